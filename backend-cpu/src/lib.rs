@@ -1,0 +1,1 @@
+//! The CPU backend of warpsafe: native code through Cranelift, threads through rayon.

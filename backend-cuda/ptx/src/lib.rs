@@ -1,0 +1,1 @@
+//! Turns warpsafe's IR into PTX text.

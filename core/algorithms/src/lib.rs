@@ -1,0 +1,1 @@
+//! Views and warp, block and device-wide algorithms for warpsafe.

@@ -1,0 +1,1 @@
+//! The macros of warpsafe's kernel language.

@@ -1,0 +1,81 @@
+//! What a backend can do and what it prefers, as data.
+
+use crate::ir::{AtomicOp, Type};
+
+/// A backend's description of itself.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Capabilities {
+    /// A name for people, such as `cuda (NVIDIA H200)`.
+    pub name: String,
+    /// What a launch may ask for.
+    pub limits: Limits,
+    /// How device-wide algorithms should cut up their work.
+    pub tile_shape: TileShape,
+    /// Whether launches return before they have run. The device then holds a lock around
+    /// `launch` and `synchronize`, so they must not call rayon.
+    pub queues: bool,
+    /// The narrowest integer, in bytes, with a native compare-and-swap: 1 or 4. Narrower ones go
+    /// through the word that holds them. Atomic loads and stores are native at every size, and
+    /// every ordering and scope is native.
+    pub narrowest_atomic: u32,
+    /// Whether an update of this type is native. The rest become compare-and-swap loops.
+    pub native_atomic: fn(AtomicOp, Type) -> bool,
+}
+
+impl Capabilities {
+    /// A backend that runs launches at once, with the default limits and every integer atomic.
+    pub fn new(name: impl Into<String>, tile_shape: TileShape) -> Self {
+        Self {
+            name: name.into(),
+            limits: Limits::default(),
+            tile_shape,
+            queues: false,
+            narrowest_atomic: 1,
+            native_atomic: |_, ty| ty.is_integer(),
+        }
+    }
+}
+
+/// The most that a launch may ask for.
+///
+/// The defaults are those of a Hopper GPU, so that what runs on one backend runs on the others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Threads in a block.
+    pub block_threads: u32,
+    /// Threads in a block along x, y and z.
+    pub block_size: [u32; 3],
+    /// Blocks along x, y and z.
+    pub grid_size: [u32; 3],
+    /// Static and dynamic shared memory of a block.
+    pub shared_bytes: u32,
+    /// Local arrays of a thread.
+    pub local_bytes: u32,
+    /// Arguments, where each scalar takes its size and each buffer eight bytes.
+    pub argument_bytes: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            block_threads: 1024,
+            block_size: [1024, 1024, 64],
+            grid_size: [i32::MAX as u32, 65_535, 65_535],
+            shared_bytes: 227 * 1024,
+            local_bytes: 500 * 1024,
+            argument_bytes: 4000,
+        }
+    }
+}
+
+/// The kind of block that a backend runs best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum TileShape {
+    /// Hundreds of threads with a few dozen items each, as a GPU likes.
+    Wide,
+    /// One thread with thousands of items, as a CPU likes.
+    Deep,
+}

@@ -1,0 +1,66 @@
+//! One launch, as a backend sees it.
+
+use super::Region;
+use crate::Report;
+
+/// Tells apart the queued launches whose faults have not been collected yet.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Slot(pub u8);
+
+impl Slot {
+    /// The number of slots. When all are taken, the device synchronizes.
+    pub const COUNT: usize = 64;
+
+    /// This slot's bit in a set of slots.
+    pub const fn bit(self) -> u64 {
+        1 << self.0
+    }
+}
+
+/// The arguments of one launch.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Dispatch<'a> {
+    /// The blocks along x, y and z.
+    pub grid: [u32; 3],
+    /// The size of the dynamic shared array.
+    pub dynamic_shared_bytes: u32,
+    /// The zero-extended bits of each scalar argument.
+    pub scalars: &'a [u64],
+    /// Each buffer argument. One of no bytes may name no real buffer.
+    pub buffers: &'a [Region],
+    /// On a backend that [queues](super::Capabilities::queues), where to record a fault.
+    pub slot: Slot,
+    /// On such a backend, the slots whose faults end this launch at [`Poll`](crate::ir::Op::Poll):
+    /// its own, and those of the launches that made its inputs.
+    pub watch: u64,
+}
+
+impl<'a> Dispatch<'a> {
+    /// A launch with no dynamic shared memory, in the first slot.
+    pub fn new(grid: [u32; 3], scalars: &'a [u64], buffers: &'a [Region]) -> Self {
+        let slot = Slot::default();
+        Self { grid, dynamic_shared_bytes: 0, scalars, buffers, slot, watch: slot.bit() }
+    }
+}
+
+/// How far a launch got before the call returned.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It ran to its end.
+    Finished,
+    /// It ran and faulted. The user hears of it as of a queued launch's fault.
+    Faulted(Report),
+    /// It will run; [`synchronize`](super::Backend::synchronize) tells how it went.
+    Queued,
+}
+
+/// The first fault of a queued launch.
+#[derive(Clone, Debug)]
+pub struct LateFault {
+    /// The launch.
+    pub slot: Slot,
+    /// What went wrong.
+    pub report: Report,
+}

@@ -1,0 +1,124 @@
+//! What a backend provides: buffers, atomics, barriers and launches.
+//!
+//! [`Device`](crate::Device) sits on top and does what is the same everywhere: it pools memory,
+//! caches programs, checks limits, lowers atomics that are not native, and marks the buffers of a
+//! launch that faulted.
+
+mod capabilities;
+mod dispatch;
+
+use std::{mem::MaybeUninit, sync::Arc};
+
+pub use capabilities::{Capabilities, Limits, TileShape};
+pub use dispatch::{Dispatch, LateFault, Outcome, Slot};
+
+use crate::{Result, ir::Kernel};
+
+/// The alignment of every buffer, and a divisor of its size.
+pub const BUFFER_ALIGN: usize = 256;
+
+/// A backend's name for an allocation, such as its address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Buffer(pub u64);
+
+/// Some bytes of a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Region {
+    /// The buffer.
+    pub buffer: Buffer,
+    /// The first byte.
+    pub offset: usize,
+    /// The number of bytes.
+    pub bytes: usize,
+}
+
+/// Something that runs kernels.
+///
+/// Any thread may call any method at any time. Work takes effect in the order of the calls.
+///
+/// # Safety
+///
+/// An implementation must run the IR as [`ir`](crate::ir) describes it, barriers, fences and the
+/// atomics that it calls native included, and must touch no memory but what it is given. A block
+/// that has started must keep making progress.
+pub unsafe trait Backend: Send + Sync + 'static {
+    /// What the backend can do and what it prefers. It never changes.
+    fn capabilities(&self) -> &Capabilities;
+
+    /// Allocates `bytes`, a positive multiple of [`BUFFER_ALIGN`], with unspecified contents.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutOfMemory`](crate::Error::OutOfMemory), however large the request is.
+    fn allocate(&self, bytes: usize) -> Result<Buffer>;
+
+    /// Frees a buffer, once the work that was queued on it is done.
+    ///
+    /// # Safety
+    ///
+    /// The buffer came from `allocate(bytes)` on this backend and is not used again.
+    unsafe fn free(&self, buffer: Buffer, bytes: usize);
+
+    /// Says that a buffer starts a new life, so that a checker can treat it as unwritten.
+    ///
+    /// # Safety
+    ///
+    /// The buffer is live, and no other thread uses it.
+    unsafe fn recycle(&self, _buffer: Buffer) {}
+
+    /// Copies from the host. It is done with `from` when it returns.
+    ///
+    /// # Safety
+    ///
+    /// The region is inside a live buffer, is as long as `from`, and no other thread uses it.
+    unsafe fn upload(&self, to: Region, from: &[u8]) -> Result<()>;
+
+    /// Waits for earlier work and copies to the host. On success all of `to` is initialised.
+    ///
+    /// # Safety
+    ///
+    /// The region is inside a live buffer, is as long as `to`, and no other thread writes it.
+    unsafe fn download(&self, from: Region, to: &mut [MaybeUninit<u8>]) -> Result<()>;
+
+    /// Copies between buffers.
+    ///
+    /// # Safety
+    ///
+    /// The regions are inside live buffers, are equally long and do not overlap. No other thread
+    /// writes `from` or uses `to`.
+    unsafe fn copy(&self, from: Region, to: Region) -> Result<()>;
+
+    /// Sets every byte of a region.
+    ///
+    /// # Safety
+    ///
+    /// The region is inside a live buffer, and no other thread uses it.
+    unsafe fn fill(&self, to: Region, byte: u8) -> Result<()>;
+
+    /// Compiles a kernel that has passed the verifier and is within the [`Limits`].
+    fn compile(&self, kernel: Arc<Kernel>) -> Result<Box<dyn Program>>;
+
+    /// Waits for all queued work, gives the faults of the launches that were
+    /// [queued](Outcome::Queued) since the last call, and frees their slots.
+    fn synchronize(&self) -> Result<Vec<LateFault>>;
+}
+
+/// A compiled kernel. It may be dropped on any thread, with its launches still queued.
+pub trait Program: Send + Sync {
+    /// How many blocks are sure to run at the same time, with this much dynamic shared memory.
+    fn resident_blocks(&self, dynamic_shared_bytes: u32) -> Result<u64>;
+
+    /// Runs the kernel or queues it.
+    ///
+    /// # Errors
+    ///
+    /// A checker gives its findings here, as [`Error::Kernel`](crate::Error::Kernel). Any other
+    /// error means that nothing ran.
+    ///
+    /// # Safety
+    ///
+    /// The arguments match the kernel and lie in live buffers, the grid is not empty and is within
+    /// the [`Limits`], and every access that the kernel's checks let through is in bounds and
+    /// aligned. No other thread writes these buffers, or reads those that the kernel writes.
+    unsafe fn launch(&self, dispatch: &Dispatch<'_>) -> Result<Outcome>;
+}

@@ -1,0 +1,77 @@
+//! What can go wrong.
+
+use crate::{Finding, Report, SourceSite};
+
+/// The result of anything in warpsafe.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. The device stays usable after each of these.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the message of each variant describes its fields")]
+pub enum Error {
+    /// A kernel faulted, or the simulator found a bug in it.
+    #[error("{0}")]
+    Kernel(Report),
+
+    /// A kernel does something that could not be refused when it was compiled.
+    #[error("{site}: {message}")]
+    Unsupported { message: String, site: SourceSite },
+
+    /// A launch asks for more than the device has.
+    #[error("kernel `{kernel}` asks for {requested} {what}, but the device allows {limit}")]
+    LimitExceeded { kernel: String, what: &'static str, requested: u64, limit: u64 },
+
+    /// An allocation is too large.
+    #[error("cannot allocate {bytes} bytes on {device}: out of memory")]
+    OutOfMemory { bytes: u128, device: String },
+
+    /// A call mixes the vectors of two devices.
+    #[error(
+        "`{argument}` lives on {found}, but the call runs on {expected}; \
+         copy it there with `to_vec` and `upload`"
+    )]
+    DeviceMismatch { argument: &'static str, expected: String, found: String },
+
+    /// An element that a vector does not have.
+    #[error("index {index} is outside 0..{len}")]
+    IndexOutOfBounds { index: usize, len: usize },
+
+    /// A range that runs backwards or past the end.
+    #[error("range {start}..{end} is not a part of 0..{len}")]
+    RangeOutOfBounds { start: usize, end: usize, len: usize },
+
+    /// Two sequences that must be equally long are not.
+    #[error("`{argument}` has {found} elements, but must have {expected}")]
+    LengthMismatch { argument: &'static str, expected: usize, found: usize },
+
+    /// A backend was asked for, but is not compiled in or does not answer.
+    #[error("the {backend} backend is not available: {reason}")]
+    BackendUnavailable { backend: String, reason: String },
+
+    /// An option or an environment variable has a value that makes no sense.
+    #[error("{name} is `{value}`, but must be {expected}")]
+    InvalidOption { name: &'static str, value: String, expected: &'static str },
+
+    /// IR that breaks the rules of [`ir`](crate::ir).
+    #[error("the IR of kernel `{kernel}` is invalid: {message}")]
+    InvalidIr { kernel: String, message: String },
+
+    /// A backend's compiler refused a kernel.
+    #[error("kernel `{kernel}` did not compile:\n{log}")]
+    Compile { kernel: String, log: String },
+
+    /// A call to a driver or to the operating system failed.
+    #[error("{call} failed: {message}")]
+    Driver { call: &'static str, message: String },
+}
+
+impl Error {
+    /// What went wrong inside a kernel, errors first. Empty for any other kind of error.
+    pub fn findings(&self) -> &[Finding] {
+        match self {
+            Self::Kernel(report) => report.findings(),
+            _ => &[],
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! The program that every backend runs: a control-flow graph over typed, mutable registers.
+//!
+//! Generics, helper functions and unrolling are resolved before a kernel gets here. Accesses are
+//! unchecked: the tracer guards them with [`Op::Check`], so IR from any other source is `unsafe`
+//! to launch.
+//!
+//! The enums are exhaustive on purpose. A backend has to implement every instruction, and the
+//! compiler should say so when one is added.
+
+pub mod eval;
+mod kernel;
+mod memory;
+mod op;
+mod value;
+
+pub use kernel::{Block, BlockId, Inst, Kernel, SharedLayout, Site, SiteId, Terminator};
+pub use memory::{Address, Array, ArrayId, AtomicOp, MemoryOrder, Scope, Space, Storage};
+pub use op::{Axis, BinaryOp, CheckKind, Comparison, Op, ShuffleMode, Special, UnaryOp, VoteMode};
+pub use value::{Constant, Operand, Reg, Type};
+
+/// The number of lanes in a warp, on every backend.
+pub const WARP_SIZE: u32 = 32;

@@ -1,0 +1,1 @@
+//! The thread-block simulator of warpsafe, which finds races with no GPU.
