@@ -1,0 +1,156 @@
+//! Loads, stores, atomics and fences.
+//!
+//! A block runs on one OS thread and switches threads only at cuts, so an atomic on shared memory
+//! is an ordinary access. Cranelift's own atomics are all sequentially consistent.
+
+use std::mem::offset_of;
+
+use cranelift_codegen::ir::{AtomicRmwOp, InstBuilder, Value, condcodes::IntCC, types};
+use warpsafe_core::{
+    backend::Region,
+    ir::{Address, AtomicOp, BinaryOp, MemoryOrder, Operand, Reg, Scope, Space, Storage, Type},
+};
+
+use super::{
+    arithmetic::{binary, bitcast, machine_type},
+    piece::{Emitter, TRUSTED},
+};
+use crate::{abi::Launch, memory::Allocation};
+
+/// Whether every store releases and every load acquires. Cranelift keeps accesses in their order.
+const TOTAL_STORE_ORDER: bool = cfg!(target_arch = "x86_64");
+
+impl Emitter<'_, '_> {
+    pub(super) fn load(&mut self, dsts: &[Reg], at: Address) {
+        let (address, mut offset) = self.address(at);
+        for &dst in dsts {
+            let ty = self.type_of(dst);
+            let value = self.b.ins().load(machine_type(ty), TRUSTED, address, offset);
+            self.set(dst, value);
+            offset += ty.size() as i32;
+        }
+    }
+
+    pub(super) fn store(&mut self, at: Address, values: &[Operand]) {
+        let (address, mut offset) = self.address(at);
+        for &operand in values {
+            let value = self.get(operand);
+            self.b.ins().store(TRUSTED, value, address, offset);
+            offset += self.type_of(operand).size() as i32;
+        }
+    }
+
+    pub(super) fn atomic_load(&mut self, dst: Reg, at: Address) {
+        if !self.is_global(at) {
+            return self.load(&[dst], at);
+        }
+        let (ty, pointer) = (self.type_of(dst), self.pointer(at));
+        let bits = self.b.ins().atomic_load(machine_type(ty.unsigned()), TRUSTED, pointer);
+        let value = bitcast(self.b, ty, bits);
+        self.set(dst, value);
+    }
+
+    pub(super) fn atomic_store(&mut self, at: Address, value: Operand, order: MemoryOrder) {
+        if !self.is_global(at) || (TOTAL_STORE_ORDER && order != MemoryOrder::SeqCst) {
+            return self.store(at, &[value]);
+        }
+        let (ty, value, pointer) = (self.type_of(value), self.get(value), self.pointer(at));
+        let bits = bitcast(self.b, ty.unsigned(), value);
+        self.b.ins().atomic_store(TRUSTED, bits, pointer);
+    }
+
+    /// The type is an integer: the device lowers any other update.
+    pub(super) fn atomic_update(&mut self, dst: Reg, op: AtomicOp, at: Address, value: Operand) {
+        let (ty, value, pointer) = (self.type_of(dst), self.get(value), self.pointer(at));
+        let (native, plain) = match op {
+            AtomicOp::Swap => (AtomicRmwOp::Xchg, None),
+            AtomicOp::Add => (AtomicRmwOp::Add, Some(BinaryOp::Add)),
+            AtomicOp::Min if ty.is_signed() => (AtomicRmwOp::Smin, Some(BinaryOp::Min)),
+            AtomicOp::Min => (AtomicRmwOp::Umin, Some(BinaryOp::Min)),
+            AtomicOp::Max if ty.is_signed() => (AtomicRmwOp::Smax, Some(BinaryOp::Max)),
+            AtomicOp::Max => (AtomicRmwOp::Umax, Some(BinaryOp::Max)),
+            AtomicOp::And => (AtomicRmwOp::And, Some(BinaryOp::And)),
+            AtomicOp::Or => (AtomicRmwOp::Or, Some(BinaryOp::Or)),
+            AtomicOp::Xor => (AtomicRmwOp::Xor, Some(BinaryOp::Xor)),
+        };
+        let old = if self.is_global(at) {
+            self.b.ins().atomic_rmw(machine_type(ty), TRUSTED, native, pointer, value)
+        } else {
+            let old = self.b.ins().load(machine_type(ty), TRUSTED, pointer, 0);
+            let new = plain.map_or(value, |op| binary(self.b, op, ty, old, value));
+            self.b.ins().store(TRUSTED, new, pointer, 0);
+            old
+        };
+        self.set(dst, old);
+    }
+
+    pub(super) fn compare_exchange(
+        &mut self,
+        dst: Reg,
+        at: Address,
+        expected: Operand,
+        new: Operand,
+    ) {
+        let (expected, new, pointer) = (self.get(expected), self.get(new), self.pointer(at));
+        let old = if self.is_global(at) {
+            self.b.ins().atomic_cas(TRUSTED, pointer, expected, new)
+        } else {
+            let ty = machine_type(self.type_of(dst));
+            let old = self.b.ins().load(ty, TRUSTED, pointer, 0);
+            let matches = self.b.ins().icmp(IntCC::Equal, old, expected);
+            let new = self.b.ins().select(matches, new, old);
+            self.b.ins().store(TRUSTED, new, pointer, 0);
+            old
+        };
+        self.set(dst, old);
+    }
+
+    pub(super) fn fence(&mut self, order: MemoryOrder, scope: Scope) {
+        if scope != Scope::Block && (order == MemoryOrder::SeqCst || !TOTAL_STORE_ORDER) {
+            self.b.ins().fence();
+        }
+    }
+
+    fn is_global(&self, at: Address) -> bool {
+        self.plan.kernel.array(at.array).storage.space() == Space::Global
+    }
+
+    fn pointer(&mut self, at: Address) -> Value {
+        let (address, offset) = self.address(at);
+        self.b.ins().iadd_imm_s(address, i64::from(offset))
+    }
+
+    /// `base + index * stride` and a displacement, the shape of an addressing mode. The
+    /// displacement has room for a vector's later elements.
+    fn address(&mut self, at: Address) -> (Value, i32) {
+        let array = at.array.0 as usize;
+        let mut address = match self.plan.kernel.arrays[array].storage {
+            Storage::Global { argument, .. } => self.buffer(argument as usize),
+            Storage::Shared { .. } | Storage::DynamicShared => self.frame,
+            Storage::Local { .. } => self.record,
+            Storage::Constant(_) => {
+                let table = self.links.tables[array].as_ref().map_or(0, Allocation::address);
+                self.b.ins().iconst(types::I64, table as i64)
+            }
+        };
+        let mut offset = at.offset.wrapping_add_unsigned(self.plan.layout.arrays[array]);
+        if let Some(index) = at.index.bits() {
+            offset = offset.wrapping_add_unsigned(index.wrapping_mul(at.stride));
+        } else {
+            let index = self.get_as(at.index, Type::U64);
+            let bytes = self.b.ins().imul_imm_s(index, at.stride as i64);
+            address = self.b.ins().iadd(address, bytes);
+        }
+        match i32::try_from(offset) {
+            Ok(offset) if offset < i32::MAX - 16 => (address, offset),
+            _ => (self.b.ins().iadd_imm_s(address, offset), 0),
+        }
+    }
+
+    fn buffer(&mut self, argument: usize) -> Value {
+        let regions = self.fixed(types::I64, self.launch, offset_of!(Launch, buffers));
+        let [start, offset] = [offset_of!(Region, buffer.0), offset_of!(Region, offset)]
+            .map(|field| self.fixed(types::I64, regions, argument * size_of::<Region>() + field));
+        self.b.ins().iadd(start, offset)
+    }
+}

@@ -1,0 +1,168 @@
+//! One instruction of one thread.
+
+use std::mem::offset_of;
+
+use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Value, types};
+use warpsafe_core::ir::{Axis, Inst, Op, Operand, Reg, SiteId, Special, Type};
+
+use super::{
+    Failure,
+    arithmetic::{binary, bitcast, cast, compare, unary},
+    piece::{Emitter, TRUSTED, enter},
+};
+use crate::{
+    abi::{Frame, Launch},
+    plan::Class,
+};
+
+/// For what does not change during a call, and that Cranelift may therefore load anywhere.
+const FIXED: MemFlagsData = TRUSTED.with_readonly().with_can_move();
+
+impl Emitter<'_, '_> {
+    pub(super) fn instruction(&mut self, inst: &Inst) {
+        match inst.op {
+            Op::Argument { dst, .. }
+            | Op::Special { dst, .. }
+            | Op::Move { dst, .. }
+            | Op::Unary { dst, .. }
+            | Op::Binary { dst, .. }
+            | Op::MulAdd { dst, .. }
+            | Op::Compare { dst, .. }
+            | Op::Select { dst, .. }
+            | Op::Cast { dst, .. }
+            | Op::Bitcast { dst, .. } => {
+                if !matches!(self.plan.registers.class(dst), Class::Recipe(_)) {
+                    let value = self.compute(&inst.op, dst);
+                    self.set(dst, value);
+                }
+            }
+            Op::Load { ref dsts, at } => self.load(dsts, at),
+            Op::Store { at, ref values } => self.store(at, values),
+            Op::AtomicLoad { dst, at, .. } => self.atomic_load(dst, at),
+            Op::AtomicStore { at, value, order, .. } => self.atomic_store(at, value, order),
+            Op::AtomicUpdate { dst, op, at, value, .. } => self.atomic_update(dst, op, at, value),
+            Op::CompareExchange { dst, at, expected, new, .. } => {
+                self.compare_exchange(dst, at, expected, new);
+            }
+            Op::Fence { order, scope } => self.fence(order, scope),
+            Op::Check { ok, ref kind, values } => {
+                let ok = self.get(ok);
+                self.check(ok, Failure::Check(inst.site, kind.clone()), &values);
+            }
+            Op::Poll => self.poll(),
+            // The loop around it gives way at its back edge.
+            Op::Sleep { .. } => {}
+
+            // These are cuts, unless the thread is alone in its block.
+            Op::BlockBarrier => {}
+            Op::WarpBarrier { mask } => self.check_mask(mask, inst.site),
+            Op::Shuffle { dst, mask, value, .. } | Op::Vote { dst, mask, value, .. } => {
+                self.check_mask(mask, inst.site);
+                let own = self.get_as(value, self.type_of(dst));
+                self.set(dst, own);
+            }
+            Op::Match { dst, mask, .. } => {
+                self.check_mask(mask, inst.site);
+                let lane_zero = self.b.ins().iconst(types::I32, 1);
+                self.set(dst, lane_zero);
+            }
+        }
+    }
+
+    /// The result of a [pure](Op::is_pure) instruction that writes `dst`.
+    pub(super) fn compute(&mut self, op: &Op, dst: Reg) -> Value {
+        let ty = self.type_of(dst);
+        let mut operands = smallvec::SmallVec::<[Value; 3]>::new();
+        op.visit_operands(|&operand| operands.push(self.get(operand)));
+        match (op, &operands[..]) {
+            (&Op::Argument { index, .. }, _) => {
+                let scalars = self.fixed(types::I64, self.launch, offset_of!(Launch, scalars));
+                let bits = self.fixed(types::I64, scalars, index as usize * size_of::<u64>());
+                let bits = cast(self.b, Type::U64, ty.unsigned(), bits);
+                bitcast(self.b, ty, bits)
+            }
+            (&Op::Special { which, .. }, _) => self.special(which),
+            (Op::Move { .. }, &[a]) => a,
+            (&Op::Unary { op, .. }, &[a]) => unary(self.b, op, ty, a),
+            (&Op::Binary { op, .. }, &[x, y]) => binary(self.b, op, ty, x, y),
+            (Op::MulAdd { .. }, &[x, y, z]) => self.b.ins().fma(x, y, z),
+            (&Op::Compare { op, lhs, .. }, &[x, y]) => {
+                compare(self.b, op, self.plan.kernel.type_of(lhs), x, y)
+            }
+            (Op::Select { .. }, &[condition, yes, no]) => self.b.ins().select(condition, yes, no),
+            (&Op::Cast { src, .. }, &[a]) => cast(self.b, self.plan.kernel.type_of(src), ty, a),
+            (Op::Bitcast { .. }, &[a]) => bitcast(self.b, ty, a),
+            _ => unreachable!("{op:?} is not pure"),
+        }
+    }
+
+    fn special(&mut self, which: Special) -> Value {
+        let along = |array: usize, axis: Axis| array + axis as usize * size_of::<u32>();
+        let (base, offset) = match (which, self.block_x) {
+            (Special::ThreadIndex(axis), _) => return self.thread_index(axis as usize),
+            (Special::BlockIndex(Axis::X), Some(x)) => return x,
+            (Special::BlockIndex(axis), _) => (self.frame, along(offset_of!(Frame, block), axis)),
+            (Special::GridSize(axis), _) => (self.launch, along(offset_of!(Launch, grid), axis)),
+            (Special::DynamicSharedBytes, _) => {
+                (self.launch, offset_of!(Launch, dynamic_shared_bytes))
+            }
+        };
+        self.fixed(types::I32, base, offset)
+    }
+
+    fn thread_index(&mut self, axis: usize) -> Value {
+        let size = self.plan.kernel.block_size.map(i64::from);
+        if size[axis] == 1 {
+            return self.b.ins().iconst(types::I32, 0);
+        }
+        let mut index = self.b.ins().ireduce(types::I32, self.thread);
+        if let faster @ 2.. = size[..axis].iter().product::<i64>() {
+            index = self.b.ins().udiv_imm_u(index, faster);
+        }
+        if size[axis + 1..].iter().any(|&slower| slower > 1) {
+            index = self.b.ins().urem_imm_u(index, size[axis]);
+        }
+        index
+    }
+
+    pub(super) fn fixed(&mut self, ty: types::Type, base: Value, offset: usize) -> Value {
+        self.b.ins().load(ty, FIXED, base, offset as i32)
+    }
+
+    /// Abandons the block if the launch has faulted.
+    pub(super) fn poll(&mut self) {
+        let next = self.b.create_block();
+        let flag = self.b.ins().iadd_imm_u(self.launch, offset_of!(Launch, stopped) as i64);
+        // Cranelift would merge an ordinary load with the one before the loop.
+        let stopped = self.b.ins().atomic_load(types::I8, TRUSTED, flag);
+        self.b.ins().brif(stopped, self.abandon, &[], next, &[]);
+        enter(self.b, next);
+    }
+
+    fn check_mask(&mut self, mask: Operand, site: SiteId) {
+        if mask.bits().is_none_or(|bits| bits & 1 == 0) {
+            let mask_value = self.get(mask);
+            let ok = self.b.ins().band_imm_u(mask_value, 1);
+            self.check(ok, Failure::OutsideMask(site), &[mask]);
+        }
+    }
+
+    /// Unless `ok`, records the failure in the frame and abandons the block.
+    fn check(&mut self, ok: Value, failure: Failure, values: &[Operand]) {
+        let (next, failed) = (self.b.create_block(), self.b.create_block());
+        self.b.set_cold_block(failed);
+        self.b.ins().brif(ok, next, &[], failed, &[]);
+
+        enter(self.b, failed);
+        for (index, &value) in values.iter().enumerate() {
+            let value = self.get_as(value, Type::U64);
+            let offset = offset_of!(Frame, failed_values) + index * size_of::<u64>();
+            self.b.ins().store(TRUSTED, value, self.frame, offset as i32);
+        }
+        let index = self.b.ins().iconst(types::I32, self.failures.len() as i64);
+        self.failures.push(failure);
+        self.b.ins().store(TRUSTED, index, self.frame, offset_of!(Frame, failed) as i32);
+        self.b.ins().jump(self.abandon, &[]);
+        enter(self.b, next);
+    }
+}

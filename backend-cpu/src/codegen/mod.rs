@@ -1,0 +1,137 @@
+//! From a plan to machine code, through Cranelift.
+
+mod access;
+mod arithmetic;
+mod host;
+mod instruction;
+mod piece;
+
+use std::mem::{self, ManuallyDrop};
+
+use cranelift_codegen::{
+    Context,
+    ir::{AbiParam, InstBuilder, Signature, types},
+    isa::{CallConv, OwnedTargetIsa},
+};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use cranelift_jit::{JITBuilder, JITModule};
+use cranelift_module::{FuncId, Module, ModuleError};
+#[cfg(test)]
+pub(crate) use host::isa;
+pub(crate) use host::native_isa;
+use warpsafe_core::{
+    Error, Result,
+    ir::{CheckKind, SiteId, Storage},
+};
+
+use crate::{abi::Entry, memory::Allocation, plan::Plan};
+
+/// A way in which generated code can end its block.
+pub(crate) enum Failure {
+    Check(SiteId, CheckKind),
+    /// The only thread of a block is missing from the mask of its warp operation.
+    OutsideMask(SiteId),
+}
+
+/// A kernel's machine code, which is freed with this value.
+pub(crate) struct Code {
+    /// The piece that starts at each cut.
+    pub(crate) pieces: Vec<Entry>,
+    pub(crate) failures: Vec<Failure>,
+    /// For each array, its contents if it is constant. The code holds their addresses.
+    tables: Vec<Option<Allocation>>,
+    module: ManuallyDrop<JITModule>,
+}
+
+// SAFETY: the module is touched only through `&mut self`; the other fields are `Sync`.
+unsafe impl Sync for Code {}
+
+impl Code {
+    pub(crate) fn new(plan: &Plan, isa: OwnedTargetIsa) -> Result<Self> {
+        let tables = plan.kernel.arrays.iter().map(|array| table(&array.storage));
+        let tables = tables.collect::<Result<_>>()?;
+        let mut builder = JITBuilder::with_isa(isa, cranelift_module::default_libcall_names());
+        builder.symbols(host::libcalls());
+        let module = ManuallyDrop::new(JITModule::new(builder));
+        let mut code = Self { pieces: Vec::new(), failures: Vec::new(), tables, module };
+        code.generate(plan).map_err(|error| Error::Compile {
+            kernel: plan.kernel.name.to_string(),
+            log: format!("{error:?}"),
+        })?;
+        Ok(code)
+    }
+
+    fn generate(&mut self, plan: &Plan) -> Result<(), Box<ModuleError>> {
+        let mut context = self.module.make_context();
+        let mut builder_context = FunctionBuilderContext::new();
+        let target = self.module.target_config();
+        let yield_core = self.define_yield(&mut context, &mut builder_context)?;
+
+        let mut signature = self.module.make_signature();
+        signature.params =
+            [types::I64, types::I64, types::I32, types::I32].map(AbiParam::new).into();
+        signature.returns.push(AbiParam::new(types::I32));
+        let mut functions = Vec::new();
+        for cut in 0..plan.graph.cuts.len() {
+            context.func.signature = signature.clone();
+            let yield_core = self.module.declare_func_in_func(yield_core, &mut context.func);
+            // Two functions of a module may lie too far apart for a relative call.
+            context.func.dfg.ext_funcs[yield_core].colocated = false;
+            let mut builder = FunctionBuilder::new(&mut context.func, &mut builder_context);
+            let links = piece::Links { yield_core, tables: &self.tables };
+            piece::emit(&mut builder, plan, cut, links, &mut self.failures);
+            builder.finalize(target);
+            functions.push(self.define(&mut context)?);
+        }
+
+        self.module.finalize_definitions()?;
+        for function in functions {
+            let address = self.module.get_finalized_function(function);
+            // SAFETY: the function has the signature of `Entry`, in the platform's convention.
+            self.pieces.push(unsafe { mem::transmute::<*const u8, Entry>(address) });
+        }
+        Ok(())
+    }
+
+    /// Wraps [`host::yield_core`] to preserve every register, so that a loop spills nothing for it.
+    fn define_yield(
+        &mut self,
+        context: &mut Context,
+        builder_context: &mut FunctionBuilderContext,
+    ) -> Result<FuncId, Box<ModuleError>> {
+        context.func.signature = Signature::new(CallConv::PreserveAll);
+        let mut builder = FunctionBuilder::new(&mut context.func, builder_context);
+        let start = builder.create_block();
+        builder.switch_to_block(start);
+        builder.seal_block(start);
+        let signature = builder.import_signature(self.module.make_signature());
+        let callee = builder.ins().iconst(types::I64, host::yield_core as *const () as i64);
+        builder.ins().call_indirect(signature, callee, &[]);
+        builder.ins().return_(&[]);
+        builder.finalize(self.module.target_config());
+        self.define(context)
+    }
+
+    fn define(&mut self, context: &mut Context) -> Result<FuncId, Box<ModuleError>> {
+        let function = self.module.declare_anonymous_function(&context.func.signature)?;
+        self.module.define_function(function, context)?;
+        self.module.clear_context(context);
+        Ok(function)
+    }
+}
+
+impl Drop for Code {
+    fn drop(&mut self) {
+        // SAFETY: the module is not used again, and a piece is only called while `self` is borrowed.
+        unsafe { ManuallyDrop::take(&mut self.module).free_memory() };
+    }
+}
+
+/// An aligned copy of a constant array.
+fn table(storage: &Storage) -> Result<Option<Allocation>> {
+    let Storage::Constant(bytes) = storage else { return Ok(None) };
+    let copy = Allocation::zeroed(bytes.len())?;
+    // SAFETY: the allocation is new and as long as the array.
+    unsafe { copy.start().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+    Ok(Some(copy))
+}

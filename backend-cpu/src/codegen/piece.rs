@@ -1,0 +1,359 @@
+//! The control flow of one piece: the loops over blocks and threads, and the stops at cuts.
+
+use std::mem::offset_of;
+
+use cranelift_codegen::ir::{
+    Block, FuncRef, InstBuilder, MemFlagsData, Value, condcodes::IntCC, types,
+};
+use cranelift_frontend::{FunctionBuilder, Variable};
+use rustc_hash::{FxHashMap, FxHashSet};
+use warpsafe_core::ir::{Op, Operand, Reg, Type};
+
+use super::{
+    Failure,
+    arithmetic::{cast, machine_type},
+};
+use crate::{
+    abi::{EXITED, Frame},
+    memory::Allocation,
+    plan::{Class, End, Layout, Plan},
+};
+
+/// The turns of a loop that may be waiting, before the thread gives way to the rest of its block.
+const TURNS_PER_CUT: i64 = 32;
+/// The same before a thread that is alone in its block yields the core.
+const TURNS_PER_YIELD: i64 = 4096;
+
+/// Accesses are aligned and in bounds, by the contract of a launch.
+pub(super) const TRUSTED: MemFlagsData = MemFlagsData::trusted();
+
+/// What the code refers to outside itself.
+pub(super) struct Links<'a> {
+    pub(super) yield_core: FuncRef,
+    pub(super) tables: &'a [Option<Allocation>],
+}
+
+/// The state of emitting one piece, from inside its loop over threads.
+pub(super) struct Emitter<'a, 'f> {
+    pub(super) b: &'a mut FunctionBuilder<'f>,
+    pub(super) plan: &'a Plan<'a>,
+    pub(super) links: Links<'a>,
+    pub(super) failures: &'a mut Vec<Failure>,
+    pub(super) launch: Value,
+    pub(super) frame: Value,
+    /// The frame, moved on by as many records as there are threads before this one.
+    pub(super) record: Value,
+    /// The block's place along x, if this piece loops over blocks.
+    pub(super) block_x: Option<Value>,
+    /// The thread's row-major place in its block.
+    pub(super) thread: Value,
+    /// Returns 0.
+    pub(super) abandon: Block,
+    next_thread: Block,
+    turns: Variable,
+    /// Temporaries and recipes need no SSA construction, which costs memory for each block.
+    values: FxHashMap<Reg, Value>,
+    variables: FxHashMap<Reg, Variable>,
+    /// What this piece may write. Any other variable's slot stays right.
+    written: FxHashSet<Reg>,
+}
+
+/// A loop over a range that is not empty.
+struct Loop {
+    head: Block,
+    index: Value,
+    end: Value,
+}
+
+impl Loop {
+    fn open(b: &mut FunctionBuilder, first: Value, end: Value) -> Self {
+        let head = b.create_block();
+        let index = b.append_block_param(head, b.func.dfg.value_type(first));
+        b.ins().jump(head, &[first.into()]);
+        b.switch_to_block(head);
+        Self { head, index, end }
+    }
+
+    fn close(self, b: &mut FunctionBuilder) {
+        let after = b.create_block();
+        let next = b.ins().iadd_imm_u(self.index, 1);
+        let more = b.ins().icmp(IntCC::UnsignedLessThan, next, self.end);
+        b.ins().brif(more, self.head, &[next.into()], after, &[]);
+        b.seal_block(self.head);
+        enter(b, after);
+    }
+}
+
+/// Goes on in a block that nothing more will jump to.
+pub(super) fn enter(b: &mut FunctionBuilder, block: Block) {
+    b.seal_block(block);
+    b.switch_to_block(block);
+}
+
+/// Emits the [`Entry`](crate::abi::Entry) for the piece that starts at `cut`.
+pub(super) fn emit<'a>(
+    b: &'a mut FunctionBuilder,
+    plan: &'a Plan,
+    cut: usize,
+    links: Links<'a>,
+    failures: &'a mut Vec<Failure>,
+) {
+    let [start, next_thread, abandon] = [(); 3].map(|()| b.create_block());
+    b.set_cold_block(abandon);
+    b.append_block_params_for_function_params(start);
+    enter(b, start);
+    let [launch, frame, first, end] = std::array::from_fn(|index| b.block_params(start)[index]);
+    let thread = b.ins().iconst(types::I64, 0);
+    let turns = b.declare_var(types::I32);
+    let mut emitter = Emitter {
+        b,
+        plan,
+        links,
+        failures,
+        launch,
+        frame,
+        record: frame,
+        block_x: None,
+        thread,
+        abandon,
+        next_thread,
+        turns,
+        values: FxHashMap::default(),
+        variables: FxHashMap::default(),
+        written: FxHashSet::default(),
+    };
+    let loops = emitter.open_loops(first, end);
+    emitter.body(cut);
+
+    let b = emitter.b;
+    enter(b, next_thread);
+    loops.into_iter().rev().for_each(|open| open.close(b));
+    let finished = b.ins().iconst(types::I32, 1);
+    b.ins().return_(&[finished]);
+    enter(b, abandon);
+    let abandoned = b.ins().iconst(types::I32, 0);
+    b.ins().return_(&[abandoned]);
+}
+
+impl Emitter<'_, '_> {
+    fn open_loops(&mut self, first: Value, end: Value) -> Vec<Loop> {
+        if self.plan.graph.is_cut() {
+            let [first, end] = [first, end].map(|bound| self.b.ins().uextend(types::I64, bound));
+            let threads = Loop::open(self.b, first, end);
+            self.thread = threads.index;
+            let stride = self.plan.layout.record_stride as i64;
+            let before = self.b.ins().imul_imm_u(self.thread, stride);
+            self.record = self.b.ins().iadd(self.frame, before);
+            return vec![threads];
+        }
+        let mut loops = vec![Loop::open(self.b, first, end)];
+        self.block_x = Some(loops[0].index);
+        self.poll();
+        if let threads @ 2.. = self.plan.kernel.threads() {
+            let end = self.b.ins().iconst(types::I64, i64::from(threads));
+            loops.push(Loop::open(self.b, self.thread, end));
+            self.thread = loops[1].index;
+        }
+        loops
+    }
+
+    /// One thread's way from a cut to the next.
+    fn body(&mut self, cut: usize) {
+        let graph = &self.plan.graph;
+        let order = graph.piece(cut);
+        self.resume(cut, &order);
+
+        // A block is sealed as soon as its last edge is there: the later that is, the more
+        // needless parameters the SSA builder leaves in it.
+        let mut blocks: FxHashMap<usize, (Block, usize)> =
+            order.iter().map(|&node| (node, (self.b.create_block(), 0))).collect();
+        for next in order.iter().flat_map(|&node| graph.nodes[node].end.successors()) {
+            blocks.entry(next).and_modify(|(_, edges)| *edges += 1);
+        }
+        let (first, edges) = blocks[&order[0]];
+        self.b.ins().jump(first, &[]);
+        if edges == 0 {
+            self.b.seal_block(first);
+        }
+        for &index in &order {
+            let node = &graph.nodes[index];
+            self.b.switch_to_block(blocks[&index].0);
+            if let Some(dst) = node.receives {
+                let (address, offset) = self.own_entry(offset_of!(Frame, results), types::I32);
+                let result = self.b.ins().load(types::I32, TRUSTED, address, offset);
+                let result = cast(self.b, Type::U32, self.type_of(dst), result);
+                self.set(dst, result);
+            }
+            node.insts.iter().for_each(|inst| self.instruction(inst));
+            self.end(node.end, |node| blocks[&node].0);
+            for next in node.end.successors() {
+                blocks.entry(next).and_modify(|(block, edges)| {
+                    *edges -= 1;
+                    if *edges == 0 {
+                        self.b.seal_block(*block);
+                    }
+                });
+            }
+        }
+    }
+
+    /// Gives a value to each register that the nodes need from before the cut.
+    fn resume(&mut self, cut: usize, nodes: &[usize]) {
+        let registers = &self.plan.registers;
+        let mut mentioned = FxHashSet::default();
+        for &node in nodes {
+            self.plan.graph.nodes[node].visit_registers(|reg, writes| {
+                mentioned.insert(reg);
+                if writes {
+                    self.written.insert(reg);
+                } else if let Class::Recipe(_) = registers.class(reg) {
+                    // Here it dominates every use; Cranelift moves it to where it is needed.
+                    self.get(reg.into());
+                }
+            });
+        }
+        for &reg in registers.live[cut].iter().filter(|reg| mentioned.contains(reg)) {
+            let (ty, slot) = (machine_type(self.type_of(reg)), self.slot(reg));
+            let value = self.b.ins().load(ty, TRUSTED, self.record, slot);
+            self.set(reg, value);
+        }
+        self.reset_turns();
+    }
+
+    fn end(&mut self, end: End, block_of: impl Fn(usize) -> Block) {
+        match end {
+            End::Jump(to) => {
+                self.b.ins().jump(block_of(to), &[]);
+            }
+            End::Branch { condition, yes, no } => {
+                let condition = self.get(condition);
+                self.b.ins().brif(condition, block_of(yes), &[], block_of(no), &[]);
+            }
+            End::Exit => self.leave(EXITED),
+            End::Cut(cut, op) => {
+                op.into_iter().for_each(|op| self.post_operands(op));
+                self.suspend(cut);
+            }
+            End::Turn { to, cut } => {
+                let give_way = self.b.create_block();
+                self.b.set_cold_block(give_way);
+                let turns = self.b.use_var(self.turns);
+                let turns = self.b.ins().iadd_imm_s(turns, -1);
+                self.b.def_var(self.turns, turns);
+                self.b.ins().brif(turns, block_of(to), &[], give_way, &[]);
+                enter(self.b, give_way);
+                if let Some(cut) = cut {
+                    return self.suspend(cut);
+                }
+                self.b.ins().call(self.links.yield_core, &[]);
+                self.reset_turns();
+                self.b.ins().jump(block_of(to), &[]);
+            }
+        }
+    }
+
+    fn reset_turns(&mut self) {
+        let turns = if self.plan.graph.is_cut() { TURNS_PER_CUT } else { TURNS_PER_YIELD };
+        let turns = self.b.ins().iconst(types::I32, turns);
+        self.b.def_var(self.turns, turns);
+    }
+
+    /// Leaves a warp operation's operands where the scheduler reads them.
+    fn post_operands(&mut self, op: &Op) {
+        let (mask, value, lane) = match *op {
+            Op::WarpBarrier { mask } => (mask, None, None),
+            Op::Vote { mask, value, .. } | Op::Match { mask, value, .. } => {
+                (mask, Some(value), None)
+            }
+            Op::Shuffle { mask, value, lane, .. } => (mask, Some(value), Some(lane)),
+            _ => return,
+        };
+        for (operand, array, ty) in [
+            (Some(mask), offset_of!(Frame, masks), Type::U32),
+            (value, offset_of!(Frame, values), Type::U64),
+            (lane, offset_of!(Frame, lanes), Type::U32),
+        ] {
+            if let Some(operand) = operand {
+                let value = self.get_as(operand, ty);
+                self.store_own_entry(array, value);
+            }
+        }
+    }
+
+    fn suspend(&mut self, cut: usize) {
+        for &reg in &self.plan.registers.live[cut] {
+            if self.written.contains(&reg) {
+                let (value, slot) = (self.get(reg.into()), self.slot(reg));
+                self.b.ins().store(TRUSTED, value, self.record, slot);
+            }
+        }
+        self.leave(cut as u32);
+    }
+
+    fn leave(&mut self, state: u32) {
+        if self.plan.graph.is_cut() {
+            let state = self.b.ins().iconst(types::I32, i64::from(state));
+            self.store_own_entry(offset_of!(Frame, states), state);
+        }
+        self.b.ins().jump(self.next_thread, &[]);
+    }
+
+    /// This thread's element of an array in the frame.
+    fn own_entry(&mut self, array: usize, ty: types::Type) -> (Value, i32) {
+        let before = self.b.ins().imul_imm_u(self.thread, i64::from(ty.bytes()));
+        (self.b.ins().iadd(self.frame, before), array as i32)
+    }
+
+    fn store_own_entry(&mut self, array: usize, value: Value) {
+        let (address, offset) = self.own_entry(array, self.b.func.dfg.value_type(value));
+        self.b.ins().store(TRUSTED, value, address, offset);
+    }
+
+    fn slot(&self, reg: Reg) -> i32 {
+        Layout::slot(self.plan.registers.slot(reg)) as i32
+    }
+
+    pub(super) fn type_of(&self, operand: impl Into<Operand>) -> Type {
+        self.plan.kernel.type_of(operand.into())
+    }
+
+    pub(super) fn get(&mut self, operand: Operand) -> Value {
+        let reg = match operand {
+            Operand::Const(value) => {
+                return super::arithmetic::constant(self.b, value.ty, value.bits);
+            }
+            Operand::Reg(reg) => reg,
+        };
+        match self.plan.registers.class(reg) {
+            Class::Variable => {
+                let variable = self.variable(reg);
+                self.b.use_var(variable)
+            }
+            Class::Recipe(op) if !self.values.contains_key(&reg) => {
+                let value = self.compute(op, reg);
+                self.values.insert(reg, value);
+                value
+            }
+            Class::Recipe(_) | Class::Temporary => self.values[&reg],
+        }
+    }
+
+    pub(super) fn get_as(&mut self, operand: Operand, to: Type) -> Value {
+        let (from, value) = (self.type_of(operand), self.get(operand));
+        cast(self.b, from, to, value)
+    }
+
+    pub(super) fn set(&mut self, reg: Reg, value: Value) {
+        if let Class::Variable = self.plan.registers.class(reg) {
+            let variable = self.variable(reg);
+            self.b.def_var(variable, value);
+        } else {
+            self.values.insert(reg, value);
+        }
+    }
+
+    fn variable(&mut self, reg: Reg) -> Variable {
+        let ty = machine_type(self.type_of(reg));
+        *self.variables.entry(reg).or_insert_with(|| self.b.declare_var(ty))
+    }
+}

@@ -1,0 +1,294 @@
+//! The control-flow graph, split wherever a thread may have to let the others run.
+
+use smallvec::{SmallVec, smallvec};
+use warpsafe_core::ir::{
+    BlockId, Inst, Kernel, Op, Operand, Reg, ShuffleMode, SiteId, Space, Terminator, VoteMode,
+};
+
+/// How many pieces may hold a copy of one node before they are joined there.
+const MAX_COPIES: usize = 8;
+/// The same before a loop. It is lower, so that a join lands outside the loop.
+const MAX_COPIES_OF_LOOP: usize = 4;
+
+/// Warp operations meet when this and their masks are equal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum WarpOp {
+    Barrier,
+    Shuffle(ShuffleMode),
+    Vote(VoteMode),
+    Match,
+}
+
+/// What a thread waits for at a cut.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Wait {
+    /// Nothing: the kernel's start, or a join.
+    Nothing,
+    /// Its next turn, in a loop that may depend on another thread.
+    Turn,
+    Block,
+    Warp(WarpOp),
+}
+
+impl Wait {
+    fn of(op: &Op) -> Option<Self> {
+        Some(match *op {
+            Op::BlockBarrier => Self::Block,
+            Op::WarpBarrier { .. } => Self::Warp(WarpOp::Barrier),
+            Op::Shuffle { mode, .. } => Self::Warp(WarpOp::Shuffle(mode)),
+            Op::Vote { mode, .. } => Self::Warp(WarpOp::Vote(mode)),
+            Op::Match { .. } => Self::Warp(WarpOp::Match),
+            _ => return None,
+        })
+    }
+}
+
+/// The start of a piece.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cut {
+    pub(crate) wait: Wait,
+    pub(crate) site: SiteId,
+    /// The node at which a thread resumes.
+    pub(crate) entry: usize,
+}
+
+/// How a node ends.
+#[derive(Clone, Copy)]
+pub(crate) enum End<'k> {
+    Jump(usize),
+    Branch {
+        condition: Operand,
+        yes: usize,
+        no: usize,
+    },
+    Exit,
+    /// Stops at a cut, for this barrier or warp operation if there is one.
+    Cut(usize, Option<&'k Op>),
+    /// The back edge of a loop that may wait for another thread. Now and then the thread gives
+    /// way: at the cut, or to another OS thread if it is alone in its block.
+    Turn {
+        to: usize,
+        cut: Option<usize>,
+    },
+}
+
+impl End<'_> {
+    /// The nodes that can come next in the same piece.
+    pub(crate) fn successors(&self) -> SmallVec<[usize; 2]> {
+        match *self {
+            Self::Jump(to) | Self::Turn { to, .. } => smallvec![to],
+            Self::Branch { yes, no, .. } => smallvec![yes, no],
+            Self::Exit | Self::Cut(..) => SmallVec::new(),
+        }
+    }
+}
+
+/// Instructions with no cut between them.
+#[derive(Clone, Copy)]
+pub(crate) struct Node<'k> {
+    /// Gets the result of the warp operation before this node.
+    pub(crate) receives: Option<Reg>,
+    pub(crate) insts: &'k [Inst],
+    pub(crate) end: End<'k>,
+    max_copies: usize,
+}
+
+impl<'k> Node<'k> {
+    fn empty(end: End<'k>) -> Self {
+        Self { receives: None, insts: &[], end, max_copies: MAX_COPIES }
+    }
+
+    /// Calls `visit` on each register that is read (`false`) or written (`true`), in order.
+    pub(crate) fn visit_registers(&self, mut visit: impl FnMut(Reg, bool)) {
+        self.receives.into_iter().for_each(|reg| visit(reg, true));
+        for inst in self.insts {
+            visit_reads(&inst.op, |reg| visit(reg, false));
+            inst.op.results().iter().for_each(|&reg| visit(reg, true));
+        }
+        match self.end {
+            End::Branch { condition: Operand::Reg(reg), .. } => visit(reg, false),
+            End::Cut(_, Some(op)) => visit_reads(op, |reg| visit(reg, false)),
+            _ => {}
+        }
+    }
+}
+
+pub(super) fn visit_reads(op: &Op, mut visit: impl FnMut(Reg)) {
+    op.visit_operands(|operand| operand.reg().into_iter().for_each(&mut visit));
+}
+
+/// A kernel's nodes and cuts. The first cut is the kernel's start.
+pub(crate) struct Graph<'k> {
+    pub(crate) nodes: Vec<Node<'k>>,
+    pub(crate) cuts: Vec<Cut>,
+}
+
+impl<'k> Graph<'k> {
+    pub(super) fn new(kernel: &'k Kernel) -> Self {
+        let start = Cut { wait: Wait::Nothing, site: kernel.blocks[0].site, entry: 0 };
+        let nodes = vec![Node::empty(End::Exit); kernel.blocks.len()];
+        let mut graph = Self { nodes, cuts: vec![start] };
+        let alone = kernel.threads() == 1;
+
+        // Block `b` is entered at node `b`. A loop's header starts at a node of its own, `first`,
+        // and back edges go to `again`.
+        let mut first: Vec<usize> = (0..kernel.blocks.len()).collect();
+        let mut again = first.clone();
+        for (header, waits) in loops(kernel) {
+            let to = graph.add(Node { max_copies: usize::MAX, ..Node::empty(End::Exit) });
+            graph.nodes[header].end = End::Jump(to);
+            graph.nodes[header].max_copies = MAX_COPIES_OF_LOOP;
+            (first[header], again[header]) = (to, to);
+            if waits {
+                let site = kernel.blocks[header].site;
+                let cut = (!alone).then(|| graph.cut(Wait::Turn, site, to));
+                again[header] = graph.add(Node::empty(End::Turn { to, cut }));
+            }
+        }
+
+        for (index, block) in kernel.blocks.iter().enumerate() {
+            let (mut node, mut from) = (first[index], 0);
+            for (at, inst) in block.insts.iter().enumerate() {
+                let Some(wait) = Wait::of(&inst.op).filter(|_| !alone) else { continue };
+                let receives = inst.op.results().first().copied();
+                let next = graph.add(Node { receives, ..Node::empty(End::Exit) });
+                graph.nodes[node].insts = &block.insts[from..at];
+                graph.nodes[node].end = End::Cut(graph.cut(wait, inst.site, next), Some(&inst.op));
+                (node, from) = (next, at + 1);
+            }
+            let target = |BlockId(to)| match to as usize {
+                to if to <= index => again[to],
+                to => to,
+            };
+            graph.nodes[node].insts = &block.insts[from..];
+            graph.nodes[node].end = match block.terminator {
+                Terminator::Jump(to) => End::Jump(target(to)),
+                Terminator::Branch { condition, yes, no } => {
+                    End::Branch { condition, yes: target(yes), no: target(no) }
+                }
+                Terminator::Exit => End::Exit,
+            };
+        }
+        graph.join_copies();
+        graph
+    }
+
+    /// Whether threads take turns. If not, each runs to its end before the next starts.
+    pub(crate) fn is_cut(&self) -> bool {
+        self.cuts.len() > 1
+    }
+
+    /// The nodes of the piece that starts at a cut, in reverse postorder.
+    pub(crate) fn piece(&self, cut: usize) -> Vec<usize> {
+        self.reverse_postorder(self.cuts[cut].entry, |node| self.nodes[node].end.successors())
+    }
+
+    /// The nodes that a thread can run next, in this piece or another.
+    pub(super) fn successors(&self, node: usize) -> SmallVec<[usize; 2]> {
+        match self.nodes[node].end {
+            End::Cut(cut, _) => smallvec![self.cuts[cut].entry],
+            end => end.successors(),
+        }
+    }
+
+    fn add(&mut self, node: Node<'k>) -> usize {
+        self.nodes.push(node);
+        self.nodes.len() - 1
+    }
+
+    fn cut(&mut self, wait: Wait, site: SiteId, entry: usize) -> usize {
+        self.cuts.push(Cut { wait, site, entry });
+        self.cuts.len() - 1
+    }
+
+    /// Each piece has its own copy of what it can reach, so a run of conditional cuts would make
+    /// the code grow with its square. An extra cut where many copies meet keeps it linear.
+    fn join_copies(&mut self) {
+        let mut pieces = vec![Vec::new(); self.nodes.len()];
+        for (index, cut) in self.cuts.iter().enumerate() {
+            pieces[cut.entry].push(index);
+        }
+        for index in self.reverse_postorder(0, |node| self.successors(node)) {
+            let node = self.nodes[index];
+            let mut here = std::mem::take(&mut pieces[index]);
+            here.sort_unstable();
+            here.dedup();
+            if here.len() > node.max_copies {
+                let entry = self.add(node);
+                let join = self.cut(Wait::Nothing, self.cuts[0].site, entry);
+                self.nodes[index] = Node::empty(End::Cut(join, None));
+                here = vec![join];
+            }
+            node.end.successors().into_iter().for_each(|next| pieces[next].extend(&here));
+        }
+    }
+
+    fn reverse_postorder(
+        &self,
+        root: usize,
+        successors: impl Fn(usize) -> SmallVec<[usize; 2]>,
+    ) -> Vec<usize> {
+        let mut seen = vec![false; self.nodes.len()];
+        seen[root] = true;
+        let (mut order, mut path) = (Vec::new(), vec![(root, successors(root))]);
+        while let Some((node, rest)) = path.last_mut() {
+            match rest.pop() {
+                Some(next) if std::mem::replace(&mut seen[next], true) => {}
+                Some(next) => path.push((next, successors(next))),
+                None => {
+                    order.push(*node);
+                    path.pop();
+                }
+            }
+        }
+        order.reverse();
+        order
+    }
+}
+
+/// The blocks that a back edge reaches, each with whether its loop may wait for another thread.
+///
+/// Every cycle has an edge to an earlier or the same block, so this holds for any layout.
+fn loops(kernel: &Kernel) -> Vec<(usize, bool)> {
+    let mut is_read = vec![false; kernel.registers.len()];
+    let mut predecessors = vec![Vec::new(); kernel.blocks.len()];
+    for (index, block) in kernel.blocks.iter().enumerate() {
+        for inst in &block.insts {
+            visit_reads(&inst.op, |reg| is_read[reg.0 as usize] = true);
+        }
+        if let Terminator::Branch { condition: Operand::Reg(reg), .. } = block.terminator {
+            is_read[reg.0 as usize] = true;
+        }
+        for next in block.terminator.successors() {
+            predecessors[next.0 as usize].push(index);
+        }
+    }
+    let listens = |inst: &Inst| match inst.op {
+        Op::AtomicLoad { dst, at, .. }
+        | Op::AtomicUpdate { dst, at, .. }
+        | Op::CompareExchange { dst, at, .. } => {
+            let global = kernel.array(at.array).storage.space() == Space::Global;
+            is_read[dst.0 as usize] && (global || kernel.threads() > 1)
+        }
+        Op::Sleep { .. } => true,
+        _ => false,
+    };
+    let listens: Vec<bool> = kernel.blocks.iter().map(|b| b.insts.iter().any(listens)).collect();
+
+    let mut member_of = vec![usize::MAX; kernel.blocks.len()];
+    let loop_at = |header: usize| {
+        let latches = predecessors[header].iter().filter(|&&from| from >= header);
+        let mut pending: Vec<usize> = latches.copied().collect();
+        pending.first()?;
+        member_of[header] = header;
+        let mut waits = listens[header];
+        while let Some(block) = pending.pop() {
+            if std::mem::replace(&mut member_of[block], header) != header {
+                waits |= listens[block];
+                pending.extend(&predecessors[block]);
+            }
+        }
+        Some((header, waits))
+    };
+    (0..kernel.blocks.len()).filter_map(loop_at).collect()
+}

@@ -1,0 +1,183 @@
+//! Runs blocks on one OS thread, and gives the threads of a block their turns.
+
+use std::{ops::Range, sync::atomic::Ordering::Relaxed};
+
+use warpsafe_core::{
+    Fault, Finding, FindingKind, SourceSite,
+    ir::{SiteId, WARP_SIZE},
+};
+
+use super::Scratch;
+use crate::{
+    abi::{EXITED, Launch, NO_FAILURE},
+    codegen::Failure,
+    plan::Wait,
+    program::CpuProgram,
+};
+
+/// The rounds after which a block that may be waiting for another yields its core.
+const ROUNDS_PER_YIELD: u32 = 128;
+
+/// Why a block did not run to its end.
+pub(crate) enum Halt {
+    /// Another block faulted.
+    Stopped,
+    Fault(Box<Finding>),
+}
+
+/// One OS thread's part in a launch.
+pub(crate) struct Worker<'a> {
+    pub(super) program: &'a CpuProgram,
+    launch: &'a Launch<'a>,
+    pub(super) scratch: &'a mut Scratch,
+}
+
+impl<'a> Worker<'a> {
+    /// # Safety
+    ///
+    /// The launch meets the contract of [`Program::launch`] for this program, and the scratch
+    /// memory is as large as the two need.
+    ///
+    /// [`Program::launch`]: warpsafe_core::backend::Program::launch
+    pub(crate) unsafe fn new(
+        program: &'a CpuProgram,
+        launch: &'a Launch<'a>,
+        scratch: &'a mut Scratch,
+    ) -> Self {
+        scratch.frame().failed = NO_FAILURE;
+        Self { program, launch, scratch }
+    }
+
+    /// Runs the blocks with these row-major numbers.
+    pub(crate) fn run_blocks(&mut self, mut blocks: Range<u64>) -> Result<(), Halt> {
+        let [width, height, _] = self.launch.grid.map(u64::from);
+        while !blocks.is_empty() {
+            let (row, first) = (blocks.start / width, blocks.start % width);
+            let end = width.min(first + (blocks.end - blocks.start));
+            blocks.start += end - first;
+            self.scratch.frame().block = [first, row % height, row / height].map(|at| at as u32);
+            if self.program.cuts.len() == 1 {
+                self.run_piece(0, first as usize..end as usize)?;
+                continue;
+            }
+            for x in first..end {
+                self.scratch.frame().block[0] = x as u32;
+                self.run_block()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn run_block(&mut self) -> Result<(), Halt> {
+        let threads = self.program.kernel.threads() as usize;
+        // The cut from which every thread may go on, if there is one.
+        let mut released = Some(0);
+        let mut round: u32 = 0;
+        loop {
+            if self.launch.stopped.load(Relaxed) {
+                return Err(Halt::Stopped);
+            }
+            match released {
+                Some(cut) => self.run_piece(cut, 0..threads)?,
+                None => {
+                    for first in (0..threads).step_by(WARP_SIZE as usize) {
+                        self.run_warp(first..threads.min(first + WARP_SIZE as usize))?;
+                    }
+                }
+            }
+            released = match common(&self.scratch.frame().states[..threads]) {
+                Some(EXITED) => return Ok(()),
+                Some(cut) if !matches!(self.wait(cut), Some(Wait::Warp(_))) => Some(cut),
+                Some(_) => None,
+                None => self.check_barriers(threads).map(|()| None)?,
+            };
+            round = round.wrapping_add(1);
+            let may_wait = || self.program.cuts.iter().any(|cut| cut.wait == Wait::Turn);
+            if round.is_multiple_of(ROUNDS_PER_YIELD) && may_wait() {
+                std::thread::yield_now();
+            }
+        }
+    }
+
+    /// Fails if some thread waits at a block barrier that another can no longer reach.
+    fn check_barriers(&mut self, threads: usize) -> Result<(), Halt> {
+        let cuts = &self.program.cuts;
+        let states = &self.scratch.frame().states[..threads];
+        let is_parked = |state: u32| state == EXITED || cuts[state as usize].wait == Wait::Block;
+        let Some(one) = states.iter().position(|&state| is_parked(state)) else { return Ok(()) };
+        let differs = |&state: &u32| state != states[one] && is_parked(state);
+        let Some(other) = states.iter().position(differs) else { return Ok(()) };
+
+        let message = match (states[one], states[other]) {
+            (EXITED, _) => {
+                format!("thread {other} waits at a barrier, but thread {one} has exited")
+            }
+            (_, EXITED) => {
+                format!("thread {one} waits at a barrier, but thread {other} has exited")
+            }
+            _ => format!("threads {one} and {other} wait at different barriers"),
+        };
+        let sites = self.sites_of([one, other]);
+        Err(self.fault(FindingKind::BarrierDivergence, &message, sites))
+    }
+
+    /// Calls the piece that starts at `cut`; see [`Entry`](crate::abi::Entry) for the range.
+    pub(super) fn run_piece(&mut self, cut: u32, range: Range<usize>) -> Result<(), Halt> {
+        let piece = self.program.code.pieces[cut as usize];
+        let (first, end) = (range.start as u32, range.end as u32);
+        // SAFETY: `new` was promised valid arguments and enough scratch memory. A thread is only
+        // resumed at the cut where it stopped, so it runs the kernel's own code, checks and all.
+        match unsafe { piece(self.launch, self.scratch.start(), first, end) } {
+            0 => Err(self.halt()),
+            _ => Ok(()),
+        }
+    }
+
+    /// What a thread in this state waits for; nothing if it has exited.
+    pub(super) fn wait(&self, state: u32) -> Option<Wait> {
+        self.program.cuts.get(state as usize).map(|cut| cut.wait)
+    }
+
+    #[cold]
+    fn halt(&mut self) -> Halt {
+        let frame = self.scratch.frame();
+        let values = frame.failed_values;
+        match self.program.code.failures.get(frame.failed as usize) {
+            None => Halt::Stopped,
+            Some(Failure::Check(site, kind)) => {
+                let fault = Fault::of_check(kind, values);
+                Halt::Fault(Finding::of_fault(&self.program.kernel, *site, fault).into())
+            }
+            Some(&Failure::OutsideMask(site)) => self.outside_mask(0, values[0] as u32, site),
+        }
+    }
+
+    #[cold]
+    pub(super) fn outside_mask(&mut self, thread: usize, mask: u32, site: SiteId) -> Halt {
+        let lane = thread % WARP_SIZE as usize;
+        let message = format!("thread {thread} is lane {lane}, outside its own mask {mask:#010x}");
+        self.fault(FindingKind::WarpMask, &message, vec![site])
+    }
+
+    /// The different places at which these threads wait.
+    pub(super) fn sites_of(&mut self, threads: [usize; 2]) -> Vec<SiteId> {
+        let states = threads.map(|thread| self.scratch.frame().states[thread] as usize);
+        let cuts = states.iter().filter_map(|&state| self.program.cuts.get(state));
+        let mut sites: Vec<SiteId> = cuts.map(|cut| cut.site).collect();
+        sites.dedup();
+        sites
+    }
+
+    #[cold]
+    pub(super) fn fault(&self, kind: FindingKind, message: &str, sites: Vec<SiteId>) -> Halt {
+        let resolve = |site| SourceSite::resolve(&self.program.kernel.sites, site);
+        Halt::Fault(Finding::new(kind, message, sites.into_iter().map(resolve).collect()).into())
+    }
+}
+
+/// The value that all have, if they do. It has no early exit, so that it is vectorised.
+pub(super) fn common(values: &[u32]) -> Option<u32> {
+    let first = *values.first()?;
+    (values.iter().fold(0, |differences, value| differences | (value ^ first)) == 0)
+        .then_some(first)
+}

@@ -1,0 +1,120 @@
+//! Hands out a grid's blocks to the calling thread and its rayon pool.
+
+use std::{
+    ops::Range,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::{Duration, Instant},
+};
+
+use warpsafe_core::Result;
+
+/// About what it costs to wake another thread and wait for it. Less work stays with the caller.
+const WAKE_UP: Duration = Duration::from_micros(40);
+/// How long a batch should take: far more than claiming it, and little to wait for at the end.
+const BATCH_TIME: Duration = Duration::from_micros(25);
+
+/// How long a kernel's blocks took in its last launch.
+pub(crate) struct Pace {
+    nanos_per_block: AtomicU64,
+}
+
+impl Default for Pace {
+    /// Until they have been timed, blocks count as heavy.
+    fn default() -> Self {
+        Self { nanos_per_block: AtomicU64::new(u64::MAX) }
+    }
+}
+
+impl Pace {
+    /// Calls `run` on ranges that together are `0..blocks`, until it gives `false`. Each thread
+    /// that takes part has a `state`, which it never holds while it waits in rayon.
+    ///
+    /// # Errors
+    ///
+    /// The caller got no state, and nothing ran. Any other thread without one just stays out.
+    pub(crate) fn spread<S>(
+        &self,
+        blocks: u64,
+        state: impl Fn() -> Result<S> + Sync,
+        run: impl Fn(&mut S, Range<u64>) -> bool + Sync,
+    ) -> Result<()> {
+        let mut own = state()?;
+        if blocks == 1 {
+            run(&mut own, 0..1);
+            return Ok(());
+        }
+        let queue = Queue { next: AtomicU64::new(0), blocks };
+        let expected = self.nanos_per_block.load(Relaxed).saturating_mul(blocks);
+        let mut tally = Tally::default();
+        if Duration::from_nanos(expected) < WAKE_UP {
+            // These arguments may make heavier blocks than the last did, hence the time limit.
+            tally = queue.work(1, WAKE_UP, |range| run(&mut own, range));
+        }
+        if queue.left() > 0 {
+            let threads = queue.left().min(rayon::current_num_threads() as u64);
+            let work = |mut state: S| queue.work(threads, Duration::MAX, |r| run(&mut state, r));
+            let share = rayon::in_place_scope(|scope| {
+                for _ in 1..threads {
+                    scope.spawn(|_| drop(state().map(work)));
+                }
+                work(own)
+            });
+            tally = Tally { blocks: tally.blocks + share.blocks, time: tally.time + share.time };
+        }
+        // A caller that got no block learnt nothing.
+        if let Some(nanos) = (tally.time.as_nanos() as u64).checked_div(tally.blocks) {
+            self.nanos_per_block.store(nanos.max(1), Relaxed);
+        }
+        Ok(())
+    }
+}
+
+/// What one thread did.
+#[derive(Default)]
+struct Tally {
+    blocks: u64,
+    time: Duration,
+}
+
+struct Queue {
+    /// A grid has fewer than 2^63 blocks, so claims past its end cannot make this wrap.
+    next: AtomicU64,
+    blocks: u64,
+}
+
+impl Queue {
+    fn left(&self) -> u64 {
+        self.blocks.saturating_sub(self.next.load(Relaxed))
+    }
+
+    /// Runs batches, as one of `threads`, until none is left or `limit` has passed.
+    fn work(
+        &self,
+        threads: u64,
+        limit: Duration,
+        mut run: impl FnMut(Range<u64>) -> bool,
+    ) -> Tally {
+        let (start, mut tally, mut batch) = (Instant::now(), Tally::default(), 1);
+        while tally.time < limit {
+            let first = self.next.fetch_add(batch, Relaxed);
+            if first >= self.blocks {
+                break;
+            }
+            let end = self.blocks.min(first + batch);
+            if !run(first..end) {
+                self.next.store(self.blocks, Relaxed);
+            }
+            let time = start.elapsed();
+            let took = time.saturating_sub(tally.time);
+            tally = Tally { blocks: tally.blocks + (end - first), time };
+            if took < BATCH_TIME {
+                batch *= if took < BATCH_TIME / 8 { 8 } else { 2 };
+            } else if took > BATCH_TIME * 4 {
+                batch /= 4;
+            }
+            // Towards the end batches shrink, so that the threads finish together.
+            batch = batch.min(self.left() / (2 * threads - 1)).max(1);
+        }
+        tally
+    }
+}

@@ -1,0 +1,167 @@
+//! Gives the lanes of a warp their turns, and carries out the operations at which they meet.
+
+use std::ops::Range;
+
+use warpsafe_core::{
+    FindingKind,
+    ir::{ShuffleMode, VoteMode, WARP_SIZE},
+};
+
+use super::block::{Halt, Worker, common};
+use crate::{
+    abi::{EXITED, Frame},
+    plan::{Wait, WarpOp},
+};
+
+/// The most steps in a warp's turn: a loop around a vote may be waiting for another warp.
+const STEPS_PER_TURN: u32 = 64;
+
+impl Worker<'_> {
+    /// Runs the warp of these threads until it needs another warp, or its turn is over.
+    pub(super) fn run_warp(&mut self, warp: Range<usize>) -> Result<(), Halt> {
+        for step in 0..STEPS_PER_TURN {
+            let ready = self.release(warp.clone(), step == 0)?;
+            if ready == 0 {
+                return self.check_masks(warp);
+            }
+            self.resume(warp.clone(), ready)?;
+        }
+        Ok(())
+    }
+
+    /// Completes each warp operation whose lanes have all arrived, and gives the lanes that may go
+    /// on. Lanes in a waiting loop are among them only at the start of a turn.
+    fn release(&mut self, warp: Range<usize>, new_turn: bool) -> Result<u32, Halt> {
+        let cuts = &self.program.cuts;
+        let wait_of = |state: u32| cuts.get(state as usize).map(|cut| cut.wait);
+        let frame = self.scratch.frame();
+        let (mut ready, mut pending) = (0, all_lanes(warp.len()));
+        while let Some(lane) = lanes(pending).next() {
+            let (states, masks) = (&frame.states[warp.clone()], &frame.masks[warp.clone()]);
+            let wait = wait_of(states[lane]);
+            let mut group = pending & lanes_where(states, |state| wait_of(state) == wait);
+            match wait {
+                Some(Wait::Nothing) => ready |= group,
+                Some(Wait::Turn) if new_turn => ready |= group,
+                Some(Wait::Warp(op)) => {
+                    let mask = masks[lane];
+                    group &= lanes_where(masks, |other| other == mask);
+                    if let Some(stray) = lanes(group & !mask).next() {
+                        let site = cuts[states[stray] as usize].site;
+                        return Err(self.outside_mask(warp.start + stray, mask, site));
+                    }
+                    if group == mask & lanes_where(states, |state| state != EXITED) {
+                        exchange(op, frame, warp.start, group);
+                        ready |= group;
+                    }
+                }
+                _ => {}
+            }
+            pending &= !group;
+        }
+        Ok(ready)
+    }
+
+    /// Calls one piece for each run of adjacent lanes that are ready at the same cut.
+    fn resume(&mut self, warp: Range<usize>, mut ready: u32) -> Result<(), Halt> {
+        while let Some(lane) = lanes(ready).next() {
+            let states = &self.scratch.frame().states[warp.clone()];
+            let cut = states[lane];
+            let mut group = ready & lanes_where(states, |state| state == cut);
+            ready &= !group;
+            while let Some(first) = lanes(group).next() {
+                let end = first + (group >> first).trailing_ones() as usize;
+                self.run_piece(cut, warp.start + first..warp.start + end)?;
+                group &= !all_lanes(end);
+            }
+        }
+        Ok(())
+    }
+
+    /// When no lane is ready, fails if one waits for lanes that can never come. A lane at a block
+    /// barrier cannot, since that barrier needs the waiting lane too.
+    fn check_masks(&mut self, warp: Range<usize>) -> Result<(), Halt> {
+        let cuts = &self.program.cuts;
+        let wait_of = |state: u32| cuts.get(state as usize).map(|cut| cut.wait);
+        let frame = self.scratch.frame();
+        let (states, masks) = (&frame.states[warp.clone()], &frame.masks[warp.clone()]);
+        let waiting = lanes_where(states, |state| matches!(wait_of(state), Some(Wait::Warp(_))));
+        let Some(lane) = lanes(waiting).next() else { return Ok(()) };
+        if states.iter().any(|&state| wait_of(state) == Some(Wait::Turn)) {
+            return Ok(());
+        }
+
+        let (wait, mask) = (wait_of(states[lane]), masks[lane]);
+        let expected = mask & lanes_where(states, |state| state != EXITED);
+        let is_absent = |&other: &usize| wait_of(states[other]) != wait || masks[other] != mask;
+        let absent = lanes(expected).find(is_absent).unwrap_or(lane);
+        let instead = match wait_of(states[absent]) {
+            Some(Wait::Block) => "at a block barrier".into(),
+            same if same == wait => format!("with mask {:#010x}", masks[absent]),
+            _ => "at another kind of warp operation".into(),
+        };
+        let (thread, absent) = (warp.start + lane, warp.start + absent);
+        let message = format!(
+            "thread {thread} waits for the lanes of mask {mask:#010x}, \
+             but thread {absent} waits {instead}"
+        );
+        let sites = self.sites_of([thread, absent]);
+        Err(self.fault(FindingKind::WarpMask, &message, sites))
+    }
+}
+
+/// Gives each lane of `group` its result, in the warp that starts at thread `first`.
+fn exchange(op: WarpOp, frame: &mut Frame, first: usize, group: u32) {
+    const LANES: usize = WARP_SIZE as usize;
+    let (values, operands) = (&frame.values[first..][..LANES], &frame.lanes[first..][..LANES]);
+    let results = &mut frame.results[first..][..LANES];
+    let mut shuffle = |source: fn(usize, usize) -> usize| {
+        for lane in lanes(group) {
+            let source = source(lane, operands[lane] as usize % LANES);
+            results[lane] = values[if source < LANES { source } else { lane }] as u32;
+        }
+    };
+    let peers = |value: u64| {
+        let equal = values.iter().enumerate().map(|(at, &other)| u32::from(other == value) << at);
+        group & equal.fold(0, |all, lane| all | lane)
+    };
+    match op {
+        WarpOp::Barrier => {}
+        WarpOp::Shuffle(ShuffleMode::Index) => shuffle(|_, n| n),
+        WarpOp::Shuffle(ShuffleMode::Up) => shuffle(usize::wrapping_sub),
+        WarpOp::Shuffle(ShuffleMode::Down) => shuffle(|lane, n| lane + n),
+        WarpOp::Shuffle(ShuffleMode::Xor) => shuffle(|lane, n| lane ^ n),
+        WarpOp::Vote(mode) => {
+            let result = match mode {
+                VoteMode::Ballot => peers(1),
+                VoteMode::Any => u32::from(peers(1) != 0),
+                VoteMode::All => u32::from(peers(1) == group),
+            };
+            lanes(group).for_each(|lane| results[lane] = result);
+        }
+        WarpOp::Match => lanes(group).for_each(|lane| results[lane] = peers(values[lane])),
+    }
+}
+
+/// The mask of the first `count` lanes, from 1 to 32.
+fn all_lanes(count: usize) -> u32 {
+    u32::MAX >> (WARP_SIZE as usize - count)
+}
+
+/// The lanes of a mask, in ascending order.
+fn lanes(mut mask: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
+        mask &= mask - 1;
+        Some(lane)
+    })
+}
+
+/// The mask of the lanes whose value passes. Lanes mostly agree, and then one test does.
+fn lanes_where(values: &[u32], passes: impl Fn(u32) -> bool) -> u32 {
+    match common(values) {
+        Some(value) if passes(value) => all_lanes(values.len()),
+        Some(_) => 0,
+        None => values.iter().rfold(0, |mask, &value| mask << 1 | u32::from(passes(value))),
+    }
+}

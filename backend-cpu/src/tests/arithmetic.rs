@@ -1,0 +1,190 @@
+//! Every arithmetic instruction and atomic, on edge values, against `eval`.
+
+use super::*;
+
+const NUMBERS: [Type; 10] = [U8, U16, U32, U64, I8, I16, I32, I64, F32, F64];
+/// The results come first, and the atomics work on the last.
+const WORDS: usize = 128;
+
+fn edges(ty: Type) -> Vec<u64> {
+    let half = 1 << (ty.bits() - 1);
+    let floats = [0.0, 0.5, 1.5, 2.5, 0.1, 128.0, 255.9, 65536.0, 3e9, 1e19, 1e30, 1e-40, 1e-310];
+    let floats = floats.into_iter().chain([f64::INFINITY, f64::NAN]).flat_map(|x| [x, -x]);
+    match ty {
+        Bool => vec![0, 1],
+        F32 | F64 => floats.map(|x| eval::cast(F64, ty, x.to_bits())).collect(),
+        _ => [0, 1, 2, 7, 33, half - 1, half, half + 1, !1, !0, 0x8000_0080_0100_a5c1]
+            .map(|bits| bits & ty.mask())
+            .into(),
+    }
+}
+
+/// Emits cases on two operands, and notes what each should store.
+struct Cases {
+    k: Builder,
+    expected: Vec<(Type, Option<u64>, String)>,
+}
+
+impl Cases {
+    fn expect(&mut self, ty: Type, bits: Option<u64>, op: impl FnOnce(Reg) -> Op) {
+        let result = self.k.value(ty, op);
+        let what = format!("{:?}", self.k.kernel.blocks[0].insts.last().unwrap().op);
+        self.k.store(word(DATA, int(self.expected.len() as u32)), result);
+        self.expected.push((ty, bits, what));
+    }
+
+    fn unary(&mut self, ty: Type, src: Operand, a: u64) {
+        use UnaryOp::*;
+        let ops: &[_] = match ty {
+            Bool => &[Not],
+            F32 | F64 => &[Neg, Abs, Sqrt, Floor, Ceil, Trunc, RoundEven],
+            _ => &[Neg, Not, CountOnes, LeadingZeros, TrailingZeros, ReverseBits],
+        };
+        for &op in ops {
+            self.expect(ty, Some(eval::unary(op, ty, a)), |dst| Op::Unary { dst, op, src });
+        }
+        for to in NUMBERS.into_iter().filter(|to| ty != Bool || to.is_integer()) {
+            self.expect(to, Some(eval::cast(ty, to, a)), |dst| Op::Cast { dst, src });
+            if ty != Bool && to.size() == ty.size() {
+                self.expect(to, Some(a), |dst| Op::Bitcast { dst, src });
+            }
+        }
+    }
+
+    fn binary(&mut self, ty: Type, [lhs, rhs]: [Operand; 2], [a, b]: [u64; 2]) {
+        use {BinaryOp::*, Comparison::*};
+        let ops: &[_] = match ty {
+            Bool => &[And, Or, Xor],
+            F32 | F64 => &[Add, Sub, Mul, Div, Min, Max],
+            _ => &[Add, Sub, Mul, Div, Rem, Min, Max, And, Or, Xor, Shl, Shr],
+        };
+        // Such a division has no result, but must not trap.
+        let undefined = ty.is_integer() && b == 0
+            || ty.is_signed() && (a, b) == (1 << (ty.bits() - 1), ty.mask());
+        for &op in ops {
+            let (rhs, b) = match op {
+                Shl | Shr => {
+                    (self.k.value(U32, |dst| Op::Cast { dst, src: rhs }), eval::cast(ty, U32, b))
+                }
+                _ => (rhs, b),
+            };
+            let bits = (!undefined || !matches!(op, Div | Rem)).then(|| eval::binary(op, ty, a, b));
+            self.expect(ty, bits, |dst| Op::Binary { dst, op, lhs, rhs });
+        }
+        if ty == Bool {
+            return;
+        }
+        for op in [Eq, Ne, Lt, Le, Gt, Ge] {
+            let holds = eval::compare(op, ty, a, b);
+            self.expect(Bool, Some(holds.into()), |dst| Op::Compare { dst, op, lhs, rhs });
+            let condition = self.k.compare(lhs, op, rhs);
+            let select = |dst| Op::Select { dst, condition, yes: lhs, no: rhs };
+            self.expect(ty, Some(if holds { a } else { b }), select);
+        }
+        if ty.is_float() {
+            let fused = |dst| Op::MulAdd { dst, a: lhs, b: rhs, c: lhs };
+            self.expect(ty, Some(eval::mul_add(ty, a, b, a)), fused);
+        }
+    }
+
+    fn atomics(&mut self, ty: Type, [first, value]: [Operand; 2], [a, b]: [u64; 2]) {
+        let (order, scope) = (MemoryOrder::SeqCst, SCOPE);
+        let ops = [
+            (AtomicOp::Add, BinaryOp::Add),
+            (AtomicOp::Min, BinaryOp::Min),
+            (AtomicOp::Max, BinaryOp::Max),
+            (AtomicOp::And, BinaryOp::And),
+            (AtomicOp::Or, BinaryOp::Or),
+            (AtomicOp::Xor, BinaryOp::Xor),
+        ];
+        let updates = ops.map(|(op, plain)| (op, eval::binary(plain, ty, a, b)));
+        for array in [DATA, self.k.array(Storage::Shared { bytes: 8 * WORDS as u64 })] {
+            let at = word(array, int(WORDS as u32 - 1));
+            let load = |dst| Op::AtomicLoad { dst, at, order, scope };
+            self.k.push(Op::AtomicStore { at, value: first, order, scope });
+            self.expect(ty, Some(a), load);
+            if ty.is_float() {
+                continue;
+            }
+            let new = Operand::constant(ty, 1);
+            let swap = |dst| Op::CompareExchange { dst, at, expected: value, new, order, scope };
+            self.expect(ty, Some(a), swap);
+            self.expect(ty, Some(if a == b { 1 } else { a }), load);
+            for (op, new) in updates.into_iter().chain([(AtomicOp::Swap, b)]) {
+                self.k.push(Op::AtomicStore {
+                    at,
+                    value: first,
+                    order: MemoryOrder::Release,
+                    scope,
+                });
+                self.expect(ty, Some(a), |dst| Op::AtomicUpdate {
+                    dst,
+                    op,
+                    at,
+                    value,
+                    order,
+                    scope,
+                });
+                self.expect(ty, Some(new), load);
+            }
+        }
+    }
+
+    /// Each operand is a constant if `constant` says so, and an argument otherwise.
+    fn new(ty: Type, values: [u64; 2], constant: [bool; 2]) -> Self {
+        let mut cases = Self { k: Builder::new([1; 3]), expected: Vec::new() };
+        cases.k.kernel.scalars = vec![ty; 2];
+        let operands = [0, 1].map(|index| match constant[index as usize] {
+            true => Operand::constant(ty, values[index as usize]),
+            false => cases.k.value(ty, |dst| Op::Argument { dst, index }),
+        });
+        cases.unary(ty, operands[0], values[0]);
+        cases.binary(ty, operands, values);
+        if ty != Bool {
+            cases.atomics(ty, operands, values);
+        }
+        cases
+    }
+}
+
+fn check(constant: [bool; 2], extensions: bool) {
+    for ty in NUMBERS.into_iter().chain([Bool]) {
+        let (edges, mut programs) = (edges(ty), std::collections::HashMap::new());
+        let mut pairs: Vec<_> =
+            edges.iter().flat_map(|&a| edges.iter().map(move |&b| [a, b])).collect();
+        if constant == [true; 2] {
+            // Each pair is a kernel of its own. This stride still meets every value on each side.
+            pairs = pairs.into_iter().step_by(edges.len() - 1).collect();
+        }
+        for values in pairs {
+            let cases = Cases::new(ty, values, constant);
+            let key = [0, 1].map(|side| constant[side].then_some(values[side]));
+            let program = programs.entry(key).or_insert_with(|| cases.k.compile(extensions));
+            let found = launch(program, [1; 3], &values, WORDS).unwrap();
+            for ((to, expected, what), found) in cases.expected.into_iter().zip(found) {
+                let is_nan = |bits| eval::compare(Comparison::Ne, to, bits, bits);
+                assert!(
+                    expected.is_none_or(|bits| bits == found || is_nan(bits) && is_nan(found)),
+                    "{what} on {ty:?} {values:x?} gave {to:?} {found:x}, not {expected:x?}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn registers_agree_with_eval() {
+    check([false, false], true);
+}
+
+#[test]
+fn a_processor_without_extensions_agrees_with_eval() {
+    check([false, false], false);
+}
+
+#[test]
+fn constants_agree_with_eval() {
+    check([true, false], true);
+    check([false, true], true);
+    check([true, true], true);
+}

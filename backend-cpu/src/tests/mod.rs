@@ -1,0 +1,195 @@
+//! Tests on IR that is built by hand. The conformance suite covers the kernel language.
+
+mod arithmetic;
+mod cooperation;
+mod launches;
+
+use std::sync::Arc;
+
+use warpsafe_core::{
+    Backend, Finding,
+    backend::{Dispatch, Outcome, Program, Region},
+    ir::{Type::*, *},
+};
+
+use crate::{Cpu, codegen, program::CpuProgram};
+
+const ORDER: MemoryOrder = MemoryOrder::AcqRel;
+const SCOPE: Scope = Scope::Device;
+/// The only buffer, of `u64` words.
+const DATA: ArrayId = ArrayId(0);
+
+fn int(value: u32) -> Operand {
+    Operand::constant(U32, value.into())
+}
+
+fn word(array: ArrayId, index: Operand) -> Address {
+    Address { array, index, stride: 8, offset: 0 }
+}
+
+/// Builds a kernel. An instruction's line is what `line` was last set to.
+struct Builder {
+    kernel: Kernel,
+    line: u32,
+}
+
+impl Builder {
+    fn new(block_size: [u32; 3]) -> Self {
+        let site = |line| Site { file: "test".into(), line, column: 1, caller: None };
+        let kernel = Kernel {
+            name: "test".into(),
+            block_size,
+            scalars: Vec::new(),
+            buffers: 1,
+            registers: Vec::new(),
+            arrays: Vec::new(),
+            blocks: Vec::new(),
+            sites: (0..4).map(site).collect(),
+            schedule_tested: false,
+        };
+        let mut builder = Self { kernel, line: 0 };
+        builder.array(Storage::Global { argument: 0, align: 16, read_only: false });
+        builder.open();
+        builder
+    }
+
+    fn array(&mut self, storage: Storage) -> ArrayId {
+        self.kernel.arrays.push(Array { name: "array".into(), element_size: 8, storage });
+        ArrayId(self.kernel.arrays.len() as u32 - 1)
+    }
+
+    fn open(&mut self) -> BlockId {
+        let block = Block { insts: Vec::new(), terminator: Terminator::Exit, site: SiteId(0) };
+        self.kernel.blocks.push(block);
+        self.here()
+    }
+
+    fn here(&self) -> BlockId {
+        BlockId(self.kernel.blocks.len() as u32 - 1)
+    }
+
+    fn close(&mut self, block: BlockId, terminator: Terminator) {
+        self.kernel.blocks[block.0 as usize].terminator = terminator;
+    }
+
+    fn push(&mut self, op: Op) {
+        self.kernel.blocks.last_mut().unwrap().insts.push(Inst { op, site: SiteId(self.line) });
+    }
+
+    fn value(&mut self, ty: Type, op: impl FnOnce(Reg) -> Op) -> Operand {
+        let dst = Reg(self.kernel.registers.len() as u32);
+        self.kernel.registers.push(ty);
+        self.push(op(dst));
+        dst.into()
+    }
+
+    fn variable(&mut self, src: Operand) -> Operand {
+        self.value(self.kernel.type_of(src), |dst| Op::Move { dst, src })
+    }
+
+    fn update(&mut self, lhs: Operand, op: BinaryOp, rhs: Operand) {
+        self.push(Op::Binary { dst: lhs.reg().unwrap(), op, lhs, rhs });
+    }
+
+    fn special(&mut self, which: Special) -> Operand {
+        self.value(U32, |dst| Op::Special { dst, which })
+    }
+
+    fn thread(&mut self) -> Operand {
+        self.special(Special::ThreadIndex(Axis::X))
+    }
+
+    fn binary(&mut self, lhs: Operand, op: BinaryOp, rhs: Operand) -> Operand {
+        self.value(self.kernel.type_of(lhs), |dst| Op::Binary { dst, op, lhs, rhs })
+    }
+
+    fn compare(&mut self, lhs: Operand, op: Comparison, rhs: Operand) -> Operand {
+        self.value(Bool, |dst| Op::Compare { dst, op, lhs, rhs })
+    }
+
+    fn load(&mut self, ty: Type, at: Address) -> Operand {
+        self.value(ty, |dst| Op::Load { dsts: [dst].into_iter().collect(), at })
+    }
+
+    fn store(&mut self, at: Address, mut value: Operand) {
+        if self.kernel.type_of(value) == Bool {
+            value = self.value(U8, |dst| Op::Cast { dst, src: value });
+        }
+        self.push(Op::Store { at, values: [value].into() });
+    }
+
+    fn atomic(&mut self, op: AtomicOp, at: Address, value: Operand) -> Operand {
+        let ty = self.kernel.type_of(value);
+        self.value(ty, |dst| Op::AtomicUpdate { dst, op, at, value, order: ORDER, scope: SCOPE })
+    }
+
+    fn when(&mut self, condition: Operand, body: impl FnOnce(&mut Self)) {
+        let (before, yes) = (self.here(), self.open());
+        body(self);
+        let (last, no) = (self.here(), self.open());
+        self.close(before, Terminator::Branch { condition, yes, no });
+        self.close(last, Terminator::Jump(no));
+    }
+
+    /// Runs `body` until it gives `false`.
+    fn repeat(&mut self, body: impl FnOnce(&mut Self) -> Operand) {
+        let (before, yes) = (self.here(), self.open());
+        let condition = body(self);
+        let (last, no) = (self.here(), self.open());
+        self.close(before, Terminator::Jump(yes));
+        self.close(last, Terminator::Branch { condition, yes, no });
+    }
+
+    fn spin_until(&mut self, at: Address, wanted: Operand) {
+        let order = MemoryOrder::Acquire;
+        self.repeat(|k| {
+            k.push(Op::Poll);
+            let seen = k.value(U32, |dst| Op::AtomicLoad { dst, at, order, scope: SCOPE });
+            k.compare(seen, Comparison::Ne, wanted)
+        });
+    }
+
+    fn compile(&self, extensions: bool) -> CpuProgram {
+        let isa = codegen::isa(extensions).unwrap();
+        CpuProgram::compile(Arc::new(self.kernel.clone()), isa).unwrap()
+    }
+
+    /// Launches a row of blocks on this many zeroed words.
+    fn run(&self, blocks: u32, words: usize) -> Result<Vec<u64>, Finding> {
+        launch(&self.compile(true), [blocks, 1, 1], &[], words)
+    }
+}
+
+fn launch(
+    program: &CpuProgram,
+    grid: [u32; 3],
+    scalars: &[u64],
+    words: usize,
+) -> Result<Vec<u64>, Finding> {
+    let cpu = Cpu::default();
+    let (offset, bytes) = (16, words * 8);
+    let buffer = cpu.allocate((offset + bytes).next_multiple_of(256)).unwrap();
+    let regions = [Region { buffer, offset, bytes }];
+    let mut dispatch = Dispatch::new(grid, scalars, &regions);
+    dispatch.dynamic_shared_bytes = 8192;
+    // SAFETY: each test's kernel stays inside the words that the test asks for.
+    match unsafe { program.launch(&dispatch) }.unwrap() {
+        Outcome::Faulted(report) => Err(report.findings()[0].clone()),
+        _ => Ok(download(&cpu, regions[0])
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&w| u64::from_le_bytes(w))
+            .collect()),
+    }
+}
+
+fn download(cpu: &Cpu, region: Region) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(region.bytes);
+    // SAFETY: the tests' regions are live, and the download initialises that many bytes.
+    unsafe {
+        cpu.download(region, &mut bytes.spare_capacity_mut()[..region.bytes]).unwrap();
+        bytes.set_len(region.bytes);
+    }
+    bytes
+}
