@@ -7,4 +7,7 @@ pub mod ir;
 
 pub use backend::Backend;
 pub use error::{Error, Result};
-pub use finding::{Fault, Finding, FindingKind, Report, Severity, SourceSite};
+pub use finding::{
+    AccessKind, Actor, Fault, Finding, FindingKind, Location, Report, Severity, SourceSite,
+    ThreadId,
+};

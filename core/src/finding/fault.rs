@@ -1,0 +1,50 @@
+//! Failed checks.
+
+use serde::Serialize;
+
+use super::FindingKind;
+use crate::ir::CheckKind;
+
+/// Why a thread stopped, with the numbers.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the message of each variant describes it")]
+pub enum Fault {
+    #[error("index {index} is outside 0..{len}")]
+    IndexOutOfBounds { index: u64, len: u64 },
+    #[error("a range ends at {end}, outside 0..={len}")]
+    RangeOutOfBounds { end: u64, len: u64 },
+    #[error("range {start}..{end} runs backwards")]
+    RangeBackwards { start: u64, end: u64 },
+    #[error("division by zero")]
+    DivisionByZero,
+    #[error("division of the smallest integer by -1 overflows")]
+    DivisionOverflow,
+    #[error("{message}")]
+    Assertion { message: String },
+}
+
+impl Fault {
+    /// The meaning of a failed [`Check`](crate::ir::Op::Check).
+    pub fn of_check(kind: &CheckKind, [first, second]: [u64; 2]) -> Self {
+        match kind {
+            CheckKind::Index => Self::IndexOutOfBounds { index: first, len: second },
+            CheckKind::RangeEnd => Self::RangeOutOfBounds { end: first, len: second },
+            CheckKind::RangeOrder => Self::RangeBackwards { start: first, end: second },
+            CheckKind::DivisionByZero => Self::DivisionByZero,
+            CheckKind::DivisionOverflow => Self::DivisionOverflow,
+            CheckKind::Assertion(message) => Self::Assertion { message: message.to_string() },
+        }
+    }
+
+    /// The kind of finding that this is.
+    pub fn kind(&self) -> FindingKind {
+        match self {
+            Self::IndexOutOfBounds { .. }
+            | Self::RangeOutOfBounds { .. }
+            | Self::RangeBackwards { .. } => FindingKind::OutOfBounds,
+            _ => FindingKind::Fault,
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Bugs in kernels, as typed values.
+
+mod fault;
+mod place;
+mod report;
+
+pub use fault::Fault;
+pub use place::{AccessKind, Actor, Location, SourceSite, ThreadId};
+pub use report::Report;
+use serde::Serialize;
+
+use crate::ir::{Kernel, SiteId};
+
+/// The kind of a bug.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum FindingKind {
+    /// Two threads touch the same byte of shared memory, one writes, and nothing orders them.
+    SharedRace,
+    /// The same in global memory.
+    GlobalRace,
+    /// A block's threads wait at different barriers, or some exit while others wait.
+    BarrierDivergence,
+    /// A lane is outside its own mask, or the lanes of a mask disagree or never arrive.
+    WarpMask,
+    /// An access outside its array.
+    OutOfBounds,
+    /// An access whose address is not a multiple of its size.
+    Misaligned,
+    /// A failed assertion or a division that has no result.
+    Fault,
+    /// A value that nothing wrote decides a branch or an address, or reaches global memory.
+    UninitRead,
+    /// No resident thread can make progress.
+    Deadlock,
+}
+
+/// Whether a finding fails the launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Severity {
+    /// It does.
+    Error,
+    /// It does not.
+    Warning,
+}
+
+/// One bug, however often it struck.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// What kind of bug it is.
+    pub kind: FindingKind,
+    /// Whether it fails the launch.
+    pub severity: Severity,
+    /// What happened, in one line.
+    pub message: String,
+    /// The lines involved: both accesses of a race.
+    pub sites: Vec<SourceSite>,
+    /// The failed check, if one stopped the thread.
+    pub fault: Option<Fault>,
+    /// How often it struck. The other fields describe one of these times.
+    pub count: u64,
+    /// The thread at each of the first `sites`, where the backend knows it.
+    pub actors: Vec<Actor>,
+    /// The memory involved.
+    pub location: Option<Location>,
+    /// The last block barrier that both threads of a race passed.
+    pub last_barrier: Option<SourceSite>,
+    /// Which of the simulator's schedules showed it first, from 0.
+    pub schedule: u32,
+}
+
+impl Finding {
+    /// An error.
+    pub fn new(kind: FindingKind, message: impl Into<String>, sites: Vec<SourceSite>) -> Self {
+        Self {
+            kind,
+            severity: Severity::Error,
+            message: message.into(),
+            sites,
+            fault: None,
+            count: 1,
+            actors: Vec::new(),
+            location: None,
+            last_barrier: None,
+            schedule: 0,
+        }
+    }
+
+    /// A failed check at a site of a kernel.
+    pub fn of_fault(kernel: &Kernel, site: SiteId, fault: Fault) -> Self {
+        let sites = vec![SourceSite::resolve(&kernel.sites, site)];
+        Self { fault: Some(fault.clone()), ..Self::new(fault.kind(), fault.to_string(), sites) }
+    }
+}

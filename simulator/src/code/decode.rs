@@ -1,0 +1,273 @@
+//! Turns instructions into steps.
+
+use std::{hash::Hash, sync::Arc};
+
+use rustc_hash::FxHashMap;
+use warpsafe_core::{
+    AccessKind, Result,
+    ir::{
+        Address, ArrayId, AtomicOp, CheckKind, Inst, Kernel, MemoryOrder, Op, Operand, Reg, Scope,
+        SiteId, Space, Storage, Terminator, Type,
+    },
+};
+
+use super::{
+    Access, Action, Atomic, Check, Code, Collective, Compute, Function, Meeting, Pc, Point, Slot,
+    Source, Spread, Step, Usage,
+    slots::{self, Slots},
+};
+use crate::{lanes::WARP, memory::Memory};
+
+const NOTHING: Operand = Operand::constant(Type::U64, 0);
+
+/// Numbers distinct values in the order of their first use.
+struct Table<T> {
+    items: Vec<T>,
+    ids: FxHashMap<T, u32>,
+}
+
+impl<T: Copy + Eq + Hash> Table<T> {
+    fn new() -> Self {
+        Self { items: Vec::new(), ids: FxHashMap::default() }
+    }
+
+    fn id(&mut self, item: T) -> u32 {
+        *self.ids.entry(item).or_insert_with(|| {
+            self.items.push(item);
+            self.items.len() as u32 - 1
+        })
+    }
+}
+
+struct Decoder<'a> {
+    kernel: &'a Kernel,
+    slots: Slots,
+    constants: Table<u64>,
+    points: Table<Point>,
+    ordered: bool,
+    steered: bool,
+}
+
+impl Code {
+    pub(crate) fn new(kernel: Arc<Kernel>) -> Result<Self> {
+        let mut decoder = Decoder {
+            kernel: &kernel,
+            slots: slots::assign(&kernel),
+            constants: Table::new(),
+            points: Table::new(),
+            ordered: false,
+            steered: false,
+        };
+        let lengths = kernel.blocks.iter().map(|block| block.insts.len() as Pc + 1);
+        let starts: Vec<Pc> =
+            lengths.scan(0, |next, length| Some(std::mem::replace(next, *next + length))).collect();
+        let (mut steps, mut sites) = (Vec::new(), Vec::new());
+        for block in &kernel.blocks {
+            for (position, inst) in block.insts.iter().enumerate() {
+                steps.push(decoder.step(inst, &block.insts[position + 1..]));
+                sites.push(inst.site);
+            }
+            steps.push(match block.terminator {
+                Terminator::Jump(to) => Step::Jump(starts[to.0 as usize]),
+                Terminator::Branch { condition, yes, no } => Step::Branch {
+                    condition: decoder.source(condition),
+                    yes: starts[yes.0 as usize],
+                    no: starts[no.0 as usize],
+                },
+                Terminator::Exit => Step::Exit,
+            });
+            sites.push(block.site);
+        }
+
+        let Decoder { slots, constants, points, ordered, steered, .. } = decoder;
+        let points = points.items;
+        let mut usage = vec![Usage { written: false, narrowest: 4 }; kernel.arrays.len()];
+        for point in &points {
+            let usage = &mut usage[point.array.0 as usize];
+            usage.written |= point.writes();
+            usage.narrowest = usage.narrowest.min(point.size);
+        }
+        let mut tables = FxHashMap::default();
+        for (id, array) in kernel.arrays.iter().enumerate() {
+            if let Storage::Constant(bytes) = &array.storage {
+                let memory = Memory::new(bytes.len())?;
+                memory.write(0, bytes);
+                tables.insert(id, Arc::new(memory));
+            }
+        }
+        let atomics = || points.iter().filter(|point| point.scope.is_some());
+        Ok(Self {
+            steps,
+            sites,
+            constants: constants.items.iter().map(|&bits| [bits; WARP]).collect(),
+            tables,
+            usage,
+            slots: slots.count,
+            unset: slots.unset,
+            ordered: ordered && atomics().next().is_some(),
+            steered,
+            global_atomics: atomics()
+                .any(|point| kernel.array(point.array).storage.space() == Space::Global),
+            points,
+            kernel,
+        })
+    }
+}
+
+fn access_kind(op: &Op) -> AccessKind {
+    match op {
+        Op::Load { .. } => AccessKind::Read,
+        Op::Store { .. } => AccessKind::Write,
+        Op::AtomicLoad { .. } => AccessKind::AtomicRead,
+        Op::AtomicStore { .. } => AccessKind::AtomicWrite,
+        _ => AccessKind::AtomicUpdate,
+    }
+}
+
+/// The access that a check of `index` at `site` is for: the next, if it has that index or site.
+fn guarded(site: SiteId, index: Operand, rest: &[Inst]) -> Option<(ArrayId, AccessKind)> {
+    const REACH: usize = 16;
+    let (inst, at) = rest.iter().take(REACH).find_map(|inst| Some((inst, inst.op.address()?)))?;
+    (inst.site == site || at.index == index).then(|| (at.array, access_kind(&inst.op)))
+}
+
+impl Decoder<'_> {
+    fn slot(&self, reg: Reg) -> Slot {
+        self.slots.of[reg.0 as usize]
+    }
+
+    fn source(&mut self, operand: Operand) -> Source {
+        match operand {
+            Operand::Reg(reg) => Source::Slot(self.slot(reg)),
+            Operand::Const(constant) => Source::Constant(self.constants.id(constant.bits)),
+        }
+    }
+
+    fn step(&mut self, inst: &Inst, rest: &[Inst]) -> Step {
+        let kernel = self.kernel;
+        let ty = |operand: Operand| kernel.type_of(operand);
+        match inst.op {
+            Op::Argument { dst, index } => Step::Argument { dst: self.slot(dst), index },
+            Op::Special { dst, which } => Step::Special { dst: self.slot(dst), which },
+            Op::Move { dst, src } | Op::Bitcast { dst, src } => {
+                self.compute(dst, &[src], Function::copy(), Spread::InPlace)
+            }
+            Op::Unary { dst, op, src } => {
+                self.compute(dst, &[src], Function::unary(op, ty(src)), Spread::of_unary(op))
+            }
+            Op::Binary { dst, op, lhs, rhs } => {
+                let spread = Spread::of_binary(op, ty(lhs));
+                self.compute(dst, &[lhs, rhs], Function::binary(op, ty(lhs)), spread)
+            }
+            Op::MulAdd { dst, a, b, c } => {
+                self.compute(dst, &[a, b, c], Function::mul_add(ty(a)), Spread::All)
+            }
+            Op::Compare { dst, op, lhs, rhs } => {
+                self.compute(dst, &[lhs, rhs], Function::compare(op, ty(lhs)), Spread::All)
+            }
+            Op::Select { dst, condition, yes, no } => {
+                self.compute(dst, &[condition, yes, no], Function::select(), Spread::Select)
+            }
+            Op::Cast { dst, src } => {
+                let (from, to) = (ty(src), ty(dst.into()));
+                let spread =
+                    if from.is_float() || to.is_float() { Spread::All } else { Spread::Along };
+                self.compute(dst, &[src], Function::cast(from, to), spread)
+            }
+            Op::Load { ref dsts, at } => {
+                let action = Action::Load(dsts.iter().map(|&dst| self.slot(dst)).collect());
+                self.access(inst, at, ty(dsts[0].into()), action)
+            }
+            Op::Store { at, ref values } => {
+                let action =
+                    Action::Store(values.iter().map(|&value| self.source(value)).collect());
+                self.access(inst, at, ty(values[0]), action)
+            }
+            Op::AtomicLoad { dst, at, order, scope } => {
+                let action = self.atomic(Some(dst), None, None, order, scope);
+                self.access(inst, at, ty(dst.into()), action)
+            }
+            Op::AtomicStore { at, value, order, scope } => {
+                let action = self.atomic(None, Some((AtomicOp::Swap, value)), None, order, scope);
+                self.access(inst, at, ty(value), action)
+            }
+            Op::AtomicUpdate { dst, op, at, value, order, scope } => {
+                let action = self.atomic(Some(dst), Some((op, value)), None, order, scope);
+                self.access(inst, at, ty(value), action)
+            }
+            Op::CompareExchange { dst, at, expected, new, order, scope } => {
+                let write = Some((AtomicOp::Swap, new));
+                let action = self.atomic(Some(dst), write, Some(expected), order, scope);
+                self.access(inst, at, ty(new), action)
+            }
+            Op::Fence { order, scope } => {
+                self.ordered = true;
+                Step::Fence { order, scope }
+            }
+            Op::BlockBarrier => Step::Barrier,
+            Op::WarpBarrier { mask } => {
+                self.collective(Meeting::Barrier, None, [mask, NOTHING, NOTHING])
+            }
+            Op::Shuffle { dst, mode, mask, value, lane } => {
+                self.collective(Meeting::Shuffle(mode), Some(dst), [mask, value, lane])
+            }
+            Op::Vote { dst, mode, mask, value } => {
+                self.collective(Meeting::Vote(mode), Some(dst), [mask, value, NOTHING])
+            }
+            Op::Match { dst, mask, value } => {
+                self.collective(Meeting::Match, Some(dst), [mask, value, NOTHING])
+            }
+            Op::Sleep { .. } => Step::Sleep,
+            Op::Check { ok, ref kind, values } => Step::Check(Box::new(Check {
+                ok: self.source(ok),
+                kind: kind.clone(),
+                values: values.map(|value| self.source(value)),
+                guards: guarded(inst.site, values[0], rest).filter(|_| *kind == CheckKind::Index),
+            })),
+            Op::Poll => Step::Poll,
+        }
+    }
+
+    fn compute(&mut self, dst: Reg, given: &[Operand], function: Function, spread: Spread) -> Step {
+        let operands = std::array::from_fn(|n| self.source(*given.get(n).unwrap_or(&NOTHING)));
+        let ty = self.kernel.type_of(dst.into());
+        Step::Compute(Compute { dst: self.slot(dst), operands, function, spread, ty })
+    }
+
+    fn atomic(
+        &mut self,
+        dst: Option<Reg>,
+        write: Option<(AtomicOp, Operand)>,
+        expected: Option<Operand>,
+        order: MemoryOrder,
+        scope: Scope,
+    ) -> Action {
+        self.ordered |= order != MemoryOrder::Relaxed;
+        self.steered |= dst.is_some_and(|dst| self.slots.read[dst.0 as usize]);
+        Action::Atomic(Atomic {
+            dst: dst.map(|dst| self.slot(dst)),
+            write: write.map(|(op, value)| (op, self.source(value))),
+            expected: expected.map(|expected| self.source(expected)),
+            order,
+            scope,
+        })
+    }
+
+    fn access(&mut self, inst: &Inst, at: Address, ty: Type, action: Action) -> Step {
+        let (count, scope) = match &action {
+            Action::Load(dsts) => (dsts.len(), None),
+            Action::Store(values) => (values.len(), None),
+            Action::Atomic(atomic) => (1, Some(atomic.scope)),
+        };
+        let (kind, size) = (access_kind(&inst.op), count * ty.size() as usize);
+        let point = self.points.id(Point { site: inst.site, array: at.array, kind, scope, size });
+        let (index, stride, offset) = (self.source(at.index), at.stride, at.offset as u64);
+        Step::Access(Box::new(Access { point, index, stride, offset, ty, action }))
+    }
+
+    fn collective(&mut self, kind: Meeting, dst: Option<Reg>, operands: [Operand; 3]) -> Step {
+        let [mask, value, lane] = operands.map(|operand| self.source(operand));
+        let dst = dst.map_or(0, |dst| self.slot(dst));
+        Step::Collective(Collective { kind, dst, mask, value, lane })
+    }
+}

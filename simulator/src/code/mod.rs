@@ -1,0 +1,185 @@
+//! A kernel, decoded once into the form that the interpreter runs.
+
+mod arithmetic;
+mod decode;
+mod slots;
+mod undefined;
+
+use std::sync::Arc;
+
+pub(crate) use arithmetic::Function;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+pub(crate) use undefined::Spread;
+use warpsafe_core::{
+    AccessKind, SourceSite,
+    ir::{
+        ArrayId, AtomicOp, CheckKind, Kernel, MemoryOrder, Scope, ShuffleMode, SiteId, Special,
+        Type, VoteMode,
+    },
+};
+
+use crate::{lanes::Row, memory::Memory};
+
+/// An index into [`Code::steps`].
+pub(crate) type Pc = u32;
+
+/// A place in a thread's register file. Registers whose lives do not overlap share one.
+pub(crate) type Slot = u32;
+
+pub(crate) struct Code {
+    pub(crate) kernel: Arc<Kernel>,
+    /// The basic blocks, in the kernel's order.
+    pub(crate) steps: Vec<Step>,
+    /// The site of each step.
+    pub(crate) sites: Vec<SiteId>,
+    pub(crate) constants: Vec<Row>,
+    pub(crate) points: Vec<Point>,
+    /// The contents of the constant arrays, by their index.
+    pub(crate) tables: FxHashMap<usize, Arc<Memory>>,
+    /// How each array is used.
+    pub(crate) usage: Vec<Usage>,
+    pub(crate) slots: usize,
+    /// The slots that some path reads before it writes them.
+    pub(crate) unset: Vec<(Slot, Type)>,
+    /// Whether atomics can order other accesses, so that threads need vector clocks.
+    pub(crate) ordered: bool,
+    /// Whether the result of an atomic is used, so that the schedule can decide what runs.
+    pub(crate) steered: bool,
+    pub(crate) global_atomics: bool,
+}
+
+impl Code {
+    pub(crate) fn site(&self, pc: Pc) -> SiteId {
+        self.sites[pc as usize]
+    }
+
+    pub(crate) fn source(&self, site: SiteId) -> SourceSite {
+        SourceSite::resolve(&self.kernel.sites, site)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Usage {
+    pub(crate) written: bool,
+    /// The size of the smallest access, but at most 4.
+    pub(crate) narrowest: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Source {
+    Slot(Slot),
+    /// An index into [`Code::constants`].
+    Constant(u32),
+}
+
+pub(crate) enum Step {
+    Argument { dst: Slot, index: u32 },
+    Special { dst: Slot, which: Special },
+    Compute(Compute),
+    Access(Box<Access>),
+    Collective(Collective),
+    Check(Box<Check>),
+    Fence { order: MemoryOrder, scope: Scope },
+    Barrier,
+    Sleep,
+    Poll,
+    Jump(Pc),
+    Branch { condition: Source, yes: Pc, no: Pc },
+    Exit,
+}
+
+/// Any arithmetic. Operands that the function does not have are the constant 0.
+pub(crate) struct Compute {
+    pub(crate) dst: Slot,
+    pub(crate) operands: [Source; 3],
+    pub(crate) function: Function,
+    pub(crate) spread: Spread,
+    /// The result's type.
+    pub(crate) ty: Type,
+}
+
+pub(crate) struct Access {
+    /// An index into [`Code::points`].
+    pub(crate) point: u32,
+    pub(crate) index: Source,
+    pub(crate) stride: u64,
+    pub(crate) offset: u64,
+    /// The type of each number moved.
+    pub(crate) ty: Type,
+    pub(crate) action: Action,
+}
+
+pub(crate) enum Action {
+    Load(SmallVec<[Slot; 4]>),
+    Store(SmallVec<[Source; 4]>),
+    Atomic(Atomic),
+}
+
+pub(crate) struct Atomic {
+    /// Where the old value goes, if it is read.
+    pub(crate) dst: Option<Slot>,
+    /// How the new value is made, and from what, if one is written.
+    pub(crate) write: Option<(AtomicOp, Source)>,
+    /// What memory must hold for the write to happen.
+    pub(crate) expected: Option<Source>,
+    pub(crate) order: MemoryOrder,
+    pub(crate) scope: Scope,
+}
+
+/// An access as the race detector sees it. The copies in an unrolled loop are one point.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Point {
+    pub(crate) site: SiteId,
+    pub(crate) array: ArrayId,
+    pub(crate) kind: AccessKind,
+    /// `None` unless it is atomic.
+    pub(crate) scope: Option<Scope>,
+    pub(crate) size: usize,
+}
+
+impl Point {
+    pub(crate) fn writes(&self) -> bool {
+        !matches!(self.kind, AccessKind::Read | AccessKind::AtomicRead)
+    }
+
+    /// Whether it writes without reading.
+    pub(crate) fn stores(&self) -> bool {
+        matches!(self.kind, AccessKind::Write | AccessKind::AtomicWrite)
+    }
+
+    /// Whether two accesses that overlap need to be ordered.
+    #[inline]
+    pub(crate) fn conflicts(&self, other: &Self, same_block: bool) -> bool {
+        // Accesses are aligned, so those of one size that overlap cover the same bytes.
+        let atomic_pair = self.size == other.size
+            && self.scope.min(other.scope).is_some_and(|scope| same_block || scope > Scope::Block);
+        (self.writes() || other.writes()) && !atomic_pair
+    }
+}
+
+/// An operation for which the lanes of a mask meet.
+pub(crate) struct Collective {
+    pub(crate) kind: Meeting,
+    pub(crate) dst: Slot,
+    pub(crate) mask: Source,
+    pub(crate) value: Source,
+    pub(crate) lane: Source,
+}
+
+/// Lanes meet when kind and mask agree, even at different instructions.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Meeting {
+    Barrier,
+    Shuffle(ShuffleMode),
+    Vote(VoteMode),
+    Match,
+}
+
+pub(crate) struct Check {
+    pub(crate) ok: Source,
+    pub(crate) kind: CheckKind,
+    pub(crate) values: [Source; 2],
+    /// The access that it guards, if that is plain to see.
+    pub(crate) guards: Option<(ArrayId, AccessKind)>,
+}

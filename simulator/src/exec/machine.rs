@@ -1,0 +1,121 @@
+//! What the blocks on one host thread share.
+
+use warpsafe_core::{Actor, Finding, FindingKind, ThreadId, ir::SiteId};
+
+use super::Block;
+use crate::{
+    findings::{Findings, Sighting},
+    launch::Launch,
+    race::{Owners, Race, Releases, Shadow},
+    schedule::Schedule,
+};
+
+pub(crate) struct Machine<'a> {
+    pub(super) launch: &'a Launch<'a>,
+    pub(crate) schedule: Schedule,
+    pub(crate) findings: Findings,
+    /// The history of global memory.
+    pub(super) shadow: Shadow,
+    pub(super) releases: Releases,
+    /// Set when blocks run in parallel. The shadow then holds the accesses of one block only.
+    pub(super) owners: Option<&'a Owners>,
+    /// The races of the access at hand.
+    pub(super) races: Vec<Race>,
+    /// How many stores have changed memory.
+    pub(crate) changes: u64,
+    /// The steps since a block last finished.
+    pub(crate) steps: u64,
+    /// Whether a thread was ended early, so that others may miss what it would have done.
+    pub(crate) faulted: bool,
+}
+
+/// Why a run cannot go on.
+#[derive(Clone, Copy)]
+pub(crate) enum Stall {
+    Deadlock { unstarted: u32 },
+    StepLimit,
+}
+
+impl<'a> Machine<'a> {
+    pub(crate) fn new(
+        launch: &'a Launch<'a>,
+        schedule: Schedule,
+        owners: Option<&'a Owners>,
+    ) -> Self {
+        Self {
+            launch,
+            schedule,
+            findings: Findings::default(),
+            shadow: Shadow::sparse(),
+            releases: Releases::default(),
+            owners,
+            races: Vec::new(),
+            changes: 0,
+            steps: 0,
+            faulted: false,
+        }
+    }
+
+    /// Forgets the blocks that ran before, so that `block` runs the same on any host thread.
+    pub(crate) fn isolate(&mut self, block: u32) {
+        self.schedule.isolate(block);
+        self.shadow.clear();
+        (self.steps, self.faulted) = (0, false);
+    }
+
+    pub(crate) fn exhausted(&self) -> bool {
+        self.steps >= self.launch.options.step_limit
+    }
+
+    /// Counts a sighting. `describe` completes a finding that has its kind and both its sites.
+    pub(super) fn report(
+        &mut self,
+        sighting: Sighting,
+        block: u32,
+        describe: impl FnOnce(&mut Finding),
+    ) {
+        let (code, schedule) = (self.launch.code, self.schedule.number);
+        self.findings.add(sighting, block, || {
+            let sites = sighting.sites.map(|site| code.source(site));
+            let mut finding = Finding::new(sighting.kind, "", sites.into());
+            finding.schedule = schedule;
+            describe(&mut finding);
+            finding
+        });
+    }
+
+    /// Reports the loops that the resident blocks are caught in, unless a fault explains them.
+    pub(crate) fn stall(&mut self, stall: Stall, resident: &[Block<'_>]) {
+        if std::mem::replace(&mut self.faulted, true) {
+            return;
+        }
+        let launch = self.launch;
+        let mut loops: Vec<(SiteId, u32, ThreadId)> = Vec::new();
+        for (block, thread, pc) in resident.iter().flat_map(Block::loopers) {
+            let site = launch.code.site(pc);
+            if loops.iter().all(|&(known, ..)| known != site) {
+                loops.push((site, block, launch.thread_id(block, thread)));
+            }
+        }
+        let Some(&(site, block, thread)) = loops.first() else { return };
+        self.report(Sighting::error(FindingKind::Deadlock, [site; 2], 1), block, |finding| {
+            finding.sites = loops.iter().map(|&(site, ..)| launch.code.source(site)).collect();
+            finding.actors = loops.iter().map(|&(.., thread)| Actor::new(thread, None)).collect();
+            finding.message = match stall {
+                Stall::Deadlock { unstarted: 0 } => {
+                    format!("deadlock: {thread} loops for ever, and no other thread can end that")
+                }
+                Stall::Deadlock { unstarted } => format!(
+                    "deadlock: {thread} loops for ever, and no resident thread can end that; \
+                     {unstarted} more blocks cannot start while {} are resident",
+                    resident.len()
+                ),
+                Stall::StepLimit => format!(
+                    "{thread} still loops after {} steps in which no block finished; if the loop \
+                     does end, raise the simulator's step limit",
+                    launch.options.step_limit
+                ),
+            };
+        });
+    }
+}

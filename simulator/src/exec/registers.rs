@@ -1,0 +1,164 @@
+//! The registers of one warp.
+
+use std::hash::{Hash, Hasher};
+
+use crate::{
+    code::{Code, Compute, Pc, Slot, Source},
+    lanes::{self, Row, WARP},
+    memory::Value,
+};
+
+/// Up to this many lanes, one call for each is cheaper than a loop over the whole warp.
+const FEW_LANES: u32 = 4;
+
+/// The undefined bits of a register, and the load or shuffle that they came from.
+#[derive(Clone, Copy, Default)]
+struct Taint {
+    undefined: u64,
+    origin: Option<Pc>,
+}
+
+pub(super) struct Registers<'a> {
+    constants: &'a [Row],
+    /// The lanes of each slot: 32, or fewer in a warp too small to run as a whole.
+    width: usize,
+    bits: Vec<u64>,
+    /// For each slot, the lanes that have undefined bits. Only theirs of `taints` mean anything.
+    tainted: Vec<u32>,
+    /// Empty until a value is undefined.
+    taints: Vec<Taint>,
+}
+
+impl<'a> Registers<'a> {
+    pub(super) fn new(code: &'a Code, lanes: u32) -> Self {
+        let width = if lanes <= FEW_LANES { lanes as usize } else { WARP };
+        let (bits, tainted) = (vec![0; code.slots * width], vec![0; code.slots]);
+        Self { constants: &code.constants, width, bits, tainted, taints: Vec::new() }
+    }
+
+    /// Feeds `hasher` with all that can decide what the warp does.
+    pub(super) fn hash(&self, hasher: &mut impl Hasher) {
+        self.bits.hash(hasher);
+    }
+
+    #[inline(always)]
+    fn position(&self, slot: Slot, lane: usize) -> usize {
+        slot as usize * self.width + lane
+    }
+
+    #[inline(always)]
+    pub(super) fn bits(&self, source: Source, lane: usize) -> u64 {
+        match source {
+            Source::Slot(slot) => self.bits[self.position(slot, lane)],
+            Source::Constant(id) => self.constants[id as usize][0],
+        }
+    }
+
+    /// Every lane's bits. Only for a warp of full width.
+    #[inline(always)]
+    fn row(&self, source: Source) -> &Row {
+        match source {
+            Source::Slot(slot) => &self.bits.as_chunks().0[slot as usize],
+            Source::Constant(id) => &self.constants[id as usize],
+        }
+    }
+
+    /// Those of `active` in which a `Bool` holds.
+    #[inline]
+    pub(super) fn holds(&self, source: Source, active: u32) -> u32 {
+        if self.width < WARP {
+            return lanes::filter(active, |lane| self.bits(source, lane) != 0);
+        }
+        let row = self.row(source).iter().enumerate();
+        row.fold(0, |all, (lane, &bit)| all | (bit as u32 & 1) << lane) & active
+    }
+
+    /// The lanes in which some bit is undefined.
+    #[inline(always)]
+    pub(super) fn tainted(&self, source: Source) -> u32 {
+        match source {
+            Source::Slot(slot) => self.tainted[slot as usize],
+            Source::Constant(_) => 0,
+        }
+    }
+
+    #[inline(always)]
+    fn taint(&self, source: Source, lane: usize) -> Taint {
+        match source {
+            Source::Slot(slot) if self.tainted(source) >> lane & 1 != 0 => {
+                self.taints[self.position(slot, lane)]
+            }
+            _ => Taint::default(),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn value(&self, source: Source, lane: usize) -> Value {
+        Value { bits: self.bits(source, lane), undefined: self.taint(source, lane).undefined }
+    }
+
+    /// Where the undefined bits came from, unless that is a register that was never set.
+    pub(super) fn origin(&self, source: Source, lane: usize) -> Option<Pc> {
+        self.taint(source, lane).origin
+    }
+
+    #[inline(always)]
+    pub(super) fn set(&mut self, slot: Slot, lane: usize, value: Value, origin: Option<Pc>) {
+        let position = self.position(slot, lane);
+        self.bits[position] = value.bits;
+        if value.undefined == 0 {
+            self.tainted[slot as usize] &= !(1 << lane);
+        } else {
+            self.tainted[slot as usize] |= 1 << lane;
+            self.taints.resize(self.bits.len(), Taint::default());
+            self.taints[position] = Taint { undefined: value.undefined, origin };
+        }
+    }
+
+    /// Gives each of `active` a defined value.
+    #[inline(always)]
+    pub(super) fn set_each(&mut self, slot: Slot, active: u32, bits: impl Fn(usize) -> u64) {
+        let start = self.position(slot, 0);
+        if active == u32::MAX {
+            let row = self.bits[start..start + WARP].iter_mut().enumerate();
+            row.for_each(|(lane, place)| *place = bits(lane));
+        } else {
+            lanes::each(active).for_each(|lane| self.bits[start + lane] = bits(lane));
+        }
+        self.tainted[slot as usize] &= !active;
+    }
+
+    #[inline(always)]
+    pub(super) fn compute(&mut self, step: &Compute, active: u32) {
+        let [a, b, c] = step.operands;
+        if (self.tainted(a) | self.tainted(b) | self.tainted(c)) & active != 0 {
+            return self.compute_tainted(step, active);
+        }
+        if self.width == WARP
+            && let Some(function) = step.function.warp
+            && active.count_ones() > FEW_LANES
+        {
+            let mut results = [0; WARP];
+            function(&mut results, self.row(a), self.row(b), self.row(c));
+            return self.set_each(step.dst, active, |lane| results[lane]);
+        }
+        for lane in lanes::each(active) {
+            let position = self.position(step.dst, lane);
+            self.bits[position] =
+                (step.function.lane)(self.bits(a, lane), self.bits(b, lane), self.bits(c, lane));
+        }
+        self.tainted[step.dst as usize] &= !active;
+    }
+
+    #[cold]
+    fn compute_tainted(&mut self, step: &Compute, active: u32) {
+        let function = step.function.lane;
+        for lane in lanes::each(active) {
+            let values = step.operands.map(|source| self.value(source, lane));
+            let bits = function(values[0].bits, values[1].bits, values[2].bits);
+            let undefined = step.spread.apply(values, |a, b| function(a, b, 0)) & step.ty.mask();
+            let origin = step.operands.iter().find_map(|&source| self.origin(source, lane));
+            self.set(step.dst, lane, Value { bits, undefined }, origin);
+        }
+    }
+}

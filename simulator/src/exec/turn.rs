@@ -1,0 +1,170 @@
+//! One turn of a warp: the loop of the interpreter.
+
+use warpsafe_core::ir::Special;
+
+use super::{
+    Machine,
+    block::Common,
+    diagnose::Use,
+    warp::{Path, Warp},
+};
+use crate::{
+    code::{Pc, Slot, Step},
+    lanes,
+    launch::{Launch, coordinates},
+};
+
+/// The steps after which a warp's loops give way, whatever they do.
+const QUANTUM: u64 = 1 << 14;
+
+pub(super) struct Turn<'t, 'a> {
+    pub(super) launch: &'a Launch<'a>,
+    pub(super) machine: &'t mut Machine<'a>,
+    pub(super) block: &'t mut Common,
+    pub(super) warp: &'t mut Warp<'a>,
+    /// Whether the schedule has to leave this turn alone.
+    fair: bool,
+    /// The machine's step count at which the turn is over.
+    deadline: u64,
+    /// A step since the last back edge that looks like waiting for another thread.
+    pub(super) polled: Option<Pc>,
+}
+
+impl<'t, 'a> Turn<'t, 'a> {
+    pub(super) fn new(
+        machine: &'t mut Machine<'a>,
+        block: &'t mut Common,
+        warp: &'t mut Warp<'a>,
+        fair: bool,
+    ) -> Self {
+        let (launch, deadline) = (machine.launch, machine.steps.saturating_add(QUANTUM));
+        Self { launch, machine, block, warp, fair, deadline, polled: None }
+    }
+
+    /// Runs the earliest path first, so that lanes which split meet again where the source does.
+    pub(super) fn run(mut self) {
+        while let Some(path) = self.warp.parked.take_earliest() {
+            self.warp.ready.add(path);
+        }
+        while let Some(path) = self.warp.ready.take_earliest() {
+            self.follow(path);
+            if !self.warp.waiters.is_empty() {
+                self.hold_meetings();
+            }
+        }
+        if !self.warp.waiters.is_empty() && !self.warp.can_run() {
+            self.give_up_waiting();
+        }
+    }
+
+    /// Runs some lanes until they end, wait, split or overtake others.
+    fn follow(&mut self, Path { mut pc, lanes: mut active }: Path) {
+        let steps = &self.launch.code.steps[..];
+        let mut last_branch = None;
+        while active != 0 {
+            self.machine.steps += 1;
+            let here = Path { pc, lanes: active };
+            pc += 1;
+            match &steps[here.pc as usize] {
+                Step::Compute(step) => self.warp.registers.compute(step, active),
+                &Step::Argument { dst, index } => {
+                    let bits = self.launch.dispatch.scalars[index as usize];
+                    self.warp.registers.set_each(dst, active, |_| bits);
+                }
+                &Step::Special { dst, which } => self.special(dst, which, active),
+                Step::Access(access) => {
+                    active = self.access(access, here);
+                    let atomic = self.launch.code.points[access.point as usize].scope.is_some();
+                    if atomic && !self.fair && self.machine.schedule.toss() {
+                        return self.warp.parked.add(Path { pc, lanes: active });
+                    }
+                }
+                Step::Check(check) => {
+                    let registers = &self.warp.registers;
+                    let sound = registers.holds(check.ok, active) & !registers.tainted(check.ok);
+                    if sound != active {
+                        active = self.fail_check(check, here);
+                    }
+                }
+                Step::Collective(step) => active = self.arrive(step, here),
+                &Step::Fence { order, scope } => {
+                    for lane in lanes::each(active) {
+                        self.block.order.fence(self.warp.thread(lane), order, scope);
+                    }
+                }
+                Step::Barrier => return self.warp.at_barrier.add(here),
+                Step::Sleep => self.polled = self.polled.or(Some(here.pc)),
+                Step::Poll if self.machine.faulted => return self.kill(active),
+                Step::Poll => {}
+                &Step::Jump(to) => {
+                    pc = to;
+                    active = self.jump(here.pc, Path { pc, lanes: active });
+                }
+                &Step::Branch { condition, yes, no } => {
+                    active = self.require_defined(condition, here, Use::Branch);
+                    let taken = self.warp.registers.holds(condition, active);
+                    last_branch = Some(here.pc);
+                    if taken != 0 && taken != active {
+                        for (pc, lanes) in [(yes, taken), (no, active & !taken)] {
+                            let lanes = self.jump(here.pc, Path { pc, lanes });
+                            self.warp.ready.add(Path { pc, lanes });
+                        }
+                        return;
+                    }
+                    pc = if taken == 0 { no } else { yes };
+                    active = self.jump(here.pc, Path { pc, lanes: active });
+                }
+                Step::Exit => {
+                    self.warp.live &= !active;
+                    self.warp.last_exit = Some(Path { pc: last_branch.unwrap_or(here.pc), ..here });
+                    return;
+                }
+            }
+        }
+    }
+
+    /// Gives the lanes that go straight on: all of them, or none if others should run first.
+    #[inline(always)]
+    fn jump(&mut self, from: Pc, to: Path) -> u32 {
+        if to.pc <= from {
+            let polled = self.polled.take();
+            self.warp.last_loop = Some(Path { pc: polled.unwrap_or(from), ..to });
+            if polled.is_some() || self.machine.steps >= self.deadline {
+                self.warp.parked.add(to);
+                return 0;
+            }
+        }
+        if self.warp.ready.earliest().is_some_and(|other| other.pc <= to.pc) {
+            self.warp.ready.add(to);
+            return 0;
+        }
+        to.lanes
+    }
+
+    fn special(&mut self, dst: Slot, which: Special, active: u32) {
+        let (dispatch, first) = (&self.launch.dispatch, self.warp.thread(0));
+        let uniform = match which {
+            Special::ThreadIndex(axis) => {
+                let size = self.launch.code.kernel.block_size;
+                return self.warp.registers.set_each(dst, active, |lane| {
+                    coordinates((first + lane) as u32, size)[axis as usize].into()
+                });
+            }
+            Special::BlockIndex(axis) => {
+                coordinates(self.block.index, dispatch.grid)[axis as usize]
+            }
+            Special::GridSize(axis) => dispatch.grid[axis as usize],
+            Special::DynamicSharedBytes => dispatch.dynamic_shared_bytes,
+        };
+        self.warp.registers.set_each(dst, active, |_| uniform.into());
+    }
+
+    /// Ends some running lanes early.
+    pub(super) fn kill(&mut self, lanes: u32) {
+        self.warp.live &= !lanes;
+        self.block.wounded = true;
+        // Blocks that spin have to run again, to see the fault at their next poll.
+        self.machine.changes += u64::from(!self.machine.faulted);
+        self.machine.faulted = true;
+    }
+}

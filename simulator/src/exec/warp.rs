@@ -1,0 +1,129 @@
+//! Where each lane of a warp is.
+
+use std::hash::{Hash, Hasher};
+
+use super::registers::Registers;
+use crate::{
+    code::{Code, Meeting, Pc},
+    lanes::{self, WARP},
+    memory::Value,
+};
+
+/// Lanes that are at the same step.
+#[derive(Clone, Copy, Hash)]
+pub(super) struct Path {
+    pub(super) pc: Pc,
+    pub(super) lanes: u32,
+}
+
+/// Paths at distinct steps, with the earliest last. Paths that meet become one.
+#[derive(Default, Hash)]
+pub(super) struct Paths(Vec<Path>);
+
+impl Paths {
+    #[inline]
+    pub(super) fn add(&mut self, path: Path) {
+        if path.lanes != 0 {
+            match self.0.binary_search_by(|known| path.pc.cmp(&known.pc)) {
+                Ok(place) => self.0[place].lanes |= path.lanes,
+                Err(place) => self.0.insert(place, path),
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn earliest(&self) -> Option<Path> {
+        self.0.last().copied()
+    }
+
+    #[inline]
+    pub(super) fn take_earliest(&mut self) -> Option<Path> {
+        self.0.pop()
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = Path> {
+        self.0.iter().rev().copied()
+    }
+}
+
+/// Lanes that wait at a warp operation for the rest of their mask.
+#[derive(Clone, Copy, Hash)]
+pub(super) struct Waiter {
+    pub(super) path: Path,
+    pub(super) kind: Meeting,
+    pub(super) mask: u32,
+}
+
+/// Each live lane is in just one of `ready`, `parked`, `at_barrier` and `waiters`, or is running.
+pub(super) struct Warp<'a> {
+    pub(super) index: usize,
+    /// The lanes that exist.
+    pub(super) lanes: u32,
+    /// Those that have not ended.
+    pub(super) live: u32,
+    pub(super) registers: Registers<'a>,
+    pub(super) ready: Paths,
+    /// Lanes that have given way until the warp's next turn.
+    pub(super) parked: Paths,
+    pub(super) at_barrier: Paths,
+    pub(super) waiters: Vec<Waiter>,
+    /// The lanes that last went round a loop, and the step that shows that loop best.
+    pub(super) last_loop: Option<Path>,
+    /// The lanes that last exited, and the branch that led there if there is one.
+    pub(super) last_exit: Option<Path>,
+}
+
+impl<'a> Warp<'a> {
+    pub(super) fn new(code: &'a Code, index: usize) -> Self {
+        let count = (code.kernel.threads() as usize - index * WARP).min(WARP);
+        Self {
+            index,
+            lanes: u32::MAX >> (WARP - count),
+            live: 0,
+            registers: Registers::new(code, count as u32),
+            ready: Paths::default(),
+            parked: Paths::default(),
+            at_barrier: Paths::default(),
+            waiters: Vec::new(),
+            last_loop: None,
+            last_exit: None,
+        }
+    }
+
+    pub(super) fn start(&mut self, code: &Code) {
+        self.end();
+        (self.live, self.last_loop, self.last_exit) = (self.lanes, None, None);
+        self.ready.add(Path { pc: 0, lanes: self.lanes });
+        for &(slot, ty) in &code.unset {
+            for lane in lanes::each(self.lanes) {
+                self.registers.set(slot, lane, Value { bits: 0, undefined: ty.mask() }, None);
+            }
+        }
+    }
+
+    /// Ends every lane.
+    pub(super) fn end(&mut self) {
+        self.live = 0;
+        self.waiters.clear();
+        for paths in [&mut self.ready, &mut self.parked, &mut self.at_barrier] {
+            paths.0.clear();
+        }
+    }
+
+    /// The place in the block of one of its lanes.
+    #[inline(always)]
+    pub(super) fn thread(&self, lane: usize) -> usize {
+        self.index * WARP + lane
+    }
+
+    pub(super) fn can_run(&self) -> bool {
+        !(self.ready.0.is_empty() && self.parked.0.is_empty())
+    }
+
+    pub(super) fn hash(&self, hasher: &mut impl Hasher) {
+        (self.live, &self.ready, &self.parked, &self.at_barrier, &self.waiters).hash(hasher);
+        if self.live != 0 {
+            self.registers.hash(hasher);
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Collects findings: one for each kind and pair of sites, with a count.
+
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+use warpsafe_core::{Finding, FindingKind, Severity, ir::SiteId};
+
+#[derive(Default)]
+pub(crate) struct Findings {
+    found: FxHashMap<(FindingKind, [SiteId; 2]), Found>,
+    seen: u64,
+}
+
+struct Found {
+    finding: Finding,
+    /// The block that showed it, and when. One host thread runs all of a block, so this orders
+    /// findings in the same way however blocks were spread.
+    at: (u32, u64),
+}
+
+/// What is known of a finding before its text is made.
+#[derive(Clone, Copy)]
+pub(crate) struct Sighting {
+    pub(crate) kind: FindingKind,
+    pub(crate) severity: Severity,
+    pub(crate) sites: [SiteId; 2],
+    pub(crate) count: u32,
+}
+
+impl Sighting {
+    pub(crate) fn error(kind: FindingKind, sites: [SiteId; 2], count: u32) -> Self {
+        Self { kind, severity: Severity::Error, sites, count }
+    }
+}
+
+impl Findings {
+    /// Counts a sighting, and calls `describe` only if it is the first or the worst of its kind.
+    pub(crate) fn add(
+        &mut self,
+        sighting: Sighting,
+        block: u32,
+        describe: impl FnOnce() -> Finding,
+    ) {
+        let Sighting { kind, severity, mut sites, count } = sighting;
+        sites.sort();
+        self.seen += 1;
+        let earlier = match self.found.get_mut(&(kind, sites)) {
+            Some(known) if known.finding.severity <= severity => {
+                known.finding.count += u64::from(count);
+                return;
+            }
+            known => known.map_or(0, |known| known.finding.count),
+        };
+        let mut finding = describe();
+        (finding.severity, finding.count) = (severity, earlier + u64::from(count));
+        self.found.insert((kind, sites), Found { finding, at: (block, self.seen) });
+    }
+
+    /// Takes in the findings of other blocks of the same run.
+    pub(crate) fn merge(&mut self, other: Self) {
+        for (key, new) in other.found {
+            match self.found.entry(key) {
+                Entry::Vacant(place) => drop(place.insert(new)),
+                Entry::Occupied(place) => {
+                    let known = place.into_mut();
+                    let count = known.finding.count + new.finding.count;
+                    if (new.finding.severity, new.at) < (known.finding.severity, known.at) {
+                        *known = new;
+                    }
+                    known.finding.count = count;
+                }
+            }
+        }
+    }
+
+    /// Takes in what only another run of the same launch has shown.
+    pub(crate) fn add_new(&mut self, other: Self) {
+        for (key, new) in other.found {
+            if self.found.get(&key).is_none_or(|old| new.finding.severity < old.finding.severity) {
+                self.found.insert(key, new);
+            }
+        }
+    }
+
+    /// Errors first, and causes before their effects.
+    pub(crate) fn into_sorted(self) -> Vec<Finding> {
+        let mut found: Vec<_> = self.found.into_values().collect();
+        found.sort_by_key(|Found { finding, at }| {
+            (finding.severity, finding.kind, finding.schedule, *at)
+        });
+        found.into_iter().map(|found| found.finding).collect()
+    }
+}

@@ -1,0 +1,146 @@
+//! Vector clocks that share their structure.
+//!
+//! Along a chain of releases, each block knows of all the blocks before it. Flat clocks would make
+//! that quadratic. These are persistent Patricia trees: a copy is free, and a join skips the parts
+//! that both sides share.
+
+use std::rc::Rc;
+
+/// A block's count of its synchronising steps.
+pub(crate) type Time = u32;
+
+/// Some threads of one block.
+#[derive(Clone, Copy)]
+pub(super) enum Who {
+    Block,
+    Warp(usize),
+    Thread(usize),
+}
+
+fn key(block: u32, who: Who) -> u64 {
+    let threads = match who {
+        Who::Block => 0,
+        Who::Warp(warp) => 1 << 30 | warp as u64,
+        Who::Thread(thread) => 1 << 31 | thread as u64,
+    };
+    u64::from(block) << 32 | threads
+}
+
+/// For some threads, a time before which all their accesses are known to have happened.
+#[derive(Clone, Default)]
+pub(super) struct Clock(Option<Rc<Node>>);
+
+struct Node {
+    /// The bits that all keys below have in common; the others are 0.
+    prefix: u64,
+    /// The highest bit in which they differ, or 0 in a leaf.
+    bit: u64,
+    body: Body,
+}
+
+enum Body {
+    Leaf(Time),
+    Fork([Rc<Node>; 2]),
+}
+
+/// The bits of `key` above `bit`.
+fn above(key: u64, bit: u64) -> u64 {
+    key & !(bit | (bit - 1))
+}
+
+/// Gives one of its arguments whenever that holds the whole result, which keeps trees shared.
+fn join(a: &Rc<Node>, b: &Rc<Node>) -> Rc<Node> {
+    if Rc::ptr_eq(a, b) {
+        return a.clone();
+    }
+    if a.bit < b.bit {
+        return join(b, a);
+    }
+    let children = match (&a.body, &b.body) {
+        (Body::Leaf(x), Body::Leaf(y)) if a.prefix == b.prefix => {
+            return if x > y { a } else { b }.clone();
+        }
+        (Body::Fork(x), Body::Fork(y)) if (a.prefix, a.bit) == (b.prefix, b.bit) => {
+            [join(&x[0], &y[0]), join(&x[1], &y[1])]
+        }
+        (Body::Fork(children), _) if above(b.prefix, a.bit) == a.prefix => {
+            let (mut children, side) = (children.clone(), usize::from(b.prefix & a.bit != 0));
+            children[side] = join(&children[side], b);
+            children
+        }
+        _ => {
+            let bit = 1 << (a.prefix ^ b.prefix).ilog2();
+            let children = if a.prefix & bit == 0 { [a, b] } else { [b, a] }.map(Rc::clone);
+            return Rc::new(Node { prefix: above(a.prefix, bit), bit, body: Body::Fork(children) });
+        }
+    };
+    let unchanged = [b, a].into_iter().find(|node| {
+        matches!(&node.body, Body::Fork(old) if old.iter().zip(&children).all(|(x, y)| Rc::ptr_eq(x, y)))
+    });
+    unchanged.cloned().unwrap_or_else(|| {
+        Rc::new(Node { prefix: a.prefix, bit: a.bit, body: Body::Fork(children) })
+    })
+}
+
+impl Clock {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub(super) fn get(&self, block: u32, who: Who) -> Time {
+        let key = key(block, who);
+        let Some(mut node) = self.0.as_ref() else { return 0 };
+        loop {
+            match &node.body {
+                Body::Fork(children) => node = &children[usize::from(key & node.bit != 0)],
+                Body::Leaf(time) => return if node.prefix == key { *time } else { 0 },
+            }
+        }
+    }
+
+    pub(super) fn raise(&mut self, block: u32, who: Who, time: Time) {
+        if time > self.get(block, who) {
+            let leaf = Node { prefix: key(block, who), bit: 0, body: Body::Leaf(time) };
+            self.join(&Self(Some(Rc::new(leaf))));
+        }
+    }
+
+    pub(super) fn join(&mut self, other: &Self) {
+        if let Some(other) = &other.0 {
+            self.0 = Some(self.0.as_ref().map_or_else(|| other.clone(), |own| join(own, other)));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn agrees_with_flat_clocks() {
+        const BLOCKS: [u32; 6] = [0, 1, 2, 7, 1000, u32::MAX];
+        const WHO: [Who; 4] = [Who::Block, Who::Warp(0), Who::Thread(0), Who::Thread(1023)];
+        let mut state = 1u64;
+        let mut below = |bound: usize| {
+            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            (state >> 33) as usize % bound
+        };
+        for _ in 0..50 {
+            let mut clocks = vec![(Clock::default(), [[0; WHO.len()]; BLOCKS.len()]); 5];
+            for _ in 0..100 {
+                let other = clocks[below(5)].clone();
+                let (tree, flat) = &mut clocks[below(5)];
+                if below(3) == 0 {
+                    tree.join(&other.0);
+                    let pairs = flat.as_flattened_mut().iter_mut().zip(other.1.as_flattened());
+                    pairs.for_each(|(own, other)| *own = (*own).max(*other));
+                } else {
+                    let (block, who, time) = (below(6), below(4), below(100) as Time);
+                    tree.raise(BLOCKS[block], WHO[who], time);
+                    flat[block][who] = time.max(flat[block][who]);
+                }
+                assert_eq!(BLOCKS.map(|block| WHO.map(|who| tree.get(block, who))), *flat);
+            }
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! Finds pairs of accesses that nothing orders.
+
+mod clock;
+mod history;
+mod order;
+mod owners;
+mod release;
+mod shadow;
+
+pub(crate) use history::{Probe, Race, Record};
+pub(crate) use order::Order;
+pub(crate) use owners::Owners;
+pub(crate) use release::{Place, Releases};
+pub(crate) use shadow::Shadow;

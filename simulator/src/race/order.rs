@@ -1,0 +1,214 @@
+//! Happens-before, as the threads of one block know it.
+
+use rustc_hash::FxHashMap;
+use warpsafe_core::ir::{MemoryOrder, Scope};
+
+use super::{
+    Place, Record, Releases,
+    clock::{Clock, Time, Who},
+    release::Scoped,
+};
+use crate::lanes::{self, WARP};
+
+/// An access carries the block's time. Each barrier and release moves the time on, and notes for
+/// whom all that is earlier has happened.
+pub(crate) struct Order {
+    pub(super) block: u32,
+    pub(super) now: Time,
+    /// The time of the last block barrier.
+    pub(super) barrier: Time,
+    warps: Vec<WarpOrder>,
+    /// Empty unless the kernel has atomics that can order.
+    threads: Vec<ThreadOrder>,
+    /// A release operation also heads the thread's later writes of that place...
+    released_at: FxHashMap<(usize, Place), Scoped>,
+    /// ...and an acquire operation also completes its earlier reads of that place.
+    seen_at: FxHashMap<(usize, Place), Scoped>,
+}
+
+#[derive(Clone, Default)]
+struct WarpOrder {
+    /// The time of the last barrier of the whole warp.
+    barrier: Time,
+    /// What each lane knows of each other lane. Empty until a barrier has a partial mask.
+    lanes: Vec<[Time; WARP]>,
+}
+
+#[derive(Clone, Default)]
+struct ThreadOrder {
+    /// What it has acquired, by itself or through a barrier.
+    known: Clock,
+    /// What its fences have released, for its later atomic writes to publish.
+    released: Scoped,
+    /// What its atomic reads have seen, for a later fence to acquire.
+    seen: Scoped,
+}
+
+impl Order {
+    pub(crate) fn new(threads: usize, ordered: bool) -> Self {
+        Self {
+            block: 0,
+            now: 0,
+            barrier: 0,
+            warps: vec![WarpOrder::default(); threads.div_ceil(WARP)],
+            threads: vec![ThreadOrder::default(); if ordered { threads } else { 0 }],
+            released_at: FxHashMap::default(),
+            seen_at: FxHashMap::default(),
+        }
+    }
+
+    pub(crate) fn start(&mut self, block: u32) {
+        (self.block, self.now, self.barrier) = (block, 0, 0);
+        self.warps.fill(WarpOrder::default());
+        self.threads.fill(ThreadOrder::default());
+        self.released_at.clear();
+        self.seen_at.clear();
+    }
+
+    /// Whether anything but barriers can order accesses.
+    pub(crate) fn has_clocks(&self) -> bool {
+        !self.threads.is_empty()
+    }
+
+    /// Whether the time may overflow within the block's next turn.
+    pub(crate) fn is_worn_out(&self) -> bool {
+        self.now > Time::MAX - (1 << 28)
+    }
+
+    fn tick(&mut self) -> Time {
+        self.now = self.now.saturating_add(1);
+        self.now
+    }
+
+    /// The lanes of `old` whose access does not happen before what `thread` does now.
+    #[inline]
+    pub(super) fn unordered(&self, old: &Record, thread: usize) -> u32 {
+        let mut rest = old.lanes;
+        if old.block == self.block {
+            if old.time < self.barrier {
+                return 0;
+            }
+            if old.warp() == thread / WARP {
+                let warp = &self.warps[thread / WARP];
+                rest &= !(1 << (thread % WARP));
+                if rest == 0 || old.time < warp.barrier {
+                    return 0;
+                }
+                if let Some(known) = warp.lanes.get(thread % WARP) {
+                    rest = lanes::filter(rest, |lane| old.time >= known[lane]);
+                }
+            }
+        }
+        let Some(ThreadOrder { known, .. }) = self.threads.get(thread) else { return rest };
+        let covers = |who| old.time < known.get(old.block, who);
+        if covers(Who::Block) || covers(Who::Warp(old.warp())) {
+            return 0;
+        }
+        lanes::filter(rest, |lane| !covers(Who::Thread(old.warp() * WARP + lane)))
+    }
+
+    pub(crate) fn block_barrier(&mut self) {
+        self.barrier = self.tick();
+        self.pool(|| 0..usize::MAX);
+    }
+
+    /// Orders `members` of a warp, which may be the `whole` of it.
+    pub(crate) fn warp_barrier(&mut self, warp: usize, members: u32, whole: bool) {
+        let now = self.tick();
+        let order = &mut self.warps[warp];
+        if whole {
+            order.barrier = now;
+        } else {
+            order.lanes.resize(WARP, [0; WARP]);
+            let mut known = [0; WARP];
+            for lane in lanes::each(members) {
+                known = std::array::from_fn(|other| known[other].max(order.lanes[lane][other]));
+                known[lane] = now;
+            }
+            lanes::each(members).for_each(|lane| order.lanes[lane] = known);
+        }
+        self.pool(|| lanes::each(members).map(|lane| warp * WARP + lane));
+    }
+
+    /// Lets each of some threads, given in ascending order, know what any of them has acquired.
+    fn pool<I: Iterator<Item = usize>>(&mut self, threads: impl Fn() -> I) {
+        let count = self.threads.len();
+        let threads = || threads().take_while(|&thread| thread < count);
+        let mut all = Clock::default();
+        threads().for_each(|thread| all.join(&self.threads[thread].known));
+        if !all.is_empty() {
+            threads().for_each(|thread| self.threads[thread].known = all.clone());
+        }
+    }
+
+    /// All that happens before this step of `thread`, offered to the threads of `scope`.
+    fn release(&mut self, thread: usize, scope: Scope) -> Scoped {
+        let now = self.tick();
+        let (block, first) = (self.block, thread - thread % WARP);
+        let warp = &self.warps[thread / WARP];
+        let mut clock = Clock::default();
+        clock.raise(block, Who::Block, self.barrier);
+        if warp.barrier > self.barrier {
+            clock.raise(block, Who::Warp(thread / WARP), warp.barrier);
+        }
+        for (lane, &time) in warp.lanes.get(thread % WARP).into_iter().flatten().enumerate() {
+            if time > self.barrier.max(warp.barrier) {
+                clock.raise(block, Who::Thread(first + lane), time);
+            }
+        }
+        clock.raise(block, Who::Thread(thread), now);
+        clock.join(&self.threads[thread].known);
+        Scoped { device: clock.clone(), block: clock }.within(scope)
+    }
+
+    pub(crate) fn fence(&mut self, thread: usize, order: MemoryOrder, scope: Scope) {
+        let Some(own) = self.threads.get_mut(thread) else { return };
+        if order.acquires() {
+            own.seen.acquire(scope, &mut own.known);
+        }
+        if order.releases() {
+            let released = self.release(thread, scope);
+            self.threads[thread].released.advance(released);
+        }
+    }
+
+    /// The reading half of an atomic.
+    pub(crate) fn observe(
+        &mut self,
+        thread: usize,
+        (place, releases): (Place, &Releases),
+        order: MemoryOrder,
+        scope: Scope,
+    ) {
+        let own = &mut self.threads[thread];
+        if let Some(published) = releases.read(place, self.block) {
+            let published = published.within(scope);
+            own.seen.join(&published);
+            self.seen_at.entry((thread, place)).or_default().join(&published);
+        }
+        if order.acquires()
+            && let Some(seen) = self.seen_at.get(&(thread, place))
+        {
+            seen.acquire(scope, &mut own.known);
+        }
+    }
+
+    /// The writing half of an atomic.
+    pub(crate) fn publish(
+        &mut self,
+        thread: usize,
+        (place, releases): (Place, &mut Releases),
+        order: MemoryOrder,
+        scope: Scope,
+    ) {
+        if order.releases() {
+            let released = self.release(thread, scope);
+            self.released_at.entry((thread, place)).or_default().advance(released);
+        }
+        let mut released = self.threads[thread].released.clone();
+        if let Some(earlier) = self.released_at.get(&(thread, place)) {
+            released.join(earlier);
+        }
+        releases.extend(place, self.block, &released.within(scope));
+    }
+}

@@ -1,0 +1,97 @@
+//! What the value of an atomic carries from the threads that wrote it to those that read it.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use warpsafe_core::ir::Scope;
+
+use super::clock::Clock;
+
+/// Some aligned bytes of shared memory or of a buffer.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Place {
+    /// `None` for shared memory.
+    pub(crate) buffer: Option<usize>,
+    pub(crate) byte: usize,
+    pub(crate) size: usize,
+}
+
+/// Knowledge on its way from a release to an acquire, by the scope that it needs at each step.
+#[derive(Clone, Default)]
+pub(super) struct Scoped {
+    /// What passes between the threads of one block.
+    pub(super) block: Clock,
+    /// What passes between any threads.
+    pub(super) device: Clock,
+}
+
+impl Scoped {
+    /// The part that gets through a step of this scope.
+    pub(super) fn within(self, scope: Scope) -> Self {
+        if scope == Scope::Block { Self { device: Clock::default(), ..self } } else { self }
+    }
+
+    pub(super) fn join(&mut self, other: &Self) {
+        self.block.join(&other.block);
+        self.device.join(&other.device);
+    }
+
+    /// Joins a later release of the same thread, which holds all of the earlier ones.
+    pub(super) fn advance(&mut self, later: Self) {
+        self.block = later.block;
+        if !later.device.is_empty() {
+            self.device = later.device;
+        }
+    }
+
+    pub(super) fn acquire(&self, scope: Scope, known: &mut Clock) {
+        if scope > Scope::Block {
+            known.join(&self.device);
+        }
+        known.join(&self.block);
+    }
+}
+
+/// The releases that head a chain of read-modify-writes.
+#[derive(Default)]
+struct Sequence {
+    device: Clock,
+    blocks: FxHashMap<u32, Clock>,
+}
+
+/// The release sequence of each place that has one.
+#[derive(Default)]
+pub(crate) struct Releases(BTreeMap<Place, Sequence>);
+
+impl Releases {
+    pub(crate) fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Ends the sequences that a write overlaps. An `update` continues that of its own place.
+    pub(crate) fn overwrite(&mut self, place: Place, update: bool) {
+        let bound = |byte| Place { byte, size: 0, ..place };
+        let near = bound(place.byte & !7)..bound(place.byte + place.size);
+        let ended = |old: &Place| old.byte + old.size > place.byte && !(update && *old == place);
+        self.0.extract_if(near, |old, _| ended(old)).for_each(drop);
+    }
+
+    pub(super) fn read(&self, place: Place, block: u32) -> Option<Scoped> {
+        self.0.get(&place).map(|sequence| Scoped {
+            block: sequence.blocks.get(&block).cloned().unwrap_or_default(),
+            device: sequence.device.clone(),
+        })
+    }
+
+    pub(super) fn extend(&mut self, place: Place, block: u32, released: &Scoped) {
+        if !released.block.is_empty() {
+            let sequence = self.0.entry(place).or_default();
+            sequence.device.join(&released.device);
+            sequence.blocks.entry(block).or_default().join(&released.block);
+        }
+    }
+}

@@ -1,0 +1,265 @@
+//! A small builder of IR over `u32`. Each instruction's line is that of the call which made it.
+
+use std::{mem::MaybeUninit, panic::Location, sync::Arc};
+
+use warpsafe_core::{
+    Backend, Error, FindingKind, Report,
+    backend::{BUFFER_ALIGN, Dispatch, Region},
+    ir::*,
+};
+use warpsafe_simulator::Simulator;
+
+pub(crate) const FULL: u32 = u32::MAX;
+
+pub(crate) fn n(value: u32) -> Operand {
+    Operand::constant(Type::U32, value.into())
+}
+
+pub(crate) fn at(array: ArrayId, index: Operand) -> Address {
+    Address { array, index, stride: 4, offset: 0 }
+}
+
+pub(crate) struct Build {
+    pub(crate) kernel: Kernel,
+    pub(crate) thread: Operand,
+    pub(crate) block: Operand,
+}
+
+impl Build {
+    pub(crate) fn new(threads: u32) -> Self {
+        let kernel = Kernel {
+            name: "test".into(),
+            block_size: [threads, 1, 1],
+            scalars: Vec::new(),
+            buffers: 0,
+            registers: Vec::new(),
+            arrays: Vec::new(),
+            blocks: Vec::new(),
+            sites: Vec::new(),
+            schedule_tested: false,
+        };
+        let mut k = Self { kernel, thread: n(0), block: n(0) };
+        k.open();
+        [k.thread, k.block] = [Special::ThreadIndex(Axis::X), Special::BlockIndex(Axis::X)]
+            .map(|which| k.value(Type::U32, |dst| Op::Special { dst, which }));
+        k
+    }
+
+    #[track_caller]
+    fn site(&mut self) -> SiteId {
+        let site = Site {
+            file: "test.rs".into(),
+            line: Location::caller().line(),
+            column: 1,
+            caller: None,
+        };
+        let sites = &mut self.kernel.sites;
+        SiteId(sites.iter().position(|known| *known == site).unwrap_or_else(|| {
+            sites.push(site);
+            sites.len() - 1
+        }) as u32)
+    }
+
+    #[track_caller]
+    fn open(&mut self) -> BlockId {
+        let site = self.site();
+        self.kernel.blocks.push(Block { insts: Vec::new(), terminator: Terminator::Exit, site });
+        self.current()
+    }
+
+    fn current(&self) -> BlockId {
+        BlockId(self.kernel.blocks.len() as u32 - 1)
+    }
+
+    #[track_caller]
+    fn close(&mut self, block: BlockId, terminator: Terminator) {
+        let site = self.site();
+        let block = &mut self.kernel.blocks[block.0 as usize];
+        (block.terminator, block.site) = (terminator, site);
+    }
+
+    /// Adds an instruction and gives its line.
+    #[track_caller]
+    pub(crate) fn emit(&mut self, op: Op) -> u32 {
+        let site = self.site();
+        self.kernel.blocks.last_mut().unwrap().insts.push(Inst { op, site });
+        Location::caller().line()
+    }
+
+    #[track_caller]
+    pub(crate) fn value(&mut self, ty: Type, op: impl FnOnce(Reg) -> Op) -> Operand {
+        let dst = Reg(self.kernel.registers.len() as u32);
+        self.kernel.registers.push(ty);
+        self.emit(op(dst));
+        dst.into()
+    }
+
+    pub(crate) fn array(&mut self, name: &'static str, storage: Storage) -> ArrayId {
+        self.kernel.arrays.push(Array { name: name.into(), element_size: 4, storage });
+        ArrayId(self.kernel.arrays.len() as u32 - 1)
+    }
+
+    pub(crate) fn global(&mut self) -> ArrayId {
+        self.kernel.buffers += 1;
+        let argument = self.kernel.buffers - 1;
+        self.array("data", Storage::Global { argument, align: 16, read_only: false })
+    }
+
+    pub(crate) fn shared(&mut self, len: u64) -> ArrayId {
+        self.array("tile", Storage::Shared { bytes: len * 4 })
+    }
+
+    pub(crate) fn op(&mut self, op: BinaryOp, lhs: Operand, rhs: Operand) -> Operand {
+        self.value(self.kernel.type_of(lhs), |dst| Op::Binary { dst, op, lhs, rhs })
+    }
+
+    pub(crate) fn is(&mut self, lhs: Operand, op: Comparison, rhs: Operand) -> Operand {
+        self.value(Type::Bool, |dst| Op::Compare { dst, op, lhs, rhs })
+    }
+
+    pub(crate) fn variable(&mut self, src: Operand) -> Operand {
+        self.value(self.kernel.type_of(src), |dst| Op::Move { dst, src })
+    }
+
+    pub(crate) fn assign(&mut self, variable: Operand, op: BinaryOp, rhs: Operand) {
+        self.emit(Op::Binary { dst: variable.reg().unwrap(), op, lhs: variable, rhs });
+    }
+
+    /// The thread's place in the grid.
+    pub(crate) fn index(&mut self) -> Operand {
+        let first = self.op(BinaryOp::Mul, self.block, n(self.kernel.threads()));
+        self.op(BinaryOp::Add, first, self.thread)
+    }
+
+    #[track_caller]
+    pub(crate) fn load(&mut self, array: ArrayId, index: Operand) -> Operand {
+        self.value(Type::U32, |dst| Op::Load { dsts: [dst][..].into(), at: at(array, index) })
+    }
+
+    #[track_caller]
+    pub(crate) fn store(&mut self, array: ArrayId, index: Operand, value: Operand) -> u32 {
+        self.emit(Op::Store { at: at(array, index), values: [value].into() })
+    }
+
+    #[track_caller]
+    pub(crate) fn atomic(&mut self, op: AtomicOp, at: Address, value: Operand) -> Operand {
+        let (order, scope) = (MemoryOrder::Relaxed, Scope::Device);
+        let ty = self.kernel.type_of(value);
+        self.value(ty, |dst| Op::AtomicUpdate { dst, op, at, value, order, scope })
+    }
+
+    pub(crate) fn fence(&mut self, scope: Scope) {
+        self.emit(Op::Fence { order: MemoryOrder::AcqRel, scope });
+    }
+
+    #[track_caller]
+    pub(crate) fn when(
+        &mut self,
+        lhs: Operand,
+        op: Comparison,
+        rhs: u32,
+        then: impl FnOnce(&mut Self),
+    ) {
+        let condition = self.is(lhs, op, n(rhs));
+        let (before, yes) = (self.current(), self.open());
+        then(self);
+        let (last, no) = (self.current(), self.open());
+        self.close(before, Terminator::Branch { condition, yes, no });
+        self.close(last, Terminator::Jump(no));
+    }
+
+    /// Repeats `body` for as long as it gives true.
+    #[track_caller]
+    pub(crate) fn repeat(&mut self, body: impl FnOnce(&mut Self) -> Operand) {
+        let (before, yes) = (self.current(), self.open());
+        let condition = body(self);
+        let (last, no) = (self.current(), self.open());
+        self.close(before, Terminator::Jump(yes));
+        self.close(last, Terminator::Branch { condition, yes, no });
+    }
+
+    /// Spins until an atomic holds `value`.
+    #[track_caller]
+    pub(crate) fn wait_for(
+        &mut self,
+        at: Address,
+        value: Operand,
+        order: MemoryOrder,
+        scope: Scope,
+    ) {
+        self.repeat(|k| {
+            k.emit(Op::Poll);
+            let seen = k.value(Type::U32, |dst| Op::AtomicLoad { dst, at, order, scope });
+            k.is(seen, Comparison::Ne, value)
+        });
+    }
+
+    pub(crate) fn run(&self, blocks: u32, buffers: &[&[u32]]) -> Ran {
+        self.run_on(&Simulator::default(), blocks, buffers)
+    }
+
+    pub(crate) fn run_on(&self, simulator: &Simulator, blocks: u32, buffers: &[&[u32]]) -> Ran {
+        let regions: Vec<_> = buffers.iter().map(|data| upload(simulator, data)).collect();
+        self.launch(simulator, blocks, &regions)
+    }
+
+    pub(crate) fn launch(&self, simulator: &Simulator, blocks: u32, regions: &[Region]) -> Ran {
+        let program = simulator.compile(Arc::new(self.kernel.clone())).unwrap();
+        // SAFETY: the simulator checks every access.
+        let report = match unsafe { program.launch(&Dispatch::new([blocks, 1, 1], &[], regions)) } {
+            Ok(_) => Report::new("test", Vec::new()).completed(),
+            Err(Error::Kernel(report)) => report,
+            Err(other) => panic!("{other}"),
+        };
+        Ran { report, buffers: regions.iter().map(|&region| download(simulator, region)).collect() }
+    }
+}
+
+pub(crate) fn allocate(simulator: &Simulator, len: usize) -> Region {
+    let buffer = simulator.allocate((len * 4 + 1).next_multiple_of(BUFFER_ALIGN)).unwrap();
+    Region { buffer, offset: 0, bytes: len * 4 }
+}
+
+pub(crate) fn upload(simulator: &Simulator, data: &[u32]) -> Region {
+    let bytes: Vec<u8> = data.iter().flat_map(|word| word.to_le_bytes()).collect();
+    let region = allocate(simulator, data.len());
+    // SAFETY: the region is new and as long as the bytes.
+    unsafe { simulator.upload(region, &bytes) }.unwrap();
+    region
+}
+
+pub(crate) fn download(simulator: &Simulator, region: Region) -> Vec<u32> {
+    let mut bytes = vec![MaybeUninit::new(0); region.bytes];
+    // SAFETY: the region is live and as long as `bytes`, all of which are initialised.
+    let bytes = unsafe {
+        simulator.download(region, &mut bytes).unwrap();
+        bytes.assume_init_ref()
+    };
+    bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()
+}
+
+pub(crate) struct Ran {
+    pub(crate) report: Report,
+    pub(crate) buffers: Vec<Vec<u32>>,
+}
+
+impl Ran {
+    pub(crate) fn kinds(&self) -> Vec<FindingKind> {
+        self.report.findings().iter().map(|finding| finding.kind).collect()
+    }
+
+    /// The lines of the first finding, in ascending order.
+    pub(crate) fn lines(&self) -> Vec<u32> {
+        let mut lines: Vec<_> =
+            self.report.findings()[0].sites.iter().map(|site| site.line).collect();
+        lines.sort();
+        lines
+    }
+
+    /// The buffers of a launch that must have had no error.
+    #[track_caller]
+    pub(crate) fn clean(self) -> Vec<Vec<u32>> {
+        assert!(self.report.findings().is_empty(), "{}", self.report);
+        self.buffers
+    }
+}
