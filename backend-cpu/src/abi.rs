@@ -1,6 +1,6 @@
 //! What generated code and the Rust around it share.
 
-use std::sync::atomic::AtomicBool;
+use std::{marker::PhantomData, sync::atomic::AtomicBool};
 
 use warpsafe_core::backend::Dispatch;
 
@@ -18,32 +18,33 @@ pub(crate) const NO_FAILURE: u32 = u32::MAX;
 /// In a kernel without cuts, it runs the blocks `first..end` along x. In any other, it runs the
 /// threads `first..end` of one block to their next cut. The range is never empty.
 pub(crate) type Entry =
-    unsafe extern "C" fn(launch: &Launch<'_>, frame: *mut Frame, first: u32, end: u32) -> u32;
+    unsafe extern "C" fn(launch: &Launch<'_>, frame: *mut Frame, first: u64, end: u64) -> u32;
 
 /// What all blocks of a launch see.
 #[repr(C)]
 pub(crate) struct Launch<'a> {
     pub(crate) scalars: *const u64,
-    pub(crate) buffers: *const warpsafe_core::backend::Region,
+    /// The address of each buffer argument.
+    pub(crate) buffers: *const u64,
     pub(crate) grid: [u32; 3],
     pub(crate) dynamic_shared_bytes: u32,
     /// Set by the first fault.
     pub(crate) stopped: AtomicBool,
-    arguments: std::marker::PhantomData<Dispatch<'a>>,
+    arguments: PhantomData<&'a [u64]>,
 }
 
-// SAFETY: the pointers stand for the shared slices of a `Dispatch`, which is `Sync`.
+// SAFETY: the pointers stand for shared slices of integers.
 unsafe impl Sync for Launch<'_> {}
 
 impl<'a> Launch<'a> {
-    pub(crate) fn new(dispatch: &Dispatch<'a>) -> Self {
+    pub(crate) fn new(dispatch: &Dispatch<'a>, addresses: &'a [u64]) -> Self {
         Self {
             scalars: dispatch.scalars.as_ptr(),
-            buffers: dispatch.buffers.as_ptr(),
+            buffers: addresses.as_ptr(),
             grid: dispatch.grid,
             dynamic_shared_bytes: dispatch.dynamic_shared_bytes,
             stopped: AtomicBool::new(false),
-            arguments: std::marker::PhantomData,
+            arguments: PhantomData,
         }
     }
 }

@@ -3,9 +3,10 @@
 use std::sync::{Arc, OnceLock, atomic::Ordering::Relaxed};
 
 use cranelift_codegen::isa::OwnedTargetIsa;
+use smallvec::SmallVec;
 use warpsafe_core::{
     Report, Result,
-    backend::{Dispatch, Outcome, Program},
+    backend::{Dispatch, Outcome, Program, Region},
     ir::Kernel,
 };
 
@@ -40,7 +41,9 @@ impl Program for CpuProgram {
     }
 
     unsafe fn launch(&self, dispatch: &Dispatch<'_>) -> Result<Outcome> {
-        let launch = Launch::new(dispatch);
+        let address = |region: &Region| region.buffer.0.wrapping_add(region.offset as u64);
+        let addresses: SmallVec<[u64; 32]> = dispatch.buffers.iter().map(address).collect();
+        let launch = Launch::new(dispatch, &addresses);
         let scratch_bytes = self.scratch_bytes + dispatch.dynamic_shared_bytes as usize;
         let first_fault = OnceLock::new();
         let blocks = dispatch.grid.iter().map(|&size| u64::from(size)).product();

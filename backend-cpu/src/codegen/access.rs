@@ -6,9 +6,8 @@
 use std::mem::offset_of;
 
 use cranelift_codegen::ir::{AtomicRmwOp, InstBuilder, Value, condcodes::IntCC, types};
-use warpsafe_core::{
-    backend::Region,
-    ir::{Address, AtomicOp, BinaryOp, MemoryOrder, Operand, Reg, Scope, Space, Storage, Type},
+use warpsafe_core::ir::{
+    Address, AtomicOp, BinaryOp, MemoryOrder, Operand, Reg, Scope, Space, Storage, Type,
 };
 
 use super::{
@@ -125,7 +124,10 @@ impl Emitter<'_, '_> {
     fn address(&mut self, at: Address) -> (Value, i32) {
         let array = at.array.0 as usize;
         let mut address = match self.plan.kernel.arrays[array].storage {
-            Storage::Global { argument, .. } => self.buffer(argument as usize),
+            Storage::Global { argument, .. } => {
+                let addresses = self.fixed(types::I64, self.launch, offset_of!(Launch, buffers));
+                self.fixed(types::I64, addresses, argument as usize * size_of::<u64>())
+            }
             Storage::Shared { .. } | Storage::DynamicShared => self.frame,
             Storage::Local { .. } => self.record,
             Storage::Constant(_) => {
@@ -145,12 +147,5 @@ impl Emitter<'_, '_> {
             Ok(offset) if offset < i32::MAX - 16 => (address, offset),
             _ => (self.b.ins().iadd_imm_s(address, offset), 0),
         }
-    }
-
-    fn buffer(&mut self, argument: usize) -> Value {
-        let regions = self.fixed(types::I64, self.launch, offset_of!(Launch, buffers));
-        let [start, offset] = [offset_of!(Region, buffer.0), offset_of!(Region, offset)]
-            .map(|field| self.fixed(types::I64, regions, argument * size_of::<Region>() + field));
-        self.b.ins().iadd(start, offset)
     }
 }

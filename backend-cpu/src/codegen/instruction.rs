@@ -2,40 +2,25 @@
 
 use std::mem::offset_of;
 
-use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Value, types};
+use cranelift_codegen::{
+    cursor::{Cursor, FuncCursor},
+    ir::{InstBuilder, Value, types},
+};
 use warpsafe_core::ir::{Axis, Inst, Op, Operand, Reg, SiteId, Special, Type};
 
 use super::{
     Failure,
     arithmetic::{binary, bitcast, cast, compare, unary},
-    piece::{Emitter, TRUSTED, enter},
+    piece::{Emitter, TRUSTED, branch_or_leave, enter},
 };
 use crate::{
     abi::{Frame, Launch},
     plan::Class,
 };
 
-/// For what does not change during a call, and that Cranelift may therefore load anywhere.
-const FIXED: MemFlagsData = TRUSTED.with_readonly().with_can_move();
-
 impl Emitter<'_, '_> {
     pub(super) fn instruction(&mut self, inst: &Inst) {
         match inst.op {
-            Op::Argument { dst, .. }
-            | Op::Special { dst, .. }
-            | Op::Move { dst, .. }
-            | Op::Unary { dst, .. }
-            | Op::Binary { dst, .. }
-            | Op::MulAdd { dst, .. }
-            | Op::Compare { dst, .. }
-            | Op::Select { dst, .. }
-            | Op::Cast { dst, .. }
-            | Op::Bitcast { dst, .. } => {
-                if !matches!(self.plan.registers.class(dst), Class::Recipe(_)) {
-                    let value = self.compute(&inst.op, dst);
-                    self.set(dst, value);
-                }
-            }
             Op::Load { ref dsts, at } => self.load(dsts, at),
             Op::Store { at, ref values } => self.store(at, values),
             Op::AtomicLoad { dst, at, .. } => self.atomic_load(dst, at),
@@ -65,6 +50,14 @@ impl Emitter<'_, '_> {
                 self.check_mask(mask, inst.site);
                 let lane_zero = self.b.ins().iconst(types::I32, 1);
                 self.set(dst, lane_zero);
+            }
+
+            ref pure => {
+                let dst = pure.results()[0];
+                if !matches!(self.plan.registers.class(dst), Class::Recipe(_)) {
+                    let value = self.compute(pure, dst);
+                    self.set(dst, value);
+                }
             }
         }
     }
@@ -100,7 +93,7 @@ impl Emitter<'_, '_> {
         let along = |array: usize, axis: Axis| array + axis as usize * size_of::<u32>();
         let (base, offset) = match (which, self.block_x) {
             (Special::ThreadIndex(axis), _) => return self.thread_index(axis as usize),
-            (Special::BlockIndex(Axis::X), Some(x)) => return x,
+            (Special::BlockIndex(Axis::X), Some(x)) => return self.b.ins().ireduce(types::I32, x),
             (Special::BlockIndex(axis), _) => (self.frame, along(offset_of!(Frame, block), axis)),
             (Special::GridSize(axis), _) => (self.launch, along(offset_of!(Launch, grid), axis)),
             (Special::DynamicSharedBytes, _) => {
@@ -125,8 +118,10 @@ impl Emitter<'_, '_> {
         index
     }
 
+    /// Loads what does not change during a call, once, before all loops.
     pub(super) fn fixed(&mut self, ty: types::Type, base: Value, offset: usize) -> Value {
-        self.b.ins().load(ty, FIXED, base, offset as i32)
+        let mut cursor = FuncCursor::new(self.b.func).at_last_inst(self.start);
+        cursor.ins().load(ty, TRUSTED.with_readonly(), base, offset as i32)
     }
 
     /// Abandons the block if the launch has faulted.
@@ -151,7 +146,7 @@ impl Emitter<'_, '_> {
     fn check(&mut self, ok: Value, failure: Failure, values: &[Operand]) {
         let (next, failed) = (self.b.create_block(), self.b.create_block());
         self.b.set_cold_block(failed);
-        self.b.ins().brif(ok, next, &[], failed, &[]);
+        branch_or_leave(self.b, ok, next, failed);
 
         enter(self.b, failed);
         for (index, &value) in values.iter().enumerate() {

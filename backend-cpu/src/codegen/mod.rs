@@ -68,8 +68,7 @@ impl Code {
         let yield_core = self.define_yield(&mut context, &mut builder_context)?;
 
         let mut signature = self.module.make_signature();
-        signature.params =
-            [types::I64, types::I64, types::I32, types::I32].map(AbiParam::new).into();
+        signature.params = vec![AbiParam::new(types::I64); 4];
         signature.returns.push(AbiParam::new(types::I32));
         let mut functions = Vec::new();
         for cut in 0..plan.graph.cuts.len() {

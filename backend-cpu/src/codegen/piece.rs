@@ -3,7 +3,9 @@
 use std::mem::offset_of;
 
 use cranelift_codegen::ir::{
-    Block, FuncRef, InstBuilder, MemFlagsData, Value, condcodes::IntCC, types,
+    Block, FuncRef, InstBuilder, InstructionData, MemFlagsData, Value,
+    condcodes::{CondCode, IntCC},
+    types,
 };
 use cranelift_frontend::{FunctionBuilder, Variable};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -47,6 +49,8 @@ pub(super) struct Emitter<'a, 'f> {
     pub(super) block_x: Option<Value>,
     /// The thread's row-major place in its block.
     pub(super) thread: Value,
+    /// Runs once, before the loops.
+    pub(super) start: Block,
     /// Returns 0.
     pub(super) abandon: Block,
     next_thread: Block,
@@ -90,6 +94,26 @@ pub(super) fn enter(b: &mut FunctionBuilder, block: Block) {
     b.switch_to_block(block);
 }
 
+/// Goes to `stay` if the condition holds, and otherwise to `leave`, which is outside the loop.
+///
+/// Cranelift visits a branch's second target first, and hoists nothing more out of a loop once it
+/// has visited a block outside it. So the comparison is turned round to put `stay` second.
+pub(super) fn branch_or_leave(
+    b: &mut FunctionBuilder,
+    condition: Value,
+    stay: Block,
+    leave: Block,
+) {
+    let source = b.func.dfg.value_def(condition).inst().map(|inst| b.func.dfg.insts[inst]);
+    let fails = match source {
+        Some(InstructionData::IntCompare { cond, args: [x, y], .. }) => {
+            b.ins().icmp(cond.complement(), x, y)
+        }
+        _ => b.ins().icmp_imm_u(IntCC::Equal, condition, 0),
+    };
+    b.ins().brif(fails, leave, &[], stay, &[]);
+}
+
 /// Emits the [`Entry`](crate::abi::Entry) for the piece that starts at `cut`.
 pub(super) fn emit<'a>(
     b: &'a mut FunctionBuilder,
@@ -115,6 +139,7 @@ pub(super) fn emit<'a>(
         record: frame,
         block_x: None,
         thread,
+        start,
         abandon,
         next_thread,
         turns,
@@ -138,7 +163,6 @@ pub(super) fn emit<'a>(
 impl Emitter<'_, '_> {
     fn open_loops(&mut self, first: Value, end: Value) -> Vec<Loop> {
         if self.plan.graph.is_cut() {
-            let [first, end] = [first, end].map(|bound| self.b.ins().uextend(types::I64, bound));
             let threads = Loop::open(self.b, first, end);
             self.thread = threads.index;
             let stride = self.plan.layout.record_stride as i64;
@@ -225,9 +249,13 @@ impl Emitter<'_, '_> {
             End::Jump(to) => {
                 self.b.ins().jump(block_of(to), &[]);
             }
-            End::Branch { condition, yes, no } => {
-                let condition = self.get(condition);
-                self.b.ins().brif(condition, block_of(yes), &[], block_of(no), &[]);
+            End::Branch { condition, yes, no, no_leaves_loop } => {
+                let (condition, yes, no) = (self.get(condition), block_of(yes), block_of(no));
+                if no_leaves_loop {
+                    branch_or_leave(self.b, condition, yes, no);
+                } else {
+                    self.b.ins().brif(condition, yes, &[], no, &[]);
+                }
             }
             End::Exit => self.leave(EXITED),
             End::Cut(cut, op) => {

@@ -2,8 +2,10 @@
 
 use smallvec::{SmallVec, smallvec};
 use warpsafe_core::ir::{
-    BlockId, Inst, Kernel, Op, Operand, Reg, ShuffleMode, SiteId, Space, Terminator, VoteMode,
+    BlockId, Inst, Kernel, Op, Operand, Reg, ShuffleMode, SiteId, Terminator, VoteMode,
 };
+
+use super::loops::{self, Loops};
 
 /// How many pieces may hold a copy of one node before they are joined there.
 const MAX_COPIES: usize = 8;
@@ -60,6 +62,7 @@ pub(crate) enum End<'k> {
         condition: Operand,
         yes: usize,
         no: usize,
+        no_leaves_loop: bool,
     },
     Exit,
     /// Stops at a cut, for this barrier or warp operation if there is one.
@@ -134,7 +137,8 @@ impl<'k> Graph<'k> {
         // and back edges go to `again`.
         let mut first: Vec<usize> = (0..kernel.blocks.len()).collect();
         let mut again = first.clone();
-        for (header, waits) in loops(kernel) {
+        let Loops { headers, depths } = loops::find(kernel);
+        for (header, waits) in headers {
             let to = graph.add(Node { max_copies: usize::MAX, ..Node::empty(End::Exit) });
             graph.nodes[header].end = End::Jump(to);
             graph.nodes[header].max_copies = MAX_COPIES_OF_LOOP;
@@ -164,7 +168,8 @@ impl<'k> Graph<'k> {
             graph.nodes[node].end = match block.terminator {
                 Terminator::Jump(to) => End::Jump(target(to)),
                 Terminator::Branch { condition, yes, no } => {
-                    End::Branch { condition, yes: target(yes), no: target(no) }
+                    let no_leaves_loop = depths[no.0 as usize] < depths[index];
+                    End::Branch { condition, yes: target(yes), no: target(no), no_leaves_loop }
                 }
                 Terminator::Exit => End::Exit,
             };
@@ -244,51 +249,4 @@ impl<'k> Graph<'k> {
         order.reverse();
         order
     }
-}
-
-/// The blocks that a back edge reaches, each with whether its loop may wait for another thread.
-///
-/// Every cycle has an edge to an earlier or the same block, so this holds for any layout.
-fn loops(kernel: &Kernel) -> Vec<(usize, bool)> {
-    let mut is_read = vec![false; kernel.registers.len()];
-    let mut predecessors = vec![Vec::new(); kernel.blocks.len()];
-    for (index, block) in kernel.blocks.iter().enumerate() {
-        for inst in &block.insts {
-            visit_reads(&inst.op, |reg| is_read[reg.0 as usize] = true);
-        }
-        if let Terminator::Branch { condition: Operand::Reg(reg), .. } = block.terminator {
-            is_read[reg.0 as usize] = true;
-        }
-        for next in block.terminator.successors() {
-            predecessors[next.0 as usize].push(index);
-        }
-    }
-    let listens = |inst: &Inst| match inst.op {
-        Op::AtomicLoad { dst, at, .. }
-        | Op::AtomicUpdate { dst, at, .. }
-        | Op::CompareExchange { dst, at, .. } => {
-            let global = kernel.array(at.array).storage.space() == Space::Global;
-            is_read[dst.0 as usize] && (global || kernel.threads() > 1)
-        }
-        Op::Sleep { .. } => true,
-        _ => false,
-    };
-    let listens: Vec<bool> = kernel.blocks.iter().map(|b| b.insts.iter().any(listens)).collect();
-
-    let mut member_of = vec![usize::MAX; kernel.blocks.len()];
-    let loop_at = |header: usize| {
-        let latches = predecessors[header].iter().filter(|&&from| from >= header);
-        let mut pending: Vec<usize> = latches.copied().collect();
-        pending.first()?;
-        member_of[header] = header;
-        let mut waits = listens[header];
-        while let Some(block) = pending.pop() {
-            if std::mem::replace(&mut member_of[block], header) != header {
-                waits |= listens[block];
-                pending.extend(&predecessors[block]);
-            }
-        }
-        Some((header, waits))
-    };
-    (0..kernel.blocks.len()).filter_map(loop_at).collect()
 }

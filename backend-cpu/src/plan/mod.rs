@@ -2,6 +2,7 @@
 
 mod graph;
 mod layout;
+mod loops;
 mod registers;
 
 pub(crate) use graph::{Cut, End, Graph, Wait, WarpOp};

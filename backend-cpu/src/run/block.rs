@@ -124,7 +124,7 @@ impl<'a> Worker<'a> {
     /// Calls the piece that starts at `cut`; see [`Entry`](crate::abi::Entry) for the range.
     pub(super) fn run_piece(&mut self, cut: u32, range: Range<usize>) -> Result<(), Halt> {
         let piece = self.program.code.pieces[cut as usize];
-        let (first, end) = (range.start as u32, range.end as u32);
+        let (first, end) = (range.start as u64, range.end as u64);
         // SAFETY: `new` was promised valid arguments and enough scratch memory. A thread is only
         // resumed at the cut where it stopped, so it runs the kernel's own code, checks and all.
         match unsafe { piece(self.launch, self.scratch.start(), first, end) } {
