@@ -2,12 +2,9 @@
 
 use std::{ops::Range, sync::atomic::Ordering::Relaxed};
 
-use warpsafe_core::{
-    Fault, Finding, FindingKind, SourceSite,
-    ir::{SiteId, WARP_SIZE},
-};
+use warpsafe_core::{Fault, Finding, FindingKind, SourceSite, ir::SiteId};
 
-use super::Scratch;
+use super::{Scratch, warp::LANES};
 use crate::{
     abi::{EXITED, Launch, NO_FAILURE},
     codegen::Failure,
@@ -80,8 +77,8 @@ impl<'a> Worker<'a> {
             match released {
                 Some(cut) => self.run_piece(cut, 0..threads)?,
                 None => {
-                    for first in (0..threads).step_by(WARP_SIZE as usize) {
-                        self.run_warp(first..threads.min(first + WARP_SIZE as usize))?;
+                    for first in (0..threads).step_by(LANES) {
+                        self.run_warp(first..threads.min(first + LANES))?;
                     }
                 }
             }
@@ -154,7 +151,7 @@ impl<'a> Worker<'a> {
 
     #[cold]
     pub(super) fn outside_mask(&mut self, thread: usize, mask: u32, site: SiteId) -> Halt {
-        let lane = thread % WARP_SIZE as usize;
+        let lane = thread % LANES;
         let message = format!("thread {thread} is lane {lane}, outside its own mask {mask:#010x}");
         self.fault(FindingKind::WarpMask, &message, vec![site])
     }
@@ -176,6 +173,7 @@ impl<'a> Worker<'a> {
 }
 
 /// The value that all have, if they do. It has no early exit, so that it is vectorised.
+#[inline(always)]
 pub(super) fn common(values: &[u32]) -> Option<u32> {
     let first = *values.first()?;
     (values.iter().fold(0, |differences, value| differences | (value ^ first)) == 0)

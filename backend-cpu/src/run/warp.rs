@@ -13,6 +13,8 @@ use crate::{
     plan::{Wait, WarpOp},
 };
 
+pub(super) const LANES: usize = WARP_SIZE as usize;
+
 /// The most steps in a warp's turn: a loop around a vote may be waiting for another warp.
 const STEPS_PER_TURN: u32 = 64;
 
@@ -112,14 +114,11 @@ impl Worker<'_> {
 
 /// Gives each lane of `group` its result, in the warp that starts at thread `first`.
 fn exchange(op: WarpOp, frame: &mut Frame, first: usize, group: u32) {
-    const LANES: usize = WARP_SIZE as usize;
     let (values, operands) = (&frame.values[first..][..LANES], &frame.lanes[first..][..LANES]);
     let results = &mut frame.results[first..][..LANES];
-    let mut shuffle = |source: fn(usize, usize) -> usize| {
-        for lane in lanes(group) {
-            let source = source(lane, operands[lane] as usize % LANES);
-            results[lane] = values[if source < LANES { source } else { lane }] as u32;
-        }
+    let read = |lane: usize, source: fn(usize, usize) -> usize| {
+        let source = source(lane, operands[lane] as usize % LANES);
+        values[if source < LANES { source } else { lane }] as u32
     };
     let peers = |value: u64| {
         let equal = values.iter().enumerate().map(|(at, &other)| u32::from(other == value) << at);
@@ -127,25 +126,35 @@ fn exchange(op: WarpOp, frame: &mut Frame, first: usize, group: u32) {
     };
     match op {
         WarpOp::Barrier => {}
-        WarpOp::Shuffle(ShuffleMode::Index) => shuffle(|_, n| n),
-        WarpOp::Shuffle(ShuffleMode::Up) => shuffle(usize::wrapping_sub),
-        WarpOp::Shuffle(ShuffleMode::Down) => shuffle(|lane, n| lane + n),
-        WarpOp::Shuffle(ShuffleMode::Xor) => shuffle(|lane, n| lane ^ n),
+        WarpOp::Shuffle(mode) => match mode {
+            ShuffleMode::Index => give(results, group, |lane| read(lane, |_, n| n)),
+            ShuffleMode::Up => give(results, group, |lane| read(lane, usize::wrapping_sub)),
+            ShuffleMode::Down => give(results, group, |lane| read(lane, |lane, n| lane + n)),
+            ShuffleMode::Xor => give(results, group, |lane| read(lane, |lane, n| lane ^ n)),
+        },
         WarpOp::Vote(mode) => {
             let result = match mode {
                 VoteMode::Ballot => peers(1),
                 VoteMode::Any => u32::from(peers(1) != 0),
                 VoteMode::All => u32::from(peers(1) == group),
             };
-            lanes(group).for_each(|lane| results[lane] = result);
+            give(results, group, |_| result);
         }
-        WarpOp::Match => lanes(group).for_each(|lane| results[lane] = peers(values[lane])),
+        WarpOp::Match => give(results, group, |lane| peers(values[lane])),
+    }
+}
+
+#[inline(always)]
+fn give(results: &mut [u32], group: u32, result: impl Fn(usize) -> u32) {
+    match group {
+        u32::MAX => (0..LANES).for_each(|lane| results[lane] = result(lane)),
+        _ => lanes(group).for_each(|lane| results[lane] = result(lane)),
     }
 }
 
 /// The mask of the first `count` lanes, from 1 to 32.
 fn all_lanes(count: usize) -> u32 {
-    u32::MAX >> (WARP_SIZE as usize - count)
+    u32::MAX >> (LANES - count)
 }
 
 /// The lanes of a mask, in ascending order.
@@ -159,7 +168,8 @@ fn lanes(mut mask: u32) -> impl Iterator<Item = usize> {
 
 /// The mask of the lanes whose value passes. Lanes mostly agree, and then one test does.
 fn lanes_where(values: &[u32], passes: impl Fn(u32) -> bool) -> u32 {
-    match common(values) {
+    // With a known length, the comparison is a few vector instructions.
+    match values.first_chunk::<LANES>().map_or_else(|| common(values), |warp| common(warp)) {
         Some(value) if passes(value) => all_lanes(values.len()),
         Some(_) => 0,
         None => values.iter().rfold(0, |mask, &value| mask << 1 | u32::from(passes(value))),
