@@ -7,7 +7,8 @@ use {BinaryOp::*, Comparison::*};
 
 const ALL: Operand = Operand::constant(U32, !0);
 
-fn kind_and_lines(finding: Finding) -> (FindingKind, Vec<u32>) {
+fn kind_and_lines(report: Report) -> (FindingKind, Vec<u32>) {
+    let finding = &report.findings()[0];
     (finding.kind, finding.sites.iter().map(|site| site.line).collect())
 }
 

@@ -82,7 +82,8 @@ fn a_fault_ends_spinning_blocks_and_skips_the_rest_of_the_largest_grid() {
         // The first block spins for ever, so it takes a second core to reach the fault.
         let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
         let grid = [i32::MAX as u32, 65_535, 65_535];
-        let finding = pool.install(|| launch(&k.compile(true), grid, &[], 2)).unwrap_err();
+        let report = pool.install(|| launch(&k.compile(true), grid, &[], 2)).unwrap_err();
+        let finding = report.findings()[0].clone();
         let fault = Fault::IndexOutOfBounds { index: threads.into(), len: 1 << 40 };
         assert_eq!((finding.fault, finding.sites[0].line), (Some(fault), 3));
     }

@@ -2,12 +2,13 @@
 
 mod arithmetic;
 mod cooperation;
+mod cutting;
 mod launches;
 
 use std::sync::Arc;
 
 use warpsafe_core::{
-    Backend, Finding,
+    Backend, Report,
     backend::{Dispatch, Outcome, Program, Region},
     ir::{Type::*, *},
 };
@@ -155,7 +156,7 @@ impl Builder {
     }
 
     /// Launches a row of blocks on this many zeroed words.
-    fn run(&self, blocks: u32, words: usize) -> Result<Vec<u64>, Finding> {
+    fn run(&self, blocks: u32, words: usize) -> Result<Vec<u64>, Report> {
         launch(&self.compile(true), [blocks, 1, 1], &[], words)
     }
 }
@@ -165,7 +166,7 @@ fn launch(
     grid: [u32; 3],
     scalars: &[u64],
     words: usize,
-) -> Result<Vec<u64>, Finding> {
+) -> Result<Vec<u64>, Report> {
     let cpu = Cpu::default();
     let (offset, bytes) = (16, words * 8);
     let buffer = cpu.allocate((offset + bytes).next_multiple_of(256)).unwrap();
@@ -174,7 +175,7 @@ fn launch(
     dispatch.dynamic_shared_bytes = 8192;
     // SAFETY: each test's kernel stays inside the words that the test asks for.
     match unsafe { program.launch(&dispatch) }.unwrap() {
-        Outcome::Faulted(report) => Err(report.findings()[0].clone()),
+        Outcome::Faulted(report) => Err(report),
         _ => Ok(download(&cpu, regions[0])
             .as_chunks()
             .0
