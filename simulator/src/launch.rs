@@ -185,6 +185,15 @@ impl<'a> Launch<'a> {
         })
     }
 
+    /// For each buffer, whether an atomic touches it.
+    pub(crate) fn atomic_buffers(&self) -> impl Iterator<Item = bool> {
+        (0..self.buffers.len()).map(|buffer| {
+            self.arrays.iter().zip(&self.code.usage).any(|(array, usage)| {
+                usage.atomic && array.space == Space::Global && array.buffer == buffer
+            })
+        })
+    }
+
     pub(crate) fn snapshot(&self) -> Result<Snapshot<'_>> {
         let save = |array: &Binding| {
             let (memory, skew) = (&*self.buffers[array.buffer], array.start % 4);

@@ -34,20 +34,9 @@ impl Simulation {
 
     /// Runs every schedule from the same memory, and leaves the result of the first.
     fn explore(&self, launch: &Launch<'_>) -> Result<Run> {
-        let schedule = |number| Schedule::new(number, self.options.seed, launch.blocks);
-        let parallel = launch.blocks > 1 && !self.code.global_atomics;
-        if !parallel && self.schedules() == 1 {
-            return run::serially(launch, schedule(0));
-        }
         let before = launch.snapshot()?;
         let run = |number| {
-            if parallel {
-                if let Some(run) = run::in_parallel(launch, schedule(number))? {
-                    return Ok(run);
-                }
-                before.restore();
-            }
-            run::serially(launch, schedule(number))
+            run::run(launch, Schedule::new(number, self.options.seed, launch.blocks), &before)
         };
         let mut all = run(0).inspect_err(|_| before.restore())?;
         if all.complete && self.schedules() > 1 {

@@ -8,12 +8,12 @@ use warpsafe_core::Result;
 use crate::{
     exec::{Block, Machine, Stall, Status},
     findings::Findings,
-    launch::Launch,
+    launch::{Launch, Snapshot},
     race::Owners,
     schedule::Schedule,
 };
 
-/// Another block starts after this many rounds in which memory did not change...
+/// Where atomics steer, another block starts after this many rounds that leave memory as it is...
 const IDLE_ROUNDS: u32 = 4;
 /// ...or this many in all, since a block that waits may well write as it spins.
 const BUSY_ROUNDS: u32 = 256;
@@ -24,13 +24,31 @@ pub(crate) struct Run {
     pub(crate) complete: bool,
 }
 
-/// Runs each block alone. Gives `None`, with memory in any state, if blocks touch each other's
-/// data or one does not end: what happens then depends on their order.
-pub(crate) fn in_parallel(launch: &Launch<'_>, schedule: Schedule) -> Result<Option<Run>> {
-    let owners = Owners::new(launch.global_cells)?;
+/// Runs the grid from the memory `before`, which it holds at the call.
+///
+/// An attempt is given up when blocks turn out to meet in a buffer. The next keeps that buffer's
+/// whole history, so there is at most one more attempt for each buffer.
+pub(crate) fn run(launch: &Launch<'_>, schedule: Schedule, before: &Snapshot<'_>) -> Result<Run> {
+    let mut parallel = launch.blocks > 1 && !launch.atomic_buffers().any(|atomic| atomic);
+    let mut owners = Owners::new(launch.global_cells, launch.atomic_buffers())?;
+    loop {
+        let attempt = if parallel { in_parallel } else { serially };
+        let run = attempt(launch, schedule, &owners)?;
+        if !owners.abandoned() {
+            return Ok(run);
+        }
+        before.restore();
+        (owners, parallel) = (owners.renew()?, false);
+    }
+}
+
+/// Runs each block alone. Gives up if one does not end, since it may be waiting for another.
+fn in_parallel(launch: &Launch<'_>, schedule: Schedule, owners: &Owners) -> Result<Run> {
+    // Giving up early keeps an endless loop from using up the step limit twice.
+    let patience = launch.options.step_limit / 8;
     let tickets = AtomicU64::new(0);
     let work = |_| {
-        let mut machine = Machine::new(launch, schedule, Some(&owners));
+        let mut machine = Machine::new(launch, schedule, owners);
         let mut block = Block::new(launch)?;
         let mut complete = true;
         while let Ok(index) = u32::try_from(tickets.fetch_add(1, Relaxed))
@@ -42,7 +60,7 @@ pub(crate) fn in_parallel(launch: &Launch<'_>, schedule: Schedule) -> Result<Opt
             loop {
                 match block.turn(&mut machine) {
                     Status::Done => break,
-                    Status::Running if !machine.exhausted() && !owners.abandoned() => {}
+                    Status::Running if machine.steps < patience && !owners.abandoned() => {}
                     _ => break owners.abandon(),
                 }
             }
@@ -52,26 +70,28 @@ pub(crate) fn in_parallel(launch: &Launch<'_>, schedule: Schedule) -> Result<Opt
     };
     let workers = rayon::current_num_threads().min(launch.blocks as usize);
     let runs: Vec<Run> = (0..workers).into_par_iter().map(work).collect::<Result<_>>()?;
-    let all = runs.into_iter().reduce(|mut all, run| {
+    let mut all = Run { findings: Findings::default(), complete: true };
+    for run in runs {
         all.findings.merge(run.findings);
         all.complete &= run.complete;
-        all
-    });
-    Ok(all.filter(|_| !owners.abandoned()))
+    }
+    Ok(all)
 }
 
 /// Gives the resident blocks a turn each, round after round.
 ///
 /// Blocks start as late as they can, so that usually just one is resident and stays in cache.
-pub(crate) fn serially(launch: &Launch<'_>, schedule: Schedule) -> Result<Run> {
-    let mut machine = Machine::new(launch, schedule, None);
+fn serially(launch: &Launch<'_>, schedule: Schedule, owners: &Owners) -> Result<Run> {
+    let mut machine = Machine::new(launch, schedule, owners);
     let (mut resident, mut spare) = (Vec::<Block<'_>>::new(), Vec::new());
     let (mut started, mut idle, mut busy) = (0, 0, 0);
-    while started < launch.blocks || !resident.is_empty() {
+    let mut stuck = false;
+    while (started < launch.blocks || !resident.is_empty()) && !owners.abandoned() {
         let room = |started, resident: &[Block<'_>]| {
             started < launch.blocks && resident.len() < launch.options.resident_blocks as usize
         };
-        let due = resident.is_empty() || idle >= IDLE_ROUNDS || busy >= BUSY_ROUNDS;
+        let may_wait = launch.code.steered && (idle >= IDLE_ROUNDS || busy >= BUSY_ROUNDS);
+        let due = resident.is_empty() || stuck || may_wait;
         if room(started, &resident) && (due || machine.schedule.toss()) {
             let mut block = spare.pop().map_or_else(|| Block::new(launch), Ok)?;
             block.start(launch, schedule.block(started));
@@ -80,12 +100,12 @@ pub(crate) fn serially(launch: &Launch<'_>, schedule: Schedule) -> Result<Run> {
         }
 
         let changes = machine.changes;
-        let mut stuck = true;
+        stuck = true;
         spare.extend(resident.extract_if(.., |block| {
             let status = block.turn(&mut machine);
             stuck &= status == Status::Stuck;
             if status == Status::Done {
-                machine.steps = 0;
+                (machine.steps, busy) = (0, 0);
             }
             status == Status::Done
         }));
@@ -94,7 +114,7 @@ pub(crate) fn serially(launch: &Launch<'_>, schedule: Schedule) -> Result<Run> {
 
         let stall = if stuck && !room(started, &resident) {
             Stall::Deadlock { unstarted: launch.blocks - started }
-        } else if machine.exhausted() && !resident.is_empty() {
+        } else if machine.steps >= launch.options.step_limit && !resident.is_empty() {
             Stall::StepLimit
         } else {
             continue;

@@ -7,7 +7,7 @@ use warpsafe_core::{
     AccessKind, Result,
     ir::{
         Address, ArrayId, AtomicOp, CheckKind, Inst, Kernel, MemoryOrder, Op, Operand, Reg, Scope,
-        SiteId, Space, Storage, Terminator, Type,
+        SiteId, Storage, Terminator, Type,
     },
 };
 
@@ -81,10 +81,12 @@ impl Code {
 
         let Decoder { slots, constants, points, ordered, steered, .. } = decoder;
         let points = points.items;
-        let mut usage = vec![Usage { written: false, narrowest: 4 }; kernel.arrays.len()];
+        let mut usage =
+            vec![Usage { written: false, atomic: false, narrowest: 4 }; kernel.arrays.len()];
         for point in &points {
             let usage = &mut usage[point.array.0 as usize];
             usage.written |= point.writes();
+            usage.atomic |= point.scope.is_some();
             usage.narrowest = usage.narrowest.min(point.size);
         }
         let mut tables = FxHashMap::default();
@@ -95,7 +97,7 @@ impl Code {
                 tables.insert(id, Arc::new(memory));
             }
         }
-        let atomics = || points.iter().filter(|point| point.scope.is_some());
+        let ordered = ordered && usage.iter().any(|usage| usage.atomic);
         Ok(Self {
             steps,
             sites,
@@ -104,10 +106,8 @@ impl Code {
             usage,
             slots: slots.count,
             unset: slots.unset,
-            ordered: ordered && atomics().next().is_some(),
+            ordered,
             steered,
-            global_atomics: atomics()
-                .any(|point| kernel.array(point.array).storage.space() == Space::Global),
             points,
             kernel,
         })
@@ -162,9 +162,12 @@ impl Decoder<'_> {
             Op::MulAdd { dst, a, b, c } => {
                 self.compute(dst, &[a, b, c], Function::mul_add(ty(a)), Spread::All)
             }
-            Op::Compare { dst, op, lhs, rhs } => {
-                self.compute(dst, &[lhs, rhs], Function::compare(op, ty(lhs)), Spread::All)
-            }
+            Op::Compare { dst, op, lhs, rhs } => self.compute(
+                dst,
+                &[lhs, rhs],
+                Function::compare(op, ty(lhs)),
+                Spread::of_comparison(op, ty(lhs)),
+            ),
             Op::Select { dst, condition, yes, no } => {
                 self.compute(dst, &[condition, yes, no], Function::select(), Spread::Select)
             }

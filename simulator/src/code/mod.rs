@@ -46,7 +46,6 @@ pub(crate) struct Code {
     pub(crate) ordered: bool,
     /// Whether the result of an atomic is used, so that the schedule can decide what runs.
     pub(crate) steered: bool,
-    pub(crate) global_atomics: bool,
 }
 
 impl Code {
@@ -62,6 +61,7 @@ impl Code {
 #[derive(Clone, Copy)]
 pub(crate) struct Usage {
     pub(crate) written: bool,
+    pub(crate) atomic: bool,
     /// The size of the smallest access, but at most 4.
     pub(crate) narrowest: usize,
 }

@@ -1,6 +1,6 @@
 //! Which bits of a result depend on undefined bits of the operands.
 
-use warpsafe_core::ir::{BinaryOp, Type, UnaryOp};
+use warpsafe_core::ir::{BinaryOp, Comparison, Type, UnaryOp};
 
 use crate::memory::Value;
 
@@ -17,6 +17,8 @@ pub(crate) enum Spread {
     Upward,
     /// Upward, but a product with zero is zero.
     Product,
+    /// To the one bit of `==` or `!=`, unless the defined bits already differ.
+    Equality,
     And,
     Or,
     Select,
@@ -27,6 +29,13 @@ impl Spread {
         match op {
             UnaryOp::Not => Self::InPlace,
             UnaryOp::ReverseBits => Self::Along,
+            _ => Self::All,
+        }
+    }
+
+    pub(super) fn of_comparison(op: Comparison, ty: Type) -> Self {
+        match op {
+            Comparison::Eq | Comparison::Ne if !ty.is_float() => Self::Equality,
             _ => Self::All,
         }
     }
@@ -53,6 +62,7 @@ impl Spread {
             Self::Along if b.undefined == 0 => function(a.undefined, b.bits),
             Self::Product if [a, b].contains(&Value::defined(0)) => 0,
             Self::Upward | Self::Product => any | any.wrapping_neg(),
+            Self::Equality if (a.bits ^ b.bits) & !any != 0 => 0,
             Self::And => any & (a.bits | a.undefined) & (b.bits | b.undefined),
             Self::Or => any & (!a.bits | a.undefined) & (!b.bits | b.undefined),
             Self::Select if a.undefined == 0 => {
@@ -62,7 +72,7 @@ impl Spread {
                     b.undefined
                 }
             }
-            Self::All | Self::Along | Self::Select => u64::MAX,
+            Self::All | Self::Equality | Self::Along | Self::Select => u64::MAX,
         }
     }
 }

@@ -156,9 +156,11 @@ impl<'a> Turn<'_, 'a> {
             return;
         }
         let shared = array.space == Space::Shared;
-        let (shadow, owners) = match shared {
-            true => (&mut self.block.shadow, None),
-            false => (&mut self.machine.shadow, self.machine.owners),
+        let claims = !shared && !self.machine.owners.is_contended(array.buffer);
+        let shadow = match (shared, claims) {
+            (true, _) => &mut self.block.shadow,
+            (_, true) => &mut self.block.global_shadow,
+            _ => &mut self.machine.shadow,
         };
         let mut probe = Probe::new(
             (&self.launch.code.points, target.access.point),
@@ -169,8 +171,8 @@ impl<'a> Turn<'_, 'a> {
         let first = array.cells.wrapping_add(target.byte >> array.granule);
         let bits = 8 << array.granule;
         for cell in first..first + (point.size >> array.granule) {
-            if let Some(owners) = owners {
-                owners.claim(cell, self.block.index, point.writes());
+            if claims {
+                self.machine.owners.claim(array.buffer, cell, self.block.index, point.writes());
             }
             probe.writing(written as u32 & u32::MAX >> (32 - bits));
             written >>= bits;

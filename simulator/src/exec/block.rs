@@ -45,6 +45,8 @@ pub(super) struct Common {
     pub(super) local: Memory,
     /// The history of shared memory since the last barrier.
     pub(super) shadow: Shadow,
+    /// The block's own history in the buffers that are not contended.
+    pub(super) global_shadow: Shadow,
     pub(super) releases: Releases,
     pub(super) order: Order,
     pub(super) last_barrier: Option<SiteId>,
@@ -60,6 +62,7 @@ impl<'a> Block<'a> {
             shared: Memory::new(launch.shared_bytes)?,
             local: Memory::new(launch.local_bytes.saturating_mul(threads))?,
             shadow: Shadow::dense(launch.shared_cells),
+            global_shadow: Shadow::sparse(),
             releases: Releases::default(),
             order: Order::new(threads, launch.code.ordered),
             last_barrier: None,
@@ -75,6 +78,7 @@ impl<'a> Block<'a> {
         common.shared.forget();
         common.local.forget();
         common.shadow.clear();
+        common.global_shadow.clear();
         common.releases.clear();
         common.order.start(index);
         self.warps.iter_mut().for_each(|warp| warp.start(launch.code));

@@ -14,11 +14,10 @@ pub(crate) struct Machine<'a> {
     pub(super) launch: &'a Launch<'a>,
     pub(crate) schedule: Schedule,
     pub(crate) findings: Findings,
-    /// The history of global memory.
+    /// The history of the buffers that are contended.
     pub(super) shadow: Shadow,
     pub(super) releases: Releases,
-    /// Set when blocks run in parallel. The shadow then holds the accesses of one block only.
-    pub(super) owners: Option<&'a Owners>,
+    pub(super) owners: &'a Owners,
     /// The races of the access at hand.
     pub(super) races: Vec<Race>,
     /// How many stores have changed memory.
@@ -37,11 +36,7 @@ pub(crate) enum Stall {
 }
 
 impl<'a> Machine<'a> {
-    pub(crate) fn new(
-        launch: &'a Launch<'a>,
-        schedule: Schedule,
-        owners: Option<&'a Owners>,
-    ) -> Self {
+    pub(crate) fn new(launch: &'a Launch<'a>, schedule: Schedule, owners: &'a Owners) -> Self {
         Self {
             launch,
             schedule,
@@ -59,12 +54,7 @@ impl<'a> Machine<'a> {
     /// Forgets the blocks that ran before, so that `block` runs the same on any host thread.
     pub(crate) fn isolate(&mut self, block: u32) {
         self.schedule.isolate(block);
-        self.shadow.clear();
         (self.steps, self.faulted) = (0, false);
-    }
-
-    pub(crate) fn exhausted(&self) -> bool {
-        self.steps >= self.launch.options.step_limit
     }
 
     /// Counts a sighting. `describe` completes a finding that has its kind and both its sites.

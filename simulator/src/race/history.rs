@@ -155,6 +155,7 @@ impl<'a> Probe<'a> {
 
     /// Puts the records of a full cell, and this access, into groups.
     pub(super) fn spill(&self, pair: &[Record; 2], groups: &mut Vec<Group>) {
+        groups.reserve_exact(if pair[0].point() == pair[1].point() { 1 } else { 3 });
         for record in pair.iter().chain([&self.record]) {
             match groups.iter_mut().find(|group| group.point() == record.point()) {
                 Some(group) => group.records.push(*record),

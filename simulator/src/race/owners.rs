@@ -1,4 +1,7 @@
-//! Notices when blocks that run in parallel touch each other's global memory.
+//! Notices when blocks touch each other's global memory.
+//!
+//! Most buffers are divided among the blocks. For those, a block needs only the history of its own
+//! accesses, which stays in cache and ends with the block, and one word a cell to prove it right.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
@@ -11,38 +14,50 @@ const READ: u64 = 1;
 const WRITTEN: u64 = 2;
 const MANY_READERS: u64 = 3;
 
-/// For each cell, the block that has used it above two bits that say how.
 pub(crate) struct Owners {
+    /// For each cell, the block that has used it, above two bits that say how.
     cells: Box<[AtomicU64]>,
+    /// For each buffer, whether its blocks are known to meet, so that it needs its whole history.
+    contended: Vec<AtomicBool>,
     abandoned: AtomicBool,
 }
 
 impl Owners {
-    pub(crate) fn new(cells: usize) -> Result<Self> {
-        let cells = zeroed(cells).ok_or_else(|| out_of_memory(cells.saturating_mul(8)))?;
-        Ok(Self { cells, abandoned: AtomicBool::new(false) })
+    pub(crate) fn new(cells: usize, contended: impl Iterator<Item = bool>) -> Result<Self> {
+        Ok(Self {
+            cells: zeroed(cells).ok_or_else(|| out_of_memory(cells.saturating_mul(8)))?,
+            contended: contended.map(AtomicBool::new).collect(),
+            abandoned: AtomicBool::new(false),
+        })
+    }
+
+    /// Owners for another attempt at the same run, which know what this one found out.
+    pub(crate) fn renew(self) -> Result<Self> {
+        Self::new(self.cells.len(), self.contended.into_iter().map(AtomicBool::into_inner))
+    }
+
+    #[inline]
+    pub(crate) fn is_contended(&self, buffer: usize) -> bool {
+        self.contended[buffer].load(Relaxed)
     }
 
     /// Abandons the run if another block has used the cell and either writes. Whichever of the
     /// two comes second notices, so the verdict does not depend on timing.
     #[inline]
-    pub(crate) fn claim(&self, cell: usize, block: u32, writes: bool) {
+    pub(crate) fn claim(&self, buffer: usize, cell: usize, block: u32, writes: bool) {
         let wanted = u64::from(block) << 2 | if writes { WRITTEN } else { READ };
-        let mut conflict = false;
         _ = self.cells[cell].fetch_update(Relaxed, Relaxed, |old| {
             match (old & 3, old >> 2 == block.into(), writes) {
                 (UNTOUCHED, ..) | (READ, true, true) => Some(wanted),
                 (READ, false, false) => Some(MANY_READERS),
                 (READ | WRITTEN, true, _) | (MANY_READERS, _, false) => None,
                 _ => {
-                    conflict = true;
+                    self.contended[buffer].store(true, Relaxed);
+                    self.abandon();
                     None
                 }
             }
         });
-        if conflict {
-            self.abandon();
-        }
     }
 
     pub(crate) fn abandon(&self) {

@@ -82,7 +82,7 @@ impl Shadow {
             probe.visit_groups(&mut self.spilled[cell.spill as usize - 1]);
         } else if !probe.visit_pair(&mut cell.pair) {
             if self.spills == self.spilled.len() {
-                self.spilled.push(Vec::with_capacity(1));
+                self.spilled.push(Vec::new());
             }
             self.spilled[self.spills].clear();
             probe.spill(&cell.pair, &mut self.spilled[self.spills]);

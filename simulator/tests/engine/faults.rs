@@ -104,3 +104,28 @@ fn a_long_loop_is_no_deadlock_until_the_step_limit() {
     assert_eq!(ran.kinds(), [Deadlock]);
     assert!(ran.report.findings()[0].message.contains("step limit"), "{}", ran.report);
 }
+
+#[test]
+fn busy_blocks_do_not_use_up_each_others_steps() {
+    let mut k = Build::new(1);
+    let (total, count) = (k.global(), k.variable(n(0)));
+    k.repeat(|k| {
+        k.assign(count, Add, n(1));
+        k.is(count, Lt, n(100_000))
+    });
+    k.atomic(AtomicOp::Add, at(total, n(0)), n(1));
+    assert_eq!(k.run_on(&Simulator::default().step_limit(400_000), 5, &[&[0]]).clean(), [[5]]);
+}
+
+#[test]
+fn a_spin_on_a_plain_flag_is_a_race_and_ends() {
+    let mut k = Build::new(1);
+    let flag = k.global();
+    k.when(k.block, Eq, 9, |k| _ = k.store(flag, n(0), n(1)));
+    k.repeat(|k| {
+        let seen = k.load(flag, n(0));
+        k.is(seen, Eq, n(0))
+    });
+    let ran = k.run(10, &[&[0]]);
+    assert_eq!((ran.kinds(), ran.report.is_complete()), (vec![GlobalRace], true));
+}

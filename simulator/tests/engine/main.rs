@@ -6,3 +6,4 @@ mod faults;
 mod memory;
 mod ordering;
 mod races;
+mod reference;

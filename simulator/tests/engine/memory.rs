@@ -24,7 +24,7 @@ fn copies_carry_what_was_written_and_recycling_forgets_it() {
     let mut k = Build::new(2);
     let data = k.global();
     let value = k.load(data, k.thread);
-    k.when(value, Eq, 0, |_| {});
+    k.when(value, Lt, 0x0700_0000, |_| {});
     let simulator = Simulator::default();
     let (first, second) = (allocate(&simulator, 3), upload(&simulator, &[0; 2]));
     let kinds = || k.launch(&simulator, 1, &[second]).kinds();
@@ -86,4 +86,16 @@ fn a_block_does_not_inherit_shared_memory() {
     let value = k.load(tile, n(0));
     k.store(out, k.block, value);
     assert_eq!(k.run(20, &[&[0; 20]]).kinds(), [UninitRead]);
+}
+
+#[test]
+fn defined_bits_can_settle_an_equality() {
+    for (other, expected) in [(1, None), (2, Some(UninitRead))] {
+        let mut k = Build::new(1);
+        let tile = k.shared(1);
+        let garbage = k.load(tile, n(0));
+        let even = k.op(Shl, garbage, n(1));
+        k.when(even, Eq, other, |_| {});
+        assert_eq!(k.run(1, &[]).kinds(), Vec::from_iter(expected));
+    }
 }
