@@ -1,0 +1,137 @@
+//! Branches, checks and polls.
+//!
+//! What happens rarely lies after the kernel's own blocks, so that a check is one branch in the
+//! hot path. A thread ends with `exit`, never with `trap`, which would destroy the context.
+
+use std::mem::{offset_of, take};
+
+use warpsafe_core::{
+    Result,
+    ir::{BlockId, Op, Operand, Terminator},
+};
+
+use super::{
+    Emitter,
+    registers::{Class, Value},
+};
+use crate::{FaultRecord, Parameters};
+
+/// One poll in this many reads memory. It is a power of two.
+const POLL_PERIOD: u32 = 512;
+
+/// The out-of-line code that the blocks branch to, each piece named by its instruction's number.
+#[derive(Default)]
+pub(super) struct Faults {
+    checks: Vec<(u64, [Operand; 2])>,
+    polls: Vec<u64>,
+    /// How many polls the thread has passed.
+    turns: Option<Value>,
+}
+
+impl Emitter<'_> {
+    /// Translates all of the kernel's code.
+    pub(super) fn blocks(&mut self) -> Result<()> {
+        if self.kernel.insts().any(|inst| inst.op == Op::Poll) {
+            self.faults.turns = Some(self.compute(Class::Word, "mov.u32", 0));
+        }
+        let mut number = 0;
+        for (id, block) in (0..).zip(&self.kernel.blocks) {
+            self.label(format_args!("$block{id}"));
+            for inst in &block.insts {
+                number += 1;
+                self.op(&inst.op, number)?;
+            }
+            self.terminator(block.terminator, BlockId(id + 1));
+        }
+        self.poll_stubs();
+        self.check_stubs();
+        Ok(())
+    }
+
+    fn terminator(&mut self, terminator: Terminator, next: BlockId) {
+        let otherwise = match terminator {
+            Terminator::Exit => return put!(self, "exit"),
+            Terminator::Jump(to) => to,
+            Terminator::Branch { condition, yes, no } => {
+                let condition = self.value(condition);
+                let (not, taken, otherwise) =
+                    if yes == next { ("!", no, yes) } else { ("", yes, no) };
+                put!(self, "@{not}{condition} bra $block{}", taken.0);
+                otherwise
+            }
+        };
+        if otherwise != next {
+            put!(self, "bra $block{}", otherwise.0);
+        }
+    }
+
+    pub(super) fn check(&mut self, ok: Operand, values: [Operand; 2], number: u64) {
+        let ok = self.value(ok);
+        put!(self, "@!{ok} bra $check{number}");
+        self.faults.checks.push((number, values));
+    }
+
+    pub(super) fn poll(&mut self, number: u64) {
+        let Some(turns) = self.faults.turns else { return };
+        put!(self, "add.u32 {turns}, {turns}, 1");
+        let phase =
+            self.compute(Class::Word, "and.b32", format_args!("{turns}, {}", POLL_PERIOD - 1));
+        let due = self.compute(Class::Predicate, "setp.eq.u32", format_args!("{phase}, 0"));
+        put!(self, "@{due} bra $poll{number}");
+        self.label(format_args!("$resume{number}"));
+        self.faults.polls.push(number);
+    }
+
+    fn poll_stubs(&mut self) {
+        for number in take(&mut self.faults.polls) {
+            self.label(format_args!("$poll{number}"));
+            let word = self.pointer_parameter(Parameters::FAULTED);
+            let faulted =
+                self.compute(Class::Double, "ld.relaxed.gpu.global.u64", format_args!("[{word}]"));
+            let watch = self.parameter(Parameters::WATCH);
+            self.exit_if_both_have_a_bit(faulted, watch);
+            put!(self, "bra $resume{number}");
+        }
+    }
+
+    fn check_stubs(&mut self) {
+        if self.faults.checks.is_empty() {
+            return;
+        }
+        let [instruction, first, second] = [(); 3].map(|()| self.registers.fresh(Class::Double));
+        for (number, values) in take(&mut self.faults.checks) {
+            self.label(format_args!("$check{number}"));
+            put!(self, "mov.b64 {instruction}, {number}");
+            for (field, value) in [first, second].into_iter().zip(values) {
+                let value = self.value(value);
+                put!(self, "mov.b64 {field}, {value}");
+            }
+            put!(self, "bra $report");
+        }
+
+        self.label(format_args!("$report"));
+        let word = self.pointer_parameter(Parameters::FAULTED);
+        let bit = self.parameter(Parameters::SLOT_BIT);
+        let claim = format_args!("[{word}], {bit}");
+        let faulted = self.compute(Class::Double, "atom.relaxed.gpu.global.or.b64", claim);
+        self.exit_if_both_have_a_bit(faulted, bit);
+        // The host reads the record only after the kernel's end, so these stores need no order.
+        let record = self.pointer_parameter(Parameters::RECORD);
+        let values = offset_of!(FaultRecord, values);
+        let fields = [
+            (offset_of!(FaultRecord, instruction), instruction),
+            (values, first),
+            (values + size_of::<u64>(), second),
+        ];
+        for (offset, field) in fields {
+            put!(self, "st.global.u64 [{record}+{offset}], {field}");
+        }
+        put!(self, "exit");
+    }
+
+    fn exit_if_both_have_a_bit(&mut self, a: Value, b: Value) {
+        let common = self.compute(Class::Double, "and.b64", format_args!("{a}, {b}"));
+        let any = self.compute(Class::Predicate, "setp.ne.u64", format_args!("{common}, 0"));
+        put!(self, "@{any} exit");
+    }
+}

@@ -1,0 +1,197 @@
+//! NVIDIA's assembler accepts every instruction, with every type and kind of operand.
+
+use std::{
+    env, fs,
+    io::{self, Write},
+    path::Path,
+    process::Command,
+};
+
+use warpsafe_core::ir::{AtomicOp::*, MemoryOrder::*, *};
+use warpsafe_ptx::{Target, emit, native_atomic};
+
+use crate::kernels::{Builder, NUMBERS, arithmetic::arithmetic, element, relay, spinner};
+
+const SCOPES: [Scope; 3] = [Scope::Block, Scope::Device, Scope::System];
+
+/// Runs `$PTXAS`, or `ptxas` from the path, and wants no complaint at all.
+fn assemble_for(kernel: &Kernel, target: Target) {
+    let ptx = emit(kernel, target).unwrap();
+    let name = format!("{}_{}.ptx", ptx.entry, target.sm());
+    let source = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    fs::write(&source, ptx.text).unwrap();
+
+    let mut ptxas = Command::new(env::var_os("PTXAS").unwrap_or("ptxas".into()));
+    // CUDA 13 reads PTX for sm_70, but writes no code for it.
+    ptxas.arg(format!("-arch=sm_{}", target.sm().max(75)));
+    match ptxas.arg(&source).arg("-o").arg(source.with_extension("cubin")).output() {
+        Ok(output) => {
+            let log = String::from_utf8_lossy(&output.stderr);
+            let status = output.status;
+            assert!(status.success() && log.is_empty(), "{}: {status}\n{log}", source.display());
+        }
+        Err(error) => {
+            let message = format!("NOT ASSEMBLED: `{}` needs ptxas ({error})", ptx.entry);
+            assert!(env::var_os("WARPSAFE_REQUIRE_PTXAS").is_none(), "{message}");
+            // The harness would hide `eprintln!`.
+            let _ = writeln!(io::stderr(), "{message}");
+        }
+    }
+}
+
+/// Assembles for the oldest version of PTX and the newest.
+fn assemble(kernel: &Kernel) {
+    assemble_for(kernel, Target::ALL[0]);
+    assemble_for(kernel, *Target::ALL.last().unwrap());
+}
+
+/// A register and a constant.
+fn operands(k: &mut Builder, ty: Type) -> [Operand; 2] {
+    [k.argument(ty), Operand::constant(ty, u64::MAX)]
+}
+
+#[test]
+fn arithmetic_on_every_type() {
+    NUMBERS.into_iter().chain([Type::Bool]).for_each(|ty| assemble(&arithmetic(ty)));
+}
+
+#[test]
+fn checks_and_polls_on_every_target() {
+    for schedule_tested in [false, true] {
+        let kernel = Kernel { schedule_tested, ..spinner() };
+        Target::ALL.iter().for_each(|&target| assemble_for(&kernel, target));
+    }
+}
+
+#[test]
+fn shared_arrays_on_both_sides_of_48_kb() {
+    [64, 48 << 10, (48 << 10) + 1, 200 << 10].into_iter().for_each(|bytes| assemble(&relay(bytes)));
+}
+
+#[test]
+fn accesses_of_every_width_in_every_space() {
+    let mut k = Builder::new("accesses", 32);
+    let writable = [
+        k.buffer(false),
+        k.array(Storage::Shared { bytes: 4096 }),
+        k.array(Storage::DynamicShared),
+        k.array(Storage::Local { bytes: 512 }),
+    ];
+    let read_only = [k.buffer(true), k.array(Storage::Constant([7; 512].into()))];
+    let thread = k.thread();
+    for ty in NUMBERS {
+        let [register, constant] = operands(&mut k, ty);
+        for len in [1, 2, 4].into_iter().filter(|len| len * ty.size() <= 16) {
+            for array in writable.into_iter().chain(read_only) {
+                let dsts = (0..len).map(|_| k.register(ty)).collect();
+                k.push(Op::Load { dsts, at: element(array, thread, 16) });
+            }
+            for array in writable {
+                let values = [constant, register].into_iter().cycle().take(len as usize).collect();
+                k.push(Op::Store { at: element(array, thread, 16), values });
+            }
+        }
+    }
+    assemble(&k.0);
+}
+
+/// Code behind a check that always fails may name any byte, and divide by zero.
+#[test]
+fn extreme_addresses_and_dead_code() {
+    let mut k = Builder::new("extremes", 32);
+    let out = k.buffer(false);
+    let storages = [
+        Storage::Shared { bytes: 0 },
+        Storage::Shared { bytes: 16 },
+        Storage::Local { bytes: 0 },
+        Storage::Local { bytes: 3 },
+        Storage::Local { bytes: 20 },
+        Storage::Constant([].into()),
+    ];
+    let arrays = storages.map(|storage| k.array(storage));
+    let indices = [operands(&mut k, Type::U32), operands(&mut k, Type::U64)].concat();
+    for array in arrays.into_iter().chain([out]) {
+        for &index in &indices {
+            for (stride, offset) in [(0, 0), (12, -4), (1 << 31, i64::MIN), (u64::MAX - 3, 1 << 30)]
+            {
+                let value = k.load(Type::U32, Address { array, index, stride, offset });
+                k.store(element(out, value, 4), value);
+            }
+        }
+    }
+    let (ok, zero) = (Operand::constant(Type::Bool, 0), Operand::constant(Type::U64, 0));
+    k.push(Op::Check { ok, kind: CheckKind::DivisionByZero, values: [zero; 2] });
+    for op in [BinaryOp::Div, BinaryOp::Rem] {
+        let value = k.value(Type::U64, |dst| Op::Binary { dst, op, lhs: indices[2], rhs: zero });
+        k.store(element(out, zero, 8), value);
+    }
+    assemble(&k.0);
+}
+
+#[test]
+fn atomics_and_fences_of_every_order() {
+    for order in [Relaxed, Acquire, Release, AcqRel, SeqCst] {
+        let mut k = Builder::new(&format!("atomics {order:?}"), 32);
+        let arrays = [k.buffer(false), k.array(Storage::Shared { bytes: 256 })];
+        let places = arrays.map(|array| element(array, k.thread(), 8));
+        let mut scopes = SCOPES.into_iter().cycle();
+        for ty in NUMBERS {
+            for (value, at) in operands(&mut k, ty).into_iter().flat_map(|v| places.map(|p| (v, p)))
+            {
+                let scope = scopes.next().unwrap();
+                if !matches!(order, Release | AcqRel) {
+                    k.value(ty, |dst| Op::AtomicLoad { dst, at, order, scope });
+                }
+                if !matches!(order, Acquire | AcqRel) {
+                    k.push(Op::AtomicStore { at, value, order, scope });
+                }
+                for op in [Swap, Add, Min, Max, And, Or, Xor] {
+                    if native_atomic(op, ty) {
+                        k.value(ty, |dst| Op::AtomicUpdate { dst, op, at, value, order, scope });
+                    }
+                }
+                if native_atomic(Xor, ty) {
+                    let (expected, new) = (value, value);
+                    k.value(ty, |dst| Op::CompareExchange { dst, at, expected, new, order, scope });
+                }
+                if order.acquires() {
+                    k.push(Op::Fence { order, scope });
+                }
+            }
+        }
+        assemble(&k.0);
+    }
+}
+
+#[test]
+fn warp_operations_and_special_registers() {
+    let mut k = Builder::new("λ<[u8; 4]>::{{closure}}\0\"", 48);
+    let axes = [Axis::X, Axis::Y, Axis::Z];
+    let specials = [Special::ThreadIndex, Special::BlockIndex, Special::GridSize];
+    for which in specials.into_iter().flat_map(|s| axes.map(s)).chain([Special::DynamicSharedBytes])
+    {
+        k.value(Type::U32, |dst| Op::Special { dst, which });
+    }
+    let [words, doubles, bools] = [Type::U32, Type::U64, Type::Bool].map(|ty| operands(&mut k, ty));
+    for mask in words {
+        k.push(Op::WarpBarrier { mask });
+        for mode in [ShuffleMode::Index, ShuffleMode::Up, ShuffleMode::Down, ShuffleMode::Xor] {
+            for value in words {
+                k.value(Type::U32, |dst| Op::Shuffle { dst, mode, mask, value, lane: value });
+            }
+        }
+        for value in bools {
+            k.value(Type::U32, |dst| Op::Vote { dst, mode: VoteMode::Ballot, mask, value });
+            for mode in [VoteMode::Any, VoteMode::All] {
+                k.value(Type::Bool, |dst| Op::Vote { dst, mode, mask, value });
+            }
+        }
+        for value in words.into_iter().chain(doubles) {
+            k.value(Type::U32, |dst| Op::Match { dst, mask, value });
+        }
+    }
+    k.next_block(Terminator::Branch { condition: bools[1], yes: BlockId(1), no: BlockId(2) });
+    k.next_block(Terminator::Branch { condition: bools[0], yes: BlockId(1), no: BlockId(3) });
+    k.next_block(Terminator::Exit);
+    assemble(&k.0);
+}

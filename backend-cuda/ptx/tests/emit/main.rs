@@ -1,0 +1,13 @@
+//! What can be known of the emitted PTX without a GPU.
+
+mod assemble;
+#[path = "../kernels/mod.rs"]
+mod kernels;
+mod text;
+
+use warpsafe_core::ir::Kernel;
+use warpsafe_ptx::{Ptx, Target};
+
+fn for_hopper(kernel: &Kernel) -> warpsafe_core::Result<Ptx> {
+    warpsafe_ptx::emit(kernel, Target::new(9, 0).unwrap())
+}

@@ -1,0 +1,145 @@
+//! Choices that an assembler would accept either way, and what passes between host and kernel.
+
+use warpsafe_core::{
+    Error, Fault,
+    backend::{Buffer, Dispatch, Limits, Region, Slot},
+    ir::*,
+};
+use warpsafe_ptx::{FaultAddresses, FaultRecord};
+
+use crate::{
+    for_hopper,
+    kernels::{Builder, element, relay, spinner},
+};
+
+/// The opcodes in the kernel's own blocks, without the prologue and the stubs.
+fn opcodes(kernel: &Kernel) -> Vec<String> {
+    let text = for_hopper(kernel).unwrap().text;
+    let lines = text.lines().skip_while(|line| *line != "$block0:");
+    let instructions = lines.filter_map(|line| line.strip_prefix('\t')?.strip_suffix(';'));
+    let words = instructions.filter_map(|line| line.split(' ').find(|word| !word.starts_with('@')));
+    words.take_while(|&opcode| opcode != "exit").map(String::from).collect()
+}
+
+/// Adds to the first element of a buffer.
+fn counter(ty: Type, order: MemoryOrder) -> (Builder, Address, Operand) {
+    let mut k = Builder::new("counter", 1);
+    let at = element(k.buffer(false), Operand::constant(Type::U32, 0), 4);
+    let (op, value, scope) = (AtomicOp::Add, Operand::constant(ty, 1), Scope::Device);
+    let old = k.value(ty, |dst| Op::AtomicUpdate { dst, op, at, value, order, scope });
+    (k, at, old)
+}
+
+#[test]
+fn an_update_is_a_reduction_only_if_nothing_can_observe_its_read() {
+    let (mut k, ..) = counter(Type::U32, MemoryOrder::Relaxed);
+    assert_eq!(opcodes(&k.0), ["red.relaxed.gpu.global.add.u32"]);
+    k.push(Op::Fence { order: MemoryOrder::Acquire, scope: Scope::Block });
+    assert_eq!(opcodes(&k.0), ["atom.relaxed.gpu.global.add.u32", "fence.acq_rel.cta"]);
+
+    let (mut k, at, old) = counter(Type::U32, MemoryOrder::Release);
+    k.store(at, old);
+    assert_eq!(opcodes(&k.0), ["atom.release.gpu.global.add.u32", "st.global.u32"]);
+}
+
+#[test]
+fn sequential_consistency_is_a_fence_first() {
+    let (k, ..) = counter(Type::I64, MemoryOrder::SeqCst);
+    assert_eq!(opcodes(&k.0), ["fence.sc.gpu", "atom.acquire.gpu.global.add.u64"]);
+}
+
+#[test]
+fn a_narrow_update_is_refused() {
+    let error = for_hopper(&counter(Type::U8, MemoryOrder::Relaxed).0.0).unwrap_err();
+    assert!(matches!(&error, Error::InvalidIr { message, .. } if message.contains("Add on U8")));
+}
+
+#[test]
+fn a_check_is_one_branch() {
+    let mut k = Builder::new("checked", 1);
+    let (thread, len) = (k.thread(), Operand::constant(Type::U64, 5));
+    k.check_index(thread, len);
+    assert_eq!(opcodes(&k.0), ["mov.u32", "cvt.u64.u32", "setp.lt.u64", "bra"]);
+}
+
+#[test]
+fn only_a_tested_kernel_promises_that_its_barriers_converge() {
+    let mut k = Builder::new("barrier", 64);
+    k.push(Op::BlockBarrier);
+    assert_eq!(opcodes(&k.0), ["barrier.sync"]);
+    k.0.schedule_tested = true;
+    assert_eq!(opcodes(&k.0), ["barrier.sync.aligned"]);
+}
+
+#[test]
+fn only_read_only_arrays_use_the_non_coherent_cache() {
+    let mut k = Builder::new("loads", 1);
+    for read_only in [true, false] {
+        let at = element(k.buffer(read_only), Operand::constant(Type::U64, 3), 2);
+        k.load(Type::I16, at);
+    }
+    assert_eq!(opcodes(&k.0), ["ld.global.nc.s16", "ld.global.s16"]);
+}
+
+#[test]
+fn a_nan_is_replaced_where_cvt_would_not_give_zero() {
+    let guarded = |from, to| {
+        let mut k = Builder::new("cast", 1);
+        let src = k.argument(from);
+        k.value(to, |dst| Op::Cast { dst, src });
+        opcodes(&k.0).iter().any(|opcode| opcode.starts_with("setp.nan"))
+    };
+    assert!(guarded(Type::F64, Type::U8) && guarded(Type::F64, Type::I32));
+    assert!(guarded(Type::F32, Type::U64) && !guarded(Type::F32, Type::I32));
+}
+
+#[test]
+fn large_static_arrays_move_to_dynamic_shared_memory() {
+    let extra = |bytes| for_hopper(&relay(bytes)).map(|ptx| ptx.extra_shared_bytes);
+    assert_eq!(extra(49_152).unwrap(), 0);
+    assert_eq!(extra(49_153).unwrap(), 49_168);
+    assert!(matches!(extra(1 << 40), Err(Error::LimitExceeded { .. })));
+}
+
+#[test]
+fn arguments_lie_where_the_kernel_reads_them() {
+    let mut k = Builder::new("arguments", 1);
+    k.buffer(true);
+    for ty in [Type::I8, Type::F64, Type::U16] {
+        k.argument(ty);
+    }
+    let ptx = for_hopper(&k.0).unwrap();
+    let buffers = [Region { buffer: Buffer(0x1000), offset: 0x20, bytes: 4 }];
+    let mut dispatch = Dispatch::new([1; 3], &[0xaa, 0x1122_3344_5566_7788, 0xbbcc], &buffers);
+    (dispatch.slot, dispatch.watch, dispatch.dynamic_shared_bytes) = (Slot(2), 0b101, 77);
+    let packed = ptx.parameters.pack(&dispatch, FaultAddresses { faulted: 900, records: 1000 });
+
+    let words: Vec<_> = packed.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
+    assert_eq!(words, [900, 1048, 0b100, 0b101, 77, 0x1020, 0x1122_3344_5566_7788, 0xaa_bbcc]);
+    let reads = ptx.text.split("[arguments+").skip(1).map(|rest| &rest[..2]);
+    assert_eq!(reads.collect::<Vec<_>>(), ["40", "58", "48", "56"]);
+}
+
+#[test]
+fn arguments_up_to_the_limit_fit_in_any_order() {
+    let mut k = Builder::new("many", 1);
+    let pairs = Limits::default().argument_bytes as usize / 9;
+    k.0.scalars = [Type::U8, Type::U64].repeat(pairs);
+    assert!(for_hopper(&k.0).is_ok());
+    k.0.buffers = 100;
+    assert!(matches!(for_hopper(&k.0), Err(Error::LimitExceeded { limit: 4096, .. })));
+}
+
+#[test]
+fn a_record_names_its_check() {
+    let kernel = spinner();
+    let text = for_hopper(&kernel).unwrap().text;
+    let stub = text.split_once("$check5:\n").unwrap().1;
+    assert!(stub.lines().next().unwrap().ends_with(", 5;"));
+
+    let report = FaultRecord { instruction: 5, values: [40, 33] }.report(&kernel).unwrap();
+    assert_eq!(report.findings()[0].fault, Some(Fault::IndexOutOfBounds { index: 40, len: 33 }));
+    for instruction in [0, 4, u64::MAX] {
+        assert!(FaultRecord { instruction, values: [0; 2] }.report(&kernel).is_none());
+    }
+}
