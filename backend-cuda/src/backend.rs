@@ -1,0 +1,206 @@
+//! The backend itself.
+
+use std::{fmt, mem::MaybeUninit, sync::Arc};
+
+use cust::sys::CUdevice_attribute::*;
+use warpsafe_core::{
+    Backend, Error, Result,
+    backend::{Buffer, Capabilities, LateFault, Program, Region, TileShape},
+    ir::Kernel,
+};
+use warpsafe_ptx::Target;
+
+use crate::{
+    driver::{Context, DriverResult, Stream},
+    faults::Faults,
+    program::CudaProgram,
+    staging::Staging,
+};
+
+/// An NVIDIA GPU of compute capability 7.0 or later.
+///
+/// Each value has a stream and faults of its own, in the device's primary context. A call leaves
+/// that context current on its thread.
+///
+/// ```
+/// use warpsafe_core::Backend;
+/// use warpsafe_cuda::Cuda;
+///
+/// match Cuda::new() {
+///     Ok(cuda) => println!("{}", cuda.capabilities().name),
+///     Err(error) => println!("{error}"),
+/// }
+/// ```
+pub struct Cuda(Arc<Gpu>);
+
+/// What a backend shares with its programs.
+pub(crate) struct Gpu {
+    /// First, because dropping it waits for the work that uses the fields below.
+    pub(crate) stream: Stream,
+    pub(crate) faults: Faults,
+    staging: Staging,
+    pub(crate) context: Arc<Context>,
+    pub(crate) capabilities: Capabilities,
+    pub(crate) target: Target,
+    pub(crate) multiprocessors: u32,
+    pub(crate) resident_threads: u32,
+    total_memory: usize,
+}
+
+impl Cuda {
+    /// Opens the first GPU.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::BackendUnavailable`] if there is none, it is too old, or its driver does not work.
+    pub fn new() -> Result<Self> {
+        Self::with_ordinal(0)
+    }
+
+    /// Opens the GPU with this number, counting from 0 among those that the driver shows.
+    ///
+    /// # Errors
+    ///
+    /// As for [`new`](Self::new).
+    pub fn with_ordinal(ordinal: u32) -> Result<Self> {
+        let count = Context::device_count().map_err(unavailable)?;
+        if ordinal >= count {
+            return Err(unavailable(format!("there is no device {ordinal}, of {count} in all")));
+        }
+        let context = Context::new(ordinal).map_err(unavailable)?;
+        let attribute = |which| context.attribute(which).map_err(unavailable);
+        let major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+        let minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        let target = Target::new(major, minor).ok_or_else(|| {
+            unavailable(format!(
+                "device {ordinal} has compute capability {major}.{minor}, but 7.0 is needed"
+            ))
+        })?;
+        Ok(Self(Arc::new(Gpu::new(context, target).map_err(unavailable)?)))
+    }
+}
+
+impl fmt::Debug for Cuda {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Cuda").field(&self.0.capabilities.name).finish()
+    }
+}
+
+fn unavailable(reason: impl ToString) -> Error {
+    Error::BackendUnavailable { backend: "cuda".into(), reason: reason.to_string() }
+}
+
+impl Gpu {
+    fn new(context: Arc<Context>, target: Target) -> DriverResult<Self> {
+        let stream = Stream::new(&context)?;
+        let multiprocessors = context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        let threads = context.attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
+        Ok(Self {
+            faults: Faults::new(&context, &stream)?,
+            staging: Staging::new(&context)?,
+            capabilities: capabilities(&context)?,
+            total_memory: context.total_memory()?,
+            resident_threads: multiprocessors * threads,
+            multiprocessors,
+            target,
+            stream,
+            context,
+        })
+    }
+
+    pub(crate) fn out_of_memory(&self, bytes: u128) -> Error {
+        Error::OutOfMemory { bytes, device: self.capabilities.name.clone() }
+    }
+}
+
+fn capabilities(context: &Context) -> DriverResult<Capabilities> {
+    let mut it = Capabilities::new(format!("cuda ({})", context.name()?), TileShape::Wide);
+    it.queues = true;
+    it.narrowest_atomic = 4;
+    it.native_atomic = warpsafe_ptx::native_atomic;
+
+    // The limits on local memory and on arguments are the same on every GPU.
+    let read = |which| context.attribute(which);
+    it.limits.block_threads = read(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+    it.limits.shared_bytes = read(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+    it.limits.block_size = [
+        read(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
+        read(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
+        read(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
+    ];
+    it.limits.grid_size = [
+        read(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
+        read(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
+        read(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
+    ];
+    Ok(it)
+}
+
+/// A buffer is named by its device address.
+fn address(region: Region) -> u64 {
+    region.buffer.0 + region.offset as u64
+}
+
+// SAFETY: `warpsafe_ptx` keeps the IR's meaning. One stream orders all work, and from compute
+// capability 7.0 on, every thread of a resident block makes progress.
+unsafe impl Backend for Cuda {
+    fn capabilities(&self) -> &Capabilities {
+        &self.0.capabilities
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Buffer> {
+        // The driver may call an absurd size invalid, rather than too large.
+        if bytes > self.0.total_memory {
+            return Err(self.0.out_of_memory(bytes as u128));
+        }
+        match self.0.context.allocate(bytes) {
+            Ok(address) => Ok(Buffer(address)),
+            Err(failure) if failure.is_out_of_memory() => Err(self.0.out_of_memory(bytes as u128)),
+            Err(failure) => Err(failure.into()),
+        }
+    }
+
+    unsafe fn free(&self, buffer: Buffer, _bytes: usize) {
+        // If this fails, the queued work will never run.
+        let _ = self.0.stream.synchronize();
+        // SAFETY: earlier work is done, and the caller promises that there is no later work.
+        unsafe { self.0.context.free(buffer.0) };
+    }
+
+    unsafe fn upload(&self, to: Region, from: &[u8]) -> Result<()> {
+        // SAFETY: the region is live, and `free` waits for the stream.
+        Ok(unsafe { self.0.staging.upload(&self.0.stream, address(to), from) }?)
+    }
+
+    unsafe fn download(&self, from: Region, to: &mut [MaybeUninit<u8>]) -> Result<()> {
+        if to.is_empty() {
+            return Ok(self.0.stream.synchronize()?);
+        }
+        // SAFETY: the region is live.
+        Ok(unsafe { self.0.staging.download(&self.0.stream, address(from), to) }?)
+    }
+
+    unsafe fn copy(&self, from: Region, to: Region) -> Result<()> {
+        if to.bytes > 0 {
+            // SAFETY: the regions are live and apart, and `free` waits for the stream.
+            unsafe { self.0.stream.copy(address(to), address(from), to.bytes)? };
+        }
+        Ok(())
+    }
+
+    unsafe fn fill(&self, to: Region, byte: u8) -> Result<()> {
+        if to.bytes > 0 {
+            // SAFETY: the region is live, and `free` waits for the stream.
+            unsafe { self.0.stream.fill(address(to), byte, to.bytes)? };
+        }
+        Ok(())
+    }
+
+    fn compile(&self, kernel: Arc<Kernel>) -> Result<Box<dyn Program>> {
+        Ok(Box::new(CudaProgram::compile(&self.0, kernel)?))
+    }
+
+    fn synchronize(&self) -> Result<Vec<LateFault>> {
+        Ok(self.0.faults.collect(&self.0.stream)?)
+    }
+}

@@ -1,0 +1,92 @@
+//! Memory that the GPU can reach.
+
+use std::{ptr, sync::Arc};
+
+use cust::sys::CU_MEMHOSTALLOC_DEVICEMAP;
+
+use super::{Context, DriverResult, call::call};
+
+impl Context {
+    /// Allocates device memory, aligned to 256 bytes at least.
+    pub(crate) fn allocate(&self, bytes: usize) -> DriverResult<u64> {
+        self.enter()?;
+        let mut address = 0;
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(cuMemAlloc_v2(&mut address, bytes))? };
+        Ok(address)
+    }
+
+    /// # Safety
+    ///
+    /// The address came from [`allocate`](Self::allocate), and no work uses it now or later.
+    pub(crate) unsafe fn free(&self, address: u64) {
+        // SAFETY: the caller's promise.
+        let _ = self.enter().and_then(|()| unsafe { call!(cuMemFree_v2(address)) });
+    }
+}
+
+/// Device memory that is freed when dropped.
+pub(crate) struct DeviceMemory {
+    context: Arc<Context>,
+    address: u64,
+}
+
+impl DeviceMemory {
+    pub(crate) fn new(context: &Arc<Context>, bytes: usize) -> DriverResult<Self> {
+        Ok(Self { address: context.allocate(bytes)?, context: Arc::clone(context) })
+    }
+
+    pub(crate) fn address(&self) -> u64 {
+        self.address
+    }
+}
+
+impl Drop for DeviceMemory {
+    fn drop(&mut self) {
+        // SAFETY: whoever queued work on the address promised to keep it alive for that work.
+        unsafe { self.context.free(self.address) };
+    }
+}
+
+/// Page-locked host memory, which copies need not stage and kernels can address.
+pub(crate) struct PinnedMemory {
+    context: Arc<Context>,
+    start: *mut u8,
+}
+
+// SAFETY: see the parent module. The bytes are reached only through raw pointers.
+unsafe impl Send for PinnedMemory {}
+// SAFETY: as above.
+unsafe impl Sync for PinnedMemory {}
+
+impl PinnedMemory {
+    /// Allocates `bytes` with unspecified contents, aligned for any number.
+    pub(crate) fn new(context: &Arc<Context>, bytes: usize) -> DriverResult<Self> {
+        context.enter()?;
+        let mut start = ptr::null_mut();
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(cuMemHostAlloc(&mut start, bytes, CU_MEMHOSTALLOC_DEVICEMAP))? };
+        Ok(Self { context: Arc::clone(context), start: start.cast() })
+    }
+
+    pub(crate) fn start(&self) -> *mut u8 {
+        self.start
+    }
+
+    /// Where kernels find the first byte.
+    pub(crate) fn device_address(&self) -> DriverResult<u64> {
+        self.context.enter()?;
+        let mut address = 0;
+        // SAFETY: the memory is live and mapped, and the other pointer is to a local.
+        unsafe { call!(cuMemHostGetDevicePointer_v2(&mut address, self.start.cast(), 0))? };
+        Ok(address)
+    }
+}
+
+impl Drop for PinnedMemory {
+    fn drop(&mut self) {
+        let _ = self.context.enter();
+        // SAFETY: whoever queued work on the memory promised to keep it alive for that work.
+        let _ = unsafe { call!(cuMemFreeHost(self.start.cast())) };
+    }
+}

@@ -1,0 +1,154 @@
+//! A queue of work for the GPU, and marks in it.
+
+use std::{ptr, sync::Arc};
+
+use cust::sys::{CUevent, CUevent_flags, CUstream, CUstream_flags};
+
+use super::{Context, DriverResult, Module, call::call};
+
+/// Work that runs in order. Dropping it waits for that work.
+pub(crate) struct Stream {
+    context: Arc<Context>,
+    raw: CUstream,
+}
+
+// SAFETY: see the parent module.
+unsafe impl Send for Stream {}
+// SAFETY: see the parent module.
+unsafe impl Sync for Stream {}
+
+impl Stream {
+    /// A stream that is not ordered with any other, the default one included.
+    pub(crate) fn new(context: &Arc<Context>) -> DriverResult<Self> {
+        context.enter()?;
+        let mut raw = ptr::null_mut();
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(cuStreamCreate(&mut raw, CUstream_flags::CU_STREAM_NON_BLOCKING as _))? };
+        Ok(Self { context: Arc::clone(context), raw })
+    }
+
+    pub(crate) fn synchronize(&self) -> DriverResult {
+        self.context.enter()?;
+        // SAFETY: the stream is live.
+        unsafe { call!(cuStreamSynchronize(self.raw)) }
+    }
+
+    /// Moves the event to the end of the work that is queued now.
+    pub(crate) fn record(&self, event: &Event) -> DriverResult {
+        self.context.enter()?;
+        // SAFETY: both are live.
+        unsafe { call!(cuEventRecord(event.raw, self.raw)) }
+    }
+
+    /// # Safety
+    ///
+    /// Both ranges stay live until the copy has run, and the host does not write `from` till then.
+    pub(crate) unsafe fn upload(&self, to: u64, from: *const u8, bytes: usize) -> DriverResult {
+        self.context.enter()?;
+        // SAFETY: the caller's promise.
+        unsafe { call!(cuMemcpyHtoDAsync_v2(to, from.cast(), bytes, self.raw)) }
+    }
+
+    /// # Safety
+    ///
+    /// Both ranges stay live until the copy has run, and the host does not use `to` till then.
+    pub(crate) unsafe fn download(&self, to: *mut u8, from: u64, bytes: usize) -> DriverResult {
+        self.context.enter()?;
+        // SAFETY: the caller's promise.
+        unsafe { call!(cuMemcpyDtoHAsync_v2(to.cast(), from, bytes, self.raw)) }
+    }
+
+    /// # Safety
+    ///
+    /// The ranges do not overlap, and stay live until the copy has run.
+    pub(crate) unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> DriverResult {
+        self.context.enter()?;
+        // SAFETY: the caller's promise.
+        unsafe { call!(cuMemcpyDtoDAsync_v2(to, from, bytes, self.raw)) }
+    }
+
+    /// # Safety
+    ///
+    /// The range stays live until it is filled.
+    pub(crate) unsafe fn fill(&self, to: u64, byte: u8, bytes: usize) -> DriverResult {
+        self.context.enter()?;
+        // SAFETY: the caller's promise.
+        unsafe { call!(cuMemsetD8Async(to, byte, bytes, self.raw)) }
+    }
+
+    /// Queues a module's kernel.
+    ///
+    /// # Safety
+    ///
+    /// The kernel has one parameter, of the size of `parameter`, and is sound to run with it. The
+    /// module and the memory that it uses stay live until it has run.
+    pub(crate) unsafe fn launch(
+        &self,
+        module: &Module,
+        grid: [u32; 3],
+        block: [u32; 3],
+        shared_bytes: u32,
+        parameter: &mut [u8],
+    ) -> DriverResult {
+        self.context.enter()?;
+        let mut parameters = [parameter.as_mut_ptr().cast()];
+        // SAFETY: the caller's promise. The driver copies the parameter before it returns.
+        unsafe {
+            call!(cuLaunchKernel(
+                module.function(),
+                grid[0],
+                grid[1],
+                grid[2],
+                block[0],
+                block[1],
+                block[2],
+                shared_bytes,
+                self.raw,
+                parameters.as_mut_ptr(),
+                ptr::null_mut(),
+            ))
+        }
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        let _ = self.synchronize();
+        // SAFETY: the stream is not used again.
+        let _ = unsafe { call!(cuStreamDestroy_v2(self.raw)) };
+    }
+}
+
+/// A place in a stream that the host can wait for.
+pub(crate) struct Event {
+    context: Arc<Context>,
+    raw: CUevent,
+}
+
+// SAFETY: see the parent module.
+unsafe impl Send for Event {}
+
+impl Event {
+    pub(crate) fn new(context: &Arc<Context>) -> DriverResult<Self> {
+        context.enter()?;
+        let mut raw = ptr::null_mut();
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(cuEventCreate(&mut raw, CUevent_flags::CU_EVENT_DISABLE_TIMING as _))? };
+        Ok(Self { context: Arc::clone(context), raw })
+    }
+
+    /// Waits for the work before the event. There is none if it was never recorded.
+    pub(crate) fn synchronize(&self) -> DriverResult {
+        self.context.enter()?;
+        // SAFETY: the event is live.
+        unsafe { call!(cuEventSynchronize(self.raw)) }
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        let _ = self.context.enter();
+        // SAFETY: the event is not used again.
+        let _ = unsafe { call!(cuEventDestroy_v2(self.raw)) };
+    }
+}
