@@ -1,0 +1,231 @@
+// Times CUB for the benchmarks, which start this program once and drive it a line at a time.
+//
+//   request  WORK N ITERATIONS       WORK is copy, sum, scan, sort, sort_pairs or sort_u64
+//   reply    NANOSECONDS CHECKSUM
+//
+// The time is the total wall time of the iterations. Each is one call and a stream synchronize; a
+// sum also brings its result to pinned host memory. Allocation, one warm-up and restoring a sort's
+// input are not timed. The scan is inclusive.
+//
+// Element i is splitmix64's finaliser of (i + 1) * 0x9E3779B97F4A7C15, cut to the element's width,
+// and the value paired with it is i. The checksum is the wrapping sum of output[i] * (i + 1), over
+// keys and values. That of a sum is the sum.
+//
+// A bad request or a failed call is explained on stderr, and ends the program with status 1.
+//
+//   nvcc -O3 -std=c++17 -arch=native -o peer benches/cub/peer.cu
+
+#include <chrono>
+#include <cstdint>
+#include <cstdlib>
+#include <iostream>
+#include <memory>
+#include <sstream>
+#include <string>
+
+#include <cub/device/device_radix_sort.cuh>
+#include <cub/device/device_reduce.cuh>
+#include <cub/device/device_scan.cuh>
+
+namespace {
+
+using u32 = std::uint32_t;
+using u64 = unsigned long long;
+
+[[noreturn]] void fail(const std::string& message) {
+    std::cerr << "peer: " << message << std::endl;
+    std::exit(1);
+}
+
+void check(cudaError_t status, const char* call) {
+    if (status != cudaSuccess) fail(std::string(call) + ": " + cudaGetErrorString(status));
+}
+#define CHECK(call) check((call), #call)
+
+template <class T>
+using Owned = std::unique_ptr<T, void (*)(T*)>;
+
+template <class T>
+Owned<T> on_device(size_t len) {
+    T* data;
+    // CUB takes null storage as a question about its size, so even an empty array has an address.
+    CHECK(cudaMalloc(&data, (len ? len : 1) * sizeof(T)));
+    return Owned<T>(data, [](T* data) { CHECK(cudaFree(data)); });
+}
+
+template <class T>
+Owned<T> pinned() {
+    T* data;
+    CHECK(cudaMallocHost(&data, sizeof(T)));
+    return Owned<T>(data, [](T* data) { CHECK(cudaFreeHost(data)); });
+}
+
+constexpr unsigned BLOCKS = 1024, THREADS = 256;
+
+__device__ u64 first_index() { return blockIdx.x * THREADS + threadIdx.x; }
+
+template <class T>
+__global__ void fill_keys(T* keys, u64 len) {
+    for (u64 i = first_index(); i < len; i += BLOCKS * THREADS) {
+        u64 z = (i + 1) * 0x9E3779B97F4A7C15;
+        z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9;
+        z = (z ^ (z >> 27)) * 0x94D049BB133111EB;
+        keys[i] = static_cast<T>(z ^ (z >> 31));
+    }
+}
+
+__global__ void fill_indices(u32* values, u64 len) {
+    for (u64 i = first_index(); i < len; i += BLOCKS * THREADS) values[i] = static_cast<u32>(i);
+}
+
+template <class T>
+__global__ void add_checksum(const T* output, u64 len, u64* total) {
+    u64 sum = 0;
+    for (u64 i = first_index(); i < len; i += BLOCKS * THREADS) sum += output[i] * (i + 1);
+    atomicAdd(total, sum);
+}
+
+struct Reply {
+    u64 nanoseconds, checksum;
+};
+
+struct Request {
+    cudaStream_t stream;
+    // 32 bits, because CUB picks its offset type from this one, and is fastest so.
+    u32 len;
+    u64 iterations;
+
+    template <class T>
+    void write_keys(T* keys) const {
+        fill_keys<<<BLOCKS, THREADS, 0, stream>>>(keys, len);
+        CHECK(cudaGetLastError());
+    }
+
+    template <class T>
+    u64 checksum(const T* output) const {
+        auto total = on_device<u64>(1);
+        CHECK(cudaMemsetAsync(total.get(), 0, sizeof(u64), stream));
+        add_checksum<<<BLOCKS, THREADS, 0, stream>>>(output, len, total.get());
+        CHECK(cudaGetLastError());
+        u64 result;
+        CHECK(cudaMemcpyAsync(&result, total.get(), sizeof(u64), cudaMemcpyDeviceToHost, stream));
+        CHECK(cudaStreamSynchronize(stream));
+        return result;
+    }
+
+    // Runs `prepare` and `work` once to warm up, and then times `work` alone.
+    template <class Prepare, class Work>
+    u64 time(Prepare prepare, Work work) const {
+        using Clock = std::chrono::steady_clock;
+        auto once = [&] {
+            prepare();
+            CHECK(cudaStreamSynchronize(stream));
+            auto start = Clock::now();
+            work();
+            CHECK(cudaStreamSynchronize(stream));
+            return Clock::now() - start;
+        };
+        once();
+        std::chrono::nanoseconds total{0};
+        for (u64 i = 0; i < iterations; ++i) total += once();
+        return total.count();
+    }
+
+    // The same for a call in CUB's style, which first says how much storage it needs.
+    template <class Prepare, class Call>
+    u64 time_with_storage(Prepare prepare, Call call) const {
+        size_t bytes = 0;
+        call(nullptr, bytes);
+        auto storage = on_device<char>(bytes);
+        return time(prepare, [&] { call(storage.get(), bytes); });
+    }
+
+    Reply copy() const {
+        auto in = on_device<u32>(len), out = on_device<u32>(len);
+        write_keys(in.get());
+        size_t bytes = len * sizeof(u32);
+        u64 nanoseconds = time([] {}, [&] {
+            CHECK(cudaMemcpyAsync(out.get(), in.get(), bytes, cudaMemcpyDeviceToDevice, stream));
+        });
+        return {nanoseconds, checksum(out.get())};
+    }
+
+    Reply sum() const {
+        auto in = on_device<u32>(len), out = on_device<u32>(1), result = pinned<u32>();
+        write_keys(in.get());
+        u64 nanoseconds = time_with_storage([] {}, [&](void* storage, size_t& bytes) {
+            CHECK(cub::DeviceReduce::Sum(storage, bytes, in.get(), out.get(), len, stream));
+            if (!storage) return;
+            CHECK(cudaMemcpyAsync(result.get(), out.get(), 4, cudaMemcpyDeviceToHost, stream));
+        });
+        return {nanoseconds, *result};
+    }
+
+    Reply scan() const {
+        auto in = on_device<u32>(len), out = on_device<u32>(len);
+        write_keys(in.get());
+        u64 nanoseconds = time_with_storage([] {}, [&](void* storage, size_t& bytes) {
+            CHECK(cub::DeviceScan::InclusiveSum(storage, bytes, in.get(), out.get(), len, stream));
+        });
+        return {nanoseconds, checksum(out.get())};
+    }
+
+    template <class Key>
+    Reply sort() const {
+        auto front = on_device<Key>(len), back = on_device<Key>(len);
+        cub::DoubleBuffer<Key> keys(front.get(), back.get());
+        auto restore = [&] { write_keys(keys.Current()); };
+        u64 nanoseconds = time_with_storage(restore, [&](void* storage, size_t& bytes) {
+            CHECK(cub::DeviceRadixSort::SortKeys(
+                storage, bytes, keys, len, 0, 8 * sizeof(Key), stream));
+        });
+        return {nanoseconds, checksum(keys.Current())};
+    }
+
+    Reply sort_pairs() const {
+        auto key_front = on_device<u32>(len), key_back = on_device<u32>(len);
+        auto value_front = on_device<u32>(len), value_back = on_device<u32>(len);
+        cub::DoubleBuffer<u32> keys(key_front.get(), key_back.get());
+        cub::DoubleBuffer<u32> values(value_front.get(), value_back.get());
+        auto restore = [&] {
+            write_keys(keys.Current());
+            fill_indices<<<BLOCKS, THREADS, 0, stream>>>(values.Current(), len);
+            CHECK(cudaGetLastError());
+        };
+        u64 nanoseconds = time_with_storage(restore, [&](void* storage, size_t& bytes) {
+            CHECK(cub::DeviceRadixSort::SortPairs(storage, bytes, keys, values, len, 0, 32, stream));
+        });
+        return {nanoseconds, checksum(keys.Current()) + checksum(values.Current())};
+    }
+};
+
+Reply answer(const std::string& line, cudaStream_t stream) {
+    std::istringstream words(line);
+    std::string work, extra;
+    long long len, iterations;
+    if (!(words >> work >> len >> iterations) || words >> extra || iterations < 0) {
+        fail("`" + line + "` is not WORK N ITERATIONS");
+    }
+    if (len < 0 || len > UINT32_MAX) fail("N is " + std::to_string(len) + ", outside 0..2^32");
+
+    Request request{stream, static_cast<u32>(len), static_cast<u64>(iterations)};
+    if (work == "copy") return request.copy();
+    if (work == "sum") return request.sum();
+    if (work == "scan") return request.scan();
+    if (work == "sort") return request.sort<u32>();
+    if (work == "sort_pairs") return request.sort_pairs();
+    if (work == "sort_u64") return request.sort<std::uint64_t>();
+    fail("`" + work + "` is not copy, sum, scan, sort, sort_pairs or sort_u64");
+}
+
+}  // namespace
+
+int main() {
+    cudaStream_t stream;
+    CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    for (std::string line; std::getline(std::cin, line);) {
+        Reply reply = answer(line, stream);
+        std::cout << reply.nanoseconds << ' ' << reply.checksum << std::endl;
+    }
+    CHECK(cudaStreamDestroy(stream));
+}
