@@ -11,7 +11,13 @@ pub mod eval;
 mod kernel;
 mod memory;
 mod op;
+#[allow(dead_code, reason = "the tracer is its only caller")]
+pub(crate) mod passes;
+mod print;
+#[cfg(test)]
+mod tests;
 mod value;
+mod verify;
 
 pub use kernel::{Block, BlockId, Inst, Kernel, SharedLayout, Site, SiteId, Terminator};
 pub use memory::{Address, Array, ArrayId, AtomicOp, MemoryOrder, Scope, Space, Storage};
