@@ -143,3 +143,15 @@ fn a_loop_loses_its_copies_and_constant_branches() {
          b3: exit // k.rs:1"
     );
 }
+
+#[test]
+fn a_variable_is_no_base_once_it_is_overwritten() {
+    let mut b = Builder::new();
+    let x = b.argument();
+    let y = b.binary(And, x, int(3));
+    let variable = b.binary(Add, x, y);
+    let index = b.binary(Add, variable, int(1));
+    b.push(Op::Binary { dst: variable.reg().unwrap(), op: Xor, lhs: variable, rhs: int(16) });
+    b.store(OUTPUT, index, variable);
+    assert_eq!(widths(&b), (vec![], vec![8]));
+}
