@@ -1,1 +1,43 @@
-//! Write a GPU kernel once; run it on CUDA, on any CPU, or under a race checker.
+//! Write a GPU kernel once, in stable Rust. Run it on CUDA, on any CPU, or in a simulator that
+//! names the two lines that race.
+//!
+//! ```
+//! use warpsafe::prelude::*;
+//!
+//! #[kernel]
+//! fn saxpy(t: Thread, a: f32, x: &[f32], y: &mut [f32]) {
+//!     let i = t.global_index();
+//!     if i < y.len() {
+//!         y[i] += a * x[i];
+//!     }
+//! }
+//!
+//! let device = warpsafe::default_device()?;
+//! let x = device.upload(&[3.0, 1.0, 2.0])?;
+//! let mut y = device.zeros::<f32>(3)?;
+//! saxpy(2.0, &x, &mut y).launch(&device, Grid::covering(3, 256))?;
+//! assert_eq!(y.to_vec()?, [6.0, 2.0, 4.0]);
+//! # warpsafe::Result::Ok(())
+//! ```
+//!
+//! | Feature | Backend | `WARPSAFE_BACKEND` |
+//! |---|---|---|
+//! | `cuda` | An NVIDIA GPU | `cuda` |
+//! | `cpu` (default) | Native code on every core | `cpu` |
+//! | `simulator` (default) | An interpreter that finds races | `sim` |
+
+mod select;
+
+pub use select::default_device;
+pub use warpsafe_core::*;
+#[cfg(feature = "cpu")]
+pub use warpsafe_cpu::Cpu;
+#[cfg(feature = "cuda")]
+pub use warpsafe_cuda::Cuda;
+#[cfg(feature = "simulator")]
+pub use warpsafe_simulator::Simulator;
+
+/// What kernels, algorithms and the code around them need.
+pub mod prelude {
+    pub use warpsafe_core::prelude::*;
+}

@@ -1,13 +1,71 @@
 //! The kernel language, IR, devices and vectors of warpsafe.
+//!
+//! Users depend on the `warpsafe` crate, which re-exports all of this beside the backends and the
+//! algorithms.
+
+// The macros expand to paths under `::warpsafe`.
+extern crate self as warpsafe;
 
 pub mod backend;
+mod device;
+mod element;
 mod error;
 mod finding;
 pub mod ir;
+mod lang;
+mod launch;
+mod number;
+mod slice;
+mod trace;
+mod vec;
+
+pub use std::sync::atomic::Ordering;
 
 pub use backend::Backend;
+pub use device::{AnyBackend, Device, Usage};
+pub use element::{Element, Scalar};
 pub use error::{Error, Result};
-pub use finding::{
-    AccessKind, Actor, Fault, Finding, FindingKind, Location, Report, Severity, SourceSite,
-    ThreadId,
+pub use finding::*;
+pub use ir::Scope;
+pub use lang::{
+    atomic::{Atomic, Stored},
+    sequence::{Local, Shared, Vectors},
+    thread::Thread,
+    val::{IntoVal, Val},
 };
+pub use launch::{Const, Dim3, Grid, IntoDim3, Launch, SliceArg, SliceMutArg};
+pub use number::{Float, Integer, Number};
+pub use slice::{DeviceSlice, DeviceSliceMut, resolve_range};
+pub use vec::DeviceVec;
+pub use warpsafe_macros::{Element, device_fn, kernel, op};
+
+/// What kernels and the code that launches them need.
+pub mod prelude {
+    pub use crate::{
+        Atomic, Backend, Const, Device, DeviceVec, Dim3, Element, Float, Grid, Integer, Local,
+        Number, Ordering, Scope, Shared, Thread, Val, Vectors, device_fn, kernel, op,
+    };
+}
+
+/// What the macros call. None of it is part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::{
+        Element, Launch, SliceArg, SliceMutArg, Thread, Val,
+        element::{Field, Layout},
+        lang::{
+            flow::*,
+            host::*,
+            iter::{range, range_from, range_inclusive},
+            operators::*,
+            places::*,
+            refusals::{HostFn, KernelMethod},
+            sequence::{Sequence, Slice, as_slice, index, past, slice},
+            standard::*,
+            thread::thread,
+            val::Methods,
+        },
+        launch::{Arguments, ValueArg, launch},
+        trace::Loc,
+    };
+}

@@ -11,7 +11,6 @@ pub mod eval;
 mod kernel;
 mod memory;
 mod op;
-#[allow(dead_code, reason = "the tracer is its only caller")]
 pub(crate) mod passes;
 mod print;
 #[cfg(test)]

@@ -1,0 +1,33 @@
+//! `#[derive(Element)]`.
+
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::{Data, DeriveInput, Error, Result, parse_quote, spanned::Spanned};
+
+use crate::types::member_name;
+
+pub(crate) fn expand(mut item: DeriveInput) -> Result<TokenStream> {
+    let Data::Struct(data) = &item.data else {
+        return Err(Error::new(
+            item.ident.span(),
+            "only a struct can be an `Element`, because any bytes must be a valid value; \
+             store an integer and name its values with constants",
+        ));
+    };
+    for parameter in item.generics.type_params_mut() {
+        parameter.bounds.push(parse_quote!(::warpsafe::__private::Element));
+    }
+    let fields = data.fields.iter().zip(data.fields.members()).map(|(field, member)| {
+        let (name, ty) = (member_name(&member), &field.ty);
+        let layout = quote_spanned!(ty.span()=> <#ty as ::warpsafe::__private::Element>::LAYOUT);
+        quote!(::warpsafe::__private::Field(#name, ::core::mem::offset_of!(Self, #member), #layout))
+    });
+    let (name, (generics, arguments, bounds)) = (&item.ident, item.generics.split_for_impl());
+    Ok(quote! {
+        #[automatically_derived]
+        unsafe impl #generics ::warpsafe::__private::Element for #name #arguments #bounds {
+            const LAYOUT: &'static ::warpsafe::__private::Layout =
+                &::warpsafe::__private::Layout::record::<Self>(&[#(#fields),*]);
+        }
+    })
+}

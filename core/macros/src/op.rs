@@ -1,0 +1,98 @@
+//! `op!`: a closure's twin, with its original inside for rustc to check.
+
+use std::collections::HashSet;
+
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::{
+    Error, Expr, ExprClosure, FieldValue, Item, Macro, Result, Stmt, parse_quote,
+    spanned::Spanned,
+    visit_mut::{self, VisitMut},
+};
+
+use crate::{
+    original::{self, StripUnroll},
+    twin::{self, Twin, generated},
+};
+
+pub(crate) fn expand(tokens: TokenStream) -> Result<TokenStream> {
+    let span = tokens.span();
+    let mut closure: Box<ExprClosure> = syn::parse2(tokens).map_err(|error| {
+        let mut advice = Error::new(span, "`op!` takes one closure, such as `op!(|x| x > 1)`");
+        advice.combine(error);
+        advice
+    })?;
+    let mut twin = Twin::capturing();
+    let traced = twin.closure_parts(&closure);
+    let preamble = twin.preamble();
+
+    // The body is changed in place, because captures are known by their addresses.
+    Ghosts(twin.into_captures()).visit_expr_mut(&mut closure.body);
+    StripUnroll.visit_expr_mut(&mut closure.body);
+    let ExprClosure { inputs, output, body, capture, .. } = &*closure;
+    let (patterns, names, declared, traced) =
+        (inputs.iter(), &traced.names, &traced.declared, &traced.body);
+    let (original_lints, twin_lints) = (original::allowed_lints(), twin::allowed_lints());
+    let ghosts = quote!(#(let #patterns = __rt::ghost(#names);)*);
+    Ok(quote_spanned! {generated(span)=>
+        #capture |#(#declared),*| {
+            #preamble
+            #original_lints
+            #[allow(unused_braces)]
+            let _ = || #output { #ghosts #body };
+            #twin_lints
+            let result = #traced;
+            result
+        }
+    })
+}
+
+/// Gives each captured value the type that it has on the device.
+struct Ghosts(HashSet<*const Expr>);
+
+impl Ghosts {
+    /// The twin has parsed and checked a macro's arguments, so only its type matters here.
+    fn stand_in(call: &Macro) -> Expr {
+        match call.path.segments.last().map(|name| name.ident.to_string()).as_deref() {
+            Some("matches" | "cfg") => parse_quote!(::core::convert::identity(true)),
+            Some(name) if name.contains("assert") => parse_quote!(::core::convert::identity(())),
+            _ => parse_quote!(::core::unreachable!()),
+        }
+    }
+}
+
+impl VisitMut for Ghosts {
+    fn visit_item_mut(&mut self, _: &mut Item) {}
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        match expr {
+            _ if self.0.contains(&std::ptr::from_ref(expr)) => {
+                *expr =
+                    Expr::Verbatim(quote_spanned!(generated(expr.span())=> __rt::original(&#expr)));
+            }
+            Expr::Call(call) if self.0.contains(&std::ptr::from_ref(&*call.func)) => {
+                call.args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
+                let (closure, arguments) = (&call.func, call.args.iter());
+                *expr = Expr::Verbatim(quote!(__rt::original_call(&#closure, (#(#arguments,)*))));
+            }
+            Expr::Macro(call) => *expr = Self::stand_in(&call.mac),
+            _ => visit_mut::visit_expr_mut(self, expr),
+        }
+    }
+
+    fn visit_stmt_mut(&mut self, statement: &mut Stmt) {
+        match statement {
+            Stmt::Macro(call) => {
+                *statement = Stmt::Expr(Self::stand_in(&call.mac), call.semi_token)
+            }
+            _ => visit_mut::visit_stmt_mut(self, statement),
+        }
+    }
+
+    fn visit_field_value_mut(&mut self, field: &mut FieldValue) {
+        if self.0.contains(&std::ptr::from_ref(&field.expr)) {
+            field.colon_token.get_or_insert_default();
+        }
+        visit_mut::visit_field_value_mut(self, field);
+    }
+}

@@ -1,0 +1,145 @@
+//! Calls of functions, constructors and methods.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::{
+    Expr, ExprCall, ExprMethodCall, ExprPath, Ident, Path, PathArguments, ext::IdentExt,
+    punctuated::Punctuated, spanned::Spanned, token::Comma,
+};
+
+use super::{NO_ENUMS, Twin, at, generated, is_capitalized, is_variant, name_of, refuse, then_at};
+use crate::types;
+
+/// The functions of `std` that have a twin, by module and name.
+const STD: [(&str, &str); 5] =
+    [("array", "from_fn"), ("mem", "swap"), ("mem", "replace"), ("cmp", "min"), ("cmp", "max")];
+
+/// The name of the twin of a function in an `impl` block.
+pub(crate) fn associated_name(name: &Ident) -> Ident {
+    format_ident!("device_fn_{}", name.unraw(), span = name.span())
+}
+
+impl Twin {
+    pub(super) fn call(&mut self, call: &ExprCall) -> TokenStream {
+        let span = call.func.span();
+        let mut function = &*call.func;
+        while let Expr::Group(group) = function {
+            function = &group.expr;
+        }
+        let callee = match function {
+            _ if self.is_closure(function) => self.value(function),
+            Expr::Path(_) if name_of(function).is_some_and(|name| self.local(name).is_some()) => {
+                function.to_token_stream()
+            }
+            Expr::Path(path) => {
+                let Some(last) = path.path.segments.last() else { return TokenStream::new() };
+                if is_capitalized(&last.ident) && is_variant(&path.path) {
+                    return refuse(path, NO_ENUMS);
+                } else if is_capitalized(&last.ident) {
+                    let fields = call.args.iter().enumerate().map(|(i, field)| (i.into(), field));
+                    return self.record(generated(span), Some(&path.path), fields.collect(), None);
+                } else if call.args.is_empty()
+                    && (last.ident == "size_of" || last.ident == "align_of")
+                {
+                    return quote_spanned!(generated(span)=> __rt::lit(#call));
+                }
+                self.function(path)
+            }
+            // In an `op!`, parentheses say that the closure is one of the host's.
+            Expr::Paren(_) if self.captures.is_some() => {
+                if let Some(captures) = &mut self.captures {
+                    captures.insert(function);
+                }
+                quote_spanned!(generated(span)=> &#function)
+            }
+            _ => {
+                return refuse(
+                    function,
+                    "a kernel calls functions and closures by name; bind this with `let`",
+                );
+            }
+        };
+        match self.arguments(&call.args, span) {
+            (arguments, true) => quote_spanned!(generated(span)=> (#callee)(#(#arguments),*)),
+            (arguments, false) => {
+                let here = at(span);
+                quote_spanned!(generated(span)=> { #here (#callee)(#(#arguments),*) })
+            }
+        }
+    }
+
+    /// The twin of a function.
+    fn function(&self, path: &ExprPath) -> TokenStream {
+        let segments: Vec<_> = path.path.segments.iter().collect();
+        let Some((last, owners)) = segments.split_last() else { return TokenStream::new() };
+        let (name, generics, span) = (&last.ident, &last.arguments, generated(last.ident.span()));
+        let is_number = |ty: &Ident| types::is_primitive(ty) || self.generics.contains(ty);
+        if let Some(qualified) = &path.qself {
+            let (ty, twin) = (&qualified.ty, associated_name(name));
+            return match types::name_of(ty).is_some_and(is_number) {
+                true => quote_spanned!(span=> __rt::Val::<#ty>::#name #generics),
+                false => quote_spanned!(span=> <#ty>::#twin #generics),
+            };
+        }
+        match (owners.first().map(|first| &first.ident), owners.last().map(|owner| &owner.ident)) {
+            (Some(first), _) if is_number(first) => {
+                quote_spanned!(span=> __rt::Val::<#(#owners)::*>::#name #generics)
+            }
+            (_, Some(owner)) if owner == "Default" => refuse(
+                path,
+                "a kernel cannot call a trait's function; write the value, or `T::ZERO`",
+            ),
+            (_, Some(owner)) if is_capitalized(owner) => {
+                let (root, twin) = (&path.path.leading_colon, associated_name(name));
+                quote_spanned!(span=> #root #(#owners::)* #twin #generics)
+            }
+            (Some(first), Some(owner))
+                if (first == owner || first == "std" || first == "core")
+                    && STD.iter().any(|known| owner == known.0 && name == known.1) =>
+            {
+                quote_spanned!(span=> __rt::#name #generics)
+            }
+            // The inner `use` hides the outer one only if the function has a twin.
+            _ => {
+                let mut plain: Path = path.path.clone();
+                plain
+                    .segments
+                    .iter_mut()
+                    .for_each(|segment| segment.arguments = PathArguments::None);
+                quote_spanned! {span=> {
+                    use ::warpsafe::__private::HostFn as __Callee;
+                    { use #plain as __Callee; __Callee::twin #generics }
+                }}
+            }
+        }
+    }
+
+    pub(super) fn method_call(&mut self, call: &ExprMethodCall) -> TokenStream {
+        let ExprMethodCall { receiver, method, turbofish, args, .. } = call;
+        let (span, place) = (generated(method.span()), self.place(receiver));
+        if method == "clone" && args.is_empty() {
+            return quote_spanned!(span=> __rt::self_by_value(#place));
+        }
+        let mut stand_in = method.clone();
+        stand_in.set_span(Span::call_site());
+        self.methods.insert(method.unraw().to_string(), stand_in);
+        let receiver = then_at(quote_spanned!(span=> __rt::receiver(#place)), method.span());
+        let (arguments, _) = self.arguments(args, method.span());
+        quote_spanned!(span=> #receiver.#method #turbofish(#(#arguments),*))
+    }
+
+    /// The arguments, and whether the last that computes anything moves the trace to the call.
+    /// A closure stays unwrapped, so that rustc infers its parameters from the callee.
+    fn arguments(
+        &mut self,
+        arguments: &Punctuated<Expr, Comma>,
+        call: Span,
+    ) -> (Vec<TokenStream>, bool) {
+        let last = arguments.iter().rposition(|argument| !self.is_closure(argument));
+        let values = arguments.iter().enumerate().map(|(position, argument)| {
+            let value = self.value(argument);
+            if last == Some(position) { then_at(value, call) } else { quote!(#value) }
+        });
+        (values.collect(), last.is_some())
+    }
+}

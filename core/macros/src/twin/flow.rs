@@ -1,0 +1,300 @@
+//! Blocks, branches and loops.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{
+    Attribute, BinOp, Block, Expr, ExprBinary, ExprBlock, ExprBreak, ExprContinue, ExprForLoop,
+    ExprIf, ExprLoop, ExprMatch, ExprWhile, Ident, Label, Lifetime, Meta, Pat, Stmt,
+    spanned::Spanned,
+};
+
+use super::{
+    Twin, at, bare, generated, nothing,
+    patterns::{Step, guarded, untested},
+    refuse, then_at,
+};
+use crate::original::is_unroll;
+
+/// What `break` can leave.
+pub(super) struct Target {
+    name: Option<Lifetime>,
+    exit: Ident,
+    /// Where `continue` goes, in a loop.
+    again: Option<Ident>,
+}
+
+impl Twin {
+    pub(super) fn block(&mut self, block: &Block) -> TokenStream {
+        self.scoped(|twin| {
+            let (mut statements, mut tail) = (TokenStream::new(), None);
+            for statement in &block.stmts {
+                statements.extend(tail.take().map(|earlier| quote!(let _ = #earlier;)));
+                if !matches!(statement, Stmt::Item(_)) {
+                    statements.extend(at(statement.span()));
+                }
+                let (value, semicolon) = match statement {
+                    Stmt::Item(item) => {
+                        item.to_tokens(&mut statements);
+                        continue;
+                    }
+                    Stmt::Local(local) => {
+                        statements.extend(twin.let_statement(local));
+                        continue;
+                    }
+                    Stmt::Expr(expr, semicolon) => (twin.value(expr), semicolon),
+                    Stmt::Macro(call) => (twin.macro_call(&call.mac), &call.semi_token),
+                };
+                match semicolon {
+                    Some(_) => statements.extend(quote!(let _ = #value;)),
+                    None => tail = Some(value),
+                }
+            }
+            let span = block.brace_token.span.join();
+            let tail = tail.unwrap_or_else(|| nothing(span));
+            quote_spanned!(generated(span)=> { #statements #tail })
+        })
+    }
+
+    fn let_statement(&mut self, local: &syn::Local) -> TokenStream {
+        let span = generated(local.let_token.span);
+        let Some(init) = &local.init else { return self.declare_unset(&local.pat) };
+        let is_closure = self.is_closure(&init.expr);
+        let mut value = self.value(&init.expr);
+        if is_closure {
+            return self.bind_closure(&local.pat, value);
+        }
+        let (pattern, ty) = match &local.pat {
+            Pat::Type(typed) => (&*typed.pat, Some(&*typed.ty)),
+            other => (other, None),
+        };
+        if let (Pat::Ident(binding), Expr::MethodCall(_)) = (pattern, bare(&init.expr)) {
+            let name = binding.ident.to_string();
+            value = quote_spanned!(span=> __rt::named(#value, #name));
+        }
+        let Some((_, otherwise)) = &init.diverge else {
+            return match ty {
+                Some(ty) => self.bind_typed(pattern, ty, value),
+                None => self.bind(pattern, value),
+            };
+        };
+        let [whole, fits, misfit] =
+            ["whole", "fits", "misfit"].map(|role| self.temporary(role, span));
+        let otherwise = self.value(otherwise);
+        let steps = self.test(&local.pat, whole.to_token_stream());
+        let (test, bindings) =
+            (guarded(&steps, &misfit, quote!(#fits.jump(__rt::unit());)), untested(&steps));
+        quote_spanned! {span=>
+            let #whole = #value;
+            let (#fits, #misfit) = (__rt::label::<()>(), __rt::label::<()>());
+            #test
+            if #misfit.reached() { let _ = #otherwise; }
+            #fits.arrive();
+            #bindings
+        }
+    }
+
+    /// The steps of a condition, whose `let`s stay in scope.
+    pub(super) fn condition(&mut self, expr: &Expr) -> Vec<Step> {
+        match bare(expr) {
+            Expr::Binary(ExprBinary { left, op: BinOp::And(_), right, .. }) => {
+                let mut steps = self.condition(left);
+                steps.extend(self.condition(right));
+                steps
+            }
+            Expr::Let(binding) => {
+                let value = self.value(&binding.expr);
+                self.test(&binding.pat, value)
+            }
+            _ => vec![Step::Test(then_at(self.value(expr), expr.span()))],
+        }
+    }
+
+    /// `if steps { yes } else { no }`, as a value.
+    pub(super) fn choose(
+        &mut self,
+        span: Span,
+        steps: &[Step],
+        yes: TokenStream,
+        no: TokenStream,
+    ) -> TokenStream {
+        let [done, otherwise] = ["done", "otherwise"].map(|role| self.temporary(role, span));
+        let yes = guarded(steps, &otherwise, quote_spanned!(generated(span)=> #done.jump(#yes);));
+        quote_spanned! {generated(span)=> {
+            let (#done, #otherwise) = (__rt::label(), __rt::label::<()>());
+            #yes
+            if #otherwise.reached() { #done.jump(#no); }
+            #done.arrive()
+        }}
+    }
+
+    pub(super) fn short_circuit(&mut self, binary: &ExprBinary) -> TokenStream {
+        let (steps, right) =
+            self.scoped(|twin| (twin.condition(&binary.left), twin.value(&binary.right)));
+        match binary.op {
+            BinOp::And(_) => self.choose(binary.op.span(), &steps, right, quote!(__rt::lit(false))),
+            _ => self.choose(binary.op.span(), &steps, quote!(__rt::lit(true)), right),
+        }
+    }
+
+    pub(super) fn if_else(&mut self, choice: &ExprIf) -> TokenStream {
+        let span = choice.if_token.span;
+        let (steps, yes) =
+            self.scoped(|twin| (twin.condition(&choice.cond), twin.block(&choice.then_branch)));
+        if let Some((_, no)) = &choice.else_branch {
+            let no = self.value(no);
+            return self.choose(span, &steps, yes, no);
+        }
+        let done = self.temporary("done", span);
+        let yes = guarded(&steps, &done, quote!(let _ = #yes;));
+        quote_spanned!(generated(span)=> { let #done = __rt::label::<()>(); #yes #done.arrive() })
+    }
+
+    pub(super) fn match_arms(&mut self, choice: &ExprMatch) -> TokenStream {
+        let span = generated(choice.match_token.span);
+        let [whole, done, next] = ["whole", "done", "next"].map(|role| self.temporary(role, span));
+        let value = self.value(&choice.expr);
+        let mut arms = TokenStream::new();
+        for (position, arm) in choice.arms.iter().enumerate() {
+            arms.extend(self.scoped(|twin| {
+                let mut steps = twin.test(&arm.pat, whole.to_token_stream());
+                // rustc has checked that the arms are exhaustive, so the last needs no test.
+                if position + 1 == choice.arms.len() && arm.guard.is_none() {
+                    steps = vec![Step::Bind(untested(&steps))];
+                }
+                steps.extend(arm.guard.iter().flat_map(|guard| twin.condition(&guard.1)));
+                let (here, body) = (at(arm.pat.span()), twin.value(&arm.body));
+                let arm = guarded(
+                    &steps,
+                    &next,
+                    quote_spanned!(generated(arm.body.span())=> #done.jump(#body);),
+                );
+                quote_spanned!(span=> if #next.reached() { #here #arm })
+            }));
+        }
+        quote_spanned! {span=> {
+            let #whole = #value;
+            let (#done, #next) = (__rt::label(), __rt::label::<()>());
+            #arms
+            #done.arrive()
+        }}
+    }
+
+    pub(super) fn labelled_block(&mut self, block: &ExprBlock) -> TokenStream {
+        let Some(label) = &block.label else { return self.block(&block.block) };
+        let exit = self.temporary("exit", label.span());
+        self.targets.push(Target {
+            name: Some(label.name.clone()),
+            exit: exit.clone(),
+            again: None,
+        });
+        let body = self.block(&block.block);
+        self.targets.pop();
+        quote_spanned!(generated(label.span())=> { let #exit = __rt::label(); #exit.jump(#body); #exit.arrive() })
+    }
+
+    /// A loop over `turns`. `head` gives the steps before the body, from the turn's item.
+    fn repeat(
+        &mut self,
+        span: Span,
+        label: Option<&Label>,
+        turns: TokenStream,
+        head: impl FnOnce(&mut Self, TokenStream) -> Vec<Step>,
+        body: &Block,
+    ) -> TokenStream {
+        let [each, item, exit, again] =
+            ["turns", "item", "exit", "again"].map(|role| self.temporary(role, span));
+        let name = label.map(|label| label.name.clone());
+        self.targets.push(Target { name, exit: exit.clone(), again: Some(again.clone()) });
+        let (steps, body) =
+            self.scoped(|twin| (head(twin, item.to_token_stream()), twin.block(body)));
+        self.targets.pop();
+        let (here, turn, nothing) =
+            (at(span), guarded(&steps, &exit, quote!(let _ = #body;)), nothing(span));
+        quote_spanned! {generated(span)=> {
+            let #each = #turns;
+            let (#exit, #again) = #each.labels();
+            for #item in #each { #turn #here }
+            #exit.jump(#nothing);
+            #exit.arrive()
+        }}
+    }
+
+    pub(super) fn for_loop(&mut self, each: &ExprForLoop) -> TokenStream {
+        let span = each.for_token.span;
+        let copies = match each.attrs.iter().find(|attribute| is_unroll(attribute)) {
+            None => quote!(__rt::Copies::One),
+            Some(Attribute { meta: Meta::Path(_), .. }) => quote!(__rt::Copies::All),
+            Some(attribute) => match attribute.parse_args::<Expr>() {
+                Ok(factor) => {
+                    let factor = self.detached(|twin| twin.value(&factor));
+                    quote_spanned!(generated(attribute.span())=> __rt::Copies::Count(#factor))
+                }
+                Err(_) => {
+                    refuse(attribute, "write `#[unroll]`, or `#[unroll(4)]` to unroll by a factor")
+                }
+            },
+        };
+        let items = then_at(self.value(&each.expr), span);
+        let turns = quote_spanned!(generated(each.expr.span())=> __rt::for_each(#copies, #items));
+        let head = |twin: &mut Self, item| vec![Step::Bind(twin.bind(&each.pat, item))];
+        self.repeat(span, each.label.as_ref(), turns, head, &each.body)
+    }
+
+    pub(super) fn while_loop(&mut self, each: &ExprWhile) -> TokenStream {
+        let head = |twin: &mut Self, _| twin.condition(&each.cond);
+        self.repeat(
+            each.while_token.span,
+            each.label.as_ref(),
+            endless(&each.attrs),
+            head,
+            &each.body,
+        )
+    }
+
+    pub(super) fn endless_loop(&mut self, each: &ExprLoop) -> TokenStream {
+        self.repeat(
+            each.loop_token.span,
+            each.label.as_ref(),
+            endless(&each.attrs),
+            |_, _| Vec::new(),
+            &each.body,
+        )
+    }
+
+    fn target_of(&self, name: Option<&Lifetime>) -> Option<&Target> {
+        self.targets.iter().rev().find(|target| match name {
+            Some(name) => target.name.as_ref() == Some(name),
+            None => target.again.is_some(),
+        })
+    }
+
+    pub(super) fn break_out(&mut self, jump: &ExprBreak) -> TokenStream {
+        let value =
+            jump.expr.as_ref().map_or_else(|| quote!(__rt::unit()), |value| self.value(value));
+        jump_to(
+            jump.break_token.span,
+            self.target_of(jump.label.as_ref()).map(|target| &target.exit),
+            value,
+        )
+    }
+
+    pub(super) fn continue_on(&self, jump: &ExprContinue) -> TokenStream {
+        let again = self.target_of(jump.label.as_ref()).and_then(|target| target.again.as_ref());
+        jump_to(jump.continue_token.span, again, quote!(__rt::unit()))
+    }
+}
+
+/// A jump with no label is an error in the original.
+fn jump_to(span: Span, label: Option<&Ident>, value: TokenStream) -> TokenStream {
+    let (jump, nothing) = (label.map(|label| quote!(#label.jump(#value);)), nothing(span));
+    quote_spanned!(generated(span)=> { #jump #nothing })
+}
+
+fn endless(attributes: &[Attribute]) -> TokenStream {
+    match attributes.iter().find(|attribute| is_unroll(attribute)) {
+        Some(attribute) => {
+            refuse(attribute, "only `for` can be unrolled; loop over a range, and `break` early")
+        }
+        None => quote!(__rt::endless()),
+    }
+}

@@ -1,0 +1,119 @@
+//! A backend with what is the same on all of them: a pool, a program cache and fault marks.
+
+mod allocation;
+mod any;
+mod ledger;
+mod pool;
+mod programs;
+mod runtime;
+
+use std::{fmt, sync::Arc};
+
+pub(crate) use allocation::Allocation;
+pub use any::AnyBackend;
+pub(crate) use programs::{Compiled, Key};
+pub(crate) use runtime::Runtime;
+
+use crate::{Backend, DeviceVec, Element, Result, backend::Capabilities};
+
+/// Somewhere to keep vectors and run kernels. Clones are the same device.
+///
+/// Any number of threads may share one. Work takes effect in the order of the calls.
+pub struct Device<B = AnyBackend> {
+    runtime: Arc<Runtime>,
+    backend: Arc<B>,
+}
+
+/// What a device has done so far.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Usage {
+    /// The bytes that vectors hold.
+    pub live_bytes: usize,
+    /// The bytes that the pool keeps for reuse.
+    pub pooled_bytes: usize,
+    /// How often the backend was asked for memory.
+    pub allocations: u64,
+    /// How many kernels it compiled.
+    pub compilations: u64,
+}
+
+impl<B: Backend> Device<B> {
+    /// A device on a backend.
+    pub fn new(backend: B) -> Self {
+        let backend = Arc::new(backend);
+        Self { runtime: Arc::new(Runtime::new(backend.clone())), backend }
+    }
+
+    /// The backend.
+    pub fn backend(&self) -> &B {
+        &self.backend
+    }
+
+    /// The backend's name, limits and preferences.
+    pub fn capabilities(&self) -> &Capabilities {
+        self.backend.capabilities()
+    }
+
+    /// A vector with a copy of `values`.
+    pub fn upload<T: Element>(&self, values: &[T]) -> Result<DeviceVec<T, B>> {
+        let mut vector = self.scratch(values.len())?;
+        vector.copy_from_host(values)?;
+        Ok(vector)
+    }
+
+    /// A vector of `len` elements whose bytes are all zero.
+    pub fn zeros<T: Element>(&self, len: usize) -> Result<DeviceVec<T, B>> {
+        let mut vector = self.scratch(len)?;
+        vector.slice_mut(..).fill_bytes(0)?;
+        Ok(vector)
+    }
+
+    /// A vector of `len` elements with unspecified values, for a kernel to write.
+    ///
+    /// This is safe, since any bytes make valid elements, and spares the time to clear them.
+    pub fn scratch<T: Element>(&self, len: usize) -> Result<DeviceVec<T, B>> {
+        DeviceVec::allocate(self, len)
+    }
+
+    /// Waits for all work so far.
+    ///
+    /// # Errors
+    ///
+    /// The first fault since the last call, unless the launch itself reported it.
+    pub fn synchronize(&self) -> Result<()> {
+        self.runtime.synchronize()
+    }
+
+    /// Gives the memory that the pool holds back to the backend.
+    pub fn trim(&self) {
+        self.runtime.pool.trim(&*self.backend);
+    }
+
+    /// Memory in use, and counts of allocations and compilations.
+    pub fn usage(&self) -> Usage {
+        let (live_bytes, pooled_bytes, allocations) = self.runtime.pool.usage();
+        Usage {
+            live_bytes,
+            pooled_bytes,
+            allocations,
+            compilations: self.runtime.programs.compilations(),
+        }
+    }
+
+    pub(crate) fn runtime(&self) -> &Arc<Runtime> {
+        &self.runtime
+    }
+}
+
+impl<B> Clone for Device<B> {
+    fn clone(&self) -> Self {
+        Self { runtime: self.runtime.clone(), backend: self.backend.clone() }
+    }
+}
+
+impl<B> fmt::Debug for Device<B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.runtime.name())
+    }
+}

@@ -1,0 +1,109 @@
+//! Keeps freed buffers for reuse, so that repeated calls allocate nothing.
+
+use std::sync::{
+    OnceLock,
+    atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+};
+
+use crossbeam::queue::SegQueue;
+
+use crate::{
+    Backend, Error, Result,
+    backend::{BUFFER_ALIGN, Buffer},
+};
+
+/// Sizes are rounded up to one of `2^STEP_BITS` steps between powers of two: by at most 3%.
+const STEP_BITS: u32 = 5;
+const CLASSES: usize = (usize::BITS as usize) << STEP_BITS;
+
+/// The pool may always hold this much, however little was ever live at once.
+const ALWAYS_KEPT: usize = 256 << 20;
+
+pub(crate) struct Pool {
+    /// The free buffers of each size class, and that size.
+    classes: Box<[OnceLock<Box<(SegQueue<Buffer>, usize)>>]>,
+    live: AtomicUsize,
+    peak: AtomicUsize,
+    pooled: AtomicUsize,
+    allocations: AtomicU64,
+}
+
+/// The size that serves a request of `bytes`, which is positive and at most `isize::MAX`.
+fn capacity_for(bytes: usize) -> usize {
+    bytes.next_multiple_of(BUFFER_ALIGN.max(1 << bytes.ilog2() >> STEP_BITS))
+}
+
+impl Pool {
+    pub(super) fn new() -> Self {
+        Self {
+            classes: (0..CLASSES).map(|_| OnceLock::new()).collect(),
+            live: 0.into(),
+            peak: 0.into(),
+            pooled: 0.into(),
+            allocations: 0.into(),
+        }
+    }
+
+    fn free_list(&self, capacity: usize) -> &SegQueue<Buffer> {
+        let power = capacity.ilog2();
+        let step = (capacity >> (power - STEP_BITS)) % (1 << STEP_BITS);
+        let class = &self.classes[(power as usize) << STEP_BITS | step];
+        &class.get_or_init(|| Box::new((SegQueue::new(), capacity))).0
+    }
+
+    /// A buffer of at least `bytes`, and its capacity.
+    pub(super) fn take(&self, backend: &dyn Backend, bytes: usize) -> Result<(Buffer, usize)> {
+        let capacity = capacity_for(bytes);
+        let buffer = match self.free_list(capacity).pop() {
+            Some(buffer) => {
+                self.pooled.fetch_sub(capacity, Relaxed);
+                // SAFETY: the buffer is live, and the pool had the only handle.
+                unsafe { backend.recycle(buffer) };
+                buffer
+            }
+            None => self.allocate(backend, capacity)?,
+        };
+        self.peak.fetch_max(self.live.fetch_add(capacity, Relaxed) + capacity, Relaxed);
+        Ok((buffer, capacity))
+    }
+
+    fn allocate(&self, backend: &dyn Backend, capacity: usize) -> Result<Buffer> {
+        // A program whose sizes keep changing would otherwise hoard a buffer of each.
+        if self.pooled.load(Relaxed) > self.peak.load(Relaxed).saturating_mul(2).max(ALWAYS_KEPT) {
+            self.trim(backend);
+        }
+        self.allocations.fetch_add(1, Relaxed);
+        match backend.allocate(capacity) {
+            Err(Error::OutOfMemory { .. }) if self.pooled.load(Relaxed) > 0 => {
+                self.trim(backend);
+                backend.allocate(capacity)
+            }
+            result => result,
+        }
+    }
+
+    /// Takes back what [`take`](Self::take) gave. Work on one device runs in order, so the next
+    /// owner cannot overtake a launch that still uses the buffer.
+    pub(super) fn give(&self, buffer: Buffer, capacity: usize) {
+        self.live.fetch_sub(capacity, Relaxed);
+        self.pooled.fetch_add(capacity, Relaxed);
+        self.free_list(capacity).push(buffer);
+    }
+
+    pub(super) fn trim(&self, backend: &dyn Backend) {
+        for (buffers, capacity) in
+            self.classes.iter().filter_map(|class| class.get().map(|class| &**class))
+        {
+            while let Some(buffer) = buffers.pop() {
+                self.pooled.fetch_sub(*capacity, Relaxed);
+                // SAFETY: it was allocated with its class's size, and the pool had the only handle.
+                unsafe { backend.free(buffer, *capacity) };
+            }
+        }
+    }
+
+    /// The live bytes, the pooled bytes and the number of allocations.
+    pub(super) fn usage(&self) -> (usize, usize, u64) {
+        (self.live.load(Relaxed), self.pooled.load(Relaxed), self.allocations.load(Relaxed))
+    }
+}

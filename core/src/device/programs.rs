@@ -1,0 +1,93 @@
+//! The cache of compiled kernels.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use crate::{
+    Backend, Result,
+    backend::Program,
+    ir::{Kernel, Storage},
+    launch::Signature,
+};
+
+/// When there are more programs than this, the half that was used longest ago goes.
+const CAPACITY: usize = 1024;
+
+/// Everything that tracing a kernel depends on.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Key {
+    /// The address of the twin, which stands for its code and its generic arguments.
+    pub(crate) twin: usize,
+    pub(crate) name: &'static str,
+    pub(crate) block_size: [u32; 3],
+    pub(crate) flat_grid: bool,
+    pub(crate) schedule_tested: bool,
+    pub(crate) signature: Signature,
+}
+
+pub(crate) struct Compiled {
+    pub(crate) program: Box<dyn Program>,
+    pub(crate) shared_bytes: u64,
+    /// For each buffer, whether the kernel reads it.
+    pub(crate) reads: Vec<bool>,
+}
+
+impl Compiled {
+    pub(crate) fn new(backend: &dyn Backend, kernel: Kernel) -> Result<Self> {
+        let mut reads = vec![false; kernel.buffers as usize];
+        for inst in kernel.insts() {
+            let storage = inst.op.address().map(|at| &kernel.array(at.array).storage);
+            if let Some(&Storage::Global { argument, .. }) = storage {
+                reads[argument as usize] |= inst.op.reads_memory();
+            }
+        }
+        let shared_bytes = kernel.shared_layout().static_bytes;
+        Ok(Self { program: backend.compile(Arc::new(kernel))?, shared_bytes, reads })
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Programs(Mutex<Table>);
+
+#[derive(Default)]
+struct Table {
+    /// Each program, with the time of its last use.
+    entries: FxHashMap<Key, (Arc<Compiled>, u64)>,
+    clock: u64,
+    compilations: u64,
+}
+
+impl Programs {
+    pub(crate) fn find(&self, key: &Key) -> Option<Arc<Compiled>> {
+        let table = &mut *self.0.lock();
+        let (compiled, used) = table.entries.get_mut(key)?;
+        table.clock += 1;
+        *used = table.clock;
+        Some(compiled.clone())
+    }
+
+    pub(crate) fn insert(&self, key: Key, compiled: Compiled) -> Arc<Compiled> {
+        let compiled = Arc::new(compiled);
+        let mut table = self.0.lock();
+        table.compilations += 1;
+        table.clock += 1;
+        let entry = (compiled.clone(), table.clock);
+        let replaced = table.entries.insert(key, entry);
+        let mut evicted = Vec::new();
+        if table.entries.len() > CAPACITY {
+            let mut times: Vec<u64> = table.entries.values().map(|entry| entry.1).collect();
+            let median = *times.select_nth_unstable(CAPACITY / 2).1;
+            evicted.extend(table.entries.extract_if(|_, entry| entry.1 < median));
+        }
+        // Unloading a program may wait for the device, so it happens outside the lock.
+        drop(table);
+        drop((replaced, evicted));
+        compiled
+    }
+
+    pub(crate) fn compilations(&self) -> u64 {
+        self.0.lock().compilations
+    }
+}

@@ -1,0 +1,175 @@
+//! The part of a device that does not depend on the backend's type.
+
+use std::{
+    mem::MaybeUninit,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use super::{Compiled, allocation::Health, ledger::Ledger, pool::Pool, programs::Programs};
+use crate::{
+    Backend, Error, Grid, Result,
+    backend::{Dispatch, Outcome, Region, Slot},
+    launch::Bindings,
+    slice::Span,
+};
+
+pub(crate) struct Runtime {
+    pub(crate) programs: Programs,
+    pub(crate) pool: Pool,
+    ledger: Mutex<Ledger>,
+    number: u64,
+    /// Last, so that it outlives the programs.
+    pub(crate) backend: Arc<dyn Backend>,
+}
+
+impl Runtime {
+    pub(super) fn new(backend: Arc<dyn Backend>) -> Self {
+        static DEVICES: AtomicU64 = AtomicU64::new(0);
+        let number = DEVICES.fetch_add(1, Ordering::Relaxed);
+        Self {
+            programs: Programs::default(),
+            pool: Pool::new(),
+            ledger: Mutex::default(),
+            number,
+            backend,
+        }
+    }
+
+    /// A name that tells two devices on one backend apart.
+    pub(crate) fn name(&self) -> String {
+        format!("{} device #{}", self.backend.capabilities().name, self.number)
+    }
+
+    pub(super) fn synchronize(&self) -> Result<()> {
+        let mut ledger = if self.backend.capabilities().queues {
+            let mut ledger = self.ledger.lock();
+            ledger.settle(&*self.backend)?;
+            ledger
+        } else {
+            self.backend.synchronize()?;
+            self.ledger.lock()
+        };
+        ledger.unreported.take().map_or(Ok(()), |report| Err(Error::Kernel(report)))
+    }
+
+    /// Launches a program, and hands the health of its inputs and its own on to its outputs.
+    pub(crate) fn run(&self, compiled: &Compiled, bindings: &Bindings, grid: Grid) -> Result<()> {
+        let spans = || bindings.buffers.iter().map(|buffer| &buffer.span);
+        // Slots must be taken in the order of the queue. A backend that runs the launch at once
+        // may call rayon, so there the lock is taken only afterwards.
+        let mut ledger = self.backend.capabilities().queues.then(|| self.ledger.lock());
+        let slot = match &mut ledger {
+            Some(ledger) => ledger.take_slot(&*self.backend)?,
+            None => Slot::default(),
+        };
+        let mut health = Health::default();
+        for (input, _) in spans().zip(&compiled.reads).filter(|(_, read)| **read) {
+            health.inherit(&input.allocation.health.lock());
+        }
+
+        let mut result = health.check();
+        let mut fault = None;
+        if result.is_ok() {
+            let regions: SmallVec<[Region; 8]> = spans().map(|span| span.region).collect();
+            let mut dispatch = Dispatch::new(grid.blocks.narrow(), &bindings.scalars, &regions);
+            dispatch.dynamic_shared_bytes = grid.shared_bytes as u32;
+            (dispatch.slot, dispatch.watch) = (slot, health.pending | slot.bit());
+            // SAFETY: the program was traced for these arguments with its accesses checked, the
+            // limits hold, and the `Launch` borrowed each buffer as the kernel uses it.
+            match unsafe { compiled.program.launch(&dispatch) } {
+                Ok(Outcome::Finished) => {}
+                Ok(Outcome::Queued) => health.pending = dispatch.watch,
+                Ok(Outcome::Faulted(report)) => {
+                    (health.mark, fault) = (Some(report.clone()), Some(report))
+                }
+                Err(Error::Kernel(report)) => {
+                    health.mark = (!report.is_complete()).then(|| report.clone());
+                    result = Err(Error::Kernel(report));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        if health.pending != 0 || health.mark.is_some() {
+            let mut ledger = ledger.unwrap_or_else(|| self.ledger.lock());
+            for output in bindings.buffers.iter().filter(|buffer| buffer.writable) {
+                ledger.hand_on(&health, &output.span.allocation.health);
+            }
+            ledger.unreported = ledger.unreported.take().or(fault);
+        }
+        result
+    }
+
+    /// Waits until it is known whether a fault spoiled the span, and gives that fault.
+    pub(crate) fn check(&self, span: &Span) -> Result<()> {
+        if span.allocation.health.lock().pending != 0 {
+            self.ledger.lock().settle(&*self.backend)?;
+        }
+        span.allocation.health.lock().check()
+    }
+
+    /// Copies a span to the host, unless a fault spoiled it.
+    ///
+    /// # Safety
+    ///
+    /// `to` is as long as the span, which no other thread writes.
+    pub(crate) unsafe fn download(&self, from: &Span, to: &mut [MaybeUninit<u8>]) -> Result<()> {
+        if !to.is_empty() {
+            // SAFETY: a span lies in a live buffer, and the caller owes the rest.
+            unsafe { self.backend.download(from.region, to)? };
+        }
+        self.check(from)
+    }
+
+    /// Copies a span, with its health.
+    ///
+    /// # Safety
+    ///
+    /// The spans are of this device, equally long and in different buffers. No other thread
+    /// writes `from` or uses `to`.
+    pub(crate) unsafe fn copy(&self, from: &Span, to: &Span) -> Result<()> {
+        if from.region.bytes > 0 {
+            // SAFETY: spans lie in live buffers, and the caller owes the rest.
+            unsafe { self.backend.copy(from.region, to.region)? };
+        }
+        self.hand_on(&from.allocation.health, &to.allocation.health);
+        Ok(())
+    }
+
+    /// Adds the doubts about one buffer to those about another.
+    pub(crate) fn hand_on(&self, from: &Mutex<Health>, to: &Arc<Mutex<Health>>) {
+        let mut ledger = self.ledger.lock();
+        let health = from.lock().clone();
+        ledger.hand_on(&health, to);
+    }
+
+    /// Declares a span's buffer healthy, and gives a record that carries its doubts on.
+    pub(crate) fn set_health_aside(&self, span: &Span) -> Arc<Mutex<Health>> {
+        let aside = Arc::default();
+        self.hand_on(&span.allocation.health, &aside);
+        *span.allocation.health.lock() = Health::default();
+        aside
+    }
+
+    /// Checks that an argument lives on this device.
+    pub(crate) fn check_home(&self, argument: &'static str, span: &Span) -> Result<()> {
+        let home = &span.allocation.runtime;
+        match home.number == self.number {
+            true => Ok(()),
+            false => {
+                Err(Error::DeviceMismatch { argument, expected: self.name(), found: home.name() })
+            }
+        }
+    }
+}
+
+impl Drop for Runtime {
+    fn drop(&mut self) {
+        self.pool.trim(&*self.backend);
+    }
+}

@@ -1,0 +1,200 @@
+//! Plain data that can live on a device, and the description of its bytes.
+
+use std::{borrow::Cow, mem::offset_of};
+
+use crate::ir::Type;
+
+/// Plain data: what a [`DeviceVec`](crate::DeviceVec) holds and a kernel takes by value.
+///
+/// Numbers, `bool`, and tuples and arrays of elements are elements. For a struct, derive it.
+///
+/// ```
+/// # use warpsafe_core as warpsafe;
+/// #[derive(Clone, Copy, warpsafe::Element)]
+/// struct Particle {
+///     position: [f32; 3],
+///     alive: bool,
+/// }
+/// ```
+///
+/// # Safety
+///
+/// Only the derive macro may implement this. It lists every field with its true offset, and
+/// promises that any value of the fields is a valid value of the type.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot live on a device",
+    label = "not an element",
+    note = "use numbers, `bool`, tuples, arrays, or a struct with `#[derive(Element)]`"
+)]
+pub unsafe trait Element: Copy + Send + Sync + 'static {
+    #[doc(hidden)]
+    const LAYOUT: &'static Layout;
+}
+
+/// Where the numbers of a type lie in its bytes.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Layout {
+    pub(crate) size: usize,
+    pub(crate) shape: Shape,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Shape {
+    Scalar(Type),
+    Atomic(Type),
+    Record(&'static [Field]),
+    Array(&'static Layout, usize),
+}
+
+/// A field's name, offset and layout.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Field(pub &'static str, pub usize, pub &'static Layout);
+
+impl Layout {
+    /// The layout of the struct or tuple `T`.
+    pub const fn record<T>(fields: &'static [Field]) -> Self {
+        Self { size: size_of::<T>(), shape: Shape::Record(fields) }
+    }
+
+    pub(crate) const fn scalar(ty: Type) -> Self {
+        Self { size: ty.size() as usize, shape: Shape::Scalar(ty) }
+    }
+
+    /// Calls `visit` with the offset and type of each number, in the order of declaration.
+    pub(crate) fn visit(&self, base: usize, visit: &mut impl FnMut(usize, Type)) {
+        match self.shape {
+            _ if self.size == 0 => {}
+            Shape::Scalar(ty) | Shape::Atomic(ty) => visit(base, ty),
+            Shape::Record(fields) => {
+                fields.iter().for_each(|Field(_, offset, field)| field.visit(base + offset, visit));
+            }
+            Shape::Array(item, len) => {
+                (0..len).for_each(|i| item.visit(base + i * item.size, visit))
+            }
+        }
+    }
+
+    /// The offset and type of each number.
+    pub(crate) fn leaves(&self) -> Vec<(usize, Type)> {
+        let mut leaves = Vec::new();
+        self.visit(0, &mut |offset, ty| leaves.push((offset, ty)));
+        leaves
+    }
+
+    pub(crate) fn is_scalar(&self) -> bool {
+        matches!(self.shape, Shape::Scalar(_))
+    }
+
+    fn is_padded(&self) -> bool {
+        let mut used = 0;
+        self.visit(0, &mut |_, ty| used += ty.size() as usize);
+        used < self.size
+    }
+}
+
+/// Calls `visit` with the type and zero-extended bits of each number in `value`.
+pub(crate) fn visit_bits<T: Element>(value: &T, mut visit: impl FnMut(Type, u64)) {
+    T::LAYOUT.visit(0, &mut |offset, ty| {
+        let mut bytes = [0; 8];
+        // SAFETY: `Element` promises an initialised number of this size at this offset.
+        unsafe {
+            let field = std::ptr::from_ref(value).cast::<u8>().add(offset);
+            field.copy_to_nonoverlapping(bytes.as_mut_ptr(), ty.size() as usize);
+        }
+        visit(ty, u64::from_le_bytes(bytes));
+    });
+}
+
+/// The bytes of some elements. Padding is never read: it comes out as zeros.
+pub(crate) fn bytes_of<T: Element>(values: &[T]) -> Cow<'_, [u8]> {
+    let (start, len) = (values.as_ptr().cast::<u8>(), size_of_val(values));
+    if !T::LAYOUT.is_padded() {
+        // SAFETY: with no padding, every byte belongs to an initialised number.
+        return Cow::Borrowed(unsafe { std::slice::from_raw_parts(start, len) });
+    }
+    let (mut bytes, leaves) = (vec![0; len], T::LAYOUT.leaves());
+    for element in (0..len).step_by(size_of::<T>()) {
+        for &(offset, ty) in &leaves {
+            let at = element + offset;
+            // SAFETY: a field of an element is initialised, and lies inside both allocations.
+            unsafe { start.add(at).copy_to(bytes.as_mut_ptr().add(at), ty.size() as usize) };
+        }
+    }
+    Cow::Owned(bytes)
+}
+
+/// Makes any bytes into valid elements, by turning each `bool` into 0 or 1.
+pub(crate) fn normalize<T: Element>(bytes: &mut [u8]) {
+    T::LAYOUT.visit(0, &mut |offset, ty| {
+        if ty == Type::Bool {
+            for element in bytes.chunks_exact_mut(size_of::<T>()) {
+                element[offset] = u8::from(element[offset] != 0);
+            }
+        }
+    });
+}
+
+/// A number or a `bool`: what one register holds.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a number or a `bool`")]
+pub trait Scalar: Element {
+    /// The register's type.
+    const TYPE: Type;
+}
+
+const _: () = assert!(
+    size_of::<usize>() == 8 && cfg!(target_endian = "little"),
+    "warpsafe needs a 64-bit little-endian host, as a GPU is"
+);
+
+macro_rules! scalars {
+    ($($scalar:ty => $ty:ident),*) => {$(
+        // SAFETY: one number of the stated type. `normalize` keeps a `bool` valid.
+        unsafe impl Element for $scalar {
+            const LAYOUT: &'static Layout = &Layout::scalar(Type::$ty);
+        }
+
+        impl Scalar for $scalar {
+            const TYPE: Type = Type::$ty;
+        }
+    )*};
+}
+
+scalars!(
+    bool => Bool, u8 => U8, u16 => U16, u32 => U32, u64 => U64, usize => U64,
+    i8 => I8, i16 => I16, i32 => I32, i64 => I64, isize => I64, f32 => F32, f64 => F64
+);
+
+// SAFETY: an array is its items, one after the other.
+unsafe impl<T: Element, const N: usize> Element for [T; N] {
+    const LAYOUT: &'static Layout =
+        &Layout { size: size_of::<Self>(), shape: Shape::Array(T::LAYOUT, N) };
+}
+
+/// Calls a macro with the fields of each size of tuple that the language knows.
+macro_rules! for_tuples {
+    ($each:ident) => {
+        $each!();
+        $each!(A 0);
+        $each!(A 0, B 1);
+        $each!(A 0, B 1, C 2);
+        $each!(A 0, B 1, C 2, D 3);
+        $each!(A 0, B 1, C 2, D 3, E 4);
+        $each!(A 0, B 1, C 2, D 3, E 4, F 5);
+        $each!(A 0, B 1, C 2, D 3, E 4, F 5, G 6);
+        $each!(A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7);
+    };
+}
+pub(crate) use for_tuples;
+
+macro_rules! tuple {
+    ($($name:ident $index:tt),*) => {
+        // SAFETY: every field is listed with the offset that the compiler chose.
+        unsafe impl<$($name: Element),*> Element for ($($name,)*) {
+            const LAYOUT: &'static Layout = &Layout::record::<Self>(&[
+                $(Field(stringify!($index), offset_of!(Self, $index), $name::LAYOUT)),*
+            ]);
+        }
+    };
+}
+
+for_tuples!(tuple);

@@ -1,0 +1,176 @@
+//! Host values inside traced code: literals, constants, and what an `op!` captures.
+
+use std::sync::atomic::Ordering;
+
+use super::{
+    sequence::Slice,
+    val::{Val, constant},
+};
+use crate::{
+    Backend, DeviceSlice, DeviceVec, Element, Scalar, ir::Scope, slice::Span, trace::Node,
+};
+
+/// A literal.
+pub fn lit<T: Scalar>(value: T) -> Val<T> {
+    Val::traced(|_| constant(&value))
+}
+
+/// What a path in a kernel can name.
+pub trait Lift {
+    /// Its type with references erased.
+    type Erased;
+
+    /// It, as a constant of the kernel.
+    fn lift(&self) -> Val<Self::Erased>;
+}
+
+impl<T: Element> Lift for T {
+    type Erased = T;
+
+    fn lift(&self) -> Val<T> {
+        Val::traced(|_| constant(self))
+    }
+}
+
+impl<T: Element> Lift for &[T] {
+    type Erased = Slice<T>;
+
+    fn lift(&self) -> Val<Slice<T>> {
+        Val::traced(|_| Node::Array(T::LAYOUT, self.iter().map(constant).collect()).reference())
+    }
+}
+
+impl Lift for Ordering {
+    type Erased = Self;
+
+    fn lift(&self) -> Val<Self> {
+        Val::traced(|_| Node::Ordering(*self))
+    }
+}
+
+impl Lift for Scope {
+    type Erased = Self;
+
+    fn lift(&self) -> Val<Self> {
+        Val::traced(|_| Node::Scope(*self))
+    }
+}
+
+/// Whatever a path names. The inherent `lift` wins where it applies; an operator such as `Sum`
+/// gets [`Unlifted::lift`] and stays a function.
+pub struct Path<T>(pub T);
+
+impl<T: Lift> Path<T> {
+    /// The constant.
+    pub fn lift(self) -> Val<T::Erased> {
+        self.0.lift()
+    }
+}
+
+/// See [`Path`].
+pub trait Unlifted<T> {
+    /// The thing itself.
+    fn lift(self) -> T;
+}
+
+impl<T> Unlifted<T> for Path<T> {
+    fn lift(self) -> T {
+        self.0
+    }
+}
+
+/// What an `op!` closure can take from its surroundings.
+#[diagnostic::on_unimplemented(
+    message = "`op!` cannot capture a `{Self}`",
+    label = "this lives on the host",
+    note = "capture numbers, `Element` types, a `DeviceVec` or a slice of one; upload a `Vec` first"
+)]
+pub trait Capture {
+    /// What the closure's original sees.
+    type Original;
+    /// What its twin sees.
+    type Erased;
+
+    /// Adds it to the launch's arguments.
+    fn capture(&self, name: &'static str) -> Val<Self::Erased>;
+}
+
+impl<T: Element> Capture for T {
+    type Original = T;
+    type Erased = T;
+
+    fn capture(&self, name: &'static str) -> Val<T> {
+        Val::traced(|tracer| {
+            let first = tracer.bindings.capture_value(name, self);
+            tracer.arguments(first, T::LAYOUT)
+        })
+    }
+}
+
+impl<T> Capture for Val<T> {
+    type Original = T;
+    type Erased = T;
+
+    fn capture(&self, _: &'static str) -> Self {
+        *self
+    }
+}
+
+macro_rules! capture_memory {
+    ($($memory:ty),*) => {$(
+        impl<T: Element, B: Backend> Capture for $memory {
+            type Original = &'static [T];
+            type Erased = Slice<T>;
+
+            fn capture(&self, name: &'static str) -> Val<Slice<T>> {
+                capture_span(self.slice(..).to_span(), name)
+            }
+        }
+    )*};
+}
+
+capture_memory!(
+    DeviceVec<T, B>,
+    &DeviceVec<T, B>,
+    &mut DeviceVec<T, B>,
+    DeviceSlice<'_, T, B>,
+    &DeviceSlice<'_, T, B>
+);
+
+fn capture_span<T: Element>(span: crate::Result<Span>, name: &'static str) -> Val<Slice<T>> {
+    Val::traced(|tracer| match span.and_then(|span| tracer.bindings.push_span(name, span, false)) {
+        Ok((buffer, len)) => tracer.buffer(buffer, len, T::LAYOUT),
+        Err(error) => tracer.abort(error),
+    })
+}
+
+/// Gives a captured value the type that it has in the closure's original, which never runs.
+pub fn original<C: Capture>(_: &C) -> C::Original {
+    unreachable!("only rustc looks at the original of an `op!`")
+}
+
+/// Calls a captured closure in the original, with a tuple of its arguments.
+pub fn original_call<A, F: Closure<A>>(_: &F, _: A) -> F::Output {
+    unreachable!("only rustc looks at the original of an `op!`")
+}
+
+/// A closure over traced values whose types are the tuple `A`.
+pub trait Closure<A> {
+    /// The type of its result.
+    type Output;
+}
+
+macro_rules! closure {
+    ($($name:ident $index:tt),*) => {
+        impl<$($name,)* Out, Function: Fn($(Val<$name>),*) -> Val<Out>> Closure<($($name,)*)> for Function {
+            type Output = Out;
+        }
+    };
+}
+
+crate::element::for_tuples!(closure);
+
+/// Names the type of a traced value in code that never runs.
+pub fn ghost<T>(_: Val<T>) -> T {
+    unreachable!("only rustc looks at a ghost")
+}

@@ -1,0 +1,157 @@
+//! Ranges and the iterator adaptors that a `for` loop can take.
+
+use std::{
+    marker::PhantomData,
+    ops::{Range, RangeInclusive},
+    rc::Rc,
+};
+
+use super::{
+    sequence::Sequence,
+    val::{Val, builtin},
+};
+use crate::{
+    Integer, Number,
+    ir::{BinaryOp, Comparison, Type},
+    trace::{Iter, Node, Tracer},
+};
+
+/// Any iterator whose items are `T`.
+pub struct Items<T>(PhantomData<T>);
+
+/// What a `for` loop can take.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot loop over `{Self}`",
+    note = "loop over an integer range, an array or a slice, with `rev`, `step_by`, `enumerate` or `zip`"
+)]
+pub trait Iterable {
+    /// The items, with references erased.
+    type Item;
+}
+
+impl<T> Iterable for Items<T> {
+    type Item = T;
+}
+
+impl<T: Integer> Iterable for Range<T> {
+    type Item = T;
+}
+
+impl<T: Integer> Iterable for RangeInclusive<T> {
+    type Item = T;
+}
+
+impl<S: Sequence> Iterable for S {
+    type Item = S::Item;
+}
+
+fn bounds<T, R>(start: Val<T>, end: (&'static str, Val<T>)) -> Val<R> {
+    Val::traced(|tracer| {
+        Node::record([("start", start.value(tracer)), (end.0, end.1.value(tracer))])
+    })
+}
+
+/// `start..end`.
+pub fn range<T: Number>(start: Val<T>, end: Val<T>) -> Val<Range<T>> {
+    bounds(start, ("end", end))
+}
+
+/// `start..=last`.
+pub fn range_inclusive<T: Number>(start: Val<T>, last: Val<T>) -> Val<RangeInclusive<T>> {
+    bounds(start, ("last", last))
+}
+
+/// `start..`, which ends at the type's largest value.
+pub fn range_from<T: Integer>(start: Val<T>) -> Val<RangeInclusive<T>> {
+    range_inclusive(start, super::host::lit(T::MAX))
+}
+
+macro_rules! contains {
+    ($range:ident, $end:literal, $below:ident) => {
+        #[doc(hidden)]
+        impl<T: Number> Val<$range<T>> {
+            pub fn contains(self, item: Val<T>) -> Val<bool> {
+                Val::computed(|tracer| {
+                    let (range, item) = (self.value(tracer), item.operand(tracer));
+                    let start = tracer.scalar(range.field("start"), T::TYPE);
+                    let end = tracer.scalar(range.field($end), T::TYPE);
+                    let above = tracer.compare(Comparison::Le, start, item);
+                    let below = tracer.compare(Comparison::$below, item, end);
+                    tracer.binary(BinaryOp::And, above, below)
+                })
+            }
+        }
+    };
+}
+
+contains!(Range, "end", Lt);
+contains!(RangeInclusive, "last", Le);
+
+pub(crate) fn items<T>(step: impl FnOnce(&mut Tracer) -> Iter) -> Val<Items<T>> {
+    Val::traced(|tracer| Node::Iter(Rc::new(step(tracer))))
+}
+
+#[doc(hidden)]
+impl<I: Iterable> Val<I> {
+    pub(crate) fn iter_of(self, tracer: &mut Tracer) -> Iter {
+        let node = self.node(tracer);
+        match tracer.referent(&node) {
+            Node::Iter(iter) => return (*iter).clone(),
+            range @ Node::Record(_) => {
+                let inclusive = *range.field("last") != Node::Never;
+                let start = tracer.scalar(range.field("start"), Type::U64);
+                let end =
+                    tracer.scalar(range.field(if inclusive { "last" } else { "end" }), Type::U64);
+                return tracer.count(start, end, inclusive);
+            }
+            _ => {}
+        }
+        let by_reference = matches!(node, Node::Ref(_) | Node::RefCell(_));
+        let node = if by_reference { node } else { tracer.read(&node) };
+        match tracer.run(&node) {
+            Some(run) if by_reference => tracer.elements(run),
+            Some(run) => tracer.elements(run).copied(),
+            None => tracer.count(Tracer::usize(0), Tracer::usize(0), false),
+        }
+    }
+
+    fn adapt<T>(self, adapt: impl FnOnce(&mut Tracer, Iter) -> Iter) -> Val<Items<T>> {
+        items(|tracer| {
+            let iter = self.iter_of(tracer);
+            adapt(tracer, iter)
+        })
+    }
+
+    #[allow(clippy::should_implement_trait, reason = "the twin of that trait's method")]
+    pub fn into_iter(self) -> Val<Items<I::Item>> {
+        self.adapt(|_, iter| iter)
+    }
+
+    pub fn copied(self) -> Val<Items<I::Item>> {
+        self.adapt(|_, iter| iter.copied())
+    }
+
+    pub fn rev(self) -> Val<Items<I::Item>> {
+        self.adapt(Tracer::rev)
+    }
+
+    pub fn enumerate(self) -> Val<Items<(usize, I::Item)>> {
+        self.adapt(Tracer::enumerate)
+    }
+
+    pub fn step_by(self, step: Val<usize>) -> Val<Items<I::Item>> {
+        builtin(|| {
+            self.adapt(|tracer, iter| {
+                let step = step.operand(tracer);
+                tracer.step_by(iter, step)
+            })
+        })
+    }
+
+    pub fn zip<J: Iterable>(self, other: Val<J>) -> Val<Items<(I::Item, J::Item)>> {
+        self.adapt(|tracer, left| {
+            let right = other.iter_of(tracer);
+            tracer.zip(left, right)
+        })
+    }
+}

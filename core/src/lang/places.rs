@@ -1,0 +1,178 @@
+//! Variables, references, fields and literals of aggregates, as the twin writes them.
+
+use std::rc::Rc;
+
+use super::val::Val;
+use crate::{
+    Element,
+    trace::{Loc, Node, with},
+};
+
+/// Moves to a line of the user's source.
+pub fn at(loc: Loc) {
+    with(|tracer| tracer.move_to(loc));
+}
+
+/// Moves to a line once `value`, the last operand of what is there, has been traced.
+pub fn then_at<T>(value: T, loc: Loc) -> T {
+    at(loc);
+    value
+}
+
+/// `()`.
+pub fn unit() -> Val<()> {
+    Val::effect(|_| {})
+}
+
+/// The value of a block with no final expression: `()`, or any type if the block diverges. rustc
+/// has checked which in the original. The closure lets the type fall back as that of `loop {}` does.
+pub fn nothing<T>(_: impl FnOnce() -> T) -> Val<T> {
+    unit().retyped()
+}
+
+/// `let x;`
+pub fn unset<T>() -> Val<T> {
+    Val::traced(|_| Node::Unset)
+}
+
+/// Applies a step of the tracer to one node.
+macro_rules! step {
+    ($value:expr, |$tracer:ident, $node:ident| $body:expr) => {
+        Val::traced(|$tracer| {
+            let $node = $value.node($tracer);
+            $body
+        })
+    };
+}
+
+/// `let mut name = value;`
+pub fn declare<T>(value: Val<T>, name: &'static str) -> Val<T> {
+    named(step!(value, |tracer, node| tracer.declare(&node)), name)
+}
+
+/// Gives a new shared or local array the name of the variable that first holds it.
+pub fn named<T>(value: Val<T>, name: &'static str) -> Val<T> {
+    with(|tracer| {
+        if let Node::Run(run) = value.node(tracer)
+            && let Some(array) = tracer.code.arrays.get_mut(run.first.at.array.0 as usize)
+            && array.name.is_empty()
+        {
+            array.name = name.into();
+        }
+    });
+    value
+}
+
+/// The value in a place.
+pub fn read<T>(place: Val<T>) -> Val<T> {
+    step!(place, |tracer, node| tracer.read(&node))
+}
+
+/// `place = value`. Rust evaluates the value first.
+pub fn assign<T>(value: Val<T>, place: Val<T>) -> Val<()> {
+    Val::effect(|tracer| {
+        let value = value.node(tracer);
+        match place.node(tracer) {
+            Node::Unset => {
+                let variable = tracer.declare(&value);
+                place.set_node(tracer, variable);
+            }
+            place => tracer.assign(&place, &value),
+        }
+    })
+}
+
+/// `&place`.
+pub fn borrow<T>(place: Val<T>) -> Val<T> {
+    step!(place, |tracer, node| node.reference())
+}
+
+/// `&mut place`, which gives a temporary somewhere to live.
+pub fn borrow_mut<T>(place: Val<T>) -> Val<T> {
+    step!(place, |tracer, node| match node {
+        Node::Ref(_) => node.reference(),
+        _ => tracer.declare(&node).reference(),
+    })
+}
+
+/// `*reference`, as a place.
+pub fn deref<T>(reference: Val<T>) -> Val<T> {
+    step!(reference, |tracer, node| tracer.deref(&node))
+}
+
+/// A method's receiver. Rust reads a by-value one before the arguments, which may change it.
+pub fn receiver<T>(place: Val<T>) -> Val<T> {
+    step!(place, |tracer, node| match tracer.referent(&node) {
+        Node::Memory(place) if place.layout.is_scalar() => {
+            Node::Receiver(Rc::new((Node::Memory(place), tracer.load(place))))
+        }
+        variable @ (Node::Cell(_) | Node::Record(_)) if !variable.holds_arrays() => {
+            let value = tracer.read(&variable);
+            Node::Receiver(Rc::new((variable, value)))
+        }
+        _ => node,
+    })
+}
+
+/// `self` in a method that takes it by value.
+pub fn self_by_value<T>(receiver: Val<T>) -> Val<T> {
+    Val::traced(|tracer| receiver.value(tracer))
+}
+
+/// `self` in a method that takes `&self`.
+pub fn self_by_ref<T>(receiver: Val<T>) -> Val<T> {
+    step!(receiver, |tracer, node| tracer.referent(&node).reference())
+}
+
+/// `self` in a method that takes `&mut self`.
+pub fn self_by_mut<T>(receiver: Val<T>) -> Val<T> {
+    borrow_mut(step!(receiver, |tracer, node| tracer.referent(&node)))
+}
+
+/// `record.name`, as a place. The function only gives the field's type.
+pub fn field<T, F>(record: Val<T>, name: &'static str, _: fn(&T) -> &F) -> Val<F> {
+    step!(record, |tracer, node| tracer.field(&node, name))
+}
+
+/// What a pattern sees of `part`: a reference if it matched `whole` through one.
+pub fn destructured<W, T>(whole: Val<W>, part: Val<T>) -> Val<T> {
+    step!(part, |tracer, node| match whole.node(tracer) {
+        Node::Ref(_) => node.reference(),
+        _ => node,
+    })
+}
+
+/// A value of any type, as a field of [`record`].
+pub fn erased<T>(value: Val<T>) -> Val<()> {
+    value.retyped()
+}
+
+/// A tuple or struct literal, with the rest from `base`. The closure only gives its type.
+pub fn record<T>(
+    _: impl FnOnce() -> T,
+    fields: &[(&'static str, Val<()>)],
+    base: Option<Val<T>>,
+) -> Val<T> {
+    Val::traced(|tracer| {
+        let mut all: Vec<_> =
+            fields.iter().map(|&(name, value)| (name, value.node(tracer))).collect();
+        if let Some(Node::Record(rest)) = base.map(|base| base.value(tracer)) {
+            all.extend(
+                rest.iter().filter(|field| fields.iter().all(|own| own.0 != field.0)).cloned(),
+            );
+        }
+        Node::Record(all.into())
+    })
+}
+
+/// `[a, b, c]`.
+pub fn array<T: Element, const N: usize>(items: [Val<T>; N]) -> Val<[T; N]> {
+    Val::traced(|tracer| {
+        Node::Array(T::LAYOUT, items.iter().map(|item| item.value(tracer)).collect())
+    })
+}
+
+/// `[item; N]`. The array of units carries the length, which may be `_`.
+pub fn repeat<T: Element, const N: usize>(item: Val<T>, _: [(); N]) -> Val<[T; N]> {
+    Val::traced(|tracer| Node::Repeat(T::LAYOUT, Rc::new(item.value(tracer)), N))
+}

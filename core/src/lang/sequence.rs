@@ -1,0 +1,285 @@
+//! Slices, arrays, and the arrays of a block or a thread.
+
+use std::{
+    convert::Infallible,
+    marker::PhantomData,
+    ops::{Deref, DerefMut},
+};
+
+use super::{
+    iter::{Items, items},
+    places,
+    val::Val,
+};
+use crate::{
+    Element,
+    ir::{BinaryOp, CheckKind, Comparison},
+    trace::{Node, Place, Run, Tracer},
+};
+
+/// `[T]` in the twin, where every type is sized.
+pub struct Slice<T>(PhantomData<T>);
+
+/// What the twin can index.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot index `{Self}`",
+    note = "index a slice, an array, or a shared or local array"
+)]
+pub trait Sequence {
+    /// The elements.
+    type Item;
+}
+
+impl<T> Sequence for Slice<T> {
+    type Item = T;
+}
+
+impl<T, const N: usize> Sequence for [T; N] {
+    type Item = T;
+}
+
+macro_rules! kernel_array {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        pub struct $name<T>(Infallible, PhantomData<T>);
+
+        impl<T> Deref for $name<T> {
+            type Target = [T];
+
+            fn deref(&self) -> &[T] {
+                match self.0 {}
+            }
+        }
+
+        impl<T> DerefMut for $name<T> {
+            fn deref_mut(&mut self) -> &mut [T] {
+                match self.0 {}
+            }
+        }
+
+        impl<T> Sequence for $name<T> {
+            type Item = T;
+        }
+    };
+}
+
+kernel_array! {
+    /// An array that a block's threads share, from [`Thread::shared`](crate::Thread::shared).
+    /// It acts as a slice.
+    Shared
+}
+
+kernel_array! {
+    /// An array of one thread, from [`Thread::local`](crate::Thread::local). It acts as a slice.
+    Local
+}
+
+impl<T: Element> Shared<T> {
+    /// The same bytes as elements of another type, to use one array in two phases.
+    pub fn reinterpret<U: Element>(&mut self) -> &mut [U] {
+        match self.0 {}
+    }
+}
+
+#[doc(hidden)]
+impl<T: Element> Val<Shared<T>> {
+    pub fn reinterpret<U: Element>(self) -> Val<Slice<U>> {
+        self.with_run(|tracer, run| {
+            let bytes = tracer.mul(run.len, Tracer::usize(size_of::<T>() as u64));
+            let len =
+                tracer.binary(BinaryOp::Div, bytes, Tracer::usize(size_of::<U>().max(1) as u64));
+            Node::Run(Run { first: run.first.part(0, U::LAYOUT), len, is_array: false }).reference()
+        })
+    }
+}
+
+/// Reads and writes `N` adjacent elements at once.
+///
+/// On a GPU these are accesses of up to 16 bytes, wherever the slice is known to start on such a
+/// boundary. Elsewhere they are slower but just as right.
+pub trait Vectors<T> {
+    /// The elements from `index * N` on.
+    fn load_vector<const N: usize>(&self, index: usize) -> [T; N];
+
+    /// Writes the elements from `index * N` on.
+    fn store_vector<const N: usize>(&mut self, index: usize, values: [T; N]);
+}
+
+impl<T: Element> Vectors<T> for [T] {
+    fn load_vector<const N: usize>(&self, index: usize) -> [T; N] {
+        self.as_chunks().0[index]
+    }
+
+    fn store_vector<const N: usize>(&mut self, index: usize, values: [T; N]) {
+        self.as_chunks_mut().0[index] = values;
+    }
+}
+
+/// `sequence[index]`, as a place.
+pub fn index<S: Sequence>(sequence: Val<S>, index: Val<usize>) -> Val<S::Item> {
+    sequence.element(index, true)
+}
+
+/// `sequence[start..end]`, as a place.
+pub fn slice<S: Sequence>(
+    sequence: Val<S>,
+    start: Option<Val<usize>>,
+    end: Option<Val<usize>>,
+) -> Val<Slice<S::Item>> {
+    sequence.with_run(|tracer, run| {
+        let start = start.map_or(Tracer::usize(0), |start| start.operand(tracer));
+        let end = end.map_or(run.len, |end| end.operand(tracer));
+        Node::Run(tracer.sub_run(run, start, end))
+    })
+}
+
+/// The end of `..=last`. It saturates, so that `..=usize::MAX` is out of bounds.
+pub fn past(last: Val<usize>) -> Val<usize> {
+    last.saturating_add(1)
+}
+
+/// Coerces a reference to an array into a slice.
+pub fn as_slice<S: Sequence>(sequence: Val<S>) -> Val<Slice<S::Item>> {
+    sequence.with_run(|_, run| Node::Run(Run { is_array: false, ..run }).reference())
+}
+
+#[doc(hidden)]
+impl<S: Sequence> Val<S> {
+    pub(crate) fn with_run<R>(self, step: impl FnOnce(&mut Tracer, Run) -> Node) -> Val<R> {
+        Val::traced(|tracer| {
+            let node = self.node(tracer);
+            tracer.run(&node).map_or(Node::Never, |run| step(tracer, run))
+        })
+    }
+
+    fn element(self, index: Val<usize>, checked: bool) -> Val<S::Item> {
+        Val::traced(|tracer| {
+            let (sequence, index) = (self.node(tracer), index.operand(tracer));
+            tracer.index(&sequence, index, checked)
+        })
+    }
+
+    pub fn len(self) -> Val<usize> {
+        Val::computed(|tracer| {
+            let node = self.node(tracer);
+            match tracer.referent(&node).array_shape() {
+                Some((_, len)) => Tracer::usize(len as u64),
+                None => tracer.run(&node).map_or(Tracer::usize(0), |run| run.len),
+            }
+        })
+    }
+
+    pub fn is_empty(self) -> Val<bool> {
+        super::operators::eq(self.len(), super::host::lit(0))
+    }
+
+    pub fn as_slice(self) -> Val<Slice<S::Item>> {
+        as_slice(self)
+    }
+
+    pub fn as_mut_slice(self) -> Val<Slice<S::Item>> {
+        as_slice(self)
+    }
+
+    pub fn iter(self) -> Val<Items<S::Item>> {
+        let slice = as_slice(self);
+        items(|tracer| slice.iter_of(tracer))
+    }
+
+    pub fn iter_mut(self) -> Val<Items<S::Item>> {
+        self.iter()
+    }
+
+    /// # Safety
+    ///
+    /// As for the slice's method.
+    pub unsafe fn get_unchecked(self, index: Val<usize>) -> Val<S::Item> {
+        places::borrow(self.element(index, false))
+    }
+
+    /// # Safety
+    ///
+    /// As for the slice's method.
+    pub unsafe fn get_unchecked_mut(self, index: Val<usize>) -> Val<S::Item> {
+        places::borrow(self.element(index, false))
+    }
+
+    pub fn split_at(self, middle: Val<usize>) -> Val<(Slice<S::Item>, Slice<S::Item>)> {
+        let (left, right) = (slice(self, None, Some(middle)), slice(self, Some(middle), None));
+        Val::traced(|tracer| {
+            Node::record([
+                ("0", left.node(tracer).reference()),
+                ("1", right.node(tracer).reference()),
+            ])
+        })
+    }
+
+    pub fn split_at_mut(self, middle: Val<usize>) -> Val<(Slice<S::Item>, Slice<S::Item>)> {
+        self.split_at(middle)
+    }
+
+    pub fn swap(self, a: Val<usize>, b: Val<usize>) -> Val<()> {
+        let (a, b) = (index(self, a), index(self, b));
+        let (old_a, old_b) = (places::read(a), places::read(b));
+        places::assign(old_b, a);
+        places::assign(old_a, b)
+    }
+
+    pub fn fill(self, value: Val<S::Item>) -> Val<()> {
+        self.with_run(|tracer, run| {
+            let value = value.value(tracer);
+            tracer.fill(run, &value);
+            Node::unit()
+        })
+    }
+
+    pub fn copy_from_slice(self, source: Val<impl Sequence<Item = S::Item>>) -> Val<()> {
+        self.with_run(|tracer, to| {
+            let source = source.node(tracer);
+            let Some(from) = tracer.run(&source) else { return Node::Never };
+            let same = tracer.compare(Comparison::Eq, from.len, to.len);
+            tracer.require(
+                same,
+                CheckKind::Assertion("`copy_from_slice` needs equal lengths".into()),
+            );
+            tracer.for_each_index(to.len, |tracer, index| {
+                let (from, to) =
+                    (tracer.advance(from.first, index), tracer.advance(to.first, index));
+                let value = tracer.load(from);
+                tracer.store(to, &value);
+            });
+            Node::unit()
+        })
+    }
+}
+
+#[doc(hidden)]
+impl<T: Element, S: Sequence<Item = T>> Val<S> {
+    fn vector<const N: usize>(self, index: Val<usize>) -> Val<[T; N]> {
+        self.with_run(|tracer, run| {
+            let vectors = tracer.binary(BinaryOp::Div, run.len, Tracer::usize(N as u64));
+            let index = index.operand(tracer);
+            tracer.check_index(index, vectors);
+            let layout = <[T; N]>::LAYOUT;
+            Node::Memory(tracer.advance(Place { layout, ..run.first }, index))
+        })
+    }
+
+    pub fn load_vector<const N: usize>(self, index: Val<usize>) -> Val<[T; N]> {
+        const { assert!(N > 0, "a vector has at least one element") };
+        places::read(self.vector(index))
+    }
+
+    pub fn store_vector<const N: usize>(self, index: Val<usize>, values: Val<[T; N]>) -> Val<()> {
+        const { assert!(N > 0, "a vector has at least one element") };
+        places::assign(values, self.vector(index))
+    }
+}
+
+#[doc(hidden)]
+impl<T: Element, const N: usize> Val<[T; N]> {
+    pub fn map<U: Element>(self, mut f: impl FnMut(Val<T>) -> Val<U>) -> Val<[U; N]> {
+        let whole = places::self_by_value(self);
+        places::array(std::array::from_fn(|i| f(index(whole, super::host::lit(i)))))
+    }
+}

@@ -1,0 +1,293 @@
+//! A kernel's view of the launch: where it is, its arrays, and block-wide synchronisation.
+
+use std::{convert::Infallible, sync::atomic::Ordering};
+
+use super::{
+    atomic::{Atomic, Stored, sealed::Stored as _},
+    sequence::{Local, Sequence, Shared, Slice},
+    val::Val,
+};
+use crate::{
+    Dim3, Element, Number,
+    ir::{Axis, BinaryOp, MemoryOrder, Op, Operand, Scope, Special, Storage, Type, WARP_SIZE},
+    trace::{Node, Run, Tracer},
+};
+
+/// One thread of a launch: the first parameter of every [`kernel`](crate::kernel).
+///
+/// It exists only on a device, so the host cannot call a function that takes one. The block's
+/// size is known when a kernel is compiled, so anything computed from it is a constant.
+#[derive(Clone, Copy)]
+pub struct Thread(pub(super) Infallible);
+
+/// The `Thread` of a kernel's twin, whose warp operations take in every lane.
+pub fn thread() -> Val<Thread> {
+    Val::traced(|_| Node::record([("mask", Node::Scalar(Operand::constant(Type::U32, u64::MAX)))]))
+}
+
+/// Declares methods of `Thread` for the original, and their twins.
+macro_rules! intrinsics {
+    ($(
+        $(#[$doc:meta])*
+        fn $name:ident $([$($generics:tt)*])? ($this:pat $(, $arg:ident: $ty:ty)*) -> $result:ty
+            = |$tracer:ident| $body:expr;
+    )*) => {
+        #[allow(unused_variables, clippy::unused_unit, reason = "these never run")]
+        impl Thread {$(
+            $(#[$doc])*
+            pub fn $name $(<$($generics)*>)? (self $(, $arg: $ty)*) -> $result {
+                match self.0 {}
+            }
+        )*}
+
+        #[doc(hidden)]
+        impl Val<Thread> {$(
+            pub fn $name $(<$($generics)*>)? (self $(, $arg: Val<$ty>)*) -> Val<$result> {
+                let $this = self;
+                Val::traced(|$tracer| $body)
+            }
+        )*}
+    };
+}
+pub(super) use intrinsics;
+
+intrinsics! {
+    /// This thread's place in its block, in row-major order: `threadIdx.x` in one dimension.
+    fn index(_) -> usize = |tracer| Node::Scalar(tracer.thread_number());
+
+    /// The block's place in the grid, in row-major order.
+    fn block_index(_) -> usize = |tracer| Node::Scalar(tracer.block_number());
+
+    /// `block_index() * block_size() + index()`.
+    fn global_index(_) -> usize = |tracer| {
+        let (block, thread) = (tracer.block_number(), tracer.thread_number());
+        let before = tracer.mul(block, tracer.threads());
+        Node::Scalar(tracer.add(before, thread))
+    };
+
+    /// The number of threads in a block.
+    fn block_size(_) -> usize = |tracer| Node::Scalar(tracer.threads());
+
+    /// The number of blocks.
+    fn grid_size(_) -> usize = |tracer| Node::Scalar(tracer.blocks());
+
+    /// The number of threads in the launch.
+    fn global_size(_) -> usize = |tracer| {
+        let blocks = tracer.blocks();
+        Node::Scalar(tracer.mul(blocks, tracer.threads()))
+    };
+
+    /// `threadIdx`.
+    fn index_3d(_) -> Dim3 = |tracer| dim3(tracer.thread_place());
+
+    /// `blockIdx`.
+    fn block_index_3d(_) -> Dim3 = |tracer| dim3(tracer.block_place());
+
+    /// `blockIdx * blockDim + threadIdx`.
+    fn global_index_3d(_) -> Dim3 = |tracer| {
+        let (block, size, thread) = (tracer.block_place(), tracer.block_shape(), tracer.thread_place());
+        dim3([0, 1, 2].map(|axis| {
+            let before = tracer.mul(block[axis], size[axis]);
+            tracer.add(before, thread[axis])
+        }))
+    };
+
+    /// `blockDim`.
+    fn block_size_3d(_) -> Dim3 = |tracer| dim3(tracer.block_shape());
+
+    /// `gridDim`.
+    fn grid_size_3d(_) -> Dim3 = |tracer| dim3(tracer.grid_shape());
+
+    /// `index() % 32`.
+    fn lane(_) -> usize = |tracer| Node::Scalar(tracer.per_warp(BinaryOp::Rem));
+
+    /// `index() / 32`.
+    fn warp_index(_) -> usize = |tracer| Node::Scalar(tracer.per_warp(BinaryOp::Div));
+
+    /// `N` elements that the block shares, with unspecified contents.
+    fn shared[T: Stored, const N: usize](_) -> Shared<T> = |tracer| tracer.new_shared::<T>(N as u64);
+
+    /// Like [`shared`](Self::shared), with a length that is computed from constants, such as
+    /// [`block_size`](Self::block_size).
+    fn shared_slice[T: Stored](_, len: usize) -> Shared<T> = |tracer| {
+        known_len(tracer, len).map_or(Node::Never, |len| tracer.new_shared::<T>(len))
+    };
+
+    /// The shared memory that [`Grid::shared_bytes`](crate::Grid::shared_bytes) asked for. Every
+    /// call gives the same bytes.
+    fn dynamic_shared[T: Stored](_) -> Shared<T> = |tracer| {
+        let bytes = tracer.special(Special::DynamicSharedBytes, u32::MAX);
+        let len = tracer.binary(BinaryOp::Div, bytes, Tracer::usize(T::STORED.size.max(1) as u64));
+        Node::Run(tracer.new_run(Storage::DynamicShared, T::STORED, len))
+    };
+
+    /// An array of this thread with unspecified contents, whose length is computed from constants.
+    /// Like any array, it lives in registers if every index into it is a constant.
+    fn local[T: Element](_, len: usize) -> Local<T> = |tracer| {
+        known_len(tracer, len).map_or(Node::Never, |len| Node::Run(tracer.new_local(T::LAYOUT, len as usize)))
+    };
+
+    /// Waits for every thread of the block, and orders their accesses: `__syncthreads()`.
+    ///
+    /// Every thread must reach this very call.
+    fn sync_block(_) -> () = |tracer| tracer.synchronize(Op::BlockBarrier);
+
+    /// A fence among the threads of `scope`: `__threadfence()` is `AcqRel` at `Scope::Device`.
+    fn fence(_, order: Ordering, scope: Scope) -> () = |tracer| {
+        let order = order.node(tracer);
+        match (tracer.order(&order), scope.value(tracer)) {
+            (MemoryOrder::Relaxed, _) => tracer.refuse("a fence cannot be `Relaxed`; use `AcqRel`"),
+            (order, Node::Scope(scope)) => {
+                tracer.emit(Op::Fence { order, scope });
+                Node::unit()
+            }
+            _ => Node::Never,
+        }
+    };
+
+    /// Pauses for about this long, to back off in a spin loop. The time must be a constant.
+    fn sleep(_, nanoseconds: u32) -> () = |tracer| match nanoseconds.operand(tracer).bits() {
+        Some(time) => {
+            tracer.emit(Op::Sleep { nanoseconds: time as u32 });
+            Node::unit()
+        }
+        None => tracer.refuse("the time of `sleep` must be known before the launch"),
+    };
+
+    /// The bytes of a value as `size_of::<T>().div_ceil(4)` words, with zeros for padding, so that
+    /// atomics can carry any element.
+    fn to_words[T: Element](_, value: T) -> Local<u32> = |tracer| {
+        let value = value.node(tracer);
+        let words = tracer.split_words(&value, T::LAYOUT).into_iter().map(Node::Scalar).collect();
+        let run = tracer.spill(&Node::Array(u32::LAYOUT, words));
+        run.map_or(Node::Never, |run| Node::Run(Run { is_array: false, ..run }))
+    };
+}
+
+impl Thread {
+    /// The inverse of [`to_words`](Self::to_words).
+    pub fn read_words<T: Element>(self, _words: &[u32]) -> T {
+        match self.0 {}
+    }
+
+    /// Global or shared memory as atomics, for a phase in which threads update it together.
+    pub fn as_atomic<T: Number>(self, _values: &mut [T]) -> &[Atomic<T>] {
+        match self.0 {}
+    }
+}
+
+#[doc(hidden)]
+impl Val<Thread> {
+    pub fn read_words<T: Element>(self, words: Val<impl Sequence<Item = u32>>) -> Val<T> {
+        Val::traced(|tracer| {
+            let all = words.node(tracer);
+            let words: Vec<_> = (0..size_of::<T>().div_ceil(4) as u64)
+                .map(|index| {
+                    let word = tracer.index(&all, Tracer::usize(index), true);
+                    tracer.scalar(&word, Type::U32)
+                })
+                .collect();
+            tracer.join_words(&words, T::LAYOUT)
+        })
+    }
+
+    pub fn as_atomic<T: Number>(
+        self,
+        values: Val<impl Sequence<Item = T>>,
+    ) -> Val<Slice<Atomic<T>>> {
+        values.with_run(|_, run| {
+            let first = run.first.part(0, Atomic::<T>::STORED);
+            Node::Run(Run { first, is_array: false, ..run }).reference()
+        })
+    }
+}
+
+fn known_len(tracer: &mut Tracer, len: Val<usize>) -> Option<u64> {
+    let len = len.operand(tracer).bits();
+    if len.is_none() {
+        tracer.refuse(
+            "this length must be known before the launch; compute it from constants and a \
+             `Const` parameter without `let mut`, or use `dynamic_shared`",
+        );
+    }
+    len
+}
+
+fn dim3(axes: [Operand; 3]) -> Node {
+    let [x, y, z] = axes.map(Node::Scalar);
+    Node::record([("x", x), ("y", y), ("z", z)])
+}
+
+const AXES: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];
+
+impl Tracer {
+    fn new_shared<T: Stored>(&mut self, len: u64) -> Node {
+        let bytes = len.saturating_mul(T::STORED.size as u64);
+        Node::Run(self.new_run(Storage::Shared { bytes }, T::STORED, Self::usize(len)))
+    }
+
+    /// Emits a barrier, unless there is nobody to wait for.
+    pub(super) fn synchronize(&mut self, barrier: Op) -> Node {
+        if self.threads() != Self::usize(1) {
+            self.emit(barrier);
+        }
+        Node::unit()
+    }
+
+    fn block_shape(&self) -> [Operand; 3] {
+        self.target.block_size.map(|size| Self::usize(size.into()))
+    }
+
+    fn threads(&self) -> Operand {
+        Self::usize(self.target.block_size.iter().map(|&size| u64::from(size)).product())
+    }
+
+    fn thread_place(&mut self) -> [Operand; 3] {
+        let size = self.target.block_size;
+        AXES.map(|axis| self.special(Special::ThreadIndex(axis), size[axis as usize] - 1))
+    }
+
+    /// A value of the grid for each axis, or `flat` for the axes that a flat grid lacks.
+    fn per_grid_axis(&mut self, which: fn(Axis) -> Special, flat: u64) -> [Operand; 3] {
+        AXES.map(|axis| match axis != Axis::X && self.target.flat_grid {
+            true => Self::usize(flat),
+            false => self.special(which(axis), u32::MAX),
+        })
+    }
+
+    fn block_place(&mut self) -> [Operand; 3] {
+        self.per_grid_axis(Special::BlockIndex, 0)
+    }
+
+    fn grid_shape(&mut self) -> [Operand; 3] {
+        self.per_grid_axis(Special::GridSize, 1)
+    }
+
+    fn blocks(&mut self) -> Operand {
+        let [x, y, z] = self.grid_shape();
+        let layer = self.mul(x, y);
+        self.mul(layer, z)
+    }
+
+    fn row_major(&mut self, [x, y, z]: [Operand; 3], size: [Operand; 3]) -> Operand {
+        let rows = self.mul(z, size[1]);
+        let row = self.add(rows, y);
+        let before = self.mul(row, size[0]);
+        self.add(before, x)
+    }
+
+    fn thread_number(&mut self) -> Operand {
+        let place = self.thread_place();
+        self.row_major(place, self.block_shape())
+    }
+
+    fn block_number(&mut self) -> Operand {
+        let (place, shape) = (self.block_place(), self.grid_shape());
+        self.row_major(place, shape)
+    }
+
+    fn per_warp(&mut self, op: BinaryOp) -> Operand {
+        let thread = self.thread_number();
+        self.binary(op, thread, Self::usize(WARP_SIZE.into()))
+    }
+}

@@ -1,0 +1,87 @@
+//! Operations among the 32 lanes of a warp.
+
+use super::{
+    thread::{Thread, intrinsics},
+    val::Val,
+};
+use crate::{
+    Element,
+    ir::{BinaryOp, Op, Operand, ShuffleMode, Type, VoteMode},
+    trace::{Node, Tracer},
+};
+
+intrinsics! {
+    /// This thread, with warp operations that involve only the lanes in `mask`. By default they
+    /// involve every lane that exists and has not returned.
+    ///
+    /// Each lane of the mask must make the same call with the same mask.
+    fn with_mask(_, mask: u32) -> Thread = |tracer| Node::record([("mask", mask.value(tracer))]);
+
+    /// Waits for the lanes of the warp, and orders their accesses: `__syncwarp()`.
+    fn sync_warp(this) -> () = |tracer| {
+        let mask = mask_of(tracer, this);
+        tracer.synchronize(Op::WarpBarrier { mask })
+    };
+
+    /// The `value` of lane `lane % 32`. Shuffles and votes order no memory.
+    fn shuffle[T: Element](this, value: T, lane: usize) -> T
+        = |tracer| shuffle(tracer, this, ShuffleMode::Index, value, lane);
+
+    /// The `value` of the lane `delta % 32` below, or this lane's own if that would be below 0.
+    fn shuffle_up[T: Element](this, value: T, delta: usize) -> T
+        = |tracer| shuffle(tracer, this, ShuffleMode::Up, value, delta);
+
+    /// The `value` of the lane `delta % 32` above, or this lane's own if that would be above 31.
+    fn shuffle_down[T: Element](this, value: T, delta: usize) -> T
+        = |tracer| shuffle(tracer, this, ShuffleMode::Down, value, delta);
+
+    /// The `value` of lane `(lane() ^ bits) % 32`.
+    fn shuffle_xor[T: Element](this, value: T, bits: usize) -> T
+        = |tracer| shuffle(tracer, this, ShuffleMode::Xor, value, bits);
+
+    /// A bit for each lane whose `vote` is true.
+    fn ballot(this, vote: bool) -> u32 = |tracer| poll(tracer, this, VoteMode::Ballot, vote);
+
+    /// Whether any lane's `vote` is true.
+    fn any(this, vote: bool) -> bool = |tracer| poll(tracer, this, VoteMode::Any, vote);
+
+    /// Whether every lane's `vote` is true.
+    fn all(this, vote: bool) -> bool = |tracer| poll(tracer, this, VoteMode::All, vote);
+
+    /// A bit for each lane whose `value` has the same bits as this lane's.
+    fn match_any[T: Element](this, value: T) -> u32 = |tracer| {
+        let (mask, value) = (mask_of(tracer, this), value.node(tracer));
+        let mut words = tracer.split_words(&value, T::LAYOUT);
+        words.resize(words.len().max(1), Operand::constant(Type::U32, 0));
+        Node::Scalar(words.into_iter().fold(Operand::constant(Type::U32, u64::MAX), |peers, value| {
+            let same = tracer.compute(Type::U32, |dst| Op::Match { dst, mask, value });
+            tracer.binary(BinaryOp::And, peers, same)
+        }))
+    };
+}
+
+fn mask_of(tracer: &mut Tracer, thread: Val<Thread>) -> Operand {
+    let thread = thread.value(tracer);
+    tracer.scalar(thread.field("mask"), Type::U32)
+}
+
+fn shuffle<T: Element>(
+    tracer: &mut Tracer,
+    thread: Val<Thread>,
+    mode: ShuffleMode,
+    value: Val<T>,
+    lane: Val<usize>,
+) -> Node {
+    let (mask, value, lane) = (mask_of(tracer, thread), value.node(tracer), lane.operand(tracer));
+    let lane = tracer.cast(lane, Type::U32);
+    let words: Vec<_> = (tracer.split_words(&value, T::LAYOUT).into_iter())
+        .map(|value| tracer.compute(Type::U32, |dst| Op::Shuffle { dst, mode, mask, value, lane }))
+        .collect();
+    tracer.join_words(&words, T::LAYOUT)
+}
+
+fn poll(tracer: &mut Tracer, thread: Val<Thread>, mode: VoteMode, vote: Val<bool>) -> Node {
+    let (mask, value) = (mask_of(tracer, thread), vote.operand(tracer));
+    let ty = if mode == VoteMode::Ballot { Type::U32 } else { Type::Bool };
+    Node::Scalar(tracer.compute(ty, |dst| Op::Vote { dst, mode, mask, value }))
+}

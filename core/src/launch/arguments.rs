@@ -1,0 +1,168 @@
+//! What a kernel can take, and how its twin gets it back.
+
+use super::Binder;
+use crate::{
+    Atomic, Backend, DeviceSlice, DeviceSliceMut, DeviceVec, Element, Number, Result, Stored, Val,
+    element::visit_bits,
+    ir::Operand,
+    lang::sequence::Slice,
+    slice::Span,
+    trace::{Fragment, Node, with},
+};
+
+/// An argument without its values, which are in the [`Bindings`](super::Bindings).
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) enum Bound {
+    /// The index of its first scalar.
+    Value(u32),
+    Constant(Vec<Operand>),
+    Slice {
+        buffer: u32,
+        len: u32,
+    },
+    Closure(Fragment),
+}
+
+/// A kernel parameter that is compiled into the kernel: each new value compiles it again.
+///
+/// Like a const generic, it can size an array and bound an unrolled loop, but the host may choose
+/// it at run time. Write the parameter as `Const(tile): Const<usize>`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Const<T>(pub T);
+
+/// What a kernel can take by value.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot take `{Self}` by value",
+    note = "take an `Element`, a `Const` of one, a slice such as `&[f32]`, or a closure as `impl Fn(T) -> U`"
+)]
+pub trait ValueArg: Sized {
+    /// Adds it to the launch.
+    fn bind(&self, binder: &mut Binder);
+
+    /// It, in the twin.
+    fn traced(arguments: &Arguments<'_>, position: usize) -> Val<Self>;
+}
+
+impl<T: Element> ValueArg for T {
+    fn bind(&self, binder: &mut Binder) {
+        let first = binder.bindings.push_value(self);
+        binder.arguments.push(Bound::Value(first));
+    }
+
+    fn traced(arguments: &Arguments<'_>, position: usize) -> Val<T> {
+        Val::traced(|tracer| match arguments.0.get(position) {
+            Some(&Bound::Value(first)) => tracer.arguments(first, T::LAYOUT),
+            _ => Node::Never,
+        })
+    }
+}
+
+impl<T: Element> ValueArg for Const<T> {
+    fn bind(&self, binder: &mut Binder) {
+        let mut leaves = Vec::new();
+        visit_bits(&self.0, |ty, bits| leaves.push(Operand::constant(ty, bits)));
+        binder.arguments.push(Bound::Constant(leaves));
+    }
+
+    fn traced(arguments: &Arguments<'_>, position: usize) -> Val<Self> {
+        Val::traced(|_| match arguments.0.get(position) {
+            Some(Bound::Constant(leaves)) => {
+                Node::record([("0", Node::from_leaves(T::LAYOUT, leaves))])
+            }
+            _ => Node::Never,
+        })
+    }
+}
+
+/// What the host passes for a kernel's `&[T]`: a reference to a [`DeviceVec`] or a slice of one,
+/// which must be mutable if `T` is an [`Atomic`].
+#[diagnostic::on_unimplemented(
+    message = "a kernel's `&[{T}]` cannot be a `{Self}`",
+    note = "pass `&vector` or `vector.slice(..)`; for atomics pass `&mut vector` or `vector.slice_mut(..)`",
+    note = "host data gets to the device with `device.upload(&data)?`"
+)]
+pub trait SliceArg<T> {
+    /// The memory, and whether the kernel may write it.
+    #[doc(hidden)]
+    fn span(&self) -> Result<(Span, bool)>;
+}
+
+/// What the host passes for a kernel's `&mut [T]`: a mutable [`DeviceVec`] or slice of one.
+#[diagnostic::on_unimplemented(
+    message = "a kernel's `&mut [{T}]` cannot be a `{Self}`",
+    note = "pass `&mut vector` or `vector.slice_mut(..)`",
+    note = "host data gets to the device with `device.upload(&data)?`"
+)]
+pub trait SliceMutArg<T> {
+    /// The memory.
+    #[doc(hidden)]
+    fn span(&self) -> Result<Span>;
+}
+
+macro_rules! readable {
+    ($($memory:ty),*) => {$(
+        impl<T: Element, B: Backend> SliceArg<T> for $memory {
+            fn span(&self) -> Result<(Span, bool)> {
+                Ok((self.slice(..).to_span()?, false))
+            }
+        }
+    )*};
+}
+
+macro_rules! writable {
+    ($($memory:ty),*) => {$(
+        impl<T: Element, B: Backend> SliceMutArg<T> for $memory {
+            fn span(&self) -> Result<Span> {
+                self.slice(..).to_span()
+            }
+        }
+
+        impl<T: Number, B: Backend> SliceArg<Atomic<T>> for $memory {
+            fn span(&self) -> Result<(Span, bool)> {
+                Ok((self.slice(..).to_span()?, true))
+            }
+        }
+    )*};
+}
+
+readable!(
+    &DeviceVec<T, B>,
+    &&DeviceVec<T, B>,
+    &mut DeviceVec<T, B>,
+    &&mut DeviceVec<T, B>,
+    DeviceSlice<'_, T, B>,
+    &DeviceSlice<'_, T, B>,
+    &DeviceSliceMut<'_, T, B>
+);
+writable!(
+    &mut DeviceVec<T, B>,
+    &mut &mut DeviceVec<T, B>,
+    DeviceSliceMut<'_, T, B>,
+    &mut DeviceSliceMut<'_, T, B>
+);
+
+/// A kernel's arguments, for its twin.
+pub struct Arguments<'a>(pub(super) &'a [Bound]);
+
+impl Arguments<'_> {
+    /// A slice.
+    pub fn slice<T: Stored>(&self, position: usize) -> Val<Slice<T>> {
+        Val::traced(|tracer| match self.0.get(position) {
+            Some(&Bound::Slice { buffer, len }) => tracer.buffer(buffer, len, T::STORED),
+            _ => Node::Never,
+        })
+    }
+
+    /// Calls a closure, with arguments that went through [`numbers`](Self::numbers).
+    pub fn call<R: Element>(&self, position: usize, arguments: &[Vec<Operand>]) -> Val<R> {
+        Val::traced(|tracer| match self.0.get(position) {
+            Some(Bound::Closure(closure)) => tracer.call(closure, &arguments.concat(), R::LAYOUT),
+            _ => Node::Never,
+        })
+    }
+
+    /// The numbers of a value.
+    pub fn numbers<T: Element>(value: Val<T>) -> Vec<Operand> {
+        with(|tracer| value.value(tracer).operands(T::LAYOUT))
+    }
+}

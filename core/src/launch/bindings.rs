@@ -1,0 +1,131 @@
+//! The scalars and buffers of one launch, and the part of them that shapes the kernel.
+
+use std::sync::Arc;
+
+use super::arguments::Bound;
+use crate::{
+    Element, Result,
+    device::Runtime,
+    element::visit_bits,
+    ir::{Array, Storage, Type},
+    slice::Span,
+};
+
+/// The widest access that a kernel makes.
+const VECTOR_BYTES: usize = 16;
+
+#[derive(Clone, Default)]
+pub(crate) struct Bindings {
+    runtime: Option<Arc<Runtime>>,
+    types: Vec<Type>,
+    pub(crate) scalars: Vec<u64>,
+    pub(crate) buffers: Vec<BoundBuffer>,
+    /// The name, address and first scalar of each captured value.
+    captured: Vec<(&'static str, usize, u32)>,
+}
+
+#[derive(Clone)]
+pub(crate) struct BoundBuffer {
+    pub(crate) span: Span,
+    name: &'static str,
+    pub(crate) writable: bool,
+    /// The scalar that holds its length.
+    len: u32,
+}
+
+/// Everything about the arguments that the traced kernel depends on.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Signature {
+    scalars: Vec<Type>,
+    buffers: Vec<(Option<Array>, u64)>,
+    pub(crate) arguments: Vec<Bound>,
+}
+
+impl Bindings {
+    pub(super) fn new(runtime: Arc<Runtime>) -> Self {
+        Self { runtime: Some(runtime), ..Self::default() }
+    }
+
+    pub(crate) fn scalar_types(&self) -> &[Type] {
+        &self.types
+    }
+
+    pub(crate) fn buffer_count(&self) -> u32 {
+        self.buffers.len() as u32
+    }
+
+    /// Adds the numbers of a value, and gives the index of the first.
+    pub(crate) fn push_value<T: Element>(&mut self, value: &T) -> u32 {
+        let first = self.scalars.len() as u32;
+        visit_bits(value, |ty, bits| {
+            self.types.push(ty);
+            self.scalars.push(bits);
+        });
+        first
+    }
+
+    /// Like `push_value`, but a variable that an unrolled loop reads is passed just once.
+    pub(crate) fn capture_value<T: Element>(&mut self, name: &'static str, value: &T) -> u32 {
+        let address = std::ptr::from_ref(value).addr();
+        let first = self.push_value(value);
+        let new = first as usize..self.scalars.len();
+        let known = self.captured.iter().find(|&&(known_name, known_address, start)| {
+            let old = start as usize..start as usize + new.len();
+            (known_name, known_address) == (name, address)
+                && old.end <= new.start
+                && self.types[old.clone()] == self.types[new.clone()]
+                && self.scalars[old] == self.scalars[new.clone()]
+        });
+        if let Some(&(_, _, start)) = known {
+            self.types.truncate(new.start);
+            self.scalars.truncate(new.start);
+            return start;
+        }
+        self.captured.push((name, address, first));
+        first
+    }
+
+    /// Adds a buffer, and gives its index and that of the scalar with its length.
+    pub(crate) fn push_span(
+        &mut self,
+        name: &'static str,
+        span: Span,
+        writable: bool,
+    ) -> Result<(u32, u32)> {
+        if let Some(runtime) = &self.runtime {
+            runtime.check_home(name, &span)?;
+        }
+        let known = self.buffers.iter().position(|known| known.span.is(&span));
+        let index = known.unwrap_or_else(|| {
+            let len = self.push_value(&span.len);
+            self.buffers.push(BoundBuffer { span, name, writable, len });
+            self.buffers.len() - 1
+        });
+        self.buffers[index].writable |= writable;
+        Ok((index as u32, self.buffers[index].len))
+    }
+
+    /// A buffer as the IR sees it. A slice is aligned for vectors or just for its elements, so
+    /// that the many offsets of a slice need only two programs.
+    pub(crate) fn array(&self, argument: u32) -> Option<Array> {
+        let BoundBuffer { span, name, .. } = self.buffers.get(argument as usize)?;
+        let aligned = span.region.offset.is_multiple_of(VECTOR_BYTES);
+        let align =
+            if aligned { VECTOR_BYTES } else { span.element_align.min(VECTOR_BYTES) } as u32;
+        let read_only = !(self.buffers.iter())
+            .any(|other| other.writable && Arc::ptr_eq(&other.span.allocation, &span.allocation));
+        let storage = Storage::Global { argument, align, read_only };
+        Some(Array { name: (*name).into(), element_size: span.element_size as u64, storage })
+    }
+
+    /// How far into a 32-bit word a writable buffer starts, which narrow atomics must know.
+    pub(crate) fn skew(&self, argument: u32) -> u64 {
+        let writable = self.buffers.get(argument as usize).filter(|buffer| buffer.writable);
+        writable.map_or(0, |buffer| buffer.span.region.offset as u64 % 4)
+    }
+
+    pub(super) fn signature(&self, arguments: Vec<Bound>) -> Signature {
+        let buffers = (0..self.buffer_count()).map(|index| (self.array(index), self.skew(index)));
+        Signature { scalars: self.types.clone(), buffers: buffers.collect(), arguments }
+    }
+}

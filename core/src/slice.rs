@@ -1,0 +1,253 @@
+//! Parts of a vector, and the transfers to and from them.
+
+use std::{
+    marker::PhantomData,
+    ops::{Bound, Range, RangeBounds},
+    sync::Arc,
+};
+
+use crate::{
+    AnyBackend, Backend, Device, DeviceVec, Element, Error, Grid, Result, Thread,
+    backend::Region,
+    device::Allocation,
+    element::{bytes_of, normalize},
+    kernel,
+};
+
+/// The elements that `range` picks out of `len`, for anything that can be sliced.
+///
+/// # Errors
+///
+/// [`Error::RangeOutOfBounds`].
+pub fn resolve_range(range: impl RangeBounds<usize>, len: usize) -> Result<Range<usize>> {
+    let start = match range.start_bound() {
+        Bound::Included(&start) => Some(start),
+        Bound::Excluded(&start) => start.checked_add(1),
+        Bound::Unbounded => Some(0),
+    };
+    let end = match range.end_bound() {
+        Bound::Included(&last) => last.checked_add(1),
+        Bound::Excluded(&end) => Some(end),
+        Bound::Unbounded => Some(len),
+    };
+    match (start, end) {
+        (Some(start), Some(end)) if start <= end && end <= len => Ok(start..end),
+        _ => Err(Error::RangeOutOfBounds {
+            start: start.unwrap_or(usize::MAX),
+            end: end.unwrap_or(usize::MAX),
+            len,
+        }),
+    }
+}
+
+/// Some elements of a live buffer, whatever their type.
+#[derive(Clone)]
+pub struct Span {
+    pub(crate) allocation: Arc<Allocation>,
+    pub(crate) region: Region,
+    pub(crate) len: usize,
+    pub(crate) element_size: usize,
+    pub(crate) element_align: usize,
+}
+
+impl Span {
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.allocation, &other.allocation)
+            && (self.region, self.len) == (other.region, other.len)
+    }
+}
+
+/// A part of a [`DeviceVec`]: a kernel's `&[T]`, and a view for the algorithms.
+///
+/// Slicing never fails by itself. A range that was out of bounds is the error of whatever uses
+/// the slice.
+pub struct DeviceSlice<'a, T, B = AnyBackend> {
+    vector: &'a DeviceVec<T, B>,
+    /// The start and the end, or those and the length that they did not fit.
+    bounds: Result<(usize, usize), [usize; 3]>,
+}
+
+impl<T, B> Clone for DeviceSlice<'_, T, B> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T, B> Copy for DeviceSlice<'_, T, B> {}
+
+impl<'a, T: Element, B: Backend> DeviceSlice<'a, T, B> {
+    pub(crate) fn whole(vector: &'a DeviceVec<T, B>) -> Self {
+        Self { vector, bounds: Ok((0, vector.len())) }
+    }
+
+    fn range(self) -> Result<Range<usize>> {
+        match self.bounds {
+            Ok((start, end)) => Ok(start..end),
+            Err([start, end, len]) => Err(Error::RangeOutOfBounds { start, end, len }),
+        }
+    }
+
+    pub(crate) fn to_span(self) -> Result<Span> {
+        let (range, allocation) = (self.range()?, self.vector.allocation.clone()?);
+        let (element_size, element_align) = (size_of::<T>(), align_of::<T>());
+        let (offset, bytes) = (range.start * element_size, range.len() * element_size);
+        let region = Region { buffer: allocation.buffer, offset, bytes };
+        Ok(Span { allocation, region, len: range.len(), element_size, element_align })
+    }
+
+    /// The device that it lives on.
+    pub fn device(self) -> &'a Device<B> {
+        self.vector.device()
+    }
+
+    /// The number of elements, or the error of a range out of bounds.
+    pub fn checked_len(self) -> Result<usize> {
+        Ok(self.range()?.len())
+    }
+
+    /// A part of this part.
+    #[must_use]
+    pub fn slice(self, range: impl RangeBounds<usize>) -> Self {
+        let Ok((first, end)) = self.bounds else { return self };
+        let bounds = match resolve_range(range, end - first) {
+            Ok(range) => Ok((first + range.start, first + range.end)),
+            Err(Error::RangeOutOfBounds { start, end, len }) => Err([start, end, len]),
+            Err(_) => Err([0; 3]),
+        };
+        Self { bounds, ..self }
+    }
+
+    fn element(self, index: usize) -> Result<Self> {
+        match self.checked_len()? {
+            len if index < len => Ok(self.slice(index..=index)),
+            len => Err(Error::IndexOutOfBounds { index, len }),
+        }
+    }
+
+    /// Downloads one element.
+    pub fn get(self, index: usize) -> Result<T> {
+        Ok(self.element(index)?.to_vec()?[0])
+    }
+
+    /// Downloads the elements, once the work so far is done.
+    pub fn to_vec(self) -> Result<Vec<T>> {
+        let span = self.to_span()?;
+        let bytes = span.region.bytes;
+        let mut values = Vec::<T>::new();
+        (values.try_reserve_exact(span.len))
+            .map_err(|_| Error::OutOfMemory { bytes: bytes as u128, device: "the host".into() })?;
+        let start = values.as_mut_ptr();
+        // SAFETY: the `Vec` has room for the span, which this slice borrows. The download writes
+        // every byte, and once `bool`s are normalised any bytes are valid elements.
+        unsafe {
+            span.allocation
+                .runtime
+                .download(&span, std::slice::from_raw_parts_mut(start.cast(), bytes))?;
+            normalize::<T>(std::slice::from_raw_parts_mut(start.cast(), bytes));
+            values.set_len(span.len);
+        }
+        Ok(values)
+    }
+}
+
+/// A part of a [`DeviceVec`] to write: a kernel's `&mut [T]` or `&[Atomic<T>]`.
+pub struct DeviceSliceMut<'a, T, B = AnyBackend> {
+    /// Made only from a `&mut` of the vector, which this borrow keeps from everyone else.
+    slice: DeviceSlice<'a, T, B>,
+    exclusive: PhantomData<&'a mut T>,
+}
+
+impl<'a, T: Element, B: Backend> DeviceSliceMut<'a, T, B> {
+    pub(crate) fn new(slice: DeviceSlice<'a, T, B>) -> Self {
+        Self { slice, exclusive: PhantomData }
+    }
+
+    /// The device that it lives on.
+    pub fn device(&self) -> &'a Device<B> {
+        self.slice.device()
+    }
+
+    /// A part of this part, to read.
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> DeviceSlice<'_, T, B> {
+        self.slice.slice(range)
+    }
+
+    /// A part of this part, to write.
+    pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> DeviceSliceMut<'_, T, B> {
+        DeviceSliceMut::new(self.slice.slice(range))
+    }
+
+    /// Writes one element.
+    pub fn set(&mut self, index: usize, value: T) -> Result<()> {
+        DeviceSliceMut::new(self.slice.element(index)?).copy_from_host(&[value])
+    }
+
+    /// The span, if it has `len` elements.
+    fn span_of(&self, argument: &'static str, len: usize) -> Result<Span> {
+        match self.slice.to_span()? {
+            span if span.len == len => Ok(span),
+            span => Err(Error::LengthMismatch { argument, expected: span.len, found: len }),
+        }
+    }
+
+    /// Overwrites the span. If that is the whole vector, earlier faults no longer matter.
+    fn overwrite(&mut self, span: &Span, write: impl FnOnce() -> Result<()>) -> Result<()> {
+        if span.len < self.slice.vector.len() {
+            return write();
+        }
+        // The doubts wait in a record of their own, in case the write fails.
+        let runtime = &span.allocation.runtime;
+        let before = runtime.set_health_aside(span);
+        write().inspect_err(|_| runtime.hand_on(&before, &span.allocation.health))
+    }
+
+    /// Overwrites the slice with as many values from the host.
+    pub fn copy_from_host(&mut self, values: &[T]) -> Result<()> {
+        let span = self.span_of("values", values.len())?;
+        self.overwrite(&span, || match span.region.bytes {
+            0 => Ok(()),
+            // SAFETY: the lengths match, and this slice borrows the vector exclusively.
+            _ => unsafe { span.allocation.runtime.backend.upload(span.region, &bytes_of(values)) },
+        })
+    }
+
+    /// Overwrites the slice with an equally long one on the same device.
+    pub fn copy_from(&mut self, source: DeviceSlice<'_, T, B>) -> Result<()> {
+        let from = source.to_span()?;
+        let to = self.span_of("source", from.len)?;
+        let runtime = &to.allocation.runtime;
+        runtime.check_home("source", &from)?;
+        // SAFETY: one device and one length; an exclusive and a shared borrow are of two vectors.
+        self.overwrite(&to, || unsafe { runtime.copy(&from, &to) })
+    }
+
+    pub(crate) fn fill_bytes(&mut self, byte: u8) -> Result<()> {
+        let span = self.slice.to_span()?;
+        self.overwrite(&span, || match span.region.bytes {
+            0 => Ok(()),
+            // SAFETY: this slice borrows the vector exclusively.
+            _ => unsafe { span.allocation.runtime.backend.fill(span.region, byte) },
+        })
+    }
+
+    /// Sets every element.
+    pub fn fill(&mut self, value: T) -> Result<()> {
+        let bytes = bytes_of(std::slice::from_ref(&value));
+        let first = bytes.first().copied().unwrap_or(0);
+        if bytes.iter().all(|&byte| byte == first) {
+            return self.fill_bytes(first);
+        }
+        let (span, slice) = (self.slice.to_span()?, self.slice);
+        let grid = Grid::covering(span.len, 256);
+        self.overwrite(&span, || {
+            fill(DeviceSliceMut::new(slice), value).launch(slice.device(), grid)
+        })
+    }
+}
+
+#[kernel]
+fn fill<T: Element>(t: Thread, values: &mut [T], value: T) {
+    if t.global_index() < values.len() {
+        values[t.global_index()] = value;
+    }
+}

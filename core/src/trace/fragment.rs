@@ -1,0 +1,112 @@
+//! A closure from the host, traced on its own.
+//!
+//! Closures are traced at every launch, which is cheap, to learn their code and what they capture.
+//! The code is part of the key of the program cache, and a kernel inlines that very code, so a
+//! closure that changes its mind can never run a stale program.
+
+use super::{Node, Tracer, tracer::Code};
+use crate::{
+    element::Layout,
+    ir::{Array, ArrayId, BlockId, Inst, Op, Operand, Reg, Site, SiteId, Storage, Terminator},
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Fragment {
+    code: Code,
+    /// The numbers of the parameters, in order.
+    parameters: Vec<Reg>,
+    /// The numbers of the result.
+    results: Vec<Operand>,
+    /// The last block, unless the closure never returns.
+    end: Option<BlockId>,
+}
+
+impl Fragment {
+    /// Takes the code of a closure that has just returned `result`.
+    pub(crate) fn take(
+        tracer: &mut Tracer,
+        parameters: Vec<Reg>,
+        result: &Node,
+        layout: &Layout,
+    ) -> Self {
+        let results = tracer.value(result).operands(layout);
+        Self { code: std::mem::take(&mut tracer.code), parameters, results, end: tracer.current }
+    }
+}
+
+impl Tracer {
+    /// Inlines a closure, given the numbers of its arguments.
+    pub(crate) fn call(
+        &mut self,
+        closure: &Fragment,
+        arguments: &[Operand],
+        result: &'static Layout,
+    ) -> Node {
+        let Fragment { code, parameters, results, end } = closure;
+        if !self.spend(code.registers.len()) {
+            return Node::Never;
+        }
+        let mut registers: Vec<Reg> = code.registers.iter().map(|&ty| self.register(ty)).collect();
+        for &(input, reg) in &code.inputs {
+            registers[reg.0 as usize] = self.input(input, code.registers[reg.0 as usize]);
+        }
+        let rename = |operand: &mut Operand| {
+            if let Operand::Reg(reg) = operand {
+                *reg = registers[reg.0 as usize];
+            }
+        };
+        let arrays: Vec<ArrayId> = code.arrays.iter().map(|array| self.adopt(array)).collect();
+        let (call, first_site) = (self.site(), self.code.sites.len() as u32);
+        let site = |id: SiteId| SiteId(first_site + id.0);
+        self.code.sites.extend(
+            code.sites
+                .iter()
+                .map(|own| Site { caller: Some(own.caller.map_or(call, site)), ..own.clone() }),
+        );
+        for (parameter, &src) in parameters.iter().zip(arguments) {
+            self.emit(Op::Move { dst: registers[parameter.0 as usize], src });
+        }
+
+        // Nothing jumps to the closure's first block, so its code joins the open one.
+        let Some(open) = self.current else { return Node::Never };
+        let before = self.code.blocks.len() as u32 - 1;
+        let block_id = |id: BlockId| if id.0 == 0 { open } else { BlockId(before + id.0) };
+        for (index, block) in code.blocks.iter().enumerate() {
+            let id = if index == 0 { open } else { self.open_block() };
+            let copy = &mut self.code.blocks[id.0 as usize];
+            copy.insts.extend(block.insts.iter().map(|inst| {
+                let mut op = inst.op.clone();
+                op.visit_operands_mut(rename);
+                op.results_mut().iter_mut().for_each(|reg| *reg = registers[reg.0 as usize]);
+                if let Some(at) = op.address_mut() {
+                    at.array = arrays[at.array.0 as usize];
+                }
+                Inst { op, site: site(inst.site) }
+            }));
+            copy.site = site(block.site);
+            copy.terminator = match block.terminator {
+                Terminator::Jump(to) => Terminator::Jump(block_id(to)),
+                Terminator::Branch { mut condition, yes, no } => {
+                    rename(&mut condition);
+                    self.conditions.extend(condition.reg());
+                    Terminator::Branch { condition, yes: block_id(yes), no: block_id(no) }
+                }
+                Terminator::Exit => Terminator::Exit,
+            };
+        }
+        self.current = end.map(block_id);
+
+        let mut results = results.clone();
+        results.iter_mut().for_each(rename);
+        Node::from_leaves(result, &results)
+    }
+
+    /// A closure's array as one of the kernel's. Only the kernel knows whether a buffer is written.
+    fn adopt(&mut self, array: &Array) -> ArrayId {
+        let current = match array.storage {
+            Storage::Global { argument, .. } => self.bindings.array(argument),
+            _ => None,
+        };
+        self.array(current.unwrap_or_else(|| array.clone()))
+    }
+}

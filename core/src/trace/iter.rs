@@ -1,0 +1,126 @@
+//! Iterators. Each is a function from a counter to an item, so a loop needs just that counter.
+
+use super::{Node, Place, Run, Tracer};
+use crate::ir::{BinaryOp, CheckKind, Comparison, Operand, Type};
+
+/// The items at the counters `0, step, 2 * step, ...` up to `last`.
+///
+/// Holding the last counter, not the count, lets `0..=u64::MAX` work. Holding the step spares a
+/// grid-stride loop a division.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Iter {
+    /// Whether there is any item. If not, `last` means nothing.
+    pub(crate) any: Operand,
+    pub(crate) last: Operand,
+    pub(crate) step: Operand,
+    item: Item,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Item {
+    /// `start + counter`, whose bits are at most the bound.
+    Number(Operand, u64),
+    /// A reference to the element at the counter.
+    Element(Place),
+    Copied(Box<Item>),
+    /// The item at `counter * step`.
+    Scaled(Box<Item>, Operand),
+    /// The item at `last - counter`.
+    Reversed(Box<Item>, Operand),
+    Pair(Box<Item>, Box<Item>),
+}
+
+const ONE: Operand = Tracer::usize(1);
+
+impl Iter {
+    pub(crate) fn copied(self) -> Self {
+        Self { item: Item::Copied(self.item.into()), ..self }
+    }
+}
+
+impl Tracer {
+    /// `start..end` or `start..=end`.
+    pub(crate) fn count(&mut self, start: Operand, end: Operand, inclusive: bool) -> Iter {
+        let ty = self.type_of(start);
+        let any = self.compare(if inclusive { Comparison::Le } else { Comparison::Lt }, start, end);
+        let excluded = u64::from(!inclusive);
+        let max = if ty.is_signed() { u64::MAX } else { self.max(end).saturating_sub(excluded) };
+        let distance = self.sub(end, start);
+        let last = self.sub(distance, Operand::constant(ty, excluded));
+        let last = self.bitcast(last, ty.unsigned());
+        let last = self.cast(last, Type::U64);
+        Iter { any, last: self.assume(last, max), step: ONE, item: Item::Number(start, max) }
+    }
+
+    /// References to the elements of a run.
+    pub(crate) fn elements(&mut self, run: Run) -> Iter {
+        Iter { item: Item::Element(run.first), ..self.count(Self::usize(0), run.len, false) }
+    }
+
+    /// The same items with a step of one.
+    fn dense(&mut self, iter: Iter) -> Iter {
+        if iter.step == ONE {
+            return iter;
+        }
+        let last = self.binary(BinaryOp::Div, iter.last, iter.step);
+        Iter { any: iter.any, last, step: ONE, item: Item::Scaled(iter.item.into(), iter.step) }
+    }
+
+    pub(crate) fn step_by(&mut self, iter: Iter, step: Operand) -> Iter {
+        let positive = self.compare(Comparison::Ne, step, Self::usize(0));
+        self.require(positive, CheckKind::Assertion("`step_by` needs a step above zero".into()));
+        Iter { step, ..self.dense(iter) }
+    }
+
+    pub(crate) fn rev(&mut self, iter: Iter) -> Iter {
+        let iter = self.dense(iter);
+        Iter { item: Item::Reversed(iter.item.into(), iter.last), ..iter }
+    }
+
+    pub(crate) fn enumerate(&mut self, iter: Iter) -> Iter {
+        let iter = self.dense(iter);
+        let index = Item::Number(Self::usize(0), self.max(iter.last));
+        Iter { item: Item::Pair(index.into(), iter.item.into()), ..iter }
+    }
+
+    pub(crate) fn zip(&mut self, left: Iter, right: Iter) -> Iter {
+        let (left, right) = (self.dense(left), self.dense(right));
+        Iter {
+            any: self.binary(BinaryOp::And, left.any, right.any),
+            last: self.binary(BinaryOp::Min, left.last, right.last),
+            step: ONE,
+            item: Item::Pair(left.item.into(), right.item.into()),
+        }
+    }
+
+    pub(crate) fn item(&mut self, iter: &Iter, counter: Operand) -> Node {
+        self.item_at(&iter.item, counter)
+    }
+
+    fn item_at(&mut self, item: &Item, counter: Operand) -> Node {
+        match item {
+            Item::Number(start, max) => {
+                let counter = self.cast(counter, self.type_of(*start));
+                let number = self.add(*start, counter);
+                Node::Scalar(self.assume(number, *max))
+            }
+            Item::Element(first) => Node::Memory(self.advance(*first, counter)).reference(),
+            Item::Copied(item) => {
+                let reference = self.item_at(item, counter);
+                self.value(&reference)
+            }
+            Item::Scaled(item, step) => {
+                let counter = self.mul(counter, *step);
+                self.item_at(item, counter)
+            }
+            Item::Reversed(item, last) => {
+                let counter = self.sub(*last, counter);
+                self.item_at(item, counter)
+            }
+            Item::Pair(left, right) => Node::record([
+                ("0", self.item_at(left, counter)),
+                ("1", self.item_at(right, counter)),
+            ]),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! Loops: decides how often a body is traced, and wires up what lies between the copies.
+
+use super::{Iter, LabelId, Node, Tracer};
+use crate::ir::{BlockId, Comparison, Op, Operand, Reg, Terminator, Type};
+
+/// `#[unroll]` refuses a loop that may take more turns.
+const MOST_UNROLLED_TURNS: u64 = 1 << 16;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Unroll {
+    Fully,
+    /// This many copies of the body.
+    By(u64),
+}
+
+/// Hands out the item for each copy of a loop's body.
+pub(crate) struct Turns {
+    /// Where `break` goes. The caller places it.
+    pub(crate) exit: LabelId,
+    /// Where `continue` goes.
+    pub(crate) again: LabelId,
+    plan: Plan,
+    copies: u64,
+    traced: u64,
+}
+
+enum Plan {
+    /// `loop` and `while`, with the first of the conditions inside.
+    Endless { header: Option<BlockId>, conditions: usize },
+    /// One copy for each turn.
+    Unrolled { iter: Iter, step: u64 },
+    /// `exact` says that the loop can end only after the last copy.
+    Counted { iter: Iter, header: Option<BlockId>, counter: Reg, exact: bool },
+}
+
+impl Turns {
+    pub(crate) fn endless(tracer: &mut Tracer) -> Self {
+        let (exit, again) = (tracer.label(), tracer.label());
+        let plan =
+            Plan::Endless { header: tracer.open_header(), conditions: tracer.conditions.len() };
+        Self { exit, again, plan, copies: 1, traced: 0 }
+    }
+
+    pub(crate) fn over(tracer: &mut Tracer, iter: Iter, unroll: Unroll) -> Self {
+        let (exit, again) = (tracer.label(), tracer.label());
+        tracer.jump_unless(exit, iter.any);
+        let step = iter.step.bits().filter(|&step| step > 0);
+        let most = step.map(|step| (tracer.max(iter.last) / step).saturating_add(1));
+        let wanted = match unroll {
+            Unroll::Fully => MOST_UNROLLED_TURNS,
+            Unroll::By(copies) => copies.clamp(1, MOST_UNROLLED_TURNS),
+        };
+        if let (Some(step), Some(copies)) = (step, most.filter(|&most| most <= wanted)) {
+            return Self { exit, again, plan: Plan::Unrolled { iter, step }, copies, traced: 0 };
+        }
+        if unroll == Unroll::Fully {
+            tracer.refuse(
+                "`#[unroll]` needs bounds that are known before the launch and at most 65536 \
+                 turns; write `#[unroll(4)]` to unroll by a factor",
+            );
+        }
+        let small = tracer.max(iter.last).max(tracer.max(iter.step)) <= u32::MAX.into();
+        let ty = if small { Type::U32 } else { Type::U64 };
+        let counter = tracer.register(ty);
+        tracer.emit(Op::Move { dst: counter, src: Operand::constant(ty, 0) });
+        let exact = iter.last.bits().and(most).is_some_and(|turns| turns % wanted == 0);
+        let plan = Plan::Counted { iter, header: tracer.open_header(), counter, exact };
+        Self { exit, again, plan, copies: wanted, traced: 0 }
+    }
+
+    /// Ends the copy before, and gives the next one's item if there is to be one.
+    pub(crate) fn next(&mut self, tracer: &mut Tracer) -> Option<Node> {
+        let copy = self.traced;
+        self.traced += 1;
+        if copy > 0 {
+            tracer.arrive(self.again);
+        }
+        if !tracer.spend(1) {
+            return None;
+        }
+        let done = copy == self.copies;
+        match &self.plan {
+            Plan::Endless { header, conditions } if done => {
+                tracer.close_loop(*header, Some(*conditions));
+                None
+            }
+            Plan::Endless { .. } => Some(Node::unit()),
+            Plan::Unrolled { .. } if done => None,
+            Plan::Unrolled { iter, step } => {
+                let counter = Tracer::usize(copy * step);
+                let inside = tracer.compare(Comparison::Le, counter, iter.last);
+                tracer.jump_unless(self.exit, inside).then(|| tracer.item(iter, counter))
+            }
+            Plan::Counted { iter, header, counter, exact } => {
+                let ty = tracer.type_of((*counter).into());
+                let first_condition = tracer.conditions.len();
+                // An exact loop steps its counter once a trip, and its copies add constants.
+                let lead = |copy: u64| match exact {
+                    true => copy.wrapping_mul(iter.step.bits().unwrap_or(0)),
+                    false => 0,
+                };
+                if copy > 0 && (done || !exact) {
+                    let (last, step) = (tracer.cast(iter.last, ty), tracer.cast(iter.step, ty));
+                    let now = tracer.copy((*counter).into());
+                    let now = tracer.add(now, Operand::constant(ty, lead(copy - 1)));
+                    let more = if step.bits() == Some(1) {
+                        tracer.compare(Comparison::Ne, now, last)
+                    } else {
+                        let left = tracer.sub(last, now);
+                        tracer.compare(Comparison::Ge, left, step)
+                    };
+                    let src = tracer.add(now, step);
+                    tracer.emit(Op::Move { dst: *counter, src });
+                    tracer.jump_unless(self.exit, more);
+                }
+                if done {
+                    let varies = iter.last.bits().is_none();
+                    tracer.close_loop(*header, varies.then_some(first_condition));
+                    return None;
+                }
+                let now = tracer.copy((*counter).into());
+                let now = tracer.cast(now, Type::U64);
+                let now = tracer.add(now, Tracer::usize(lead(copy)));
+                let now = tracer.assume(now, tracer.max(iter.last));
+                Some(tracer.item(iter, now))
+            }
+        }
+    }
+}
+
+impl Tracer {
+    pub(crate) fn open_header(&mut self) -> Option<BlockId> {
+        let header = BlockId(self.code.blocks.len() as u32);
+        self.close_block(Terminator::Jump(header))?;
+        Some(self.open_block())
+    }
+
+    /// Jumps back to the header. If the conditions from `deciders` on decide when the loop ends,
+    /// a poll comes first; [`finish`](Self::finish) drops it where it proves needless.
+    pub(crate) fn close_loop(&mut self, header: Option<BlockId>, deciders: Option<usize>) {
+        let (Some(header), Some(latch)) = (header, self.current) else { return };
+        if let Some(first) = deciders {
+            self.emit(Op::Poll);
+            self.polls.push((latch, first..self.conditions.len()));
+        }
+        self.close_block(Terminator::Jump(header));
+    }
+}

@@ -1,0 +1,28 @@
+//! Builds IR while the traced twin of a kernel runs on the host.
+//!
+//! This layer is dynamically typed: rustc has already checked the user's original function, and
+//! [`Val`](crate::Val) carries the types that literals and casts need. Nothing here panics or
+//! returns an error. The first error is kept, the trace goes dead as it does after a `return`,
+//! and every later step gives [`Node::Never`].
+
+mod arith;
+mod atomic;
+mod finish;
+mod flow;
+mod fragment;
+mod iter;
+mod loops;
+mod memory;
+mod node;
+mod place;
+mod tracer;
+mod words;
+
+pub(crate) use atomic::Access;
+pub(crate) use flow::LabelId;
+pub(crate) use fragment::Fragment;
+pub(crate) use iter::Iter;
+pub(crate) use loops::{Turns, Unroll};
+pub(crate) use node::{Node, Place, Run};
+pub use tracer::Loc;
+pub(crate) use tracer::{Target, Tracer, record, with};

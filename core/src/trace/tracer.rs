@@ -1,0 +1,267 @@
+//! The state of one trace, and the thread-local slot through which the twin reaches it.
+
+use std::{
+    cell::RefCell,
+    sync::atomic::{AtomicU32, Ordering},
+};
+
+use rustc_hash::FxHashMap;
+
+use super::{Node, flow::Edge};
+use crate::{
+    Error, SourceSite,
+    backend::Capabilities,
+    element::Layout,
+    ir::{
+        Array, AtomicOp, Block, BlockId, Inst, Op, Operand, Reg, Site, SiteId, Special, Terminator,
+        Type,
+    },
+    launch::Bindings,
+};
+
+/// Tracing stops with an error beyond this many steps, long before memory runs out.
+const MOST_STEPS: usize = 4_000_000;
+
+/// A file, a line and a column of the user's source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Loc(pub &'static str, pub u32, pub u32);
+
+/// What a trace is specialised for.
+#[derive(Clone, Copy)]
+pub(crate) struct Target {
+    pub(crate) block_size: [u32; 3],
+    /// Whether the grid has one dimension.
+    pub(crate) flat_grid: bool,
+    pub(crate) narrowest_atomic: u32,
+    pub(crate) native_atomic: fn(AtomicOp, Type) -> bool,
+}
+
+impl Target {
+    pub(crate) fn new(capabilities: &Capabilities, block_size: [u32; 3], flat_grid: bool) -> Self {
+        let Capabilities { narrowest_atomic, native_atomic, .. } = *capabilities;
+        Self { block_size, flat_grid, narrowest_atomic, native_atomic }
+    }
+}
+
+impl Default for Target {
+    fn default() -> Self {
+        Self {
+            block_size: [1; 3],
+            flat_grid: true,
+            narrowest_atomic: 1,
+            native_atomic: |_, _| true,
+        }
+    }
+}
+
+/// A value of the launch. Each is read once, at the kernel's start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Input {
+    Argument(u32),
+    Special(Special),
+}
+
+/// The IR so far.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Code {
+    pub(crate) registers: Vec<Type>,
+    pub(crate) arrays: Vec<Array>,
+    pub(crate) blocks: Vec<Block>,
+    pub(crate) sites: Vec<Site>,
+    pub(crate) inputs: Vec<(Input, Reg)>,
+}
+
+#[derive(Default)]
+pub(crate) struct Tracer {
+    pub(crate) target: Target,
+    pub(crate) code: Code,
+    /// The launch's arguments. Tracing a closure adds what it captures.
+    pub(crate) bindings: Bindings,
+    /// Whether a host value becomes an argument, as in a closure, and not a constant.
+    pub(crate) captures: bool,
+    /// The open block, or none where no thread can get.
+    pub(crate) current: Option<BlockId>,
+    pub(crate) error: Option<Error>,
+    /// Tells this trace's values from those that a closure kept from another.
+    pub(crate) id: u32,
+    pub(crate) values: Vec<Node>,
+    /// For each register, a bound on its bits.
+    pub(crate) maxima: Vec<u64>,
+    pub(crate) labels: Vec<Vec<(Edge, Node)>>,
+    /// The condition of every branch so far.
+    pub(crate) conditions: Vec<Reg>,
+    /// Each block that ends in a poll, with the conditions that decide whether its loop ends.
+    pub(crate) polls: Vec<(BlockId, std::ops::Range<usize>)>,
+    pub(crate) loc: Option<Loc>,
+    /// For each open call, where it was made.
+    pub(crate) calls: Vec<(Option<Loc>, Option<SiteId>)>,
+    /// Set inside a built-in method, whose faults belong to the user's line.
+    pub(crate) pinned: bool,
+    site_ids: FxHashMap<(Loc, Option<SiteId>), SiteId>,
+    steps: usize,
+}
+
+thread_local! {
+    static ACTIVE: RefCell<Option<Tracer>> = const { RefCell::new(None) };
+}
+
+/// Works on this thread's trace. With none, the step is taken in a dead one and has no effect.
+///
+/// `step` must not run the user's code, which would come back here.
+pub(crate) fn with<R>(step: impl FnOnce(&mut Tracer) -> R) -> R {
+    ACTIVE.with_borrow_mut(|active| match active {
+        Some(tracer) => step(tracer),
+        None => step(&mut Tracer::default()),
+    })
+}
+
+/// Runs `twin` with `tracer` active. A trace may start inside another, and `twin` may panic.
+pub(crate) fn record<R>(tracer: Tracer, twin: impl FnOnce() -> R) -> (Tracer, R) {
+    struct Restore(Option<Tracer>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            ACTIVE.set(self.0.take());
+        }
+    }
+    let _outer = Restore(ACTIVE.replace(Some(tracer)));
+    let result = twin();
+    (ACTIVE.take().unwrap_or_default(), result)
+}
+
+impl Tracer {
+    pub(crate) fn new(target: Target, bindings: Bindings) -> Self {
+        static NEXT: AtomicU32 = AtomicU32::new(1);
+        let id = NEXT.fetch_add(1, Ordering::Relaxed);
+        let mut tracer = Self { target, bindings, id, ..Self::default() };
+        tracer.open_block();
+        tracer
+    }
+
+    pub(crate) fn alive(&self) -> bool {
+        self.current.is_some()
+    }
+
+    /// Ends the trace with an error, unless it has one.
+    pub(crate) fn abort(&mut self, error: Error) -> Node {
+        self.error.get_or_insert(error);
+        self.current = None;
+        Node::Never
+    }
+
+    /// Refuses what the user wrote at the current line, if a thread can get there.
+    pub(crate) fn refuse(&mut self, message: &str) -> Node {
+        if !self.alive() {
+            return Node::Never;
+        }
+        let site = self.site();
+        let site = SourceSite::resolve(&self.code.sites, site);
+        self.abort(Error::Unsupported { message: message.into(), site })
+    }
+
+    /// Counts work towards the limit, and says whether the trace goes on.
+    pub(crate) fn spend(&mut self, steps: usize) -> bool {
+        self.steps = self.steps.saturating_add(steps);
+        if self.steps > MOST_STEPS {
+            self.refuse("the kernel is too large; unroll less, and pass large arrays by reference");
+        }
+        self.alive()
+    }
+
+    pub(crate) fn move_to(&mut self, loc: Loc) {
+        if !self.pinned {
+            self.loc = Some(loc);
+        }
+    }
+
+    /// The current line, as reached through the open calls.
+    pub(crate) fn site(&mut self) -> SiteId {
+        let loc = self.loc.unwrap_or(Loc("<kernel entry>", 1, 1));
+        let caller = self.calls.last().and_then(|call| call.1);
+        let sites = &mut self.code.sites;
+        *self.site_ids.entry((loc, caller)).or_insert_with(|| {
+            sites.push(Site { file: loc.0.into(), line: loc.1, column: loc.2, caller });
+            SiteId(sites.len() as u32 - 1)
+        })
+    }
+
+    pub(crate) fn register(&mut self, ty: Type) -> Reg {
+        self.code.registers.push(ty);
+        self.maxima.push(ty.mask());
+        Reg(self.code.registers.len() as u32 - 1)
+    }
+
+    pub(crate) fn type_of(&self, operand: Operand) -> Type {
+        match operand {
+            Operand::Reg(reg) => self.code.registers[reg.0 as usize],
+            Operand::Const(constant) => constant.ty,
+        }
+    }
+
+    pub(crate) fn emit(&mut self, op: Op) {
+        self.spend(1);
+        if let Some(block) = self.current {
+            self.emit_in(block, op);
+        }
+    }
+
+    pub(crate) fn emit_in(&mut self, block: BlockId, op: Op) {
+        let site = self.site();
+        self.code.blocks[block.0 as usize].insts.push(Inst { op, site });
+    }
+
+    /// Emits an instruction into a register that nothing else writes.
+    pub(crate) fn compute(&mut self, ty: Type, op: impl FnOnce(Reg) -> Op) -> Operand {
+        let dst = self.register(ty);
+        self.emit(op(dst));
+        dst.into()
+    }
+
+    pub(crate) fn open_block(&mut self) -> BlockId {
+        let id = BlockId(self.code.blocks.len() as u32);
+        let site = self.site();
+        self.code.blocks.push(Block { insts: Vec::new(), terminator: Terminator::Exit, site });
+        self.current = Some(id);
+        id
+    }
+
+    /// Ends the open block, and gives it.
+    pub(crate) fn close_block(&mut self, terminator: Terminator) -> Option<BlockId> {
+        let id = self.current.take()?;
+        let site = self.site();
+        let block = &mut self.code.blocks[id.0 as usize];
+        (block.terminator, block.site) = (terminator, site);
+        Some(id)
+    }
+
+    pub(crate) fn input(&mut self, input: Input, ty: Type) -> Reg {
+        if let Some(known) = self.code.inputs.iter().find(|known| known.0 == input) {
+            return known.1;
+        }
+        let reg = self.register(ty);
+        self.code.inputs.push((input, reg));
+        reg
+    }
+
+    pub(crate) fn argument(&mut self, index: u32, ty: Type) -> Operand {
+        self.input(Input::Argument(index), ty).into()
+    }
+
+    /// The value whose numbers are the scalar arguments from `first` on.
+    pub(crate) fn arguments(&mut self, first: u32, layout: &'static Layout) -> Node {
+        let mut next = first;
+        Node::build(layout, 0, &mut |_, ty| {
+            next += 1;
+            self.argument(next - 1, ty)
+        })
+    }
+
+    /// A value of the launch that is at most `max`, as a `usize`.
+    pub(crate) fn special(&mut self, which: Special, max: u32) -> Operand {
+        if max == 0 {
+            return Operand::constant(Type::U64, 0);
+        }
+        let reg = self.input(Input::Special(which), Type::U32);
+        self.maxima[reg.0 as usize] = max.into();
+        self.cast(reg.into(), Type::U64)
+    }
+}

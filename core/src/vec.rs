@@ -1,0 +1,140 @@
+//! A vector in a device's memory.
+
+use std::{fmt, marker::PhantomData, ops::RangeBounds, sync::Arc};
+
+use crate::{
+    AnyBackend, Backend, Device, DeviceSlice, DeviceSliceMut, Element, Error, Result,
+    device::Allocation,
+};
+
+/// A `Vec<T>` in a device's memory. Dropping it returns the memory to the device's pool.
+///
+/// If a kernel that may have written it faults, the vector is marked: reading it gives that fault
+/// until it is wholly overwritten or [`clear_fault`](Self::clear_fault) is called.
+pub struct DeviceVec<T, B = AnyBackend> {
+    /// An error only in a clone that could not be made.
+    pub(crate) allocation: Result<Arc<Allocation>>,
+    device: Device<B>,
+    len: usize,
+    element: PhantomData<T>,
+}
+
+impl<T: Element, B: Backend> DeviceVec<T, B> {
+    pub(crate) fn allocate(device: &Device<B>, len: usize) -> Result<Self> {
+        let allocation = Allocation::new(device.runtime(), len as u128 * size_of::<T>() as u128)?;
+        Ok(Self {
+            allocation: Ok(Arc::new(allocation)),
+            device: device.clone(),
+            len,
+            element: PhantomData,
+        })
+    }
+
+    /// The device that it lives on.
+    pub fn device(&self) -> &Device<B> {
+        &self.device
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there is no element.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// A part of the vector. A range out of bounds is an error of whatever uses the slice.
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> DeviceSlice<'_, T, B> {
+        DeviceSlice::whole(self).slice(range)
+    }
+
+    /// Like [`slice`](Self::slice), to write.
+    pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> DeviceSliceMut<'_, T, B> {
+        DeviceSliceMut::new(self.slice(range))
+    }
+
+    /// Downloads the elements, once the work so far is done.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        self.slice(..).to_vec()
+    }
+
+    /// Downloads one element.
+    pub fn get(&self, index: usize) -> Result<T> {
+        self.slice(..).get(index)
+    }
+
+    /// Writes one element.
+    pub fn set(&mut self, index: usize, value: T) -> Result<()> {
+        self.slice_mut(..).set(index, value)
+    }
+
+    /// Overwrites the vector with as many values from the host.
+    pub fn copy_from_host(&mut self, values: &[T]) -> Result<()> {
+        self.slice_mut(..).copy_from_host(values)
+    }
+
+    /// Sets every element.
+    pub fn fill(&mut self, value: T) -> Result<()> {
+        self.slice_mut(..).fill(value)
+    }
+
+    /// Keeps at most the first `len` elements. The memory stays with the vector.
+    pub fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
+
+    /// Truncates, or appends copies of `value`. On an error the vector is as it was.
+    pub fn resize(&mut self, len: usize, value: T) -> Result<()> {
+        let old = self.len;
+        if len <= old {
+            self.truncate(len);
+            return Ok(());
+        }
+        let capacity = self.allocation.as_ref().map_err(Error::clone)?.capacity;
+        if len.checked_mul(size_of::<T>()).is_some_and(|bytes| bytes <= capacity) {
+            self.len = len;
+            return self.slice_mut(old..).fill(value).inspect_err(|_| self.len = old);
+        }
+        let mut grown = Self::allocate(&self.device, len)?;
+        grown.slice_mut(old..).fill(value)?;
+        if old > 0 {
+            grown.slice_mut(..old).copy_from(self.slice(..))?;
+        }
+        *self = grown;
+        Ok(())
+    }
+
+    /// A copy on the same device.
+    pub fn try_clone(&self) -> Result<Self> {
+        let mut copy = Self::allocate(&self.device, self.len)?;
+        copy.slice_mut(..).copy_from(self.slice(..))?;
+        Ok(copy)
+    }
+
+    /// Makes the vector readable after a fault, with whatever the kernel left in it.
+    pub fn clear_fault(&mut self) {
+        if let Ok(allocation) = &self.allocation {
+            *allocation.health.lock() = Default::default();
+        }
+    }
+}
+
+/// Never panics: if there is no memory for the copy, every use of the clone gives that error.
+/// [`DeviceVec::try_clone`] gives it at once.
+impl<T: Element, B: Backend> Clone for DeviceVec<T, B> {
+    fn clone(&self) -> Self {
+        self.try_clone().unwrap_or_else(|error| Self {
+            allocation: Err(error),
+            device: self.device.clone(),
+            ..*self
+        })
+    }
+}
+
+impl<T, B> fmt::Debug for DeviceVec<T, B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{}; {}] on {:?}", std::any::type_name::<T>(), self.len, self.device)
+    }
+}

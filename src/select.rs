@@ -1,0 +1,62 @@
+//! Chooses the backend of the default device.
+
+use crate::{AnyBackend, Device, Error, Result};
+
+const VARIABLE: &str = "WARPSAFE_BACKEND";
+
+/// The backends in order of preference: the value of the variable, and the feature.
+const BACKENDS: [(&str, &str); 3] = [("cuda", "cuda"), ("cpu", "cpu"), ("sim", "simulator")];
+
+/// The first backend that is compiled in and answers: CUDA, the CPU, the simulator.
+///
+/// The environment variable `WARPSAFE_BACKEND` (`cuda`, `cpu` or `sim`) overrides the choice, so
+/// `WARPSAFE_BACKEND=sim cargo test` checks a whole test suite for races.
+///
+/// Each call gives a new device with its own pool, compiled kernels and faults; clone a
+/// [`Device`] to share it.
+///
+/// # Errors
+///
+/// [`Error::BackendUnavailable`] if the backend that was asked for is missing: there is no silent
+/// fallback. [`Error::InvalidOption`] if the variable names no backend.
+pub fn default_device() -> Result<Device> {
+    let asked = std::env::var_os(VARIABLE).filter(|value| !value.is_empty());
+    let backend = match asked {
+        None => first_available(),
+        Some(value) => match BACKENDS.iter().find(|backend| value == backend.0) {
+            Some(&(_, feature)) => open(feature),
+            None => Err(Error::InvalidOption {
+                name: VARIABLE,
+                value: value.to_string_lossy().into_owned(),
+                expected: "`cuda`, `cpu` or `sim`",
+            }),
+        },
+    };
+    backend.map(Device::new)
+}
+
+fn first_available() -> Result<AnyBackend> {
+    let mut reasons = Vec::new();
+    for (_, feature) in BACKENDS {
+        match open(feature) {
+            Ok(backend) => return Ok(backend),
+            Err(error) => reasons.push(error.to_string()),
+        }
+    }
+    Err(Error::BackendUnavailable { backend: "default".into(), reason: reasons.join("; ") })
+}
+
+fn open(feature: &str) -> Result<AnyBackend> {
+    match feature {
+        #[cfg(feature = "cuda")]
+        "cuda" => crate::Cuda::new().map(AnyBackend::new),
+        #[cfg(feature = "cpu")]
+        "cpu" => crate::Cpu::new().map(AnyBackend::new),
+        #[cfg(feature = "simulator")]
+        "simulator" => Ok(AnyBackend::new(crate::Simulator::default())),
+        _ => Err(Error::BackendUnavailable {
+            backend: feature.into(),
+            reason: format!("warpsafe was built without its `{feature}` feature"),
+        }),
+    }
+}
