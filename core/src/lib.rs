@@ -15,6 +15,7 @@ pub mod ir;
 mod lang;
 mod launch;
 mod number;
+mod operator;
 mod slice;
 mod trace;
 mod vec;
@@ -35,6 +36,7 @@ pub use lang::{
 };
 pub use launch::{Const, Dim3, Grid, IntoDim3, Launch, SliceArg, SliceMutArg};
 pub use number::{Float, Integer, Number};
+pub use operator::{Max, Min, Product, Sum};
 pub use slice::{DeviceSlice, DeviceSliceMut, resolve_range};
 pub use vec::DeviceVec;
 pub use warpsafe_macros::{Element, device_fn, kernel, op};
@@ -42,8 +44,9 @@ pub use warpsafe_macros::{Element, device_fn, kernel, op};
 /// What kernels and the code that launches them need.
 pub mod prelude {
     pub use crate::{
-        Atomic, Backend, Const, Device, DeviceVec, Dim3, Element, Float, Grid, Integer, Local,
-        Number, Ordering, Scope, Shared, Thread, Val, Vectors, device_fn, kernel, op,
+        Atomic, Backend, Const, Device, DeviceVec, Dim3, Element, Float, Grid, Integer, Local, Max,
+        Min, Number, Ordering, Product, Scope, Shared, Sum, Thread, Val, Vectors, device_fn,
+        kernel, op,
     };
 }
 

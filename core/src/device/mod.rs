@@ -85,6 +85,19 @@ impl<B: Backend> Device<B> {
         self.runtime.synchronize()
     }
 
+    /// Checks that a slice lives on this device, for a call that must refuse it before any launch.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::DeviceMismatch`](crate::Error::DeviceMismatch), which names the `argument`.
+    pub fn check_owns<T: Element>(
+        &self,
+        argument: &'static str,
+        slice: crate::DeviceSlice<'_, T, B>,
+    ) -> Result<()> {
+        self.runtime.check_home(argument, &slice.to_span()?)
+    }
+
     /// Gives the memory that the pool holds back to the backend.
     pub fn trim(&self) {
         self.runtime.pool.trim(&*self.backend);

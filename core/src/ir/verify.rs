@@ -144,6 +144,9 @@ impl<'a> Verifier<'a> {
             Op::Special { dst, .. } => self.expect(Type::U32, [dst]),
             Op::Move { dst, src } => all(&[dst.into(), src], |_| true),
             Op::Unary { dst, op, src } => all(&[dst.into(), src], unary_types(op)),
+            Op::Binary { dst, op: op @ (BinaryOp::Shl | BinaryOp::Shr), lhs, rhs } => {
+                self.expect(Type::U32, [rhs]).and(all(&[dst.into(), lhs], binary_types(op)))
+            }
             Op::Binary { dst, op, lhs, rhs } => all(&[dst.into(), lhs, rhs], binary_types(op)),
             Op::MulAdd { dst, a, b, c } => all(&[dst.into(), a, b, c], Type::is_float),
             Op::Compare { dst, lhs, rhs, .. } => {

@@ -1,0 +1,39 @@
+//! Writes a view's elements to memory.
+
+use warpsafe::{DeviceSliceMut, Result, prelude::*};
+
+use crate::{View, tile::Tiling, tuning, view::reader};
+
+/// Overwrites `out`, which must be as long as the view.
+pub(crate) fn collect_into<V: View>(
+    view: &V,
+    out: DeviceSliceMut<'_, V::Item, V::Backend>,
+) -> Result<()> {
+    let (device, len) = (view.device(), view.checked_len()?);
+    let tiling = tuning::COLLECT.tiling(device, size_of::<V::Item>());
+    // SAFETY: the kernel reads only elements below `len`.
+    let item = unsafe { reader(view) };
+    collect_tiles(item, len, out, Const(tiling)).launch(device, tiling.grid(len))
+}
+
+#[kernel]
+fn collect_tiles<T: Element>(
+    t: Thread,
+    item: impl Fn(usize) -> T,
+    len: usize,
+    out: &mut [T],
+    Const(tiling): Const<Tiling>,
+) {
+    tiling.with_tile(t.block_index(), len, |tile| {
+        let out = &mut out[tile.start..tile.start + tile.len];
+        for round in 0..tiling.rounds {
+            let values = tiling.load(t, tile, round, &item);
+            tiling.each_of_round(t, round, |i, place| {
+                if tile.has(place) {
+                    // SAFETY: `out` has the tile's length.
+                    unsafe { *out.get_unchecked_mut(place) = values[i] };
+                }
+            });
+        }
+    });
+}

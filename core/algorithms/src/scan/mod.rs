@@ -1,0 +1,176 @@
+//! Device-wide scans in one pass, by decoupled look-back (Merrill and Garland, 2016).
+
+mod look_back;
+
+use warpsafe::{Result, prelude::*};
+
+use crate::{
+    View,
+    tile::{Tile, Tiling, take_ticket},
+    tuning,
+    view::reader,
+    warp,
+};
+
+/// With `init` the scan is exclusive, and starts from it.
+pub(crate) fn scan<V: View>(
+    view: &V,
+    init: Option<V::Item>,
+    op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+) -> Result<DeviceVec<V::Item, V::Backend>> {
+    let (device, len) = (view.device(), view.checked_len()?);
+    let tiling = tuning::SCAN.tiling(device, size_of::<V::Item>());
+    let mut out = device.scratch(len)?;
+    let mut board = device.zeros::<u64>(1 + tiling.tiles(len) * look_back::words::<V::Item>())?;
+    // SAFETY: the kernel reads only elements below `len`, the length of `out`.
+    let (item, grid) = (unsafe { reader(view) }, tiling.grid(len));
+    let launch = match init {
+        Some(init) => scan_tiles(item, [init], op, &mut out, &mut board, Const(tiling)),
+        None => scan_tiles(item, [], op, &mut out, &mut board, Const(tiling)),
+    };
+    launch.schedule_tested().launch(device, grid)?;
+    Ok(out)
+}
+
+/// `init` has a value if the scan is exclusive. `board` starts as zeros: the ticket, and then what
+/// each tile tells the later ones.
+#[kernel]
+fn scan_tiles<T: Element, const EXCLUSIVE: usize>(
+    t: Thread,
+    item: impl Fn(usize) -> T,
+    init: [T; EXCLUSIVE],
+    op: impl Fn(T, T) -> T,
+    out: &mut [T],
+    board: &[Atomic<u64>],
+    Const(tiling): Const<Tiling>,
+) {
+    let exclusive = EXCLUSIVE > 0;
+    let number = take_ticket(t, &board[0]);
+    let mut of_warps = t.shared_slice::<T>(warp::count(t));
+    tiling.with_tile(number, out.len(), |tile| {
+        let out = &mut out[tile.start..tile.start + tile.len];
+        let mut held = t.local(tiling.items());
+        let total = scan_warp_part(t, tiling, tile, exclusive, &item, &op, &mut held);
+        if t.lane() == 0 {
+            of_warps[t.warp_index()] = total;
+        }
+        // Orders each warp's total before the first warp's reads.
+        t.sync_block();
+        if t.warp_index() == 0 {
+            let whole = |warp| tile.has(tiling.warp_start(t, warp + 1) - 1);
+            totals_to_prefixes(t, &mut of_warps, whole, number, &init, &board[1..], &op);
+        }
+        // Orders the first warp's prefixes before each warp's read.
+        t.sync_block();
+
+        let prefix = of_warps[t.warp_index()];
+        let has_prefix = exclusive || number > 0 || t.warp_index() > 0;
+        tiling.each(t, |i, place| {
+            if tile.has(place) {
+                let value = if exclusive && i == 0 && t.lane() == 0 {
+                    prefix
+                } else if has_prefix {
+                    op(prefix, held[i])
+                } else {
+                    held[i]
+                };
+                held[i] = value;
+            }
+        });
+        tiling.each(t, |i, place| {
+            if tile.has(place) {
+                // SAFETY: `out` has the tile's length.
+                unsafe { *out.get_unchecked_mut(place) = held[i] };
+            }
+        });
+    });
+}
+
+/// Scans this warp's part of the tile on its own into `held`, and gives its total if it is whole.
+/// An exclusive scan leaves the part's first element unspecified.
+#[device_fn]
+fn scan_warp_part<T: Element>(
+    t: Thread,
+    tiling: Tiling,
+    tile: Tile,
+    exclusive: bool,
+    item: impl Fn(usize) -> T,
+    op: impl Fn(T, T) -> T,
+    held: &mut [T],
+) -> T {
+    // The rows so far, combined. The first row ignores it.
+    let mut carry = item(tile.start);
+    for round in 0..tiling.rounds {
+        if round > 0 && !tile.has(tiling.run_start(t, round, 0, 0)) {
+            break;
+        }
+        let mut values = tiling.load(t, tile, round, &item);
+        #[unroll]
+        for row in 0..tiling.rows {
+            let (start, has_carry) =
+                (tiling.run_start(t, round, row, t.lane()), round > 0 || row > 0);
+            let run = &mut values[row * tiling.run..][..tiling.run];
+            #[unroll]
+            for k in 1..run.len() {
+                if tile.has(start + k) {
+                    run[k] = op(run[k - 1], run[k]);
+                }
+            }
+
+            let whole = tile.has(start + (run.len() - 1));
+            let mut through = warp::scan_first(t, run[run.len() - 1], whole, &op);
+            if has_carry && whole {
+                through = op(carry, through);
+            }
+            let below = t.shuffle_up(through, 1);
+            let before = if t.lane() == 0 { carry } else { below };
+            carry = t.shuffle(through, warp::lanes(t) - 1);
+
+            if has_carry || t.lane() > 0 {
+                #[unroll]
+                for k in 0..run.len() {
+                    if tile.has(start + k) {
+                        run[k] = op(before, run[k]);
+                    }
+                }
+            }
+            #[unroll]
+            for k in 0..run.len() {
+                held[(round * tiling.rows + row) * tiling.run + k] = match k {
+                    _ if !exclusive => run[k],
+                    0 => before,
+                    _ => run[k - 1],
+                };
+            }
+        }
+    }
+    carry
+}
+
+/// In one warp: replaces the total of each warp that is `whole` by everything that comes before
+/// it, in this tile and the earlier ones. Where nothing does, the value is unspecified.
+#[device_fn]
+fn totals_to_prefixes<T: Element>(
+    t: Thread,
+    of_warps: &mut [T],
+    whole: impl Fn(usize) -> bool,
+    tile: usize,
+    init: &[T],
+    board: &[Atomic<u64>],
+    op: impl Fn(T, T) -> T,
+) {
+    let (warps, lane) = (of_warps.len(), t.lane());
+    let own = of_warps[lane % warps];
+    let through = warp::scan_first(t, own, lane < warps && whole(lane), &op);
+    let (below, total) = (t.shuffle_up(through, 1), t.shuffle(through, warps - 1));
+    // A tile that is not whole is the last, and nothing waits for it.
+    let (has_earlier, earlier) =
+        look_back::exchange(t, board, tile, whole(warps - 1), total, init, &op);
+    // Orders the other lanes' reads of the totals before they are replaced.
+    t.sync_warp();
+    if lane == 0 {
+        of_warps[0] = earlier;
+    } else if lane < warps && whole(lane - 1) {
+        of_warps[lane] = if has_earlier { op(earlier, below) } else { below };
+    }
+}

@@ -1,0 +1,100 @@
+//! Stable radix sort by Onesweep (Adinets and Merrill, 2022): one read to count every digit, and
+//! then one pass over the data for each.
+
+mod digits;
+mod histogram;
+mod pass;
+
+use warpsafe::{DeviceSliceMut, Error, Result, prelude::*};
+
+use self::digits::RADIX;
+use crate::{View, collect::collect_into, tuning};
+
+/// What can be sorted by radix: every [`Number`]. Floats are in the order of `total_cmp`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a key for sorting",
+    note = "keys are integers, `f32` or `f64`; sort other data with `keys.sort_by_key(&mut data)`"
+)]
+pub trait SortKey: Number {}
+
+impl<T: Number> SortKey for T {}
+
+/// Larger values move once, after their indices have been sorted.
+const LARGEST_CARRIED_VALUE: usize = 16;
+
+pub(crate) fn sort<K: SortKey, B: Backend>(
+    keys: DeviceSliceMut<'_, K, B>,
+    descending: bool,
+) -> Result<()> {
+    let mut nothing = keys.device().scratch::<()>(keys.slice(..).checked_len()?)?;
+    onesweep(keys, nothing.slice_mut(..), descending)
+}
+
+pub(crate) fn sort_by_key<K: SortKey, V: Element, B: Backend>(
+    keys: DeviceSliceMut<'_, K, B>,
+    mut values: DeviceSliceMut<'_, V, B>,
+    descending: bool,
+) -> Result<()> {
+    let (device, len, found) =
+        (keys.device(), keys.slice(..).checked_len()?, values.slice(..).checked_len()?);
+    if found != len {
+        return Err(Error::LengthMismatch { argument: "values", expected: len, found });
+    }
+    device.check_owns("values", values.slice(..))?;
+    if size_of::<V>() <= LARGEST_CARRIED_VALUE {
+        return onesweep(keys, values, descending);
+    }
+    let (unsorted, mut order) = (values.slice(..).to_device_vec()?, device.scratch(len)?);
+    count_up(&mut order).launch(device, Grid::covering(len, 256))?;
+    onesweep(keys, order.slice_mut(..), descending)?;
+    collect_into(&order.map(op!(|from| unsorted[from])), values.slice_mut(..))
+}
+
+#[kernel]
+fn count_up(t: Thread, indices: &mut [usize]) {
+    if t.global_index() < indices.len() {
+        indices[t.global_index()] = t.global_index();
+    }
+}
+
+/// Sorts keys and as many values. It allocates before it moves anything.
+fn onesweep<K: Number, V: Element, B: Backend>(
+    mut keys: DeviceSliceMut<'_, K, B>,
+    mut values: DeviceSliceMut<'_, V, B>,
+    descending: bool,
+) -> Result<()> {
+    let (device, len, passes) =
+        (keys.device(), keys.slice(..).checked_len()?, digits::passes::<K>());
+    if len < 2 {
+        return Ok(());
+    }
+    let counting = tuning::DIGIT_COUNTS.tiling(device, size_of::<K>());
+    let tiling = tuning::SORT_PASS.tiling(device, size_of::<K>() + size_of::<V>());
+    let (mut spare_keys, mut spare_values) = (device.scratch(len)?, device.scratch(len)?);
+    let mut totals = device.zeros::<u64>(passes * RADIX)?;
+    let mut board = device.zeros::<u64>(passes + tiling.tiles(len) * RADIX)?;
+
+    histogram::count_digits(keys.slice(..), &mut totals, Const(descending), Const(counting))
+        .schedule_tested()
+        .launch(device, counting.grid(len))?;
+    let mut from = (keys.slice_mut(..), values.slice_mut(..));
+    let mut to = (spare_keys.slice_mut(..), spare_values.slice_mut(..));
+    for pass in 0..passes as u32 {
+        let (keys, values, order, shape) =
+            (from.0.slice(..), from.1.slice(..), Const(descending), Const(tiling));
+        // SAFETY: all four have `len` elements.
+        unsafe {
+            pass::sort_pass(
+                keys, values, &mut to.0, &mut to.1, &totals, &mut board, pass, order, shape,
+            )
+        }
+        .schedule_tested()
+        .launch(device, tiling.grid(len))?;
+        std::mem::swap(&mut from, &mut to);
+    }
+    if passes % 2 == 1 {
+        to.0.copy_from(from.0.slice(..))?;
+        to.1.copy_from(from.1.slice(..))?;
+    }
+    Ok(())
+}

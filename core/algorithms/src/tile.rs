@@ -1,0 +1,135 @@
+//! How a block's threads divide a tile of consecutive elements.
+
+use warpsafe::prelude::*;
+
+use crate::warp;
+
+/// Each warp has a consecutive part of the tile, which it goes through row by row. A row gives
+/// each lane a run of neighbouring elements, so a warp's accesses are wide and coalesced.
+#[derive(Clone, Copy, Debug, Element)]
+pub(crate) struct Tiling {
+    /// The block's size: one, or whole warps.
+    pub(crate) threads: usize,
+    /// The turns of a loop that is not unrolled.
+    pub(crate) rounds: usize,
+    /// The rows of a round, which are loaded together.
+    pub(crate) rows: usize,
+    /// A power of two.
+    pub(crate) run: usize,
+}
+
+#[device_fn]
+impl Tiling {
+    /// The elements of one thread.
+    pub(crate) fn items(self) -> usize {
+        self.rounds * self.rows * self.run
+    }
+
+    /// The elements of a tile.
+    pub(crate) fn size(self) -> usize {
+        self.threads * self.items()
+    }
+
+    /// Where a warp's part starts in the tile.
+    pub(crate) fn warp_start(self, t: Thread, warp: usize) -> usize {
+        warp * warp::lanes(t) * self.items()
+    }
+
+    /// Where a lane of this warp has its run in a row.
+    pub(crate) fn run_start(self, t: Thread, round: usize, row: usize, lane: usize) -> usize {
+        let runs = (round * self.rows + row) * warp::lanes(t) + lane;
+        self.warp_start(t, t.warp_index()) + runs * self.run
+    }
+
+    /// Calls `visit` with each of this thread's elements of a round: its number in the round, and
+    /// its place in the tile.
+    pub(crate) fn each_of_round(
+        self,
+        t: Thread,
+        round: usize,
+        mut visit: impl FnMut(usize, usize),
+    ) {
+        #[unroll]
+        for row in 0..self.rows {
+            let start = self.run_start(t, round, row, t.lane());
+            #[unroll]
+            for k in 0..self.run {
+                visit(row * self.run + k, start + k);
+            }
+        }
+    }
+
+    /// Like `each_of_round`, for all of this thread's elements.
+    pub(crate) fn each(self, t: Thread, mut visit: impl FnMut(usize, usize)) {
+        for round in 0..self.rounds {
+            self.each_of_round(t, round, |i, place| visit(round * self.rows * self.run + i, place));
+        }
+    }
+
+    /// This thread's elements of a round. Past the end it gets the tile's first element again, so
+    /// that `item` sees real elements only, and no load waits for a branch.
+    pub(crate) fn load<T: Element>(
+        self,
+        t: Thread,
+        tile: Tile,
+        round: usize,
+        item: impl Fn(usize) -> T,
+    ) -> Local<T> {
+        let mut values = t.local(self.rows * self.run);
+        self.each_of_round(t, round, |i, place| {
+            values[i] = item(tile.start + if tile.has(place) { place } else { 0 });
+        });
+        values
+    }
+
+    /// Calls `work` with the tile of this number, which must not be empty. It is traced twice: for
+    /// a whole tile the length is a constant, and every test against it folds away.
+    pub(crate) fn with_tile(self, number: usize, len: usize, mut work: impl FnMut(Tile)) {
+        let start = number * self.size();
+        if len - start >= self.size() {
+            work(Tile { start, len: self.size() });
+        } else {
+            work(Tile { start, len: len - start });
+        }
+    }
+}
+
+impl Tiling {
+    /// The tiles that cover `len` elements.
+    pub(crate) fn tiles(self, len: usize) -> usize {
+        len.div_ceil(self.size())
+    }
+
+    /// A block for each of those.
+    pub(crate) fn grid(self, len: usize) -> Grid {
+        Grid::new(self.tiles(len), self.threads)
+    }
+}
+
+/// The elements of one block.
+#[derive(Clone, Copy, Element)]
+pub(crate) struct Tile {
+    pub(crate) start: usize,
+    pub(crate) len: usize,
+}
+
+#[device_fn]
+impl Tile {
+    /// Whether there is an element at this place.
+    pub(crate) fn has(self, place: usize) -> bool {
+        place < self.len
+    }
+}
+
+/// The next tile's number, for the whole block. Blocks start in any order, so one that waits for
+/// earlier tiles needs this to know that their blocks have started. It includes a barrier.
+#[device_fn]
+pub(crate) fn take_ticket(t: Thread, tickets: &Atomic<u64>) -> usize {
+    let mut ticket = t.shared::<u64, 1>();
+    if t.index() == 0 {
+        ticket[0] = tickets.fetch_add(1, Ordering::Relaxed);
+    }
+    // Orders that write before the reads.
+    t.sync_block();
+    ticket[0] as usize
+}

@@ -1,0 +1,45 @@
+//! Vectors and their slices as views.
+
+use warpsafe::{DeviceSlice, DeviceSliceMut, Result, prelude::*};
+
+use super::{Private, View};
+
+macro_rules! memory_views {
+    ($($memory:ty => $owner:ident($this:ident) $receiver:expr),*) => {$(
+        impl<T: Element, B: Backend> View for $memory {
+            type Item = T;
+            type Backend = B;
+
+            fn device(&self) -> &Device<B> {
+                let $this = self;
+                $owner::device($receiver)
+            }
+
+            fn checked_len(&self) -> Result<usize> {
+                let $this = self;
+                $owner::slice($receiver, ..).checked_len()
+            }
+
+            unsafe fn item(&self, index: Val<usize>, _: Private) -> Val<T> {
+                let $this = self;
+                // SAFETY: the caller promises that the index is inside.
+                unsafe { read($owner::slice($receiver, ..), index) }
+            }
+        }
+    )*};
+}
+
+memory_views!(
+    &DeviceVec<T, B> => DeviceVec(this) this,
+    DeviceSlice<'_, T, B> => DeviceSlice(this) *this,
+    &DeviceSliceMut<'_, T, B> => DeviceSliceMut(this) this
+);
+
+/// # Safety
+///
+/// On the device, `index` is below the length.
+unsafe fn read<T: Element, B: Backend>(input: DeviceSlice<'_, T, B>, index: Val<usize>) -> Val<T> {
+    // SAFETY: the caller promises it.
+    let read = op!(|index: usize| unsafe { *input.get_unchecked(index) });
+    read(index)
+}
