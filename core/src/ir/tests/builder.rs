@@ -64,7 +64,11 @@ impl Builder {
         self.kernel.blocks[from].terminator = Terminator::Branch { condition, yes, no };
     }
 
-    pub(super) fn push(&mut self, op: Op) {
+    /// Adds an instruction. A shift may have a count of any type.
+    pub(super) fn push(&mut self, mut op: Op) {
+        if let Op::Binary { op: BinaryOp::Shl | BinaryOp::Shr, rhs, .. } = &mut op {
+            *rhs = self.cast(Type::U32, *rhs);
+        }
         self.kernel.blocks.last_mut().unwrap().insts.push(Inst { op, site: self.site });
     }
 
