@@ -11,12 +11,14 @@ use syn::{
 };
 
 use crate::{
+    groups::Ungroup,
     original::{self, StripUnroll},
     twin::{self, Twin},
     types::{self, TraceClosures},
 };
 
-pub(crate) fn expand(item: Item) -> Result<TokenStream> {
+pub(crate) fn expand(mut item: Item) -> Result<TokenStream> {
+    Ungroup.visit_item_mut(&mut item);
     match item {
         Item::Fn(function) => free_function(function),
         Item::Impl(block) => impl_block(block),

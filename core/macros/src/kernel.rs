@@ -8,6 +8,7 @@ use syn::{
 };
 
 use crate::{
+    groups::Ungroup,
     original::{self, StripUnroll},
     twin::{self, Twin, generated},
     types::{self, TraceClosures},
@@ -23,7 +24,8 @@ struct Parameter {
     received: TokenStream,
 }
 
-pub(crate) fn expand(item: ItemFn) -> Result<TokenStream> {
+pub(crate) fn expand(mut item: ItemFn) -> Result<TokenStream> {
+    Ungroup.visit_item_fn_mut(&mut item);
     let ItemFn { attrs, vis, sig, block } = &item;
     twin::check_signature(sig)?;
     if let ReturnType::Type(_, ty) = &sig.output {

@@ -5,6 +5,7 @@
 
 mod device_fn;
 mod element;
+mod groups;
 mod kernel;
 mod op;
 mod original;

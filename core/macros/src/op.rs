@@ -11,6 +11,7 @@ use syn::{
 };
 
 use crate::{
+    groups::Ungroup,
     original::{self, StripUnroll},
     twin::{self, Twin, generated},
 };
@@ -22,6 +23,7 @@ pub(crate) fn expand(tokens: TokenStream) -> Result<TokenStream> {
         advice.combine(error);
         advice
     })?;
+    Ungroup.visit_expr_closure_mut(&mut closure);
     let mut twin = Twin::capturing();
     let traced = twin.closure_parts(&closure);
     let preamble = twin.preamble();
