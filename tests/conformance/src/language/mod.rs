@@ -1,0 +1,57 @@
+//! The kernel language, devices and vectors, against plain Rust.
+
+use std::fmt::Debug;
+
+use warpsafe::{Result, prelude::*};
+
+/// Checks that a closure gives the same for each input in `op!` as on the host.
+macro_rules! agree {
+    ($device:expr, $inputs:expr, $($closure:tt)*) => {{
+        let inputs: Vec<_> = $inputs.into_iter().collect();
+        $crate::language::agree($device, &inputs, op!($($closure)*), $($closure)*)
+    }};
+}
+
+pub mod control;
+pub mod numbers;
+
+/// Declares the tests of the kernel language, devices and vectors, given an expression of type
+/// `Option<Subject<B>>`.
+#[macro_export]
+macro_rules! language_tests {
+    ($subject:expr) => {
+        $crate::group!(language, $subject, control, numbers);
+    };
+}
+
+#[kernel]
+fn apply<T: Element, U: Element>(t: Thread, input: &[T], output: &mut [U], f: impl Fn(T) -> U) {
+    let i = t.global_index();
+    if i < input.len() {
+        output[i] = f(input[i]);
+    }
+}
+
+/// The results of a closure on the device.
+fn map<T: Element, U: Element, B: Backend>(
+    device: &Device<B>,
+    inputs: &[T],
+    f: impl Fn(Val<T>) -> Val<U>,
+) -> Result<Vec<U>> {
+    let (input, mut output) = (device.upload(inputs)?, device.scratch::<U>(inputs.len())?);
+    apply(&input, &mut output, f).launch(device, Grid::covering(inputs.len(), 64))?;
+    output.to_vec()
+}
+
+#[track_caller]
+fn agree<T: Element + Debug, U: Element + Debug + PartialEq, B: Backend>(
+    device: &Device<B>,
+    inputs: &[T],
+    on_device: impl Fn(Val<T>) -> Val<U>,
+    on_host: impl Fn(T) -> U,
+) {
+    assert!(!inputs.is_empty());
+    for (&input, found) in inputs.iter().zip(map(device, inputs, on_device).unwrap()) {
+        assert_eq!(found, on_host(input), "the device and the host differ for {input:?}");
+    }
+}

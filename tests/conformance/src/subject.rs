@@ -1,0 +1,59 @@
+//! The device under test, and what a test may know about it.
+
+use std::ops::Deref;
+
+use warpsafe::{Backend, Device, Error, Report, Result};
+
+/// A fresh device to test. It dereferences to that [`Device`].
+pub struct Subject<B> {
+    device: Device<B>,
+    open: fn() -> Device<B>,
+    simulated: bool,
+}
+
+impl<B: Backend> Subject<B> {
+    /// A backend that runs kernels at full speed, and reports a fault after the launch.
+    pub fn native(open: fn() -> Device<B>) -> Self {
+        Self { device: open(), open, simulated: false }
+    }
+
+    /// A backend that interprets kernels: it gets short inputs, and reports from the launch.
+    pub fn simulated(open: fn() -> Device<B>) -> Self {
+        Self { simulated: true, ..Self::native(open) }
+    }
+
+    /// Whether it was made with [`simulated`](Self::simulated).
+    pub fn is_simulated(&self) -> bool {
+        self.simulated
+    }
+
+    /// A second device on the same kind of backend.
+    pub fn another(&self) -> Device<B> {
+        (self.open)()
+    }
+
+    /// The report of a launch that must fault, from wherever this backend has to give it.
+    #[track_caller]
+    pub fn report(&self, launched: Result<()>) -> Report {
+        let reported = match self.simulated {
+            true => launched,
+            false => {
+                launched.expect("the launch itself does not report a fault");
+                self.synchronize()
+            }
+        };
+        self.synchronize().expect("a fault is reported once");
+        match reported {
+            Err(Error::Kernel(report)) => report,
+            other => panic!("expected a fault, but got {other:?}"),
+        }
+    }
+}
+
+impl<B> Deref for Subject<B> {
+    type Target = Device<B>;
+
+    fn deref(&self) -> &Device<B> {
+        &self.device
+    }
+}
