@@ -47,6 +47,7 @@ impl Builder {
             blocks: Vec::new(),
             sites: (0..4).map(site).collect(),
             schedule_tested: false,
+            occupancy: 0,
         };
         let mut builder = Self { kernel, line: 0 };
         builder.array(Storage::Global { argument: 0, align: 16, read_only: false });

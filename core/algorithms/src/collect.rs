@@ -13,7 +13,7 @@ pub(crate) fn collect_into<V: View>(
     let tiling = tuning::COLLECT.tiling(device, size_of::<V::Item>());
     // SAFETY: the kernel reads only elements below `len`.
     let item = unsafe { reader(view) };
-    collect_tiles(item, len, out, Const(tiling)).launch(device, tiling.grid(len))
+    tiling.launch(collect_tiles(item, len, out, Const(tiling)), device, len)
 }
 
 #[kernel]

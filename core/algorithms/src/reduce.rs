@@ -37,9 +37,7 @@ fn reduce_level<V: View>(
     let mut totals = device.scratch(tiling.tiles(len))?;
     // SAFETY: the kernel reads only elements below `len`.
     let item = unsafe { reader(view) };
-    reduce_tiles(item, len, init, op, &mut totals, Const(tiling))
-        .schedule_tested()
-        .launch(device, tiling.grid(len))?;
+    tiling.launch(reduce_tiles(item, len, init, op, &mut totals, Const(tiling)), device, len)?;
     Ok(totals)
 }
 

@@ -1,6 +1,6 @@
 //! How a block's threads divide a tile of consecutive elements.
 
-use warpsafe::prelude::*;
+use warpsafe::{Launch, Result, prelude::*};
 
 use crate::warp;
 
@@ -16,6 +16,8 @@ pub(crate) struct Tiling {
     pub(crate) rows: usize,
     /// A power of two.
     pub(crate) run: usize,
+    /// For [`Launch::occupancy`].
+    pub(crate) occupancy: u32,
 }
 
 #[device_fn]
@@ -89,7 +91,8 @@ impl Tiling {
         if len - start >= self.size() {
             work(Tile { start, len: self.size() });
         } else {
-            work(Tile { start, len: len - start });
+            // The bound lets the tracer compare in 32 bits.
+            work(Tile { start, len: (len - start).min(self.size()) });
         }
     }
 }
@@ -100,9 +103,15 @@ impl Tiling {
         len.div_ceil(self.size())
     }
 
-    /// A block for each of those.
-    pub(crate) fn grid(self, len: usize) -> Grid {
-        Grid::new(self.tiles(len), self.threads)
+    /// Launches a library kernel with a block for each of those.
+    pub(crate) fn launch<B: Backend>(
+        self,
+        kernel: Launch<'_>,
+        device: &Device<B>,
+        len: usize,
+    ) -> Result<()> {
+        let grid = Grid::new(self.tiles(len), self.threads);
+        kernel.schedule_tested().occupancy(self.occupancy).launch(device, grid)
     }
 }
 

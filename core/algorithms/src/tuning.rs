@@ -10,6 +10,8 @@ struct Budget {
     threads: usize,
     /// The bytes of one thread, of one round, and of one run.
     bytes: [usize; 3],
+    /// The blocks to keep on a multiprocessor, or 0 for any number.
+    occupancy: u32,
 }
 
 /// An algorithm's budgets.
@@ -21,34 +23,34 @@ pub(crate) struct Tuning {
 const KIB: usize = 1024;
 
 pub(crate) const COLLECT: Tuning = Tuning {
-    wide: Budget { threads: 256, bytes: [32, 32, 16] },
-    deep: Budget { threads: 1, bytes: [16 * KIB, 32, 32] },
+    wide: Budget { threads: 256, bytes: [32, 32, 16], occupancy: 0 },
+    deep: Budget { threads: 1, bytes: [16 * KIB, 32, 32], occupancy: 0 },
 };
 
 pub(crate) const REDUCE: Tuning = Tuning {
-    wide: Budget { threads: 512, bytes: [128, 128, 16] },
-    deep: Budget { threads: 1, bytes: [64 * KIB, 64, 64] },
+    wide: Budget { threads: 512, bytes: [128, 128, 16], occupancy: 0 },
+    deep: Budget { threads: 1, bytes: [64 * KIB, 64, 64], occupancy: 0 },
 };
 
 pub(crate) const SCAN: Tuning = Tuning {
-    wide: Budget { threads: 256, bytes: [256, 256, 16] },
-    deep: Budget { threads: 1, bytes: [64 * KIB, 32, 32] },
+    wide: Budget { threads: 256, bytes: [256, 256, 16], occupancy: 2 },
+    deep: Budget { threads: 1, bytes: [64 * KIB, 32, 32], occupancy: 0 },
 };
 
 pub(crate) const DIGIT_COUNTS: Tuning = Tuning {
-    wide: Budget { threads: 512, bytes: [1024, 64, 16] },
-    deep: Budget { threads: 1, bytes: [256 * KIB, 16, 16] },
+    wide: Budget { threads: 512, bytes: [1024, 64, 16], occupancy: 0 },
+    deep: Budget { threads: 1, bytes: [256 * KIB, 16, 16], occupancy: 0 },
 };
 
 /// Here an element is a key with its value. A run is one element, which keeps ranking stable.
 pub(crate) const SORT_PASS: Tuning = Tuning {
-    wide: Budget { threads: 384, bytes: [96, 96, 0] },
-    deep: Budget { threads: 1, bytes: [128 * KIB, 16, 0] },
+    wide: Budget { threads: 384, bytes: [96, 96, 0], occupancy: 3 },
+    deep: Budget { threads: 1, bytes: [128 * KIB, 16, 0], occupancy: 0 },
 };
 
 impl Tuning {
     pub(crate) fn tiling<B: Backend>(&self, device: &Device<B>, element_bytes: usize) -> Tiling {
-        let Budget { threads, bytes } = match device.capabilities().tile_shape {
+        let Budget { threads, bytes, occupancy } = match device.capabilities().tile_shape {
             TileShape::Deep => self.deep,
             _ => self.wide,
         };
@@ -57,6 +59,6 @@ impl Tuning {
             bytes.map(|bytes| (bytes / element_bytes.max(4)).max(1));
         let run = 1 << of_run.ilog2();
         let rows = of_round / run;
-        Tiling { threads, rounds: of_thread / (rows * run), rows, run }
+        Tiling { threads, rounds: of_thread / (rows * run), rows, run, occupancy }
     }
 }

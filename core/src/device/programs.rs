@@ -23,7 +23,7 @@ pub(crate) struct Key {
     pub(crate) name: &'static str,
     pub(crate) block_size: [u32; 3],
     pub(crate) flat_grid: bool,
-    pub(crate) schedule_tested: bool,
+    pub(crate) hints: crate::launch::Hints,
     pub(crate) signature: Signature,
 }
 

@@ -100,6 +100,8 @@ pub struct Kernel {
     pub sites: Vec<Site>,
     /// Whether the kernel's own tests explore its schedules, so that a checker may run just one.
     pub schedule_tested: bool,
+    /// How many blocks should fit on one multiprocessor, or 0 to leave it to the compiler.
+    pub occupancy: u32,
 }
 
 /// Where a kernel's shared arrays lie in a block's shared memory.

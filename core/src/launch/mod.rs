@@ -27,7 +27,14 @@ pub struct Launch<'a> {
     name: &'static str,
     twin: fn(&Arguments<'_>),
     bind: Bind<'a>,
-    schedule_tested: bool,
+    hints: Hints,
+}
+
+/// What a launch tells the backend about its kernel. It changes no result.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Hints {
+    pub(crate) schedule_tested: bool,
+    pub(crate) occupancy: u32,
 }
 
 /// What the function that `#[kernel]` writes returns.
@@ -36,7 +43,7 @@ pub fn launch<'a>(
     twin: fn(&Arguments<'_>),
     bind: impl FnOnce(&mut Binder) -> Result<()> + 'a,
 ) -> Launch<'a> {
-    Launch { name, twin, bind: Box::new(bind), schedule_tested: false }
+    Launch { name, twin, bind: Box::new(bind), hints: Hints::default() }
 }
 
 impl Launch<'_> {
@@ -68,7 +75,13 @@ impl Launch<'_> {
     /// Says that the kernel's own tests try many schedules, so that the simulator need not when
     /// it runs as part of someone else's tests. For libraries.
     pub fn schedule_tested(self) -> Self {
-        Self { schedule_tested: true, ..self }
+        Self { hints: Hints { schedule_tested: true, ..self.hints }, ..self }
+    }
+
+    /// Asks a GPU's compiler to use so few registers that this many blocks fit on a
+    /// multiprocessor, like the second argument of CUDA's `__launch_bounds__`. It is only a hint.
+    pub fn occupancy(self, blocks: u32) -> Self {
+        Self { hints: Hints { occupancy: blocks, ..self.hints }, ..self }
     }
 
     fn prepare(
@@ -76,7 +89,7 @@ impl Launch<'_> {
         runtime: &Arc<Runtime>,
         grid: Grid,
     ) -> Result<Option<(Arc<Compiled>, Bindings)>> {
-        let Self { name, twin, bind, schedule_tested } = self;
+        let Self { name, twin, bind, hints } = self;
         let capabilities = runtime.backend.capabilities();
         let target = Target::new(capabilities, grid.block_size(), grid.is_flat());
         let mut binder = Binder::new(target, Bindings::new(runtime.clone()));
@@ -93,7 +106,7 @@ impl Launch<'_> {
             name,
             block_size: target.block_size,
             flat_grid: target.flat_grid,
-            schedule_tested,
+            hints,
             signature: bindings.signature(arguments),
         };
         let compiled = match runtime.programs.find(&key) {
@@ -101,7 +114,7 @@ impl Launch<'_> {
             None => {
                 let tracer = Tracer::new(target, bindings.clone());
                 let (tracer, ()) = record(tracer, || twin(&Arguments(&key.signature.arguments)));
-                let kernel = tracer.finish(name, schedule_tested)?;
+                let kernel = tracer.finish(name, hints)?;
                 limits::check_kernel(&capabilities.limits, &kernel)?;
                 runtime.programs.insert(key, Compiled::new(&*runtime.backend, kernel)?)
             }

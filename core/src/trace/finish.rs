@@ -4,10 +4,11 @@ use super::{Tracer, tracer::Input};
 use crate::{
     Result,
     ir::{Inst, Kernel, Op, Reg, SiteId, Space, passes},
+    launch::Hints,
 };
 
 impl Tracer {
-    pub(crate) fn finish(mut self, name: &'static str, schedule_tested: bool) -> Result<Kernel> {
+    pub(crate) fn finish(mut self, name: &'static str, hints: Hints) -> Result<Kernel> {
         if let Some(error) = self.error {
             return Err(error);
         }
@@ -37,7 +38,8 @@ impl Tracer {
             arrays: code.arrays,
             blocks: code.blocks,
             sites: code.sites,
-            schedule_tested,
+            schedule_tested: hints.schedule_tested,
+            occupancy: hints.occupancy,
         };
         kernel.verify()?;
         passes::optimize(&mut kernel);

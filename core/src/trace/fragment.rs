@@ -56,13 +56,13 @@ impl Tracer {
             }
         };
         let arrays: Vec<ArrayId> = code.arrays.iter().map(|array| self.adopt(array)).collect();
-        let (call, first_site) = (self.site(), self.code.sites.len() as u32);
-        let site = |id: SiteId| SiteId(first_site + id.0);
-        self.code.sites.extend(
-            code.sites
-                .iter()
-                .map(|own| Site { caller: Some(own.caller.map_or(call, site)), ..own.clone() }),
-        );
+        // Calls from one line share their sites, so that their accesses can be merged.
+        let (call, mut sites) = (self.site(), Vec::<SiteId>::new());
+        for own in &code.sites {
+            let caller = Some(own.caller.map_or(call, |caller| sites[caller.0 as usize]));
+            sites.push(self.intern(Site { caller, ..own.clone() }));
+        }
+        let site = |id: SiteId| sites[id.0 as usize];
         for (parameter, &src) in parameters.iter().zip(arguments) {
             self.emit(Op::Move { dst: registers[parameter.0 as usize], src });
         }

@@ -97,7 +97,7 @@ pub(crate) struct Tracer {
     pub(crate) calls: Vec<(Option<Loc>, Option<SiteId>)>,
     /// Set inside a built-in method, whose faults belong to the user's line.
     pub(crate) pinned: bool,
-    site_ids: FxHashMap<(Loc, Option<SiteId>), SiteId>,
+    site_ids: FxHashMap<Site, SiteId>,
     steps: usize,
 }
 
@@ -177,9 +177,13 @@ impl Tracer {
     pub(crate) fn site(&mut self) -> SiteId {
         let loc = self.loc.unwrap_or(Loc("<kernel entry>", 1, 1));
         let caller = self.calls.last().and_then(|call| call.1);
+        self.intern(Site { file: loc.0.into(), line: loc.1, column: loc.2, caller })
+    }
+
+    pub(crate) fn intern(&mut self, site: Site) -> SiteId {
         let sites = &mut self.code.sites;
-        *self.site_ids.entry((loc, caller)).or_insert_with(|| {
-            sites.push(Site { file: loc.0.into(), line: loc.1, column: loc.2, caller });
+        *self.site_ids.entry(site).or_insert_with_key(|site| {
+            sites.push(site.clone());
             SiteId(sites.len() as u32 - 1)
         })
     }

@@ -37,6 +37,7 @@ impl Build {
             blocks: Vec::new(),
             sites: Vec::new(),
             schedule_tested: false,
+            occupancy: 0,
         };
         let mut k = Self { kernel, thread: n(0), block: n(0) };
         k.open();

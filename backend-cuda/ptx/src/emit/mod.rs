@@ -75,10 +75,15 @@ pub fn emit(kernel: &Kernel, target: Target) -> Result<Ptx> {
 
     let entry = entry_name(&kernel.name);
     let [x, y, z] = kernel.block_size;
+    // No GPU holds more than 2048 threads or 32 blocks on a multiprocessor.
+    let occupancy = match kernel.occupancy.min(2048 / kernel.threads().max(64)) {
+        0 => String::new(),
+        blocks => format!(".minnctapersm {blocks}\n"),
+    };
     let text = format!(
         ".version {version}\n.target sm_{sm}\n.address_size 64\n\n{variables}\n\
          .visible .entry {entry}(.param .align 8 .b8 {PARAMETER}[{bytes}])\n\
-         .reqntid {x}, {y}, {z}\n{{\n{registers}{code}}}\n",
+         .reqntid {x}, {y}, {z}\n{occupancy}{{\n{registers}{code}}}\n",
         version = target.version(),
         sm = target.sm(),
         bytes = emitter.parameters.bytes(),

@@ -24,6 +24,7 @@ impl Builder {
             blocks: Vec::new(),
             sites: vec![Site { file: "test.rs".into(), line: 7, column: 1, caller: None }],
             schedule_tested: false,
+            occupancy: 0,
         });
         builder.next_block(Terminator::Exit);
         builder

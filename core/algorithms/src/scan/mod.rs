@@ -23,12 +23,12 @@ pub(crate) fn scan<V: View>(
     let mut out = device.scratch(len)?;
     let mut board = device.zeros::<u64>(1 + tiling.tiles(len) * look_back::words::<V::Item>())?;
     // SAFETY: the kernel reads only elements below `len`, the length of `out`.
-    let (item, grid) = (unsafe { reader(view) }, tiling.grid(len));
+    let item = unsafe { reader(view) };
     let launch = match init {
         Some(init) => scan_tiles(item, [init], op, &mut out, &mut board, Const(tiling)),
         None => scan_tiles(item, [], op, &mut out, &mut board, Const(tiling)),
     };
-    launch.schedule_tested().launch(device, grid)?;
+    tiling.launch(launch, device, len)?;
     Ok(out)
 }
 

@@ -74,22 +74,21 @@ fn onesweep<K: Number, V: Element, B: Backend>(
     let mut totals = device.zeros::<u64>(passes * RADIX)?;
     let mut board = device.zeros::<u64>(passes + tiling.tiles(len) * RADIX)?;
 
-    histogram::count_digits(keys.slice(..), &mut totals, Const(descending), Const(counting))
-        .schedule_tested()
-        .launch(device, counting.grid(len))?;
+    let count =
+        histogram::count_digits(keys.slice(..), &mut totals, Const(descending), Const(counting));
+    counting.launch(count, device, len)?;
     let mut from = (keys.slice_mut(..), values.slice_mut(..));
     let mut to = (spare_keys.slice_mut(..), spare_values.slice_mut(..));
     for pass in 0..passes as u32 {
         let (keys, values, order, shape) =
             (from.0.slice(..), from.1.slice(..), Const(descending), Const(tiling));
         // SAFETY: all four have `len` elements.
-        unsafe {
+        let sort = unsafe {
             pass::sort_pass(
                 keys, values, &mut to.0, &mut to.1, &totals, &mut board, pass, order, shape,
             )
-        }
-        .schedule_tested()
-        .launch(device, tiling.grid(len))?;
+        };
+        tiling.launch(sort, device, len)?;
         std::mem::swap(&mut from, &mut to);
     }
     if passes % 2 == 1 {

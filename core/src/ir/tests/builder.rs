@@ -42,6 +42,7 @@ impl Builder {
             blocks: Vec::new(),
             sites: vec![site(1), site(2)],
             schedule_tested: false,
+            occupancy: 0,
         };
         let mut builder = Self { kernel, site: SiteId(0) };
         builder.begin_block();
