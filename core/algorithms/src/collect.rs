@@ -24,7 +24,7 @@ fn collect_tiles<T: Element>(
     out: &mut [T],
     Const(tiling): Const<Tiling>,
 ) {
-    tiling.with_tile(t.block_index(), len, |tile| {
+    tiling.specialized(tiling.tile(t.block_index(), len), |tiling, tile| {
         let out = &mut out[tile.start..tile.start + tile.len];
         for round in 0..tiling.rounds {
             let values = tiling.load(t, tile, round, &item);

@@ -52,7 +52,7 @@ fn reduce_tiles<T: Element>(
     totals: &mut [T],
     Const(tiling): Const<Tiling>,
 ) {
-    tiling.with_tile(t.block_index(), len, |tile| {
+    tiling.specialized(tiling.tile(t.block_index(), len), |tiling, tile| {
         let of_warp = reduce_warp_part(t, tiling, tile, &item, &op);
         let present = |warp| warp < warp::count(t) && tile.has(tiling.warp_start(t, warp));
         let total = block::reduce_warps(t, of_warp, present, &op);

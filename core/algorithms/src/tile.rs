@@ -84,15 +84,20 @@ impl Tiling {
         values
     }
 
-    /// Calls `work` with the tile of this number, which must not be empty. It is traced twice: for
-    /// a whole tile the length is a constant, and every test against it folds away.
-    pub(crate) fn with_tile(self, number: usize, len: usize, mut work: impl FnMut(Tile)) {
+    /// The tile of this number, which must not be empty.
+    pub(crate) fn tile(self, number: usize, len: usize) -> Tile {
         let start = number * self.size();
-        if len - start >= self.size() {
-            work(Tile { start, len: self.size() });
+        Tile { start, len: (len - start).min(self.size()) }
+    }
+
+    /// Traces `work` twice. For a whole tile the length is a constant, so every test against it
+    /// folds away. The last tile gets shorter rounds, which keep its code small.
+    pub(crate) fn specialized(self, tile: Tile, mut work: impl FnMut(Tiling, Tile)) {
+        if tile.len == self.size() {
+            work(self, Tile { len: self.size(), ..tile });
         } else {
-            // The bound lets the tracer compare in 32 bits.
-            work(Tile { start, len: (len - start).min(self.size()) });
+            let rows = if self.rows.is_multiple_of(2) { 2 } else { 1 };
+            work(Tiling { rounds: self.rounds * self.rows / rows, rows, ..self }, tile);
         }
     }
 }

@@ -33,7 +33,7 @@ pub(crate) const REDUCE: Tuning = Tuning {
 };
 
 pub(crate) const SCAN: Tuning = Tuning {
-    wide: Budget { threads: 256, bytes: [256, 256, 16], occupancy: 2 },
+    wide: Budget { threads: 384, bytes: [192, 192, 16], occupancy: 2 },
     deep: Budget { threads: 1, bytes: [64 * KIB, 32, 32], occupancy: 0 },
 };
 
@@ -44,7 +44,7 @@ pub(crate) const DIGIT_COUNTS: Tuning = Tuning {
 
 /// Here an element is a key with its value. A run is one element, which keeps ranking stable.
 pub(crate) const SORT_PASS: Tuning = Tuning {
-    wide: Budget { threads: 384, bytes: [96, 96, 0], occupancy: 3 },
+    wide: Budget { threads: 256, bytes: [160, 160, 0], occupancy: 3 },
     deep: Budget { threads: 1, bytes: [128 * KIB, 16, 0], occupancy: 0 },
 };
 

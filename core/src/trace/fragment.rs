@@ -60,7 +60,8 @@ impl Tracer {
         let (call, mut sites) = (self.site(), Vec::<SiteId>::new());
         for own in &code.sites {
             let caller = Some(own.caller.map_or(call, |caller| sites[caller.0 as usize]));
-            sites.push(self.intern(Site { caller, ..own.clone() }));
+            let has_line = own.file != super::tracer::ENTRY.0;
+            sites.push(if has_line { self.intern(Site { caller, ..own.clone() }) } else { call });
         }
         let site = |id: SiteId| sites[id.0 as usize];
         for (parameter, &src) in parameters.iter().zip(arguments) {

@@ -26,6 +26,9 @@ const MOST_STEPS: usize = 4_000_000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Loc(pub &'static str, pub u32, pub u32);
 
+/// Stands for a line until the trace has been moved to one.
+pub(super) const ENTRY: Loc = Loc("<kernel entry>", 1, 1);
+
 /// What a trace is specialised for.
 #[derive(Clone, Copy)]
 pub(crate) struct Target {
@@ -175,7 +178,7 @@ impl Tracer {
 
     /// The current line, as reached through the open calls.
     pub(crate) fn site(&mut self) -> SiteId {
-        let loc = self.loc.unwrap_or(Loc("<kernel entry>", 1, 1));
+        let loc = self.loc.unwrap_or(ENTRY);
         let caller = self.calls.last().and_then(|call| call.1);
         self.intern(Site { file: loc.0.into(), line: loc.1, column: loc.2, caller })
     }

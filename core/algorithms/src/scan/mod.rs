@@ -47,7 +47,7 @@ fn scan_tiles<T: Element, const EXCLUSIVE: usize>(
     let exclusive = EXCLUSIVE > 0;
     let number = take_ticket(t, &board[0]);
     let mut of_warps = t.shared_slice::<T>(warp::count(t));
-    tiling.with_tile(number, out.len(), |tile| {
+    tiling.specialized(tiling.tile(number, out.len()), |tiling, tile| {
         let out = &mut out[tile.start..tile.start + tile.len];
         let mut held = t.local(tiling.items());
         let total = scan_warp_part(t, tiling, tile, exclusive, &item, &op, &mut held);

@@ -26,7 +26,7 @@ pub(super) fn count_digits<K: Number>(
     // Orders the zeros before the counting.
     t.sync_block();
 
-    tiling.with_tile(t.block_index(), keys.len(), |tile| {
+    tiling.specialized(tiling.tile(t.block_index(), keys.len()), |tiling, tile| {
         let counters = t.as_atomic(&mut counters);
         for round in 0..tiling.rounds {
             if !tile.has(tiling.run_start(t, round, 0, 0)) {

@@ -7,7 +7,7 @@ use warpsafe::prelude::*;
 
 use super::digits::{self, RADIX};
 use crate::{
-    tile::{Tile, Tiling, take_ticket},
+    tile::{Tiling, take_ticket},
     warp,
 };
 
@@ -43,7 +43,6 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
     let mut sorted_values = t.shared_slice::<V>(tiling.size());
     // For each digit value: what takes a place in the sorted tile to its place in the output.
     let mut shifts = t.shared::<usize, RADIX>();
-    let counter_of = |code| t.warp_index() * RADIX + digits::digit(code, pass);
 
     for i in (t.index()..counters.len()).step_by(t.block_size()) {
         counters[i] = 0;
@@ -53,75 +52,81 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
     let number = take_ticket(t, &tickets[pass as usize]);
     let own_board = &board[number * RADIX..][..RADIX];
 
-    tiling.with_tile(number, keys.len(), |tile| {
-        // Padding has the largest code, so it stays behind the tile's elements.
-        let mut codes = t.local(tiling.items());
+    let tile = tiling.tile(number, keys.len());
+
+    // Padding has the largest code, so it stays behind the tile's elements.
+    let (mut codes, mut held_values) = (t.local(tiling.items()), t.local(tiling.items()));
+    tiling.specialized(tile, |_, tile| {
         tiling.each(t, |i, place| {
+            let from = tile.start + if tile.has(place) { place } else { 0 };
             // SAFETY: the index is in the tile.
-            let key = unsafe { *keys.get_unchecked(tile.start + place_or_first(tile, place)) };
+            let (key, value) = unsafe { (*keys.get_unchecked(from), *values.get_unchecked(from)) };
             codes[i] =
                 if tile.has(place) { digits::encode(key, descending) } else { <K::Bits>::MAX };
+            held_values[i] = value;
         });
-        tiling.each(t, |i, _| {
-            let counter = &t.as_atomic(&mut counters)[counter_of(codes[i])];
-            counter.scope(Scope::Block).fetch_add(1, Ordering::Relaxed);
-        });
-        // Orders the counting before the sums over warps.
-        t.sync_block();
+    });
+    tiling.each(t, |i, _| {
+        let counter =
+            &t.as_atomic(&mut counters)[t.warp_index() * RADIX + digits::digit(codes[i], pass)];
+        counter.scope(Scope::Block).fetch_add(1, Ordering::Relaxed);
+    });
+    // Orders the counting before the sums over warps.
+    t.sync_block();
 
-        let mut counts = t.local(digits::per_thread(t));
-        digits::each(t, |i, digit| {
-            counts[i] = 0;
-            #[unroll]
-            for warp in 0..warp::count(t) {
-                counts[i] += counters[warp * RADIX + digit];
-            }
-            if digit == RADIX - 1 {
-                counts[i] -= (tiling.size() - tile.len) as u32;
-            }
-            if number > 0 {
-                post(&own_board[digit], pass, counts[i] as u64);
-            }
-        });
-        let starts = digits::starts(t, &counts);
-        digits::each(t, |i, digit| {
-            let mut next = starts[i];
-            #[unroll]
-            for warp in 0..warp::count(t) {
-                next += std::mem::replace(&mut counters[warp * RADIX + digit], next);
-            }
-        });
-        // Orders the warps' first places before the ranking.
-        t.sync_block();
-
-        tiling.each(t, |i, place| {
-            let rank = take_rank(t, &mut counters, counter_of(codes[i])) as usize;
-            // SAFETY: the ranks are a permutation of the tile's places, and the index is in the tile.
-            unsafe {
-                *sorted_codes.get_unchecked_mut(rank) = codes[i];
-                *sorted_values.get_unchecked_mut(rank) =
-                    *values.get_unchecked(tile.start + place_or_first(tile, place));
-            }
-        });
-
-        let mut firsts = t.local(digits::per_thread(t));
-        if number == 0 {
-            digits::each(t, |i, digit| firsts[i] = totals[pass as usize * RADIX + digit]);
-            let of_smaller = digits::starts(t, &firsts);
-            digits::each(t, |i, _| firsts[i] = of_smaller[i]);
-        } else {
-            digits::each(t, |i, digit| firsts[i] = look_back(t, board, number, digit, pass));
+    let mut counts = t.local(digits::per_thread(t));
+    digits::each(t, |i, digit| {
+        counts[i] = 0;
+        #[unroll]
+        for warp in 0..warp::count(t) {
+            counts[i] += counters[warp * RADIX + digit];
         }
-        digits::each(t, |i, digit| {
-            post(&own_board[digit], pass, RUNNING | (firsts[i] + counts[i] as u64));
-            // After a fault upstream, waiting threads give up. Then this bound, or the zero that
-            // was written first, keeps the others' writes inside the output.
-            let first = (firsts[i] as usize).min(keys.len() - counts[i] as usize);
-            shifts[digit] = first.wrapping_sub(starts[i] as usize);
-        });
-        // Orders the sorted tile and the shifts before their reads.
-        t.sync_block();
+        if digit == RADIX - 1 {
+            counts[i] -= (tiling.size() - tile.len) as u32;
+        }
+        if number > 0 {
+            post(&own_board[digit], pass, counts[i] as u64);
+        }
+    });
+    let starts = digits::starts(t, &counts);
+    digits::each(t, |i, digit| {
+        let mut next = starts[i];
+        #[unroll]
+        for warp in 0..warp::count(t) {
+            next += std::mem::replace(&mut counters[warp * RADIX + digit], next);
+        }
+    });
+    // Orders the warps' first places before the ranking.
+    t.sync_block();
 
+    tiling.each(t, |i, _| {
+        let rank = take_rank(t, &mut counters, digits::digit(codes[i], pass)) as usize;
+        // SAFETY: the ranks are a permutation of the tile's places.
+        unsafe {
+            *sorted_codes.get_unchecked_mut(rank) = codes[i];
+            *sorted_values.get_unchecked_mut(rank) = held_values[i];
+        }
+    });
+
+    let mut firsts = t.local(digits::per_thread(t));
+    if number == 0 {
+        digits::each(t, |i, digit| firsts[i] = totals[pass as usize * RADIX + digit]);
+        let of_smaller = digits::starts(t, &firsts);
+        digits::each(t, |i, _| firsts[i] = of_smaller[i]);
+    } else {
+        digits::each(t, |i, digit| firsts[i] = look_back(t, board, number, digit, pass));
+    }
+    digits::each(t, |i, digit| {
+        post(&own_board[digit], pass, RUNNING | (firsts[i] + counts[i] as u64));
+        // After a fault upstream, waiting threads give up. Then this bound, or the zero that
+        // was written first, keeps the others' writes inside the output.
+        let first = (firsts[i] as usize).min(keys.len() - counts[i] as usize);
+        shifts[digit] = first.wrapping_sub(starts[i] as usize);
+    });
+    // Orders the sorted tile and the shifts before their reads.
+    t.sync_block();
+
+    tiling.specialized(tile, |tiling, tile| {
         tiling.each(t, |_, place| {
             if tile.has(place) {
                 let code = sorted_codes[place];
@@ -136,15 +141,11 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
     });
 }
 
-#[device_fn]
-fn place_or_first(tile: Tile, place: usize) -> usize {
-    if tile.has(place) { place } else { 0 }
-}
-
 /// Takes the next place from a counter of this warp. Lanes that share one take theirs in order.
 #[device_fn]
-fn take_rank(t: Thread, counters: &mut [u32], counter: usize) -> u32 {
-    let peers = warp::peers(t, (counter % RADIX) as u32, digits::BITS);
+fn take_rank(t: Thread, counters: &mut [u32], digit: usize) -> u32 {
+    let (peers, counter) =
+        (warp::peers(t, digit as u32, digits::BITS), t.warp_index() * RADIX + digit);
     let rank = counters[counter] + (peers & ((1 << t.lane()) - 1)).count_ones();
     // Orders the peers' reads before the last one's write.
     t.sync_warp();
