@@ -43,3 +43,7 @@ pub mod prelude {
     pub use warpsafe_algorithms::{SortKey, View, ViewMut, block, warp};
     pub use warpsafe_core::prelude::*;
 }
+
+#[cfg(all(doctest, feature = "simulator"))]
+#[doc = include_str!("../README.md")]
+struct Readme;
