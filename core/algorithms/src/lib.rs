@@ -12,6 +12,7 @@ extern crate warpsafe_core as warpsafe;
 
 pub mod block;
 mod collect;
+mod edges;
 mod filter;
 mod reduce;
 mod scan;
@@ -21,5 +22,6 @@ mod tuning;
 mod view;
 pub mod warp;
 
+pub use edges::tile_sizes;
 pub use sort::SortKey;
 pub use view::{Map, Slice, View, ViewMut};

@@ -1,0 +1,22 @@
+//! The lengths at which the algorithms change their behaviour, for tests.
+
+use warpsafe::prelude::*;
+
+use crate::{tuning::*, warp};
+
+/// The elements of a run, a row, a round, a thread, a warp and a tile of every algorithm, for
+/// elements of this size, from small to large.
+#[doc(hidden)]
+pub fn tile_sizes<B: Backend>(device: &Device<B>, element_bytes: usize) -> Vec<usize> {
+    let mut sizes = vec![warp::SIZE];
+    for tuning in [COLLECT, REDUCE, SCAN, DIGIT_COUNTS, SORT_PASS] {
+        let tiling = tuning.tiling(device, element_bytes);
+        let lanes = tiling.threads.min(warp::SIZE);
+        let of_lane = [tiling.run, tiling.run * tiling.rows, tiling.items()];
+        sizes.extend(of_lane.into_iter().flat_map(|size| [size, size * lanes]));
+        sizes.extend([tiling.threads, tiling.size()]);
+    }
+    sizes.sort_unstable();
+    sizes.dedup();
+    sizes
+}
