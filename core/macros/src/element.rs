@@ -2,7 +2,10 @@
 
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
-use syn::{Data, DeriveInput, Error, Result, parse_quote, spanned::Spanned};
+use syn::{
+    Data, DeriveInput, Error, Meta, Result, Token, parse_quote, punctuated::Punctuated,
+    spanned::Spanned,
+};
 
 use crate::types::member_name;
 
@@ -14,6 +17,15 @@ pub(crate) fn expand(mut item: DeriveInput) -> Result<TokenStream> {
              store an integer and name its values with constants",
         ));
     };
+    for repr in item.attrs.iter().filter(|attribute| attribute.path().is_ident("repr")) {
+        let options = repr.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)?;
+        if let Some(packed) = options.iter().find(|option| option.path().is_ident("packed")) {
+            return Err(Error::new_spanned(
+                packed,
+                "a GPU cannot access misaligned fields; remove `packed`, or store them as `[u8; N]`",
+            ));
+        }
+    }
     for parameter in item.generics.type_params_mut() {
         parameter.bounds.push(parse_quote!(::warpsafe::__private::Element));
     }

@@ -53,7 +53,8 @@ pub fn device_fn(options: TokenStream, item: TokenStream) -> TokenStream {
 /// Gives a closure the whole kernel language: `op!(|x| if x > limit { limit } else { x })`.
 ///
 /// It may read host values and device vectors from its surroundings. They become arguments of the
-/// launch, so new values compile no new kernel.
+/// launch, so new values compile no new kernel. `op!(name)` makes such a closure of a
+/// `#[device_fn]`.
 #[proc_macro]
 pub fn op(closure: TokenStream) -> TokenStream {
     finish(op::expand(closure.into()))

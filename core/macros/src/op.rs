@@ -1,7 +1,5 @@
 //! `op!`: a closure's twin, with its original inside for rustc to check.
 
-use std::collections::HashSet;
-
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::{
@@ -13,13 +11,24 @@ use syn::{
 use crate::{
     groups::Ungroup,
     original::{self, StripUnroll},
-    twin::{self, Twin, generated},
+    twin::{self, Captures, Twin, generated},
 };
 
 pub(crate) fn expand(tokens: TokenStream) -> Result<TokenStream> {
     let span = tokens.span();
+    if let Ok(path) = syn::parse2(tokens.clone()) {
+        let function = Twin::default().function(&path);
+        return Ok(quote!({
+            #[allow(unused_imports)]
+            use ::warpsafe::__private as __rt;
+            #function
+        }));
+    }
     let mut closure: Box<ExprClosure> = syn::parse2(tokens).map_err(|error| {
-        let mut advice = Error::new(span, "`op!` takes one closure, such as `op!(|x| x > 1)`");
+        let mut advice = Error::new(
+            span,
+            "`op!` takes a closure, as in `op!(|x| x > 1)`, or the name of a `#[device_fn]`",
+        );
         advice.combine(error);
         advice
     })?;
@@ -50,16 +59,19 @@ pub(crate) fn expand(tokens: TokenStream) -> Result<TokenStream> {
 }
 
 /// Gives each captured value the type that it has on the device.
-struct Ghosts(HashSet<*const Expr>);
+struct Ghosts(Captures);
 
 impl Ghosts {
-    /// The twin has parsed and checked a macro's arguments, so only its type matters here.
-    fn stand_in(call: &Macro) -> Expr {
-        match call.path.segments.last().map(|name| name.ident.to_string()).as_deref() {
-            Some("matches" | "cfg") => parse_quote!(::core::convert::identity(true)),
-            Some(name) if name.contains("assert") => parse_quote!(::core::convert::identity(())),
-            _ => parse_quote!(::core::unreachable!()),
-        }
+    /// The twin has parsed and checked a macro's arguments, so what matters here is its type, and
+    /// that the variables in it count as used.
+    fn stand_in(&self, call: &Macro) -> Expr {
+        let used = self.0.in_macros.get(&std::ptr::from_ref(call)).into_iter().flatten();
+        let value = match call.path.segments.last().map(|name| name.ident.to_string()).as_deref() {
+            Some("matches" | "cfg") => quote!(::core::convert::identity(true)),
+            Some(name) if name.contains("assert") => quote!(),
+            _ => quote!(::core::unreachable!()),
+        };
+        parse_quote!({ #(let _ = &#used;)* #value })
     }
 }
 
@@ -68,31 +80,29 @@ impl VisitMut for Ghosts {
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         match expr {
-            _ if self.0.contains(&std::ptr::from_ref(expr)) => {
+            _ if self.0.values.contains(&std::ptr::from_ref(expr)) => {
                 *expr =
                     Expr::Verbatim(quote_spanned!(generated(expr.span())=> __rt::original(&#expr)));
             }
-            Expr::Call(call) if self.0.contains(&std::ptr::from_ref(&*call.func)) => {
+            Expr::Call(call) if self.0.values.contains(&std::ptr::from_ref(&*call.func)) => {
                 call.args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
                 let (closure, arguments) = (&call.func, call.args.iter());
                 *expr = Expr::Verbatim(quote!(__rt::original_call(&#closure, (#(#arguments,)*))));
             }
-            Expr::Macro(call) => *expr = Self::stand_in(&call.mac),
+            Expr::Macro(call) => *expr = self.stand_in(&call.mac),
             _ => visit_mut::visit_expr_mut(self, expr),
         }
     }
 
     fn visit_stmt_mut(&mut self, statement: &mut Stmt) {
         match statement {
-            Stmt::Macro(call) => {
-                *statement = Stmt::Expr(Self::stand_in(&call.mac), call.semi_token)
-            }
+            Stmt::Macro(call) => *statement = Stmt::Expr(self.stand_in(&call.mac), call.semi_token),
             _ => visit_mut::visit_stmt_mut(self, statement),
         }
     }
 
     fn visit_field_value_mut(&mut self, field: &mut FieldValue) {
-        if self.0.contains(&std::ptr::from_ref(&field.expr)) {
+        if self.0.values.contains(&std::ptr::from_ref(&field.expr)) {
             field.colon_token.get_or_insert_default();
         }
         visit_mut::visit_field_value_mut(self, field);

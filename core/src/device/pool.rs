@@ -19,9 +19,11 @@ const CLASSES: usize = (usize::BITS as usize) << STEP_BITS;
 /// The pool may always hold this much, however little was ever live at once.
 const ALWAYS_KEPT: usize = 256 << 20;
 
+/// The free buffers of one size, and that size.
+type Class = (SegQueue<Buffer>, usize);
+
 pub(crate) struct Pool {
-    /// The free buffers of each size class, and that size.
-    classes: Box<[OnceLock<Box<(SegQueue<Buffer>, usize)>>]>,
+    classes: Box<[OnceLock<Box<Class>>]>,
     live: AtomicUsize,
     peak: AtomicUsize,
     pooled: AtomicUsize,

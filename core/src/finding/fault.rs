@@ -21,6 +21,8 @@ pub enum Fault {
     DivisionByZero,
     #[error("division of the smallest integer by -1 overflows")]
     DivisionOverflow,
+    #[error("lane {lane} is not in its own warp mask {mask:#010x}")]
+    OutsideMask { lane: u32, mask: u32 },
     #[error("{message}")]
     Assertion { message: String },
 }
@@ -34,6 +36,7 @@ impl Fault {
             CheckKind::RangeOrder => Self::RangeBackwards { start: first, end: second },
             CheckKind::DivisionByZero => Self::DivisionByZero,
             CheckKind::DivisionOverflow => Self::DivisionOverflow,
+            CheckKind::WarpMask => Self::OutsideMask { lane: first as u32, mask: second as u32 },
             CheckKind::Assertion(message) => Self::Assertion { message: message.to_string() },
         }
     }
@@ -44,6 +47,7 @@ impl Fault {
             Self::IndexOutOfBounds { .. }
             | Self::RangeOutOfBounds { .. }
             | Self::RangeBackwards { .. } => FindingKind::OutOfBounds,
+            Self::OutsideMask { .. } => FindingKind::WarpMask,
             _ => FindingKind::Fault,
         }
     }

@@ -135,6 +135,8 @@ pub enum CheckKind {
     DivisionByZero,
     /// `MIN / -1`; no values.
     DivisionOverflow,
+    /// A lane, and its own warp mask that lacks it.
+    WarpMask,
     /// An assertion with its text; no values.
     Assertion(Cow<'static, str>),
 }

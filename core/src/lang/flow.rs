@@ -5,7 +5,10 @@
 
 use std::marker::PhantomData;
 
-use super::{iter::Iterable, val::Val};
+use super::{
+    chain::{Chain, IntoChain, Steps},
+    val::Val,
+};
 use crate::{
     ir::CheckKind,
     trace::{LabelId, Node, Turns, Unroll, with},
@@ -93,6 +96,8 @@ pub fn assert(condition: Val<bool>, message: &'static str) -> Val<()> {
 pub enum Copies {
     /// Once for each turn.
     All,
+    /// Once for each turn if the turns are few and known, so that arrays can stay in registers.
+    AllIfFew,
     /// This often, which must be a constant.
     Count(Val<usize>),
     /// Once.
@@ -100,42 +105,46 @@ pub enum Copies {
 }
 
 /// A loop whose items are `T`. It yields one for each copy of the body.
-pub struct Loop<T>(Turns, PhantomData<Val<T>>);
+pub struct Loop<'a, T>(Turns, Steps<'a, T>);
 
 /// `loop` and `while`.
-pub fn endless() -> Loop<()> {
-    Loop(with(Turns::endless), PhantomData)
+pub fn endless() -> Loop<'static, ()> {
+    Loop(with(Turns::endless), Box::new(|item, _| item))
 }
 
 /// `for`.
-pub fn for_each<I: Iterable>(copies: Copies, items: Val<I>) -> Loop<I::Item> {
+pub fn for_each<'a, I: IntoChain<'a>>(copies: Copies, items: I) -> Loop<'a, I::Item> {
+    const FEW: u64 = 32;
+    let Chain { source, steps } = items.into_chain();
     let turns = with(|tracer| {
+        let items = source.iter_of(tracer);
+        let few = items.last.bits().is_some_and(|last| last < FEW) && items.step.bits().is_some();
         let unroll = match copies {
             Copies::All => Unroll::Fully,
-            Copies::One => Unroll::By(1),
+            Copies::AllIfFew if few => Unroll::Fully,
+            Copies::One | Copies::AllIfFew => Unroll::By(1),
             Copies::Count(count) => Unroll::By(count.operand(tracer).bits().unwrap_or_else(|| {
                 tracer.refuse("the factor of `#[unroll(..)]` must be known before the launch");
                 1
             })),
         };
-        let items = items.iter_of(tracer);
         Turns::over(tracer, items, unroll)
     });
-    Loop(turns, PhantomData)
+    Loop(turns, steps)
 }
 
-impl<T> Loop<T> {
+impl<T> Loop<'_, T> {
     /// Where `break` and `continue` go.
     pub fn labels<R>(&self) -> (Label<R>, Label<()>) {
         (Label(self.0.exit, PhantomData), Label(self.0.again, PhantomData))
     }
 }
 
-impl<T> Iterator for Loop<T> {
+impl<T> Iterator for Loop<'_, T> {
     type Item = Val<T>;
 
     fn next(&mut self) -> Option<Val<T>> {
         let item: Node = with(|tracer| self.0.next(tracer))?;
-        Some(Val::traced(|_| item))
+        Some((self.1)(Val::traced(|_| item), Label(self.0.again, PhantomData)))
     }
 }

@@ -83,7 +83,8 @@ impl<T> Unlifted<T> for Path<T> {
 #[diagnostic::on_unimplemented(
     message = "`op!` cannot capture a `{Self}`",
     label = "this lives on the host",
-    note = "capture numbers, `Element` types, a `DeviceVec` or a slice of one; upload a `Vec` first"
+    note = "capture numbers, `Element` types, a `DeviceVec` or a slice of one; upload a `Vec` first",
+    note = "to pass a function on, wrap it in a closure: `|x| name(x)`"
 )]
 pub trait Capture {
     /// What the closure's original sees.

@@ -22,7 +22,7 @@ pub struct Items<T>(PhantomData<T>);
 /// What a `for` loop can take.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot loop over `{Self}`",
-    note = "loop over an integer range, an array or a slice, with `rev`, `step_by`, `enumerate` or `zip`"
+    note = "loop over an integer range, an array or a slice"
 )]
 pub trait Iterable {
     /// The items, with references erased.
@@ -129,6 +129,24 @@ impl<I: Iterable> Val<I> {
 
     pub fn copied(self) -> Val<Items<I::Item>> {
         self.adapt(|_, iter| iter.copied())
+    }
+
+    pub fn cloned(self) -> Val<Items<I::Item>> {
+        self.copied()
+    }
+
+    pub fn take(self, count: Val<usize>) -> Val<Items<I::Item>> {
+        self.adapt(|tracer, iter| {
+            let count = count.operand(tracer);
+            tracer.take(iter, count)
+        })
+    }
+
+    pub fn skip(self, count: Val<usize>) -> Val<Items<I::Item>> {
+        self.adapt(|tracer, iter| {
+            let count = count.operand(tracer);
+            tracer.skip(iter, count)
+        })
     }
 
     pub fn rev(self) -> Val<Items<I::Item>> {

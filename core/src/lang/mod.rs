@@ -6,6 +6,7 @@
 //! docs, and once on `Val`.
 
 pub(crate) mod atomic;
+mod chain;
 pub(crate) mod flow;
 pub(crate) mod host;
 pub(crate) mod iter;

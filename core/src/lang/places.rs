@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::val::Val;
 use crate::{
     Element,
-    trace::{Loc, Node, with},
+    trace::{Loc, Node, Tracer, with},
 };
 
 /// Moves to a line of the user's source.
@@ -45,13 +45,29 @@ macro_rules! step {
     };
 }
 
+/// What a method of the twin can give: a `Val`, or a chain of iterators.
+pub trait Traced {
+    /// Applies a step to a `Val`, and leaves anything else as it is.
+    fn step(self, step: impl FnOnce(Val<()>) -> Val<()>) -> Self;
+}
+
+impl<T> Traced for Val<T> {
+    fn step(self, step: impl FnOnce(Val<()>) -> Val<()>) -> Self {
+        step(self.retyped()).retyped()
+    }
+}
+
 /// `let mut name = value;`
 pub fn declare<T>(value: Val<T>, name: &'static str) -> Val<T> {
     named(step!(value, |tracer, node| tracer.declare(&node)), name)
 }
 
 /// Gives a new shared or local array the name of the variable that first holds it.
-pub fn named<T>(value: Val<T>, name: &'static str) -> Val<T> {
+pub fn named<T: Traced>(value: T, name: &'static str) -> T {
+    value.step(|value| name_array(value, name))
+}
+
+fn name_array(value: Val<()>, name: &'static str) -> Val<()> {
     with(|tracer| {
         if let Node::Run(run) = value.node(tracer)
             && let Some(array) = tracer.code.arrays.get_mut(run.first.at.array.0 as usize)
@@ -101,7 +117,11 @@ pub fn deref<T>(reference: Val<T>) -> Val<T> {
 }
 
 /// A method's receiver. Rust reads a by-value one before the arguments, which may change it.
-pub fn receiver<T>(place: Val<T>) -> Val<T> {
+pub fn receiver<T: Traced>(place: T) -> T {
+    place.step(with_value_now)
+}
+
+fn with_value_now(place: Val<()>) -> Val<()> {
     step!(place, |tracer, node| match tracer.referent(&node) {
         Node::Memory(place) if place.layout.is_scalar() => {
             Node::Receiver(Rc::new((Node::Memory(place), tracer.load(place))))
@@ -138,7 +158,7 @@ pub fn field<T, F>(record: Val<T>, name: &'static str, _: fn(&T) -> &F) -> Val<F
 pub fn destructured<W, T>(whole: Val<W>, part: Val<T>) -> Val<T> {
     step!(part, |tracer, node| match whole.node(tracer) {
         Node::Ref(_) => node.reference(),
-        _ => node,
+        _ => tracer.read(&node),
     })
 }
 
@@ -168,11 +188,21 @@ pub fn record<T>(
 /// `[a, b, c]`.
 pub fn array<T: Element, const N: usize>(items: [Val<T>; N]) -> Val<[T; N]> {
     Val::traced(|tracer| {
-        Node::Array(T::LAYOUT, items.iter().map(|item| item.value(tracer)).collect())
+        Node::Array(T::LAYOUT, items.iter().map(|&item| array_item(tracer, item)).collect())
     })
 }
 
 /// `[item; N]`. The array of units carries the length, which may be `_`.
 pub fn repeat<T: Element, const N: usize>(item: Val<T>, _: [(); N]) -> Val<[T; N]> {
-    Val::traced(|tracer| Node::Repeat(T::LAYOUT, Rc::new(item.value(tracer)), N))
+    Val::traced(|tracer| Node::Repeat(T::LAYOUT, Rc::new(array_item(tracer, item)), N))
+}
+
+/// An array holds values, so a write through a reference in it would go to a copy.
+fn array_item<T>(tracer: &mut Tracer, item: Val<T>) -> Node {
+    match item.node(tracer) {
+        node if node.holds_references() => tracer.refuse(
+            "an array in a kernel cannot hold references; store the values or their indices",
+        ),
+        node => tracer.value(&node),
+    }
 }

@@ -20,6 +20,8 @@ use crate::{
 /// `[T]` in the twin, where every type is sized.
 pub struct Slice<T>(PhantomData<T>);
 
+type Halves<T> = (Slice<T>, Slice<T>);
+
 /// What the twin can index.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot index `{Self}`",
@@ -204,7 +206,7 @@ impl<S: Sequence> Val<S> {
         places::borrow(self.element(index, false))
     }
 
-    pub fn split_at(self, middle: Val<usize>) -> Val<(Slice<S::Item>, Slice<S::Item>)> {
+    pub fn split_at(self, middle: Val<usize>) -> Val<Halves<S::Item>> {
         let (left, right) = (slice(self, None, Some(middle)), slice(self, Some(middle), None));
         Val::traced(|tracer| {
             Node::record([
@@ -214,7 +216,7 @@ impl<S: Sequence> Val<S> {
         })
     }
 
-    pub fn split_at_mut(self, middle: Val<usize>) -> Val<(Slice<S::Item>, Slice<S::Item>)> {
+    pub fn split_at_mut(self, middle: Val<usize>) -> Val<Halves<S::Item>> {
         self.split_at(middle)
     }
 

@@ -286,7 +286,7 @@ impl Tracer {
         self.row_major(place, shape)
     }
 
-    fn per_warp(&mut self, op: BinaryOp) -> Operand {
+    pub(super) fn per_warp(&mut self, op: BinaryOp) -> Operand {
         let thread = self.thread_number();
         self.binary(op, thread, Self::usize(WARP_SIZE.into()))
     }

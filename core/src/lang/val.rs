@@ -16,8 +16,8 @@ use crate::{
 pub struct Val<T> {
     id: u32,
     trace: u32,
-    /// A trace belongs to one thread.
-    marker: PhantomData<(fn() -> T, *const ())>,
+    /// A pointer, because a trace belongs to one thread.
+    marker: PhantomData<*const fn() -> T>,
 }
 
 impl<T> Clone for Val<T> {

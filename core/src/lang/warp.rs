@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     Element,
-    ir::{BinaryOp, Op, Operand, ShuffleMode, Type, VoteMode},
+    ir::{BinaryOp, CheckKind, Comparison, Op, Operand, ShuffleMode, Type, VoteMode},
     trace::{Node, Tracer},
 };
 
@@ -14,7 +14,8 @@ intrinsics! {
     /// This thread, with warp operations that involve only the lanes in `mask`. By default they
     /// involve every lane that exists and has not returned.
     ///
-    /// Each lane of the mask must make the same call with the same mask.
+    /// Each lane of the mask must make the same call with the same mask, and a lane that is not
+    /// in its own mask faults.
     fn with_mask(_, mask: u32) -> Thread = |tracer| Node::record([("mask", mask.value(tracer))]);
 
     /// Waits for the lanes of the warp, and orders their accesses: `__syncwarp()`.
@@ -60,9 +61,20 @@ intrinsics! {
     };
 }
 
+/// The mask of a warp operation. On a GPU, one that lacks its caller is undefined, so it faults.
 fn mask_of(tracer: &mut Tracer, thread: Val<Thread>) -> Operand {
     let thread = thread.value(tracer);
-    tracer.scalar(thread.field("mask"), Type::U32)
+    let mask = tracer.scalar(thread.field("mask"), Type::U32);
+    if mask.bits() != Some(u32::MAX.into()) {
+        let lane = tracer.per_warp(BinaryOp::Rem);
+        let count = tracer.cast(lane, Type::U32);
+        let from_own = tracer.binary(BinaryOp::Shr, mask, count);
+        let own = tracer.binary(BinaryOp::And, from_own, Operand::constant(Type::U32, 1));
+        let inside = tracer.compare(Comparison::Ne, own, Operand::constant(Type::U32, 0));
+        let wide = tracer.cast(mask, Type::U64);
+        tracer.check(inside, CheckKind::WarpMask, [lane, wide]);
+    }
+    mask
 }
 
 fn shuffle<T: Element>(

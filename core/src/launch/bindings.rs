@@ -95,7 +95,9 @@ impl Bindings {
         if let Some(runtime) = &self.runtime {
             runtime.check_home(name, &span)?;
         }
-        let known = self.buffers.iter().position(|known| known.span.is(&span));
+        // Two names stay two buffers even if they are equal today, or that would be a new kernel.
+        let known =
+            self.buffers.iter().position(|known| known.name == name && known.span.is(&span));
         let index = known.unwrap_or_else(|| {
             let len = self.push_value(&span.len);
             self.buffers.push(BoundBuffer { span, name, writable, len });

@@ -1,5 +1,6 @@
 //! The numbers of the kernel language.
 
+mod bytes;
 pub(crate) mod float;
 mod integer;
 mod methods;

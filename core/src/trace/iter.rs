@@ -27,6 +27,8 @@ enum Item {
     Scaled(Box<Item>, Operand),
     /// The item at `last - counter`.
     Reversed(Box<Item>, Operand),
+    /// The item at `counter + skipped`.
+    Shifted(Box<Item>, Operand),
     Pair(Box<Item>, Box<Item>),
 }
 
@@ -77,6 +79,23 @@ impl Tracer {
         Iter { item: Item::Reversed(iter.item.into(), iter.last), ..iter }
     }
 
+    pub(crate) fn take(&mut self, iter: Iter, count: Operand) -> Iter {
+        let (iter, counted) = (self.dense(iter), self.count(Self::usize(0), count, false));
+        Iter { item: iter.item.clone(), ..self.zip(iter, counted) }
+    }
+
+    pub(crate) fn skip(&mut self, iter: Iter, count: Operand) -> Iter {
+        let iter = self.dense(iter);
+        let some_left = self.compare(Comparison::Le, count, iter.last);
+        let last = self.sub(iter.last, count);
+        Iter {
+            any: self.binary(BinaryOp::And, iter.any, some_left),
+            last: self.assume(last, self.max(iter.last)),
+            step: ONE,
+            item: Item::Shifted(iter.item.into(), count),
+        }
+    }
+
     pub(crate) fn enumerate(&mut self, iter: Iter) -> Iter {
         let iter = self.dense(iter);
         let index = Item::Number(Self::usize(0), self.max(iter.last));
@@ -115,6 +134,10 @@ impl Tracer {
             }
             Item::Reversed(item, last) => {
                 let counter = self.sub(*last, counter);
+                self.item_at(item, counter)
+            }
+            Item::Shifted(item, skipped) => {
+                let counter = self.add(counter, *skipped);
                 self.item_at(item, counter)
             }
             Item::Pair(left, right) => Node::record([

@@ -139,6 +139,14 @@ impl Node {
         }
     }
 
+    /// Whether this value is a reference or has one among its fields.
+    pub(crate) fn holds_references(&self) -> bool {
+        match self {
+            Self::Record(fields) => fields.iter().any(|field| field.1.holds_references()),
+            _ => matches!(self, Self::Ref(_) | Self::RefCell(_)),
+        }
+    }
+
     /// A field of a record.
     pub(crate) fn field(&self, name: &str) -> &Self {
         let Self::Record(fields) = self else { return &Self::Never };

@@ -7,7 +7,9 @@ use syn::{
     punctuated::Punctuated, spanned::Spanned, token::Comma,
 };
 
-use super::{NO_ENUMS, Twin, at, generated, is_capitalized, is_variant, name_of, refuse, then_at};
+use super::{
+    NO_ENUMS, Twin, at, bare, generated, is_capitalized, is_variant, name_of, refuse, then_at,
+};
 use crate::types;
 
 /// The functions of `std` that have a twin, by module and name.
@@ -48,7 +50,7 @@ impl Twin {
             // In an `op!`, parentheses say that the closure is one of the host's.
             Expr::Paren(_) if self.captures.is_some() => {
                 if let Some(captures) = &mut self.captures {
-                    captures.insert(function);
+                    captures.values.insert(function);
                 }
                 quote_spanned!(generated(span)=> &#function)
             }
@@ -69,7 +71,7 @@ impl Twin {
     }
 
     /// The twin of a function.
-    fn function(&self, path: &ExprPath) -> TokenStream {
+    pub(crate) fn function(&self, path: &ExprPath) -> TokenStream {
         let segments: Vec<_> = path.path.segments.iter().collect();
         let Some((last, owners)) = segments.split_last() else { return TokenStream::new() };
         let (name, generics, span) = (&last.ident, &last.arguments, generated(last.ident.span()));
@@ -128,6 +130,17 @@ impl Twin {
         quote_spanned!(span=> #receiver.#method #turbofish(#(#arguments),*))
     }
 
+    /// The twin of an argument that names a function, as in `fold(0, u32::max)`.
+    fn as_function(&self, argument: &Expr) -> Option<TokenStream> {
+        let Expr::Path(path) = bare(argument) else { return None };
+        let is_value = name_of(argument).is_some_and(|name| {
+            self.captures.is_some() || self.local(name).is_some() || self.generics.contains(name)
+        });
+        let name = &path.path.segments.last()?.ident;
+        let is_lower_case = !name.to_string().contains(char::is_uppercase);
+        (is_lower_case && !is_value).then(|| self.function(path))
+    }
+
     /// The arguments, and whether the last that computes anything moves the trace to the call.
     /// A closure stays unwrapped, so that rustc infers its parameters from the callee.
     fn arguments(
@@ -135,9 +148,11 @@ impl Twin {
         arguments: &Punctuated<Expr, Comma>,
         call: Span,
     ) -> (Vec<TokenStream>, bool) {
-        let last = arguments.iter().rposition(|argument| !self.is_closure(argument));
+        let last = (arguments.iter()).rposition(|argument| {
+            !self.is_closure(argument) && self.as_function(argument).is_none()
+        });
         let values = arguments.iter().enumerate().map(|(position, argument)| {
-            let value = self.value(argument);
+            let value = self.as_function(argument).unwrap_or_else(|| self.value(argument));
             if last == Some(position) { then_at(value, call) } else { quote!(#value) }
         });
         (values.collect(), last.is_some())

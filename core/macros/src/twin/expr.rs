@@ -147,7 +147,7 @@ impl Twin {
         if !self.is_captured(expr) {
             return None;
         }
-        self.captures.as_mut()?.insert(expr);
+        self.captures.as_mut()?.values.insert(expr);
         let name = expr.to_token_stream().to_string().replace(' ', "");
         Some(quote_spanned!(generated(expr.span())=> __rt::Capture::capture(&#expr, #name)))
     }

@@ -204,8 +204,7 @@ impl Twin {
         // A `move` closure has its own copy of each variable that it names.
         let mut copies = TokenStream::new();
         if closure.capture.is_some() {
-            let mut named = Vec::new();
-            names_in(closure.body.to_token_stream(), &mut named);
+            let named = self.locals_in(closure.body.to_token_stream());
             for name in named.iter().filter(|name| self.local(name) == Some(Local::Variable)) {
                 let (text, name) =
                     (name.to_string(), if name == "self" { this() } else { name.clone() });
@@ -215,6 +214,14 @@ impl Twin {
         let (ClosureParts { declared, body, .. }, capture) =
             (self.closure_parts(closure), &closure.capture);
         quote_spanned!(generated(closure.or1_token.span)=> { #copies #capture |#(#declared),*| #body })
+    }
+
+    /// The locals that some tokens may use.
+    pub(super) fn locals_in(&self, tokens: TokenStream) -> Vec<Ident> {
+        let mut names = Vec::new();
+        names_in(tokens, &mut names);
+        names.retain(|name| self.local(name).is_some());
+        names
     }
 
     /// Whether an expression is plainly a closure, or a reference to one.
@@ -233,11 +240,15 @@ fn coerced(is_slice: bool, value: TokenStream) -> TokenStream {
 }
 
 fn names_in(tokens: TokenStream, names: &mut Vec<Ident>) {
+    // A name after one dot is a field or a method; after two it ends a range.
+    let mut dots = 0;
     for token in tokens {
+        let is_dot = matches!(&token, TokenTree::Punct(punct) if punct.as_char() == '.');
         match token {
-            TokenTree::Ident(name) if !names.contains(&name) => names.push(name),
+            TokenTree::Ident(name) if dots != 1 && !names.contains(&name) => names.push(name),
             TokenTree::Group(group) => names_in(group.stream(), names),
             _ => {}
         }
+        dots = if is_dot { dots + 1 } else { 0 };
     }
 }

@@ -13,6 +13,10 @@ impl Twin {
     pub(super) fn macro_call(&mut self, call: &Macro) -> TokenStream {
         let name = call.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
         let span = generated(call.path.span());
+        let variables = self.locals_in(call.tokens.clone());
+        if let Some(captures) = &mut self.captures {
+            captures.in_macros.insert(call, variables);
+        }
         let rewritten = self.detached(|twin| match name.as_str() {
             "assert" | "assert_eq" | "assert_ne" => twin.assertion(call, &name),
             "debug_assert" | "debug_assert_eq" | "debug_assert_ne" => {

@@ -3,8 +3,9 @@
 //! Every expression becomes one of type `Val<T>`, except closures, which stay closures. What the
 //! language lacks becomes a `compile_error!` in place, so one mistake gives one error.
 //!
-//! Syntax alone cannot tell a constant from a binding in a pattern, or a type from a module in a
-//! call. There Rust's naming convention picks the code, which does not compile if it was wrong.
+//! Syntax alone cannot tell a constant from a binding in a pattern, a constant from a function
+//! among arguments, or a type from a module in a call. There Rust's naming convention picks the
+//! code, which does not compile if it was wrong.
 
 mod calls;
 mod expr;
@@ -13,13 +14,13 @@ mod functions;
 mod macros;
 mod patterns;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 pub(crate) use calls::associated_name;
 pub(crate) use functions::{check_signature, this};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::{Expr, Ident, ext::IdentExt};
+use syn::{Expr, Ident, Macro, ext::IdentExt};
 
 /// The state of rewriting one function or `op!`.
 #[derive(Default)]
@@ -31,11 +32,20 @@ pub(crate) struct Twin {
     /// Where `return` goes. In a kernel's own body it ends the thread.
     returns: Option<functions::Return>,
     generics: Vec<Ident>,
-    /// In an `op!`, the expressions that name something of the host's.
-    captures: Option<HashSet<*const Expr>>,
+    /// Present in an `op!`.
+    captures: Option<Captures>,
     /// Every method that is called.
     methods: BTreeMap<String, Ident>,
     temporaries: usize,
+}
+
+/// What the names in an `op!` turned out to mean, by the address of their syntax.
+#[derive(Clone, Default)]
+pub(crate) struct Captures {
+    /// The expressions that name something of the host's.
+    pub(crate) values: HashSet<*const Expr>,
+    /// The closure's own variables in each macro call.
+    pub(crate) in_macros: HashMap<*const Macro, Vec<Ident>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,10 +62,10 @@ impl Twin {
     }
 
     pub(crate) fn capturing() -> Self {
-        Self { captures: Some(HashSet::new()), ..Self::default() }
+        Self { captures: Some(Captures::default()), ..Self::default() }
     }
 
-    pub(crate) fn into_captures(self) -> HashSet<*const Expr> {
+    pub(crate) fn into_captures(self) -> Captures {
         self.captures.unwrap_or_default()
     }
 
