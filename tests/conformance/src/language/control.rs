@@ -80,7 +80,7 @@ fn refutable(x: u32) -> u32 {
 }
 
 fn let_else_and_let_chains<B: Backend>(device: &Subject<B>) -> Result<()> {
-    agree!(device, 0..40, |x| refutable(x));
+    agree!(device, 0..40, refutable);
     Ok(())
 }
 
@@ -212,6 +212,7 @@ fn bump(counter: &mut usize) -> usize {
     *counter
 }
 
+#[allow(clippy::mut_range_bound, reason = "a range is evaluated once")]
 fn order_of_evaluation<B: Backend>(device: &Subject<B>) -> Result<()> {
     agree!(device, 0..4, |x: usize| {
         let (mut n, mut slots) = (x, [0; 16]);
@@ -267,7 +268,7 @@ fn unrolled(x: u32) -> [u32; 5] {
 }
 
 fn unrolling_changes_nothing<B: Backend>(device: &Subject<B>) -> Result<()> {
-    agree!(device, 0..14, |x| unrolled(x));
+    agree!(device, 0..14, unrolled);
     Ok(())
 }
 

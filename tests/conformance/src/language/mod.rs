@@ -12,15 +12,28 @@ macro_rules! agree {
     }};
 }
 
+pub mod atomics;
+pub mod blocks;
 pub mod control;
+pub mod data;
+pub mod errors;
+pub mod faults;
+pub mod functions;
+pub mod iterators;
 pub mod numbers;
+pub mod random;
+pub mod vectors;
+pub mod warps;
 
 /// Declares the tests of the kernel language, devices and vectors, given an expression of type
 /// `Option<Subject<B>>`.
 #[macro_export]
 macro_rules! language_tests {
     ($subject:expr) => {
-        $crate::group!(language, $subject, control, numbers);
+        $crate::group!(
+            language, $subject, atomics, blocks, control, data, errors, faults, functions,
+            iterators, numbers, random, vectors, warps
+        );
     };
 }
 
@@ -54,4 +67,11 @@ fn agree<T: Element + Debug, U: Element + Debug + PartialEq, B: Backend>(
     for (&input, found) in inputs.iter().zip(map(device, inputs, on_device).unwrap()) {
         assert_eq!(found, on_host(input), "the device and the host differ for {input:?}");
     }
+}
+
+/// Checks that a device still runs a kernel, and has no fault left to report.
+#[track_caller]
+fn assert_works<B: Backend>(device: &Device<B>) {
+    assert_eq!(map(device, &[1u32, 2], |x| x * 3).unwrap(), [3, 6]);
+    device.synchronize().unwrap();
 }

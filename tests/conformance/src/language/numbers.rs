@@ -1,5 +1,7 @@
 //! Every operator, cast and method of every number type, at its edges, against `std`.
 
+#![allow(clippy::cast_abs_to_unsigned, clippy::bool_comparison, reason = "each is under test")]
+
 use std::fmt::Debug;
 
 use warpsafe::{Result, prelude::*};
@@ -128,6 +130,7 @@ macro_rules! integer {
                 $a.pow($b as u32 % 8) => $a.wrapping_pow($b as u32 % 8),
                 $a.wrapping_pow($b as u32), $a.abs_diff($b), $a.midpoint($b),
                 $a.max(1).ilog2(), if $a > 0 { $a.isqrt() } else { 0 },
+                $a.to_le_bytes()[0], $a.to_be_bytes()[0], <$ty>::from_be_bytes($a.to_le_bytes()),
                 $($own)*
             );
             Ok(())
@@ -192,6 +195,7 @@ macro_rules! float {
                     bits(a.round()), bits(a.round_ties_even()), bits(a.sqrt()), bits(a.recip()),
                     bits(a.div_euclid(b)), bits(a.rem_euclid(b)),
                     bits(a.powi(3)) => bits(a * a * a), bits(a.powi(-2)) => bits(1.0 / (a * a)),
+                    bits(<$ty>::from_le_bytes(a.to_be_bytes())),
                     a.is_nan(), a.is_finite(), a.is_infinite(),
                     a.is_sign_negative(), a.is_sign_positive(),
                 );

@@ -1,0 +1,147 @@
+//! Shuffles, votes, match and warp barriers, in whole and partial warps.
+
+use std::fmt::Debug;
+
+use warpsafe::{Result, prelude::*};
+
+use crate::Subject;
+
+#[kernel]
+fn shuffle_all<T: Element>(t: Thread, input: &[T], out: &mut [[T; 5]], by: usize) {
+    let own = input[t.index()];
+    out[t.index()] = [
+        t.shuffle(own, by),
+        t.shuffle(own, t.lane() * 5 + by),
+        t.shuffle_up(own, by),
+        t.shuffle_down(own, by),
+        t.shuffle_xor(own, by),
+    ];
+}
+
+fn shuffle<T: Element + Debug + PartialEq, B: Backend>(
+    device: &Device<B>,
+    make: fn(usize) -> T,
+) -> Result<()> {
+    let input = device.upload(&Vec::from_iter((0..64).map(make)))?;
+    for by in [0, 1, 7, 31, 32, 35] {
+        let mut out = device.scratch(64)?;
+        shuffle_all(&input, &mut out, by).launch(device, Grid::new(1, (8, 4, 2)))?;
+        for (i, found) in out.to_vec()?.into_iter().enumerate() {
+            let (lane, n) = (i % 32, by % 32);
+            let down = if lane + n < 32 { lane + n } else { lane };
+            let from =
+                [n, (lane * 5 + n) % 32, lane.checked_sub(n).unwrap_or(lane), down, lane ^ n];
+            assert_eq!(found, from.map(|from| make(i - lane + from)), "thread {i}, by {by}");
+        }
+    }
+    Ok(())
+}
+
+fn shuffles_move_any_element<B: Backend>(device: &Subject<B>) -> Result<()> {
+    shuffle(device, |i| i as u32)?;
+    shuffle(device, |i| -(i as i8))?;
+    shuffle(device, |i| i as f64 / -3.0)?;
+    shuffle(device, |i| (i % 3 == 0, [-(i as i16); 3], i as f32, u64::MAX / (i as u64 + 1)))
+}
+
+type Votes = (u32, [bool; 4], [u32; 3]);
+
+/// Each lane votes with the lanes of its mask. Threads from `alive` on leave first.
+#[kernel]
+fn vote(t: Thread, out: &mut [Votes], masks: &[u32], alive: usize) {
+    let i = t.index();
+    if i >= alive {
+        return;
+    }
+    let group = t.with_mask(masks[t.lane() % masks.len()]);
+    out[i] = (
+        group.ballot(i % 5 < 2),
+        [group.any(i == 34), group.any(false), group.all(i != 3), group.all(true)],
+        [
+            group.match_any(i as u8 % 3),
+            group.match_any((i as u64 % 4) << 40),
+            group.match_any((i < 9, i as f32 * 0.0)),
+        ],
+    );
+}
+
+fn votes_and_match<B: Backend>(device: &Subject<B>) -> Result<()> {
+    for (threads, alive, groups) in [(64, 64, 1), (45, 45, 1), (64, 37, 1), (1, 1, 1), (45, 40, 3)]
+    {
+        let mask = |group| (group..32).step_by(groups).map(|lane| 1 << lane).sum::<u32>();
+        let masks = device.upload(&Vec::from_iter((0..groups).map(mask)))?;
+        let mut out = device.scratch(alive)?;
+        vote(&mut out, &masks, alive).launch(device, Grid::new(1, threads))?;
+        for (i, found) in out.to_vec()?.into_iter().enumerate() {
+            let lanes = |test: &dyn Fn(usize) -> bool| -> u32 {
+                let peers =
+                    (0..alive).filter(|j| j / 32 == i / 32 && j % 32 % groups == i % 32 % groups);
+                peers.filter(|&j| test(j)).map(|j| 1 << (j % 32)).sum()
+            };
+            let expected = (
+                lanes(&|j| j % 5 < 2),
+                [lanes(&|j| j == 34) != 0, false, lanes(&|j| j == 3) == 0, true],
+                [
+                    lanes(&|j| j % 3 == i % 3),
+                    lanes(&|j| j % 4 == i % 4),
+                    lanes(&|j| (j < 9) == (i < 9)),
+                ],
+            );
+            assert_eq!(found, expected, "thread {i} of {alive} in {threads}");
+        }
+    }
+    Ok(())
+}
+
+#[kernel]
+fn halves(t: Thread, out: &mut [u32]) {
+    let (mut value, mut mail) = (t.index() as u32, t.shared::<u32, 64>());
+    if t.lane() < 16 {
+        let low = t.with_mask(0xffff);
+        for step in 0..4 {
+            value += low.shuffle_xor(value, 1 << step);
+        }
+    } else {
+        mail[t.index()] = value * 2;
+        t.with_mask(0xffff_0000).sync_warp();
+        value = mail[t.index() ^ 15];
+    }
+    t.sync_warp();
+    mail[t.index()] = value;
+    t.sync_warp();
+    out[t.index()] = mail[t.index() ^ 16];
+}
+
+fn parts_of_a_warp_take_their_own_paths<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let mut out = device.zeros(64)?;
+    halves(&mut out).launch(device, Grid::new(1, 64))?;
+    let expected = (0..64).map(|i| if i & 16 == 0 { (i ^ 31) * 2 } else { i / 32 * 512 + 120 });
+    assert_eq!(out.to_vec()?, Vec::from_iter(expected));
+    Ok(())
+}
+
+#[kernel]
+fn drop_out(t: Thread, out: &mut [u32]) {
+    let mut left = t.ballot(true);
+    for round in 0.. {
+        let stays = round < t.lane() % 6;
+        out[t.index()] += left.count_ones();
+        left = t.with_mask(left).ballot(stays);
+        if !stays {
+            break;
+        }
+    }
+}
+
+fn a_mask_shrinks_in_a_loop<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let mut out = device.zeros(20)?;
+    drop_out(&mut out).launch(device, Grid::new(1, 20))?;
+    let left = |round: u32| (0..20).filter(|lane| lane % 6 >= round).count() as u32;
+    assert_eq!(out.to_vec()?, Vec::from_iter((0..20).map(|i| (0..=i % 6).map(left).sum::<u32>())));
+    Ok(())
+}
+
+topic!(language::warps:
+    shuffles_move_any_element, votes_and_match, parts_of_a_warp_take_their_own_paths,
+    a_mask_shrinks_in_a_loop,
+);
