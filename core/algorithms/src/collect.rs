@@ -25,15 +25,8 @@ fn collect_tiles<T: Element>(
     Const(tiling): Const<Tiling>,
 ) {
     tiling.specialized(tiling.tile(t.block_index(), len), |tiling, tile| {
-        let out = &mut out[tile.start..tile.start + tile.len];
-        for round in 0..tiling.rounds {
-            let values = tiling.load(t, tile, round, &item);
-            tiling.each_of_round(t, round, |i, place| {
-                if tile.has(place) {
-                    // SAFETY: `out` has the tile's length.
-                    unsafe { *out.get_unchecked_mut(place) = values[i] };
-                }
-            });
-        }
+        tiling.each_round(t, tile, |round| {
+            tiling.store(t, tile, round, &tiling.load(t, tile, round, &item), out);
+        });
     });
 }

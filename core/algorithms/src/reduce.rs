@@ -33,7 +33,7 @@ fn reduce_level<V: View>(
     op: &impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
 ) -> Result<DeviceVec<V::Item, V::Backend>> {
     let (device, len) = (view.device(), view.checked_len()?);
-    let tiling = tuning::REDUCE.tiling(device, size_of::<V::Item>());
+    let tiling = Tiling { streams: true, ..tuning::REDUCE.tiling(device, size_of::<V::Item>()) };
     let mut totals = device.scratch(tiling.tiles(len))?;
     // SAFETY: the kernel reads only elements below `len`.
     let item = unsafe { reader(view) };
@@ -62,7 +62,7 @@ fn reduce_tiles<T: Element>(
     });
 }
 
-/// The total of this warp's part of the tile, in lane 0.
+/// The total of this warp's part of the tile, in lane 0. Each row is a stream with its own total.
 #[device_fn]
 fn reduce_warp_part<T: Element>(
     t: Thread,
@@ -71,11 +71,8 @@ fn reduce_warp_part<T: Element>(
     item: impl Fn(usize) -> T,
     op: impl Fn(T, T) -> T,
 ) -> T {
-    let mut total = t.local::<T>(1);
-    for round in 0..tiling.rounds {
-        if round > 0 && !tile.has(tiling.run_start(t, round, 0, 0)) {
-            break;
-        }
+    let mut totals = t.local::<T>(tiling.rows);
+    tiling.each_round(t, tile, |round| {
         let mut values = tiling.load(t, tile, round, &item);
         #[unroll]
         for row in 0..tiling.rows {
@@ -83,24 +80,27 @@ fn reduce_warp_part<T: Element>(
             let run = &mut values[row * tiling.run..][..tiling.run];
             reduce_run(run, |k| tile.has(start(t.lane()) + k), &op);
             let of_row = warp::reduce_first(t, run[0], |lane| tile.has(start(lane)), &op);
-            if round == 0 && row == 0 {
-                total[0] = of_row;
+            if round == 0 {
+                totals[row] = of_row;
             } else if t.lane() == 0 && tile.has(start(0)) {
-                total[0] = op(total[0], of_row);
+                totals[row] = op(totals[row], of_row);
             }
         }
+    });
+    if t.lane() == 0 {
+        reduce_run(&mut totals, |row| tile.has(tiling.run_start(t, 0, row, 0)), &op);
     }
-    total[0]
+    totals[0]
 }
 
 /// Combines a run into its first element. A tree lets a processor overlap the operations.
 #[device_fn]
 fn reduce_run<T: Element>(run: &mut [T], present: impl Fn(usize) -> bool, op: impl Fn(T, T) -> T) {
     #[unroll]
-    for level in 0..run.len().ilog2() {
+    for level in 0..run.len().next_power_of_two().ilog2() {
         let span = 1 << level;
         #[unroll]
-        for k in (0..run.len()).step_by(2 * span) {
+        for k in (0..run.len() - span).step_by(2 * span) {
             if present(k + span) {
                 run[k] = op(run[k], run[k + span]);
             }

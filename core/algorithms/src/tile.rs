@@ -16,6 +16,9 @@ pub(crate) struct Tiling {
     pub(crate) rows: usize,
     /// A power of two.
     pub(crate) run: usize,
+    /// Whether a round's rows lie far apart, each going on from where it was in the last round. A
+    /// CPU core reads several such streams faster than one. Otherwise they follow each other.
+    pub(crate) streams: bool,
     /// For [`Launch::occupancy`].
     pub(crate) occupancy: u32,
 }
@@ -39,7 +42,8 @@ impl Tiling {
 
     /// Where a lane of this warp has its run in a row.
     pub(crate) fn run_start(self, t: Thread, round: usize, row: usize, lane: usize) -> usize {
-        let runs = (round * self.rows + row) * warp::lanes(t) + lane;
+        let rows = if self.streams { row * self.rounds + round } else { round * self.rows + row };
+        let runs = rows * warp::lanes(t) + lane;
         self.warp_start(t, t.warp_index()) + runs * self.run
     }
 
@@ -82,6 +86,34 @@ impl Tiling {
             values[i] = item(tile.start + if tile.has(place) { place } else { 0 });
         });
         values
+    }
+
+    /// Writes this thread's elements of a round to their places in `out`, which the tiles cover.
+    pub(crate) fn store<T: Element>(
+        self,
+        t: Thread,
+        tile: Tile,
+        round: usize,
+        values: &[T],
+        out: &mut [T],
+    ) {
+        let out = &mut out[tile.start..tile.start + tile.len];
+        self.each_of_round(t, round, |i, place| {
+            if tile.has(place) {
+                // SAFETY: `out` now has the tile's length.
+                unsafe { *out.get_unchecked_mut(place) = values[i] };
+            }
+        });
+    }
+
+    /// Calls `work` with each round in which this warp has elements, and always with the first.
+    pub(crate) fn each_round(self, t: Thread, tile: Tile, mut work: impl FnMut(usize)) {
+        for round in 0..self.rounds {
+            if round > 0 && !tile.has(self.run_start(t, round, 0, 0)) {
+                break;
+            }
+            work(round);
+        }
     }
 
     /// The tile of this number, which must not be empty.

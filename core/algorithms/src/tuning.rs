@@ -29,12 +29,12 @@ pub(crate) const COLLECT: Tuning = Tuning {
 
 pub(crate) const REDUCE: Tuning = Tuning {
     wide: Budget { threads: 512, bytes: [128, 128, 16], occupancy: 0 },
-    deep: Budget { threads: 1, bytes: [64 * KIB, 64, 64], occupancy: 0 },
+    deep: Budget { threads: 1, bytes: [128 * KIB, 128, 32], occupancy: 0 },
 };
 
 pub(crate) const SCAN: Tuning = Tuning {
     wide: Budget { threads: 384, bytes: [192, 192, 16], occupancy: 2 },
-    deep: Budget { threads: 1, bytes: [64 * KIB, 32, 32], occupancy: 0 },
+    deep: Budget { threads: 1, bytes: [64 * KIB, 16, 16], occupancy: 0 },
 };
 
 pub(crate) const DIGIT_COUNTS: Tuning = Tuning {
@@ -59,6 +59,6 @@ impl Tuning {
             bytes.map(|bytes| (bytes / element_bytes.max(4)).max(1));
         let run = 1 << of_run.ilog2();
         let rows = of_round / run;
-        Tiling { threads, rounds: of_thread / (rows * run), rows, run, occupancy }
+        Tiling { threads, rounds: of_thread / (rows * run), rows, run, streams: false, occupancy }
     }
 }

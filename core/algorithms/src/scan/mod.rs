@@ -47,9 +47,8 @@ fn scan_tiles<T: Element, const EXCLUSIVE: usize>(
     let exclusive = EXCLUSIVE > 0;
     let number = take_ticket(t, &board[0]);
     let mut of_warps = t.shared_slice::<T>(warp::count(t));
+    let mut held = t.local(tiling.items());
     tiling.specialized(tiling.tile(number, out.len()), |tiling, tile| {
-        let out = &mut out[tile.start..tile.start + tile.len];
-        let mut held = t.local(tiling.items());
         let total = scan_warp_part(t, tiling, tile, exclusive, &item, &op, &mut held);
         if t.lane() == 0 {
             of_warps[t.warp_index()] = total;
@@ -65,23 +64,19 @@ fn scan_tiles<T: Element, const EXCLUSIVE: usize>(
 
         let prefix = of_warps[t.warp_index()];
         let has_prefix = exclusive || number > 0 || t.warp_index() > 0;
-        tiling.each(t, |i, place| {
-            if tile.has(place) {
-                let value = if exclusive && i == 0 && t.lane() == 0 {
-                    prefix
-                } else if has_prefix {
-                    op(prefix, held[i])
-                } else {
-                    held[i]
-                };
-                held[i] = value;
+        tiling.each_round(t, tile, |round| {
+            let mut values = t.local(tiling.rows * tiling.run);
+            tiling.each_of_round(t, round, |i, _| values[i] = held[round * values.len() + i]);
+            if has_prefix {
+                tiling.each_of_round(t, round, |i, place| {
+                    if exclusive && i == 0 && round == 0 && t.lane() == 0 {
+                        values[i] = prefix;
+                    } else if tile.has(place) {
+                        values[i] = op(prefix, values[i]);
+                    }
+                });
             }
-        });
-        tiling.each(t, |i, place| {
-            if tile.has(place) {
-                // SAFETY: `out` has the tile's length.
-                unsafe { *out.get_unchecked_mut(place) = held[i] };
-            }
+            tiling.store(t, tile, round, &values, out);
         });
     });
 }
@@ -100,10 +95,7 @@ fn scan_warp_part<T: Element>(
 ) -> T {
     // The rows so far, combined. The first row ignores it.
     let mut carry = item(tile.start);
-    for round in 0..tiling.rounds {
-        if round > 0 && !tile.has(tiling.run_start(t, round, 0, 0)) {
-            break;
-        }
+    tiling.each_round(t, tile, |round| {
         let mut values = tiling.load(t, tile, round, &item);
         #[unroll]
         for row in 0..tiling.rows {
@@ -143,7 +135,7 @@ fn scan_warp_part<T: Element>(
                 };
             }
         }
-    }
+    });
     carry
 }
 

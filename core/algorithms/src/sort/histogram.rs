@@ -28,10 +28,7 @@ pub(super) fn count_digits<K: Number>(
 
     tiling.specialized(tiling.tile(t.block_index(), keys.len()), |tiling, tile| {
         let counters = t.as_atomic(&mut counters);
-        for round in 0..tiling.rounds {
-            if !tile.has(tiling.run_start(t, round, 0, 0)) {
-                break;
-            }
+        tiling.each_round(t, tile, |round| {
             // SAFETY: `load` asks only for elements of the tile.
             let loaded = tiling.load(t, tile, round, |i| unsafe { *keys.get_unchecked(i) });
             tiling.each_of_round(t, round, |i, place| {
@@ -45,7 +42,7 @@ pub(super) fn count_digits<K: Number>(
                     }
                 }
             });
-        }
+        });
     });
     // Orders the counting before the sums.
     t.sync_block();
