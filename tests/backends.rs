@@ -3,8 +3,11 @@
 
 #![cfg(any(feature = "cpu", feature = "simulator", feature = "cuda"))]
 
+#[cfg(feature = "simulator")]
+mod watched;
+
 use warpsafe::{AnyBackend, Device};
-use warpsafe_conformance::{Subject, language_tests};
+use warpsafe_conformance::{Subject, algorithm_tests, language_tests};
 
 #[cfg(feature = "cpu")]
 mod cpu {
@@ -15,6 +18,7 @@ mod cpu {
     }
 
     language_tests!(cpu());
+    algorithm_tests!(cpu());
 }
 
 #[cfg(feature = "simulator")]
@@ -28,6 +32,9 @@ mod simulator {
     }
 
     language_tests!(wide());
+    algorithm_tests!(Some(Subject::simulated(
+        || watched::Watched::new(Simulator::default()).device()
+    )));
 }
 
 /// Only the algorithms depend on the shape of a tile.
@@ -35,17 +42,56 @@ mod simulator {
 mod simulator_deep {
     use warpsafe::{Simulator, backend::TileShape};
 
-    use super::*;
+    use super::{watched::Watched, *};
 
-    fn deep() -> Option<Subject<AnyBackend>> {
-        Some(Subject::simulated(|| {
-            Device::new(AnyBackend::new(Simulator::default().tile_shape(TileShape::Deep)))
-        }))
+    fn deep() -> Device {
+        Watched::new(Simulator::default().tile_shape(TileShape::Deep)).device()
     }
 
     #[test]
     fn presents_the_deep_shape() {
-        assert_eq!(deep().unwrap().capabilities().tile_shape, TileShape::Deep);
+        assert_eq!(deep().capabilities().tile_shape, TileShape::Deep);
+    }
+
+    algorithm_tests!(Some(Subject::simulated(deep)));
+}
+
+/// The library's kernels get one schedule unless they are asked for more, as they are here.
+#[cfg(feature = "simulator")]
+mod simulator_schedules {
+    use warpsafe::{
+        Severity, Simulator,
+        backend::TileShape::{self, Deep, Wide},
+        prelude::*,
+    };
+    use warpsafe_conformance::schedule_tests;
+
+    use super::{watched::Watched, *};
+
+    /// Ascending, descending and two random schedules.
+    fn open(shape: TileShape, resident: u32) -> Device {
+        let simulator = Simulator::default().tile_shape(shape).resident_blocks(resident);
+        Watched::new(simulator.schedules(4).seed(resident.into())).device()
+    }
+
+    schedule_tests!(wide_1_resident, Some(Subject::simulated(|| open(Wide, 1))));
+    schedule_tests!(wide_2_resident, Some(Subject::simulated(|| open(Wide, 2))));
+    schedule_tests!(wide_7_resident, Some(Subject::simulated(|| open(Wide, 7))));
+    schedule_tests!(deep_1_resident, Some(Subject::simulated(|| open(Deep, 1))));
+    schedule_tests!(deep_2_resident, Some(Subject::simulated(|| open(Deep, 2))));
+    schedule_tests!(deep_7_resident, Some(Subject::simulated(|| open(Deep, 7))));
+
+    #[test]
+    fn a_warning_fails_these_tests() -> warpsafe::Result<()> {
+        #[kernel]
+        fn write_alike(_t: Thread, flag: &mut [u32]) {
+            flag[0] = 1;
+        }
+        let device = open(Wide, 1);
+        let mut flag = device.zeros::<u32>(1)?;
+        write_alike(&mut flag).launch(&device, Grid::new(1, 2))?;
+        assert_eq!(flag.to_vec().unwrap_err().findings()[0].severity, Severity::Warning);
+        Ok(())
     }
 }
 
@@ -70,4 +116,5 @@ mod cuda {
     }
 
     language_tests!(gpu());
+    algorithm_tests!(gpu());
 }

@@ -39,6 +39,7 @@ macro_rules! topic {
     };
 }
 
+pub mod algorithms;
 pub mod language;
 mod subject;
 

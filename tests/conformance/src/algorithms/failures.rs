@@ -1,0 +1,117 @@
+//! Faults inside an algorithm, and arguments that it refuses.
+
+use std::fmt::Debug;
+
+use warpsafe::{Error, Fault, Result, prelude::*};
+use warpsafe_algorithms::{View, ViewMut, tile_sizes};
+
+use super::{
+    inputs::{several_tiles, tabulate},
+    operators::{Interval, join, unit},
+};
+use crate::Subject;
+
+/// Checks that a call failed with this fault alone, in this suite's code, and that the device works.
+#[track_caller]
+pub(super) fn assert_fault<B: Backend>(
+    subject: &Subject<B>,
+    result: Result<impl Debug>,
+    expected: impl Fn(&Fault) -> bool,
+) -> Result<()> {
+    let Err(error) = result else { panic!("the fault was not reported") };
+    assert!(!error.findings().is_empty(), "{error}");
+    for finding in error.findings() {
+        assert!(finding.fault.as_ref().is_some_and(&expected), "{error}");
+        assert!(finding.sites[0].file.contains("conformance"), "{error}");
+    }
+    assert_eq!(subject.synchronize().is_ok(), subject.is_simulated());
+    assert_eq!(subject.upload(&[1, 2, 3])?.inclusive_scan(Sum)?.to_vec()?, [1, 3, 6]);
+    subject.synchronize()
+}
+
+pub(super) fn is_gap(fault: &Fault) -> bool {
+    matches!(fault, Fault::Assertion { message } if message.contains("not neighbours"))
+}
+
+fn a_closure_that_faults<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    let len = several_tiles::<u32>(subject);
+    let (_, values) = tabulate(subject, len, |i| i as u32)?;
+    let is_division = |fault: &Fault| *fault == Fault::DivisionByZero;
+    for bad in [0, len as u32 / 2, len as u32 - 1] {
+        let view = values.map(|x| x / (x ^ bad));
+        assert_fault(subject, (&view).sum(), is_division)?;
+        assert_fault(subject, (&view).to_vec().map(drop), is_division)?;
+        assert_fault(subject, view.inclusive_scan(Sum).and_then(|it| it.get(0)), is_division)?;
+        let kept = values.filter(op!(|x| x / (x ^ bad) > 0));
+        assert_fault(subject, kept.and_then(|it| it.get(0)), is_division)?;
+    }
+    assert_eq!(values.reduce(0, Max)?, len as u32 - 1);
+    Ok(())
+}
+
+/// A gap at each edge faults at each level: in a thread, a warp, a block, and between tiles.
+fn an_operator_that_faults<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    let op = op!(|a, b| join(a, b));
+    for gap in tile_sizes(subject, size_of::<Interval>()) {
+        let (_, values) = tabulate(subject, 2 * gap + 2, |i| unit(1 + i + usize::from(i >= gap)))?;
+        assert_fault(subject, values.reduce(unit(0), &op), is_gap)?;
+        assert_fault(subject, values.inclusive_scan(&op).and_then(|it| it.get(0)), is_gap)?;
+        let scanned = values.exclusive_scan(unit(0), &op);
+        assert_fault(subject, scanned.and_then(|it| it.get(0)), is_gap)?;
+    }
+    Ok(())
+}
+
+fn a_sort_of_spoiled_keys_gives_their_fault<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    let (_, values) = tabulate(subject, several_tiles::<u32>(subject), |i| i as u32)?;
+    let first = values.map(|x| x / (x ^ 1000)).to_device_vec().and_then(|mut keys| {
+        keys.sort()?;
+        keys.get(0)
+    });
+    assert_fault(subject, first, |fault| *fault == Fault::DivisionByZero)
+}
+
+fn mismatches_change_nothing<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    let (mut keys, mut short) = (subject.upload(&[3, 1, 2])?, subject.upload(&[7u8, 8])?);
+    let mut foreign = subject.another().upload(&[7u8, 8, 9])?;
+    let mut wide = subject.another().upload(&[[7u64; 3], [8; 3], [9; 3]])?;
+
+    let error = keys.sort_by_key(&mut short).unwrap_err();
+    assert!(matches!(error, Error::LengthMismatch { expected: 3, found: 2, .. }), "{error}");
+    for error in [
+        keys.sort_by_key(&mut foreign).unwrap_err(),
+        keys.sort_by_key_descending(&mut wide).unwrap_err(),
+        keys.map(op!(|i| foreign[i as usize % 3])).sum().unwrap_err(),
+    ] {
+        assert!(matches!(error, Error::DeviceMismatch { .. }), "{error}");
+    }
+    assert_eq!(keys.to_vec()?, [3, 1, 2]);
+    assert_eq!((short.to_vec()?, foreign.to_vec()?), (vec![7, 8], vec![7, 8, 9]));
+    assert_eq!(wide.to_vec()?, [[7; 3], [8; 3], [9; 3]]);
+    subject.synchronize()
+}
+
+fn ranges_out_of_bounds_change_nothing<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    let (mut keys, mut values) = (subject.upload(&[3, 1, 2])?, subject.upload(&[7, 8, 9])?);
+    for error in [
+        keys.slice(1..4).sum().unwrap_err(),
+        keys.slice(1..4).map(|x| x + 1).slice(..0).to_vec().unwrap_err(),
+        keys.map(|x| x + 1).slice(1..4).inclusive_scan(Sum).unwrap_err(),
+        keys.slice(1..4).exclusive_scan(0, Sum).unwrap_err(),
+        keys.slice(1..4).filter(op!(|x| x > 0)).unwrap_err(),
+        keys.slice_mut(1..4).sort().unwrap_err(),
+        keys.sort_by_key(values.slice_mut(1..4)).unwrap_err(),
+    ] {
+        assert!(matches!(error, Error::RangeOutOfBounds { start: 1, end: 4, len: 3 }), "{error}");
+    }
+    assert_eq!((keys.to_vec()?, values.to_vec()?), (vec![3, 1, 2], vec![7, 8, 9]));
+    subject.synchronize()
+}
+
+topic!(algorithms::failures:
+    a_closure_that_faults,
+    an_operator_that_faults,
+    a_sort_of_spoiled_keys_gives_their_fault,
+    mismatches_change_nothing,
+    ranges_out_of_bounds_change_nothing,
+);

@@ -1,0 +1,37 @@
+//! The algorithms whose blocks wait for each other. A simulator runs these under many schedules.
+//!
+//! It keeps the output of the first schedule only, so the scan's operator does its own checking.
+
+use warpsafe::{Result, prelude::*};
+use warpsafe_algorithms::View;
+
+use super::{
+    failures::{assert_fault, is_gap},
+    folds,
+    inputs::{several_tiles, tabulate},
+    operators::{Interval, join, unit},
+    sorts::{check_pairs, mixed},
+};
+use crate::Subject;
+
+fn scans<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    let lengths = [2 * several_tiles::<Interval>(subject)];
+    folds::check(subject, (&lengths, &[0]), unit, op!(|a, b| join(a, b)), join)
+}
+
+fn a_sort<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    let lengths = [2 * several_tiles::<(u16, u32)>(subject)];
+    check_pairs(subject, (&lengths, &[(0, false)]), mixed::<u16>, |i| i as u32)
+}
+
+fn waiting_tiles_end_after_a_fault<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    let len = several_tiles::<Interval>(subject);
+    for gap in [1, len / 3] {
+        let (_, values) = tabulate(subject, len, |i| unit(i + usize::from(i >= gap)))?;
+        let scanned = values.inclusive_scan(op!(|a, b| join(a, b)));
+        assert_fault(subject, scanned.and_then(|it| it.get(0)), is_gap)?;
+    }
+    Ok(())
+}
+
+topic!(algorithms::look_back: scans, a_sort, waiting_tiles_end_after_a_fault);

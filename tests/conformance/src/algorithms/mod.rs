@@ -1,0 +1,39 @@
+//! Views, collectives and device-wide algorithms, against the standard library.
+
+pub mod collectives;
+pub mod failures;
+pub mod folds;
+mod inputs;
+pub mod look_back;
+mod operators;
+pub mod sorts;
+pub mod views;
+
+use std::fmt::Debug;
+
+/// Declares the tests of the algorithms, given an expression of type `Option<Subject<B>>`.
+#[macro_export]
+macro_rules! algorithm_tests {
+    ($subject:expr) => {
+        $crate::group!(algorithms, $subject, collectives, failures, folds, look_back, sorts, views);
+    };
+}
+
+/// Declares those tests in which blocks wait for each other, for a backend that can vary their
+/// schedule.
+#[macro_export]
+macro_rules! schedule_tests {
+    ($name:ident, $subject:expr) => {
+        $crate::group!($name, $subject, look_back);
+    };
+}
+
+/// Like `assert_eq!`, but shows only the first difference.
+#[track_caller]
+fn assert_same<T: PartialEq + Debug>(found: &[T], expected: &[T], what: &str) {
+    assert_eq!(found.len(), expected.len(), "the length of {what}");
+    if found != expected {
+        let at = found.iter().zip(expected).position(|(a, b)| a != b).unwrap();
+        panic!("{what} has {:?} at {at}, but should have {:?}", found[at], expected[at]);
+    }
+}

@@ -1,0 +1,238 @@
+//! `sort` and `sort_by_key`, in both directions.
+
+use std::{any::type_name, cmp, fmt::Debug};
+
+use warpsafe::{Result, prelude::*};
+use warpsafe_algorithms::{SortKey, ViewMut};
+
+use super::{
+    assert_same,
+    inputs::{around_edges, few, long, random, several_tiles, surrounded, tabulate},
+};
+use crate::Subject;
+
+/// A key, with the standard library's order.
+pub(super) trait Key: SortKey {
+    /// The values that random bits would miss.
+    const SPECIAL: &[Self];
+    fn of_bits(bits: u64) -> Self;
+    fn order(&self, other: &Self) -> cmp::Ordering;
+}
+
+macro_rules! integer_keys {
+    ($($t:ident),*) => {$(
+        impl Key for $t {
+            const SPECIAL: &[$t] = &[$t::MIN, $t::MAX, 0, 1, !0];
+            fn of_bits(bits: u64) -> $t {
+                bits as $t
+            }
+            fn order(&self, other: &$t) -> cmp::Ordering {
+                self.cmp(other)
+            }
+        }
+    )*};
+}
+
+macro_rules! float_keys {
+    ($($t:ident),*) => {$(
+        impl Key for $t {
+            const SPECIAL: &[$t] = &[
+                0.0, -0.0, $t::INFINITY, $t::NEG_INFINITY, $t::NAN, -$t::NAN, $t::MIN, $t::MAX,
+                $t::from_bits(1), $t::from_bits(!0), $t::from_bits(!0 >> 1),
+            ];
+            fn of_bits(bits: u64) -> $t {
+                $t::from_bits(bits as _)
+            }
+            fn order(&self, other: &$t) -> cmp::Ordering {
+                self.total_cmp(other)
+            }
+        }
+    )*};
+}
+
+integer_keys!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize);
+float_keys!(f32, f64);
+
+/// Random bits, with a special value in every eighth place or so.
+pub(super) fn mixed<K: Key>(i: usize) -> K {
+    let choice = random(!i >> 1) as usize % (8 * K::SPECIAL.len());
+    K::SPECIAL.get(choice).copied().unwrap_or_else(|| K::of_bits(random(i)))
+}
+
+/// Where a slice starts, and whether it is sorted from large to small.
+pub(super) type Case = (usize, bool);
+
+const BOTH_WAYS: &[Case] = &[(0, false), (1, true)];
+
+/// The indices of the keys after the standard library's stable sort.
+fn stable_order<K: Key>(keys: &[K], descending: bool) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..keys.len()).collect();
+    match descending {
+        false => order.sort_by(|&a, &b| keys[a].order(&keys[b])),
+        true => order.sort_by(|&a, &b| keys[b].order(&keys[a])),
+    }
+    order
+}
+
+/// Calls `visit` with each length and case, and the stable order of that many of the first keys.
+fn each_case<K: Key>(
+    keys: &[K],
+    (lengths, cases): (&[usize], &[Case]),
+    mut visit: impl FnMut(Case, &[usize], &str) -> Result<()>,
+) -> Result<()> {
+    for &case in cases {
+        let of_all = stable_order(keys, case.1);
+        for &len in lengths {
+            let order: Vec<usize> = of_all.iter().copied().filter(|&i| i < len).collect();
+            visit(case, &order, &format!("the sort {case:?} of {len} {}", type_name::<K>()))?;
+        }
+    }
+    Ok(())
+}
+
+/// The elements in this order, between the neighbours that they started with.
+fn arranged<T: Copy>(values: &[T], order: &[usize], offset: usize, neighbour: T) -> Vec<T> {
+    surrounded(&order.iter().map(|&i| values[i]).collect::<Vec<_>>(), offset, neighbour)
+}
+
+#[track_caller]
+fn assert_same_bits<K: Key>(found: &[K], expected: &[K], what: &str) {
+    let bits = |keys: &[K]| keys.iter().map(|key| key.to_bits()).collect::<Vec<_>>();
+    assert_same(&bits(found), &bits(expected), what);
+}
+
+fn check_keys<K: Key, B: Backend>(
+    device: &Device<B>,
+    cases: (&[usize], &[Case]),
+    make: fn(usize) -> K,
+) -> Result<()> {
+    let keys: Vec<K> = (0..*cases.0.iter().max().unwrap()).map(make).collect();
+    each_case(&keys, cases, |(offset, descending), order, what| {
+        let mut vector = device.upload(&surrounded(&keys[..order.len()], offset, K::ONE))?;
+        let mut slice = vector.slice_mut(offset..offset + order.len());
+        if descending { slice.sort_descending() } else { slice.sort() }?;
+        assert_same_bits(&vector.to_vec()?, &arranged(&keys, order, offset, K::ONE), what);
+        Ok(())
+    })
+}
+
+pub(super) fn check_pairs<K: Key, V: Element + PartialEq + Debug, B: Backend>(
+    device: &Device<B>,
+    cases: (&[usize], &[Case]),
+    key: fn(usize) -> K,
+    value: fn(usize) -> V,
+) -> Result<()> {
+    let longest = *cases.0.iter().max().unwrap();
+    let (keys, values): (Vec<K>, Vec<V>) = (0..longest).map(|i| (key(i), value(i))).unzip();
+    each_case(&keys, cases, |(offset, descending), order, what| {
+        let (len, start, other) = (order.len(), 3 * offset, value(longest));
+        let mut all_keys = device.upload(&surrounded(&keys[..len], offset, K::ONE))?;
+        let mut all_values = device.upload(&surrounded(&values[..len], start, other))?;
+        let mut some_keys = all_keys.slice_mut(offset..offset + len);
+        let some_values = all_values.slice_mut(start..start + len);
+        match descending {
+            false => some_keys.sort_by_key(some_values)?,
+            true => some_keys.sort_by_key_descending(some_values)?,
+        }
+        assert_same_bits(&all_keys.to_vec()?, &arranged(&keys, order, offset, K::ONE), what);
+        let what = format!("the {} of {what}", type_name::<V>());
+        assert_same(&all_values.to_vec()?, &arranged(&values, order, start, other), &what);
+        Ok(())
+    })
+}
+
+fn keys_around_every_edge<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    check_keys(subject, (&around_edges::<u32>(subject), BOTH_WAYS), mixed::<u32>)
+}
+
+/// The largest key is also the padding of the last tile.
+fn pairs_around_every_edge<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    let lengths = around_edges::<(u32, u32)>(subject);
+    check_pairs(subject, (&lengths, BOTH_WAYS), mixed::<i32>, |i| i as u32)
+}
+
+fn check_type<K: Key, B: Backend>(subject: &Subject<B>) -> Result<()> {
+    check_keys(subject, (&few::<K>(subject), BOTH_WAYS), mixed::<K>)?;
+    check_pairs(subject, (&[1001], BOTH_WAYS), mixed::<K>, |i| i as u32)
+}
+
+fn unsigned_keys<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    check_type::<u8, B>(subject)?;
+    check_type::<u16, B>(subject)?;
+    check_type::<u32, B>(subject)?;
+    check_type::<u64, B>(subject)?;
+    check_type::<usize, B>(subject)
+}
+
+fn signed_keys<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    check_type::<i8, B>(subject)?;
+    check_type::<i16, B>(subject)?;
+    check_type::<i32, B>(subject)?;
+    check_type::<i64, B>(subject)?;
+    check_type::<isize, B>(subject)
+}
+
+fn floats_in_total_order<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    check_type::<f32, B>(subject)?;
+    check_type::<f64, B>(subject)
+}
+
+fn skewed_keys<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    let distributions: [fn(usize) -> u32; 5] =
+        [|i| i as u32, |i| !(i as u32), |_| 7, |_| u32::MAX, |i| random(i % 7 * (i % 3)) as u32];
+    let lengths = [several_tiles::<(u32, u32)>(subject)];
+    distributions
+        .into_iter()
+        .try_for_each(|key| check_pairs(subject, (&lengths, BOTH_WAYS), key, |i| i as u32))
+}
+
+fn values_of_every_size<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    fn of<V: Element + PartialEq + Debug, B: Backend>(
+        device: &Device<B>,
+        value: fn(usize) -> V,
+    ) -> Result<()> {
+        // Values that are moved once have their indices sorted.
+        let len = several_tiles::<(u16, V)>(device).max(several_tiles::<(u16, usize)>(device));
+        check_pairs(device, (&[0, 1, 2, len], BOTH_WAYS), mixed::<u16>, value)
+    }
+    of(subject, |_| ())?;
+    of(subject, |i| i % 3 == 0)?;
+    of(subject, |i| i as u8)?;
+    of(subject, |i| i as f64)?;
+    of(subject, |i| [i as u32, !i as u32, 7])?;
+    of(subject, |i| (i as u8, random(i)))?;
+    of(subject, |i| [i as u64, random(i), !i as u64])
+}
+
+/// Checked in linear time: pairs of a key and its first index rise strictly, so none is repeated.
+fn a_long_input<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    let (len, make) = (long(subject), |i| random(i) as u32);
+    let (_, mut keys) = tabulate(subject, len, make)?;
+    let (_, mut indices) = tabulate(subject, len, |i| i as u32)?;
+    let mut alone = keys.try_clone()?;
+    keys.sort_by_key(&mut indices)?;
+    alone.sort()?;
+
+    let (keys, indices) = (keys.to_vec()?, indices.to_vec()?);
+    assert_eq!(keys.len(), len);
+    let mut least = 0;
+    for (at, &key) in keys.iter().enumerate() {
+        let index = indices[at] as usize;
+        let pair = (key as u128) << 64 | index as u128;
+        assert!(pair >= least && index < len && key == make(index), "the pair at {at}");
+        least = pair + 1;
+    }
+    assert_same(&alone.to_vec()?, &keys, "the keys sorted alone");
+    Ok(())
+}
+
+topic!(algorithms::sorts:
+    keys_around_every_edge,
+    pairs_around_every_edge,
+    unsigned_keys,
+    signed_keys,
+    floats_in_total_order,
+    skewed_keys,
+    values_of_every_size,
+    a_long_input,
+);
