@@ -1,0 +1,120 @@
+//! NVIDIA's assembler accepts every kernel of the library, traced as for a GPU.
+//!
+//! It runs `$PTXAS`, or `ptxas` from the path. Without one, each test says that it did not run, or
+//! fails if `WARPSAFE_REQUIRE_PTXAS` is set.
+
+#![cfg(feature = "simulator")]
+
+mod watched;
+
+use std::{
+    env, fs,
+    io::{self, Write},
+    path::Path,
+    process::Command,
+    thread,
+};
+
+use warpsafe::{Result, Simulator, ir::Kernel, prelude::*};
+use warpsafe_ptx::{Target, emit, native_atomic};
+use watched::Watched;
+
+fn ptxas() -> Command {
+    Command::new(env::var_os("PTXAS").unwrap_or("ptxas".into()))
+}
+
+fn test_name() -> String {
+    thread::current().name().unwrap().to_owned()
+}
+
+/// Wants no complaint at all. The source of a kernel that failed stays in its file.
+fn assemble(kernel: &Kernel) {
+    let target = *Target::ALL.last().unwrap();
+    let source = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{}.ptx", test_name()));
+    fs::write(&source, emit(kernel, target).unwrap().text).unwrap();
+    let mut ptxas = ptxas();
+    ptxas.arg(format!("-arch=sm_{}", target.sm())).arg(&source);
+    let output = ptxas.arg("-o").arg(source.with_extension("cubin")).output().unwrap();
+    let (status, log) = (output.status, String::from_utf8_lossy(&output.stderr));
+    assert!(status.success() && log.is_empty(), "{}: {status}\n{log}", source.display());
+}
+
+/// Assembles each kernel that `work` launches.
+fn assemble_all(work: fn(&Device) -> Result<()>) {
+    if let Err(error) = ptxas().arg("--version").output() {
+        let message = format!("NOT RUN: {} needs ptxas ({error})\n", test_name());
+        assert!(env::var_os("WARPSAFE_REQUIRE_PTXAS").is_none(), "{message}");
+        // The harness would hide `eprintln!`.
+        let _ = io::stderr().write_all(message.as_bytes());
+        return;
+    }
+    let mut gpu = Watched::new(Simulator::default());
+    (gpu.capabilities.narrowest_atomic, gpu.capabilities.native_atomic) = (4, native_atomic);
+    gpu.inspect = assemble;
+    let device = gpu.device();
+    work(&device).and_then(|()| device.synchronize()).unwrap();
+    assert!(device.usage().compilations > 0);
+}
+
+#[kernel]
+fn collectives<T: Number>(t: Thread, values: &mut [T]) {
+    let value = warp::sum(t, values[t.index()]);
+    let value = warp::exclusive_scan(t, warp::inclusive_scan(t, value, Max), T::ONE, Sum);
+    let value = block::exclusive_scan(t, block::inclusive_scan(t, value, Min), T::ONE, Product);
+    values[t.index()] = block::sum(t, value);
+}
+
+fn of_numbers<T: Number>(device: &Device) -> Result<()> {
+    let (mut keys, mut values) = (device.zeros::<T>(100)?, device.zeros::<u32>(100)?);
+    keys.fill(T::ONE)?;
+    keys.sum()?;
+    keys.inclusive_scan(Sum)?;
+    keys.exclusive_scan(T::ONE, Max)?;
+    keys.map(|x| x * x).to_device_vec()?;
+    keys.filter(op!(|x| x > T::ZERO))?;
+    keys.sort()?;
+    keys.sort_by_key_descending(&mut values)?;
+    collectives(&mut keys).launch(device, Grid::new(1, 100))
+}
+
+fn of_elements<T: Element>(device: &Device, value: T) -> Result<()> {
+    let (mut keys, mut values) = (device.zeros::<u32>(100)?, device.zeros::<T>(100)?);
+    values.fill(value)?;
+    values.reduce(value, |_, last| last)?;
+    values.inclusive_scan(|first, _| first)?;
+    values.exclusive_scan(value, |_, last| last)?;
+    keys.sort_by_key(&mut values)
+}
+
+macro_rules! numbers {
+    ($($name:ident: $number:ty),*) => {$(
+        #[test]
+        fn $name() {
+            assemble_all(of_numbers::<$number>);
+        }
+    )*};
+}
+
+// `usize` and `isize` give the same IR as `u64` and `i64`.
+numbers!(of_u8: u8, of_u16: u16, of_u32: u32, of_u64: u64, of_f32: f32);
+numbers!(of_i8: i8, of_i16: i16, of_i32: i32, of_i64: i64, of_f64: f64);
+
+#[test]
+fn of_narrow_elements() {
+    assemble_all(|device| of_elements(device, true).and(of_elements(device, [1u8, 2, 3])));
+}
+
+#[test]
+fn of_wide_elements() {
+    assemble_all(|device| of_elements(device, (true, 2.0f64)).and(of_elements(device, [1u64; 9])));
+}
+
+#[test]
+fn of_slices_at_odd_offsets() {
+    assemble_all(|device| {
+        let mut keys = device.zeros::<u32>(100)?;
+        keys.slice(1..).sum()?;
+        keys.slice(1..).inclusive_scan(Sum)?;
+        keys.slice_mut(1..).sort_descending()
+    });
+}
