@@ -5,6 +5,7 @@ mod arithmetic;
 mod host;
 mod instruction;
 mod piece;
+mod reductions;
 
 use std::mem::{self, ManuallyDrop};
 
@@ -80,6 +81,7 @@ impl Code {
             let links = piece::Links { yield_core, tables: &self.tables };
             piece::emit(&mut builder, plan, cut, links, &mut self.failures);
             builder.finalize(target);
+            reductions::vectorize(&mut context.func);
             functions.push(self.define(&mut context)?);
         }
 

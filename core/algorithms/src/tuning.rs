@@ -29,11 +29,11 @@ pub(crate) const COLLECT: Tuning = Tuning {
 
 pub(crate) const REDUCE: Tuning = Tuning {
     wide: Budget { threads: 512, bytes: [128, 128, 16], occupancy: 0 },
-    deep: Budget { threads: 1, bytes: [128 * KIB, 128, 32], occupancy: 0 },
+    deep: Budget { threads: 1, bytes: [128 * KIB, 256, 128], occupancy: 0 },
 };
 
 pub(crate) const SCAN: Tuning = Tuning {
-    wide: Budget { threads: 384, bytes: [192, 192, 16], occupancy: 2 },
+    wide: Budget { threads: 512, bytes: [160, 160, 16], occupancy: 2 },
     deep: Budget { threads: 1, bytes: [64 * KIB, 16, 16], occupancy: 0 },
 };
 
@@ -45,7 +45,13 @@ pub(crate) const DIGIT_COUNTS: Tuning = Tuning {
 /// Here an element is a key with its value. A run is one element, which keeps ranking stable.
 pub(crate) const SORT_PASS: Tuning = Tuning {
     wide: Budget { threads: 256, bytes: [160, 160, 0], occupancy: 3 },
-    deep: Budget { threads: 1, bytes: [128 * KIB, 16, 0], occupancy: 0 },
+    deep: Budget { threads: 1, bytes: [192 * KIB, 32, 0], occupancy: 0 },
+};
+
+/// A pass that carries values needs more registers for a tile of the same length.
+pub(crate) const SORT_PAIRS_PASS: Tuning = Tuning {
+    wide: Budget { threads: 256, bytes: [320, 320, 0], occupancy: 2 },
+    deep: SORT_PASS.deep,
 };
 
 impl Tuning {

@@ -47,8 +47,9 @@ fn scan_tiles<T: Element, const EXCLUSIVE: usize>(
     let exclusive = EXCLUSIVE > 0;
     let number = take_ticket(t, &board[0]);
     let mut of_warps = t.shared_slice::<T>(warp::count(t));
-    let mut held = t.local(tiling.items());
     tiling.specialized(tiling.tile(number, out.len()), |tiling, tile| {
+        // Each trace has its own, so that a whole tile's stays in registers.
+        let mut held = t.local(tiling.items());
         let total = scan_warp_part(t, tiling, tile, exclusive, &item, &op, &mut held);
         if t.lane() == 0 {
             of_warps[t.warp_index()] = total;

@@ -69,7 +69,8 @@ fn onesweep<K: Number, V: Element, B: Backend>(
         return Ok(());
     }
     let counting = tuning::DIGIT_COUNTS.tiling(device, size_of::<K>());
-    let tiling = tuning::SORT_PASS.tiling(device, size_of::<K>() + size_of::<V>());
+    let tuning = if size_of::<V>() == 0 { tuning::SORT_PASS } else { tuning::SORT_PAIRS_PASS };
+    let tiling = tuning.tiling(device, size_of::<K>() + size_of::<V>());
     let (mut spare_keys, mut spare_values) = (device.scratch(len)?, device.scratch(len)?);
     let mut totals = device.zeros::<u64>(passes * RADIX)?;
     let mut board = device.zeros::<u64>(passes + tiling.tiles(len) * RADIX)?;

@@ -1,0 +1,173 @@
+//! Turns integer reductions over adjacent loads into SIMD, which Cranelift does not do by itself.
+//!
+//! A tree of one associative and commutative operation may be regrouped freely, and wrapping
+//! integers give the same bits in any order. Floats are left alone.
+
+use cranelift_codegen::{
+    cursor::{Cursor, FuncCursor},
+    ir::{Function, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode, Type, Value, types},
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+const VECTOR_BYTES: u32 = 16;
+/// With fewer vectors, combining the lanes costs what was saved.
+const FEWEST_VECTORS: usize = 2;
+
+pub(super) fn vectorize(func: &mut Function) {
+    let insts: Vec<Inst> =
+        func.layout.blocks().flat_map(|block| func.layout.block_insts(block)).collect();
+    let mut uses = FxHashMap::<Value, u32>::default();
+    for value in insts.iter().flat_map(|&inst| func.dfg.inst_values(inst)) {
+        *uses.entry(func.dfg.resolve_aliases(value)).or_default() += 1;
+    }
+    // Backwards, so that each tree is first met at its root.
+    let mut seen = FxHashSet::<Inst>::default();
+    for &root in insts.iter().rev() {
+        if !seen.contains(&root) && is_regroupable(func, root) {
+            let tree = Tree::gather(func, root, &uses);
+            seen.extend(&tree.inner);
+            tree.rewrite(func);
+        }
+    }
+}
+
+fn is_regroupable(func: &Function, inst: Inst) -> bool {
+    use Opcode::{Band, Bor, Bxor, Iadd, Smax, Smin, Umax, Umin};
+    let ty = func.dfg.ctrl_typevar(inst);
+    match func.dfg.insts[inst].opcode() {
+        Iadd | Band | Bor | Bxor => ty.is_int(),
+        // Few processors compare 64-bit lanes in one instruction.
+        Smin | Smax | Umin | Umax => ty.is_int() && ty != types::I64,
+        _ => false,
+    }
+}
+
+struct Tree {
+    root: Inst,
+    /// The other operations, whose results only this tree uses.
+    inner: Vec<Inst>,
+    /// The leaves that are loads which only this tree uses.
+    loads: FxHashSet<Inst>,
+    /// All leaves.
+    leaves: Vec<Value>,
+}
+
+impl Tree {
+    fn gather(func: &Function, root: Inst, uses: &FxHashMap<Value, u32>) -> Self {
+        let mut tree =
+            Self { root, inner: Vec::new(), loads: FxHashSet::default(), leaves: Vec::new() };
+        let mut pending = func.dfg.inst_args(root).to_vec();
+        while let Some(value) = pending.pop() {
+            let value = func.dfg.resolve_aliases(value);
+            let source = func.dfg.value_def(value).inst().filter(|&inst| {
+                uses.get(&value) == Some(&1)
+                    && func.layout.inst_block(inst) == func.layout.inst_block(root)
+            });
+            match source.map(|inst| (inst, func.dfg.insts[inst].opcode())) {
+                Some((inst, opcode)) if opcode == func.dfg.insts[root].opcode() => {
+                    tree.inner.push(inst);
+                    pending.extend(func.dfg.inst_args(inst));
+                    continue;
+                }
+                Some((inst, Opcode::Load)) => drop(tree.loads.insert(inst)),
+                _ => {}
+            }
+            tree.leaves.push(value);
+        }
+        tree
+    }
+
+    /// The loads of one vector that starts at `first`. They follow each other directly, so no
+    /// store lies between them.
+    fn vector_at(&self, func: &Function, first: Inst, ty: Type) -> Option<Vec<Inst>> {
+        let (address, start) = address_of(func, first)?;
+        let following = std::iter::successors(Some(first), |&inst| func.layout.next_inst(inst));
+        let lanes = (VECTOR_BYTES / ty.bytes()) as usize;
+        let members: Vec<_> = (following.take(lanes).zip(0..))
+            .take_while(|&(inst, lane)| {
+                self.loads.contains(&inst)
+                    && address_of(func, inst)
+                        == Some((address, start + lane * i64::from(ty.bytes())))
+            })
+            .map(|(inst, _)| inst)
+            .collect();
+        (members.len() == lanes).then_some(members)
+    }
+
+    fn rewrite(mut self, func: &mut Function) -> Option<()> {
+        let (opcode, ty) = (func.dfg.insts[self.root].opcode(), func.dfg.ctrl_typevar(self.root));
+        let mut loads: Vec<_> = self.loads.iter().copied().collect();
+        loads.sort_unstable();
+        let mut vectors = Vec::new();
+        for first in loads {
+            if let Some(members) = self.vector_at(func, first, ty) {
+                for member in &members {
+                    self.loads.remove(member);
+                }
+                vectors.push(members);
+            }
+        }
+        if vectors.len() < FEWEST_VECTORS {
+            return None;
+        }
+
+        let wide = ty.by(VECTOR_BYTES / ty.bytes())?;
+        let mut at = FuncCursor::new(func);
+        let mut values = Vec::new();
+        for members in &vectors {
+            let (address, offset) = address_of(at.func, members[0])?;
+            at.goto_inst(members[0]);
+            // It is aligned only for its lanes.
+            values.push(at.ins().load(
+                wide,
+                MemFlagsData::new().with_notrap(),
+                address,
+                offset as i32,
+            ));
+        }
+        let gone: FxHashSet<_> =
+            vectors.iter().flatten().map(|&inst| at.func.dfg.first_result(inst)).collect();
+        self.leaves.retain(|leaf| !gone.contains(leaf));
+
+        at.goto_inst(self.root);
+        let vector = values.into_iter().reduce(|a, b| combine(&mut at, opcode, a, b))?;
+        let lanes = combine_lanes(&mut at, opcode, vector);
+        let total =
+            self.leaves.iter().fold(lanes, |total, &leaf| combine(&mut at, opcode, total, leaf));
+        let result = at.func.dfg.first_result(self.root);
+        at.func.dfg.clear_results(self.root);
+        at.func.dfg.change_to_alias(result, total);
+        for &inst in self.inner.iter().chain(vectors.iter().flatten()).chain([&self.root]) {
+            at.func.layout.remove_inst(inst);
+        }
+        Some(())
+    }
+}
+
+fn address_of(func: &Function, inst: Inst) -> Option<(Value, i64)> {
+    let InstructionData::Load { arg, offset, .. } = func.dfg.insts[inst] else { return None };
+    Some((arg, offset.into()))
+}
+
+fn combine(at: &mut FuncCursor<'_>, opcode: Opcode, a: Value, b: Value) -> Value {
+    let ty = at.func.dfg.value_type(a);
+    let (inst, dfg) = at.ins().Binary(opcode, ty, a, b);
+    dfg.first_result(inst)
+}
+
+/// Folds a vector in half until lane 0 has all of it.
+fn combine_lanes(at: &mut FuncCursor<'_>, opcode: Opcode, mut vector: Value) -> Value {
+    let wide = at.func.dfg.value_type(vector);
+    let little = MemFlagsData::new().with_endianness(cranelift_codegen::ir::Endianness::Little);
+    for distance in
+        [8, 4, 2, 1].into_iter().take_while(|&bytes| bytes >= wide.lane_type().bytes() as u8)
+    {
+        let order: Vec<u8> = (0..VECTOR_BYTES as u8).map(|byte| byte ^ distance).collect();
+        let order = at.func.dfg.immediates.push(order.into());
+        let bytes = at.ins().bitcast(types::I8X16, little, vector);
+        let swapped = at.ins().shuffle(bytes, bytes, order);
+        let swapped = at.ins().bitcast(wide, little, swapped);
+        vector = combine(at, opcode, vector, swapped);
+    }
+    at.ins().extractlane(vector, 0)
+}
