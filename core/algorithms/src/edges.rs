@@ -4,16 +4,18 @@ use warpsafe::prelude::*;
 
 use crate::{tuning::*, warp};
 
-/// The elements of a run, a row, a round, a thread, a warp and a tile of every algorithm, for
-/// elements of this size, from small to large.
+/// The elements of a run, a row, a round, a stream, a thread, a warp and a tile of every algorithm,
+/// for elements of this size, from small to large.
 #[doc(hidden)]
 pub fn tile_sizes<B: Backend>(device: &Device<B>, element_bytes: usize) -> Vec<usize> {
     let mut sizes = vec![warp::SIZE];
     for tuning in [COLLECT, REDUCE, SCAN, DIGIT_COUNTS, SORT_PASS, SORT_PAIRS_PASS] {
         let tiling = tuning.tiling(device, element_bytes);
         let lanes = tiling.threads.min(warp::SIZE);
-        let of_lane = [tiling.run, tiling.run * tiling.rows, tiling.items()];
-        sizes.extend(of_lane.into_iter().flat_map(|size| [size, size * lanes]));
+        let runs_of_lane = [1, tiling.rows, tiling.rounds, tiling.rows * tiling.rounds];
+        for runs in runs_of_lane {
+            sizes.extend([runs * tiling.run, runs * tiling.run * lanes]);
+        }
         sizes.extend([tiling.threads, tiling.size()]);
     }
     sizes.sort_unstable();

@@ -37,10 +37,10 @@ fn repeat(t: Thread, turns: usize, out: &mut [Interval], collective: impl Fn(u32
 #[kernel]
 fn of_blocks(t: Thread, turns: usize, out: &mut [Interval]) {
     let (len, place) = (out.len() / 4, t.index() as u32);
-    repeat(t, turns, &mut out[..len], |i| block::reduce(t, (i, i + 1), |a, b| join(a, b)));
-    repeat(t, turns, &mut out[len..], |i| block::inclusive_scan(t, (i, i + 1), |a, b| join(a, b)));
+    repeat(t, turns, &mut out[..len], |i| block::reduce(t, (i, i + 1), join));
+    repeat(t, turns, &mut out[len..], |i| block::inclusive_scan(t, (i, i + 1), join));
     repeat(t, turns, &mut out[2 * len..], |i| {
-        block::exclusive_scan(t, (i, i + 1), (0, i - place), |a, b| join(a, b))
+        block::exclusive_scan(t, (i, i + 1), (0, i - place), join)
     });
     repeat(t, turns, &mut out[3 * len..], |i| (i, block::sum(t, i)));
 }
@@ -48,10 +48,10 @@ fn of_blocks(t: Thread, turns: usize, out: &mut [Interval]) {
 #[kernel]
 fn of_warps(t: Thread, turns: usize, out: &mut [Interval]) {
     let (len, place) = (out.len() / 4, t.lane() as u32);
-    repeat(t, turns, &mut out[..len], |i| warp::reduce(t, (i, i + 1), |a, b| join(a, b)));
-    repeat(t, turns, &mut out[len..], |i| warp::inclusive_scan(t, (i, i + 1), |a, b| join(a, b)));
+    repeat(t, turns, &mut out[..len], |i| warp::reduce(t, (i, i + 1), join));
+    repeat(t, turns, &mut out[len..], |i| warp::inclusive_scan(t, (i, i + 1), join));
     repeat(t, turns, &mut out[2 * len..], |i| {
-        warp::exclusive_scan(t, (i, i + 1), (0, i - place), |a, b| join(a, b))
+        warp::exclusive_scan(t, (i, i + 1), (0, i - place), join)
     });
     repeat(t, turns, &mut out[3 * len..], |i| (i, warp::sum(t, i)));
 }
