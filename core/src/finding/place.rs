@@ -26,7 +26,7 @@ impl SourceSite {
         Self { file: file.into(), line, column, callers: Vec::new() }
     }
 
-    /// Looks up a site in a kernel's [`sites`](Kernel::sites).
+    /// Looks up a site in a kernel's [`sites`](crate::ir::Kernel::sites).
     pub fn resolve(sites: &[crate::ir::Site], id: SiteId) -> Self {
         let find = |id: SiteId| sites.get(id.0 as usize);
         let mut chain = std::iter::successors(find(id), |site| find(site.caller?))
