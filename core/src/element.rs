@@ -135,7 +135,10 @@ pub(crate) fn normalize<T: Element>(bytes: &mut [u8]) {
 }
 
 /// A number or a `bool`: what one register holds.
-#[diagnostic::on_unimplemented(message = "`{Self}` is not a number or a `bool`")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a number or a `bool`",
+    note = "a kernel has integers of 8 to 64 bits, `f32` and `f64`"
+)]
 pub trait Scalar: Element {
     /// The register's type.
     const TYPE: Type;
@@ -148,11 +151,13 @@ const _: () = assert!(
 
 macro_rules! scalars {
     ($($scalar:ty => $ty:ident),*) => {$(
+        #[diagnostic::do_not_recommend]
         // SAFETY: one number of the stated type. `normalize` keeps a `bool` valid.
         unsafe impl Element for $scalar {
             const LAYOUT: &'static Layout = &Layout::scalar(Type::$ty);
         }
 
+        #[diagnostic::do_not_recommend]
         impl Scalar for $scalar {
             const TYPE: Type = Type::$ty;
         }
@@ -164,6 +169,7 @@ scalars!(
     i8 => I8, i16 => I16, i32 => I32, i64 => I64, isize => I64, f32 => F32, f64 => F64
 );
 
+#[diagnostic::do_not_recommend]
 // SAFETY: an array is its items, one after the other.
 unsafe impl<T: Element, const N: usize> Element for [T; N] {
     const LAYOUT: &'static Layout =
@@ -188,6 +194,7 @@ pub(crate) use for_tuples;
 
 macro_rules! tuple {
     ($($name:ident $index:tt),*) => {
+        #[diagnostic::do_not_recommend]
         // SAFETY: every field is listed with the offset that the compiler chose.
         unsafe impl<$($name: Element),*> Element for ($($name,)*) {
             const LAYOUT: &'static Layout = &Layout::record::<Self>(&[

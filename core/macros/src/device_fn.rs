@@ -179,7 +179,7 @@ fn impl_block(mut block: ItemImpl) -> Result<TokenStream> {
             #[repr(transparent)]
             pub struct Twins #generics (::warpsafe::__private::Val<#own>) #bounds;
 
-            unsafe impl #generics ::warpsafe::__private::Methods for #own #bounds {
+            unsafe impl #generics ::warpsafe::__private::OneImplBlockPerType for #own #bounds {
                 type Twins = Twins #arguments;
             }
 

@@ -17,12 +17,10 @@ use crate::{
 pub(crate) fn expand(tokens: TokenStream) -> Result<TokenStream> {
     let span = tokens.span();
     if let Ok(path) = syn::parse2(tokens.clone()) {
-        let function = Twin::default().function(&path);
-        return Ok(quote!({
-            #[allow(unused_imports)]
-            use ::warpsafe::__private as __rt;
-            #function
-        }));
+        let mut twin = Twin::default();
+        let function = twin.function(&path);
+        let preamble = twin.preamble();
+        return Ok(quote!({ #preamble #function }));
     }
     let mut closure: Box<ExprClosure> = syn::parse2(tokens).map_err(|error| {
         let mut advice = Error::new(

@@ -3,8 +3,8 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{
-    GenericParam, Generics, Ident, Member, ParenthesizedGenericArguments, PathArguments,
-    ReturnType, Type, TypeParamBound, WherePredicate,
+    GenericArgument, GenericParam, Generics, Ident, Member, ParenthesizedGenericArguments,
+    PathArguments, ReturnType, Type, TypeParamBound, WherePredicate,
     ext::IdentExt,
     parse_quote,
     spanned::Spanned,
@@ -42,6 +42,18 @@ pub(crate) fn slice_of(ty: &Type) -> Option<(&Type, bool)> {
     let Type::Reference(reference) = bare(ty) else { return None };
     let Type::Slice(slice) = bare(&reference.elem) else { return None };
     Some((&slice.elem, reference.mutability.is_some()))
+}
+
+/// Whether this is a struct with a lifetime, or a reference to one.
+pub(crate) fn has_lifetime(ty: &Type) -> bool {
+    match bare(ty) {
+        Type::Reference(reference) => has_lifetime(&reference.elem),
+        Type::Path(path) => path.path.segments.iter().any(|segment| {
+            matches!(&segment.arguments, PathArguments::AngleBracketed(list)
+                if matches!(list.args.first(), Some(GenericArgument::Lifetime(_))))
+        }),
+        _ => false,
+    }
 }
 
 pub(crate) fn erased(ty: &Type) -> TokenStream {

@@ -32,9 +32,12 @@ pub(crate) mod sealed {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Element> Stored for T {}
+#[diagnostic::do_not_recommend]
 impl<T: Number> Stored for Atomic<T> {}
 
+#[diagnostic::do_not_recommend]
 impl<T: Element> sealed::Stored for T {
     const STORED: &'static Layout = T::LAYOUT;
 }

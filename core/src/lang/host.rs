@@ -16,6 +16,10 @@ pub fn lit<T: Scalar>(value: T) -> Val<T> {
 }
 
 /// What a path in a kernel can name.
+#[diagnostic::on_unimplemented(
+    message = "a kernel has no enums, so it cannot use a `{Self}`",
+    note = "use a `bool`, or an integer with named constants; `Enum::Variant as u32` works"
+)]
 pub trait Lift {
     /// Its type with references erased.
     type Erased;
@@ -24,6 +28,7 @@ pub trait Lift {
     fn lift(&self) -> Val<Self::Erased>;
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Element> Lift for T {
     type Erased = T;
 
@@ -32,6 +37,7 @@ impl<T: Element> Lift for T {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Element> Lift for &[T] {
     type Erased = Slice<T>;
 
@@ -40,6 +46,7 @@ impl<T: Element> Lift for &[T] {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl Lift for Ordering {
     type Erased = Self;
 
@@ -48,6 +55,7 @@ impl Lift for Ordering {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl Lift for Scope {
     type Erased = Self;
 
@@ -96,6 +104,7 @@ pub trait Capture {
     fn capture(&self, name: &'static str) -> Val<Self::Erased>;
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Element> Capture for T {
     type Original = T;
     type Erased = T;
@@ -108,6 +117,7 @@ impl<T: Element> Capture for T {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T> Capture for Val<T> {
     type Original = T;
     type Erased = T;
@@ -119,6 +129,7 @@ impl<T> Capture for Val<T> {
 
 macro_rules! capture_memory {
     ($($memory:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
         impl<T: Element, B: Backend> Capture for $memory {
             type Original = &'static [T];
             type Erased = Slice<T>;

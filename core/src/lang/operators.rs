@@ -26,11 +26,14 @@ impl Bitwise for bool {}
 )]
 pub trait Comparable: Element {}
 
+#[diagnostic::do_not_recommend]
 impl<T: Scalar> Comparable for T {}
+#[diagnostic::do_not_recommend]
 impl<T: Comparable, const N: usize> Comparable for [T; N] {}
 
 macro_rules! comparable_tuple {
     ($($name:ident $index:tt),*) => {
+        #[diagnostic::do_not_recommend]
         impl<$($name: Comparable),*> Comparable for ($($name,)*) {}
     };
 }

@@ -123,15 +123,21 @@ impl<T: Bitwise> Not for Val<T> {
 }
 
 /// Never applies. It is here so that rustc's error for `==` says what to write instead.
-impl<T: Compares, R> PartialEq<R> for Val<T> {
-    fn eq(&self, _: &R) -> bool {
-        match T::NEVER {}
+impl<T, R> PartialEq<R> for Val<T>
+where
+    (): Compares<R>,
+{
+    fn eq(&self, right: &R) -> bool {
+        <()>::never(right)
     }
 }
 
 /// Never applies. It is here so that rustc's error for `<` says what to write instead.
-impl<T: Compares, R> PartialOrd<R> for Val<T> {
-    fn partial_cmp(&self, _: &R) -> Option<Ordering> {
-        match T::NEVER {}
+impl<T, R> PartialOrd<R> for Val<T>
+where
+    (): Compares<R>,
+{
+    fn partial_cmp(&self, right: &R) -> Option<Ordering> {
+        <()>::never(right)
     }
 }

@@ -1,6 +1,6 @@
-//! Traits that nothing implements, whose errors say what to write instead.
+//! Traits whose errors say what to write instead.
 
-use std::{convert::Infallible, marker::PhantomData};
+use std::convert::Infallible;
 
 /// A comparison in a bare closure.
 #[diagnostic::on_unimplemented(
@@ -8,9 +8,25 @@ use std::{convert::Infallible, marker::PhantomData};
     label = "this compares values that live on the device",
     note = "wrap the closure in `op!`: `op!(|x| x > 1)`"
 )]
-pub trait Compares {
-    /// There is none.
-    const NEVER: Infallible;
+pub trait Compares<R> {
+    /// There is no such right side.
+    fn never(right: &R) -> !;
+}
+
+// With two candidates rustc accepts the operator at first, and blames this trait once it knows
+// the right side. With fewer it would give its own error, which has no advice.
+#[diagnostic::do_not_recommend]
+impl Compares<Infallible> for () {
+    fn never(right: &Infallible) -> ! {
+        match *right {}
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl Compares<(Infallible,)> for () {
+    fn never(right: &(Infallible,)) -> ! {
+        match right.0 {}
+    }
 }
 
 /// A call of a function that has no twin.
@@ -22,21 +38,28 @@ pub trait Compares {
 pub trait DeviceFn {}
 
 /// Stands in for a function that has no twin.
-pub type HostFn = Callee<()>;
+pub struct HostFn;
 
-/// See [`HostFn`].
-pub struct Callee<F>(PhantomData<F>);
-
-impl<F: DeviceFn> Callee<F> {
+/// Makes rustc blame [`DeviceFn`] for the missing twin of a [`HostFn`].
+pub trait NoTwin {
     /// Never applies.
-    pub fn twin() {}
+    fn twin() {}
 }
+
+impl<F: DeviceFn> NoTwin for F {}
 
 /// A call of one of Rust's methods that the language lacks.
 #[diagnostic::on_unimplemented(
-    message = "the kernel language does not have this method",
+    message = "the kernel language does not have this method or function",
     label = "not available in a kernel",
     note = "write it out with operators, `if` and `for`; docs/kernel-language.md lists the methods that exist",
-    note = "for a method of your own, put `#[device_fn]` on its `impl` block"
+    note = "for one of your own, put `#[device_fn]` on its `impl` block"
 )]
 pub trait KernelMethod {}
+
+/// The type of a kernel's first parameter.
+#[diagnostic::on_unimplemented(message = "a kernel's first parameter is `t: Thread`")]
+pub trait FirstParameter {}
+
+#[diagnostic::do_not_recommend]
+impl FirstParameter for crate::Thread {}

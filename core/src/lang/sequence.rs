@@ -32,10 +32,12 @@ pub trait Sequence {
     type Item;
 }
 
+#[diagnostic::do_not_recommend]
 impl<T> Sequence for Slice<T> {
     type Item = T;
 }
 
+#[diagnostic::do_not_recommend]
 impl<T, const N: usize> Sequence for [T; N] {
     type Item = T;
 }
@@ -59,6 +61,7 @@ macro_rules! kernel_array {
             }
         }
 
+        #[diagnostic::do_not_recommend]
         impl<T> Sequence for $name<T> {
             type Item = T;
         }

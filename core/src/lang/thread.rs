@@ -21,7 +21,7 @@ use crate::{
 pub struct Thread(pub(super) Infallible);
 
 /// The `Thread` of a kernel's twin, whose warp operations take in every lane.
-pub fn thread() -> Val<Thread> {
+pub fn thread<T: super::refusals::FirstParameter>() -> Val<T> {
     Val::traced(|_| Node::record([("mask", Node::Scalar(Operand::constant(Type::U32, u64::MAX)))]))
 }
 

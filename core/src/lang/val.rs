@@ -34,21 +34,22 @@ impl<T> fmt::Debug for Val<T> {
     }
 }
 
-/// A type with a `#[device_fn] impl`, whose twins `Val<Self>` dereferences to.
+/// A type with a `#[device_fn] impl`, whose twins `Val<Self>` dereferences to. The name is for
+/// rustc's error about a second such block.
 ///
 /// # Safety
 ///
 /// `Twins` is a transparent wrapper of `Val<Self>`.
-pub unsafe trait Methods {
+pub unsafe trait OneImplBlockPerType {
     /// The type that has the twins as its methods.
     type Twins;
 }
 
-impl<T: Methods> Deref for Val<T> {
+impl<T: OneImplBlockPerType> Deref for Val<T> {
     type Target = T::Twins;
 
     fn deref(&self) -> &T::Twins {
-        // SAFETY: `Methods` promises that the target is a transparent wrapper of this type.
+        // SAFETY: `OneImplBlockPerType` promises that the target is a transparent wrapper of this type.
         unsafe { &*std::ptr::from_ref(self).cast() }
     }
 }
@@ -135,6 +136,7 @@ pub trait IntoVal<T> {
     fn into_val(self) -> Val<T>;
 }
 
+#[diagnostic::do_not_recommend]
 impl<T> IntoVal<T> for Val<T> {
     fn into_val(self) -> Self {
         self

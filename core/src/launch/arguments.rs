@@ -43,6 +43,7 @@ pub trait ValueArg: Sized {
     fn traced(arguments: &Arguments<'_>, position: usize) -> Val<Self>;
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Element> ValueArg for T {
     fn bind(&self, binder: &mut Binder) {
         let first = binder.bindings.push_value(self);
@@ -57,6 +58,7 @@ impl<T: Element> ValueArg for T {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Element> ValueArg for Const<T> {
     fn bind(&self, binder: &mut Binder) {
         let mut leaves = Vec::new();
@@ -101,6 +103,7 @@ pub trait SliceMutArg<T> {
 
 macro_rules! readable {
     ($($memory:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
         impl<T: Element, B: Backend> SliceArg<T> for $memory {
             fn span(&self) -> Result<(Span, bool)> {
                 Ok((self.slice(..).to_span()?, false))
@@ -111,12 +114,14 @@ macro_rules! readable {
 
 macro_rules! writable {
     ($($memory:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
         impl<T: Element, B: Backend> SliceMutArg<T> for $memory {
             fn span(&self) -> Result<Span> {
                 self.slice(..).to_span()
             }
         }
 
+        #[diagnostic::do_not_recommend]
         impl<T: Number, B: Backend> SliceArg<Atomic<T>> for $memory {
             fn span(&self) -> Result<(Span, bool)> {
                 Ok((self.slice(..).to_span()?, true))

@@ -8,7 +8,8 @@ use syn::{
 };
 
 use super::{
-    NO_ENUMS, Twin, at, bare, generated, is_capitalized, is_variant, name_of, refuse, then_at,
+    NO_ENUMS, Twin, at, bare, generated, is_capitalized, is_variant, iterators, name_of, refuse,
+    then_at,
 };
 use crate::types;
 
@@ -71,10 +72,14 @@ impl Twin {
     }
 
     /// The twin of a function.
-    pub(crate) fn function(&self, path: &ExprPath) -> TokenStream {
+    pub(crate) fn function(&mut self, path: &ExprPath) -> TokenStream {
         let segments: Vec<_> = path.path.segments.iter().collect();
         let Some((last, owners)) = segments.split_last() else { return TokenStream::new() };
         let (name, generics, span) = (&last.ident, &last.arguments, generated(last.ident.span()));
+        if path.qself.is_some() || !owners.is_empty() {
+            self.expect_method(name);
+            self.expect_method(&associated_name(name));
+        }
         let is_number = |ty: &Ident| types::is_primitive(ty) || self.generics.contains(ty);
         if let Some(qualified) = &path.qself {
             let (ty, twin) = (&qualified.ty, associated_name(name));
@@ -122,23 +127,31 @@ impl Twin {
         if method == "clone" && args.is_empty() {
             return quote_spanned!(span=> __rt::self_by_value(#place));
         }
-        let mut stand_in = method.clone();
-        stand_in.set_span(Span::call_site());
-        self.methods.insert(method.unraw().to_string(), stand_in);
+        if let Some(advice) = iterators::refusal(call) {
+            return refuse(method, advice);
+        }
+        self.expect_method(method);
         let receiver = then_at(quote_spanned!(span=> __rt::receiver(#place)), method.span());
         let (arguments, _) = self.arguments(args, method.span());
         quote_spanned!(span=> #receiver.#method #turbofish(#(#arguments),*))
     }
 
-    /// The twin of an argument that names a function, as in `fold(0, u32::max)`.
-    fn as_function(&self, argument: &Expr) -> Option<TokenStream> {
+    /// Prepares the error for a method or an associated function that has no twin.
+    fn expect_method(&mut self, name: &Ident) {
+        let mut stand_in = name.clone();
+        stand_in.set_span(Span::call_site());
+        self.methods.insert(name.unraw().to_string(), stand_in);
+    }
+
+    /// An argument that names a function, as in `fold(0, u32::max)`.
+    fn as_function<'a>(&self, argument: &'a Expr) -> Option<&'a ExprPath> {
         let Expr::Path(path) = bare(argument) else { return None };
         let is_value = name_of(argument).is_some_and(|name| {
             self.captures.is_some() || self.local(name).is_some() || self.generics.contains(name)
         });
         let name = &path.path.segments.last()?.ident;
         let is_lower_case = !name.to_string().contains(char::is_uppercase);
-        (is_lower_case && !is_value).then(|| self.function(path))
+        (is_lower_case && !is_value).then_some(path)
     }
 
     /// The arguments, and whether the last that computes anything moves the trace to the call.
@@ -152,7 +165,10 @@ impl Twin {
             !self.is_closure(argument) && self.as_function(argument).is_none()
         });
         let values = arguments.iter().enumerate().map(|(position, argument)| {
-            let value = self.as_function(argument).unwrap_or_else(|| self.value(argument));
+            let value = match self.as_function(argument) {
+                Some(path) => self.function(path),
+                None => self.value(argument),
+            };
             if last == Some(position) { then_at(value, call) } else { quote!(#value) }
         });
         (values.collect(), last.is_some())

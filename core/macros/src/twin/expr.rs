@@ -129,7 +129,7 @@ impl Twin {
             Some(name) if name == "self" => this().into_token_stream(),
             Some(name) if self.local(name).is_some() => name.to_token_stream(),
             Some(name) if name == "None" => refuse(name, NO_ENUMS),
-            _ => quote_spanned!(generated(path.span())=> __rt::Path(#path).lift()),
+            _ => lifted(path),
         }
     }
 
@@ -238,12 +238,13 @@ impl Twin {
         {
             root = bare(base);
         }
+        let place = self.place(expr);
         match self.is_captured(root) {
             true => refuse(
                 expr,
                 "`op!` only reads what it captures; return the value, or write a `#[kernel]`",
             ),
-            false => self.place(expr),
+            false => place,
         }
     }
 
@@ -298,6 +299,15 @@ impl Twin {
             #bound
             __rt::record(|| #ghost, &[#((#texts, __rt::erased(#names))),*], #base)
         }}
+    }
+}
+
+/// What a path names. Only the wrapper lets through what is no constant, such as an operator.
+pub(super) fn lifted(path: &ExprPath) -> TokenStream {
+    let span = generated(path.span());
+    match is_variant(&path.path) {
+        true => quote_spanned!(span=> __rt::Lift::lift(&#path)),
+        false => quote_spanned!(span=> __rt::Path(#path).lift()),
     }
 }
 

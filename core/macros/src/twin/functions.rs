@@ -65,6 +65,11 @@ impl Twin {
         ty: &Type,
         value: TokenStream,
     ) -> TokenStream {
+        if types::has_lifetime(ty) {
+            let advice =
+                "a struct in a kernel cannot hold references; pass them beside it, or use a tuple";
+            return self.bind(pattern, refuse(ty, advice));
+        }
         let whole = self.temporary("typed", pattern.span());
         let (traced, value) = (types::traced(ty), coerced(types::slice_of(ty).is_some(), value));
         let bindings = self.bind(pattern, whole.to_token_stream());

@@ -11,6 +11,7 @@ mod calls;
 mod expr;
 mod flow;
 mod functions;
+mod iterators;
 mod macros;
 mod patterns;
 
@@ -75,7 +76,7 @@ impl Twin {
         let (methods, lints) = (self.methods.values(), allowed_lints());
         quote! {
             #lints
-            use ::warpsafe::__private::{self as __rt, Unlifted as _};
+            use ::warpsafe::__private::{self as __rt, NoTwin as _, Unlifted as _};
             #lints
             trait __Missing: ::core::marker::Sized { #(fn #methods(self) {})* }
             #lints

@@ -7,7 +7,11 @@ use syn::{
     spanned::Spanned, token::Comma,
 };
 
-use super::{Local, NO_ENUMS, Twin, expr::field, generated, is_capitalized, is_variant, refuse};
+use super::{
+    Local, NO_ENUMS, Twin,
+    expr::{field, lifted},
+    generated, is_capitalized, is_variant, refuse,
+};
 use crate::types;
 
 pub(super) enum Step {
@@ -87,6 +91,14 @@ impl Matcher<'_> {
         self.steps.push(Step::Bind(quote!(#error;)));
     }
 
+    /// Refuses a variant but binds its names, so that their uses give no more errors.
+    fn variant<'a>(&mut self, name: &syn::Path, parts: impl Iterator<Item = &'a Pat>) {
+        self.refuse(name, NO_ENUMS);
+        for part in parts.filter(|part| matches!(part, Pat::Ident(_))) {
+            self.pattern(part, refuse(name, NO_ENUMS));
+        }
+    }
+
     fn pattern(&mut self, pattern: &Pat, value: TokenStream) {
         if let Pat::Ident(binding) = pattern
             && !(self.refutable && is_capitalized(&binding.ident))
@@ -101,7 +113,8 @@ impl Matcher<'_> {
         match pattern {
             Pat::Wild(_) => {}
             Pat::Ident(name) if name.ident == "None" => self.refuse(name, NO_ENUMS),
-            Pat::Ident(_) | Pat::Path(_) | Pat::Const(_) => {
+            Pat::Path(path) => self.steps.push(equals(lifted(path))),
+            Pat::Ident(_) | Pat::Const(_) => {
                 self.steps.push(equals(quote_spanned!(span=> __rt::Path(#pattern).lift())));
             }
             Pat::Lit(literal) => {
@@ -128,10 +141,12 @@ impl Matcher<'_> {
                 self.positions(&tuple.elems, &whole);
             }
             Pat::TupleStruct(tuple) if is_variant(&tuple.path) => {
-                self.refuse(&tuple.path, NO_ENUMS)
+                self.variant(&tuple.path, tuple.elems.iter())
             }
             Pat::TupleStruct(tuple) => self.positions(&tuple.elems, &whole),
-            Pat::Struct(record) if is_variant(&record.path) => self.refuse(&record.path, NO_ENUMS),
+            Pat::Struct(record) if is_variant(&record.path) => {
+                self.variant(&record.path, record.fields.iter().map(|field| &*field.pat))
+            }
             Pat::Struct(record) => {
                 record.fields.iter().for_each(|part| self.member(&part.pat, &whole, &part.member))
             }
