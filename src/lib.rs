@@ -17,7 +17,7 @@
 //! let mut y = device.zeros::<f32>(3)?;
 //! saxpy(2.0, &x, &mut y).launch(&device, Grid::covering(3, 256))?;
 //! assert_eq!(y.to_vec()?, [6.0, 2.0, 4.0]);
-//! # warpsafe::Result::Ok(())
+//! # Ok::<(), warpsafe::Error>(())
 //! ```
 //!
 //! | Feature | Backend | `WARPSAFE_BACKEND` |
@@ -47,3 +47,7 @@ pub mod prelude {
 #[cfg(all(doctest, feature = "simulator"))]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+#[cfg(all(doctest, any(feature = "cpu", feature = "simulator")))]
+#[doc = include_str!("../docs/kernel-language.md")]
+struct KernelLanguage;
