@@ -33,7 +33,7 @@ fn reduce_level<V: View>(
     op: &impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
 ) -> Result<DeviceVec<V::Item, V::Backend>> {
     let (device, len) = (view.device(), view.checked_len()?);
-    let tiling = Tiling { streams: true, ..tuning::REDUCE.tiling(device, size_of::<V::Item>()) };
+    let tiling = tuning::REDUCE.tiling(device, size_of::<V::Item>());
     let mut totals = device.scratch(tiling.tiles(len))?;
     // SAFETY: the kernel reads only elements below `len`.
     let item = unsafe { reader(view) };
@@ -62,7 +62,7 @@ fn reduce_tiles<T: Element>(
     });
 }
 
-/// The total of this warp's part of the tile, in lane 0. Each row is a stream with its own total.
+/// The total of this warp's part of the tile, in lane 0.
 #[device_fn]
 fn reduce_warp_part<T: Element>(
     t: Thread,
@@ -71,7 +71,7 @@ fn reduce_warp_part<T: Element>(
     item: impl Fn(usize) -> T,
     op: impl Fn(T, T) -> T,
 ) -> T {
-    let mut totals = t.local::<T>(tiling.rows);
+    let mut total = t.local::<T>(1);
     tiling.each_round(t, tile, |round| {
         let mut values = tiling.load(t, tile, round, &item);
         #[unroll]
@@ -80,17 +80,14 @@ fn reduce_warp_part<T: Element>(
             let run = &mut values[row * tiling.run..][..tiling.run];
             reduce_run(run, |k| tile.has(start(t.lane()) + k), &op);
             let of_row = warp::reduce_first(t, run[0], |lane| tile.has(start(lane)), &op);
-            if round == 0 {
-                totals[row] = of_row;
+            if round == 0 && row == 0 {
+                total[0] = of_row;
             } else if t.lane() == 0 && tile.has(start(0)) {
-                totals[row] = op(totals[row], of_row);
+                total[0] = op(total[0], of_row);
             }
         }
     });
-    if t.lane() == 0 {
-        reduce_run(&mut totals, |row| tile.has(tiling.run_start(t, 0, row, 0)), &op);
-    }
-    totals[0]
+    total[0]
 }
 
 /// Combines a run into its first element. A tree lets a processor overlap the operations.

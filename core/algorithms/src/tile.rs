@@ -16,9 +16,6 @@ pub(crate) struct Tiling {
     pub(crate) rows: usize,
     /// A power of two.
     pub(crate) run: usize,
-    /// Whether a round's rows lie far apart, each going on from where it was in the last round. A
-    /// CPU core reads several such streams faster than one. Otherwise they follow each other.
-    pub(crate) streams: bool,
     /// For [`Launch::occupancy`].
     pub(crate) occupancy: u32,
 }
@@ -42,8 +39,7 @@ impl Tiling {
 
     /// Where a lane of this warp has its run in a row.
     pub(crate) fn run_start(self, t: Thread, round: usize, row: usize, lane: usize) -> usize {
-        let rows = if self.streams { row * self.rounds + round } else { round * self.rows + row };
-        let runs = rows * warp::lanes(t) + lane;
+        let runs = (round * self.rows + row) * warp::lanes(t) + lane;
         self.warp_start(t, t.warp_index()) + runs * self.run
     }
 

@@ -29,11 +29,11 @@ pub(crate) const COLLECT: Tuning = Tuning {
 
 pub(crate) const REDUCE: Tuning = Tuning {
     wide: Budget { threads: 512, bytes: [128, 128, 16], occupancy: 0 },
-    deep: Budget { threads: 1, bytes: [128 * KIB, 256, 128], occupancy: 0 },
+    deep: Budget { threads: 1, bytes: [128 * KIB, 256, 256], occupancy: 0 },
 };
 
 pub(crate) const SCAN: Tuning = Tuning {
-    wide: Budget { threads: 512, bytes: [160, 160, 16], occupancy: 2 },
+    wide: Budget { threads: 320, bytes: [256, 256, 16], occupancy: 2 },
     deep: Budget { threads: 1, bytes: [64 * KIB, 16, 16], occupancy: 0 },
 };
 
@@ -65,6 +65,6 @@ impl Tuning {
             bytes.map(|bytes| (bytes / element_bytes.max(4)).max(1));
         let run = 1 << of_run.ilog2();
         let rows = of_round / run;
-        Tiling { threads, rounds: of_thread / (rows * run), rows, run, streams: false, occupancy }
+        Tiling { threads, rounds: of_thread / (rows * run), rows, run, occupancy }
     }
 }
