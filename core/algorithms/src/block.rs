@@ -17,7 +17,7 @@
 //! let mut values = device.upload(&[1.0, 3.0, 4.0])?;
 //! normalize(&mut values).launch(&device, Grid::new(1, 3))?;
 //! assert_eq!(values.to_vec()?, [0.125, 0.375, 0.5]);
-//! # warpsafe::Result::Ok(())
+//! # Ok::<(), warpsafe::Error>(())
 //! ```
 
 use warpsafe::prelude::*;

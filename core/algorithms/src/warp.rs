@@ -15,7 +15,7 @@
 //! let mut values = device.upload(&[3, 1, 4, 1, 5])?;
 //! running_max(&mut values).launch(&device, Grid::new(1, 5))?;
 //! assert_eq!(values.to_vec()?, [3, 3, 4, 4, 5]);
-//! # warpsafe::Result::Ok(())
+//! # Ok::<(), warpsafe::Error>(())
 //! ```
 
 use warpsafe::prelude::*;

@@ -52,7 +52,7 @@ pub trait View: Sized {
     /// # let device = warpsafe::default_device()?;
     /// let values = device.upload(&[1, 2, 3, 4])?;
     /// assert_eq!(values.map(|x| x * x).slice(1..3).to_vec()?, [4, 9]);
-    /// # warpsafe::Result::Ok(())
+    /// # Ok::<(), warpsafe::Error>(())
     /// ```
     fn slice(self, range: impl RangeBounds<usize>) -> Slice<Self> {
         Slice::new(self, range)
@@ -67,7 +67,7 @@ pub trait View: Sized {
     /// let values = device.upload(&[-1.5f32, 2.0])?;
     /// assert_eq!(values.map(|x| x * 2.0).to_vec()?, [-3.0, 4.0]);
     /// assert_eq!(values.map(op!(|x| x > 0.0)).to_vec()?, [false, true]);
-    /// # warpsafe::Result::Ok(())
+    /// # Ok::<(), warpsafe::Error>(())
     /// ```
     fn map<U: Element, F: Fn(Val<Self::Item>) -> Val<U>>(self, f: F) -> Map<Self, F> {
         Map::new(self, f)
@@ -80,7 +80,7 @@ pub trait View: Sized {
     /// # let device = warpsafe::default_device()?;
     /// let halves = device.upload(&[2, 4])?.map(|x| x / 2).to_device_vec()?;
     /// assert_eq!(halves.get(1)?, 2);
-    /// # warpsafe::Result::Ok(())
+    /// # Ok::<(), warpsafe::Error>(())
     /// ```
     fn to_device_vec(self) -> Result<DeviceVec<Self::Item, Self::Backend>> {
         let mut out = View::device(&self).scratch(View::checked_len(&self)?)?;
@@ -101,7 +101,7 @@ pub trait View: Sized {
     /// let values = device.upload(&[3, 9, 4])?;
     /// assert_eq!(values.reduce(0, Max)?, 9);
     /// assert_eq!(values.reduce(1, |a, b| a ^ b)?, 15);
-    /// # warpsafe::Result::Ok(())
+    /// # Ok::<(), warpsafe::Error>(())
     /// ```
     fn reduce(
         self,
@@ -120,7 +120,7 @@ pub trait View: Sized {
     /// let bytes = device.upload(&[200u8, 100])?;
     /// assert_eq!(bytes.sum()?, 44);
     /// assert_eq!(bytes.map(|x| x.cast::<u32>()).sum()?, 300);
-    /// # warpsafe::Result::Ok(())
+    /// # Ok::<(), warpsafe::Error>(())
     /// ```
     fn sum(self) -> Result<Self::Item>
     where
@@ -136,7 +136,7 @@ pub trait View: Sized {
     /// # use warpsafe::prelude::*;
     /// # let device = warpsafe::default_device()?;
     /// assert_eq!(device.upload(&[3, 1, 4])?.inclusive_scan(Sum)?.to_vec()?, [3, 4, 8]);
-    /// # warpsafe::Result::Ok(())
+    /// # Ok::<(), warpsafe::Error>(())
     /// ```
     fn inclusive_scan(
         self,
@@ -151,7 +151,7 @@ pub trait View: Sized {
     /// # use warpsafe::prelude::*;
     /// # let device = warpsafe::default_device()?;
     /// assert_eq!(device.upload(&[3, 1, 4])?.exclusive_scan(10, Sum)?.to_vec()?, [10, 13, 14]);
-    /// # warpsafe::Result::Ok(())
+    /// # Ok::<(), warpsafe::Error>(())
     /// ```
     fn exclusive_scan(
         self,
@@ -167,7 +167,7 @@ pub trait View: Sized {
     /// # use warpsafe::prelude::*;
     /// # let device = warpsafe::default_device()?;
     /// assert_eq!(device.upload(&[3, 1, 4])?.filter(op!(|x| x > 2))?.to_vec()?, [3, 4]);
-    /// # warpsafe::Result::Ok(())
+    /// # Ok::<(), warpsafe::Error>(())
     /// ```
     fn filter(
         self,

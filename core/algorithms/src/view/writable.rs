@@ -26,7 +26,7 @@ pub trait ViewMut: sealed::Sealed {
     /// let mut keys = device.upload(&[9, 3, -1, 4])?;
     /// keys.slice_mut(1..).sort()?;
     /// assert_eq!(keys.to_vec()?, [9, -1, 3, 4]);
-    /// # warpsafe::Result::Ok(())
+    /// # Ok::<(), warpsafe::Error>(())
     /// ```
     fn sort(&mut self) -> Result<()>
     where
@@ -43,7 +43,7 @@ pub trait ViewMut: sealed::Sealed {
     /// let mut keys = device.upload(&[0.5, -1.0, 4.0])?;
     /// keys.sort_descending()?;
     /// assert_eq!(keys.to_vec()?, [4.0, 0.5, -1.0]);
-    /// # warpsafe::Result::Ok(())
+    /// # Ok::<(), warpsafe::Error>(())
     /// ```
     fn sort_descending(&mut self) -> Result<()>
     where
@@ -62,7 +62,7 @@ pub trait ViewMut: sealed::Sealed {
     /// let mut values = device.upload(b"abc")?;
     /// keys.sort_by_key(&mut values)?;
     /// assert_eq!(values.to_vec()?, b"bac");
-    /// # warpsafe::Result::Ok(())
+    /// # Ok::<(), warpsafe::Error>(())
     /// ```
     fn sort_by_key(&mut self, mut values: impl ViewMut<Backend = Self::Backend>) -> Result<()>
     where
@@ -80,7 +80,7 @@ pub trait ViewMut: sealed::Sealed {
     /// let mut values = device.upload(b"abc")?;
     /// keys.sort_by_key_descending(&mut values)?;
     /// assert_eq!(values.to_vec()?, b"acb");
-    /// # warpsafe::Result::Ok(())
+    /// # Ok::<(), warpsafe::Error>(())
     /// ```
     fn sort_by_key_descending(
         &mut self,
