@@ -8,8 +8,8 @@ use crate::ir::Type;
 ///
 /// Numbers, `bool`, and tuples and arrays of elements are elements. For a struct, derive it.
 ///
-/// ```
-/// # use warpsafe_core as warpsafe;
+/// ```standalone_crate
+/// # extern crate warpsafe_core as warpsafe;
 /// #[derive(Clone, Copy, warpsafe::Element)]
 /// struct Particle {
 ///     position: [f32; 3],
