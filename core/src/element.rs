@@ -85,6 +85,10 @@ impl Layout {
         matches!(self.shape, Shape::Scalar(_))
     }
 
+    pub(crate) fn is_record(&self) -> bool {
+        matches!(self.shape, Shape::Record(_))
+    }
+
     fn is_padded(&self) -> bool {
         let mut used = 0;
         self.visit(0, &mut |_, ty| used += ty.size() as usize);

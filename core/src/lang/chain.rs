@@ -13,7 +13,7 @@ use super::{
     places::{Traced, assign, borrow, declare, read, self_by_value, unit},
     val::Val,
 };
-use crate::{Integer, Number};
+use crate::{Integer, Number, trace::with};
 
 /// Makes an item from one of the source's. It drops the item by jumping to the label.
 pub(super) type Steps<'a, T> = Box<dyn FnMut(Val<()>, Label<()>) -> Val<T> + 'a>;
@@ -87,6 +87,9 @@ macro_rules! methods {
         #[doc(hidden)]
         impl<'a, T: $bound + 'a> Val<$iterator<T>> {$(
             pub fn $name<$($generics)*>(self $(, $arg: $ty)*) -> $result {
+                if matches!(stringify!($name), "all" | "any") {
+                    with(|tracer| self.refuse_variable(tracer));
+                }
                 self.into_chain().$name($($arg),*)
             }
         )*}

@@ -95,8 +95,11 @@ pub(crate) fn items<T>(step: impl FnOnce(&mut Tracer) -> Iter) -> Val<Items<T>> 
 impl<I: Iterable> Val<I> {
     pub(crate) fn iter_of(self, tracer: &mut Tracer) -> Iter {
         let node = self.node(tracer);
+        if matches!(node, Node::Ref(_) | Node::RefCell(_)) {
+            self.refuse_variable(tracer);
+        }
         match tracer.referent(&node) {
-            Node::Iter(iter) => return (*iter).clone(),
+            Node::Iter(iter) | Node::IterCell(iter) => return (*iter).clone(),
             range @ Node::Record(_) => {
                 let inclusive = *range.field("last") != Node::Never;
                 let start = tracer.scalar(range.field("start"), Type::U64);
@@ -112,6 +115,15 @@ impl<I: Iterable> Val<I> {
             Some(run) if by_reference => tracer.elements(run),
             Some(run) => tracer.elements(run).copied(),
             None => tracer.count(Tracer::usize(0), Tracer::usize(0), false),
+        }
+    }
+
+    /// Refuses a use that would leave an iterator in a variable partly consumed.
+    pub(super) fn refuse_variable(self, tracer: &mut Tracer) {
+        let node = self.node(tracer);
+        if tracer.referent(&node).is_iterator_variable() {
+            tracer
+                .refuse("a kernel cannot advance an iterator in a variable; use a `clone()` of it");
         }
     }
 

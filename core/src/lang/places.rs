@@ -117,16 +117,21 @@ pub fn deref<T>(reference: Val<T>) -> Val<T> {
 }
 
 /// A method's receiver. Rust reads a by-value one before the arguments, which may change it.
-pub fn receiver<T: Traced>(place: T) -> T {
-    place.step(with_value_now)
+/// A struct in memory is read early only if the arguments name it.
+pub fn receiver<T: Traced>(place: T, is_named_again: bool) -> T {
+    place.step(|place| with_value_now(place, is_named_again))
 }
 
-fn with_value_now(place: Val<()>) -> Val<()> {
+fn with_value_now(place: Val<()>, is_named_again: bool) -> Val<()> {
     step!(place, |tracer, node| match tracer.referent(&node) {
-        Node::Memory(place) if place.layout.is_scalar() => {
+        Node::Memory(place)
+            if place.layout.is_scalar() || is_named_again && place.layout.is_record() =>
+        {
             Node::Receiver(Rc::new((Node::Memory(place), tracer.load(place))))
         }
-        variable @ (Node::Cell(_) | Node::Record(_)) if !variable.holds_arrays() => {
+        variable @ (Node::Cell(_) | Node::Record(_))
+            if is_named_again || !variable.holds_arrays() =>
+        {
             let value = tracer.read(&variable);
             Node::Receiver(Rc::new((variable, value)))
         }

@@ -183,7 +183,7 @@ impl<S: Sequence> Val<S> {
     }
 
     pub fn as_mut_slice(self) -> Val<Slice<S::Item>> {
-        as_slice(self)
+        as_slice(places::self_by_mut(self))
     }
 
     pub fn iter(self) -> Val<Items<S::Item>> {
@@ -192,7 +192,7 @@ impl<S: Sequence> Val<S> {
     }
 
     pub fn iter_mut(self) -> Val<Items<S::Item>> {
-        self.iter()
+        places::self_by_mut(self).iter()
     }
 
     /// # Safety
@@ -220,7 +220,7 @@ impl<S: Sequence> Val<S> {
     }
 
     pub fn split_at_mut(self, middle: Val<usize>) -> Val<Halves<S::Item>> {
-        self.split_at(middle)
+        places::self_by_mut(self).split_at(middle)
     }
 
     pub fn swap(self, a: Val<usize>, b: Val<usize>) -> Val<()> {

@@ -162,6 +162,10 @@ impl Tracer {
     }
 
     pub(crate) fn store(&mut self, place: Place, value: &Node) {
+        let array = self.code.arrays.get(place.at.array.0 as usize);
+        if array.is_some_and(|array| matches!(array.storage, Storage::Constant(_))) {
+            self.refuse("this writes to a temporary array; keep it in a `let mut`");
+        }
         if let Shape::Array(item, _) = place.layout.shape {
             return self.store_array(place.part(0, item), value);
         }

@@ -35,6 +35,8 @@ pub(crate) enum Node {
     /// A method's receiver: its place, and its value before the arguments were evaluated.
     Receiver(Rc<(Node, Node)>),
     Iter(Rc<Iter>),
+    /// A variable that holds an iterator, which cannot be advanced in place.
+    IterCell(Rc<Iter>),
     Ordering(Ordering),
     Scope(Scope),
 }
@@ -145,6 +147,11 @@ impl Node {
             Self::Record(fields) => fields.iter().any(|field| field.1.holds_references()),
             _ => matches!(self, Self::Ref(_) | Self::RefCell(_)),
         }
+    }
+
+    /// Whether this is a variable that holds an iterator or a range.
+    pub(crate) fn is_iterator_variable(&self) -> bool {
+        matches!(self, Self::IterCell(_)) || matches!(self.field("start"), Self::Cell(_))
     }
 
     /// A field of a record.

@@ -52,6 +52,7 @@ impl Tracer {
             }
             Node::RefCell(target) => self.map_operands(target, &mut Self::copy).reference(),
             Node::Receiver(both) => both.1.clone(),
+            Node::IterCell(iter) => Node::Iter(iter.clone()),
             Node::Unset => Node::Never,
             _ => node.clone(),
         }
@@ -87,6 +88,7 @@ impl Tracer {
                 fields.iter().map(|(name, field)| (*name, self.declare(field))).collect(),
             ),
             Node::Array(..) | Node::Repeat(..) => self.spill(node).map_or(Node::Never, Node::Run),
+            Node::Iter(iter) => Node::IterCell(iter.clone()),
             Node::Ref(target) => {
                 let target = self.canonical(target);
                 Node::RefCell(Rc::new(self.map_operands(&target, &mut Self::copy)))
@@ -117,7 +119,7 @@ impl Tracer {
                 }
             }
             (Node::Run(_), _) => drop(self.refuse(ONE_ARRAY)),
-            _ => drop(self.refuse("this cannot change at run time; bind each value with `let`")),
+            _ => drop(self.refuse("this cannot change at run time; keep a temporary in a `let mut`, and bind each iterator or ordering with a `let` of its own")),
         }
     }
 

@@ -9,7 +9,7 @@ use syn::{
 
 use super::{
     NO_ENUMS, Twin, at, bare, generated, is_capitalized, is_variant, iterators, name_of, refuse,
-    then_at,
+    root_of, then_at,
 };
 use crate::types;
 
@@ -131,7 +131,10 @@ impl Twin {
             return refuse(method, advice);
         }
         self.expect_method(method);
-        let receiver = then_at(quote_spanned!(span=> __rt::receiver(#place)), method.span());
+        let is_named_again = name_of(root_of(receiver))
+            .is_some_and(|root| self.locals_in(args.to_token_stream()).contains(root));
+        let receiver =
+            then_at(quote_spanned!(span=> __rt::receiver(#place, #is_named_again)), method.span());
         let (arguments, _) = self.arguments(args, method.span());
         quote_spanned!(span=> #receiver.#method #turbofish(#(#arguments),*))
     }

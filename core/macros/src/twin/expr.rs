@@ -9,7 +9,7 @@ use syn::{
 
 use super::{
     Local, NO_ENUMS, Twin, at, bare, generated, is_capitalized, is_variant, name_of, refuse,
-    then_at, this,
+    root_of, then_at, this,
 };
 use crate::types::member_name;
 
@@ -232,14 +232,8 @@ impl Twin {
 
     /// A place that is written.
     fn target(&mut self, expr: &Expr) -> TokenStream {
-        let mut root = bare(expr);
-        while let Expr::Index(ExprIndex { expr: base, .. })
-        | Expr::Field(syn::ExprField { base, .. }) = root
-        {
-            root = bare(base);
-        }
         let place = self.place(expr);
-        match self.is_captured(root) {
+        match self.is_captured(root_of(expr)) {
             true => refuse(
                 expr,
                 "`op!` only reads what it captures; return the value, or write a `#[kernel]`",

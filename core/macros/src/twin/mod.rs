@@ -180,3 +180,13 @@ fn name_of(expr: &Expr) -> Option<&Ident> {
     let Expr::Path(path) = bare(expr) else { return None };
     path.path.get_ident().filter(|_| path.qself.is_none())
 }
+
+/// What a place is a part of.
+fn root_of(place: &Expr) -> &Expr {
+    match bare(place) {
+        Expr::Index(index) => root_of(&index.expr),
+        Expr::Field(access) => root_of(&access.base),
+        Expr::Unary(unary) if matches!(unary.op, syn::UnOp::Deref(_)) => root_of(&unary.expr),
+        root => root,
+    }
+}

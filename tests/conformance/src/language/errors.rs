@@ -103,6 +103,19 @@ fn untraceable(t: Thread, a: &[Atomic<usize>], b: &mut [usize], Const(case): Con
                 b[i] = 0;
             }
         }
+        5 => {
+            let mut rest = 0..n;
+            b[0] = rest.any(|i| i == 2) as usize + rest.start;
+        }
+        6 => {
+            let mut rest = b.iter();
+            b[0] = rest.all(|&x| x > 2) as usize + rest.count();
+        }
+        7 => {
+            let entry = &mut [4, 5, 6][n];
+            *entry += 1;
+            b[0] = *entry;
+        }
         _ => {
             let (mut x, mut y) = (0, 0);
             let mut both = [&mut x, &mut y];
@@ -121,6 +134,9 @@ fn what_only_the_tracer_can_refuse<B: Backend>(device: &Subject<B>) -> Result<()
         "a load cannot release",
         "the same array",
         "`#[unroll(4)]`",
+        "`clone()`",
+        "`clone()`",
+        "`let mut`",
         "cannot hold references",
     ];
     for (case, advice) in (0..).zip(advice) {

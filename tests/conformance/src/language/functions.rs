@@ -118,6 +118,29 @@ fn methods<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
+#[derive(Clone, Copy, Debug, Element, PartialEq)]
+struct Counters([usize; 2]);
+
+#[device_fn]
+impl Counters {
+    fn plus(self, other: usize) -> usize {
+        self.0[0] + other
+    }
+
+    fn step(&mut self) -> usize {
+        self.0[0] += 10;
+        1
+    }
+}
+
+fn a_receiver_is_read_before_the_arguments<B: Backend>(device: &Subject<B>) -> Result<()> {
+    agree!(device, 0..4, |i: usize| {
+        let (mut one, mut many) = (Counters([i, 1]), [Counters([2, i]); 2]);
+        (one.plus(one.step()), many[i % 2].plus(many[0].step()), one, many)
+    });
+    Ok(())
+}
+
 #[device_fn]
 fn repeat<F: FnMut(u32)>(times: u32, mut body: F) {
     for turn in 0..times {
@@ -233,5 +256,5 @@ fn kernels_from_macros<B: Backend>(device: &Subject<B>) -> Result<()> {
 topic!(language::functions:
     generics_and_paths, each_constant_compiles_once, methods, closures_inside_kernels,
     bare_closures, a_closure_that_changes_its_code_gets_a_new_kernel, captures_are_arguments,
-    an_op_calls_another, kernels_from_macros,
+    an_op_calls_another, kernels_from_macros, a_receiver_is_read_before_the_arguments,
 );

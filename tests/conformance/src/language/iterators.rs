@@ -45,6 +45,15 @@ fn adaptors_and_consumers<B: Backend>(device: &Subject<B>) -> Result<()> {
         own.iter_mut().skip(1).for_each(|x| *x -= n as i32);
         (statistics(&own, n), statistics(&[], n), own.map(self::square))
     });
+    agree!(device, 0..4, |n: usize| {
+        let (mut range, mut sum) = (0..n, 0);
+        range.end += 2;
+        for x in [1, 2, 3].iter_mut() {
+            *x += n;
+            sum += *x;
+        }
+        (range.clone().any(|i| i == 3), range.sum::<usize>(), sum)
+    });
     Ok(())
 }
 
