@@ -4,9 +4,9 @@ use super::{Float, Number, shared::is_sign_negative};
 use crate::device_fn;
 
 #[device_fn]
+#[allow(clippy::eq_op, reason = "only a NaN differs from itself")]
 pub(super) fn is_nan<T: Float>(x: T) -> bool {
-    let ordered = x.abs() >= T::ZERO;
-    !ordered
+    x != x
 }
 
 #[device_fn]

@@ -29,7 +29,8 @@ impl Emitter<'_> {
                 put!(self, "not.{class} {dst}, {src}");
                 self.normalise(ty, dst);
             }
-            UnaryOp::Abs => put!(self, "abs.{number} {dst}, {src}"),
+            // After `abs.f32`, ptxas 13.0 takes `>= 0` to be true, which it is not for a NaN.
+            UnaryOp::Abs => put!(self, "and.{class} {dst}, {src}, {}", ty.mask() >> 1),
             UnaryOp::Sqrt => put!(self, "sqrt.rn.{number} {dst}, {src}"),
             UnaryOp::Floor => put!(self, "cvt.rmi.{number}.{number} {dst}, {src}"),
             UnaryOp::Ceil => put!(self, "cvt.rpi.{number}.{number} {dst}, {src}"),

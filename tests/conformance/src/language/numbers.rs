@@ -186,6 +186,7 @@ macro_rules! float {
                     bits(a + b), bits(a - b), bits(a * b), bits(a / b), bits(a % b), bits(-a),
                     bits(a * b + a), bits(a.mul_add(b, a)),
                     a == b, a != b, a < b, a <= b, a > b, a >= b,
+                    a.abs() >= 0.0, a.abs() > -1.0, -a.abs() <= 0.0, a.max(-a) >= 0.0, a * a >= 0.0,
                     a as u8, a as i8, a as u16, a as i16, a as u32, a as i32, a as u64, a as i64,
                     bits(a as f32), bits(a as f64), bits(<$ty>::from_bits(a.to_bits() ^ 1)),
                     bits(a.min(b)) => extreme(a, b, a.min(b), true),
