@@ -1,6 +1,12 @@
 //! A queue of work for the GPU, and marks in it.
 
-use std::{ptr, sync::Arc};
+use std::{
+    ptr,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::SeqCst},
+    },
+};
 
 use cust::sys::{CUevent, CUevent_flags, CUstream, CUstream_flags};
 
@@ -10,6 +16,9 @@ use super::{Context, DriverResult, Module, call::call};
 pub(crate) struct Stream {
     context: Arc<Context>,
     raw: CUstream,
+    /// How many pieces of work were queued, and how many of them are known to have run.
+    queued: AtomicU64,
+    done: AtomicU64,
 }
 
 // SAFETY: see the parent module.
@@ -24,13 +33,33 @@ impl Stream {
         let mut raw = ptr::null_mut();
         // SAFETY: the pointer is to a local.
         unsafe { call!(cuStreamCreate(&mut raw, CUstream_flags::CU_STREAM_NON_BLOCKING as _))? };
-        Ok(Self { context: Arc::clone(context), raw })
+        Ok(Self {
+            context: Arc::clone(context),
+            raw,
+            queued: AtomicU64::new(0),
+            done: AtomicU64::new(0),
+        })
     }
 
+    /// Waits for the work whose calls have returned. If there is none, it spares the driver's call,
+    /// which takes microseconds even then.
     pub(crate) fn synchronize(&self) -> DriverResult {
+        let queued = self.queued.load(SeqCst);
+        if self.done.load(SeqCst) < queued {
+            self.context.enter()?;
+            // SAFETY: the stream is live.
+            unsafe { call!(cuStreamSynchronize(self.raw))? };
+            self.done.fetch_max(queued, SeqCst);
+        }
+        Ok(())
+    }
+
+    /// Makes a call that adds work. It is counted afterwards, so no wait can miss counted work.
+    fn queue(&self, call: impl FnOnce() -> DriverResult) -> DriverResult {
         self.context.enter()?;
-        // SAFETY: the stream is live.
-        unsafe { call!(cuStreamSynchronize(self.raw)) }
+        let result = call();
+        self.queued.fetch_add(1, SeqCst);
+        result
     }
 
     /// Moves the event to the end of the work that is queued now.
@@ -44,36 +73,32 @@ impl Stream {
     ///
     /// Both ranges stay live until the copy has run, and the host does not write `from` till then.
     pub(crate) unsafe fn upload(&self, to: u64, from: *const u8, bytes: usize) -> DriverResult {
-        self.context.enter()?;
         // SAFETY: the caller's promise.
-        unsafe { call!(cuMemcpyHtoDAsync_v2(to, from.cast(), bytes, self.raw)) }
+        self.queue(|| unsafe { call!(cuMemcpyHtoDAsync_v2(to, from.cast(), bytes, self.raw)) })
     }
 
     /// # Safety
     ///
     /// Both ranges stay live until the copy has run, and the host does not use `to` till then.
     pub(crate) unsafe fn download(&self, to: *mut u8, from: u64, bytes: usize) -> DriverResult {
-        self.context.enter()?;
         // SAFETY: the caller's promise.
-        unsafe { call!(cuMemcpyDtoHAsync_v2(to.cast(), from, bytes, self.raw)) }
+        self.queue(|| unsafe { call!(cuMemcpyDtoHAsync_v2(to.cast(), from, bytes, self.raw)) })
     }
 
     /// # Safety
     ///
     /// The ranges do not overlap, and stay live until the copy has run.
     pub(crate) unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> DriverResult {
-        self.context.enter()?;
         // SAFETY: the caller's promise.
-        unsafe { call!(cuMemcpyDtoDAsync_v2(to, from, bytes, self.raw)) }
+        self.queue(|| unsafe { call!(cuMemcpyDtoDAsync_v2(to, from, bytes, self.raw)) })
     }
 
     /// # Safety
     ///
     /// The range stays live until it is filled.
     pub(crate) unsafe fn fill(&self, to: u64, byte: u8, bytes: usize) -> DriverResult {
-        self.context.enter()?;
         // SAFETY: the caller's promise.
-        unsafe { call!(cuMemsetD8Async(to, byte, bytes, self.raw)) }
+        self.queue(|| unsafe { call!(cuMemsetD8Async(to, byte, bytes, self.raw)) })
     }
 
     /// Queues a module's kernel.
@@ -90,10 +115,9 @@ impl Stream {
         shared_bytes: u32,
         parameter: &mut [u8],
     ) -> DriverResult {
-        self.context.enter()?;
         let mut parameters = [parameter.as_mut_ptr().cast()];
         // SAFETY: the caller's promise. The driver copies the parameter before it returns.
-        unsafe {
+        self.queue(|| unsafe {
             call!(cuLaunchKernel(
                 module.function(),
                 grid[0],
@@ -107,7 +131,7 @@ impl Stream {
                 parameters.as_mut_ptr(),
                 ptr::null_mut(),
             ))
-        }
+        })
     }
 }
 

@@ -33,7 +33,7 @@ pub(crate) const REDUCE: Tuning = Tuning {
 };
 
 pub(crate) const SCAN: Tuning = Tuning {
-    wide: Budget { threads: 320, bytes: [256, 256, 16], occupancy: 2 },
+    wide: Budget { threads: 256, bytes: [352, 352, 16], occupancy: 2 },
     deep: Budget { threads: 1, bytes: [64 * KIB, 16, 16], occupancy: 0 },
 };
 
