@@ -18,7 +18,8 @@ const BACKENDS: [(&str, &str); 3] = [("cuda", "cuda"), ("cpu", "cpu"), ("sim", "
 /// # Errors
 ///
 /// [`Error::BackendUnavailable`] if the backend that was asked for is missing: there is no silent
-/// fallback. [`Error::InvalidOption`] if the variable names no backend.
+/// fallback. [`Error::InvalidOption`] if the variable names no backend, or if the simulator is
+/// chosen and one of its `WARPSAFE_SIM_*` variables makes no sense.
 pub fn default_device() -> Result<Device> {
     let asked = std::env::var_os(VARIABLE).filter(|value| !value.is_empty());
     let backend = match asked {
@@ -40,6 +41,7 @@ fn first_available() -> Result<AnyBackend> {
     for (_, feature) in BACKENDS {
         match open(feature) {
             Ok(backend) => return Ok(backend),
+            Err(error @ Error::InvalidOption { .. }) => return Err(error),
             Err(error) => reasons.push(error.to_string()),
         }
     }
@@ -53,7 +55,7 @@ fn open(feature: &str) -> Result<AnyBackend> {
         #[cfg(feature = "cpu")]
         "cpu" => crate::Cpu::new().map(AnyBackend::new),
         #[cfg(feature = "simulator")]
-        "simulator" => Ok(AnyBackend::new(crate::Simulator::default())),
+        "simulator" => crate::Simulator::from_env().map(AnyBackend::new),
         _ => Err(Error::BackendUnavailable {
             backend: feature.into(),
             reason: format!("warpsafe was built without its `{feature}` feature"),

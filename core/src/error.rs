@@ -1,12 +1,14 @@
 //! What can go wrong.
 
+use std::fmt;
+
 use crate::{Finding, Report, SourceSite};
 
 /// The result of anything in warpsafe.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed. The device stays usable after each of these.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the message of each variant describes its fields")]
 pub enum Error {
@@ -64,6 +66,16 @@ pub enum Error {
     /// A call to a driver or to the operating system failed.
     #[error("{call} failed: {message}")]
     Driver { call: &'static str, message: String },
+}
+
+/// `unwrap` and a `main` that returns an error print this, so it is the text for people.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Kernel(report) => write!(f, "kernel `{}` failed\n{report:?}", report.kernel()),
+            other => write!(f, "{other}"),
+        }
+    }
 }
 
 impl Error {

@@ -2,8 +2,49 @@
 
 use std::collections::hash_map::Entry;
 
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use warpsafe_core::{Finding, FindingKind, Severity, ir::SiteId};
+use warpsafe_core::{Finding, FindingKind, Report, Severity, SourceSite, ir::SiteId};
+
+/// What makes two findings the same bug, in different runs or variants of a kernel.
+pub(crate) type Identity = (FindingKind, Vec<SourceSite>);
+
+pub(crate) fn identity(finding: &Finding) -> Identity {
+    let mut sites = finding.sites.clone();
+    sites.sort();
+    (finding.kind, sites)
+}
+
+pub(crate) fn is_race(kind: FindingKind) -> bool {
+    matches!(kind, FindingKind::SharedRace | FindingKind::GlobalRace)
+}
+
+/// The reports of launches that did not fail, until the user asks for them.
+#[derive(Default)]
+pub(crate) struct Kept(Mutex<Vec<(Vec<Identity>, Report)>>);
+
+impl Kept {
+    /// Keeps a report of the findings, unless there are none or the same are kept already.
+    pub(crate) fn keep(
+        &self,
+        kernel: &str,
+        findings: Vec<Finding>,
+        report: impl FnOnce(Vec<Finding>) -> Report,
+    ) {
+        if findings.is_empty() {
+            return;
+        }
+        let bugs: Vec<_> = findings.iter().map(identity).collect();
+        let mut kept = self.0.lock();
+        if !kept.iter().any(|(known, old)| old.kernel() == kernel && *known == bugs) {
+            kept.push((bugs, report(findings)));
+        }
+    }
+
+    pub(crate) fn take(&self) -> Vec<Report> {
+        self.0.lock().drain(..).map(|(_, report)| report).collect()
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct Findings {

@@ -12,6 +12,7 @@ use crate::{
     code::Code,
     memory::Memory,
     simulator::{Options, State},
+    tally::Tally,
 };
 
 /// Where one array lies.
@@ -53,6 +54,7 @@ pub(crate) struct Launch<'a> {
     pub(crate) local_bytes: usize,
     pub(crate) shared_cells: usize,
     pub(crate) global_cells: usize,
+    pub(crate) tally: Tally,
 }
 
 /// A copy of all the global memory that a launch may write.
@@ -101,6 +103,7 @@ impl<'a> Launch<'a> {
             local_bytes: 0,
             shared_cells: 0,
             global_cells: 0,
+            tally: Tally::new(kernel, options.coverage),
         };
         for (id, array) in kernel.arrays.iter().enumerate() {
             let (buffer, start, bytes) = match array.storage {

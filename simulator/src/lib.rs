@@ -3,16 +3,22 @@
 //! [`Simulator`] is a [`Backend`](warpsafe_core::Backend) that interprets a kernel and checks each
 //! step against the PTX memory model. The `README.md` of this crate says how.
 
+mod advice;
 mod code;
+mod coverage;
+mod environment;
 mod exec;
 mod findings;
+mod fix;
 mod lanes;
 mod launch;
 mod memory;
+mod policy;
 mod program;
 mod race;
 mod run;
 mod schedule;
 mod simulator;
+mod tally;
 
 pub use simulator::Simulator;

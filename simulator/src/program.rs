@@ -1,49 +1,58 @@
 //! A compiled kernel, and the runs that make up one launch of it.
 
-use std::sync::Arc;
+use std::{sync::Arc, thread};
 
+use parking_lot::Mutex;
 use warpsafe_core::{
-    Error, Report, Result, Severity,
+    Error, Finding, Replay, Report, Result, Severity,
     backend::{Dispatch, Outcome, Program},
-    ir::Kernel,
 };
 
 use crate::{
+    advice,
     code::Code,
-    launch::Launch,
+    coverage::Coverage,
+    environment, fix,
+    launch::{Launch, Snapshot},
+    policy::Policy,
     run::{self, Run},
     schedule::Schedule,
     simulator::{Options, State},
 };
 
 pub(crate) struct Simulation {
-    code: Code,
-    options: Options,
-    state: Arc<State>,
+    pub(crate) code: Code,
+    pub(crate) options: Options,
+    pub(crate) policy: Policy,
+    pub(crate) coverage: Arc<Mutex<Coverage>>,
+    pub(crate) state: Arc<State>,
+}
+
+/// Says which test a report belongs to, since the harness names each test's thread after it.
+fn postscript(what: &str) -> String {
+    match thread::current().name() {
+        Some(name) => format!("note: nothing looked at this {what}, from a launch in `{name}`"),
+        None => format!("note: nothing looked at this {what}"),
+    }
 }
 
 impl Simulation {
-    pub(crate) fn new(kernel: Arc<Kernel>, options: Options, state: Arc<State>) -> Result<Self> {
-        Ok(Self { code: Code::new(kernel)?, options, state })
-    }
-
     fn schedules(&self) -> u32 {
         let usual = if self.code.kernel.schedule_tested { 1 } else { 2 };
         if self.code.steered { self.options.schedules.unwrap_or(usual) } else { 1 }
     }
 
     /// Runs every schedule from the same memory, and leaves the result of the first.
-    fn explore(&self, launch: &Launch<'_>) -> Result<Run> {
-        let before = launch.snapshot()?;
+    fn explore(&self, launch: &Launch<'_>, before: &Snapshot<'_>) -> Result<Run> {
         let run = |number| {
-            run::run(launch, Schedule::new(number, self.options.seed, launch.blocks), &before)
+            run::run(launch, Schedule::new(number, self.options.seed, launch.blocks), before)
         };
-        let mut all = run(0).inspect_err(|_| before.restore())?;
+        let mut all = run(0)?;
         if all.complete && self.schedules() > 1 {
-            let after = launch.snapshot().inspect_err(|_| before.restore())?;
+            let after = launch.snapshot()?;
             for number in 1..self.schedules() {
                 before.restore();
-                let next = run(number).inspect_err(|_| before.restore())?;
+                let next = run(number)?;
                 all.findings.add_new(next.findings);
                 all.complete = next.complete;
                 if !all.complete {
@@ -54,6 +63,14 @@ impl Simulation {
         }
         Ok(all)
     }
+
+    fn report(&self, dispatch: &Dispatch<'_>, findings: Vec<Finding>, complete: bool) -> Report {
+        let kernel = &self.code.kernel;
+        let settings = environment::replay(self.options, self.schedules());
+        let replay = Replay::new(dispatch.grid, kernel.block_size, settings);
+        let report = Report::new(&kernel.name, findings).with_replay(replay);
+        if complete { report.completed() } else { report }
+    }
 }
 
 impl Program for Simulation {
@@ -62,15 +79,28 @@ impl Program for Simulation {
     }
 
     unsafe fn launch(&self, dispatch: &Dispatch<'_>) -> Result<Outcome> {
+        let kernel = &self.code.kernel;
         let launch = Launch::new(&self.code, dispatch, self.options, &self.state)?;
-        let Run { findings, complete } = self.explore(&launch)?;
-        let report = Report::new(&self.code.kernel.name, findings.into_sorted());
-        let report = if complete { report.completed() } else { report };
-        match report.findings().first().map(|finding| finding.severity) {
-            Some(Severity::Error) => return Err(Error::Kernel(report)),
-            Some(_) => self.state.warn(report),
-            None => {}
+        let before = launch.snapshot()?;
+        let Run { findings, complete } =
+            self.explore(&launch, &before).inspect_err(|_| before.restore())?;
+        if self.options.coverage && !kernel.schedule_tested {
+            self.coverage.lock().add(kernel, &launch.tally);
         }
+
+        let [mut findings, allowed] = self.policy.judge(&kernel.name, findings.into_sorted());
+        if self.policy.try_fixes {
+            fix::search(&launch, &before, &self.state, self.schedules(), &mut findings);
+        }
+        advice::add(kernel, &mut findings);
+        let report = |findings| self.report(dispatch, findings, complete);
+        self.state.allowed.keep(&kernel.name, allowed, report);
+        if findings.iter().any(|finding| finding.severity == Severity::Error) {
+            return Err(Error::Kernel(report(findings).printed_if_ignored(&postscript("error"))));
+        }
+        self.state.warnings.keep(&kernel.name, findings, |findings| {
+            report(findings).printed_if_ignored(&postscript("warning"))
+        });
         Ok(Outcome::Finished)
     }
 }

@@ -33,6 +33,7 @@ pub(crate) fn run(launch: &Launch<'_>, schedule: Schedule, before: &Snapshot<'_>
     let mut owners = Owners::new(launch.global_cells, launch.atomic_buffers())?;
     loop {
         let attempt = if parallel { in_parallel } else { serially };
+        launch.tally.restart();
         let run = attempt(launch, schedule, &owners)?;
         if !owners.abandoned() {
             return Ok(run);

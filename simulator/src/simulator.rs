@@ -12,20 +12,24 @@ use std::{
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 use warpsafe_core::{
-    Backend, Error, Report, Result,
+    Backend, Error, FindingKind, Report, Result,
     backend::{Buffer, Capabilities, LateFault, Program, Region, TileShape},
     ir::Kernel,
 };
 
 use crate::{
+    code::Code,
+    coverage::Coverage,
+    findings::Kept,
     memory::{Memory, NAME, out_of_memory},
+    policy::{Allowance, Policy},
     program::Simulation,
 };
 
 /// A backend that runs kernels on the host and reports their races and other bugs.
 ///
 /// A launch that has an error fails with [`Error::Kernel`]. The same launch gives the same report
-/// on every run.
+/// on every run. A report that the program never looks at is printed to standard error.
 ///
 /// ```
 /// use warpsafe_simulator::Simulator;
@@ -36,6 +40,8 @@ use crate::{
 pub struct Simulator {
     capabilities: Capabilities,
     options: Options,
+    policy: Policy,
+    pub(crate) coverage: Arc<Mutex<Coverage>>,
     state: Arc<State>,
 }
 
@@ -45,15 +51,19 @@ pub(crate) struct Options {
     pub(crate) seed: u64,
     pub(crate) schedules: Option<u32>,
     pub(crate) step_limit: u64,
+    pub(crate) coverage: bool,
     buffer_limit: u64,
 }
+
+pub(crate) const DEFAULT_STEP_LIMIT: u64 = 1_000_000_000;
 
 /// What a simulator shares with its programs.
 #[derive(Default)]
 pub(crate) struct State {
     buffers: RwLock<FxHashMap<Buffer, Arc<Memory>>>,
     allocations: AtomicU64,
-    warnings: Mutex<Vec<Report>>,
+    pub(crate) warnings: Kept,
+    pub(crate) allowed: Kept,
 }
 
 impl State {
@@ -69,18 +79,6 @@ impl State {
             message: format!("{region:?} is not inside a live buffer"),
         })
     }
-
-    /// Keeps a report, unless one of the same lines is kept already.
-    pub(crate) fn warn(&self, report: Report) {
-        let lines = |report: &Report| -> Vec<_> {
-            report.findings().iter().map(|finding| finding.sites.clone()).collect()
-        };
-        let new = lines(&report);
-        let mut warnings = self.warnings.lock();
-        if !warnings.iter().any(|old| old.kernel() == report.kernel() && lines(old) == new) {
-            warnings.push(report);
-        }
-    }
 }
 
 impl Default for Simulator {
@@ -91,10 +89,17 @@ impl Default for Simulator {
             resident_blocks: 64,
             seed: 0,
             schedules: None,
-            step_limit: 1_000_000_000,
+            step_limit: DEFAULT_STEP_LIMIT,
+            coverage: false,
             buffer_limit: 16 << 30,
         };
-        Self { capabilities, options, state: Arc::default() }
+        Self {
+            capabilities,
+            options,
+            policy: Policy::default(),
+            coverage: Arc::default(),
+            state: Arc::default(),
+        }
     }
 }
 
@@ -147,10 +152,72 @@ impl Simulator {
         self
     }
 
+    /// Makes a warning fail its launch.
+    #[must_use]
+    pub fn deny_warnings(mut self, deny: bool) -> Self {
+        self.policy.deny_warnings = deny;
+        self
+    }
+
+    /// Whether a launch with a race runs again with barriers or orderings added, to find a fix
+    /// that works. It does by default.
+    #[must_use]
+    pub fn try_fixes(mut self, try_fixes: bool) -> Self {
+        self.policy.try_fixes = try_fixes;
+        self
+    }
+
+    /// Accepts the findings of one kind, in the kernel of this name, that have an access or a
+    /// call that led to it on `line`.
+    ///
+    /// ```
+    /// use warpsafe_core::FindingKind::GlobalRace;
+    /// use warpsafe_simulator::Simulator;
+    ///
+    /// let simulator = Simulator::default().allow(GlobalRace, "search", 42, "any match will do")?;
+    /// assert!(simulator.take_allowed().is_empty());
+    /// # Ok::<(), warpsafe_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidOption`] if the reason is blank, or if the kind is neither a race nor an
+    /// uninitialised read: the others stop threads, so the launch has no result to accept.
+    pub fn allow(
+        mut self,
+        kind: FindingKind,
+        kernel: &str,
+        line: u32,
+        reason: &str,
+    ) -> Result<Self> {
+        self.policy.allowances.push(Allowance::new(kind, kernel, line, reason)?);
+        Ok(self)
+    }
+
+    /// Keeps track of the barriers and accesses that no thread reaches, for
+    /// [`unreached`](Self::unreached). They are printed in the end if nothing asks.
+    #[must_use]
+    pub fn coverage(mut self, coverage: bool) -> Self {
+        self.options.coverage = coverage;
+        self
+    }
+
+    /// With [`coverage`](Self::coverage) on, a report for each kernel with barriers or accesses
+    /// that none of its launches has reached. The library's own kernels are left out.
+    pub fn unreached(&self) -> Vec<Report> {
+        self.coverage.lock().reports()
+    }
+
     /// The reports, since the last call, of launches that had warnings but no error. Repeats of
     /// a report are left out.
     pub fn take_warnings(&self) -> Vec<Report> {
-        std::mem::take(&mut self.state.warnings.lock())
+        self.state.warnings.take()
+    }
+
+    /// The findings that were [allowed](Self::allow) since the last call, each with its reason as
+    /// a note. Repeats of a report are left out.
+    pub fn take_allowed(&self) -> Vec<Report> {
+        self.state.allowed.take()
     }
 }
 
@@ -159,6 +226,7 @@ impl fmt::Debug for Simulator {
         f.debug_struct("Simulator")
             .field("tile_shape", &self.capabilities.tile_shape)
             .field("options", &self.options)
+            .field("policy", &self.policy)
             .finish_non_exhaustive()
     }
 }
@@ -210,7 +278,13 @@ unsafe impl Backend for Simulator {
     }
 
     fn compile(&self, kernel: Arc<Kernel>) -> Result<Box<dyn Program>> {
-        Ok(Box::new(Simulation::new(kernel, self.options, self.state.clone())?))
+        Ok(Box::new(Simulation {
+            code: Code::new(kernel)?,
+            options: self.options,
+            policy: self.policy.clone(),
+            coverage: self.coverage.clone(),
+            state: self.state.clone(),
+        }))
     }
 
     fn synchronize(&self) -> Result<Vec<LateFault>> {

@@ -1,12 +1,17 @@
 //! Bugs in kernels, as typed values.
 
 mod fault;
+mod help;
 mod place;
+mod render;
 mod report;
+mod source;
+mod unread;
 
 pub use fault::Fault;
+pub use help::{Help, Placement, Remedy};
 pub use place::{AccessKind, Actor, Location, SourceSite, ThreadId};
-pub use report::Report;
+pub use report::{Replay, Report};
 use serde::Serialize;
 
 use crate::ir::{Kernel, SiteId};
@@ -34,6 +39,26 @@ pub enum FindingKind {
     UninitRead,
     /// No resident thread can make progress.
     Deadlock,
+    /// No thread reached a barrier or an access. It is no bug, and is listed only on request.
+    Unreached,
+}
+
+impl FindingKind {
+    /// The name in reports and in JSON, such as `shared-race`.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::SharedRace => "shared-race",
+            Self::GlobalRace => "global-race",
+            Self::BarrierDivergence => "barrier-divergence",
+            Self::WarpMask => "warp-mask",
+            Self::OutOfBounds => "out-of-bounds",
+            Self::Misaligned => "misaligned",
+            Self::Fault => "fault",
+            Self::UninitRead => "uninit-read",
+            Self::Deadlock => "deadlock",
+            Self::Unreached => "unreached",
+        }
+    }
 }
 
 /// Whether a finding fails the launch.
@@ -59,6 +84,8 @@ pub struct Finding {
     pub message: String,
     /// The lines involved: both accesses of a race.
     pub sites: Vec<SourceSite>,
+    /// What happened at each of the first `sites`.
+    pub labels: Vec<String>,
     /// The failed check, if one stopped the thread.
     pub fault: Option<Fault>,
     /// How often it struck. The other fields describe one of these times.
@@ -71,6 +98,10 @@ pub struct Finding {
     pub last_barrier: Option<SourceSite>,
     /// Which of the simulator's schedules showed it first, from 0.
     pub schedule: u32,
+    /// What else there is to know.
+    pub notes: Vec<String>,
+    /// What to do about it.
+    pub help: Vec<Help>,
 }
 
 impl Finding {
@@ -81,12 +112,15 @@ impl Finding {
             severity: Severity::Error,
             message: message.into(),
             sites,
+            labels: Vec::new(),
             fault: None,
             count: 1,
             actors: Vec::new(),
             location: None,
             last_barrier: None,
             schedule: 0,
+            notes: Vec::new(),
+            help: Vec::new(),
         }
     }
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::ir::SiteId;
 
 /// A place in a kernel's source.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[non_exhaustive]
 pub struct SourceSite {
     /// The file, as the compiler named it.
@@ -52,14 +52,18 @@ pub struct ThreadId {
     pub thread: [u32; 3],
 }
 
+/// Three coordinates as a user writes them: without the last ones, if those are `flat`.
+pub(super) fn point([x, y, z]: [u32; 3], flat: u32) -> String {
+    match (y == flat, z == flat) {
+        (true, true) => x.to_string(),
+        (false, true) => format!("({x}, {y})"),
+        (_, false) => format!("({x}, {y}, {z})"),
+    }
+}
+
 impl fmt::Display for ThreadId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let point = |point: [u32; 3]| match point {
-            [x, 0, 0] => x.to_string(),
-            [x, y, 0] => format!("({x}, {y})"),
-            [x, y, z] => format!("({x}, {y}, {z})"),
-        };
-        write!(f, "thread {} of block {}", point(self.thread), point(self.block))
+        write!(f, "thread {} of block {}", point(self.thread, 0), point(self.block, 0))
     }
 }
 

@@ -1,30 +1,105 @@
 //! All that a launch has to say.
 
-use std::{fmt, sync::Arc};
+use std::{
+    env, fmt,
+    io::{self, IsTerminal, Write},
+    sync::Arc,
+};
 
-use serde::Serialize;
+use annotate_snippets::Renderer;
+use serde::{Serialize, Serializer};
 
-use super::{Finding, Severity};
+use super::{Finding, place::point, render::render, unread::Unread};
 
 /// The findings of one launch. Cloning it is cheap.
-#[derive(Clone, Serialize)]
+///
+/// `Display` and `Debug` give the text for people, with snippets of the source where that is at
+/// hand. They cannot know where the text goes, so only [`print`](Self::print) adds colour.
+#[derive(Clone)]
 pub struct Report {
-    kernel: Arc<str>,
-    findings: Arc<[Finding]>,
-    #[serde(skip)]
+    contents: Arc<Contents>,
     complete: bool,
+    unread: Option<Arc<Unread>>,
+}
+
+#[derive(Clone, Serialize)]
+pub(super) struct Contents {
+    pub(super) kernel: String,
+    pub(super) findings: Vec<Finding>,
+    replay: Option<Replay>,
+}
+
+/// What decides a simulated launch, beside its arguments.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Replay {
+    /// The blocks along x, y and z.
+    pub grid: [u32; 3],
+    /// The threads of a block along x, y and z.
+    pub block: [u32; 3],
+    /// The environment variables, with their values, that give the same report again.
+    pub environment: Vec<(String, String)>,
+}
+
+impl Replay {
+    /// A launch and its settings.
+    pub fn new(grid: [u32; 3], block: [u32; 3], environment: Vec<(String, String)>) -> Self {
+        Self { grid, block, environment }
+    }
+}
+
+impl fmt::Display for Replay {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (grid, block) = (point(self.grid, 1), point(self.block, 1));
+        write!(f, "the launch was `Grid::new({grid}, {block})`; replay it with")?;
+        self.environment.iter().enumerate().try_for_each(|(n, (name, value))| {
+            write!(f, "{}{name}={value}", if n == 0 { '\n' } else { ' ' })
+        })
+    }
+}
+
+impl Contents {
+    fn render(&self, renderer: &Renderer) -> String {
+        render(renderer, &self.kernel, &self.findings, self.replay.as_ref())
+    }
+
+    /// Writes to the stream itself, which the test harness does not capture.
+    pub(super) fn print(&self, postscript: &str) {
+        let unset = |name| env::var_os(name).is_none_or(|value| value.is_empty());
+        let dumb = env::var_os("TERM").is_some_and(|term| term == "dumb");
+        let colour = io::stderr().is_terminal() && unset("NO_COLOR") && !dumb;
+        let text = self.render(&if colour { Renderer::styled() } else { Renderer::plain() });
+        // With standard error closed, there is nobody to tell.
+        _ = io::stderr().write_all(format!("\n{text}\n{postscript}\n").as_bytes());
+    }
 }
 
 impl Report {
     /// The findings of a launch in which some thread did not run to its end.
     pub fn new(kernel: &str, findings: Vec<Finding>) -> Self {
-        Self { kernel: kernel.into(), findings: findings.into(), complete: false }
+        let contents = Contents { kernel: kernel.into(), findings, replay: None };
+        Self { contents: Arc::new(contents), complete: false, unread: None }
     }
 
     /// Says that every thread ran to its end, so that the launch's outputs may be read.
     #[must_use]
     pub fn completed(self) -> Self {
         Self { complete: true, ..self }
+    }
+
+    /// Says how to get the same report again.
+    #[must_use]
+    pub fn with_replay(mut self, replay: Replay) -> Self {
+        Arc::make_mut(&mut self.contents).replay = Some(replay);
+        self
+    }
+
+    /// Has the report printed, with a line of `postscript`, if nothing reads its findings or its
+    /// text before its last clone is dropped or the process ends. A process prints the same
+    /// findings once.
+    #[must_use]
+    pub fn printed_if_ignored(self, postscript: &str) -> Self {
+        Self { unread: Some(Unread::new(self.contents.clone(), postscript)), ..self }
     }
 
     /// Whether every thread ran to its end, as it does despite a race.
@@ -34,27 +109,41 @@ impl Report {
 
     /// The kernel's name.
     pub fn kernel(&self) -> &str {
-        &self.kernel
+        &self.contents.kernel
     }
 
     /// The findings, errors first.
     pub fn findings(&self) -> &[Finding] {
-        &self.findings
+        &self.read().findings
+    }
+
+    /// How to get the same report again, if it is the simulator's.
+    pub fn replay(&self) -> Option<&Replay> {
+        self.contents.replay.as_ref()
+    }
+
+    /// Writes the text to standard error: in colour if that is a terminal and `NO_COLOR` is not set.
+    pub fn print(&self) {
+        self.read().print("");
+    }
+
+    fn read(&self) -> &Contents {
+        if let Some(unread) = &self.unread {
+            unread.dismiss();
+        }
+        &self.contents
+    }
+}
+
+impl Serialize for Report {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.read().serialize(serializer)
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (position, finding) in self.findings().iter().enumerate() {
-            let separator = if position == 0 { "" } else { "\n" };
-            let label = if finding.severity == Severity::Warning { "warning: " } else { "" };
-            write!(f, "{separator}{label}kernel `{}`: {}", self.kernel, finding.message)?;
-            if finding.count > 1 {
-                write!(f, " ({} times)", finding.count)?;
-            }
-            finding.sites.iter().try_for_each(|site| write!(f, "\n  at {site}"))?;
-        }
-        Ok(())
+        f.write_str(&self.read().render(&Renderer::plain()))
     }
 }
 

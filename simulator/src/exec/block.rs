@@ -105,6 +105,7 @@ impl<'a> Block<'a> {
             self.pass_barrier(machine);
         }
         if self.warps.iter().all(|warp| warp.live == 0) {
+            machine.launch.tally.add_steps(machine.steps);
             return Status::Done;
         }
         if self.common.order.is_worn_out() {
@@ -136,11 +137,11 @@ impl<'a> Block<'a> {
         let elsewhere = waiting.find(|other| other.1 != first.1);
         drop(waiting);
         if let Some(other) = elsewhere {
-            self.diverge(machine, [first, other], "waits at a different one");
+            self.diverge(machine, [first, other], "waits at this one instead");
             return self.warps.iter_mut().for_each(Warp::end);
         }
         if let Some(gone) = self.warps.iter().find_map(|warp| Some(leader(warp, warp.last_exit?))) {
-            self.diverge(machine, [first, gone], "has exited without reaching it");
+            self.diverge(machine, [first, gone], "exits after this, and never arrives");
         }
         for warp in &mut self.warps {
             if let Some(path) = warp.at_barrier.take_earliest() {
@@ -165,8 +166,9 @@ impl<'a> Block<'a> {
             Sighting::error(FindingKind::BarrierDivergence, sites, 1),
             block,
             |finding| {
-                finding.message =
-                    format!("{one} waits at a block barrier, but {other} {other_does}");
+                finding.message = "the threads of a block do not all reach the same barrier".into();
+                finding.labels =
+                    vec![format!("{one} waits at this barrier"), format!("{other} {other_does}")];
                 finding.actors = threads.map(|thread| Actor::new(thread, None)).into();
             },
         );

@@ -1,8 +1,11 @@
 //! Turns what a warp ran into into findings, and decides which lanes go on.
 
-use warpsafe_core::{Actor, Fault, Finding, FindingKind, Severity, ThreadId, ir::Space};
+use warpsafe_core::{
+    Actor, Fault, Finding, FindingKind, Help, Remedy, Severity, ThreadId, ir::Space,
+};
 
 use super::{
+    Stall,
     access::Target,
     turn::Turn,
     warp::{Path, Waiter},
@@ -20,6 +23,35 @@ pub(super) enum Use {
     Address,
     Mask,
     Store,
+}
+
+/// Completes a finding whose actors loop at its sites.
+pub(super) fn describe_stall(finding: &mut Finding, stall: Stall, resident: usize, limit: u64) {
+    let (message, verb, advice) = match stall {
+        Stall::Deadlock { unstarted: 0 } => (
+            "a loop waits for something that no thread will do".into(),
+            "loops for ever",
+            "check that every path which should end the wait does, and needs nothing of the waiter",
+        ),
+        Stall::Deadlock { unstarted } => {
+            finding.notes.push(format!(
+                "{unstarted} more of the grid's blocks cannot start while {resident} are resident"
+            ));
+            (
+                "a loop waits for something that no resident thread will do".into(),
+                "loops for ever",
+                "wait only for blocks that have started, or launch at most `resident_blocks`",
+            )
+        }
+        Stall::StepLimit => (
+            format!("no block finished within the step limit of {limit}"),
+            "still loops",
+            "if the loop does end, raise `WARPSAFE_SIM_STEP_LIMIT` or `Simulator::step_limit`",
+        ),
+    };
+    finding.message = message;
+    finding.labels = finding.actors.iter().map(|a| format!("{} {verb} here", a.thread)).collect();
+    finding.help.push(Help::new(Remedy::Other, advice, None));
 }
 
 impl Turn<'_, '_> {
@@ -69,13 +101,19 @@ impl Turn<'_, '_> {
         let sites = [origin.unwrap_or(here.pc), here.pc].map(|pc| code.site(pc));
         let sighting = Sighting::error(FindingKind::UninitRead, sites, here.lanes.count_ones());
         self.machine.report(sighting, self.block.index, |finding| {
-            let value = match origin.map(|pc| &code.steps[pc as usize]) {
+            let (value, source, access) = match origin.map(|pc| &code.steps[pc as usize]) {
                 Some(Step::Access(access)) => {
-                    let array = code.kernel.array(code.points[access.point as usize].array);
-                    format!("an uninitialised value read from `{}`", array.name)
+                    let point = &code.points[access.point as usize];
+                    let name = &code.kernel.array(point.array).name;
+                    let source = format!("{thread} uses a part of `{name}` that nothing wrote");
+                    (format!("an uninitialised value from `{name}`"), source, Some(point.kind))
                 }
-                Some(_) => "a value shuffled from a lane that took no part".into(),
-                None => "a variable that was never set".into(),
+                Some(_) => (
+                    "a value shuffled from an absent lane".into(),
+                    format!("{thread} gets a value from a lane that takes no part"),
+                    None,
+                ),
+                None => ("a variable that was never set".into(), format!("in {thread}"), None),
             };
             let effect = match usage {
                 Use::Branch => "decides a branch",
@@ -83,9 +121,12 @@ impl Turn<'_, '_> {
                 Use::Mask => "decides a warp mask",
                 Use::Store => "reaches global memory",
             };
-            finding.message = format!("in {thread}, {value} {effect}");
+            finding.message = format!("{value} {effect}");
             finding.sites.dedup();
-            finding.actors = vec![Actor::new(thread, None); finding.sites.len()];
+            finding.labels = vec![source, format!("the value {effect} here")];
+            finding.labels.truncate(finding.sites.len());
+            finding.actors = vec![Actor::new(thread, access), Actor::new(thread, None)];
+            finding.actors.truncate(finding.sites.len());
         });
         false
     }
@@ -104,10 +145,11 @@ impl Turn<'_, '_> {
             let (fault, launch) = (Fault::of_check(&check.kind, values), self.launch);
             self.fault(fault.kind(), Path { lanes: certain, ..here }, |finding| {
                 let thread = finding.actors[0].thread;
-                finding.message = format!("{fault}, in {thread}");
+                finding.message = fault.to_string();
+                finding.labels = vec![format!("{thread} stops here")];
                 if let Some((id, access)) = check.guards {
                     let array = launch.code.kernel.array(id);
-                    finding.message = format!("{fault}, where {thread} {access} `{}`", array.name);
+                    finding.labels = vec![format!("{thread} {access} outside `{}`", array.name)];
                     finding.actors[0].access = Some(access);
                     finding.location =
                         Some(launch.location(id, values[0].wrapping_mul(array.element_size)));
@@ -128,16 +170,15 @@ impl Turn<'_, '_> {
         self.end_with(Sighting::error(kind, [point.site; 2], 1), 1 << lane, |finding| {
             let location = launch.location(point.array, offset);
             let (thread, size) = (finding.actors[0].thread, point.size);
-            let problem = match inside {
-                true => format!("whose address is not a multiple of {size}"),
-                false => {
-                    format!("but it has {} bytes", launch.arrays[point.array.0 as usize].bytes)
+            let (name, byte) = (&location.array, location.byte);
+            let bytes = launch.arrays[point.array.0 as usize].bytes;
+            finding.message = match inside {
+                true => {
+                    format!("{size} bytes at byte {byte} of `{name}` are not aligned to {size}")
                 }
+                false => format!("{size} bytes at byte {byte} are outside the {bytes} of `{name}`"),
             };
-            finding.message = format!(
-                "{thread} {} {location}: {size} bytes at byte {} of the array, {problem}",
-                point.kind, location.byte
-            );
+            finding.labels = vec![format!("{thread} {} {location}", point.kind)];
             finding.actors[0].access = Some(point.kind);
             finding.location = Some(location);
         });
@@ -146,11 +187,10 @@ impl Turn<'_, '_> {
     #[cold]
     pub(super) fn outside_mask(&mut self, here: Path, mask: u32) {
         self.fault(FindingKind::WarpMask, here, |finding| {
-            finding.message = format!(
-                "{} is lane {}, which is not in its own mask {mask:#010x}",
-                finding.actors[0].thread,
-                lanes::first(here.lanes)
-            );
+            let fault = Fault::OutsideMask { lane: lanes::first(here.lanes) as u32, mask };
+            finding.message = fault.to_string();
+            finding.labels = vec![format!("{} stops here", finding.actors[0].thread)];
+            finding.fault = Some(fault);
         });
     }
 
@@ -174,10 +214,11 @@ impl Turn<'_, '_> {
                 Some(_) => "waits at another kind of warp operation".into(),
                 None => "waits at a block barrier".into(),
             };
-            finding.message = format!(
-                "{} waits for the lanes of the mask {:#010x}, but lane {absent} {instead}",
-                threads[0], waiter.mask
-            );
+            finding.message = format!("lane {absent} never joins a warp operation that needs it");
+            finding.labels = vec![
+                format!("{} waits for the lanes of the mask {:#010x}", threads[0], waiter.mask),
+                format!("{} {instead}", threads[1]),
+            ];
             finding.actors = threads.map(|thread| Actor::new(thread, None)).into();
         });
     }
@@ -201,18 +242,29 @@ impl Turn<'_, '_> {
                 let first = launch.thread_id(race.block, race.thread);
                 let second = launch.thread_id(block.index, thread);
                 let remark = match (earlier.scope, own.scope) {
-                    _ if race.same_value => "; both write the same value",
+                    _ if race.same_value => Some("both write the same value"),
                     (Some(_), Some(_)) if earlier.size != own.size => {
-                        "; the atomics differ in size"
+                        Some("atomics of different sizes are not atomic to each other")
                     }
-                    (Some(_), Some(_)) => "; an atomic of block scope does not cover other blocks",
-                    _ => "",
+                    (Some(_), Some(_)) => {
+                        Some("an atomic of block scope does not cover other blocks")
+                    }
+                    (Some(_), None) | (None, Some(_)) => Some("only one of the two is atomic"),
+                    (None, None) => None,
                 };
-                finding.message = format!(
-                    "race on {location} in {space} memory: {first} {} it and {second} {} it, \
-                     and nothing orders the two{remark}",
-                    earlier.kind, own.kind
-                );
+                finding.notes.extend(remark.map(String::from));
+                if earlier.size != own.size {
+                    let (one, other) = (earlier.size, own.size);
+                    finding.notes.push(format!("accesses of {one} and {other} bytes overlap"));
+                }
+                finding.message = format!("two threads race on {location} in {space} memory");
+                // Through another name, the same bytes have another index.
+                let start = launch.arrays[earlier.array.0 as usize].start;
+                let offset = target.byte.saturating_sub(start) as u64;
+                finding.labels = vec![
+                    format!("{first} {} {}", earlier.kind, launch.location(earlier.array, offset)),
+                    format!("{second} {} {location}", own.kind),
+                ];
                 finding.actors =
                     vec![Actor::new(first, Some(earlier.kind)), Actor::new(second, Some(own.kind))];
                 finding.location = Some(location);

@@ -2,7 +2,7 @@
 
 use warpsafe_core::{Actor, Finding, FindingKind, ThreadId, ir::SiteId};
 
-use super::Block;
+use super::{Block, diagnose::describe_stall};
 use crate::{
     findings::{Findings, Sighting},
     launch::Launch,
@@ -87,25 +87,11 @@ impl<'a> Machine<'a> {
                 loops.push((site, block, launch.thread_id(block, thread)));
             }
         }
-        let Some(&(site, block, thread)) = loops.first() else { return };
+        let Some(&(site, block, _)) = loops.first() else { return };
         self.report(Sighting::error(FindingKind::Deadlock, [site; 2], 1), block, |finding| {
             finding.sites = loops.iter().map(|&(site, ..)| launch.code.source(site)).collect();
             finding.actors = loops.iter().map(|&(.., thread)| Actor::new(thread, None)).collect();
-            finding.message = match stall {
-                Stall::Deadlock { unstarted: 0 } => {
-                    format!("deadlock: {thread} loops for ever, and no other thread can end that")
-                }
-                Stall::Deadlock { unstarted } => format!(
-                    "deadlock: {thread} loops for ever, and no resident thread can end that; \
-                     {unstarted} more blocks cannot start while {} are resident",
-                    resident.len()
-                ),
-                Stall::StepLimit => format!(
-                    "{thread} still loops after {} steps in which no block finished; if the loop \
-                     does end, raise the simulator's step limit",
-                    launch.options.step_limit
-                ),
-            };
+            describe_stall(finding, stall, resident.len(), launch.options.step_limit);
         });
     }
 }

@@ -73,6 +73,7 @@ impl<'t, 'a> Turn<'t, 'a> {
                 }
                 &Step::Special { dst, which } => self.special(dst, which, active),
                 Step::Access(access) => {
+                    self.launch.tally.reach(self.launch.code, here.pc);
                     active = self.access(access, here);
                     let atomic = self.launch.code.points[access.point as usize].scope.is_some();
                     if atomic && !self.fair && self.machine.schedule.toss() {
@@ -86,13 +87,19 @@ impl<'t, 'a> Turn<'t, 'a> {
                         active = self.fail_check(check, here);
                     }
                 }
-                Step::Collective(step) => active = self.arrive(step, here),
+                Step::Collective(step) => {
+                    self.launch.tally.reach(self.launch.code, here.pc);
+                    active = self.arrive(step, here);
+                }
                 &Step::Fence { order, scope } => {
                     for lane in lanes::each(active) {
                         self.block.order.fence(self.warp.thread(lane), order, scope);
                     }
                 }
-                Step::Barrier => return self.warp.at_barrier.add(here),
+                Step::Barrier => {
+                    self.launch.tally.reach(self.launch.code, here.pc);
+                    return self.warp.at_barrier.add(here);
+                }
                 Step::Sleep => self.polled = self.polled.or(Some(here.pc)),
                 Step::Poll if self.machine.faulted => return self.kill(active),
                 Step::Poll => {}

@@ -52,10 +52,8 @@ fn a_failed_check_hides_its_effects_but_not_a_race() {
     k.wait_for(at(data, n(0)), n(1), MemoryOrder::Relaxed, Scope::Device);
     let ran = k.run(1, &[&[0; 3]]);
     assert_eq!((ran.kinds(), ran.report.is_complete()), (vec![GlobalRace, OutOfBounds], false));
-    assert_eq!(
-        ran.report.findings()[1].message,
-        "index 63 is outside 0..63, where thread 63 of block 0 writes `tile`"
-    );
+    assert_eq!(ran.report.findings()[1].message, "index 63 is outside 0..63");
+    assert_eq!(ran.report.findings()[1].labels, ["thread 63 of block 0 writes outside `tile`"]);
 }
 
 #[test]
@@ -88,7 +86,7 @@ fn a_spin_that_nobody_ends_is_a_deadlock() {
     k.wait_for(at(flag, n(0)), n(1), MemoryOrder::Relaxed, Scope::Block);
     let ran = k.run(100, &[]);
     assert_eq!(ran.kinds(), [Deadlock]);
-    assert!(ran.report.findings()[0].message.contains("loops for ever"), "{}", ran.report);
+    assert!(ran.report.findings()[0].labels[0].contains("loops for ever"), "{}", ran.report);
 }
 
 #[test]

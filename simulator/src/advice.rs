@@ -1,0 +1,93 @@
+//! Help for the findings that have no tried fix.
+
+use warpsafe_core::{
+    AccessKind, Finding, FindingKind, Help, Remedy, Severity, SourceSite,
+    ir::{BinaryOp, Inst, Kernel, Op, Operand},
+};
+
+use crate::findings::is_race;
+
+/// A plain read of an element and a later write of it, which two threads make at once.
+struct LostUpdate {
+    write: SourceSite,
+    /// The atomic that does the same, if the arithmetic shows it.
+    atomic: Option<&'static str>,
+}
+
+pub(crate) fn add(kernel: &Kernel, findings: &mut [Finding]) {
+    let lost: Vec<_> = findings.iter().filter_map(|finding| lost_update(kernel, finding)).collect();
+    for finding in findings.iter_mut().filter(|finding| finding.help.is_empty()) {
+        let update = lost.iter().find(|update| finding.sites.contains(&update.write));
+        let help = match update.filter(|_| is_race(finding.kind)) {
+            Some(LostUpdate { write, atomic }) => {
+                let array = finding.location.as_ref().map_or("", |location| &location.array);
+                let atomic = atomic.unwrap_or("`fetch_max`, `compare_and_swap` or the like");
+                let message = format!(
+                    "updates get lost between this read and write; make the elements of `{array}` \
+                     `Atomic`, and use {atomic}"
+                );
+                Some(Help::new(Remedy::Atomic, message, Some(write.clone())))
+            }
+            None => general(finding).map(|message| Help::new(Remedy::Other, message, None)),
+        };
+        finding.help.extend(help);
+    }
+}
+
+/// A write that races with itself, where the thread has read the same address before.
+fn lost_update(kernel: &Kernel, finding: &Finding) -> Option<LostUpdate> {
+    let [write, other] = &finding.sites[..] else { return None };
+    if !is_race(finding.kind) || write != other {
+        return None;
+    }
+    let insts: Vec<&Inst> = kernel.insts().collect();
+    let position = insts.iter().position(|inst| {
+        matches!(inst.op, Op::Store { .. })
+            && SourceSite::resolve(&kernel.sites, inst.site) == *write
+    })?;
+    let Op::Store { at, values } = &insts[position].op else { return None };
+    let mut earlier = insts[..position].iter().rev().map(|inst| &inst.op);
+    let read = earlier.clone().find(|op| matches!(op, Op::Load { at: from, .. } if from == at))?;
+    let old = Operand::from(*read.results().first()?);
+    let maker = earlier.find(|op| op.results().iter().any(|&reg| values[0] == reg.into()));
+    let atomic = match maker {
+        Some(&Op::Binary { op, lhs, rhs, .. }) if lhs == old || rhs == old => match op {
+            BinaryOp::Add => Some("`fetch_add`"),
+            BinaryOp::Sub if lhs == old => Some("`fetch_sub`"),
+            BinaryOp::Min => Some("`fetch_min`"),
+            BinaryOp::Max => Some("`fetch_max`"),
+            BinaryOp::And => Some("`fetch_and`"),
+            BinaryOp::Or => Some("`fetch_or`"),
+            BinaryOp::Xor => Some("`fetch_xor`"),
+            _ => Some("a loop of `compare_and_swap`"),
+        },
+        _ => None,
+    };
+    Some(LostUpdate { write: write.clone(), atomic })
+}
+
+fn general(finding: &Finding) -> Option<&'static str> {
+    Some(match (finding.kind, &finding.actors[..], &finding.sites[..]) {
+        (kind, [one, other], [here, there]) if is_race(kind) => {
+            let both = |access| one.access == Some(access) && other.access == Some(access);
+            if both(AccessKind::Write) || finding.severity == Severity::Warning {
+                "let one thread write each element, or make the elements `Atomic`"
+            } else if one.thread.block != other.thread.block {
+                "no barrier orders two blocks; write to another buffer, split the kernel into two \
+                 launches, or publish through an atomic with `Release` and `Acquire`"
+            } else if (&here.file, here.line) == (&there.file, there.line) {
+                "if one statement reads what another thread's writes, read into a variable, call \
+                 `t.sync_block()`, and then write"
+            } else {
+                "the two need a barrier between them that every thread of the block reaches"
+            }
+        }
+        (FindingKind::BarrierDivergence, ..) => {
+            "move the barrier out of the branch or loop, and let idle threads skip only the work"
+        }
+        (FindingKind::WarpMask, ..) => {
+            "the lanes of a mask must all make the call, with that same mask, and no others may"
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,129 @@
+//! Options as environment variables: reading them, and writing them for a replay.
+
+use std::{
+    env,
+    num::{NonZeroU32, NonZeroU64},
+    sync::{Arc, LazyLock},
+};
+
+use parking_lot::Mutex;
+use warpsafe_core::{Error, Result};
+
+use crate::{
+    Simulator,
+    coverage::Coverage,
+    policy::ALLOWABLE,
+    simulator::{DEFAULT_STEP_LIMIT, Options},
+};
+
+const PREFIX: &str = "WARPSAFE_SIM_";
+const SEED: &str = "WARPSAFE_SIM_SEED";
+const SCHEDULES: &str = "WARPSAFE_SIM_SCHEDULES";
+const RESIDENT_BLOCKS: &str = "WARPSAFE_SIM_RESIDENT_BLOCKS";
+const STEP_LIMIT: &str = "WARPSAFE_SIM_STEP_LIMIT";
+
+const COUNT: &str = "a whole number from 1 to 4294967295";
+const SWITCH: &str = "`0` or `1`";
+
+/// Applies a variable's value, unless it makes no sense.
+type Setter = fn(Simulator, &str) -> Option<Simulator>;
+
+/// Each variable, what its value must be, and its effect.
+const VARIABLES: [(&str, &str, Setter); 8] = [
+    (SEED, "a whole number that fits 64 bits", |sim, value| Some(sim.seed(value.parse().ok()?))),
+    (SCHEDULES, COUNT, |sim, value| Some(sim.schedules(count(value)?))),
+    (RESIDENT_BLOCKS, COUNT, |sim, value| Some(sim.resident_blocks(count(value)?))),
+    (STEP_LIMIT, "a positive whole number that fits 64 bits", |sim, value| {
+        Some(sim.step_limit(value.parse::<NonZeroU64>().ok()?.get()))
+    }),
+    ("WARPSAFE_SIM_DENY_WARNINGS", SWITCH, |sim, value| Some(sim.deny_warnings(switch(value)?))),
+    ("WARPSAFE_SIM_TRY_FIXES", SWITCH, |sim, value| Some(sim.try_fixes(switch(value)?))),
+    ("WARPSAFE_SIM_COVERAGE", SWITCH, |mut sim, value| {
+        // Each test has a device of its own, and a line is covered if any of them reaches it.
+        static PROCESS: LazyLock<Arc<Mutex<Coverage>>> = LazyLock::new(Arc::default);
+        sim.coverage = PROCESS.clone();
+        Some(sim.coverage(switch(value)?))
+    }),
+    (
+        "WARPSAFE_SIM_ALLOW",
+        "`kind:kernel:line:reason`, with `;` between entries and a kind of `shared-race`, \
+         `global-race` or `uninit-read`",
+        |sim, value| value.split(';').filter(|entry| !entry.trim().is_empty()).try_fold(sim, allow),
+    ),
+];
+
+fn count(value: &str) -> Option<u32> {
+    value.parse().ok().map(NonZeroU32::get)
+}
+
+fn switch(value: &str) -> Option<bool> {
+    match value {
+        "0" | "false" => Some(false),
+        "1" | "true" => Some(true),
+        _ => None,
+    }
+}
+
+fn allow(simulator: Simulator, entry: &str) -> Option<Simulator> {
+    let mut parts = entry.splitn(4, ':').map(str::trim);
+    let (kind, kernel, line, reason) = (parts.next()?, parts.next()?, parts.next()?, parts.next()?);
+    let kind = ALLOWABLE.into_iter().find(|known| known.name() == kind)?;
+    simulator.allow(kind, kernel, count(line)?, reason).ok()
+}
+
+impl Simulator {
+    /// The default simulator, with the options that the environment sets. This is the one that
+    /// `default_device` opens.
+    ///
+    /// | `WARPSAFE_SIM_` and | Sets |
+    /// |---|---|
+    /// | `SEED` | [`seed`](Self::seed) |
+    /// | `SCHEDULES` | [`schedules`](Self::schedules) |
+    /// | `RESIDENT_BLOCKS` | [`resident_blocks`](Self::resident_blocks) |
+    /// | `STEP_LIMIT` | [`step_limit`](Self::step_limit) |
+    /// | `DENY_WARNINGS`, `0` or `1` | [`deny_warnings`](Self::deny_warnings) |
+    /// | `TRY_FIXES`, `0` or `1` | [`try_fixes`](Self::try_fixes) |
+    /// | `COVERAGE`, `0` or `1` | [`coverage`](Self::coverage), summed over the process |
+    /// | `ALLOW`, `kind:kernel:line:reason;…` | [`allow`](Self::allow) |
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidOption`] for a value that makes no sense, or an unknown name with that
+    /// prefix. An empty variable counts as unset.
+    pub fn from_env() -> Result<Self> {
+        env::vars_os().try_fold(Self::default(), |simulator, (name, value)| {
+            let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
+            if !name.starts_with(PREFIX) || value.is_empty() {
+                return Ok(simulator);
+            }
+            let Some(&(name, expected, set)) = VARIABLES.iter().find(|known| known.0 == name)
+            else {
+                return Err(Error::InvalidOption {
+                    name: "the name of a simulator option",
+                    value: name.into(),
+                    expected: "`WARPSAFE_SIM_` and one of `SEED`, `SCHEDULES`, `RESIDENT_BLOCKS`, \
+                               `STEP_LIMIT`, `DENY_WARNINGS`, `TRY_FIXES`, `COVERAGE` and `ALLOW`",
+                });
+            };
+            set(simulator, value.trim()).ok_or_else(|| Error::InvalidOption {
+                name,
+                value: value.into(),
+                expected,
+            })
+        })
+    }
+}
+
+/// The variables under which a launch with this many `schedules` runs as it did.
+pub(crate) fn replay(options: Options, schedules: u32) -> Vec<(String, String)> {
+    let mut settings = vec![
+        (SEED, options.seed),
+        (SCHEDULES, schedules.into()),
+        (RESIDENT_BLOCKS, options.resident_blocks.into()),
+    ];
+    if options.step_limit != DEFAULT_STEP_LIMIT {
+        settings.push((STEP_LIMIT, options.step_limit));
+    }
+    let settings = settings.into_iter().map(|(name, value)| (name.into(), value.to_string()));
+    std::iter::once(("WARPSAFE_BACKEND".into(), "sim".into())).chain(settings).collect()
+}

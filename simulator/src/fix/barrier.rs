@@ -1,0 +1,162 @@
+//! The places where a user could write a barrier between two accesses.
+
+use warpsafe_core::{
+    Finding, Help, Placement, Remedy, SourceSite,
+    ir::{Block, BlockId, Inst, Kernel, Op, Operand, SiteId, Terminator, Type},
+};
+
+use super::{
+    layout::{Event, Gap, Layout},
+    name_line, verdict,
+};
+
+/// How many places are tried on either side of an access.
+const PLACES: usize = 4;
+
+/// One new line of source.
+#[derive(Clone, Copy)]
+pub(super) struct Barrier {
+    placement: Placement,
+    site: SiteId,
+    warp: bool,
+}
+
+/// Sets of barriers that may remove a race within one block, likeliest first.
+pub(super) fn candidates(layout: &Layout<'_>, race: &Finding, one_warp: bool) -> Vec<Vec<Barrier>> {
+    let mut copies: Vec<_> = race.sites.iter().map(|site| layout.accesses(site)).collect();
+    copies.sort_by_key(|copies| copies.first().map(|event| event.gap));
+    let [earlier, later] = &copies[..] else { return Vec::new() };
+    let (Some(&first), Some(&second)) = (earlier.first(), later.first()) else { return Vec::new() };
+    let unrolled_together = earlier.last().is_some_and(|last| last.gap >= second.gap);
+
+    // Between the two, a barrier stands as far out as it can, where it runs least often.
+    let mut between = Vec::new();
+    let around = layout.surroundings(second);
+    let around: Vec<_> = around.into_iter().filter(|event| event.gap > first.gap).collect();
+    for site in lines(layout, &around, [first, second]) {
+        if !unrolled_together && layout.starts_of_line(site).len() > 1 && is_unrolled(layout, site)
+        {
+            between.push(Barrier::new(Placement::BeforeUnrolledLoop, site));
+        }
+        between.push(Barrier::new(Placement::BeforeLine, site));
+    }
+    between.truncate(PLACES);
+
+    // In a loop, the second access also comes before the first of the next turn.
+    let loops = layout.loops.iter().filter(|it| it.holds(first.gap) && it.holds(second.gap));
+    let mut again: Vec<_> = loops.map(|it| Barrier::new(Placement::EndOfLoop, it.site)).collect();
+    if unrolled_together || !again.is_empty() {
+        let mut around = layout.surroundings(first);
+        around.reverse();
+        let sites = lines(layout, &around, [second, first]);
+        again.extend(sites.into_iter().map(|site| Barrier::new(Placement::BeforeLine, site)));
+    }
+    again.truncate(PLACES);
+
+    let mut sets: Vec<_> = between.iter().chain(&again).map(|&barrier| vec![barrier]).collect();
+    let pairs =
+        between.iter().take(2).flat_map(|&a| again.iter().take(2).map(move |&b| vec![a, b]));
+    sets.extend(pairs);
+    if one_warp {
+        let narrow =
+            |set: &Vec<Barrier>| set.iter().map(|&b| Barrier { warp: true, ..b }).collect();
+        sets.extend(sets.iter().map(narrow).collect::<Vec<_>>());
+    }
+    sets
+}
+
+/// Whether a line has several copies within one call of its function.
+fn is_unrolled(layout: &Layout<'_>, site: SiteId) -> bool {
+    let mut sites = (0..layout.kernel.sites.len() as u32).map(SiteId);
+    !sites
+        .any(|id| layout.same_line(id, site) && layout.site(id).caller != layout.site(site).caller)
+}
+
+/// The distinct lines of some events. Those in the function where the `accesses` part ways come
+/// first, since a barrier deeper down would also run for callers that need none.
+fn lines(layout: &Layout<'_>, events: &[Event], accesses: [Event; 2]) -> Vec<SiteId> {
+    let calls = accesses.map(|access| layout.chain(access.site).skip(1).collect::<Vec<_>>());
+    let common = calls[0].iter().filter(|call| calls[1].contains(call)).count();
+    let mut sites: Vec<_> = events.iter().flat_map(|event| layout.chain(event.site)).collect();
+    sites.sort_by_key(|&site| (layout.chain(site).count() - 1).abs_diff(common));
+    let mut lines: Vec<SiteId> = Vec::new();
+    for site in sites {
+        if !lines.iter().any(|&known| layout.same_line(known, site)) {
+            lines.push(site);
+        }
+    }
+    lines
+}
+
+impl Barrier {
+    fn new(placement: Placement, site: SiteId) -> Self {
+        Self { placement, site, warp: false }
+    }
+
+    fn gaps(self, layout: &Layout<'_>) -> Vec<Gap> {
+        match self.placement {
+            Placement::EndOfLoop => layout.ends_of_loop(self.site),
+            Placement::BeforeUnrolledLoop => {
+                layout.starts_of_line(self.site).into_iter().take(1).collect()
+            }
+            _ => layout.starts_of_line(self.site),
+        }
+    }
+
+    fn inst(self) -> Inst {
+        let mask = Operand::constant(Type::U32, u32::MAX.into());
+        let op = if self.warp { Op::WarpBarrier { mask } } else { Op::BlockBarrier };
+        Inst { op, site: self.site }
+    }
+
+    pub(super) fn insert(layout: &Layout<'_>, barriers: &[Self]) -> Kernel {
+        let mut gaps: Vec<_> = (barriers.iter())
+            .flat_map(|barrier| barrier.gaps(layout).into_iter().map(|gap| (gap, barrier.inst())))
+            .collect();
+        gaps.sort_by_key(|&(gap, _)| gap);
+        let mut kernel = layout.kernel.clone();
+        // From the end, so that the gaps still to be filled stay where they are.
+        for (gap, inst) in gaps.into_iter().rev() {
+            match gap.before {
+                Some(position) => kernel.blocks[gap.block].insts.insert(position, inst),
+                None => insert_before_loop(&mut kernel.blocks, gap.block, inst),
+            }
+        }
+        kernel
+    }
+
+    pub(super) fn help(layout: &Layout<'_>, barriers: &[Self], race: &Finding) -> Vec<Help> {
+        let help = barriers.iter().enumerate().map(|(n, &Self { placement, site, warp })| {
+            let site = SourceSite::resolve(&layout.kernel.sites, site);
+            let (call, remedy) = match warp {
+                true => ("sync_warp", Remedy::WarpBarrier(placement)),
+                false => ("sync_block", Remedy::BlockBarrier(placement)),
+            };
+            let place = match placement {
+                Placement::EndOfLoop => "at the end of the loop on",
+                Placement::BeforeUnrolledLoop => "before the unrolled loop around",
+                _ => "before",
+            };
+            let (line, verdict) = (name_line(&site, race), verdict(n, barriers.len()));
+            Help::new(remedy, format!("a `t.{call}()` {place} {line} {verdict}"), Some(site))
+        });
+        help.collect()
+    }
+}
+
+/// Gives `inst` a block of its own, which threads pass on their way into a loop but not round it.
+fn insert_before_loop(blocks: &mut Vec<Block>, header: usize, inst: Inst) {
+    for (id, block) in blocks.iter_mut().enumerate() {
+        let shift = |to: &mut BlockId| {
+            let target = to.0 as usize;
+            to.0 += u32::from(target > header || target == header && id >= header);
+        };
+        match &mut block.terminator {
+            Terminator::Jump(to) => shift(to),
+            Terminator::Branch { yes, no, .. } => [yes, no].into_iter().for_each(shift),
+            Terminator::Exit => {}
+        }
+    }
+    let terminator = Terminator::Jump(BlockId(header as u32 + 1));
+    blocks.insert(header, Block { site: inst.site, insts: vec![inst], terminator });
+}

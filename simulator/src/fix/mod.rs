@@ -1,0 +1,129 @@
+//! Looks for a change that removes a race, by making it in the IR and running the launch again.
+
+mod barrier;
+mod layout;
+mod ordering;
+mod trial;
+
+use barrier::Barrier;
+use layout::Layout;
+use ordering::Strengthening;
+use trial::Trials;
+use warpsafe_core::{Finding, Help, Severity, ThreadId, ir::WARP_SIZE};
+
+use crate::{
+    findings::{Identity, identity, is_race},
+    launch::{Launch, Snapshot},
+    simulator::State,
+};
+
+/// An ordering can hold by the luck of one schedule, so it has to hold under at least this many.
+const ORDERING_SCHEDULES: u32 = 4;
+
+/// Steps that remove a race, and the findings that remain after them.
+struct Fix {
+    help: Vec<Help>,
+    remaining: Vec<Identity>,
+}
+
+/// Adds help to the races for which a fix is found. Memory is left as it is.
+pub(crate) fn search(
+    launch: &Launch<'_>,
+    before: &Snapshot<'_>,
+    state: &State,
+    schedules: u32,
+    findings: &mut [Finding],
+) {
+    let is_open = |finding: &Finding| {
+        is_race(finding.kind) && finding.severity == Severity::Error && finding.help.is_empty()
+    };
+    if !findings.iter().any(is_open) {
+        return;
+    }
+    // Without the memory for another copy, the report does without a fix.
+    let Ok(after) = launch.snapshot() else { return };
+    let layout = Layout::new(&launch.code.kernel);
+    let mut trials = Trials::new(launch, before, state, findings);
+    for position in 0..findings.len() {
+        let race = &findings[position];
+        if !is_open(race) {
+            continue;
+        }
+        let fix = with_barriers(&layout, &mut trials, race, schedules)
+            .or_else(|| with_orderings(&layout, &mut trials, race, schedules));
+        let Some(Fix { mut help, remaining }) = fix else {
+            if trials.ran_out() {
+                let note = "the search for a fix was cut short; a smaller launch gets a longer one";
+                findings[position].notes.push(note.into());
+            }
+            continue;
+        };
+        help.iter_mut().for_each(|step| step.tried = true);
+        for finding in findings.iter_mut().filter(|finding| is_open(finding)) {
+            if !remaining.contains(&identity(finding)) {
+                finding.help = help.clone();
+            }
+        }
+    }
+    after.restore();
+}
+
+fn with_barriers(
+    layout: &Layout<'_>,
+    trials: &mut Trials<'_>,
+    race: &Finding,
+    schedules: u32,
+) -> Option<Fix> {
+    let [one, other] = [race.actors.first()?.thread, race.actors.get(1)?.thread];
+    if one.block != other.block {
+        return None;
+    }
+    let [width, height, _] = layout.kernel.block_size;
+    let warp = |ThreadId { thread: [x, y, z], .. }| ((z * height + y) * width + x) / WARP_SIZE;
+    barrier::candidates(layout, race, warp(one) == warp(other)).into_iter().find_map(|barriers| {
+        let remaining = trials.run(race, schedules, || Barrier::insert(layout, &barriers))?;
+        Some(Fix { help: Barrier::help(layout, &barriers, race), remaining })
+    })
+}
+
+/// Strengthens every atomic and fence, and then takes back each step that is not needed.
+fn with_orderings(
+    layout: &Layout<'_>,
+    trials: &mut Trials<'_>,
+    race: &Finding,
+    schedules: u32,
+) -> Option<Fix> {
+    let (kernel, schedules) = (layout.kernel, schedules.max(ORDERING_SCHEDULES));
+    let mut attempt = |steps: &[Strengthening]| match steps {
+        [] => None,
+        _ => trials.run(race, schedules, || Strengthening::apply(kernel, steps)),
+    };
+    let mut steps = Strengthening::all(kernel);
+    let mut remaining = attempt(&steps)?;
+    for position in (0..steps.len()).rev() {
+        let step = steps.remove(position);
+        match attempt(&steps) {
+            Some(findings) => remaining = findings,
+            None => steps.insert(position, step),
+        }
+    }
+    // A list that was not pared down to the end would blame atomics that are right.
+    (!trials.ran_out()).then(|| Fix { help: Strengthening::help(kernel, &steps, race), remaining })
+}
+
+/// A line as a report about `race` names it.
+fn name_line(site: &warpsafe_core::SourceSite, race: &Finding) -> String {
+    match race.sites.iter().all(|own| own.file == site.file) {
+        true => format!("line {}", site.line),
+        false => format!("line {} of {}", site.line, site.file),
+    }
+}
+
+/// The end of the message of step `n` of a fix with this many `steps`.
+fn verdict(n: usize, steps: usize) -> &'static str {
+    match (steps, n + 1 == steps) {
+        (1, _) => "removes this race",
+        (_, false) => "is one part of the fix",
+        (_, true) => "is the rest, and removes this race",
+    }
+}

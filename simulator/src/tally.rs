@@ -1,0 +1,48 @@
+//! What a launch has done, beside finding bugs.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use warpsafe_core::ir::{Kernel, SiteId};
+
+use crate::code::{Code, Pc};
+
+pub(crate) struct Tally {
+    /// For each site, whether a thread got to a barrier or an access there. Empty without coverage.
+    reached: Vec<AtomicBool>,
+    /// The steps of the blocks that have ended in the latest run.
+    steps: AtomicU64,
+}
+
+impl Tally {
+    pub(crate) fn new(kernel: &Kernel, coverage: bool) -> Self {
+        let sites = kernel.sites.iter().take_while(|_| coverage);
+        Self { reached: sites.map(|_| AtomicBool::new(false)).collect(), steps: AtomicU64::new(0) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn reach(&self, code: &Code, pc: Pc) {
+        if !self.reached.is_empty()
+            && let Some(reached) = self.reached.get(code.site(pc).0 as usize)
+            && !reached.load(Relaxed)
+        {
+            reached.store(true, Relaxed);
+        }
+    }
+
+    pub(crate) fn has_reached(&self, site: SiteId) -> bool {
+        self.reached.get(site.0 as usize).is_some_and(|reached| reached.load(Relaxed))
+    }
+
+    /// Forgets the steps so far, since those of an abandoned attempt depend on timing.
+    pub(crate) fn restart(&self) {
+        self.steps.store(0, Relaxed);
+    }
+
+    pub(crate) fn add_steps(&self, steps: u64) {
+        self.steps.fetch_add(steps, Relaxed);
+    }
+
+    pub(crate) fn steps(&self) -> u64 {
+        self.steps.load(Relaxed)
+    }
+}
