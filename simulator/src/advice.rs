@@ -16,28 +16,34 @@ struct LostUpdate {
 
 pub(crate) fn add(kernel: &Kernel, findings: &mut [Finding]) {
     let lost: Vec<_> = findings.iter().filter_map(|finding| lost_update(kernel, finding)).collect();
-    for finding in findings.iter_mut().filter(|finding| finding.help.is_empty()) {
+    for finding in findings {
         let update = lost.iter().find(|update| finding.sites.contains(&update.write));
-        let help = match update.filter(|_| is_race(finding.kind)) {
+        let update = update.filter(|_| is_race(finding.kind));
+        // A barrier between a lost update and another access would mend only a symptom.
+        if update.is_none() && !finding.help.is_empty() {
+            continue;
+        }
+        let help = match update {
             Some(LostUpdate { write, atomic }) => {
                 let array = finding.location.as_ref().map_or("", |location| &location.array);
                 let atomic = atomic.unwrap_or("`fetch_max`, `compare_and_swap` or the like");
                 let message = format!(
-                    "updates get lost between this read and write; make the elements of `{array}` \
-                     `Atomic`, and use {atomic}"
+                    "the write on line {} can lose another thread's update\n\
+                     make the elements of `{array}` `Atomic`, and use {atomic}",
+                    write.line
                 );
                 Some(Help::new(Remedy::Atomic, message, Some(write.clone())))
             }
             None => general(finding).map(|message| Help::new(Remedy::Other, message, None)),
         };
-        finding.help.extend(help);
+        finding.help = Vec::from_iter(help);
     }
 }
 
 /// A write that races with itself, where the thread has read the same address before.
 fn lost_update(kernel: &Kernel, finding: &Finding) -> Option<LostUpdate> {
     let [write, other] = &finding.sites[..] else { return None };
-    if !is_race(finding.kind) || write != other {
+    if !is_race(finding.kind) || write != other || !finding.help.is_empty() {
         return None;
     }
     let insts: Vec<&Inst> = kernel.insts().collect();
@@ -73,11 +79,10 @@ fn general(finding: &Finding) -> Option<&'static str> {
             if both(AccessKind::Write) || finding.severity == Severity::Warning {
                 "let one thread write each element, or make the elements `Atomic`"
             } else if one.thread.block != other.thread.block {
-                "no barrier orders two blocks; write to another buffer, split the kernel into two \
-                 launches, or publish through an atomic with `Release` and `Acquire`"
+                "no barrier orders two blocks: write to another buffer, use two launches,\n\
+                 or publish through an atomic with `Release` and `Acquire`"
             } else if (&here.file, here.line) == (&there.file, there.line) {
-                "if one statement reads what another thread's writes, read into a variable, call \
-                 `t.sync_block()`, and then write"
+                "split the statement: read into a variable, call `t.sync_block()`, and then write"
             } else {
                 "the two need a barrier between them that every thread of the block reaches"
             }

@@ -43,8 +43,12 @@ fn groups<'a>(kernel: &str, finding: &'a Finding) -> Vec<Group<'a>> {
     if finding.schedule > 0 {
         context += &format!(", first under schedule {}", finding.schedule);
     }
-    let (placed, general): (Vec<_>, Vec<_>) =
-        finding.help.iter().partition(|help| help.site.is_some());
+    // A line that the finding shows already is shown again only with a statement added to it.
+    let (placed, general): (Vec<_>, Vec<_>) = finding.help.iter().partition(|help| {
+        help.site.as_ref().is_some_and(|site| {
+            !finding.sites.contains(site) || new_statement(help.remedy, site).is_some()
+        })
+    });
     let main = with_marks(Group::with_title(title), marks(finding))
         .element(Level::NOTE.message(context))
         .elements(finding.notes.iter().map(|note| Level::NOTE.message(note)))
@@ -59,12 +63,15 @@ fn marks(finding: &Finding) -> Vec<Mark<'_>> {
         let operand = finding.actors.get(n).is_none_or(|actor| actor.access.is_some());
         marks.push(Mark { site, kind: AnnotationKind::Primary, label, operand });
     }
+    let one_thread = finding.actors.windows(2).all(|pair| pair[0].thread == pair[1].thread);
     for (n, site) in finding.sites.iter().enumerate() {
         for (depth, call) in site.callers.iter().enumerate() {
             let outer = &site.callers[depth..];
             let common = finding.sites.iter().all(|other| other.callers.ends_with(outer));
             let label = match finding.actors.get(n) {
-                Some(actor) if !common => format!("{} is inside this call", actor.thread),
+                Some(actor) if !common && !one_thread => {
+                    format!("{} is inside this call", actor.thread)
+                }
                 _ => "inside this call".into(),
             };
             if !marks.iter().any(|mark| mark.site == call && mark.label == label) {
@@ -125,6 +132,9 @@ fn new_statement(remedy: Remedy, site: &SourceSite) -> Option<Snippet<'_, Patch<
         Placement::EndOfLoop => source.end_of_block(site.line)?,
         Placement::BeforeUnrolledLoop => return None,
     };
-    let patch = Patch::new(offset..offset, format!("{indent}{statement}\n"));
-    Some(Snippet::source(source.text).path(&site.file).patch(patch))
+    let (line, around) = source.lines_around(offset);
+    let at = offset - around.start;
+    let patch = Patch::new(at..at, format!("{indent}{statement}\n"));
+    let snippet = Snippet::source(source.text[around].to_owned()).line_start(line).fold(false);
+    Some(snippet.path(&site.file).patch(patch))
 }

@@ -93,6 +93,14 @@ impl Source {
         (len > 0).then_some(start..start + len)
     }
 
+    /// The line before a line's start and that line itself: the number of the first, and the bytes.
+    pub(super) fn lines_around(&self, offset: usize) -> (usize, Range<usize>) {
+        let above = self.lines().enumerate().take_while(|(_, line)| line.0 < offset).last();
+        let (index, (start, _)) = above.unwrap_or_default();
+        let rest = self.text[offset..].lines().next().unwrap_or_default();
+        (index + 1, start..offset + rest.len())
+    }
+
     /// The offset and indentation for a statement before this line, if one starts there.
     pub(super) fn before_statement(&self, number: u32) -> Option<(usize, String)> {
         let (mut start, line) = self.line(number)?;

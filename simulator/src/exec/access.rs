@@ -171,6 +171,7 @@ impl<'a> Turn<'_, 'a> {
         let first = array.cells.wrapping_add(target.byte >> array.granule);
         let bits = 8 << array.granule;
         for cell in first..first + (point.size >> array.granule) {
+            probe.offset = (cell - first) << array.granule;
             if claims {
                 self.machine.owners.claim(array.buffer, cell, self.block.index, point.writes());
             }

@@ -141,7 +141,7 @@ impl<'a> Block<'a> {
             return self.warps.iter_mut().for_each(Warp::end);
         }
         if let Some(gone) = self.warps.iter().find_map(|warp| Some(leader(warp, warp.last_exit?))) {
-            self.diverge(machine, [first, gone], "exits after this, and never arrives");
+            self.diverge(machine, [first, gone], "exits here without reaching it");
         }
         for warp in &mut self.warps {
             if let Some(path) = warp.at_barrier.take_earliest() {

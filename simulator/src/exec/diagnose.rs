@@ -176,7 +176,9 @@ impl Turn<'_, '_> {
                 true => {
                     format!("{size} bytes at byte {byte} of `{name}` are not aligned to {size}")
                 }
-                false => format!("{size} bytes at byte {byte} are outside the {bytes} of `{name}`"),
+                false => {
+                    format!("an access at byte {byte} is not within the {bytes} bytes of `{name}`")
+                }
             };
             finding.labels = vec![format!("{thread} {} {location}", point.kind)];
             finding.actors[0].access = Some(point.kind);
@@ -237,8 +239,8 @@ impl Turn<'_, '_> {
             let severity = if race.same_value { Severity::Warning } else { Severity::Error };
             let sighting = Sighting { kind, severity, sites: [earlier.site, own.site], count: 1 };
             self.machine.report(sighting, block.index, |finding| {
-                let location =
-                    launch.location(own.array, (target.byte - target.array.start) as u64);
+                let byte = target.byte + race.offset;
+                let location = launch.location(own.array, (byte - target.array.start) as u64);
                 let first = launch.thread_id(race.block, race.thread);
                 let second = launch.thread_id(block.index, thread);
                 let remark = match (earlier.scope, own.scope) {
@@ -253,14 +255,17 @@ impl Turn<'_, '_> {
                     (None, None) => None,
                 };
                 finding.notes.extend(remark.map(String::from));
-                if earlier.size != own.size {
-                    let (one, other) = (earlier.size, own.size);
-                    finding.notes.push(format!("accesses of {one} and {other} bytes overlap"));
+                let element = launch.code.kernel.array(own.array).element_size;
+                if element > own.size as u64 {
+                    let within = location.byte as u64 % element;
+                    finding
+                        .notes
+                        .push(format!("they meet at byte {within} of the element's {element}"));
                 }
                 finding.message = format!("two threads race on {location} in {space} memory");
                 // Through another name, the same bytes have another index.
                 let start = launch.arrays[earlier.array.0 as usize].start;
-                let offset = target.byte.saturating_sub(start) as u64;
+                let offset = byte.saturating_sub(start) as u64;
                 finding.labels = vec![
                     format!("{first} {} {}", earlier.kind, launch.location(earlier.array, offset)),
                     format!("{second} {} {location}", own.kind),

@@ -22,41 +22,31 @@ pub(super) struct Barrier {
 }
 
 /// Sets of barriers that may remove a race within one block, likeliest first.
-pub(super) fn candidates(layout: &Layout<'_>, race: &Finding, one_warp: bool) -> Vec<Vec<Barrier>> {
+pub(super) fn within_block(
+    layout: &Layout<'_>,
+    race: &Finding,
+    one_warp: bool,
+) -> Vec<Vec<Barrier>> {
     let mut copies: Vec<_> = race.sites.iter().map(|site| layout.accesses(site)).collect();
     copies.sort_by_key(|copies| copies.first().map(|event| event.gap));
     let [earlier, later] = &copies[..] else { return Vec::new() };
     let (Some(&first), Some(&second)) = (earlier.first(), later.first()) else { return Vec::new() };
     let unrolled_together = earlier.last().is_some_and(|last| last.gap >= second.gap);
 
-    // Between the two, a barrier stands as far out as it can, where it runs least often.
-    let mut between = Vec::new();
-    let around = layout.surroundings(second);
-    let around: Vec<_> = around.into_iter().filter(|event| event.gap > first.gap).collect();
-    for site in lines(layout, &around, [first, second]) {
-        if !unrolled_together && layout.starts_of_line(site).len() > 1 && is_unrolled(layout, site)
-        {
-            between.push(Barrier::new(Placement::BeforeUnrolledLoop, site));
-        }
-        between.push(Barrier::new(Placement::BeforeLine, site));
-    }
-    between.truncate(PLACES);
+    let between = between(layout, [first, second], !unrolled_together);
 
     // In a loop, the second access also comes before the first of the next turn.
     let loops = layout.loops.iter().filter(|it| it.holds(first.gap) && it.holds(second.gap));
     let mut again: Vec<_> = loops.map(|it| Barrier::new(Placement::EndOfLoop, it.site)).collect();
     if unrolled_together || !again.is_empty() {
-        let mut around = layout.surroundings(first);
-        around.reverse();
-        let sites = lines(layout, &around, [second, first]);
+        let around = layout.surroundings(first);
+        let nearest = &around[around.len().saturating_sub(PLACES - 1)..];
+        let sites = lines(layout, nearest, [first, second]);
         again.extend(sites.into_iter().map(|site| Barrier::new(Placement::BeforeLine, site)));
     }
     again.truncate(PLACES);
 
-    let mut sets: Vec<_> = between.iter().chain(&again).map(|&barrier| vec![barrier]).collect();
-    let pairs =
-        between.iter().take(2).flat_map(|&a| again.iter().take(2).map(move |&b| vec![a, b]));
-    sets.extend(pairs);
+    let mut sets = combinations(&between, &again);
     if one_warp {
         let narrow =
             |set: &Vec<Barrier>| set.iter().map(|&b| Barrier { warp: true, ..b }).collect();
@@ -65,11 +55,55 @@ pub(super) fn candidates(layout: &Layout<'_>, race: &Finding, one_warp: bool) ->
     sets
 }
 
-/// Whether a line has several copies within one call of its function.
+/// Sets of barriers that may remove a race between blocks, where one thread of a block releases or
+/// acquires for all of them.
+pub(super) fn around_atomics(layout: &Layout<'_>, race: &Finding) -> Vec<Vec<Barrier>> {
+    let [earlier, later] = [0, 1].map(|n| layout.accesses(&race.sites[n]));
+    let release = earlier.last().and_then(|&access| {
+        Some([access, layout.atomics(Op::writes_memory).find(|it| it.gap > access.gap)?])
+    });
+    let acquire = later.first().and_then(|&access| {
+        Some([layout.atomics(Op::reads_memory).rfind(|it| it.gap < access.gap)?, access])
+    });
+    let [before, after] =
+        [release, acquire].map(|pair| pair.map_or(Vec::new(), |pair| between(layout, pair, true)));
+    combinations(&before, &after)
+}
+
+/// Each barrier alone, and then the likeliest of one list with those of the other.
+fn combinations(one: &[Barrier], other: &[Barrier]) -> Vec<Vec<Barrier>> {
+    let pairs = one.iter().take(2).flat_map(|&a| other.iter().take(2).map(move |&b| vec![a, b]));
+    one.iter().chain(other).map(|&barrier| vec![barrier]).chain(pairs).collect()
+}
+
+/// The barriers after one event and before another, as far out as they can stand, since there
+/// they run least often. If `hoist`, that may be outside an unrolled loop.
+fn between(layout: &Layout<'_>, [first, second]: [Event; 2], hoist: bool) -> Vec<Barrier> {
+    let mut around = layout.surroundings(second);
+    around.retain(|event| event.gap > first.gap);
+    let holds_first = |site| {
+        let caller = layout.site(site).caller;
+        (layout.chain(first.site))
+            .any(|own| layout.same_line(own, site) && layout.site(own).caller == caller)
+    };
+    let mut barriers = Vec::new();
+    for site in lines(layout, &around, [first, second]).into_iter().filter(|&s| !holds_first(s)) {
+        if hoist && is_unrolled(layout, site) {
+            barriers.push(Barrier::new(Placement::BeforeUnrolledLoop, site));
+        }
+        barriers.push(Barrier::new(Placement::BeforeLine, site));
+    }
+    barriers.truncate(PLACES);
+    barriers
+}
+
+/// Whether a line has several copies, though its function has just one call.
 fn is_unrolled(layout: &Layout<'_>, site: SiteId) -> bool {
     let mut sites = (0..layout.kernel.sites.len() as u32).map(SiteId);
-    !sites
-        .any(|id| layout.same_line(id, site) && layout.site(id).caller != layout.site(site).caller)
+    layout.starts_of_line(site).len() > 1
+        && !sites.any(|id| {
+            layout.same_line(id, site) && layout.site(id).caller != layout.site(site).caller
+        })
 }
 
 /// The distinct lines of some events. Those in the function where the `accesses` part ways come

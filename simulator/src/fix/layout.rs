@@ -100,12 +100,19 @@ impl<'a> Layout<'a> {
         one.line == other.line && one.file == other.file
     }
 
+    fn op(&self, &Event { gap, .. }: &Event) -> Option<&Op> {
+        Some(&self.kernel.blocks[gap.block].insts.get(gap.before?)?.op)
+    }
+
+    /// The atomics of some kind, in order.
+    pub(super) fn atomics(&self, kind: fn(&Op) -> bool) -> impl DoubleEndedIterator<Item = Event> {
+        let wanted = move |op: &Op| kind(op) && !matches!(op, Op::Load { .. } | Op::Store { .. });
+        self.events.iter().copied().filter(move |event| self.op(event).is_some_and(wanted))
+    }
+
     /// The copies of the access at a site.
     pub(super) fn accesses(&self, site: &SourceSite) -> Vec<Event> {
-        let is_access = |&Event { gap, .. }: &Event| {
-            let inst = gap.before.and_then(|n| self.kernel.blocks[gap.block].insts.get(n));
-            inst.is_some_and(|inst| inst.op.address().is_some())
-        };
+        let is_access = |event: &Event| self.op(event).is_some_and(|op| op.address().is_some());
         let is_here = |event: &Event| {
             self.site(event.site).line == site.line
                 && SourceSite::resolve(&self.kernel.sites, event.site) == *site

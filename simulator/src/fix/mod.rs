@@ -9,7 +9,7 @@ use barrier::Barrier;
 use layout::Layout;
 use ordering::Strengthening;
 use trial::Trials;
-use warpsafe_core::{Finding, Help, Severity, ThreadId, ir::WARP_SIZE};
+use warpsafe_core::{Finding, FindingKind, Help, Severity, SourceSite, ThreadId, ir::WARP_SIZE};
 
 use crate::{
     findings::{Identity, identity, is_race},
@@ -44,13 +44,22 @@ pub(crate) fn search(
     let Ok(after) = launch.snapshot() else { return };
     let layout = Layout::new(&launch.code.kernel);
     let mut trials = Trials::new(launch, before, state, findings);
+    let patient = schedules.max(ORDERING_SCHEDULES);
+    let [width, height, _] = layout.kernel.block_size;
+    let warp = |ThreadId { thread: [x, y, z], .. }| ((z * height + y) * width + x) / WARP_SIZE;
     for position in 0..findings.len() {
         let race = &findings[position];
         if !is_open(race) {
             continue;
         }
-        let fix = with_barriers(&layout, &mut trials, race, schedules)
-            .or_else(|| with_orderings(&layout, &mut trials, race, schedules));
+        let [one, other] = [0, 1].map(|n| race.actors[n].thread);
+        let (near, far) = match one.block == other.block {
+            true => (barrier::within_block(&layout, race, warp(one) == warp(other)), Vec::new()),
+            false => (Vec::new(), barrier::around_atomics(&layout, race)),
+        };
+        let fix = with_barriers(&layout, &mut trials, race, schedules, near)
+            .or_else(|| with_orderings(&layout, &mut trials, race, patient))
+            .or_else(|| with_barriers(&layout, &mut trials, race, patient, far));
         let Some(Fix { mut help, remaining }) = fix else {
             if trials.ran_out() {
                 let note = "the search for a fix was cut short; a smaller launch gets a longer one";
@@ -59,9 +68,11 @@ pub(crate) fn search(
             continue;
         };
         help.iter_mut().for_each(|step| step.tried = true);
-        for finding in findings.iter_mut().filter(|finding| is_open(finding)) {
-            if !remaining.contains(&identity(finding)) {
+        for finding in findings.iter_mut().filter(|it| !remaining.contains(&identity(it))) {
+            if is_open(finding) {
                 finding.help = help.clone();
+            } else if finding.kind == FindingKind::UninitRead && finding.notes.is_empty() {
+                finding.notes.push("this follows from a race above, whose fix removes it".into());
             }
         }
     }
@@ -73,14 +84,9 @@ fn with_barriers(
     trials: &mut Trials<'_>,
     race: &Finding,
     schedules: u32,
+    candidates: Vec<Vec<Barrier>>,
 ) -> Option<Fix> {
-    let [one, other] = [race.actors.first()?.thread, race.actors.get(1)?.thread];
-    if one.block != other.block {
-        return None;
-    }
-    let [width, height, _] = layout.kernel.block_size;
-    let warp = |ThreadId { thread: [x, y, z], .. }| ((z * height + y) * width + x) / WARP_SIZE;
-    barrier::candidates(layout, race, warp(one) == warp(other)).into_iter().find_map(|barriers| {
+    candidates.into_iter().find_map(|barriers| {
         let remaining = trials.run(race, schedules, || Barrier::insert(layout, &barriers))?;
         Some(Fix { help: Barrier::help(layout, &barriers, race), remaining })
     })
@@ -93,7 +99,7 @@ fn with_orderings(
     race: &Finding,
     schedules: u32,
 ) -> Option<Fix> {
-    let (kernel, schedules) = (layout.kernel, schedules.max(ORDERING_SCHEDULES));
+    let kernel = layout.kernel;
     let mut attempt = |steps: &[Strengthening]| match steps {
         [] => None,
         _ => trials.run(race, schedules, || Strengthening::apply(kernel, steps)),
@@ -112,7 +118,7 @@ fn with_orderings(
 }
 
 /// A line as a report about `race` names it.
-fn name_line(site: &warpsafe_core::SourceSite, race: &Finding) -> String {
+fn name_line(site: &SourceSite, race: &Finding) -> String {
     match race.sites.iter().all(|own| own.file == site.file) {
         true => format!("line {}", site.line),
         false => format!("line {} of {}", site.line, site.file),
@@ -124,6 +130,6 @@ fn verdict(n: usize, steps: usize) -> &'static str {
     match (steps, n + 1 == steps) {
         (1, _) => "removes this race",
         (_, false) => "is one part of the fix",
-        (_, true) => "is the rest, and removes this race",
+        (_, true) => "completes the fix, which removes this race",
     }
 }

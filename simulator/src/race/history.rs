@@ -40,6 +40,8 @@ pub(crate) struct Race {
     pub(crate) point: usize,
     pub(crate) block: u32,
     pub(crate) thread: usize,
+    /// Where in the present access the two overlap.
+    pub(crate) offset: usize,
     /// Whether both are stores of one value.
     pub(crate) same_value: bool,
 }
@@ -52,6 +54,8 @@ pub(crate) struct Probe<'a> {
     /// Whether no other block can see the memory.
     private: bool,
     pub(super) record: Record,
+    /// Where in the access the next cell lies.
+    pub(crate) offset: usize,
     /// At most one for each point.
     races: &'a mut Vec<Race>,
 }
@@ -75,7 +79,7 @@ impl<'a> Probe<'a> {
         let tag = point * WARP as u32 + (thread / WARP) as u32;
         let lanes = 1 << (thread % WARP);
         let record = Record { block: order.block, time: order.now, lanes, tag, value: 0 };
-        Self { points, order, thread, private, record, races }
+        Self { points, order, thread, private, record, offset: 0, races }
     }
 
     /// Sets what a store writes to the next cell.
@@ -94,6 +98,7 @@ impl<'a> Probe<'a> {
         if unordered != 0 {
             self.note(Race {
                 point: old.point(),
+                offset: self.offset,
                 block: old.block,
                 thread: old.warp() * WARP + lanes::first(unordered),
                 same_value: own.stores() && earlier.stores() && old.value == self.record.value,

@@ -1,0 +1,136 @@
+//! Options in code, and what the search for a fix leaves behind.
+
+use warpsafe::{
+    Error,
+    FindingKind::{Deadlock, GlobalRace, SharedRace, Unreached},
+    Ordering::Relaxed,
+    Severity,
+    prelude::*,
+};
+use warpsafe_simulator::Simulator;
+
+use crate::{Inputs, RACY_WRITE, all_set, guarded, racy, report_of};
+
+#[test]
+fn a_race_is_allowed_only_by_its_own_kind_kernel_and_line() {
+    let launch = |kind, kernel, line| {
+        let device = Device::new(Simulator::default().allow(kind, kernel, line, "benign").unwrap());
+        let launched = racy(&mut device.iota(2)).launch(&device, Grid::new(1, 2));
+        (launched.map_err(|error| error.findings().len()), device.backend().take_allowed())
+    };
+    let (launched, allowed) = launch(GlobalRace, "racy", RACY_WRITE);
+    assert_eq!(launched, Ok(()));
+    assert_eq!(allowed[0].findings()[0].notes, ["allowed: benign"]);
+    for (kind, kernel, line) in [
+        (SharedRace, "racy", RACY_WRITE),
+        (GlobalRace, "other", RACY_WRITE),
+        (GlobalRace, "racy", RACY_WRITE + 1),
+    ] {
+        let (launched, allowed) = launch(kind, kernel, line);
+        assert_eq!((launched, allowed.len()), (Err(1), 0));
+    }
+}
+
+#[test]
+fn allowing_takes_a_reason_and_a_kind_that_stops_no_thread() {
+    for (kind, reason) in [(GlobalRace, " "), (Deadlock, "it is rare")] {
+        let refused = Simulator::default().allow(kind, "racy", 1, reason);
+        assert!(matches!(refused, Err(Error::InvalidOption { .. })), "{refused:?}");
+    }
+}
+
+#[test]
+fn a_warning_fails_the_launch_only_if_warnings_are_denied() {
+    let device = Device::new(Simulator::default());
+    all_set(&mut device.iota(1)).launch(&device, Grid::new(1, 2)).unwrap();
+    assert_eq!(device.backend().take_warnings()[0].findings()[0].severity, Severity::Warning);
+
+    let device = Device::new(Simulator::default().deny_warnings(true));
+    let report = report_of(all_set(&mut device.iota(1)).launch(&device, Grid::new(1, 2)));
+    assert_eq!(report.findings()[0].severity, Severity::Error);
+}
+
+#[test]
+fn coverage_lists_what_no_launch_has_reached() {
+    let device = Device::new(Simulator::default().coverage(true));
+    let mut data = device.iota(64);
+    guarded(&mut data, 5).launch(&device, Grid::new(1, 32)).unwrap();
+    let [report] = &device.backend().unreached()[..] else { panic!("expected one report") };
+    assert_eq!(report.findings()[0].kind, Unreached);
+    insta::assert_snapshot!(report);
+
+    guarded(&mut data, 500).launch(&device, Grid::new(1, 64)).unwrap();
+    guarded(&mut data, 5).launch(&device, Grid::new(1, 32)).unwrap();
+    assert!(device.backend().unreached().is_empty());
+}
+
+#[kernel]
+fn add_next(t: Thread, data: &mut [u32]) {
+    let next = data[(t.index() + 1) % 64];
+    data[t.index()] += next;
+}
+
+#[test]
+fn trying_fixes_leaves_memory_as_the_launch_left_it() {
+    let [tried, untried] = [true, false].map(|try_fixes| {
+        let device = Device::new(Simulator::default().try_fixes(try_fixes));
+        let mut data = device.iota(64);
+        let report = report_of(add_next(&mut data).launch(&device, Grid::new(1, 64)));
+        assert_eq!(report.findings()[0].help[0].tried, try_fixes);
+        data.to_vec().unwrap()
+    });
+    assert_eq!(tried, untried);
+    assert_ne!(tried[63], 63, "with the barrier, the last thread would have added 0");
+}
+
+/// An atomic lies between the accesses, but nothing makes the reader come second.
+#[kernel]
+fn unrelated_counter(t: Thread, data: &mut [u32], counter: &[Atomic<u32>]) {
+    if t.block_index() == 0 {
+        data[0] = 1;
+    }
+    counter[0].fetch_add(1, Relaxed);
+    if t.block_index() == 1 {
+        data[1] = data[0];
+    }
+}
+
+#[test]
+fn an_ordering_that_holds_by_luck_is_not_suggested() {
+    let device = Device::new(Simulator::default());
+    let (mut data, mut counter) = (device.iota(2), device.iota(1));
+    let launched = unrelated_counter(&mut data, &mut counter).launch(&device, Grid::new(2, 1));
+    let report = report_of(launched);
+    assert!(report.findings()[0].help.iter().all(|help| !help.tried), "{report}");
+}
+
+/// Races only if block 2 is the first to start, as it is in neither of the usual schedules.
+#[kernel]
+fn races_if_third_is_first(t: Thread, tickets: &[Atomic<u32>], out: &mut [u32]) {
+    if tickets[0].fetch_add(1, Relaxed) == 0 && t.block_index() == 2 {
+        out[0] = 7;
+    }
+    out[t.block_index() + 1] = out[0];
+}
+
+#[test]
+fn the_settings_in_a_report_give_the_same_report() {
+    let launch = |simulator| {
+        let device = Device::new(simulator);
+        let (mut tickets, mut out) = (device.iota(1), device.iota(6));
+        races_if_third_is_first(&mut tickets, &mut out).launch(&device, Grid::new(5, 1))
+    };
+    launch(Simulator::default()).unwrap();
+    let report = report_of(launch(Simulator::default().schedules(50).seed(9).resident_blocks(3)));
+    assert!(report.findings()[0].schedule > 1, "{report}");
+
+    let setting = |name: &str| -> u32 {
+        let mut settings = report.replay().unwrap().environment.iter();
+        settings.find(|setting| setting.0.ends_with(name)).unwrap().1.parse().unwrap()
+    };
+    let again = Simulator::default()
+        .seed(setting("SEED").into())
+        .schedules(setting("SCHEDULES"))
+        .resident_blocks(setting("RESIDENT_BLOCKS"));
+    assert_eq!(report_of(launch(again)).findings(), report.findings());
+}
