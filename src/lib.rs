@@ -51,3 +51,7 @@ struct Readme;
 #[cfg(all(doctest, any(feature = "cpu", feature = "simulator")))]
 #[doc = include_str!("../docs/kernel-language.md")]
 struct KernelLanguage;
+
+#[cfg(all(doctest, feature = "simulator"))]
+#[doc = include_str!("../docs/race-detection.md")]
+struct RaceDetection;

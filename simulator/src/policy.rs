@@ -2,7 +2,7 @@
 
 use warpsafe_core::{Error, Finding, FindingKind, Result, Severity};
 
-/// The kinds after which every thread still runs to its end.
+/// The kinds that do not by themselves stop a thread.
 pub(crate) const ALLOWABLE: [FindingKind; 3] =
     [FindingKind::SharedRace, FindingKind::GlobalRace, FindingKind::UninitRead];
 
@@ -54,10 +54,19 @@ impl Default for Policy {
 
 impl Policy {
     /// Gives the findings that stand, and those that are allowed.
-    pub(crate) fn judge(&self, kernel: &str, findings: Vec<Finding>) -> [Vec<Finding>; 2] {
+    pub(crate) fn judge(
+        &self,
+        kernel: &str,
+        findings: Vec<Finding>,
+        complete: bool,
+    ) -> [Vec<Finding>; 2] {
         let (mut standing, mut allowed) = (Vec::new(), Vec::new());
         for mut finding in findings {
-            if let Some(rule) = self.allowances.iter().find(|rule| rule.covers(kernel, &finding)) {
+            let rule = self.allowances.iter().find(|rule| rule.covers(kernel, &finding));
+            // A check that fails on an undefined value ends its thread, and has no other finding.
+            if rule.is_some() && finding.kind == FindingKind::UninitRead && !complete {
+                finding.notes.push("this is not allowed, because some threads were stopped".into());
+            } else if let Some(rule) = rule {
                 finding.severity = Severity::Warning;
                 finding.notes.push(format!("allowed: {}", rule.reason));
                 allowed.push(finding);

@@ -88,7 +88,8 @@ impl Program for Simulation {
             self.coverage.lock().add(kernel, &launch.tally);
         }
 
-        let [mut findings, allowed] = self.policy.judge(&kernel.name, findings.into_sorted());
+        let [mut findings, allowed] =
+            self.policy.judge(&kernel.name, findings.into_sorted(), complete);
         if self.policy.try_fixes {
             fix::search(&launch, &before, &self.state, self.schedules(), &mut findings);
         }

@@ -2,7 +2,7 @@
 
 use warpsafe::{
     Error,
-    FindingKind::{Deadlock, GlobalRace, SharedRace, Unreached},
+    FindingKind::{Deadlock, GlobalRace, SharedRace, UninitRead, Unreached},
     Ordering::Relaxed,
     Severity,
     prelude::*,
@@ -37,6 +37,21 @@ fn allowing_takes_a_reason_and_a_kind_that_stops_no_thread() {
         let refused = Simulator::default().allow(kind, "racy", 1, reason);
         assert!(matches!(refused, Err(Error::InvalidOption { .. })), "{refused:?}");
     }
+}
+
+#[kernel]
+fn divide_by_scratch(t: Thread, out: &mut [u32]) {
+    let divisors = t.shared::<u32, 1>();
+    out[0] /= divisors[0];
+}
+
+#[test]
+fn allowing_does_not_hide_that_a_thread_was_stopped() {
+    let line = line!() - 5;
+    let simulator = Simulator::default().allow(UninitRead, "divide_by_scratch", line, "any");
+    let device = Device::new(simulator.unwrap());
+    let report = report_of(divide_by_scratch(&mut device.iota(1)).launch(&device, Grid::new(1, 1)));
+    assert!(report.findings()[0].notes[0].starts_with("this is not allowed"), "{report}");
 }
 
 #[test]

@@ -98,6 +98,35 @@ fn the_source_is_found_from_the_member_and_from_the_workspace() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn a_terminal_gets_colour_unless_told_otherwise() {
+    use std::{fs::File, io::Read, os::fd::FromRawFd, process::Stdio, ptr::null_mut};
+
+    for (no_color, coloured) in [("", true), ("1", false)] {
+        let (mut screen, mut terminal) = (0, 0);
+        // SAFETY: the name and the settings may be null, and the new descriptors have no other owner.
+        let (mut screen, terminal) = unsafe {
+            assert_eq!(
+                libc::openpty(&mut screen, &mut terminal, null_mut(), null_mut(), null_mut()),
+                0
+            );
+            (File::from_raw_fd(screen), File::from_raw_fd(terminal))
+        };
+        let mut command = Command::new(env::current_exe().unwrap());
+        command.args([TEST, "--exact"]).env_clear().env(SCENE, "ignore").env("NO_COLOR", no_color);
+        let mut child = command.stdout(Stdio::null()).stderr(terminal).spawn().unwrap();
+        drop(command);
+        let mut output = Vec::new();
+        // A terminal ends with an error once its last writer has gone.
+        _ = screen.read_to_end(&mut output);
+        assert!(child.wait().unwrap().success());
+        let output = String::from_utf8(output).unwrap();
+        assert!(output.contains("two threads race"), "{output}");
+        assert_eq!(output.contains('\x1b'), coloured, "{output}");
+    }
+}
+
 #[test]
 fn variables_set_the_options() {
     let variables = [

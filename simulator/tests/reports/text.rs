@@ -77,3 +77,19 @@ fn a_bare_fault_gets_a_snippet_too() {
     let fault = Finding::new(FindingKind::OutOfBounds, "index 3 is outside 0..3", vec![site]);
     insta::assert_snapshot!(Report::new("racy", vec![fault]));
 }
+
+#[test]
+fn the_manual_shows_real_reports() {
+    let member = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let folders = ["tests/reports/snapshots", "tests/reports/corpus/snapshots"];
+    let files = folders.iter().flat_map(|folder| fs::read_dir(member.join(folder)).unwrap());
+    let snapshots: String =
+        files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    let snapshots = snapshots.replace("simulator/tests/reports/", "").replace("corpus/", "");
+    let manual = fs::read_to_string(member.join("../docs/race-detection.md")).unwrap();
+    let shown: Vec<_> = manual.split("```text\n").skip(1).collect();
+    assert!(!shown.is_empty());
+    for report in shown.iter().map(|rest| rest.split_once("\n```").unwrap().0) {
+        assert!(snapshots.contains(report), "no snapshot has this:\n{report}");
+    }
+}
