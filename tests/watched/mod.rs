@@ -13,13 +13,13 @@ pub(crate) struct Watched {
     simulator: Simulator,
     /// What kernels are traced for.
     pub(crate) capabilities: Capabilities,
-    /// Sees each kernel before it is compiled.
-    pub(crate) inspect: fn(&Kernel),
+    /// Sees each kernel before it is compiled, and may change it.
+    pub(crate) edit: Box<dyn Fn(&mut Kernel) + Send + Sync>,
 }
 
 impl Watched {
     pub(crate) fn new(simulator: Simulator) -> Self {
-        Self { capabilities: simulator.capabilities().clone(), simulator, inspect: |_| {} }
+        Self { capabilities: simulator.capabilities().clone(), simulator, edit: Box::new(|_| {}) }
     }
 
     pub(crate) fn device(self) -> Device {
@@ -72,8 +72,8 @@ unsafe impl Backend for Watched {
         unsafe { self.simulator.fill(to, byte) }
     }
 
-    fn compile(&self, kernel: Arc<Kernel>) -> Result<Box<dyn Program>> {
-        (self.inspect)(&kernel);
+    fn compile(&self, mut kernel: Arc<Kernel>) -> Result<Box<dyn Program>> {
+        (self.edit)(Arc::make_mut(&mut kernel));
         self.simulator.compile(kernel)
     }
 

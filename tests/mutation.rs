@@ -1,0 +1,150 @@
+//! The simulator notices the loss of any barrier or fence of the library.
+//!
+//! Each workload runs once to list the barriers that its kernels have, and then once without each.
+//! A barrier is a line as reached through one chain of calls, with all its unrolled copies.
+
+#![cfg(feature = "simulator")]
+
+mod watched;
+
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+};
+
+use warpsafe::{
+    FindingKind, Result, Severity, Simulator, SourceSite,
+    ir::{Inst, Kernel, Op},
+    prelude::*,
+};
+use watched::Watched;
+
+type Workload = fn(&Device) -> Result<()>;
+
+/// The calls that lead to an instruction, innermost first, if it orders memory.
+fn barrier(kernel: &Kernel, inst: &Inst) -> Option<Vec<(String, u32)>> {
+    matches!(inst.op, Op::BlockBarrier | Op::WarpBarrier { .. } | Op::Fence { .. }).then(|| {
+        let site = SourceSite::resolve(&kernel.sites, inst.site);
+        [&site].into_iter().chain(&site.callers).map(|it| (it.file.clone(), it.line)).collect()
+    })
+}
+
+fn run(workload: Workload, edit: impl Fn(&mut Kernel) + Send + Sync + 'static) -> Result<()> {
+    let mut simulator = Watched::new(Simulator::default().schedules(2));
+    simulator.edit = Box::new(edit);
+    let device = simulator.device();
+    workload(&device).and_then(|()| device.synchronize())
+}
+
+fn barriers(workload: Workload) -> BTreeSet<Vec<(String, u32)>> {
+    let found = Arc::new(Mutex::new(BTreeSet::new()));
+    let list = found.clone();
+    run(workload, move |kernel| {
+        list.lock().unwrap().extend(kernel.insts().filter_map(|inst| barrier(kernel, inst)));
+    })
+    .expect("the library is clean");
+    std::mem::take(&mut found.lock().unwrap())
+}
+
+fn kill_every_mutant(workload: Workload) {
+    let mut survivors = barriers(workload);
+    assert!(!survivors.is_empty());
+    survivors.retain(|removed| {
+        let removed = removed.clone();
+        let outcome = run(workload, move |kernel| {
+            let whole = kernel.clone();
+            for block in &mut kernel.blocks {
+                block.insts.retain(|inst| barrier(&whole, inst).as_ref() != Some(&removed));
+            }
+        });
+        let is_race = |kind| matches!(kind, FindingKind::SharedRace | FindingKind::GlobalRace);
+        !outcome.is_err_and(|error| {
+            error.findings().iter().any(|it| it.severity == Severity::Error && is_race(it.kind))
+        })
+    });
+    assert!(survivors.is_empty(), "no race was found without these: {survivors:#?}");
+}
+
+/// Enough for a whole tile of every algorithm here, and a part of another that has several warps.
+const LEN: usize = 30_000;
+
+fn keys(device: &Device, len: usize) -> Result<DeviceVec<u32>> {
+    device.upload(&Vec::from_iter((0..len as u32).map(|i| i.wrapping_mul(0x9E37_79B9))))
+}
+
+/// Each is called in a loop, since a barrier may only guard against the next call.
+#[kernel]
+fn in_a_loop(t: Thread, values: &mut [u32], Const(which): Const<u32>) {
+    let mut value = values[t.index()];
+    for _ in 0..values.len().min(2) {
+        value = match which {
+            0 => block::sum(t, value),
+            1 => block::inclusive_scan(t, value, Sum),
+            _ => block::exclusive_scan(t, value, 1, Sum),
+        };
+    }
+    values[t.index()] = value;
+}
+
+fn collective(device: &Device, which: u32) -> Result<()> {
+    in_a_loop(&mut keys(device, 100)?, Const(which)).launch(device, Grid::new(1, 100))
+}
+
+macro_rules! workloads {
+    ($($name:ident: $workload:expr),* $(,)?) => {
+        const WORKLOADS: &[Workload] = &[$($workload),*];
+
+        $(#[test]
+        fn $name() {
+            kill_every_mutant($workload);
+        })*
+    };
+}
+
+workloads! {
+    block_reduce: |device| collective(device, 0),
+    block_inclusive_scan: |device| collective(device, 1),
+    block_exclusive_scan: |device| collective(device, 2),
+    reduce: |device| keys(device, LEN)?.sum().map(drop),
+    inclusive_scan: |device| keys(device, LEN)?.inclusive_scan(Sum).map(drop),
+    exclusive_scan: |device| keys(device, LEN)?.exclusive_scan(1, Sum).map(drop),
+    filter: |device| keys(device, LEN)?.filter(op!(|key| key % 3 == 0)).map(drop),
+    sort: |device| keys(device, LEN)?.map(|key| key.cast::<u8>()).to_device_vec()?.sort(),
+    sort_by_key: |device| {
+        let mut values = keys(device, LEN)?;
+        values.map(|key| key.cast::<u8>()).to_device_vec()?.sort_by_key(&mut values)
+    },
+}
+
+fn sources(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    entries.flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] }).collect()
+}
+
+#[test]
+fn the_workloads_reach_every_barrier_in_the_source() {
+    let reached: BTreeSet<_> = WORKLOADS
+        .iter()
+        .flat_map(|&workload| barriers(workload))
+        .map(|calls| calls[0].clone())
+        .collect();
+    let mut written = 0;
+    for path in sources(Path::new("core/algorithms/src")) {
+        for (line, text) in (1..).zip(fs::read_to_string(&path).unwrap().lines()) {
+            let code = text.split("//").next().unwrap();
+            if [".sync_block(", ".sync_warp(", ".fence("].iter().any(|call| code.contains(call)) {
+                written += 1;
+                let is_here =
+                    |site: &(String, u32)| Path::new(&site.0).ends_with(&path) && site.1 == line;
+                assert!(
+                    reached.iter().any(is_here),
+                    "no workload reaches {}:{line}",
+                    path.display()
+                );
+            }
+        }
+    }
+    assert_eq!(written, reached.len());
+}
