@@ -12,6 +12,7 @@ use crate::{
     code::Code,
     memory::Memory,
     simulator::{Options, State},
+    snapshot::Snapshot,
     tally::Tally,
 };
 
@@ -36,8 +37,9 @@ impl Binding {
         self.start..self.start + self.bytes
     }
 
-    fn shares_buffer(&self, other: &Self) -> bool {
-        self.space == Space::Global && other.space == Space::Global && self.buffer == other.buffer
+    fn overlaps(&self, other: &Self) -> bool {
+        (self.space, other.space, self.buffer) == (Space::Global, Space::Global, other.buffer)
+            && self.start.max(other.start) < self.range().end.min(other.range().end)
     }
 }
 
@@ -55,18 +57,8 @@ pub(crate) struct Launch<'a> {
     pub(crate) shared_cells: usize,
     pub(crate) global_cells: usize,
     pub(crate) tally: Tally,
-}
-
-/// A copy of all the global memory that a launch may write.
-pub(crate) struct Snapshot<'a>(Vec<(&'a Memory, Range<usize>, Memory)>);
-
-impl Snapshot<'_> {
-    pub(crate) fn restore(&self) {
-        for (memory, bytes, saved) in &self.0 {
-            let skew = bytes.start % 4;
-            memory.copy(bytes.start, saved, skew..skew + bytes.len());
-        }
-    }
+    /// Whether a write to one array can change another, against what [`Code::usage`] assumes.
+    pub(crate) aliased: bool,
 }
 
 /// The place of an item in a box of this size, with x varying fastest.
@@ -104,6 +96,7 @@ impl<'a> Launch<'a> {
             shared_cells: 0,
             global_cells: 0,
             tally: Tally::new(kernel, options.coverage),
+            aliased: false,
         };
         for (id, array) in kernel.arrays.iter().enumerate() {
             let (buffer, start, bytes) = match array.storage {
@@ -129,6 +122,10 @@ impl<'a> Launch<'a> {
         }
         launch.watch_shared();
         launch.watch_global();
+        let aliased = launch.written().any(|array| {
+            launch.arrays.iter().any(|other| !std::ptr::eq(array, other) && array.overlaps(other))
+        });
+        launch.aliased = aliased;
         Ok(launch)
     }
 
@@ -152,12 +149,7 @@ impl<'a> Launch<'a> {
     /// Gives the arrays of one buffer the same cells, so that a race through two names is seen.
     fn watch_global(&mut self) {
         let watched: Vec<bool> = (self.arrays.iter())
-            .map(|array| {
-                self.written().any(|other| {
-                    array.shares_buffer(other)
-                        && array.start.max(other.start) < array.range().end.min(other.range().end)
-                })
-            })
+            .map(|array| self.written().any(|other| array.overlaps(other)))
             .collect();
         for buffer in 0..self.buffers.len() {
             let group = self.arrays.iter_mut().zip(&watched);
@@ -197,14 +189,17 @@ impl<'a> Launch<'a> {
         })
     }
 
-    pub(crate) fn snapshot(&self) -> Result<Snapshot<'_>> {
-        let save = |array: &Binding| {
-            let (memory, skew) = (&*self.buffers[array.buffer], array.start % 4);
-            let saved = Memory::new(skew + array.bytes)?;
-            saved.copy(skew, memory, array.range());
-            Ok((memory, array.range(), saved))
-        };
-        self.written().map(save).collect::<Result<_>>().map(Snapshot)
+    /// All the global memory that the launch may write, as it is now.
+    pub(crate) fn snapshot(&self) -> Snapshot<'_> {
+        let mut snapshot = Snapshot::default();
+        for (buffer, memory) in self.buffers.iter().enumerate() {
+            let arrays = self.written().filter(|array| array.buffer == buffer);
+            let ranges: Vec<_> = arrays.map(Binding::range).collect();
+            if !ranges.is_empty() {
+                snapshot.add(memory, ranges);
+            }
+        }
+        snapshot
     }
 
     pub(crate) fn thread_id(&self, block: u32, thread: usize) -> ThreadId {

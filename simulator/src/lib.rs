@@ -13,12 +13,14 @@ mod fix;
 mod lanes;
 mod launch;
 mod memory;
+mod pages;
 mod policy;
 mod program;
 mod race;
 mod run;
 mod schedule;
 mod simulator;
+mod snapshot;
 mod tally;
 
 pub use simulator::Simulator;

@@ -9,6 +9,8 @@ use std::{
 
 use warpsafe_core::{Error, Result};
 
+use crate::snapshot::Snapshots;
+
 /// The backend's name in messages.
 pub(crate) const NAME: &str = "simulator";
 
@@ -31,6 +33,7 @@ impl Value {
 /// defined. So zeroed pages are unwritten memory, and cost nothing until they are touched.
 pub(crate) struct Memory {
     words: Box<[AtomicU64]>,
+    pub(crate) snapshots: Snapshots,
 }
 
 pub(crate) fn out_of_memory(bytes: usize) -> Error {
@@ -38,7 +41,7 @@ pub(crate) fn out_of_memory(bytes: usize) -> Error {
 }
 
 /// Zeroed words, or an error where `vec!` would abort.
-pub(crate) fn zeroed(len: usize) -> Option<Box<[AtomicU64]>> {
+fn zeroed(len: usize) -> Option<Box<[AtomicU64]>> {
     if len == 0 {
         return Some(Box::default());
     }
@@ -71,7 +74,8 @@ fn pieces(start: usize, len: usize, aligned: bool) -> impl Iterator<Item = (usiz
 impl Memory {
     /// Unwritten memory.
     pub(crate) fn new(bytes: usize) -> Result<Self> {
-        Ok(Self { words: zeroed(bytes.div_ceil(4)).ok_or_else(|| out_of_memory(bytes))? })
+        let words = zeroed(bytes.div_ceil(4)).ok_or_else(|| out_of_memory(bytes))?;
+        Ok(Self { words, snapshots: Snapshots::default() })
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -13,11 +13,12 @@ use crate::{
     code::Code,
     coverage::Coverage,
     environment, fix,
-    launch::{Launch, Snapshot},
+    launch::Launch,
     policy::Policy,
     run::{self, Run},
     schedule::Schedule,
     simulator::{Options, State},
+    snapshot::Snapshot,
 };
 
 pub(crate) struct Simulation {
@@ -49,7 +50,7 @@ impl Simulation {
         };
         let mut all = run(0)?;
         if all.complete && self.schedules() > 1 {
-            let after = launch.snapshot()?;
+            let after = launch.snapshot();
             for number in 1..self.schedules() {
                 before.restore();
                 let next = run(number)?;
@@ -81,7 +82,7 @@ impl Program for Simulation {
     unsafe fn launch(&self, dispatch: &Dispatch<'_>) -> Result<Outcome> {
         let kernel = &self.code.kernel;
         let launch = Launch::new(&self.code, dispatch, self.options, &self.state)?;
-        let before = launch.snapshot()?;
+        let before = launch.snapshot();
         let Run { findings, complete } =
             self.explore(&launch, &before).inspect_err(|_| before.restore())?;
         if self.options.coverage && !kernel.schedule_tested {

@@ -8,9 +8,10 @@ use warpsafe_core::Result;
 use crate::{
     exec::{Block, Machine, Stall, Status},
     findings::Findings,
-    launch::{Launch, Snapshot},
+    launch::Launch,
     race::Owners,
     schedule::Schedule,
+    snapshot::Snapshot,
 };
 
 /// Where atomics steer, another block starts after this many rounds that leave memory as it is...
@@ -29,8 +30,10 @@ pub(crate) struct Run {
 /// An attempt is given up when blocks turn out to meet in a buffer. The next keeps that buffer's
 /// whole history, so there is at most one more attempt for each buffer.
 pub(crate) fn run(launch: &Launch<'_>, schedule: Schedule, before: &Snapshot<'_>) -> Result<Run> {
-    let mut parallel = launch.blocks > 1 && !launch.atomic_buffers().any(|atomic| atomic);
-    let mut owners = Owners::new(launch.global_cells, launch.atomic_buffers())?;
+    let countless = launch.blocks > Owners::BLOCKS;
+    let contended = || launch.atomic_buffers().map(|atomic| atomic || countless);
+    let mut parallel = launch.blocks > 1 && !contended().any(|contended| contended);
+    let mut owners = Owners::new(launch.global_cells, contended());
     loop {
         let attempt = if parallel { in_parallel } else { serially };
         launch.tally.restart();
@@ -39,7 +42,7 @@ pub(crate) fn run(launch: &Launch<'_>, schedule: Schedule, before: &Snapshot<'_>
             return Ok(run);
         }
         before.restore();
-        (owners, parallel) = (owners.renew()?, false);
+        (owners, parallel) = (owners.renew(), false);
     }
 }
 

@@ -61,6 +61,10 @@ impl Schedule {
         }
     }
 
+    pub(crate) fn descends(&self) -> bool {
+        self.number == 1
+    }
+
     /// True half of the time in a random schedule, and never in the others.
     pub(crate) fn toss(&mut self) -> bool {
         self.number > 1 && self.next() & 1 == 1

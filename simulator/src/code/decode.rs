@@ -7,7 +7,7 @@ use warpsafe_core::{
     AccessKind, Result,
     ir::{
         Address, ArrayId, AtomicOp, CheckKind, Inst, Kernel, MemoryOrder, Op, Operand, Reg, Scope,
-        SiteId, Storage, Terminator, Type,
+        SiteId, Space, Storage, Terminator, Type,
     },
 };
 
@@ -15,6 +15,7 @@ use super::{
     Access, Action, Atomic, Check, Code, Collective, Compute, Function, Meeting, Pc, Point, Slot,
     Source, Spread, Step, Usage,
     slots::{self, Slots},
+    steering,
 };
 use crate::{lanes::WARP, memory::Memory};
 
@@ -46,17 +47,21 @@ struct Decoder<'a> {
     points: Table<Point>,
     ordered: bool,
     steered: bool,
+    /// The arrays in which the order of atomic writes decides which value stays.
+    replaced: Vec<ArrayId>,
 }
 
 impl Code {
     pub(crate) fn new(kernel: Arc<Kernel>) -> Result<Self> {
+        let steering = steering::find(&kernel);
         let mut decoder = Decoder {
             kernel: &kernel,
-            slots: slots::assign(&kernel),
+            slots: slots::assign(&kernel, &steering.registers),
             constants: Table::new(),
             points: Table::new(),
             ordered: false,
             steered: false,
+            replaced: Vec::new(),
         };
         let lengths = kernel.blocks.iter().map(|block| block.insts.len() as Pc + 1);
         let starts: Vec<Pc> =
@@ -79,10 +84,15 @@ impl Code {
             sites.push(block.site);
         }
 
-        let Decoder { slots, constants, points, ordered, steered, .. } = decoder;
-        let points = points.items;
-        let mut usage =
-            vec![Usage { written: false, atomic: false, narrowest: 4 }; kernel.arrays.len()];
+        let Decoder { slots, constants, points, ordered, steered, replaced, .. } = decoder;
+        let mut points = points.items;
+        let global = |point: &Point| kernel.array(point.array).storage.space() == Space::Global;
+        if points.iter().any(|point| global(point) && point.scope == Some(Scope::Block)) {
+            // An update cannot stand for those of other blocks where some atomics tell blocks apart.
+            points.iter_mut().for_each(|point| point.observes &= !global(point));
+        }
+        let unused = |&steers| Usage { written: false, atomic: false, steers, narrowest: 4 };
+        let mut usage: Vec<_> = steering.arrays.iter().map(unused).collect();
         for point in &points {
             let usage = &mut usage[point.array.0 as usize];
             usage.written |= point.writes();
@@ -98,13 +108,18 @@ impl Code {
             }
         }
         let ordered = ordered && usage.iter().any(|usage| usage.atomic);
+        // Even if its result is ignored, what an atomic read finds decides what it acquires.
+        let reads = |point: &Point| point.scope.is_some() && !point.stores();
+        let steered = steered
+            || ordered && points.iter().any(reads)
+            || replaced.iter().any(|array| usage[array.0 as usize].steers);
         Ok(Self {
             steps,
             sites,
             constants: constants.items.iter().map(|&bits| [bits; WARP]).collect(),
             tables,
             usage,
-            slots: slots.count,
+            slots: slots.steers,
             unset: slots.unset,
             ordered,
             steered,
@@ -263,7 +278,14 @@ impl Decoder<'_> {
             Action::Atomic(atomic) => (1, Some(atomic.scope)),
         };
         let (kind, size) = (access_kind(&inst.op), count * ty.size() as usize);
-        let point = self.points.id(Point { site: inst.site, array: at.array, kind, scope, size });
+        if let Action::Atomic(Atomic { write: Some((AtomicOp::Swap, _)), .. }) = action {
+            self.replaced.push(at.array);
+        }
+        // With its result ignored, an update may be PTX's `red`, which observes nothing.
+        let observes = kind == AccessKind::AtomicUpdate
+            && inst.op.results().iter().any(|dst| self.slots.read[dst.0 as usize]);
+        let (site, array) = (inst.site, at.array);
+        let point = self.points.id(Point { site, array, kind, scope, size, observes });
         let (index, stride, offset) = (self.source(at.index), at.stride, at.offset as u64);
         Step::Access(Box::new(Access { point, index, stride, offset, ty, action }))
     }

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod decode;
 mod slots;
+mod steering;
 mod undefined;
 
 use std::sync::Arc;
@@ -39,12 +40,13 @@ pub(crate) struct Code {
     pub(crate) tables: FxHashMap<usize, Arc<Memory>>,
     /// How each array is used.
     pub(crate) usage: Vec<Usage>,
-    pub(crate) slots: usize,
+    /// For each slot, whether its value can decide what a thread does.
+    pub(crate) slots: Vec<bool>,
     /// The slots that some path reads before it writes them.
     pub(crate) unset: Vec<(Slot, Type)>,
     /// Whether atomics can order other accesses, so that threads need vector clocks.
     pub(crate) ordered: bool,
-    /// Whether the result of an atomic is used, so that the schedule can decide what runs.
+    /// Whether the order of atomics can decide what runs, or what is ordered.
     pub(crate) steered: bool,
 }
 
@@ -62,6 +64,8 @@ impl Code {
 pub(crate) struct Usage {
     pub(crate) written: bool,
     pub(crate) atomic: bool,
+    /// Whether its contents can decide what a thread does.
+    pub(crate) steers: bool,
     /// The size of the smallest access, but at most 4.
     pub(crate) narrowest: usize,
 }
@@ -136,6 +140,8 @@ pub(crate) struct Point {
     /// `None` unless it is atomic.
     pub(crate) scope: Option<Scope>,
     pub(crate) size: usize,
+    /// Whether it is an update that orders the earlier updates of its place before what follows it.
+    pub(crate) observes: bool,
 }
 
 impl Point {

@@ -11,7 +11,8 @@ pub(super) struct Slots {
     pub(super) of: Vec<Slot>,
     /// Whether anything reads each register.
     pub(super) read: Vec<bool>,
-    pub(super) count: usize,
+    /// For each slot, whether its registers steer. It never holds both sorts.
+    pub(super) steers: Vec<bool>,
     /// The slots that some path reads before it writes them.
     pub(super) unset: Vec<(Slot, Type)>,
 }
@@ -34,7 +35,7 @@ impl Life {
 }
 
 /// A linear scan over the span in which each register is live.
-pub(super) fn assign(kernel: &Kernel) -> Slots {
+pub(super) fn assign(kernel: &Kernel, steering: &[bool]) -> Slots {
     let mut lives = vec![Life::default(); kernel.registers.len()];
     let mut read = vec![false; lives.len()];
     let mut predecessors = vec![Vec::new(); kernel.blocks.len()];
@@ -89,21 +90,21 @@ pub(super) fn assign(kernel: &Kernel) -> Slots {
     }
 
     spans.sort_unstable();
-    let (mut of, mut count) = (vec![0; lives.len()], 0);
-    let (mut busy, mut free) = (BinaryHeap::new(), Vec::new());
+    let (mut of, mut steers) = (vec![0; lives.len()], Vec::<bool>::new());
+    let (mut busy, mut free) = (BinaryHeap::new(), [Vec::new(), Vec::new()]);
     for (first, last, reg) in spans {
         while let Some(&Reverse((end, slot))) = busy.peek()
             && end < first
         {
             busy.pop();
-            free.push(slot);
+            free[usize::from(steers[slot as usize])].push(slot);
         }
-        of[reg] = free.pop().unwrap_or_else(|| {
-            count += 1;
-            count - 1
+        of[reg] = free[usize::from(steering[reg])].pop().unwrap_or_else(|| {
+            steers.push(steering[reg]);
+            steers.len() as Slot - 1
         });
         busy.push(Reverse((last, of[reg])));
     }
     let unset = unset.into_iter().map(|reg| (of[reg], kernel.registers[reg])).collect();
-    Slots { of, read, count: count as usize, unset }
+    Slots { of, read, steers, unset }
 }

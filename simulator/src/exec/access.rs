@@ -143,9 +143,13 @@ impl<'a> Turn<'_, 'a> {
         if target.array.space == Space::Global {
             // It has been reported on its way in, and once is enough.
             value.undefined = 0;
+            self.machine.keepers[target.array.buffer].before_write(target.byte + offset);
         }
         let (memory, size) = (target.memory(self.launch, self.block), target.access.ty.size());
-        self.machine.changes += u64::from(memory.store(target.byte + offset, size as usize, value));
+        let changed = memory.store(target.byte + offset, size as usize, value);
+        let steers = self.launch.code.usage[target.point.array.0 as usize].steers;
+        self.machine.changes += u64::from(changed);
+        self.machine.news += u64::from(changed & (steers | self.launch.aliased));
     }
 
     /// Shows an access to the race detector, with the bytes that a store has `written`.
@@ -177,7 +181,7 @@ impl<'a> Turn<'_, 'a> {
             }
             probe.writing(written as u32 & u32::MAX >> (32 - bits));
             written >>= bits;
-            shadow.visit(cell, &mut probe);
+            shadow.visit(cell, array.granule, &mut probe);
         }
         if !self.machine.races.is_empty() {
             self.report_races(target);

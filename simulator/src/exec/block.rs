@@ -22,6 +22,9 @@ use crate::{
 /// What a turn costs by itself, so that a tight spin reaches the step limit as soon as other loops.
 const TURN_STEPS: u64 = 16;
 
+/// The bytes that a block's history in global memory may take before any of it is packed.
+const OPEN_SHADOW: usize = 1 << 18;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Status {
     Running,
@@ -62,7 +65,7 @@ impl<'a> Block<'a> {
             shared: Memory::new(launch.shared_bytes)?,
             local: Memory::new(launch.local_bytes.saturating_mul(threads))?,
             shadow: Shadow::dense(launch.shared_cells),
-            global_shadow: Shadow::sparse(),
+            global_shadow: Shadow::sparse(OPEN_SHADOW),
             releases: Releases::default(),
             order: Order::new(threads, launch.code.ordered),
             last_barrier: None,
@@ -87,9 +90,10 @@ impl<'a> Block<'a> {
 
     /// Runs each warp until it waits, spins or has had its share of steps.
     pub(crate) fn turn(&mut self, machine: &mut Machine<'a>) -> Status {
-        if self.progress.is_stuck(machine.changes) {
+        if self.progress.is_stuck(machine.news) {
             return Status::Stuck;
         }
+        let start = machine.steps;
         machine.steps += TURN_STEPS;
         let fair = self.progress.is_watching();
         let order = machine.schedule.order();
@@ -111,9 +115,9 @@ impl<'a> Block<'a> {
         if self.common.order.is_worn_out() {
             machine.steps = machine.steps.max(machine.launch.options.step_limit);
         }
-        self.progress.note(machine.changes, || {
+        self.progress.note(machine.news, machine.steps - start, || {
             let mut hasher = DefaultHasher::new();
-            self.warps.iter().for_each(|warp| warp.hash(&mut hasher));
+            self.warps.iter().for_each(|warp| warp.hash(machine.launch, &mut hasher));
             hasher.finish()
         });
         Status::Running

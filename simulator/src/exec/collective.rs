@@ -132,8 +132,9 @@ impl<'a> Turn<'_, 'a> {
 
     fn meet(&mut self, kind: Meeting, mask: u32, paths: &[Path]) {
         if kind == Meeting::Barrier {
-            // Lanes that have exited count as members, as they do at a block barrier.
-            let members = mask & self.warp.lanes;
+            // A lane that has exited takes no part. One that a fault has ended would have come.
+            let present = if self.block.wounded { self.warp.lanes } else { self.warp.live };
+            let members = mask & present;
             let whole = members == self.warp.lanes;
             return self.block.order.warp_barrier(self.warp.index, members, whole);
         }

@@ -8,7 +8,11 @@ use crate::{
     launch::Launch,
     race::{Owners, Race, Releases, Shadow},
     schedule::Schedule,
+    snapshot::Keeper,
 };
+
+/// The bytes that the history of contended buffers may take before any of it is packed.
+const OPEN_SHADOW: usize = 1 << 20;
 
 pub(crate) struct Machine<'a> {
     pub(super) launch: &'a Launch<'a>,
@@ -18,10 +22,14 @@ pub(crate) struct Machine<'a> {
     pub(super) shadow: Shadow,
     pub(super) releases: Releases,
     pub(super) owners: &'a Owners,
+    /// One for each buffer.
+    pub(super) keepers: Vec<Keeper<'a>>,
     /// The races of the access at hand.
     pub(super) races: Vec<Race>,
     /// How many stores have changed memory.
     pub(crate) changes: u64,
+    /// How many of them were to an array that can decide what a thread does.
+    pub(super) news: u64,
     /// The steps since a block last finished.
     pub(crate) steps: u64,
     /// Whether a thread was ended early, so that others may miss what it would have done.
@@ -41,11 +49,13 @@ impl<'a> Machine<'a> {
             launch,
             schedule,
             findings: Findings::default(),
-            shadow: Shadow::sparse(),
+            shadow: Shadow::sparse(OPEN_SHADOW),
             releases: Releases::default(),
             owners,
+            keepers: launch.buffers.iter().map(|memory| Keeper::new(memory)).collect(),
             races: Vec::new(),
             changes: 0,
+            news: 0,
             steps: 0,
             faulted: false,
         }

@@ -1,15 +1,18 @@
 //! Tells a block that is busy from one that spins for ever.
 //!
-//! While memory stays as it is, a thread's registers decide all that it does. So a block that
-//! comes back to an earlier state can do nothing new until another block writes.
+//! While the memory that steers stays as it is, the registers that steer decide all that a thread
+//! does. So a block that comes back to an earlier state can do nothing new until another writes.
 
 /// The turns between two looks at a block's state, which cost far more than a spin.
 const SAMPLE: u64 = 64;
 
+/// A long turn counts as one more for each so many steps, up to half a [`SAMPLE`].
+const STEPS: u64 = 1024;
+
 #[derive(Default)]
 pub(super) struct Progress {
-    /// The machine's count of changes to memory, as last seen.
-    changes: u64,
+    /// The machine's count of changes to memory that steers, as last seen.
+    news: u64,
     /// The turns since that moved.
     idle: u64,
     /// An earlier state. As in Brent's cycle finding, it is renewed at each power of two.
@@ -18,8 +21,8 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    pub(super) fn is_stuck(&self, changes: u64) -> bool {
-        self.cycles && self.changes == changes
+    pub(super) fn is_stuck(&self, news: u64) -> bool {
+        self.cycles && self.news == news
     }
 
     /// Whether each thread that can run has to, or a repeated state would prove nothing.
@@ -27,17 +30,18 @@ impl Progress {
         self.idle >= SAMPLE / 2
     }
 
-    /// Counts a turn, after which `state` would give a hash of the block's threads.
-    pub(super) fn note(&mut self, changes: u64, state: impl FnOnce() -> u64) {
-        if changes != self.changes {
-            *self = Self { changes, ..Self::default() };
+    /// Counts a turn of some `steps`, after which `state` would give a hash of the block's threads.
+    pub(super) fn note(&mut self, news: u64, steps: u64, state: impl FnOnce() -> u64) {
+        if news != self.news {
+            *self = Self { news, ..Self::default() };
             return;
         }
-        self.idle += 1;
-        if self.idle.is_multiple_of(SAMPLE) {
+        let samples = self.idle / SAMPLE;
+        self.idle += (1 + steps / STEPS).min(SAMPLE / 2);
+        if self.idle / SAMPLE > samples {
             let state = Some(state());
             self.cycles = state == self.landmark;
-            if self.idle.is_power_of_two() {
+            if (samples + 1).is_power_of_two() {
                 self.landmark = state;
             }
         }

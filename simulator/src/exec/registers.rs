@@ -32,13 +32,14 @@ pub(super) struct Registers<'a> {
 impl<'a> Registers<'a> {
     pub(super) fn new(code: &'a Code, lanes: u32) -> Self {
         let width = if lanes <= FEW_LANES { lanes as usize } else { WARP };
-        let (bits, tainted) = (vec![0; code.slots * width], vec![0; code.slots]);
+        let (bits, tainted) = (vec![0; code.slots.len() * width], vec![0; code.slots.len()]);
         Self { constants: &code.constants, width, bits, tainted, taints: Vec::new() }
     }
 
-    /// Feeds `hasher` with all that can decide what the warp does.
-    pub(super) fn hash(&self, hasher: &mut impl Hasher) {
-        self.bits.hash(hasher);
+    /// Feeds `hasher` with the slots that can decide what the warp does.
+    pub(super) fn hash(&self, steers: impl Fn(usize) -> bool, hasher: &mut impl Hasher) {
+        let slots = self.bits.chunks(self.width).enumerate();
+        slots.filter(|&(slot, _)| steers(slot)).for_each(|(_, bits)| bits.hash(hasher));
     }
 
     #[inline(always)]

@@ -9,7 +9,7 @@ use super::{
     warp::{Path, Warp},
 };
 use crate::{
-    code::{Pc, Slot, Step},
+    code::{Action, Pc, Slot, Step},
     lanes,
     launch::{Launch, coordinates},
 };
@@ -24,6 +24,8 @@ pub(super) struct Turn<'t, 'a> {
     pub(super) warp: &'t mut Warp<'a>,
     /// Whether the schedule has to leave this turn alone.
     fair: bool,
+    /// Whether lanes looped in the last turn, so that they may be waiting for earlier ones.
+    looped: bool,
     /// The machine's step count at which the turn is over.
     deadline: u64,
     /// A step since the last back edge that looks like waiting for another thread.
@@ -38,7 +40,8 @@ impl<'t, 'a> Turn<'t, 'a> {
         fair: bool,
     ) -> Self {
         let (launch, deadline) = (machine.launch, machine.steps.saturating_add(QUANTUM));
-        Self { launch, machine, block, warp, fair, deadline, polled: None }
+        let looped = std::mem::take(&mut warp.looped);
+        Self { launch, machine, block, warp, fair, looped, deadline, polled: None }
     }
 
     /// Runs the earliest path first, so that lanes which split meet again where the source does.
@@ -74,11 +77,10 @@ impl<'t, 'a> Turn<'t, 'a> {
                 &Step::Special { dst, which } => self.special(dst, which, active),
                 Step::Access(access) => {
                     self.launch.tally.reach(self.launch.code, here.pc);
-                    active = self.access(access, here);
-                    let atomic = self.launch.code.points[access.point as usize].scope.is_some();
-                    if atomic && !self.fair && self.machine.schedule.toss() {
-                        return self.warp.parked.add(Path { pc, lanes: active });
+                    if matches!(access.action, Action::Atomic(_)) && self.gives_way() {
+                        return self.warp.parked.add(here);
                     }
+                    active = self.access(access, here);
                 }
                 Step::Check(check) => {
                     let registers = &self.warp.registers;
@@ -130,6 +132,13 @@ impl<'t, 'a> Turn<'t, 'a> {
         }
     }
 
+    /// Whether lanes that have come to an atomic let others go first.
+    fn gives_way(&mut self) -> bool {
+        let overtaken = !self.looped && self.warp.ready.earliest().is_some();
+        let schedule = &mut self.machine.schedule;
+        !self.fair && (schedule.descends() && overtaken || schedule.toss())
+    }
+
     /// Gives the lanes that go straight on: all of them, or none if others should run first.
     #[inline(always)]
     fn jump(&mut self, from: Pc, to: Path) -> u32 {
@@ -137,6 +146,7 @@ impl<'t, 'a> Turn<'t, 'a> {
             let polled = self.polled.take();
             self.warp.last_loop = Some(Path { pc: polled.unwrap_or(from), ..to });
             if polled.is_some() || self.machine.steps >= self.deadline {
+                self.warp.looped = true;
                 self.warp.parked.add(to);
                 return 0;
             }
@@ -172,6 +182,7 @@ impl<'t, 'a> Turn<'t, 'a> {
         self.block.wounded = true;
         // Blocks that spin have to run again, to see the fault at their next poll.
         self.machine.changes += u64::from(!self.machine.faulted);
+        self.machine.news += u64::from(!self.machine.faulted);
         self.machine.faulted = true;
     }
 }

@@ -6,6 +6,7 @@ use super::registers::Registers;
 use crate::{
     code::{Code, Meeting, Pc},
     lanes::{self, WARP},
+    launch::Launch,
     memory::Value,
 };
 
@@ -69,6 +70,8 @@ pub(super) struct Warp<'a> {
     pub(super) waiters: Vec<Waiter>,
     /// The lanes that last went round a loop, and the step that shows that loop best.
     pub(super) last_loop: Option<Path>,
+    /// Whether lanes gave way at the end of a loop in the last turn.
+    pub(super) looped: bool,
     /// The lanes that last exited, and the branch that led there if there is one.
     pub(super) last_exit: Option<Path>,
 }
@@ -86,6 +89,7 @@ impl<'a> Warp<'a> {
             at_barrier: Paths::default(),
             waiters: Vec::new(),
             last_loop: None,
+            looped: false,
             last_exit: None,
         }
     }
@@ -93,6 +97,7 @@ impl<'a> Warp<'a> {
     pub(super) fn start(&mut self, code: &Code) {
         self.end();
         (self.live, self.last_loop, self.last_exit) = (self.lanes, None, None);
+        self.looped = false;
         self.ready.add(Path { pc: 0, lanes: self.lanes });
         for &(slot, ty) in &code.unset {
             for lane in lanes::each(self.lanes) {
@@ -120,10 +125,10 @@ impl<'a> Warp<'a> {
         !(self.ready.0.is_empty() && self.parked.0.is_empty())
     }
 
-    pub(super) fn hash(&self, hasher: &mut impl Hasher) {
+    pub(super) fn hash(&self, launch: &Launch<'_>, hasher: &mut impl Hasher) {
         (self.live, &self.ready, &self.parked, &self.at_barrier, &self.waiters).hash(hasher);
         if self.live != 0 {
-            self.registers.hash(hasher);
+            self.registers.hash(|slot| launch.aliased || launch.code.slots[slot], hasher);
         }
     }
 }

@@ -13,8 +13,9 @@ use warpsafe_core::{Finding, FindingKind, Help, Severity, SourceSite, ThreadId, 
 
 use crate::{
     findings::{Identity, identity, is_race},
-    launch::{Launch, Snapshot},
+    launch::Launch,
     simulator::State,
+    snapshot::Snapshot,
 };
 
 /// An ordering can hold by the luck of one schedule, so it has to hold under at least this many.
@@ -41,7 +42,7 @@ pub(crate) fn search(
         return;
     }
     // Without the memory for another copy, the report does without a fix.
-    let Ok(after) = launch.snapshot() else { return };
+    let after = launch.snapshot();
     let layout = Layout::new(&launch.code.kernel);
     let mut trials = Trials::new(launch, before, state, findings);
     let patient = schedules.max(ORDERING_SCHEDULES);

@@ -7,10 +7,11 @@ use warpsafe_core::{Finding, FindingKind, ir::Kernel};
 use crate::{
     code::Code,
     findings::{Identity, identity, is_race},
-    launch::{Launch, Snapshot},
+    launch::Launch,
     run,
     schedule::Schedule,
     simulator::State,
+    snapshot::Snapshot,
 };
 
 /// The steps that the trials of a launch may take in all...

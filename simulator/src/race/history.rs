@@ -5,6 +5,7 @@
 use std::cmp::Reverse;
 
 use smallvec::{SmallVec, smallvec};
+use warpsafe_core::AccessKind;
 
 use super::{Order, clock::Time};
 use crate::{
@@ -13,19 +14,19 @@ use crate::{
 };
 
 /// The same access by some lanes of one warp. With no lanes, it is a free place.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Record {
     pub(super) block: u32,
     pub(super) time: Time,
     pub(super) lanes: u32,
     /// The point and the warp, in one word so that a cell stays small.
-    tag: u32,
+    pub(super) tag: u32,
     /// What a store wrote.
-    value: u32,
+    pub(super) value: u32,
 }
 
 impl Record {
-    fn point(&self) -> usize {
+    pub(super) fn point(&self) -> usize {
         self.tag as usize / WARP
     }
 
@@ -63,7 +64,7 @@ pub(crate) struct Probe<'a> {
 /// The records of one point, once a cell has too many to hold them itself.
 pub(super) struct Group {
     /// Never empty.
-    records: SmallVec<[Record; 2]>,
+    pub(super) records: SmallVec<[Record; 2]>,
     /// The length at which to drop what newer records stand for.
     tidy_at: usize,
 }
@@ -144,29 +145,44 @@ impl<'a> Probe<'a> {
             && (a.block != b.block || a.block == new.block && two_warps)
     }
 
+    /// Whether this access has read what all the updates among `points` wrote, which a store in
+    /// between would have prevented. All that is ordered after it is then ordered after them.
+    #[inline(always)]
+    fn observes(&self, mut points: impl Iterator<Item = usize>) -> bool {
+        self.points[self.record.point()].observes
+            && points.all(|point| self.points[point].kind != AccessKind::AtomicWrite)
+    }
+
+    /// Whether this access stands for those of `point`, if it [observes](Self::observes).
+    fn succeeds(&self, point: usize) -> bool {
+        let (earlier, own) = (&self.points[point], &self.points[self.record.point()]);
+        earlier.kind == AccessKind::AtomicUpdate && earlier.size == own.size
+    }
+
     /// Visits a cell that holds its own records. Gives false if it has no room for this one.
     #[inline(always)]
     pub(super) fn visit_pair(&mut self, pair: &mut [Record; 2]) -> bool {
+        let used = 1 + usize::from(pair[1].lanes != 0);
         self.check(&pair[0]);
-        if pair[1].lanes == 0 {
+        if used == 2 {
+            self.check(&pair[1]);
+        }
+        if self.observes(pair[..used].iter().map(Record::point)) {
+            let mut kept = pair[..used].iter().copied().filter(|old| !self.succeeds(old.point()));
+            *pair = match [kept.next(), kept.next()] {
+                [None, _] => [self.record, Record::default()],
+                [Some(old), None] => [old, self.record],
+                _ => return false,
+            };
+            return true;
+        }
+        if used == 1 {
             if !self.merge(&mut pair[0]) {
                 pair[1] = self.record;
             }
             return true;
         }
-        self.check(&pair[1]);
         self.merge(&mut pair[1]) || self.merge(&mut pair[0]) || self.is_covered(pair)
-    }
-
-    /// Puts the records of a full cell, and this access, into groups.
-    pub(super) fn spill(&self, pair: &[Record; 2], groups: &mut Vec<Group>) {
-        groups.reserve_exact(if pair[0].point() == pair[1].point() { 1 } else { 3 });
-        for record in pair.iter().chain([&self.record]) {
-            match groups.iter_mut().find(|group| group.point() == record.point()) {
-                Some(group) => group.records.push(*record),
-                None => groups.push(Group::new(*record)),
-            }
-        }
     }
 
     pub(super) fn visit_groups(&mut self, groups: &mut Vec<Group>) {
@@ -181,6 +197,9 @@ impl<'a> Probe<'a> {
                 // newest stays, so that a later race still names this point.
                 group.records.drain(..group.records.len() - 1);
             }
+        }
+        if self.observes(groups.iter().map(Group::point)) {
+            groups.retain(|group| !self.succeeds(group.point()));
         }
         let Some(group) = groups.iter_mut().find(|group| group.point() == self.record.point())
         else {
@@ -203,6 +222,18 @@ impl Group {
 
     fn new(record: Record) -> Self {
         Self { records: smallvec![record], tidy_at: Self::UNTIDY }
+    }
+
+    /// Replaces `groups` with those of `records`.
+    pub(super) fn gather(records: &[Record], groups: &mut Vec<Self>) {
+        groups.clear();
+        groups.reserve_exact(records.chunk_by(|a, b| a.point() == b.point()).count());
+        for record in records {
+            match groups.iter_mut().find(|group| group.point() == record.point()) {
+                Some(group) => group.records.push(*record),
+                None => groups.push(Self::new(*record)),
+            }
+        }
     }
 
     fn point(&self) -> usize {

@@ -1,9 +1,12 @@
 //! Finds pairs of accesses that nothing orders.
 
+mod cell;
 mod clock;
 mod history;
 mod order;
 mod owners;
+mod packed;
+mod paged;
 mod release;
 mod shadow;
 

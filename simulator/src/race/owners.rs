@@ -3,37 +3,43 @@
 //! Most buffers are divided among the blocks. For those, a block needs only the history of its own
 //! accesses, which stays in cache and ends with the block, and one word a cell to prove it right.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
-use warpsafe_core::Result;
+use crate::pages::Pages;
 
-use crate::memory::{out_of_memory, zeroed};
+/// In cells.
+const PAGE: usize = 64;
 
-const UNTOUCHED: u64 = 0;
-const READ: u64 = 1;
-const WRITTEN: u64 = 2;
-const MANY_READERS: u64 = 3;
+const UNTOUCHED: u32 = 0;
+const READ: u32 = 1;
+const WRITTEN: u32 = 2;
+const MANY_READERS: u32 = 3;
 
 pub(crate) struct Owners {
     /// For each cell, the block that has used it, above two bits that say how.
-    cells: Box<[AtomicU64]>,
+    cells: Pages<[AtomicU32; PAGE]>,
+    len: usize,
     /// For each buffer, whether its blocks are known to meet, so that it needs its whole history.
     contended: Vec<AtomicBool>,
     abandoned: AtomicBool,
 }
 
 impl Owners {
-    pub(crate) fn new(cells: usize, contended: impl Iterator<Item = bool>) -> Result<Self> {
-        Ok(Self {
-            cells: zeroed(cells).ok_or_else(|| out_of_memory(cells.saturating_mul(8)))?,
+    /// The most blocks that a cell can tell apart.
+    pub(crate) const BLOCKS: u32 = 1 << 30;
+
+    pub(crate) fn new(len: usize, contended: impl Iterator<Item = bool>) -> Self {
+        Self {
+            cells: Pages::new(len.div_ceil(PAGE)),
+            len,
             contended: contended.map(AtomicBool::new).collect(),
             abandoned: AtomicBool::new(false),
-        })
+        }
     }
 
     /// Owners for another attempt at the same run, which know what this one found out.
-    pub(crate) fn renew(self) -> Result<Self> {
-        Self::new(self.cells.len(), self.contended.into_iter().map(AtomicBool::into_inner))
+    pub(crate) fn renew(self) -> Self {
+        Self::new(self.len, self.contended.into_iter().map(AtomicBool::into_inner))
     }
 
     #[inline]
@@ -45,9 +51,10 @@ impl Owners {
     /// two comes second notices, so the verdict does not depend on timing.
     #[inline]
     pub(crate) fn claim(&self, buffer: usize, cell: usize, block: u32, writes: bool) {
-        let wanted = u64::from(block) << 2 | if writes { WRITTEN } else { READ };
-        _ = self.cells[cell].fetch_update(Relaxed, Relaxed, |old| {
-            match (old & 3, old >> 2 == block.into(), writes) {
+        let wanted = block << 2 | if writes { WRITTEN } else { READ };
+        let page = self.cells.get(cell / PAGE, || [const { AtomicU32::new(UNTOUCHED) }; PAGE]);
+        _ = page[cell % PAGE].fetch_update(Relaxed, Relaxed, |old| {
+            match (old & 3, old >> 2 == block, writes) {
                 (UNTOUCHED, ..) | (READ, true, true) => Some(wanted),
                 (READ, false, false) => Some(MANY_READERS),
                 (READ | WRITTEN, true, _) | (MANY_READERS, _, false) => None,

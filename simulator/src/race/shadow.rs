@@ -1,93 +1,62 @@
 //! Shadow memory: a history for each cell that has been touched.
 
-use rustc_hash::FxHashMap;
+use super::{
+    Probe,
+    cell::{Cell, Spills},
+    paged::Paged,
+};
 
-use super::{Probe, Record, history::Group};
-
-/// The cells that a sparse shadow makes room for at a time.
-const PAGE: usize = 32;
-
-#[derive(Clone, Copy, Default)]
-struct Cell {
-    /// The cell is empty unless this is the shadow's generation.
-    generation: u32,
-    /// If not 0, the history is at this place less one in [`Shadow::spilled`].
-    spill: u32,
-    pair: [Record; 2],
+enum Cells {
+    Dense(Vec<Cell>),
+    Paged(Paged),
 }
 
-// A cell stands for four bytes, and shadow memory is meant to stay below 16 times the real one.
-const _: () = assert!(size_of::<Cell>() <= 48);
-
 pub(crate) struct Shadow {
-    cells: Vec<Cell>,
-    /// In a sparse shadow, where in `cells` each page starts.
-    pages: Option<FxHashMap<usize, usize>>,
-    /// The last page used, and its start.
-    recent: Option<(usize, usize)>,
+    cells: Cells,
+    /// A cell of any other generation is empty.
     generation: u32,
-    spilled: Vec<Vec<Group>>,
-    /// How many of `spilled` are in use. The others are kept for their capacity.
-    spills: usize,
+    spills: Spills,
 }
 
 impl Shadow {
-    pub(crate) fn dense(cells: usize) -> Self {
-        let cells = vec![Cell::default(); cells];
-        Self { cells, pages: None, recent: None, generation: 1, spilled: Vec::new(), spills: 0 }
+    fn new(cells: Cells) -> Self {
+        Self { cells, generation: 1, spills: Spills::default() }
     }
 
-    pub(crate) fn sparse() -> Self {
-        Self { pages: Some(FxHashMap::default()), ..Self::dense(0) }
+    pub(crate) fn dense(cells: usize) -> Self {
+        Self::new(Cells::Dense(vec![Cell::default(); cells]))
+    }
+
+    /// A shadow that grows with what is touched, and packs nothing while it is below `floor` bytes.
+    pub(crate) fn sparse(floor: usize) -> Self {
+        Self::new(Cells::Paged(Paged::new(floor)))
     }
 
     /// Forgets every access, without visiting the cells.
     pub(crate) fn clear(&mut self) {
-        if self.generation == u32::MAX {
-            self.cells.fill(Cell::default());
-            self.generation = 0;
+        let wraps = self.generation == u32::MAX;
+        match &mut self.cells {
+            Cells::Dense(cells) if wraps => cells.fill(Cell::default()),
+            Cells::Dense(_) => {}
+            Cells::Paged(pages) => pages.clear(wraps),
         }
-        self.generation += 1;
-        (self.recent, self.spills) = (None, 0);
-        self.pages.iter_mut().for_each(FxHashMap::clear);
+        self.generation = if wraps { 1 } else { self.generation + 1 };
+        self.spills.clear();
     }
 
+    /// Checks an access against the history of a cell of `1 << granule` bytes, and adds it.
     #[inline(always)]
-    fn position(&mut self, cell: usize) -> usize {
-        let Some(pages) = &mut self.pages else { return cell };
-        let start = match self.recent {
-            Some((page, start)) if page == cell / PAGE => start,
-            _ => {
-                let unused = pages.len() * PAGE;
-                let start = *pages.entry(cell / PAGE).or_insert(unused);
-                if start == self.cells.len() {
-                    self.cells.resize(start + PAGE, Cell::default());
-                }
-                self.recent = Some((cell / PAGE, start));
-                start
-            }
+    pub(crate) fn visit(&mut self, cell: usize, granule: u32, probe: &mut Probe<'_>) {
+        let cell = match &mut self.cells {
+            Cells::Dense(cells) => &mut cells[cell],
+            Cells::Paged(pages) => pages.cell(cell, granule, self.generation, &mut self.spills),
         };
-        start + cell % PAGE
-    }
-
-    /// Checks an access against a cell's history, and adds it.
-    #[inline(always)]
-    pub(crate) fn visit(&mut self, cell: usize, probe: &mut Probe<'_>) {
-        let position = self.position(cell);
-        let cell = &mut self.cells[position];
         if cell.generation != self.generation {
-            let pair = [probe.record, Record::default()];
-            *cell = Cell { generation: self.generation, spill: 0, pair };
+            *cell = Cell::new(self.generation, &[probe.record], &mut self.spills);
         } else if cell.spill != 0 {
-            probe.visit_groups(&mut self.spilled[cell.spill as usize - 1]);
+            probe.visit_groups(self.spills.groups(cell.spill));
         } else if !probe.visit_pair(&mut cell.pair) {
-            if self.spills == self.spilled.len() {
-                self.spilled.push(Vec::new());
-            }
-            self.spilled[self.spills].clear();
-            probe.spill(&cell.pair, &mut self.spilled[self.spills]);
-            self.spills += 1;
-            cell.spill = self.spills as u32;
+            cell.spill = self.spills.add(&[cell.pair[0], cell.pair[1], probe.record]);
         }
     }
 }

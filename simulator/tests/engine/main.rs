@@ -6,4 +6,3 @@ mod faults;
 mod memory;
 mod ordering;
 mod races;
-mod reference;
