@@ -21,7 +21,12 @@ fn describe_choice() -> String {
 }
 
 fn choice(variable: Option<&str>) -> String {
+    choice_with_seed(variable, "0")
+}
+
+fn choice_with_seed(variable: Option<&str>, seed: &str) -> String {
     let mut child = Command::new(env::current_exe().unwrap());
+    child.env("WARPSAFE_SIM_SEED", seed);
     child.args([TEST, "--exact", "--nocapture"]).env(CHILD, "1").env_remove("WARPSAFE_BACKEND");
     let output = child.envs(variable.map(|value| ("WARPSAFE_BACKEND", value))).output().unwrap();
     assert!(output.status.success(), "{output:?}");
@@ -63,4 +68,13 @@ fn the_variable_chooses_the_backend() {
         choice(Some("gpu")),
         "invalid: WARPSAFE_BACKEND is `gpu`, but must be `cuda`, `cpu` or `sim`"
     );
+}
+
+#[cfg(feature = "simulator")]
+#[test]
+fn a_bad_option_of_the_simulator_is_an_error() {
+    let invalid = "invalid: WARPSAFE_SIM_SEED is `x`, but must be a whole number that fits 64 bits";
+    assert_eq!(choice_with_seed(Some("sim"), "x"), invalid);
+    let is_default = !cfg!(feature = "cpu") && !has_gpu();
+    assert_eq!(choice_with_seed(None, "x") == invalid, is_default);
 }

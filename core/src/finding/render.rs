@@ -4,6 +4,15 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Patch, Renderer, S
 
 use super::{Finding, Help, Placement, Remedy, Replay, Severity, SourceSite, source::Source};
 
+/// A longer chain of calls mostly runs through a library, such as that from an algorithm to a closure.
+const LONGEST_CHAIN: usize = 4;
+
+/// Whether to show a call that led to `site`: of a long chain, the outermost and those in its file.
+fn is_shown(site: &SourceSite, depth: usize) -> bool {
+    let calls = site.callers.len();
+    calls <= LONGEST_CHAIN || depth + 1 == calls || site.callers[depth].file == site.file
+}
+
 /// A site, and what to write beside it.
 struct Mark<'a> {
     site: &'a SourceSite,
@@ -43,6 +52,11 @@ fn groups<'a>(kernel: &str, finding: &'a Finding) -> Vec<Group<'a>> {
     if finding.schedule > 0 {
         context += &format!(", first under schedule {}", finding.schedule);
     }
+    let hidden = finding
+        .sites
+        .iter()
+        .flat_map(|site| (0..site.callers.len()).filter(|&depth| !is_shown(site, depth)));
+    let hidden = Some(hidden.count()).filter(|&calls| calls > 0);
     // A line that the finding shows already is shown again only with a statement added to it.
     let (placed, general): (Vec<_>, Vec<_>) = finding.help.iter().partition(|help| {
         help.site.as_ref().is_some_and(|site| {
@@ -51,6 +65,7 @@ fn groups<'a>(kernel: &str, finding: &'a Finding) -> Vec<Group<'a>> {
     });
     let main = with_marks(Group::with_title(title), marks(finding))
         .element(Level::NOTE.message(context))
+        .elements(hidden.map(|calls| Level::NOTE.message(format!("calls not shown: {calls}"))))
         .elements(finding.notes.iter().map(|note| Level::NOTE.message(note)))
         .elements(general.iter().map(|help| Level::HELP.message(&help.message)));
     std::iter::once(main).chain(placed.into_iter().filter_map(suggestion)).collect()
@@ -65,7 +80,7 @@ fn marks(finding: &Finding) -> Vec<Mark<'_>> {
     }
     let one_thread = finding.actors.windows(2).all(|pair| pair[0].thread == pair[1].thread);
     for (n, site) in finding.sites.iter().enumerate() {
-        for (depth, call) in site.callers.iter().enumerate() {
+        for (depth, call) in site.callers.iter().enumerate().filter(|call| is_shown(site, call.0)) {
             let outer = &site.callers[depth..];
             let common = finding.sites.iter().all(|other| other.callers.ends_with(outer));
             let label = match finding.actors.get(n) {

@@ -70,6 +70,17 @@ fn any_place_in_a_changed_file_is_rendered() {
     }
 }
 
+#[test]
+fn a_long_chain_of_calls_through_other_files_is_cut_to_its_start() {
+    let mut site = SourceSite::new("user.rs", 1, 1);
+    site.callers = (1..=6).map(|line| SourceSite::new("library.rs", line, 1)).collect();
+    site.callers[0].file = "user.rs".into();
+    insta::assert_snapshot!(Report::new(
+        "k",
+        vec![Finding::new(FindingKind::Fault, "no", vec![site])]
+    ));
+}
+
 /// Other backends know neither threads nor arrays.
 #[test]
 fn a_bare_fault_gets_a_snippet_too() {
