@@ -41,7 +41,6 @@ pub(crate) fn search(
     if !findings.iter().any(is_open) {
         return;
     }
-    // Without the memory for another copy, the report does without a fix.
     let after = launch.snapshot();
     let layout = Layout::new(&launch.code.kernel);
     let mut trials = Trials::new(launch, before, state, findings);
