@@ -70,6 +70,11 @@ impl<'a, T: 'a> Chain<'a, T> {
     }
 }
 
+/// Only `T` itself, so that a total's type reaches the literals among its items, as in Rust.
+pub trait Total<T>: Number {}
+
+impl<T: Number> Total<T> for T {}
+
 /// Defines methods of a chain, and of every other iterator by way of its chain.
 macro_rules! methods {
     ($(fn $name:ident[$($generics:tt)*]($this:ident $(, $arg:ident: $ty:ty)*) -> $result:ty $body:block)*) => {
@@ -119,12 +124,12 @@ methods! {
         read(so_far)
     }
 
-    // rustc has checked that the items are `S`. A sum of floats starts from -0, as Rust's does.
-    fn sum[S: Number](self) -> Val<S> {
+    // A sum of floats starts from -0, as Rust's does.
+    fn sum[S: Total<T>](self) -> Val<S> {
         self.fold(neg(lit(S::ZERO)), |sum, item| add(sum, self_by_value(item).retyped()))
     }
 
-    fn product[S: Number](self) -> Val<S> {
+    fn product[S: Total<T>](self) -> Val<S> {
         self.fold(lit(S::ONE), |product, item| mul(product, self_by_value(item).retyped()))
     }
 

@@ -61,9 +61,12 @@ pub fn range_inclusive<T: Number>(start: Val<T>, last: Val<T>) -> Val<RangeInclu
     bounds(start, ("last", last))
 }
 
-/// `start..`, which ends at the type's largest value.
+/// `start..`, which contains every larger value, and wraps when a loop gets past them.
 pub fn range_from<T: Integer>(start: Val<T>) -> Val<RangeInclusive<T>> {
-    range_inclusive(start, super::host::lit(T::MAX))
+    Val::traced(|tracer| {
+        let (start, last) = (start.value(tracer), super::val::constant(&T::MAX));
+        Node::record([("start", start), ("last", last), ("open", Node::unit())])
+    })
 }
 
 macro_rules! contains {
@@ -95,7 +98,7 @@ pub(crate) fn items<T>(step: impl FnOnce(&mut Tracer) -> Iter) -> Val<Items<T>> 
 impl<I: Iterable> Val<I> {
     pub(crate) fn iter_of(self, tracer: &mut Tracer) -> Iter {
         let node = self.node(tracer);
-        if matches!(node, Node::Ref(_) | Node::RefCell(_)) {
+        if node.is_borrowed() {
             self.refuse_variable(tracer);
         }
         match tracer.referent(&node) {
@@ -103,13 +106,16 @@ impl<I: Iterable> Val<I> {
             range @ Node::Record(_) => {
                 let inclusive = *range.field("last") != Node::Never;
                 let start = tracer.scalar(range.field("start"), Type::U64);
+                if *range.field("open") != Node::Never {
+                    return Iter::counting_from(start);
+                }
                 let end =
                     tracer.scalar(range.field(if inclusive { "last" } else { "end" }), Type::U64);
                 return tracer.count(start, end, inclusive);
             }
             _ => {}
         }
-        let by_reference = matches!(node, Node::Ref(_) | Node::RefCell(_));
+        let by_reference = node.is_borrowed();
         let node = if by_reference { node } else { tracer.read(&node) };
         match tracer.run(&node) {
             Some(run) if by_reference => tracer.elements(run),

@@ -116,28 +116,44 @@ pub fn deref<T>(reference: Val<T>) -> Val<T> {
     step!(reference, |tracer, node| tracer.deref(&node))
 }
 
-/// A method's receiver. Rust reads a by-value one before the arguments, which may change it.
-/// A struct in memory is read early only if the arguments name it.
-pub fn receiver<T: Traced>(place: T, is_named_again: bool) -> T {
-    place.step(|place| with_value_now(place, is_named_again))
-}
-
-fn with_value_now(place: Val<()>, is_named_again: bool) -> Val<()> {
-    step!(place, |tracer, node| match tracer.referent(&node) {
-        Node::Memory(place)
-            if place.layout.is_scalar() || is_named_again && place.layout.is_record() =>
-        {
-            Node::Receiver(Rc::new((Node::Memory(place), tracer.load(place))))
-        }
-        variable @ (Node::Cell(_) | Node::Record(_))
-            if is_named_again || !variable.holds_arrays() =>
-        {
-            let value = tracer.read(&variable);
-            Node::Receiver(Rc::new((variable, value)))
-        }
+/// Coerces a reference to a reference into one to what is behind both.
+pub fn reborrow<T>(reference: Val<T>) -> Val<T> {
+    step!(reference, |tracer, node| match node {
+        Node::Ref(_) => tracer.referent(&node).reference(),
         _ => node,
     })
 }
+
+/// A method's receiver. Rust reads a by-value one before the arguments, which may change it.
+pub fn receiver<T: Traced>(place: T) -> T {
+    place.step(with_value_now)
+}
+
+fn with_value_now(place: Val<()>) -> Val<()> {
+    step!(place, |tracer, node| {
+        let referent = tracer.referent(&node);
+        let is_cheap = match &referent {
+            Node::Memory(place) if place.layout.is_scalar() => true,
+            Node::Memory(place) if place.layout.is_record() => false,
+            Node::Cell(_) | Node::Record(_) => !referent.holds_arrays(),
+            _ => return node,
+        };
+        match tracer.current {
+            Some(block) if !is_cheap => {
+                let position = tracer.code.blocks[block.0 as usize].insts.len();
+                Node::UnreadReceiver(Rc::new(referent), block, position)
+            }
+            _ => {
+                let value = tracer.read(&referent);
+                let place = if node.is_borrowed() { referent.reference() } else { referent };
+                Node::Receiver(Rc::new((place, value)))
+            }
+        }
+    })
+}
+
+/// Held by a closure that changes its own variables. A copy of the closure would share them.
+pub struct ClosureWithState;
 
 /// `self` in a method that takes it by value.
 pub fn self_by_value<T>(receiver: Val<T>) -> Val<T> {

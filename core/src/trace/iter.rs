@@ -35,6 +35,12 @@ enum Item {
 const ONE: Operand = Tracer::usize(1);
 
 impl Iter {
+    /// `start..`.
+    pub(crate) fn counting_from(start: Operand) -> Self {
+        let (any, last) = (Tracer::bool(true), Tracer::usize(u64::MAX));
+        Self { any, last, step: ONE, item: Item::Number(start, u64::MAX) }
+    }
+
     pub(crate) fn copied(self) -> Self {
         Self { item: Item::Copied(self.item.into()), ..self }
     }

@@ -1,10 +1,13 @@
 //! Loops: decides how often a body is traced, and wires up what lies between the copies.
 
 use super::{Iter, LabelId, Node, Tracer};
-use crate::ir::{BlockId, Comparison, Op, Operand, Reg, Terminator, Type};
+use crate::ir::{AtomicOp, BlockId, Comparison, Op, Operand, Reg, Terminator, Type};
 
 /// `#[unroll]` refuses a loop that may take more turns.
 const MOST_UNROLLED_TURNS: u64 = 1 << 16;
+
+/// A `for` loop that may take this many turns can wait for another thread, as a `while` does.
+const FEWEST_WAITING_TURNS: u64 = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Unroll {
@@ -30,7 +33,7 @@ enum Plan {
     /// One copy for each turn.
     Unrolled { iter: Iter, step: u64 },
     /// `exact` says that the loop can end only after the last copy.
-    Counted { iter: Iter, header: Option<BlockId>, counter: Reg, exact: bool },
+    Counted { iter: Iter, header: Option<BlockId>, counter: Reg, exact: bool, conditions: usize },
 }
 
 impl Turns {
@@ -64,7 +67,8 @@ impl Turns {
         let counter = tracer.register(ty);
         tracer.emit(Op::Move { dst: counter, src: Operand::constant(ty, 0) });
         let exact = iter.last.bits().and(most).is_some_and(|turns| turns % wanted == 0);
-        let plan = Plan::Counted { iter, header: tracer.open_header(), counter, exact };
+        let (header, conditions) = (tracer.open_header(), tracer.conditions.len());
+        let plan = Plan::Counted { iter, header, counter, exact, conditions };
         Self { exit, again, plan, copies: wanted, traced: 0 }
     }
 
@@ -91,7 +95,7 @@ impl Turns {
                 let inside = tracer.compare(Comparison::Le, counter, iter.last);
                 tracer.jump_unless(self.exit, inside).then(|| tracer.item(iter, counter))
             }
-            Plan::Counted { iter, header, counter, exact } => {
+            Plan::Counted { iter, header, counter, exact, conditions } => {
                 let ty = tracer.type_of((*counter).into());
                 let first_condition = tracer.conditions.len();
                 // An exact loop steps its counter once a trip, and its copies add constants.
@@ -115,7 +119,13 @@ impl Turns {
                 }
                 if done {
                     let varies = iter.last.bits().is_none();
-                    tracer.close_loop(*header, varies.then_some(first_condition));
+                    let may_wait = tracer.max(iter.last) >= FEWEST_WAITING_TURNS
+                        && (!varies || header.is_some_and(|header| tracer.watches_from(header)));
+                    let deciders = match may_wait {
+                        true => Some(*conditions),
+                        false => varies.then_some(first_condition),
+                    };
+                    tracer.close_loop(*header, deciders);
                     return None;
                 }
                 let now = tracer.copy((*counter).into());
@@ -133,6 +143,19 @@ impl Tracer {
         let header = BlockId(self.code.blocks.len() as u32);
         self.close_block(Terminator::Jump(header))?;
         Some(self.open_block())
+    }
+
+    /// Whether the code from a block on looks at an atomic, as a spin loop does.
+    fn watches_from(&self, first: BlockId) -> bool {
+        let mut insts = self.code.blocks[first.0 as usize..].iter().flat_map(|block| &block.insts);
+        insts.any(|inst| {
+            matches!(
+                inst.op,
+                Op::AtomicLoad { .. }
+                    | Op::CompareExchange { .. }
+                    | Op::AtomicUpdate { op: AtomicOp::Swap, .. }
+            )
+        })
     }
 
     /// Jumps back to the header. If the conditions from `deciders` on decide when the loop ends,

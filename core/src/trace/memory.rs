@@ -166,6 +166,9 @@ impl Tracer {
         if array.is_some_and(|array| matches!(array.storage, Storage::Constant(_))) {
             self.refuse("this writes to a temporary array; keep it in a `let mut`");
         }
+        if value.holds_references() {
+            self.refuse("this value came through a reference to a reference; pass it on with `*`");
+        }
         if let Shape::Array(item, _) = place.layout.shape {
             return self.store_array(place.part(0, item), value);
         }

@@ -5,7 +5,7 @@ use std::{rc::Rc, sync::atomic::Ordering};
 use super::Iter;
 use crate::{
     element::{Field, Layout, Shape},
-    ir::{Address, ArrayId, Operand, Reg, Scope, Type},
+    ir::{Address, ArrayId, BlockId, Operand, Reg, Scope, Type},
 };
 
 /// A value, or a place that holds one. Reading a place gives a value that never changes.
@@ -34,6 +34,9 @@ pub(crate) enum Node {
     RefCell(Rc<Node>),
     /// A method's receiver: its place, and its value before the arguments were evaluated.
     Receiver(Rc<(Node, Node)>),
+    /// A receiver that takes loads to read, which only a by-value method should pay for: its
+    /// place, and the block and position where those loads belong.
+    UnreadReceiver(Rc<Node>, BlockId, usize),
     Iter(Rc<Iter>),
     /// A variable that holds an iterator, which cannot be advanced in place.
     IterCell(Rc<Iter>),
@@ -145,6 +148,14 @@ impl Node {
     pub(crate) fn holds_references(&self) -> bool {
         match self {
             Self::Record(fields) => fields.iter().any(|field| field.1.holds_references()),
+            _ => matches!(self, Self::Ref(_) | Self::RefCell(_)),
+        }
+    }
+
+    /// Whether this is a reference, or a receiver that was named through one.
+    pub(crate) fn is_borrowed(&self) -> bool {
+        match self {
+            Self::Receiver(both) => both.0.is_borrowed(),
             _ => matches!(self, Self::Ref(_) | Self::RefCell(_)),
         }
     }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::{Node, Run, Tracer};
 use crate::{
     element::{Field, Shape},
-    ir::{Op, Operand, Type},
+    ir::{BlockId, Op, Operand, Type},
 };
 
 const ONE_ARRAY: &str = "a reference that is chosen at run time must always point into the same \
@@ -21,6 +21,7 @@ impl Tracer {
                 self.deref(&reference)
             }
             Node::Receiver(both) => both.0.clone(),
+            Node::UnreadReceiver(place, ..) => (**place).clone(),
             _ => node.clone(),
         }
     }
@@ -28,7 +29,10 @@ impl Tracer {
     /// What is behind any number of references.
     pub(crate) fn referent(&mut self, node: &Node) -> Node {
         let mut node = node.clone();
-        while matches!(node, Node::Ref(_) | Node::RefCell(_) | Node::Receiver(_)) {
+        while matches!(
+            node,
+            Node::Ref(_) | Node::RefCell(_) | Node::Receiver(_) | Node::UnreadReceiver(..)
+        ) {
             node = self.deref(&node);
         }
         node
@@ -38,6 +42,10 @@ impl Tracer {
     pub(crate) fn read(&mut self, node: &Node) -> Node {
         match node {
             Node::Cell(reg) => Node::Scalar(self.copy((*reg).into())),
+            // An atomic has no value, so what was copied is a reference to it.
+            Node::Memory(place) if matches!(place.layout.shape, Shape::Atomic(_)) => {
+                node.clone().reference()
+            }
             Node::Memory(place) => self.load(*place),
             Node::Record(fields) => {
                 Node::Record(fields.iter().map(|(name, field)| (*name, self.read(field))).collect())
@@ -52,16 +60,30 @@ impl Tracer {
             }
             Node::RefCell(target) => self.map_operands(target, &mut Self::copy).reference(),
             Node::Receiver(both) => both.1.clone(),
+            Node::UnreadReceiver(place, block, position) => {
+                self.read_earlier(place, *block, *position)
+            }
             Node::IterCell(iter) => Node::Iter(iter.clone()),
             Node::Unset => Node::Never,
             _ => node.clone(),
         }
     }
 
+    /// The value that a place held at an earlier point, which every thread here has passed.
+    fn read_earlier(&mut self, place: &Node, block: BlockId, position: usize) -> Node {
+        let Some(open) = self.current else { return Node::Never };
+        let later = self.code.blocks[block.0 as usize].insts.split_off(position);
+        self.current = Some(block);
+        let value = self.read(place);
+        self.code.blocks[block.0 as usize].insts.extend(later);
+        self.current = self.current.and(Some(open));
+        value
+    }
+
     /// The value behind any number of references, as an operator or a by-value method sees it.
     pub(crate) fn value(&mut self, node: &Node) -> Node {
         match node {
-            Node::Receiver(both) => both.1.clone(),
+            Node::Receiver(_) | Node::UnreadReceiver(..) => self.read(node),
             _ => {
                 let referent = self.referent(node);
                 self.read(&referent)

@@ -9,7 +9,7 @@ use syn::{
 
 use super::{
     NO_ENUMS, Twin, at, bare, generated, is_capitalized, is_variant, iterators, name_of, refuse,
-    root_of, then_at,
+    then_at,
 };
 use crate::types;
 
@@ -131,10 +131,8 @@ impl Twin {
             return refuse(method, advice);
         }
         self.expect_method(method);
-        let is_named_again = name_of(root_of(receiver))
-            .is_some_and(|root| self.locals_in(args.to_token_stream()).contains(root));
-        let receiver =
-            then_at(quote_spanned!(span=> __rt::receiver(#place, #is_named_again)), method.span());
+        self.note_change(receiver);
+        let receiver = then_at(quote_spanned!(span=> __rt::receiver(#place)), method.span());
         let (arguments, _) = self.arguments(args, method.span());
         quote_spanned!(span=> #receiver.#method #turbofish(#(#arguments),*))
     }

@@ -47,7 +47,10 @@ impl Twin {
             }
             Expr::Reference(reference) => match (self.place(&reference.expr), reference.mutability)
             {
-                (place, Some(_)) => quote_spanned!(span=> __rt::borrow_mut(#place)),
+                (place, Some(_)) => {
+                    self.note_change(&reference.expr);
+                    quote_spanned!(span=> __rt::borrow_mut(#place))
+                }
                 (place, None) => quote_spanned!(span=> __rt::borrow(#place)),
             },
             Expr::Range(range) => self.range(range),
@@ -233,6 +236,7 @@ impl Twin {
     /// A place that is written.
     fn target(&mut self, expr: &Expr) -> TokenStream {
         let place = self.place(expr);
+        self.note_change(expr);
         match self.is_captured(root_of(expr)) {
             true => refuse(
                 expr,
@@ -320,6 +324,9 @@ fn optional(value: Option<TokenStream>) -> TokenStream {
 fn is_literal(expr: &Expr) -> bool {
     match bare(expr) {
         Expr::Unary(ExprUnary { op: UnOp::Neg(_) | UnOp::Not(_), expr, .. }) => is_literal(expr),
+        Expr::Block(inner) => {
+            matches!(&inner.block.stmts[..], [syn::Stmt::Expr(only, None)] if is_literal(only))
+        }
         other => matches!(other, Expr::Lit(_)),
     }
 }

@@ -14,7 +14,7 @@ use crate::types;
 #[derive(Clone)]
 pub(super) struct Return {
     label: Ident,
-    is_slice: bool,
+    coercion: TokenStream,
 }
 
 /// The twin of a closure.
@@ -71,9 +71,22 @@ impl Twin {
             return self.bind(pattern, refuse(ty, advice));
         }
         let whole = self.temporary("typed", pattern.span());
-        let (traced, value) = (types::traced(ty), coerced(types::slice_of(ty).is_some(), value));
+        let (traced, value) = (types::traced(ty), coerced(&self.coercion(ty), value));
         let bindings = self.bind(pattern, whole.to_token_stream());
         quote!(let #whole: #traced = #value; #bindings)
+    }
+
+    /// The function that makes a reference into one of this type, if it could need any.
+    pub(super) fn coercion(&self, ty: &Type) -> TokenStream {
+        let Type::Reference(to) = types::bare(ty) else { return TokenStream::new() };
+        let is_generic = types::name_of(&to.elem).is_some_and(|name| self.generics.contains(name));
+        match types::bare(&to.elem) {
+            Type::Slice(_) => quote!(__rt::as_slice),
+            // What is written through these may itself be a reference.
+            Type::Reference(_) | Type::Infer(_) | Type::ImplTrait(_) => TokenStream::new(),
+            _ if is_generic && to.mutability.is_some() => TokenStream::new(),
+            _ => quote!(__rt::reborrow),
+        }
     }
 
     pub(crate) fn bind_closure(&mut self, pattern: &Pat, closure: TokenStream) -> TokenStream {
@@ -144,14 +157,17 @@ impl Twin {
         rewrite: impl FnOnce(&mut Self) -> (TokenStream, TokenStream),
     ) -> TokenStream {
         let label = self.temporary("result", span);
-        let is_slice = matches!(output, ReturnType::Type(_, ty) if types::slice_of(ty).is_some());
+        let coercion = match output {
+            ReturnType::Type(_, ty) => self.coercion(ty),
+            ReturnType::Default => TokenStream::new(),
+        };
         let outer = (
-            self.returns.replace(Return { label: label.clone(), is_slice }),
+            self.returns.replace(Return { label: label.clone(), coercion: coercion.clone() }),
             std::mem::take(&mut self.targets),
         );
         let (prologue, body) = self.scoped(rewrite);
         (self.returns, self.targets) = outer;
-        let (start, body) = (at(span), coerced(is_slice, body));
+        let (start, body) = (at(span), coerced(&coercion, body));
         quote_spanned! {generated(span)=> {
             let #label = __rt::enter::<#result>();
             if __rt::alive() {
@@ -168,8 +184,8 @@ impl Twin {
             jump.expr.as_ref().map_or_else(|| quote!(__rt::unit()), |value| self.value(value));
         let (here, nothing) = (at(span), nothing(span));
         match self.returns.clone() {
-            Some(Return { label, is_slice }) => {
-                let value = coerced(is_slice, value);
+            Some(Return { label, coercion }) => {
+                let value = coerced(&coercion, value);
                 quote_spanned!(generated(span)=> { #label.jump(#value); #nothing })
             }
             None => quote_spanned!(generated(span)=> { #value; #here __rt::exit(); #nothing }),
@@ -207,17 +223,24 @@ impl Twin {
 
     pub(super) fn closure(&mut self, closure: &ExprClosure) -> TokenStream {
         // A `move` closure has its own copy of each variable that it names.
-        let mut copies = TokenStream::new();
+        let (mut copies, mut own) = (TokenStream::new(), Vec::new());
         if closure.capture.is_some() {
             let named = self.locals_in(closure.body.to_token_stream());
             for name in named.iter().filter(|name| self.local(name) == Some(Local::Variable)) {
+                own.push(name.clone());
                 let (text, name) =
                     (name.to_string(), if name == "self" { this() } else { name.clone() });
                 copies.extend(quote!(let #name = __rt::declare(__rt::read(#name), #text);));
             }
         }
-        let (ClosureParts { declared, body, .. }, capture) =
+        let before = self.changed.len();
+        let (ClosureParts { declared, mut body, .. }, capture) =
             (self.closure_parts(closure), &closure.capture);
+        if self.changed[before..].iter().any(|name| own.contains(name)) {
+            let state = self.temporary("state", closure.or1_token.span);
+            copies.extend(quote!(let #state = __rt::ClosureWithState;));
+            body = quote!({ let _ = &#state; #body });
+        }
         quote_spanned!(generated(closure.or1_token.span)=> { #copies #capture |#(#declared),*| #body })
     }
 
@@ -239,9 +262,9 @@ impl Twin {
     }
 }
 
-/// Where Rust coerces a reference to an array into a slice.
-fn coerced(is_slice: bool, value: TokenStream) -> TokenStream {
-    if is_slice { quote!(__rt::as_slice(#value)) } else { value }
+/// Applies what [`Twin::coercion`] gave.
+pub(super) fn coerced(coercion: &TokenStream, value: TokenStream) -> TokenStream {
+    if coercion.is_empty() { value } else { quote!(#coercion(#value)) }
 }
 
 fn names_in(tokens: TokenStream, names: &mut Vec<Ident>) {

@@ -37,6 +37,8 @@ pub(crate) struct Twin {
     captures: Option<Captures>,
     /// Every method that is called.
     methods: BTreeMap<String, Ident>,
+    /// The name at the root of each place that may have been written so far.
+    changed: Vec<Ident>,
     temporaries: usize,
 }
 
@@ -96,6 +98,10 @@ impl Twin {
             Local::Value if same.any(|local| local.1 == Local::Variable) => Local::Variable,
             kind => kind,
         })
+    }
+
+    fn note_change(&mut self, place: &Expr) {
+        self.changed.extend(name_of(root_of(place)).cloned());
     }
 
     fn scoped<R>(&mut self, rewrite: impl FnOnce(&mut Self) -> R) -> R {

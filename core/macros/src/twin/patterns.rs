@@ -10,6 +10,7 @@ use syn::{
 use super::{
     Local, NO_ENUMS, Twin,
     expr::{field, lifted},
+    functions::coerced,
     generated, is_capitalized, is_variant, refuse,
 };
 use crate::types;
@@ -126,7 +127,8 @@ impl Matcher<'_> {
             Pat::Type(typed) => {
                 let ty = types::traced(&typed.ty);
                 self.steps.push(Step::Bind(quote!(let _: #ty = #whole;)));
-                self.pattern(&typed.pat, whole.into_token_stream());
+                let value = coerced(&self.twin.coercion(&typed.ty), whole.into_token_stream());
+                self.pattern(&typed.pat, value);
             }
             Pat::Reference(inner) => {
                 self.pattern(&inner.pat, quote_spanned!(span=> __rt::read(__rt::deref(#whole))))
