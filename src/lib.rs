@@ -29,7 +29,7 @@
 mod select;
 
 pub use select::default_device;
-pub use warpsafe_algorithms::{Map, Slice, SortKey, View, ViewMut, block, warp};
+pub use warpsafe_algorithms::{AppendVec, Segments, block, prelude::*, view, warp};
 pub use warpsafe_core::*;
 #[cfg(feature = "cpu")]
 pub use warpsafe_cpu::Cpu;
@@ -40,7 +40,7 @@ pub use warpsafe_simulator::Simulator;
 
 /// What kernels, algorithms and the code around them need.
 pub mod prelude {
-    pub use warpsafe_algorithms::{SortKey, View, ViewMut, block, warp};
+    pub use warpsafe_algorithms::prelude::*;
     pub use warpsafe_core::prelude::*;
 }
 

@@ -143,7 +143,7 @@ pub(crate) fn normalize<T: Element>(bytes: &mut [u8]) {
     message = "`{Self}` is not a number or a `bool`",
     note = "a kernel has integers of 8 to 64 bits, `f32` and `f64`"
 )]
-pub trait Scalar: Element {
+pub trait Scalar: Element + PartialOrd {
     /// The register's type.
     const TYPE: Type;
 }

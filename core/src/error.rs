@@ -47,6 +47,17 @@ pub enum Error {
     #[error("`{argument}` has {found} elements, but must have {expected}")]
     LengthMismatch { argument: &'static str, expected: usize, found: usize },
 
+    /// Offsets that do not divide a sequence into segments.
+    #[error(
+        "offset {position} is {offset}, but must be in {least}..={most}: \
+         offsets rise from 0 to the number of elements"
+    )]
+    InvalidOffset { position: usize, offset: i128, least: usize, most: usize },
+
+    /// More was appended to a list than it has room for.
+    #[error("{needed} elements were pushed to a list with room for {capacity}; reserve more and run again")]
+    CapacityExceeded { needed: usize, capacity: usize },
+
     /// A backend was asked for, but is not compiled in or does not answer.
     #[error("the {backend} backend is not available: {reason}")]
     BackendUnavailable { backend: String, reason: String },

@@ -36,6 +36,7 @@ pub use lang::{
 };
 pub use launch::{Const, Dim3, Grid, IntoDim3, Launch, SliceArg, SliceMutArg};
 pub use number::{Float, Integer, Number};
+pub use lang::operators::Comparable;
 pub use operator::{Max, Min, Product, Sum};
 pub use slice::{DeviceSlice, DeviceSliceMut, resolve_range};
 pub use vec::DeviceVec;

@@ -1,6 +1,8 @@
 //! The views, collectives and device-wide algorithms of warpsafe, each written once in the kernel
 //! language. Use them through the `warpsafe` crate.
 //!
+//! A few kernels do the work. Everything else is a few lines of views and operators over them.
+//!
 //! A kernel here serves a GPU's wide blocks and a CPU's blocks of one thread alike: the block's
 //! size and the numbers in `tuning` are constants, so what a shape does not need is never traced.
 //!
@@ -10,18 +12,50 @@
 // The macros expand to paths under `::warpsafe`.
 extern crate warpsafe_core as warpsafe;
 
+/// The lines of an example, which has a `device`.
+macro_rules! example {
+    ($($line:literal),+ $(,)?) => {
+        concat!(
+            "\n```\n# use warpsafe::prelude::*;\n# let device = warpsafe::default_device()?;\n",
+            $($line, "\n",)+
+            "# Ok::<(), warpsafe::Error>(())\n```"
+        )
+    };
+}
+
+mod append;
 pub mod block;
-mod collect;
 mod edges;
-mod filter;
+mod kernels;
 mod reduce;
 mod scan;
+mod search;
+mod segments;
+mod select;
 mod sort;
 mod tile;
 mod tuning;
-mod view;
+pub mod view;
 pub mod warp;
 
+pub use append::AppendVec;
+#[doc(hidden)]
 pub use edges::tile_sizes;
-pub use sort::SortKey;
-pub use view::{Map, Slice, View, ViewMut};
+pub use segments::Segments;
+
+/// The traits that carry the algorithms, and the collectives.
+pub mod prelude {
+    pub use crate::{
+        AppendVec, block,
+        kernels::radix::SortKey,
+        reduce::Reduce,
+        scan::Scan,
+        search::Search,
+        select::Select,
+        sort::Sort,
+        view::{Generate, View, ViewMut},
+        warp,
+    };
+}
+
+use view::View;

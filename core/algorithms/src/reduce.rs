@@ -1,106 +1,198 @@
-//! Device-wide reduction: each tile gives one value, and those are reduced in turn.
-//!
-//! The result is a tree of partial results, whose shape depends only on the length and the tiling.
+//! The algorithms that make one answer out of a view.
 
-use warpsafe::{Result, prelude::*};
+use warpsafe::{Comparable, Error, Result, prelude::*};
 
 use crate::{
-    View, block,
-    tile::{Tile, Tiling},
-    tuning,
-    view::reader,
-    warp,
+    kernels::{histogram::histogram, reduce::reduce},
+    prelude::*,
+    view::get,
 };
 
-pub(crate) fn reduce<V: View>(
-    view: &V,
-    init: V::Item,
-    op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
-) -> Result<V::Item> {
-    if view.checked_len()? == 0 {
-        return Ok(init);
+/// Reductions of any [`View`]. Each reads the view once, waits for the device, and stops at no
+/// element early.
+pub trait Reduce: View {
+    /// `init` and the elements, combined in order. `init` is used once, and need not be an identity.
+    #[doc = example!(
+        "let values = device.upload(&[3, 9, 4])?;",
+        "assert_eq!(values.reduce(0, Max)?, 9);",
+        "assert_eq!(values.reduce(1, |a, b| a ^ b)?, 15);"
+    )]
+    fn reduce(self, init: Self::Item, op: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<Self::Item>) -> Result<Self::Item> {
+        Ok(reduce(&self, Some(init), op)?.unwrap_or(init))
     }
-    let mut totals = reduce_level(view, init, &op)?;
-    while totals.len() > 1 {
-        totals = reduce_level(&totals.slice(..), init, &op)?;
+
+    /// The sum. Integers wrap. Floats are added as a tree of partial sums, which loses far less
+    /// than a loop does.
+    #[doc = example!("assert_eq!(device.upload(&[200u8, 100])?.sum()?, 44);")]
+    fn sum(self) -> Result<Self::Item>
+    where
+        Self::Item: Number,
+    {
+        self.reduce(empty_sum(), Sum)
     }
-    totals.get(0)
-}
 
-fn reduce_level<V: View>(
-    view: &V,
-    init: V::Item,
-    op: &impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
-) -> Result<DeviceVec<V::Item, V::Backend>> {
-    let (device, len) = (view.device(), view.checked_len()?);
-    let tiling = tuning::REDUCE.tiling(device, size_of::<V::Item>());
-    let mut totals = device.scratch(tiling.tiles(len))?;
-    // SAFETY: the kernel reads only elements below `len`.
-    let item = unsafe { reader(view) };
-    tiling.launch(reduce_tiles(item, len, init, op, &mut totals, Const(tiling)), device, len)?;
-    Ok(totals)
-}
+    /// The sum in another type, to which each element is cast first.
+    #[doc = example!("assert_eq!(device.upload(&[200u8, 100])?.sum_as::<u64>()?, 300);")]
+    fn sum_as<U: Number>(self) -> Result<U>
+    where
+        Self::Item: Number,
+    {
+        self.map(|item| item.cast::<U>()).sum()
+    }
 
-/// Writes each tile's total. The last level, which has one tile, puts `init` before it.
-#[kernel]
-fn reduce_tiles<T: Element>(
-    t: Thread,
-    item: impl Fn(usize) -> T,
-    len: usize,
-    init: T,
-    op: impl Fn(T, T) -> T,
-    totals: &mut [T],
-    Const(tiling): Const<Tiling>,
-) {
-    tiling.specialized(tiling.tile(t.block_index(), len), |tiling, tile| {
-        let of_warp = reduce_warp_part(t, tiling, tile, &item, &op);
-        let present = |warp| warp < warp::count(t) && tile.has(tiling.warp_start(t, warp));
-        let total = block::reduce_warps(t, of_warp, present, &op);
-        if t.index() == 0 {
-            totals[t.block_index()] = if t.grid_size() == 1 { op(init, total) } else { total };
+    /// The product. Integers wrap.
+    #[doc = example!("assert_eq!(device.counting(1, 5).product()?, 120);")]
+    fn product(self) -> Result<Self::Item>
+    where
+        Self::Item: Number,
+    {
+        self.reduce(1.cast(), Product)
+    }
+
+    /// The sum of the products of two equally long views.
+    #[doc = example!("assert_eq!(device.counting(1, 3).dot(device.constant(2, 3))?, 12);")]
+    fn dot(self, other: impl View<Item = Self::Item, Backend = Self::Backend>) -> Result<Self::Item>
+    where
+        Self::Item: Number,
+    {
+        self.zip(other).map(op!(|(a, b)| a * b)).sum()
+    }
+
+    /// The smallest element, unless there is none. It is NaN only if all are.
+    #[doc = example!("assert_eq!(device.upload(&[2.0, f32::NAN, -1.0])?.min()?, Some(-1.0));")]
+    fn min(self) -> Result<Option<Self::Item>>
+    where
+        Self::Item: Number,
+    {
+        reduce(&self, None, Min)
+    }
+
+    /// The largest element, unless there is none. It is NaN only if all are.
+    #[doc = example!("assert_eq!(device.upload(&[-5, -2])?.max()?, Some(-2));")]
+    fn max(self) -> Result<Option<Self::Item>>
+    where
+        Self::Item: Number,
+    {
+        reduce(&self, None, Max)
+    }
+
+    /// The index of the first element that has the bits of [`min`](Self::min), or 0 if all are NaN.
+    #[doc = example!("assert_eq!(device.upload(&[4, 1, 1])?.argmin()?, Some(1));")]
+    fn argmin(self) -> Result<Option<usize>>
+    where
+        Self::Item: Number,
+    {
+        position_of_extreme(self, Min)
+    }
+
+    /// The index of the first element that has the bits of [`max`](Self::max), or 0 if all are NaN.
+    #[doc = example!("assert_eq!(device.upload(&[4, 9, 9])?.argmax()?, Some(1));")]
+    fn argmax(self) -> Result<Option<usize>>
+    where
+        Self::Item: Number,
+    {
+        position_of_extreme(self, Max)
+    }
+
+    /// How many elements `test` accepts.
+    #[doc = example!("assert_eq!(device.counting(0, 10).count(op!(|x| x % 3 == 0))?, 4);")]
+    fn count(self, test: impl Fn(Val<Self::Item>) -> Val<bool>) -> Result<usize> {
+        self.map(op!(|item| (test)(item) as usize)).sum()
+    }
+
+    /// Whether `test` accepts an element.
+    #[doc = example!("assert!(device.counting(0, 10).any(op!(|x| x == 9))?);")]
+    fn any(self, test: impl Fn(Val<Self::Item>) -> Val<bool>) -> Result<bool> {
+        self.map(test).reduce(false, |a, b| a | b)
+    }
+
+    /// Whether `test` accepts every element.
+    #[doc = example!("assert!(device.counting(0, 10).all(op!(|x| x < 10))?);")]
+    fn all(self, test: impl Fn(Val<Self::Item>) -> Val<bool>) -> Result<bool> {
+        Ok(!self.any(|item| !test(item))?)
+    }
+
+    /// The index of the first element that `test` accepts.
+    #[doc = example!("assert_eq!(device.counting(5, 10).position(op!(|x| x % 4 == 0))?, Some(3));")]
+    fn position(self, test: impl Fn(Val<Self::Item>) -> Val<bool>) -> Result<Option<usize>> {
+        let matches = self.enumerate().map(op!(|(i, item)| if (test)(item) { i } else { usize::MAX }));
+        Ok(matches.min()?.filter(|&first| first != usize::MAX))
+    }
+
+    /// The first element that `test` accepts.
+    #[doc = example!("assert_eq!(device.counting(5, 10).find(op!(|x| x % 4 == 0))?, Some(8));")]
+    fn find(self, test: impl Fn(Val<Self::Item>) -> Val<bool>) -> Result<Option<Self::Item>> {
+        (&self).position(test)?.map(|index| get(&self, index)).transpose()
+    }
+
+    /// Whether two views are equally long and have equal elements, as `==` says of slices.
+    #[doc = example!("assert!(device.upload(&[1, 2])?.equal(device.counting(1, 2))?);")]
+    fn equal(self, other: impl View<Item = Self::Item, Backend = Self::Backend>) -> Result<bool>
+    where
+        Self::Item: Comparable,
+    {
+        Ok(self.checked_len()? == other.checked_len()? && self.zip(other).all(op!(|(a, b)| a == b))?)
+    }
+
+    /// Whether each element is `<=` the next.
+    #[doc = example!("assert!(device.upload(&[1, 1, 2])?.is_sorted()?);")]
+    fn is_sorted(self) -> Result<bool>
+    where
+        Self::Item: Comparable,
+    {
+        let pairs = self.checked_len()?.saturating_sub(1);
+        let later = View::slice(&self, self.checked_len()? - pairs..);
+        View::slice(&self, ..pairs).zip(later).all(op!(|(a, b)| a <= b))
+    }
+
+    /// How often each of the numbers below `bins` occurs. Any other element is a fault, which
+    /// reading the result reports.
+    #[doc = example!("assert_eq!(device.upload(&[2u8, 0, 2])?.histogram(3)?.to_vec()?, [1, 0, 2]);")]
+    fn histogram(self, bins: usize) -> Result<DeviceVec<usize, Self::Backend>>
+    where
+        Self::Item: Integer,
+    {
+        histogram(&self.map(|bin| bin.cast::<usize>().checked_index(bins)), bins)
+    }
+
+    /// How many elements lie in each of `bins` equal parts of `range`, computed in `f64`. Elements
+    /// outside it, and NaN, are not counted.
+    #[doc = example!(
+        "let values = device.upload(&[0.1, 0.7, 0.9, 1.0])?;",
+        "assert_eq!(values.histogram_even(2, 0.0..1.0)?.to_vec()?, [1, 2]);"
+    )]
+    fn histogram_even(self, bins: usize, range: std::ops::Range<f64>) -> Result<DeviceVec<usize, Self::Backend>>
+    where
+        Self::Item: Number,
+    {
+        let (start, end, width) = (range.start, range.end, range.end - range.start);
+        if !(width > 0.0 && (width * bins as f64).is_finite()) {
+            let (value, expected) = (format!("{range:?}"), "finite and not empty");
+            return Err(Error::InvalidOption { name: "the histogram's range", value, expected });
         }
+        let bin = op!(|item: Self::Item| match item.cast::<f64>() {
+            // Rounding may carry a value just below the end into a bin that does not exist.
+            x if start <= x && x < end => (((x - start) * bins as f64 / width) as usize).min(bins.saturating_sub(1)),
+            _ => bins,
+        });
+        histogram(&self.map(bin), bins)
+    }
+}
+
+impl<V: View> Reduce for V {}
+
+/// As in `std`, a float sum starts from −0, which keeps the sign of a sum of negative zeros.
+pub(crate) fn empty_sum<T: Number>() -> T {
+    (-0.0f32).cast()
+}
+
+fn position_of_extreme<T: Number>(
+    view: impl View<Item = T>,
+    extreme: impl Fn(Val<T>, Val<T>) -> Val<T>,
+) -> Result<Option<usize>> {
+    let first = op!(|a: (usize, T), b: (usize, T)| {
+        let is_number = b.1.abs() >= T::ZERO || !T::IS_FLOAT;
+        if is_number && (extreme)(a.1, b.1).to_bits() != a.1.to_bits() { b } else { a }
     });
-}
-
-/// The total of this warp's part of the tile, in lane 0.
-#[device_fn]
-fn reduce_warp_part<T: Element>(
-    t: Thread,
-    tiling: Tiling,
-    tile: Tile,
-    item: impl Fn(usize) -> T,
-    op: impl Fn(T, T) -> T,
-) -> T {
-    let mut total = t.local::<T>(1);
-    tiling.each_round(t, tile, |round| {
-        let mut values = tiling.load(t, tile, round, &item);
-        #[unroll]
-        for row in 0..tiling.rows {
-            let start = |lane| tiling.run_start(t, round, row, lane);
-            let run = &mut values[row * tiling.run..][..tiling.run];
-            reduce_run(run, |k| tile.has(start(t.lane()) + k), &op);
-            let of_row = warp::reduce_first(t, run[0], |lane| tile.has(start(lane)), &op);
-            if round == 0 && row == 0 {
-                total[0] = of_row;
-            } else if t.lane() == 0 && tile.has(start(0)) {
-                total[0] = op(total[0], of_row);
-            }
-        }
-    });
-    total[0]
-}
-
-/// Combines a run into its first element. A tree lets a processor overlap the operations.
-#[device_fn]
-fn reduce_run<T: Element>(run: &mut [T], present: impl Fn(usize) -> bool, op: impl Fn(T, T) -> T) {
-    #[unroll]
-    for level in 0..run.len().next_power_of_two().ilog2() {
-        let span = 1 << level;
-        #[unroll]
-        for k in (0..run.len() - span).step_by(2 * span) {
-            if present(k + span) {
-                run[k] = op(run[k], run[k + span]);
-            }
-        }
-    }
+    Ok(reduce(&view.enumerate(), None, first)?.map(|(index, _)| index))
 }

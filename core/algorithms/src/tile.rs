@@ -68,8 +68,7 @@ impl Tiling {
         }
     }
 
-    /// This thread's elements of a round. Past the end it gets the tile's first element again, so
-    /// that `item` sees real elements only, and no load waits for a branch.
+    /// This thread's elements of a round. Those past the end are unspecified.
     pub(crate) fn load<T: Element>(
         self,
         t: Thread,
@@ -79,25 +78,18 @@ impl Tiling {
     ) -> Local<T> {
         let mut values = t.local(self.rows * self.run);
         self.each_of_round(t, round, |i, place| {
-            values[i] = item(tile.start + if tile.has(place) { place } else { 0 });
+            if tile.has(place) {
+values[i] = item(tile.start + place);
+}
         });
         values
     }
 
-    /// Writes this thread's elements of a round to their places in `out`, which the tiles cover.
-    pub(crate) fn store<T: Element>(
-        self,
-        t: Thread,
-        tile: Tile,
-        round: usize,
-        values: &[T],
-        out: &mut [T],
-    ) {
-        let out = &mut out[tile.start..tile.start + tile.len];
+    /// Hands this thread's elements of a round to `put`, each with its index.
+    pub(crate) fn store<T: Element>(self, t: Thread, tile: Tile, round: usize, values: &[T], put: impl Fn(usize, T)) {
         self.each_of_round(t, round, |i, place| {
             if tile.has(place) {
-                // SAFETY: `out` now has the tile's length.
-                unsafe { *out.get_unchecked_mut(place) = values[i] };
+                put(tile.start + place, values[i]);
             }
         });
     }
@@ -115,7 +107,7 @@ impl Tiling {
     /// The tile of this number, which must not be empty.
     pub(crate) fn tile(self, number: usize, len: usize) -> Tile {
         let start = number * self.size();
-        Tile { start, len: (len - start).min(self.size()) }
+        Tile { number, start, len: (len - start).min(self.size()) }
     }
 
     /// Traces `work` twice. For a whole tile the length is a constant, so every test against it
@@ -151,6 +143,7 @@ impl Tiling {
 /// The elements of one block.
 #[derive(Clone, Copy, Element)]
 pub(crate) struct Tile {
+    pub(crate) number: usize,
     pub(crate) start: usize,
     pub(crate) len: usize,
 }

@@ -22,7 +22,7 @@ pub(crate) struct Tuning {
 
 const KIB: usize = 1024;
 
-pub(crate) const COLLECT: Tuning = Tuning {
+pub(crate) const TRANSFER: Tuning = Tuning {
     wide: Budget { threads: 256, bytes: [32, 32, 16], occupancy: 0 },
     deep: Budget { threads: 1, bytes: [16 * KIB, 32, 32], occupancy: 0 },
 };
@@ -37,7 +37,13 @@ pub(crate) const SCAN: Tuning = Tuning {
     deep: Budget { threads: 1, bytes: [64 * KIB, 16, 16], occupancy: 0 },
 };
 
-pub(crate) const DIGIT_COUNTS: Tuning = Tuning {
+/// A run is one element, so that a ballot ranks a row. A round has at most 64.
+pub(crate) const SELECT: Tuning = Tuning {
+    wide: Budget { threads: 256, bytes: [256, 256, 0], occupancy: 2 },
+    deep: Budget { threads: 1, bytes: [64 * KIB, 32, 0], occupancy: 0 },
+};
+
+pub(crate) const HISTOGRAM: Tuning = Tuning {
     wide: Budget { threads: 512, bytes: [1024, 64, 16], occupancy: 0 },
     deep: Budget { threads: 1, bytes: [256 * KIB, 16, 16], occupancy: 0 },
 };
@@ -52,6 +58,12 @@ pub(crate) const SORT_PASS: Tuning = Tuning {
 pub(crate) const SORT_PAIRS_PASS: Tuning = Tuning {
     wide: Budget { threads: 256, bytes: [320, 320, 0], occupancy: 2 },
     deep: SORT_PASS.deep,
+};
+
+/// A thread merges its elements one after the other.
+pub(crate) const MERGE: Tuning = Tuning {
+    wide: Budget { threads: 256, bytes: [32, 0, 0], occupancy: 0 },
+    deep: Budget { threads: 1, bytes: [16 * KIB, 0, 0], occupancy: 0 },
 };
 
 impl Tuning {

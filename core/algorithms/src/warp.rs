@@ -122,3 +122,9 @@ pub(crate) fn peers(t: Thread, value: u32, bits: u32) -> u32 {
     }
     peers
 }
+
+/// How many of the lanes in a mask come before this one.
+#[device_fn]
+pub(crate) fn count_below(t: Thread, lanes: u32) -> u32 {
+    (lanes & ((1 << t.lane()) - 1)).count_ones()
+}

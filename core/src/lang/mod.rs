@@ -7,6 +7,7 @@
 
 pub(crate) mod atomic;
 mod chain;
+mod effects;
 pub(crate) mod flow;
 pub(crate) mod host;
 pub(crate) mod iter;

@@ -24,7 +24,7 @@ impl Bitwise for bool {}
     message = "a kernel cannot compare `{Self}`",
     note = "compare numbers, tuples or arrays; for a struct, compare its fields"
 )]
-pub trait Comparable: Element {}
+pub trait Comparable: Element + PartialOrd {}
 
 #[diagnostic::do_not_recommend]
 impl<T: Scalar> Comparable for T {}

@@ -2,7 +2,7 @@
 
 use warpsafe::{DeviceSlice, DeviceSliceMut, Result, prelude::*};
 
-use super::{Private, View};
+use super::{Private, Sink, View};
 
 macro_rules! memory_views {
     ($($memory:ty => $owner:ident($this:ident) $receiver:expr),*) => {$(
@@ -42,4 +42,31 @@ unsafe fn read<T: Element, B: Backend>(input: DeviceSlice<'_, T, B>, index: Val<
     // SAFETY: the caller promises it.
     let read = op!(|index: usize| unsafe { *input.get_unchecked(index) });
     read(index)
+}
+
+impl<T: Element, B: Backend> Sink for DeviceSliceMut<'_, T, B> {
+    type Item = T;
+    type Backend = B;
+
+    fn home(&self) -> &Device<B> {
+        DeviceSliceMut::device(self)
+    }
+
+    fn room(&self) -> Result<usize> {
+        DeviceSliceMut::slice(self, ..).checked_len()
+    }
+
+    fn contiguous(&mut self) -> Option<DeviceSliceMut<'_, T, B>> {
+        Some(self.slice_mut(..))
+    }
+
+    unsafe fn load(&self, index: Val<usize>) -> Val<T> {
+        // SAFETY: the caller promises that the index is inside.
+        unsafe { read(DeviceSliceMut::slice(self, ..), index) }
+    }
+
+    unsafe fn store(&self, index: Val<usize>, value: Val<T>) -> Val<()> {
+        // SAFETY: the caller promises both that the index is inside and that the borrow is its own.
+        unsafe { self.traced_store(index, value) }
+    }
 }

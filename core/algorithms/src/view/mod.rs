@@ -1,24 +1,36 @@
 //! Sequences that algorithms read and write.
 
+mod generate;
 mod lazy;
 mod memory;
+mod ranges;
 mod writable;
 
 use std::ops::RangeBounds;
 
-pub use lazy::{Map, Slice};
-use warpsafe::{Result, prelude::*};
+pub use generate::{Counting, Generate};
+pub(crate) use lazy::at_least_one;
+pub use lazy::{Gather, Map, Strided, Zip};
+use warpsafe::{Error, Result, prelude::*};
 pub use writable::ViewMut;
+pub(crate) use writable::{Reading, Sink, writer};
 
-use crate::{collect::collect_into, filter, reduce, scan};
+use crate::{Segments, kernels::transfer::transfer};
 
-/// Keeps [`View`] sealed, because the algorithms trust a view's length.
-pub struct Private(());
+mod sealed {
+    /// Keeps [`View`](super::View) sealed, because the algorithms trust a view's length.
+    pub struct Private(pub(super) ());
+}
+use sealed::Private;
 
-/// A sequence on a device: a `&DeviceVec`, a slice of one, or a lazy view of those.
+/// A vector of a view's elements on its device.
+pub(crate) type VecOf<V> = DeviceVec<<V as View>::Item, <V as View>::Backend>;
+
+/// A sequence on a device: a `&DeviceVec`, a slice of one, or a lazy view.
 ///
 /// A lazy view allocates and computes nothing by itself; its work is fused into the algorithm that
-/// reads it. If it is out of bounds, that algorithm gives the error.
+/// reads it. If it is out of bounds, or its parts differ in length, that algorithm gives the error.
+/// A view is used up by an algorithm; pass `&view` to keep it.
 ///
 /// An operator is [`Sum`], [`Product`], [`Min`], [`Max`], a closure that does arithmetic, or any
 /// closure inside [`op!`]. It must be associative; it need not be commutative. The grouping of a
@@ -34,7 +46,7 @@ pub trait View: Sized {
     /// The device that it lives on.
     fn device(&self) -> &Device<Self::Backend>;
 
-    /// The number of elements, or the error of a range out of bounds.
+    /// The number of elements, or what is wrong with the view.
     fn checked_len(&self) -> Result<usize>;
 
     /// Traces the read of one element.
@@ -45,135 +57,122 @@ pub trait View: Sized {
     #[doc(hidden)]
     unsafe fn item(&self, index: Val<usize>, _: Private) -> Val<Self::Item>;
 
-    /// A lazy view of a part.
-    ///
-    /// ```
-    /// # use warpsafe::prelude::*;
-    /// # let device = warpsafe::default_device()?;
-    /// let values = device.upload(&[1, 2, 3, 4])?;
-    /// assert_eq!(values.map(|x| x * x).slice(1..3).to_vec()?, [4, 9]);
-    /// # Ok::<(), warpsafe::Error>(())
-    /// ```
-    fn slice(self, range: impl RangeBounds<usize>) -> Slice<Self> {
-        Slice::new(self, range)
+    /// A part.
+    #[doc = example!(
+        "let values = device.upload(&[1, 2, 3, 4])?;",
+        "assert_eq!(values.map(|x| x * x).slice(1..3).to_vec()?, [4, 9]);"
+    )]
+    fn slice(self, range: impl RangeBounds<usize>) -> Strided<Self> {
+        Strided::slice(self.checked_len(), self, range)
     }
 
-    /// A lazy view of `f` of each element. `f` is called for real elements only, but may be called
-    /// for one more than once.
-    ///
-    /// ```
-    /// # use warpsafe::prelude::*;
-    /// # let device = warpsafe::default_device()?;
-    /// let values = device.upload(&[-1.5f32, 2.0])?;
-    /// assert_eq!(values.map(|x| x * 2.0).to_vec()?, [-3.0, 4.0]);
-    /// assert_eq!(values.map(op!(|x| x > 0.0)).to_vec()?, [false, true]);
-    /// # Ok::<(), warpsafe::Error>(())
-    /// ```
+    /// Every `step`th element, from the first on. A step of 0 is an error.
+    #[doc = example!("assert_eq!(device.counting(0, 7).step_by(3).to_vec()?, [0, 3, 6]);")]
+    fn step_by(self, step: usize) -> Strided<Self> {
+        Strided::step_by(self.checked_len(), self, step)
+    }
+
+    /// The elements from last to first.
+    #[doc = example!("assert_eq!(device.counting(0, 3).rev().to_vec()?, [2, 1, 0]);")]
+    fn rev(self) -> Strided<Self> {
+        Strided::rev(self.checked_len(), self)
+    }
+
+    /// `f` of each element. `f` sees real elements only, but an algorithm may call it for one more
+    /// than once.
+    #[doc = example!(
+        "let values = device.upload(&[-1.5f32, 2.0])?;",
+        "assert_eq!(values.map(|x| x * 2.0).to_vec()?, [-3.0, 4.0]);",
+        "assert_eq!(values.map(op!(|x| x > 0.0)).to_vec()?, [false, true]);"
+    )]
     fn map<U: Element, F: Fn(Val<Self::Item>) -> Val<U>>(self, f: F) -> Map<Self, F> {
         Map::new(self, f)
     }
 
-    /// The elements in a new vector on the device.
+    /// Pairs of the elements of two equally long views.
+    #[doc = example!(
+        "let (a, b) = (device.upload(&[1, 2])?, device.upload(&[10, 20])?);",
+        "assert_eq!(a.zip(&b).map(op!(|(a, b)| a + b)).to_vec()?, [11, 22]);"
+    )]
+    fn zip<W: View<Backend = Self::Backend>>(self, other: W) -> Zip<Self, W> {
+        Zip::new(self, other)
+    }
+
+    /// Each element with its index before it.
+    #[doc = example!("assert_eq!(device.upload(&[7, 9])?.enumerate().to_vec()?, [(0, 7), (1, 9)]);")]
+    fn enumerate(self) -> Zip<Counting<usize, Self::Backend>, Self> {
+        // The zip gives this view's error, if it has one.
+        Zip::new(self.device().counting(0, self.checked_len().unwrap_or(0)), self)
+    }
+
+    /// The elements at these indices. One that is out of bounds is a fault of the algorithm that
+    /// reads it.
+    #[doc = example!(
+        "let (values, indices) = (device.upload(&[10, 20, 30])?, device.upload(&[2u32, 0, 2])?);",
+        "assert_eq!(values.gather(&indices).to_vec()?, [30, 10, 30]);"
+    )]
+    fn gather<I: View<Item: Integer, Backend = Self::Backend>>(self, indices: I) -> Gather<Self, I> {
+        Gather::new(self, indices)
+    }
+
+    /// Copies ranges, each given by its start and its length, one after the other into a new vector.
+    /// The work is divided by element, however long each range is.
     ///
-    /// ```
-    /// # use warpsafe::prelude::*;
-    /// # let device = warpsafe::default_device()?;
-    /// let halves = device.upload(&[2, 4])?.map(|x| x / 2).to_device_vec()?;
-    /// assert_eq!(halves.get(1)?, 2);
-    /// # Ok::<(), warpsafe::Error>(())
-    /// ```
+    /// # Errors
+    ///
+    /// [`Error::RangeOutOfBounds`] for the first range that is not a part of this view.
+    #[doc = example!(
+        "let (values, starts) = (device.counting(0, 100), device.upload(&[50, 10])?);",
+        "assert_eq!(values.gather_ranges(&starts, device.constant(2, 2))?.to_vec()?, [50, 51, 10, 11]);"
+    )]
+    fn gather_ranges(
+        self,
+        starts: impl View<Item: Integer, Backend = Self::Backend>,
+        lengths: impl View<Item: Integer, Backend = Self::Backend>,
+    ) -> Result<DeviceVec<Self::Item, Self::Backend>> {
+        ranges::gather_ranges(self, starts, lengths)
+    }
+
+    /// Segments of `len` elements each, of which the last may be shorter.
+    #[doc = example!("assert_eq!(device.counting(1, 5).chunks(2).sum()?.to_vec()?, [3, 7, 5]);")]
+    fn chunks(self, len: usize) -> Segments<Self, impl View<Item = usize, Backend = Self::Backend>> {
+        crate::segments::chunks(self, len)
+    }
+
+    /// The segments between neighbouring `offsets`, which rise from 0 to this view's length.
+    #[doc = example!(
+        "let offsets = device.upload(&[0u32, 2, 2, 5])?;",
+        "assert_eq!(device.counting(1, 5).segments(&offsets).sum()?.to_vec()?, [3, 0, 12]);"
+    )]
+    fn segments<O: View<Item: Integer, Backend = Self::Backend>>(self, offsets: O) -> Segments<Self, O> {
+        Segments::new(self, offsets)
+    }
+
+    /// Calls `f` once for each element, in any order: to assert something, or to push to an
+    /// [`AppendVec`](crate::AppendVec).
+    #[doc = example!(
+        "device.counting(1, 9).for_each(op!(|x| assert!(x > 0)))?;",
+        "device.synchronize()?;"
+    )]
+    fn for_each(self, f: impl Fn(Val<Self::Item>) -> Val<()>) -> Result<()> {
+        transfer(&self, |_, item| f(item))
+    }
+
+    /// The elements in a new vector on the device.
+    #[doc = example!(
+        "let halves = device.upload(&[2, 4])?.map(|x| x / 2).to_device_vec()?;",
+        "assert_eq!(halves.get(1)?, 2);"
+    )]
     fn to_device_vec(self) -> Result<DeviceVec<Self::Item, Self::Backend>> {
-        let mut out = View::device(&self).scratch(View::checked_len(&self)?)?;
-        collect_into(&self, out.slice_mut(..))?;
+        let mut out = self.device().scratch(self.checked_len()?)?;
+        out.assign(self)?;
         Ok(out)
     }
 
     /// The elements on the host.
+    #[doc = example!("assert_eq!(device.constant(7, 2).to_vec()?, [7, 7]);")]
     fn to_vec(self) -> Result<Vec<Self::Item>> {
         self.to_device_vec()?.to_vec()
-    }
-
-    /// `init` and the elements, combined in order. `init` is used once, and need not be an identity.
-    ///
-    /// ```
-    /// # use warpsafe::prelude::*;
-    /// # let device = warpsafe::default_device()?;
-    /// let values = device.upload(&[3, 9, 4])?;
-    /// assert_eq!(values.reduce(0, Max)?, 9);
-    /// assert_eq!(values.reduce(1, |a, b| a ^ b)?, 15);
-    /// # Ok::<(), warpsafe::Error>(())
-    /// ```
-    fn reduce(
-        self,
-        init: Self::Item,
-        op: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<Self::Item>,
-    ) -> Result<Self::Item> {
-        reduce::reduce(&self, init, op)
-    }
-
-    /// The sum. Integers wrap. Floats are added as a tree of partial sums, which loses far less
-    /// than a loop does.
-    ///
-    /// ```
-    /// # use warpsafe::prelude::*;
-    /// # let device = warpsafe::default_device()?;
-    /// let bytes = device.upload(&[200u8, 100])?;
-    /// assert_eq!(bytes.sum()?, 44);
-    /// assert_eq!(bytes.map(|x| x.cast::<u32>()).sum()?, 300);
-    /// # Ok::<(), warpsafe::Error>(())
-    /// ```
-    fn sum(self) -> Result<Self::Item>
-    where
-        Self::Item: Number,
-    {
-        // As in `std`, a float sum starts from −0, which keeps the sign of a sum of negative zeros.
-        self.reduce((-0.0f32).cast(), Sum)
-    }
-
-    /// A new vector whose element `i` combines the elements up to and including `i`.
-    ///
-    /// ```
-    /// # use warpsafe::prelude::*;
-    /// # let device = warpsafe::default_device()?;
-    /// assert_eq!(device.upload(&[3, 1, 4])?.inclusive_scan(Sum)?.to_vec()?, [3, 4, 8]);
-    /// # Ok::<(), warpsafe::Error>(())
-    /// ```
-    fn inclusive_scan(
-        self,
-        op: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<Self::Item>,
-    ) -> Result<DeviceVec<Self::Item, Self::Backend>> {
-        scan::scan(&self, None, op)
-    }
-
-    /// A new vector whose element `i` combines `init` and the elements before `i`.
-    ///
-    /// ```
-    /// # use warpsafe::prelude::*;
-    /// # let device = warpsafe::default_device()?;
-    /// assert_eq!(device.upload(&[3, 1, 4])?.exclusive_scan(10, Sum)?.to_vec()?, [10, 13, 14]);
-    /// # Ok::<(), warpsafe::Error>(())
-    /// ```
-    fn exclusive_scan(
-        self,
-        init: Self::Item,
-        op: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<Self::Item>,
-    ) -> Result<DeviceVec<Self::Item, Self::Backend>> {
-        scan::scan(&self, Some(init), op)
-    }
-
-    /// A new vector of the elements that `keep` accepts, in their order.
-    ///
-    /// ```
-    /// # use warpsafe::prelude::*;
-    /// # let device = warpsafe::default_device()?;
-    /// assert_eq!(device.upload(&[3, 1, 4])?.filter(op!(|x| x > 2))?.to_vec()?, [3, 4]);
-    /// # Ok::<(), warpsafe::Error>(())
-    /// ```
-    fn filter(
-        self,
-        keep: impl Fn(Val<Self::Item>) -> Val<bool>,
-    ) -> Result<DeviceVec<Self::Item, Self::Backend>> {
-        filter::filter(&self, keep)
     }
 }
 
@@ -185,6 +184,26 @@ pub trait View: Sized {
 pub(crate) unsafe fn reader<V: View>(view: &V) -> impl Fn(Val<usize>) -> Val<V::Item> + Copy {
     // SAFETY: the caller promises it.
     move |index| unsafe { view.item(index, Private(())) }
+}
+
+/// A view as a kernel's closure that checks its index.
+pub(crate) fn checked_reader<V: View>(view: &V) -> Result<impl Fn(Val<usize>) -> Val<V::Item> + Copy> {
+    // SAFETY: the index is checked below.
+    let (len, item) = (view.checked_len()?, unsafe { reader(view) });
+    Ok(move |index: Val<usize>| item(index.checked_index(len)))
+}
+
+/// Downloads one element.
+pub(crate) fn get<V: View>(view: &V, index: usize) -> Result<V::Item> {
+    View::slice(view, index..=index).to_device_vec()?.get(0)
+}
+
+/// The length, if an argument has it too.
+pub(crate) fn same_len(expected: usize, argument: &'static str, found: usize) -> Result<usize> {
+    match found == expected {
+        true => Ok(found),
+        false => Err(Error::LengthMismatch { argument, expected, found }),
+    }
 }
 
 impl<V: View> View for &V {

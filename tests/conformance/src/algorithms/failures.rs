@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use warpsafe::{Error, Fault, Result, prelude::*};
-use warpsafe_algorithms::{View, ViewMut, tile_sizes};
+use warpsafe_algorithms::{prelude::*, tile_sizes};
 
 use super::{
     inputs::{several_tiles, tabulate},

@@ -4,7 +4,7 @@
 //! posted as 32-bit words, each in one atomic with its state. Words in the same state are of one
 //! posting, so no fence is needed, whatever the element's size.
 
-use warpsafe::prelude::*;
+use warpsafe::{Result, prelude::*};
 
 use crate::warp;
 
@@ -17,9 +17,14 @@ const RUNNING: u64 = 2;
 /// The pause between looks at a tile that has not posted.
 const BACK_OFF_NANOSECONDS: u32 = 100;
 
+/// What the tiles of one launch share: the ticket, and then the words of each.
+pub(super) fn board<T: Element, B: Backend>(device: &Device<B>, tiles: usize) -> Result<DeviceVec<u64, B>> {
+    device.zeros(1 + tiles * words::<T>())
+}
+
 /// The atomics of one tile.
 #[device_fn]
-pub(super) fn words<T: Element>() -> usize {
+fn words<T: Element>() -> usize {
     size_of::<T>().div_ceil(4).max(1)
 }
 

@@ -146,7 +146,7 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
 fn take_rank(t: Thread, counters: &mut [u32], digit: usize) -> u32 {
     let (peers, counter) =
         (warp::peers(t, digit as u32, digits::BITS), t.warp_index() * RADIX + digit);
-    let rank = counters[counter] + (peers & ((1 << t.lane()) - 1)).count_ones();
+    let rank = counters[counter] + warp::count_below(t, peers);
     // Orders the peers' reads before the last one's write.
     t.sync_warp();
     if peers >> t.lane() == 1 {

@@ -5,10 +5,10 @@ mod digits;
 mod histogram;
 mod pass;
 
-use warpsafe::{DeviceSliceMut, Error, Result, prelude::*};
+use warpsafe::{DeviceSliceMut, Result, prelude::*};
 
 use self::digits::RADIX;
-use crate::{View, collect::collect_into, tuning};
+use crate::tuning;
 
 /// What can be sorted by radix: every [`Number`]. Floats are in the order of `total_cmp`.
 #[diagnostic::on_unimplemented(
@@ -19,46 +19,8 @@ pub trait SortKey: Number {}
 
 impl<T: Number> SortKey for T {}
 
-/// Larger values move once, after their indices have been sorted.
-const LARGEST_CARRIED_VALUE: usize = 16;
-
-pub(crate) fn sort<K: SortKey, B: Backend>(
-    keys: DeviceSliceMut<'_, K, B>,
-    descending: bool,
-) -> Result<()> {
-    let mut nothing = keys.device().scratch::<()>(keys.slice(..).checked_len()?)?;
-    onesweep(keys, nothing.slice_mut(..), descending)
-}
-
-pub(crate) fn sort_by_key<K: SortKey, V: Element, B: Backend>(
-    keys: DeviceSliceMut<'_, K, B>,
-    mut values: DeviceSliceMut<'_, V, B>,
-    descending: bool,
-) -> Result<()> {
-    let (device, len, found) =
-        (keys.device(), keys.slice(..).checked_len()?, values.slice(..).checked_len()?);
-    if found != len {
-        return Err(Error::LengthMismatch { argument: "values", expected: len, found });
-    }
-    device.check_owns("values", values.slice(..))?;
-    if size_of::<V>() <= LARGEST_CARRIED_VALUE {
-        return onesweep(keys, values, descending);
-    }
-    let (unsorted, mut order) = (values.slice(..).to_device_vec()?, device.scratch(len)?);
-    count_up(&mut order).launch(device, Grid::covering(len, 256))?;
-    onesweep(keys, order.slice_mut(..), descending)?;
-    collect_into(&order.map(op!(|from| unsorted[from])), values.slice_mut(..))
-}
-
-#[kernel]
-fn count_up(t: Thread, indices: &mut [usize]) {
-    if t.global_index() < indices.len() {
-        indices[t.global_index()] = t.global_index();
-    }
-}
-
 /// Sorts keys and as many values. It allocates before it moves anything.
-fn onesweep<K: Number, V: Element, B: Backend>(
+pub(crate) fn onesweep<K: Number, V: Element, B: Backend>(
     mut keys: DeviceSliceMut<'_, K, B>,
     mut values: DeviceSliceMut<'_, V, B>,
     descending: bool,
@@ -68,7 +30,7 @@ fn onesweep<K: Number, V: Element, B: Backend>(
     if len < 2 {
         return Ok(());
     }
-    let counting = tuning::DIGIT_COUNTS.tiling(device, size_of::<K>());
+    let counting = tuning::HISTOGRAM.tiling(device, size_of::<K>());
     let tuning = if size_of::<V>() == 0 { tuning::SORT_PASS } else { tuning::SORT_PAIRS_PASS };
     let tiling = tuning.tiling(device, size_of::<K>() + size_of::<V>());
     let (mut spare_keys, mut spare_values) = (device.scratch(len)?, device.scratch(len)?);

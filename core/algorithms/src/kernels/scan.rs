@@ -1,69 +1,49 @@
 //! Device-wide scans in one pass, by decoupled look-back (Merrill and Garland, 2016).
 
-mod look_back;
-
 use warpsafe::{Result, prelude::*};
 
-use crate::{
-    View,
-    tile::{Tile, Tiling, take_ticket},
-    tuning,
-    view::reader,
-    warp,
-};
+use super::look_back;
+use crate::{View, tile::{Tile, Tiling, take_ticket}, tuning, view::reader, warp};
 
-/// With `init` the scan is exclusive, and starts from it.
+/// Calls `put` once with each index below the view's length, and the scan there. With `init` the
+/// scan is exclusive, and starts from it. A thread reads an element before it puts it.
 pub(crate) fn scan<V: View>(
     view: &V,
     init: Option<V::Item>,
     op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
-) -> Result<DeviceVec<V::Item, V::Backend>> {
+    put: impl Fn(Val<usize>, Val<V::Item>) -> Val<()>,
+) -> Result<()> {
     let (device, len) = (view.device(), view.checked_len()?);
     let tiling = tuning::SCAN.tiling(device, size_of::<V::Item>());
-    let mut out = device.scratch(len)?;
-    let mut board = device.zeros::<u64>(1 + tiling.tiles(len) * look_back::words::<V::Item>())?;
-    // SAFETY: the kernel reads only elements below `len`, the length of `out`.
+    let mut board = look_back::board::<V::Item, _>(device, tiling.tiles(len))?;
+    // SAFETY: the kernel reads only elements below `len`.
     let item = unsafe { reader(view) };
     let launch = match init {
-        Some(init) => scan_tiles(item, [init], op, &mut out, &mut board, Const(tiling)),
-        None => scan_tiles(item, [], op, &mut out, &mut board, Const(tiling)),
+        Some(init) => scan_tiles(item, len, [init], op, put, &mut board, Const(tiling)),
+        None => scan_tiles(item, len, [], op, put, &mut board, Const(tiling)),
     };
-    tiling.launch(launch, device, len)?;
-    Ok(out)
+    tiling.launch(launch, device, len)
 }
 
-/// `init` has a value if the scan is exclusive. `board` starts as zeros: the ticket, and then what
-/// each tile tells the later ones.
+/// `init` has a value if the scan is exclusive.
 #[kernel]
 fn scan_tiles<T: Element, const EXCLUSIVE: usize>(
     t: Thread,
     item: impl Fn(usize) -> T,
+    len: usize,
     init: [T; EXCLUSIVE],
     op: impl Fn(T, T) -> T,
-    out: &mut [T],
+    put: impl Fn(usize, T),
     board: &[Atomic<u64>],
     Const(tiling): Const<Tiling>,
 ) {
     let exclusive = EXCLUSIVE > 0;
     let number = take_ticket(t, &board[0]);
-    let mut of_warps = t.shared_slice::<T>(warp::count(t));
-    tiling.specialized(tiling.tile(number, out.len()), |tiling, tile| {
+    tiling.specialized(tiling.tile(number, len), |tiling, tile| {
         // Each trace has its own, so that a whole tile's stays in registers.
         let mut held = t.local(tiling.items());
         let total = scan_warp_part(t, tiling, tile, exclusive, &item, &op, &mut held);
-        if t.lane() == 0 {
-            of_warps[t.warp_index()] = total;
-        }
-        // Orders each warp's total before the first warp's reads.
-        t.sync_block();
-        if t.warp_index() == 0 {
-            let whole = |warp| tile.has(tiling.warp_start(t, warp + 1) - 1);
-            totals_to_prefixes(t, &mut of_warps, whole, number, &init, &board[1..], &op);
-        }
-        // Orders the first warp's prefixes before each warp's read.
-        t.sync_block();
-
-        let prefix = of_warps[t.warp_index()];
+        let prefix = before_warp(t, tiling, tile, total, &init, board, &op);
         let has_prefix = exclusive || number > 0 || t.warp_index() > 0;
         tiling.each_round(t, tile, |round| {
             let mut values = t.local(tiling.rows * tiling.run);
@@ -77,7 +57,7 @@ fn scan_tiles<T: Element, const EXCLUSIVE: usize>(
                     }
                 });
             }
-            tiling.store(t, tile, round, &values, out);
+            tiling.store(t, tile, round, &values, &put);
         });
     });
 }
@@ -95,7 +75,7 @@ fn scan_warp_part<T: Element>(
     held: &mut [T],
 ) -> T {
     // The rows so far, combined. The first row ignores it.
-    let mut carry = item(tile.start);
+    let mut carry = t.local::<T>(1)[0];
     tiling.each_round(t, tile, |round| {
         let mut values = tiling.load(t, tile, round, &item);
         #[unroll]
@@ -138,6 +118,33 @@ fn scan_warp_part<T: Element>(
         }
     });
     carry
+}
+
+/// Everything that comes before this warp's part of the tile, given each whole part's total. Where
+/// nothing does, the value is unspecified. The whole block must call it.
+#[device_fn]
+pub(super) fn before_warp<T: Element>(
+    t: Thread,
+    tiling: Tiling,
+    tile: Tile,
+    total: T,
+    init: &[T],
+    board: &[Atomic<u64>],
+    op: impl Fn(T, T) -> T,
+) -> T {
+    let mut of_warps = t.shared_slice::<T>(warp::count(t));
+    if t.lane() == 0 {
+        of_warps[t.warp_index()] = total;
+    }
+    // Orders each warp's total before the first warp's reads.
+    t.sync_block();
+    if t.warp_index() == 0 {
+        let whole = |warp| tile.has(tiling.warp_start(t, warp + 1) - 1);
+        totals_to_prefixes(t, &mut of_warps, whole, tile.number, init, &board[1..], op);
+    }
+    // Orders the first warp's prefixes before each warp's read.
+    t.sync_block();
+    of_warps[t.warp_index()]
 }
 
 /// In one warp: replaces the total of each warp that is `whole` by everything that comes before

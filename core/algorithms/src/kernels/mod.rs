@@ -1,0 +1,10 @@
+//! The kernels under every device-wide algorithm. They read views and write through closures.
+
+pub(crate) mod histogram;
+mod look_back;
+pub(crate) mod merge;
+pub(crate) mod radix;
+pub(crate) mod reduce;
+pub(crate) mod scan;
+pub(crate) mod select;
+pub(crate) mod transfer;

@@ -1,0 +1,198 @@
+//! Scans: over a whole view, and over its runs of equal keys.
+
+use warpsafe::{Comparable, Result, prelude::*};
+
+use crate::{
+    kernels::scan::scan,
+    prelude::*,
+    view::{VecOf, checked_reader, same_len, writer},
+};
+
+/// Two equally long vectors.
+type Columns<A, B, D> = (DeviceVec<A, D>, DeviceVec<B, D>);
+
+/// Scans of any [`View`], each in one pass. To scan in place, see [`ViewMut`].
+pub trait Scan: View {
+    /// A new vector whose element `i` combines the elements up to and including `i`.
+    #[doc = example!("assert_eq!(device.upload(&[3, 1, 4])?.inclusive_scan(Sum)?.to_vec()?, [3, 4, 8]);")]
+    fn inclusive_scan(
+        self,
+        op: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<Self::Item>,
+    ) -> Result<DeviceVec<Self::Item, Self::Backend>> {
+        let mut out = self.device().scratch(self.checked_len()?)?;
+        self.inclusive_scan_into(&mut out, op)?;
+        Ok(out)
+    }
+
+    /// A new vector whose element `i` combines `init` and the elements before `i`.
+    #[doc = example!("assert_eq!(device.upload(&[3, 1, 4])?.exclusive_scan(10, Sum)?.to_vec()?, [10, 13, 14]);")]
+    fn exclusive_scan(
+        self,
+        init: Self::Item,
+        op: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<Self::Item>,
+    ) -> Result<DeviceVec<Self::Item, Self::Backend>> {
+        let mut out = self.device().scratch(self.checked_len()?)?;
+        self.exclusive_scan_into(&mut out, init, op)?;
+        Ok(out)
+    }
+
+    /// [`inclusive_scan`](Self::inclusive_scan) into an equally long view.
+    #[doc = example!(
+        "let mut offsets = device.zeros::<u32>(3)?;",
+        "device.upload(&[3, 4])?.inclusive_scan_into(offsets.slice_mut(1..), Sum)?;",
+        "assert_eq!(offsets.to_vec()?, [0, 3, 7]);"
+    )]
+    fn inclusive_scan_into(
+        self,
+        mut out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+        op: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<Self::Item>,
+    ) -> Result<()> {
+        let sink = out.sink();
+        // SAFETY: the kernel puts only indices below the view's length.
+        scan(&self, None, op, unsafe { writer(&sink, "self", &self)? })
+    }
+
+    /// [`exclusive_scan`](Self::exclusive_scan) into an equally long view.
+    #[doc = example!(
+        "let mut starts = device.zeros::<u32>(2)?;",
+        "device.upload(&[3, 4])?.exclusive_scan_into(&mut starts, 1, Sum)?;",
+        "assert_eq!(starts.to_vec()?, [1, 4]);"
+    )]
+    fn exclusive_scan_into(
+        self,
+        mut out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+        init: Self::Item,
+        op: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<Self::Item>,
+    ) -> Result<()> {
+        let sink = out.sink();
+        // SAFETY: the kernel puts only indices below the view's length.
+        scan(&self, Some(init), op, unsafe { writer(&sink, "self", &self)? })
+    }
+
+    /// The first element, and then each minus the one before it. Integers wrap.
+    #[doc = example!("assert_eq!(device.upload(&[3, 4, 8])?.adjacent_difference()?.to_vec()?, [3, 1, 4]);")]
+    fn adjacent_difference(self) -> Result<DeviceVec<Self::Item, Self::Backend>>
+    where
+        Self::Item: Number,
+    {
+        let item = checked_reader(&self)?;
+        let difference = op!(|(i, own): (usize, Self::Item)| if i == 0 { own } else { own - (item)(i - 1) });
+        (&self).enumerate().map(difference).to_device_vec()
+    }
+
+    /// An inclusive scan of `values` that starts again wherever this view's key changes.
+    #[doc = example!(
+        "let (keys, values) = (device.upload(b\"aabb\")?, device.counting(1, 4));",
+        "assert_eq!(keys.inclusive_scan_by_key(values, Sum)?.to_vec()?, [1, 3, 3, 7]);"
+    )]
+    fn inclusive_scan_by_key<W: View<Backend = Self::Backend>>(
+        self,
+        values: W,
+        op: impl Fn(Val<W::Item>, Val<W::Item>) -> Val<W::Item>,
+    ) -> Result<DeviceVec<W::Item, Self::Backend>>
+    where
+        Self::Item: Comparable,
+    {
+        same_len(self.checked_len()?, "values", values.checked_len()?)?;
+        scan_runs(run_starts(&self)?, values, None, op)
+    }
+
+    /// An exclusive scan of `values` that starts again from `init` wherever this view's key changes.
+    #[doc = example!(
+        "let (keys, values) = (device.upload(b\"aabb\")?, device.counting(1, 4));",
+        "assert_eq!(keys.exclusive_scan_by_key(values, 0, Sum)?.to_vec()?, [0, 1, 0, 3]);"
+    )]
+    fn exclusive_scan_by_key<W: View<Backend = Self::Backend>>(
+        self,
+        values: W,
+        init: W::Item,
+        op: impl Fn(Val<W::Item>, Val<W::Item>) -> Val<W::Item>,
+    ) -> Result<DeviceVec<W::Item, Self::Backend>>
+    where
+        Self::Item: Comparable,
+    {
+        same_len(self.checked_len()?, "values", values.checked_len()?)?;
+        scan_runs(run_starts(&self)?, values, Some(init), op)
+    }
+
+    /// For each run of equal keys in this view, its first key, and its `values` combined in order.
+    #[doc = example!(
+        "let (keys, sums) = device.upload(b\"aaba\")?.reduce_by_key(device.counting(1, 4), Sum)?;",
+        "assert_eq!((keys.to_vec()?, sums.to_vec()?), (b\"aba\".to_vec(), vec![3, 3, 4]));"
+    )]
+    fn reduce_by_key<W: View<Backend = Self::Backend>>(
+        self,
+        values: W,
+        op: impl Fn(Val<W::Item>, Val<W::Item>) -> Val<W::Item>,
+    ) -> Result<Columns<Self::Item, W::Item, Self::Backend>>
+    where
+        Self::Item: Comparable,
+    {
+        let len = same_len(self.checked_len()?, "values", values.checked_len()?)?;
+        let (keys, starts) = ((&self).unique()?, run_starts(&self)?);
+        let (mut totals, count) = (self.device().scratch(keys.len())?, keys.len());
+        let (out, starts_at) = (totals.slice_mut(..), checked_reader(&starts)?);
+        // SAFETY: the index is checked, and the vector is this call's own.
+        let store = |run: Val<usize>, total| unsafe { out.traced_store(run.checked_index(count), total) };
+        let put = op!(|i: usize, (runs, total): (usize, W::Item)| {
+            if i + 1 == len || (starts_at)(i + 1) {
+                (store)(runs - 1, total);
+            }
+        });
+        scan(&(&starts).map(op!(|starts| starts as usize)).zip(values), None, restarting(Sum, op), put)?;
+        Ok((keys, totals))
+    }
+
+    /// For each run of equal elements, its first one and its length.
+    #[doc = example!(
+        "let (letters, lengths) = device.upload(b\"aaba\")?.run_lengths()?;",
+        "assert_eq!((letters.to_vec()?, lengths.to_vec()?), (b\"aba\".to_vec(), vec![2, 1, 1]));"
+    )]
+    fn run_lengths(self) -> Result<Columns<Self::Item, usize, Self::Backend>>
+    where
+        Self::Item: Comparable,
+    {
+        let ones = self.device().constant(1, self.checked_len()?);
+        self.reduce_by_key(ones, Sum)
+    }
+}
+
+impl<V: View> Scan for V {}
+
+/// Whether each element differs from the one before it.
+pub(crate) fn run_starts<V: View<Item: Comparable>>(keys: &V) -> Result<impl View<Item = bool, Backend = V::Backend>> {
+    let key = checked_reader(keys)?;
+    Ok(keys.device().generate(keys.checked_len()?, op!(move |i| (i == 0) | ((key)(i) != (key)(i.saturating_sub(1))))))
+}
+
+/// The operator of a scan that starts again at each element whose mark is not zero. `marks`
+/// combines those, and gives zero only for two zeros.
+pub(crate) fn restarting<M: Integer, T: Element>(
+    marks: impl Fn(Val<M>, Val<M>) -> Val<M>,
+    op: impl Fn(Val<T>, Val<T>) -> Val<T>,
+) -> impl Fn(Val<(M, T)>, Val<(M, T)>) -> Val<(M, T)> {
+    op!(move |a: (M, T), b: (M, T)| ((marks)(a.0, b.0), if b.0 == M::ZERO { (op)(a.1, b.1) } else { b.1 }))
+}
+
+/// Scans each run of `values`, which begins where `starts` is true. With `init` it is exclusive.
+pub(crate) fn scan_runs<V: View>(
+    starts: impl View<Item = bool, Backend = V::Backend>,
+    values: V,
+    init: Option<V::Item>,
+    op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+) -> Result<VecOf<V>> {
+    let mut out = values.device().scratch(values.checked_len()?)?;
+    let (sink, value) = (out.slice_mut(..), checked_reader(&values)?);
+    // SAFETY: the kernel puts only indices below the length, and the vector is this call's own.
+    let store = unsafe { writer(&sink, "values", &starts)? };
+    // An exclusive scan is the inclusive one of `init` and each run without its last element.
+    let marked = |(i, starts): (Val<usize>, Val<bool>)| match init {
+        Some(init) => op!(|i: usize, starts: bool| (starts as u32, if starts { init } else { (value)(i - 1) }))(i, starts),
+        None => op!(|i: usize, starts: bool| (starts as u32, (value)(i)))(i, starts),
+    };
+    let starts_at = checked_reader(&starts)?;
+    let items = values.device().generate(values.checked_len()?, |i| marked((i, starts_at(i))));
+    scan(&items, None, restarting(Max, op), op!(|i, (_, value)| (store)(i, value)))?;
+    drop(store);
+    Ok(out)
+}

@@ -1,0 +1,164 @@
+//! Reduce, scan and sort within each segment of a view.
+
+use warpsafe::{Error, Result, prelude::*};
+
+use crate::{
+    kernels::{scan::scan, transfer::transfer},
+    prelude::*,
+    reduce::empty_sum,
+    scan::{restarting, scan_runs},
+    view::{VecOf, at_least_one, checked_reader, get, writer},
+};
+
+/// A view that is cut into segments, from [`View::chunks`] or [`View::segments`].
+///
+/// The work is divided by element, so its speed hardly depends on the segments' lengths. A result
+/// is a vector, which can be cut again:
+#[doc = example!(
+    "let tens = device.constant(1, 300).chunks(10).sum()?;",
+    "assert_eq!(tens.chunks(10).sum()?.to_vec()?, [100, 100, 100]);"
+)]
+///
+/// Offsets that do not rise from 0 to the view's length are an [`Error::InvalidOffset`].
+#[derive(Clone, Debug)]
+#[must_use = "a view does nothing until an algorithm reads it"]
+pub struct Segments<V, O> {
+    view: V,
+    offsets: O,
+    /// What is already known about the offsets.
+    validity: Option<Result<()>>,
+}
+
+pub(crate) fn chunks<V: View>(view: V, chunk: usize) -> Segments<V, impl View<Item = usize, Backend = V::Backend>> {
+    let (len, validity) = (view.checked_len().unwrap_or(0), at_least_one("a chunk's length", chunk).map(drop));
+    let count = len.div_ceil(chunk.max(1)).saturating_add(1);
+    let offsets = view.device().generate(count, move |i| i.saturating_mul(chunk).min(len));
+    Segments { view, offsets, validity: Some(validity) }
+}
+
+impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
+    pub(crate) fn new(view: V, offsets: O) -> Self {
+        Self { view, offsets, validity: None }
+    }
+
+    /// For each segment, `init` and its elements combined in order.
+    #[doc = example!("assert_eq!(device.counting(1, 5).chunks(2).reduce(3, Max)?.to_vec()?, [3, 4, 5]);")]
+    pub fn reduce(&self, init: V::Item, op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>) -> Result<VecOf<V>> {
+        let (edges, len) = (self.edges()?, self.view.checked_len()?);
+        // Only the last element of each segment is written.
+        let mut totals = self.view.device().scratch(len)?;
+        {
+            let sink = totals.slice_mut(..);
+            // SAFETY: the kernel puts only indices below the length, and the vector is this call's own.
+            let store = unsafe { writer(&sink, "self", &self.view)? };
+            let put = op!(|i: usize, (_, total): (u8, V::Item)| {
+                if edges[i + 1] != 0 {
+                    (store)(i, total);
+                }
+            });
+            scan(&edges.slice(..len).zip(&self.view), None, restarting(Max, &op), put)?;
+        }
+        let (offset, count) = (checked_reader(&self.offsets)?, self.offsets.checked_len()? - 1);
+        let total = op!(|segment: usize| {
+            let (start, end): (O::Item, O::Item) = ((offset)(segment), (offset)(segment + 1));
+            if start == end { init } else { (op)(init, totals[end.cast::<usize>() - 1]) }
+        });
+        self.view.device().generate(count, total).to_device_vec()
+    }
+
+    /// The sum of each segment. That of an empty one is zero.
+    #[doc = example!("assert_eq!(device.counting(1, 5).chunks(2).sum()?.to_vec()?, [3, 7, 5]);")]
+    pub fn sum(&self) -> Result<VecOf<V>>
+    where
+        V::Item: Number,
+    {
+        self.reduce(empty_sum(), Sum)
+    }
+
+    /// An inclusive scan that starts again in each segment.
+    #[doc = example!("assert_eq!(device.counting(1, 4).chunks(2).inclusive_scan(Sum)?.to_vec()?, [1, 3, 3, 7]);")]
+    pub fn inclusive_scan(&self, op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>) -> Result<VecOf<V>> {
+        self.scan(None, op)
+    }
+
+    /// An exclusive scan that starts again from `init` in each segment.
+    #[doc = example!("assert_eq!(device.counting(1, 4).chunks(2).exclusive_scan(0, Sum)?.to_vec()?, [0, 1, 0, 3]);")]
+    pub fn exclusive_scan(&self, init: V::Item, op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>) -> Result<VecOf<V>> {
+        self.scan(Some(init), op)
+    }
+
+    /// A new vector in which each segment is sorted as [`Sort::sort`] would.
+    #[doc = example!("assert_eq!(device.upload(&[4, 3, 2, 1])?.chunks(2).sorted()?.to_vec()?, [3, 4, 1, 2]);")]
+    pub fn sorted(&self) -> Result<VecOf<V>>
+    where
+        V::Item: SortKey,
+    {
+        // The narrowest numbers for the segments take the fewest passes.
+        match self.offsets.checked_len()? {
+            ..=0xffff => self.sorted_with::<u16>(),
+            0x1_0000..=0xffff_ffff => self.sorted_with::<u32>(),
+            _ => self.sorted_with::<u64>(),
+        }
+    }
+
+    /// Sorts by key, and then stably by the segment's number.
+    fn sorted_with<N: Integer>(&self) -> Result<VecOf<V>>
+    where
+        V::Item: SortKey,
+    {
+        let (edges, mut keys) = (self.edges()?, (&self.view).to_device_vec()?);
+        let mut numbers = edges.slice(..keys.len()).map(|edge| edge.cast::<N>()).inclusive_scan(Sum)?;
+        keys.sort_by_key(&mut numbers)?;
+        numbers.sort_by_key(&mut keys)?;
+        Ok(keys)
+    }
+
+    fn scan(&self, init: Option<V::Item>, op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>) -> Result<VecOf<V>> {
+        let edges = self.edges()?;
+        scan_runs(edges.slice(..edges.len() - 1).map(op!(|edge| edge != 0)), &self.view, init, op)
+    }
+
+    /// For each element and for the end, 1 if an offset is there, and otherwise 0.
+    fn edges(&self) -> Result<DeviceVec<u8, V::Backend>> {
+        let len = self.view.checked_len()?;
+        self.validity.clone().unwrap_or_else(|| self.validate(len))?;
+        let mut edges = self.view.device().zeros::<u8>(len.saturating_add(1))?;
+        let (out, offset) = (edges.slice_mut(..), checked_reader(&self.offsets)?);
+        // SAFETY: the index is checked, and the vector is this call's own.
+        let mark = |at: Val<usize>, one| unsafe { out.traced_store(at.checked_index(len + 1), one) };
+        // Of equal offsets only the first writes.
+        let put = op!(|i: usize, own: O::Item| {
+            if i == 0 || own != (offset)(i - 1) {
+                (mark)(own.cast::<usize>(), 1u8);
+            }
+        });
+        transfer(&self.offsets, put)?;
+        Ok(edges)
+    }
+
+    fn validate(&self, len: usize) -> Result<()> {
+        let count = at_least_one("the number of offsets", self.offsets.checked_len()?)?;
+        let offsets = (&self.offsets).map(|offset| offset.cast::<usize>());
+        let offset = checked_reader(&offsets)?;
+        let is_wrong = op!(|(i, own): (usize, usize)| {
+            let [least, most] = allowed(i, count, (offset)(i.saturating_sub(1)), len);
+            own < least || own > most
+        });
+        let Some(position) = (&offsets).enumerate().position(is_wrong)? else { return Ok(()) };
+        let [least, most] = allowed(position, count, get(&offsets, position.saturating_sub(1))?, len);
+        let found = get(&self.offsets, position)?;
+        let offset = if O::Item::IS_SIGNED { found.cast::<i64>().into() } else { found.cast::<u64>().into() };
+        Err(Error::InvalidOffset { position, offset, least, most })
+    }
+}
+
+/// The least and the most that an offset may be, given the one before it.
+#[device_fn]
+fn allowed(position: usize, count: usize, before: usize, len: usize) -> [usize; 2] {
+    match (position == 0, position + 1 == count) {
+        (true, false) => [0, 0],
+        (true, true) => [len, 0],
+        (false, true) => [len, len],
+        (false, false) => [before, len],
+    }
+}

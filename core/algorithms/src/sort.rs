@@ -1,0 +1,132 @@
+//! Sorts: by radix for numbers, and by merging for anything with a comparator.
+
+use warpsafe::{DeviceSliceMut, Result, prelude::*};
+
+use crate::{
+    kernels::{merge::merge_pairs, radix::onesweep},
+    prelude::*,
+    view::{Reading, Sink, same_len},
+};
+
+/// Larger values move once, after their indices have been sorted.
+const LARGEST_CARRIED_VALUE: usize = 16;
+
+/// Stable sorts of any [`ViewMut`].
+///
+/// A sort needs as much memory again, from the device's pool, and more for a view that is not a
+/// slice. If that or an argument is refused, nothing has changed.
+pub trait Sort: ViewMut {
+    /// Sorts from small to large. Floats are in the order of `total_cmp`: −NaN, −∞, −0, +0, ∞, NaN.
+    #[doc = example!(
+        "let mut keys = device.upload(&[9, 3, -1, 4])?;",
+        "keys.slice_mut(1..).sort()?;",
+        "assert_eq!(keys.to_vec()?, [9, -1, 3, 4]);"
+    )]
+    fn sort(&mut self) -> Result<()>
+    where
+        Self::Item: SortKey,
+    {
+        as_slice(self, |keys| sort_keys(keys, false))
+    }
+
+    /// Sorts from large to small.
+    #[doc = example!(
+        "let mut keys = device.upload(&[0.5, -1.0, 4.0])?;",
+        "keys.sort_descending()?;",
+        "assert_eq!(keys.to_vec()?, [4.0, 0.5, -1.0]);"
+    )]
+    fn sort_descending(&mut self) -> Result<()>
+    where
+        Self::Item: SortKey,
+    {
+        as_slice(self, |keys| sort_keys(keys, true))
+    }
+
+    /// Sorts these keys from small to large, and moves each value with its key.
+    #[doc = example!(
+        "let (mut keys, mut values) = (device.upload(&[2, 1, 2])?, device.upload(b\"abc\")?);",
+        "keys.sort_by_key(&mut values)?;",
+        "assert_eq!(values.to_vec()?, b\"bac\");"
+    )]
+    fn sort_by_key(&mut self, mut values: impl ViewMut<Backend = Self::Backend>) -> Result<()>
+    where
+        Self::Item: SortKey,
+    {
+        as_slice(self, |keys| as_slice(&mut values, |values| sort_pairs(keys, values, false)))
+    }
+
+    /// Like [`sort_by_key`](Self::sort_by_key), from large to small.
+    #[doc = example!(
+        "let (mut keys, mut values) = (device.upload(&[2, 1, 2])?, device.upload(b\"abc\")?);",
+        "keys.sort_by_key_descending(&mut values)?;",
+        "assert_eq!(values.to_vec()?, b\"acb\");"
+    )]
+    fn sort_by_key_descending(&mut self, mut values: impl ViewMut<Backend = Self::Backend>) -> Result<()>
+    where
+        Self::Item: SortKey,
+    {
+        as_slice(self, |keys| as_slice(&mut values, |values| sort_pairs(keys, values, true)))
+    }
+
+    /// Merge sort, where `less` says whether its first argument belongs before the second. If that
+    /// is no strict weak order, the elements end in some order, and none is lost.
+    ///
+    /// It is many times slower than the radix sorts, and needs twice their memory.
+    #[doc = example!(
+        "let mut points = device.upload(&[(1, 9), (2, 3), (3, 9)])?;",
+        "points.sort_by(op!(|a, b| a.1 > b.1))?;",
+        "assert_eq!(points.to_vec()?, [(1, 9), (3, 9), (2, 3)]);"
+    )]
+    fn sort_by(&mut self, less: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<bool>) -> Result<()> {
+        let mut from = Reading(&self.sink()).to_device_vec()?;
+        let (mut to, mut run) = (from.device().scratch(from.len())?, 1);
+        while run < from.len() {
+            merge_pairs(&from, &mut to, [run, 2 * run], &less)?;
+            std::mem::swap(&mut from, &mut to);
+            run *= 2;
+        }
+        // A comparator that faulted must not cost the caller the data.
+        from.slice(..0).to_vec()?;
+        self.assign(&from)
+    }
+}
+
+impl<V: ViewMut> Sort for V {}
+
+/// Lets `work` change a view as a slice, through a copy if it is not one.
+fn as_slice<V: ViewMut + ?Sized>(
+    view: &mut V,
+    work: impl FnOnce(DeviceSliceMut<'_, V::Item, V::Backend>) -> Result<()>,
+) -> Result<()> {
+    let mut copy = {
+        let mut sink = view.sink();
+        if let Some(slice) = sink.contiguous() {
+            return work(slice);
+        }
+        sink.validate()?;
+        Reading(&sink).to_device_vec()?
+    };
+    work(copy.slice_mut(..))?;
+    view.assign(&copy)
+}
+
+fn sort_keys<K: SortKey, B: Backend>(keys: DeviceSliceMut<'_, K, B>, descending: bool) -> Result<()> {
+    let mut nothing = keys.home().scratch::<()>(keys.room()?)?;
+    onesweep(keys, nothing.slice_mut(..), descending)
+}
+
+fn sort_pairs<K: SortKey, V: Element, B: Backend>(
+    keys: DeviceSliceMut<'_, K, B>,
+    mut values: DeviceSliceMut<'_, V, B>,
+    descending: bool,
+) -> Result<()> {
+    let len = same_len(keys.room()?, "values", values.room()?)?;
+    keys.home().check_owns("values", values.slice(..))?;
+    if size_of::<V>() <= LARGEST_CARRIED_VALUE {
+        return onesweep(keys, values, descending);
+    }
+    let unsorted = values.slice(..).to_device_vec()?;
+    let mut order = keys.home().counting(0usize, len).to_device_vec()?;
+    onesweep(keys, order.slice_mut(..), descending)?;
+    values.assign(unsorted.gather(&order))
+}

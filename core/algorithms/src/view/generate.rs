@@ -1,0 +1,98 @@
+//! Views that read no memory.
+
+use warpsafe::{AnyBackend, IntoVal, Result, prelude::*};
+
+use super::{Private, View};
+
+/// The view from [`Generate::counting`].
+#[derive(Debug)]
+#[must_use = "a view does nothing until an algorithm reads it"]
+pub struct Counting<T, B = AnyBackend> {
+    device: Device<B>,
+    start: T,
+    len: usize,
+}
+
+impl<T: Copy, B> Clone for Counting<T, B> {
+    fn clone(&self) -> Self {
+        Self { device: self.device.clone(), ..*self }
+    }
+}
+
+impl<T: Number, B: Backend> View for Counting<T, B> {
+    type Item = T;
+    type Backend = B;
+
+    fn device(&self) -> &Device<B> {
+        &self.device
+    }
+
+    fn checked_len(&self) -> Result<usize> {
+        Ok(self.len)
+    }
+
+    unsafe fn item(&self, index: Val<usize>, _: Private) -> Val<T> {
+        index.cast::<T>() + self.start
+    }
+}
+
+/// The views that a [`Device`] makes from nothing. This trait is sealed.
+pub trait Generate<B: Backend>: sealed::Sealed {
+    /// `len` numbers from `start` on, one apart. Integers wrap.
+    #[doc = example!("assert_eq!(device.counting(10, 3).to_vec()?, [10, 11, 12]);")]
+    fn counting<T: Number>(&self, start: T, len: usize) -> Counting<T, B>;
+
+    /// `len` times the same value.
+    #[doc = example!("assert_eq!(device.constant(0.5, 4).sum()?, 2.0);")]
+    fn constant<T: Element>(&self, value: T, len: usize) -> impl View<Item = T, Backend = B> + use<Self, T, B> {
+        self.generate(len, move |_| IntoVal::<T>::into_val(value))
+    }
+
+    /// `f` of each index below `len`.
+    #[doc = example!("assert_eq!(device.generate(4, |i| i * i).to_vec()?, [0, 1, 4, 9]);")]
+    fn generate<T: Element, F: Fn(Val<usize>) -> Val<T>>(&self, len: usize, f: F) -> super::Map<Counting<usize, B>, F> {
+        self.counting(0, len).map(f)
+    }
+
+    /// Uniform pseudo-random numbers: any integer, or a float in `0.0..1.0`. An element depends
+    /// only on the seed and its index, on every backend. They are SplitMix64's, not for secrets.
+    #[doc = example!(
+        "let mean = device.random::<f64>(7, 10_000).sum()? / 10_000.0;",
+        "assert!((mean - 0.5).abs() < 0.01);"
+    )]
+    fn random<T: Number>(&self, seed: u64, len: usize) -> impl View<Item = T, Backend = B> + use<Self, T, B> {
+        // Mixed, so that neighbouring seeds do not give shifted copies of one sequence.
+        let start = mix(seed);
+        self.generate(len, op!(move |index| uniform::<T>(start, index)))
+    }
+}
+
+mod sealed {
+    /// Cannot be named outside.
+    pub trait Sealed {}
+}
+
+impl<B> sealed::Sealed for Device<B> {}
+
+impl<B: Backend> Generate<B> for Device<B> {
+    fn counting<T: Number>(&self, start: T, len: usize) -> Counting<T, B> {
+        Counting { device: self.clone(), start, len }
+    }
+}
+
+#[device_fn]
+fn mix(state: u64) -> u64 {
+    let state = (state ^ (state >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+    let state = (state ^ (state >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
+    state ^ (state >> 31)
+}
+
+#[device_fn]
+fn uniform<T: Number>(start: u64, index: usize) -> T {
+    let bits = mix(start.wrapping_add((index as u64 + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15)));
+    if !T::IS_FLOAT {
+        return bits.cast();
+    }
+    let digits = if T::BITS == 32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS };
+    (bits >> (64 - digits)).cast::<T>() / (1u64 << digits).cast::<T>()
+}

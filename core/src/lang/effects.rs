@@ -1,0 +1,62 @@
+//! What a library needs to build views out of closures: writes to device memory, and index checks.
+
+use std::sync::atomic::Ordering;
+
+use super::{
+    atomic::{Atomic, Stored},
+    host::{Lift, lit},
+    places,
+    sequence::Slice,
+    val::{IntoVal, Val, builtin},
+};
+use crate::{Backend, DeviceSliceMut, Element, Number};
+
+impl Val<usize> {
+    /// This index. The kernel faults unless it is below `len`.
+    #[track_caller]
+    pub fn checked_index(self, len: impl IntoVal<usize>) -> Self {
+        let len = len.into_val();
+        builtin(|| {
+            Val::computed(|tracer| {
+                let (index, len) = (self.operand(tracer), len.operand(tracer));
+                tracer.check_index(index, len);
+                index
+            })
+        })
+    }
+}
+
+impl<T: Element, B: Backend> DeviceSliceMut<'_, T, B> {
+    fn capture<S: Stored>(&self) -> Val<Slice<S>> {
+        let span = self.slice(..).to_span();
+        Val::traced(|tracer| match span.and_then(|span| tracer.bindings.push_span("output", span, true)) {
+            Ok((buffer, len)) => tracer.buffer(buffer, len, S::STORED),
+            Err(error) => tracer.abort(error),
+        })
+    }
+
+    /// Inside a closure that is passed to a kernel: writes one element, unchecked.
+    ///
+    /// # Safety
+    ///
+    /// On the device, `index` is below the length. No other host thread uses the slice until the
+    /// launch has returned.
+    pub unsafe fn traced_store(&self, index: Val<usize>, value: Val<T>) -> Val<()> {
+        // SAFETY: the caller promises that the index is inside.
+        let place = unsafe { self.capture::<T>().get_unchecked_mut(index) };
+        places::assign(value, places::deref(place))
+    }
+
+    /// Inside a closure that is passed to a kernel: adds to the first element atomically, with no
+    /// ordering, and gives its old value.
+    ///
+    /// # Safety
+    ///
+    /// No other host thread reads the slice until the launch has returned.
+    pub unsafe fn traced_fetch_add(&self, value: Val<T>) -> Val<T>
+    where
+        T: Number,
+    {
+        super::sequence::index(self.capture::<Atomic<T>>(), lit(0)).fetch_add(value, Ordering::Relaxed.lift())
+    }
+}
