@@ -100,6 +100,21 @@ numbers!(of_u8: u8, of_u16: u16, of_u32: u32, of_u64: u64, of_f32: f32);
 numbers!(of_i8: i8, of_i16: i16, of_i32: i32, of_i64: i64, of_f64: f64);
 
 #[test]
+fn of_views() {
+    assemble_all(|device| {
+        let (mut keys, mut list) = (device.zeros::<u32>(100)?, AppendVec::with_capacity(device, 100)?);
+        keys.step_by_mut(2).update(|x| x + 1)?;
+        keys.sort_by(op!(|a, b| a < b))?;
+        keys.histogram(10)?;
+        keys.histogram(10_000)?;
+        keys.partition(op!(|x| x > 0))?;
+        keys.run_lengths()?;
+        keys.chunks(7).sum()?;
+        keys.for_each(list.pusher())
+    });
+}
+
+#[test]
 fn of_narrow_elements() {
     assemble_all(|device| of_elements(device, true).and(of_elements(device, [1u8, 2, 3])));
 }

@@ -32,7 +32,7 @@ fn barrier(kernel: &Kernel, inst: &Inst) -> Option<Vec<(String, u32)>> {
 }
 
 fn run(workload: Workload, edit: impl Fn(&mut Kernel) + Send + Sync + 'static) -> Result<()> {
-    let mut simulator = Watched::new(Simulator::default().schedules(2));
+    let mut simulator = Watched::new(Simulator::default().schedules(2).try_fixes(false));
     simulator.edit = Box::new(edit);
     let device = simulator.device();
     workload(&device).and_then(|()| device.synchronize())
@@ -111,6 +111,7 @@ workloads! {
     inclusive_scan: |device| keys(device, LEN)?.inclusive_scan(Sum).map(drop),
     exclusive_scan: |device| keys(device, LEN)?.exclusive_scan(1, Sum).map(drop),
     filter: |device| keys(device, LEN)?.filter(op!(|key| key % 3 == 0)).map(drop),
+    histogram: |device| keys(device, LEN)?.map(|key| key % 1000).histogram(1000).map(drop),
     sort: |device| keys(device, LEN)?.map(|key| key.cast::<u8>()).to_device_vec()?.sort(),
     sort_by_key: |device| {
         let mut values = keys(device, LEN)?;

@@ -137,7 +137,11 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
     }
 
     fn validate(&self, len: usize) -> Result<()> {
-        let count = at_least_one("the number of offsets", self.offsets.checked_len()?)?;
+        let count = self.offsets.checked_len()?;
+        if count < 1 + usize::from(len > 0) {
+            let (value, expected) = (count.to_string(), "one more than there are segments");
+            return Err(Error::InvalidOption { name: "the number of offsets", value, expected });
+        }
         let offsets = (&self.offsets).map(|offset| offset.cast::<usize>());
         let offset = checked_reader(&offsets)?;
         let is_wrong = op!(|(i, own): (usize, usize)| {
@@ -155,10 +159,9 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
 /// The least and the most that an offset may be, given the one before it.
 #[device_fn]
 fn allowed(position: usize, count: usize, before: usize, len: usize) -> [usize; 2] {
-    match (position == 0, position + 1 == count) {
-        (true, false) => [0, 0],
-        (true, true) => [len, 0],
-        (false, true) => [len, len],
-        (false, false) => [before, len],
+    match position {
+        0 => [0, 0],
+        _ if position + 1 == count => [len, len],
+        _ => [before, len],
     }
 }

@@ -40,7 +40,7 @@ pub trait DeviceFn {}
 /// Stands in for a function that has no twin.
 pub struct HostFn;
 
-/// Makes rustc blame [`DeviceFn`] for the missing twin of a [`HostFn`].
+/// Makes rustc blame `DeviceFn` for the missing twin of a [`HostFn`].
 pub trait NoTwin {
     /// Never applies.
     fn twin() {}

@@ -54,3 +54,9 @@ pub(super) fn tabulate<T: Element, B: Backend>(
     let values: Vec<T> = (0..len).map(make).collect();
     device.upload(&values).map(|vector| (values, vector))
 }
+
+/// Lengths for an algorithm that is built on others: a few short ones, and several tiles of a scan.
+pub(super) fn lengths(subject: &Subject<impl Backend>) -> Vec<usize> {
+    let long = several_tiles::<u32>(subject);
+    vec![0, 1, 2, 33, 1001, if subject.is_simulated() { long / 3 } else { long }]
+}

@@ -4,8 +4,12 @@ pub mod collectives;
 pub mod failures;
 pub mod folds;
 mod inputs;
+pub mod lazy;
 pub mod look_back;
 mod operators;
+pub mod orders;
+pub mod queries;
+pub mod runs;
 pub mod sorts;
 pub mod views;
 
@@ -15,7 +19,7 @@ use std::fmt::Debug;
 #[macro_export]
 macro_rules! algorithm_tests {
     ($subject:expr) => {
-        $crate::group!(algorithms, $subject, collectives, failures, folds, look_back, sorts, views);
+        $crate::group!(algorithms, $subject, collectives, failures, folds, lazy, look_back, orders, queries, runs, sorts, views);
     };
 }
 

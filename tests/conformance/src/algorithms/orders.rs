@@ -1,0 +1,88 @@
+//! Merge sort, merging, searching and sets.
+
+use warpsafe::{Result, prelude::*};
+use warpsafe_algorithms::prelude::*;
+
+use super::{
+    assert_same,
+    inputs::{lengths, random, tabulate},
+};
+use crate::Subject;
+
+fn sorted(len: usize, seed: usize) -> Vec<i16> {
+    let mut values = Vec::from_iter((0..len).map(|i| (random(i + seed) % (len as u64 / 3 + 2)) as i16));
+    values.sort();
+    values
+}
+
+/// A merge sort makes many passes.
+fn short_lengths(device: &Subject<impl Backend>) -> Vec<usize> {
+    vec![0, 1, 2, 3, 8, 9, 33, 1024, if device.is_simulated() { 4999 } else { 100_003 }]
+}
+
+fn merge_sort_is_stable<B: Backend>(device: &Subject<B>) -> Result<()> {
+    for len in short_lengths(device) {
+        let (mut host, mut values) = tabulate(device, len, |i| (random(i) as u8 / 4, i as u32))?;
+        let order = values.map(op!(|(key, _)| key)).argsort()?.to_vec()?;
+        values.sort_by(op!(|a, b| a.0 < b.0))?;
+        host.sort_by_key(|pair| pair.0);
+        assert_same(&values.to_vec()?, &host, "the sorted pairs");
+        assert_same(&order, &Vec::from_iter(host.iter().map(|pair| pair.1 as usize)), "the order");
+    }
+    Ok(())
+}
+
+fn a_comparator_that_lies_loses_nothing<B: Backend>(device: &Subject<B>) -> Result<()> {
+    for (len, mask) in short_lengths(device).into_iter().flat_map(|len| [(len, 0u32), (len, 1 << 20)]) {
+        let mut values = device.counting(0u32, len).to_device_vec()?;
+        values.sort_by(op!(|a, b| (a * 0x9e37_79b9 + b * 0x85eb_ca6b) & mask == 0))?;
+        let mut found = values.to_vec()?;
+        found.sort();
+        assert_same(&found, &Vec::from_iter(0..len as u32), "the elements");
+    }
+    Ok(())
+}
+
+fn a_comparator_that_faults_changes_nothing<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let (host, mut values) = tabulate(device, 500, |i| 499 - i as u32)?;
+    let error = values.sort_by(op!(|a, b| 1000 / a < 1000 / b)).unwrap_err();
+    assert!(!error.findings().is_empty(), "{error}");
+    assert_eq!(values.to_vec()?, host);
+    Ok(())
+}
+
+fn merges_searches_and_sets<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let longest = lengths(device).pop().unwrap() / 2;
+    for (left, right) in [(0, 0), (0, 5), (5, 0), (1, 1), (40, 1000), (longest, longest / 3)] {
+        let (a, b) = (sorted(left, 0), sorted(right, left));
+        let (first, second) = (device.upload(&a)?, device.upload(&b)?);
+        let bounds = |after| Vec::from_iter(b.iter().map(|x| a.partition_point(|y| y < x || (after && y == x))));
+        assert_same(&first.lower_bound(&second)?.to_vec()?, &bounds(false), "the lower bounds");
+        assert_same(&first.upper_bound(&second)?.to_vec()?, &bounds(true), "the upper bounds");
+
+        let mut tagged = Vec::from_iter(a.iter().map(|&x| (x, true)).chain(b.iter().map(|&x| (x, false))));
+        tagged.sort_by_key(|pair| pair.0);
+        let [mine, theirs] = [(&first, true), (&second, false)].map(|(it, tag)| it.zip(device.constant(tag, it.len())));
+        assert_same(&mine.merge_by(theirs, op!(|a, b| a.0 < b.0))?.to_vec()?, &tagged, "the merge");
+
+        let set = |copies: fn(usize, usize) -> usize| {
+            Vec::from_iter(tagged.chunk_by(|x, y| x.0 == y.0).flat_map(|equals| {
+                let mine = equals.iter().filter(|pair| pair.1).count();
+                vec![equals[0].0; copies(mine, equals.len() - mine)]
+            }))
+        };
+        assert_same(&first.union(&second)?.to_vec()?, &set(usize::max), "the union");
+        assert_same(&first.intersection(&second)?.to_vec()?, &set(usize::min), "the intersection");
+        assert_same(&first.difference(&second)?.to_vec()?, &set(usize::saturating_sub), "the difference");
+        assert_same(&first.symmetric_difference(&second)?.to_vec()?, &set(usize::abs_diff), "the symmetric difference");
+    }
+    // Unsorted input gives some result, and no fault.
+    let (_, unsorted) = tabulate(device, 3000, |i| random(i) as i16)?;
+    assert!(unsorted.union(&unsorted)?.to_vec()?.len() >= 3000);
+    Ok(())
+}
+
+topic!(algorithms::orders:
+    merge_sort_is_stable, a_comparator_that_lies_loses_nothing, a_comparator_that_faults_changes_nothing,
+    merges_searches_and_sets,
+);

@@ -1,0 +1,105 @@
+//! The reductions that answer a question, and the selections.
+
+use warpsafe::{Error, Result, prelude::*};
+use warpsafe_algorithms::prelude::*;
+
+use super::{
+    assert_same,
+    inputs::{around_edges, lengths, random, tabulate},
+};
+use crate::Subject;
+
+fn questions<B: Backend>(device: &Subject<B>) -> Result<()> {
+    for len in lengths(device) {
+        // All negative and full of ties, so that neither a zero nor a later extreme can win.
+        let (host, values) = tabulate(device, len, |i| -1 - (random(i) % 100) as i8)?;
+        let (min, max) = (host.iter().copied().min(), host.iter().copied().max());
+        let first = |wanted| host.iter().position(|&x| Some(x) == wanted);
+        assert_eq!((values.min()?, values.max()?), (min, max));
+        assert_eq!((values.argmin()?, values.argmax()?), (first(min), first(max)));
+        assert_eq!(values.sum_as::<i64>()?, host.iter().map(|&x| x as i64).sum());
+        assert_eq!(values.map(|x| x | 1).product()?, host.iter().fold(1i8, |a, x| a.wrapping_mul(x | 1)));
+        let dot = host.iter().zip(host.iter().rev()).fold(0i8, |sum, (a, b)| sum.wrapping_add(a.wrapping_mul(*b)));
+        assert_eq!(values.dot(values.rev())?, dot);
+        for limit in [-101, -100, -50, 0] {
+            let (test, there) = (|x: &i8| *x <= limit, op!(|x| x <= limit));
+            assert_eq!(values.count(there)?, host.iter().copied().filter(test).count());
+            assert_eq!((values.any(there)?, values.all(there)?), (host.iter().any(test), host.iter().all(test)));
+            assert_eq!(values.position(there)?, host.iter().position(test));
+            assert_eq!(values.find(there)?, host.iter().copied().find(test));
+        }
+
+        let mut rising = device.generate(len, |i| i / 2).to_device_vec()?;
+        let same = rising.clone();
+        assert!(rising.is_sorted()? && rising.equal(&same)?);
+        if len > 2 {
+            rising.set(len - 2, len)?;
+            assert!(!rising.is_sorted()? && !rising.equal(&same)? && !same.equal(same.slice(1..))?);
+        }
+    }
+    Ok(())
+}
+
+fn extremes_of_floats<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let values = device.upload(&[f32::NAN, 0.0, -0.0, f32::NAN, -0.0, 0.0])?;
+    assert_eq!((values.argmin()?, values.argmax()?), (Some(2), Some(1)));
+    assert_eq!(values.min()?.map(f32::to_bits), Some((-0.0f32).to_bits()));
+    assert_eq!(values.step_by(3).argmax()?, Some(0));
+    assert!(values.step_by(3).max()?.unwrap().is_nan());
+    assert!(!values.is_sorted()? && !values.equal(&values)?);
+    Ok(())
+}
+
+fn histograms<B: Backend>(device: &Subject<B>) -> Result<()> {
+    for (len, bins) in lengths(device).into_iter().flat_map(|len| [(len, 1), (len, 4096), (len, 4097)]) {
+        let (host, values) = tabulate(device, len, |i| (random(i / 3) % bins as u64) as i16)?;
+        let mut expected = vec![0; bins];
+        host.iter().for_each(|&bin| expected[bin as usize] += 1);
+        assert_same(&values.histogram(bins)?.to_vec()?, &expected, "the histogram");
+        let inner = Vec::from_iter(expected.iter().skip(10).chain(&[0; 40]).take(40).copied());
+        let coarse = Vec::from_iter(inner.chunks(8).map(|bins| bins.iter().sum::<usize>()));
+        assert_eq!(values.histogram_even(5, 10.0..50.0)?.to_vec()?, coarse);
+    }
+    let odd = device.upload(&[f64::NAN, -0.0, 1.0f64.next_down(), f64::INFINITY])?;
+    assert_eq!(odd.histogram_even(3, 0.0..1.0)?.to_vec()?, [1, 0, 1]);
+    assert!(matches!(odd.histogram_even(3, 1.0..1.0), Err(Error::InvalidOption { .. })));
+    let outside = device.upload(&[1u8, 3])?.histogram(3).and_then(|counts| counts.to_vec());
+    assert!(outside.unwrap_err().findings()[0].message.contains('3'));
+    Ok(())
+}
+
+fn filters_around_every_edge<B: Backend>(device: &Subject<B>) -> Result<()> {
+    for len in around_edges::<u32>(device) {
+        let (mut host, values) = tabulate(device, len, |i| random(i) as u32)?;
+        host.retain(|x| x % 2 == 0);
+        assert_same(&values.filter(op!(|x| x % 2 == 0))?.to_vec()?, &host, "the even ones");
+    }
+    Ok(())
+}
+
+fn selections<B: Backend>(device: &Subject<B>) -> Result<()> {
+    for len in lengths(device) {
+        let (host, values) = tabulate(device, len, |i| ((random(i / 2) % 5) as u8, i % 3 == 7))?;
+        for limit in [0, 2, 5] {
+            let (yes, no): (Vec<_>, Vec<_>) = host.iter().partition(|x| x.0 < limit);
+            let test = op!(|x: (u8, bool)| x.0 < limit);
+            let [accepted, others] = values.partition(test)?;
+            assert_same(&accepted.to_vec()?, &yes, "the accepted");
+            assert_same(&others.to_vec()?, &no, "the others");
+            assert_same(&values.remove_if(test)?.to_vec()?, &no, "what is left");
+
+            let mut out = device.constant((9, true), len).to_device_vec()?;
+            assert_eq!(values.filter_into(out.rev_mut(), test)?, yes.len());
+            let expected = Vec::from_iter(yes.into_iter().chain(no.iter().map(|_| (9, true))));
+            assert_same(&out.rev().to_vec()?, &expected, "the view that was filtered into");
+        }
+        let thirds = values.select(device.generate(len, op!(|i| i % 3 == 1)))?;
+        assert_same(&thirds.to_vec()?, &Vec::from_iter(host.iter().copied().skip(1).step_by(3)), "thirds");
+        let mut unique = host;
+        unique.dedup();
+        assert_same(&values.unique()?.to_vec()?, &unique, "the unique ones");
+    }
+    Ok(())
+}
+
+topic!(algorithms::queries: questions, extremes_of_floats, histograms, filters_around_every_edge, selections);

@@ -1,0 +1,139 @@
+//! Scans in place, by key and over segments. Most use an operator that asserts that it gets
+//! neighbours in order.
+
+use warpsafe::{Error, Result, prelude::*};
+use warpsafe_algorithms::prelude::*;
+
+use super::{
+    assert_same,
+    inputs::{lengths, random, tabulate},
+};
+use crate::Subject;
+
+type Span = (u32, u32);
+
+/// `START` may come only before a span, and only once.
+const START: Span = (u32::MAX, u32::MAX);
+
+#[device_fn]
+fn join(a: Span, b: Span) -> Span {
+    assert!(b.0 != START.0 && (a == START || a.1 == b.0), "not neighbours");
+    (a.0, b.1)
+}
+
+fn spans<B: Backend>(device: &Device<B>, len: usize) -> impl View<Item = Span, Backend = B> {
+    device.generate(len, op!(|i| (i as u32, i as u32 + 1)))
+}
+
+/// Offsets of empty, short and very long segments.
+fn offsets(len: usize) -> Vec<usize> {
+    let mut offsets = vec![0, 0];
+    while offsets[offsets.len() - 1] < len {
+        let bits = random(offsets.len());
+        let step = if offsets.len() == 200 { len / 2 } else { [0, 1, 2, 5, 70][bits as usize % 5] };
+        offsets.push((offsets[offsets.len() - 1] + step).min(len));
+    }
+    offsets.push(len);
+    offsets
+}
+
+/// What an inclusive and an exclusive scan of [`spans`] give.
+fn scanned(offsets: &[usize]) -> (Vec<Span>, Vec<Span>) {
+    let places = offsets.windows(2).flat_map(|ends| (ends[0]..ends[1]).map(|i| (ends[0] as u32, i as u32)));
+    places.map(|(start, i)| ((start, i + 1), if i == start { START } else { (START.0, i) })).unzip()
+}
+
+fn scans_in_place_and_into_views<B: Backend>(device: &Subject<B>) -> Result<()> {
+    for len in lengths(device) {
+        let (inclusive, exclusive) = scanned(&[0, len]);
+        let mut values = spans(device, len).to_device_vec()?;
+        values.inclusive_scan_in_place(op!(join))?;
+        assert_same(&values.to_vec()?, &inclusive, "an inclusive scan in place");
+        values.assign(spans(device, len))?;
+        values.exclusive_scan_in_place(START, op!(join))?;
+        assert_same(&values.to_vec()?, &exclusive, "an exclusive scan in place");
+        spans(device, len).inclusive_scan_into(values.rev_mut(), op!(join))?;
+        assert_same(&values.rev().to_vec()?, &inclusive, "a scan into a view");
+
+        let (host, mut numbers) = tabulate(device, len, |i| random(i) as u16)?;
+        numbers.inclusive_scan_in_place(Sum)?;
+        assert_same(&numbers.adjacent_difference()?.to_vec()?, &host, "the differences");
+    }
+    Ok(())
+}
+
+fn runs_of_keys<B: Backend>(device: &Subject<B>) -> Result<()> {
+    for len in lengths(device) {
+        let mut offsets = offsets(len);
+        offsets.dedup();
+        let runs = || offsets.windows(2).zip([7u8, 3].into_iter().cycle());
+        let keys = device.upload(&Vec::from_iter(runs().flat_map(|(ends, key)| vec![key; ends[1] - ends[0]])))?;
+        let (inclusive, exclusive) = scanned(&offsets);
+        assert_same(&keys.inclusive_scan_by_key(spans(device, len), op!(join))?.to_vec()?, &inclusive, "inclusive");
+        assert_same(&keys.exclusive_scan_by_key(spans(device, len), START, op!(join))?.to_vec()?, &exclusive, "exclusive");
+
+        let (firsts, totals) = keys.reduce_by_key(spans(device, len), op!(join))?;
+        let expected = Vec::from_iter(runs().map(|(ends, key)| (key, (ends[0] as u32, ends[1] as u32))));
+        assert_same(&firsts.zip(&totals).to_vec()?, &expected, "the totals");
+        let expected = Vec::from_iter(runs().map(|(ends, _)| ends[1] - ends[0]));
+        assert_same(&keys.run_lengths()?.1.to_vec()?, &expected, "the lengths");
+    }
+    Ok(())
+}
+
+fn segments_by_offsets<B: Backend>(device: &Subject<B>) -> Result<()> {
+    for len in lengths(device) {
+        let offsets = offsets(len);
+        let there = device.upload(&Vec::from_iter(offsets.iter().map(|&offset| offset as i32)))?;
+        let (segments, (inclusive, exclusive)) = (spans(device, len).segments(&there), scanned(&offsets));
+        let totals = offsets.windows(2).map(|ends| if ends[0] == ends[1] { START } else { (START.0, ends[1] as u32) });
+        assert_same(&segments.reduce(START, op!(join))?.to_vec()?, &Vec::from_iter(totals), "the totals");
+        assert_same(&segments.inclusive_scan(op!(join))?.to_vec()?, &inclusive, "inclusive");
+        assert_same(&segments.exclusive_scan(START, op!(join))?.to_vec()?, &exclusive, "exclusive");
+
+        let (mut host, values) = tabulate(device, len, |i| random(i) as i8)?;
+        offsets.windows(2).for_each(|ends| host[ends[0]..ends[1]].sort());
+        assert_same(&values.segments(&there).sorted()?.to_vec()?, &host, "the sorted segments");
+    }
+    Ok(())
+}
+
+fn chunks_nest<B: Backend>(device: &Subject<B>) -> Result<()> {
+    for len in lengths(device) {
+        let (host, values) = tabulate(device, len, |i| random(i) % 1000)?;
+        let sums = |chunk| Vec::from_iter(host.chunks(chunk).map(|chunk| chunk.iter().sum::<u64>()));
+        for chunk in [1, 100, usize::MAX] {
+            assert_same(&values.chunks(chunk).sum()?.to_vec()?, &sums(chunk), "the sums");
+        }
+        assert_same(&values.chunks(10).sum()?.chunks(10).sum()?.to_vec()?, &sums(100), "nested sums");
+    }
+    Ok(())
+}
+
+fn bad_offsets_are_refused<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let values = device.counting(0u32, 9);
+    for (offsets, expected) in [
+        (&[0, 5, 4, 9][..], (2, 4, 5, 9)),
+        (&[1, 9], (0, 1, 0, 0)),
+        (&[0, 8], (1, 8, 9, 9)),
+        (&[0, 10, 9], (1, 10, 0, 9)),
+        (&[0, -1, 9], (1, -1, 0, 9)),
+    ] {
+        match (&values).segments(&device.upload(offsets)?).sum() {
+            Err(Error::InvalidOffset { position, offset, least, most }) => {
+                assert_eq!((position, offset, least, most), expected);
+            }
+            other => panic!("{offsets:?} gave {other:?}"),
+        }
+    }
+    for too_few in [&[][..], &[0]] {
+        let refused = (&values).segments(&device.upload::<i32>(too_few)?).sum();
+        assert!(matches!(refused, Err(Error::InvalidOption { .. })), "{refused:?}");
+    }
+    assert!(matches!(values.chunks(0).sum(), Err(Error::InvalidOption { .. })));
+    Ok(())
+}
+
+topic!(algorithms::runs:
+    scans_in_place_and_into_views, runs_of_keys, segments_by_offsets, chunks_nest, bad_offsets_are_refused,
+);
