@@ -102,7 +102,8 @@ numbers!(of_i8: i8, of_i16: i16, of_i32: i32, of_i64: i64, of_f64: f64);
 #[test]
 fn of_views() {
     assemble_all(|device| {
-        let (mut keys, mut list) = (device.zeros::<u32>(100)?, AppendVec::with_capacity(device, 100)?);
+        let (mut keys, mut list) =
+            (device.zeros::<u32>(100)?, AppendVec::with_capacity(device, 100)?);
         keys.step_by_mut(2).update(|x| x + 1)?;
         keys.sort_by(op!(|a, b| a < b))?;
         keys.histogram(10)?;

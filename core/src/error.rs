@@ -55,7 +55,9 @@ pub enum Error {
     InvalidOffset { position: usize, offset: i128, least: usize, most: usize },
 
     /// More was appended to a list than it has room for.
-    #[error("{needed} elements were pushed to a list with room for {capacity}; reserve more and run again")]
+    #[error(
+        "{needed} elements were pushed to a list with room for {capacity}; reserve more and run again"
+    )]
     CapacityExceeded { needed: usize, capacity: usize },
 
     /// A backend was asked for, but is not compiled in or does not answer.

@@ -28,6 +28,7 @@ pub use element::{Element, Scalar};
 pub use error::{Error, Result};
 pub use finding::*;
 pub use ir::Scope;
+pub use lang::operators::Comparable;
 pub use lang::{
     atomic::{Atomic, Stored},
     sequence::{Local, Shared, Vectors},
@@ -36,7 +37,6 @@ pub use lang::{
 };
 pub use launch::{Const, Dim3, Grid, IntoDim3, Launch, SliceArg, SliceMutArg};
 pub use number::{Float, Integer, Number};
-pub use lang::operators::Comparable;
 pub use operator::{Max, Min, Product, Sum};
 pub use slice::{DeviceSlice, DeviceSliceMut, resolve_range};
 pub use vec::DeviceVec;

@@ -12,7 +12,7 @@ use std::{
 };
 
 use warpsafe::{Result, prelude::*};
-use warpsafe_algorithms::{prelude::*};
+use warpsafe_algorithms::prelude::*;
 use warpsafe_simulator::Simulator;
 
 struct Counting;

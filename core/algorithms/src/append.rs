@@ -66,7 +66,9 @@ impl<T: Element, B: Backend> AppendVec<T, B> {
     /// [`Error::CapacityExceeded`], with the capacity that was needed, if some found no room.
     pub fn view(&self) -> Result<DeviceSlice<'_, T, B>> {
         match (self.pushed.get(0)?, self.capacity()) {
-            (needed, capacity) if needed > capacity => Err(Error::CapacityExceeded { needed, capacity }),
+            (needed, capacity) if needed > capacity => {
+                Err(Error::CapacityExceeded { needed, capacity })
+            }
             (len, _) => Ok(self.items.slice(..len)),
         }
     }

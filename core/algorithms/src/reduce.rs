@@ -17,7 +17,11 @@ pub trait Reduce: View {
         "assert_eq!(values.reduce(0, Max)?, 9);",
         "assert_eq!(values.reduce(1, |a, b| a ^ b)?, 15);"
     )]
-    fn reduce(self, init: Self::Item, op: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<Self::Item>) -> Result<Self::Item> {
+    fn reduce(
+        self,
+        init: Self::Item,
+        op: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<Self::Item>,
+    ) -> Result<Self::Item> {
         Ok(reduce(&self, Some(init), op)?.unwrap_or(init))
     }
 
@@ -115,7 +119,8 @@ pub trait Reduce: View {
     /// The index of the first element that `test` accepts.
     #[doc = example!("assert_eq!(device.counting(5, 10).position(op!(|x| x % 4 == 0))?, Some(3));")]
     fn position(self, test: impl Fn(Val<Self::Item>) -> Val<bool>) -> Result<Option<usize>> {
-        let matches = self.enumerate().map(op!(|(i, item)| if (test)(item) { i } else { usize::MAX }));
+        let matches =
+            self.enumerate().map(op!(|(i, item)| if (test)(item) { i } else { usize::MAX }));
         Ok(matches.min()?.filter(|&first| first != usize::MAX))
     }
 
@@ -131,7 +136,8 @@ pub trait Reduce: View {
     where
         Self::Item: Comparable,
     {
-        Ok(self.checked_len()? == other.checked_len()? && self.zip(other).all(op!(|(a, b)| a == b))?)
+        Ok(self.checked_len()? == other.checked_len()?
+            && self.zip(other).all(op!(|(a, b)| a == b))?)
     }
 
     /// Whether each element is `<=` the next.
@@ -161,7 +167,11 @@ pub trait Reduce: View {
         "let values = device.upload(&[0.1, 0.7, 0.9, 1.0])?;",
         "assert_eq!(values.histogram_even(2, 0.0..1.0)?.to_vec()?, [1, 2]);"
     )]
-    fn histogram_even(self, bins: usize, range: std::ops::Range<f64>) -> Result<DeviceVec<usize, Self::Backend>>
+    fn histogram_even(
+        self,
+        bins: usize,
+        range: std::ops::Range<f64>,
+    ) -> Result<DeviceVec<usize, Self::Backend>>
     where
         Self::Item: Number,
     {
@@ -172,7 +182,8 @@ pub trait Reduce: View {
         }
         let bin = op!(|item: Self::Item| match item.cast::<f64>() {
             // Rounding may carry a value just below the end into a bin that does not exist.
-            x if start <= x && x < end => (((x - start) * bins as f64 / width) as usize).min(bins.saturating_sub(1)),
+            x if start <= x && x < end =>
+                (((x - start) * bins as f64 / width) as usize).min(bins.saturating_sub(1)),
             _ => bins,
         });
         histogram(&self.map(bin), bins)

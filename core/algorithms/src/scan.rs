@@ -76,7 +76,8 @@ pub trait Scan: View {
         Self::Item: Number,
     {
         let item = checked_reader(&self)?;
-        let difference = op!(|(i, own): (usize, Self::Item)| if i == 0 { own } else { own - (item)(i - 1) });
+        let difference =
+            op!(|(i, own): (usize, Self::Item)| if i == 0 { own } else { own - (item)(i - 1) });
         (&self).enumerate().map(difference).to_device_vec()
     }
 
@@ -133,13 +134,19 @@ pub trait Scan: View {
         let (mut totals, count) = (self.device().scratch(keys.len())?, keys.len());
         let (out, starts_at) = (totals.slice_mut(..), checked_reader(&starts)?);
         // SAFETY: the index is checked, and the vector is this call's own.
-        let store = |run: Val<usize>, total| unsafe { out.traced_store(run.checked_index(count), total) };
+        let store =
+            |run: Val<usize>, total| unsafe { out.traced_store(run.checked_index(count), total) };
         let put = op!(|i: usize, (runs, total): (usize, W::Item)| {
             if i + 1 == len || (starts_at)(i + 1) {
                 (store)(runs - 1, total);
             }
         });
-        scan(&(&starts).map(op!(|starts| starts as usize)).zip(values), None, restarting(Sum, op), put)?;
+        scan(
+            &(&starts).map(op!(|starts| starts as usize)).zip(values),
+            None,
+            restarting(Sum, op),
+            put,
+        )?;
         Ok((keys, totals))
     }
 
@@ -160,9 +167,14 @@ pub trait Scan: View {
 impl<V: View> Scan for V {}
 
 /// Whether each element differs from the one before it.
-pub(crate) fn run_starts<V: View<Item: Comparable>>(keys: &V) -> Result<impl View<Item = bool, Backend = V::Backend>> {
+pub(crate) fn run_starts<V: View<Item: Comparable>>(
+    keys: &V,
+) -> Result<impl View<Item = bool, Backend = V::Backend>> {
     let key = checked_reader(keys)?;
-    Ok(keys.device().generate(keys.checked_len()?, op!(move |i| (i == 0) | ((key)(i) != (key)(i.saturating_sub(1))))))
+    Ok(keys.device().generate(
+        keys.checked_len()?,
+        op!(move |i| (i == 0) | ((key)(i) != (key)(i.saturating_sub(1)))),
+    ))
 }
 
 /// The operator of a scan that starts again at each element whose mark is not zero. `marks`
@@ -171,7 +183,10 @@ pub(crate) fn restarting<M: Integer, T: Element>(
     marks: impl Fn(Val<M>, Val<M>) -> Val<M>,
     op: impl Fn(Val<T>, Val<T>) -> Val<T>,
 ) -> impl Fn(Val<(M, T)>, Val<(M, T)>) -> Val<(M, T)> {
-    op!(move |a: (M, T), b: (M, T)| ((marks)(a.0, b.0), if b.0 == M::ZERO { (op)(a.1, b.1) } else { b.1 }))
+    op!(move |a: (M, T), b: (M, T)| (
+        (marks)(a.0, b.0),
+        if b.0 == M::ZERO { (op)(a.1, b.1) } else { b.1 }
+    ))
 }
 
 /// Scans each run of `values`, which begins where `starts` is true. With `init` it is exclusive.
@@ -187,7 +202,10 @@ pub(crate) fn scan_runs<V: View>(
     let store = unsafe { writer(&sink, "values", &starts)? };
     // An exclusive scan is the inclusive one of `init` and each run without its last element.
     let marked = |(i, starts): (Val<usize>, Val<bool>)| match init {
-        Some(init) => op!(|i: usize, starts: bool| (starts as u32, if starts { init } else { (value)(i - 1) }))(i, starts),
+        Some(init) => op!(|i: usize, starts: bool| (
+            starts as u32,
+            if starts { init } else { (value)(i - 1) }
+        ))(i, starts),
         None => op!(|i: usize, starts: bool| (starts as u32, (value)(i)))(i, starts),
     };
     let starts_at = checked_reader(&starts)?;

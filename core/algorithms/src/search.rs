@@ -29,7 +29,10 @@ pub trait Search: View {
         "let sorted = device.upload(&[1, 2, 2, 5])?;",
         "assert_eq!(sorted.lower_bound(device.counting(1, 3))?.to_vec()?, [0, 1, 3]);"
     )]
-    fn lower_bound(self, needles: impl View<Item = Self::Item, Backend = Self::Backend>) -> Result<DeviceVec<usize, Self::Backend>>
+    fn lower_bound(
+        self,
+        needles: impl View<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<DeviceVec<usize, Self::Backend>>
     where
         Self::Item: Comparable,
     {
@@ -41,7 +44,10 @@ pub trait Search: View {
         "let sorted = device.upload(&[1, 2, 2, 5])?;",
         "assert_eq!(sorted.upper_bound(device.counting(1, 3))?.to_vec()?, [1, 3, 3]);"
     )]
-    fn upper_bound(self, needles: impl View<Item = Self::Item, Backend = Self::Backend>) -> Result<DeviceVec<usize, Self::Backend>>
+    fn upper_bound(
+        self,
+        needles: impl View<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<DeviceVec<usize, Self::Backend>>
     where
         Self::Item: Comparable,
     {
@@ -50,7 +56,10 @@ pub trait Search: View {
 
     /// The elements of both views in order. Of equal ones, this view's come first.
     #[doc = example!("assert_eq!(device.upload(&[1, 4])?.merge(device.counting(2, 2))?.to_vec()?, [1, 2, 3, 4]);")]
-    fn merge(self, other: impl View<Item = Self::Item, Backend = Self::Backend>) -> Result<DeviceVec<Self::Item, Self::Backend>>
+    fn merge(
+        self,
+        other: impl View<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<DeviceVec<Self::Item, Self::Backend>>
     where
         Self::Item: Comparable,
     {
@@ -81,7 +90,10 @@ pub trait Search: View {
         "let (a, b) = (device.upload(&[1, 2, 2])?, device.upload(&[2, 3])?);",
         "assert_eq!(a.intersection(&b)?.to_vec()?, [2]);"
     )]
-    fn intersection(self, other: impl View<Item = Self::Item, Backend = Self::Backend>) -> Result<DeviceVec<Self::Item, Self::Backend>>
+    fn intersection(
+        self,
+        other: impl View<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<DeviceVec<Self::Item, Self::Backend>>
     where
         Self::Item: Comparable,
     {
@@ -93,7 +105,10 @@ pub trait Search: View {
         "let (a, b) = (device.upload(&[1, 2, 2])?, device.upload(&[2, 3])?);",
         "assert_eq!(a.difference(&b)?.to_vec()?, [1, 2]);"
     )]
-    fn difference(self, other: impl View<Item = Self::Item, Backend = Self::Backend>) -> Result<DeviceVec<Self::Item, Self::Backend>>
+    fn difference(
+        self,
+        other: impl View<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<DeviceVec<Self::Item, Self::Backend>>
     where
         Self::Item: Comparable,
     {
@@ -105,7 +120,10 @@ pub trait Search: View {
         "let (a, b) = (device.upload(&[1, 2, 2])?, device.upload(&[2, 3])?);",
         "assert_eq!(a.union(&b)?.to_vec()?, [1, 2, 2, 3]);"
     )]
-    fn union(self, other: impl View<Item = Self::Item, Backend = Self::Backend>) -> Result<DeviceVec<Self::Item, Self::Backend>>
+    fn union(
+        self,
+        other: impl View<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<DeviceVec<Self::Item, Self::Backend>>
     where
         Self::Item: Comparable,
     {
@@ -117,7 +135,10 @@ pub trait Search: View {
         "let (a, b) = (device.upload(&[1, 2, 2])?, device.upload(&[2, 3])?);",
         "assert_eq!(a.symmetric_difference(&b)?.to_vec()?, [1, 2, 3]);"
     )]
-    fn symmetric_difference(self, other: impl View<Item = Self::Item, Backend = Self::Backend>) -> Result<DeviceVec<Self::Item, Self::Backend>>
+    fn symmetric_difference(
+        self,
+        other: impl View<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<DeviceVec<Self::Item, Self::Backend>>
     where
         Self::Item: Comparable,
     {
@@ -129,7 +150,11 @@ impl<V: View> Search for V {}
 
 /// The first index in `start..end` that is not `before` the point, or `end`.
 #[device_fn]
-pub(crate) fn partition_point(mut start: usize, mut end: usize, before: impl Fn(usize) -> bool) -> usize {
+pub(crate) fn partition_point(
+    mut start: usize,
+    mut end: usize,
+    before: impl Fn(usize) -> bool,
+) -> usize {
     while start < end {
         let middle = start + (end - start) / 2;
         if before(middle) {
@@ -142,7 +167,10 @@ pub(crate) fn partition_point(mut start: usize, mut end: usize, before: impl Fn(
 }
 
 /// A closure that searches a sorted view for the place before its argument's equals, or `after`.
-fn bound<V: View<Item: Comparable>>(view: &V, after: bool) -> Result<impl Fn(Val<V::Item>) -> Val<usize>> {
+fn bound<V: View<Item: Comparable>>(
+    view: &V,
+    after: bool,
+) -> Result<impl Fn(Val<V::Item>) -> Val<usize>> {
     let (item, len) = (checked_reader(view)?, view.checked_len()?);
     Ok(op!(move |needle: V::Item| {
         partition_point(0, len, |i| match (item)(i) {

@@ -29,8 +29,12 @@ pub struct Segments<V, O> {
     validity: Option<Result<()>>,
 }
 
-pub(crate) fn chunks<V: View>(view: V, chunk: usize) -> Segments<V, impl View<Item = usize, Backend = V::Backend>> {
-    let (len, validity) = (view.checked_len().unwrap_or(0), at_least_one("a chunk's length", chunk).map(drop));
+pub(crate) fn chunks<V: View>(
+    view: V,
+    chunk: usize,
+) -> Segments<V, impl View<Item = usize, Backend = V::Backend>> {
+    let (len, validity) =
+        (view.checked_len().unwrap_or(0), at_least_one("a chunk's length", chunk).map(drop));
     let count = len.div_ceil(chunk.max(1)).saturating_add(1);
     let offsets = view.device().generate(count, move |i| i.saturating_mul(chunk).min(len));
     Segments { view, offsets, validity: Some(validity) }
@@ -43,7 +47,11 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
 
     /// For each segment, `init` and its elements combined in order.
     #[doc = example!("assert_eq!(device.counting(1, 5).chunks(2).reduce(3, Max)?.to_vec()?, [3, 4, 5]);")]
-    pub fn reduce(&self, init: V::Item, op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>) -> Result<VecOf<V>> {
+    pub fn reduce(
+        &self,
+        init: V::Item,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<VecOf<V>> {
         let (edges, len) = (self.edges()?, self.view.checked_len()?);
         // Only the last element of each segment is written.
         let mut totals = self.view.device().scratch(len)?;
@@ -77,13 +85,20 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
 
     /// An inclusive scan that starts again in each segment.
     #[doc = example!("assert_eq!(device.counting(1, 4).chunks(2).inclusive_scan(Sum)?.to_vec()?, [1, 3, 3, 7]);")]
-    pub fn inclusive_scan(&self, op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>) -> Result<VecOf<V>> {
+    pub fn inclusive_scan(
+        &self,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<VecOf<V>> {
         self.scan(None, op)
     }
 
     /// An exclusive scan that starts again from `init` in each segment.
     #[doc = example!("assert_eq!(device.counting(1, 4).chunks(2).exclusive_scan(0, Sum)?.to_vec()?, [0, 1, 0, 3]);")]
-    pub fn exclusive_scan(&self, init: V::Item, op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>) -> Result<VecOf<V>> {
+    pub fn exclusive_scan(
+        &self,
+        init: V::Item,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<VecOf<V>> {
         self.scan(Some(init), op)
     }
 
@@ -107,13 +122,18 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         V::Item: SortKey,
     {
         let (edges, mut keys) = (self.edges()?, (&self.view).to_device_vec()?);
-        let mut numbers = edges.slice(..keys.len()).map(|edge| edge.cast::<N>()).inclusive_scan(Sum)?;
+        let mut numbers =
+            edges.slice(..keys.len()).map(|edge| edge.cast::<N>()).inclusive_scan(Sum)?;
         keys.sort_by_key(&mut numbers)?;
         numbers.sort_by_key(&mut keys)?;
         Ok(keys)
     }
 
-    fn scan(&self, init: Option<V::Item>, op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>) -> Result<VecOf<V>> {
+    fn scan(
+        &self,
+        init: Option<V::Item>,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<VecOf<V>> {
         let edges = self.edges()?;
         scan_runs(edges.slice(..edges.len() - 1).map(op!(|edge| edge != 0)), &self.view, init, op)
     }
@@ -125,7 +145,8 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         let mut edges = self.view.device().zeros::<u8>(len.saturating_add(1))?;
         let (out, offset) = (edges.slice_mut(..), checked_reader(&self.offsets)?);
         // SAFETY: the index is checked, and the vector is this call's own.
-        let mark = |at: Val<usize>, one| unsafe { out.traced_store(at.checked_index(len + 1), one) };
+        let mark =
+            |at: Val<usize>, one| unsafe { out.traced_store(at.checked_index(len + 1), one) };
         // Of equal offsets only the first writes.
         let put = op!(|i: usize, own: O::Item| {
             if i == 0 || own != (offset)(i - 1) {
@@ -149,9 +170,14 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
             own < least || own > most
         });
         let Some(position) = (&offsets).enumerate().position(is_wrong)? else { return Ok(()) };
-        let [least, most] = allowed(position, count, get(&offsets, position.saturating_sub(1))?, len);
+        let [least, most] =
+            allowed(position, count, get(&offsets, position.saturating_sub(1))?, len);
         let found = get(&self.offsets, position)?;
-        let offset = if O::Item::IS_SIGNED { found.cast::<i64>().into() } else { found.cast::<u64>().into() };
+        let offset = if O::Item::IS_SIGNED {
+            found.cast::<i64>().into()
+        } else {
+            found.cast::<u64>().into()
+        };
         Err(Error::InvalidOffset { position, offset, least, most })
     }
 }

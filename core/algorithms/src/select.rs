@@ -14,7 +14,10 @@ use crate::{
 pub trait Select: View {
     /// A new vector of the elements that `keep` accepts.
     #[doc = example!("assert_eq!(device.upload(&[3, 1, 4])?.filter(op!(|x| x > 2))?.to_vec()?, [3, 4]);")]
-    fn filter(self, keep: impl Fn(Val<Self::Item>) -> Val<bool>) -> Result<DeviceVec<Self::Item, Self::Backend>> {
+    fn filter(
+        self,
+        keep: impl Fn(Val<Self::Item>) -> Val<bool>,
+    ) -> Result<DeviceVec<Self::Item, Self::Backend>> {
         flagged(self.map(op!(|item| ((keep)(item), item))))
     }
 
@@ -34,7 +37,10 @@ pub trait Select: View {
 
     /// A new vector without the elements that `unwanted` accepts.
     #[doc = example!("assert_eq!(device.upload(&[3, 1, 4])?.remove_if(op!(|x| x > 2))?.to_vec()?, [1]);")]
-    fn remove_if(self, unwanted: impl Fn(Val<Self::Item>) -> Val<bool>) -> Result<DeviceVec<Self::Item, Self::Backend>> {
+    fn remove_if(
+        self,
+        unwanted: impl Fn(Val<Self::Item>) -> Val<bool>,
+    ) -> Result<DeviceVec<Self::Item, Self::Backend>> {
         self.filter(|item| !unwanted(item))
     }
 
@@ -43,7 +49,10 @@ pub trait Select: View {
         "let flags = device.upload(&[true, false, true])?;",
         "assert_eq!(device.counting(1, 3).select(&flags)?.to_vec()?, [1, 3]);"
     )]
-    fn select(self, flags: impl View<Item = bool, Backend = Self::Backend>) -> Result<DeviceVec<Self::Item, Self::Backend>> {
+    fn select(
+        self,
+        flags: impl View<Item = bool, Backend = Self::Backend>,
+    ) -> Result<DeviceVec<Self::Item, Self::Backend>> {
         same_len(self.checked_len()?, "flags", flags.checked_len()?)?;
         flagged(flags.zip(self))
     }
@@ -62,13 +71,17 @@ pub trait Select: View {
         "let [even, odd] = device.counting(0, 5).partition(op!(|x| x % 2 == 0))?;",
         "assert_eq!((even.to_vec()?, odd.to_vec()?), (vec![0, 2, 4], vec![1, 3]));"
     )]
-    fn partition(self, test: impl Fn(Val<Self::Item>) -> Val<bool>) -> Result<[DeviceVec<Self::Item, Self::Backend>; 2]> {
+    fn partition(
+        self,
+        test: impl Fn(Val<Self::Item>) -> Val<bool>,
+    ) -> Result<[DeviceVec<Self::Item, Self::Backend>; 2]> {
         let len = self.checked_len()?;
         let (mut accepted, mut others) = (self.device().scratch(len)?, self.device().scratch(len)?);
         let count = {
             let (accepted, others) = (accepted.slice_mut(..), others.slice_mut(..));
             // SAFETY: a rank is below the view's length, and the vectors are this call's own.
-            let (keep, reject) = unsafe { (writer(&accepted, "self", &self)?, writer(&others, "self", &self)?) };
+            let (keep, reject) =
+                unsafe { (writer(&accepted, "self", &self)?, writer(&others, "self", &self)?) };
             select(&self.map(op!(|item| ((test)(item), item))), keep, reject)?
         };
         accepted.truncate(count);

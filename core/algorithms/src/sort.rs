@@ -61,7 +61,10 @@ pub trait Sort: ViewMut {
         "keys.sort_by_key_descending(&mut values)?;",
         "assert_eq!(values.to_vec()?, b\"acb\");"
     )]
-    fn sort_by_key_descending(&mut self, mut values: impl ViewMut<Backend = Self::Backend>) -> Result<()>
+    fn sort_by_key_descending(
+        &mut self,
+        mut values: impl ViewMut<Backend = Self::Backend>,
+    ) -> Result<()>
     where
         Self::Item: SortKey,
     {
@@ -77,7 +80,10 @@ pub trait Sort: ViewMut {
         "points.sort_by(op!(|a, b| a.1 > b.1))?;",
         "assert_eq!(points.to_vec()?, [(1, 9), (3, 9), (2, 3)]);"
     )]
-    fn sort_by(&mut self, less: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<bool>) -> Result<()> {
+    fn sort_by(
+        &mut self,
+        less: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<bool>,
+    ) -> Result<()> {
         let mut from = Reading(&self.sink()).to_device_vec()?;
         let (mut to, mut run) = (from.device().scratch(from.len())?, 1);
         while run < from.len() {
@@ -110,7 +116,10 @@ fn as_slice<V: ViewMut + ?Sized>(
     view.assign(&copy)
 }
 
-fn sort_keys<K: SortKey, B: Backend>(keys: DeviceSliceMut<'_, K, B>, descending: bool) -> Result<()> {
+fn sort_keys<K: SortKey, B: Backend>(
+    keys: DeviceSliceMut<'_, K, B>,
+    descending: bool,
+) -> Result<()> {
     let mut nothing = keys.home().scratch::<()>(keys.room()?)?;
     onesweep(keys, nothing.slice_mut(..), descending)
 }

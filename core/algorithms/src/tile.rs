@@ -79,14 +79,21 @@ impl Tiling {
         let mut values = t.local(self.rows * self.run);
         self.each_of_round(t, round, |i, place| {
             if tile.has(place) {
-values[i] = item(tile.start + place);
-}
+                values[i] = item(tile.start + place);
+            }
         });
         values
     }
 
     /// Hands this thread's elements of a round to `put`, each with its index.
-    pub(crate) fn store<T: Element>(self, t: Thread, tile: Tile, round: usize, values: &[T], put: impl Fn(usize, T)) {
+    pub(crate) fn store<T: Element>(
+        self,
+        t: Thread,
+        tile: Tile,
+        round: usize,
+        values: &[T],
+        put: impl Fn(usize, T),
+    ) {
         self.each_of_round(t, round, |i, place| {
             if tile.has(place) {
                 put(tile.start + place, values[i]);

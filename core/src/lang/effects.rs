@@ -29,9 +29,11 @@ impl Val<usize> {
 impl<T: Element, B: Backend> DeviceSliceMut<'_, T, B> {
     fn capture<S: Stored>(&self) -> Val<Slice<S>> {
         let span = self.slice(..).to_span();
-        Val::traced(|tracer| match span.and_then(|span| tracer.bindings.push_span("output", span, true)) {
-            Ok((buffer, len)) => tracer.buffer(buffer, len, S::STORED),
-            Err(error) => tracer.abort(error),
+        Val::traced(|tracer| {
+            match span.and_then(|span| tracer.bindings.push_span("output", span, true)) {
+                Ok((buffer, len)) => tracer.buffer(buffer, len, S::STORED),
+                Err(error) => tracer.abort(error),
+            }
         })
     }
 
@@ -57,6 +59,7 @@ impl<T: Element, B: Backend> DeviceSliceMut<'_, T, B> {
     where
         T: Number,
     {
-        super::sequence::index(self.capture::<Atomic<T>>(), lit(0)).fetch_add(value, Ordering::Relaxed.lift())
+        super::sequence::index(self.capture::<Atomic<T>>(), lit(0))
+            .fetch_add(value, Ordering::Relaxed.lift())
     }
 }

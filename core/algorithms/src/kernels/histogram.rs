@@ -8,12 +8,20 @@ use crate::{View, tile::Tiling, tuning, view::reader};
 const SHARED_BINS: usize = 4096;
 
 /// Elements that name no bin are not counted.
-pub(crate) fn histogram<V: View<Item = usize>>(view: &V, bins: usize) -> Result<DeviceVec<usize, V::Backend>> {
+pub(crate) fn histogram<V: View<Item = usize>>(
+    view: &V,
+    bins: usize,
+) -> Result<DeviceVec<usize, V::Backend>> {
     let (device, len) = (view.device(), view.checked_len()?);
-    let (tiling, mut counts) = (tuning::HISTOGRAM.tiling(device, size_of::<u32>()), device.zeros(bins)?);
+    let (tiling, mut counts) =
+        (tuning::HISTOGRAM.tiling(device, size_of::<u32>()), device.zeros(bins)?);
     // SAFETY: the kernel reads only elements below `len`.
     let bin = unsafe { reader(view) };
-    tiling.launch(count_bins(bin, len, &mut counts, Const(bins <= SHARED_BINS), Const(tiling)), device, len)?;
+    tiling.launch(
+        count_bins(bin, len, &mut counts, Const(bins <= SHARED_BINS), Const(tiling)),
+        device,
+        len,
+    )?;
     Ok(counts)
 }
 
@@ -26,7 +34,10 @@ fn count_bins(
     Const(few): Const<bool>,
     Const(tiling): Const<Tiling>,
 ) {
-    let (mut own, tile) = (t.shared_slice::<u32>(if few { SHARED_BINS } else { 1 }), tiling.tile(t.block_index(), len));
+    let (mut own, tile) = (
+        t.shared_slice::<u32>(if few { SHARED_BINS } else { 1 }),
+        tiling.tile(t.block_index(), len),
+    );
     let bins = || (t.index()..counts.len()).step_by(t.block_size());
     if few {
         for bin in bins() {

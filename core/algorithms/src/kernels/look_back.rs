@@ -18,7 +18,10 @@ const RUNNING: u64 = 2;
 const BACK_OFF_NANOSECONDS: u32 = 100;
 
 /// What the tiles of one launch share: the ticket, and then the words of each.
-pub(super) fn board<T: Element, B: Backend>(device: &Device<B>, tiles: usize) -> Result<DeviceVec<u64, B>> {
+pub(super) fn board<T: Element, B: Backend>(
+    device: &Device<B>,
+    tiles: usize,
+) -> Result<DeviceVec<u64, B>> {
     device.zeros(1 + tiles * words::<T>())
 }
 

@@ -28,15 +28,30 @@ impl Pairs {
     /// The number of the pair at a place, where it starts, where its second run does, and its end.
     fn around(self, place: usize) -> [usize; 4] {
         let start = place - place % self.both;
-        [place / self.both, start, (start + self.first).min(self.len), (start + self.both).min(self.len)]
+        [
+            place / self.both,
+            start,
+            (start + self.first).min(self.len),
+            (start + self.both).min(self.len),
+        ]
     }
 
     /// How many elements of all first runs come before a cut.
-    fn firsts_before<T: Element>(self, cut: usize, from: &[T], less: impl Fn(T, T) -> bool) -> usize {
+    fn firsts_before<T: Element>(
+        self,
+        cut: usize,
+        from: &[T],
+        less: impl Fn(T, T) -> bool,
+    ) -> usize {
         let [pair, start, middle, end] = self.around(cut);
         let taken = cut - start;
         let goes_first = |firsts| !less(from[middle + (taken - 1 - firsts)], from[start + firsts]);
-        pair * self.first + partition_point(taken.saturating_sub(end - middle), taken.min(middle - start), goes_first)
+        pair * self.first
+            + partition_point(
+                taken.saturating_sub(end - middle),
+                taken.min(middle - start),
+                goes_first,
+            )
     }
 }
 
@@ -55,12 +70,15 @@ pub(crate) fn merge_pairs<T: Element, B: Backend>(
     let pairs = Pairs { len, first, both, piece: (1 << tiling.items().ilog2()).min(both) };
     let pieces = len.div_ceil(pairs.piece);
     let cuts = device.counting(0, pieces + 1).map(op!(|piece| pairs.cut(piece)));
-    let mut taken = (&cuts).map(op!(|cut| pairs.firsts_before(cut, from, |a, b| (less)(a, b)))).to_device_vec()?;
+    let mut taken = (&cuts)
+        .map(op!(|cut| pairs.firsts_before(cut, from, |a, b| (less)(a, b))))
+        .to_device_vec()?;
     // A comparator that lies can make a cut go backwards in a run. Running maxima, of what is taken
     // from the first runs and then of the rest, undo that, so each element is still moved once.
     taken.inclusive_scan_in_place(Max)?;
     let seconds = cuts.zip(&taken).map(op!(|(cut, firsts)| cut - firsts)).inclusive_scan(Max)?;
-    merge_pieces(from, to, pairs, &seconds, less).launch(device, Grid::covering(pieces, tiling.threads))
+    merge_pieces(from, to, pairs, &seconds, less)
+        .launch(device, Grid::covering(pieces, tiling.threads))
 }
 
 /// `seconds` says how many elements of all second runs come before each cut.

@@ -63,9 +63,9 @@ fn reduce_tiles<T: Element, const INITS: usize>(
         let total = block::reduce_warps(t, of_warp, present, &op);
         if t.index() == 0 {
             totals[t.block_index()] = match init.as_slice() {
-[init] if t.grid_size() == 1 => op(*init, total),
-_ => total,
-};
+                [init] if t.grid_size() == 1 => op(*init, total),
+                _ => total,
+            };
         }
     });
 }

@@ -3,7 +3,13 @@
 use warpsafe::{Result, prelude::*};
 
 use super::look_back;
-use crate::{View, tile::{Tile, Tiling, take_ticket}, tuning, view::reader, warp};
+use crate::{
+    View,
+    tile::{Tile, Tiling, take_ticket},
+    tuning,
+    view::reader,
+    warp,
+};
 
 /// Calls `put` once with each index below the view's length, and the scan there. With `init` the
 /// scan is exclusive, and starts from it. A thread reads an element before it puts it.

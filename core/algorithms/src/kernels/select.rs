@@ -24,10 +24,15 @@ pub(crate) fn select<T: Element, V: View<Item = (bool, T)>>(
         return Ok(0);
     }
     let tiling = tuning::SELECT.tiling(device, size_of::<T>());
-    let (mut board, mut count) = (look_back::board::<usize, _>(device, tiling.tiles(len))?, device.scratch(1)?);
+    let (mut board, mut count) =
+        (look_back::board::<usize, _>(device, tiling.tiles(len))?, device.scratch(1)?);
     // SAFETY: the kernel reads only elements below `len`.
     let item = unsafe { reader(view) };
-    tiling.launch(select_tiles(item, len, keep, reject, &mut count, &mut board, Const(tiling)), device, len)?;
+    tiling.launch(
+        select_tiles(item, len, keep, reject, &mut count, &mut board, Const(tiling)),
+        device,
+        len,
+    )?;
     count.get(0)
 }
 

@@ -6,7 +6,10 @@ use crate::{View, tile::Tiling, tuning, view::reader};
 
 /// Calls `put` once with each index below the view's length and the element there, which the same
 /// thread has read.
-pub(crate) fn transfer<V: View>(view: &V, put: impl Fn(Val<usize>, Val<V::Item>) -> Val<()>) -> Result<()> {
+pub(crate) fn transfer<V: View>(
+    view: &V,
+    put: impl Fn(Val<usize>, Val<V::Item>) -> Val<()>,
+) -> Result<()> {
     let (device, len) = (view.device(), view.checked_len()?);
     let tiling = tuning::TRANSFER.tiling(device, size_of::<V::Item>());
     // SAFETY: the kernel reads only elements below `len`.

@@ -44,13 +44,21 @@ pub trait Generate<B: Backend>: sealed::Sealed {
 
     /// `len` times the same value.
     #[doc = example!("assert_eq!(device.constant(0.5, 4).sum()?, 2.0);")]
-    fn constant<T: Element>(&self, value: T, len: usize) -> impl View<Item = T, Backend = B> + use<Self, T, B> {
+    fn constant<T: Element>(
+        &self,
+        value: T,
+        len: usize,
+    ) -> impl View<Item = T, Backend = B> + use<Self, T, B> {
         self.generate(len, move |_| IntoVal::<T>::into_val(value))
     }
 
     /// `f` of each index below `len`.
     #[doc = example!("assert_eq!(device.generate(4, |i| i * i).to_vec()?, [0, 1, 4, 9]);")]
-    fn generate<T: Element, F: Fn(Val<usize>) -> Val<T>>(&self, len: usize, f: F) -> super::Map<Counting<usize, B>, F> {
+    fn generate<T: Element, F: Fn(Val<usize>) -> Val<T>>(
+        &self,
+        len: usize,
+        f: F,
+    ) -> super::Map<Counting<usize, B>, F> {
         self.counting(0, len).map(f)
     }
 
@@ -60,7 +68,11 @@ pub trait Generate<B: Backend>: sealed::Sealed {
         "let mean = device.random::<f64>(7, 10_000).sum()? / 10_000.0;",
         "assert!((mean - 0.5).abs() < 0.01);"
     )]
-    fn random<T: Number>(&self, seed: u64, len: usize) -> impl View<Item = T, Backend = B> + use<Self, T, B> {
+    fn random<T: Number>(
+        &self,
+        seed: u64,
+        len: usize,
+    ) -> impl View<Item = T, Backend = B> + use<Self, T, B> {
         // Mixed, so that neighbouring seeds do not give shifted copies of one sequence.
         let start = mix(seed);
         self.generate(len, op!(move |index| uniform::<T>(start, index)))

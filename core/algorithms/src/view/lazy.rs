@@ -213,7 +213,9 @@ impl<V, I: View<Item: Integer>> Gather<V, I> {
     /// On the device, `index` is below the number of indices.
     unsafe fn inner(&self, index: Val<usize>, len: Result<usize>) -> Val<usize> {
         // SAFETY: the caller promises it.
-        unsafe { self.indices.item(index, Private(())) }.cast::<usize>().checked_index(len.unwrap_or(0))
+        unsafe { self.indices.item(index, Private(())) }
+            .cast::<usize>()
+            .checked_index(len.unwrap_or(0))
     }
 }
 
@@ -248,7 +250,8 @@ impl<V: Sink, I: View<Item: Integer, Backend = V::Backend>> Sink for Gather<V, I
     }
 
     fn validate(&self) -> Result<()> {
-        let (len, indices) = (self.view.room()?, (&self.indices).map(|index| index.cast::<usize>()));
+        let (len, indices) =
+            (self.view.room()?, (&self.indices).map(|index| index.cast::<usize>()));
         match (&indices).position(op!(|index| index >= len))? {
             Some(position) => Err(Error::IndexOutOfBounds { index: get(&indices, position)?, len }),
             None => self.view.validate(),

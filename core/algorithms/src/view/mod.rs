@@ -111,7 +111,10 @@ pub trait View: Sized {
         "let (values, indices) = (device.upload(&[10, 20, 30])?, device.upload(&[2u32, 0, 2])?);",
         "assert_eq!(values.gather(&indices).to_vec()?, [30, 10, 30]);"
     )]
-    fn gather<I: View<Item: Integer, Backend = Self::Backend>>(self, indices: I) -> Gather<Self, I> {
+    fn gather<I: View<Item: Integer, Backend = Self::Backend>>(
+        self,
+        indices: I,
+    ) -> Gather<Self, I> {
         Gather::new(self, indices)
     }
 
@@ -135,7 +138,10 @@ pub trait View: Sized {
 
     /// Segments of `len` elements each, of which the last may be shorter.
     #[doc = example!("assert_eq!(device.counting(1, 5).chunks(2).sum()?.to_vec()?, [3, 7, 5]);")]
-    fn chunks(self, len: usize) -> Segments<Self, impl View<Item = usize, Backend = Self::Backend>> {
+    fn chunks(
+        self,
+        len: usize,
+    ) -> Segments<Self, impl View<Item = usize, Backend = Self::Backend>> {
         crate::segments::chunks(self, len)
     }
 
@@ -144,7 +150,10 @@ pub trait View: Sized {
         "let offsets = device.upload(&[0u32, 2, 2, 5])?;",
         "assert_eq!(device.counting(1, 5).segments(&offsets).sum()?.to_vec()?, [3, 0, 12]);"
     )]
-    fn segments<O: View<Item: Integer, Backend = Self::Backend>>(self, offsets: O) -> Segments<Self, O> {
+    fn segments<O: View<Item: Integer, Backend = Self::Backend>>(
+        self,
+        offsets: O,
+    ) -> Segments<Self, O> {
         Segments::new(self, offsets)
     }
 
@@ -187,7 +196,9 @@ pub(crate) unsafe fn reader<V: View>(view: &V) -> impl Fn(Val<usize>) -> Val<V::
 }
 
 /// A view as a kernel's closure that checks its index.
-pub(crate) fn checked_reader<V: View>(view: &V) -> Result<impl Fn(Val<usize>) -> Val<V::Item> + Copy> {
+pub(crate) fn checked_reader<V: View>(
+    view: &V,
+) -> Result<impl Fn(Val<usize>) -> Val<V::Item> + Copy> {
     // SAFETY: the index is checked below.
     let (len, item) = (view.checked_len()?, unsafe { reader(view) });
     Ok(move |index: Val<usize>| item(index.checked_index(len)))

@@ -10,11 +10,14 @@ pub(super) fn gather_ranges<V: View>(
     starts: impl View<Item: Integer, Backend = V::Backend>,
     lengths: impl View<Item: Integer, Backend = V::Backend>,
 ) -> Result<VecOf<V>> {
-    let (len, count) = (view.checked_len()?, same_len(starts.checked_len()?, "lengths", lengths.checked_len()?)?);
+    let (len, count) =
+        (view.checked_len()?, same_len(starts.checked_len()?, "lengths", lengths.checked_len()?)?);
     let starts = starts.map(|start| start.cast::<usize>()).to_device_vec()?;
     let lengths = lengths.map(|length| length.cast::<usize>());
     let ranges = starts.zip(&lengths);
-    if let Some(bad) = (&ranges).position(op!(|(start, length)| start > len || length > len - start))? {
+    if let Some(bad) =
+        (&ranges).position(op!(|(start, length)| start > len || length > len - start))?
+    {
         let (start, length) = get(&ranges, bad)?;
         return Err(Error::RangeOutOfBounds { start, end: start.saturating_add(length), len });
     }

@@ -75,7 +75,10 @@ pub trait ViewMut: sealed::Sealed {
         "values.slice_mut(1..).step_by_mut(2).fill(9)?;",
         "assert_eq!(values.to_vec()?, [0, 9, 0, 9, 0]);"
     )]
-    fn step_by_mut(&mut self, step: usize) -> impl ViewMut<Item = Self::Item, Backend = Self::Backend> {
+    fn step_by_mut(
+        &mut self,
+        step: usize,
+    ) -> impl ViewMut<Item = Self::Item, Backend = Self::Backend> {
         let sink = self.sink();
         Writable(Strided::step_by(sink.room(), sink, step))
     }
@@ -125,7 +128,10 @@ pub trait ViewMut: sealed::Sealed {
         "values.slice_mut(1..).assign(device.counting(10, 3))?;",
         "assert_eq!(values.to_vec()?, [0, 10, 11, 12]);"
     )]
-    fn assign(&mut self, source: impl View<Item = Self::Item, Backend = Self::Backend>) -> Result<()> {
+    fn assign(
+        &mut self,
+        source: impl View<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<()> {
         let sink = self.sink();
         // SAFETY: the kernel puts only indices below the source's length.
         transfer(&source, unsafe { writer(&sink, "source", &source)? })
@@ -216,7 +222,10 @@ pub trait ViewMut: sealed::Sealed {
         "values.inclusive_scan_in_place(Sum)?;",
         "assert_eq!(values.to_vec()?, [3, 4, 8]);"
     )]
-    fn inclusive_scan_in_place(&mut self, op: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<Self::Item>) -> Result<()> {
+    fn inclusive_scan_in_place(
+        &mut self,
+        op: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<Self::Item>,
+    ) -> Result<()> {
         scan_in_place(&self.sink(), None, op)
     }
 
@@ -240,7 +249,11 @@ fn extent<V: ViewMut + ?Sized>(view: &mut V) -> Result<(Device<V::Backend>, usiz
     Ok((sink.home().clone(), sink.room()?))
 }
 
-fn scan_in_place<S: Sink>(sink: &S, init: Option<S::Item>, op: impl Fn(Val<S::Item>, Val<S::Item>) -> Val<S::Item>) -> Result<()> {
+fn scan_in_place<S: Sink>(
+    sink: &S,
+    init: Option<S::Item>,
+    op: impl Fn(Val<S::Item>, Val<S::Item>) -> Val<S::Item>,
+) -> Result<()> {
     // SAFETY: the kernel puts only indices below the view's length.
     scan(&Reading(sink), init, op, unsafe { writer(sink, "self", &Reading(sink))? })
 }

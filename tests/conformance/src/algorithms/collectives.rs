@@ -1,7 +1,7 @@
 //! The collectives of a warp and of a block, in blocks of every kind of size.
 
 use warpsafe::{Result, prelude::*};
-use warpsafe_algorithms::{prelude::*};
+use warpsafe_algorithms::prelude::*;
 
 use super::{
     assert_same,

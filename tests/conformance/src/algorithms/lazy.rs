@@ -25,11 +25,20 @@ fn views_compose<B: Backend>(device: &Subject<B>) -> Result<()> {
         let view = values.gather(&indices).rev().enumerate().slice(from..).step_by(3);
         let view = view.map(op!(|(i, x)| (x, i as u8)));
         assert_eq!(device.usage().allocations, allocations);
-        let expected = order.iter().map(|&i| host[i as usize]).rev().enumerate().skip(from).step_by(3);
-        assert_same(&view.to_vec()?, &Vec::from_iter(expected.map(|(i, x)| (x, i as u8))), "the view");
+        let expected =
+            order.iter().map(|&i| host[i as usize]).rev().enumerate().skip(from).step_by(3);
+        assert_same(
+            &view.to_vec()?,
+            &Vec::from_iter(expected.map(|(i, x)| (x, i as u8))),
+            "the view",
+        );
 
         let made = device.counting(250u8, len).zip(device.constant((1.5, true), len)).to_vec()?;
-        assert_same(&made, &Vec::from_iter((0..len).map(|i| ((250 + i) as u8, (1.5, true)))), "made");
+        assert_same(
+            &made,
+            &Vec::from_iter((0..len).map(|i| ((250 + i) as u8, (1.5, true)))),
+            "made",
+        );
     }
     assert_eq!(device.counting(0, 5).step_by(usize::MAX).to_vec()?, [0]);
     assert_eq!(device.counting(0usize, usize::MAX).rev().slice(..1).to_vec()?, [usize::MAX - 1]);
@@ -38,7 +47,11 @@ fn views_compose<B: Backend>(device: &Subject<B>) -> Result<()> {
 
 fn random_numbers_are_the_same_everywhere<B: Backend>(device: &Subject<B>) -> Result<()> {
     // Seed 0 is SplitMix64's own sequence.
-    assert_same(&device.random::<u64>(0, 1000).to_vec()?, &Vec::from_iter((0..1000).map(random)), "seed 0");
+    assert_same(
+        &device.random::<u64>(0, 1000).to_vec()?,
+        &Vec::from_iter((0..1000).map(random)),
+        "seed 0",
+    );
     let expected = Vec::from_iter((0..1000).map(|i| (random(i) >> 40) as f32 / 16_777_216.0));
     assert_same(&device.random::<f32>(0, 1000).to_vec()?, &expected, "floats");
     let [a, b] = [1, 2].map(|seed| device.random::<u64>(seed, 1000).to_vec().unwrap());
@@ -63,14 +76,20 @@ fn views_are_written<B: Backend>(device: &Subject<B>) -> Result<()> {
         values.slice_mut(part.clone()).reverse()?;
         host[part].reverse();
         values.zip_mut(&mut other).update(op!(|(a, b)| (a + b as u32, a as u8)))?;
-        host.iter_mut().zip(&mut other_host).for_each(|(a, b)| (*a, *b) = (*a + *b as u32, *a as u8));
+        host.iter_mut()
+            .zip(&mut other_host)
+            .for_each(|(a, b)| (*a, *b) = (*a + *b as u32, *a as u8));
         assert_same(&values.to_vec()?, &host, "the values");
         assert_same(&other.to_vec()?, &other_host, "the others");
 
         let mut scattered = device.zeros::<u32>(len)?;
         scattered.scatter(&device.upload(&order)?, &values)?;
         let found = scattered.to_vec()?;
-        assert_same(&Vec::from_iter(order.iter().map(|&i| found[i as usize])), &host, "the scatter");
+        assert_same(
+            &Vec::from_iter(order.iter().map(|&i| found[i as usize])),
+            &host,
+            "the scatter",
+        );
 
         values.rev_mut().step_by_mut(2).sort()?;
         let mut picked = Vec::from_iter(host.iter().rev().step_by(2).copied());
@@ -84,9 +103,13 @@ fn views_are_written<B: Backend>(device: &Subject<B>) -> Result<()> {
 fn ranges_are_copied<B: Backend>(device: &Subject<B>) -> Result<()> {
     let (host, values) = tabulate(device, 5000, random)?;
     for count in [0, 1, 300] {
-        let (lengths, lengths_there) = tabulate(device, count, |i| [0, 1, 3000, 0, 17][i * i % 5] as u16)?;
+        let (lengths, lengths_there) =
+            tabulate(device, count, |i| [0, 1, 3000, 0, 17][i * i % 5] as u16)?;
         let (starts, starts_there) = tabulate(device, count, |i| random(i) as i32 & 1023)?;
-        let ranges = starts.iter().zip(lengths).flat_map(|(&start, len)| &host[start as usize..][..len as usize]);
+        let ranges = starts
+            .iter()
+            .zip(lengths)
+            .flat_map(|(&start, len)| &host[start as usize..][..len as usize]);
         let found = values.gather_ranges(&starts_there, &lengths_there)?.to_vec()?;
         assert_same(&found, &Vec::from_iter(ranges.copied()), "the ranges");
     }
@@ -112,7 +135,10 @@ fn bad_views_are_refused_and_change_nothing<B: Backend>(device: &Subject<B>) -> 
     assert!(matches!(values.assign(&foreign), Err(Error::DeviceMismatch { .. })));
 
     let error = values.gather(indices.slice(2..)).sum().unwrap_err();
-    assert!(matches!(error.findings()[0].fault, Some(Fault::IndexOutOfBounds { index: 10, len: 10 })), "{error}");
+    assert!(
+        matches!(error.findings()[0].fault, Some(Fault::IndexOutOfBounds { index: 10, len: 10 })),
+        "{error}"
+    );
     assert_eq!(device.synchronize().is_ok(), device.is_simulated());
     assert_eq!(values.to_vec()?, host);
     Ok(())
@@ -130,12 +156,15 @@ fn push_multiples(t: Thread, step: usize, push: impl Fn((u32, bool))) {
 fn pushes_are_kept_or_counted<B: Backend>(device: &Subject<B>) -> Result<()> {
     let mut expected = Vec::new();
     for thread in 1..1000u32 {
-        let powers = (1..7).map(|power| 3u32.pow(power)).filter(|&power| thread.is_multiple_of(power));
+        let powers =
+            (1..7).map(|power| 3u32.pow(power)).filter(|&power| thread.is_multiple_of(power));
         expected.extend(powers.map(|power| (thread, thread == power)));
     }
     let (mut list, grid) = (AppendVec::with_capacity(device, 100)?, Grid::new(10, 100));
     push_multiples(3, list.pusher()).launch(device, grid)?;
-    let Err(Error::CapacityExceeded { needed, capacity: 100 }) = list.view() else { panic!("no overflow") };
+    let Err(Error::CapacityExceeded { needed, capacity: 100 }) = list.view() else {
+        panic!("no overflow")
+    };
     assert_eq!(needed, expected.len());
 
     list.clear()?;

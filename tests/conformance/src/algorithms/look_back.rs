@@ -3,7 +3,7 @@
 //! It keeps the output of the first schedule only, so the scan's operator does its own checking.
 
 use warpsafe::{Result, prelude::*};
-use warpsafe_algorithms::{prelude::*};
+use warpsafe_algorithms::prelude::*;
 
 use super::{
     failures::{assert_fault, is_gap},

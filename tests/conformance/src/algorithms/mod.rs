@@ -19,7 +19,20 @@ use std::fmt::Debug;
 #[macro_export]
 macro_rules! algorithm_tests {
     ($subject:expr) => {
-        $crate::group!(algorithms, $subject, collectives, failures, folds, lazy, look_back, orders, queries, runs, sorts, views);
+        $crate::group!(
+            algorithms,
+            $subject,
+            collectives,
+            failures,
+            folds,
+            lazy,
+            look_back,
+            orders,
+            queries,
+            runs,
+            sorts,
+            views
+        );
     };
 }
 

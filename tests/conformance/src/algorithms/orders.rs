@@ -10,7 +10,8 @@ use super::{
 use crate::Subject;
 
 fn sorted(len: usize, seed: usize) -> Vec<i16> {
-    let mut values = Vec::from_iter((0..len).map(|i| (random(i + seed) % (len as u64 / 3 + 2)) as i16));
+    let mut values =
+        Vec::from_iter((0..len).map(|i| (random(i + seed) % (len as u64 / 3 + 2)) as i16));
     values.sort();
     values
 }
@@ -33,7 +34,9 @@ fn merge_sort_is_stable<B: Backend>(device: &Subject<B>) -> Result<()> {
 }
 
 fn a_comparator_that_lies_loses_nothing<B: Backend>(device: &Subject<B>) -> Result<()> {
-    for (len, mask) in short_lengths(device).into_iter().flat_map(|len| [(len, 0u32), (len, 1 << 20)]) {
+    for (len, mask) in
+        short_lengths(device).into_iter().flat_map(|len| [(len, 0u32), (len, 1 << 20)])
+    {
         let mut values = device.counting(0u32, len).to_device_vec()?;
         values.sort_by(op!(|a, b| (a * 0x9e37_79b9 + b * 0x85eb_ca6b) & mask == 0))?;
         let mut found = values.to_vec()?;
@@ -56,13 +59,17 @@ fn merges_searches_and_sets<B: Backend>(device: &Subject<B>) -> Result<()> {
     for (left, right) in [(0, 0), (0, 5), (5, 0), (1, 1), (40, 1000), (longest, longest / 3)] {
         let (a, b) = (sorted(left, 0), sorted(right, left));
         let (first, second) = (device.upload(&a)?, device.upload(&b)?);
-        let bounds = |after| Vec::from_iter(b.iter().map(|x| a.partition_point(|y| y < x || (after && y == x))));
+        let bounds = |after| {
+            Vec::from_iter(b.iter().map(|x| a.partition_point(|y| y < x || (after && y == x))))
+        };
         assert_same(&first.lower_bound(&second)?.to_vec()?, &bounds(false), "the lower bounds");
         assert_same(&first.upper_bound(&second)?.to_vec()?, &bounds(true), "the upper bounds");
 
-        let mut tagged = Vec::from_iter(a.iter().map(|&x| (x, true)).chain(b.iter().map(|&x| (x, false))));
+        let mut tagged =
+            Vec::from_iter(a.iter().map(|&x| (x, true)).chain(b.iter().map(|&x| (x, false))));
         tagged.sort_by_key(|pair| pair.0);
-        let [mine, theirs] = [(&first, true), (&second, false)].map(|(it, tag)| it.zip(device.constant(tag, it.len())));
+        let [mine, theirs] = [(&first, true), (&second, false)]
+            .map(|(it, tag)| it.zip(device.constant(tag, it.len())));
         assert_same(&mine.merge_by(theirs, op!(|a, b| a.0 < b.0))?.to_vec()?, &tagged, "the merge");
 
         let set = |copies: fn(usize, usize) -> usize| {
@@ -73,8 +80,16 @@ fn merges_searches_and_sets<B: Backend>(device: &Subject<B>) -> Result<()> {
         };
         assert_same(&first.union(&second)?.to_vec()?, &set(usize::max), "the union");
         assert_same(&first.intersection(&second)?.to_vec()?, &set(usize::min), "the intersection");
-        assert_same(&first.difference(&second)?.to_vec()?, &set(usize::saturating_sub), "the difference");
-        assert_same(&first.symmetric_difference(&second)?.to_vec()?, &set(usize::abs_diff), "the symmetric difference");
+        assert_same(
+            &first.difference(&second)?.to_vec()?,
+            &set(usize::saturating_sub),
+            "the difference",
+        );
+        assert_same(
+            &first.symmetric_difference(&second)?.to_vec()?,
+            &set(usize::abs_diff),
+            "the symmetric difference",
+        );
     }
     // Unsorted input gives some result, and no fault.
     let (_, unsorted) = tabulate(device, 3000, |i| random(i) as i16)?;

@@ -18,13 +18,22 @@ fn questions<B: Backend>(device: &Subject<B>) -> Result<()> {
         assert_eq!((values.min()?, values.max()?), (min, max));
         assert_eq!((values.argmin()?, values.argmax()?), (first(min), first(max)));
         assert_eq!(values.sum_as::<i64>()?, host.iter().map(|&x| x as i64).sum());
-        assert_eq!(values.map(|x| x | 1).product()?, host.iter().fold(1i8, |a, x| a.wrapping_mul(x | 1)));
-        let dot = host.iter().zip(host.iter().rev()).fold(0i8, |sum, (a, b)| sum.wrapping_add(a.wrapping_mul(*b)));
+        assert_eq!(
+            values.map(|x| x | 1).product()?,
+            host.iter().fold(1i8, |a, x| a.wrapping_mul(x | 1))
+        );
+        let dot = host
+            .iter()
+            .zip(host.iter().rev())
+            .fold(0i8, |sum, (a, b)| sum.wrapping_add(a.wrapping_mul(*b)));
         assert_eq!(values.dot(values.rev())?, dot);
         for limit in [-101, -100, -50, 0] {
             let (test, there) = (|x: &i8| *x <= limit, op!(|x| x <= limit));
             assert_eq!(values.count(there)?, host.iter().copied().filter(test).count());
-            assert_eq!((values.any(there)?, values.all(there)?), (host.iter().any(test), host.iter().all(test)));
+            assert_eq!(
+                (values.any(there)?, values.all(there)?),
+                (host.iter().any(test), host.iter().all(test))
+            );
             assert_eq!(values.position(there)?, host.iter().position(test));
             assert_eq!(values.find(there)?, host.iter().copied().find(test));
         }
@@ -51,7 +60,9 @@ fn extremes_of_floats<B: Backend>(device: &Subject<B>) -> Result<()> {
 }
 
 fn histograms<B: Backend>(device: &Subject<B>) -> Result<()> {
-    for (len, bins) in lengths(device).into_iter().flat_map(|len| [(len, 1), (len, 4096), (len, 4097)]) {
+    for (len, bins) in
+        lengths(device).into_iter().flat_map(|len| [(len, 1), (len, 4096), (len, 4097)])
+    {
         let (host, values) = tabulate(device, len, |i| (random(i / 3) % bins as u64) as i16)?;
         let mut expected = vec![0; bins];
         host.iter().for_each(|&bin| expected[bin as usize] += 1);
@@ -94,7 +105,11 @@ fn selections<B: Backend>(device: &Subject<B>) -> Result<()> {
             assert_same(&out.rev().to_vec()?, &expected, "the view that was filtered into");
         }
         let thirds = values.select(device.generate(len, op!(|i| i % 3 == 1)))?;
-        assert_same(&thirds.to_vec()?, &Vec::from_iter(host.iter().copied().skip(1).step_by(3)), "thirds");
+        assert_same(
+            &thirds.to_vec()?,
+            &Vec::from_iter(host.iter().copied().skip(1).step_by(3)),
+            "thirds",
+        );
         let mut unique = host;
         unique.dedup();
         assert_same(&values.unique()?.to_vec()?, &unique, "the unique ones");

@@ -39,7 +39,8 @@ fn offsets(len: usize) -> Vec<usize> {
 
 /// What an inclusive and an exclusive scan of [`spans`] give.
 fn scanned(offsets: &[usize]) -> (Vec<Span>, Vec<Span>) {
-    let places = offsets.windows(2).flat_map(|ends| (ends[0]..ends[1]).map(|i| (ends[0] as u32, i as u32)));
+    let places =
+        offsets.windows(2).flat_map(|ends| (ends[0]..ends[1]).map(|i| (ends[0] as u32, i as u32)));
     places.map(|(start, i)| ((start, i + 1), if i == start { START } else { (START.0, i) })).unzip()
 }
 
@@ -47,7 +48,7 @@ fn scans_in_place_and_into_views<B: Backend>(device: &Subject<B>) -> Result<()> 
     for len in lengths(device) {
         let (inclusive, exclusive) = scanned(&[0, len]);
         let mut values = spans(device, len).to_device_vec()?;
-        values.inclusive_scan_in_place(op!(join))?;
+        values.inclusive_scan_in_place(op!(|a, b| join(a, b)))?;
         assert_same(&values.to_vec()?, &inclusive, "an inclusive scan in place");
         values.assign(spans(device, len))?;
         values.exclusive_scan_in_place(START, op!(join))?;
@@ -67,13 +68,23 @@ fn runs_of_keys<B: Backend>(device: &Subject<B>) -> Result<()> {
         let mut offsets = offsets(len);
         offsets.dedup();
         let runs = || offsets.windows(2).zip([7u8, 3].into_iter().cycle());
-        let keys = device.upload(&Vec::from_iter(runs().flat_map(|(ends, key)| vec![key; ends[1] - ends[0]])))?;
+        let keys = device
+            .upload(&Vec::from_iter(runs().flat_map(|(ends, key)| vec![key; ends[1] - ends[0]])))?;
         let (inclusive, exclusive) = scanned(&offsets);
-        assert_same(&keys.inclusive_scan_by_key(spans(device, len), op!(join))?.to_vec()?, &inclusive, "inclusive");
-        assert_same(&keys.exclusive_scan_by_key(spans(device, len), START, op!(join))?.to_vec()?, &exclusive, "exclusive");
+        assert_same(
+            &keys.inclusive_scan_by_key(spans(device, len), op!(join))?.to_vec()?,
+            &inclusive,
+            "inclusive",
+        );
+        assert_same(
+            &keys.exclusive_scan_by_key(spans(device, len), START, op!(join))?.to_vec()?,
+            &exclusive,
+            "exclusive",
+        );
 
         let (firsts, totals) = keys.reduce_by_key(spans(device, len), op!(join))?;
-        let expected = Vec::from_iter(runs().map(|(ends, key)| (key, (ends[0] as u32, ends[1] as u32))));
+        let expected =
+            Vec::from_iter(runs().map(|(ends, key)| (key, (ends[0] as u32, ends[1] as u32))));
         assert_same(&firsts.zip(&totals).to_vec()?, &expected, "the totals");
         let expected = Vec::from_iter(runs().map(|(ends, _)| ends[1] - ends[0]));
         assert_same(&keys.run_lengths()?.1.to_vec()?, &expected, "the lengths");
@@ -85,9 +96,16 @@ fn segments_by_offsets<B: Backend>(device: &Subject<B>) -> Result<()> {
     for len in lengths(device) {
         let offsets = offsets(len);
         let there = device.upload(&Vec::from_iter(offsets.iter().map(|&offset| offset as i32)))?;
-        let (segments, (inclusive, exclusive)) = (spans(device, len).segments(&there), scanned(&offsets));
-        let totals = offsets.windows(2).map(|ends| if ends[0] == ends[1] { START } else { (START.0, ends[1] as u32) });
-        assert_same(&segments.reduce(START, op!(join))?.to_vec()?, &Vec::from_iter(totals), "the totals");
+        let (segments, (inclusive, exclusive)) =
+            (spans(device, len).segments(&there), scanned(&offsets));
+        let totals = offsets
+            .windows(2)
+            .map(|ends| if ends[0] == ends[1] { START } else { (START.0, ends[1] as u32) });
+        assert_same(
+            &segments.reduce(START, op!(join))?.to_vec()?,
+            &Vec::from_iter(totals),
+            "the totals",
+        );
         assert_same(&segments.inclusive_scan(op!(join))?.to_vec()?, &inclusive, "inclusive");
         assert_same(&segments.exclusive_scan(START, op!(join))?.to_vec()?, &exclusive, "exclusive");
 
@@ -101,11 +119,16 @@ fn segments_by_offsets<B: Backend>(device: &Subject<B>) -> Result<()> {
 fn chunks_nest<B: Backend>(device: &Subject<B>) -> Result<()> {
     for len in lengths(device) {
         let (host, values) = tabulate(device, len, |i| random(i) % 1000)?;
-        let sums = |chunk| Vec::from_iter(host.chunks(chunk).map(|chunk| chunk.iter().sum::<u64>()));
+        let sums =
+            |chunk| Vec::from_iter(host.chunks(chunk).map(|chunk| chunk.iter().sum::<u64>()));
         for chunk in [1, 100, usize::MAX] {
             assert_same(&values.chunks(chunk).sum()?.to_vec()?, &sums(chunk), "the sums");
         }
-        assert_same(&values.chunks(10).sum()?.chunks(10).sum()?.to_vec()?, &sums(100), "nested sums");
+        assert_same(
+            &values.chunks(10).sum()?.chunks(10).sum()?.to_vec()?,
+            &sums(100),
+            "nested sums",
+        );
     }
     Ok(())
 }

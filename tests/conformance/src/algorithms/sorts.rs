@@ -3,7 +3,7 @@
 use std::{any::type_name, cmp, fmt::Debug};
 
 use warpsafe::{Result, prelude::*};
-use warpsafe_algorithms::{prelude::*};
+use warpsafe_algorithms::prelude::*;
 
 use super::{
     assert_same,

@@ -1,7 +1,7 @@
 //! `slice`, `map` and `filter`, and what a call costs.
 
 use warpsafe::{Result, prelude::*};
-use warpsafe_algorithms::{prelude::*};
+use warpsafe_algorithms::prelude::*;
 
 use super::{
     assert_same,
