@@ -78,8 +78,8 @@ fn measure(name: &str, mut launch: impl FnMut() -> Result<()>) -> Result<Duratio
     }
     runs.sort();
     let (wall, cpu) = runs[RUNS / 2];
-    let cpu = cpu.map_or("unknown".into(), |cpu| format!("{cpu:.0?}"));
-    print!("{name:44} wall {wall:>7.0?}  cpu {cpu:>7}");
+    let cpu = cpu.map_or("unknown".into(), |cpu| format!("{} ms", cpu.as_millis()));
+    print!("{name:44} wall {:5} ms  cpu {cpu:>8}", wall.as_millis());
     Ok(wall)
 }
 

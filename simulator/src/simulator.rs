@@ -127,7 +127,7 @@ impl Simulator {
         self
     }
 
-    /// Runs each kernel that uses the result of an atomic under this many schedules, at least 1:
+    /// Runs each kernel in which the order of atomics matters under this many schedules, at least 1:
     /// ascending, descending, then random ones. Memory keeps the result of the first.
     ///
     /// The default is two for your kernels and one for the library's.

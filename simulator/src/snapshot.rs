@@ -56,7 +56,13 @@ impl<'a> Keeper<'a> {
 
 /// Some ranges of some memories, as they were at one moment.
 #[derive(Default)]
-pub(crate) struct Snapshot<'a>(Vec<(&'a Memory, Vec<Range<usize>>, Arc<Saved>)>);
+pub(crate) struct Snapshot<'a>(Vec<Part<'a>>);
+
+struct Part<'a> {
+    memory: &'a Memory,
+    ranges: Vec<Range<usize>>,
+    saved: Arc<Saved>,
+}
 
 impl<'a> Snapshot<'a> {
     pub(crate) fn add(&mut self, memory: &'a Memory, ranges: Vec<Range<usize>>) {
@@ -64,12 +70,12 @@ impl<'a> Snapshot<'a> {
         let mut snapshots = memory.snapshots.0.lock();
         snapshots.retain(|snapshot| snapshot.strong_count() > 0);
         snapshots.push(Arc::downgrade(&saved));
-        self.0.push((memory, ranges, saved));
+        self.0.push(Part { memory, ranges, saved });
     }
 
     /// Leaves the bytes outside its ranges alone, since another launch may be using them.
     pub(crate) fn restore(&self) {
-        for (memory, ranges, saved) in &self.0 {
+        for Part { memory, ranges, saved } in &self.0 {
             let keeper = Keeper::new(memory);
             for (page, old) in saved.0.iter() {
                 keeper.before_write(page * PAGE);

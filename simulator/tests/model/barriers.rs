@@ -77,6 +77,8 @@ struct Case {
     shared: bool,
     /// Whether each block has a part of its own.
     divided: bool,
+    /// Whether a few threads go for the same few bytes, so that a race can hang on one record.
+    focused: bool,
     races: BTreeSet<[u32; 2]>,
 }
 
@@ -99,12 +101,16 @@ impl Case {
 
     /// Adds a step of some threads of some blocks, unless it races and may not.
     fn access(&mut self, line: Line, may_race: bool) {
-        let first = self.pick(&[0, 0, 0, 1, 2, 31, 32, 64]);
-        let threads = first..THREADS.min(first + self.pick(&[1, 1, 2, 16, 40, THREADS]));
-        let first = self.pick(&[0, 0, 1, 2]);
+        let (first, count) = match self.focused {
+            true => (self.pick(&[0, 1, 32, 33]), self.pick(&[1, 1, 1, 2])),
+            false => (self.pick(&[0, 0, 0, 1, 2, 31, 32, 64]), self.pick(&[1, 2, 16, 40, THREADS])),
+        };
+        let threads = first..THREADS.min(first + count);
+        let first = if self.focused && self.divided { 0 } else { self.pick(&[0, 0, 1, 2]) };
         let blocks = first..BLOCKS.min(first + self.pick(&[1, BLOCKS]));
         let (flip, shift) = (self.pick(&[0, 0, 1, 2, 8, 32]), self.pick(&[0, 0, 0, 1, 5, 7]));
-        let stride = line.size.max(self.pick(&[1, 4, 16]));
+        let (shift, spacing) = if self.focused { (7, 1) } else { (shift, self.pick(&[1, 4, 16])) };
+        let stride = line.size.max(spacing);
         let offset = self.random.random_range(0..stride / line.size) * line.size;
         let part = if self.divided { PART } else { 0 };
 
@@ -138,7 +144,7 @@ impl Case {
 
 fn emit(k: &mut Build, line: Line, at: Address) {
     let ty = [Type::U8, Type::U16, Type::U32, Type::U64, Type::U32][line.size.ilog2() as usize];
-    let numbers = 0..line.size / ty.size() as u32;
+    let numbers = 0..line.size / ty.size();
     let value = Operand::constant(ty, 1);
     match line.kind {
         Kind::Read => {
@@ -163,12 +169,13 @@ fn emit(k: &mut Build, line: Line, at: Address) {
 fn compare(seed: u64) -> bool {
     let (mut random, mut k) = (SmallRng::seed_from_u64(seed), Build::new(THREADS));
     let shared = random.random_ratio(1, 3);
-    let divided = shared || random.random();
+    let (divided, focused) = (shared || random.random(), random.random());
     let (global, scratch, tile) = (k.global(), k.global(), k.shared((PART / 4).into()));
     let bytes = vec![Vec::new(); (PART * BLOCKS) as usize];
     let reference = Reference { clocks: vec![[0; ALL]; ALL], bytes };
     let array = if shared { tile } else { global };
-    let mut case = Case { k, random, reference, array, shared, divided, races: BTreeSet::new() };
+    let mut case =
+        Case { k, random, reference, array, shared, divided, focused, races: BTreeSet::new() };
     if case.random.random() {
         // A fence and an atomic that orders nothing, so that threads have clocks.
         let unused = case.k.shared(1);
@@ -182,17 +189,18 @@ fn compare(seed: u64) -> bool {
     }
     let (atomics, crowded) = (case.random.random_ratio(1, 3), case.random.random_ratio(1, 4));
     let sizes = case.pick(&[&[4][..], &[4, 8, 16], &[1, 2, 4, 8, 16]]);
-    let lines: Vec<Line> = (1000..1006)
+    let lines: Vec<Line> = (1000..case.pick(&[1002, 1003, 1006]))
         .map(|number| {
             let atomic = Kind::Atomic(case.pick(&[Scope::Block, Scope::Device]));
             let kind =
                 case.pick(&[Kind::Read, Kind::Write, if atomics { atomic } else { Kind::Read }]);
+            let kind = if number == 1000 { Kind::Write } else { kind };
             Line { number, kind, size: case.pick(sizes).min(if kind == atomic { 8 } else { 16 }) }
         })
         .collect();
     let careless = case.random.random_range(0..80);
     for step in 0..50 {
-        match case.random.random_range(0..12) {
+        match case.random.random_range(0..if focused { 8 } else { 12 }) {
             0 => {
                 case.k.emit(Op::BlockBarrier);
                 (0..BLOCKS).for_each(|b| case.reference.barrier(b * THREADS..(b + 1) * THREADS));
@@ -214,7 +222,7 @@ fn compare(seed: u64) -> bool {
         }
     }
 
-    let simulator = Simulator::default();
+    let simulator = Simulator::default().try_fixes(false);
     let buffers =
         [PART * BLOCKS / 4, ALL as u32 * PAGES * 32].map(|len| allocate(&simulator, len as usize));
     for buffer in buffers {
@@ -233,8 +241,31 @@ fn compare(seed: u64) -> bool {
 
 #[test]
 fn agrees_with_full_vector_clocks() {
-    let count = crate::programs(500);
+    let count = crate::programs(1000);
     let racy = (0..count).filter(|&seed| compare(seed)).count() as u64;
     println!("{count} kernels with barriers: {racy} racy, {} clean", count - racy);
     assert!((count / 4..=count * 3 / 4).contains(&racy));
+}
+
+/// Too rare for the random kernels: it takes three warps, and a history that has spilled.
+#[test]
+fn a_read_from_before_a_barrier_cannot_stand_for_one_after_it() {
+    let mut k = Build::new(96);
+    let data = k.global();
+    k.when(k.thread, Eq, 0, |k| _ = k.store(data, n(0), n(1)));
+    for readers in [[0, 32], [32, 64]] {
+        k.emit(Op::BlockBarrier);
+        for reader in readers {
+            k.when(k.thread, Eq, reader, |k| _ = k.load(data, n(0)));
+        }
+    }
+    // Gives way, so that the last warp reads first.
+    let turns = k.variable(n(0));
+    k.repeat(|k| {
+        k.emit(Op::Sleep { nanoseconds: 1 });
+        k.assign(turns, Add, n(1));
+        k.is(turns, Lt, n(2))
+    });
+    k.when(k.thread, Eq, 32, |k| _ = k.store(data, n(0), n(2)));
+    assert_eq!(k.run(1, &[&[0]]).kinds(), [warpsafe_core::FindingKind::GlobalRace]);
 }
