@@ -27,6 +27,7 @@ pub use device::{AnyBackend, Device, Usage};
 pub use element::{Element, Scalar};
 pub use error::{Error, Result};
 pub use finding::*;
+pub use half::{bf16, f16};
 pub use ir::Scope;
 pub use lang::operators::Comparable;
 pub use lang::{
@@ -36,7 +37,7 @@ pub use lang::{
     val::{IntoVal, Val},
 };
 pub use launch::{Const, Dim3, Grid, IntoDim3, Launch, SliceArg, SliceMutArg};
-pub use number::{Float, Integer, Number};
+pub use number::{Float, Integer, Number, Summable, erf};
 pub use operator::{Max, Min, Product, Sum};
 pub use slice::{DeviceSlice, DeviceSliceMut, resolve_range};
 pub use vec::DeviceVec;

@@ -1,6 +1,6 @@
 //! The algorithms that make one answer out of a view.
 
-use warpsafe::{Comparable, Error, Result, prelude::*};
+use warpsafe::{Comparable, Error, Result, Summable, prelude::*};
 
 use crate::{
     kernels::{histogram::histogram, reduce::reduce},
@@ -26,22 +26,22 @@ pub trait Reduce: View {
     }
 
     /// The sum. Integers wrap. Floats are added as a tree of partial sums, which loses far less
-    /// than a loop does.
+    /// than a loop does. The sum of `f16` or `bf16` is an `f32`.
     #[doc = example!("assert_eq!(device.upload(&[200u8, 100])?.sum()?, 44);")]
-    fn sum(self) -> Result<Self::Item>
+    fn sum(self) -> Result<<Self::Item as Summable>::Total>
     where
-        Self::Item: Number,
+        Self::Item: Summable,
     {
-        self.reduce(empty_sum(), Sum)
+        self.map(Summable::widen).reduce(empty_sum(), Sum)
     }
 
     /// The sum in another type, to which each element is cast first.
     #[doc = example!("assert_eq!(device.upload(&[200u8, 100])?.sum_as::<u64>()?, 300);")]
     fn sum_as<U: Number>(self) -> Result<U>
     where
-        Self::Item: Number,
+        Self::Item: Summable,
     {
-        self.map(|item| item.cast::<U>()).sum()
+        self.map(|item| Summable::widen(item).cast::<U>()).reduce(empty_sum(), Sum)
     }
 
     /// The product. Integers wrap.

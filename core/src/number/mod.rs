@@ -3,7 +3,9 @@
 mod bytes;
 pub(crate) mod float;
 mod integer;
+mod math;
 mod methods;
+mod narrow;
 mod shared;
 
 use std::{
@@ -11,7 +13,9 @@ use std::{
     ops::*,
 };
 
+pub use math::erf;
 use methods::{FloatMethods, IntegerMethods, NumberMethods};
+pub use narrow::Summable;
 use num_traits::{ConstOne, ConstZero, NumAssign};
 
 use crate::{Scalar, ir::eval};

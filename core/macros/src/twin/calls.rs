@@ -80,7 +80,9 @@ impl Twin {
             self.expect_method(name);
             self.expect_method(&associated_name(name));
         }
-        let is_number = |ty: &Ident| types::is_primitive(ty) || self.generics.contains(ty);
+        let is_narrow = |ty: &Ident| ty == "f16" || ty == "bf16";
+        let is_number =
+            |ty: &Ident| types::is_primitive(ty) || is_narrow(ty) || self.generics.contains(ty);
         if let Some(qualified) = &path.qself {
             let (ty, twin) = (&qualified.ty, associated_name(name));
             return match types::name_of(ty).is_some_and(is_number) {
@@ -89,7 +91,7 @@ impl Twin {
             };
         }
         match (owners.first().map(|first| &first.ident), owners.last().map(|owner| &owner.ident)) {
-            (Some(first), _) if is_number(first) => {
+            (Some(first), Some(owner)) if is_number(first) || is_narrow(owner) => {
                 quote_spanned!(span=> __rt::Val::<#(#owners)::*>::#name #generics)
             }
             (_, Some(owner)) if owner == "Default" => refuse(

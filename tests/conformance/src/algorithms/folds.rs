@@ -2,7 +2,7 @@
 
 use std::{any::type_name, fmt::Debug};
 
-use warpsafe::{Result, prelude::*};
+use warpsafe::{Result, bf16, f16, prelude::*};
 use warpsafe_algorithms::prelude::*;
 
 use super::{
@@ -150,6 +150,16 @@ fn float_sums_keep_special_values<B: Backend>(subject: &Subject<B>) -> Result<()
     Ok(())
 }
 
+/// In their own types, a running sum of ones would stop at 2,048 and at 256.
+fn narrow_floats_are_summed_in_f32<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    let ones = subject.upload(&[f16::ONE; 5001])?;
+    assert_eq!(ones.sum()?, 5001f32);
+    assert_eq!(ones.slice(1..4098).sum_as::<f64>()?, 4097.0);
+    assert_eq!(subject.upload(&[bf16::ONE; 5001])?.sum()?, 5001f32);
+    assert_eq!(subject.upload(&[f16::MAX; 3])?.sum()?, 196_512f32);
+    Ok(())
+}
+
 topic!(algorithms::folds:
     sums_around_every_edge,
     sums_of_a_long_input,
@@ -163,4 +173,5 @@ topic!(algorithms::folds:
     odd_and_wide_elements,
     a_float_sum_is_a_tree,
     float_sums_keep_special_values,
+    narrow_floats_are_summed_in_f32,
 );

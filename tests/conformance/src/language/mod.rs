@@ -20,6 +20,7 @@ pub mod errors;
 pub mod faults;
 pub mod functions;
 pub mod iterators;
+pub mod math;
 pub mod meaning;
 pub mod numbers;
 pub mod random;
@@ -33,7 +34,7 @@ macro_rules! language_tests {
     ($subject:expr) => {
         $crate::group!(
             language, $subject, atomics, blocks, control, data, errors, faults, functions,
-            iterators, meaning, numbers, random, vectors, warps
+            iterators, math, meaning, numbers, random, vectors, warps
         );
     };
 }

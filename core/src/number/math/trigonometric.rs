@@ -1,0 +1,107 @@
+//! `sin`, `cos` and `tan`.
+
+use super::{
+    by_width,
+    constants::{COS, HALF_PI, HALF_PI_PARTS, SIN, TWO_OVER_PI},
+    number, pair, polynomial, power_of_two,
+};
+use crate::{Float, device_fn};
+
+const LOW_HALF: u64 = 0xffff_ffff;
+
+/// `x`, which is not negative, as a count of quarter turns, right in its last two bits, and a rest
+/// of about π/4 at most. The rest is NaN unless `x` is finite.
+#[device_fn]
+fn reduce<T: Float>(x: T) -> (u32, (T, T)) {
+    if x < by_width::<T>(32768.0, 1073741824.0) {
+        cody_waite(x)
+    } else if x < T::INFINITY {
+        let (quarters, rest) = payne_hanek(x.cast::<f64>());
+        (quarters, pair::narrow::<T>(rest))
+    } else {
+        (0, (T::NAN, T::NAN))
+    }
+}
+
+/// Subtracts a multiple of π/2 in three parts. The first difference is exact.
+#[device_fn]
+fn cody_waite<T: Float>(x: T) -> (u32, (T, T)) {
+    let part = |i: usize| -by_width::<T>(HALF_PI_PARTS.0[i], HALF_PI_PARTS.1[i]);
+    let quarters = (x * number::<T>(1.0 / HALF_PI.0)).round_ties_even();
+    let second = pair::product(quarters, part(1));
+    let (head, tail) = pair::sum(quarters.mul_add(part(0), x), second.0);
+    (quarters.cast::<u32>(), pair::ordered_sum(head, tail + quarters.mul_add(part(2), second.1)))
+}
+
+/// Multiplies the significand by 192 bits of 2/π, in integers. Earlier bits would add whole turns,
+/// and later ones are too small to matter: no `f64` is within 2^-62 of a multiple of π/2.
+#[device_fn]
+fn payne_hanek(x: f64) -> (u32, (f64, f64)) {
+    let bits = x.to_bits();
+    let (lower, upper) = (bits & LOW_HALF, ((bits >> 32) & 0xf_ffff) | 0x10_0000);
+    // The bit of 2/π that the significand's last bit turns into two quarter turns.
+    let first = (bits >> 52) as usize - 1013;
+    let (mut high, mut middle, mut carry) = (0u64, 0u64, 0u64);
+    for i in (0..6usize).rev() {
+        let at = (first >> 5) + i;
+        let words = ((TWO_OVER_PI[at] as u64) << 32) | TWO_OVER_PI[at + 1] as u64;
+        let digit = (words << (first & 31)) >> 32;
+        let column = digit * lower + (carry & LOW_HALF);
+        carry = digit * upper + (carry >> 32) + (column >> 32);
+        middle = (middle >> 32) | (high << 32);
+        high = (high >> 32) | (column << 32);
+    }
+    // Two bits count quarter turns. Read as signed, the others are the way from the nearest one.
+    let quarters = (high.wrapping_add(1 << 61) >> 62) as u32;
+    let digit = |value: i64, exponent: i32| value as f64 * power_of_two::<f64>(exponent);
+    let top = (high << 2) as i64;
+    let coarse = pair::sum(digit(top >> 32, -32), digit(top & LOW_HALF as i64, -64));
+    let fine =
+        pair::sum(digit((middle >> 32) as i64, -94), digit((middle & LOW_HALF) as i64, -126));
+    let (head, tail) = pair::multiply(pair::add(coarse, fine), HALF_PI);
+    (quarters, pair::ordered_sum(head, tail))
+}
+
+#[device_fn]
+fn sin_near_zero<T: Float>((head, tail): (T, T)) -> (T, T) {
+    let square = head * head;
+    let slope = square.mul_add(number::<T>(-0.5), T::ONE);
+    (head, (head * square).mul_add(polynomial(square, SIN), tail * slope))
+}
+
+#[device_fn]
+fn cos_near_zero<T: Float>((head, tail): (T, T)) -> (T, T) {
+    let square = head * head;
+    let parabola = pair::add((T::ONE, -head * tail), pair::product(head, head * number::<T>(-0.5)));
+    (parabola.0, (square * square).mul_add(polynomial(square, COS), parabola.1))
+}
+
+#[device_fn]
+fn sin_after<T: Float>(quarters: u32, rest: (T, T)) -> T {
+    let value =
+        pair::round(if quarters & 1 == 0 { sin_near_zero(rest) } else { cos_near_zero(rest) });
+    if quarters & 2 == 0 { value } else { -value }
+}
+
+#[device_fn]
+pub(crate) fn sin<T: Float>(x: T) -> T {
+    let (quarters, rest) = reduce(x.abs());
+    let value = sin_after(quarters, rest);
+    if x.is_sign_negative() { -value } else { value }
+}
+
+#[device_fn]
+pub(crate) fn cos<T: Float>(x: T) -> T {
+    let (quarters, rest) = reduce(x.abs());
+    sin_after(quarters + 1, rest)
+}
+
+#[device_fn]
+pub(crate) fn tan<T: Float>(x: T) -> T {
+    let (quarters, rest) = reduce(x.abs());
+    let (sine, cosine) = (sin_near_zero(rest), cos_near_zero(rest));
+    let is_odd = quarters & 1 == 1;
+    let (above, below) = if is_odd { (cosine, sine) } else { (sine, cosine) };
+    let value = pair::round(pair::divide(above, pair::ordered_sum(below.0, below.1)));
+    if x.is_sign_negative() != is_odd { -value } else { value }
+}
