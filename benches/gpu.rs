@@ -12,20 +12,26 @@ mod cub;
 
 use std::time::Duration;
 
-use common::{Comparisons, Result, Sample, ours::Ours};
+use common::{Comparisons, Result, Sample, ours::{Ours, key}};
 use warpsafe::{AnyBackend, Cuda, prelude::*};
 
 type Work = fn(&Ours, u64) -> Result<Sample>;
 
 /// The name in the table, our side, the peer's name, and the request that it takes.
-const WORK: [(&str, Work, &str, &str); 6] = [
+const WORK: [(&str, Work, &str, &str); 9] = [
     ("copy u32", copy, "cudaMemcpyAsync", "copy"),
+    ("transform u32", transform, "cudaMemcpyAsync", "copy"),
     ("sum u32", Ours::sum, "CUB", "sum"),
     ("scan u32", Ours::scan, "CUB", "scan"),
+    ("filter half of u32", filter, "CUB", "filter"),
+    ("zip, map and sum u32", dot, "Thrust", "dot"),
     ("sort u32", Ours::sort::<u32>, "CUB", "sort"),
     ("sort u32 pairs", sort_pairs, "CUB", "sort_pairs"),
     ("sort u64", Ours::sort::<u64>, "CUB", "sort_u64"),
 ];
+
+/// The length that stands for segments of very different lengths.
+const PARETO: usize = 0;
 
 fn main() {
     common::or_exit(
@@ -43,6 +49,14 @@ fn run() -> Result {
         table.compare(name, |n| work(&ours, n), peer_name, |n| peer.ask(request, len, n));
         ours.device.trim();
     }
+    let ours = Ours { len: len.div_ceil(4), ..ours };
+    let mut ask = |request: &str, n| peer.ask(request, ours.len, n);
+    table.compare("a quarter: sum u32", |n| ours.sum(n), "CUB", |n| ask("sum", n));
+    for length in [10, 100, 10_000, 1 << 22, PARETO] {
+        let lengths = if length == PARETO { "Pareto lengths".into() } else { length.to_string() };
+        let (name, request) = (format!("a quarter: f32 in segments of {lengths}"), format!("segments_{length}"));
+        table.compare(&name, |n| segments(&ours, length, n), "CUB", |n| ask(&request, n));
+    }
     table.finish(&ours.device.capabilities().name);
     Ok(())
 }
@@ -55,12 +69,47 @@ fn copy(ours: &Ours, iterations: u64) -> Result<Sample> {
     Ok(Sample { time, checksum: ours.checksum(&output)? })
 }
 
+/// Its arithmetic changes nothing, so that it has the copy's checksum, but no compiler can know:
+/// the numbers are arguments of the launch.
+fn transform(ours: &Ours, iterations: u64) -> Result<Sample> {
+    let (input, mut output) = (ours.keys::<u32>()?, ours.device.zeros(ours.len)?);
+    let (scale, shift) = (1, 0);
+    let work = |output: &mut DeviceVec<u32>| output.assign(input.map(|x| x * scale + shift));
+    let time = ours.time(iterations, &mut output, |_| Ok(()), work)?;
+    Ok(Sample { time, checksum: ours.checksum(&output)? })
+}
+
+fn filter(ours: &Ours, iterations: u64) -> Result<Sample> {
+    let input = ours.keys::<u32>()?;
+    ours.time_new_vector(iterations, || input.filter(op!(|x| x % 2 == 0)))
+}
+
+fn dot(ours: &Ours, iterations: u64) -> Result<Sample> {
+    let (keys, indices) = (ours.keys::<u32>()?, ours.device.counting(0, ours.len).to_device_vec()?);
+    let mut total = 0;
+    let work = |total: &mut u32| keys.zip(&indices).map(op!(|(a, b)| a * b)).sum().map(|sum| *total = sum);
+    let time = ours.time(iterations, &mut total, |_| Ok(()), work)?;
+    Ok(Sample { time, checksum: total.into() })
+}
+
+fn segments(ours: &Ours, length: usize, iterations: u64) -> Result<Sample> {
+    let (mut offsets, mut end) = (vec![0], 0);
+    while end < ours.len {
+        let pareto = || ((1 << 32) / ((key(offsets.len()) >> 32) + 1)).min(1 << 22) as usize;
+        end = ours.len.min(end + if length == PARETO { pareto() } else { length });
+        offsets.push(end as u32);
+    }
+    let values = ours.device.generate(ours.len, op!(|i| (key(i) & 1) as f32)).to_device_vec()?;
+    let offsets = ours.device.upload(&offsets)?;
+    ours.time_new_vector(iterations, || values.segments(&offsets).sum())
+}
+
 fn sort_pairs(ours: &Ours, iterations: u64) -> Result<Sample> {
     let mut pairs = (ours.device.scratch::<u32>(ours.len)?, ours.device.scratch(ours.len)?);
     let time = ours.time(
         iterations,
         &mut pairs,
-        |(keys, values)| ours.write_keys(keys).and(ours.write(values, |i| i.cast::<u32>())),
+        |(keys, values)| ours.write_keys(keys).and(values.sequence(0)),
         |(keys, values)| keys.sort_by_key(values),
     )?;
     Ok(Sample { time, checksum: ours.checksum(&pairs.0)?.wrapping_add(ours.checksum(&pairs.1)?) })

@@ -112,6 +112,7 @@ workloads! {
     exclusive_scan: |device| keys(device, LEN)?.exclusive_scan(1, Sum).map(drop),
     filter: |device| keys(device, LEN)?.filter(op!(|key| key % 3 == 0)).map(drop),
     histogram: |device| keys(device, LEN)?.map(|key| key % 1000).histogram(1000).map(drop),
+    segments: |device| keys(device, LEN)?.chunks(7).sum().map(drop),
     sort: |device| keys(device, LEN)?.map(|key| key.cast::<u8>()).to_device_vec()?.sort(),
     sort_by_key: |device| {
         let mut values = keys(device, LEN)?;

@@ -7,10 +7,6 @@ use warpsafe::prelude::*;
 
 use super::{Result, Sample};
 
-const THREADS: usize = 256;
-/// The elements that one thread adds to a checksum.
-const CHUNK: usize = 32;
-
 /// Element `i` of every input, before it is cut to its width.
 #[device_fn]
 pub(crate) fn key(i: usize) -> u64 {
@@ -18,25 +14,6 @@ pub(crate) fn key(i: usize) -> u64 {
     let z = (z ^ (z >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
     let z = (z ^ (z >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
     z ^ (z >> 31)
-}
-
-#[kernel]
-fn tabulate<T: Element>(t: Thread, out: &mut [T], f: impl Fn(usize) -> T) {
-    if t.global_index() < out.len() {
-        out[t.global_index()] = f(t.global_index());
-    }
-}
-
-#[kernel]
-fn weigh_chunks<T: Number>(t: Thread, output: &[T], sums: &mut [u64]) {
-    let chunk = t.global_index();
-    if chunk < sums.len() {
-        let mut sum = 0u64;
-        for i in chunk * CHUNK..output.len().min((chunk + 1) * CHUNK) {
-            sum += output[i].cast::<u64>() * (i as u64 + 1);
-        }
-        sums[chunk] = sum;
-    }
 }
 
 /// The work, on vectors of one length.
@@ -54,13 +31,18 @@ impl Ours {
     }
 
     pub(crate) fn scan(&self, iterations: u64) -> Result<Sample> {
-        let (input, mut output) = (self.keys::<u32>()?, self.device.scratch(0)?);
+        let input = self.keys::<u32>()?;
+        self.time_new_vector(iterations, || input.inclusive_scan(Sum))
+    }
+
+    pub(crate) fn time_new_vector<T: Number>(&self, iterations: u64, work: impl Fn() -> warpsafe::Result<DeviceVec<T>>) -> Result<Sample> {
+        let mut output = self.device.scratch(0)?;
         // The last output goes back to the pool first, so each call writes the same buffer.
         let time = self.time(
             iterations,
             &mut output,
             |output| self.device.scratch(0).map(|empty| *output = empty),
-            |output| input.inclusive_scan(Sum).map(|sums| *output = sums),
+            |output| work().map(|new| *output = new),
         )?;
         Ok(Sample { time, checksum: self.checksum(&output)? })
     }
@@ -90,21 +72,10 @@ impl Ours {
     }
 
     pub(crate) fn write_keys<K: Number>(&self, keys: &mut DeviceVec<K>) -> warpsafe::Result<()> {
-        self.write(keys, op!(|i: usize| key(i).cast::<K>()))
-    }
-
-    pub(crate) fn write<T: Element>(
-        &self,
-        out: &mut DeviceVec<T>,
-        f: impl Fn(Val<usize>) -> Val<T>,
-    ) -> warpsafe::Result<()> {
-        tabulate(out, f).launch(&self.device, Grid::covering(self.len, THREADS))
+        keys.assign(self.device.generate(self.len, op!(|i| key(i).cast::<K>())))
     }
 
     pub(crate) fn checksum<T: Number>(&self, output: &DeviceVec<T>) -> warpsafe::Result<u64> {
-        let mut sums = self.device.scratch(self.len.div_ceil(CHUNK))?;
-        let grid = Grid::covering(sums.len(), THREADS);
-        weigh_chunks(output, &mut sums).launch(&self.device, grid)?;
-        sums.sum()
+        output.map(|item| item.cast::<u64>()).dot(self.device.counting(1, output.len()))
     }
 }

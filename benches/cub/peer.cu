@@ -1,6 +1,6 @@
 // Times CUB for the benchmarks, which start this program once and drive it a line at a time.
 //
-//   request  WORK N ITERATIONS       WORK is copy, sum, scan, sort, sort_pairs or sort_u64
+//   request  WORK N ITERATIONS       WORK is one of the names in `serve` below
 //   reply    NANOSECONDS CHECKSUM
 //
 // The time is the total wall time of the iterations. Each is one call and a stream synchronize; a
@@ -22,10 +22,16 @@
 #include <memory>
 #include <sstream>
 #include <string>
+#include <vector>
 
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_scan.cuh>
+#include <cub/device/device_segmented_reduce.cuh>
+#include <cub/device/device_select.cuh>
+#include <thrust/execution_policy.h>
+#include <thrust/iterator/zip_iterator.h>
+#include <thrust/transform_reduce.h>
 
 namespace {
 
@@ -64,15 +70,30 @@ constexpr unsigned BLOCKS = 1024, THREADS = 256;
 
 __device__ u64 first_index() { return blockIdx.x * THREADS + threadIdx.x; }
 
+__host__ __device__ u64 key(u64 i) {
+    u64 z = (i + 1) * 0x9E3779B97F4A7C15;
+    z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9;
+    z = (z ^ (z >> 27)) * 0x94D049BB133111EB;
+    return z ^ (z >> 31);
+}
+
+// A float is 0 or 1, so that sums of up to 2^24 are exact in any order.
 template <class T>
 __global__ void fill_keys(T* keys, u64 len) {
     for (u64 i = first_index(); i < len; i += BLOCKS * THREADS) {
-        u64 z = (i + 1) * 0x9E3779B97F4A7C15;
-        z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9;
-        z = (z ^ (z >> 27)) * 0x94D049BB133111EB;
-        keys[i] = static_cast<T>(z ^ (z >> 31));
+        keys[i] = static_cast<T>(std::is_floating_point_v<T> ? key(i) & 1 : key(i));
     }
 }
+
+struct IsEven {
+    __device__ bool operator()(u32 x) const { return x % 2 == 0; }
+};
+
+struct Multiply {
+    __device__ u32 operator()(thrust::tuple<u32, u32> pair) const {
+        return thrust::get<0>(pair) * thrust::get<1>(pair);
+    }
+};
 
 __global__ void fill_indices(u32* values, u64 len) {
     for (u64 i = first_index(); i < len; i += BLOCKS * THREADS) values[i] = static_cast<u32>(i);
@@ -81,7 +102,7 @@ __global__ void fill_indices(u32* values, u64 len) {
 template <class T>
 __global__ void add_checksum(const T* output, u64 len, u64* total) {
     u64 sum = 0;
-    for (u64 i = first_index(); i < len; i += BLOCKS * THREADS) sum += output[i] * (i + 1);
+    for (u64 i = first_index(); i < len; i += BLOCKS * THREADS) sum += u64(output[i]) * (i + 1);
     atomicAdd(total, sum);
 }
 
@@ -170,6 +191,53 @@ struct Request {
         return {nanoseconds, checksum(out.get())};
     }
 
+    Reply filter() const {
+        auto in = on_device<u32>(len), out = on_device<u32>(len);
+        auto count = on_device<u32>(1), result = pinned<u32>();
+        write_keys(in.get());
+        u64 nanoseconds = time_with_storage([] {}, [&](void* storage, size_t& bytes) {
+            CHECK(cub::DeviceSelect::If(
+                storage, bytes, in.get(), out.get(), count.get(), len, IsEven{}, stream));
+            if (!storage) return;
+            CHECK(cudaMemcpyAsync(result.get(), count.get(), 4, cudaMemcpyDeviceToHost, stream));
+        });
+        return {nanoseconds, Request{stream, *result, 0}.checksum(out.get())};
+    }
+
+    // Thrust, as people call it: it allocates its own storage.
+    Reply dot() const {
+        auto keys = on_device<u32>(len), indices = on_device<u32>(len);
+        write_keys(keys.get());
+        fill_indices<<<BLOCKS, THREADS, 0, stream>>>(indices.get(), len);
+        auto pairs = thrust::make_zip_iterator(keys.get(), indices.get());
+        u32 total = 0;
+        u64 nanoseconds = time([] {}, [&] {
+            total = thrust::transform_reduce(
+                thrust::cuda::par.on(stream), pairs, pairs + len, Multiply{}, 0u, cuda::std::plus<u32>{});
+        });
+        return {nanoseconds, total};
+    }
+
+    // Segments of one length, or for 0 of Pareto lengths with exponent 1, up to 2^22.
+    Reply segments(u64 length) const {
+        std::vector<u32> host{0};
+        while (host.back() < len) {
+            u64 pareto = std::min<u64>((1ull << 32) / ((key(host.size()) >> 32) + 1), 1 << 22);
+            host.push_back(std::min<u64>(host.back() + (length ? length : pareto), len));
+        }
+        u32 count = host.size() - 1;
+        auto offsets = on_device<u32>(host.size());
+        auto in = on_device<float>(len), out = on_device<float>(count);
+        CHECK(cudaMemcpy(offsets.get(), host.data(), host.size() * 4, cudaMemcpyHostToDevice));
+        CHECK(cudaDeviceSynchronize());
+        write_keys(in.get());
+        u64 nanoseconds = time_with_storage([] {}, [&](void* storage, size_t& bytes) {
+            CHECK(cub::DeviceSegmentedReduce::Sum(storage, bytes, in.get(), out.get(), count,
+                                                  offsets.get(), offsets.get() + 1, stream));
+        });
+        return {nanoseconds, Request{stream, count, 0}.checksum(out.get())};
+    }
+
     template <class Key>
     Reply sort() const {
         auto front = on_device<Key>(len), back = on_device<Key>(len);
@@ -215,7 +283,10 @@ Reply answer(const std::string& line, cudaStream_t stream) {
     if (work == "sort") return request.sort<u32>();
     if (work == "sort_pairs") return request.sort_pairs();
     if (work == "sort_u64") return request.sort<std::uint64_t>();
-    fail("`" + work + "` is not copy, sum, scan, sort, sort_pairs or sort_u64");
+    if (work == "filter") return request.filter();
+    if (work == "dot") return request.dot();
+    if (work.rfind("segments_", 0) == 0) return request.segments(std::stoull(work.substr(9)));
+    fail("`" + work + "` is not a kind of work");
 }
 
 }  // namespace

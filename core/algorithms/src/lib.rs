@@ -28,6 +28,7 @@ pub mod block;
 mod edges;
 mod kernels;
 mod reduce;
+mod reproducible;
 mod scan;
 mod search;
 mod segments;
@@ -41,6 +42,7 @@ pub mod warp;
 pub use append::AppendVec;
 #[doc(hidden)]
 pub use edges::tile_sizes;
+pub use reproducible::Reproducible;
 pub use segments::Segments;
 
 /// The traits that carry the algorithms, and the collectives.

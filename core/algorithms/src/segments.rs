@@ -3,11 +3,11 @@
 use warpsafe::{Error, Result, prelude::*};
 
 use crate::{
-    kernels::{scan::scan, transfer::transfer},
+    kernels::{segmented::reduce_segments, transfer::transfer},
     prelude::*,
     reduce::empty_sum,
-    scan::{restarting, scan_runs},
-    view::{VecOf, at_least_one, checked_reader, get, writer},
+    scan::scan_runs,
+    view::{VecOf, at_least_one, checked_reader, get},
 };
 
 /// A view that is cut into segments, from [`View::chunks`] or [`View::segments`].
@@ -52,26 +52,8 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         init: V::Item,
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<VecOf<V>> {
-        let (edges, len) = (self.edges()?, self.view.checked_len()?);
-        // Only the last element of each segment is written.
-        let mut totals = self.view.device().scratch(len)?;
-        {
-            let sink = totals.slice_mut(..);
-            // SAFETY: the kernel puts only indices below the length, and the vector is this call's own.
-            let store = unsafe { writer(&sink, "self", &self.view)? };
-            let put = op!(|i: usize, (_, total): (u8, V::Item)| {
-                if edges[i + 1] != 0 {
-                    (store)(i, total);
-                }
-            });
-            scan(&edges.slice(..len).zip(&self.view), None, restarting(Max, &op), put)?;
-        }
-        let (offset, count) = (checked_reader(&self.offsets)?, self.offsets.checked_len()? - 1);
-        let total = op!(|segment: usize| {
-            let (start, end): (O::Item, O::Item) = ((offset)(segment), (offset)(segment + 1));
-            if start == end { init } else { (op)(init, totals[end.cast::<usize>() - 1]) }
-        });
-        self.view.device().generate(count, total).to_device_vec()
+        self.validate()?;
+        reduce_segments(&self.view, &(&self.offsets).map(|offset| offset.cast::<usize>()), init, &op)
     }
 
     /// The sum of each segment. That of an empty one is zero.
@@ -141,7 +123,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
     /// For each element and for the end, 1 if an offset is there, and otherwise 0.
     fn edges(&self) -> Result<DeviceVec<u8, V::Backend>> {
         let len = self.view.checked_len()?;
-        self.validity.clone().unwrap_or_else(|| self.validate(len))?;
+        self.validate()?;
         let mut edges = self.view.device().zeros::<u8>(len.saturating_add(1))?;
         let (out, offset) = (edges.slice_mut(..), checked_reader(&self.offsets)?);
         // SAFETY: the index is checked, and the vector is this call's own.
@@ -157,7 +139,11 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         Ok(edges)
     }
 
-    fn validate(&self, len: usize) -> Result<()> {
+    fn validate(&self) -> Result<()> {
+        let len = self.view.checked_len()?;
+        if let Some(known) = &self.validity {
+            return known.clone();
+        }
         let count = self.offsets.checked_len()?;
         if count < 1 + usize::from(len > 0) {
             let (value, expected) = (count.to_string(), "one more than there are segments");

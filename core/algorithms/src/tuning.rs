@@ -60,6 +60,12 @@ pub(crate) const SORT_PAIRS_PASS: Tuning = Tuning {
     deep: SORT_PASS.deep,
 };
 
+/// A run is one element, and a round has at most 32.
+pub(crate) const SEGMENTS: Tuning = Tuning {
+    wide: Budget { threads: 256, bytes: [128, 128, 0], occupancy: 4 },
+    deep: Budget { threads: 1, bytes: [32 * KIB, 32, 0], occupancy: 0 },
+};
+
 /// A thread merges its elements one after the other.
 pub(crate) const MERGE: Tuning = Tuning {
     wide: Budget { threads: 256, bytes: [32, 0, 0], occupancy: 0 },

@@ -6,5 +6,6 @@ pub(crate) mod merge;
 pub(crate) mod radix;
 pub(crate) mod reduce;
 pub(crate) mod scan;
+pub(crate) mod segmented;
 pub(crate) mod select;
 pub(crate) mod transfer;

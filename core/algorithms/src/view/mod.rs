@@ -15,7 +15,7 @@ use warpsafe::{Error, Result, prelude::*};
 pub use writable::ViewMut;
 pub(crate) use writable::{Reading, Sink, writer};
 
-use crate::{Segments, kernels::transfer::transfer};
+use crate::{Reproducible, Segments, kernels::transfer::transfer};
 
 mod sealed {
     /// Keeps [`View`](super::View) sealed, because the algorithms trust a view's length.
@@ -34,7 +34,8 @@ pub(crate) type VecOf<V> = DeviceVec<<V as View>::Item, <V as View>::Backend>;
 ///
 /// An operator is [`Sum`], [`Product`], [`Min`], [`Max`], a closure that does arithmetic, or any
 /// closure inside [`op!`]. It must be associative; it need not be commutative. The grouping of a
-/// float reduction or scan depends on the backend, and that of a scan may vary between runs.
+/// float reduction or scan depends on the backend, and that of a scan may vary between runs,
+/// unless the view is [`reproducible`](Self::reproducible).
 ///
 /// This trait is sealed.
 pub trait View: Sized {
@@ -155,6 +156,12 @@ pub trait View: Sized {
         offsets: O,
     ) -> Segments<Self, O> {
         Segments::new(self, offsets)
+    }
+
+    /// This view, for a float reduction or scan that must give the same bits everywhere.
+    #[doc = example!("assert_eq!(device.constant(0.25f32, 100).reproducible().sum()?, 25.0);")]
+    fn reproducible(self) -> Reproducible<Self> {
+        Reproducible(self)
     }
 
     /// Calls `f` once for each element, in any order: to assert something, or to push to an

@@ -3,6 +3,7 @@
 pub mod collectives;
 pub mod failures;
 pub mod folds;
+pub mod huge;
 mod inputs;
 pub mod lazy;
 pub mod look_back;
@@ -25,6 +26,7 @@ macro_rules! algorithm_tests {
             collectives,
             failures,
             folds,
+            huge,
             lazy,
             look_back,
             orders,

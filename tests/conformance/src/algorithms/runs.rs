@@ -6,7 +6,7 @@ use warpsafe_algorithms::prelude::*;
 
 use super::{
     assert_same,
-    inputs::{lengths, random, tabulate},
+    inputs::{around_edges, lengths, random, tabulate},
 };
 use crate::Subject;
 
@@ -133,6 +133,49 @@ fn chunks_nest<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
+fn segments_around_every_edge<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let longest = lengths(device).pop().unwrap();
+    for chunk in around_edges::<Span>(device).into_iter().filter(|chunk| (1..longest / 3).contains(chunk)) {
+        for len in [3 * chunk, 2 * chunk + 1] {
+            let totals = (0..len).step_by(chunk).map(|start| (START.0, len.min(start + chunk) as u32));
+            let found = spans(device, len).chunks(chunk).reduce(START, op!(join))?;
+            assert_same(&found.to_vec()?, &Vec::from_iter(totals), "the totals");
+        }
+    }
+    Ok(())
+}
+
+fn group_totals(values: &[f32]) -> Vec<f32> {
+    Vec::from_iter(values.chunks(16).map(|group| group.iter().sum::<f32>()))
+}
+
+/// The grouping that the docs promise.
+fn scan_by_groups(values: &[f32]) -> Vec<f32> {
+    let before = if values.len() > 16 { scan_by_groups(&group_totals(values)) } else { Vec::new() };
+    let groups = values.chunks(16).zip([-0.0].into_iter().chain(before));
+    Vec::from_iter(groups.flat_map(|(group, mut total)| {
+        group.iter().map(move |value| {
+            total += value;
+            total
+        })
+    }))
+}
+
+fn reproducible_floats<B: Backend>(device: &Subject<B>) -> Result<()> {
+    for len in lengths(device).into_iter().chain([16, 17, 256, 257]) {
+        let (host, values) = tabulate(device, len, |i| random(i) as i32 as f32 / 7.0)?;
+        let mut totals = group_totals(&host);
+        while totals.len() > 1 {
+            totals = group_totals(&totals);
+        }
+        assert_eq!(values.reproducible().sum()?.to_bits(), totals.iter().sum::<f32>().to_bits());
+        assert_same(&values.reproducible().inclusive_scan(Sum)?.to_vec()?, &scan_by_groups(&host), "inclusive");
+        let shifted = scan_by_groups(&[&[0.3], &host[..]].concat()[..len]);
+        assert_same(&values.reproducible().exclusive_scan(0.3, Sum)?.to_vec()?, &shifted, "exclusive");
+    }
+    Ok(())
+}
+
 fn bad_offsets_are_refused<B: Backend>(device: &Subject<B>) -> Result<()> {
     let values = device.counting(0u32, 9);
     for (offsets, expected) in [
@@ -158,5 +201,6 @@ fn bad_offsets_are_refused<B: Backend>(device: &Subject<B>) -> Result<()> {
 }
 
 topic!(algorithms::runs:
-    scans_in_place_and_into_views, runs_of_keys, segments_by_offsets, chunks_nest, bad_offsets_are_refused,
+    scans_in_place_and_into_views, runs_of_keys, segments_by_offsets, chunks_nest,
+    segments_around_every_edge, reproducible_floats, bad_offsets_are_refused,
 );
