@@ -12,7 +12,10 @@ mod cub;
 
 use std::time::Duration;
 
-use common::{Comparisons, Result, Sample, ours::{Ours, key}};
+use common::{
+    Comparisons, Result, Sample,
+    ours::{Ours, key},
+};
 use warpsafe::{AnyBackend, Cuda, prelude::*};
 
 type Work = fn(&Ours, u64) -> Result<Sample>;
@@ -54,7 +57,8 @@ fn run() -> Result {
     table.compare("a quarter: sum u32", |n| ours.sum(n), "CUB", |n| ask("sum", n));
     for length in [10, 100, 10_000, 1 << 22, PARETO] {
         let lengths = if length == PARETO { "Pareto lengths".into() } else { length.to_string() };
-        let (name, request) = (format!("a quarter: f32 in segments of {lengths}"), format!("segments_{length}"));
+        let (name, request) =
+            (format!("a quarter: f32 in segments of {lengths}"), format!("segments_{length}"));
         table.compare(&name, |n| segments(&ours, length, n), "CUB", |n| ask(&request, n));
     }
     table.finish(&ours.device.capabilities().name);
@@ -87,7 +91,8 @@ fn filter(ours: &Ours, iterations: u64) -> Result<Sample> {
 fn dot(ours: &Ours, iterations: u64) -> Result<Sample> {
     let (keys, indices) = (ours.keys::<u32>()?, ours.device.counting(0, ours.len).to_device_vec()?);
     let mut total = 0;
-    let work = |total: &mut u32| keys.zip(&indices).map(op!(|(a, b)| a * b)).sum().map(|sum| *total = sum);
+    let work =
+        |total: &mut u32| keys.zip(&indices).map(op!(|(a, b)| a * b)).sum().map(|sum| *total = sum);
     let time = ours.time(iterations, &mut total, |_| Ok(()), work)?;
     Ok(Sample { time, checksum: total.into() })
 }

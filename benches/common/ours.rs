@@ -35,7 +35,11 @@ impl Ours {
         self.time_new_vector(iterations, || input.inclusive_scan(Sum))
     }
 
-    pub(crate) fn time_new_vector<T: Number>(&self, iterations: u64, work: impl Fn() -> warpsafe::Result<DeviceVec<T>>) -> Result<Sample> {
+    pub(crate) fn time_new_vector<T: Number>(
+        &self,
+        iterations: u64,
+        work: impl Fn() -> warpsafe::Result<DeviceVec<T>>,
+    ) -> Result<Sample> {
         let mut output = self.device.scratch(0)?;
         // The last output goes back to the pool first, so each call writes the same buffer.
         let time = self.time(

@@ -56,7 +56,7 @@ pub enum Error {
 
     /// More was appended to a list than it has room for.
     #[error(
-        "{needed} elements were pushed to a list with room for {capacity}; reserve more and run again"
+        "{needed} elements were pushed to a list with room for {capacity}; clear it, reserve more and run again"
     )]
     CapacityExceeded { needed: usize, capacity: usize },
 

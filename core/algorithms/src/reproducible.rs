@@ -24,7 +24,11 @@ pub struct Reproducible<V>(pub(crate) V);
 impl<V: View> Reproducible<V> {
     /// Like [`Reduce::reduce`]. `init` joins the total of the elements last.
     #[doc = example!("assert_eq!(device.counting(1.0, 4).reproducible().reduce(0.5, Product)?, 12.0);")]
-    pub fn reduce(&self, init: V::Item, op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>) -> Result<V::Item> {
+    pub fn reduce(
+        &self,
+        init: V::Item,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<V::Item> {
         let mut totals = group_totals(&self.0, &op)?;
         while totals.len() > 1 {
             totals = group_totals(&totals.slice(..), &op)?;
@@ -43,19 +47,35 @@ impl<V: View> Reproducible<V> {
 
     /// Like [`Scan::inclusive_scan`].
     #[doc = example!("assert_eq!(device.counting(1.0, 3).reproducible().inclusive_scan(Sum)?.to_vec()?, [1.0, 3.0, 6.0]);")]
-    pub fn inclusive_scan(&self, op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>) -> Result<VecOf<V>> {
+    pub fn inclusive_scan(
+        &self,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<VecOf<V>> {
         scan(&self.0, &op)
     }
 
     /// Like [`Scan::exclusive_scan`]: the inclusive scan of `init` and all elements but the last.
     #[doc = example!("assert_eq!(device.counting(1.0, 3).reproducible().exclusive_scan(0.0, Sum)?.to_vec()?, [0.0, 1.0, 3.0]);")]
-    pub fn exclusive_scan(&self, init: V::Item, op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>) -> Result<VecOf<V>> {
+    pub fn exclusive_scan(
+        &self,
+        init: V::Item,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<VecOf<V>> {
         let item = checked_reader(&self.0)?;
-        scan(&self.0.device().generate(self.0.checked_len()?, op!(|i| if i == 0 { init } else { (item)(i - 1) })), &op)
+        scan(
+            &self.0.device().generate(
+                self.0.checked_len()?,
+                op!(|i| if i == 0 { init } else { (item)(i - 1) }),
+            ),
+            &op,
+        )
     }
 }
 
-fn group_totals<V: View>(view: &V, op: &impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>) -> Result<VecOf<V>> {
+fn group_totals<V: View>(
+    view: &V,
+    op: &impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+) -> Result<VecOf<V>> {
     let (item, len) = (checked_reader(view)?, view.checked_len()?);
     let total = op!(|group: usize| {
         let mut total = (item)(group * GROUP);
@@ -67,7 +87,10 @@ fn group_totals<V: View>(view: &V, op: &impl Fn(Val<V::Item>, Val<V::Item>) -> V
     view.device().generate(len.div_ceil(GROUP), total).to_device_vec()
 }
 
-fn scan<V: View>(view: &V, op: &impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>) -> Result<VecOf<V>> {
+fn scan<V: View>(
+    view: &V,
+    op: &impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+) -> Result<VecOf<V>> {
     let (item, len) = (checked_reader(view)?, view.checked_len()?);
     let before = match len > GROUP {
         true => scan_vector(&group_totals(view, op)?, op)?,

@@ -49,7 +49,7 @@ pub trait Scan: View {
     ) -> Result<()> {
         let sink = out.sink();
         // SAFETY: the kernel puts only indices below the view's length.
-        scan(&self, None, op, unsafe { writer(&sink, "self", &self)? })
+        scan(&self, None, op, unsafe { writer(&sink, "input", &self)? })
     }
 
     /// [`exclusive_scan`](Self::exclusive_scan) into an equally long view.
@@ -66,7 +66,7 @@ pub trait Scan: View {
     ) -> Result<()> {
         let sink = out.sink();
         // SAFETY: the kernel puts only indices below the view's length.
-        scan(&self, Some(init), op, unsafe { writer(&sink, "self", &self)? })
+        scan(&self, Some(init), op, unsafe { writer(&sink, "input", &self)? })
     }
 
     /// The first element, and then each minus the one before it. Integers wrap.

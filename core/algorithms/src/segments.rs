@@ -53,10 +53,15 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<VecOf<V>> {
         self.validate()?;
-        reduce_segments(&self.view, &(&self.offsets).map(|offset| offset.cast::<usize>()), init, &op)
+        reduce_segments(
+            &self.view,
+            &(&self.offsets).map(|offset| offset.cast::<usize>()),
+            init,
+            &op,
+        )
     }
 
-    /// The sum of each segment. That of an empty one is zero.
+    /// The sum of each segment. That of an empty one is zero, and for floats −0, as in `std`.
     #[doc = example!("assert_eq!(device.counting(1, 5).chunks(2).sum()?.to_vec()?, [3, 7, 5]);")]
     pub fn sum(&self) -> Result<VecOf<V>>
     where

@@ -81,7 +81,7 @@ pub trait Select: View {
             let (accepted, others) = (accepted.slice_mut(..), others.slice_mut(..));
             // SAFETY: a rank is below the view's length, and the vectors are this call's own.
             let (keep, reject) =
-                unsafe { (writer(&accepted, "self", &self)?, writer(&others, "self", &self)?) };
+                unsafe { (writer(&accepted, "input", &self)?, writer(&others, "input", &self)?) };
             select(&self.map(op!(|item| ((test)(item), item))), keep, reject)?
         };
         accepted.truncate(count);
@@ -105,5 +105,5 @@ fn flagged_into<T: Element, V: View<Item = (bool, T)>>(
 ) -> Result<usize> {
     let sink = out.sink();
     // SAFETY: a rank is below the view's length.
-    select(&view, unsafe { writer(&sink, "self", &view)? }, op!(|_: usize, _: T| ()))
+    select(&view, unsafe { writer(&sink, "input", &view)? }, op!(|_: usize, _: T| ()))
 }

@@ -74,7 +74,7 @@ pub trait Sort: ViewMut {
     /// Merge sort, where `less` says whether its first argument belongs before the second. If that
     /// is no strict weak order, the elements end in some order, and none is lost.
     ///
-    /// It is many times slower than the radix sorts, and needs twice their memory.
+    /// It makes a pass for each doubling of the length, and needs twice the radix sorts' memory.
     #[doc = example!(
         "let mut points = device.upload(&[(1, 9), (2, 3), (3, 9)])?;",
         "points.sort_by(op!(|a, b| a.1 > b.1))?;",

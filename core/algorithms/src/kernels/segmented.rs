@@ -43,16 +43,30 @@ pub(crate) fn reduce_segments<V: View>(
         _ => partition_point(0, count, |segment| (offset)(segment + 1) <= tile * size),
     });
     let firsts = device.generate(tiles + 1, first).to_device_vec()?;
-    let (mut out, mut rests, mut openings) = (device.scratch(count)?, device.scratch(tiles)?, device.scratch(tiles)?);
+    let (mut out, mut rests, mut openings) =
+        (device.scratch(count)?, device.scratch(tiles)?, device.scratch(tiles)?);
     // SAFETY: the kernel reads only elements below `len`.
     let item = unsafe { reader(view) };
-    let launch = reduce_in_tiles(item, len, offset, &firsts, init, op, &mut out, &mut rests, &mut openings, Const(tiling));
+    let launch = reduce_in_tiles(
+        item,
+        len,
+        offset,
+        &firsts,
+        init,
+        op,
+        &mut out,
+        &mut rests,
+        &mut openings,
+        Const(tiling),
+    );
     tiling.launch(launch, device, len)?;
 
     rests.inclusive_scan_in_place(restarting(Max, op))?;
     let sink = out.slice_mut(..);
     // SAFETY: the index is checked, and the vector is this call's own.
-    let store = |segment: Val<usize>, total| unsafe { sink.traced_store(segment.checked_index(count), total) };
+    let store = |segment: Val<usize>, total| unsafe {
+        sink.traced_store(segment.checked_index(count), total)
+    };
     let finish = op!(|tile: usize, segment: usize| {
         if segment < firsts[tile + 1] && (offset)(segment) < tile * size {
             (store)(segment, (op)(init, (op)(rests[tile - 1].1, openings[tile])));
@@ -96,8 +110,11 @@ fn reduce_in_tiles<T: Element>(
     for segment in (first + t.index()..=end).step_by(t.block_size()) {
         let place = offset(segment).wrapping_sub(tile.start);
         if tile.has(place) {
-            let (word, bit) = (place as u32 / tiling.rows as u32, place as u32 % tiling.rows as u32);
-            t.as_atomic(&mut begins)[word as usize].scope(Scope::Block).fetch_or(1 << bit, Ordering::Relaxed);
+            let (word, bit) =
+                (place as u32 / tiling.rows as u32, place as u32 % tiling.rows as u32);
+            t.as_atomic(&mut begins)[word as usize]
+                .scope(Scope::Block)
+                .fetch_or(1 << bit, Ordering::Relaxed);
         }
     }
     // Orders the bits before their reads.
@@ -163,7 +180,11 @@ fn scan_own<T: Element>(
         for k in 0..tiling.rows {
             if tile.has(word * tiling.rows + k) {
                 let value = &mut staged[word * (tiling.rows + 1) + k];
-                total = if (round == 0 && k == 0) || bits >> k & 1 == 1 { *value } else { op(total, *value) };
+                total = if (round == 0 && k == 0) || bits >> k & 1 == 1 {
+                    *value
+                } else {
+                    op(total, *value)
+                };
                 *value = total;
             }
         }

@@ -255,7 +255,7 @@ fn scan_in_place<S: Sink>(
     op: impl Fn(Val<S::Item>, Val<S::Item>) -> Val<S::Item>,
 ) -> Result<()> {
     // SAFETY: the kernel puts only indices below the view's length.
-    scan(&Reading(sink), init, op, unsafe { writer(sink, "self", &Reading(sink))? })
+    scan(&Reading(sink), init, op, unsafe { writer(sink, "input", &Reading(sink))? })
 }
 
 /// A sink as a kernel's closure, once it is known to be valid and as long as `source`.

@@ -46,7 +46,7 @@ impl Twin {
                 {
                     return quote_spanned!(generated(span)=> __rt::lit(#call));
                 }
-                self.function(path)
+                return self.with_arguments(call, |twin, arguments| twin.applied(path, arguments));
             }
             // In an `op!`, parentheses say that the closure is one of the host's.
             Expr::Paren(_) if self.captures.is_some() => {
@@ -62,17 +62,33 @@ impl Twin {
                 );
             }
         };
-        match self.arguments(&call.args, span) {
-            (arguments, true) => quote_spanned!(generated(span)=> (#callee)(#(#arguments),*)),
-            (arguments, false) => {
-                let here = at(span);
-                quote_spanned!(generated(span)=> { #here (#callee)(#(#arguments),*) })
-            }
-        }
+        self.with_arguments(
+            call,
+            |_, arguments| quote_spanned!(generated(span)=> (#callee) #arguments),
+        )
+    }
+
+    /// `apply` makes the call, given the arguments in their parentheses.
+    fn with_arguments(
+        &mut self,
+        call: &ExprCall,
+        apply: impl FnOnce(&mut Self, TokenStream) -> TokenStream,
+    ) -> TokenStream {
+        let span = call.func.span();
+        let (arguments, moves_trace) = self.arguments(&call.args, span);
+        let (here, applied) =
+            (at(span), apply(self, quote_spanned!(generated(span)=> (#(#arguments),*))));
+        if moves_trace { applied } else { quote_spanned!(generated(span)=> { #here #applied }) }
     }
 
     /// The twin of a function.
     pub(crate) fn function(&mut self, path: &ExprPath) -> TokenStream {
+        self.applied(path, TokenStream::new())
+    }
+
+    /// The same, followed directly by any arguments: rustc would not infer the parameters of a
+    /// closure among them through a block.
+    fn applied(&mut self, path: &ExprPath, arguments: TokenStream) -> TokenStream {
         let segments: Vec<_> = path.path.segments.iter().collect();
         let Some((last, owners)) = segments.split_last() else { return TokenStream::new() };
         let (name, generics, span) = (&last.ident, &last.arguments, generated(last.ident.span()));
@@ -86,13 +102,13 @@ impl Twin {
         if let Some(qualified) = &path.qself {
             let (ty, twin) = (&qualified.ty, associated_name(name));
             return match types::name_of(ty).is_some_and(is_number) {
-                true => quote_spanned!(span=> __rt::Val::<#ty>::#name #generics),
-                false => quote_spanned!(span=> <#ty>::#twin #generics),
+                true => quote_spanned!(span=> __rt::Val::<#ty>::#name #generics #arguments),
+                false => quote_spanned!(span=> <#ty>::#twin #generics #arguments),
             };
         }
         match (owners.first().map(|first| &first.ident), owners.last().map(|owner| &owner.ident)) {
             (Some(first), Some(owner)) if is_number(first) || is_narrow(owner) => {
-                quote_spanned!(span=> __rt::Val::<#(#owners)::*>::#name #generics)
+                quote_spanned!(span=> __rt::Val::<#(#owners)::*>::#name #generics #arguments)
             }
             (_, Some(owner)) if owner == "Default" => refuse(
                 path,
@@ -100,13 +116,13 @@ impl Twin {
             ),
             (_, Some(owner)) if is_capitalized(owner) => {
                 let (root, twin) = (&path.path.leading_colon, associated_name(name));
-                quote_spanned!(span=> #root #(#owners::)* #twin #generics)
+                quote_spanned!(span=> #root #(#owners::)* #twin #generics #arguments)
             }
             (Some(first), Some(owner))
                 if (first == owner || first == "std" || first == "core")
                     && STD.iter().any(|known| owner == known.0 && name == known.1) =>
             {
-                quote_spanned!(span=> __rt::#name #generics)
+                quote_spanned!(span=> __rt::#name #generics #arguments)
             }
             // The inner `use` hides the outer one only if the function has a twin.
             _ => {
@@ -117,7 +133,7 @@ impl Twin {
                     .for_each(|segment| segment.arguments = PathArguments::None);
                 quote_spanned! {span=> {
                     use ::warpsafe::__private::HostFn as __Callee;
-                    { use #plain as __Callee; __Callee::twin #generics }
+                    { use #plain as __Callee; __Callee::twin #generics #arguments }
                 }}
             }
         }

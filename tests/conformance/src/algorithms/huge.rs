@@ -14,7 +14,8 @@ const LEN: usize = (1 << 32) + (1 << 26);
 fn no_count_or_offset_wraps<B: Backend>(device: &Subject<B>) -> Result<()> {
     if std::env::var_os("WARPSAFE_TEST_HUGE").is_none() || device.is_simulated() {
         // The harness would hide `eprintln!`.
-        let _ = std::io::stderr().write_all(b"NOT RUN: 2^32 elements need WARPSAFE_TEST_HUGE and no simulator\n");
+        let _ = std::io::stderr()
+            .write_all(b"NOT RUN: 2^32 elements need WARPSAFE_TEST_HUGE and no simulator\n");
         return Ok(());
     }
     // The period is no power of two, so an index that wrapped would read another value.
@@ -30,7 +31,10 @@ fn no_count_or_offset_wraps<B: Backend>(device: &Subject<B>) -> Result<()> {
     bytes.assign(pattern())?;
     let kept = bytes.filter(op!(|x| x != 0))?;
     assert_eq!(kept.len(), LEN - LEN.div_ceil(251));
-    assert!(kept.len() > 1 << 32 && kept.equal(device.generate(kept.len(), |i| (i % 250 + 1).cast::<u8>()))?);
+    assert!(
+        kept.len() > 1 << 32
+            && kept.equal(device.generate(kept.len(), |i| (i % 250 + 1).cast::<u8>()))?
+    );
     drop(kept);
 
     bytes.assign(device.generate(LEN, |i| (i * 37).cast::<u8>()))?;

@@ -135,9 +135,12 @@ fn chunks_nest<B: Backend>(device: &Subject<B>) -> Result<()> {
 
 fn segments_around_every_edge<B: Backend>(device: &Subject<B>) -> Result<()> {
     let longest = lengths(device).pop().unwrap();
-    for chunk in around_edges::<Span>(device).into_iter().filter(|chunk| (1..longest / 3).contains(chunk)) {
+    for chunk in
+        around_edges::<Span>(device).into_iter().filter(|chunk| (1..longest / 3).contains(chunk))
+    {
         for len in [3 * chunk, 2 * chunk + 1] {
-            let totals = (0..len).step_by(chunk).map(|start| (START.0, len.min(start + chunk) as u32));
+            let totals =
+                (0..len).step_by(chunk).map(|start| (START.0, len.min(start + chunk) as u32));
             let found = spans(device, len).chunks(chunk).reduce(START, op!(join))?;
             assert_same(&found.to_vec()?, &Vec::from_iter(totals), "the totals");
         }
@@ -169,9 +172,17 @@ fn reproducible_floats<B: Backend>(device: &Subject<B>) -> Result<()> {
             totals = group_totals(&totals);
         }
         assert_eq!(values.reproducible().sum()?.to_bits(), totals.iter().sum::<f32>().to_bits());
-        assert_same(&values.reproducible().inclusive_scan(Sum)?.to_vec()?, &scan_by_groups(&host), "inclusive");
+        assert_same(
+            &values.reproducible().inclusive_scan(Sum)?.to_vec()?,
+            &scan_by_groups(&host),
+            "inclusive",
+        );
         let shifted = scan_by_groups(&[&[0.3], &host[..]].concat()[..len]);
-        assert_same(&values.reproducible().exclusive_scan(0.3, Sum)?.to_vec()?, &shifted, "exclusive");
+        assert_same(
+            &values.reproducible().exclusive_scan(0.3, Sum)?.to_vec()?,
+            &shifted,
+            "exclusive",
+        );
     }
     Ok(())
 }

@@ -152,7 +152,24 @@ fn a_fault_ends_a_counted_spin_loop<B: Backend>(device: &Subject<B>) -> Result<(
     Ok(())
 }
 
+#[device_fn]
+fn applied_twice<T: Element>(value: T, f: impl Fn(T) -> T) -> T {
+    f(f(value))
+}
+
+fn a_closure_takes_its_types_from_the_function<B: Backend>(device: &Subject<B>) -> Result<()> {
+    #[kernel]
+    fn step(_t: Thread, pairs: &mut [(u32, u32)]) {
+        pairs[0] = applied_twice(pairs[0], |pair| (pair.1, pair.0 + pair.1));
+    }
+    let mut pairs = device.upload(&[(2, 3)])?;
+    step(&mut pairs).launch(device, Grid::new(1, 1))?;
+    assert_eq!(pairs.get(0)?, (5, 8));
+    Ok(())
+}
+
 topic!(language::meaning:
+    a_closure_takes_its_types_from_the_function,
     a_coerced_reference_is_read_at_once, a_coerced_reference_is_stored_and_written,
     a_receiver_is_copied_before_the_arguments, literals_take_their_type_from_their_use,
     a_move_closure_keeps_its_own_state, an_open_range_never_ends, a_borrowed_range_is_not_advanced,
