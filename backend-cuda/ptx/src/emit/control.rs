@@ -88,6 +88,14 @@ impl Emitter<'_> {
             let word = self.pointer_parameter(Parameters::FAULTED);
             let faulted =
                 self.compute(Class::Double, "ld.relaxed.gpu.global.u64", format_args!("[{word}]"));
+            // ptxas lets other lanes run only in a loop that it takes for a wait, and a counted one
+            // is none. A lane on its way to report a fault may be among them, so here is such a loop.
+            let again =
+                self.compute(Class::Double, "ld.relaxed.gpu.global.u64", format_args!("[{word}]"));
+            let changed =
+                self.compute(Class::Predicate, "setp.ne.u64", format_args!("{faulted}, {again}"));
+            put!(self, "@{changed} bra $poll{number}");
+            put!(self, "nanosleep.u32 0");
             let watch = self.parameter(Parameters::WATCH);
             self.exit_if_both_have_a_bit(faulted, watch);
             put!(self, "bra $resume{number}");
