@@ -9,6 +9,8 @@
 //! Operators need only be associative. They have no identity, and are applied only to neighbouring
 //! runs of real elements, in order.
 
+#![allow(clippy::type_complexity, reason = "a closure's bound cannot have an alias")]
+
 // The macros expand to paths under `::warpsafe`.
 extern crate warpsafe_core as warpsafe;
 

@@ -142,6 +142,7 @@ pub trait Reduce: View {
 
     /// Whether each element is `<=` the next.
     #[doc = example!("assert!(device.upload(&[1, 1, 2])?.is_sorted()?);")]
+    #[allow(clippy::wrong_self_convention, reason = "as `Iterator::is_sorted`")]
     fn is_sorted(self) -> Result<bool>
     where
         Self::Item: Comparable,

@@ -82,7 +82,7 @@ pub trait Select: View {
             // SAFETY: a rank is below the view's length, and the vectors are this call's own.
             let (keep, reject) =
                 unsafe { (writer(&accepted, "input", &self)?, writer(&others, "input", &self)?) };
-            select(&self.map(op!(|item| ((test)(item), item))), keep, reject)?
+            select(&self.map(op!(|item| ((test)(item), item))), keep, Some(reject))?
         };
         accepted.truncate(count);
         others.truncate(len - count);
@@ -105,5 +105,9 @@ fn flagged_into<T: Element, V: View<Item = (bool, T)>>(
 ) -> Result<usize> {
     let sink = out.sink();
     // SAFETY: a rank is below the view's length.
-    select(&view, unsafe { writer(&sink, "input", &view)? }, op!(|_: usize, _: T| ()))
+    select(
+        &view,
+        unsafe { writer(&sink, "input", &view)? },
+        None::<fn(Val<usize>, Val<T>) -> Val<()>>,
+    )
 }

@@ -37,9 +37,9 @@ pub(crate) const SCAN: Tuning = Tuning {
     deep: Budget { threads: 1, bytes: [64 * KIB, 16, 16], occupancy: 0 },
 };
 
-/// A run is one element, so that a ballot ranks a row. A round has at most 64.
+/// A run is one element, so that a ballot ranks a row.
 pub(crate) const SELECT: Tuning = Tuning {
-    wide: Budget { threads: 256, bytes: [256, 256, 0], occupancy: 2 },
+    wide: Budget { threads: 512, bytes: [192, 192, 0], occupancy: 2 },
     deep: Budget { threads: 1, bytes: [64 * KIB, 32, 0], occupancy: 0 },
 };
 

@@ -158,7 +158,7 @@ fn reduce_in_tiles<T: Element>(
 /// A gap after each round's elements lets threads walk theirs with no bank conflict.
 #[device_fn]
 fn padded(tiling: Tiling, place: usize) -> usize {
-    place + place / tiling.rows
+    (place as u32 + place as u32 / tiling.rows as u32) as usize
 }
 
 /// Scans this thread's consecutive elements in place.
@@ -176,18 +176,21 @@ fn scan_own<T: Element>(
         let word = t.index() * tiling.rounds + round;
         let bits = begins[word];
         any_bits |= bits;
+        let (run, mut values) =
+            (&mut staged[word * (tiling.rows + 1)..][..tiling.rows], t.local(tiling.rows));
+        // All reads come first, so that none waits for the sum before it.
+        values.copy_from_slice(run);
         #[unroll]
         for k in 0..tiling.rows {
+            let continues = ((round > 0) | (k > 0)) & (bits & (1 << k) == 0);
+            if continues & tile.has(word * tiling.rows + k) {
+                values[k] = op(total, values[k]);
+            }
             if tile.has(word * tiling.rows + k) {
-                let value = &mut staged[word * (tiling.rows + 1) + k];
-                total = if (round == 0 && k == 0) || bits >> k & 1 == 1 {
-                    *value
-                } else {
-                    op(total, *value)
-                };
-                *value = total;
+                total = values[k];
             }
         }
+        run.copy_from_slice(&values);
     }
     let mark = if any_bits == 0 { CONTINUES } else { RESTARTS };
     (if tile.has(t.index() * tiling.items()) { mark } else { ABSENT }, total)
