@@ -55,6 +55,9 @@ pub(super) struct Common {
     pub(super) last_barrier: Option<SiteId>,
     /// Whether a thread was ended early, so that its absence is no news.
     pub(super) wounded: bool,
+    /// Whether a thread gave up a loop because of a fault. What lies beyond the next barrier would
+    /// build on its unfinished work, so the block ends there.
+    pub(super) gave_up: bool,
 }
 
 impl<'a> Block<'a> {
@@ -70,6 +73,7 @@ impl<'a> Block<'a> {
             order: Order::new(threads, launch.code.ordered),
             last_barrier: None,
             wounded: false,
+            gave_up: false,
         };
         let warps = (0..threads.div_ceil(WARP)).map(|warp| Warp::new(launch.code, warp)).collect();
         Ok(Self { common, warps, progress: Progress::default() })
@@ -78,6 +82,7 @@ impl<'a> Block<'a> {
     pub(crate) fn start(&mut self, launch: &Launch<'_>, index: u32) {
         let common = &mut self.common;
         (common.index, common.last_barrier, common.wounded) = (index, None, false);
+        common.gave_up = false;
         common.shared.forget();
         common.local.forget();
         common.shadow.clear();
@@ -105,10 +110,12 @@ impl<'a> Block<'a> {
                 Turn::new(machine, &mut self.common, warp, fair).run();
             }
         }
-        if !self.warps.iter().any(Warp::can_run) {
+        let waiting = !self.warps.iter().any(Warp::can_run);
+        let abandoned = waiting && self.common.gave_up;
+        if waiting && !abandoned {
             self.pass_barrier(machine);
         }
-        if self.warps.iter().all(|warp| warp.live == 0) {
+        if abandoned || self.warps.iter().all(|warp| warp.live == 0) {
             machine.launch.tally.add_steps(machine.steps);
             return Status::Done;
         }

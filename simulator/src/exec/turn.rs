@@ -103,7 +103,10 @@ impl<'t, 'a> Turn<'t, 'a> {
                     return self.warp.at_barrier.add(here);
                 }
                 Step::Sleep => self.polled = self.polled.or(Some(here.pc)),
-                Step::Poll if self.machine.faulted => return self.kill(active),
+                Step::Poll if self.machine.faulted => {
+                    self.block.gave_up = true;
+                    return self.kill(active);
+                }
                 Step::Poll => {}
                 &Step::Jump(to) => {
                     pc = to;
