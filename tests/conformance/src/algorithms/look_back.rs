@@ -24,6 +24,16 @@ fn a_sort<B: Backend>(subject: &Subject<B>) -> Result<()> {
     check_pairs(subject, (&lengths, &[(0, false)]), mixed::<u16>, |i| i as u32)
 }
 
+fn a_partition_and_segments<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    let (host, values) = tabulate(subject, several_tiles::<u32>(subject), |i| i as u32)?;
+    let (thirds, rest): (Vec<u32>, Vec<u32>) = host.iter().partition(|x| x.is_multiple_of(3));
+    let [accepted, others] = values.partition(op!(|x| x % 3 == 0))?;
+    assert!(accepted.to_vec()? == thirds && others.to_vec()? == rest);
+    let largest = Vec::from_iter(host.chunks(9999).map(|chunk| chunk[chunk.len() - 1]));
+    assert_eq!(values.chunks(9999).reduce(0, Max)?.to_vec()?, largest);
+    Ok(())
+}
+
 fn waiting_tiles_end_after_a_fault<B: Backend>(subject: &Subject<B>) -> Result<()> {
     let len = several_tiles::<Interval>(subject);
     for gap in [1, len / 3] {
@@ -34,4 +44,4 @@ fn waiting_tiles_end_after_a_fault<B: Backend>(subject: &Subject<B>) -> Result<(
     Ok(())
 }
 
-topic!(algorithms::look_back: scans, a_sort, waiting_tiles_end_after_a_fault);
+topic!(algorithms::look_back: scans, a_sort, a_partition_and_segments, waiting_tiles_end_after_a_fault);
