@@ -7,7 +7,7 @@ use std::mem::offset_of;
 
 use cranelift_codegen::ir::{AtomicRmwOp, InstBuilder, Value, condcodes::IntCC, types};
 use warpsafe_core::ir::{
-    Address, AtomicOp, BinaryOp, MemoryOrder, Operand, Reg, Scope, Space, Storage, Type,
+    Address, AtomicOp, MemoryOrder, Operand, Reg, Scope, Space, Storage, Type,
 };
 
 use super::{
@@ -61,22 +61,22 @@ impl Emitter<'_, '_> {
     /// The type is an integer: the device lowers any other update.
     pub(super) fn atomic_update(&mut self, dst: Reg, op: AtomicOp, at: Address, value: Operand) {
         let (ty, value, pointer) = (self.type_of(dst), self.get(value), self.pointer(at));
-        let (native, plain) = match op {
-            AtomicOp::Swap => (AtomicRmwOp::Xchg, None),
-            AtomicOp::Add => (AtomicRmwOp::Add, Some(BinaryOp::Add)),
-            AtomicOp::Min if ty.is_signed() => (AtomicRmwOp::Smin, Some(BinaryOp::Min)),
-            AtomicOp::Min => (AtomicRmwOp::Umin, Some(BinaryOp::Min)),
-            AtomicOp::Max if ty.is_signed() => (AtomicRmwOp::Smax, Some(BinaryOp::Max)),
-            AtomicOp::Max => (AtomicRmwOp::Umax, Some(BinaryOp::Max)),
-            AtomicOp::And => (AtomicRmwOp::And, Some(BinaryOp::And)),
-            AtomicOp::Or => (AtomicRmwOp::Or, Some(BinaryOp::Or)),
-            AtomicOp::Xor => (AtomicRmwOp::Xor, Some(BinaryOp::Xor)),
+        let native = match op {
+            AtomicOp::Swap => AtomicRmwOp::Xchg,
+            AtomicOp::Add => AtomicRmwOp::Add,
+            AtomicOp::Min if ty.is_signed() => AtomicRmwOp::Smin,
+            AtomicOp::Min => AtomicRmwOp::Umin,
+            AtomicOp::Max if ty.is_signed() => AtomicRmwOp::Smax,
+            AtomicOp::Max => AtomicRmwOp::Umax,
+            AtomicOp::And => AtomicRmwOp::And,
+            AtomicOp::Or => AtomicRmwOp::Or,
+            AtomicOp::Xor => AtomicRmwOp::Xor,
         };
         let old = if self.is_global(at) {
             self.b.ins().atomic_rmw(machine_type(ty), TRUSTED, native, pointer, value)
         } else {
             let old = self.b.ins().load(machine_type(ty), TRUSTED, pointer, 0);
-            let new = plain.map_or(value, |op| binary(self.b, op, ty, old, value));
+            let new = op.binary().map_or(value, |op| binary(self.b, op, ty, old, value));
             self.b.ins().store(TRUSTED, new, pointer, 0);
             old
         };

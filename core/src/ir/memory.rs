@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use super::Operand;
+use super::{BinaryOp, Operand};
 
 /// An index into [`Kernel::arrays`](super::Kernel::arrays).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -133,4 +133,19 @@ pub enum AtomicOp {
     And,
     Or,
     Xor,
+}
+
+impl AtomicOp {
+    /// What combines the old value with the operand. A swap has nothing to combine.
+    pub fn binary(self) -> Option<BinaryOp> {
+        match self {
+            Self::Swap => None,
+            Self::Add => Some(BinaryOp::Add),
+            Self::Min => Some(BinaryOp::Min),
+            Self::Max => Some(BinaryOp::Max),
+            Self::And => Some(BinaryOp::And),
+            Self::Or => Some(BinaryOp::Or),
+            Self::Xor => Some(BinaryOp::Xor),
+        }
+    }
 }

@@ -69,15 +69,7 @@ impl Tracer {
         if ty.size() >= self.target.narrowest_atomic && (self.target.native_atomic)(op, ty) {
             return self.compute(ty, |dst| Op::AtomicUpdate { dst, op, at, value, order, scope });
         }
-        let combine = match op {
-            AtomicOp::Swap => return self.retry(access, ty, |_, _| value),
-            AtomicOp::Add => BinaryOp::Add,
-            AtomicOp::Min => BinaryOp::Min,
-            AtomicOp::Max => BinaryOp::Max,
-            AtomicOp::And => BinaryOp::And,
-            AtomicOp::Or => BinaryOp::Or,
-            AtomicOp::Xor => BinaryOp::Xor,
-        };
+        let Some(combine) = op.binary() else { return self.retry(access, ty, |_, _| value) };
         self.retry(access, ty, |tracer, old| tracer.binary(combine, old, value))
     }
 

@@ -1,6 +1,6 @@
 //! Loads, stores and atomics.
 
-use warpsafe_core::ir::{AtomicOp, BinaryOp, Space, Type, eval};
+use warpsafe_core::ir::{AtomicOp, Space, Type, eval};
 
 use super::{block::Common, diagnose::Use, turn::Turn, warp::Path};
 use crate::{
@@ -44,15 +44,7 @@ impl Target<'_> {
 }
 
 fn update(op: AtomicOp, ty: Type, old: Value, operand: Value) -> Value {
-    let op = match op {
-        AtomicOp::Swap => return operand,
-        AtomicOp::Add => BinaryOp::Add,
-        AtomicOp::Min => BinaryOp::Min,
-        AtomicOp::Max => BinaryOp::Max,
-        AtomicOp::And => BinaryOp::And,
-        AtomicOp::Or => BinaryOp::Or,
-        AtomicOp::Xor => BinaryOp::Xor,
-    };
+    let Some(op) = op.binary() else { return operand };
     let function = |a, b| eval::binary(op, ty, a, b);
     let undefined = Spread::of_binary(op, ty).apply([old, operand, Value::default()], function);
     Value { bits: function(old.bits, operand.bits), undefined: undefined & ty.mask() }
