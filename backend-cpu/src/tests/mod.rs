@@ -38,16 +38,9 @@ impl Builder {
     fn new(block_size: [u32; 3]) -> Self {
         let site = |line| Site { file: "test".into(), line, column: 1, caller: None };
         let kernel = Kernel {
-            name: "test".into(),
-            block_size,
-            scalars: Vec::new(),
             buffers: 1,
-            registers: Vec::new(),
-            arrays: Vec::new(),
-            blocks: Vec::new(),
             sites: (0..4).map(site).collect(),
-            schedule_tested: false,
-            occupancy: 0,
+            ..Kernel::new("test", block_size)
         };
         let mut builder = Self { kernel, line: 0 };
         builder.array(Storage::Global { argument: 0, align: 16, read_only: false });

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Array, ArrayId, Op, Operand, Storage, Type};
+use super::{Array, ArrayId, Op, Operand, Reg, Storage, Type, passes::definitions::Definitions};
 
 /// An index into [`Kernel::blocks`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -114,6 +114,22 @@ pub struct SharedLayout {
 }
 
 impl Kernel {
+    /// A kernel with no arguments, memory or code. It needs a block and a site to be valid.
+    pub fn new(name: impl Into<Cow<'static, str>>, block_size: [u32; 3]) -> Self {
+        Self {
+            name: name.into(),
+            block_size,
+            scalars: Vec::new(),
+            buffers: 0,
+            registers: Vec::new(),
+            arrays: Vec::new(),
+            blocks: Vec::new(),
+            sites: Vec::new(),
+            schedule_tested: false,
+            occupancy: 0,
+        }
+    }
+
     /// The type of an operand.
     pub fn type_of(&self, operand: Operand) -> Type {
         match operand {
@@ -135,6 +151,13 @@ impl Kernel {
     /// Every instruction, block by block.
     pub fn insts(&self) -> impl Iterator<Item = &Inst> {
         self.blocks.iter().flat_map(|block| &block.insts)
+    }
+
+    /// Every register that a thread may read before it writes it, and some that it cannot: those
+    /// whose first write does not dominate all their reads.
+    pub fn maybe_unwritten(&self) -> impl Iterator<Item = Reg> + use<> {
+        let definitions = Definitions::new(self);
+        (0..self.registers.len() as u32).map(Reg).filter(move |&reg| !definitions.is_written(reg))
     }
 
     /// Packs the shared arrays.

@@ -27,18 +27,7 @@ pub(crate) struct Build {
 
 impl Build {
     pub(crate) fn new(threads: u32) -> Self {
-        let kernel = Kernel {
-            name: "test".into(),
-            block_size: [threads, 1, 1],
-            scalars: Vec::new(),
-            buffers: 0,
-            registers: Vec::new(),
-            arrays: Vec::new(),
-            blocks: Vec::new(),
-            sites: Vec::new(),
-            schedule_tested: false,
-            occupancy: 0,
-        };
+        let kernel = Kernel::new("test", [threads, 1, 1]);
         let mut k = Self { kernel, thread: n(0), block: n(0) };
         k.open();
         [k.thread, k.block] = [Special::ThreadIndex(Axis::X), Special::BlockIndex(Axis::X)]

@@ -15,16 +15,8 @@ pub(crate) struct Builder(pub(crate) Kernel);
 impl Builder {
     pub(crate) fn new(name: &str, threads: u32) -> Self {
         let mut builder = Self(Kernel {
-            name: name.to_owned().into(),
-            block_size: [threads, 1, 1],
-            scalars: Vec::new(),
-            buffers: 0,
-            registers: Vec::new(),
-            arrays: Vec::new(),
-            blocks: Vec::new(),
             sites: vec![Site { file: "test.rs".into(), line: 7, column: 1, caller: None }],
-            schedule_tested: false,
-            occupancy: 0,
+            ..Kernel::new(name.to_owned(), [threads, 1, 1])
         });
         builder.next_block(Terminator::Exit);
         builder

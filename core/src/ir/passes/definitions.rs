@@ -3,7 +3,7 @@
 use super::{condition, each_read};
 use crate::ir::{Kernel, Reg};
 
-pub(super) struct Definitions {
+pub(crate) struct Definitions {
     /// `None` if the blocks are not in source order. No register is then known to be written.
     dominators: Option<Dominators>,
     writes: Vec<u32>,
@@ -12,7 +12,7 @@ pub(super) struct Definitions {
 }
 
 impl Definitions {
-    pub(super) fn new(kernel: &Kernel) -> Self {
+    pub(crate) fn new(kernel: &Kernel) -> Self {
         let count = kernel.registers.len();
         let dominators = Dominators::new(kernel);
         let written = vec![dominators.is_some(); count];
@@ -42,7 +42,7 @@ impl Definitions {
     }
 
     /// Whether every read of the register is sure to follow a write.
-    pub(super) fn is_written(&self, reg: Reg) -> bool {
+    pub(crate) fn is_written(&self, reg: Reg) -> bool {
         self.written[reg.0 as usize]
     }
 

@@ -9,7 +9,7 @@ mod blocks;
 mod coalesce;
 mod compact;
 mod dead;
-mod definitions;
+pub(super) mod definitions;
 mod linear;
 mod promote;
 mod propagate;

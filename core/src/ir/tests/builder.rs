@@ -33,16 +33,11 @@ impl Builder {
         let array = |storage| Array { name: "a".into(), element_size: 4, storage };
         let site = |line| Site { file: "k.rs".into(), line, column: 1, caller: None };
         let kernel = Kernel {
-            name: "k".into(),
-            block_size: [1; 3],
             scalars: vec![Type::U64],
             buffers: 3,
-            registers: Vec::new(),
             arrays: arrays.chain(own).map(array).collect(),
-            blocks: Vec::new(),
             sites: vec![site(1), site(2)],
-            schedule_tested: false,
-            occupancy: 0,
+            ..Kernel::new("k", [1; 3])
         };
         let mut builder = Self { kernel, site: SiteId(0) };
         builder.begin_block();

@@ -15,16 +15,10 @@ fn write_word_at(device: &Device<Simulator>, byte: i64) -> Result<()> {
     let insts = vec![Inst { op: Op::Store { at, values: [zero].into() }, site }];
     let storage = Storage::Shared { bytes: 16 };
     let kernel = Kernel {
-        name: "write_header".into(),
-        block_size: [1; 3],
-        scalars: Vec::new(),
-        buffers: 0,
-        registers: Vec::new(),
         arrays: vec![Array { name: "packet".into(), element_size: 1, storage }],
         blocks: vec![Block { insts, terminator: Terminator::Exit, site }],
         sites: vec![Site { file: file!().into(), line, column: 1, caller: None }],
-        schedule_tested: false,
-        occupancy: 0,
+        ..Kernel::new("write_header", [1; 3])
     };
     let program = device.backend().compile(Arc::new(kernel))?;
     // SAFETY: the simulator checks every access.
