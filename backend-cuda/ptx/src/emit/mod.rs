@@ -71,6 +71,7 @@ pub fn emit(kernel: &Kernel, target: Target) -> Result<Ptx> {
         code: String::new(),
     };
     let variables = emitter.declare_arrays();
+    emitter.define_registers();
     emitter.blocks()?;
 
     let entry = entry_name(&kernel.name);

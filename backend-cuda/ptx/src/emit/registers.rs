@@ -115,6 +115,15 @@ pub(super) fn is_narrow(ty: Type) -> bool {
 }
 
 impl Emitter<'_> {
+    /// Zeroes the registers that may be read before they are written. PTX leaves them undefined,
+    /// so an index could be one number for its bounds check and another for the access.
+    pub(super) fn define_registers(&mut self) {
+        for reg in self.kernel.maybe_unwritten() {
+            let (ty, register) = self.result(reg);
+            put!(self, "mov.{} {register}, 0", Class::of(ty));
+        }
+    }
+
     /// The type of a register, and its name in PTX.
     pub(super) fn result(&self, reg: Reg) -> (Type, Value) {
         (self.kernel.type_of(reg.into()), self.registers.of_kernel[reg.0 as usize])

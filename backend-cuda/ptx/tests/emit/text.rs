@@ -63,6 +63,31 @@ fn a_check_is_one_branch() {
 }
 
 #[test]
+fn a_register_that_may_be_unwritten_starts_as_zero() {
+    let mut k = Builder::new("unwritten", 1);
+    let (out, always) = (k.buffer(false), k.thread());
+    let [condition, never, sometimes, late] =
+        [Type::Bool, Type::U64, Type::U32, Type::U32].map(|ty| k.register(ty));
+    let [first, second, third] = [1, 2, 3].map(BlockId);
+    k.next_block(Terminator::Branch { condition: condition.into(), yes: first, no: second });
+    k.push(Op::Move { dst: sometimes, src: always });
+    k.next_block(Terminator::Jump(second));
+    for value in [always, sometimes.into(), late.into()] {
+        k.store(element(out, never.into(), 4), value);
+    }
+    k.push(Op::Move { dst: late, src: always });
+    k.next_block(Terminator::Branch { condition: condition.into(), yes: second, no: third });
+    k.0.verify().unwrap();
+
+    let text = for_hopper(&k.0).unwrap().text;
+    let prologue = text.lines().take_while(|line| *line != "$block0:").map(str::trim);
+    assert_eq!(
+        Vec::from_iter(prologue.filter(|line| line.ends_with(", 0;"))),
+        ["mov.pred %p0, 0;", "mov.b64 %rd0, 0;", "mov.b32 %r1, 0;", "mov.b32 %r2, 0;"]
+    );
+}
+
+#[test]
 fn only_a_tested_kernel_promises_that_its_barriers_converge() {
     let mut k = Builder::new("barrier", 64);
     k.push(Op::BlockBarrier);
