@@ -36,7 +36,7 @@ pub enum Error {
     DeviceMismatch { argument: &'static str, expected: String, found: String },
 
     /// An element that a vector does not have.
-    #[error("index {index} is outside 0..{len}")]
+    #[error("index {} is outside 0..{len}", shown_index(*.index as u64))]
     IndexOutOfBounds { index: usize, len: usize },
 
     /// A range that runs backwards or past the end.
@@ -79,6 +79,14 @@ pub enum Error {
     /// A call to a driver or to the operating system failed.
     #[error("{call} failed: {message}")]
     Driver { call: &'static str, message: String },
+}
+
+/// An index above `i64::MAX` was most likely negative before it became a `usize`, so both are shown.
+pub(crate) fn shown_index(index: u64) -> String {
+    match index.cast_signed() {
+        signed @ ..0 => format!("{signed} ({index} as usize)"),
+        _ => index.to_string(),
+    }
 }
 
 /// `unwrap` and a `main` that returns an error print this, so it is the text for people.

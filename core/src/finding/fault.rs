@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::FindingKind;
-use crate::ir::CheckKind;
+use crate::{error::shown_index, ir::CheckKind};
 
 /// Why a thread stopped, with the numbers.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
@@ -11,7 +11,7 @@ use crate::ir::CheckKind;
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the message of each variant describes it")]
 pub enum Fault {
-    #[error("index {index} is outside 0..{len}")]
+    #[error("index {} is outside 0..{len}", shown_index(*.index))]
     IndexOutOfBounds { index: u64, len: u64 },
     #[error("a range ends at {end}, outside 0..={len}")]
     RangeOutOfBounds { end: u64, len: u64 },

@@ -144,6 +144,19 @@ fn bad_views_are_refused_and_change_nothing<B: Backend>(device: &Subject<B>) -> 
     Ok(())
 }
 
+fn a_negative_index_is_shown_with_its_sign<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let (mut values, indices) = (device.zeros::<u32>(10)?, device.upload(&[3i8, -2])?);
+    for error in [
+        values.scatter(&indices, device.constant(7, 2)).unwrap_err(),
+        values.gather(&indices).to_vec().unwrap_err(),
+    ] {
+        let expected = "index -2 (18446744073709551614 as usize) is outside 0..10";
+        assert!(error.to_string().contains(expected), "{error}");
+    }
+    assert_eq!(device.synchronize().is_ok(), device.is_simulated());
+    Ok(())
+}
+
 #[kernel]
 fn push_multiples(t: Thread, step: usize, push: impl Fn((u32, bool))) {
     let mut next = t.global_index();
@@ -182,5 +195,6 @@ fn pushes_are_kept_or_counted<B: Backend>(device: &Subject<B>) -> Result<()> {
 
 topic!(algorithms::lazy:
     views_compose, random_numbers_are_the_same_everywhere, views_are_written, ranges_are_copied,
-    bad_views_are_refused_and_change_nothing, pushes_are_kept_or_counted,
+    bad_views_are_refused_and_change_nothing, a_negative_index_is_shown_with_its_sign,
+    pushes_are_kept_or_counted,
 );
