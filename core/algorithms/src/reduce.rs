@@ -5,7 +5,7 @@ use warpsafe::{Comparable, Error, Result, Summable, prelude::*};
 use crate::{
     kernels::{histogram::histogram, reduce::reduce},
     prelude::*,
-    view::get,
+    view::{Sink, as_slice, get},
 };
 
 /// Reductions of any [`View`]. Each reads the view once, waits for the device, and stops at no
@@ -159,7 +159,27 @@ pub trait Reduce: View {
     where
         Self::Item: Integer,
     {
-        histogram(&self.map(|bin| bin.cast::<usize>().checked_index(bins)), bins)
+        let mut out = self.device().scratch(bins)?;
+        self.histogram_into(&mut out)?;
+        Ok(out)
+    }
+
+    /// [`histogram`](Self::histogram) into a view with one element for each bin, which is overwritten.
+    #[doc = example!(
+        "let mut counts = device.upload(&[9; 4])?;",
+        "device.upload(&[2u8, 0, 2])?.histogram_into(counts.slice_mut(1..))?;",
+        "assert_eq!(counts.to_vec()?, [9, 1, 0, 2]);"
+    )]
+    fn histogram_into(
+        self,
+        mut out: impl ViewMut<Item = usize, Backend = Self::Backend>,
+    ) -> Result<()>
+    where
+        Self::Item: Integer,
+    {
+        let bins = out.sink().room()?;
+        let view = self.map(|bin| bin.cast::<usize>().checked_index(bins));
+        as_slice(&mut out, |counts| histogram(&view, counts))
     }
 
     /// How many elements lie in each of `bins` equal parts of `range`, computed in `f64`. Elements
@@ -176,6 +196,27 @@ pub trait Reduce: View {
     where
         Self::Item: Number,
     {
+        let mut out = self.device().scratch(bins)?;
+        self.histogram_even_into(&mut out, range)?;
+        Ok(out)
+    }
+
+    /// [`histogram_even`](Self::histogram_even) into a view with one element for each bin, which is
+    /// overwritten.
+    #[doc = example!(
+        "let mut counts = device.upload(&[9; 3])?;",
+        "device.upload(&[0.1, 0.7, 0.9])?.histogram_even_into(counts.slice_mut(1..), 0.0..1.0)?;",
+        "assert_eq!(counts.to_vec()?, [9, 1, 2]);"
+    )]
+    fn histogram_even_into(
+        self,
+        mut out: impl ViewMut<Item = usize, Backend = Self::Backend>,
+        range: std::ops::Range<f64>,
+    ) -> Result<()>
+    where
+        Self::Item: Number,
+    {
+        let bins = out.sink().room()?;
         let (start, end, width) = (range.start, range.end, range.end - range.start);
         if !(width > 0.0 && (width * bins as f64).is_finite()) {
             let (value, expected) = (format!("{range:?}"), "finite and not empty");
@@ -187,7 +228,7 @@ pub trait Reduce: View {
                 (((x - start) * bins as f64 / width) as usize).min(bins.saturating_sub(1)),
             _ => bins,
         });
-        histogram(&self.map(bin), bins)
+        as_slice(&mut out, |counts| histogram(&self.map(bin), counts))
     }
 }
 

@@ -5,7 +5,7 @@ use warpsafe::{Result, prelude::*};
 use crate::{
     prelude::*,
     reduce::empty_sum,
-    view::{VecOf, checked_reader},
+    view::{VecOf, checked_reader, output},
 };
 
 /// The children of each node of the tree. Results depend on it, so it must never change.
@@ -51,7 +51,23 @@ impl<V: View> Reproducible<V> {
         &self,
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<VecOf<V>> {
-        scan(&self.0, &op)
+        let mut out = self.0.device().scratch(self.0.checked_len()?)?;
+        self.inclusive_scan_into(&mut out, op)?;
+        Ok(out)
+    }
+
+    /// [`inclusive_scan`](Self::inclusive_scan) into an equally long view.
+    #[doc = example!(
+        "let mut out = device.zeros::<f32>(3)?;",
+        "device.counting(1.0, 2).reproducible().inclusive_scan_into(out.slice_mut(1..), Sum)?;",
+        "assert_eq!(out.to_vec()?, [0.0, 1.0, 3.0]);"
+    )]
+    pub fn inclusive_scan_into(
+        &self,
+        out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<()> {
+        scan(&self.0, out, &op)
     }
 
     /// Like [`Scan::exclusive_scan`]: the inclusive scan of `init` and all elements but the last.
@@ -61,12 +77,30 @@ impl<V: View> Reproducible<V> {
         init: V::Item,
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<VecOf<V>> {
+        let mut out = self.0.device().scratch(self.0.checked_len()?)?;
+        self.exclusive_scan_into(&mut out, init, op)?;
+        Ok(out)
+    }
+
+    /// [`exclusive_scan`](Self::exclusive_scan) into an equally long view.
+    #[doc = example!(
+        "let mut out = device.zeros::<f32>(3)?;",
+        "device.counting(1.0, 3).reproducible().exclusive_scan_into(&mut out, 0.5, Sum)?;",
+        "assert_eq!(out.to_vec()?, [0.5, 1.5, 3.5]);"
+    )]
+    pub fn exclusive_scan_into(
+        &self,
+        out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
+        init: V::Item,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<()> {
         let item = checked_reader(&self.0)?;
         scan(
             &self.0.device().generate(
                 self.0.checked_len()?,
                 op!(|i| if i == 0 { init } else { (item)(i - 1) }),
             ),
+            out,
             &op,
         )
     }
@@ -89,17 +123,17 @@ fn group_totals<V: View>(
 
 fn scan<V: View>(
     view: &V,
+    mut out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
     op: &impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
-) -> Result<VecOf<V>> {
-    let (item, len) = (checked_reader(view)?, view.checked_len()?);
+) -> Result<()> {
+    let (item, len, sink) = (checked_reader(view)?, view.checked_len()?, out.sink());
+    // SAFETY: the index is checked below.
+    let put = unsafe { output(&sink, "out", len)? };
+    let store = |i: Val<usize>, value| put(i.checked_index(len), value);
     let before = match len > GROUP {
         true => scan_vector(&group_totals(view, op)?, op)?,
         false => view.device().scratch(0)?,
     };
-    let mut out = view.device().scratch(len)?;
-    let sink = out.slice_mut(..);
-    // SAFETY: the index is checked, and the vector is this call's own.
-    let store = |i: Val<usize>, value| unsafe { sink.traced_store(i.checked_index(len), value) };
     view.device().counting(0, len.div_ceil(GROUP)).for_each(op!(|group: usize| {
         let first = (item)(group * GROUP);
         let mut total = if group == 0 { first } else { (op)(before[group - 1], first) };
@@ -108,8 +142,7 @@ fn scan<V: View>(
             total = (op)(total, (item)(i));
             (store)(i, total);
         }
-    }))?;
-    Ok(out)
+    }))
 }
 
 /// Ends the recursion of types: every level above the first is a vector.
@@ -117,5 +150,7 @@ fn scan_vector<T: Element, B: Backend>(
     totals: &DeviceVec<T, B>,
     op: &impl Fn(Val<T>, Val<T>) -> Val<T>,
 ) -> Result<DeviceVec<T, B>> {
-    scan(&totals, op)
+    let mut out = totals.device().scratch(totals.len())?;
+    scan(&totals, &mut out, op)?;
+    Ok(out)
 }

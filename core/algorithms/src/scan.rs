@@ -5,7 +5,7 @@ use warpsafe::{Comparable, Result, prelude::*};
 use crate::{
     kernels::scan::scan,
     prelude::*,
-    view::{VecOf, checked_reader, same_len, writer},
+    view::{VecOf, checked_reader, output, same_len, write_out},
 };
 
 /// Two equally long vectors.
@@ -49,7 +49,7 @@ pub trait Scan: View {
     ) -> Result<()> {
         let sink = out.sink();
         // SAFETY: the kernel puts only indices below the view's length.
-        scan(&self, None, op, unsafe { writer(&sink, "input", &self)? })
+        scan(&self, None, op, unsafe { output(&sink, "out", self.checked_len()?)? })
     }
 
     /// [`exclusive_scan`](Self::exclusive_scan) into an equally long view.
@@ -66,7 +66,7 @@ pub trait Scan: View {
     ) -> Result<()> {
         let sink = out.sink();
         // SAFETY: the kernel puts only indices below the view's length.
-        scan(&self, Some(init), op, unsafe { writer(&sink, "input", &self)? })
+        scan(&self, Some(init), op, unsafe { output(&sink, "out", self.checked_len()?)? })
     }
 
     /// The first element, and then each minus the one before it. Integers wrap.
@@ -75,10 +75,28 @@ pub trait Scan: View {
     where
         Self::Item: Number,
     {
+        let mut out = self.device().scratch(self.checked_len()?)?;
+        self.adjacent_difference_into(&mut out)?;
+        Ok(out)
+    }
+
+    /// [`adjacent_difference`](Self::adjacent_difference) into an equally long view.
+    #[doc = example!(
+        "let mut out = device.zeros::<u32>(3)?;",
+        "device.upload(&[3, 4, 8])?.adjacent_difference_into(out.rev_mut())?;",
+        "assert_eq!(out.to_vec()?, [4, 1, 3]);"
+    )]
+    fn adjacent_difference_into(
+        self,
+        out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<()>
+    where
+        Self::Item: Number,
+    {
         let item = checked_reader(&self)?;
         let difference =
             op!(|(i, own): (usize, Self::Item)| if i == 0 { own } else { own - (item)(i - 1) });
-        (&self).enumerate().map(difference).to_device_vec()
+        write_out((&self).enumerate().map(difference), out)
     }
 
     /// An inclusive scan of `values` that starts again wherever this view's key changes.
@@ -94,8 +112,25 @@ pub trait Scan: View {
     where
         Self::Item: Comparable,
     {
-        same_len(self.checked_len()?, "values", values.checked_len()?)?;
         scan_runs(run_starts(&self)?, values, None, op)
+    }
+
+    /// [`inclusive_scan_by_key`](Self::inclusive_scan_by_key) into an equally long view.
+    #[doc = example!(
+        "let (keys, mut out) = (device.upload(b\"aabb\")?, device.zeros::<u32>(4)?);",
+        "keys.inclusive_scan_by_key_into(device.counting(1, 4), &mut out, Sum)?;",
+        "assert_eq!(out.to_vec()?, [1, 3, 3, 7]);"
+    )]
+    fn inclusive_scan_by_key_into<W: View<Backend = Self::Backend>>(
+        self,
+        values: W,
+        out: impl ViewMut<Item = W::Item, Backend = Self::Backend>,
+        op: impl Fn(Val<W::Item>, Val<W::Item>) -> Val<W::Item>,
+    ) -> Result<()>
+    where
+        Self::Item: Comparable,
+    {
+        scan_runs_into(run_starts(&self)?, values, out, None, op)
     }
 
     /// An exclusive scan of `values` that starts again from `init` wherever this view's key changes.
@@ -112,8 +147,26 @@ pub trait Scan: View {
     where
         Self::Item: Comparable,
     {
-        same_len(self.checked_len()?, "values", values.checked_len()?)?;
         scan_runs(run_starts(&self)?, values, Some(init), op)
+    }
+
+    /// [`exclusive_scan_by_key`](Self::exclusive_scan_by_key) into an equally long view.
+    #[doc = example!(
+        "let (keys, mut out) = (device.upload(b\"aabb\")?, device.zeros::<u32>(4)?);",
+        "keys.exclusive_scan_by_key_into(device.counting(1, 4), &mut out, 0, Sum)?;",
+        "assert_eq!(out.to_vec()?, [0, 1, 0, 3]);"
+    )]
+    fn exclusive_scan_by_key_into<W: View<Backend = Self::Backend>>(
+        self,
+        values: W,
+        out: impl ViewMut<Item = W::Item, Backend = Self::Backend>,
+        init: W::Item,
+        op: impl Fn(Val<W::Item>, Val<W::Item>) -> Val<W::Item>,
+    ) -> Result<()>
+    where
+        Self::Item: Comparable,
+    {
+        scan_runs_into(run_starts(&self)?, values, out, Some(init), op)
     }
 
     /// For each run of equal keys in this view, its first key, and its `values` combined in order.
@@ -129,25 +182,41 @@ pub trait Scan: View {
     where
         Self::Item: Comparable,
     {
-        let len = same_len(self.checked_len()?, "values", values.checked_len()?)?;
-        let (keys, starts) = ((&self).unique()?, run_starts(&self)?);
-        let (mut totals, count) = (self.device().scratch(keys.len())?, keys.len());
-        let (out, starts_at) = (totals.slice_mut(..), checked_reader(&starts)?);
-        // SAFETY: the index is checked, and the vector is this call's own.
-        let store =
-            |run: Val<usize>, total| unsafe { out.traced_store(run.checked_index(count), total) };
-        let put = op!(|i: usize, (runs, total): (usize, W::Item)| {
-            if i + 1 == len || (starts_at)(i + 1) {
-                (store)(runs - 1, total);
-            }
-        });
-        scan(
-            &(&starts).map(op!(|starts| starts as usize)).zip(values),
-            None,
-            restarting(Sum, op),
-            put,
-        )?;
+        same_len(self.checked_len()?, "values", values.checked_len()?)?;
+        let keys = (&self).unique()?;
+        let mut totals = self.device().scratch(keys.len())?;
+        let sink = totals.slice_mut(..);
+        // SAFETY: only runs below the count are put, and the vector is this call's own.
+        reduce_runs(&self, keys.len(), values, op, unsafe {
+            output(&sink, "totals", keys.len())?
+        })?;
         Ok((keys, totals))
+    }
+
+    /// [`reduce_by_key`](Self::reduce_by_key) into the fronts of two views, each as long as this
+    /// one. Gives the number of runs.
+    #[doc = example!(
+        "let (mut keys, mut sums) = (device.zeros::<u8>(3)?, device.zeros::<u32>(3)?);",
+        "let runs = device.upload(&[7, 7, 5])?.reduce_by_key_into(device.counting(1, 3), &mut keys, &mut sums, Sum)?;",
+        "assert_eq!((runs, keys.to_vec()?, sums.to_vec()?), (2, vec![7, 5, 0], vec![3, 3, 0]));"
+    )]
+    fn reduce_by_key_into<W: View<Backend = Self::Backend>>(
+        self,
+        values: W,
+        out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+        mut totals: impl ViewMut<Item = W::Item, Backend = Self::Backend>,
+        op: impl Fn(Val<W::Item>, Val<W::Item>) -> Val<W::Item>,
+    ) -> Result<usize>
+    where
+        Self::Item: Comparable,
+    {
+        let len = same_len(self.checked_len()?, "values", values.checked_len()?)?;
+        let sink = totals.sink();
+        // SAFETY: only runs below the count are put, which is at most the length.
+        let put = unsafe { output(&sink, "totals", len)? };
+        let count = (&self).unique_into(out)?.min(len);
+        reduce_runs(&self, count, values, op, put)?;
+        Ok(count)
     }
 
     /// For each run of equal elements, its first one and its length.
@@ -162,6 +231,25 @@ pub trait Scan: View {
         let ones = self.device().constant(1, self.checked_len()?);
         self.reduce_by_key(ones, Sum)
     }
+
+    /// [`run_lengths`](Self::run_lengths) into the fronts of two views, each as long as this one.
+    /// Gives the number of runs.
+    #[doc = example!(
+        "let (mut firsts, mut lengths) = (device.zeros::<u8>(3)?, device.zeros::<usize>(3)?);",
+        "assert_eq!(device.upload(&[7, 7, 5])?.run_lengths_into(&mut firsts, &mut lengths)?, 2);",
+        "assert_eq!((firsts.to_vec()?, lengths.to_vec()?), (vec![7, 5, 0], vec![2, 1, 0]));"
+    )]
+    fn run_lengths_into(
+        self,
+        out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+        totals: impl ViewMut<Item = usize, Backend = Self::Backend>,
+    ) -> Result<usize>
+    where
+        Self::Item: Comparable,
+    {
+        let ones = self.device().constant(1, self.checked_len()?);
+        self.reduce_by_key_into(ones, out, totals, Sum)
+    }
 }
 
 impl<V: View> Scan for V {}
@@ -175,6 +263,27 @@ pub(crate) fn run_starts<V: View<Item: Comparable>>(
         keys.checked_len()?,
         op!(move |i| (i == 0) | ((key)(i) != (key)(i.saturating_sub(1)))),
     ))
+}
+
+/// Calls `put` with the number of each run of equal `keys`, and its `values` combined. A number
+/// that is not below `count` is a fault.
+fn reduce_runs<K: View<Item: Comparable>, W: View<Backend = K::Backend>>(
+    keys: &K,
+    count: usize,
+    values: W,
+    op: impl Fn(Val<W::Item>, Val<W::Item>) -> Val<W::Item>,
+    put: impl Fn(Val<usize>, Val<W::Item>) -> Val<()>,
+) -> Result<()> {
+    let (len, starts) = (keys.checked_len()?, run_starts(keys)?);
+    let starts_at = checked_reader(&starts)?;
+    let store = |run: Val<usize>, total| put(run.checked_index(count), total);
+    let put_last = op!(|i: usize, (runs, total): (usize, W::Item)| {
+        if i + 1 == len || (starts_at)(i + 1) {
+            (store)(runs - 1, total);
+        }
+    });
+    let marked = (&starts).map(op!(|starts| starts as usize)).zip(values);
+    scan(&marked, None, restarting(Sum, op), put_last)
 }
 
 /// The operator of a scan that starts again at each element whose mark is not zero. `marks`
@@ -197,9 +306,22 @@ pub(crate) fn scan_runs<V: View>(
     op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
 ) -> Result<VecOf<V>> {
     let mut out = values.device().scratch(values.checked_len()?)?;
-    let (sink, value) = (out.slice_mut(..), checked_reader(&values)?);
-    // SAFETY: the kernel puts only indices below the length, and the vector is this call's own.
-    let store = unsafe { writer(&sink, "values", &starts)? };
+    scan_runs_into(starts, values, &mut out, init, op)?;
+    Ok(out)
+}
+
+/// [`scan_runs`] into an equally long view.
+pub(crate) fn scan_runs_into<V: View>(
+    starts: impl View<Item = bool, Backend = V::Backend>,
+    values: V,
+    mut out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
+    init: Option<V::Item>,
+    op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+) -> Result<()> {
+    let len = same_len(starts.checked_len()?, "values", values.checked_len()?)?;
+    let (sink, value) = (out.sink(), checked_reader(&values)?);
+    // SAFETY: the kernel puts only indices below the length.
+    let store = unsafe { output(&sink, "out", len)? };
     // An exclusive scan is the inclusive one of `init` and each run without its last element.
     let marked = |(i, starts): (Val<usize>, Val<bool>)| match init {
         Some(init) => op!(|i: usize, starts: bool| (
@@ -209,8 +331,6 @@ pub(crate) fn scan_runs<V: View>(
         None => op!(|i: usize, starts: bool| (starts as u32, (value)(i)))(i, starts),
     };
     let starts_at = checked_reader(&starts)?;
-    let items = values.device().generate(values.checked_len()?, |i| marked((i, starts_at(i))));
-    scan(&items, None, restarting(Max, op), op!(|i, (_, value)| (store)(i, value)))?;
-    drop(store);
-    Ok(out)
+    let items = values.device().generate(len, |i| marked((i, starts_at(i))));
+    scan(&items, None, restarting(Max, op), op!(|i, (_, value)| (store)(i, value)))
 }

@@ -6,7 +6,7 @@ use crate::{
     kernels::select::select,
     prelude::*,
     scan::run_starts,
-    view::{same_len, writer},
+    view::{front_of, output, same_len},
 };
 
 /// Stable selections from any [`View`], each in one pass. They wait for the device to learn the
@@ -18,7 +18,7 @@ pub trait Select: View {
         self,
         keep: impl Fn(Val<Self::Item>) -> Val<bool>,
     ) -> Result<DeviceVec<Self::Item, Self::Backend>> {
-        flagged(self.map(op!(|item| ((keep)(item), item))))
+        front_of(self.device(), self.checked_len()?, |out| (&self).filter_into(out, keep))
     }
 
     /// [`filter`](Self::filter) into the front of an equally long view. Gives the number kept.
@@ -44,6 +44,20 @@ pub trait Select: View {
         self.filter(|item| !unwanted(item))
     }
 
+    /// [`remove_if`](Self::remove_if) into the front of an equally long view. Gives the number kept.
+    #[doc = example!(
+        "let mut out = device.zeros::<u32>(3)?;",
+        "assert_eq!(device.upload(&[3, 1, 4])?.remove_if_into(&mut out, op!(|x| x > 2))?, 1);",
+        "assert_eq!(out.to_vec()?, [1, 0, 0]);"
+    )]
+    fn remove_if_into(
+        self,
+        out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+        unwanted: impl Fn(Val<Self::Item>) -> Val<bool>,
+    ) -> Result<usize> {
+        self.filter_into(out, |item| !unwanted(item))
+    }
+
     /// A new vector of the elements whose flag is true.
     #[doc = example!(
         "let flags = device.upload(&[true, false, true])?;",
@@ -53,8 +67,22 @@ pub trait Select: View {
         self,
         flags: impl View<Item = bool, Backend = Self::Backend>,
     ) -> Result<DeviceVec<Self::Item, Self::Backend>> {
+        front_of(self.device(), self.checked_len()?, |out| (&self).select_into(flags, out))
+    }
+
+    /// [`select`](Self::select) into the front of an equally long view. Gives the number kept.
+    #[doc = example!(
+        "let (flags, mut out) = (device.upload(&[true, false, true])?, device.zeros::<u32>(3)?);",
+        "assert_eq!(device.counting(1, 3).select_into(&flags, &mut out)?, 2);",
+        "assert_eq!(out.to_vec()?, [1, 3, 0]);"
+    )]
+    fn select_into(
+        self,
+        flags: impl View<Item = bool, Backend = Self::Backend>,
+        out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<usize> {
         same_len(self.checked_len()?, "flags", flags.checked_len()?)?;
-        flagged(flags.zip(self))
+        flagged_into(flags.zip(self), out)
     }
 
     /// A new vector of the first of each run of equal elements, as after `Vec::dedup`.
@@ -64,6 +92,22 @@ pub trait Select: View {
         Self::Item: Comparable,
     {
         (&self).select(run_starts(&self)?)
+    }
+
+    /// [`unique`](Self::unique) into the front of an equally long view. Gives the number kept.
+    #[doc = example!(
+        "let mut out = device.zeros::<u32>(4)?;",
+        "assert_eq!(device.upload(&[1, 1, 2, 1])?.unique_into(&mut out)?, 3);",
+        "assert_eq!(out.to_vec()?, [1, 2, 1, 0]);"
+    )]
+    fn unique_into(
+        self,
+        out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<usize>
+    where
+        Self::Item: Comparable,
+    {
+        (&self).select_into(run_starts(&self)?, out)
     }
 
     /// The elements that `test` accepts, and the others.
@@ -77,27 +121,34 @@ pub trait Select: View {
     ) -> Result<[DeviceVec<Self::Item, Self::Backend>; 2]> {
         let len = self.checked_len()?;
         let (mut accepted, mut others) = (self.device().scratch(len)?, self.device().scratch(len)?);
-        let count = {
-            let (accepted, others) = (accepted.slice_mut(..), others.slice_mut(..));
-            // SAFETY: a rank is below the view's length, and the vectors are this call's own.
-            let (keep, reject) =
-                unsafe { (writer(&accepted, "input", &self)?, writer(&others, "input", &self)?) };
-            select(&self.map(op!(|item| ((test)(item), item))), keep, Some(reject))?
-        };
+        let count = self.partition_into(&mut accepted, &mut others, test)?;
         accepted.truncate(count);
         others.truncate(len - count);
         Ok([accepted, others])
     }
+
+    /// [`partition`](Self::partition) into the fronts of two views, each as long as this one. Gives
+    /// the number accepted.
+    #[doc = example!(
+        "let (mut even, mut odd) = (device.zeros::<u32>(3)?, device.zeros::<u32>(3)?);",
+        "assert_eq!(device.counting(1, 3).partition_into(&mut even, &mut odd, op!(|x| x % 2 == 0))?, 1);",
+        "assert_eq!((even.to_vec()?, odd.to_vec()?), (vec![2, 0, 0], vec![1, 3, 0]));"
+    )]
+    fn partition_into(
+        self,
+        mut accepted: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+        mut others: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+        test: impl Fn(Val<Self::Item>) -> Val<bool>,
+    ) -> Result<usize> {
+        let (len, accepted, others) = (self.checked_len()?, accepted.sink(), others.sink());
+        // SAFETY: a rank is below the view's length.
+        let (keep, reject) =
+            unsafe { (output(&accepted, "accepted", len)?, output(&others, "others", len)?) };
+        select(&self.map(op!(|item| ((test)(item), item))), keep, Some(reject))
+    }
 }
 
 impl<V: View> Select for V {}
-
-fn flagged<T: Element, V: View<Item = (bool, T)>>(view: V) -> Result<DeviceVec<T, V::Backend>> {
-    let mut kept = view.device().scratch(view.checked_len()?)?;
-    let count = flagged_into(view, &mut kept)?;
-    kept.truncate(count);
-    Ok(kept)
-}
 
 fn flagged_into<T: Element, V: View<Item = (bool, T)>>(
     view: V,
@@ -107,7 +158,7 @@ fn flagged_into<T: Element, V: View<Item = (bool, T)>>(
     // SAFETY: a rank is below the view's length.
     select(
         &view,
-        unsafe { writer(&sink, "input", &view)? },
+        unsafe { output(&sink, "out", view.checked_len()?)? },
         None::<fn(Val<usize>, Val<T>) -> Val<()>>,
     )
 }

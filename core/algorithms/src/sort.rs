@@ -5,7 +5,7 @@ use warpsafe::{DeviceSliceMut, Result, prelude::*};
 use crate::{
     kernels::{merge::merge_pairs, radix::onesweep},
     prelude::*,
-    view::{Reading, Sink, same_len},
+    view::{Reading, Sink, as_slice, same_len, writer},
 };
 
 /// Larger values move once, after their indices have been sorted.
@@ -87,7 +87,9 @@ pub trait Sort: ViewMut {
         let mut from = Reading(&self.sink()).to_device_vec()?;
         let (mut to, mut run) = (from.device().scratch(from.len())?, 1);
         while run < from.len() {
-            merge_pairs(&from, &mut to, [run, 2 * run], &less)?;
+            let sink = to.slice_mut(..);
+            // SAFETY: the kernel puts only indices below the length, and the vector is this call's own.
+            merge_pairs(&from, [run, 2 * run], &less, unsafe { writer(&sink, "input", &&from)? })?;
             std::mem::swap(&mut from, &mut to);
             run *= 2;
         }
@@ -98,23 +100,6 @@ pub trait Sort: ViewMut {
 }
 
 impl<V: ViewMut> Sort for V {}
-
-/// Lets `work` change a view as a slice, through a copy if it is not one.
-fn as_slice<V: ViewMut + ?Sized>(
-    view: &mut V,
-    work: impl FnOnce(DeviceSliceMut<'_, V::Item, V::Backend>) -> Result<()>,
-) -> Result<()> {
-    let mut copy = {
-        let mut sink = view.sink();
-        if let Some(slice) = sink.contiguous() {
-            return work(slice);
-        }
-        sink.validate()?;
-        Reading(&sink).to_device_vec()?
-    };
-    work(copy.slice_mut(..))?;
-    view.assign(&copy)
-}
 
 fn sort_keys<K: SortKey, B: Backend>(
     keys: DeviceSliceMut<'_, K, B>,

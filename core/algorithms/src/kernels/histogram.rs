@@ -1,28 +1,33 @@
 //! Counts how often each bin is named.
 
-use warpsafe::{Result, prelude::*};
+use warpsafe::{DeviceSliceMut, Result, prelude::*};
 
-use crate::{View, tile::Tiling, tuning, view::reader};
+use crate::{
+    View,
+    tile::Tiling,
+    tuning,
+    view::{Sink, reader},
+};
 
 /// A block counts in shared memory if there are no more bins than this.
 const SHARED_BINS: usize = 4096;
 
-/// Elements that name no bin are not counted.
+/// Overwrites `counts`, which has one for each bin. Elements that name no bin are not counted.
 pub(crate) fn histogram<V: View<Item = usize>>(
     view: &V,
-    bins: usize,
-) -> Result<DeviceVec<usize, V::Backend>> {
-    let (device, len) = (view.device(), view.checked_len()?);
-    let (tiling, mut counts) =
-        (tuning::HISTOGRAM.tiling(device, size_of::<u32>()), device.zeros(bins)?);
+    mut counts: DeviceSliceMut<'_, usize, V::Backend>,
+) -> Result<()> {
+    let (device, len, bins) = (view.device(), view.checked_len()?, counts.room()?);
+    let tiling = tuning::HISTOGRAM.tiling(device, size_of::<u32>());
+    device.check_owns("out", counts.slice(..))?;
+    counts.fill(0)?;
     // SAFETY: the kernel reads only elements below `len`.
     let bin = unsafe { reader(view) };
     tiling.launch(
-        count_bins(bin, len, &mut counts, Const(bins <= SHARED_BINS), Const(tiling)),
+        count_bins(bin, len, counts, Const(bins <= SHARED_BINS), Const(tiling)),
         device,
         len,
-    )?;
-    Ok(counts)
+    )
 }
 
 #[kernel]

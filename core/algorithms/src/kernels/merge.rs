@@ -55,12 +55,13 @@ impl Pairs {
     }
 }
 
-/// Merges each pair of runs of `from` into `to`. `both` is a power of two, or the whole length.
+/// Merges each pair of runs of `from`, and calls `put` once with each index below its length and
+/// the element that belongs there. `both` is a power of two, or the whole length.
 pub(crate) fn merge_pairs<T: Element, B: Backend>(
     from: &DeviceVec<T, B>,
-    to: &mut DeviceVec<T, B>,
     [first, both]: [usize; 2],
     less: &impl Fn(Val<T>, Val<T>) -> Val<bool>,
+    put: impl Fn(Val<usize>, Val<T>) -> Val<()>,
 ) -> Result<()> {
     let (device, len) = (from.device(), from.len());
     if len == 0 {
@@ -77,7 +78,7 @@ pub(crate) fn merge_pairs<T: Element, B: Backend>(
     // from the first runs and then of the rest, undo that, so each element is still moved once.
     taken.inclusive_scan_in_place(Max)?;
     let seconds = cuts.zip(&taken).map(op!(|(cut, firsts)| cut - firsts)).inclusive_scan(Max)?;
-    merge_pieces(from, to, pairs, &seconds, less)
+    merge_pieces(from, put, pairs, &seconds, less)
         .launch(device, Grid::covering(pieces, tiling.threads))
 }
 
@@ -86,7 +87,7 @@ pub(crate) fn merge_pairs<T: Element, B: Backend>(
 fn merge_pieces<T: Element>(
     t: Thread,
     from: &[T],
-    to: &mut [T],
+    put: impl Fn(usize, T),
     pairs: Pairs,
     seconds: &[usize],
     less: impl Fn(T, T) -> bool,
@@ -103,7 +104,7 @@ fn merge_pieces<T: Element>(
     let ((mut a, mut b), (a_end, b_end)) = (places(piece), places(piece + 1));
     for place in pairs.cut(piece)..pairs.cut(piece + 1) {
         let takes_second = a == a_end || (b < b_end && less(from[b], from[a]));
-        to[place] = from[if takes_second { b } else { a }];
+        put(place, from[if takes_second { b } else { a }]);
         a += !takes_second as usize;
         b += takes_second as usize;
     }

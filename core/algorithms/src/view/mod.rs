@@ -13,7 +13,7 @@ pub(crate) use lazy::at_least_one;
 pub use lazy::{Gather, Map, Strided, Zip};
 use warpsafe::{Error, Result, prelude::*};
 pub use writable::ViewMut;
-pub(crate) use writable::{Reading, Sink, writer};
+pub(crate) use writable::{Reading, Sink, as_slice, output, write_out, writer};
 
 use crate::{Reproducible, Segments, kernels::transfer::transfer};
 
@@ -134,7 +134,22 @@ pub trait View: Sized {
         starts: impl View<Item: Integer, Backend = Self::Backend>,
         lengths: impl View<Item: Integer, Backend = Self::Backend>,
     ) -> Result<DeviceVec<Self::Item, Self::Backend>> {
-        ranges::gather_ranges(self, starts, lengths)
+        ranges::gather_ranges(&self, starts, lengths, |total| self.device().scratch(total))
+    }
+
+    /// [`gather_ranges`](Self::gather_ranges) into a view that is as long as all the ranges.
+    #[doc = example!(
+        "let (starts, mut out) = (device.upload(&[50, 10])?, device.zeros::<u32>(5)?);",
+        "device.counting(0, 100).gather_ranges_into(&starts, device.constant(2, 2), out.slice_mut(1..))?;",
+        "assert_eq!(out.to_vec()?, [0, 50, 51, 10, 11]);"
+    )]
+    fn gather_ranges_into(
+        self,
+        starts: impl View<Item: Integer, Backend = Self::Backend>,
+        lengths: impl View<Item: Integer, Backend = Self::Backend>,
+        out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<()> {
+        ranges::gather_ranges(&self, starts, lengths, |_| Ok(out)).map(drop)
     }
 
     /// Segments of `len` elements each, of which the last may be shorter.
@@ -209,6 +224,18 @@ pub(crate) fn checked_reader<V: View>(
     // SAFETY: the index is checked below.
     let (len, item) = (view.checked_len()?, unsafe { reader(view) });
     Ok(move |index: Val<usize>| item(index.checked_index(len)))
+}
+
+/// A new vector with `room`, cut to the number of elements that `write` says it wrote.
+pub(crate) fn front_of<T: Element, B: Backend>(
+    device: &Device<B>,
+    room: usize,
+    write: impl FnOnce(&mut DeviceVec<T, B>) -> Result<usize>,
+) -> Result<DeviceVec<T, B>> {
+    let mut out = device.scratch(room)?;
+    let count = write(&mut out)?;
+    out.truncate(count);
+    Ok(out)
 }
 
 /// Downloads one element.

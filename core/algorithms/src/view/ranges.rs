@@ -2,14 +2,16 @@
 
 use warpsafe::{Error, Result, prelude::*};
 
-use super::{VecOf, get, same_len};
+use super::{get, same_len, write_out};
 use crate::{prelude::*, search::partition_point};
 
-pub(super) fn gather_ranges<V: View>(
-    view: V,
+/// Copies into the view that `open` gives for the total length, and hands that back.
+pub(super) fn gather_ranges<V: View, O: ViewMut<Item = V::Item, Backend = V::Backend>>(
+    view: &V,
     starts: impl View<Item: Integer, Backend = V::Backend>,
     lengths: impl View<Item: Integer, Backend = V::Backend>,
-) -> Result<VecOf<V>> {
+    open: impl FnOnce(usize) -> Result<O>,
+) -> Result<O> {
     let (len, count) =
         (view.checked_len()?, same_len(starts.checked_len()?, "lengths", lengths.checked_len()?)?);
     let starts = starts.map(|start| start.cast::<usize>()).to_device_vec()?;
@@ -28,5 +30,7 @@ pub(super) fn gather_ranges<V: View>(
         let range = partition_point(0, count, |range| ends[range] <= place);
         starts[range] + (place - if range == 0 { 0 } else { ends[range - 1] })
     });
-    (&view).gather(view.device().generate(total, source)).to_device_vec()
+    let mut out = open(total)?;
+    write_out(view.gather(view.device().generate(total, source)), &mut out)?;
+    Ok(out)
 }

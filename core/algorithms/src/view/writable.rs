@@ -58,6 +58,10 @@ pub(crate) use sealed::Sink;
 /// Device memory that an algorithm may change: a [`DeviceVec`], a mutable slice of one, or a lazy
 /// view of those. For a part of a vector, start from [`DeviceVec::slice_mut`].
 ///
+/// An algorithm's `_into` form writes to one. It must have exactly the result's length. Where that
+/// depends on the elements, it must have the most that the result could have, which each method
+/// states; the result goes to the front, the rest is untouched, and the call gives the count.
+///
 /// If a length, a range or an index is refused, nothing has changed. This trait is sealed.
 pub trait ViewMut: sealed::Sealed {
     /// The elements.
@@ -268,10 +272,52 @@ pub(crate) unsafe fn writer<'a, S: Sink, V: View>(
     argument: &'static str,
     source: &V,
 ) -> Result<impl Fn(Val<usize>, Val<S::Item>) -> Val<()> + use<'a, S, V>> {
-    same_len(sink.room()?, argument, source.checked_len()?)?;
+    let len = same_len(sink.room()?, argument, source.checked_len()?)?;
+    // SAFETY: the caller promises it.
+    unsafe { output(sink, argument, len) }
+}
+
+/// Like [`writer`], for the `argument` of an `_into` form, which is blamed unless it is `len` long.
+///
+/// # Safety
+///
+/// The kernel calls it only with indices below `len`, and no other host thread has the sink.
+pub(crate) unsafe fn output<'a, S: Sink>(
+    sink: &'a S,
+    argument: &'static str,
+    len: usize,
+) -> Result<impl Fn(Val<usize>, Val<S::Item>) -> Val<()> + use<'a, S>> {
+    same_len(len, argument, sink.room()?)?;
     sink.validate()?;
     // SAFETY: the caller promises it.
     Ok(move |index, value| unsafe { sink.store(index, value) })
+}
+
+/// [`ViewMut::assign`] for an `_into` form, which blames `out` for another length.
+pub(crate) fn write_out<V: View>(
+    view: V,
+    mut out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
+) -> Result<()> {
+    let sink = out.sink();
+    // SAFETY: the kernel puts only indices below the view's length.
+    transfer(&view, unsafe { output(&sink, "out", view.checked_len()?)? })
+}
+
+/// Lets `work` change a view as a slice, through a copy if it is not one.
+pub(crate) fn as_slice<V: ViewMut + ?Sized>(
+    view: &mut V,
+    work: impl FnOnce(DeviceSliceMut<'_, V::Item, V::Backend>) -> Result<()>,
+) -> Result<()> {
+    let mut copy = {
+        let mut sink = view.sink();
+        if let Some(slice) = sink.contiguous() {
+            return work(slice);
+        }
+        sink.validate()?;
+        Reading(&sink).to_device_vec()?
+    };
+    work(copy.slice_mut(..))?;
+    view.assign(&copy)
 }
 
 /// A sink's elements as a view.

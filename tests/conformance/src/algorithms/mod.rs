@@ -9,6 +9,7 @@ pub mod lazy;
 pub mod look_back;
 mod operators;
 pub mod orders;
+pub mod outputs;
 pub mod queries;
 pub mod runs;
 pub mod sorts;
@@ -30,6 +31,7 @@ macro_rules! algorithm_tests {
             lazy,
             look_back,
             orders,
+            outputs,
             queries,
             runs,
             sorts,
