@@ -54,7 +54,7 @@ fn run() -> Result {
     }
     let ours = Ours { len: len.div_ceil(4), ..ours };
     let mut ask = |request: &str, n| peer.ask(request, ours.len, n);
-    table.compare("a quarter: sum u32", |n| ours.sum(n), "CUB", |n| ask("sum", n));
+    table.compare("a quarter: sum f32", |n| sum_floats(&ours, n), "CUB", |n| ask("sum_f32", n));
     for length in [10, 100, 10_000, 1 << 22, PARETO] {
         let lengths = if length == PARETO { "Pareto lengths".into() } else { length.to_string() };
         let (name, request) =
@@ -95,6 +95,15 @@ fn dot(ours: &Ours, iterations: u64) -> Result<Sample> {
         |total: &mut u32| keys.zip(&indices).map(op!(|(a, b)| a * b)).sum().map(|sum| *total = sum);
     let time = ours.time(iterations, &mut total, |_| Ok(()), work)?;
     Ok(Sample { time, checksum: total.into() })
+}
+
+/// One element in 256 is a one, so that the sum is exact however it is grouped.
+fn sum_floats(ours: &Ours, iterations: u64) -> Result<Sample> {
+    let rare_ones = ours.device.generate(ours.len, op!(|i| (key(i) & 255 == 0) as u32 as f32));
+    let (values, mut total) = (rare_ones.to_device_vec()?, 0.0);
+    let work = |total: &mut f32| values.sum().map(|sum| *total = sum);
+    let time = ours.time(iterations, &mut total, |_| Ok(()), work)?;
+    Ok(Sample { time, checksum: total as u64 })
 }
 
 fn segments(ours: &Ours, length: usize, iterations: u64) -> Result<Sample> {

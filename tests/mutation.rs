@@ -48,9 +48,8 @@ fn barriers(workload: Workload) -> BTreeSet<Vec<(String, u32)>> {
     std::mem::take(&mut found.lock().unwrap())
 }
 
-/// `borrowed` is a workload with kernels that this one uses too, but on too little data.
-fn kill_every_mutant(workload: Workload, borrowed: Option<Workload>) {
-    let mut survivors = &barriers(workload) - &borrowed.map(barriers).unwrap_or_default();
+fn kill_every_mutant(workload: Workload) {
+    let mut survivors = barriers(workload);
     assert!(!survivors.is_empty());
     survivors.retain(|removed| {
         let removed = removed.clone();
@@ -93,17 +92,13 @@ fn collective(device: &Device, which: u32) -> Result<()> {
     in_a_loop(&mut keys(device, 100)?, Const(which)).launch(device, Grid::new(1, 100))
 }
 
-fn scan(device: &Device) -> Result<()> {
-    keys(device, LEN)?.inclusive_scan(Sum).map(drop)
-}
-
 macro_rules! workloads {
-    ($($name:ident: $workload:expr $(=> $borrowed:expr)?),* $(,)?) => {
+    ($($name:ident: $workload:expr),* $(,)?) => {
         const WORKLOADS: &[Workload] = &[$($workload),*];
 
         $(#[test]
         fn $name() {
-            kill_every_mutant($workload, None$(.or(Some($borrowed as Workload)))?);
+            kill_every_mutant($workload);
         })*
     };
 }
@@ -113,11 +108,11 @@ workloads! {
     block_inclusive_scan: |device| collective(device, 1),
     block_exclusive_scan: |device| collective(device, 2),
     reduce: |device| keys(device, LEN)?.sum().map(drop),
-    inclusive_scan: scan,
+    inclusive_scan: |device| keys(device, LEN)?.inclusive_scan(Sum).map(drop),
     exclusive_scan: |device| keys(device, LEN)?.exclusive_scan(1, Sum).map(drop),
     filter: |device| keys(device, LEN)?.filter(op!(|key| key % 3 == 0)).map(drop),
     histogram: |device| keys(device, LEN)?.map(|key| key % 1000).histogram(1000).map(drop),
-    segments: |device| keys(device, LEN)?.chunks(7).sum().map(drop) => scan,
+    segments: |device| keys(device, LEN)?.chunks(7).sum().map(drop),
     sort: |device| keys(device, LEN)?.map(|key| key.cast::<u8>()).to_device_vec()?.sort(),
     sort_by_key: |device| {
         let mut values = keys(device, LEN)?;

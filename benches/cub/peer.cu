@@ -85,6 +85,11 @@ __global__ void fill_keys(T* keys, u64 len) {
     }
 }
 
+// One in 256 is a one, so that the sum of all is exact too.
+__global__ void fill_rare_ones(float* values, u64 len) {
+    for (u64 i = first_index(); i < len; i += BLOCKS * THREADS) values[i] = (key(i) & 255) == 0;
+}
+
 struct IsEven {
     __device__ bool operator()(u32 x) const { return x % 2 == 0; }
 };
@@ -171,15 +176,16 @@ struct Request {
         return {nanoseconds, checksum(out.get())};
     }
 
-    Reply sum() const {
-        auto in = on_device<u32>(len), out = on_device<u32>(1), result = pinned<u32>();
-        write_keys(in.get());
+    template <class T>
+    Reply sum(void (*fill)(T*, u64)) const {
+        auto in = on_device<T>(len), out = on_device<T>(1), result = pinned<T>();
+        fill<<<BLOCKS, THREADS, 0, stream>>>(in.get(), len);
         u64 nanoseconds = time_with_storage([] {}, [&](void* storage, size_t& bytes) {
             CHECK(cub::DeviceReduce::Sum(storage, bytes, in.get(), out.get(), len, stream));
             if (!storage) return;
             CHECK(cudaMemcpyAsync(result.get(), out.get(), 4, cudaMemcpyDeviceToHost, stream));
         });
-        return {nanoseconds, *result};
+        return {nanoseconds, u64(*result)};
     }
 
     Reply scan() const {
@@ -278,7 +284,8 @@ Reply answer(const std::string& line, cudaStream_t stream) {
 
     Request request{stream, static_cast<u32>(len), static_cast<u64>(iterations)};
     if (work == "copy") return request.copy();
-    if (work == "sum") return request.sum();
+    if (work == "sum") return request.sum(fill_keys<u32>);
+    if (work == "sum_f32") return request.sum(fill_rare_ones);
     if (work == "scan") return request.scan();
     if (work == "sort") return request.sort<u32>();
     if (work == "sort_pairs") return request.sort_pairs();

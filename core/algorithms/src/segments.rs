@@ -1,13 +1,13 @@
 //! Reduce, scan and sort within each segment of a view.
 
-use warpsafe::{Error, Result, prelude::*};
+use warpsafe::{Error, Result, Summable, prelude::*};
 
 use crate::{
     kernels::{segmented::reduce_segments, transfer::transfer},
     prelude::*,
     reduce::empty_sum,
     scan::scan_runs,
-    view::{VecOf, at_least_one, checked_reader, get},
+    view::{VecOf, at_least_one, checked_reader, get, writer},
 };
 
 /// A view that is cut into segments, from [`View::chunks`] or [`View::segments`].
@@ -52,22 +52,85 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         init: V::Item,
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<VecOf<V>> {
-        self.validate()?;
-        reduce_segments(
-            &self.view,
-            &(&self.offsets).map(|offset| offset.cast::<usize>()),
-            init,
-            &op,
-        )
+        let mut out = self.view.device().scratch(self.count()?)?;
+        self.reduce_and_check(&mut out, init, op)?;
+        Ok(out)
     }
 
-    /// The sum of each segment. That of an empty one is zero, and for floats −0, as in `std`.
+    /// [`reduce`](Self::reduce) into a view with an element for each segment.
+    #[doc = example!(
+        "let mut peaks = device.zeros::<u32>(3)?;",
+        "device.counting(1, 4).chunks(2).reduce_into(peaks.slice_mut(1..), 0, Max)?;",
+        "assert_eq!(peaks.to_vec()?, [0, 2, 4]);"
+    )]
+    pub fn reduce_into(
+        &self,
+        out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
+        init: V::Item,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<()> {
+        self.validate()?;
+        self.reduce_and_check(out, init, op)
+    }
+
+    /// The sum of each segment. That of an empty one is zero, and for floats −0, as in `std`. The
+    /// sums of `f16` or `bf16` are `f32`.
     #[doc = example!("assert_eq!(device.counting(1, 5).chunks(2).sum()?.to_vec()?, [3, 7, 5]);")]
-    pub fn sum(&self) -> Result<VecOf<V>>
+    pub fn sum(&self) -> Result<DeviceVec<<V::Item as Summable>::Total, V::Backend>>
     where
-        V::Item: Number,
+        V::Item: Summable,
     {
-        self.reduce(empty_sum(), Sum)
+        self.widened().reduce(empty_sum(), Sum)
+    }
+
+    /// [`sum`](Self::sum) into a view with an element for each segment.
+    #[doc = example!(
+        "let mut sums = device.zeros::<u32>(2)?;",
+        "device.counting(1u32, 4).chunks(2).sum_into(sums.rev_mut())?;",
+        "assert_eq!(sums.to_vec()?, [7, 3]);"
+    )]
+    pub fn sum_into(
+        &self,
+        out: impl ViewMut<Item = <V::Item as Summable>::Total, Backend = V::Backend>,
+    ) -> Result<()>
+    where
+        V::Item: Summable,
+    {
+        self.widened().reduce_into(out, empty_sum(), Sum)
+    }
+
+    fn widened(
+        &self,
+    ) -> Segments<impl View<Item = <V::Item as Summable>::Total, Backend = V::Backend>, &O>
+    where
+        V::Item: Summable,
+    {
+        let view = (&self.view).map(Summable::widen);
+        Segments { view, offsets: &self.offsets, validity: self.validity.clone() }
+    }
+
+    /// Finds wrong offsets only as it goes, so `out` may have changed by then.
+    fn reduce_and_check(
+        &self,
+        mut out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
+        init: V::Item,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<()> {
+        let inits = self.view.device().constant(init, self.count()?);
+        if self.view.checked_len()? == 0 {
+            return self.validate().and_then(|()| out.assign(inits));
+        }
+        let (sink, offsets) = (out.sink(), (&self.offsets).map(|offset| offset.cast::<usize>()));
+        // SAFETY: the kernels put only numbers of segments.
+        let put = unsafe { writer(&sink, "segments", &inits)? };
+        let wrong = reduce_segments(&self.view, &offsets, init, op, put);
+        if self.validity.is_some() {
+            return wrong.map(drop);
+        }
+        match wrong.and_then(|wrong| wrong.get(0)) {
+            Ok(0) => Ok(()),
+            other => self.validate().and(other.map(drop)),
+        }
     }
 
     /// An inclusive scan that starts again in each segment.
@@ -144,15 +207,22 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         Ok(edges)
     }
 
-    fn validate(&self) -> Result<()> {
+    /// The number of segments, or what the host can see to be wrong with them.
+    fn count(&self) -> Result<usize> {
         let len = self.view.checked_len()?;
-        if let Some(known) = &self.validity {
-            return known.clone();
-        }
+        self.validity.clone().transpose()?;
         let count = self.offsets.checked_len()?;
         if count < 1 + usize::from(len > 0) {
             let (value, expected) = (count.to_string(), "one more than there are segments");
             return Err(Error::InvalidOption { name: "the number of offsets", value, expected });
+        }
+        Ok(count - 1)
+    }
+
+    fn validate(&self) -> Result<()> {
+        let (count, len) = (self.count()? + 1, self.view.checked_len()?);
+        if self.validity.is_some() {
+            return Ok(());
         }
         let offsets = (&self.offsets).map(|offset| offset.cast::<usize>());
         let offset = checked_reader(&offsets)?;

@@ -62,7 +62,7 @@ pub(crate) const SORT_PAIRS_PASS: Tuning = Tuning {
 
 /// A run is one element, and a round has at most 32.
 pub(crate) const SEGMENTS: Tuning = Tuning {
-    wide: Budget { threads: 256, bytes: [128, 128, 0], occupancy: 4 },
+    wide: Budget { threads: 256, bytes: [128, 128, 0], occupancy: 6 },
     deep: Budget { threads: 1, bytes: [32 * KIB, 32, 0], occupancy: 0 },
 };
 

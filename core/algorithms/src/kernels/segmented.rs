@@ -2,20 +2,18 @@
 //!
 //! Each block scans a tile in shared memory, starting again at each offset, and writes the segments
 //! that end there. The first of those may have begun in an earlier tile, and is finished afterwards.
+//! The offsets are checked on the way, which spares a pass over them and a wait for the device.
 
 use warpsafe::{Result, prelude::*};
 
-use super::transfer::transfer;
 use crate::{
     prelude::*,
-    scan::restarting,
-    search::partition_point,
     tile::{Tile, Tiling},
     tuning,
-    view::{VecOf, checked_reader, reader},
+    view::{checked_reader, reader},
 };
 
-/// What the elements of a thread or a tile come to: a mark, and the total since the last offset.
+/// What the elements of a thread come to: a mark, and the total since the last offset.
 type Rest<T> = (u32, T);
 
 /// No segment begins among the elements.
@@ -24,59 +22,81 @@ const RESTARTS: u32 = 1;
 /// There are no elements, here or further on.
 const ABSENT: u32 = 2;
 
-/// `offsets` rise from 0 to the view's length.
+/// Calls `put` at most once with each segment's number and total. The view is not empty, and there
+/// is a segment. It gives one number, which is 0 if the offsets rise from 0 to the view's length,
+/// and only then has `put` had them all.
 pub(crate) fn reduce_segments<V: View>(
     view: &V,
     offsets: &impl View<Item = usize, Backend = V::Backend>,
     init: V::Item,
-    op: &impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
-) -> Result<VecOf<V>> {
+    op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    put: impl Fn(Val<usize>, Val<V::Item>) -> Val<()>,
+) -> Result<DeviceVec<u32, V::Backend>> {
     let (device, len, count) = (view.device(), view.checked_len()?, offsets.checked_len()? - 1);
-    if len == 0 {
-        return device.constant(init, count).to_device_vec();
-    }
     let tiling = tuning::SEGMENTS.tiling(device, size_of::<V::Item>());
-    let (tiles, size, offset) = (tiling.tiles(len), tiling.size(), checked_reader(offsets)?);
-    // For each tile, the first segment that ends in it or later.
-    let first = op!(|tile: usize| match tile {
-        0 => 0,
-        _ => partition_point(0, count, |segment| (offset)(segment + 1) <= tile * size),
-    });
-    let firsts = device.generate(tiles + 1, first).to_device_vec()?;
-    let (mut out, mut rests, mut openings) =
-        (device.scratch(count)?, device.scratch(tiles)?, device.scratch(tiles)?);
+    let (tiles, size, offset) = (tiling.tiles(len), Const(tiling.size()), checked_reader(offsets)?);
+    let warps = |count: usize| Grid::new(count, tiling.threads.min(warp::SIZE));
+
+    let (mut firsts, mut wrong) = (device.scratch(tiles + 1)?, device.scratch(1)?);
+    find_firsts(len, offset, count, &mut firsts, &mut wrong, size)
+        .launch(device, warps(tiles + 1))?;
+
+    let mut rims = device.scratch(tiles)?;
     // SAFETY: the kernel reads only elements below `len`.
     let item = unsafe { reader(view) };
-    let launch = reduce_in_tiles(
-        item,
-        len,
-        offset,
-        &firsts,
-        init,
-        op,
-        &mut out,
-        &mut rests,
-        &mut openings,
-        Const(tiling),
-    );
+    let shape = Const(tiling);
+    let launch =
+        reduce_in_tiles(item, len, offset, &firsts, init, &op, &put, &mut rims, &mut wrong, shape);
     tiling.launch(launch, device, len)?;
 
-    rests.inclusive_scan_in_place(restarting(Max, op))?;
-    let sink = out.slice_mut(..);
-    // SAFETY: the index is checked, and the vector is this call's own.
-    let store = |segment: Val<usize>, total| unsafe {
-        sink.traced_store(segment.checked_index(count), total)
-    };
-    let finish = op!(|tile: usize, segment: usize| {
-        if segment < firsts[tile + 1] && (offset)(segment) < tile * size {
-            (store)(segment, (op)(init, (op)(rests[tile - 1].1, openings[tile])));
-        }
-    });
-    transfer(&firsts.slice(..tiles), finish)?;
-    Ok(out)
+    finish(offset, &firsts, init, op, put, &rims, &wrong, size).launch(device, warps(tiles))?;
+    Ok(wrong)
 }
 
-/// `openings` gets the tile's part of a segment that began before it and ends in it.
+/// For each tile, a warp finds the first segment that ends in it or later. Whatever the offsets
+/// are, a later tile never gets an earlier segment, so each segment falls to exactly one tile.
+#[kernel]
+fn find_firsts(
+    t: Thread,
+    len: usize,
+    offset: impl Fn(usize) -> usize,
+    count: usize,
+    firsts: &mut [usize],
+    wrong: &mut [u32],
+    Const(size): Const<usize>,
+) {
+    let tile = t.block_index();
+    let (mut start, mut end) = match tile {
+        0 => (0, 0),
+        _ if tile * size >= len => (count, count),
+        _ => (0, count),
+    };
+    while start < end {
+        let (from, span) = (start, end - start);
+        let probe = |lane: usize| from + span * (lane + 1) / (t.block_size() + 1);
+        let passed = t.ballot(offset(probe(t.lane()) + 1) <= tile * size).count_ones() as usize;
+        if passed > 0 {
+            start = probe(passed - 1) + 1;
+        }
+        end = probe(passed);
+    }
+    if t.index() == 0 {
+        firsts[tile] = start;
+        if tile == 0 {
+            wrong[0] = (offset(0) != 0 || offset(count) != len) as u32;
+        }
+    }
+}
+
+/// A tile's parts of the segments that cross its ends.
+#[derive(Clone, Copy, Element)]
+struct Rim<T> {
+    /// Of a segment that began before it and ends in it, if there is one.
+    opening: T,
+    /// The total since the last offset, or of the whole tile if it has none.
+    closing: T,
+}
+
 #[kernel]
 fn reduce_in_tiles<T: Element>(
     t: Thread,
@@ -86,9 +106,9 @@ fn reduce_in_tiles<T: Element>(
     firsts: &[usize],
     init: T,
     op: impl Fn(T, T) -> T,
-    out: &mut [T],
-    rests: &mut [Rest<T>],
-    openings: &mut [T],
+    put: impl Fn(usize, T),
+    rims: &mut [Rim<T>],
+    wrong: &[Atomic<u32>],
     Const(tiling): Const<Tiling>,
 ) {
     let tile = tiling.tile(t.block_index(), len);
@@ -131,7 +151,7 @@ fn reduce_in_tiles<T: Element>(
     });
     carries[t.index()] = through.1;
     if t.index() == t.block_size() - 1 {
-        rests[tile.number] = through;
+        rims[tile.number].closing = through.1;
     }
     // Orders the scans and the carries before their reads.
     t.sync_block();
@@ -139,19 +159,58 @@ fn reduce_in_tiles<T: Element>(
     for segment in (first + t.index()..end).step_by(t.block_size()) {
         let (start, stop) = (offset(segment), offset(segment + 1));
         if start == stop {
-            out[segment] = init;
+            put(segment, init);
             continue;
         }
-        let last = (stop - 1 - tile.start).min(tiling.size() - 1);
+        let last = stop.wrapping_sub(1).wrapping_sub(tile.start);
+        // Of rising offsets, only a tile's first segment can begin before it.
+        if (start > stop) | !tile.has(last) | ((start < tile.start) & (segment > first)) {
+            wrong[0].store(1, Ordering::Relaxed);
+            continue;
+        }
         let (owner, mut total) = (last / tiling.items(), staged[padded(tiling, last)]);
         if owner > 0 && start < tile.start + owner * tiling.items() {
             total = op(carries[owner - 1], total);
         }
         if start < tile.start {
-            openings[tile.number] = total;
+            rims[tile.number].opening = total;
         } else {
-            out[segment] = op(init, total);
+            put(segment, op(init, total));
         }
+    }
+}
+
+/// For each tile, a warp finishes the segment that began before it and ends in it.
+#[kernel]
+fn finish<T: Element>(
+    t: Thread,
+    offset: impl Fn(usize) -> usize,
+    firsts: &[usize],
+    init: T,
+    op: impl Fn(T, T) -> T,
+    put: impl Fn(usize, T),
+    rims: &[Rim<T>],
+    wrong: &[u32],
+    Const(size): Const<usize>,
+) {
+    let (tile, segment) = (t.block_index(), firsts[t.block_index()]);
+    if (wrong[0] != 0) | (segment == firsts[tile + 1]) {
+        return;
+    }
+    let began = offset(segment) / size;
+    if began >= tile {
+        return;
+    }
+    // Each lane combines a run of the tiles between.
+    let run = (tile - began).div_ceil(t.block_size());
+    let start = |lane: usize| began + lane * run;
+    let mut part = rims[start(t.lane()).min(tile - 1)].closing;
+    for between in start(t.lane()) + 1..start(t.lane() + 1).min(tile) {
+        part = op(part, rims[between].closing);
+    }
+    let before = warp::reduce_first(t, part, |lane| start(lane) < tile, &op);
+    if t.index() == 0 {
+        put(segment, op(init, op(before, rims[tile].opening)));
     }
 }
 

@@ -148,6 +148,24 @@ fn segments_around_every_edge<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
+/// More tiles than a warp has lanes, so that each lane combines several.
+fn a_segment_across_many_tiles<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let len = 300_000;
+    let offsets = device.upload(&[0, 7, len - 2, len])?;
+    let found = spans(device, len as usize).segments(&offsets).reduce(START, op!(join))?;
+    assert_eq!(found.to_vec()?, [7, len - 2, len].map(|end| (START.0, end)));
+    Ok(())
+}
+
+fn halves_are_summed_in_f32_into_a_view<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let (ones, mut sums) = (device.constant(warpsafe::f16::ONE, 4099), device.zeros::<f32>(5)?);
+    (&ones).chunks(4097).sum_into(sums.slice_mut(1..).step_by_mut(2))?;
+    assert_eq!(sums.to_vec()?, [0.0, 4097.0, 0.0, 2.0, 0.0]);
+    let refused = ones.chunks(4097).sum_into(&mut sums);
+    assert!(matches!(refused, Err(Error::LengthMismatch { expected: 5, found: 2, .. })));
+    Ok(())
+}
+
 fn group_totals(values: &[f32]) -> Vec<f32> {
     Vec::from_iter(values.chunks(16).map(|group| group.iter().sum::<f32>()))
 }
@@ -203,6 +221,24 @@ fn bad_offsets_are_refused<B: Backend>(device: &Subject<B>) -> Result<()> {
             other => panic!("{offsets:?} gave {other:?}"),
         }
     }
+    // Offsets are checked in the tile where they fall, and any of them may be the wrong one.
+    let len = lengths(device).pop().unwrap();
+    let (good, mut sums) = (offsets(len), device.zeros::<u32>(offsets(len).len() - 1)?);
+    for round in 0..12 {
+        let (mut bad, at) = (good.clone(), 2 + random(round) as usize % (good.len() - 3));
+        bad[at] = [len + 1, usize::MAX, good[at - 1].wrapping_sub(1)][round % 3];
+        if round >= 6 {
+            (at + 1..bad.len() - 1).for_each(|i| bad[i] = random(i) as usize % len);
+        }
+        let bad = device.upload(&bad)?;
+        let segments = device.constant(1u32, len).segments(&bad);
+        for refused in [segments.sum().map(drop), segments.sum_into(&mut sums)] {
+            let found =
+                matches!(refused, Err(Error::InvalidOffset { position, .. }) if position == at);
+            assert!(found, "offset {at} gave {refused:?}");
+        }
+    }
+    assert_eq!(sums.max()?, Some(0));
     for too_few in [&[][..], &[0]] {
         let refused = (&values).segments(&device.upload::<i32>(too_few)?).sum();
         assert!(matches!(refused, Err(Error::InvalidOption { .. })), "{refused:?}");
@@ -213,5 +249,6 @@ fn bad_offsets_are_refused<B: Backend>(device: &Subject<B>) -> Result<()> {
 
 topic!(algorithms::runs:
     scans_in_place_and_into_views, runs_of_keys, segments_by_offsets, chunks_nest,
-    segments_around_every_edge, reproducible_floats, bad_offsets_are_refused,
+    segments_around_every_edge, a_segment_across_many_tiles,
+    halves_are_summed_in_f32_into_a_view, reproducible_floats, bad_offsets_are_refused,
 );
