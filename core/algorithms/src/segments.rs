@@ -6,8 +6,8 @@ use crate::{
     kernels::{segmented::reduce_segments, transfer::transfer},
     prelude::*,
     reduce::empty_sum,
-    scan::scan_runs,
-    view::{VecOf, at_least_one, checked_reader, get, writer},
+    scan::scan_runs_into,
+    view::{VecOf, at_least_one, checked_reader, get, output, write_out},
 };
 
 /// A view that is cut into segments, from [`View::chunks`] or [`View::segments`].
@@ -116,13 +116,14 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         init: V::Item,
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<()> {
-        let inits = self.view.device().constant(init, self.count()?);
+        let count = self.count()?;
         if self.view.checked_len()? == 0 {
-            return self.validate().and_then(|()| out.assign(inits));
+            self.validate()?;
+            return write_out(self.view.device().constant(init, count), out);
         }
         let (sink, offsets) = (out.sink(), (&self.offsets).map(|offset| offset.cast::<usize>()));
         // SAFETY: the kernels put only numbers of segments.
-        let put = unsafe { writer(&sink, "segments", &inits)? };
+        let put = unsafe { output(&sink, "out", count)? };
         let wrong = reduce_segments(&self.view, &offsets, init, op, put);
         if self.validity.is_some() {
             return wrong.map(drop);
@@ -139,7 +140,21 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         &self,
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<VecOf<V>> {
-        self.scan(None, op)
+        self.new_vector(|out| self.scan(out, None, op))
+    }
+
+    /// [`inclusive_scan`](Self::inclusive_scan) into an equally long view.
+    #[doc = example!(
+        "let mut out = device.zeros::<u32>(4)?;",
+        "device.counting(1, 4).chunks(2).inclusive_scan_into(out.rev_mut(), Sum)?;",
+        "assert_eq!(out.to_vec()?, [7, 3, 3, 1]);"
+    )]
+    pub fn inclusive_scan_into(
+        &self,
+        out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<()> {
+        self.scan(out, None, op)
     }
 
     /// An exclusive scan that starts again from `init` in each segment.
@@ -149,7 +164,22 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         init: V::Item,
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<VecOf<V>> {
-        self.scan(Some(init), op)
+        self.new_vector(|out| self.scan(out, Some(init), op))
+    }
+
+    /// [`exclusive_scan`](Self::exclusive_scan) into an equally long view.
+    #[doc = example!(
+        "let mut out = device.zeros::<u32>(5)?;",
+        "device.counting(1, 4).chunks(2).exclusive_scan_into(out.slice_mut(1..), 5, Sum)?;",
+        "assert_eq!(out.to_vec()?, [0, 5, 6, 5, 8]);"
+    )]
+    pub fn exclusive_scan_into(
+        &self,
+        out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
+        init: V::Item,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<()> {
+        self.scan(out, Some(init), op)
     }
 
     /// A new vector in which each segment is sorted as [`Sort::sort`] would.
@@ -166,6 +196,19 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         }
     }
 
+    /// [`sorted`](Self::sorted) into an equally long view.
+    #[doc = example!(
+        "let mut out = device.zeros::<u32>(4)?;",
+        "device.upload(&[4, 3, 2, 1])?.chunks(2).sorted_into(out.rev_mut())?;",
+        "assert_eq!(out.to_vec()?, [2, 1, 4, 3]);"
+    )]
+    pub fn sorted_into(&self, out: impl ViewMut<Item = V::Item, Backend = V::Backend>) -> Result<()>
+    where
+        V::Item: SortKey,
+    {
+        write_out(&self.sorted()?, out)
+    }
+
     /// Sorts by key, and then stably by the segment's number.
     fn sorted_with<N: Integer>(&self) -> Result<VecOf<V>>
     where
@@ -179,13 +222,20 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         Ok(keys)
     }
 
+    fn new_vector(&self, write: impl FnOnce(&mut VecOf<V>) -> Result<()>) -> Result<VecOf<V>> {
+        let mut out = self.view.device().scratch(self.view.checked_len()?)?;
+        write(&mut out).map(|()| out)
+    }
+
     fn scan(
         &self,
+        out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
         init: Option<V::Item>,
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
-    ) -> Result<VecOf<V>> {
+    ) -> Result<()> {
         let edges = self.edges()?;
-        scan_runs(edges.slice(..edges.len() - 1).map(op!(|edge| edge != 0)), &self.view, init, op)
+        let starts = edges.slice(..edges.len() - 1).map(op!(|edge| edge != 0));
+        scan_runs_into(starts, &self.view, out, init, op)
     }
 
     /// For each element and for the end, 1 if an offset is there, and otherwise 0.

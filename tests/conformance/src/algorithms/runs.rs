@@ -162,7 +162,7 @@ fn halves_are_summed_in_f32_into_a_view<B: Backend>(device: &Subject<B>) -> Resu
     (&ones).chunks(4097).sum_into(sums.slice_mut(1..).step_by_mut(2))?;
     assert_eq!(sums.to_vec()?, [0.0, 4097.0, 0.0, 2.0, 0.0]);
     let refused = ones.chunks(4097).sum_into(&mut sums);
-    assert!(matches!(refused, Err(Error::LengthMismatch { expected: 5, found: 2, .. })));
+    assert!(matches!(refused, Err(Error::LengthMismatch { expected: 2, found: 5, .. })));
     Ok(())
 }
 
