@@ -29,7 +29,9 @@
 mod select;
 
 pub use select::default_device;
-pub use warpsafe_algorithms::{AppendVec, Reproducible, Segments, block, prelude::*, view, warp};
+pub use warpsafe_algorithms::{
+    AppendVec, Reproducible, Segments, block, prelude::*, tensor, view, warp,
+};
 pub use warpsafe_core::*;
 #[cfg(feature = "cpu")]
 pub use warpsafe_cpu::Cpu;

@@ -113,6 +113,11 @@ workloads! {
     filter: |device| keys(device, LEN)?.filter(op!(|key| key % 3 == 0)).map(drop),
     histogram: |device| keys(device, LEN)?.map(|key| key % 1000).histogram(1000).map(drop),
     segments: |device| keys(device, LEN)?.chunks(7).sum().map(drop),
+    scatter: |device| {
+        let (index, src) = (keys(device, LEN)?.map(|key| key % 100).to_device_vec()?, keys(device, LEN)?);
+        let (index, src) = (Tensor::new(index, &[LEN])?, Tensor::new(src, &[LEN])?);
+        Tensor::new(device.zeros(100)?, &[100])?.scatter_add(0, &index, &src)
+    },
     sort: |device| keys(device, LEN)?.map(|key| key.cast::<u8>()).to_device_vec()?.sort(),
     sort_by_key: |device| {
         let mut values = keys(device, LEN)?;

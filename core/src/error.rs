@@ -54,6 +54,50 @@ pub enum Error {
     )]
     InvalidOffset { position: usize, offset: i128, least: usize, most: usize },
 
+    /// A tensor with more dimensions than any may have.
+    #[error("a tensor has at most {limit} dimensions, but this one has {rank}")]
+    TooManyDimensions { rank: usize, limit: usize },
+
+    /// A shape and strides that reach past their storage.
+    #[error(
+        "a tensor of shape {shape:?} with strides {strides:?} and offset {offset} \
+         does not fit in {len} elements"
+    )]
+    TensorOutOfBounds { shape: Vec<usize>, strides: Vec<usize>, offset: usize, len: usize },
+
+    /// A tensor to write, in which two elements share their memory.
+    #[error(
+        "a tensor of shape {shape:?} with strides {strides:?} overlaps itself and cannot be \
+         written; copy it with `to_contiguous`"
+    )]
+    TensorOverlaps { shape: Vec<usize>, strides: Vec<usize> },
+
+    /// A shape that does not repeat to another.
+    #[error(
+        "shape {from:?} does not broadcast to {to:?}: from the right, sizes must be equal or 1"
+    )]
+    CannotBroadcast { from: Vec<usize>, to: Vec<usize> },
+
+    /// Two tensors that must have equally many dimensions do not.
+    #[error("`{argument}` has {found} dimensions, but must have {expected}")]
+    RankMismatch { argument: &'static str, expected: usize, found: usize },
+
+    /// A dimension that a tensor does not have.
+    #[error("dim {dim} is outside -{rank}..{rank}")]
+    DimOutOfRange { dim: isize, rank: usize },
+
+    /// An index tensor whose shape exceeds that of another argument.
+    #[error("`index` has size {index_size} along dim {dim}, but `{argument}` has only {size}")]
+    IndexTooLarge { argument: &'static str, dim: usize, index_size: usize, size: usize },
+
+    /// An element of an index tensor that names no slot.
+    #[error("index {index} at position {position:?} is outside 0..{len} along dim {dim}")]
+    InvalidIndex { index: i128, position: Vec<usize>, len: usize, dim: usize },
+
+    /// A plan was run on other tensors than it was made for.
+    #[error("the plan was made for {planned:?} as {what}, not {found:?}; make a new plan")]
+    NotAsPlanned { what: &'static str, planned: Vec<usize>, found: Vec<usize> },
+
     /// More was appended to a list than it has room for.
     #[error(
         "{needed} elements were pushed to a list with room for {capacity}; clear it, reserve more and run again"

@@ -177,6 +177,12 @@ impl<'a, T: Element, B: Backend> DeviceSliceMut<'a, T, B> {
         DeviceSliceMut::new(self.slice.slice(range))
     }
 
+    /// Like [`slice_mut`](Self::slice_mut), for as long as this borrow lasts.
+    #[must_use]
+    pub fn into_slice(self, range: impl RangeBounds<usize>) -> Self {
+        Self::new(self.slice.slice(range))
+    }
+
     /// Writes one element.
     pub fn set(&mut self, index: usize, value: T) -> Result<()> {
         DeviceSliceMut::new(self.slice.element(index)?).copy_from_host(&[value])

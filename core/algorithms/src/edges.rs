@@ -9,9 +9,18 @@ use crate::{tuning::*, warp};
 #[doc(hidden)]
 pub fn tile_sizes<B: Backend>(device: &Device<B>, element_bytes: usize) -> Vec<usize> {
     let mut sizes = vec![warp::SIZE];
-    for tuning in
-        [TRANSFER, REDUCE, SCAN, SELECT, SEGMENTS, MERGE, HISTOGRAM, SORT_PASS, SORT_PAIRS_PASS]
-    {
+    for tuning in [
+        TRANSFER,
+        REDUCE,
+        SCAN,
+        SELECT,
+        SEGMENTS,
+        MERGE,
+        SCATTER,
+        HISTOGRAM,
+        SORT_PASS,
+        SORT_PAIRS_PASS,
+    ] {
         let tiling = tuning.tiling(device, element_bytes);
         let lanes = tiling.threads.min(warp::SIZE);
         let runs_of_lane = [1, tiling.rows, tiling.rounds, tiling.rows * tiling.rounds];

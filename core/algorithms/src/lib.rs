@@ -32,10 +32,12 @@ mod kernels;
 mod reduce;
 mod reproducible;
 mod scan;
+mod scatter;
 mod search;
 mod segments;
 mod select;
 mod sort;
+pub mod tensor;
 mod tile;
 mod tuning;
 pub mod view;
@@ -54,9 +56,11 @@ pub mod prelude {
         kernels::radix::SortKey,
         reduce::Reduce,
         scan::Scan,
+        scatter::{Reduction, Scatter, ScatterPlan, SortedScatterPlan},
         search::Search,
         select::Select,
         sort::Sort,
+        tensor::Tensor,
         view::{Generate, View, ViewMut},
         warp,
     };

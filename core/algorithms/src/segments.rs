@@ -7,7 +7,7 @@ use crate::{
     prelude::*,
     reduce::empty_sum,
     scan::scan_runs_into,
-    view::{VecOf, at_least_one, checked_reader, get, output, write_out},
+    view::{VecOf, at_least_one, checked_reader, exactly, get, output, write_out},
 };
 
 /// A view that is cut into segments, from [`View::chunks`] or [`View::segments`].
@@ -283,12 +283,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         let Some(position) = (&offsets).enumerate().position(is_wrong)? else { return Ok(()) };
         let [least, most] =
             allowed(position, count, get(&offsets, position.saturating_sub(1))?, len);
-        let found = get(&self.offsets, position)?;
-        let offset = if O::Item::IS_SIGNED {
-            found.cast::<i64>().into()
-        } else {
-            found.cast::<u64>().into()
-        };
+        let offset = exactly(get(&self.offsets, position)?);
         Err(Error::InvalidOffset { position, offset, least, most })
     }
 }

@@ -66,6 +66,12 @@ pub(crate) const SEGMENTS: Tuning = Tuning {
     deep: Budget { threads: 1, bytes: [32 * KIB, 32, 0], occupancy: 0 },
 };
 
+/// A tile is long, since its block ends by emptying a table.
+pub(crate) const SCATTER: Tuning = Tuning {
+    wide: Budget { threads: 512, bytes: [512, 32, 0], occupancy: 0 },
+    deep: Budget { threads: 1, bytes: [256 * KIB, 16, 0], occupancy: 0 },
+};
+
 /// A thread merges its elements one after the other.
 pub(crate) const MERGE: Tuning = Tuning {
     wide: Budget { threads: 256, bytes: [32, 0, 0], occupancy: 0 },

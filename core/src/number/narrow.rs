@@ -3,7 +3,7 @@
 use half::{bf16, f16};
 
 use crate::{
-    Element, Number, Val, device_fn,
+    DeviceSliceMut, Element, Number, Val, device_fn,
     element::Layout,
     ir::Type,
     lang::{places::self_by_value, val::builtin},
@@ -77,6 +77,15 @@ pub trait Summable: Element + Sealed {
 
     #[doc(hidden)]
     fn widen(value: Val<Self>) -> Val<Self::Total>;
+
+    #[doc(hidden)]
+    fn narrow(total: Val<Self::Total>) -> Val<Self>;
+
+    /// The same slice, if the two types are one.
+    #[doc(hidden)]
+    fn as_totals<B>(_: DeviceSliceMut<'_, Self, B>) -> Option<DeviceSliceMut<'_, Self::Total, B>> {
+        None
+    }
 }
 
 /// Keeps other crates from implementing [`Summable`].
@@ -90,6 +99,14 @@ impl<T: Number> Summable for T {
 
     fn widen(value: Val<T>) -> Val<T> {
         value
+    }
+
+    fn narrow(total: Val<T>) -> Val<T> {
+        total
+    }
+
+    fn as_totals<B>(slice: DeviceSliceMut<'_, T, B>) -> Option<DeviceSliceMut<'_, T, B>> {
+        Some(slice)
     }
 }
 
@@ -123,6 +140,10 @@ macro_rules! narrow_float {
 
             fn widen(value: Val<Self>) -> Val<f32> {
                 value.to_f32()
+            }
+
+            fn narrow(total: Val<f32>) -> Val<Self> {
+                Val::<Self>::from_f32(total)
             }
         }
     };

@@ -243,6 +243,11 @@ pub(crate) fn get<V: View>(view: &V, index: usize) -> Result<V::Item> {
     View::slice(view, index..=index).to_device_vec()?.get(0)
 }
 
+/// Any integer, for an error.
+pub(crate) fn exactly<I: Integer>(number: I) -> i128 {
+    if I::IS_SIGNED { number.cast::<i64>().into() } else { number.cast::<u64>().into() }
+}
+
 /// The length, if an argument has it too.
 pub(crate) fn same_len(expected: usize, argument: &'static str, found: usize) -> Result<usize> {
     match found == expected {

@@ -8,7 +8,7 @@ mod pass;
 use warpsafe::{DeviceSliceMut, Result, prelude::*};
 
 use self::digits::RADIX;
-use crate::tuning;
+use crate::{tile::Tiling, tuning, view::same_len};
 
 /// What can be sorted by radix: every [`Number`]. Floats are in the order of `total_cmp`.
 #[diagnostic::on_unimplemented(
@@ -25,38 +25,105 @@ pub(crate) fn onesweep<K: Number, V: Element, B: Backend>(
     mut values: DeviceSliceMut<'_, V, B>,
     descending: bool,
 ) -> Result<()> {
-    let (device, len, passes) =
-        (keys.device(), keys.slice(..).checked_len()?, digits::passes::<K>());
+    let (len, passes) = (keys.slice(..).checked_len()?, digits::passes::<K>());
     if len < 2 {
         return Ok(());
     }
-    let counting = tuning::HISTOGRAM.tiling(device, size_of::<K>());
-    let tuning = if size_of::<V>() == 0 { tuning::SORT_PASS } else { tuning::SORT_PAIRS_PASS };
-    let tiling = tuning.tiling(device, size_of::<K>() + size_of::<V>());
-    let (mut spare_keys, mut spare_values) = (device.scratch(len)?, device.scratch(len)?);
-    let mut totals = device.zeros::<u64>(passes * RADIX)?;
-    let mut board = device.zeros::<u64>(passes + tiling.tiles(len) * RADIX)?;
-
-    let count =
-        histogram::count_digits(keys.slice(..), &mut totals, Const(descending), Const(counting));
-    counting.launch(count, device, len)?;
-    let mut from = (keys.slice_mut(..), values.slice_mut(..));
-    let mut to = (spare_keys.slice_mut(..), spare_values.slice_mut(..));
-    for pass in 0..passes as u32 {
-        let (keys, values, order, shape) =
-            (from.0.slice(..), from.1.slice(..), Const(descending), Const(tiling));
-        // SAFETY: all four have `len` elements.
-        let sort = unsafe {
-            pass::sort_pass(
-                keys, values, &mut to.0, &mut to.1, &totals, &mut board, pass, order, shape,
-            )
-        };
-        tiling.launch(sort, device, len)?;
-        std::mem::swap(&mut from, &mut to);
-    }
+    let mut space = RadixSpace::new(keys.device(), len)?;
+    space.sort(keys.slice_mut(..), values.slice_mut(..), passes, descending)?;
     if passes % 2 == 1 {
-        to.0.copy_from(from.0.slice(..))?;
-        to.1.copy_from(from.1.slice(..))?;
+        keys.copy_from(space.keys.slice(..))?;
+        values.copy_from(space.values.slice(..))?;
     }
     Ok(())
+}
+
+/// The memory to sort some number of pairs.
+pub(crate) struct RadixSpace<K, V, B> {
+    keys: DeviceVec<K, B>,
+    values: DeviceVec<V, B>,
+    totals: DeviceVec<u64, B>,
+    board: DeviceVec<u64, B>,
+    tiling: Tiling,
+}
+
+impl<K: Number, V: Element, B: Backend> RadixSpace<K, V, B> {
+    pub(crate) fn new(device: &Device<B>, len: usize) -> Result<Self> {
+        let tuning = if size_of::<V>() == 0 { tuning::SORT_PASS } else { tuning::SORT_PAIRS_PASS };
+        let tiling = tuning.tiling(device, size_of::<K>() + size_of::<V>());
+        Ok(Self {
+            keys: device.scratch(len)?,
+            values: device.scratch(len)?,
+            totals: device.scratch(digits::passes::<K>() * RADIX)?,
+            board: device.scratch(digits::passes::<K>() + tiling.tiles(len) * RADIX)?,
+            tiling,
+        })
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.keys.len() * (size_of::<K>() + size_of::<V>())
+            + (self.totals.len() + self.board.len()) * size_of::<u64>()
+    }
+
+    /// Sorts unsigned keys that are all below `bound`, by just the digits that they can have.
+    pub(crate) fn sort_below(
+        &mut self,
+        keys: &mut DeviceVec<K, B>,
+        values: &mut DeviceVec<V, B>,
+        bound: usize,
+    ) -> Result<()> {
+        let bits = usize::BITS - bound.saturating_sub(1).leading_zeros();
+        let passes = (bits.div_ceil(digits::BITS) as usize).min(digits::passes::<K>());
+        self.keys.clear_fault();
+        self.values.clear_fault();
+        self.sort(keys.slice_mut(..), values.slice_mut(..), passes, false)?;
+        if passes % 2 == 1 {
+            std::mem::swap(keys, &mut self.keys);
+            std::mem::swap(values, &mut self.values);
+        }
+        Ok(())
+    }
+
+    /// Sorts by the lowest digits. After an odd number of them the result is in this space.
+    fn sort(
+        &mut self,
+        mut keys: DeviceSliceMut<'_, K, B>,
+        mut values: DeviceSliceMut<'_, V, B>,
+        passes: usize,
+        descending: bool,
+    ) -> Result<()> {
+        let Self { totals, board, tiling, .. } = self;
+        let (device, len) = (keys.device(), self.keys.len());
+        same_len(len, "keys", keys.slice(..).checked_len()?)?;
+        same_len(len, "values", values.slice(..).checked_len()?)?;
+        totals.fill(0)?;
+        board.fill(0)?;
+
+        let (counting, order) =
+            (tuning::HISTOGRAM.tiling(device, size_of::<K>()), Const(descending));
+        let count = histogram::count_digits(keys.slice(..), &mut *totals, order, Const(counting));
+        counting.launch(count, device, len)?;
+        let mut from = (keys.slice_mut(..), values.slice_mut(..));
+        let mut to = (self.keys.slice_mut(..), self.values.slice_mut(..));
+        for pass in 0..passes as u32 {
+            let (keys, values, shape) = (from.0.slice(..), from.1.slice(..), Const(*tiling));
+            // SAFETY: all four have `len` elements.
+            let sort = unsafe {
+                pass::sort_pass(
+                    keys,
+                    values,
+                    &mut to.0,
+                    &mut to.1,
+                    &*totals,
+                    &mut *board,
+                    pass,
+                    order,
+                    shape,
+                )
+            };
+            tiling.launch(sort, device, len)?;
+            std::mem::swap(&mut from, &mut to);
+        }
+        Ok(())
+    }
 }

@@ -1,0 +1,63 @@
+//! What a scatter does with the values that meet in a slot.
+
+/// How the values that meet in a slot are combined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Reduction {
+    /// One of the values, whole. If the scatter is deterministic, the last in row-major order.
+    Replace,
+    /// The sum. Integers wrap, and `f16` and `bf16` are added in `f32`.
+    Sum,
+    /// The product. Integers wrap, and `f16` and `bf16` are multiplied in `f32`.
+    Prod,
+    /// The largest, or NaN if one is. +0 is larger than −0.
+    Max,
+    /// The smallest, or NaN if one is.
+    Min,
+    /// The mean. That of integers is exact, and rounded down.
+    Mean,
+}
+
+/// A [`Reduction`] with its options. A bare `Reduction` includes the slot's old value, and need not
+/// be deterministic.
+#[doc = example!(
+    "let mut slots = Tensor::new(device.upload(&[9, 9])?, &[2])?;",
+    "let index = Tensor::new(device.upload(&[0, 0])?, &[2])?;",
+    "let src = Tensor::new(device.upload(&[-3, -5])?, &[2])?;",
+    "slots.scatter_reduce(0, &index, &src, Scatter::new(Reduction::Max).include_self(false))?;",
+    "assert_eq!(slots.to_vec()?, [-3, 9]);"
+)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[must_use]
+pub struct Scatter {
+    pub(super) reduction: Reduction,
+    pub(super) include_self: bool,
+    pub(super) deterministic: bool,
+}
+
+impl Scatter {
+    /// With the slot's old value, and not deterministic.
+    pub fn new(reduction: Reduction) -> Self {
+        Self { reduction, include_self: true, deterministic: false }
+    }
+
+    /// Whether a slot's old value takes part, and counts in a mean. A slot that no index names
+    /// keeps its value either way.
+    pub fn include_self(self, include_self: bool) -> Self {
+        Self { include_self, ..self }
+    }
+
+    /// Whether the result must have the same bits on every run and every backend.
+    ///
+    /// A slot's values are then combined in row-major order, 32 at a time, and so are those results
+    /// in turn. So its bits depend on its own values alone, and up to 32 give what a plain loop does.
+    pub fn deterministic(self, deterministic: bool) -> Self {
+        Self { deterministic, ..self }
+    }
+}
+
+impl From<Reduction> for Scatter {
+    fn from(reduction: Reduction) -> Self {
+        Self::new(reduction)
+    }
+}

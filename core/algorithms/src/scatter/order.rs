@@ -1,0 +1,136 @@
+//! The entries of an index, sorted by the slot that they name.
+
+use warpsafe::{Result, prelude::*};
+
+use super::geometry::Geometry;
+use crate::{
+    kernels::radix::RadixSpace,
+    tensor::{Storage, Tensor},
+};
+
+/// For each entry its slot's key, and something that it carries.
+pub(super) struct Pairs<K, V, B> {
+    pub(super) keys: DeviceVec<K, B>,
+    pub(super) carried: DeviceVec<V, B>,
+    /// It is given back once a plan keeps its index.
+    space: Option<RadixSpace<K, V, B>>,
+}
+
+impl<K: Integer, V: Element, B: Backend> Pairs<K, V, B> {
+    fn new(device: &Device<B>, len: usize) -> Result<Self> {
+        let (keys, carried) = (device.scratch(len)?, device.scratch(len)?);
+        Ok(Self { keys, carried, space: Some(RadixSpace::new(device, len)?) })
+    }
+
+    fn bytes(&self) -> usize {
+        self.keys.len() * (size_of::<K>() + size_of::<V>())
+            + self.space.as_ref().map_or(0, RadixSpace::bytes)
+    }
+
+    /// Checks the index, and sorts its entries, each with `carry` of its number. The sort is stable.
+    fn sort<I: Storage<Item: Integer, Backend = B>>(
+        &mut self,
+        geometry: &Geometry,
+        index: &Tensor<I>,
+        refused: &mut DeviceVec<usize, B>,
+        carry: &dyn Fn(Val<usize>) -> Val<V>,
+    ) -> Result<()> {
+        self.keys.clear_fault();
+        self.carried.clear_fault();
+        let (slots, keys, carried) =
+            (geometry.keys(), self.keys.slice_mut(..), self.carried.slice_mut(..));
+        geometry.check_entries(index, refused, &|number, entry| {
+            let key = geometry.place_in(&slots, &geometry.entries, number, entry);
+            // SAFETY: each vector has an element for each entry, and is borrowed exclusively.
+            unsafe {
+                let _ = keys.traced_store(number, key.cast::<K>());
+                carried.traced_store(number, carry(number))
+            }
+        })?;
+        let Some(space) = &mut self.space else { return Ok(()) };
+        space.sort_below(&mut self.keys, &mut self.carried, slots.len())
+    }
+}
+
+/// Sorted entries in the narrowest form that serves.
+pub(super) enum Order<T, B> {
+    /// With their values, which spares a gather.
+    Values(Pairs<u32, T, B>),
+    /// With their numbers, which serve every lane and any later values.
+    Numbers(Pairs<u32, u32, B>),
+    /// For 2^32 entries or slots, or more.
+    WideNumbers(Pairs<u64, u64, B>),
+}
+
+macro_rules! with_pairs {
+    ($order:expr, $pairs:ident => $result:expr) => {
+        match $order {
+            Order::Values($pairs) => $result,
+            Order::Numbers($pairs) => $result,
+            Order::WideNumbers($pairs) => $result,
+        }
+    };
+}
+
+/// A closure of a position in the order.
+type Column<'a, T> = Box<dyn Fn(Val<usize>) -> Val<T> + 'a>;
+
+/// What the entries carry.
+pub(super) enum Carried<'a, T> {
+    Values(Column<'a, T>),
+    Numbers(Column<'a, usize>),
+}
+
+impl<T: Element, B: Backend> Order<T, B> {
+    /// `keeps` says that it will serve other values than the first.
+    pub(super) fn new(device: &Device<B>, geometry: &Geometry, keeps: bool) -> Result<Self> {
+        let len = geometry.entry_count();
+        Ok(match u32::try_from(len.max(geometry.keys().len())) {
+            Err(_) => Self::WideNumbers(Pairs::new(device, len)?),
+            Ok(_) if keeps || geometry.lane_count() > 1 => Self::Numbers(Pairs::new(device, len)?),
+            Ok(_) => Self::Values(Pairs::new(device, len)?),
+        })
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        with_pairs!(self, pairs => pairs.bytes())
+    }
+
+    /// Frees what only sorting needs.
+    pub(super) fn shrink(&mut self) {
+        with_pairs!(self, pairs => pairs.space = None);
+    }
+
+    /// `value` gives an entry's, and is not called if the order keeps.
+    pub(super) fn sort<I: Storage<Item: Integer, Backend = B>>(
+        &mut self,
+        geometry: &Geometry,
+        index: &Tensor<I>,
+        refused: &mut DeviceVec<usize, B>,
+        value: &dyn Fn(Val<usize>) -> Val<T>,
+    ) -> Result<()> {
+        match self {
+            Self::Values(pairs) => pairs.sort(geometry, index, refused, value),
+            Self::Numbers(pairs) => pairs.sort(geometry, index, refused, &|number| number.cast()),
+            Self::WideNumbers(pairs) => pairs.sort(geometry, index, refused, &|n| n.cast()),
+        }
+    }
+
+    pub(super) fn keys(&self) -> Column<'_, usize> {
+        with_pairs!(self, pairs => numbers(&pairs.keys))
+    }
+
+    pub(super) fn carried(&self) -> Carried<'_, T> {
+        match self {
+            Self::Values(Pairs { carried, .. }) => {
+                Carried::Values(Box::new(op!(move |i: usize| carried[i])))
+            }
+            Self::Numbers(pairs) => Carried::Numbers(numbers(&pairs.carried)),
+            Self::WideNumbers(pairs) => Carried::Numbers(numbers(&pairs.carried)),
+        }
+    }
+}
+
+fn numbers<N: Integer, B: Backend>(vector: &DeviceVec<N, B>) -> Column<'_, usize> {
+    Box::new(op!(move |i: usize| vector[i].cast::<usize>()))
+}

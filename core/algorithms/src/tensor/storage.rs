@@ -1,0 +1,57 @@
+//! The memory that a tensor can lie in.
+
+use warpsafe::{DeviceSlice, DeviceSliceMut, prelude::*};
+
+/// What a [`Tensor`](super::Tensor) reads: a [`DeviceVec`], a reference to one, or a slice of one.
+/// This trait is sealed.
+pub trait Storage: sealed::Sealed {
+    /// The elements.
+    type Item: Element;
+    /// The backend of the device.
+    type Backend: Backend;
+
+    /// All of it.
+    #[doc(hidden)]
+    fn whole(&self) -> DeviceSlice<'_, Self::Item, Self::Backend>;
+}
+
+/// What a [`Tensor`](super::Tensor) can write: a [`DeviceVec`], or a mutable reference or slice.
+pub trait StorageMut: Storage {
+    /// All of it.
+    #[doc(hidden)]
+    fn whole_mut(&mut self) -> DeviceSliceMut<'_, Self::Item, Self::Backend>;
+}
+
+mod sealed {
+    /// Cannot be named outside, because a tensor trusts its storage to keep its length.
+    pub trait Sealed {}
+}
+
+macro_rules! storage {
+    ($($memory:ty => $owner:ident($($star:tt)?) $($writable:ident)?),*) => {$(
+        impl<T: Element, B: Backend> sealed::Sealed for $memory {}
+
+        impl<T: Element, B: Backend> Storage for $memory {
+            type Item = T;
+            type Backend = B;
+
+            fn whole(&self) -> DeviceSlice<'_, T, B> {
+                $owner::slice($($star)? self, ..)
+            }
+        }
+
+        $(impl<T: Element, B: Backend> StorageMut for $memory {
+            fn whole_mut(&mut self) -> DeviceSliceMut<'_, T, B> {
+                self.$writable(..)
+            }
+        })?
+    )*};
+}
+
+storage!(
+    DeviceVec<T, B> => DeviceVec() slice_mut,
+    &DeviceVec<T, B> => DeviceVec(),
+    &mut DeviceVec<T, B> => DeviceVec() slice_mut,
+    DeviceSlice<'_, T, B> => DeviceSlice(*),
+    DeviceSliceMut<'_, T, B> => DeviceSliceMut() slice_mut
+);
