@@ -111,6 +111,10 @@ fn of_views() {
         keys.partition(op!(|x| x > 0))?;
         keys.run_lengths()?;
         keys.chunks(7).sum()?;
+        let zeros = Tensor::new(device.zeros::<u32>(100)?, &[10, 10])?.transpose(0, 1)?;
+        for reduction in [Reduction::Max, Reduction::Mean] {
+            zeros.scatter_reduced(0, &zeros, &zeros, reduction)?;
+        }
         keys.for_each(list.pusher())
     });
 }

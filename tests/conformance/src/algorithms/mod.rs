@@ -12,7 +12,10 @@ pub mod orders;
 pub mod outputs;
 pub mod queries;
 pub mod runs;
+mod scatter_model;
+pub mod scatters;
 pub mod sorts;
+pub mod tensors;
 pub mod views;
 
 use std::fmt::Debug;
@@ -34,7 +37,9 @@ macro_rules! algorithm_tests {
             outputs,
             queries,
             runs,
+            scatters,
             sorts,
+            tensors,
             views
         );
     };
