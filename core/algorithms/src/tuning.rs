@@ -68,7 +68,7 @@ pub(crate) const SEGMENTS: Tuning = Tuning {
 
 /// A tile is long, since its block ends by emptying a table.
 pub(crate) const SCATTER: Tuning = Tuning {
-    wide: Budget { threads: 512, bytes: [512, 32, 0], occupancy: 0 },
+    wide: Budget { threads: 256, bytes: [512, 32, 0], occupancy: 4 },
     deep: Budget { threads: 1, bytes: [256 * KIB, 16, 0], occupancy: 0 },
 };
 

@@ -161,7 +161,9 @@ fn a_plan_runs_again_and_allocates_nothing<B: Backend>(device: &Subject<B>) -> R
 
         // A source that a fault has spoiled spoils the target, but not the plan.
         let mut spoiled = device.zeros::<f32>(3000)?;
-        let _ = spoiled.update(op!(|x| if x == 0.0 { panic!("spoiled") } else { x }));
+        device
+            .report(spoiled.update(op!(|x| if x == 0.0 { panic!("spoiled") } else { x })))
+            .findings();
         let (spoiled, mut other) = (Tensor::new(spoiled, &[3000])?, target.to_contiguous()?);
         assert!(plan.run(&mut other, &index, &spoiled).and_then(|()| other.to_vec()).is_err());
         assert!(kept.run(&mut other, &spoiled).and_then(|()| other.to_vec()).is_err());
