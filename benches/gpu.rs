@@ -9,6 +9,7 @@
 
 mod common;
 mod cub;
+mod peer;
 
 use std::time::Duration;
 
@@ -45,7 +46,7 @@ fn main() {
 fn run() -> Result {
     let len = common::len(1 << 28)?;
     let ours = Ours { device: Device::new(AnyBackend::new(Cuda::new()?)), len };
-    let mut peer = cub::Peer::start()?;
+    let mut peer = cub::start()?;
 
     let mut table = Comparisons::new(len, 15, Duration::from_secs(1));
     for (name, work, peer_name, request) in WORK {

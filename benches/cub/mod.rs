@@ -1,53 +1,21 @@
-//! Compiles `peer.cu`, and drives it as its header describes.
+//! Compiles `peer.cu`, and starts it.
 
 use std::{
     env, fs,
-    io::{BufRead, BufReader, Write},
     path::{Path, PathBuf},
-    process::{self, Child, ChildStdin, ChildStdout, Command, Stdio},
-    time::Duration,
+    process::{self, Command},
 };
 
-use crate::common::{Result, Sample};
+use crate::{common::Result, peer::Peer};
 
-/// The running program.
-pub(crate) struct Peer {
-    process: Child,
-    requests: ChildStdin,
-    replies: BufReader<ChildStdout>,
-}
-
-impl Peer {
-    pub(crate) fn start() -> Result<Self> {
-        let folder = env::temp_dir().join(format!("warpsafe-cub-{}", process::id()));
-        fs::create_dir(&folder).map_err(|error| format!("{}: {error}", folder.display()))?;
-        let started = compile(&folder).and_then(|program| {
-            Ok(Command::new(program).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?)
-        });
-        // A running program outlives its file, where the system lets the file go at all.
-        let _ = fs::remove_dir_all(&folder);
-        let mut process = started?;
-        let (requests, replies) = (process.stdin.take().unwrap(), process.stdout.take().unwrap());
-        Ok(Self { process, requests, replies: BufReader::new(replies) })
-    }
-
-    pub(crate) fn ask(&mut self, work: &str, len: usize, iterations: u64) -> Result<Sample> {
-        let mut reply = String::new();
-        writeln!(self.requests, "{work} {len} {iterations}")
-            .and_then(|()| self.replies.read_line(&mut reply))
-            .map_err(|error| format!("the CUB peer has stopped: {error}"))?;
-        let Some((time, checksum)) = reply.trim_end().split_once(' ') else {
-            return Err(format!("the CUB peer did not answer `{work}`").into());
-        };
-        Ok(Sample { time: Duration::from_nanos(time.parse()?), checksum: checksum.parse()? })
-    }
-}
-
-impl Drop for Peer {
-    fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
-    }
+pub(crate) fn start() -> Result<Peer> {
+    let folder = env::temp_dir().join(format!("warpsafe-cub-{}", process::id()));
+    fs::create_dir(&folder).map_err(|error| format!("{}: {error}", folder.display()))?;
+    let started =
+        compile(&folder).and_then(|program| Peer::start("CUB", &mut Command::new(program)));
+    // A running program outlives its file, where the system lets the file go at all.
+    let _ = fs::remove_dir_all(&folder);
+    started
 }
 
 fn compile(folder: &Path) -> Result<PathBuf> {

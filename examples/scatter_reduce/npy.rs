@@ -1,0 +1,155 @@
+//! NumPy files to and from tensors. Every error names its file.
+
+use std::{
+    error::Error,
+    fmt::Display,
+    fs::{self, File},
+    io::{self, Read, Write},
+    path::Path,
+};
+
+use npyz::{AutoSerialize, DType, Deserialize, NpyFile, NpyHeader, WriteOptions, WriterBuilder};
+use warpsafe::{Summable, prelude::*};
+
+use crate::Result;
+
+/// NumPy's own limit on the text of a header.
+const MAX_HEADER: usize = 10_000;
+
+/// A file that has been read whole.
+pub(crate) struct Array<'a> {
+    path: &'a Path,
+    header: NpyHeader,
+    dtype: String,
+    data: Vec<u8>,
+}
+
+impl<'a> Array<'a> {
+    pub(crate) fn open(path: &'a Path) -> Result<Self> {
+        let mut file = File::open(path).map_err(|error| about(path, error))?;
+        let header = read_header(&mut file).map_err(|error| about(path, error))?;
+        let DType::Plain(plain) = header.dtype() else {
+            return Err(about(path, "it holds records, not numbers"));
+        };
+        let dtype = format!("{}{}", plain.type_char().to_str(), plain.size_field());
+
+        // NumPy too refuses a shape that is too large but for its zeros.
+        let (shape, mut data) = (header.shape(), Vec::new());
+        let mut sizes = shape.iter().filter(|&&size| size != 0);
+        let bytes = sizes
+            .try_fold(plain.size_field().max(1), |bytes, &size| bytes.checked_mul(size))
+            .filter(|&bytes| isize::try_from(bytes).is_ok())
+            .ok_or_else(|| about(path, format_args!("the shape {shape:?} is too large")))?;
+        let bytes = if shape.contains(&0) { 0 } else { bytes };
+        // Memory grows with what is there, not with what the header claims.
+        let found = file.take(bytes).read_to_end(&mut data).map_err(|error| about(path, error))?;
+        if (found as u64) < bytes {
+            let lack = format!("the shape {shape:?} needs {bytes} bytes, but it has {found}");
+            return Err(about(path, format_args!("it is truncated: {lack}")));
+        }
+        Ok(Self { path, header, dtype, data })
+    }
+
+    /// NumPy's code for the type, without the byte order: `f4` is `f32`.
+    pub(crate) fn dtype(&self) -> &str {
+        &self.dtype
+    }
+
+    /// NumPy's name for the type, or else its code.
+    pub(crate) fn dtype_name(&self) -> String {
+        let (kind, bytes) = self.dtype.split_at(1);
+        match (kind, bytes.parse::<u8>().map(|bytes| 8 * u32::from(bytes))) {
+            ("b", _) => "bool".into(),
+            ("u", Ok(bits)) => format!("uint{bits}"),
+            ("i", Ok(bits)) => format!("int{bits}"),
+            ("f", Ok(bits)) => format!("float{bits}"),
+            ("c", Ok(bits)) => format!("complex{bits}"),
+            _ => self.header.dtype().descr(),
+        }
+    }
+
+    pub(crate) fn wrong_dtype(&self, wanted: &str) -> Box<dyn Error> {
+        about(self.path, format_args!("its dtype is {}, but must be {wanted}", self.dtype_name()))
+    }
+
+    /// Reads elements of type `Stored`. They keep the file's order, which becomes the strides.
+    pub(crate) fn upload<Stored: Deserialize, T: Summable + From<Stored>>(
+        &self,
+        device: &Device,
+    ) -> Result<Tensor<DeviceVec<T>>> {
+        let upload = || -> Result<_> {
+            let stored = NpyFile::with_header(self.header.clone(), &self.data[..]).data()?;
+            let values: Vec<T> =
+                stored.map(|it: io::Result<Stored>| it.map(T::from)).collect::<io::Result<_>>()?;
+            let [shape, strides] = [self.header.shape(), self.header.strides()]
+                .map(|sizes| sizes.iter().map(|&size| size as usize).collect::<Vec<_>>());
+            Ok(Tensor::strided(device.upload(&values)?, &shape, &strides, 0)?)
+        };
+        upload().map_err(|error| about(self.path, error))
+    }
+}
+
+/// Bounds the header's length and nesting before the parser, which recurses, sees it.
+fn read_header(file: &mut File) -> Result<NpyHeader> {
+    let mut header = Vec::new();
+    file.take(8).read_to_end(&mut header)?;
+    let width = match header[..] {
+        [0x93, b'N', b'U', b'M', b'P', b'Y', 1, _] => 2,
+        [0x93, b'N', b'U', b'M', b'P', b'Y', _, _] => 4,
+        _ => return Err("it is not a .npy file".into()),
+    };
+    file.take(width).read_to_end(&mut header)?;
+    let len = header[8..].iter().rev().fold(0, |len, &byte| len << 8 | usize::from(byte));
+    if len > MAX_HEADER {
+        return Err(format!("its header claims {len} bytes, and the limit is {MAX_HEADER}").into());
+    }
+    let start = 8 + width as usize;
+    file.take(len as u64).read_to_end(&mut header)?;
+    if header.len() < start + len {
+        return Err("it is truncated inside its header".into());
+    }
+    // One dictionary and one shape.
+    if header[start..].iter().filter(|byte| b"{([".contains(byte)).count() > 2 {
+        return Err("its header does not describe an array of plain numbers".into());
+    }
+    NpyHeader::from_reader(&header[..]).map_err(|error| {
+        // A syntax error is drawn over several lines, and the last one says what was expected.
+        let text = error.to_string();
+        let reason = text.lines().last().unwrap_or_default().trim_start_matches([' ', '=']);
+        format!("its header is not valid: {reason}").into()
+    })
+}
+
+/// Writes row-major values. If it fails, whatever was at `path` is as it was.
+pub(crate) fn save<T: AutoSerialize>(path: &Path, shape: &[usize], values: Vec<T>) -> Result {
+    let shape: Vec<u64> = shape.iter().map(|&size| size as u64).collect();
+    let mut bytes = Vec::new();
+    let mut writer =
+        WriteOptions::<T>::new().default_dtype().shape(&shape).writer(&mut bytes).begin_nd()?;
+    writer.extend(values)?;
+    writer.finish()?;
+    replace(path, &bytes).map_err(|error| about(path, format_args!("cannot write it: {error}")))
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let old = fs::metadata(path).ok();
+    // A pipe or a device is written to, and a link is followed: neither is replaced.
+    if old.as_ref().is_some_and(|old| !old.is_file()) {
+        return fs::write(path, bytes);
+    }
+    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let folder = path.parent().unwrap_or(&path);
+    let mut new = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    if let Some(old) = old {
+        // Renaming would get round a file that is read-only.
+        File::options().write(true).open(&path)?;
+        new.as_file().set_permissions(old.permissions())?;
+    }
+    new.as_file_mut().write_all(bytes)?;
+    new.persist(&path)?;
+    Ok(())
+}
+
+fn about(path: &Path, error: impl Display) -> Box<dyn Error> {
+    format!("{}: {error}", path.display()).into()
+}
