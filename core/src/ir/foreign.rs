@@ -1,0 +1,132 @@
+//! The instructions that only imported PTX has. Only the simulator runs them.
+
+use std::{
+    borrow::Cow,
+    fmt,
+    hash::{Hash, Hasher},
+    sync::Arc,
+};
+
+use smallvec::SmallVec;
+
+use super::{Address, AtomicOp, BinaryOp, MemoryOrder, Operand, Reg, Scope};
+
+/// The language that a kernel was written in, which decides the words of a report and one rule.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Language {
+    /// The kernel language.
+    #[default]
+    Rust,
+    /// CUDA C++ or PTX. Threads that have exited do not hold up a barrier.
+    Cuda,
+}
+
+/// A pure function of the host, on zero-extended bits. Two are equal if they are the same closure.
+pub struct HostFunction<R> {
+    name: Arc<str>,
+    function: Arc<dyn Fn(&[u64]) -> R + Send + Sync>,
+}
+
+impl<R> HostFunction<R> {
+    /// `name` is for printing the IR. The function must not panic, whatever the bits are.
+    pub fn new(name: &str, function: impl Fn(&[u64]) -> R + Send + Sync + 'static) -> Self {
+        Self { name: name.into(), function: Arc::new(function) }
+    }
+
+    /// Calls it, with as many operands as its instruction has.
+    #[inline]
+    pub fn call(&self, operands: &[u64]) -> R {
+        (self.function)(operands)
+    }
+}
+
+impl<R> Clone for HostFunction<R> {
+    fn clone(&self) -> Self {
+        Self { name: self.name.clone(), function: self.function.clone() }
+    }
+}
+
+impl<R> fmt::Debug for HostFunction<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+impl<R> PartialEq for HostFunction<R> {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.function, &other.function)
+    }
+}
+
+impl<R> Eq for HostFunction<R> {}
+
+impl<R> Hash for HostFunction<R> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
+
+/// How a [`Foreign::Update`] makes the new value.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Combine {
+    /// As [`Op::AtomicUpdate`](super::Op::AtomicUpdate) does.
+    Op(AtomicOp),
+    /// From the old value and the operand.
+    Function(HostFunction<u64>),
+}
+
+/// One step of a thread, as for [`Op`](super::Op).
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs, reason = "each variant describes its fields")]
+pub enum Foreign {
+    /// `dst = function(operands)`, cut to its type. There are at most three, of any types, and an
+    /// undefined bit in one makes the whole result undefined.
+    Compute { dst: Reg, function: HostFunction<u64>, operands: SmallVec<[Operand; 3]> },
+    /// An atomic update. With no `dst` it is PTX's `red`, which is no read, so nothing acquires
+    /// through it; it still continues a release sequence.
+    Update {
+        dst: Option<Reg>,
+        with: Combine,
+        at: Address,
+        value: Operand,
+        order: MemoryOrder,
+        scope: Scope,
+    },
+    /// A relaxed atomic load of the system's scope. In shared memory, a pair of volatile accesses
+    /// that would race if they were plain is a warning.
+    VolatileLoad { dst: Reg, at: Address },
+    /// The store that goes with that load.
+    VolatileStore { at: Address, value: Operand },
+    /// One of a block's 16 barriers, by its `U32` `number`.
+    /// [`Op::BlockBarrier`](super::Op::BlockBarrier) is number 0, whole, aligned and waiting.
+    Barrier {
+        number: Operand,
+        /// The `U32` number of threads that it is for, where a warp counts as 32, or else the whole
+        /// block. It orders memory among those that arrive.
+        threads: Option<Operand>,
+        /// Whether all threads of a whole barrier must be at this very instruction.
+        aligned: bool,
+        /// If not, the thread only arrives: it releases what it did before, and acquires nothing.
+        waits: bool,
+        /// A `U32` that gets the number of arrivals for which the `Bool` holds.
+        count: Option<(Reg, Operand)>,
+    },
+    /// The `U32` mask of the lanes that run this instruction together.
+    ActiveMask { dst: Reg },
+    /// A warp operation that combines the lanes' `U32` or `I32` `value` by `Add`, `Min`, `Max`,
+    /// `And`, `Or` or `Xor`. It orders no memory.
+    WarpReduce { dst: Reg, op: BinaryOp, mask: Operand, value: Operand },
+    /// The write of a `cp.async` to shared memory, of what a [`Store`](super::Op::Store) may write.
+    /// It happens at some time from now until the thread waits for its group, so it counts as a
+    /// write of undefined bytes now and as one of the values then.
+    AsyncStore { at: Address, values: SmallVec<[Operand; 4]> },
+    /// Makes a group, which may be empty, of the thread's asynchronous stores that are in none.
+    AsyncCommit,
+    /// Completes the thread's groups, all but the latest `pending`.
+    AsyncWait { pending: u32 },
+    /// Adds the text that `format` makes of the values to the launch's output. They are used, as
+    /// those of a store to global memory are.
+    Print { format: HostFunction<String>, values: Vec<Operand> },
+    /// A warning of an uninitialised read, for each thread that comes here.
+    UnsetRead { message: Cow<'static, str> },
+}
