@@ -27,6 +27,7 @@ pub(crate) struct CpuProgram {
 
 impl CpuProgram {
     pub(crate) fn compile(kernel: Arc<Kernel>, isa: OwnedTargetIsa) -> Result<Self> {
+        kernel.refuse_foreign()?;
         let plan = Plan::new(&kernel);
         let code = Code::new(&plan, isa)?;
         let (cuts, scratch_bytes) = (plan.graph.cuts, plan.layout.bytes as usize);

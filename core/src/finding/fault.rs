@@ -17,6 +17,8 @@ pub enum Fault {
     RangeOutOfBounds { end: u64, len: u64 },
     #[error("range {start}..{end} runs backwards")]
     RangeBackwards { start: u64, end: u64 },
+    #[error("address {address:#x} lies in no buffer or array{}", null_note(*.address))]
+    WildAddress { address: u64 },
     #[error("division by zero")]
     DivisionByZero,
     #[error("division of the smallest integer by -1 overflows")]
@@ -25,6 +27,11 @@ pub enum Fault {
     OutsideMask { lane: u32, mask: u32 },
     #[error("{message}")]
     Assertion { message: String },
+}
+
+/// No memory lies at a small address, which is an offset from a null pointer.
+fn null_note(address: u64) -> &'static str {
+    if address < 1 << 20 { ": it comes from a null pointer" } else { "" }
 }
 
 impl Fault {
@@ -37,6 +44,7 @@ impl Fault {
             CheckKind::DivisionByZero => Self::DivisionByZero,
             CheckKind::DivisionOverflow => Self::DivisionOverflow,
             CheckKind::WarpMask => Self::OutsideMask { lane: first as u32, mask: second as u32 },
+            CheckKind::Address => Self::WildAddress { address: first },
             CheckKind::Assertion(message) => Self::Assertion { message: message.to_string() },
         }
     }
@@ -46,6 +54,7 @@ impl Fault {
         match self {
             Self::IndexOutOfBounds { .. }
             | Self::RangeOutOfBounds { .. }
+            | Self::WildAddress { .. }
             | Self::RangeBackwards { .. } => FindingKind::OutOfBounds,
             Self::OutsideMask { .. } => FindingKind::WarpMask,
             _ => FindingKind::Fault,

@@ -4,7 +4,10 @@ use std::borrow::Cow;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Array, ArrayId, Op, Operand, Reg, Storage, Type, passes::definitions::Definitions};
+use super::{
+    Array, ArrayId, Language, Op, Operand, Reg, Storage, Type, passes::definitions::Definitions,
+};
+use crate::{Error, Result, SourceSite};
 
 /// An index into [`Kernel::blocks`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -102,6 +105,8 @@ pub struct Kernel {
     pub schedule_tested: bool,
     /// How many blocks should fit on one multiprocessor, or 0 to leave it to the compiler.
     pub occupancy: u32,
+    /// What it was written in.
+    pub language: Language,
 }
 
 /// Where a kernel's shared arrays lie in a block's shared memory.
@@ -127,6 +132,7 @@ impl Kernel {
             sites: Vec::new(),
             schedule_tested: false,
             occupancy: 0,
+            language: Language::Rust,
         }
     }
 
@@ -151,6 +157,22 @@ impl Kernel {
     /// Every instruction, block by block.
     pub fn insts(&self) -> impl Iterator<Item = &Inst> {
         self.blocks.iter().flat_map(|block| &block.insts)
+    }
+
+    /// For a backend that compiles: makes sure that no instruction is [`Op::Foreign`].
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Unsupported`], at the first that is.
+    pub fn refuse_foreign(&self) -> Result<()> {
+        let Some(inst) = self.insts().find(|inst| inst.op.foreign().is_some()) else {
+            return Ok(());
+        };
+        let message = format!(
+            "kernel `{}` has an instruction of imported PTX, which only the simulator runs",
+            self.name
+        );
+        Err(Error::Unsupported { message, site: SourceSite::resolve(&self.sites, inst.site) })
     }
 
     /// Every register that a thread may read before it writes it, and some that it cannot: those

@@ -8,6 +8,7 @@
 //! compiler should say so when one is added.
 
 pub mod eval;
+mod foreign;
 mod kernel;
 mod memory;
 mod op;
@@ -18,6 +19,7 @@ mod tests;
 mod value;
 mod verify;
 
+pub use foreign::{Combine, Foreign, HostFunction, Language};
 pub use kernel::{Block, BlockId, Inst, Kernel, SharedLayout, Site, SiteId, Terminator};
 pub use memory::{Address, Array, ArrayId, AtomicOp, MemoryOrder, Scope, Space, Storage};
 pub use op::{Axis, BinaryOp, CheckKind, Comparison, Op, ShuffleMode, Special, UnaryOp, VoteMode};

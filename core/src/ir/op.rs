@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use smallvec::SmallVec;
 
-use super::{Address, AtomicOp, MemoryOrder, Operand, Reg, Scope};
+use super::{Address, AtomicOp, Foreign, MemoryOrder, Operand, Reg, Scope};
 
 /// An operation whose operand and result have one type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -137,6 +137,8 @@ pub enum CheckKind {
     DivisionOverflow,
     /// A lane, and its own warp mask that lacks it.
     WarpMask,
+    /// An address that lies in no buffer or array.
+    Address,
     /// An assertion with its text; no values.
     Assertion(Cow<'static, str>),
 }
@@ -214,6 +216,8 @@ pub enum Op {
     /// loop that a missing thread could keep from ending. A backend may skip it for a bounded
     /// number of turns.
     Poll,
+    /// An instruction of imported PTX, which only the simulator runs.
+    Foreign(Box<Foreign>),
 }
 
 /// Gives `visit_operands` and `visit_operands_mut` one body.
@@ -244,13 +248,34 @@ macro_rules! each_operand {
             Op::CompareExchange { at, expected, new, .. } => {
                 [$($borrow)+ at.index, expected, new].into_iter().for_each($visit);
             }
+            Op::Foreign(foreign) => match $($borrow)+ **foreign {
+                Foreign::Compute { operands, .. } => operands.$iter().for_each($visit),
+                Foreign::Print { values, .. } => values.$iter().for_each($visit),
+                Foreign::Update { at, value, .. } | Foreign::VolatileStore { at, value } => {
+                    [$($borrow)+ at.index, value].into_iter().for_each($visit);
+                }
+                Foreign::VolatileLoad { at, .. } => $visit($($borrow)+ at.index),
+                Foreign::AsyncStore { at, values } => {
+                    $visit($($borrow)+ at.index);
+                    values.$iter().for_each($visit);
+                }
+                Foreign::Barrier { number, threads, count, .. } => {
+                    let counted = count.$iter().map(|(_, holds)| holds);
+                    [number].into_iter().chain(threads).chain(counted).for_each($visit);
+                }
+                Foreign::WarpReduce { mask, value, .. } => {
+                    [mask, value].into_iter().for_each($visit);
+                }
+                Foreign::ActiveMask { .. } | Foreign::UnsetRead { .. } => {}
+                Foreign::AsyncCommit | Foreign::AsyncWait { .. } => {}
+            },
         }
     };
 }
 
 /// Gives `results` and `results_mut` one body.
 macro_rules! results {
-    ($op:expr, $one:path) => {
+    ($op:expr, $one:path, $($borrow:tt)+) => {
         match $op {
             Op::Load { dsts, .. } => dsts,
             Op::Argument { dst, .. }
@@ -272,13 +297,29 @@ macro_rules! results {
             Op::Store { .. } | Op::AtomicStore { .. } | Op::Fence { .. } => Default::default(),
             Op::BlockBarrier | Op::WarpBarrier { .. } | Op::Sleep { .. } => Default::default(),
             Op::Check { .. } | Op::Poll => Default::default(),
+            Op::Foreign(foreign) => match $($borrow)+ **foreign {
+                Foreign::Compute { dst, .. }
+                | Foreign::Update { dst: Some(dst), .. }
+                | Foreign::VolatileLoad { dst, .. }
+                | Foreign::Barrier { count: Some((dst, _)), .. }
+                | Foreign::ActiveMask { dst }
+                | Foreign::WarpReduce { dst, .. } => $one(dst),
+                Foreign::Update { dst: None, .. }
+                | Foreign::Barrier { count: None, .. }
+                | Foreign::VolatileStore { .. }
+                | Foreign::AsyncStore { .. }
+                | Foreign::AsyncCommit
+                | Foreign::AsyncWait { .. }
+                | Foreign::Print { .. }
+                | Foreign::UnsetRead { .. } => Default::default(),
+            },
         }
     };
 }
 
 /// Gives `address` and `address_mut` one body.
 macro_rules! address {
-    ($op:expr) => {
+    ($op:expr, $($borrow:tt)+) => {
         match $op {
             Op::Load { at, .. }
             | Op::Store { at, .. }
@@ -286,6 +327,13 @@ macro_rules! address {
             | Op::AtomicStore { at, .. }
             | Op::AtomicUpdate { at, .. }
             | Op::CompareExchange { at, .. } => Some(at),
+            Op::Foreign(foreign) => match $($borrow)+ **foreign {
+                Foreign::Update { at, .. }
+                | Foreign::VolatileLoad { at, .. }
+                | Foreign::VolatileStore { at, .. }
+                | Foreign::AsyncStore { at, .. } => Some(at),
+                _ => None,
+            },
             _ => None,
         }
     };
@@ -304,32 +352,47 @@ impl Op {
 
     /// The registers that the instruction writes.
     pub fn results(&self) -> &[Reg] {
-        results!(self, std::slice::from_ref)
+        results!(self, std::slice::from_ref, &)
     }
 
     /// Like [`results`](Self::results), to change them.
     pub fn results_mut(&mut self) -> &mut [Reg] {
-        results!(self, std::slice::from_mut)
+        results!(self, std::slice::from_mut, &mut)
     }
 
     /// The memory that the instruction touches.
     pub fn address(&self) -> Option<&Address> {
-        address!(self)
+        address!(self, &)
     }
 
     /// Like [`address`](Self::address), to change it.
     pub fn address_mut(&mut self) -> Option<&mut Address> {
-        address!(self)
+        address!(self, &mut)
     }
 
     /// Whether the instruction reads the memory at its address.
     pub fn reads_memory(&self) -> bool {
-        self.address().is_some() && !matches!(self, Self::Store { .. } | Self::AtomicStore { .. })
+        let only_writes = matches!(self, Self::Store { .. } | Self::AtomicStore { .. })
+            || matches!(
+                self.foreign(),
+                Some(Foreign::VolatileStore { .. } | Foreign::AsyncStore { .. })
+            );
+        self.address().is_some() && !only_writes
     }
 
     /// Whether the instruction may write the memory at its address.
     pub fn writes_memory(&self) -> bool {
-        self.address().is_some() && !matches!(self, Self::Load { .. } | Self::AtomicLoad { .. })
+        let only_reads = matches!(self, Self::Load { .. } | Self::AtomicLoad { .. })
+            || matches!(self.foreign(), Some(Foreign::VolatileLoad { .. }));
+        self.address().is_some() && !only_reads
+    }
+
+    /// The instruction, if it is one of imported PTX.
+    pub fn foreign(&self) -> Option<&Foreign> {
+        match self {
+            Self::Foreign(foreign) => Some(foreign),
+            _ => None,
+        }
     }
 
     /// Whether the instruction only computes its result, from its operands and the launch.
@@ -346,6 +409,12 @@ impl Op {
                 | Self::Select { .. }
                 | Self::Cast { .. }
                 | Self::Bitcast { .. }
-        )
+        ) || matches!(self.foreign(), Some(Foreign::Compute { .. }))
+    }
+}
+
+impl From<Foreign> for Op {
+    fn from(foreign: Foreign) -> Self {
+        Self::Foreign(Box::new(foreign))
     }
 }

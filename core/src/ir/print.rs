@@ -2,7 +2,9 @@
 
 use std::fmt::{Debug, Display, Formatter, Result};
 
-use super::{Address, Kernel, Op, Operand, Reg, SiteId, Storage, Terminator, Type, eval};
+use super::{
+    Address, Combine, Foreign, Kernel, Op, Operand, Reg, SiteId, Storage, Terminator, Type, eval,
+};
 
 impl Display for Kernel {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
@@ -133,5 +135,28 @@ fn mnemonic(op: &Op) -> String {
         Op::Sleep { nanoseconds } => format!("sleep {nanoseconds}ns"),
         Op::Check { kind, .. } => format!("check {kind:?}"),
         Op::Poll => "poll".into(),
+        Op::Foreign(foreign) => match &**foreign {
+            Foreign::Compute { function, .. } => format!("compute {function:?}"),
+            Foreign::Update { with: Combine::Op(op), order, scope, .. } => {
+                ordered(&format!("update.{}", word(op)), order, scope)
+            }
+            Foreign::Update { with: Combine::Function(function), order, scope, .. } => {
+                ordered(&format!("update.{function:?}"), order, scope)
+            }
+            Foreign::VolatileLoad { .. } => "volatile.load".into(),
+            Foreign::VolatileStore { .. } => "volatile.store".into(),
+            Foreign::Barrier { aligned, waits, count, .. } => {
+                let action = if *waits { "sync" } else { "arrive" };
+                let count = if count.is_some() { ".count" } else { "" };
+                format!("barrier.{action}{count}{}", if *aligned { ".aligned" } else { "" })
+            }
+            Foreign::ActiveMask { .. } => "activemask".into(),
+            Foreign::WarpReduce { op, .. } => format!("reduce.{}", word(op)),
+            Foreign::AsyncStore { .. } => "async.store".into(),
+            Foreign::AsyncCommit => "async.commit".into(),
+            Foreign::AsyncWait { pending } => format!("async.wait {pending}"),
+            Foreign::Print { format, .. } => format!("print {format:?}"),
+            Foreign::UnsetRead { message } => format!("unset {message:?}"),
+        },
     }
 }

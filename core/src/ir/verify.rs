@@ -3,8 +3,8 @@
 use rustc_hash::FxHashSet;
 
 use super::{
-    Address, AtomicOp, BinaryOp, Kernel, MemoryOrder, Op, Operand, SiteId, Space, Storage,
-    Terminator, Type, UnaryOp, VoteMode,
+    Address, AtomicOp, BinaryOp, Combine, Foreign, Kernel, MemoryOrder, Op, Operand, SiteId, Space,
+    Storage, Terminator, Type, UnaryOp, VoteMode,
 };
 use crate::{Error, Result};
 
@@ -207,6 +207,51 @@ impl<'a> Verifier<'a> {
                 self.expect(Type::Bool, [ok]).and(self.expect(Type::U64, values))
             }
             Op::BlockBarrier | Op::Sleep { .. } | Op::Poll => Ok(()),
+            Op::Foreign(ref foreign) => self.foreign(foreign),
+        }
+    }
+
+    fn foreign(&self, foreign: &Foreign) -> Verdict {
+        let all = |operands: &[Operand], allowed| self.common(operands, allowed).map(drop);
+        let exist =
+            |operands: &[Operand]| operands.iter().try_for_each(|&it| self.ty(it).map(drop));
+        match *foreign {
+            Foreign::Compute { dst, ref operands, .. } => {
+                require!(operands.len() <= 3, "it has {} operands, more than 3", operands.len());
+                self.ty(dst).and(exist(operands))
+            }
+            Foreign::Update { dst, ref with, value, .. } => {
+                let bitwise =
+                    matches!(with, Combine::Op(AtomicOp::And | AtomicOp::Or | AtomicOp::Xor));
+                let ty =
+                    self.common(&[value], if bitwise { Type::is_integer } else { is_number })?;
+                self.expect(ty, dst)
+            }
+            Foreign::VolatileLoad { dst, .. } => all(&[dst.into()], is_number),
+            Foreign::VolatileStore { value, .. } => all(&[value], is_number),
+            Foreign::Barrier { number, threads, waits, count, .. } => {
+                require!(waits || count.is_none(), "a barrier that counts has to wait");
+                self.expect(Type::U32, [number].into_iter().chain(threads))?;
+                self.expect(Type::U32, count.map(|(dst, _)| dst))?;
+                self.expect(Type::Bool, count.map(|(_, holds)| holds))
+            }
+            Foreign::ActiveMask { dst } => self.expect(Type::U32, [dst]),
+            Foreign::WarpReduce { dst, op, mask, value } => {
+                use BinaryOp::*;
+                require!(
+                    matches!(op, Add | Min | Max | And | Or | Xor),
+                    "a warp cannot reduce by {op:?}"
+                );
+                self.expect(Type::U32, [mask])?;
+                all(&[dst.into(), value], |ty| matches!(ty, Type::U32 | Type::I32))
+            }
+            Foreign::AsyncStore { at, ref values } => {
+                let space = self.kernel.array(at.array).storage.space();
+                require!(space == Space::Shared, "it copies to {space:?} memory, not to Shared");
+                self.vector(values)
+            }
+            Foreign::Print { ref values, .. } => exist(values),
+            Foreign::AsyncCommit | Foreign::AsyncWait { .. } | Foreign::UnsetRead { .. } => Ok(()),
         }
     }
 

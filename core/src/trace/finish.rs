@@ -40,6 +40,7 @@ impl Tracer {
             sites: code.sites,
             schedule_tested: hints.schedule_tested,
             occupancy: hints.occupancy,
+            language: crate::ir::Language::Rust,
         };
         kernel.verify()?;
         passes::optimize(&mut kernel);

@@ -53,6 +53,7 @@ struct Decoder<'a> {
 
 impl Code {
     pub(crate) fn new(kernel: Arc<Kernel>) -> Result<Self> {
+        kernel.refuse_foreign()?;
         let steering = steering::find(&kernel);
         let mut decoder = Decoder {
             kernel: &kernel,
@@ -242,7 +243,7 @@ impl Decoder<'_> {
                 values: values.map(|value| self.source(value)),
                 guards: guarded(inst.site, values[0], rest).filter(|_| *kind == CheckKind::Index),
             })),
-            Op::Poll => Step::Poll,
+            Op::Poll | Op::Foreign(_) => Step::Poll,
         }
     }
 

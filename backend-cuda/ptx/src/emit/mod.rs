@@ -53,9 +53,11 @@ pub struct Ptx {
 ///
 /// # Errors
 ///
-/// [`Error::InvalidIr`] for an atomic that is not [native](native_atomic), and
+/// [`Error::InvalidIr`] for an atomic that is not [native](native_atomic),
+/// [`Error::Unsupported`] for an instruction of imported PTX, and
 /// [`Error::LimitExceeded`] for arguments or shared arrays that no GPU could hold.
 pub fn emit(kernel: &Kernel, target: Target) -> Result<Ptx> {
+    kernel.refuse_foreign()?;
     let parameters = Parameters::new(kernel);
     within(kernel, "bytes of arguments", parameters.bytes() as u64, Parameters::MAX_BYTES as u64)?;
     let layout = kernel.shared_layout();
@@ -166,6 +168,7 @@ impl Emitter<'_> {
             Op::Sleep { nanoseconds } => put!(self, "nanosleep.u32 {nanoseconds}"),
             Op::Check { ok, values, .. } => self.check(ok, values, number),
             Op::Poll => self.poll(number),
+            Op::Foreign(_) => self.kernel.refuse_foreign()?,
         }
         Ok(())
     }
