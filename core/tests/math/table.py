@@ -10,6 +10,7 @@ import math
 import random
 import struct
 import sys
+from collections.abc import Callable
 from fractions import Fraction
 
 import mpmath
@@ -20,42 +21,42 @@ random.seed(1)
 uniform, choice = random.uniform, random.choice
 
 
-def spread(low, high):
+def spread(low: int, high: int) -> float:
     return math.ldexp(uniform(1, 2), random.randrange(low, high))
 
 
-def signed(x):
+def signed(x: float) -> float:
     return choice([x, -x])
 
 
-def around(reach):
+def around(reach: float) -> float:
     return choice([uniform(-reach, reach), uniform(-1.2, 1.2), signed(spread(-30, 0))])
 
 
-def positive():
+def positive() -> float:
     return choice([spread(-1074, 1024), uniform(0.5, 2), 1 + signed(spread(-52, -2))])
 
 
-def angle():
+def angle() -> float:
     near_axis = float(int(spread(0, 40)) * mp.pi / 2)
     return signed(choice([uniform(0, 7), spread(-30, 35), spread(30, 1024), near_axis]))
 
 
-def sine():
+def sine() -> float:
     return signed(choice([uniform(0, 1), uniform(0, 1), spread(-30, 0), 1 - spread(-53, -1)]))
 
 
-def power():
+def power() -> tuple[float, float]:
     base = positive()
     return base, choice([uniform(-745, 709), uniform(-3, 3)]) / math.log(base)
 
 
-def point():
+def point() -> tuple[float, float]:
     reach = choice([1, 5, 500])
     return signed(spread(-reach, reach)), signed(spread(-reach, reach))
 
 
-FUNCTIONS = {
+FUNCTIONS: dict[str, tuple[Callable[..., mpf], Callable[[], float | tuple[float, float]]]] = {
     "exp": (mpmath.exp, lambda: choice([around(709), uniform(-746, 709.7)])),
     "exp2": (lambda x: 2**x, lambda: choice([around(1023), uniform(-1076, 1023.9)])),
     "ln": (mpmath.log, positive),

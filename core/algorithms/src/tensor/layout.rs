@@ -183,10 +183,10 @@ impl Layout {
         }
         let (mut rest, mut place) = (number, None);
         for (level, &(size, stride)) in axes.iter().enumerate() {
-            let mut coordinate = rest;
+            let (whole, mut coordinate) = (rest, rest);
             if level + 1 < axes.len() {
                 rest = quotient(rest, size, self.len());
-                coordinate = coordinate - rest * size;
+                coordinate = whole - rest * size;
             }
             if stride != 0 {
                 let step = scaled(coordinate, stride);

@@ -1,35 +1,67 @@
 """Derives constants.rs. Needs mpmath.
 
-    python3 constants.py > constants.rs && cargo fmt
+python3 constants.py > constants.rs && cargo fmt
 """
 
-from mpmath import asin, atan, chebyfit, cos, erf, erfc, exp, floor, log, mp, mpf, pi, sin
-from mpmath import atanh, sqrt, tanh, workprec
+from collections.abc import Callable
+
+from mpmath import (
+    asin,
+    atan,
+    atanh,
+    chebyfit,
+    cos,
+    erf,
+    erfc,
+    exp,
+    floor,
+    log,
+    mp,
+    mpf,
+    pi,
+    sin,
+    sqrt,
+    tanh,
+    workprec,
+)
+
+Function = Callable[[mpf], mpf]
+Interval = tuple[float, float]
 
 mp.prec = 256
 
 
-def rounded(x, bits):
+def rounded(x: mpf, bits: int) -> mpf:
     with workprec(bits):
         return +x
 
 
-def parts(x, bits, count):
+def parts(x: mpf, bits: int, count: int) -> list[mpf]:
     first = rounded(x, bits)
     return [first] + (parts(x - first, bits, count - 1) if count > 1 else [])
 
 
-def array(values):
+def array(values: list[mpf]) -> str:
     return "[" + ", ".join(repr(float(value)) for value in values) + "]"
 
 
-def polynomial(name, doc, function, interval, weight, double_interval=None):
+def polynomial(
+    name: str,
+    doc: str,
+    function: Function,
+    interval: Interval,
+    weight: float,
+    double_interval: Interval | None = None,
+) -> None:
     """The shortest Chebyshev fits whose error, times `weight`, is below 2^-precision / 8."""
+
+    def shifted(x: mpf) -> mpf:
+        # The functions are 0/0 at zero, which the shift steps over.
+        return function(x + mpf(2) ** -70)
+
     fits = []
     for bits, (low, high) in (24, interval), (53, double_interval or interval):
         for terms in range(2, 30):
-            # The functions are 0/0 at zero, which the shift steps over.
-            shifted = lambda x: function(x + mpf(2) ** -70)
             fit, error = chebyfit(shifted, [low, high], terms, error=True)
             if error * weight < mpf(2) ** -bits / 8:
                 break
@@ -39,41 +71,102 @@ def polynomial(name, doc, function, interval, weight, double_interval=None):
     print(f"({array(single)}, {array(double)});")
 
 
-def of_square(function):
+def of_square(function: Function) -> Function:
     return lambda z: function(sqrt(z))
 
 
-print("""//! Written by `constants.py`. Where there are two arrays, they are for `f32` and for `f64`.
+print("""\
+//! Written by `constants.py`. Where there are two arrays, they are for `f32` and for `f64`.
 //! A polynomial starts with its highest power.
 
 #![allow(clippy::approx_constant, reason = "the first part of a constant is the one in `std`")]
 """)
-for name, value in ("LN_2", log(2)), ("LOG2_E", 1 / log(2)), ("HALF_PI", pi / 2), ("TWO_THIRDS", mpf(2) / 3):
+for name, value in (
+    ("LN_2", log(2)),
+    ("LOG2_E", 1 / log(2)),
+    ("HALF_PI", pi / 2),
+    ("TWO_THIRDS", mpf(2) / 3),
+):
     print(f"pub(super) const {name}: (f64, f64) = {tuple(map(float, parts(value, 53, 2)))};")
-print("\n/// Three floats whose sum is π/2.\npub(super) const HALF_PI_PARTS: ([f64; 3], [f64; 3]) =")
+print(
+    "\n/// Three floats whose sum is π/2.\npub(super) const HALF_PI_PARTS: ([f64; 3], [f64; 3]) ="
+)
 print(f"({array(parts(pi / 2, 24, 3))}, {array(parts(pi / 2, 53, 3))});")
 with workprec(1400):
     words = [int(floor(2 / pi * mpf(2) ** (32 * (i - 1)))) % 2**32 for i in range(39)]
 print("\n/// The bits of 2/π, from the one that is worth 2^63 downwards.")
-print(f"pub(super) const TWO_OVER_PI: [u32; 39] = [{', '.join(f'{word:#010x}' for word in words)}];")
+print(
+    f"pub(super) const TWO_OVER_PI: [u32; 39] = [{', '.join(f'{word:#010x}' for word in words)}];"
+)
 
-polynomial("EXP", "`(exp(x) - 1 - x) / x²` for `|x| <= 0.35`.",
-           lambda x: (exp(x) - 1 - x) / x**2, (-0.35, 0.35), 0.18)
+polynomial(
+    "EXP",
+    "`(exp(x) - 1 - x) / x²` for `|x| <= 0.35`.",
+    lambda x: (exp(x) - 1 - x) / x**2,
+    (-0.35, 0.35),
+    0.18,
+)
 # `powf` magnifies this error by up to the logarithm of the smallest float.
-polynomial("LN", "`(2 atanh(x) - 2x - 2x³/3) / x⁵` in `x²`, for `|x| <= 0.172`.",
-           of_square(lambda x: (2 * atanh(x) - 2 * x - 2 * x**3 / 3) / x**5), (0, 0.0296), 0.33)
-polynomial("SIN", "`(sin(x) - x) / x³` in `x²`, for `|x| <= 0.8`.",
-           of_square(lambda x: (sin(x) - x) / x**3), (0, 0.64), 0.72)
-polynomial("COS", "`(cos(x) - 1 + x²/2) / x⁴` in `x²`, for `|x| <= 0.8`.",
-           of_square(lambda x: (cos(x) - 1 + x**2 / 2) / x**4), (0, 0.64), 0.6)
-polynomial("ASIN", "`(asin(x) - x) / x³` in `x²`, for `|x| <= 0.5`.",
-           of_square(lambda x: (asin(x) - x) / x**3), (0, 0.25), 0.5)
-polynomial("ATAN", "`(atan(x) - x) / x³` in `x²`, for `|x| <= 1`.",
-           of_square(lambda x: (atan(x) - x) / x**3), (0, 1), 1.3)
-polynomial("TANH", "`(tanh(x) - x) / x³` in `x²`, for `|x| <= 0.75`.",
-           of_square(lambda x: (tanh(x) - x) / x**3), (0, 0.5625), 0.67)
-polynomial("ERF", "`erf(x) / x - 1` in `x²`, for `|x| <= 1`.",
-           of_square(lambda x: erf(x) / x - 1), (0, 1), 1.2)
-scaled_erfc = lambda x: erfc(x) * exp(x**2)
-polynomial("ERFC", "`erfc(x) exp(x²)` in `(x - 1) / (x + 2)`, from 1 to where `erf` rounds to 1.",
-           lambda u: scaled_erfc((1 + 2 * u) / (1 - u)), (0, 0.5), 0.44, (0, 0.625))
+polynomial(
+    "LN",
+    "`(2 atanh(x) - 2x - 2x³/3) / x⁵` in `x²`, for `|x| <= 0.172`.",
+    of_square(lambda x: (2 * atanh(x) - 2 * x - 2 * x**3 / 3) / x**5),
+    (0, 0.0296),
+    0.33,
+)
+polynomial(
+    "SIN",
+    "`(sin(x) - x) / x³` in `x²`, for `|x| <= 0.8`.",
+    of_square(lambda x: (sin(x) - x) / x**3),
+    (0, 0.64),
+    0.72,
+)
+polynomial(
+    "COS",
+    "`(cos(x) - 1 + x²/2) / x⁴` in `x²`, for `|x| <= 0.8`.",
+    of_square(lambda x: (cos(x) - 1 + x**2 / 2) / x**4),
+    (0, 0.64),
+    0.6,
+)
+polynomial(
+    "ASIN",
+    "`(asin(x) - x) / x³` in `x²`, for `|x| <= 0.5`.",
+    of_square(lambda x: (asin(x) - x) / x**3),
+    (0, 0.25),
+    0.5,
+)
+polynomial(
+    "ATAN",
+    "`(atan(x) - x) / x³` in `x²`, for `|x| <= 1`.",
+    of_square(lambda x: (atan(x) - x) / x**3),
+    (0, 1),
+    1.3,
+)
+polynomial(
+    "TANH",
+    "`(tanh(x) - x) / x³` in `x²`, for `|x| <= 0.75`.",
+    of_square(lambda x: (tanh(x) - x) / x**3),
+    (0, 0.5625),
+    0.67,
+)
+polynomial(
+    "ERF",
+    "`erf(x) / x - 1` in `x²`, for `|x| <= 1`.",
+    of_square(lambda x: erf(x) / x - 1),
+    (0, 1),
+    1.2,
+)
+
+
+def scaled_erfc(x: mpf) -> mpf:
+    return erfc(x) * exp(x**2)
+
+
+polynomial(
+    "ERFC",
+    "`erfc(x) exp(x²)` in `(x - 1) / (x + 2)`, from 1 to where `erf` rounds to 1.",
+    lambda u: scaled_erfc((1 + 2 * u) / (1 - u)),
+    (0, 0.5),
+    0.44,
+    (0, 0.625),
+)
