@@ -116,6 +116,10 @@ pub enum Error {
     #[error("the IR of kernel `{kernel}` is invalid: {message}")]
     InvalidIr { kernel: String, message: String },
 
+    /// Text that is not PTX, or that exceeds a limit of the reader.
+    #[error("{file}:{line}: {message}")]
+    InvalidPtx { file: String, line: u32, message: String },
+
     /// A backend's compiler refused a kernel.
     #[error("kernel `{kernel}` did not compile:\n{log}")]
     Compile { kernel: String, log: String },
