@@ -2,16 +2,16 @@
 
 use warpsafe_core::{
     AccessKind, Finding, FindingKind, Help, Remedy, Severity, SourceSite,
-    ir::{BinaryOp, Inst, Kernel, Op, Operand},
+    ir::{BinaryOp, Inst, Kernel, Language, Op, Operand},
 };
 
-use crate::findings::is_race;
+use crate::{exec::LOCKSTEP, findings::is_race};
 
 /// A plain read of an element and a later write of it, which two threads make at once.
 struct LostUpdate {
     write: SourceSite,
-    /// The atomic that does the same, if the arithmetic shows it.
-    atomic: Option<&'static str>,
+    /// The atomic that does the same, in Rust and in CUDA, if the arithmetic shows it.
+    atomic: Option<[&'static str; 2]>,
 }
 
 pub(crate) fn add(kernel: &Kernel, findings: &mut [Finding]) {
@@ -26,15 +26,24 @@ pub(crate) fn add(kernel: &Kernel, findings: &mut [Finding]) {
         let help = match update {
             Some(LostUpdate { write, atomic }) => {
                 let array = finding.location.as_ref().map_or("", |location| &location.array);
-                let atomic = atomic.unwrap_or("`fetch_max`, `compare_and_swap` or the like");
+                let [rust, cuda] = atomic.unwrap_or([
+                    "`fetch_max`, `compare_and_swap` or the like",
+                    "`atomicAdd`, `atomicCAS` or the like",
+                ]);
+                let remedy = match kernel.language {
+                    Language::Rust => {
+                        format!("make the elements of `{array}` `Atomic`, and use {rust}")
+                    }
+                    Language::Cuda => format!("update `{array}` with {cuda}"),
+                };
                 let message = format!(
-                    "the write on line {} can lose another thread's update\n\
-                     make the elements of `{array}` `Atomic`, and use {atomic}",
+                    "the write on line {} can lose another thread's update\n{remedy}",
                     write.line
                 );
                 Some(Help::new(Remedy::Atomic, message, Some(write.clone())))
             }
-            None => general(finding).map(|message| Help::new(Remedy::Other, message, None)),
+            None => general(finding, kernel.language)
+                .map(|message| Help::new(Remedy::Other, message, None)),
         };
         finding.help = Vec::from_iter(help);
     }
@@ -54,37 +63,62 @@ fn lost_update(kernel: &Kernel, finding: &Finding) -> Option<LostUpdate> {
     let Op::Store { at, values } = &insts[position].op else { return None };
     let mut earlier = insts[..position].iter().rev().map(|inst| &inst.op);
     let read = earlier.clone().find(|op| matches!(op, Op::Load { at: from, .. } if from == at))?;
+    // nvcc gives a statement one site, so the race may be with its read of another element.
+    let statement = insts[..position].iter().rev().take_while(|inst| !inst.op.writes_memory());
+    let mut reads = statement.filter(|inst| inst.site == insts[position].site);
+    if kernel.language == Language::Cuda
+        && reads
+            .any(|inst| inst.op.address().is_some_and(|from| from.array == at.array && from != at))
+    {
+        return None;
+    }
     let old = Operand::from(*read.results().first()?);
     let maker = earlier.find(|op| op.results().iter().any(|&reg| values[0] == reg.into()));
     let atomic = match maker {
         Some(&Op::Binary { op, lhs, rhs, .. }) if lhs == old || rhs == old => match op {
-            BinaryOp::Add => Some("`fetch_add`"),
-            BinaryOp::Sub if lhs == old => Some("`fetch_sub`"),
-            BinaryOp::Min => Some("`fetch_min`"),
-            BinaryOp::Max => Some("`fetch_max`"),
-            BinaryOp::And => Some("`fetch_and`"),
-            BinaryOp::Or => Some("`fetch_or`"),
-            BinaryOp::Xor => Some("`fetch_xor`"),
-            _ => Some("a loop of `compare_and_swap`"),
+            BinaryOp::Add => Some(["`fetch_add`", "`atomicAdd`"]),
+            BinaryOp::Sub if lhs == old => Some(["`fetch_sub`", "`atomicSub`"]),
+            BinaryOp::Min => Some(["`fetch_min`", "`atomicMin`"]),
+            BinaryOp::Max => Some(["`fetch_max`", "`atomicMax`"]),
+            BinaryOp::And => Some(["`fetch_and`", "`atomicAnd`"]),
+            BinaryOp::Or => Some(["`fetch_or`", "`atomicOr`"]),
+            BinaryOp::Xor => Some(["`fetch_xor`", "`atomicXor`"]),
+            _ => Some(["a loop of `compare_and_swap`", "a loop of `atomicCAS`"]),
         },
         _ => None,
     };
     Some(LostUpdate { write: write.clone(), atomic })
 }
 
-fn general(finding: &Finding) -> Option<&'static str> {
+fn general(finding: &Finding, language: Language) -> Option<&'static str> {
+    let say = |rust, cuda| if language == Language::Cuda { cuda } else { rust };
     Some(match (finding.kind, &finding.actors[..], &finding.sites[..]) {
         (kind, [one, other], [here, there]) if is_race(kind) => {
             let both = |access| one.access == Some(access) && other.access == Some(access);
-            if both(AccessKind::Write) || finding.severity == Severity::Warning {
-                "let one thread write each element, or make the elements `Atomic`"
+            if finding.notes.iter().any(|note| note == LOCKSTEP) {
+                "put a `__syncwarp()` between the accesses, or a `__syncthreads()` if they are of two warps"
+            } else if both(AccessKind::Write) || finding.severity == Severity::Warning {
+                say(
+                    "let one thread write each element, or make the elements `Atomic`",
+                    "let one thread write each element, or use `atomicExch`",
+                )
             } else if one.thread.block != other.thread.block {
-                "no barrier orders two blocks: write to another buffer, use two launches,\n\
-                 or publish through an atomic with `Release` and `Acquire`"
+                say(
+                    "no barrier orders two blocks: write to another buffer, use two launches,\n\
+                     or publish through an atomic with `Release` and `Acquire`",
+                    "no barrier orders two blocks: write to another buffer, use two launches,\n\
+                     or publish through an atomic with a `__threadfence()` on both sides",
+                )
             } else if (&here.file, here.line) == (&there.file, there.line) {
-                "split the statement: read into a variable, call `t.sync_block()`, and then write"
+                say(
+                    "split the statement: read into a variable, call `t.sync_block()`, and then write",
+                    "split the statement: read into a variable, call `__syncthreads()`, and then write",
+                )
             } else {
-                "the two need a barrier between them that every thread of the block reaches"
+                say(
+                    "the two need a barrier between them that every thread of the block reaches",
+                    "the two need a `__syncthreads()` between them that every thread of the block reaches",
+                )
             }
         }
         (FindingKind::BarrierDivergence, ..) => {

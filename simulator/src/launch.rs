@@ -11,6 +11,7 @@ use warpsafe_core::{
 use crate::{
     code::Code,
     memory::Memory,
+    meter::Listener,
     simulator::{Options, State},
     snapshot::Snapshot,
     tally::Tally,
@@ -48,6 +49,7 @@ pub(crate) struct Launch<'a> {
     pub(crate) code: &'a Code,
     pub(crate) dispatch: Dispatch<'a>,
     pub(crate) options: Options,
+    pub(crate) listener: Option<&'a Listener>,
     pub(crate) blocks: u32,
     pub(crate) arrays: Vec<Binding>,
     pub(crate) buffers: Vec<Arc<Memory>>,
@@ -88,6 +90,7 @@ impl<'a> Launch<'a> {
             code,
             dispatch: *dispatch,
             options,
+            listener: None,
             blocks,
             arrays: Vec::new(),
             buffers: Vec::new(),

@@ -13,6 +13,8 @@ mod fix;
 mod lanes;
 mod launch;
 mod memory;
+mod meter;
+mod output;
 mod pages;
 mod policy;
 mod program;

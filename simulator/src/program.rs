@@ -14,6 +14,7 @@ use crate::{
     coverage::Coverage,
     environment, fix,
     launch::Launch,
+    meter::Listener,
     policy::Policy,
     run::{self, Run},
     schedule::Schedule,
@@ -25,6 +26,7 @@ pub(crate) struct Simulation {
     pub(crate) code: Code,
     pub(crate) options: Options,
     pub(crate) policy: Policy,
+    pub(crate) listener: Option<Listener>,
     pub(crate) coverage: Arc<Mutex<Coverage>>,
     pub(crate) state: Arc<State>,
 }
@@ -65,10 +67,26 @@ impl Simulation {
         Ok(all)
     }
 
+    /// What decides the runs, in words that fit any front end.
+    fn settings(&self) -> Vec<(String, String)> {
+        let Options { seed, resident_blocks, .. } = self.options;
+        [
+            ("seed", seed),
+            ("schedules", self.schedules().into()),
+            ("resident blocks", resident_blocks.into()),
+        ]
+        .map(|(name, value)| (name.into(), value.to_string()))
+        .into()
+    }
+
     fn report(&self, dispatch: &Dispatch<'_>, findings: Vec<Finding>, complete: bool) -> Report {
         let kernel = &self.code.kernel;
-        let settings = environment::replay(self.options, self.schedules());
-        let replay = Replay::new(dispatch.grid, kernel.block_size, settings);
+        let settings = match self.code.is_cuda() {
+            true => self.settings(),
+            false => environment::replay(self.options, self.schedules()),
+        };
+        let replay =
+            Replay::new(dispatch.grid, kernel.block_size, settings).in_language(kernel.language);
         let report = Report::new(&kernel.name, findings).with_replay(replay);
         if complete { report.completed() } else { report }
     }
@@ -81,10 +99,12 @@ impl Program for Simulation {
 
     unsafe fn launch(&self, dispatch: &Dispatch<'_>) -> Result<Outcome> {
         let kernel = &self.code.kernel;
-        let launch = Launch::new(&self.code, dispatch, self.options, &self.state)?;
+        let mut launch = Launch::new(&self.code, dispatch, self.options, &self.state)?;
+        launch.listener = self.listener.as_ref();
         let before = launch.snapshot();
-        let Run { findings, complete } =
+        let Run { findings, output, complete } =
             self.explore(&launch, &before).inspect_err(|_| before.restore())?;
+        output.append_to(&mut self.state.output.lock());
         if self.options.coverage && !kernel.schedule_tested {
             self.coverage.lock().add(kernel, &launch.tally);
         }

@@ -9,6 +9,8 @@ use crate::{
     exec::{Block, Machine, Stall, Status},
     findings::Findings,
     launch::Launch,
+    meter::Meter,
+    output::Output,
     race::Owners,
     schedule::Schedule,
     snapshot::Snapshot,
@@ -21,6 +23,7 @@ const BUSY_ROUNDS: u32 = 256;
 
 pub(crate) struct Run {
     pub(crate) findings: Findings,
+    pub(crate) output: Output,
     /// Whether every thread ran to its end.
     pub(crate) complete: bool,
 }
@@ -37,7 +40,8 @@ pub(crate) fn run(launch: &Launch<'_>, schedule: Schedule, before: &Snapshot<'_>
     loop {
         let attempt = if parallel { in_parallel } else { serially };
         launch.tally.restart();
-        let run = attempt(launch, schedule, &owners)?;
+        let run =
+            attempt(launch, schedule, &owners, &Meter::start(launch.listener, launch.blocks))?;
         if !owners.abandoned() {
             return Ok(run);
         }
@@ -47,7 +51,12 @@ pub(crate) fn run(launch: &Launch<'_>, schedule: Schedule, before: &Snapshot<'_>
 }
 
 /// Runs each block alone. Gives up if one does not end, since it may be waiting for another.
-fn in_parallel(launch: &Launch<'_>, schedule: Schedule, owners: &Owners) -> Result<Run> {
+fn in_parallel(
+    launch: &Launch<'_>,
+    schedule: Schedule,
+    owners: &Owners,
+    meter: &Meter<'_>,
+) -> Result<Run> {
     // Giving up early keeps an endless loop from using up the step limit twice.
     let patience = launch.options.step_limit / 8;
     let tickets = AtomicU64::new(0);
@@ -63,20 +72,21 @@ fn in_parallel(launch: &Launch<'_>, schedule: Schedule, owners: &Owners) -> Resu
             block.start(launch, index);
             loop {
                 match block.turn(&mut machine) {
-                    Status::Done => break,
+                    Status::Done => break meter.finish_block(),
                     Status::Running if machine.steps < patience && !owners.abandoned() => {}
                     _ => break owners.abandon(),
                 }
             }
             complete &= !machine.faulted;
         }
-        Ok(Run { findings: machine.findings, complete })
+        Ok(Run { findings: machine.findings, output: machine.output, complete })
     };
     let workers = rayon::current_num_threads().min(launch.blocks as usize);
     let runs: Vec<Run> = (0..workers).into_par_iter().map(work).collect::<Result<_>>()?;
-    let mut all = Run { findings: Findings::default(), complete: true };
+    let mut all = Run { findings: Findings::default(), output: Output::default(), complete: true };
     for run in runs {
         all.findings.merge(run.findings);
+        all.output.merge(run.output);
         all.complete &= run.complete;
     }
     Ok(all)
@@ -85,7 +95,12 @@ fn in_parallel(launch: &Launch<'_>, schedule: Schedule, owners: &Owners) -> Resu
 /// Gives the resident blocks a turn each, round after round.
 ///
 /// Blocks start as late as they can, so that usually just one is resident and stays in cache.
-fn serially(launch: &Launch<'_>, schedule: Schedule, owners: &Owners) -> Result<Run> {
+fn serially(
+    launch: &Launch<'_>,
+    schedule: Schedule,
+    owners: &Owners,
+    meter: &Meter<'_>,
+) -> Result<Run> {
     let mut machine = Machine::new(launch, schedule, owners);
     let (mut resident, mut spare) = (Vec::<Block<'_>>::new(), Vec::new());
     let (mut started, mut idle, mut busy) = (0, 0, 0);
@@ -110,6 +125,7 @@ fn serially(launch: &Launch<'_>, schedule: Schedule, owners: &Owners) -> Result<
             stuck &= status == Status::Stuck;
             if status == Status::Done {
                 (machine.steps, busy) = (0, 0);
+                meter.finish_block();
             }
             status == Status::Done
         }));
@@ -126,5 +142,5 @@ fn serially(launch: &Launch<'_>, schedule: Schedule, owners: &Owners) -> Result<
         machine.stall(stall, &resident);
         break;
     }
-    Ok(Run { findings: machine.findings, complete: !machine.faulted })
+    Ok(Run { findings: machine.findings, output: machine.output, complete: !machine.faulted })
 }

@@ -22,6 +22,7 @@ use crate::{
     coverage::Coverage,
     findings::Kept,
     memory::{Memory, NAME, out_of_memory},
+    meter::Listener,
     policy::{Allowance, Policy},
     program::Simulation,
 };
@@ -41,6 +42,7 @@ pub struct Simulator {
     capabilities: Capabilities,
     options: Options,
     policy: Policy,
+    listener: Option<Listener>,
     pub(crate) coverage: Arc<Mutex<Coverage>>,
     state: Arc<State>,
 }
@@ -64,6 +66,7 @@ pub(crate) struct State {
     allocations: AtomicU64,
     pub(crate) warnings: Kept,
     pub(crate) allowed: Kept,
+    pub(crate) output: Mutex<String>,
 }
 
 impl State {
@@ -97,6 +100,7 @@ impl Default for Simulator {
             capabilities,
             options,
             policy: Policy::default(),
+            listener: None,
             coverage: Arc::default(),
             state: Arc::default(),
         }
@@ -202,6 +206,25 @@ impl Simulator {
         self
     }
 
+    /// Calls `listener` with the finished and the total blocks: with 0 as a run starts, and then
+    /// after each block. A launch has a run for each schedule and for each fix that it tries.
+    ///
+    /// The calls of a run come one at a time, from any thread, and hold that thread up.
+    #[must_use]
+    pub fn on_progress(mut self, listener: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
+        self.listener = Some(Arc::new(listener));
+        self
+    }
+
+    /// What imported kernels have printed since the last call: launch by launch, then block by
+    /// block, and only from the run whose memory is kept.
+    ///
+    /// It is [plain text](warpsafe_core::plain_text). Beyond 16 MiB it is cut off, with a last line
+    /// that says so.
+    pub fn take_output(&self) -> String {
+        std::mem::take(&mut self.state.output.lock())
+    }
+
     /// With [`coverage`](Self::coverage) on, a report for each kernel with barriers or accesses
     /// that none of its launches has reached. The library's own kernels are left out.
     pub fn unreached(&self) -> Vec<Report> {
@@ -282,6 +305,7 @@ unsafe impl Backend for Simulator {
             code: Code::new(kernel)?,
             options: self.options,
             policy: self.policy.clone(),
+            listener: self.listener.clone(),
             coverage: self.coverage.clone(),
             state: self.state.clone(),
         }))

@@ -9,9 +9,9 @@ use super::SourceSite;
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Remedy {
-    /// Add a `sync_block`.
+    /// Add a `sync_block`, or in CUDA a `__syncthreads`.
     BlockBarrier(Placement),
-    /// Add a `sync_warp`.
+    /// Add a `sync_warp`, or in CUDA a `__syncwarp`.
     WarpBarrier(Placement),
     /// Replace a read and a write with one atomic.
     Atomic,

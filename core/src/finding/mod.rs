@@ -3,6 +3,7 @@
 mod fault;
 mod help;
 mod place;
+mod plain;
 mod render;
 mod report;
 mod source;
@@ -11,6 +12,7 @@ mod unread;
 pub use fault::Fault;
 pub use help::{Help, Placement, Remedy};
 pub use place::{AccessKind, Actor, Location, SourceSite, ThreadId};
+pub use plain::plain_text;
 pub use report::{Replay, Report};
 use serde::Serialize;
 

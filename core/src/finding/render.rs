@@ -2,7 +2,11 @@
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Patch, Renderer, Snippet};
 
-use super::{Finding, Help, Placement, Remedy, Replay, Severity, SourceSite, source::Source};
+use super::{
+    Finding, Help, Placement, Remedy, Replay, Severity, SourceSite, plain::plain_line,
+    source::Source,
+};
+use crate::ir::Language;
 
 /// A longer chain of calls mostly runs through a library, such as that from an algorithm to a closure.
 const LONGEST_CHAIN: usize = 4;
@@ -34,15 +38,16 @@ pub(super) fn render(
     findings: &[Finding],
     replay: Option<&Replay>,
 ) -> String {
-    let mut parts: Vec<_> =
-        findings.iter().map(|finding| renderer.render(&groups(kernel, finding))).collect();
+    let (kernel, language) = (plain_line(kernel), replay.map_or(Language::Rust, |it| it.language));
+    let text = |finding: &Finding| renderer.render(&groups(&kernel, &finding.plain(), language));
+    let mut parts: Vec<_> = findings.iter().map(text).collect();
     parts.extend(replay.map(|replay| {
         renderer.render(&[Group::with_title(Level::NOTE.secondary_title(replay.to_string()))])
     }));
     parts.join("\n\n")
 }
 
-fn groups<'a>(kernel: &str, finding: &'a Finding) -> Vec<Group<'a>> {
+fn groups<'a>(kernel: &str, finding: &'a Finding, language: Language) -> Vec<Group<'a>> {
     let level = if finding.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
     let title = level.primary_title(&finding.message).id(finding.kind.name());
     let mut context = format!("in kernel `{kernel}`");
@@ -60,7 +65,7 @@ fn groups<'a>(kernel: &str, finding: &'a Finding) -> Vec<Group<'a>> {
     // A line that the finding shows already is shown again only with a statement added to it.
     let (placed, general): (Vec<_>, Vec<_>) = finding.help.iter().partition(|help| {
         help.site.as_ref().is_some_and(|site| {
-            !finding.sites.contains(site) || new_statement(help.remedy, site).is_some()
+            !finding.sites.contains(site) || new_statement(help.remedy, site, language).is_some()
         })
     });
     let main = with_marks(Group::with_title(title), marks(finding))
@@ -68,7 +73,9 @@ fn groups<'a>(kernel: &str, finding: &'a Finding) -> Vec<Group<'a>> {
         .elements(hidden.map(|calls| Level::NOTE.message(format!("calls not shown: {calls}"))))
         .elements(finding.notes.iter().map(|note| Level::NOTE.message(note)))
         .elements(general.iter().map(|help| Level::HELP.message(&help.message)));
-    std::iter::once(main).chain(placed.into_iter().filter_map(suggestion)).collect()
+    std::iter::once(main)
+        .chain(placed.into_iter().filter_map(|help| suggestion(help, language)))
+        .collect()
 }
 
 fn marks(finding: &Finding) -> Vec<Mark<'_>> {
@@ -125,20 +132,24 @@ fn with_marks<'a>(mut group: Group<'a>, mut marks: Vec<Mark<'a>>) -> Group<'a> {
     group
 }
 
-fn suggestion(help: &Help) -> Option<Group<'_>> {
+fn suggestion(help: &Help, language: Language) -> Option<Group<'_>> {
     let site = help.site.as_ref()?;
     let group = Group::with_title(Level::HELP.secondary_title(&help.message));
-    Some(match new_statement(help.remedy, site) {
+    Some(match new_statement(help.remedy, site, language) {
         Some(snippet) => group.element(snippet),
         None => with_marks(group, vec![Mark::context(site, "")]),
     })
 }
 
 /// The source with a barrier added, where its layout shows the place.
-fn new_statement(remedy: Remedy, site: &SourceSite) -> Option<Snippet<'_, Patch<'_>>> {
+fn new_statement(
+    remedy: Remedy,
+    site: &SourceSite,
+    language: Language,
+) -> Option<Snippet<'_, Patch<'_>>> {
     let (statement, placement) = match remedy {
-        Remedy::BlockBarrier(placement) => ("t.sync_block();", placement),
-        Remedy::WarpBarrier(placement) => ("t.sync_warp();", placement),
+        Remedy::BlockBarrier(placement) => (language.block_barrier(), placement),
+        Remedy::WarpBarrier(placement) => (language.warp_barrier(), placement),
         _ => return None,
     };
     let source = Source::of(&site.file, &[site])?;
@@ -149,7 +160,7 @@ fn new_statement(remedy: Remedy, site: &SourceSite) -> Option<Snippet<'_, Patch<
     };
     let (line, around) = source.lines_around(offset);
     let at = offset - around.start;
-    let patch = Patch::new(at..at, format!("{indent}{statement}\n"));
+    let patch = Patch::new(at..at, format!("{indent}{statement};\n"));
     let snippet = Snippet::source(source.text[around].to_owned()).line_start(line).fold(false);
     Some(snippet.path(&site.file).patch(patch))
 }

@@ -10,6 +10,7 @@ use annotate_snippets::Renderer;
 use serde::{Serialize, Serializer};
 
 use super::{Finding, place::point, render::render, unread::Unread};
+use crate::ir::Language;
 
 /// The findings of one launch. Cloning it is cheap.
 ///
@@ -37,20 +38,37 @@ pub struct Replay {
     pub grid: [u32; 3],
     /// The threads of a block along x, y and z.
     pub block: [u32; 3],
-    /// The environment variables, with their values, that give the same report again.
+    /// The environment variables, with their values, that give the same report again. For a CUDA
+    /// kernel they are the simulator's options, by names such as `seed`.
     pub environment: Vec<(String, String)>,
+    /// The words in which the launch, and a statement that a fix adds, are written.
+    #[serde(skip)]
+    pub language: Language,
 }
 
 impl Replay {
     /// A launch and its settings.
     pub fn new(grid: [u32; 3], block: [u32; 3], environment: Vec<(String, String)>) -> Self {
-        Self { grid, block, environment }
+        Self { grid, block, environment, language: Language::Rust }
+    }
+
+    /// The same for a kernel in this language.
+    #[must_use]
+    pub fn in_language(self, language: Language) -> Self {
+        Self { language, ..self }
     }
 }
 
 impl fmt::Display for Replay {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (grid, block) = (point(self.grid, 1), point(self.block, 1));
+        if self.language == Language::Cuda {
+            let dim3 = |size: &str| if size.starts_with('(') { "dim3" } else { "" };
+            write!(f, "the launch was `<<<{}{grid}, {}{block}>>>`", dim3(&grid), dim3(&block))?;
+            return self.environment.iter().enumerate().try_for_each(|(n, (name, value))| {
+                write!(f, "{} {name}: {value}", if n == 0 { ';' } else { ',' })
+            });
+        }
         write!(f, "the launch was `Grid::new({grid}, {block})`; replay it with")?;
         self.environment.iter().enumerate().try_for_each(|(n, (name, value))| {
             write!(f, "{}{name}={value}", if n == 0 { '\n' } else { ' ' })

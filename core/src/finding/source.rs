@@ -1,18 +1,22 @@
 //! Finds source files, and the text of a site in them.
 
 use std::{
-    env, fs,
+    env,
+    fs::{self, File},
+    io::Read,
     ops::Range,
     path::{Path, PathBuf},
 };
 
-use super::SourceSite;
+use super::{SourceSite, plain_text};
 
 /// A larger file is not somebody's source.
 const MOST_BYTES: u64 = 16 << 20;
 
 pub(super) struct Source {
     pub(super) text: String,
+    /// Whether it is C++ or PTX, where a site stands for a whole statement.
+    foreign: bool,
 }
 
 /// The folders that a compiler's relative path may start from, likeliest first.
@@ -26,6 +30,20 @@ fn roots() -> Vec<PathBuf> {
         starts.iter().flatten().flat_map(|start| start.ancestors()).map(Path::to_owned).collect();
     roots.sort_by_cached_key(|root| !root.join("Cargo.lock").is_file());
     roots
+}
+
+/// The plain text of a regular file of bounded size, whatever its encoding and its line endings.
+fn read(path: &Path) -> Option<String> {
+    // Opening a FIFO would wait. A file of `/proc` claims to be empty, and reading it may wait too.
+    let len = fs::metadata(path).ok().filter(fs::Metadata::is_file)?.len();
+    if !(1..=MOST_BYTES).contains(&len) {
+        return None;
+    }
+    let mut bytes = Vec::new();
+    File::open(path).ok()?.take(len).read_to_end(&mut bytes).ok()?;
+    let text = String::from_utf8_lossy(&bytes);
+    let text = text.strip_prefix('\u{feff}').unwrap_or(&text).replace("\r\n", "\n");
+    Some(plain_text(&text).into_owned())
 }
 
 fn indent(line: &str) -> &str {
@@ -59,8 +77,7 @@ impl Source {
     /// The file of these sites, unless it is missing or has changed so that one points at nothing.
     pub(super) fn of(file: &str, sites: &[&SourceSite]) -> Option<Self> {
         roots().iter().map(|root| root.join(file)).find_map(|path| {
-            fs::metadata(&path).ok().filter(|file| file.is_file() && file.len() <= MOST_BYTES)?;
-            let source = Self { text: fs::read_to_string(path).ok()? };
+            let source = Self { text: read(&path)?, foreign: !file.ends_with(".rs") };
             sites.iter().all(|site| source.span(site, true).is_some()).then_some(source)
         })
     }
@@ -80,10 +97,16 @@ impl Source {
     /// an `operand`, or else of the condition that starts there.
     pub(super) fn span(&self, site: &SourceSite, operand: bool) -> Option<Range<usize>> {
         let (start, line) = self.line(site.line)?;
-        let column = line.char_indices().nth(site.column.saturating_sub(1) as usize)?.0;
+        let column = line.char_indices().nth(site.column.saturating_sub(1) as usize);
+        // nvcc may count columns in bytes, or in the line after its macros are expanded.
+        let column = column.map(|(at, _)| at).or(self.foreign.then_some(0))?;
         let (before, rest) = line.split_at(column.max(indent(line).len()));
         let in_condition = ["if ", "while ", "&& ", "|| "].iter().any(|end| before.ends_with(end));
         let len = match operand_len(rest) {
+            _ if self.foreign => match rest.split("//").next().unwrap_or_default().trim_end() {
+                "" => rest.len(),
+                code => code.len(),
+            },
             _ if site.column <= 1 => rest.len(),
             _ if in_condition && !operand => rest.find(" {").unwrap_or(rest.len()),
             0 => rest.find(char::is_whitespace).unwrap_or(rest.len()),
@@ -107,11 +130,12 @@ impl Source {
         let above: Vec<_> = self.lines().take(number as usize - 1).collect();
         for &(offset, text) in above.iter().rev() {
             let code = text.split("//").next().unwrap_or_default().trim();
-            if code.starts_with("#[") {
+            if code.starts_with("#[") || code.starts_with("#pragma") {
                 start = offset;
-            } else if !code.is_empty() {
+            } else if !code.is_empty() && !code.starts_with('#') {
                 let starts = code.ends_with([';', '{', '}'])
                     && !line.trim_start().starts_with(['}', '.'])
+                    && !line.trim_start().starts_with("else ")
                     && !line.contains("=>");
                 return starts.then(|| (start, indent(line).into()));
             }
@@ -122,7 +146,9 @@ impl Source {
     /// The offset and indentation for a last statement in the block that opens at this line.
     pub(super) fn end_of_block(&self, number: u32) -> Option<(usize, String)> {
         let outer = indent(self.line(number)?.1);
-        let mut rest = self.lines().skip(number as usize).filter(|line| !line.1.is_empty());
+        let directive = |line: &str| self.foreign && line.trim_start().starts_with('#');
+        let rest = self.lines().skip(number as usize);
+        let mut rest = rest.filter(|line| !line.1.is_empty() && !directive(line.1));
         let inner = indent(rest.next()?.1);
         let (offset, line) = rest.find(|line| indent(line.1).len() <= outer.len())?;
         (inner.len() > outer.len() && line.trim_start().starts_with('}'))

@@ -21,6 +21,24 @@ pub enum Language {
     Cuda,
 }
 
+impl Language {
+    /// How a call of the block's barrier is written.
+    pub const fn block_barrier(self) -> &'static str {
+        match self {
+            Self::Rust => "t.sync_block()",
+            Self::Cuda => "__syncthreads()",
+        }
+    }
+
+    /// How a call of a whole warp's barrier is written.
+    pub const fn warp_barrier(self) -> &'static str {
+        match self {
+            Self::Rust => "t.sync_warp()",
+            Self::Cuda => "__syncwarp()",
+        }
+    }
+}
+
 /// A pure function of the host, on zero-extended bits. Two are equal if they are the same closure.
 pub struct HostFunction<R> {
     name: Arc<str>,

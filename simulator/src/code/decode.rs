@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 use warpsafe_core::{
     AccessKind, Result,
     ir::{
-        Address, ArrayId, AtomicOp, CheckKind, Inst, Kernel, MemoryOrder, Op, Operand, Reg, Scope,
-        SiteId, Space, Storage, Terminator, Type,
+        self, Address, ArrayId, AtomicOp, CheckKind, Combine, Inst, Kernel, MemoryOrder, Op,
+        Operand, Reg, Scope, SiteId, Space, Storage, Terminator, Type,
     },
 };
 
@@ -19,7 +19,8 @@ use super::{
 };
 use crate::{lanes::WARP, memory::Memory};
 
-const NOTHING: Operand = Operand::constant(Type::U64, 0);
+pub(super) const NOTHING: Operand = Operand::constant(Type::U64, 0);
+pub(super) const SWAP: Combine = Combine::Op(AtomicOp::Swap);
 
 /// Numbers distinct values in the order of their first use.
 struct Table<T> {
@@ -40,20 +41,26 @@ impl<T: Copy + Eq + Hash> Table<T> {
     }
 }
 
-struct Decoder<'a> {
-    kernel: &'a Kernel,
+pub(super) struct Decoder<'a> {
+    pub(super) kernel: &'a Kernel,
     slots: Slots,
     constants: Table<u64>,
     points: Table<Point>,
     ordered: bool,
     steered: bool,
+    /// Whether the kernel has numbered barriers, which a plain one may then have to meet.
+    numbered: bool,
     /// The arrays in which the order of atomic writes decides which value stays.
     replaced: Vec<ArrayId>,
 }
 
 impl Code {
     pub(crate) fn new(kernel: Arc<Kernel>) -> Result<Self> {
-        kernel.refuse_foreign()?;
+        let foreign = || kernel.insts().filter_map(|inst| inst.op.foreign());
+        let numbered = foreign().any(|op| matches!(op, ir::Foreign::Barrier { .. }));
+        let partial = foreign().any(|op| {
+            matches!(op, ir::Foreign::Barrier { threads, waits, .. } if threads.is_some() || !waits)
+        });
         let steering = steering::find(&kernel);
         let mut decoder = Decoder {
             kernel: &kernel,
@@ -62,6 +69,7 @@ impl Code {
             points: Table::new(),
             ordered: false,
             steered: false,
+            numbered,
             replaced: Vec::new(),
         };
         let lengths = kernel.blocks.iter().map(|block| block.insts.len() as Pc + 1);
@@ -112,6 +120,8 @@ impl Code {
         // Even if its result is ignored, what an atomic read finds decides what it acquires.
         let reads = |point: &Point| point.scope.is_some() && !point.stores();
         let steered = steered
+            // Which warps fill a barrier's count may depend on their order.
+            || partial
             || ordered && points.iter().any(reads)
             || replaced.iter().any(|array| usage[array.0 as usize].steers);
         Ok(Self {
@@ -122,7 +132,7 @@ impl Code {
             usage,
             slots: slots.steers,
             unset: slots.unset,
-            ordered,
+            ordered: ordered || partial,
             steered,
             points,
             kernel,
@@ -136,6 +146,12 @@ fn access_kind(op: &Op) -> AccessKind {
         Op::Store { .. } => AccessKind::Write,
         Op::AtomicLoad { .. } => AccessKind::AtomicRead,
         Op::AtomicStore { .. } => AccessKind::AtomicWrite,
+        Op::Foreign(foreign) => match **foreign {
+            ir::Foreign::VolatileLoad { .. } => AccessKind::AtomicRead,
+            ir::Foreign::VolatileStore { .. } => AccessKind::AtomicWrite,
+            ir::Foreign::AsyncStore { .. } => AccessKind::Write,
+            _ => AccessKind::AtomicUpdate,
+        },
         _ => AccessKind::AtomicUpdate,
     }
 }
@@ -148,11 +164,11 @@ fn guarded(site: SiteId, index: Operand, rest: &[Inst]) -> Option<(ArrayId, Acce
 }
 
 impl Decoder<'_> {
-    fn slot(&self, reg: Reg) -> Slot {
+    pub(super) fn slot(&self, reg: Reg) -> Slot {
         self.slots.of[reg.0 as usize]
     }
 
-    fn source(&mut self, operand: Operand) -> Source {
+    pub(super) fn source(&mut self, operand: Operand) -> Source {
         match operand {
             Operand::Reg(reg) => Source::Slot(self.slot(reg)),
             Operand::Const(constant) => Source::Constant(self.constants.id(constant.bits)),
@@ -207,15 +223,16 @@ impl Decoder<'_> {
                 self.access(inst, at, ty(dst.into()), action)
             }
             Op::AtomicStore { at, value, order, scope } => {
-                let action = self.atomic(None, Some((AtomicOp::Swap, value)), None, order, scope);
+                let action = self.atomic(None, Some((SWAP, value)), None, order, scope);
                 self.access(inst, at, ty(value), action)
             }
             Op::AtomicUpdate { dst, op, at, value, order, scope } => {
-                let action = self.atomic(Some(dst), Some((op, value)), None, order, scope);
+                let action =
+                    self.atomic(Some(dst), Some((Combine::Op(op), value)), None, order, scope);
                 self.access(inst, at, ty(value), action)
             }
             Op::CompareExchange { dst, at, expected, new, order, scope } => {
-                let write = Some((AtomicOp::Swap, new));
+                let write = Some((SWAP, new));
                 let action = self.atomic(Some(dst), write, Some(expected), order, scope);
                 self.access(inst, at, ty(new), action)
             }
@@ -223,6 +240,7 @@ impl Decoder<'_> {
                 self.ordered = true;
                 Step::Fence { order, scope }
             }
+            Op::BlockBarrier if self.numbered => self.barrier_zero(),
             Op::BlockBarrier => Step::Barrier,
             Op::WarpBarrier { mask } => {
                 self.collective(Meeting::Barrier, None, [mask, NOTHING, NOTHING])
@@ -243,7 +261,8 @@ impl Decoder<'_> {
                 values: values.map(|value| self.source(value)),
                 guards: guarded(inst.site, values[0], rest).filter(|_| *kind == CheckKind::Index),
             })),
-            Op::Poll | Op::Foreign(_) => Step::Poll,
+            Op::Poll => Step::Poll,
+            Op::Foreign(ref foreign) => self.foreign(inst, foreign),
         }
     }
 
@@ -253,10 +272,10 @@ impl Decoder<'_> {
         Step::Compute(Compute { dst: self.slot(dst), operands, function, spread, ty })
     }
 
-    fn atomic(
+    pub(super) fn atomic(
         &mut self,
         dst: Option<Reg>,
-        write: Option<(AtomicOp, Operand)>,
+        write: Option<(Combine, Operand)>,
         expected: Option<Operand>,
         order: MemoryOrder,
         scope: Scope,
@@ -272,26 +291,38 @@ impl Decoder<'_> {
         })
     }
 
-    fn access(&mut self, inst: &Inst, at: Address, ty: Type, action: Action) -> Step {
+    pub(super) fn access(&mut self, inst: &Inst, at: Address, ty: Type, action: Action) -> Step {
         let (count, scope) = match &action {
             Action::Load(dsts) => (dsts.len(), None),
-            Action::Store(values) => (values.len(), None),
+            Action::Store(values) | Action::AsyncStore(values) => (values.len(), None),
             Action::Atomic(atomic) => (1, Some(atomic.scope)),
         };
         let (kind, size) = (access_kind(&inst.op), count * ty.size() as usize);
-        if let Action::Atomic(Atomic { write: Some((AtomicOp::Swap, _)), .. }) = action {
+        if let Action::Atomic(Atomic { write: Some((Combine::Op(AtomicOp::Swap), _)), .. }) = action
+        {
             self.replaced.push(at.array);
         }
         // With its result ignored, an update may be PTX's `red`, which observes nothing.
         let observes = kind == AccessKind::AtomicUpdate
             && inst.op.results().iter().any(|dst| self.slots.read[dst.0 as usize]);
         let (site, array) = (inst.site, at.array);
-        let point = self.points.id(Point { site, array, kind, scope, size, observes });
+        let volatile = matches!(
+            inst.op.foreign(),
+            Some(ir::Foreign::VolatileLoad { .. } | ir::Foreign::VolatileStore { .. })
+        );
+        let lockstep = volatile && self.kernel.array(array).storage.space() == Space::Shared;
+        let point = Point { site, array, kind, scope, size, observes, volatile, lockstep };
+        let point = self.points.id(point);
         let (index, stride, offset) = (self.source(at.index), at.stride, at.offset as u64);
         Step::Access(Box::new(Access { point, index, stride, offset, ty, action }))
     }
 
-    fn collective(&mut self, kind: Meeting, dst: Option<Reg>, operands: [Operand; 3]) -> Step {
+    pub(super) fn collective(
+        &mut self,
+        kind: Meeting,
+        dst: Option<Reg>,
+        operands: [Operand; 3],
+    ) -> Step {
         let [mask, value, lane] = operands.map(|operand| self.source(operand));
         let dst = dst.map_or(0, |dst| self.slot(dst));
         Step::Collective(Collective { kind, dst, mask, value, lane })

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod decode;
+mod foreign;
 mod slots;
 mod steering;
 mod undefined;
@@ -9,14 +10,15 @@ mod undefined;
 use std::sync::Arc;
 
 pub(crate) use arithmetic::Function;
+pub(crate) use foreign::{Foreign, Numbered};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 pub(crate) use undefined::Spread;
 use warpsafe_core::{
     AccessKind, SourceSite,
     ir::{
-        ArrayId, AtomicOp, CheckKind, Kernel, MemoryOrder, Scope, ShuffleMode, SiteId, Special,
-        Type, VoteMode,
+        ArrayId, BinaryOp, CheckKind, Combine, Kernel, Language, MemoryOrder, Scope, ShuffleMode,
+        SiteId, Special, Type, VoteMode,
     },
 };
 
@@ -44,7 +46,7 @@ pub(crate) struct Code {
     pub(crate) slots: Vec<bool>,
     /// The slots that some path reads before it writes them.
     pub(crate) unset: Vec<(Slot, Type)>,
-    /// Whether atomics can order other accesses, so that threads need vector clocks.
+    /// Whether atomics, or barriers of some warps, can order accesses, so that threads need vector clocks.
     pub(crate) ordered: bool,
     /// Whether the order of atomics can decide what runs, or what is ordered.
     pub(crate) steered: bool,
@@ -53,6 +55,10 @@ pub(crate) struct Code {
 impl Code {
     pub(crate) fn site(&self, pc: Pc) -> SiteId {
         self.sites[pc as usize]
+    }
+
+    pub(crate) fn is_cuda(&self) -> bool {
+        self.kernel.language == Language::Cuda
     }
 
     pub(crate) fn source(&self, site: SiteId) -> SourceSite {
@@ -78,18 +84,33 @@ pub(crate) enum Source {
 }
 
 pub(crate) enum Step {
-    Argument { dst: Slot, index: u32 },
-    Special { dst: Slot, which: Special },
+    Argument {
+        dst: Slot,
+        index: u32,
+    },
+    Special {
+        dst: Slot,
+        which: Special,
+    },
     Compute(Compute),
     Access(Box<Access>),
     Collective(Collective),
     Check(Box<Check>),
-    Fence { order: MemoryOrder, scope: Scope },
+    Fence {
+        order: MemoryOrder,
+        scope: Scope,
+    },
+    /// A block barrier in a kernel that has no [`Numbered`] one.
     Barrier,
+    Foreign(Box<Foreign>),
     Sleep,
     Poll,
     Jump(Pc),
-    Branch { condition: Source, yes: Pc, no: Pc },
+    Branch {
+        condition: Source,
+        yes: Pc,
+        no: Pc,
+    },
     Exit,
 }
 
@@ -117,6 +138,8 @@ pub(crate) struct Access {
 pub(crate) enum Action {
     Load(SmallVec<[Slot; 4]>),
     Store(SmallVec<[Source; 4]>),
+    /// A store that lasts until its thread waits for it.
+    AsyncStore(SmallVec<[Source; 4]>),
     Atomic(Atomic),
 }
 
@@ -124,7 +147,7 @@ pub(crate) struct Atomic {
     /// Where the old value goes, if it is read.
     pub(crate) dst: Option<Slot>,
     /// How the new value is made, and from what, if one is written.
-    pub(crate) write: Option<(AtomicOp, Source)>,
+    pub(crate) write: Option<(Combine, Source)>,
     /// What memory must hold for the write to happen.
     pub(crate) expected: Option<Source>,
     pub(crate) order: MemoryOrder,
@@ -142,6 +165,9 @@ pub(crate) struct Point {
     pub(crate) size: usize,
     /// Whether it is an update that orders the earlier updates of its place before what follows it.
     pub(crate) observes: bool,
+    pub(crate) volatile: bool,
+    /// Whether it is a volatile access to shared memory, where two of them are worth a warning.
+    pub(crate) lockstep: bool,
 }
 
 impl Point {
@@ -160,7 +186,7 @@ impl Point {
         // Accesses are aligned, so those of one size that overlap cover the same bytes.
         let atomic_pair = self.size == other.size
             && self.scope.min(other.scope).is_some_and(|scope| same_block || scope > Scope::Block);
-        (self.writes() || other.writes()) && !atomic_pair
+        (self.writes() || other.writes()) && (!atomic_pair || self.lockstep && other.lockstep)
     }
 }
 
@@ -180,6 +206,7 @@ pub(crate) enum Meeting {
     Shuffle(ShuffleMode),
     Vote(VoteMode),
     Match,
+    Reduce(BinaryOp, Type),
 }
 
 pub(crate) struct Check {

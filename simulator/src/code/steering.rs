@@ -3,7 +3,7 @@
 //! The others, such as a running sum or a count of turns, cannot end a loop. So they are no part
 //! of the state whose repetition proves a loop endless.
 
-use warpsafe_core::ir::{Kernel, Op, Operand, Terminator};
+use warpsafe_core::ir::{Foreign, Kernel, Op, Operand, Terminator};
 
 pub(super) struct Steering {
     pub(super) registers: Vec<bool>,
@@ -20,11 +20,14 @@ pub(super) fn find(kernel: &Kernel) -> Steering {
     let mut pending = Vec::new();
     for block in &kernel.blocks {
         for op in block.insts.iter().map(|inst| &inst.op) {
-            let (decisive, through) = match op {
-                Op::Check { ok, .. } => (Some(ok), None),
-                Op::WarpBarrier { mask } => (Some(mask), None),
-                Op::Shuffle { mask, .. } | Op::Vote { mask, .. } | Op::Match { mask, .. } => {
-                    (Some(mask), Some(exchanged))
+            let (decisive, through) = match (op, op.foreign()) {
+                (Op::Check { ok, .. }, _) => (Some(ok), None),
+                (Op::WarpBarrier { mask }, _) => (Some(mask), None),
+                (Op::Shuffle { mask, .. } | Op::Vote { mask, .. } | Op::Match { mask, .. }, _)
+                | (_, Some(Foreign::WarpReduce { mask, .. })) => (Some(mask), Some(exchanged)),
+                (_, Some(Foreign::Barrier { number, threads, count, .. })) => {
+                    pending.extend(threads.as_ref().and_then(node));
+                    (Some(number), count.map(|_| exchanged))
                 }
                 _ => op.address().map(|at| (&at.index, registers + at.array.0 as usize)).unzip(),
             };

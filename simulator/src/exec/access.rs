@@ -1,6 +1,6 @@
 //! Loads, stores and atomics.
 
-use warpsafe_core::ir::{AtomicOp, Space, Type, eval};
+use warpsafe_core::ir::{Combine, Space, Type, eval};
 
 use super::{block::Common, diagnose::Use, turn::Turn, warp::Path};
 use crate::{
@@ -43,7 +43,14 @@ impl Target<'_> {
     }
 }
 
-fn update(op: AtomicOp, ty: Type, old: Value, operand: Value) -> Value {
+fn update(with: &Combine, ty: Type, old: Value, operand: Value) -> Value {
+    let op = match with {
+        Combine::Op(op) => op,
+        Combine::Function(function) => {
+            let undefined = if old.undefined | operand.undefined == 0 { 0 } else { ty.mask() };
+            return Value { bits: function.call(&[old.bits, operand.bits]) & ty.mask(), undefined };
+        }
+    };
     let Some(op) = op.binary() else { return operand };
     let function = |a, b| eval::binary(op, ty, a, b);
     let undefined = Spread::of_binary(op, ty).apply([old, operand, Value::default()], function);
@@ -75,18 +82,14 @@ impl<'a> Turn<'_, 'a> {
                         self.require_defined(value, Path { lanes: active, ..here }, Use::Store);
                 }
                 self.each_target(access, point, array, lanes::each(active), |turn, target| {
-                    let mut written = 0;
-                    for (n, &source) in values.iter().enumerate() {
-                        let value = turn.warp.registers.value(source, target.lane);
-                        turn.store(target, n * size, value);
-                        written |= u128::from(value.bits) << (n * size * 8);
-                    }
-                    turn.watch(target, written);
-                    let releases =
-                        target.releases(&mut turn.block.releases, &mut turn.machine.releases);
-                    if !releases.is_empty() && array.space != Space::Local {
-                        releases.overwrite(target.place(), false);
-                    }
+                    turn.write(target, values.len(), |turn, n| {
+                        turn.warp.registers.value(values[n], target.lane)
+                    });
+                });
+            }
+            Action::AsyncStore(values) => {
+                self.each_target(access, point, array, lanes::each(active), |turn, target| {
+                    turn.start_copy(target, values);
                 });
             }
             Action::Atomic(atomic) => {
@@ -127,6 +130,27 @@ impl<'a> Turn<'_, 'a> {
             } else {
                 self.bad_address(point, lane, offset, offset < room);
             }
+        }
+    }
+
+    /// One lane's plain store of `count` numbers.
+    #[inline(always)]
+    pub(super) fn write(
+        &mut self,
+        target: Target<'_>,
+        count: usize,
+        value: impl Fn(&Self, usize) -> Value,
+    ) {
+        let (size, mut written) = (target.access.ty.size() as usize, 0);
+        for n in 0..count {
+            let value = value(self, n);
+            self.store(target, n * size, value);
+            written |= u128::from(value.bits) << (n * size * 8);
+        }
+        self.watch(target, written);
+        let releases = target.releases(&mut self.block.releases, &mut self.machine.releases);
+        if !releases.is_empty() && target.array.space != Space::Local {
+            releases.overwrite(target.place(), false);
         }
     }
 
@@ -184,15 +208,16 @@ impl<'a> Turn<'_, 'a> {
         let (lane, ty, registers) = (target.lane, target.access.ty, &self.warp.registers);
         let old = target.memory(self.launch, self.block).load(target.byte, target.point.size);
         let expected = atomic.expected.map(|source| registers.value(source, lane));
-        let new = (atomic.write)
+        let new = (atomic.write.as_ref())
             .filter(|_| expected.is_none_or(|expected| expected.bits == old.bits))
-            .map(|(op, source)| update(op, ty, old, registers.value(source, lane)));
+            .map(|(with, source)| update(with, ty, old, registers.value(*source, lane)));
 
         let undecided = expected.is_some_and(|expected| expected.undefined | old.undefined != 0);
         let leaks =
             target.array.space == Space::Global && new.is_some_and(|new| new.undefined != 0);
         if undecided || leaks {
-            let operands = atomic.expected.into_iter().chain(atomic.write.map(|write| write.1));
+            let operands =
+                atomic.expected.into_iter().chain(atomic.write.as_ref().map(|write| write.1));
             let origin = operands.filter_map(|source| registers.origin(source, lane)).next();
             let usage = if undecided { Use::Branch } else { Use::Store };
             if self.use_undefined(origin.or(Some(pc)), Path { pc, lanes: 1 << lane }, usage) {
@@ -211,7 +236,7 @@ impl<'a> Turn<'_, 'a> {
                 atomic.scope,
             );
         }
-        let stored = new.filter(|_| atomic.dst.is_none());
+        let stored = new.filter(|_| target.point.stores());
         self.watch(target, stored.map_or(0, |new| new.bits.into()));
         if let Some(new) = new {
             self.store(target, 0, new);
@@ -219,7 +244,7 @@ impl<'a> Turn<'_, 'a> {
                 let place = target.place();
                 let releases =
                     target.releases(&mut self.block.releases, &mut self.machine.releases);
-                releases.overwrite(place, atomic.dst.is_some());
+                releases.overwrite(place, !target.point.stores());
                 self.block.order.publish(thread, (place, releases), atomic.order, atomic.scope);
             }
         }

@@ -1,11 +1,12 @@
 //! A block of threads: its memory, its turns and its barriers.
 
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::{DefaultHasher, Hash, Hasher};
 
-use warpsafe_core::{Actor, FindingKind, Result, ir::SiteId};
+use warpsafe_core::{Actor, Finding, FindingKind, Result, Severity, ir::SiteId};
 
 use super::{
     Machine,
+    barriers::{self, Barriers},
     progress::Progress,
     turn::Turn,
     warp::{Path, Warp},
@@ -25,6 +26,14 @@ const TURN_STEPS: u64 = 16;
 /// The bytes that a block's history in global memory may take before any of it is packed.
 const OPEN_SHADOW: usize = 1 << 18;
 
+/// The steps that a block of imported code may take after a fault, which may have made its loops
+/// endless.
+const STEPS_AFTER_FAULT: u64 = 1 << 20;
+
+pub(crate) const EARLY_EXIT: &str = "some threads exit while others wait at a barrier";
+const DIVERGES: &str = "the threads of a block do not all reach the same barrier";
+pub(super) const WAITS: &str = "waits at this barrier";
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Status {
     Running,
@@ -35,9 +44,13 @@ pub(crate) enum Status {
 
 /// Room for one resident block. It serves block after block.
 pub(crate) struct Block<'a> {
-    common: Common,
-    warps: Vec<Warp<'a>>,
+    pub(super) common: Common,
+    pub(super) warps: Vec<Warp<'a>>,
+    pub(super) barriers: Barriers,
     progress: Progress,
+    steps_after_fault: u64,
+    /// Whether threads have been reported for exiting before a barrier.
+    warned: bool,
 }
 
 /// What the warps of a block share.
@@ -76,7 +89,8 @@ impl<'a> Block<'a> {
             gave_up: false,
         };
         let warps = (0..threads.div_ceil(WARP)).map(|warp| Warp::new(launch.code, warp)).collect();
-        Ok(Self { common, warps, progress: Progress::default() })
+        let (barriers, progress) = Default::default();
+        Ok(Self { common, warps, barriers, progress, steps_after_fault: 0, warned: false })
     }
 
     pub(crate) fn start(&mut self, launch: &Launch<'_>, index: u32) {
@@ -90,7 +104,8 @@ impl<'a> Block<'a> {
         common.releases.clear();
         common.order.start(index);
         self.warps.iter_mut().for_each(|warp| warp.start(launch.code));
-        self.progress = Progress::default();
+        self.barriers.clear();
+        (self.progress, self.steps_after_fault, self.warned) = (Progress::default(), 0, false);
     }
 
     /// Runs each warp until it waits, spins or has had its share of steps.
@@ -108,10 +123,17 @@ impl<'a> Block<'a> {
                 && (fair || !machine.schedule.toss())
             {
                 Turn::new(machine, &mut self.common, warp, fair).run();
+                if !warp.tickets.is_empty() && !warp.can_run() && !self.common.gave_up {
+                    self.arrive(machine, position ^ order);
+                }
             }
         }
+        if machine.faulted && machine.launch.code.is_cuda() {
+            self.steps_after_fault += machine.steps - start;
+        }
         let waiting = !self.warps.iter().any(Warp::can_run);
-        let abandoned = waiting && self.common.gave_up;
+        let abandoned =
+            waiting && self.common.gave_up || self.steps_after_fault > STEPS_AFTER_FAULT;
         if waiting && !abandoned {
             self.pass_barrier(machine);
         }
@@ -125,6 +147,7 @@ impl<'a> Block<'a> {
         self.progress.note(machine.news, machine.steps - start, || {
             let mut hasher = DefaultHasher::new();
             self.warps.iter().for_each(|warp| warp.hash(machine.launch, &mut hasher));
+            self.barriers.hash(&mut hasher);
             hasher.finish()
         });
         Status::Running
@@ -140,48 +163,113 @@ impl<'a> Block<'a> {
     }
 
     /// Every live thread waits at a block barrier.
-    fn pass_barrier(&mut self, machine: &mut Machine<'_>) {
-        let leader = |warp: &Warp<'_>, path: Path| (warp.thread(lanes::first(path.lanes)), path.pc);
+    fn pass_barrier(&mut self, machine: &mut Machine<'a>) {
         let mut waiting = (self.warps.iter())
-            .flat_map(|warp| warp.at_barrier.iter().map(move |path| leader(warp, path)));
-        let Some(first) = waiting.next() else { return };
+            .flat_map(|warp| warp.at_barrier.iter().map(move |path| warp.leader(path)));
+        let Some(first) = waiting.next() else {
+            drop(waiting);
+            return self.pass_numbered(machine);
+        };
         let elsewhere = waiting.find(|other| other.1 != first.1);
         drop(waiting);
         if let Some(other) = elsewhere {
-            self.diverge(machine, [first, other], "waits at this one instead");
-            return self.warps.iter_mut().for_each(Warp::end);
+            return self.part_ways(machine, [first, other]);
         }
-        if let Some(gone) = self.warps.iter().find_map(|warp| Some(leader(warp, warp.last_exit?))) {
-            self.diverge(machine, [first, gone], "exits here without reaching it");
-        }
+        self.miss_exited(machine, first, u32::MAX);
         for warp in &mut self.warps {
             if let Some(path) = warp.at_barrier.take_earliest() {
                 warp.ready.add(Path { pc: path.pc + 1, ..path });
             }
         }
+        self.order_all(machine, first.1);
+    }
+
+    /// Puts all that the block has done before all that it will do.
+    pub(super) fn order_all(&mut self, machine: &Machine<'_>, barrier: Pc) {
         self.common.order.block_barrier();
         self.common.shadow.clear();
-        self.common.last_barrier = Some(machine.launch.code.site(first.1));
+        self.common.last_barrier = Some(machine.launch.code.site(barrier));
+    }
+
+    /// Reports a thread of some `warps` that has exited, although `waiter` is at a barrier for it.
+    pub(super) fn miss_exited(
+        &mut self,
+        machine: &mut Machine<'_>,
+        waiter: (usize, Pc),
+        warps: u32,
+    ) {
+        let mut warps = lanes::each(warps).map_while(|warp| self.warps.get(warp));
+        let Some(gone) = warps.find_map(|warp| Some(warp.leader(warp.last_exit?))) else { return };
+        drop(warps);
+        let (pair, does) = ([waiter, gone], [WAITS, "exits here without reaching it"]);
+        if !machine.launch.code.is_cuda() {
+            self.diverge(machine, pair, DIVERGES, does);
+        } else if !std::mem::replace(&mut self.warned, true) && !self.common.wounded {
+            self.report(machine, Severity::Warning, pair, does, |finding| {
+                finding.message = EARLY_EXIT.into();
+                let note =
+                    "NVIDIA GPUs let the barrier complete, so an exit counts as an arrival here";
+                finding.notes.push(note.into());
+            });
+        }
+    }
+
+    /// Ends the block, two of whose threads wait at different barriers.
+    #[cold]
+    pub(super) fn part_ways(&mut self, machine: &mut Machine<'_>, pair: [(usize, Pc); 2]) {
+        self.break_up(machine, pair, DIVERGES, [WAITS, "waits at this one instead"]);
+    }
+
+    /// Ends the block for what two threads do at barriers.
+    #[cold]
+    pub(super) fn break_up(
+        &mut self,
+        machine: &mut Machine<'_>,
+        pair: [(usize, Pc); 2],
+        message: &str,
+        does: [&str; 2],
+    ) {
+        self.diverge(machine, pair, message, does);
+        self.warps.iter_mut().for_each(Warp::end);
     }
 
     #[cold]
-    fn diverge(&mut self, machine: &mut Machine<'_>, pair: [(usize, Pc); 2], other_does: &str) {
+    fn diverge(
+        &mut self,
+        machine: &mut Machine<'_>,
+        pair: [(usize, Pc); 2],
+        message: &str,
+        does: [&str; 2],
+    ) {
         machine.faulted = true;
-        if std::mem::replace(&mut self.common.wounded, true) {
-            return;
+        if !std::mem::replace(&mut self.common.wounded, true) {
+            self.report(machine, Severity::Error, pair, does, |finding| {
+                finding.message = message.into();
+                finding.help.extend((message != DIVERGES).then(barriers::rules));
+            });
         }
+    }
+
+    /// Reports what two threads do. If they are one thread doing one thing, it is shown once.
+    #[cold]
+    fn report(
+        &self,
+        machine: &mut Machine<'_>,
+        severity: Severity,
+        pair: [(usize, Pc); 2],
+        does: [&str; 2],
+        describe: impl FnOnce(&mut Finding),
+    ) {
         let (launch, block) = (machine.launch, self.common.index);
         let sites = pair.map(|(_, pc)| launch.code.site(pc));
-        let threads @ [one, other] = pair.map(|(thread, _)| launch.thread_id(block, thread));
-        machine.report(
-            Sighting::error(FindingKind::BarrierDivergence, sites, 1),
-            block,
-            |finding| {
-                finding.message = "the threads of a block do not all reach the same barrier".into();
-                finding.labels =
-                    vec![format!("{one} waits at this barrier"), format!("{other} {other_does}")];
-                finding.actors = threads.map(|thread| Actor::new(thread, None)).into();
-            },
-        );
+        let threads = pair.map(|(thread, _)| launch.thread_id(block, thread));
+        let sighting = Sighting { kind: FindingKind::BarrierDivergence, severity, sites, count: 1 };
+        let shown = if (pair[0], does[0]) == (pair[1], does[1]) { 1 } else { 2 };
+        machine.report(sighting, block, |finding| {
+            finding.sites.truncate(shown);
+            finding.labels = (0..shown).map(|n| format!("{} {}", threads[n], does[n])).collect();
+            finding.actors = (0..shown).map(|n| Actor::new(threads[n], None)).collect();
+            describe(finding);
+        });
     }
 }

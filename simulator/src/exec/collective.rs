@@ -1,7 +1,7 @@
-//! Warp barriers, shuffles, votes and matches.
+//! Warp barriers, shuffles, votes, matches and reductions.
 
 use smallvec::SmallVec;
-use warpsafe_core::ir::{ShuffleMode, VoteMode};
+use warpsafe_core::ir::{BinaryOp, ShuffleMode, Type, VoteMode, eval};
 
 use super::{
     diagnose::Use,
@@ -44,6 +44,12 @@ impl Inputs {
         };
         let open = self.tainted != 0 && settled_by & !self.tainted == 0;
         Value { bits: result.into(), undefined: open.into() }
+    }
+
+    fn reduce(&self, op: BinaryOp, ty: Type) -> Value {
+        let values = lanes::each(self.present).map(|lane| self.bits[lane]);
+        let bits = values.reduce(|a, b| eval::binary(op, ty, a, b)).unwrap_or(0);
+        Value { bits, undefined: if self.tainted == 0 { 0 } else { UNDEFINED } }
     }
 
     fn matches(&self, lane: usize) -> Value {
@@ -183,6 +189,10 @@ impl<'a> Turn<'_, 'a> {
                 Meeting::Match => members.for_each(|lane| {
                     registers.set(step.dst, lane, inputs.matches(lane), any_origin);
                 }),
+                Meeting::Reduce(op, ty) => {
+                    let value = inputs.reduce(op, ty);
+                    members.for_each(|lane| registers.set(step.dst, lane, value, any_origin));
+                }
                 Meeting::Barrier => {}
             }
         }

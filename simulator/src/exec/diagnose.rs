@@ -1,7 +1,7 @@
 //! Turns what a warp ran into into findings, and decides which lanes go on.
 
 use warpsafe_core::{
-    Actor, Fault, Finding, FindingKind, Help, Remedy, Severity, ThreadId, ir::Space,
+    AccessKind, Actor, Fault, Finding, FindingKind, Help, Remedy, Severity, ThreadId, ir::Space,
 };
 
 use super::{
@@ -11,10 +11,15 @@ use super::{
     warp::{Path, Waiter},
 };
 use crate::{
-    code::{Check, Pc, Point, Source, Step},
+    code::{Action, Check, Pc, Point, Source, Step},
     findings::Sighting,
     lanes,
+    launch::Launch,
 };
+
+/// The note on a race of two volatile accesses to shared memory.
+pub(crate) const LOCKSTEP: &str =
+    "both are volatile, which orders nothing: a warp need not run in lockstep";
 
 /// A use that an undefined value must not be put to.
 #[derive(Clone, Copy)]
@@ -23,10 +28,27 @@ pub(super) enum Use {
     Address,
     Mask,
     Store,
+    Barrier,
+    Print,
+}
+
+/// What an access does, in the words of its source, where a volatile one is not called atomic.
+fn verb(point: &Point) -> AccessKind {
+    match (point.volatile, point.writes()) {
+        (false, _) => point.kind,
+        (true, false) => AccessKind::Read,
+        (true, true) => AccessKind::Write,
+    }
 }
 
 /// Completes a finding whose actors loop at its sites.
-pub(super) fn describe_stall(finding: &mut Finding, stall: Stall, resident: usize, limit: u64) {
+pub(super) fn describe_stall(
+    finding: &mut Finding,
+    stall: Stall,
+    resident: usize,
+    launch: &Launch<'_>,
+) {
+    let (limit, cuda) = (launch.options.step_limit, launch.code.is_cuda());
     let (message, verb, advice) = match stall {
         Stall::Deadlock { unstarted: 0 } => (
             "a loop waits for something that no thread will do".into(),
@@ -40,13 +62,25 @@ pub(super) fn describe_stall(finding: &mut Finding, stall: Stall, resident: usiz
             (
                 "a loop waits for something that no resident thread will do".into(),
                 "loops for ever",
-                "wait only for blocks that have started, or launch at most `resident_blocks`",
+                match cuda {
+                    true => {
+                        "wait only for blocks that have started, or launch no more than can be resident"
+                    }
+                    false => {
+                        "wait only for blocks that have started, or launch at most `resident_blocks`"
+                    }
+                },
             )
         }
         Stall::StepLimit => (
             format!("no block finished within the step limit of {limit}"),
             "still loops",
-            "if the loop does end, raise `WARPSAFE_SIM_STEP_LIMIT` or `Simulator::step_limit`",
+            match cuda {
+                true => "if the loop does end, raise the step limit or check a smaller input",
+                false => {
+                    "if the loop does end, raise `WARPSAFE_SIM_STEP_LIMIT` or `Simulator::step_limit`"
+                }
+            },
         ),
     };
     finding.message = message;
@@ -55,12 +89,17 @@ pub(super) fn describe_stall(finding: &mut Finding, stall: Stall, resident: usiz
 }
 
 impl Turn<'_, '_> {
-    fn thread_id(&self, lane: usize) -> ThreadId {
+    pub(super) fn thread_id(&self, lane: usize) -> ThreadId {
         self.launch.thread_id(self.block.index, self.warp.thread(lane))
     }
 
     /// Reports an error of some lanes at one site, and ends them.
-    fn fault(&mut self, kind: FindingKind, here: Path, describe: impl FnOnce(&mut Finding)) {
+    pub(super) fn fault(
+        &mut self,
+        kind: FindingKind,
+        here: Path,
+        describe: impl FnOnce(&mut Finding),
+    ) {
         let sites = [self.launch.code.site(here.pc); 2];
         self.end_with(Sighting::error(kind, sites, here.lanes.count_ones()), here.lanes, describe);
     }
@@ -105,6 +144,12 @@ impl Turn<'_, '_> {
                 Some(Step::Access(access)) => {
                     let point = &code.points[access.point as usize];
                     let name = &code.kernel.array(point.array).name;
+                    let copies = |step: &Step| matches!(step, Step::Access(it)
+                        if matches!(it.action, Action::AsyncStore(_)) && code.points[it.point as usize].array == point.array);
+                    if code.steps.iter().any(copies) {
+                        let note = "what `cp.async` writes is undefined until its thread has waited for the group";
+                        finding.notes.push(note.into());
+                    }
                     let source = format!("{thread} uses a part of `{name}` that nothing wrote");
                     (format!("an uninitialised value from `{name}`"), source, Some(point.kind))
                 }
@@ -120,6 +165,8 @@ impl Turn<'_, '_> {
                 Use::Address => "decides an address",
                 Use::Mask => "decides a warp mask",
                 Use::Store => "reaches global memory",
+                Use::Barrier => "decides a barrier",
+                Use::Print => "is printed",
             };
             finding.message = format!("{value} {effect}");
             finding.sites.dedup();
@@ -180,7 +227,7 @@ impl Turn<'_, '_> {
                     format!("an access at byte {byte} is not within the {bytes} bytes of `{name}`")
                 }
             };
-            finding.labels = vec![format!("{thread} {} {location}", point.kind)];
+            finding.labels = vec![format!("{thread} {} {location}", verb(point))];
             finding.actors[0].access = Some(point.kind);
             finding.location = Some(location);
         });
@@ -202,8 +249,9 @@ impl Turn<'_, '_> {
         let absent = lanes::first(missing);
         let holds_absent = |path: &Path| path.lanes >> absent & 1 != 0;
         let rival = self.warp.waiters.iter().find(|other| holds_absent(&other.path)).copied();
-        let elsewhere =
-            rival.map(|rival| rival.path).or(self.warp.at_barrier.iter().find(holds_absent));
+        let tickets = self.warp.tickets.iter().map(|ticket| ticket.path);
+        let at_barrier = self.warp.at_barrier.iter().chain(tickets).find(holds_absent);
+        let elsewhere = rival.map(|rival| rival.path).or(at_barrier);
         let Some(elsewhere) = elsewhere.filter(|_| !self.block.wounded) else { return };
         let sites = [waiter.path.pc, elsewhere.pc].map(|pc| self.launch.code.site(pc));
         let threads = [lanes::first(waiter.path.lanes), absent].map(|lane| self.thread_id(lane));
@@ -236,7 +284,9 @@ impl Turn<'_, '_> {
         };
         while let Some(race) = self.machine.races.pop() {
             let earlier = &launch.code.points[race.point];
-            let severity = if race.same_value { Severity::Warning } else { Severity::Error };
+            let lockstep = earlier.lockstep && own.lockstep;
+            let severity =
+                if race.same_value || lockstep { Severity::Warning } else { Severity::Error };
             let sighting = Sighting { kind, severity, sites: [earlier.site, own.site], count: 1 };
             self.machine.report(sighting, block.index, |finding| {
                 let byte = target.byte + race.offset;
@@ -244,12 +294,16 @@ impl Turn<'_, '_> {
                 let first = launch.thread_id(race.block, race.thread);
                 let second = launch.thread_id(block.index, thread);
                 let remark = match (earlier.scope, own.scope) {
+                    _ if lockstep => Some(LOCKSTEP),
                     _ if race.same_value => Some("both write the same value"),
                     (Some(_), Some(_)) if earlier.size != own.size => {
                         Some("atomics of different sizes are not atomic to each other")
                     }
                     (Some(_), Some(_)) => {
                         Some("an atomic of block scope does not cover other blocks")
+                    }
+                    (Some(_), None) | (None, Some(_)) if launch.code.is_cuda() => {
+                        Some("only one of the two is atomic or volatile")
                     }
                     (Some(_), None) | (None, Some(_)) => Some("only one of the two is atomic"),
                     (None, None) => None,
@@ -267,8 +321,8 @@ impl Turn<'_, '_> {
                 let start = launch.arrays[earlier.array.0 as usize].start;
                 let offset = byte.saturating_sub(start) as u64;
                 finding.labels = vec![
-                    format!("{first} {} {}", earlier.kind, launch.location(earlier.array, offset)),
-                    format!("{second} {} {location}", own.kind),
+                    format!("{first} {} {}", verb(earlier), launch.location(earlier.array, offset)),
+                    format!("{second} {} {location}", verb(own)),
                 ];
                 finding.actors =
                     vec![Actor::new(first, Some(earlier.kind)), Actor::new(second, Some(own.kind))];

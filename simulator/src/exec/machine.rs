@@ -6,6 +6,7 @@ use super::{Block, diagnose::describe_stall};
 use crate::{
     findings::{Findings, Sighting},
     launch::Launch,
+    output::Output,
     race::{Owners, Race, Releases, Shadow},
     schedule::Schedule,
     snapshot::Keeper,
@@ -18,6 +19,7 @@ pub(crate) struct Machine<'a> {
     pub(super) launch: &'a Launch<'a>,
     pub(crate) schedule: Schedule,
     pub(crate) findings: Findings,
+    pub(crate) output: Output,
     /// The history of the buffers that are contended.
     pub(super) shadow: Shadow,
     pub(super) releases: Releases,
@@ -49,6 +51,7 @@ impl<'a> Machine<'a> {
             launch,
             schedule,
             findings: Findings::default(),
+            output: Output::default(),
             shadow: Shadow::sparse(OPEN_SHADOW),
             releases: Releases::default(),
             owners,
@@ -101,7 +104,7 @@ impl<'a> Machine<'a> {
         self.report(Sighting::error(FindingKind::Deadlock, [site; 2], 1), block, |finding| {
             finding.sites = loops.iter().map(|&(site, ..)| launch.code.source(site)).collect();
             finding.actors = loops.iter().map(|&(.., thread)| Actor::new(thread, None)).collect();
-            describe_stall(finding, stall, resident.len(), launch.options.step_limit);
+            describe_stall(finding, stall, resident.len(), launch);
         });
     }
 }

@@ -2,6 +2,8 @@
 
 use std::hash::{Hash, Hasher};
 
+use warpsafe_core::ir::Type;
+
 use crate::{
     code::{Code, Compute, Pc, Slot, Source},
     lanes::{self, Row, WARP},
@@ -149,6 +151,28 @@ impl<'a> Registers<'a> {
                 (step.function.lane)(self.bits(a, lane), self.bits(b, lane), self.bits(c, lane));
         }
         self.tainted[step.dst as usize] &= !active;
+    }
+
+    /// Applies a function of which nothing is known, so that any undefined bit spoils its result.
+    #[inline]
+    pub(super) fn call(
+        &mut self,
+        dst: Slot,
+        ty: Type,
+        operands: [Source; 3],
+        active: u32,
+        function: impl Fn([u64; 3]) -> u64,
+    ) {
+        let tainted = operands.iter().fold(0, |all, &source| all | self.tainted(source));
+        for lane in lanes::each(active) {
+            let bits = function(operands.map(|source| self.bits(source, lane))) & ty.mask();
+            if tainted >> lane & 1 == 0 {
+                self.set(dst, lane, Value { bits, undefined: 0 }, None);
+            } else {
+                let origin = operands.iter().find_map(|&source| self.origin(source, lane));
+                self.set(dst, lane, Value { bits, undefined: ty.mask() }, origin);
+            }
+        }
     }
 
     #[cold]

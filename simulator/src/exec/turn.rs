@@ -102,11 +102,9 @@ impl<'t, 'a> Turn<'t, 'a> {
                     self.launch.tally.reach(self.launch.code, here.pc);
                     return self.warp.at_barrier.add(here);
                 }
+                Step::Foreign(step) => active = self.foreign(step, here),
                 Step::Sleep => self.polled = self.polled.or(Some(here.pc)),
-                Step::Poll if self.machine.faulted => {
-                    self.block.gave_up = true;
-                    return self.kill(active);
-                }
+                Step::Poll if self.machine.faulted => return self.give_up(active),
                 Step::Poll => {}
                 &Step::Jump(to) => {
                     pc = to;
@@ -118,6 +116,9 @@ impl<'t, 'a> Turn<'t, 'a> {
                     last_branch = Some(here.pc);
                     if taken != 0 && taken != active {
                         for (pc, lanes) in [(yes, taken), (no, active & !taken)] {
+                            if matches!(steps[pc as usize], Step::Exit) {
+                                self.warp.exit_branch = Some(here.pc);
+                            }
                             let lanes = self.jump(here.pc, Path { pc, lanes });
                             self.warp.ready.add(Path { pc, lanes });
                         }
@@ -128,7 +129,10 @@ impl<'t, 'a> Turn<'t, 'a> {
                 }
                 Step::Exit => {
                     self.warp.live &= !active;
-                    self.warp.last_exit = Some(Path { pc: last_branch.unwrap_or(here.pc), ..here });
+                    // nvcc gives all of a kernel's returns one instruction, at its closing brace.
+                    let split = self.warp.exit_branch.filter(|_| self.launch.code.is_cuda());
+                    let pc = last_branch.or(split).unwrap_or(here.pc);
+                    self.warp.last_exit = Some(Path { pc, ..here });
                     return;
                 }
             }
@@ -149,6 +153,11 @@ impl<'t, 'a> Turn<'t, 'a> {
             let polled = self.polled.take();
             self.warp.last_loop = Some(Path { pc: polled.unwrap_or(from), ..to });
             if polled.is_some() || self.machine.steps >= self.deadline {
+                if polled.is_some() && self.machine.faulted && self.launch.code.is_cuda() {
+                    // Imported code has no `Poll`, and may be waiting for a thread that is gone.
+                    self.give_up(to.lanes);
+                    return 0;
+                }
                 self.warp.looped = true;
                 self.warp.parked.add(to);
                 return 0;
@@ -177,6 +186,13 @@ impl<'t, 'a> Turn<'t, 'a> {
             Special::DynamicSharedBytes => dispatch.dynamic_shared_bytes,
         };
         self.warp.registers.set_each(dst, active, |_| uniform.into());
+    }
+
+    /// Ends some lanes in a loop that a fault may have made endless.
+    #[cold]
+    fn give_up(&mut self, lanes: u32) {
+        self.block.gave_up = true;
+        self.kill(lanes);
     }
 
     /// Ends some running lanes early.

@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use super::registers::Registers;
+use super::{barriers::Ticket, copies::Copies, registers::Registers};
 use crate::{
     code::{Code, Meeting, Pc},
     lanes::{self, WARP},
@@ -55,7 +55,8 @@ pub(super) struct Waiter {
     pub(super) mask: u32,
 }
 
-/// Each live lane is in just one of `ready`, `parked`, `at_barrier` and `waiters`, or is running.
+/// Each live lane is in just one of `ready`, `parked`, `at_barrier`, `tickets` and `waiters`, or is
+/// running.
 pub(super) struct Warp<'a> {
     pub(super) index: usize,
     /// The lanes that exist.
@@ -67,7 +68,15 @@ pub(super) struct Warp<'a> {
     /// Lanes that have given way until the warp's next turn.
     pub(super) parked: Paths,
     pub(super) at_barrier: Paths,
+    /// Lanes at numbered barriers.
+    pub(super) tickets: Vec<Ticket>,
+    /// Whether a barrier has counted them, so that they only wait for other warps.
+    pub(super) arrived: bool,
     pub(super) waiters: Vec<Waiter>,
+    /// For each lane, once any has used one, its asynchronous stores.
+    pub(super) copies: Vec<Copies<'a>>,
+    /// The last branch that sent some lanes straight to their exit.
+    pub(super) exit_branch: Option<Pc>,
     /// The lanes that last went round a loop, and the step that shows that loop best.
     pub(super) last_loop: Option<Path>,
     /// Whether lanes gave way at the end of a loop in the last turn.
@@ -87,7 +96,11 @@ impl<'a> Warp<'a> {
             ready: Paths::default(),
             parked: Paths::default(),
             at_barrier: Paths::default(),
+            tickets: Vec::new(),
+            arrived: false,
             waiters: Vec::new(),
+            copies: Vec::new(),
+            exit_branch: None,
             last_loop: None,
             looped: false,
             last_exit: None,
@@ -97,7 +110,8 @@ impl<'a> Warp<'a> {
     pub(super) fn start(&mut self, code: &Code) {
         self.end();
         (self.live, self.last_loop, self.last_exit) = (self.lanes, None, None);
-        self.looped = false;
+        (self.looped, self.exit_branch) = (false, None);
+        self.copies.clear();
         self.ready.add(Path { pc: 0, lanes: self.lanes });
         for &(slot, ty) in &code.unset {
             for lane in lanes::each(self.lanes) {
@@ -108,7 +122,8 @@ impl<'a> Warp<'a> {
 
     /// Ends every lane.
     pub(super) fn end(&mut self) {
-        self.live = 0;
+        (self.live, self.arrived) = (0, false);
+        self.tickets.clear();
         self.waiters.clear();
         for paths in [&mut self.ready, &mut self.parked, &mut self.at_barrier] {
             paths.0.clear();
@@ -121,12 +136,18 @@ impl<'a> Warp<'a> {
         self.index * WARP + lane
     }
 
+    /// The first thread of a path, and where it is.
+    pub(super) fn leader(&self, path: Path) -> (usize, Pc) {
+        (self.thread(lanes::first(path.lanes)), path.pc)
+    }
+
     pub(super) fn can_run(&self) -> bool {
         !(self.ready.0.is_empty() && self.parked.0.is_empty())
     }
 
     pub(super) fn hash(&self, launch: &Launch<'_>, hasher: &mut impl Hasher) {
         (self.live, &self.ready, &self.parked, &self.at_barrier, &self.waiters).hash(hasher);
+        (&self.tickets, self.arrived).hash(hasher);
         if self.live != 0 {
             self.registers.hash(|slot| launch.aliased || launch.code.slots[slot], hasher);
         }

@@ -163,8 +163,8 @@ impl Barrier {
         let help = barriers.iter().enumerate().map(|(n, &Self { placement, site, warp })| {
             let site = SourceSite::resolve(&layout.kernel.sites, site);
             let (call, remedy) = match warp {
-                true => ("sync_warp", Remedy::WarpBarrier(placement)),
-                false => ("sync_block", Remedy::BlockBarrier(placement)),
+                true => (layout.kernel.language.warp_barrier(), Remedy::WarpBarrier(placement)),
+                false => (layout.kernel.language.block_barrier(), Remedy::BlockBarrier(placement)),
             };
             let place = match placement {
                 Placement::EndOfLoop => "at the end of the loop on",
@@ -172,7 +172,7 @@ impl Barrier {
                 _ => "before",
             };
             let (line, verdict) = (name_line(&site, race), verdict(n, barriers.len()));
-            Help::new(remedy, format!("a `t.{call}()` {place} {line} {verdict}"), Some(site))
+            Help::new(remedy, format!("a `{call}` {place} {line} {verdict}"), Some(site))
         });
         help.collect()
     }

@@ -4,11 +4,18 @@ use std::mem::{Discriminant, discriminant};
 
 use warpsafe_core::{
     SourceSite,
-    ir::{Kernel, Op, Site, SiteId, Terminator},
+    ir::{Foreign, Kernel, Language, Op, Site, SiteId, Terminator},
 };
 
 /// How many branches around an access are looked at.
 const DEEPEST: usize = 6;
+
+/// Whether an instruction is an atomic or a volatile access.
+pub(super) fn is_atomic(op: &Op) -> bool {
+    op.address().is_some()
+        && !matches!(op, Op::Load { .. } | Op::Store { .. })
+        && !matches!(op.foreign(), Some(Foreign::AsyncStore { .. }))
+}
 
 /// A place between instructions. They are ordered as they are laid out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -106,7 +113,7 @@ impl<'a> Layout<'a> {
 
     /// The atomics of some kind, in order.
     pub(super) fn atomics(&self, kind: fn(&Op) -> bool) -> impl DoubleEndedIterator<Item = Event> {
-        let wanted = move |op: &Op| kind(op) && !matches!(op, Op::Load { .. } | Op::Store { .. });
+        let wanted = move |op: &Op| kind(op) && is_atomic(op);
         self.events.iter().copied().filter(move |event| self.op(event).is_some_and(wanted))
     }
 
@@ -157,6 +164,7 @@ impl<'a> Layout<'a> {
         let mut starts = Vec::new();
         // Of the copy at hand: its call, its events, and whether another line's came after them.
         let (mut call, mut seen, mut left) = (None, Vec::new(), false);
+        let (cuda, mut wrote) = (self.kernel.language == Language::Cuda, false);
         for event in &self.events {
             let Some(on_line) = self.chain(event.site).find(|&id| self.same_line(id, site)) else {
                 left = true;
@@ -172,13 +180,18 @@ impl<'a> Layout<'a> {
                 true => seen.contains(&key),
                 false => on_line == event.site && seen.first() == Some(&key),
             };
+            // nvcc gives all the accesses of a statement one site, so only a write shows its end.
+            // It also splits a loop into an unrolled one and one for the turns that remain.
+            let repeats = repeats && (!cuda || (left || wrote) && own_loops.is_empty());
             if call != caller || repeats {
+                wrote = false;
                 starts.push(event.gap);
                 seen.clear();
             }
             if !seen.contains(&key) {
                 seen.push(key);
             }
+            wrote |= self.op(event).is_some_and(Op::writes_memory);
             (call, left) = (caller, false);
         }
         starts
@@ -192,7 +205,10 @@ impl<'a> Layout<'a> {
                 // A `for` loop decides after its body whether there is another turn.
                 let test = around.latch.checked_sub(1).and_then(|block| self.branch(block));
                 let test = test.filter(|test| test.site == around.site && around.holds(test.gap));
-                test.map_or(self.end(around.latch), |test| test.gap)
+                // In a loop that nvcc has rotated, that is the latch's own business.
+                let rotated =
+                    self.kernel.language == Language::Cuda && self.branch(around.latch).is_some();
+                test.filter(|_| !rotated).map_or(self.end(around.latch), |test| test.gap)
             })
             .collect()
     }

@@ -8,7 +8,7 @@ mod trial;
 use barrier::Barrier;
 use layout::Layout;
 use ordering::Strengthening;
-use trial::Trials;
+use trial::{Outcome, Trials};
 use warpsafe_core::{Finding, FindingKind, Help, Severity, SourceSite, ThreadId, ir::WARP_SIZE};
 
 use crate::{
@@ -86,10 +86,20 @@ fn with_barriers(
     schedules: u32,
     candidates: Vec<Vec<Barrier>>,
 ) -> Option<Fix> {
-    candidates.into_iter().find_map(|barriers| {
-        let remaining = trials.run(race, schedules, || Barrier::insert(layout, &barriers))?;
-        Some(Fix { help: Barrier::help(layout, &barriers, race), remaining })
-    })
+    let mut second_best = None;
+    for barriers in candidates {
+        let outcome = trials.run(race, schedules, || Barrier::insert(layout, &barriers));
+        let Some(Outcome { remaining, exits_early }) = outcome else { continue };
+        let mut fix = Fix { help: Barrier::help(layout, &barriers, race), remaining };
+        if !exits_early {
+            return Some(fix);
+        }
+        if let Some(last) = fix.help.last_mut() {
+            last.message += "\nsome threads exit before it; better to let them skip only the work";
+        }
+        second_best.get_or_insert(fix);
+    }
+    second_best
 }
 
 /// Strengthens every atomic and fence, and then takes back each step that is not needed.
@@ -102,7 +112,9 @@ fn with_orderings(
     let kernel = layout.kernel;
     let mut attempt = |steps: &[Strengthening]| match steps {
         [] => None,
-        _ => trials.run(race, schedules, || Strengthening::apply(kernel, steps)),
+        _ => trials
+            .run(race, schedules, || Strengthening::apply(kernel, steps))
+            .map(|it| it.remaining),
     };
     let mut steps = Strengthening::all(kernel);
     let mut remaining = attempt(&steps)?;

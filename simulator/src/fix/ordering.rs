@@ -2,10 +2,10 @@
 
 use warpsafe_core::{
     Finding, Help, Remedy, SourceSite,
-    ir::{Kernel, MemoryOrder, Op, Scope, SiteId},
+    ir::{Foreign, Inst, Kernel, Language, MemoryOrder, Op, Scope, SiteId},
 };
 
-use super::{name_line, verdict};
+use super::{layout::is_atomic, name_line, verdict};
 
 /// One change to one place in the source, through whichever calls it is reached.
 #[derive(PartialEq)]
@@ -44,13 +44,46 @@ fn strengthen(op: &mut Op, remedy: Remedy) -> bool {
     true
 }
 
+/// Makes a change to an instruction in the way of CUDA, whose atomics are relaxed and take a fence
+/// on either side. Says whether that did anything.
+fn fence_in(insts: &mut Vec<Inst>, position: usize, remedy: Remedy) -> bool {
+    let Inst { op, site } = &mut insts[position];
+    let (order, offset) = match remedy {
+        Remedy::Release if is_atomic(op) && op.writes_memory() => (MemoryOrder::Release, 0),
+        Remedy::Acquire if is_atomic(op) && !op.results().is_empty() => (MemoryOrder::Acquire, 1),
+        Remedy::DeviceScope => {
+            if let Op::Foreign(foreign) = op
+                && let Foreign::Update { scope: scope @ Scope::Block, .. } = &mut **foreign
+            {
+                *scope = Scope::Device;
+                return true;
+            }
+            return strengthen(op, remedy);
+        }
+        _ => return false,
+    };
+    let fence = Inst { op: Op::Fence { order, scope: Scope::Device }, site: *site };
+    insts.insert(position + offset, fence);
+    true
+}
+
+/// Makes a change to one of some instructions, and says whether that did anything.
+fn change(language: Language, insts: &mut Vec<Inst>, position: usize, remedy: Remedy) -> bool {
+    match language {
+        Language::Rust => strengthen(&mut insts[position].op, remedy),
+        Language::Cuda => fence_in(insts, position, remedy),
+    }
+}
+
 impl Strengthening {
     /// Every change that can be made. Scopes come first, and so are the last to be taken back: a
     /// fence that is too narrow is to blame before the relaxed atomic beside it.
     pub(super) fn all(kernel: &Kernel) -> Vec<Self> {
         let mut steps = Vec::new();
         for remedy in [Remedy::DeviceScope, Remedy::Release, Remedy::Acquire] {
-            for inst in kernel.insts().filter(|inst| strengthen(&mut inst.op.clone(), remedy)) {
+            let applies =
+                |&inst: &&Inst| change(kernel.language, &mut vec![inst.clone()], 0, remedy);
+            for inst in kernel.insts().filter(|inst| !inst.op.is_pure()).filter(applies) {
                 let step = Self { remedy, place: place(kernel, inst.site) };
                 if !steps.contains(&step) {
                     steps.push(step);
@@ -62,11 +95,19 @@ impl Strengthening {
 
     pub(super) fn apply(kernel: &Kernel, steps: &[Self]) -> Kernel {
         let mut changed = kernel.clone();
-        let insts = changed.blocks.iter_mut().flat_map(|block| &mut block.insts);
-        for inst in insts.filter(|inst| !inst.op.is_pure()) {
-            let here = place(kernel, inst.site);
-            for step in steps.iter().filter(|step| step.place == here) {
-                strengthen(&mut inst.op, step.remedy);
+        for step in steps {
+            for insts in changed.blocks.iter_mut().map(|block| &mut block.insts) {
+                // From the end, so that a new fence moves nothing that is still to come.
+                for position in (0..insts.len()).rev() {
+                    let Inst { op, site } = &insts[position];
+                    let line = kernel.sites[site.0 as usize].line;
+                    if !op.is_pure()
+                        && line == step.place.line
+                        && place(kernel, *site) == step.place
+                    {
+                        change(kernel.language, insts, position, step.remedy);
+                    }
+                }
             }
         }
         changed
@@ -84,7 +125,17 @@ impl Strengthening {
                 }
                 _ => None,
             });
+            let cuda = kernel.language == Language::Cuda;
             let change = match (step.remedy, order) {
+                (Remedy::Release, _) if cuda => {
+                    "the release is missing: a `__threadfence()` before the write".into()
+                }
+                (Remedy::Acquire, _) if cuda => {
+                    "the acquire is missing: a `__threadfence()` after the read".into()
+                }
+                _ if cuda => {
+                    "the scope does not cover both threads: the form without `_block`".into()
+                }
                 (Remedy::Release, Some(order)) => {
                     format!("the release is missing: `Ordering::{order:?}`")
                 }

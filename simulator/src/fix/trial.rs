@@ -6,6 +6,7 @@ use warpsafe_core::{Finding, FindingKind, ir::Kernel};
 
 use crate::{
     code::Code,
+    exec::EARLY_EXIT,
     findings::{Identity, identity, is_race},
     launch::Launch,
     run,
@@ -19,12 +20,25 @@ const STEPS: u64 = 1 << 26;
 /// ...though any launch gets the first number of trials, and none more than the second.
 const TRIALS: (u64, u64) = (4, 64);
 
+/// What a changed kernel has.
+pub(super) struct Outcome {
+    pub(super) remaining: Vec<Identity>,
+    /// Whether threads exit before a barrier, which they did not before the change.
+    pub(super) exits_early: bool,
+}
+
+fn is_early_exit(finding: &Finding) -> bool {
+    finding.kind == FindingKind::BarrierDivergence && finding.message == EARLY_EXIT
+}
+
 pub(super) struct Trials<'a> {
     launch: &'a Launch<'a>,
     before: &'a Snapshot<'a>,
     state: &'a State,
     /// What the kernel as written has.
     known: Vec<Identity>,
+    /// Whether its threads exit before a barrier, as CUDA allows.
+    exits_early: bool,
     left: u64,
     ran_out: bool,
 }
@@ -40,7 +54,8 @@ impl<'a> Trials<'a> {
         let decoding = 32 * launch.code.steps.len() as u64;
         let left = (STEPS / (launch.tally.steps() + decoding).max(1)).clamp(TRIALS.0, TRIALS.1);
         let known = findings.iter().map(identity).collect();
-        Self { launch, before, state, known, left, ran_out: false }
+        let exits_early = findings.iter().any(is_early_exit);
+        Self { launch, before, state, known, exits_early, left, ran_out: false }
     }
 
     /// Whether a trial has been refused.
@@ -54,27 +69,31 @@ impl<'a> Trials<'a> {
         race: &Finding,
         schedules: u32,
         change: impl FnOnce() -> Kernel,
-    ) -> Option<Vec<Identity>> {
+    ) -> Option<Outcome> {
         self.ran_out = self.left == 0;
         self.left = self.left.checked_sub(1)?;
         let mut options = self.launch.options;
         // A change that makes a loop endless must not cost the user's whole step limit.
         options.step_limit = options.step_limit.min(16 * self.launch.tally.steps() + (1 << 20));
         let code = Code::new(Arc::new(change())).ok()?;
-        let launch = Launch::new(&code, &self.launch.dispatch, options, self.state).ok()?;
-        let (race, mut remaining) = (identity(race), Vec::new());
+        let mut launch = Launch::new(&code, &self.launch.dispatch, options, self.state).ok()?;
+        launch.listener = self.launch.listener;
+        let (race, mut remaining, mut exits_early) = (identity(race), Vec::new(), false);
         for number in 0..schedules {
             self.before.restore();
             let schedule = Schedule::new(number, options.seed, launch.blocks);
             let found = run::run(&launch, schedule, self.before).ok()?.findings.into_sorted();
-            for bug in found.iter().map(identity) {
-                if bug == race || self.spoils(&bug) {
+            for finding in &found {
+                let bug = identity(finding);
+                if is_early_exit(finding) {
+                    exits_early = !self.exits_early;
+                } else if bug == race || self.spoils(&bug) {
                     return None;
                 }
                 remaining.push(bug);
             }
         }
-        Some(remaining)
+        Some(Outcome { remaining, exits_early })
     }
 
     /// Whether a finding is the change's doing, or ends so many threads that the race could hide.

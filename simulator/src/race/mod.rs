@@ -11,7 +11,7 @@ mod release;
 mod shadow;
 
 pub(crate) use history::{Probe, Race, Record};
-pub(crate) use order::Order;
+pub(crate) use order::{Arrivals, Order};
 pub(crate) use owners::Owners;
 pub(crate) use release::{Place, Releases};
 pub(crate) use shadow::Shadow;

@@ -18,7 +18,7 @@ pub(crate) struct Order {
     /// The time of the last block barrier.
     pub(super) barrier: Time,
     warps: Vec<WarpOrder>,
-    /// Empty unless the kernel has atomics that can order.
+    /// Empty unless the kernel has atomics that can order, or barriers of some warps.
     threads: Vec<ThreadOrder>,
     /// A release operation also heads the thread's later writes of that place...
     released_at: FxHashMap<(usize, Place), Scoped>,
@@ -44,6 +44,10 @@ struct ThreadOrder {
     seen: Scoped,
 }
 
+/// All that happens before the warps that have come to a numbered barrier did so.
+#[derive(Default)]
+pub(crate) struct Arrivals(Clock);
+
 impl Order {
     pub(crate) fn new(threads: usize, ordered: bool) -> Self {
         Self {
@@ -65,7 +69,7 @@ impl Order {
         self.seen_at.clear();
     }
 
-    /// Whether anything but barriers can order accesses.
+    /// Whether anything but barriers of the block or within a warp can order accesses.
     pub(crate) fn has_clocks(&self) -> bool {
         !self.threads.is_empty()
     }
@@ -128,6 +132,26 @@ impl Order {
             lanes::each(members).for_each(|lane| order.lanes[lane] = known);
         }
         self.pool(|| lanes::each(members).map(|lane| warp * WARP + lane));
+    }
+
+    /// Releases what a warp has done and acquired to those that will [leave](Self::leave) a barrier.
+    pub(crate) fn arrive(&mut self, warp: usize, Arrivals(clock): &mut Arrivals) {
+        if self.has_clocks() {
+            let now = self.tick();
+            clock.raise(self.block, Who::Warp(warp), now);
+            let mut known = Clock::default();
+            self.threads.iter().skip(warp * WARP).take(WARP).for_each(|own| known.join(&own.known));
+            clock.join(&known);
+        }
+    }
+
+    /// Some lanes have waited for a barrier since their warp [arrived](Self::arrive).
+    pub(crate) fn leave(&mut self, warp: usize, members: u32, Arrivals(clock): &Arrivals) {
+        for lane in lanes::each(members) {
+            if let Some(own) = self.threads.get_mut(warp * WARP + lane) {
+                own.known = clock.clone();
+            }
+        }
     }
 
     /// Lets each of some threads, given in ascending order, know what any of them has acquired.

@@ -1,0 +1,111 @@
+//! The steps that only imported PTX has.
+
+use std::borrow::Cow;
+
+use warpsafe_core::ir::{self, HostFunction, Inst, MemoryOrder, Operand, Scope, Type};
+
+use super::{
+    Action, Meeting, Slot, Source, Step,
+    decode::{Decoder, NOTHING, SWAP},
+};
+
+/// Those of [`ir::Foreign`] that are neither an access nor a warp operation.
+pub(crate) enum Foreign {
+    /// Only the first `count` operands are the function's.
+    Compute {
+        dst: Slot,
+        ty: Type,
+        function: HostFunction<u64>,
+        operands: [Source; 3],
+        count: usize,
+    },
+    Barrier(Numbered),
+    ActiveMask {
+        dst: Slot,
+    },
+    AsyncCommit,
+    AsyncWait {
+        pending: u32,
+    },
+    Print {
+        format: HostFunction<String>,
+        values: Vec<Source>,
+    },
+    UnsetRead {
+        message: Cow<'static, str>,
+    },
+}
+
+/// An [`ir::Foreign::Barrier`].
+pub(crate) struct Numbered {
+    pub(crate) number: Source,
+    pub(crate) threads: Option<Source>,
+    pub(crate) aligned: bool,
+    pub(crate) waits: bool,
+    pub(crate) count: Option<(Slot, Source)>,
+}
+
+impl Decoder<'_> {
+    /// A plain block barrier, in the form in which it can meet the numbered ones.
+    pub(super) fn barrier_zero(&mut self) -> Step {
+        let number = self.source(Operand::constant(Type::U32, 0));
+        let barrier = Numbered { number, threads: None, aligned: true, waits: true, count: None };
+        Step::Foreign(Box::new(Foreign::Barrier(barrier)))
+    }
+
+    pub(super) fn foreign(&mut self, inst: &Inst, foreign: &ir::Foreign) -> Step {
+        let kernel = self.kernel;
+        let ty = |operand: Operand| kernel.type_of(operand);
+        let (relaxed, system) = (MemoryOrder::Relaxed, Scope::System);
+        Step::Foreign(Box::new(match *foreign {
+            ir::Foreign::Update { dst, ref with, at, value, order, scope } => {
+                let action = self.atomic(dst, Some((with.clone(), value)), None, order, scope);
+                return self.access(inst, at, ty(value), action);
+            }
+            ir::Foreign::VolatileLoad { dst, at } => {
+                let action = self.atomic(Some(dst), None, None, relaxed, system);
+                return self.access(inst, at, ty(dst.into()), action);
+            }
+            ir::Foreign::VolatileStore { at, value } => {
+                let action = self.atomic(None, Some((SWAP, value)), None, relaxed, system);
+                return self.access(inst, at, ty(value), action);
+            }
+            ir::Foreign::AsyncStore { at, ref values } => {
+                let sources = values.iter().map(|&value| self.source(value)).collect();
+                return self.access(inst, at, ty(values[0]), Action::AsyncStore(sources));
+            }
+            ir::Foreign::WarpReduce { dst, op, mask, value } => {
+                let kind = Meeting::Reduce(op, ty(value));
+                return self.collective(kind, Some(dst), [mask, value, NOTHING]);
+            }
+            ir::Foreign::Compute { dst, ref function, ref operands } => Foreign::Compute {
+                dst: self.slot(dst),
+                ty: ty(dst.into()),
+                function: function.clone(),
+                operands: std::array::from_fn(|n| {
+                    self.source(*operands.get(n).unwrap_or(&NOTHING))
+                }),
+                count: operands.len().min(3),
+            },
+            ir::Foreign::Barrier { number, threads, aligned, waits, count } => {
+                Foreign::Barrier(Numbered {
+                    number: self.source(number),
+                    threads: threads.map(|threads| self.source(threads)),
+                    aligned,
+                    waits,
+                    count: count.map(|(dst, holds)| (self.slot(dst), self.source(holds))),
+                })
+            }
+            ir::Foreign::ActiveMask { dst } => Foreign::ActiveMask { dst: self.slot(dst) },
+            ir::Foreign::AsyncCommit => Foreign::AsyncCommit,
+            ir::Foreign::AsyncWait { pending } => Foreign::AsyncWait { pending },
+            ir::Foreign::Print { ref format, ref values } => Foreign::Print {
+                format: format.clone(),
+                values: values.iter().map(|&value| self.source(value)).collect(),
+            },
+            ir::Foreign::UnsetRead { ref message } => {
+                Foreign::UnsetRead { message: message.clone() }
+            }
+        }))
+    }
+}

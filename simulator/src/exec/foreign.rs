@@ -1,0 +1,58 @@
+//! The steps that only imported PTX has.
+
+use warpsafe_core::{Actor, FindingKind, Severity};
+
+use super::{diagnose::Use, turn::Turn, warp::Path};
+use crate::{code::Foreign, findings::Sighting, lanes};
+
+impl Turn<'_, '_> {
+    /// Gives the lanes that go straight on.
+    #[inline(never)]
+    pub(super) fn foreign(&mut self, step: &Foreign, here: Path) -> u32 {
+        let mut active = here.lanes;
+        match *step {
+            Foreign::Compute { dst, ty, ref function, operands, count } => {
+                let function = |bits: [u64; 3]| function.call(&bits[..count]);
+                self.warp.registers.call(dst, ty, operands, active, function);
+            }
+            Foreign::Barrier(ref barrier) => {
+                self.launch.tally.reach(self.launch.code, here.pc);
+                self.take_tickets(barrier, here);
+                return 0;
+            }
+            Foreign::ActiveMask { dst } => {
+                self.warp.registers.set_each(dst, active, |_| active.into());
+            }
+            Foreign::AsyncCommit => self.commit_copies(active),
+            Foreign::AsyncWait { pending } => self.finish_copies(active, pending),
+            Foreign::Print { ref format, ref values } => {
+                for &value in values {
+                    active =
+                        self.require_defined(value, Path { lanes: active, ..here }, Use::Print);
+                }
+                for lane in lanes::each(active) {
+                    self.machine.steps += 1;
+                    let bits = values.iter().map(|&value| self.warp.registers.bits(value, lane));
+                    let text = || format.call(&bits.collect::<Vec<_>>());
+                    self.machine.output.add(self.block.index, text);
+                }
+            }
+            Foreign::UnsetRead { ref message } => self.unset_read(message, here),
+        }
+        active
+    }
+
+    #[cold]
+    fn unset_read(&mut self, message: &str, here: Path) {
+        let (sites, count) = ([self.launch.code.site(here.pc); 2], here.lanes.count_ones());
+        let sighting =
+            Sighting { kind: FindingKind::UninitRead, severity: Severity::Warning, sites, count };
+        let thread = self.thread_id(lanes::first(here.lanes));
+        self.machine.report(sighting, self.block.index, |finding| {
+            finding.message = message.into();
+            finding.sites.truncate(1);
+            finding.labels = vec![format!("{thread} reads it here")];
+            finding.actors = vec![Actor::new(thread, None)];
+        });
+    }
+}
