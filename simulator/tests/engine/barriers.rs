@@ -5,6 +5,7 @@ use warpsafe_core::{
     Severity::*,
     ir::{BinaryOp::*, Comparison::*, *},
 };
+use warpsafe_simulator::Simulator;
 
 use crate::build::*;
 
@@ -165,7 +166,9 @@ fn an_early_exit_is_a_warning_and_counts_as_an_arrival() {
                 k.emit(op.clone());
             });
             assert_eq!(k.verdict(1, &[&[0; 64]]), [(Warning, BarrierDivergence)]);
-            assert_eq!(k.run(1, &[&[0; 64]]).clean()[0][..3], [32, 33, 34]);
+            let simulator = Simulator::default();
+            assert_eq!(k.run_on(&simulator, 1, &[&[0; 64]]).clean()[0][..3], [32, 33, 34]);
+            assert!(simulator.take_warnings()[0].to_string().contains("counts as an arrival"));
 
             // After a fault, this would pass in silence.
             let unset = k.shared(1);
