@@ -26,6 +26,8 @@
 //! | `cpu` (default) | Native code on every core | `cpu` |
 //! | `simulator` (default) | An interpreter that finds races | `sim` |
 
+#[cfg(any(feature = "simulator", feature = "cuda"))]
+pub mod ptx;
 mod select;
 
 pub use select::default_device;

@@ -31,7 +31,7 @@ use crate::{
 ///     Err(error) => println!("{error}"),
 /// }
 /// ```
-pub struct Cuda(Arc<Gpu>);
+pub struct Cuda(pub(crate) Arc<Gpu>);
 
 /// What a backend shares with its programs.
 pub(crate) struct Gpu {

@@ -8,7 +8,10 @@
 mod backend;
 mod driver;
 mod faults;
+mod imported;
 mod program;
 mod staging;
 
 pub use backend::Cuda;
+#[doc(hidden)]
+pub use imported::Imported;

@@ -9,10 +9,10 @@ use warpsafe_core::{
 };
 use warpsafe_ptx::Parameters;
 
-use crate::{backend::Gpu, driver::Module};
+use crate::{backend::Gpu, driver::{Function, Module}};
 
 pub(crate) struct CudaProgram {
-    module: Module,
+    function: Function,
     kernel: Arc<Kernel>,
     has_checks: bool,
     parameters: Parameters,
@@ -23,12 +23,13 @@ pub(crate) struct CudaProgram {
 impl CudaProgram {
     pub(crate) fn compile(gpu: &Arc<Gpu>, kernel: Arc<Kernel>) -> Result<Self> {
         let ptx = warpsafe_ptx::emit(&kernel, gpu.target)?;
-        let module = Module::new(&gpu.context, ptx.text, &ptx.entry)
+        let module = Module::new(&gpu.context, ptx.text)
             .map_err(|log| Error::Compile { kernel: kernel.name.to_string(), log })?;
-        module.allow_shared_bytes(gpu.capabilities.limits.shared_bytes)?;
+        let function = module.function(&ptx.entry)?;
+        function.allow_shared_bytes(gpu.capabilities.limits.shared_bytes)?;
         let has_checks = kernel.insts().any(|inst| matches!(inst.op, Op::Check { .. }));
         Ok(Self {
-            module,
+            function,
             has_checks,
             kernel,
             parameters: ptx.parameters,
@@ -46,23 +47,23 @@ impl CudaProgram {
 impl Program for CudaProgram {
     fn resident_blocks(&self, dynamic_shared_bytes: u32) -> Result<u64> {
         let shared_bytes = self.shared_bytes(dynamic_shared_bytes);
-        let each = self.module.occupancy(self.kernel.threads(), shared_bytes)?;
+        let each = self.function.occupancy(self.kernel.threads(), shared_bytes)?;
         Ok(u64::from(each) * u64::from(self.gpu.multiprocessors))
     }
 
     unsafe fn launch(&self, dispatch: &Dispatch<'_>) -> Result<Outcome> {
-        let Self { module, kernel, gpu, .. } = self;
+        let Self { function, kernel, gpu, .. } = self;
         if usize::from(dispatch.slot.0) >= Slot::COUNT {
             let value = dispatch.slot.0.to_string();
             return Err(Error::InvalidOption { name: "slot", value, expected: "below 64" });
         }
-        let mut parameter = self.parameters.pack(dispatch, gpu.faults.addresses());
+        let parameter = self.parameters.pack(dispatch, gpu.faults.addresses());
         let shared_bytes = self.shared_bytes(dispatch.dynamic_shared_bytes);
         let (grid, block) = (dispatch.grid, kernel.block_size);
         // SAFETY: the parameter was laid out for this kernel, and the caller vouches for the
         // arguments. Dropping the program or freeing a buffer waits for the stream.
-        let mut launch =
-            || unsafe { gpu.stream.launch(module, grid, block, shared_bytes, &mut parameter) };
+        let launch =
+            || unsafe { gpu.stream.launch(function, grid, block, shared_bytes, &[parameter.as_ptr()]) };
         let launched = if self.has_checks {
             gpu.faults.track(dispatch.slot, kernel, launch)
         } else {

@@ -7,7 +7,8 @@ use crate::{Finding, Report, SourceSite};
 /// The result of anything in warpsafe.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a call failed. The device stays usable after each of these.
+/// Why a call failed. The device stays usable after each of these but
+/// [`DeviceLost`](Self::DeviceLost).
 #[derive(Clone, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the message of each variant describes its fields")]
@@ -120,6 +121,30 @@ pub enum Error {
     #[error("{file}:{line}: {message}")]
     InvalidPtx { file: String, line: u32, message: String },
 
+    /// A file that cannot be read.
+    #[error("cannot read {path}: {message}")]
+    Unreadable { path: String, message: String },
+
+    /// A module of PTX has no kernel or variable of this name.
+    #[error("there is no {what} `{name}`{}", listed("; there are:", .candidates))]
+    NameNotFound { what: &'static str, name: String, candidates: Vec<String> },
+
+    /// A name that fits several kernels or variables of a module.
+    #[error("more than one {what} is called `{name}`{}", listed("; choose one of:", .candidates))]
+    AmbiguousName { what: &'static str, name: String, candidates: Vec<String> },
+
+    /// The arguments or the block of a launch do not fit a kernel of PTX, or a value its variable.
+    #[error("{message}\n  {signature}")]
+    WrongArguments { message: String, signature: String },
+
+    /// A kernel of PTX crashed on a GPU. Unlike after other errors, every later call to CUDA in
+    /// this process fails.
+    #[error(
+        "kernel `{kernel}` crashed: {message}; CUDA is unusable until the process ends, and the \
+         simulator can show the line"
+    )]
+    DeviceLost { kernel: String, message: String },
+
     /// A backend's compiler refused a kernel.
     #[error("kernel `{kernel}` did not compile:\n{log}")]
     Compile { kernel: String, log: String },
@@ -127,6 +152,16 @@ pub enum Error {
     /// A call to a driver or to the operating system failed.
     #[error("{call} failed: {message}")]
     Driver { call: &'static str, message: String },
+}
+
+/// The first names, each on a line after the heading, or nothing if there is none.
+fn listed(heading: &str, names: &[String]) -> String {
+    const MOST: usize = 40;
+    let mut text: String = names.iter().take(MOST).map(|name| format!("\n  {name}")).collect();
+    if names.len() > MOST {
+        text += &format!("\n  and {} more", names.len() - MOST);
+    }
+    if names.is_empty() { text } else { format!("{heading}{text}") }
 }
 
 /// An index above `i64::MAX` was most likely negative before it became a `usize`, so both are shown.

@@ -36,6 +36,8 @@ pub use lang::{
     thread::Thread,
     val::{IntoVal, Val},
 };
+#[doc(hidden)]
+pub use launch::foreign as __foreign;
 pub use launch::{Const, Dim3, Grid, IntoDim3, Launch, SliceArg, SliceMutArg};
 pub use number::{Float, Integer, Number, Summable, erf};
 pub use operator::{Max, Min, Product, Sum};

@@ -64,7 +64,7 @@ impl Failure {
         self.status == CUresult::CUDA_ERROR_OUT_OF_MEMORY as c_int
     }
 
-    fn message(self) -> String {
+    pub(crate) fn message(self) -> String {
         format!("{} (CUDA error {})", self.description(), self.status)
     }
 

@@ -13,5 +13,5 @@ mod stream;
 pub(crate) use call::{DriverResult, Failure};
 pub(crate) use context::Context;
 pub(crate) use memory::{DeviceMemory, PinnedMemory};
-pub(crate) use module::Module;
+pub(crate) use module::{Function, Module};
 pub(crate) use stream::{Event, Stream};

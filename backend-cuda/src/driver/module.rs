@@ -12,25 +12,38 @@ use super::{Context, DriverResult, call::call};
 
 const LOG_BYTES: usize = 16 * 1024;
 
-/// A module with one kernel.
+/// Kernels and their variables.
 pub(crate) struct Module {
     context: Arc<Context>,
     raw: CUmodule,
-    function: CUfunction,
+}
+
+/// A kernel, which keeps its module loaded.
+pub(crate) struct Function {
+    module: Arc<Module>,
+    raw: CUfunction,
 }
 
 // SAFETY: see the parent module.
 unsafe impl Send for Module {}
 // SAFETY: see the parent module.
 unsafe impl Sync for Module {}
+// SAFETY: see the parent module.
+unsafe impl Send for Function {}
+// SAFETY: see the parent module.
+unsafe impl Sync for Function {}
+
+/// A symbol for the driver. One with a zero byte becomes the empty name, which nothing has.
+fn c_name(symbol: &str) -> CString {
+    CString::new(symbol).unwrap_or_default()
+}
 
 impl Module {
-    /// Compiles PTX and finds its entry. The error is the failure and the compiler's log.
-    pub(crate) fn new(context: &Arc<Context>, text: String, entry: &str) -> Result<Self, String> {
+    /// Compiles PTX. The error is the failure and the compiler's log.
+    pub(crate) fn new(context: &Arc<Context>, text: String) -> Result<Arc<Self>, String> {
         let text = CString::new(text).map_err(|error| error.to_string())?;
-        let entry = CString::new(entry).map_err(|error| error.to_string())?;
         let mut log = vec![0; LOG_BYTES];
-        Self::load(context, &text, &entry, &mut log).map_err(|failure| {
+        Self::load(context, &text, &mut log).map(Arc::new).map_err(|failure| {
             let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
             format!("{failure}\n{log}").trim_end().to_owned()
         })
@@ -39,7 +52,6 @@ impl Module {
     fn load(
         context: &Arc<Context>,
         text: &CStr,
-        entry: &CStr,
         log: &mut [u8],
     ) -> DriverResult<Self> {
         context.enter()?;
@@ -60,41 +72,69 @@ impl Module {
                 values.as_mut_ptr(),
             ))?;
         }
-        let mut module = Self { context: Arc::clone(context), raw, function: ptr::null_mut() };
+        Ok(Self { context: Arc::clone(context), raw })
+    }
+
+    pub(crate) fn function(self: &Arc<Self>, symbol: &str) -> DriverResult<Function> {
+        self.context.enter()?;
+        let (name, mut raw) = (c_name(symbol), ptr::null_mut());
         // SAFETY: the module is live, and the name is a C string.
-        unsafe { call!(cuModuleGetFunction(&mut module.function, raw, entry.as_ptr()))? };
-        Ok(module)
+        unsafe { call!(cuModuleGetFunction(&mut raw, self.raw, name.as_ptr()))? };
+        Ok(Function { module: Arc::clone(self), raw })
     }
 
-    pub(super) fn function(&self) -> CUfunction {
-        self.function
+    /// The address and the size of a variable.
+    pub(crate) fn variable(&self, symbol: &str) -> DriverResult<(u64, usize)> {
+        self.context.enter()?;
+        let (name, mut address, mut bytes) = (c_name(symbol), 0, 0);
+        // SAFETY: the module is live, the name is a C string, and the pointers are to locals.
+        unsafe { call!(cuModuleGetGlobal_v2(&mut address, &mut bytes, self.raw, name.as_ptr()))? };
+        Ok((address, bytes))
+    }
+}
+
+impl Function {
+    pub(super) fn raw(&self) -> CUfunction {
+        self.raw
     }
 
-    /// Lets launches use `bytes` of static and dynamic shared memory, rather than 48 KB.
-    pub(crate) fn allow_shared_bytes(&self, bytes: u32) -> DriverResult {
+    fn attribute(&self, which: CUfunction_attribute) -> DriverResult<u32> {
+        self.module.context.enter()?;
+        let mut value = 0;
+        // SAFETY: the function is live, and the pointer is to a local.
+        unsafe { call!(cuFuncGetAttribute(&mut value, which, self.raw))? };
+        Ok(value as u32)
+    }
+
+    /// The most threads of a block for which there are registers.
+    pub(crate) fn max_threads(&self) -> DriverResult<u32> {
+        self.attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)
+    }
+
+    /// Lets launches use `bytes` of static and dynamic shared memory, rather than 48 KB, and gives
+    /// the static part.
+    pub(crate) fn allow_shared_bytes(&self, bytes: u32) -> DriverResult<u32> {
         use CUfunction_attribute::{
             CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as DYNAMIC,
             CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES as STATIC,
         };
 
-        self.context.enter()?;
-        let mut declared = 0;
-        // SAFETY: the function is live, and the pointer is to a local.
-        unsafe {
-            call!(cuFuncGetAttribute(&mut declared, STATIC, self.function))?;
-            call!(cuFuncSetAttribute(self.function, DYNAMIC, bytes as c_int - declared))
-        }
+        let declared = self.attribute(STATIC)?;
+        let dynamic = bytes.saturating_sub(declared) as c_int;
+        // SAFETY: the function is live, and `attribute` has made its context current.
+        unsafe { call!(cuFuncSetAttribute(self.raw, DYNAMIC, dynamic))? };
+        Ok(declared)
     }
 
     /// How many blocks fit on one multiprocessor.
     pub(crate) fn occupancy(&self, threads: u32, shared_bytes: u32) -> DriverResult<u32> {
-        self.context.enter()?;
+        self.module.context.enter()?;
         let mut blocks = 0;
         // SAFETY: the function is live, and the pointer is to a local.
         unsafe {
             call!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
                 &mut blocks,
-                self.function,
+                self.raw,
                 threads as c_int,
                 shared_bytes as usize,
             ))?;

@@ -10,7 +10,7 @@ use std::{
 
 use cust::sys::{CUevent, CUevent_flags, CUstream, CUstream_flags};
 
-use super::{Context, DriverResult, Module, call::call};
+use super::{Context, DriverResult, Function, call::call};
 
 /// Work that runs in order. Dropping it waits for that work.
 pub(crate) struct Stream {
@@ -101,25 +101,24 @@ impl Stream {
         self.queue(|| unsafe { call!(cuMemsetD8Async(to, byte, bytes, self.raw)) })
     }
 
-    /// Queues a module's kernel.
+    /// Queues a kernel.
     ///
     /// # Safety
     ///
-    /// The kernel has one parameter, of the size of `parameter`, and is sound to run with it. The
+    /// `parameters` point to each of the kernel's, and it is sound to run with them. Its
     /// module and the memory that it uses stay live until it has run.
     pub(crate) unsafe fn launch(
         &self,
-        module: &Module,
+        function: &Function,
         grid: [u32; 3],
         block: [u32; 3],
         shared_bytes: u32,
-        parameter: &mut [u8],
+        parameters: &[*const u8],
     ) -> DriverResult {
-        let mut parameters = [parameter.as_mut_ptr().cast()];
-        // SAFETY: the caller's promise. The driver copies the parameter before it returns.
+        // SAFETY: the caller's promise. The driver only reads the parameters, before it returns.
         self.queue(|| unsafe {
             call!(cuLaunchKernel(
-                module.function(),
+                function.raw(),
                 grid[0],
                 grid[1],
                 grid[2],
@@ -128,7 +127,7 @@ impl Stream {
                 block[2],
                 shared_bytes,
                 self.raw,
-                parameters.as_mut_ptr(),
+                parameters.as_ptr().cast_mut().cast(),
                 ptr::null_mut(),
             ))
         })

@@ -46,6 +46,12 @@ impl Bindings {
         Self { runtime: Some(runtime), ..Self::default() }
     }
 
+    /// The arguments of a kernel that was not traced, with whether it may write each buffer.
+    pub(super) fn foreign(scalars: Vec<u64>, buffers: impl Iterator<Item = (Span, bool)>) -> Self {
+        let buffers = buffers.map(|(span, writable)| BoundBuffer { span, name: "", writable, len: 0 });
+        Self { scalars, buffers: buffers.collect(), ..Self::default() }
+    }
+
     pub(crate) fn scalar_types(&self) -> &[Type] {
         &self.types
     }

@@ -3,6 +3,7 @@
 mod arguments;
 mod binder;
 mod bindings;
+pub mod foreign;
 mod grid;
 mod limits;
 

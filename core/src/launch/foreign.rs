@@ -1,0 +1,166 @@
+//! Runs programs that the tracer did not build, for `warpsafe::ptx`. It is no part of the API.
+
+use std::sync::{Arc, Weak};
+
+use super::{Bindings, Grid, limits};
+use crate::{
+    Backend, Device, DeviceSlice, Element, Result,
+    backend::{Limits, Program, Region},
+    device::{Allocation, Compiled},
+    element::{self, Shape},
+    ir::{Kernel, Storage, Type},
+    slice::Span,
+};
+
+/// Some bytes of a vector, which this keeps allocated.
+#[derive(Clone)]
+pub struct Memory(Span);
+
+/// Tells a vector's memory from all other, without keeping it allocated.
+pub struct Identity(Weak<Allocation>);
+
+impl Identity {
+    /// Whether the memory is still allocated.
+    pub fn is_live(&self) -> bool {
+        self.0.strong_count() > 0
+    }
+
+    /// Whether these bytes are of that vector.
+    pub fn is_of(&self, memory: &Memory) -> bool {
+        self.0.as_ptr() == Arc::as_ptr(&memory.0.allocation)
+    }
+}
+
+impl Memory {
+    /// The bytes of a slice.
+    pub fn of<T: Element, B: Backend>(slice: DeviceSlice<'_, T, B>) -> Result<Self> {
+        slice.to_span().map(Self)
+    }
+
+    /// Where they lie.
+    pub fn region(&self) -> Region {
+        self.0.region
+    }
+
+    /// The size of the vector's elements.
+    pub fn element_size(&self) -> usize {
+        self.0.element_size
+    }
+
+    /// The vector's identity.
+    pub fn identity(&self) -> Identity {
+        Identity(Arc::downgrade(&self.0.allocation))
+    }
+
+    /// Checks that they live on this device.
+    pub fn check_home<B: Backend>(&self, device: &Device<B>) -> Result<()> {
+        device.runtime().check_home("buffer", &self.0)
+    }
+
+    /// If `other` is of the same vector, grows to hold it and all between, and says so.
+    pub fn absorb(&mut self, other: &Self) -> bool {
+        let same = Arc::ptr_eq(&self.0.allocation, &other.0.allocation);
+        if same {
+            let (region, other) = (&mut self.0.region, other.0.region);
+            let end = (region.offset + region.bytes).max(other.offset + other.bytes);
+            region.offset = region.offset.min(other.offset);
+            region.bytes = end - region.offset;
+            self.0.len = region.bytes / self.0.element_size.max(1);
+        }
+        same
+    }
+}
+
+/// A grid that is within a device's limits, and not empty.
+#[derive(Clone, Copy, Debug)]
+pub struct CheckedGrid(Grid);
+
+impl CheckedGrid {
+    /// Checks a grid, and gives `None` for an empty one.
+    pub fn new(kernel: &str, limits: &Limits, grid: Grid) -> Result<Option<Self>> {
+        if grid.is_empty() {
+            return Ok(None);
+        }
+        limits::check_grid(kernel, limits, grid).map(|()| Some(Self(grid)))
+    }
+
+    /// The threads of a block along x, y and z.
+    pub fn block_size(self) -> [u32; 3] {
+        self.0.block_size()
+    }
+}
+
+/// A compiled kernel, and which of its buffers it may write.
+pub struct Runnable {
+    name: String,
+    compiled: Compiled,
+    writes: Vec<bool>,
+}
+
+impl Runnable {
+    /// Verifies and compiles IR.
+    pub fn compile<B: Backend>(device: &Device<B>, kernel: Kernel) -> Result<Self> {
+        kernel.verify()?;
+        limits::check_kernel(&device.capabilities().limits, &kernel)?;
+        let mut writes = vec![false; kernel.buffers as usize];
+        for inst in kernel.insts() {
+            let storage = inst.op.address().map(|at| &kernel.array(at.array).storage);
+            if let Some(&Storage::Global { argument, .. }) = storage {
+                writes[argument as usize] |= inst.op.writes_memory();
+            }
+        }
+        let name = kernel.name.to_string();
+        Ok(Self { name, compiled: Compiled::new(device.backend(), kernel)?, writes })
+    }
+
+    /// A program with this much static shared memory, which may read and write all its buffers.
+    pub fn opaque(name: &str, program: Box<dyn Program>, shared: u64, buffers: usize) -> Self {
+        let compiled = Compiled { program, shared_bytes: shared, reads: vec![true; buffers] };
+        Self { name: name.into(), compiled, writes: vec![true; buffers] }
+    }
+
+    /// Launches it, with fault marks as for any other kernel.
+    ///
+    /// # Safety
+    ///
+    /// It was made for this device, block size, and number of scalars and buffers. The buffers
+    /// live on the device. Unless the backend checks every access and allows races, the caller
+    /// owes all that [`Program::launch`] asks.
+    pub unsafe fn run<B: Backend>(
+        &self,
+        device: &Device<B>,
+        grid: CheckedGrid,
+        scalars: Vec<u64>,
+        buffers: Vec<Memory>,
+    ) -> Result<()> {
+        let (runtime, limits) = (device.runtime(), &device.capabilities().limits);
+        limits::check_shared(&self.name, limits, self.compiled.shared_bytes, grid.0.shared_bytes)?;
+        for buffer in &buffers {
+            // Foreign code does not poll for the faults of queued launches, so they must be known.
+            _ = runtime.check(&buffer.0);
+        }
+        let buffers = buffers.into_iter().map(|buffer| buffer.0).zip(self.writes.iter().copied());
+        runtime.run(&self.compiled, &Bindings::foreign(scalars, buffers), grid.0)
+    }
+}
+
+/// The bytes of some elements, with zeros for padding.
+pub fn bytes_of<T: Element>(values: &[T]) -> Vec<u8> {
+    element::bytes_of(values).into_owned()
+}
+
+/// As many elements as the bytes hold.
+pub fn elements_of<T: Element>(mut bytes: Vec<u8>) -> Vec<T> {
+    element::normalize::<T>(&mut bytes);
+    // SAFETY: a chunk is as long as a `T`, and once `bool`s are normalised any bytes are valid.
+    let read = |chunk: &[u8]| unsafe { chunk.as_ptr().cast::<T>().read_unaligned() };
+    bytes.chunks_exact(size_of::<T>().max(1)).filter(|_| size_of::<T>() > 0).map(read).collect()
+}
+
+/// The type of an element that is one number.
+pub fn scalar_type<T: Element>() -> Option<Type> {
+    match T::LAYOUT.shape {
+        Shape::Scalar(ty) => Some(ty),
+        _ => None,
+    }
+}

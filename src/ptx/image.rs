@@ -1,0 +1,57 @@
+//! What differs between the backends that run PTX.
+
+pub(super) use sealed::{Call, Image, Open, Reachable};
+
+/// A backend that runs PTX: the simulator, or CUDA. This trait is sealed.
+pub trait PtxBackend: Open {}
+
+impl<B: Open> PtxBackend for B {}
+
+mod sealed {
+    use crate::{
+        __foreign::{CheckedGrid, Memory},
+        Backend, Device, Result,
+        ptx::Module,
+    };
+
+    pub trait Open: Backend + Sized {
+        fn open(module: &Module, device: &Device<Self>) -> Result<Box<dyn Image>>;
+    }
+
+    /// A module on a device. Kernels and variables go by their index.
+    pub trait Image: Send + Sync {
+        /// What kernels know the first of these bytes by, for as long as their vector lives.
+        fn address(&mut self, memory: &Memory) -> u64;
+
+        /// Overwrites the start of a variable, which is at least as long.
+        fn write(&mut self, variable: usize, bytes: &[u8]) -> Result<()>;
+
+        fn read(&self, variable: usize) -> Result<Vec<u8>>;
+
+        fn clear_faults(&mut self) {}
+
+        /// # Safety
+        ///
+        /// The call fits the kernel and the device. On CUDA, the kernel is sound to run with it.
+        unsafe fn launch(&mut self, call: Call) -> Result<()>;
+    }
+
+    /// The part of a vector that a kernel may reach, and what reports call it.
+    #[derive(Clone)]
+    pub struct Reachable {
+        pub name: String,
+        pub memory: Memory,
+    }
+
+    pub struct Call {
+        pub kernel: usize,
+        pub grid: CheckedGrid,
+        /// The bytes of the parameters.
+        pub words: Vec<u64>,
+        /// No two are of one vector.
+        pub buffers: Vec<Reachable>,
+        /// Where the parameters' bytes hold a pointer, and into which of `buffers`.
+        #[cfg_attr(not(feature = "simulator"), expect(dead_code, reason = "a GPU needs no hints"))]
+        pub pointers: Vec<(usize, usize)>,
+    }
+}

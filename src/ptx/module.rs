@@ -1,0 +1,116 @@
+//! A file of PTX, before it is on any device.
+
+use std::{fmt, fs::File, io::Read, path::Path, sync::Arc};
+
+use super::{Entry, Loaded, PtxBackend, Variable, names};
+use crate::{Device, Error, Result};
+
+/// The kernels and variables of a file of PTX. Cloning it is cheap.
+#[derive(Clone)]
+pub struct Module {
+    pub(super) name: Arc<str>,
+    pub(super) ptx: Arc<warpsafe_ptx::Module>,
+}
+
+impl Module {
+    /// The size of the largest file.
+    pub const MAX_BYTES: usize = warpsafe_ptx::Module::MAX_BYTES;
+
+    /// Parses PTX. Errors call it `name`, and so do reports if it has no line information.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidPtx`]. What is wrong inside a kernel is an error only of its launch.
+    pub fn parse(name: &str, text: impl AsRef<[u8]>) -> Result<Self> {
+        let ptx = Arc::new(warpsafe_ptx::Module::parse(name, text.as_ref())?);
+        Ok(Self { name: name.into(), ptx })
+    }
+
+    /// Reads and parses a file.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Unreadable`], or as for [`parse`](Self::parse).
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let (name, mut text) = (path.as_ref().display().to_string(), Vec::new());
+        let unreadable = |message| Error::Unreadable { path: name.clone(), message };
+        let file = File::open(path).map_err(|error| unreadable(error.to_string()))?;
+        let most = Self::MAX_BYTES as u64;
+        if file.metadata().is_ok_and(|metadata| metadata.len() > most) {
+            return Err(unreadable(format!("it has more than {} MiB", most >> 20)));
+        }
+        // A pipe has no length, so the parser gets one byte too many and refuses it.
+        file.take(most + 1).read_to_end(&mut text).map_err(|error| unreadable(error.to_string()))?;
+        Self::parse(&name, text)
+    }
+
+    /// The PTX.
+    pub fn text(&self) -> &str {
+        self.ptx.text()
+    }
+
+    /// The kernels.
+    pub fn kernels(&self) -> &[Entry] {
+        self.ptx.entries()
+    }
+
+    /// The `__device__` and `__constant__` variables, and those that the compiler made.
+    pub fn variables(&self) -> &[Variable] {
+        self.ptx.variables()
+    }
+
+    /// Finds a kernel by its symbol, its signature or its name, such as `reduce<float, 64>`.
+    ///
+    /// Whitespace does not matter. Namespaces and template arguments may be left out if that
+    /// leaves one kernel.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NameNotFound`] or [`Error::AmbiguousName`], which list the candidates.
+    pub fn kernel(&self, name: &str) -> Result<&Entry> {
+        Ok(&self.kernels()[self.kernel_index(name)?])
+    }
+
+    /// Finds a variable, as [`kernel`](Self::kernel) finds a kernel.
+    pub fn variable(&self, name: &str) -> Result<&Variable> {
+        Ok(&self.variables()[self.variable_index(name)?])
+    }
+
+    /// A kernel's signature with its parameters as the PTX has them, such as
+    /// `scale(float*, float): u64, f32`. A pointer is a `u64`.
+    pub fn describe(kernel: &Entry) -> String {
+        let types = kernel.parameters.iter().map(|parameter| match parameter.ty {
+            Some(ty) => ty.to_string(),
+            None => format!("{} bytes", parameter.size),
+        });
+        match Vec::from_iter(types).join(", ") {
+            types if types.is_empty() => format!("{}: no parameters", kernel.signature),
+            types => format!("{}: {types}", kernel.signature),
+        }
+    }
+
+    /// Puts the module on a device, with variables of its own that hold their initial values.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutOfMemory`], or [`Error::Compile`] if CUDA's driver refuses the PTX.
+    pub fn load<B: PtxBackend>(&self, device: &Device<B>) -> Result<Loaded<B>> {
+        Loaded::new(self, device)
+    }
+
+    pub(super) fn kernel_index(&self, name: &str) -> Result<usize> {
+        let names = self.kernels().iter().map(|it| [&*it.symbol, &it.signature, &it.name]);
+        names::find("kernel", name, &Vec::from_iter(names))
+    }
+
+    pub(super) fn variable_index(&self, name: &str) -> Result<usize> {
+        let names = self.variables().iter().map(|it| [&*it.symbol, &it.name, &it.name]);
+        names::find("variable", name, &Vec::from_iter(names))
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Module").field(&self.name).finish()
+    }
+}
