@@ -48,7 +48,8 @@ impl Imported {
                 limit: limit.into(),
             });
         }
-        let shared_bytes = function.allow_shared_bytes(self.gpu.capabilities.limits.shared_bytes)?;
+        let shared_bytes =
+            function.allow_shared_bytes(self.gpu.capabilities.limits.shared_bytes)?;
         let offsets = entry.parameters.iter().map(|parameter| parameter.offset).collect();
         let (name, gpu) = (entry.name.clone(), Arc::clone(&self.gpu));
         Ok((Box::new(ImportedProgram { function, name, offsets, block, gpu }), shared_bytes.into()))

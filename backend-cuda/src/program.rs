@@ -9,7 +9,10 @@ use warpsafe_core::{
 };
 use warpsafe_ptx::Parameters;
 
-use crate::{backend::Gpu, driver::{Function, Module}};
+use crate::{
+    backend::Gpu,
+    driver::{Function, Module},
+};
 
 pub(crate) struct CudaProgram {
     function: Function,
@@ -62,8 +65,9 @@ impl Program for CudaProgram {
         let (grid, block) = (dispatch.grid, kernel.block_size);
         // SAFETY: the parameter was laid out for this kernel, and the caller vouches for the
         // arguments. Dropping the program or freeing a buffer waits for the stream.
-        let launch =
-            || unsafe { gpu.stream.launch(function, grid, block, shared_bytes, &[parameter.as_ptr()]) };
+        let launch = || unsafe {
+            gpu.stream.launch(function, grid, block, shared_bytes, &[parameter.as_ptr()])
+        };
         let launched = if self.has_checks {
             gpu.faults.track(dispatch.slot, kernel, launch)
         } else {

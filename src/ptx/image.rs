@@ -51,7 +51,6 @@ mod sealed {
         /// No two are of one vector.
         pub buffers: Vec<Reachable>,
         /// Where the parameters' bytes hold a pointer, and into which of `buffers`.
-        #[cfg_attr(not(feature = "simulator"), expect(dead_code, reason = "a GPU needs no hints"))]
         pub pointers: Vec<(usize, usize)>,
     }
 }

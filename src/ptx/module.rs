@@ -40,7 +40,9 @@ impl Module {
             return Err(unreadable(format!("it has more than {} MiB", most >> 20)));
         }
         // A pipe has no length, so the parser gets one byte too many and refuses it.
-        file.take(most + 1).read_to_end(&mut text).map_err(|error| unreadable(error.to_string()))?;
+        file.take(most + 1)
+            .read_to_end(&mut text)
+            .map_err(|error| unreadable(error.to_string()))?;
         Self::parse(&name, text)
     }
 
@@ -80,7 +82,7 @@ impl Module {
     /// `scale(float*, float): u64, f32`. A pointer is a `u64`.
     pub fn describe(kernel: &Entry) -> String {
         let types = kernel.parameters.iter().map(|parameter| match parameter.ty {
-            Some(ty) => ty.to_string(),
+            Some(ty) => format!("{ty:?}").to_lowercase(),
             None => format!("{} bytes", parameter.size),
         });
         match Vec::from_iter(types).join(", ") {

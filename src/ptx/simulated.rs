@@ -29,7 +29,8 @@ struct Simulated {
 impl Open for Simulator {
     fn open(module: &Module, device: &Device<Self>) -> Result<Box<dyn Image>> {
         let variables = module.variables().iter().enumerate().map(|(index, variable)| {
-            let (mut memory, first) = (device.zeros(variable.size)?, module.ptx.initial_bytes(index));
+            let (mut memory, first) =
+                (device.zeros(variable.size)?, module.ptx.initial_bytes(index));
             memory.slice_mut(..first.len()).copy_from_host(first)?;
             Ok(memory)
         });
@@ -86,7 +87,8 @@ impl Image for Simulated {
         let variables = self.variables.iter().map(|variable| Memory::of(variable.slice(..)));
         let mut buffers = variables.collect::<Result<Vec<_>>>()?;
         for buffer in call.buffers {
-            let (element_size, address) = (buffer.memory.element_size(), self.address(&buffer.memory));
+            let (element_size, address) =
+                (buffer.memory.element_size(), self.address(&buffer.memory));
             setup.buffers.push(BufferInfo { name: buffer.name, element_size, address });
             buffers.push(buffer.memory);
         }

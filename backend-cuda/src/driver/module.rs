@@ -49,11 +49,7 @@ impl Module {
         })
     }
 
-    fn load(
-        context: &Arc<Context>,
-        text: &CStr,
-        log: &mut [u8],
-    ) -> DriverResult<Self> {
+    fn load(context: &Arc<Context>, text: &CStr, log: &mut [u8]) -> DriverResult<Self> {
         context.enter()?;
         let mut options = [
             CUjit_option::CU_JIT_ERROR_LOG_BUFFER,

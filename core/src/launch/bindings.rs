@@ -48,7 +48,8 @@ impl Bindings {
 
     /// The arguments of a kernel that was not traced, with whether it may write each buffer.
     pub(super) fn foreign(scalars: Vec<u64>, buffers: impl Iterator<Item = (Span, bool)>) -> Self {
-        let buffers = buffers.map(|(span, writable)| BoundBuffer { span, name: "", writable, len: 0 });
+        let buffers =
+            buffers.map(|(span, writable)| BoundBuffer { span, name: "", writable, len: 0 });
         Self { scalars, buffers: buffers.collect(), ..Self::default() }
     }
 

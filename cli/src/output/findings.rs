@@ -1,0 +1,151 @@
+//! Collects the findings of a run, and writes them in the chosen format.
+
+use std::{
+    collections::BTreeSet,
+    io::{self, IsTerminal},
+};
+
+use anyhow::Result;
+use serde::Serialize;
+use warpsafe::{Finding, FindingKind, Report, Severity, SourceSite};
+
+use super::{one_line, print, print_json, sarif, tell};
+use crate::flags::Format;
+
+#[derive(Serialize)]
+struct Json {
+    findings: Vec<JsonFinding>,
+}
+
+#[derive(Serialize)]
+struct JsonFinding {
+    kind: FindingKind,
+    severity: Severity,
+    message: String,
+    sites: Vec<JsonSite>,
+}
+
+#[derive(Serialize)]
+struct JsonSite {
+    file: String,
+    line: u32,
+}
+
+pub(crate) struct Findings {
+    format: Format,
+    /// Each with the name of its kernel.
+    all: Vec<(String, Finding)>,
+    /// What makes a finding of another launch the same one.
+    seen: BTreeSet<(String, FindingKind, Severity, Vec<SourceSite>)>,
+    allowed: usize,
+    launches: usize,
+    skipped: usize,
+}
+
+fn counted(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
+
+impl Findings {
+    pub(crate) fn new(format: Format) -> Self {
+        Self { format, all: Vec::new(), seen: BTreeSet::new(), allowed: 0, launches: 0, skipped: 0 }
+    }
+
+    /// Writes a line for people, where it cannot spoil a document.
+    fn say(&self, line: &str) -> Result<()> {
+        if self.format == Format::Human {
+            return print(&format!("{line}\n"));
+        }
+        tell(line);
+        Ok(())
+    }
+
+    /// Passes on what a kernel gave to `printf`.
+    pub(crate) fn printed(&self, text: &str) -> Result<()> {
+        if text.is_empty() { Ok(()) } else { self.say(text.strip_suffix('\n').unwrap_or(text)) }
+    }
+
+    fn unseen(&mut self, kernel: &str, reports: &[Report]) -> Vec<Finding> {
+        let findings = reports.iter().flat_map(Report::findings);
+        let key = |it: &Finding| (kernel.to_owned(), it.kind, it.severity, it.sites.clone());
+        let new = Vec::from_iter(findings.filter(|it| !self.seen.contains(&key(it))).cloned());
+        self.seen.extend(new.iter().map(key));
+        new
+    }
+
+    /// Adds the findings of a launch, and those that the plan allows.
+    pub(crate) fn launched(
+        &mut self,
+        kernel: &str,
+        reports: &[Report],
+        allowed: &[Report],
+    ) -> Result<()> {
+        self.launches += 1;
+        let new = self.unseen(kernel, reports);
+        if self.format == Format::Human && !new.is_empty() {
+            let report = Report::new(kernel, new.clone());
+            // On a terminal the two streams are one, and this way has colour.
+            match io::stdout().is_terminal() && io::stderr().is_terminal() {
+                true => report.print(),
+                false => print(&format!("{report}\n\n"))?,
+            }
+        }
+        self.all.extend(new.into_iter().map(|finding| (kernel.to_owned(), finding)));
+
+        for finding in self.unseen(kernel, allowed) {
+            self.allowed += 1;
+            let place =
+                finding.sites.first().map(|site| format!(" at {}:{}", site.file, site.line));
+            let reason = finding.notes.last().map_or("allowed", String::as_str);
+            let kind = finding.kind.name();
+            self.say(&one_line(&format!(
+                "note: a {kind}{} is {reason}",
+                place.unwrap_or_default()
+            )))?;
+        }
+        Ok(())
+    }
+
+    /// Notes how many launches did not run, because an earlier one did not end.
+    pub(crate) fn skipped(&mut self, launches: usize) {
+        self.skipped = launches;
+    }
+
+    /// Writes the document or the summary, and says whether there is no error.
+    pub(crate) fn finish(self) -> Result<bool> {
+        let errors = self.all.iter().filter(|it| it.1.severity == Severity::Error).count();
+        if self.skipped > 0 {
+            let launches = counted(self.skipped, "launch was", "launches were");
+            self.say(&format!(
+                "note: {launches} not run, because threads of the last were stopped"
+            ))?;
+        }
+        match self.format {
+            Format::Human => self.say(&self.summary(errors))?,
+            Format::Json => print_json(&self.json())?,
+            Format::Sarif => print_json(&sarif::log(&self.all))?,
+        }
+        Ok(errors == 0)
+    }
+
+    fn summary(&self, errors: usize) -> String {
+        let launches = counted(self.launches, "launch", "launches");
+        let warnings = counted(self.all.len() - errors, "warning", "warnings");
+        let allowed =
+            if self.allowed > 0 { format!(", {} allowed", self.allowed) } else { String::new() };
+        format!("checked {launches}: {}, {warnings}{allowed}", counted(errors, "error", "errors"))
+    }
+
+    fn json(&self) -> Json {
+        let site = |site: &SourceSite| JsonSite { file: one_line(&site.file), line: site.line };
+        let findings = self.all.iter().map(|(_, it)| JsonFinding {
+            kind: it.kind,
+            severity: it.severity,
+            message: one_line(&it.message),
+            sites: it.sites.iter().map(site).collect(),
+        });
+        let mut findings = Vec::from_iter(findings);
+        findings.sort_by_key(|finding| finding.severity);
+        Json { findings }
+    }
+}
