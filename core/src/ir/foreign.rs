@@ -39,10 +39,12 @@ impl Language {
     }
 }
 
+type Closure<R> = dyn Fn(&[u64]) -> R + Send + Sync;
+
 /// A pure function of the host, on zero-extended bits. Two are equal if they are the same closure.
 pub struct HostFunction<R> {
     name: Arc<str>,
-    function: Arc<dyn Fn(&[u64]) -> R + Send + Sync>,
+    function: Arc<Closure<R>>,
 }
 
 impl<R> HostFunction<R> {
