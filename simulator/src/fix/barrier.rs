@@ -2,7 +2,7 @@
 
 use warpsafe_core::{
     Finding, Help, Placement, Remedy, SourceSite,
-    ir::{Block, BlockId, Inst, Kernel, Op, Operand, SiteId, Terminator, Type},
+    ir::{Block, BlockId, Foreign, Inst, Kernel, Language, Op, Operand, SiteId, Terminator, Type},
 };
 
 use super::{
@@ -12,6 +12,9 @@ use super::{
 
 /// How many places are tried on either side of an access.
 const PLACES: usize = 4;
+
+/// Few statements have this many reads.
+const LONG_STATEMENT: usize = 16;
 
 /// One new line of source.
 #[derive(Clone, Copy)]
@@ -143,12 +146,35 @@ impl Barrier {
         Inst { op, site: self.site }
     }
 
+    /// One of the copies of a barrier in the arms of a branch, which meet each other.
+    fn arm(self) -> Inst {
+        let number = Operand::constant(Type::U32, 15);
+        let loose =
+            Foreign::Barrier { number, threads: None, aligned: false, waits: true, count: None };
+        if self.warp { self.inst() } else { Inst { op: loose.into(), site: self.site } }
+    }
+
     pub(super) fn insert(layout: &Layout<'_>, barriers: &[Self]) -> Kernel {
-        let mut gaps: Vec<_> = (barriers.iter())
-            .flat_map(|barrier| barrier.gaps(layout).into_iter().map(|gap| (gap, barrier.inst())))
-            .collect();
+        let (mut kernel, mut gaps) = (layout.kernel.clone(), Vec::new());
+        for barrier in barriers {
+            let mut starts = barrier.gaps(layout);
+            let joins = starts.iter().filter(|_| barrier.placement == Placement::BeforeLine);
+            let mut joins: Vec<_> =
+                joins.filter_map(|&start| layout.join_after(start, barrier.site)).collect();
+            joins.dedup();
+            for join in joins {
+                starts.retain(|start| start.block != join);
+                for (from, gap) in layout.ways_into(join, barrier.site) {
+                    starts.retain(|&start| Some(start) != gap);
+                    match gap {
+                        Some(gap) => gaps.push((gap, barrier.arm())),
+                        None => insert_on_edge(&mut kernel.blocks, [from, join], barrier.arm()),
+                    }
+                }
+            }
+            gaps.extend(starts.into_iter().map(|gap| (gap, barrier.inst())));
+        }
         gaps.sort_by_key(|&(gap, _)| gap);
-        let mut kernel = layout.kernel.clone();
         // From the end, so that the gaps still to be filled stay where they are.
         for (gap, inst) in gaps.into_iter().rev() {
             match gap.before {
@@ -161,6 +187,10 @@ impl Barrier {
 
     pub(super) fn help(layout: &Layout<'_>, barriers: &[Self], race: &Finding) -> Vec<Help> {
         let help = barriers.iter().enumerate().map(|(n, &Self { placement, site, warp })| {
+            // The turns of a loop that only reads cannot be told from one long statement.
+            let maybe_unrolled = layout.kernel.language == Language::Cuda
+                && layout.reads_on_line(site) >= LONG_STATEMENT
+                && layout.starts_of_line(site).len() == 1;
             let site = SourceSite::resolve(&layout.kernel.sites, site);
             let (call, remedy) = match warp {
                 true => (layout.kernel.language.warp_barrier(), Remedy::WarpBarrier(placement)),
@@ -169,6 +199,7 @@ impl Barrier {
             let place = match placement {
                 Placement::EndOfLoop => "at the end of the loop on",
                 Placement::BeforeUnrolledLoop => "before the unrolled loop around",
+                _ if maybe_unrolled => "before the statement or the unrolled loop that holds",
                 _ => "before",
             };
             let (line, verdict) = (name_line(&site, race), verdict(n, barriers.len()));
@@ -176,6 +207,15 @@ impl Barrier {
         });
         help.collect()
     }
+}
+
+/// Gives `inst` a last block of its own, which threads pass when a branch takes them to a block.
+fn insert_on_edge(blocks: &mut Vec<Block>, [from, to]: [usize; 2], inst: Inst) {
+    let (to, new) = (BlockId(to as u32), BlockId(blocks.len() as u32));
+    if let Terminator::Branch { yes, no, .. } = &mut blocks[from].terminator {
+        [yes, no].into_iter().filter(|it| **it == to).for_each(|it| *it = new);
+    }
+    blocks.push(Block { site: inst.site, insts: vec![inst], terminator: Terminator::Jump(to) });
 }
 
 /// Gives `inst` a block of its own, which threads pass on their way into a loop but not round it.

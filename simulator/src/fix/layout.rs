@@ -197,6 +197,49 @@ impl<'a> Layout<'a> {
         starts
     }
 
+    /// Where the reads of the line of `site` start that a block ends with.
+    fn trailing_reads(&self, block: usize, site: SiteId) -> Gap {
+        let own = self.events.iter().rev().filter(|event| event.gap.block == block);
+        let reads = own.take_while(|event| {
+            self.is_on_line(event, site) && matches!(self.op(event), Some(Op::Load { .. }))
+        });
+        reads.last().map_or(self.end(block), |event| event.gap)
+    }
+
+    fn is_on_line(&self, event: &Event, site: SiteId) -> bool {
+        self.chain(event.site).any(|id| self.same_line(id, site))
+    }
+
+    /// How many reads the line of `site` itself has, in all its copies.
+    pub(super) fn reads_on_line(&self, site: SiteId) -> usize {
+        let own = self.events.iter().filter(|event| self.same_line(event.site, site));
+        own.filter(|event| matches!(self.op(event), Some(Op::Load { .. }))).count()
+    }
+
+    /// The block in which a line goes on, if nvcc has moved its first reads from there to `start`,
+    /// in one arm of the branch before it.
+    pub(super) fn join_after(&self, start: Gap, site: SiteId) -> Option<usize> {
+        let Terminator::Jump(to) = self.kernel.blocks[start.block].terminator else { return None };
+        let join = to.0 as usize;
+        let next = self.events.iter().find(|event| event.gap.block == join)?;
+        let hoisted = self.kernel.language == Language::Cuda
+            && join > start.block
+            && start == self.trailing_reads(start.block, site)
+            && next.gap.before.is_some()
+            && self.is_on_line(next, site);
+        hoisted.then_some(join)
+    }
+
+    /// Each block that leads to `join`, and where the line of `site` starts on that way. After a
+    /// branch there is no such gap.
+    pub(super) fn ways_into(&self, join: usize, site: SiteId) -> Vec<(usize, Option<Gap>)> {
+        let blocks = self.kernel.blocks.iter().enumerate();
+        blocks
+            .filter(|(_, it)| it.terminator.successors().iter().any(|to| to.0 as usize == join))
+            .map(|(id, _)| (id, self.branch(id).is_none().then(|| self.trailing_reads(id, site))))
+            .collect()
+    }
+
     /// Where the body ends in each copy of the loop at `site`.
     pub(super) fn ends_of_loop(&self, site: SiteId) -> Vec<Gap> {
         let copies = self.loops.iter().filter(|around| self.same_line(around.site, site));

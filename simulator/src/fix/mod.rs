@@ -69,7 +69,10 @@ pub(crate) fn search(
         };
         help.iter_mut().for_each(|step| step.tried = true);
         for finding in findings.iter_mut().filter(|it| !remaining.contains(&identity(it))) {
-            if is_open(finding) {
+            // One change that removes two races is better than one for each.
+            let superseded =
+                launch.code.is_cuda() && is_race(finding.kind) && finding.help.len() >= help.len();
+            if is_open(finding) || superseded {
                 finding.help = help.clone();
             } else if finding.kind == FindingKind::UninitRead && finding.notes.is_empty() {
                 finding.notes.push("this follows from a race above, whose fix removes it".into());

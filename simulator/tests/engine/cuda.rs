@@ -102,6 +102,24 @@ fn a_barrier_after_an_exit_is_offered_with_a_caution() {
 }
 
 #[test]
+fn a_barrier_is_found_for_a_read_that_nvcc_has_moved_into_a_branch() {
+    let mut k = Build::cuda(64);
+    let (tile, other) = (k.shared(64), k.op(Xor, k.thread, n(32)));
+    let mut lines = Vec::new();
+    let mut read = |k: &mut Build, index| {
+        let dst = k.variable(n(0)).reg().unwrap();
+        lines.push(k.emit(Op::Load { dsts: [dst][..].into(), at: at(tile, index) }));
+    };
+    k.when(k.thread, Lt, 32, |k| {
+        k.store(tile, k.thread, n(1));
+        read(k, other);
+    });
+    read(&mut k, n(5));
+    let expected = format!("a `__syncthreads()` before line {} removes this race", lines[0]);
+    assert_eq!(tried(&k.check(1, &[])[0]), [expected]);
+}
+
+#[test]
 fn missing_fences_are_named() {
     let mut k = Build::cuda(1);
     let (data, counter) = (k.global(), k.global());
