@@ -7,6 +7,8 @@ mod data;
 mod devices;
 mod dtype;
 mod flags;
+#[cfg(test)]
+mod fuzz;
 mod job;
 mod limits;
 mod npy;

@@ -65,6 +65,11 @@ impl Source {
         }
     }
 
+    #[cfg(test)]
+    pub(crate) fn of(module: Module) -> Self {
+        Self { module, instances: Vec::new(), name: "test.ptx".into() }
+    }
+
     /// The kernel of this name, or else the only one that is the user's own.
     pub(crate) fn kernel(&self, name: Option<&str>) -> Result<&Entry> {
         let Some(name) = name else { return self.only_kernel() };

@@ -1,0 +1,76 @@
+//! Files of CUDA C++. Without nvcc, the tests that need it say `NOT RUN`, or fail if
+//! `WARPSAFE_REQUIRE_NVCC` is set.
+
+use std::{
+    env,
+    io::{self, Write},
+};
+
+use crate::{Folder, Outcome, RACE, SOURCE, run};
+
+const TEMPLATE: &str = "
+namespace {
+using Count = unsigned;
+template <class T, unsigned N, int Step = 1> __global__ void fill(T* x) { *x = N * Step + EXTRA; }
+}";
+
+/// The outcome, unless nvcc is missing.
+fn compiled(outcome: Outcome) -> Option<Outcome> {
+    if !outcome.stderr.contains("needs nvcc") {
+        return Some(outcome);
+    }
+    assert!(env::var_os("WARPSAFE_REQUIRE_NVCC").is_none(), "{}", outcome.stderr);
+    // The harness does not capture the stream itself.
+    writeln!(io::stderr(), "NOT RUN: a test of the command needs nvcc").unwrap();
+    None
+}
+
+#[test]
+fn a_missing_nvcc_comes_with_advice() {
+    let folder = Folder::new();
+    let mut command = folder.command("kernels.cu", "--list");
+    command.env("PATH", folder.path("")).env_remove("CUDA_PATH").env_remove("CUDA_HOME");
+    run(command.env_remove("NVCC")).refuses("needs nvcc").refuses("pip install");
+    run(command.env("NVCC", folder.path("gone"))).refuses("cannot run").refuses("pip install");
+}
+
+#[test]
+fn any_path_compiles_and_is_reported() {
+    let (folder, name) = (Folder::new(), "./-a dir/it's $HOME `é`.cu");
+    folder.write(name, format!("\u{feff}{}", SOURCE.replace('\n', "\r\n")));
+    let flags = format!("{RACE} --format json");
+    let Some(outcome) = compiled(run(&mut folder.command(name, &flags))) else { return };
+    let site = outcome.exits(1).json()["findings"][0]["sites"][0].take();
+    assert!(site["file"].as_str().unwrap().ends_with(&name[1..]), "{site}");
+    assert!(site["line"] == 7 || site["line"] == 9, "{site}");
+}
+
+#[test]
+fn a_template_is_instantiated_with_the_flags() {
+    let folder = Folder::new();
+    folder.write("fill.cu", TEMPLATE);
+    let flags = "--kernel fill<Count,40> --grid 1 --block 1 --arg u32[1] --save . -- -arch sm_90";
+    let check = |more| run(folder.command("fill.cu", flags).arg(more));
+    let Some(outcome) = compiled(check("-DEXTRA=__CUDA_ARCH__")) else { return };
+    outcome.exits(0);
+    assert_eq!(folder.load::<u32>("arg0.npy").1, [940]);
+    check("-DOTHER").refuses("nvcc could not compile").refuses("\"EXTRA\" is undefined");
+}
+
+#[test]
+fn a_plan_instantiates_all_its_templates() {
+    let folder = Folder::new();
+    folder.write("gpu/fill.cu", format!("#include <extra.h>{TEMPLATE}"));
+    folder.write("gpu/my headers/extra.h", "#define EXTRA MORE");
+    let launch =
+        |kernel, to| format!("{{ kernel = '{kernel}', grid = 1, block = 1, args = ['{to}'] }}");
+    let launches = [launch("fill<int, 2, 3>", "x"), launch("fill<int, 5>", "x+1")].join(", ");
+    let head =
+        "source = 'fill.cu'\nnvcc-flags = ['-Imy headers', '-DMORE=10']\nbuffers.x = 'i32[2]'";
+    folder.write("gpu/plan.toml", format!("{head}\nlaunch = [{launches}]"));
+    let Some(outcome) = compiled(run(&mut folder.command("gpu/plan.toml", "--save ."))) else {
+        return;
+    };
+    outcome.exits(0);
+    assert_eq!(folder.load::<i32>("x.npy").1, [16, 15]);
+}
