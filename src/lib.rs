@@ -59,3 +59,7 @@ struct KernelLanguage;
 #[cfg(all(doctest, feature = "simulator"))]
 #[doc = include_str!("../docs/race-detection.md")]
 struct RaceDetection;
+
+#[cfg(all(doctest, feature = "simulator"))]
+#[doc = include_str!("../docs/check-cuda.md")]
+struct CheckCuda;

@@ -83,7 +83,10 @@ impl Findings {
         self.launches += 1;
         let new = self.unseen(kernel, reports);
         if self.format == Format::Human && !new.is_empty() {
-            let report = Report::new(kernel, new.clone());
+            let mut report = Report::new(kernel, new.clone());
+            if let Some(replay) = reports.iter().find_map(Report::replay).cloned() {
+                report = report.with_replay(replay);
+            }
             // On a terminal the two streams are one, and this way has colour.
             match io::stdout().is_terminal() && io::stderr().is_terminal() {
                 true => report.print(),

@@ -7,15 +7,15 @@ use warpsafe::ptx::{Entry, Module, Variable};
 use super::{one_line, print, print_json};
 use crate::flags::Format;
 
+/// How the variables of the compiler and of the toolkit's headers start.
+const NOT_THE_USERS: [&str; 6] = ["$", "__", "cuda::", "cub::", "thrust::", "cooperative_groups::"];
+
 /// Writes a module's kernels, the user's own first, and its variables.
 pub(crate) fn list(module: &Module, format: Format) -> Result<()> {
     let mut kernels = Vec::from_iter(module.kernels());
     kernels.sort_by_key(|kernel| kernel.from_toolkit);
-    // The compiler's own, such as the strings for `printf`, have names that C++ reserves.
-    let variables = module
-        .variables()
-        .iter()
-        .filter(|it| !it.name.starts_with(['$']) && !it.name.starts_with("__"));
+    let is_own = |it: &&Variable| !NOT_THE_USERS.iter().any(|start| it.name.starts_with(start));
+    let variables = module.variables().iter().filter(is_own);
     match format {
         Format::Human if kernels.is_empty() => {
             print("no kernels; a template appears once `--kernel` gives its arguments\n")

@@ -7,7 +7,8 @@ use crate::{Folder, PTX, RACE, run};
 #[test]
 fn the_exit_code_tells_a_race_from_its_fix() {
     let folder = Folder::new();
-    folder.check(RACE).exits(1).says("error[shared-race]").says("tile[63 - threadIdx.x]");
+    let race = folder.check(RACE).exits(1).says("error[shared-race]");
+    race.says("tile[63 - threadIdx.x]").says("+     __syncthreads();");
     folder.check(&RACE.replace("false", "true")).exits(0).says("0 errors, 0 warnings");
 }
 
@@ -58,6 +59,16 @@ fn wrong_arguments_show_the_signature() {
         outcome.refuses(words).refuses("scale(float*, float const*, float)");
     }
     folder.check("--kernel flag").refuses("`--grid`").refuses("flag(int*)");
+}
+
+#[test]
+fn untyped_bits_take_any_argument_of_their_size() {
+    let folder = Folder::new();
+    folder.write("kernels.ptx", format!("{PTX}\n.entry bits(.param .b32 x) {{ ret; }}"));
+    let check = |spec| folder.check(&format!("--kernel bits --grid 1 --block 1 --arg {spec}"));
+    check("f32=1").exits(0);
+    check("i32=1").exits(0);
+    check("f64=1").refuses("takes 4 bytes");
 }
 
 #[test]

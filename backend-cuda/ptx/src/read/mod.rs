@@ -53,7 +53,7 @@ pub struct Parameter {
     pub offset: usize,
     /// Its bytes.
     pub size: usize,
-    /// Its type in the PTX, or `None` for a struct. A pointer is a `U64`.
+    /// Its type in the PTX, or `None` for a struct and for untyped bits. A pointer is a `U64`.
     pub ty: Option<Type>,
 }
 
@@ -189,7 +189,7 @@ impl Entry {
         let parameters = function.parameters.iter().map(|it| {
             let (offset, size) = (end.next_multiple_of(it.align as usize), it.bytes as usize);
             end = offset + size;
-            Parameter { offset, size, ty: (!it.is_array).then_some(it.ty) }
+            Parameter { offset, size, ty: (!it.is_array && !it.is_bits).then_some(it.ty) }
         });
         let sizes = |name: &str| {
             let (_, sizes) = function.directives.iter().find(|directive| directive.0 == name)?;

@@ -64,6 +64,8 @@ pub(in crate::read) struct Declaration {
     /// It is 0 for an array of no stated size.
     pub(in crate::read) bytes: u64,
     pub(in crate::read) is_array: bool,
+    /// Whether its type is one like `.b32`, which may hold an integer or a float.
+    pub(in crate::read) is_bits: bool,
     /// The `N` of `name<N>`, which declares that many registers.
     pub(in crate::read) family: Option<u32>,
 }
@@ -75,6 +77,7 @@ pub(super) struct Head {
     ty: Type,
     align: u64,
     lanes: u64,
+    is_bits: bool,
 }
 
 impl Lexer<'_> {
@@ -87,6 +90,7 @@ impl Lexer<'_> {
         let space = space.ok_or_else(|| self.expected("a declaration"))?;
         self.advance();
         let (mut ty, mut align, mut lanes, mut is_pointer) = (None, 1, 1, false);
+        let mut is_bits = false;
         while let Token::Directive(name) = self.token {
             let unknown = self.mistake(format!("`.{name:.60}` is not supported in a declaration"));
             self.advance();
@@ -99,17 +103,20 @@ impl Lexer<'_> {
                 "v2" if space != Space::Register => lanes = 2,
                 "v4" if space != Space::Register => lanes = 4,
                 "attribute" => while !matches!(self.advance(), Token::Mark(')') | Token::End) {},
-                _ => ty = Some(Scalar::named(name).ok_or(unknown)?.0),
+                _ => {
+                    (ty, is_bits) =
+                        (Some(Scalar::named(name).ok_or(unknown)?.0), name.starts_with('b'))
+                }
             }
         }
         let ty = ty.ok_or_else(|| self.expected("a type"))?;
-        Ok(Head { space, ty, align: align.max(lanes * u64::from(ty.size())), lanes })
+        Ok(Head { space, ty, align: align.max(lanes * u64::from(ty.size())), lanes, is_bits })
     }
 
     /// One name, with its sizes.
     pub(super) fn declaration(&mut self, head: Head) -> Parsed<Declaration> {
         const MAX_BYTES: u64 = 1 << 38;
-        let Head { space, ty, align, lanes } = head;
+        let Head { space, ty, align, lanes, is_bits } = head;
         let (name, mut family) = (self.word()?.to_owned(), None);
         if self.eat('<') {
             family = Some(self.count()?);
@@ -124,7 +131,7 @@ impl Lexer<'_> {
         if bytes > MAX_BYTES {
             return Err(self.mistake(format!("`{name:.60}` has more than 2^38 bytes")));
         }
-        Ok(Declaration { name, space, ty, align, bytes, is_array, family })
+        Ok(Declaration { name, space, ty, align, bytes, is_array, is_bits, family })
     }
 
     /// A list of parameters in parentheses, if one is next.
