@@ -54,6 +54,7 @@ impl Vector {
         })?)
     }
 
+    #[expect(clippy::useless_conversion, reason = "one of the four types is `u64` already")]
     fn save(&mut self, path: &Path, data: &Data) -> Result<()> {
         with!(self, |vector| {
             vector.clear_fault();

@@ -2,6 +2,9 @@
 
 use crate::{Error, Result};
 
+/// Whether a signature and a name fit what the user wrote.
+type Rule<'a> = &'a dyn Fn(&[String; 2]) -> bool;
+
 /// A name without whitespace, and with numbers as users write them: `64` for `(unsigned int)64`
 /// and `64u`.
 fn normal(name: &str) -> String {
@@ -35,7 +38,7 @@ pub(super) fn find(what: &'static str, name: &str, all: &[[&str; 3]]) -> Result<
     }
     let wanted = normal(name.trim().trim_start_matches("::"));
     let normals: Vec<_> = all.iter().map(|it| [normal(it[1]), normal(it[2])]).collect();
-    let rules: [&dyn Fn(&[String; 2]) -> bool; 3] = [
+    let rules: [Rule<'_>; 3] = [
         &|names| names.contains(&wanted),
         &|names| names.iter().any(|name| is_tail(name, &wanted)),
         &|[_, name]| is_tail(name.split('<').next().unwrap_or_default(), &wanted),

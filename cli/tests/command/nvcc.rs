@@ -21,7 +21,7 @@ fn compiled(outcome: Outcome) -> Option<Outcome> {
     }
     assert!(env::var_os("WARPSAFE_REQUIRE_NVCC").is_none(), "{}", outcome.stderr);
     // The harness does not capture the stream itself.
-    writeln!(io::stderr(), "NOT RUN: a test of the command needs nvcc").unwrap();
+    io::stderr().write_all(b"NOT RUN: a test of the command needs nvcc\n").unwrap();
     None
 }
 
