@@ -55,7 +55,8 @@ impl Lowering<'_> {
         let first = self.binary(op, a, b);
         let mut result = first;
         if carries_in {
-            let carry = self.cast(self.carry.into(), ty.unsigned());
+            let carry = self.borrow_or_carry(op, self.carry.into());
+            let carry = self.cast(carry, ty.unsigned());
             result = self.binary(op, first, carry);
         }
         if form.take("cc") {
@@ -64,9 +65,16 @@ impl Lowering<'_> {
                 let again = self.compare(wrapped, result, first);
                 carry = self.binary(BinaryOp::Or, carry, again);
             }
-            self.assign(self.carry, carry);
+            let flag = self.borrow_or_carry(op, carry);
+            self.assign(self.carry, flag);
         }
         result
+    }
+
+    /// A GPU subtracts by adding the complement, so its flag is set when nothing is borrowed. PTX's
+    /// manual says the opposite, but nvcc's 128-bit division reads a `sub.cc` with an `addc`.
+    fn borrow_or_carry(&mut self, op: BinaryOp, flag: Operand) -> Operand {
+        if op == BinaryOp::Sub { self.unary(UnaryOp::Not, flag) } else { flag }
     }
 
     fn product(&mut self, form: &mut Form<'_, '_>) -> Outcome<Operand> {
