@@ -23,6 +23,8 @@ pub(super) struct Frame<'a> {
     pub(super) spilled: FxHashSet<usize>,
     pub(super) sites: Vec<Option<SiteId>>,
     pub(super) call_site: Option<SiteId>,
+    /// The addresses, as they are written, on which the toolkit's code does a compare-and-swap.
+    pub(super) swapped: FxHashSet<(&'a str, u64)>,
     /// A block of its own before the first statement, and the one that `ret` goes to.
     pub(super) entry: BlockId,
     pub(super) exit: BlockId,
@@ -150,6 +152,7 @@ impl<'a> Lowering<'a> {
             spilled,
             sites,
             call_site,
+            swapped: self.swapped_addresses(&body),
             entry,
             exit,
             reentries,

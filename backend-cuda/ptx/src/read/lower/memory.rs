@@ -76,6 +76,15 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn load_or_store(&mut self, form: &mut Form<'_, 'a>) -> Outcome {
+        self.transfer(form, Strength::Weak)
+    }
+
+    /// A load that [`is_first_guess`](Self::is_first_guess).
+    pub(super) fn first_guess(&mut self, form: &mut Form<'_, 'a>) -> Outcome {
+        self.transfer(form, Strength::Atomic(MemoryOrder::Relaxed, Scope::System))
+    }
+
+    fn transfer(&mut self, form: &mut Form<'_, 'a>, by_default: Strength) -> Outcome {
         let (is_store, policies) = (form.opcode == "st", take_cache_hints(form));
         let ([first, second], _) = form.operands_and_up_to(policies)?;
         let (place, values) = if is_store { (first, second) } else { (second, first) };
@@ -88,7 +97,7 @@ impl<'a> Lowering<'a> {
         let strength = match take_order(form) {
             (Some(order), scope) => Strength::Atomic(order, scope),
             _ if form.take("volatile") => Strength::Volatile,
-            _ => Strength::Weak,
+            _ => by_default,
         };
 
         if let (Some(Space::Parameter), &Term::Memory(Some(name), start)) = (space, place)

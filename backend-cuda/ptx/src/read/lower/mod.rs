@@ -7,6 +7,7 @@ mod calls;
 mod control;
 mod copies;
 mod form;
+mod guesses;
 mod layout;
 mod memory;
 mod objects;
@@ -157,6 +158,7 @@ impl<'a> Lowering<'a> {
             "bra" => return self.branch(form, guard).and_then(|()| form.finish()),
             "brx" | "ret" | "exit" | "trap" => Self::control,
             "call" => Self::call,
+            "ld" if self.is_first_guess(instruction) => Self::first_guess,
             "ld" | "ldu" | "st" => Self::load_or_store,
             "atom" | "red" => Self::atomic,
             "membar" | "fence" => Self::fence,
