@@ -145,7 +145,9 @@ impl Lowering<'_> {
             saturates: form.take("sat"),
             rectifies: form.take("relu"),
         };
-        let (flushes, stays_finite) = (ftz && source == Format::Single, form.take("satfinite"));
+        // On its way to an `f16`, a GPU does not flush an operand.
+        let flushes = ftz && source == Format::Single && target != Format::Half;
+        let stays_finite = form.take("satfinite");
         let is_plain = round == NEAREST && !ftz && !stays_finite && finish == Finish::default();
         let one = |this: &mut Self, a: Operand| {
             if is_plain && target.ty().is_float() && source.ty().is_float() {
@@ -177,22 +179,22 @@ impl Lowering<'_> {
     fn round_to_tensor_float(&mut self, form: &mut Form<'_, '_>) -> Outcome<Operand> {
         const PLACE: u64 = 1 << 13;
         let (ty, format) = (type_among(form, &["f32"])?, Format::Single);
-        let increment: fn(u64) -> u64 =
-            match required(form.take_any(&["rna", "rn", "rz"]), "a rounding mode")? {
-                "rna" => |_| PLACE / 2,
-                "rn" => |bits| PLACE / 2 - 1 + bits / PLACE % 2,
-                _ => |_| 0,
-            };
-        let finish = Finish { rectifies: form.take("relu"), ..Finish::default() };
-        let limit = format.largest() + u64::from(!form.take("satfinite"));
+        let mode = required(form.take_any(&["rna", "rn", "rz"]), "a rounding mode")?;
+        let increment: fn(u64) -> u64 = match mode {
+            "rna" => |_| PLACE / 2,
+            "rn" => |bits| PLACE / 2 - 1 + bits / PLACE % 2,
+            _ => |_| 0,
+        };
+        let finish = Finish { rectifies: mode != "rna" && form.take("relu"), ..Finish::default() };
+        let (stays_finite, keeps_nan) = (form.take("satfinite"), mode != "rna");
         let a = self.sources(form, [ty])?;
         Ok(self.compute("cvt.tf32", Type::U32, &a, move |it| {
-            let (sign, magnitude) = (it[0] & format.sign(), it[0] & !format.sign());
-            let rounded = match format.value(it[0]).is_nan() {
-                true => it[0],
-                false => sign | (magnitude + increment(magnitude)).min(limit),
-            };
-            finish.apply(format, rounded) & !(PLACE - 1)
+            // `.rna` cuts a NaN's payload off, even where that leaves an infinity.
+            let bits = if keeps_nan { finish.apply(format, it[0]) } else { it[0] };
+            let is_finite = |bits| format.value(bits).is_finite();
+            let rounded = (bits + if is_finite(bits) { increment(bits) } else { 0 }) & !(PLACE - 1);
+            let overflows = stays_finite && format.value(rounded).is_infinite();
+            if overflows { rounded - PLACE } else { rounded }
         }))
     }
 

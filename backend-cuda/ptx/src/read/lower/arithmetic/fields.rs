@@ -13,16 +13,33 @@ impl Lowering<'_> {
         if form.opcode == "bfe" {
             let ty = type_among(form, &["u32", "u64", "s32", "s64"])?;
             let [value, start, len] = self.sources(form, [ty, Type::U32, Type::U32])?;
-            let [start, len] = [start, len].map(|it| self.with_constant(And, it, 0xff));
+            let [start, len] = [start, len].map(|it| self.field_bound(ty, it));
             return Ok(self.extract(value, start, len));
         }
         let ty = type_among(form, &["b32", "b64"])?;
         let [field, base, start, len] = self.sources(form, [ty, ty, Type::U32, Type::U32])?;
-        let [start, len] = [start, len].map(|it| self.with_constant(And, it, 0xff));
+        let [start, len] = [start, len].map(|it| self.field_bound(ty, it));
+        Ok(self.insert(base, field, start, len))
+    }
+
+    /// A field's start or length. A GPU reads only its low byte for a word, but all of it otherwise.
+    fn field_bound(&mut self, ty: Type, bound: Operand) -> Operand {
+        self.with_constant(if ty.size() == 4 { And } else { Min }, bound, 0xff)
+    }
+
+    /// `base` with a run of bits replaced by the lowest of `field`.
+    pub(super) fn insert(
+        &mut self,
+        base: Operand,
+        field: Operand,
+        start: Operand,
+        len: Operand,
+    ) -> Operand {
+        let ty = self.type_of(base);
         let (inside, field) = (self.ones(ty, start, len), self.shifted(Shl, field, start));
         let outside = self.unary(UnaryOp::Not, inside);
         let (field, base) = (self.binary(And, field, inside), self.binary(And, base, outside));
-        Ok(self.binary(Or, field, base))
+        self.binary(Or, field, base)
     }
 
     pub(super) fn low_field(&mut self, form: &mut Form<'_, '_>) -> Outcome<Operand> {

@@ -41,7 +41,8 @@ impl Operation {
         let (is_single, is_double) = (format == Format::Single, format == Format::Double);
         let is_wide = is_single || is_double;
         let rounding = |form: &mut Form<'_, '_>| {
-            required(form.take_with(direction), "a rounding mode that is supported")
+            let mode = |name| direction(name).filter(|&round| is_wide || round == NEAREST);
+            required(form.take_with(mode), "a rounding mode that is supported")
         };
         let binary =
             |form: &mut Form<'_, '_>, op| Self::Binary(op, rounding(form).unwrap_or(NEAREST));
@@ -90,6 +91,16 @@ impl Operation {
             Self::Binary(..) | Self::Extreme { .. } | Self::QuickQuotient => 2,
             _ => 1,
         }
+    }
+
+    /// Whether a result is normal only because it was rounded as coarsely as a subnormal number.
+    /// `.ftz` flushes it all the same. Twice the result is rounded at full precision, and tells.
+    fn is_tiny(self, format: Format, [a, b, c]: [u64; 3], result: u64) -> bool {
+        let (magnitude, least) = (!format.sign(), 1 << format.fraction_bits());
+        let twice = |bits| format.binary(BinaryOp::Add, bits, bits, NEAREST);
+        matches!(self, Self::Binary(BinaryOp::Mul | BinaryOp::Div, _) | Self::MulAdd(_))
+            && result & magnitude == least
+            && self.apply(format, [twice(a), b, twice(c)]) & magnitude < 2 * least
     }
 
     fn apply(self, format: Format, [a, b, c]: [u64; 3]) -> u64 {
@@ -159,6 +170,9 @@ impl Lowering<'_> {
     pub(super) fn float(&mut self, form: &mut Form<'_, '_>, floats: Floats) -> Outcome<Operand> {
         let (name, format, flushes) = (form.opcode, floats.format, form.take("ftz"));
         let operation = Operation::take(form, format, flushes)?;
+        // A correctly rounded `f64` keeps its subnormals even with `.ftz`.
+        let flushes =
+            flushes && (format != Format::Double || matches!(operation, Operation::Coarse(_)));
         let finish = Finish {
             flushes,
             saturates: matches!(name, "add" | "sub" | "mul" | "fma" | "mad") && form.take("sat"),
@@ -171,7 +185,10 @@ impl Lowering<'_> {
             native.flatten().unwrap_or_else(|| {
                 this.compute(name, format.ty(), operands, move |bits| {
                     let operand = |at| bits.get(at).map_or(0, |&it| format.flushed(it, flushes));
-                    finish.apply(format, operation.apply(format, [0, 1, 2].map(operand)))
+                    let operands = [0, 1, 2].map(operand);
+                    let result = operation.apply(format, operands);
+                    let is_tiny = flushes && operation.is_tiny(format, operands, result);
+                    finish.apply(format, if is_tiny { result & format.sign() } else { result })
                 })
             })
         };

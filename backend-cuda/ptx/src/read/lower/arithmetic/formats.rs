@@ -53,7 +53,7 @@ impl Format {
         }
     }
 
-    fn fraction_bits(self) -> u32 {
+    pub(super) fn fraction_bits(self) -> u32 {
         match self {
             Self::E4M3 => 3,
             Self::E5M2 => 2,

@@ -13,6 +13,7 @@ mod formats;
 mod integer;
 mod parts;
 mod rounding;
+mod video;
 
 use warpsafe_core::ir::{Operand, Type};
 
@@ -25,6 +26,7 @@ impl<'a> Lowering<'a> {
             "mov" => return self.move_value(form),
             "setp" => return self.set_predicate(form),
             "lop3" => return self.truth_table(form),
+            name if name.starts_with('v') => return self.video(form),
             "set" => self.set_number(form),
             "selp" | "slct" => self.choose(form),
             "testp" => self.classify(form),
