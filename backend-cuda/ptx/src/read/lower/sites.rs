@@ -35,13 +35,24 @@ impl Lowering<'_> {
         call: Option<SiteId>,
     ) -> Vec<Option<SiteId>> {
         let (mut sites, mut of_user) = (Vec::new(), rustc_hash::FxHashMap::default());
+        // `-G` does not say where code was inlined, so in a function of the user's, the last of
+        // the user's lines stands for the call.
+        let (mut last, mut is_users) = (call, None);
         for location in &body.locations {
             let ([file, line, column], files) = (location.place, &self.module.syntax.files);
             let caller = location.inlined_at.map_or(call, |at| sites[at]);
             let path = *of_user
                 .entry(file)
                 .or_insert_with(|| files.get(&file).filter(|path| !is_toolkit(path)));
-            sites.push(path.map_or(caller, |path| Some(self.intern(path, line, column, caller))));
+            let site = match path {
+                Some(path) => Some(self.intern(path, line, column, caller)),
+                None if location.inlined_at.is_none() => last,
+                None => caller,
+            };
+            if *is_users.get_or_insert(path.is_some()) && path.is_some() {
+                last = site;
+            }
+            sites.push(site);
         }
         sites
     }
