@@ -5,7 +5,10 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpsafe_core::ir::{BlockId, CheckKind, Comparison, Operand, Reg, SiteId, Terminator, Type};
 
-use super::{Form, Lowering, Outcome, builder::long, operands::Bound, recursion::Reentry, refuse};
+use super::{
+    Form, Lowering, Outcome, builder::long, guesses::Inlined, operands::Bound, recursion::Reentry,
+    refuse,
+};
 use crate::read::{
     addresses, names,
     syntax::{Body, Declaration, Statement, Term},
@@ -23,8 +26,8 @@ pub(super) struct Frame<'a> {
     pub(super) spilled: FxHashSet<usize>,
     pub(super) sites: Vec<Option<SiteId>>,
     pub(super) call_site: Option<SiteId>,
-    /// The addresses, as they are written, on which the toolkit's code does a compare-and-swap.
-    pub(super) swapped: FxHashSet<(&'a str, u64)>,
+    /// The toolkit's functions in the body that are built on a compare-and-swap.
+    pub(super) swapping: FxHashSet<Inlined>,
     /// A block of its own before the first statement, and the one that `ret` goes to.
     pub(super) entry: BlockId,
     pub(super) exit: BlockId,
@@ -152,7 +155,7 @@ impl<'a> Lowering<'a> {
             spilled,
             sites,
             call_site,
-            swapped: self.swapped_addresses(&body),
+            swapping: self.swapping_functions(&body),
             entry,
             exit,
             reentries,
