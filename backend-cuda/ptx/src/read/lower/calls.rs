@@ -67,7 +67,7 @@ impl<'a> Lowering<'a> {
             match argument {
                 Term::Name(name) => {
                     let registers = self.lookup(name).and_then(registers)?;
-                    words.extend(self.to_words(&registers)?);
+                    words.extend(self.copy_words(&registers)?);
                 }
                 _ => words.push(self.read(argument, Type::U64)?),
             }
@@ -188,7 +188,7 @@ impl<'a> Lowering<'a> {
         if call_site.is_some() {
             (self.site, self.scope) = (site, scope);
         }
-        self.to_words(&results)
+        self.copy_words(&results)
     }
 
     fn body(&mut self, function: usize) -> Outcome<Rc<Body<'a>>> {
@@ -210,7 +210,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// Copies of the registers, so that they outlast a write.
-    pub(super) fn to_words(&mut self, registers: &[Reg]) -> Outcome<Words> {
+    pub(super) fn copy_words(&mut self, registers: &[Reg]) -> Outcome<Words> {
         let word = |&register: &Reg| {
             self.converted(register.into(), Type::U64).map(|word| self.copy(word))
         };

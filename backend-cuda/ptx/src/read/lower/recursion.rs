@@ -84,7 +84,7 @@ impl Lowering<'_> {
 
             let returns_here = self.compare(Comparison::Eq, caller.into(), long(number));
             self.case(returns_here, after, |this| {
-                let words = this.to_words(results)?;
+                let words = this.copy_words(results)?;
                 this.assign_words(&given, &words)?;
                 this.change_level(BinaryOp::Sub);
                 places().for_each(|(register, at)| this.restore(register, at));
