@@ -118,6 +118,12 @@ workloads! {
         let (index, src) = (Tensor::new(index, &[LEN])?, Tensor::new(src, &[LEN])?);
         Tensor::new(device.zeros(100)?, &[100])?.scatter_add(0, &index, &src)
     },
+    binned_scatter: |device| {
+        let (slots, len) = (8200, 70_000);
+        let index = Tensor::new(keys(device, len)?.map(|key| key % slots as u32).to_device_vec()?, &[len])?;
+        let src = Tensor::new(device.constant(1u64, len).to_device_vec()?, &[len])?;
+        Tensor::new(device.zeros(slots)?, &[slots])?.scatter_add(0, &index, &src)
+    },
     sort: |device| keys(device, LEN)?.map(|key| key.cast::<u8>()).to_device_vec()?.sort(),
     sort_by_key: |device| {
         let mut values = keys(device, LEN)?;

@@ -17,6 +17,7 @@ pub fn tile_sizes<B: Backend>(device: &Device<B>, element_bytes: usize) -> Vec<u
         SEGMENTS,
         MERGE,
         SCATTER,
+        BINNING,
         HISTOGRAM,
         SORT_PASS,
         SORT_PAIRS_PASS,

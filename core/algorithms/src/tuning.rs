@@ -72,6 +72,11 @@ pub(crate) const SCATTER: Tuning = Tuning {
     deep: Budget { threads: 1, bytes: [256 * KIB, 16, 0], occupancy: 0 },
 };
 
+pub(crate) const BINNING: Tuning = Tuning {
+    wide: Budget { threads: 512, bytes: [64, 64, 0], occupancy: 2 },
+    deep: Budget { threads: 1, bytes: [64 * KIB, 16, 0], occupancy: 0 },
+};
+
 /// A thread merges its elements one after the other.
 pub(crate) const MERGE: Tuning = Tuning {
     wide: Budget { threads: 256, bytes: [32, 0, 0], occupancy: 0 },

@@ -9,7 +9,7 @@ use warpsafe::{DeviceSliceMut, Result, prelude::*};
 use crate::{View, tile::Tiling, tuning, view::reader};
 
 /// The values that the table holds.
-const CELLS: usize = 4096;
+pub(super) const CELLS: usize = 4096;
 /// If there are few places, a row has up to this many cells, over which the threads spread.
 const MOST_COLUMNS: usize = 256;
 /// The place of a row that none has come to.
@@ -26,6 +26,13 @@ impl Update {
     pub(crate) const ADD: Self = Self(1);
     /// By compare-and-swap, and only if that would change something.
     pub(crate) const RETRY: Self = Self(2);
+}
+
+#[device_fn]
+impl Update {
+    pub(super) fn is_store(self) -> bool {
+        self.0 == Self::STORE.0
+    }
 }
 
 /// Combines each value into the place beside it, in any order. `op` is commutative too.
@@ -111,8 +118,13 @@ fn scatter_tiles<T: Number>(
 }
 
 #[device_fn]
-fn apply<T: Number>(place: &Atomic<T>, value: T, update: Update, op: impl Fn(T, T) -> T) {
-    if update.0 == Update::STORE.0 {
+pub(super) fn apply<T: Number>(
+    place: &Atomic<T>,
+    value: T,
+    update: Update,
+    op: impl Fn(T, T) -> T,
+) {
+    if update.is_store() {
         place.store(value, Ordering::Relaxed);
     } else if update.0 == Update::ADD.0 {
         place.fetch_add(value, Ordering::Relaxed);

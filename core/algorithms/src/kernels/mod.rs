@@ -1,6 +1,7 @@
 //! The kernels under every device-wide algorithm. They read views and write through closures.
 
 pub(crate) mod atomic_scatter;
+pub(crate) mod binned_scatter;
 pub(crate) mod histogram;
 mod look_back;
 pub(crate) mod merge;

@@ -121,6 +121,6 @@ impl Geometry {
 }
 
 #[device_fn]
-fn is_slot<I: Integer>(index: I, slots: usize) -> bool {
+pub(super) fn is_slot<I: Integer>(index: I, slots: usize) -> bool {
     (index >= I::ZERO) & (index.cast::<usize>() < slots)
 }

@@ -55,7 +55,9 @@ impl<T: Summable, B: Backend> ScatterPlan<T, B> {
         let device = target.device().clone();
         target.layout().check_no_overlap()?;
         let geometry = Geometry::new(target.layout(), dim, index.layout(), src.layout())?;
-        let work = geometry.map(|it| Work::new(&device, it, options, keeps)).transpose()?;
+        let work = geometry
+            .map(|it| Work::new(&device, it, target.layout().extent(), options, keeps))
+            .transpose()?;
         let planned = [target.shape(), index.shape(), src.shape(), index.strides()].map(Vec::from);
         Ok(Self { device, planned, work })
     }
@@ -79,7 +81,6 @@ impl<T: Summable, B: Backend> ScatterPlan<T, B> {
         self.check(target, src)?;
         self.check_index(index)?;
         let (Some(work), src) = (&mut self.work, src.view()) else { return Ok(()) };
-        work.read_index(&index.view(), &src)?;
         work.scatter(target.view_mut(), &index.view(), &src)
     }
 
@@ -139,8 +140,7 @@ impl<T: Summable, B: Backend> SortedScatterPlan<T, B> {
         let mut plan = ScatterPlan::prepare(target, dim, index, src, options.into(), true)?;
         plan.check_index(index)?;
         if let Some(work) = &mut plan.work {
-            work.read_index(&index.view(), &src.view())?;
-            work.shrink();
+            work.sort_index(&index.view(), &src.view(), true)?;
         }
         Ok(Self(plan))
     }

@@ -1,16 +1,17 @@
-//! The two ways to scatter, and the memory that they need.
+//! The ways to scatter, and the memory that they need.
 
 use warpsafe::{DeviceSlice, DeviceSliceMut, Result, Summable, prelude::*};
 
 use super::{
     Reduction, Scatter,
     arithmetic::{WideSum, combine, identity, one_nan, wide_add, wide_mean, wide_term},
-    geometry::Geometry,
+    geometry::{Geometry, is_slot},
     order::{Carried, Order},
 };
 use crate::{
     kernels::{
         atomic_scatter::{Update, atomic_scatter},
+        binned_scatter::{Bins, Spread},
         run_tree::{Partials, Runs, reduce_runs},
     },
     prelude::*,
@@ -27,8 +28,13 @@ pub(super) struct Work<T: Summable, B> {
     options: Scatter,
     /// Counts the entries that are no slots.
     refused: DeviceVec<usize, B>,
-    /// It is `None` if atomics serve.
-    sorted: Option<(Order<T, B>, Totals<T::Total, B>)>,
+    way: Way<T, B>,
+}
+
+enum Way<T: Summable, B> {
+    /// Atomics, after a sort into bins where that pays.
+    Atomic(Option<Bins<T::Total, B>>),
+    Sorted(Order<T, B>, Totals<T::Total, B>),
 }
 
 enum Totals<N, B> {
@@ -37,10 +43,12 @@ enum Totals<N, B> {
 }
 
 impl<T: Summable, B: Backend> Work<T, B> {
-    /// `keeps` says that one sorting of the index will serve all runs.
+    /// The target spans `places` elements. `keeps` says that one sorting of the index will serve
+    /// all runs.
     pub(super) fn new(
         device: &Device<B>,
         geometry: Geometry,
+        places: usize,
         options: Scatter,
         keeps: bool,
     ) -> Result<Self> {
@@ -54,62 +62,75 @@ impl<T: Summable, B: Backend> Work<T, B> {
                 }
                 Reduction::Prod | Reduction::Mean => false,
             };
-        let mut work = Self { refused: device.scratch(1)?, sorted: None, geometry, options };
-        if keeps || !atomics_serve {
-            let (len, lanes) = (work.geometry.entry_count(), work.geometry.lane_count());
+        let (len, lanes) = (geometry.entry_count(), geometry.lane_count());
+        let way = if keeps || !atomics_serve {
             let totals = match options.reduction {
                 Reduction::Mean if !is_float => Totals::Wide(Partials::new(device, len, lanes)?),
                 _ => Totals::Plain(Partials::new(device, len, lanes)?),
             };
-            work.sorted = Some((Order::new(device, &work.geometry, keeps)?, totals));
-        }
-        Ok(work)
+            Way::Sorted(Order::new(device, &geometry, keeps)?, totals)
+        } else if lanes > 1 || options.reduction == Reduction::Replace {
+            // The atomics of neighbouring lanes are cheap, and a table has no identity for a store.
+            Way::Atomic(None)
+        } else {
+            Way::Atomic(Bins::new(device, len, places)?)
+        };
+        Ok(Self { refused: device.scratch(1)?, way, geometry, options })
     }
 
     pub(super) fn bytes(&self) -> usize {
         size_of::<usize>()
-            + match &self.sorted {
-                None => 0,
-                Some((order, Totals::Plain(partials))) => order.bytes() + partials.bytes(),
-                Some((order, Totals::Wide(partials))) => order.bytes() + partials.bytes(),
+            + match &self.way {
+                Way::Atomic(bins) => bins.as_ref().map_or(0, Bins::bytes),
+                Way::Sorted(order, Totals::Plain(partials)) => order.bytes() + partials.bytes(),
+                Way::Sorted(order, Totals::Wide(partials)) => order.bytes() + partials.bytes(),
             }
     }
 
-    /// Checks the index, and sorts it if that is the way.
-    pub(super) fn read_index<I: Storage<Item: Integer, Backend = B>>(
+    /// Checks and sorts the index, if that is the way. If it is `kept`, no later one will be.
+    pub(super) fn sort_index<I: Storage<Item: Integer, Backend = B>>(
         &mut self,
         index: &Tensor<I>,
         src: &Source<'_, T, B>,
+        kept: bool,
     ) -> Result<()> {
-        let Self { geometry, refused, sorted, .. } = self;
-        let values = src.corner(&geometry.entries);
-        match sorted {
-            Some((order, _)) => order.sort(geometry, index, refused, &checked_reader(&values)?),
-            None => geometry.check_entries(index, refused, &op!(|_, _| {})),
+        let Self { geometry, refused, way: Way::Sorted(order, _), .. } = self else {
+            return Ok(());
+        };
+        order.sort(geometry, index, refused, &checked_reader(&src.corner(&geometry.entries))?)?;
+        if kept {
+            order.shrink();
         }
+        Ok(())
     }
 
-    pub(super) fn shrink(&mut self) {
-        self.sorted.iter_mut().for_each(|(order, _)| order.shrink());
-    }
-
-    /// Scatters by the index that was read. It is needed again only if it was not sorted.
+    /// Checks the index, and scatters.
     pub(super) fn scatter<I: Storage<Item: Integer, Backend = B>>(
         &mut self,
         mut target: Target<'_, T, B>,
         index: &Tensor<I>,
         src: &Source<'_, T, B>,
     ) -> Result<()> {
-        let (geometry, layout) = (&self.geometry, target.layout().clone());
-        let out = match T::as_totals(target.span_mut()) {
-            Some(out) if self.sorted.is_none() => out,
-            _ => return self.scatter_sorted(target, src),
+        let layout = target.layout().clone();
+        let (Self { geometry, options, refused, way: Way::Atomic(bins) }, Some(out)) =
+            (&mut *self, T::as_totals(target.span_mut()))
+        else {
+            self.sort_index(index, src, false)?;
+            return self.scatter_sorted(target, src);
         };
-        let slots = index.corner(&geometry.all);
-        // SAFETY: the view below has the same length.
+        let (slots, size) = (index.corner(&geometry.all), geometry.slots);
+        // SAFETY: it is called with the numbers of a view of the same length.
         let slot = unsafe { reader(&slots) };
-        let place = |number| geometry.place_in(&layout, &geometry.all, number, slot(number).cast());
-        scatter_atomically::<T, B>(out, &place, src.corner(&geometry.all), self.options)
+        let inside = |number, slot| geometry.place_in(&layout, &geometry.all, number, slot);
+        let place = op!(|number: usize| {
+            let slot = (slot)(number);
+            let place = (inside)(number, slot.cast::<usize>());
+            place | (!is_slot(slot, size) as usize).wrapping_neg()
+        });
+        let check = &mut || geometry.check_entries(index, refused, &op!(|_, _| {}));
+        // A plan may be run on a target with other strides.
+        let bins = bins.as_mut().filter(|bins| bins.places() == layout.extent());
+        scatter_atomically::<T, B>(out, &place, src.corner(&geometry.all), bins, check, *options)
     }
 
     pub(super) fn scatter_sorted(
@@ -117,7 +138,7 @@ impl<T: Summable, B: Backend> Work<T, B> {
         mut target: Target<'_, T, B>,
         src: &Source<'_, T, B>,
     ) -> Result<()> {
-        let Self { geometry, options, sorted: Some((order, totals)), .. } = self else {
+        let Self { geometry, options, way: Way::Sorted(order, totals), .. } = self else {
             return Ok(());
         };
         let (Scatter { reduction, include_self, .. }, device) = (*options, src.device());
@@ -178,25 +199,39 @@ impl<T: Summable, B: Backend> Work<T, B> {
     }
 }
 
-/// `place` is called only with the numbers of `values`.
+/// `place` is called only with the numbers of `values`. Where it is out of bounds, `check` fails.
 fn scatter_atomically<T: Summable, B: Backend>(
     mut out: DeviceSliceMut<'_, T::Total, B>,
     place: &dyn Fn(Val<usize>) -> Val<usize>,
     values: impl View<Item = T, Backend = B>,
+    mut bins: Option<&mut Bins<T::Total, B>>,
+    check: &mut dyn FnMut() -> Result<()>,
     Scatter { reduction, include_self, .. }: Scatter,
 ) -> Result<()> {
     let (device, len, start) =
         (values.device().clone(), values.checked_len()?, identity(reduction));
     let places = device.generate(len, place);
-    let op = |a, b| combine::<T::Total>(reduction, a, b);
+    let pairs = (&places).zip(values.map(T::widen));
+    let spread = bins.as_mut().map(|bins| bins.fill(&pairs)).transpose()?;
+    if !matches!(spread, Some(Spread::Even | Spread::Crowded)) {
+        check()?;
+    }
+    let (bins, op) =
+        (bins.filter(|_| spread == Some(Spread::Even)), |a, b| combine(reduction, a, b));
     if !include_self && reduction != Reduction::Replace {
-        let starts = (&places).zip(device.constant(start, len));
-        atomic_scatter(&starts, out.slice_mut(..), Update::STORE, start, op)?;
+        let (out, starts) = (out.slice_mut(..), (&places).zip(device.constant(start, len)));
+        match &bins {
+            Some(bins) => bins.scatter(out, Update::STORE, start, op)?,
+            None => atomic_scatter(&starts, out, Update::STORE, start, op)?,
+        }
     }
     let update = match reduction {
         Reduction::Replace => Update::STORE,
         Reduction::Sum => Update::ADD,
         _ => Update::RETRY,
     };
-    atomic_scatter(&places.zip(values.map(T::widen)), out, update, start, op)
+    match bins {
+        Some(bins) => bins.scatter(out, update, start, op),
+        None => atomic_scatter(&pairs, out, update, start, op),
+    }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rand::{Rng, SeedableRng, rngs::SmallRng};
-use warpsafe::{Result, bf16, f16, prelude::*};
+use warpsafe::{Error, Result, bf16, f16, prelude::*};
 use warpsafe_algorithms::prelude::{
     Reduction::{Max, Mean, Min, Prod, Replace, Sum},
     *,
@@ -151,28 +151,44 @@ fn only_the_index_says_how_much_is_read<B: Backend>(device: &Subject<B>) -> Resu
     Ok(())
 }
 
-/// More slots than a block's table has rows, some of them hot, and every third never named.
-fn crowded<T: Value, B: Backend>(device: &Subject<B>, reduction: Reduction) -> Result<()> {
-    let (slots, len) = (3 * 5000, if device.is_simulated() { 70_000 } else { 300_000 });
-    let slot =
-        |bits: u64| (bits >> 8) % if bits & 1 == 0 { 4 } else { slots / 3 } * 3 + (bits >> 1 & 1);
-    let index = Vec::from_iter((0..len).map(|i| slot(random(i)) as i64));
+/// So many slots and values that they are sorted into bins, and every third slot never named. One
+/// value in `rarity` goes to a few hot slots; if all do, their bin is crowded.
+fn many_slots<T: Value, B: Backend>(
+    device: &Subject<B>,
+    reduction: Reduction,
+    include_self: bool,
+    rarity: u64,
+) -> Result<()> {
+    let (slots, len) = if rarity > 1 { (18_000, 150_001) } else { (33_000, 270_001) };
+    let options = Scatter::new(reduction).include_self(include_self);
+    let slot = |bits: u64| {
+        (bits >> 16) % if bits.is_multiple_of(rarity) { 4 } else { slots / 3 } * 3
+            + (bits >> 15 & 1)
+    };
+    let mut index = Vec::from_iter((0..len).map(|i| slot(random(i)) as i64));
     let src = Vec::from_iter((0..len).map(|i| T::of((random(len + i) as i8).cast())));
     let (old, mut arrivals) = (T::of(99.cast()), vec![Vec::new(); slots as usize]);
     index.iter().zip(&src).for_each(|(&slot, &value)| arrivals[slot as usize].push(value));
-    let found =
-        both_ways(device, &vec![old; arrivals.len()], &index, &src, without_self(reduction))?;
-    for (found, values) in found.into_iter().zip(arrivals) {
-        let expected = if values.is_empty() { old } else { reduced(reduction, None, &values) };
+
+    let (mut target, src) = (vector(device, &vec![old; arrivals.len()])?, vector(device, &src)?);
+    target.scatter_reduce(0, &vector(device, &index)?, &src, options)?;
+    index[len - 5] = -1;
+    let refused = target.scatter_reduce(0, &vector(device, &index)?, &src, options);
+    assert!(matches!(refused, Err(Error::InvalidIndex { index: -1, .. })), "{refused:?}");
+
+    let own = include_self.then_some(old);
+    for (found, values) in target.into_storage().to_vec()?.into_iter().zip(arrivals) {
+        let expected = if values.is_empty() { old } else { reduced(reduction, own, &values) };
         assert_eq!(found.bits(), expected.bits());
     }
     Ok(())
 }
 
 fn hot_slots_and_their_neighbours<B: Backend>(device: &Subject<B>) -> Result<()> {
-    crowded::<u8, B>(device, Sum)?;
-    crowded::<i16, B>(device, Min)?;
-    crowded::<f32, B>(device, Sum)
+    many_slots::<u8, B>(device, Sum, false, 50)?;
+    many_slots::<i16, B>(device, Min, false, 1)?;
+    many_slots::<f32, B>(device, Sum, true, 50)?;
+    many_slots::<f32, B>(device, Max, false, 50)
 }
 
 /// Rough floats, so that any other grouping shows, in runs around the edge of each level.

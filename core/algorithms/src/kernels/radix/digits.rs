@@ -7,7 +7,7 @@ use crate::block;
 /// The bits of a digit.
 pub(super) const BITS: u32 = 8;
 /// The values of a digit.
-pub(super) const RADIX: usize = 1 << BITS;
+pub(crate) const RADIX: usize = 1 << BITS;
 
 /// The digits of a key.
 #[device_fn]
@@ -53,13 +53,13 @@ pub(super) fn digit<U: Integer>(code: U, pass: u32) -> usize {
 
 /// The digit values that one thread looks after.
 #[device_fn]
-pub(super) fn per_thread(t: Thread) -> usize {
+pub(crate) fn per_thread(t: Thread) -> usize {
     RADIX.div_ceil(t.block_size())
 }
 
 /// Calls `visit` with this thread's digit values: each one's number in the thread, and the value.
 #[device_fn]
-pub(super) fn each(t: Thread, mut visit: impl FnMut(usize, usize)) {
+pub(crate) fn each(t: Thread, mut visit: impl FnMut(usize, usize)) {
     for i in 0..per_thread(t) {
         let digit = t.index() * per_thread(t) + i;
         if digit < RADIX {
@@ -71,7 +71,7 @@ pub(super) fn each(t: Thread, mut visit: impl FnMut(usize, usize)) {
 /// The sums of the counts of all smaller digit values, for each of this thread's. The whole block
 /// must call it.
 #[device_fn]
-pub(super) fn starts<U: Integer>(t: Thread, counts: &[U]) -> Local<U> {
+pub(crate) fn starts<U: Integer>(t: Thread, counts: &[U]) -> Local<U> {
     let (mut starts, mut total) = (t.local(counts.len()), U::ZERO);
     each(t, |i, _| {
         starts[i] = total;

@@ -1,7 +1,7 @@
 //! Stable radix sort by Onesweep (Adinets and Merrill, 2022): one read to count every digit, and
 //! then one pass over the data for each.
 
-mod digits;
+pub(super) mod digits;
 mod histogram;
 mod pass;
 
