@@ -56,6 +56,10 @@ struct Readme;
 #[doc = include_str!("../docs/kernel-language.md")]
 struct KernelLanguage;
 
+#[cfg(all(doctest, any(feature = "cpu", feature = "simulator")))]
+#[doc = include_str!("../docs/scatter-reduce.md")]
+struct ScatterReduce;
+
 #[cfg(all(doctest, feature = "simulator"))]
 #[doc = include_str!("../docs/race-detection.md")]
 struct RaceDetection;

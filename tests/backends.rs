@@ -4,6 +4,8 @@
 #![cfg(any(feature = "cpu", feature = "simulator", feature = "cuda"))]
 
 #[cfg(feature = "simulator")]
+mod round_trip;
+#[cfg(feature = "simulator")]
 mod watched;
 
 use warpsafe::{AnyBackend, Device};
@@ -35,6 +37,14 @@ mod simulator {
     algorithm_tests!(Some(Subject::simulated(
         || watched::Watched::new(Simulator::default()).device()
     )));
+}
+
+#[cfg(feature = "simulator")]
+mod emitted_ptx {
+    use super::*;
+
+    language_tests!(Some(Subject::simulated(round_trip::device)));
+    algorithm_tests!(Some(Subject::simulated(round_trip::device)));
 }
 
 /// Only the algorithms depend on the shape of a tile.

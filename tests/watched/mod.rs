@@ -10,16 +10,19 @@ use warpsafe::{
 
 /// A simulator whose next download or synchronize fails after a warning.
 pub(crate) struct Watched {
-    simulator: Simulator,
+    simulator: Arc<Simulator>,
     /// What kernels are traced for.
     pub(crate) capabilities: Capabilities,
     /// Sees each kernel before it is compiled, and may change it.
     pub(crate) edit: Box<dyn Fn(&mut Kernel) + Send + Sync>,
+    pub(crate) compile: Compile,
 }
+
+type Compile = fn(&Arc<Simulator>, Arc<Kernel>) -> Result<Box<dyn Program>>;
 
 impl Watched {
     pub(crate) fn new(simulator: Simulator) -> Self {
-        Self { capabilities: simulator.capabilities().clone(), simulator, edit: Box::new(|_| {}) }
+        Self { capabilities: simulator.capabilities().clone(), simulator: Arc::new(simulator), edit: Box::new(|_| {}), compile: |simulator, kernel| simulator.compile(kernel) }
     }
 
     pub(crate) fn device(self) -> Device {
@@ -74,7 +77,7 @@ unsafe impl Backend for Watched {
 
     fn compile(&self, mut kernel: Arc<Kernel>) -> Result<Box<dyn Program>> {
         (self.edit)(Arc::make_mut(&mut kernel));
-        self.simulator.compile(kernel)
+        (self.compile)(&self.simulator, kernel)
     }
 
     fn synchronize(&self) -> Result<Vec<LateFault>> {

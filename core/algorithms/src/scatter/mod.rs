@@ -1,6 +1,6 @@
 //! Scattering into a tensor along a dimension, and gathering from one.
 //!
-//! There are two ways to scatter. Atomics need no memory, and serve where they can combine in the
+//! There are two ways to scatter. Atomics are the faster, and serve where they can combine in the
 //! element's own type and either the order cannot show or the caller allows any. The other way
 //! sorts the index by slot and reduces each slot's run, which is deterministic.
 
