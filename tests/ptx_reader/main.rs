@@ -19,12 +19,18 @@ fn simulator() -> Device<Simulator> {
 fn run_tour(device: &Device<Simulator>, text: &[u8], len: usize) -> Result<Vec<u32>> {
     let (input, output) = (device.upload(&Vec::from_iter(0x100..0x140u32))?, device.zeros(len)?);
     let pair = Arg::bytes([0; 16]).with_pointer(0, &input).with_pointer(8, &output);
-    Module::parse("tour.ptx", text)?.load(device)?.launch("tour<3>", Grid::new(1, THREADS), &[pair])?;
+    Module::parse("tour.ptx", text)?.load(device)?.launch(
+        "tour<3>",
+        Grid::new(1, THREADS),
+        &[pair],
+    )?;
     output.to_vec()
 }
 
 fn expected() -> Vec<u32> {
-    let of = |t: u32| [0, 1, 1, 2, 3, 5, 8, 13][t as usize % 8] + 100 * if t % 2 == 1 { 2 * t } else { t + 1 } + 7;
+    let of = |t: u32| {
+        [0, 1, 1, 2, 3, 5, 8, 13][t as usize % 8] + 100 * if t % 2 == 1 { 2 * t } else { t + 1 } + 7
+    };
     (0..THREADS as u32).map(of).collect()
 }
 
@@ -40,7 +46,12 @@ fn the_tour_runs() -> Result<()> {
 
 #[test]
 fn line_ends_marks_and_comments_change_nothing() -> Result<()> {
-    let text = [&b"\xef\xbb\xbf// \xe9t\xe9 \"\r\n/* } \n */"[..], TOUR.replace('\n', "\r\n").as_bytes(), b"\0"].concat();
+    let text = [
+        &b"\xef\xbb\xbf// \xe9t\xe9 \"\r\n/* } \n */"[..],
+        TOUR.replace('\n', "\r\n").as_bytes(),
+        b"\0",
+    ]
+    .concat();
     assert_eq!(run_tour(&simulator(), &text, THREADS)?, expected());
     Ok(())
 }
@@ -49,7 +60,10 @@ fn line_ends_marks_and_comments_change_nothing() -> Result<()> {
 fn an_access_in_a_header_is_at_the_users_line() {
     let error = run_tour(&simulator(), TOUR.as_bytes(), THREADS - 1).unwrap_err();
     let finding = &error.findings()[0];
-    assert_eq!((finding.kind, finding.sites[0].to_string()), (FindingKind::OutOfBounds, "my kernels/tour.cu:20:5".into()));
+    assert_eq!(
+        (finding.kind, finding.sites[0].to_string()),
+        (FindingKind::OutOfBounds, "my kernels/tour.cu:20:5".into())
+    );
 }
 
 /// Launches one thread of a kernel with this body.
@@ -70,18 +84,26 @@ fn assert_says(result: Result<()>, part: &str) {
 fn what_is_missing_refuses_only_its_kernel_by_name_and_line() -> Result<()> {
     let line = 1 + TOUR.lines().position(|line| line.contains("tex.1d")).unwrap();
     let mut loaded = Module::parse("tour.ptx", TOUR)?.load(&simulator())?;
-    let Err(Error::Unsupported { message, site }) = loaded.launch("textured", Grid::new(1, 1), &[Arg::null()]) else {
+    let Err(Error::Unsupported { message, site }) =
+        loaded.launch("textured", Grid::new(1, 1), &[Arg::null()])
+    else {
         panic!("the texture was not refused");
     };
     assert!(message.contains(&format!("`tex.1d.v4.f32.f32` (tour.ptx:{line})")), "{message}");
     assert_eq!(site.line, 30);
 
     // Neither a guard that never holds nor an unknown modifier lets one slip by.
-    assert_says(run_body("", ".reg .pred p; mov.pred p, 0; @p wgmma.fence.sync.aligned;"), "`wgmma.fence");
+    assert_says(
+        run_body("", ".reg .pred p; mov.pred p, 0; @p wgmma.fence.sync.aligned;"),
+        "`wgmma.fence",
+    );
     assert_says(run_body("", "ld.mmio.relaxed.sys.u32 %r0, [%rd0];"), "`.mmio` is not supported");
     assert_says(run_body("", "fence.acq_rel.cluster;"), "`.cluster` is not supported");
     assert_says(run_body("", "mov.u32 %r0, %clusterid.x;"), "`%clusterid.x` is not declared");
-    assert_says(run_body(".extern .func elsewhere();", "call elsewhere;"), "`elsewhere` is not defined");
+    assert_says(
+        run_body(".extern .func elsewhere();", "call elsewhere;"),
+        "`elsewhere` is not defined",
+    );
     Ok(())
 }
 
@@ -89,7 +111,12 @@ fn what_is_missing_refuses_only_its_kernel_by_name_and_line() -> Result<()> {
 fn bad_pointers_and_endless_recursion_are_findings() {
     for (before, body, kind, part) in [
         ("", "mov.u64 %rd0, 0; st.u32 [%rd0+8], 1;", FindingKind::OutOfBounds, "null pointer"),
-        ("", ".shared .b8 s[8]; mov.u32 %r0, s; ld.shared.u32 %r1, [%r0+-4];", FindingKind::OutOfBounds, "`s"),
+        (
+            "",
+            ".shared .b8 s[8]; mov.u32 %r0, s; ld.shared.u32 %r1, [%r0+-4];",
+            FindingKind::OutOfBounds,
+            "`s",
+        ),
         ("", ".shared .b8 s[8]; st.shared.u32 [s+2], 0;", FindingKind::Misaligned, "`s"),
         ("", "mov.u64 %rd0, 8; call %rd0, ();", FindingKind::Fault, "no function"),
         (".func f() { call f; }", "call f;", FindingKind::Fault, "deeper than 128"),
@@ -103,32 +130,69 @@ fn bad_pointers_and_endless_recursion_are_findings() {
 
 #[test]
 fn limits_give_a_refusal() {
-    assert_says(run_body("", &("{".repeat(9999) + &"}".repeat(9999))), "braces nest deeper than 100");
-    assert_says(run_body("", &format!("mov.u32 %r0, {}1;", "(".repeat(9999))), "nests deeper than 100");
-    assert_says(run_body(&format!(".global .u8 a[1] = {}", "{".repeat(9999)), ""), "nest deeper than 100");
+    assert_says(
+        run_body("", &("{".repeat(9999) + &"}".repeat(9999))),
+        "braces nest deeper than 100",
+    );
+    assert_says(
+        run_body("", &format!("mov.u32 %r0, {}1;", "(".repeat(9999))),
+        "nests deeper than 100",
+    );
+    assert_says(
+        run_body(&format!(".global .u8 a[1] = {}", "{".repeat(9999)), ""),
+        "nest deeper than 100",
+    );
     assert_says(run_body(".global .u8 a[4294967295][4294967295];", ""), "more than 2^38 bytes");
     assert_says(run_body(".func f(.param .b8 p[40000]);", ""), "more than 32764 bytes");
     assert_says(run_body("", ".shared .b8 s[4000000000]; st.shared.u8 [s], 0;"), "shared memory");
     assert_says(run_body("", ".local .b8 s[4000000000]; st.local.u8 [s], 0;"), "local memory");
-    assert_says(run_body("", ".param .b8 s[4000000000]; st.param.u8 [s], 0;"), "over 4194304 instructions");
+    assert_says(
+        run_body("", ".param .b8 s[4000000000]; st.param.u8 [s], 0;"),
+        "over 4194304 instructions",
+    );
     let chain = String::from_iter((1..60).map(|n| format!(".func f{n}() {{ call f{}; }}", n - 1)));
-    assert_says(run_body(&format!(".func f0() {{}} {chain}"), "call f59;"), "calls nest deeper than 48");
-    assert_says(Module::parse("a.ptx", "__global__ void k() {}").map(drop), "a.ptx:1: expected `.version`");
+    assert_says(
+        run_body(&format!(".func f0() {{}} {chain}"), "call f59;"),
+        "calls nest deeper than 48",
+    );
+    assert_says(
+        Module::parse("a.ptx", "__global__ void k() {}").map(drop),
+        "a.ptx:1: expected `.version`",
+    );
 }
 
 /// Whatever a damaged file does, it does without a panic or a hang.
 #[test]
 fn damaged_text_is_survived() {
     let (rng, device) = (&mut SmallRng::seed_from_u64(0), simulator());
-    let rounds = std::env::var("WARPSAFE_FUZZ_ROUNDS").map_or(600, |rounds| rounds.parse().unwrap());
-    let pieces = Vec::from_iter(TOUR.split_inclusive([' ', '\n', '.', ',', '[', ']', ';', '{', '(', '+']));
-    let odd = ["0", "-1", "4294967295", "0x8000000000000000", "0f7FC00000", "1.5", "pred ", "b8 ", "f64 ", "v4.", "%rd0,", "%p0,", "_", "é", "\""];
+    let rounds =
+        std::env::var("WARPSAFE_FUZZ_ROUNDS").map_or(600, |rounds| rounds.parse().unwrap());
+    let pieces =
+        Vec::from_iter(TOUR.split_inclusive([' ', '\n', '.', ',', '[', ']', ';', '{', '(', '+']));
+    let odd = [
+        "0",
+        "-1",
+        "4294967295",
+        "0x8000000000000000",
+        "0f7FC00000",
+        "1.5",
+        "pred ",
+        "b8 ",
+        "f64 ",
+        "v4.",
+        "%rd0,",
+        "%p0,",
+        "_",
+        "é",
+        "\"",
+    ];
     let mut outcomes = [0; 3];
     for _ in 0..rounds {
         let mut text = pieces.clone();
         for _ in 0..rng.random_range(1..3) {
             let at = rng.random_range(0..text.len());
-            let alike = pieces.iter().filter(|piece| piece.chars().last() == text[at].chars().last());
+            let alike =
+                pieces.iter().filter(|piece| piece.chars().last() == text[at].chars().last());
             match rng.random_range(0..8) {
                 0 => text[at] = "",
                 1 => text.insert(at, odd.choose(rng).unwrap()),
@@ -137,9 +201,13 @@ fn damaged_text_is_survived() {
             }
         }
         let result = run_tour(&device, text.concat().as_bytes(), THREADS);
-        outcomes[result.map_or_else(|error| 1 + usize::from(error.findings().is_empty()), |_| 0)] += 1;
+        outcomes
+            [result.map_or_else(|error| 1 + usize::from(error.findings().is_empty()), |_| 0)] += 1;
         let _ = device.synchronize();
         device.backend().take_warnings().iter().for_each(|warning| _ = warning.findings());
     }
-    assert!(outcomes.iter().all(|&count| count > rounds / 100), "ran, found and refused: {outcomes:?}");
+    assert!(
+        outcomes.iter().all(|&count| count > rounds / 100),
+        "ran, found and refused: {outcomes:?}"
+    );
 }

@@ -23,7 +23,13 @@ pub(crate) fn device() -> Device {
     backend.compile = |simulator, kernel| {
         let ptx = warpsafe_ptx::emit(&kernel, Target::new(9, 0).unwrap())?;
         let module = Module::parse("emitted.ptx", ptx.text.as_bytes())?;
-        Ok(Box::new(ReadBack { simulator: simulator.clone(), kernel, ptx, module, lowered: Mutex::default() }))
+        Ok(Box::new(ReadBack {
+            simulator: simulator.clone(),
+            kernel,
+            ptx,
+            module,
+            lowered: Mutex::default(),
+        }))
     };
     backend.device()
 }
@@ -38,7 +44,8 @@ struct ReadBack {
 
 impl ReadBack {
     fn upload(&self, start: &[u8], bytes: usize) -> Result<Region> {
-        let buffer = self.simulator.allocate(bytes.next_multiple_of(BUFFER_ALIGN).max(BUFFER_ALIGN))?;
+        let buffer =
+            self.simulator.allocate(bytes.next_multiple_of(BUFFER_ALIGN).max(BUFFER_ALIGN))?;
         let (region, mut all) = (Region { buffer, offset: 0, bytes }, start.to_vec());
         all.resize(bytes, 0);
         // SAFETY: the buffer is new, and long enough.
@@ -55,22 +62,36 @@ impl ReadBack {
         Ok(lowered[setup].clone())
     }
 
-    /// A narrow atomic goes through the word that holds it, which may reach past its slice.
-    fn with_whole_words(&self, region: Region) -> Region {
-        if region.bytes == 0 || !self.kernel.insts().any(|it| matches!(it.op, Op::CompareExchange { .. })) {
-            return region;
+    /// A narrow atomic goes through the word that holds it, which may reach past its slice into
+    /// bytes that nothing wrote. Copying the words at both ends onto themselves makes them written.
+    fn with_whole_words(&self, region: Region) -> Result<Region> {
+        let is_atomic = |op: &Op| matches!(op, Op::CompareExchange { .. } | Op::AtomicLoad { .. });
+        let ends = [region.offset, region.offset + region.bytes];
+        if region.bytes == 0 || !self.kernel.insts().any(|inst| is_atomic(&inst.op)) {
+            return Ok(region);
         }
-        let offset = region.offset / 4 * 4;
-        Region { offset, bytes: (region.offset + region.bytes).next_multiple_of(4) - offset, ..region }
+        for end in ends.into_iter().filter(|end| end % 4 != 0) {
+            let word = Region { offset: end / 4 * 4, bytes: 4, ..region };
+            // SAFETY: a buffer has whole words.
+            unsafe { self.simulator.upload(word, &self.download::<4>(word)?)? };
+        }
+        let offset = ends[0] / 4 * 4;
+        Ok(Region { offset, bytes: ends[1].next_multiple_of(4) - offset, ..region })
+    }
+
+    fn download<const N: usize>(&self, region: Region) -> Result<[u8; N]> {
+        let mut bytes = [MaybeUninit::new(0); N];
+        // SAFETY: the simulator checks the region, and the bytes were initialised.
+        unsafe {
+            self.simulator.download(region, &mut bytes).map(|()| bytes.map(|it| it.assume_init()))
+        }
     }
 
     fn record(&self, region: Region) -> Result<FaultRecord> {
-        let mut bytes = [MaybeUninit::new(0); size_of::<FaultRecord>()];
-        // SAFETY: the region is a whole record, and any bits make one.
-        unsafe {
-            self.simulator.download(region, &mut bytes)?;
-            Ok(bytes.as_ptr().cast::<FaultRecord>().read_unaligned())
-        }
+        let bytes = self.download::<24>(region)?;
+        let [instruction, values @ ..] =
+            [0, 1, 2].map(|n| u64::from_le_bytes(bytes.as_chunks().0[n]));
+        Ok(FaultRecord { instruction, values })
     }
 }
 
@@ -81,34 +102,45 @@ impl Program for ReadBack {
 
     unsafe fn launch(&self, dispatch: &Dispatch<'_>) -> Result<Outcome> {
         let tables = self.module.variables().iter().enumerate();
-        let tables = tables.map(|(index, table)| self.upload(self.module.initial_bytes(index), table.size));
+        let tables =
+            tables.map(|(index, table)| self.upload(self.module.initial_bytes(index), table.size));
         let mut own = tables.collect::<Result<Vec<_>>>()?;
         own.extend([self.upload(&[], 8)?, self.upload(&[], size_of::<FaultRecord>())?]);
         let mut regions = own.clone();
-        regions.extend(dispatch.buffers.iter().map(|&region| self.with_whole_words(region)));
+        for &region in dispatch.buffers {
+            regions.push(self.with_whole_words(region)?);
+        }
 
         let mut setup = Setup::new(self.kernel.block_size);
         for (number, region) in regions[own.len() - 2..].iter().enumerate() {
             let address = self.module.buffer_address(number) + (region.offset % 16) as u64;
-            setup.buffers.push(BufferInfo { name: format!("buffer {number}"), element_size: 1, address });
+            setup.buffers.push(BufferInfo {
+                name: format!("buffer {number}"),
+                element_size: 1,
+                address,
+            });
         }
-        let faults = FaultAddresses { faulted: setup.buffers[0].address, records: setup.buffers[1].address };
-        let addressed = Vec::from_iter((2..).zip(dispatch.buffers).map(|(number, region)| Region {
-            buffer: Buffer(self.module.buffer_address(number)),
-            offset: region.offset % 16,
-            bytes: region.bytes,
-        }));
+        let faults =
+            FaultAddresses { faulted: setup.buffers[0].address, records: setup.buffers[1].address };
+        let addressed =
+            Vec::from_iter((2..).zip(dispatch.buffers).map(|(number, region)| Region {
+                buffer: Buffer(self.module.buffer_address(number)),
+                offset: region.offset % 16,
+                bytes: region.bytes,
+            }));
         let mut as_on_gpu = Dispatch::new(dispatch.grid, dispatch.scalars, &addressed);
         as_on_gpu.dynamic_shared_bytes = dispatch.dynamic_shared_bytes;
         let packed = self.ptx.parameters.pack(&as_on_gpu, faults);
-        let words = Vec::from_iter(packed.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)));
+        let words =
+            Vec::from_iter(packed.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)));
         for (number, buffer) in setup.buffers.iter().enumerate() {
             let word = words.iter().position(|word| word.wrapping_sub(buffer.address) < 4);
             setup.pointers.extend(word.map(|word| (word * 8, number)));
         }
 
         let mut simulated = Dispatch::new(dispatch.grid, &words, &regions);
-        simulated.dynamic_shared_bytes = dispatch.dynamic_shared_bytes + self.ptx.extra_shared_bytes;
+        simulated.dynamic_shared_bytes =
+            dispatch.dynamic_shared_bytes + self.ptx.extra_shared_bytes;
         // SAFETY: the simulator checks every access.
         let outcome = unsafe { self.program(&setup)?.launch(&simulated) };
         let record = self.record(own[own.len() - 1])?;
@@ -116,7 +148,10 @@ impl Program for ReadBack {
         own.into_iter().for_each(|region| unsafe { self.simulator.free(region.buffer, 0) });
         let Some(report) = record.report(&self.kernel) else { return outcome };
         // Whatever else was found follows from the thread that left.
-        let outcome = outcome.err().into_iter().chain(self.simulator.take_warnings().into_iter().map(Error::Kernel));
+        let outcome = outcome
+            .err()
+            .into_iter()
+            .chain(self.simulator.take_warnings().into_iter().map(Error::Kernel));
         outcome.for_each(|error| _ = error.findings());
         Err(Error::Kernel(report))
     }

@@ -22,7 +22,12 @@ type Compile = fn(&Arc<Simulator>, Arc<Kernel>) -> Result<Box<dyn Program>>;
 
 impl Watched {
     pub(crate) fn new(simulator: Simulator) -> Self {
-        Self { capabilities: simulator.capabilities().clone(), simulator: Arc::new(simulator), edit: Box::new(|_| {}), compile: |simulator, kernel| simulator.compile(kernel) }
+        Self {
+            capabilities: simulator.capabilities().clone(),
+            simulator: Arc::new(simulator),
+            edit: Box::new(|_| {}),
+            compile: |simulator, kernel| simulator.compile(kernel),
+        }
     }
 
     pub(crate) fn device(self) -> Device {

@@ -15,9 +15,9 @@ pub struct Capabilities {
     /// Whether launches return before they have run. The device then holds a lock around
     /// `launch` and `synchronize`, so they must not call rayon.
     pub queues: bool,
-    /// The narrowest integer, in bytes, with a native compare-and-swap: 1 or 4. Narrower ones go
-    /// through the word that holds them. Atomic loads and stores are native at every size, and
-    /// every ordering and scope is native.
+    /// The narrowest integer, in bytes, with a native compare-and-swap: 1 or 4. Every atomic
+    /// access to a narrower one goes through the word that holds it, since accesses of different
+    /// sizes need not be atomic to each other. Every ordering and scope is native.
     pub narrowest_atomic: u32,
     /// Whether an update of this type is native. The rest become compare-and-swap loops.
     pub native_atomic: fn(AtomicOp, Type) -> bool,

@@ -49,14 +49,24 @@ impl Tracer {
         if matches!(order, MemoryOrder::Release | MemoryOrder::AcqRel) {
             self.refuse("a load cannot release; use `Relaxed`, `Acquire` or `SeqCst`");
         }
-        self.compute(ty, |dst| Op::AtomicLoad { dst, at, order, scope })
+        if ty.size() >= self.target.narrowest_atomic {
+            return self.compute(ty, |dst| Op::AtomicLoad { dst, at, order, scope });
+        }
+        let (at, shift) = self.enclosing_word(at);
+        let word = self.atomic_load(Access { at, order, scope }, Type::U32);
+        self.part_of(word, shift, ty)
     }
 
     pub(crate) fn atomic_store(&mut self, Access { at, order, scope }: Access, value: Operand) {
         if matches!(order, MemoryOrder::Acquire | MemoryOrder::AcqRel) {
             self.refuse("a store cannot acquire; use `Relaxed`, `Release` or `SeqCst`");
         }
-        self.emit(Op::AtomicStore { at, value, order, scope });
+        let ty = self.type_of(value);
+        if ty.size() >= self.target.narrowest_atomic {
+            self.emit(Op::AtomicStore { at, value, order, scope });
+        } else {
+            self.retry(Access { at, order, scope }, ty, |_, _| value);
+        }
     }
 
     pub(crate) fn atomic_update(
@@ -130,9 +140,7 @@ impl Tracer {
         let header = self.open_header();
 
         let seen = self.scalar(&guess, word);
-        let old = self.binary(BinaryOp::Shr, seen, shift);
-        let old = self.cast(old, ty.unsigned());
-        let old = self.bitcast(old, ty);
+        let old = self.part_of(seen, shift, ty);
         let new = update(self, old);
         let new = self.bitcast(new, ty.unsigned());
         let new = self.cast(new, word);
@@ -148,6 +156,12 @@ impl Tracer {
         self.close_loop(header, None);
         self.arrive(done);
         old
+    }
+
+    fn part_of(&mut self, word: Operand, shift: Operand, ty: Type) -> Operand {
+        let low = self.binary(BinaryOp::Shr, word, shift);
+        let bits = self.cast(low, ty.unsigned());
+        self.bitcast(bits, ty)
     }
 
     /// The aligned word that holds the byte `at.index`, and that byte's first bit in it.

@@ -6,39 +6,40 @@
 
 use std::ops::Range;
 
-/// The most buffers, local arrays or functions.
+/// The most buffers, variables or functions.
 pub(super) const MAX_OF_KIND: usize = 1 << 20;
-/// The most shared arrays, whose addresses have 32 bits.
+/// The most shared and local arrays, whose addresses have 32 bits.
 pub(super) const MAX_SHARED: usize = 1000;
+pub(super) const MAX_LOCAL: usize = 3000;
 
 const WIDE: u64 = 1 << 40;
-const NARROW: u64 = 1 << 22;
-/// The windows of one kind. Global ones have room for a module's variables and then its buffers.
-const KIND: u64 = 2 * MAX_OF_KIND as u64 * WIDE;
+const NARROW: u64 = 1 << 20;
 
-pub(super) const SHARED: Range<u64> = NARROW / 2..1 << 32;
-pub(super) const GLOBAL: Range<u64> = WIDE / 2..KIND;
-pub(super) const LOCAL: Range<u64> = KIND..2 * KIND;
+pub(super) const SHARED: Range<u64> = shared(0) - NARROW / 2..LOCAL.start;
+pub(super) const LOCAL: Range<u64> = local(0) - NARROW / 2..1 << 32;
+pub(super) const GLOBAL: Range<u64> = WIDE / 2..function(0) - WIDE / 2;
 
-pub(super) fn shared(index: usize) -> u64 {
-    (index as u64 + 1) * NARROW
+/// The windows before the first are left to null pointers.
+pub(super) const fn shared(index: usize) -> u64 {
+    (index as u64 + 2) * NARROW
 }
 
-pub(super) fn global(index: usize) -> u64 {
+pub(super) const fn local(index: usize) -> u64 {
+    shared(MAX_SHARED + index)
+}
+
+/// A module's variables, and then its buffers.
+pub(super) const fn global(index: usize) -> u64 {
     (index as u64 + 1) * WIDE
 }
 
-pub(super) fn local(index: usize) -> u64 {
-    KIND + global(index)
-}
-
-pub(super) fn function(index: usize) -> u64 {
-    2 * KIND + global(index)
+pub(super) const fn function(index: usize) -> u64 {
+    global(2 * MAX_OF_KIND + index)
 }
 
 /// The addresses that are taken to mean what starts here.
 pub(super) fn window(start: u64) -> Range<u64> {
-    let half = if SHARED.contains(&start) { NARROW / 2 } else { WIDE / 2 };
+    let half = if start < LOCAL.end { NARROW / 2 } else { WIDE / 2 };
     start.wrapping_sub(half)..start.wrapping_add(half)
 }
 

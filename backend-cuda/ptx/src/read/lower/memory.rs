@@ -67,6 +67,10 @@ impl<'a> Lowering<'a> {
         let base = base.map_or(Ok(long(0)), |name| self.value_of(name))?;
         let base = self
             .converted(base, if self.type_of(base).size() == 8 { Type::U64 } else { Type::U32 })?;
+        if self.type_of(base) == Type::U32 && matches!(space, Some(Space::Global | Space::Constant))
+        {
+            return refuse("an address in global or constant memory must have 64 bits");
+        }
         // The address of a parameter is that of a local copy.
         Ok(pending(
             if space == Some(Space::Parameter) { Some(Space::Local) } else { space },

@@ -5,7 +5,9 @@ use warpsafe_core::ir::{Array, ArrayId, BinaryOp, Operand, Reg, Storage, Type};
 
 use super::{Lowering, Outcome, builder::long, recursion::MAX_LEVELS, refuse};
 use crate::read::{
-    Module, Setup, addresses, names,
+    Module, Setup,
+    addresses::{self, MAX_LOCAL, MAX_SHARED},
+    names,
     syntax::{Declaration, Space},
 };
 
@@ -33,6 +35,7 @@ pub(super) struct Objects {
     declared: FxHashMap<Origin, usize>,
     dynamic_shared: Option<usize>,
     shared_count: usize,
+    local_count: usize,
 }
 
 impl Objects {
@@ -55,7 +58,14 @@ impl Objects {
             },
         );
         let (seeds, declared) = (Vec::new(), FxHashMap::default());
-        Self { all: all.collect(), seeds, declared, dynamic_shared: None, shared_count: 0 }
+        Self {
+            all: all.collect(),
+            seeds,
+            declared,
+            dynamic_shared: None,
+            shared_count: 0,
+            local_count: 0,
+        }
     }
 }
 
@@ -84,13 +94,11 @@ impl Lowering<'_> {
             if name.starts_with("__local_depot") {
                 name = "local variables".into();
             }
-            (Space::Local, addresses::local(index), Storage::Local { bytes })
+            objects.local_count += 1;
+            (Space::Local, addresses::local(objects.local_count - 1), Storage::Local { bytes })
         };
-        if objects.shared_count > addresses::MAX_SHARED || index >= addresses::MAX_OF_KIND {
-            return refuse(format!(
-                "it has over {} shared arrays, or 2^20 in all",
-                addresses::MAX_SHARED
-            ));
+        if objects.shared_count > MAX_SHARED || objects.local_count > MAX_LOCAL {
+            return refuse(format!("it has over {MAX_SHARED} shared or {MAX_LOCAL} local arrays"));
         }
         objects.declared.insert(origin, index);
         let stride =
