@@ -145,7 +145,7 @@ fn limits_give_a_refusal() {
     assert_says(run_body(".global .u8 a[4294967295][4294967295];", ""), "more than 2^38 bytes");
     assert_says(run_body(".func f(.param .b8 p[40000]);", ""), "more than 32764 bytes");
     assert_says(run_body("", ".shared .b8 s[4000000000]; st.shared.u8 [s], 0;"), "shared memory");
-    assert_says(run_body("", ".local .b8 s[4000000000]; st.local.u8 [s], 0;"), "local memory");
+    assert_says(run_body("", ".local .b8 s[4000000000]; st.local.u8 [s], 0;"), "local arrays");
     assert_says(
         run_body("", ".param .b8 s[4000000000]; st.param.u8 [s], 0;"),
         "over 4194304 instructions",
