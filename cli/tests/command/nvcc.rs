@@ -74,3 +74,19 @@ fn a_plan_instantiates_all_its_templates() {
     outcome.exits(0);
     assert_eq!(folder.load::<i32>("x.npy").1, [16, 15]);
 }
+
+/// The tutorial ends with a command on a file, and the headlines that it prints.
+#[test]
+fn the_tutorial_is_true() {
+    let tutorial = include_str!("../../../docs/tutorial.md");
+    let session = tutorial.split("```").find_map(|block| block.strip_prefix("console\n")).unwrap();
+    let (command, expected) = session.split_once('\n').unwrap();
+    let flags = command.strip_prefix("$ warpsafe check tests/tutorial/draft.cu").unwrap();
+    let folder = Folder::new();
+    folder.write("draft.cu", include_str!("../../../tests/tutorial/draft.cu"));
+    let flags = flags.split('|').next().unwrap().replace('\'', "");
+    let Some(outcome) = compiled(run(&mut folder.command("draft.cu", &flags))) else { return };
+    let headlines = outcome.stdout.lines().filter(|line| line.starts_with("error"));
+    assert_eq!(Vec::from_iter(headlines), Vec::from_iter(expected.lines()));
+    outcome.exits(1);
+}

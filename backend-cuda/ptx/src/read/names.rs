@@ -45,8 +45,15 @@ pub(super) fn signature(symbol: &str) -> String {
 
 /// A variable's name without the function that it is declared in.
 pub(super) fn short_name(symbol: &str) -> String {
-    let name = name(symbol);
-    name.rsplit("::").next().unwrap_or_default().to_owned()
+    // nvcc may split a small array or a struct into variables.
+    let (whole, part) = symbol.split_once("_$_").unwrap_or((symbol, ""));
+    let name = name(whole);
+    let name = name.rsplit("::").next().unwrap_or_default();
+    if part.is_empty() {
+        name.into()
+    } else {
+        format!("{name} (part {})", part.replace("_$_", "."))
+    }
 }
 
 /// Whether a source file came with CUDA or with the C++ compiler.
