@@ -89,6 +89,7 @@ fn the_reports_are_the_simulators() {
     let printed = errors.map(|error| format!("{error}\n")).concat();
     println!("{printed}");
     assert!(races.contains(&SharedRace) && outside.iter().all(|&kind| kind == OutOfBounds));
+    assert!(run!(ordered, NEAR).and(run!(inside, FAR)).is_ok());
     assert_eq!(blocks("text").len(), 4);
     for report in blocks("text") {
         assert!(printed.contains(report), "the simulator does not say:\n{report}");
