@@ -24,6 +24,8 @@ const STEEPEST_GRADIENT: f32 = 0.5;
 const LEAST_EVIDENCE: f32 = 25.0;
 /// A second match must leave this many times the residual of the first.
 const LEAST_LEAD: f32 = 4.0;
+/// A residual up to this may be the spline's, near an edge or on fine speckles.
+const INTERPOLATION_RESIDUAL: f32 = 0.003;
 
 #[derive(Clone, Copy, clap::Args)]
 pub(crate) struct Settings {
@@ -169,13 +171,15 @@ fn judge(mut fits: [Fit; 2]) -> Option<Fit> {
     let [best, rival] = fits;
     let [u, ux, uy, v, vx, vy] = best.warp;
     let is_elsewhere = (rival.warp[0] - u).hypot(rival.warp[3] - v) > 0.5;
-    // Below this the residual is the interpolation's, and says nothing about the match.
-    let floor = 1e-4;
+    // A rival that has not converged might still have won.
+    let is_ambiguous = is_elsewhere
+        && (residual(rival) < LEAST_LEAD * residual(best).max(INTERPOLATION_RESIDUAL)
+            || !rival.converged && rival.zncc >= LEAST_ZNCC);
     let trusted = best.converged
         && best.zncc >= LEAST_ZNCC
         && best.uncertainty <= MOST_UNCERTAINTY
         && [ux, uy, vx, vy].iter().all(|gradient| gradient.abs() <= STEEPEST_GRADIENT)
-        && -0.5 * best.speckles * (1.0 - best.zncc * best.zncc).max(floor).ln() >= LEAST_EVIDENCE
-        && !(is_elsewhere && residual(rival) < LEAST_LEAD * residual(best).max(floor));
+        && -0.5 * best.speckles * (1.0 - best.zncc * best.zncc).max(1e-4).ln() >= LEAST_EVIDENCE
+        && !is_ambiguous;
     trusted.then_some(best)
 }

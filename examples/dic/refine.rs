@@ -104,7 +104,9 @@ fn iterate(
     let variance = solve(factor, [1.0, 0.0, 0.0, 0.0, 0.0, 0.0])[0]
         + solve(factor, [0.0, 0.0, 0.0, 1.0, 0.0, 0.0])[3];
 
-    while !fit.converged && fit.iterations < MAX_ITERATIONS && is_inside(subsets, centre, fit.warp)
+    while !fit.converged
+        && fit.iterations < MAX_ITERATIONS
+        && is_inside(subsets, centre, fit.warp, 0.5)
     {
         let warp = fit.warp;
         let sample = |dx: i32, dy: i32| {
@@ -130,6 +132,8 @@ fn iterate(
         fit.iterations += 1;
         fit.converged = length < TOLERANCE;
     }
+    // A step may overshoot the edge, but the result must not rest on mirrored pixels.
+    fit.converged &= is_inside(subsets, centre, fit.warp, 0.05);
 }
 
 /// Adds a value's products with the slopes, the value, and its square.
@@ -159,12 +163,12 @@ fn moved(warp: Warp, dx: f32, dy: f32) -> [f32; 2] {
     [dx + (warp[0] + warp[1] * dx + warp[2] * dy), dy + (warp[3] + warp[4] * dx + warp[5] * dy)]
 }
 
-/// Whether the subset's corners lie on the image. With a NaN they do not.
+/// Whether the subset's corners lie within `slack` of the image's pixels. With a NaN they do not.
 #[device_fn]
-fn is_inside(subsets: Subsets, centre: [i32; 2], warp: Warp) -> bool {
+fn is_inside(subsets: Subsets, centre: [i32; 2], warp: Warp, slack: f32) -> bool {
     let radius = subsets.radius as f32;
     let within = |offset: f32, centre: i32, size: i32| {
-        offset >= -0.5 - centre as f32 && offset <= (size - centre) as f32 - 0.5
+        offset >= -slack - centre as f32 && offset <= (size - 1 - centre) as f32 + slack
     };
     [[-radius, -radius], [radius, -radius], [-radius, radius], [radius, radius]].iter().all(
         |corner| {

@@ -52,7 +52,7 @@ fn affine_maps_are_found_to_a_hundredth_of_a_pixel() {
             });
             let clearance = clearance.fold(f64::MAX, f64::min);
             assert!(
-                if fit.is_some() { clearance > -0.6 } else { clearance < 1.0 },
+                if fit.is_some() { clearance > -0.1 } else { clearance < 1.0 },
                 "{shift:?} at {x}, {y}"
             );
             let found = fit.iter().flat_map(|fit| [1, 2, 4, 5].map(|i| f64::from(fit.warp[i])));

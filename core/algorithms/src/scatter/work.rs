@@ -31,6 +31,7 @@ pub(super) struct Work<T: Summable, B> {
     way: Way<T, B>,
 }
 
+#[allow(clippy::large_enum_variant, reason = "a plan has just one")]
 enum Way<T: Summable, B> {
     /// Atomics, after a sort into bins where that pays.
     Atomic(Option<Bins<T::Total, B>>),
