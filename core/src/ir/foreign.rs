@@ -102,6 +102,9 @@ pub enum Foreign {
     /// `dst = function(operands)`, cut to its type. There are at most three, of any types, and an
     /// undefined bit in one makes the whole result undefined.
     Compute { dst: Reg, function: HostFunction<u64>, operands: SmallVec<[Operand; 3]> },
+    /// `dst = total - own`, for integers where `own` is a term of `total`. Undefined bits of `own`
+    /// cancel, so if it has any, the result counts as defined.
+    Cancel { dst: Reg, total: Operand, own: Operand },
     /// An atomic update. With no `dst` it is PTX's `red`, which is no read, so nothing acquires
     /// through it; it still continues a release sequence.
     Update {

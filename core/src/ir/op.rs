@@ -250,6 +250,7 @@ macro_rules! each_operand {
             }
             Op::Foreign(foreign) => match $($borrow)+ **foreign {
                 Foreign::Compute { operands, .. } => operands.$iter().for_each($visit),
+                Foreign::Cancel { total, own, .. } => [total, own].into_iter().for_each($visit),
                 Foreign::Print { values, .. } => values.$iter().for_each($visit),
                 Foreign::Update { at, value, .. } | Foreign::VolatileStore { at, value } => {
                     [$($borrow)+ at.index, value].into_iter().for_each($visit);
@@ -299,6 +300,7 @@ macro_rules! results {
             Op::Check { .. } | Op::Poll => Default::default(),
             Op::Foreign(foreign) => match $($borrow)+ **foreign {
                 Foreign::Compute { dst, .. }
+                | Foreign::Cancel { dst, .. }
                 | Foreign::Update { dst: Some(dst), .. }
                 | Foreign::VolatileLoad { dst, .. }
                 | Foreign::Barrier { count: Some((dst, _)), .. }
@@ -409,7 +411,7 @@ impl Op {
                 | Self::Select { .. }
                 | Self::Cast { .. }
                 | Self::Bitcast { .. }
-        ) || matches!(self.foreign(), Some(Foreign::Compute { .. }))
+        ) || matches!(self.foreign(), Some(Foreign::Compute { .. } | Foreign::Cancel { .. }))
     }
 }
 

@@ -137,6 +137,7 @@ fn mnemonic(op: &Op) -> String {
         Op::Poll => "poll".into(),
         Op::Foreign(foreign) => match &**foreign {
             Foreign::Compute { function, .. } => format!("compute {function:?}"),
+            Foreign::Cancel { .. } => "cancel".into(),
             Foreign::Update { with: Combine::Op(op), order, scope, .. } => {
                 ordered(&format!("update.{}", word(op)), order, scope)
             }

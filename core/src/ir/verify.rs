@@ -220,6 +220,7 @@ impl<'a> Verifier<'a> {
                 require!(operands.len() <= 3, "it has {} operands, more than 3", operands.len());
                 self.ty(dst).and(exist(operands))
             }
+            Foreign::Cancel { dst, total, own } => all(&[dst.into(), total, own], Type::is_integer),
             Foreign::Update { dst, ref with, value, .. } => {
                 let bitwise =
                     matches!(with, Combine::Op(AtomicOp::And | AtomicOp::Or | AtomicOp::Xor));

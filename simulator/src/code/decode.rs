@@ -266,7 +266,13 @@ impl Decoder<'_> {
         }
     }
 
-    fn compute(&mut self, dst: Reg, given: &[Operand], function: Function, spread: Spread) -> Step {
+    pub(super) fn compute(
+        &mut self,
+        dst: Reg,
+        given: &[Operand],
+        function: Function,
+        spread: Spread,
+    ) -> Step {
         let operands = std::array::from_fn(|n| self.source(*given.get(n).unwrap_or(&NOTHING)));
         let ty = self.kernel.type_of(dst.into());
         Step::Compute(Compute { dst: self.slot(dst), operands, function, spread, ty })

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use warpsafe_core::ir::{self, HostFunction, Inst, MemoryOrder, Operand, Scope, Type};
 
 use super::{
-    Action, Meeting, Slot, Source, Step,
+    Action, Function, Meeting, Slot, Source, Spread, Step,
     decode::{Decoder, NOTHING, SWAP},
 };
 
@@ -77,6 +77,10 @@ impl Decoder<'_> {
             ir::Foreign::WarpReduce { dst, op, mask, value } => {
                 let kind = Meeting::Reduce(op, ty(value));
                 return self.collective(kind, Some(dst), [mask, value, NOTHING]);
+            }
+            ir::Foreign::Cancel { dst, total, own } => {
+                let subtract = Function::binary(ir::BinaryOp::Sub, ty(total));
+                return self.compute(dst, &[total, own], subtract, Spread::Cancel);
             }
             ir::Foreign::Compute { dst, ref function, ref operands } => Foreign::Compute {
                 dst: self.slot(dst),

@@ -17,6 +17,8 @@ pub(crate) enum Spread {
     Upward,
     /// Upward, but a product with zero is zero.
     Product,
+    /// Upward, but nowhere if the second operand has any.
+    Cancel,
     /// To the one bit of `==` or `!=`, unless the defined bits already differ.
     Equality,
     And,
@@ -61,7 +63,8 @@ impl Spread {
             Self::InPlace => any,
             Self::Along if b.undefined == 0 => function(a.undefined, b.bits),
             Self::Product if [a, b].contains(&Value::defined(0)) => 0,
-            Self::Upward | Self::Product => any | any.wrapping_neg(),
+            Self::Cancel if b.undefined != 0 => 0,
+            Self::Upward | Self::Product | Self::Cancel => any | any.wrapping_neg(),
             Self::Equality if (a.bits ^ b.bits) & !any != 0 => 0,
             Self::And => any & (a.bits | a.undefined) & (b.bits | b.undefined),
             Self::Or => any & (!a.bits | a.undefined) & (!b.bits | b.undefined),

@@ -58,30 +58,47 @@ pub(super) fn short_name(symbol: &str) -> String {
 
 /// Whether a source file came with CUDA or with the C++ compiler.
 pub(super) fn is_toolkit(path: &str) -> bool {
-    const FOLDERS: [&str; 8] =
-        ["cccl/", "cub/", "thrust/", "cuda/", "crt/", "cooperative_groups", "c++/", "nv/"];
-    const HEADERS: [&str; 4] = ["sm_", "cuda_", "device_", "vector_"];
-    let path = path.replace('\\', "/").replace("//", "/");
-    let Some((root, inside)) = path.split_once("/include/") else { return false };
-    // nvcc finds its own headers from its own folder.
-    root.ends_with("/bin/..")
-        || root.contains("/bin/../targets/")
-        || root == "/usr"
-        || root
-            .to_lowercase()
-            .split('/')
-            .any(|folder| folder.starts_with("cuda") || folder == "nvidia")
-            && FOLDERS.iter().chain(&HEADERS).any(|start| inside.starts_with(start))
-        || [
-            "cub/block/",
-            "cub/warp/",
-            "cub/thread/",
-            "cub/device/",
-            "cuda/std/",
-            "thrust/",
-            "cccl/",
-            "c++/",
-        ]
-        .iter()
-        .any(|start| inside.starts_with(start))
+    const LIBRARIES: [&str; 5] = ["cccl/", "cub/", "thrust/", "cuda/std/", "c++/"];
+    let path = path.replace('\\', "/").replace("//", "/").to_lowercase();
+    path.match_indices("/include/").any(|(at, folder)| {
+        let is_library = LIBRARIES.iter().any(|name| path[at + folder.len()..].starts_with(name));
+        is_library
+            || match Vec::from_iter(path[..at].rsplit('/'))[..] {
+                // nvcc finds its headers from its own folder. The rest are where installers put them.
+                ["..", "bin", ..] | ["usr", ""] => true,
+                [target, "targets", ..] => target.ends_with("-linux"),
+                [name, "local", "usr", ""] | [name, "opt", ""] => name.starts_with("cuda"),
+                [name, "nvidia", ..] => name.starts_with("cu"),
+                [_, "cuda", "nvidia gpu computing toolkit", ..] => true,
+                _ => false,
+            }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_users_header_is_not_the_toolkits() {
+        for path in [
+            "/tools/bin/..//include/cuda_fp16.hpp",
+            "/usr/local/cuda-12.4/targets/x86_64-linux/include/sm_30_intrinsics.hpp",
+            "/usr/local/cuda/include/cooperative_groups.h",
+            "C:\\Program Files\\NVIDIA GPU Computing Toolkit\\CUDA\\v13.0\\include\\mma.h",
+            "/src/app/include/third_party/include/cub/block/block_scan.cuh",
+        ] {
+            assert!(is_toolkit(path), "{path}");
+        }
+        for path in ["/src/cuda-samples/include/cuda_utils.cuh", "/src/cuda/include/device_math.h"]
+        {
+            assert!(!is_toolkit(path), "{path}");
+        }
+    }
+
+    #[test]
+    fn a_variable_is_called_as_in_its_function() {
+        assert_eq!(short_name("_ZZ1kIfLi64EEvPT_E4tile"), "tile");
+        assert_eq!(short_name("_ZZ1kPfE5means_$_1"), "means (part 1)");
+    }
 }

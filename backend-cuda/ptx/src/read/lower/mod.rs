@@ -4,6 +4,7 @@ mod arithmetic;
 mod atomics;
 mod builder;
 mod calls;
+mod cancellation;
 mod control;
 mod copies;
 mod form;
@@ -159,6 +160,7 @@ impl<'a> Lowering<'a> {
             "brx" | "ret" | "exit" | "trap" => Self::control,
             "call" => Self::call,
             "ld" if self.is_first_guess(instruction) => Self::first_guess,
+            "sub" if self.is_cancellation(instruction) => Self::cancellation,
             "ld" | "ldu" | "st" => Self::load_or_store,
             "atom" | "red" => Self::atomic,
             "membar" | "fence" => Self::fence,
