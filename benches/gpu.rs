@@ -22,7 +22,7 @@ use warpsafe::{AnyBackend, Cuda, prelude::*};
 type Work = fn(&Ours, u64) -> Result<Sample>;
 
 /// The name in the table, our side, the peer's name, and the request that it takes.
-const WORK: [(&str, Work, &str, &str); 9] = [
+const WORK: [(&str, Work, &str, &str); 10] = [
     ("copy u32", copy, "cudaMemcpyAsync", "copy"),
     ("transform u32", transform, "cudaMemcpyAsync", "copy"),
     ("sum u32", Ours::sum, "CUB", "sum"),
@@ -30,6 +30,7 @@ const WORK: [(&str, Work, &str, &str); 9] = [
     ("filter half of u32", filter, "CUB", "filter"),
     ("zip, map and sum u32", dot, "Thrust", "dot"),
     ("sort u32", Ours::sort::<u32>, "CUB", "sort"),
+    ("sort u32 below 2^16", sort_small_keys, "CUB", "sort_small"),
     ("sort u32 pairs", sort_pairs, "CUB", "sort_pairs"),
     ("sort u64", Ours::sort::<u64>, "CUB", "sort_u64"),
 ];
@@ -117,6 +118,14 @@ fn segments(ours: &Ours, length: usize, iterations: u64) -> Result<Sample> {
     let values = ours.device.generate(ours.len, op!(|i| (key(i) & 1) as f32)).to_device_vec()?;
     let offsets = ours.device.upload(&offsets)?;
     ours.time_new_vector(iterations, || values.segments(&offsets).sum())
+}
+
+/// Neither side is told that the high half is zero.
+fn sort_small_keys(ours: &Ours, iterations: u64) -> Result<Sample> {
+    let (small, mut keys) =
+        (ours.device.generate(ours.len, op!(|i| key(i) as u16 as u32)), ours.keys()?);
+    let time = ours.time(iterations, &mut keys, |keys| keys.assign(&small), |keys| keys.sort())?;
+    Ok(Sample { time, checksum: ours.checksum(&keys)? })
 }
 
 fn sort_pairs(ours: &Ours, iterations: u64) -> Result<Sample> {

@@ -90,6 +90,10 @@ __global__ void fill_rare_ones(float* values, u64 len) {
     for (u64 i = first_index(); i < len; i += BLOCKS * THREADS) values[i] = (key(i) & 255) == 0;
 }
 
+__global__ void fill_small_keys(u32* keys, u64 len) {
+    for (u64 i = first_index(); i < len; i += BLOCKS * THREADS) keys[i] = key(i) & 0xffff;
+}
+
 struct IsEven {
     __device__ bool operator()(u32 x) const { return x % 2 == 0; }
 };
@@ -245,10 +249,10 @@ struct Request {
     }
 
     template <class Key>
-    Reply sort() const {
+    Reply sort(void (*fill)(Key*, u64) = fill_keys<Key>) const {
         auto front = on_device<Key>(len), back = on_device<Key>(len);
         cub::DoubleBuffer<Key> keys(front.get(), back.get());
-        auto restore = [&] { write_keys(keys.Current()); };
+        auto restore = [&] { fill<<<BLOCKS, THREADS, 0, stream>>>(keys.Current(), len); };
         u64 nanoseconds = time_with_storage(restore, [&](void* storage, size_t& bytes) {
             CHECK(cub::DeviceRadixSort::SortKeys(
                 storage, bytes, keys, len, 0, 8 * sizeof(Key), stream));
@@ -288,6 +292,7 @@ Reply answer(const std::string& line, cudaStream_t stream) {
     if (work == "sum_f32") return request.sum(fill_rare_ones);
     if (work == "scan") return request.scan();
     if (work == "sort") return request.sort<u32>();
+    if (work == "sort_small") return request.sort(fill_small_keys);
     if (work == "sort_pairs") return request.sort_pairs();
     if (work == "sort_u64") return request.sort<std::uint64_t>();
     if (work == "filter") return request.filter();

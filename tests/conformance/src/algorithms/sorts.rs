@@ -226,7 +226,26 @@ fn a_long_input<B: Backend>(subject: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
+/// Each choice of the bytes that vary. One key differs in one more, which must not be skipped.
+fn digits_that_all_keys_share<B: Backend>(device: &Subject<B>) -> Result<()> {
+    for (choice, odd_one) in
+        (0..16u8).flat_map(|choice| [(choice, 0), (choice, 1 << (choice % 4 * 8))])
+    {
+        let varying = u32::from_le_bytes([0, 1, 2, 3].map(|byte| (choice >> byte & 1) * 3));
+        let key = |i: usize| {
+            (0x8070_6050 | (random(i) as u32 & varying)) ^ if i == 77 { odd_one } else { 0 }
+        };
+        let ((host, mut keys), mut order) =
+            (tabulate(device, 300, key)?, device.counting(0, 300).to_device_vec()?);
+        keys.sort_by_key(&mut order)?;
+        assert_same(&order.to_vec()?, &stable_order(&host, false), "the order");
+        assert!(keys.is_sorted()?);
+    }
+    Ok(())
+}
+
 topic!(algorithms::sorts:
+    digits_that_all_keys_share,
     keys_around_every_edge,
     pairs_around_every_edge,
     unsigned_keys,

@@ -1,5 +1,5 @@
 //! Stable radix sort by Onesweep (Adinets and Merrill, 2022): one read to count every digit, and
-//! then one pass over the data for each.
+//! then one pass over the data for each that varies.
 
 pub(super) mod digits;
 mod histogram;
@@ -9,6 +9,9 @@ use warpsafe::{DeviceSliceMut, Result, prelude::*};
 
 use self::digits::RADIX;
 use crate::{tile::Tiling, tuning, view::same_len};
+
+/// From this many keys on, waiting for their counts costs little beside the sort.
+const WORTH_A_WAIT: usize = 1 << 25;
 
 /// What can be sorted by radix: every [`Number`]. Floats are in the order of `total_cmp`.
 #[diagnostic::on_unimplemented(
@@ -30,8 +33,7 @@ pub(crate) fn onesweep<K: Number, V: Element, B: Backend>(
         return Ok(());
     }
     let mut space = RadixSpace::new(keys.device(), len)?;
-    space.sort(keys.slice_mut(..), values.slice_mut(..), passes, descending)?;
-    if passes % 2 == 1 {
+    if space.sort(keys.slice_mut(..), values.slice_mut(..), passes, descending)? {
         keys.copy_from(space.keys.slice(..))?;
         values.copy_from(space.values.slice(..))?;
     }
@@ -76,22 +78,21 @@ impl<K: Number, V: Element, B: Backend> RadixSpace<K, V, B> {
         let passes = (bits.div_ceil(digits::BITS) as usize).min(digits::passes::<K>());
         self.keys.clear_fault();
         self.values.clear_fault();
-        self.sort(keys.slice_mut(..), values.slice_mut(..), passes, false)?;
-        if passes % 2 == 1 {
+        if self.sort(keys.slice_mut(..), values.slice_mut(..), passes, false)? {
             std::mem::swap(keys, &mut self.keys);
             std::mem::swap(values, &mut self.values);
         }
         Ok(())
     }
 
-    /// Sorts by the lowest digits. After an odd number of them the result is in this space.
+    /// Sorts by the lowest digits, and gives whether the result is in this space.
     fn sort(
         &mut self,
         mut keys: DeviceSliceMut<'_, K, B>,
         mut values: DeviceSliceMut<'_, V, B>,
         passes: usize,
         descending: bool,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let Self { totals, board, tiling, .. } = self;
         let (device, len) = (keys.device(), self.keys.len());
         same_len(len, "keys", keys.slice(..).checked_len()?)?;
@@ -103,9 +104,16 @@ impl<K: Number, V: Element, B: Backend> RadixSpace<K, V, B> {
             (tuning::HISTOGRAM.tiling(device, size_of::<K>()), Const(descending));
         let count = histogram::count_digits(keys.slice(..), &mut *totals, order, Const(counting));
         counting.launch(count, device, len)?;
+        let mut passes = Vec::from_iter(0..passes as u32);
+        if len >= WORTH_A_WAIT || !device.capabilities().queues {
+            // A digit that all keys share moves nothing.
+            let totals = totals.to_vec()?;
+            passes
+                .retain(|&pass| !totals[pass as usize * RADIX..][..RADIX].contains(&(len as u64)));
+        }
         let mut from = (keys.slice_mut(..), values.slice_mut(..));
         let mut to = (self.keys.slice_mut(..), self.values.slice_mut(..));
-        for pass in 0..passes as u32 {
+        for &pass in &passes {
             let (keys, values, shape) = (from.0.slice(..), from.1.slice(..), Const(*tiling));
             // SAFETY: all four have `len` elements.
             let sort = unsafe {
@@ -124,6 +132,6 @@ impl<K: Number, V: Element, B: Backend> RadixSpace<K, V, B> {
             tiling.launch(sort, device, len)?;
             std::mem::swap(&mut from, &mut to);
         }
-        Ok(())
+        Ok(passes.len() % 2 == 1)
     }
 }
