@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::{
     Backend, Result,
     backend::Program,
-    ir::{Kernel, Storage},
+    ir::{Kernel, Op},
     launch::Signature,
 };
 
@@ -36,13 +36,7 @@ pub(crate) struct Compiled {
 
 impl Compiled {
     pub(crate) fn new(backend: &dyn Backend, kernel: Kernel) -> Result<Self> {
-        let mut reads = vec![false; kernel.buffers as usize];
-        for inst in kernel.insts() {
-            let storage = inst.op.address().map(|at| &kernel.array(at.array).storage);
-            if let Some(&Storage::Global { argument, .. }) = storage {
-                reads[argument as usize] |= inst.op.reads_memory();
-            }
-        }
+        let reads = kernel.buffers_where(Op::reads_memory);
         let shared_bytes = kernel.shared_layout().static_bytes;
         Ok(Self { program: backend.compile(Arc::new(kernel))?, shared_bytes, reads })
     }

@@ -182,6 +182,18 @@ impl Kernel {
         (0..self.registers.len() as u32).map(Reg).filter(move |&reg| !definitions.is_written(reg))
     }
 
+    /// For each buffer argument, whether `test` accepts one of the accesses to it.
+    pub(crate) fn buffers_where(&self, test: fn(&Op) -> bool) -> Vec<bool> {
+        let mut found = vec![false; self.buffers as usize];
+        for inst in self.insts() {
+            let storage = inst.op.address().map(|at| &self.array(at.array).storage);
+            if let Some(&Storage::Global { argument, .. }) = storage {
+                found[argument as usize] |= test(&inst.op);
+            }
+        }
+        found
+    }
+
     /// Packs the shared arrays.
     pub fn shared_layout(&self) -> SharedLayout {
         let mut offsets = vec![0; self.arrays.len()];

@@ -8,7 +8,7 @@ use crate::{
     backend::{Limits, Program, Region},
     device::{Allocation, Compiled},
     element::{self, Shape},
-    ir::{Kernel, Storage, Type},
+    ir::{Kernel, Op, Type},
     slice::Span,
 };
 
@@ -102,13 +102,7 @@ impl Runnable {
     pub fn compile<B: Backend>(device: &Device<B>, kernel: Kernel) -> Result<Self> {
         kernel.verify()?;
         limits::check_kernel(&device.capabilities().limits, &kernel)?;
-        let mut writes = vec![false; kernel.buffers as usize];
-        for inst in kernel.insts() {
-            let storage = inst.op.address().map(|at| &kernel.array(at.array).storage);
-            if let Some(&Storage::Global { argument, .. }) = storage {
-                writes[argument as usize] |= inst.op.writes_memory();
-            }
-        }
+        let writes = kernel.buffers_where(Op::writes_memory);
         let name = kernel.name.to_string();
         Ok(Self { name, compiled: Compiled::new(device.backend(), kernel)?, writes })
     }
