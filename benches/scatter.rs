@@ -12,7 +12,6 @@
 //!
 //! The executable needs no file beside it. Without cargo, run it with `--bench`.
 
-#[allow(dead_code, reason = "the other benchmarks use the rest")]
 mod common;
 mod peer;
 

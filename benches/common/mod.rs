@@ -1,6 +1,9 @@
 //! Runs each piece of work beside its peer, checks that they agree, and prints their ratio.
 
+#![allow(dead_code, reason = "each benchmark uses a part")]
+
 pub(crate) mod ours;
+pub(crate) mod users;
 
 use std::{
     env,

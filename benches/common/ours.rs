@@ -16,6 +16,48 @@ pub(crate) fn key(i: usize) -> u64 {
     z ^ (z >> 31)
 }
 
+/// How the `u32` keys of a sort are spread.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Keys {
+    Uniform,
+    /// Ascending in even steps over the whole range.
+    Sorted,
+    Equal,
+    /// The AND of four uniform keys, so that one bit in 16 is set.
+    Skewed,
+    /// Uniform below 2^16.
+    Small,
+}
+
+impl Keys {
+    /// The four spreads over all 32 bits.
+    pub(crate) const SPREADS: [Self; 4] = [Self::Uniform, Self::Sorted, Self::Equal, Self::Skewed];
+
+    pub(crate) fn name(self) -> &'static str {
+        ["uniform", "sorted", "all-equal", "skewed", "small"][self as usize]
+    }
+
+    /// Key `i` of `len`.
+    pub(crate) fn at(self, i: usize, len: usize) -> u32 {
+        spread_key(self as u32, i, len)
+    }
+}
+
+/// Kernels have no enums, so `keys` is the number of a [`Keys`].
+#[device_fn]
+fn spread_key(keys: u32, i: usize, len: usize) -> u32 {
+    match keys {
+        0 => key(i) as u32,
+        1 => i as u32 * (u32::MAX / len as u32),
+        2 => key(0) as u32,
+        3 => {
+            let both = key(2 * i) & key(2 * i + 1);
+            (both & (both >> 32)) as u32
+        }
+        _ => key(i) as u16 as u32,
+    }
+}
+
 /// The work, on vectors of one length.
 pub(crate) struct Ours {
     pub(crate) device: Device,
@@ -54,6 +96,13 @@ impl Ours {
     pub(crate) fn sort<K: SortKey>(&self, iterations: u64) -> Result<Sample> {
         let mut keys = self.device.scratch::<K>(self.len)?;
         let time = self.time(iterations, &mut keys, |it| self.write_keys(it), |it| it.sort())?;
+        Ok(Sample { time, checksum: self.checksum(&keys)? })
+    }
+
+    pub(crate) fn sort_spread(&self, spread: Keys, iterations: u64) -> Result<Sample> {
+        let (spread, len, mut keys) = (spread as u32, self.len, self.device.scratch(self.len)?);
+        let input = self.device.generate(len, op!(|i| spread_key(spread, i, len)));
+        let time = self.time(iterations, &mut keys, |it| it.assign(&input), |it| it.sort())?;
         Ok(Sample { time, checksum: self.checksum(&keys)? })
     }
 
