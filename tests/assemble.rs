@@ -50,6 +50,7 @@ fn assemble_all(work: fn(&Device) -> Result<()>) {
     }
     let mut gpu = Watched::new(Simulator::default());
     (gpu.capabilities.narrowest_atomic, gpu.capabilities.native_atomic) = (4, native_atomic);
+    gpu.capabilities.prefetches = true;
     gpu.edit = Box::new(|kernel| assemble(kernel));
     let device = gpu.device();
     work(&device).and_then(|()| device.synchronize()).unwrap();

@@ -5,7 +5,7 @@ use std::{fmt, mem::MaybeUninit, sync::Arc};
 use cust::sys::CUdevice_attribute::*;
 use warpsafe_core::{
     Backend, Error, Result,
-    backend::{Buffer, Capabilities, LateFault, Program, Region, TileShape},
+    backend::{BUFFER_ALIGN, Buffer, Capabilities, LateFault, Program, Region, TileShape},
     ir::Kernel,
 };
 use warpsafe_ptx::Target;
@@ -13,6 +13,7 @@ use warpsafe_ptx::Target;
 use crate::{
     driver::{Context, DriverResult, Stream},
     faults::Faults,
+    mailboxes::Mailboxes,
     program::CudaProgram,
     staging::Staging,
 };
@@ -39,10 +40,10 @@ pub(crate) struct Gpu {
     pub(crate) stream: Stream,
     pub(crate) faults: Faults,
     staging: Staging,
+    mailboxes: Mailboxes,
     pub(crate) context: Arc<Context>,
     pub(crate) capabilities: Capabilities,
     pub(crate) target: Target,
-    pub(crate) multiprocessors: u32,
     pub(crate) resident_threads: u32,
     total_memory: usize,
 }
@@ -98,10 +99,10 @@ impl Gpu {
         Ok(Self {
             faults: Faults::new(&context, &stream)?,
             staging: Staging::new(&context)?,
-            capabilities: capabilities(&context)?,
+            mailboxes: Mailboxes::new(&context)?,
+            capabilities: capabilities(&context, multiprocessors)?,
             total_memory: context.total_memory()?,
             resident_threads: multiprocessors * threads,
-            multiprocessors,
             target,
             stream,
             context,
@@ -113,8 +114,10 @@ impl Gpu {
     }
 }
 
-fn capabilities(context: &Context) -> DriverResult<Capabilities> {
+fn capabilities(context: &Context, multiprocessors: u32) -> DriverResult<Capabilities> {
     let mut it = Capabilities::new(format!("cuda ({})", context.name()?), TileShape::Wide);
+    it.processors = multiprocessors;
+    it.prefetches = true;
     it.queues = true;
     it.narrowest_atomic = 4;
     it.native_atomic = warpsafe_ptx::native_atomic;
@@ -160,9 +163,16 @@ unsafe impl Backend for Cuda {
         }
     }
 
+    fn allocate_mailbox(&self) -> Result<Buffer> {
+        self.0.mailboxes.take().map_or_else(|| self.allocate(BUFFER_ALIGN), |it| Ok(Buffer(it)))
+    }
+
     unsafe fn free(&self, buffer: Buffer, _bytes: usize) {
         // If this fails, the queued work will never run.
         let _ = self.0.stream.synchronize();
+        if self.0.mailboxes.on_host(buffer.0).is_some() {
+            return self.0.mailboxes.give(buffer.0);
+        }
         // SAFETY: earlier work is done, and the caller promises that there is no later work.
         unsafe { self.0.context.free(buffer.0) };
     }
@@ -175,6 +185,12 @@ unsafe impl Backend for Cuda {
     unsafe fn download(&self, from: Region, to: &mut [MaybeUninit<u8>]) -> Result<()> {
         if to.is_empty() {
             return Ok(self.0.stream.synchronize()?);
+        }
+        if let Some(from) = self.0.mailboxes.on_host(address(from)) {
+            self.0.stream.synchronize()?;
+            // SAFETY: the region is live and as long as `to`, and what wrote it has run.
+            unsafe { from.copy_to_nonoverlapping(to.as_mut_ptr().cast(), to.len()) };
+            return Ok(());
         }
         // SAFETY: the region is live.
         Ok(unsafe { self.0.staging.download(&self.0.stream, address(from), to) }?)

@@ -74,7 +74,7 @@ struct ImportedProgram {
 impl Program for ImportedProgram {
     fn resident_blocks(&self, dynamic_shared_bytes: u32) -> Result<u64> {
         let each = self.function.occupancy(self.block.iter().product(), dynamic_shared_bytes)?;
-        Ok(u64::from(each) * u64::from(self.gpu.multiprocessors))
+        Ok(u64::from(each) * u64::from(self.gpu.capabilities.processors))
     }
 
     unsafe fn launch(&self, dispatch: &Dispatch<'_>) -> Result<Outcome> {

@@ -9,6 +9,7 @@ mod backend;
 mod driver;
 mod faults;
 mod imported;
+mod mailboxes;
 mod program;
 mod staging;
 

@@ -51,7 +51,7 @@ impl Program for CudaProgram {
     fn resident_blocks(&self, dynamic_shared_bytes: u32) -> Result<u64> {
         let shared_bytes = self.shared_bytes(dynamic_shared_bytes);
         let each = self.function.occupancy(self.kernel.threads(), shared_bytes)?;
-        Ok(u64::from(each) * u64::from(self.gpu.multiprocessors))
+        Ok(u64::from(each) * u64::from(self.gpu.capabilities.processors))
     }
 
     unsafe fn launch(&self, dispatch: &Dispatch<'_>) -> Result<Outcome> {

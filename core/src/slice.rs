@@ -188,6 +188,13 @@ impl<'a, T: Element, B: Backend> DeviceSliceMut<'a, T, B> {
         DeviceSliceMut::new(self.slice.element(index)?).copy_from_host(&[value])
     }
 
+    /// [`DeviceVec::clear_fault`], for the whole vector that this is a part of.
+    pub fn clear_fault(&mut self) {
+        if let Ok(allocation) = &self.slice.vector.allocation {
+            *allocation.health.lock() = Default::default();
+        }
+    }
+
     /// The span, if it has `len` elements.
     fn span_of(&self, argument: &'static str, len: usize) -> Result<Span> {
         match self.slice.to_span()? {

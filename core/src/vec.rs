@@ -4,7 +4,7 @@ use std::{fmt, marker::PhantomData, ops::RangeBounds, sync::Arc};
 
 use crate::{
     AnyBackend, Backend, Device, DeviceSlice, DeviceSliceMut, Element, Error, Result,
-    device::Allocation,
+    device::{Allocation, Purpose},
 };
 
 /// A `Vec<T>` in a device's memory. Dropping it returns the memory to the device's pool.
@@ -20,8 +20,9 @@ pub struct DeviceVec<T, B = AnyBackend> {
 }
 
 impl<T: Element, B: Backend> DeviceVec<T, B> {
-    pub(crate) fn allocate(device: &Device<B>, len: usize) -> Result<Self> {
-        let allocation = Allocation::new(device.runtime(), len as u128 * size_of::<T>() as u128)?;
+    pub(crate) fn allocate(device: &Device<B>, len: usize, purpose: Purpose) -> Result<Self> {
+        let bytes = len as u128 * size_of::<T>() as u128;
+        let allocation = Allocation::new(device.runtime(), bytes, purpose)?;
         Ok(Self {
             allocation: Ok(Arc::new(allocation)),
             device: device.clone(),
@@ -97,7 +98,7 @@ impl<T: Element, B: Backend> DeviceVec<T, B> {
             self.len = len;
             return self.slice_mut(old..).fill(value).inspect_err(|_| self.len = old);
         }
-        let mut grown = Self::allocate(&self.device, len)?;
+        let mut grown = self.device.scratch(len)?;
         grown.slice_mut(old..).fill(value)?;
         if old > 0 {
             grown.slice_mut(..old).copy_from(self.slice(..))?;
@@ -108,16 +109,14 @@ impl<T: Element, B: Backend> DeviceVec<T, B> {
 
     /// A copy on the same device.
     pub fn try_clone(&self) -> Result<Self> {
-        let mut copy = Self::allocate(&self.device, self.len)?;
+        let mut copy = self.device.scratch(self.len)?;
         copy.slice_mut(..).copy_from(self.slice(..))?;
         Ok(copy)
     }
 
     /// Makes the vector readable after a fault, with whatever the kernel left in it.
     pub fn clear_fault(&mut self) {
-        if let Ok(allocation) = &self.allocation {
-            *allocation.health.lock() = Default::default();
-        }
+        self.slice_mut(..).clear_fault();
     }
 }
 

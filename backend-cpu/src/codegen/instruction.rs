@@ -36,7 +36,7 @@ impl Emitter<'_, '_> {
             }
             Op::Poll => self.poll(),
             // The loop around it gives way at its back edge.
-            Op::Sleep { .. } => {}
+            Op::Sleep { .. } | Op::Prefetch { .. } => {}
 
             // These are cuts, unless the thread is alone in its block.
             Op::BlockBarrier => {}

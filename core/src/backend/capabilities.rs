@@ -12,6 +12,10 @@ pub struct Capabilities {
     pub limits: Limits,
     /// How device-wide algorithms should cut up their work.
     pub tile_shape: TileShape,
+    /// The multiprocessors or cores that blocks are spread over. It guides only the size of tiles.
+    pub processors: u32,
+    /// Whether kernels should have [`Prefetch`](crate::ir::Op::Prefetch) instructions.
+    pub prefetches: bool,
     /// Whether launches return before they have run. The device then holds a lock around
     /// `launch` and `synchronize`, so they must not call rayon.
     pub queues: bool,
@@ -30,6 +34,8 @@ impl Capabilities {
             name: name.into(),
             limits: Limits::default(),
             tile_shape,
+            processors: 1,
+            prefetches: false,
             queues: false,
             narrowest_atomic: 1,
             native_atomic: |_, ty| ty.is_integer(),

@@ -52,11 +52,17 @@ pub unsafe trait Backend: Send + Sync + 'static {
     /// [`Error::OutOfMemory`](crate::Error::OutOfMemory), however large the request is.
     fn allocate(&self, bytes: usize) -> Result<Buffer>;
 
+    /// Like `allocate(BUFFER_ALIGN)`, for a kernel's answer to the host. A backend may choose memory
+    /// that is slow for kernels and quick to download.
+    fn allocate_mailbox(&self) -> Result<Buffer> {
+        self.allocate(BUFFER_ALIGN)
+    }
+
     /// Frees a buffer, once the work that was queued on it is done.
     ///
     /// # Safety
     ///
-    /// The buffer came from `allocate(bytes)` on this backend and is not used again.
+    /// The buffer came from this backend with this size, and is not used again.
     unsafe fn free(&self, buffer: Buffer, bytes: usize);
 
     /// Says that a buffer starts a new life, so that a checker can treat it as unwritten.

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::Runtime;
+use super::{Purpose, Runtime};
 use crate::{Error, Report, Result, backend::Buffer};
 
 pub(crate) struct Allocation {
     pub(crate) runtime: Arc<Runtime>,
     pub(crate) buffer: Buffer,
     pub(crate) capacity: usize,
+    purpose: Purpose,
     /// Apart from the allocation, so that the ledger does not keep memory from the pool.
     pub(crate) health: Arc<Mutex<Health>>,
 }
@@ -36,23 +37,23 @@ impl Health {
 }
 
 impl Allocation {
-    pub(crate) fn new(runtime: &Arc<Runtime>, bytes: u128) -> Result<Self> {
+    pub(crate) fn new(runtime: &Arc<Runtime>, bytes: u128, purpose: Purpose) -> Result<Self> {
         let out_of_memory = || Error::OutOfMemory { bytes, device: runtime.name() };
         let (buffer, capacity) = match isize::try_from(bytes).map_err(|_| out_of_memory())? {
             0 => (Buffer(0), 0),
-            bytes => match runtime.pool.take(&*runtime.backend, bytes as usize) {
+            bytes => match runtime.pool.take(&*runtime.backend, bytes as usize, purpose) {
                 Err(Error::OutOfMemory { .. }) => Err(out_of_memory()),
                 result => result,
             }?,
         };
-        Ok(Self { runtime: runtime.clone(), buffer, capacity, health: Arc::default() })
+        Ok(Self { runtime: runtime.clone(), buffer, capacity, purpose, health: Arc::default() })
     }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
         if self.capacity > 0 {
-            self.runtime.pool.give(self.buffer, self.capacity);
+            self.runtime.pool.give(self.buffer, self.capacity, self.purpose);
         }
     }
 }

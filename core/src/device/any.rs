@@ -29,6 +29,10 @@ unsafe impl Backend for AnyBackend {
         self.0.allocate(bytes)
     }
 
+    fn allocate_mailbox(&self) -> Result<Buffer> {
+        self.0.allocate_mailbox()
+    }
+
     unsafe fn free(&self, buffer: Buffer, bytes: usize) {
         // SAFETY: the caller owes what the inner method asks.
         unsafe { self.0.free(buffer, bytes) }

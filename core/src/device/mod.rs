@@ -11,6 +11,7 @@ use std::{fmt, sync::Arc};
 
 pub(crate) use allocation::Allocation;
 pub use any::AnyBackend;
+pub(crate) use pool::Purpose;
 pub(crate) use programs::{Compiled, Key};
 pub(crate) use runtime::Runtime;
 
@@ -73,7 +74,14 @@ impl<B: Backend> Device<B> {
     ///
     /// This is safe, since any bytes make valid elements, and spares the time to clear them.
     pub fn scratch<T: Element>(&self, len: usize) -> Result<DeviceVec<T, B>> {
-        DeviceVec::allocate(self, len)
+        DeviceVec::allocate(self, len, Purpose::Data)
+    }
+
+    /// Like [`scratch`](Self::scratch), for a few elements that a kernel writes once and the host
+    /// reads next, such as a total. On a GPU up to 256 bytes lie in the host's memory, which spares
+    /// a copy, but makes each access by a kernel slow.
+    pub fn mailbox<T: Element>(&self, len: usize) -> Result<DeviceVec<T, B>> {
+        DeviceVec::allocate(self, len, Purpose::Mailbox)
     }
 
     /// Waits for all work so far.

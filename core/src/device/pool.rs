@@ -22,7 +22,16 @@ const ALWAYS_KEPT: usize = 256 << 20;
 /// The free buffers of one size, and that size.
 type Class = (SegQueue<Buffer>, usize);
 
+/// What a buffer is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Data,
+    /// See [`Backend::allocate_mailbox`]. One that is too large for that is data.
+    Mailbox,
+}
+
 pub(crate) struct Pool {
+    /// The first is for mailboxes, since no size is that small.
     classes: Box<[OnceLock<Box<Class>>]>,
     live: AtomicUsize,
     peak: AtomicUsize,
@@ -33,6 +42,12 @@ pub(crate) struct Pool {
 /// The size that serves a request of `bytes`, which is positive and at most `isize::MAX`.
 fn capacity_for(bytes: usize) -> usize {
     bytes.next_multiple_of(BUFFER_ALIGN.max(1 << bytes.ilog2() >> STEP_BITS))
+}
+
+impl Purpose {
+    fn is_mailbox(self, capacity: usize) -> bool {
+        self == Self::Mailbox && capacity == BUFFER_ALIGN
+    }
 }
 
 impl Pool {
@@ -46,39 +61,49 @@ impl Pool {
         }
     }
 
-    fn free_list(&self, capacity: usize) -> &SegQueue<Buffer> {
+    fn free_list(&self, capacity: usize, purpose: Purpose) -> &SegQueue<Buffer> {
         let power = capacity.ilog2();
         let step = (capacity >> (power - STEP_BITS)) % (1 << STEP_BITS);
-        let class = &self.classes[(power as usize) << STEP_BITS | step];
+        let of_size = (power as usize) << STEP_BITS | step;
+        let class = &self.classes[if purpose.is_mailbox(capacity) { 0 } else { of_size }];
         &class.get_or_init(|| Box::new((SegQueue::new(), capacity))).0
     }
 
     /// A buffer of at least `bytes`, and its capacity.
-    pub(super) fn take(&self, backend: &dyn Backend, bytes: usize) -> Result<(Buffer, usize)> {
+    pub(super) fn take(
+        &self,
+        backend: &dyn Backend,
+        bytes: usize,
+        purpose: Purpose,
+    ) -> Result<(Buffer, usize)> {
         let capacity = capacity_for(bytes);
-        let buffer = match self.free_list(capacity).pop() {
+        let buffer = match self.free_list(capacity, purpose).pop() {
             Some(buffer) => {
                 self.pooled.fetch_sub(capacity, Relaxed);
                 // SAFETY: the buffer is live, and the pool had the only handle.
                 unsafe { backend.recycle(buffer) };
                 buffer
             }
-            None => self.allocate(backend, capacity)?,
+            None => self.allocate(backend, capacity, purpose)?,
         };
         self.peak.fetch_max(self.live.fetch_add(capacity, Relaxed) + capacity, Relaxed);
         Ok((buffer, capacity))
     }
 
-    fn allocate(&self, backend: &dyn Backend, capacity: usize) -> Result<Buffer> {
+    fn allocate(&self, backend: &dyn Backend, capacity: usize, purpose: Purpose) -> Result<Buffer> {
         // A program whose sizes keep changing would otherwise hoard a buffer of each.
         if self.pooled.load(Relaxed) > self.peak.load(Relaxed).saturating_mul(2).max(ALWAYS_KEPT) {
             self.trim(backend);
         }
         self.allocations.fetch_add(1, Relaxed);
-        match backend.allocate(capacity) {
+        let allocate = || match purpose.is_mailbox(capacity) {
+            true => backend.allocate_mailbox(),
+            false => backend.allocate(capacity),
+        };
+        match allocate() {
             Err(Error::OutOfMemory { .. }) if self.pooled.load(Relaxed) > 0 => {
                 self.trim(backend);
-                backend.allocate(capacity)
+                allocate()
             }
             result => result,
         }
@@ -86,10 +111,10 @@ impl Pool {
 
     /// Takes back what [`take`](Self::take) gave. Work on one device runs in order, so the next
     /// owner cannot overtake a launch that still uses the buffer.
-    pub(super) fn give(&self, buffer: Buffer, capacity: usize) {
+    pub(super) fn give(&self, buffer: Buffer, capacity: usize, purpose: Purpose) {
         self.live.fetch_sub(capacity, Relaxed);
         self.pooled.fetch_add(capacity, Relaxed);
-        self.free_list(capacity).push(buffer);
+        self.free_list(capacity, purpose).push(buffer);
     }
 
     pub(super) fn trim(&self, backend: &dyn Backend) {

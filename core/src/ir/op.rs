@@ -210,6 +210,9 @@ pub enum Op {
     Match { dst: Reg, mask: Operand, value: Operand },
     /// A hint that the thread waits for another, and may pause for about this long.
     Sleep { nanoseconds: u32 },
+    /// A hint that some thread will soon read this byte of global memory. Only a backend that
+    /// [asks for them](crate::backend::Capabilities::prefetches) gets these from the tracer.
+    Prefetch { at: Address },
     /// Unless the `Bool` `ok` holds, records a fault with two `U64` values and ends the thread.
     Check { ok: Operand, kind: CheckKind, values: [Operand; 2] },
     /// Ends the thread if this launch, or one that it watches, has faulted. It stands in each
@@ -237,7 +240,9 @@ macro_rules! each_operand {
             | Op::Select { condition: a, yes: b, no: c, .. }
             | Op::Shuffle { mask: a, value: b, lane: c, .. }
             | Op::Check { ok: a, values: [b, c], .. } => [a, b, c].into_iter().for_each($visit),
-            Op::Load { at, .. } | Op::AtomicLoad { at, .. } => $visit($($borrow)+ at.index),
+            Op::Load { at, .. } | Op::AtomicLoad { at, .. } | Op::Prefetch { at } => {
+                $visit($($borrow)+ at.index);
+            }
             Op::Store { at, values } => {
                 $visit($($borrow)+ at.index);
                 values.$iter().for_each($visit);
@@ -297,7 +302,7 @@ macro_rules! results {
             | Op::Match { dst, .. } => $one(dst),
             Op::Store { .. } | Op::AtomicStore { .. } | Op::Fence { .. } => Default::default(),
             Op::BlockBarrier | Op::WarpBarrier { .. } | Op::Sleep { .. } => Default::default(),
-            Op::Check { .. } | Op::Poll => Default::default(),
+            Op::Check { .. } | Op::Poll | Op::Prefetch { .. } => Default::default(),
             Op::Foreign(foreign) => match $($borrow)+ **foreign {
                 Foreign::Compute { dst, .. }
                 | Foreign::Cancel { dst, .. }
@@ -325,6 +330,7 @@ macro_rules! address {
         match $op {
             Op::Load { at, .. }
             | Op::Store { at, .. }
+            | Op::Prefetch { at }
             | Op::AtomicLoad { at, .. }
             | Op::AtomicStore { at, .. }
             | Op::AtomicUpdate { at, .. }
@@ -372,6 +378,10 @@ impl Op {
         address!(self, &mut)
     }
 
+    fn accesses_memory(&self) -> bool {
+        self.address().is_some() && !matches!(self, Self::Prefetch { .. })
+    }
+
     /// Whether the instruction reads the memory at its address.
     pub fn reads_memory(&self) -> bool {
         let only_writes = matches!(self, Self::Store { .. } | Self::AtomicStore { .. })
@@ -379,14 +389,14 @@ impl Op {
                 self.foreign(),
                 Some(Foreign::VolatileStore { .. } | Foreign::AsyncStore { .. })
             );
-        self.address().is_some() && !only_writes
+        self.accesses_memory() && !only_writes
     }
 
     /// Whether the instruction may write the memory at its address.
     pub fn writes_memory(&self) -> bool {
         let only_reads = matches!(self, Self::Load { .. } | Self::AtomicLoad { .. })
             || matches!(self.foreign(), Some(Foreign::VolatileLoad { .. }));
-        self.address().is_some() && !only_reads
+        self.accesses_memory() && !only_reads
     }
 
     /// The instruction, if it is one of imported PTX.

@@ -132,6 +132,7 @@ fn mnemonic(op: &Op) -> String {
         Op::Shuffle { mode, .. } => format!("shuffle.{}", word(mode)),
         Op::Vote { mode, .. } => format!("vote.{}", word(mode)),
         Op::Match { .. } => "match".into(),
+        Op::Prefetch { .. } => "prefetch".into(),
         Op::Sleep { nanoseconds } => format!("sleep {nanoseconds}ns"),
         Op::Check { kind, .. } => format!("check {kind:?}"),
         Op::Poll => "poll".into(),

@@ -206,6 +206,11 @@ impl<'a> Verifier<'a> {
             Op::Check { ok, values, .. } => {
                 self.expect(Type::Bool, [ok]).and(self.expect(Type::U64, values))
             }
+            Op::Prefetch { at } => {
+                let space = self.kernel.array(at.array).storage.space();
+                require!(space == Space::Global, "only global memory can be prefetched");
+                Ok(())
+            }
             Op::BlockBarrier | Op::Sleep { .. } | Op::Poll => Ok(()),
             Op::Foreign(ref foreign) => self.foreign(foreign),
         }

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     Dim3, Element, Number,
     ir::{Axis, BinaryOp, MemoryOrder, Op, Operand, Scope, Special, Storage, Type, WARP_SIZE},
-    trace::{Node, Run, Tracer},
+    trace::{Node, Run, Tracer, with},
 };
 
 /// One thread of a launch: the first parameter of every [`kernel`](crate::kernel).
@@ -170,6 +170,15 @@ impl Thread {
         match self.0 {}
     }
 
+    /// Asks a GPU to bring into its cache what `read` would begin by reading from global memory,
+    /// as in `t.prefetch(|| values[i + 4096])`. It changes no result.
+    ///
+    /// The closure does not run, and cannot fault. What it reads after a branch, or at a place that
+    /// depends on memory, is not fetched.
+    pub fn prefetch<R>(self, _read: impl Fn() -> R) {
+        match self.0 {}
+    }
+
     /// Global or shared memory as atomics, for a phase in which threads update it together.
     pub fn as_atomic<T: Number>(self, _values: &mut [T]) -> &[Atomic<T>] {
         match self.0 {}
@@ -188,6 +197,16 @@ impl Val<Thread> {
                 })
                 .collect();
             tracer.join_words(&words, T::LAYOUT)
+        })
+    }
+
+    pub fn prefetch<R>(self, read: impl Fn() -> Val<R>) -> Val<()> {
+        let detour = with(Tracer::detour).inspect(|_| _ = read());
+        Val::traced(|tracer| {
+            if let Some(detour) = detour {
+                tracer.prefetch(detour);
+            }
+            Node::unit()
         })
     }
 

@@ -15,6 +15,7 @@ mod loops;
 mod memory;
 mod node;
 mod place;
+mod prefetch;
 mod tracer;
 mod words;
 

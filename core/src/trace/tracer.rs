@@ -35,14 +35,15 @@ pub(crate) struct Target {
     pub(crate) block_size: [u32; 3],
     /// Whether the grid has one dimension.
     pub(crate) flat_grid: bool,
+    pub(crate) prefetches: bool,
     pub(crate) narrowest_atomic: u32,
     pub(crate) native_atomic: fn(AtomicOp, Type) -> bool,
 }
 
 impl Target {
     pub(crate) fn new(capabilities: &Capabilities, block_size: [u32; 3], flat_grid: bool) -> Self {
-        let Capabilities { narrowest_atomic, native_atomic, .. } = *capabilities;
-        Self { block_size, flat_grid, narrowest_atomic, native_atomic }
+        let Capabilities { prefetches, narrowest_atomic, native_atomic, .. } = *capabilities;
+        Self { block_size, flat_grid, prefetches, narrowest_atomic, native_atomic }
     }
 }
 
@@ -51,6 +52,7 @@ impl Default for Target {
         Self {
             block_size: [1; 3],
             flat_grid: true,
+            prefetches: false,
             narrowest_atomic: 1,
             native_atomic: |_, _| true,
         }

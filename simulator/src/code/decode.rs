@@ -254,7 +254,7 @@ impl Decoder<'_> {
             Op::Match { dst, mask, value } => {
                 self.collective(Meeting::Match, Some(dst), [mask, value, NOTHING])
             }
-            Op::Sleep { .. } => Step::Sleep,
+            Op::Sleep { .. } | Op::Prefetch { .. } => Step::Sleep,
             Op::Check { ok, ref kind, values } => Step::Check(Box::new(Check {
                 ok: self.source(ok),
                 kind: kind.clone(),

@@ -105,6 +105,11 @@ impl Emitter<'_> {
         put!(self, "st.{}{width}.{ty} {place}, {values}", place.space);
     }
 
+    pub(super) fn prefetch(&mut self, at: Address) {
+        let place = self.place(at);
+        put!(self, "prefetch.global.L2 {place}");
+    }
+
     pub(super) fn fence(&mut self, order: MemoryOrder, scope: Scope) {
         let strength = if order == MemoryOrder::SeqCst { "sc" } else { "acq_rel" };
         put!(self, "fence.{strength}.{}", scope_name(scope));

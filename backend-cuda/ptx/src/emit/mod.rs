@@ -166,6 +166,7 @@ impl Emitter<'_> {
             Op::Vote { dst, mode, mask, value } => self.vote(dst, mode, mask, value),
             Op::Match { dst, mask, value } => self.match_any(dst, mask, value),
             Op::Sleep { nanoseconds } => put!(self, "nanosleep.u32 {nanoseconds}"),
+            Op::Prefetch { at } => self.prefetch(at),
             Op::Check { ok, values, .. } => self.check(ok, values, number),
             Op::Poll => self.poll(number),
             Op::Foreign(_) => self.kernel.refuse_foreign()?,

@@ -1,0 +1,53 @@
+//! Turns the reads of a closure into prefetches.
+//!
+//! The closure is traced into blocks that nothing jumps to. What its first block computes from the
+//! launch alone is then copied back, with a prefetch for each load.
+
+use rustc_hash::FxHashSet;
+
+use super::Tracer;
+use crate::ir::{BlockId, Op, Space};
+
+/// A trace that has left one block for another, which never runs.
+pub(crate) struct Detour {
+    from: BlockId,
+    to: BlockId,
+}
+
+impl Tracer {
+    /// Leaves the open block, if there is one and the backend has a use for prefetches.
+    pub(crate) fn detour(&mut self) -> Option<Detour> {
+        let from = self.current.filter(|_| self.target.prefetches)?;
+        Some(Detour { from, to: self.open_block() })
+    }
+
+    /// Goes back, and prefetches what the detour began by reading.
+    pub(crate) fn prefetch(&mut self, Detour { from, to }: Detour) {
+        if self.error.is_some() {
+            return;
+        }
+        self.current = Some(from);
+        let (end, mut unknown) = (self.label(), FxHashSet::default());
+        for inst in self.code.blocks[to.0 as usize].insts.clone() {
+            let mut is_known = true;
+            inst.op
+                .visit_operands(|it| is_known &= it.reg().is_none_or(|it| !unknown.contains(&it)));
+            if is_known && inst.op.is_pure() {
+                self.emit(inst.op);
+                continue;
+            }
+            unknown.extend(inst.op.results().iter().copied());
+            match inst.op {
+                // What follows a check may be undefined without it.
+                Op::Check { ok, .. } if !(is_known && self.jump_unless(end, ok)) => break,
+                Op::Load { at, .. } if is_known => {
+                    if self.code.arrays[at.array.0 as usize].storage.space() == Space::Global {
+                        self.emit(Op::Prefetch { at });
+                    }
+                }
+                _ => {}
+            }
+        }
+        self.arrive(end);
+    }
+}
