@@ -1,31 +1,54 @@
-//! Compiles `peer.cu`, and starts it.
+//! Compiles the CUDA C++ beside this file, and starts it.
 
 use std::{
     env, fs,
     path::{Path, PathBuf},
-    process::{self, Command},
+    process::Command,
 };
 
 use crate::{common::Result, peer::Peer};
 
+/// Names a peer that is already compiled, as `main.cu` describes.
+const PEER_VARIABLE: &str = "WARPSAFE_BENCH_PEER";
+
+macro_rules! sources {
+    ($($name:literal),*) => { [$(($name, include_str!($name))),*] };
+}
+
+const SOURCES: [(&str, &str); 9] = sources!(
+    "peer.cuh",
+    "main.cu",
+    "copies.cu",
+    "folds.cu",
+    "histograms.cu",
+    "segments.cu",
+    "sorts.cu",
+    "thrust.cu",
+    "users.cu"
+);
+
 pub(crate) fn start() -> Result<Peer> {
-    let folder = env::temp_dir().join(format!("warpsafe-cub-{}", process::id()));
-    fs::create_dir(&folder).map_err(|error| format!("{}: {error}", folder.display()))?;
-    let started =
-        compile(&folder).and_then(|program| Peer::start("CUB", &mut Command::new(program)));
     // A running program outlives its file, where the system lets the file go at all.
-    let _ = fs::remove_dir_all(&folder);
-    started
+    let folder = tempfile::tempdir()?;
+    let program = match env::var_os(PEER_VARIABLE) {
+        Some(program) => program.into(),
+        None => compile(folder.path())?,
+    };
+    Peer::start("CUB", &mut Command::new(program))
 }
 
 fn compile(folder: &Path) -> Result<PathBuf> {
-    let nvcc = find_nvcc().ok_or("CUB needs nvcc; put it on the path, or name it in NVCC")?;
-    let (source, program) = (folder.join("peer.cu"), folder.join("peer"));
-    fs::write(&source, include_str!("peer.cu"))?;
+    let nvcc = find_nvcc().ok_or_else(|| {
+        format!("CUB needs nvcc on the path or in NVCC, or a compiled peer in {PEER_VARIABLE}")
+    })?;
     eprintln!("Compiling the CUB peer with {}", nvcc.display());
+    SOURCES.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text))?;
 
+    let program = folder.join("peer");
     let mut command = Command::new(&nvcc);
-    command.args(["-O3", "-std=c++17", "-arch=native", "-o"]).arg(&program).arg(source);
+    command.args(["-O3", "-std=c++17", "-arch=native", "-o"]).arg(&program);
+    let units = SOURCES.iter().filter(|(name, _)| name.ends_with(".cu"));
+    command.args(units.map(|(name, _)| folder.join(name)));
     // The nvcc of NVIDIA's Python packages does not find its own libraries.
     command.arg("-L").arg(nvcc.with_file_name("../lib"));
     match command.status() {
