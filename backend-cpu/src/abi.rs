@@ -15,10 +15,14 @@ pub(crate) const NO_FAILURE: u32 = u32::MAX;
 
 /// A compiled piece. It gives 0 if a check failed or the launch was stopped, and 1 otherwise.
 ///
-/// In a kernel without cuts, it runs the blocks `first..end` along x. In any other, it runs the
-/// threads `first..end` of one block to their next cut. The range is never empty.
+/// It runs the threads `first..end` of one block to their next cut, or else
+/// [the blocks](crate::codegen::Code::is_over_blocks) `first..end` along x. The range is never empty.
 pub(crate) type Entry =
-    unsafe extern "C" fn(launch: &Launch<'_>, frame: *mut Frame, first: u64, end: u64) -> u32;
+    unsafe extern "C" fn(launch: &Launch<'_>, frame: *mut Frame, first: u64, end: u64) -> u64;
+
+/// A piece that runs the threads `first..end`, both multiples of its width, a group at a time. It
+/// gives the first thread of the group that gave up, or `end`.
+pub(crate) type GroupEntry = Entry;
 
 /// What all blocks of a launch see.
 #[repr(C)]

@@ -14,7 +14,7 @@ use super::{
     arithmetic::{binary, bitcast, machine_type},
     piece::{Emitter, TRUSTED},
 };
-use crate::{abi::Launch, memory::Allocation};
+use crate::{abi::Launch, memory::Allocation, plan::MAX_WIDTH};
 
 /// Whether every store releases and every load acquires. Cranelift keeps accesses in their order.
 const TOTAL_STORE_ORDER: bool = cfg!(target_arch = "x86_64");
@@ -119,9 +119,14 @@ impl Emitter<'_, '_> {
         self.b.ins().iadd_imm_s(address, i64::from(offset))
     }
 
-    /// `base + index * stride` and a displacement, the shape of an addressing mode. The
-    /// displacement has room for a vector's later elements.
     fn address(&mut self, at: Address) -> (Value, i32) {
+        let index = self.get_as(at.index, Type::U64);
+        self.address_with(at, index)
+    }
+
+    /// `base + index * stride` and a displacement, the shape of an addressing mode. The
+    /// displacement has room for the later elements of a vector or a group.
+    pub(super) fn address_with(&mut self, at: Address, index: Value) -> (Value, i32) {
         let array = at.array.0 as usize;
         let mut address = match self.plan.kernel.arrays[array].storage {
             Storage::Global { argument, .. } => {
@@ -139,12 +144,11 @@ impl Emitter<'_, '_> {
         if let Some(index) = at.index.bits() {
             offset = offset.wrapping_add_unsigned(index.wrapping_mul(at.stride));
         } else {
-            let index = self.get_as(at.index, Type::U64);
             let bytes = self.b.ins().imul_imm_s(index, at.stride as i64);
             address = self.b.ins().iadd(address, bytes);
         }
         match i32::try_from(offset) {
-            Ok(offset) if offset < i32::MAX - 16 => (address, offset),
+            Ok(offset) if offset < i32::MAX - 8 * MAX_WIDTH as i32 => (address, offset),
             _ => (self.b.ins().iadd_imm_s(address, offset), 0),
         }
     }

@@ -79,7 +79,12 @@ pub(super) fn binary(b: &mut FunctionBuilder, op: BinaryOp, ty: Type, x: Value, 
 
 fn unless_nan(b: &mut FunctionBuilder, value: Value, otherwise: Value) -> Value {
     let is_nan = b.ins().fcmp(FloatCC::Unordered, value, value);
-    b.ins().select(is_nan, otherwise, value)
+    let ty = b.func.dfg.value_type(value);
+    if !ty.is_vector() {
+        return b.ins().select(is_nan, otherwise, value);
+    }
+    let mask = b.ins().bitcast(ty, MemFlagsData::new(), is_nan);
+    b.ins().bitselect(mask, otherwise, value)
 }
 
 /// A division with no result divides by 1, so that IR with no check cannot kill the process. The

@@ -11,7 +11,8 @@ use warpsafe_core::ir::{Axis, Inst, Op, Operand, Reg, SiteId, Special, Type};
 use super::{
     Failure,
     arithmetic::{binary, bitcast, cast, compare, unary},
-    piece::{Emitter, TRUSTED, branch_or_leave, enter},
+    flow::{branch_or_leave, enter},
+    piece::{Emitter, TRUSTED},
 };
 use crate::{
     abi::{Frame, Launch},
@@ -64,10 +65,14 @@ impl Emitter<'_, '_> {
 
     /// The result of a [pure](Op::is_pure) instruction that writes `dst`.
     pub(super) fn compute(&mut self, op: &Op, dst: Reg) -> Value {
-        let ty = self.type_of(dst);
         let mut operands = smallvec::SmallVec::<[Value; 3]>::new();
         op.visit_operands(|&operand| operands.push(self.get(operand)));
-        match (op, &operands[..]) {
+        self.apply(op, self.type_of(dst), &operands)
+    }
+
+    /// The same for a result of type `ty`, from the values of the operands.
+    pub(super) fn apply(&mut self, op: &Op, ty: Type, operands: &[Value]) -> Value {
+        match (op, operands) {
             (&Op::Argument { index, .. }, _) => {
                 let scalars = self.fixed(types::I64, self.launch, offset_of!(Launch, scalars));
                 let bits = self.fixed(types::I64, scalars, index as usize * size_of::<u64>());
@@ -154,8 +159,8 @@ impl Emitter<'_, '_> {
             let offset = offset_of!(Frame, failed_values) + index * size_of::<u64>();
             self.b.ins().store(TRUSTED, value, self.frame, offset as i32);
         }
-        let index = self.b.ins().iconst(types::I32, self.failures.len() as i64);
-        self.failures.push(failure);
+        let index = self.b.ins().iconst(types::I32, self.links.failures.len() as i64);
+        self.links.failures.push(failure);
         self.b.ins().store(TRUSTED, index, self.frame, offset_of!(Frame, failed) as i32);
         self.b.ins().jump(self.abandon, &[]);
         enter(self.b, next);

@@ -2,6 +2,8 @@
 
 mod access;
 mod arithmetic;
+mod flow;
+mod group;
 mod host;
 mod instruction;
 mod piece;
@@ -25,7 +27,11 @@ use warpsafe_core::{
     ir::{CheckKind, SiteId, Storage},
 };
 
-use crate::{abi::Entry, memory::Allocation, plan::Plan};
+use crate::{
+    abi::{Entry, GroupEntry},
+    memory::Allocation,
+    plan::{Plan, Route},
+};
 
 /// A way in which generated code can end its block.
 pub(crate) enum Failure {
@@ -34,10 +40,20 @@ pub(crate) enum Failure {
     OutsideMask(SiteId),
 }
 
+/// The code that starts at one cut.
+#[derive(Clone, Copy)]
+pub(crate) struct Piece {
+    pub(crate) entry: Entry,
+    /// The same for groups of so many threads, a power of two.
+    pub(crate) groups: Option<(GroupEntry, usize)>,
+}
+
 /// A kernel's machine code, which is freed with this value.
 pub(crate) struct Code {
     /// The piece that starts at each cut.
-    pub(crate) pieces: Vec<Entry>,
+    pub(crate) pieces: Vec<Piece>,
+    /// Whether the only piece loops over blocks as well as threads.
+    pub(crate) is_over_blocks: bool,
     pub(crate) failures: Vec<Failure>,
     /// For each array, its contents if it is constant. The code holds their addresses.
     tables: Vec<Option<Allocation>>,
@@ -54,7 +70,13 @@ impl Code {
         let mut builder = JITBuilder::with_isa(isa, cranelift_module::default_libcall_names());
         builder.symbols(host::libcalls());
         let module = ManuallyDrop::new(JITModule::new(builder));
-        let mut code = Self { pieces: Vec::new(), failures: Vec::new(), tables, module };
+        let mut code = Self {
+            pieces: Vec::new(),
+            is_over_blocks: false,
+            failures: Vec::new(),
+            tables,
+            module,
+        };
         code.generate(plan).map_err(|error| Error::Compile {
             kernel: plan.kernel.name.to_string(),
             log: format!("{error:?}"),
@@ -65,33 +87,56 @@ impl Code {
     fn generate(&mut self, plan: &Plan) -> Result<(), Box<ModuleError>> {
         let mut context = self.module.make_context();
         let mut builder_context = FunctionBuilderContext::new();
-        let target = self.module.target_config();
         let yield_core = self.define_yield(&mut context, &mut builder_context)?;
-
-        let mut signature = self.module.make_signature();
-        signature.params = vec![AbiParam::new(types::I64); 4];
-        signature.returns.push(AbiParam::new(types::I32));
-        let mut functions = Vec::new();
+        let (target, mut functions) = (self.module.target_config(), Vec::new());
         for cut in 0..plan.graph.cuts.len() {
-            context.func.signature = signature.clone();
-            let yield_core = self.module.declare_func_in_func(yield_core, &mut context.func);
-            // Two functions of a module may lie too far apart for a relative call.
-            context.func.dfg.ext_funcs[yield_core].colocated = false;
-            let mut builder = FunctionBuilder::new(&mut context.func, &mut builder_context);
-            let links = piece::Links { yield_core, tables: &self.tables };
-            piece::emit(&mut builder, plan, cut, links, &mut self.failures);
+            let mut groups = None;
+            if let Some(route) = Route::new(plan, cut) {
+                let (mut builder, links) =
+                    self.begin(&mut context, &mut builder_context, yield_core);
+                let is_fit = group::emit(&mut builder, plan, &route, cut, links);
+                builder.finalize(target);
+                match is_fit {
+                    true => groups = Some((self.define(&mut context)?, route.width)),
+                    false => self.module.clear_context(&mut context),
+                }
+            }
+            let over_blocks = !plan.graph.is_cut() && groups.is_none();
+            self.is_over_blocks = over_blocks;
+            let (mut builder, links) = self.begin(&mut context, &mut builder_context, yield_core);
+            piece::emit(&mut builder, plan, cut, links, over_blocks);
             builder.finalize(target);
             reductions::vectorize(&mut context.func);
-            functions.push(self.define(&mut context)?);
+            functions.push((self.define(&mut context)?, groups));
         }
 
         self.module.finalize_definitions()?;
-        for function in functions {
-            let address = self.module.get_finalized_function(function);
-            // SAFETY: the function has the signature of `Entry`, in the platform's convention.
-            self.pieces.push(unsafe { mem::transmute::<*const u8, Entry>(address) });
+        // SAFETY: each function has the signature of an entry, in the platform's convention.
+        let address = |function| unsafe {
+            mem::transmute::<*const u8, Entry>(self.module.get_finalized_function(function))
+        };
+        for (function, groups) in functions {
+            let groups = groups.map(|(function, width)| (address(function), width));
+            self.pieces.push(Piece { entry: address(function), groups });
         }
         Ok(())
+    }
+
+    /// Starts a function with the signature of an entry.
+    fn begin<'a>(
+        &'a mut self,
+        context: &'a mut Context,
+        builder_context: &'a mut FunctionBuilderContext,
+        yield_core: FuncId,
+    ) -> (FunctionBuilder<'a>, piece::Links<'a>) {
+        context.func.signature = self.module.make_signature();
+        context.func.signature.params = vec![AbiParam::new(types::I64); 4];
+        context.func.signature.returns.push(AbiParam::new(types::I64));
+        let yield_core = self.module.declare_func_in_func(yield_core, &mut context.func);
+        // Two functions of a module may lie too far apart for a relative call.
+        context.func.dfg.ext_funcs[yield_core].colocated = false;
+        let links = piece::Links { yield_core, tables: &self.tables, failures: &mut self.failures };
+        (FunctionBuilder::new(&mut context.func, builder_context), links)
     }
 
     /// Wraps [`host::yield_core`] to preserve every register, so that a loop spills nothing for it.

@@ -2,11 +2,7 @@
 
 use std::mem::offset_of;
 
-use cranelift_codegen::ir::{
-    Block, FuncRef, InstBuilder, InstructionData, MemFlagsData, Value,
-    condcodes::{CondCode, IntCC},
-    types,
-};
+use cranelift_codegen::ir::{Block, FuncRef, InstBuilder, MemFlagsData, Value, types};
 use cranelift_frontend::{FunctionBuilder, Variable};
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpsafe_core::ir::{Op, Operand, Reg, Type};
@@ -14,11 +10,12 @@ use warpsafe_core::ir::{Op, Operand, Reg, Type};
 use super::{
     Failure,
     arithmetic::{cast, machine_type},
+    flow::{Blocks, Loop, branch_or_leave, enter},
 };
 use crate::{
     abi::{EXITED, Frame},
     memory::Allocation,
-    plan::{Class, End, Layout, Plan},
+    plan::{Class, End, Plan},
 };
 
 /// The turns of a loop that may be waiting, before the thread gives way to the rest of its block.
@@ -28,11 +25,14 @@ const TURNS_PER_YIELD: i64 = 4096;
 
 /// Accesses are aligned and in bounds, by the contract of a launch.
 pub(super) const TRUSTED: MemFlagsData = MemFlagsData::trusted();
+/// The same for a vector, which is aligned only for its lanes.
+pub(super) const UNALIGNED: MemFlagsData = MemFlagsData::new().with_notrap();
 
 /// What the code refers to outside itself.
 pub(super) struct Links<'a> {
     pub(super) yield_core: FuncRef,
     pub(super) tables: &'a [Option<Allocation>],
+    pub(super) failures: &'a mut Vec<Failure>,
 }
 
 /// The state of emitting one piece, from inside its loop over threads.
@@ -40,7 +40,6 @@ pub(super) struct Emitter<'a, 'f> {
     pub(super) b: &'a mut FunctionBuilder<'f>,
     pub(super) plan: &'a Plan<'a>,
     pub(super) links: Links<'a>,
-    pub(super) failures: &'a mut Vec<Failure>,
     pub(super) launch: Value,
     pub(super) frame: Value,
     /// The frame, moved on by as many records as there are threads before this one.
@@ -51,67 +50,15 @@ pub(super) struct Emitter<'a, 'f> {
     pub(super) thread: Value,
     /// Runs once, before the loops.
     pub(super) start: Block,
-    /// Returns 0.
+    /// Returns at once.
     pub(super) abandon: Block,
-    next_thread: Block,
+    pub(super) next_thread: Block,
     turns: Variable,
     /// Temporaries and recipes need no SSA construction, which costs memory for each block.
     values: FxHashMap<Reg, Value>,
     variables: FxHashMap<Reg, Variable>,
     /// What this piece may write. Any other variable's slot stays right.
-    written: FxHashSet<Reg>,
-}
-
-/// A loop over a range that is not empty.
-struct Loop {
-    head: Block,
-    index: Value,
-    end: Value,
-}
-
-impl Loop {
-    fn open(b: &mut FunctionBuilder, first: Value, end: Value) -> Self {
-        let head = b.create_block();
-        let index = b.append_block_param(head, b.func.dfg.value_type(first));
-        b.ins().jump(head, &[first.into()]);
-        b.switch_to_block(head);
-        Self { head, index, end }
-    }
-
-    fn close(self, b: &mut FunctionBuilder) {
-        let after = b.create_block();
-        let next = b.ins().iadd_imm_u(self.index, 1);
-        let more = b.ins().icmp(IntCC::UnsignedLessThan, next, self.end);
-        b.ins().brif(more, self.head, &[next.into()], after, &[]);
-        b.seal_block(self.head);
-        enter(b, after);
-    }
-}
-
-/// Goes on in a block that nothing more will jump to.
-pub(super) fn enter(b: &mut FunctionBuilder, block: Block) {
-    b.seal_block(block);
-    b.switch_to_block(block);
-}
-
-/// Goes to `stay` if the condition holds, and otherwise to `leave`, which is outside the loop.
-///
-/// Cranelift visits a branch's second target first, and hoists nothing more out of a loop once it
-/// has visited a block outside it. So the comparison is turned round to put `stay` second.
-pub(super) fn branch_or_leave(
-    b: &mut FunctionBuilder,
-    condition: Value,
-    stay: Block,
-    leave: Block,
-) {
-    let source = b.func.dfg.value_def(condition).inst().map(|inst| b.func.dfg.insts[inst]);
-    let fails = match source {
-        Some(InstructionData::IntCompare { cond, args: [x, y], .. }) => {
-            b.ins().icmp(cond.complement(), x, y)
-        }
-        _ => b.ins().icmp_imm_u(IntCC::Equal, condition, 0),
-    };
-    b.ins().brif(fails, leave, &[], stay, &[]);
+    pub(super) written: FxHashSet<Reg>,
 }
 
 /// Emits the [`Entry`](crate::abi::Entry) for the piece that starts at `cut`.
@@ -120,49 +67,58 @@ pub(super) fn emit<'a>(
     plan: &'a Plan,
     cut: usize,
     links: Links<'a>,
-    failures: &'a mut Vec<Failure>,
+    over_blocks: bool,
 ) {
-    let [start, next_thread, abandon] = [(); 3].map(|()| b.create_block());
-    b.set_cold_block(abandon);
-    b.append_block_params_for_function_params(start);
-    enter(b, start);
-    let [launch, frame, first, end] = std::array::from_fn(|index| b.block_params(start)[index]);
-    let thread = b.ins().iconst(types::I64, 0);
-    let turns = b.declare_var(types::I32);
-    let mut emitter = Emitter {
-        b,
-        plan,
-        links,
-        failures,
-        launch,
-        frame,
-        record: frame,
-        block_x: None,
-        thread,
-        start,
-        abandon,
-        next_thread,
-        turns,
-        values: FxHashMap::default(),
-        variables: FxHashMap::default(),
-        written: FxHashSet::default(),
-    };
-    let loops = emitter.open_loops(first, end);
+    let (mut emitter, [first, end]) = Emitter::new(b, plan, links);
+    let loops = emitter.open_loops(first, end, over_blocks);
     emitter.body(cut);
 
-    let b = emitter.b;
+    let Emitter { b, next_thread, abandon, .. } = emitter;
     enter(b, next_thread);
-    loops.into_iter().rev().for_each(|open| open.close(b));
-    let finished = b.ins().iconst(types::I32, 1);
+    loops.into_iter().rev().for_each(|open| open.close(b, 1));
+    let finished = b.ins().iconst(types::I64, 1);
     b.ins().return_(&[finished]);
     enter(b, abandon);
-    let abandoned = b.ins().iconst(types::I32, 0);
+    let abandoned = b.ins().iconst(types::I64, 0);
     b.ins().return_(&[abandoned]);
 }
 
-impl Emitter<'_, '_> {
-    fn open_loops(&mut self, first: Value, end: Value) -> Vec<Loop> {
-        if self.plan.graph.is_cut() {
+impl<'a, 'f> Emitter<'a, 'f> {
+    /// Starts the function, and gives the range that it is to run.
+    pub(super) fn new(
+        b: &'a mut FunctionBuilder<'f>,
+        plan: &'a Plan,
+        links: Links<'a>,
+    ) -> (Self, [Value; 2]) {
+        let [start, next_thread, abandon] = [(); 3].map(|()| b.create_block());
+        b.set_cold_block(abandon);
+        b.append_block_params_for_function_params(start);
+        enter(b, start);
+        let [launch, frame, first, end] = std::array::from_fn(|index| b.block_params(start)[index]);
+        let thread = b.ins().iconst(types::I64, 0);
+        let turns = b.declare_var(types::I32);
+        let emitter = Self {
+            b,
+            plan,
+            links,
+            launch,
+            frame,
+            record: frame,
+            block_x: None,
+            thread,
+            start,
+            abandon,
+            next_thread,
+            turns,
+            values: FxHashMap::default(),
+            variables: FxHashMap::default(),
+            written: FxHashSet::default(),
+        };
+        (emitter, [first, end])
+    }
+
+    fn open_loops(&mut self, first: Value, end: Value, over_blocks: bool) -> Vec<Loop> {
+        if !over_blocks {
             let threads = Loop::open(self.b, first, end);
             self.thread = threads.index;
             let stride = self.plan.layout.record_stride as i64;
@@ -187,21 +143,10 @@ impl Emitter<'_, '_> {
         let order = graph.piece(cut);
         self.resume(cut, &order);
 
-        // A block is sealed as soon as its last edge is there: the later that is, the more
-        // needless parameters the SSA builder leaves in it.
-        let mut blocks: FxHashMap<usize, (Block, usize)> =
-            order.iter().map(|&node| (node, (self.b.create_block(), 0))).collect();
-        for next in order.iter().flat_map(|&node| graph.nodes[node].end.successors()) {
-            blocks.entry(next).and_modify(|(_, edges)| *edges += 1);
-        }
-        let (first, edges) = blocks[&order[0]];
-        self.b.ins().jump(first, &[]);
-        if edges == 0 {
-            self.b.seal_block(first);
-        }
+        let mut blocks = Blocks::new(self.b, &order, |node| graph.nodes[node].end.successors());
         for &index in &order {
             let node = &graph.nodes[index];
-            self.b.switch_to_block(blocks[&index].0);
+            self.b.switch_to_block(blocks.of(index));
             if let Some(dst) = node.receives {
                 let (address, offset) = self.own_entry(offset_of!(Frame, results), types::I32);
                 let result = self.b.ins().load(types::I32, TRUSTED, address, offset);
@@ -209,15 +154,8 @@ impl Emitter<'_, '_> {
                 self.set(dst, result);
             }
             node.insts.iter().for_each(|inst| self.instruction(inst));
-            self.end(node.end, |node| blocks[&node].0);
-            for next in node.end.successors() {
-                blocks.entry(next).and_modify(|(block, edges)| {
-                    *edges -= 1;
-                    if *edges == 0 {
-                        self.b.seal_block(*block);
-                    }
-                });
-            }
+            self.end(node.end, |node| blocks.of(node));
+            blocks.reached(self.b, node.end.successors());
         }
     }
 
@@ -237,8 +175,8 @@ impl Emitter<'_, '_> {
             });
         }
         for &reg in registers.live[cut].iter().filter(|reg| mentioned.contains(reg)) {
-            let (ty, slot) = (machine_type(self.type_of(reg)), self.slot(reg));
-            let value = self.b.ins().load(ty, TRUSTED, self.record, slot);
+            let (ty, (address, offset)) = (machine_type(self.type_of(reg)), self.slot(reg));
+            let value = self.b.ins().load(ty, TRUSTED, address, offset);
             self.set(reg, value);
         }
         self.reset_turns();
@@ -250,12 +188,8 @@ impl Emitter<'_, '_> {
                 self.b.ins().jump(block_of(to), &[]);
             }
             End::Branch { condition, yes, no, no_leaves_loop } => {
-                let (condition, yes, no) = (self.get(condition), block_of(yes), block_of(no));
-                if no_leaves_loop {
-                    branch_or_leave(self.b, condition, yes, no);
-                } else {
-                    self.b.ins().brif(condition, yes, &[], no, &[]);
-                }
+                let condition = self.get(condition);
+                self.branch(condition, block_of(yes), block_of(no), no_leaves_loop);
             }
             End::Exit => self.leave(EXITED),
             End::Cut(cut, op) => {
@@ -277,6 +211,14 @@ impl Emitter<'_, '_> {
                 self.reset_turns();
                 self.b.ins().jump(block_of(to), &[]);
             }
+        }
+    }
+
+    pub(super) fn branch(&mut self, condition: Value, yes: Block, no: Block, no_leaves_loop: bool) {
+        if no_leaves_loop {
+            branch_or_leave(self.b, condition, yes, no);
+        } else {
+            self.b.ins().brif(condition, yes, &[], no, &[]);
         }
     }
 
@@ -311,8 +253,8 @@ impl Emitter<'_, '_> {
     fn suspend(&mut self, cut: usize) {
         for &reg in &self.plan.registers.live[cut] {
             if self.written.contains(&reg) {
-                let (value, slot) = (self.get(reg.into()), self.slot(reg));
-                self.b.ins().store(TRUSTED, value, self.record, slot);
+                let (value, (address, offset)) = (self.get(reg.into()), self.slot(reg));
+                self.b.ins().store(TRUSTED, value, address, offset);
             }
         }
         self.leave(cut as u32);
@@ -327,7 +269,7 @@ impl Emitter<'_, '_> {
     }
 
     /// This thread's element of an array in the frame.
-    fn own_entry(&mut self, array: usize, ty: types::Type) -> (Value, i32) {
+    pub(super) fn own_entry(&mut self, array: usize, ty: types::Type) -> (Value, i32) {
         let before = self.b.ins().imul_imm_u(self.thread, i64::from(ty.bytes()));
         (self.b.ins().iadd(self.frame, before), array as i32)
     }
@@ -337,8 +279,10 @@ impl Emitter<'_, '_> {
         self.b.ins().store(TRUSTED, value, address, offset);
     }
 
-    fn slot(&self, reg: Reg) -> i32 {
-        Layout::slot(self.plan.registers.slot(reg)) as i32
+    /// Where this thread keeps a variable while it waits.
+    pub(super) fn slot(&mut self, reg: Reg) -> (Value, i32) {
+        let start = self.plan.layout.slots[self.plan.registers.slot(reg)];
+        self.own_entry(start as usize, machine_type(self.type_of(reg)))
     }
 
     pub(super) fn type_of(&self, operand: impl Into<Operand>) -> Type {

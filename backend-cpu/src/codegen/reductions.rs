@@ -9,6 +9,8 @@ use cranelift_codegen::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::piece::UNALIGNED;
+
 const VECTOR_BYTES: u32 = 16;
 /// With fewer vectors, combining the lanes costs what was saved.
 const FEWEST_VECTORS: usize = 2;
@@ -117,13 +119,7 @@ impl Tree {
         for members in &vectors {
             let (address, offset) = address_of(at.func, members[0])?;
             at.goto_inst(members[0]);
-            // It is aligned only for its lanes.
-            values.push(at.ins().load(
-                wide,
-                MemFlagsData::new().with_notrap(),
-                address,
-                offset as i32,
-            ));
+            values.push(at.ins().load(wide, UNALIGNED, address, offset as i32));
         }
         let gone: FxHashSet<_> =
             vectors.iter().flatten().map(|&inst| at.func.dfg.first_result(inst)).collect();

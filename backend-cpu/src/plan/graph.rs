@@ -228,7 +228,7 @@ impl<'k> Graph<'k> {
         }
     }
 
-    fn reverse_postorder(
+    pub(super) fn reverse_postorder(
         &self,
         root: usize,
         successors: impl Fn(usize) -> SmallVec<[usize; 2]>,

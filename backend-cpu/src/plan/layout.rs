@@ -1,13 +1,15 @@
-//! A block's scratch memory: the frame, a record for each thread, then the shared arrays.
+//! A block's scratch memory: the frame, the slots, a record of each thread's local arrays, and the
+//! shared arrays.
 
 use warpsafe_core::ir::{Kernel, Storage};
 
 use crate::abi::Frame;
 
-const SLOT_BYTES: u64 = 8;
 const CACHE_LINE: u64 = 64;
 
 pub(crate) struct Layout {
+    /// Where each slot starts. It is an array with an element for each thread.
+    pub(crate) slots: Vec<u64>,
     /// From one thread's record to the next; 0 if each thread ends before the next starts.
     pub(crate) record_stride: u64,
     /// Where each array starts in scratch memory; for a local one, the first thread's.
@@ -17,23 +19,21 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    pub(super) fn new(kernel: &Kernel, slots: usize, is_cut: bool) -> Self {
-        let records = Self::slot(0);
-        let mut arrays = vec![0; kernel.arrays.len()];
-        let mut end = Self::slot(slots).next_multiple_of(16);
+    pub(super) fn new(kernel: &Kernel, slot_sizes: &[u32], is_cut: bool) -> Self {
+        let mut end = size_of::<Frame>() as u64;
+        let mut slots = Vec::new();
+        for size in slot_sizes {
+            slots.push(end);
+            end += spread(u64::from(size * kernel.threads()).next_multiple_of(16));
+        }
+        let (records, mut arrays) = (end, vec![0; kernel.arrays.len()]);
         for (array, start) in kernel.arrays.iter().zip(&mut arrays) {
             if let Storage::Local { bytes } = array.storage {
                 *start = end;
                 end += bytes.next_multiple_of(16);
             }
         }
-        let record = end - records;
-        let record_stride = match record {
-            _ if !is_cut => 0,
-            // Such a stride would crowd the threads' copies of a slot into a few cache sets.
-            1.. if record.is_multiple_of(4 * CACHE_LINE) => record + CACHE_LINE,
-            _ => record,
-        };
+        let record_stride = if is_cut { spread(end - records) } else { 0 };
         let last_record = record_stride * u64::from(kernel.threads() - 1);
         let shared_start = (end + last_record).next_multiple_of(CACHE_LINE);
         let shared = kernel.shared_layout();
@@ -42,11 +42,11 @@ impl Layout {
                 *start = shared_start + offset;
             }
         }
-        Self { record_stride, arrays, bytes: shared_start + shared.static_bytes }
+        Self { slots, record_stride, arrays, bytes: shared_start + shared.static_bytes }
     }
+}
 
-    /// Where a slot of the first thread lies.
-    pub(crate) fn slot(slot: usize) -> u64 {
-        size_of::<Frame>() as u64 + slot as u64 * SLOT_BYTES
-    }
+/// A stride of at least `bytes` that does not crowd its elements into a few cache sets.
+fn spread(bytes: u64) -> u64 {
+    if bytes > 0 && bytes.is_multiple_of(4 * CACHE_LINE) { bytes + CACHE_LINE } else { bytes }
 }

@@ -1,13 +1,17 @@
 //! What is decided about a kernel before any code is generated.
 
 mod graph;
+mod groups;
 mod layout;
 mod loops;
 mod registers;
+mod shapes;
 
 pub(crate) use graph::{Cut, End, Graph, Wait, WarpOp};
+pub(crate) use groups::{Past, Route};
 pub(crate) use layout::Layout;
 pub(crate) use registers::{Class, Registers};
+pub(crate) use shapes::{MAX_WIDTH, Shape, Shapes};
 use warpsafe_core::ir::Kernel;
 
 /// A kernel, cut into pieces.
@@ -16,13 +20,16 @@ pub(crate) struct Plan<'k> {
     pub(crate) graph: Graph<'k>,
     pub(crate) registers: Registers<'k>,
     pub(crate) layout: Layout,
+    /// Nothing if a row of the block is too short for a group.
+    shapes: Option<Shapes<'k>>,
 }
 
 impl<'k> Plan<'k> {
     pub(crate) fn new(kernel: &'k Kernel) -> Self {
         let graph = Graph::new(kernel);
         let registers = Registers::new(kernel, &graph);
-        let layout = Layout::new(kernel, registers.slot_count, graph.is_cut());
-        Self { kernel, graph, registers, layout }
+        let layout = Layout::new(kernel, &registers.slot_sizes, graph.is_cut());
+        let has_groups = kernel.block_size[0] as usize >= groups::MIN_WIDTH;
+        Self { kernel, graph, registers, layout, shapes: has_groups.then(|| Shapes::new(kernel)) }
     }
 }

@@ -23,7 +23,8 @@ pub(crate) struct Registers<'k> {
     /// For each cut, the variables that may be read after it.
     pub(crate) live: Vec<Vec<Reg>>,
     slots: Vec<usize>,
-    pub(super) slot_count: usize,
+    /// The bytes that each slot holds for a thread.
+    pub(super) slot_sizes: Vec<u32>,
 }
 
 impl<'k> Registers<'k> {
@@ -48,11 +49,11 @@ impl<'k> Registers<'k> {
             classes: readers.iter().map(class).collect(),
             live: vec![Vec::new(); graph.cuts.len()],
             slots: vec![0; count],
-            slot_count: 0,
+            slot_sizes: Vec::new(),
         };
         registers.find_recipes(kernel, &writers);
         if graph.is_cut() {
-            registers.assign_slots(graph, &writers, readers);
+            registers.assign_slots(kernel, graph, &writers, readers);
         }
         registers
     }
@@ -61,7 +62,7 @@ impl<'k> Registers<'k> {
         self.classes[reg.0 as usize]
     }
 
-    /// Where a variable lies in its thread's record while it is live at a cut.
+    /// The slot that holds a variable while it is live at a cut.
     pub(crate) fn slot(&self, reg: Reg) -> usize {
         self.slots[reg.0 as usize]
     }
@@ -82,8 +83,15 @@ impl<'k> Registers<'k> {
         }
     }
 
-    /// Finds the cuts at which each variable is live. Two that share no cut may share a slot.
-    fn assign_slots(&mut self, graph: &Graph, writers: &[Vec<usize>], readers: Vec<Vec<usize>>) {
+    /// Finds the cuts at which each variable is live. Two of one size that share no cut may
+    /// share a slot.
+    fn assign_slots(
+        &mut self,
+        kernel: &Kernel,
+        graph: &Graph,
+        writers: &[Vec<usize>],
+        readers: Vec<Vec<usize>>,
+    ) {
         let nodes = graph.nodes.len();
         let (mut predecessors, mut cuts_at) = (vec![Vec::new(); nodes], vec![Vec::new(); nodes]);
         for node in 0..nodes {
@@ -113,8 +121,10 @@ impl<'k> Registers<'k> {
             }
             cuts.iter().for_each(|&cut| self.live[cut].push(Reg(reg as u32)));
             if !cuts.is_empty() {
-                self.slots[reg] = taken.iter().take_while(|&&by| by == reg).count();
-                self.slot_count = self.slot_count.max(self.slots[reg] + 1);
+                let (size, count) = (kernel.registers[reg].size(), self.slot_sizes.len());
+                let free = (0..count).find(|&at| taken[at] != reg && self.slot_sizes[at] == size);
+                self.slots[reg] = free.unwrap_or(count);
+                self.slot_sizes.extend(free.is_none().then_some(size));
             }
         }
     }

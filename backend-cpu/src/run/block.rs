@@ -53,8 +53,8 @@ impl<'a> Worker<'a> {
             let end = width.min(first + (blocks.end - blocks.start));
             blocks.start += end - first;
             self.scratch.frame().block = [first, row % height, row / height].map(|at| at as u32);
-            if self.program.cuts.len() == 1 {
-                self.run_piece(0, first as usize..end as usize)?;
+            if self.program.code.is_over_blocks {
+                self.call(0, first as usize..end as usize)?;
                 continue;
             }
             for x in first..end {
@@ -81,6 +81,9 @@ impl<'a> Worker<'a> {
                         self.run_warp(first..threads.min(first + LANES))?;
                     }
                 }
+            }
+            if self.program.cuts.len() == 1 {
+                return Ok(());
             }
             released = match common(&self.scratch.frame().states[..threads]) {
                 Some(EXITED) => return Ok(()),
@@ -118,9 +121,35 @@ impl<'a> Worker<'a> {
         Err(self.fault(FindingKind::BarrierDivergence, &message, sites))
     }
 
+    /// Runs some threads from `cut` to their next, in groups where that works.
+    pub(super) fn run_piece(&mut self, cut: u32, threads: Range<usize>) -> Result<(), Halt> {
+        let Some((groups, width)) = self.program.code.pieces[cut as usize].groups else {
+            return self.call(cut, threads);
+        };
+        let whole = |thread: usize| thread & !(width - 1);
+        let (mut done, mut next, end) =
+            (threads.start, whole(threads.start + width - 1), whole(threads.end));
+        // Each group that gives up straight after the last doubles the threads that do not try.
+        let mut skipped = width;
+        while next < end {
+            self.call(cut, done..next)?;
+            // SAFETY: as in `call`.
+            done = unsafe { groups(self.launch, self.scratch.start(), next as u64, end as u64) }
+                as usize;
+            if done > next {
+                skipped = width;
+            }
+            (next, skipped) = (done + skipped, 2 * skipped);
+        }
+        self.call(cut, done..threads.end)
+    }
+
     /// Calls the piece that starts at `cut`; see [`Entry`](crate::abi::Entry) for the range.
-    pub(super) fn run_piece(&mut self, cut: u32, range: Range<usize>) -> Result<(), Halt> {
-        let piece = self.program.code.pieces[cut as usize];
+    fn call(&mut self, cut: u32, range: Range<usize>) -> Result<(), Halt> {
+        if range.is_empty() {
+            return Ok(());
+        }
+        let piece = self.program.code.pieces[cut as usize].entry;
         let (first, end) = (range.start as u64, range.end as u64);
         // SAFETY: `new` was promised valid arguments and enough scratch memory. A thread is only
         // resumed at the cut where it stopped, so it runs the kernel's own code, checks and all.

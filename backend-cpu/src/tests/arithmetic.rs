@@ -5,6 +5,8 @@ use super::*;
 const NUMBERS: [Type; 10] = [U8, U16, U32, U64, I8, I16, I32, I64, F32, F64];
 /// The results come first, and the atomics work on the last.
 const WORDS: usize = 128;
+/// Threads enough for all the edges of a type.
+const LANES: usize = 32;
 
 fn edges(ty: Type) -> Vec<u64> {
     let half = 1 << (ty.bits() - 1);
@@ -22,6 +24,8 @@ fn edges(ty: Type) -> Vec<u64> {
 /// Emits cases on two operands, and notes what each should store.
 struct Cases {
     k: Builder,
+    /// The place of the thread, if there are many. Then each case has a row of results.
+    lane: Option<Operand>,
     expected: Vec<(Type, Option<u64>, String)>,
 }
 
@@ -29,7 +33,12 @@ impl Cases {
     fn expect(&mut self, ty: Type, bits: Option<u64>, op: impl FnOnce(Reg) -> Op) {
         let result = self.k.value(ty, op);
         let what = format!("{:?}", self.k.kernel.blocks[0].insts.last().unwrap().op);
-        self.k.store(word(DATA, int(self.expected.len() as u32)), result);
+        let case = self.expected.len();
+        let at = self.lane.map_or(word(DATA, int(case as u32)), |index| {
+            let offset = (case * 8 * LANES) as i64;
+            Address { array: DATA, index, stride: ty.size().into(), offset }
+        });
+        self.k.store(at, result);
         self.expected.push((ty, bits, what));
     }
 
@@ -132,7 +141,7 @@ impl Cases {
 
     /// Each operand is a constant if `constant` says so, and an argument otherwise.
     fn new(ty: Type, values: [u64; 2], constant: [bool; 2]) -> Self {
-        let mut cases = Self { k: Builder::new([1; 3]), expected: Vec::new() };
+        let mut cases = Self { k: Builder::new([1; 3]), lane: None, expected: Vec::new() };
         cases.k.kernel.scalars = vec![ty; 2];
         let operands = [0, 1].map(|index| match constant[index as usize] {
             true => Operand::constant(ty, values[index as usize]),
@@ -144,6 +153,45 @@ impl Cases {
             cases.atomics(ty, operands, values);
         }
         cases
+    }
+
+    /// Each thread takes its operands from a table, starting at the second argument. A second operand
+    /// that is `uniform` is the first argument. The expectations are for these values.
+    fn in_lanes(ty: Type, table: &[[u64; 2]], values: [u64; 2], uniform: bool) -> Self {
+        let mut k = Builder::new([LANES as u32, 1, 1]);
+        k.kernel.scalars = vec![ty, U64];
+        let bytes = table.as_flattened().iter().flat_map(|bits| bits.to_le_bytes());
+        let (array, src) = (k.array(Storage::Constant(bytes.collect())), k.thread());
+        let index = k.value(U64, |dst| Op::Cast { dst, src });
+        let first = k.value(U64, |dst| Op::Argument { dst, index: 1 });
+        let row = k.binary(first, BinaryOp::Add, index);
+        let operands = [0, 8].map(|offset| {
+            let at = Address { array, index: row, stride: 16, offset };
+            match ty {
+                _ if uniform && offset > 0 => k.value(ty, |dst| Op::Argument { dst, index: 0 }),
+                Bool => {
+                    let bit = k.load(F32, at);
+                    let bit = k.value(U32, |dst| Op::Bitcast { dst, src: bit });
+                    k.compare(bit, Comparison::Ne, int(0))
+                }
+                _ => k.load(ty, at),
+            }
+        });
+        let mut cases = Self { k, lane: Some(index), expected: Vec::new() };
+        cases.unary(ty, operands[0], values[0]);
+        cases.binary(ty, operands, values);
+        cases
+    }
+
+    fn assert(self, ty: Type, values: [u64; 2], found: impl Fn(usize, Type) -> u64) {
+        for (case, (to, expected, what)) in self.expected.into_iter().enumerate() {
+            let found = found(case, to);
+            let is_nan = |bits| eval::compare(Comparison::Ne, to, bits, bits);
+            assert!(
+                expected.is_none_or(|bits| bits == found || is_nan(bits) && is_nan(found)),
+                "{what} on {ty:?} {values:x?} gave {to:?} {found:x}, not {expected:x?}"
+            );
+        }
     }
 }
 
@@ -161,14 +209,35 @@ fn check(constant: [bool; 2], extensions: bool) {
             let key = [0, 1].map(|side| constant[side].then_some(values[side]));
             let program = programs.entry(key).or_insert_with(|| cases.k.compile(extensions));
             let found = launch(program, [1; 3], &values, WORDS).unwrap();
-            for ((to, expected, what), found) in cases.expected.into_iter().zip(found) {
-                let is_nan = |bits| eval::compare(Comparison::Ne, to, bits, bits);
-                assert!(
-                    expected.is_none_or(|bits| bits == found || is_nan(bits) && is_nan(found)),
-                    "{what} on {ty:?} {values:x?} gave {to:?} {found:x}, not {expected:x?}"
-                );
+            cases.assert(ty, values, |case, _| found[case]);
+        }
+    }
+}
+
+fn check_lanes(uniform: bool, extensions: bool) {
+    for ty in NUMBERS.into_iter().chain([Bool]) {
+        let edges = edges(ty);
+        let row = |&b| edges.iter().cycle().take(LANES).map(move |&a| [a, b]);
+        let table: Vec<_> = edges.iter().flat_map(row).collect();
+        let program = Cases::in_lanes(ty, &table, [0; 2], uniform).k.compile(extensions);
+        assert!(program.code.pieces[0].groups.is_some());
+        for (first, row) in (0..).step_by(LANES).zip(table.chunks(LANES)) {
+            let found = launch(&program, [1; 3], &[row[0][1], first], WORDS * LANES).unwrap();
+            for (lane, &values) in row.iter().enumerate().take(edges.len()) {
+                Cases::in_lanes(ty, &[], values, uniform).assert(ty, values, |case, to| {
+                    let byte = lane * to.size() as usize;
+                    let bits = found[case * LANES + byte / 8] >> (byte % 8 * 8);
+                    bits & to.unsigned().mask()
+                });
             }
         }
+    }
+}
+
+#[test]
+fn lanes_agree_with_eval() {
+    for (uniform, extensions) in [(false, true), (true, true), (false, false)] {
+        check_lanes(uniform, extensions);
     }
 }
 

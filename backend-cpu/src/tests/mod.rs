@@ -3,6 +3,7 @@
 mod arithmetic;
 mod cooperation;
 mod cutting;
+mod groups;
 mod launches;
 
 use std::sync::Arc;

@@ -1,0 +1,247 @@
+//! Groups of threads compute what single threads do, and fault as they do.
+
+use rand::{Rng, SeedableRng, rngs::SmallRng, seq::IndexedRandom};
+
+use super::*;
+use {BinaryOp::*, Comparison::*};
+
+const INTEGERS: [Type; 5] = [U32, U64, I32, I64, U8];
+/// The rows of [`DATA`] and of the shared array, with a word for each thread.
+const ROWS: u32 = 6;
+
+/// Writes a random kernel that has no race.
+struct Writer {
+    k: Builder,
+    rng: SmallRng,
+    thread: Operand,
+    shared: ArrayId,
+    table: ArrayId,
+}
+
+impl Writer {
+    fn new(seed: u64) -> Self {
+        let mut rng = SmallRng::seed_from_u64(seed);
+        let sizes = [[64, 1, 1], [43, 1, 1], [16, 3, 1], [8, 2, 2], [12, 3, 1], [7, 1, 1]];
+        let mut k = Builder::new(*sizes.choose(&mut rng).unwrap());
+        k.kernel.scalars = INTEGERS.into();
+        let mut thread = int(0);
+        for axis in [Axis::Z, Axis::Y, Axis::X] {
+            let before = k.binary(thread, Mul, int(k.kernel.block_size[axis as usize]));
+            let place = k.special(Special::ThreadIndex(axis));
+            thread = k.binary(before, Add, place);
+        }
+        let shared = k.array(Storage::Shared { bytes: u64::from(8 * ROWS * k.kernel.threads()) });
+        let table = k.array(Storage::Constant((0..4096).map(|_| rng.random()).collect()));
+        Self { k, rng, thread, shared, table }
+    }
+
+    fn pick<T: Copy>(&mut self, from: &[T]) -> T {
+        *from.choose(&mut self.rng).unwrap()
+    }
+
+    fn cast(&mut self, src: Operand, ty: Type) -> Operand {
+        self.k.value(ty, |dst| Op::Cast { dst, src })
+    }
+
+    fn operand(&mut self, scope: &[Operand], ty: Type) -> Operand {
+        match self.rng.random_range(0..4) {
+            0 => Operand::constant(ty, self.pick(&[0, 1, 2, 4, 5, 15, 16, 20, 31, 48, !0, !2])),
+            1 => {
+                let index = INTEGERS.iter().position(|&other| other == ty).unwrap() as u32;
+                self.k.value(ty, |dst| Op::Argument { dst, index })
+            }
+            _ => {
+                let value = self.pick(scope);
+                self.cast(value, ty)
+            }
+        }
+    }
+
+    /// This thread's own number in a row, whose numbers are all of one type.
+    fn own(&mut self, array: ArrayId, row: u32) -> (Type, Address) {
+        let ty = INTEGERS[row as usize % INTEGERS.len()];
+        let index_type = self.pick(&[U32, U64, U64]);
+        let stride = if row < 5 { ty.size().into() } else { 8 };
+        let offset = i64::from(8 * row * self.k.kernel.threads());
+        (ty, Address { array, index: self.cast(self.thread, index_type), stride, offset })
+    }
+
+    fn condition(&mut self, a: Operand, b: Operand) -> Operand {
+        let (op, [a, b]) = (self.pick(&[Eq, Ne, Lt, Lt, Le, Gt, Ge]), self.pick(&[[a, b], [b, a]]));
+        self.k.compare(a, op, b)
+    }
+
+    fn statement(&mut self, scope: &mut Vec<Operand>, depth: u32) {
+        let a = self.pick(&scope[scope.len().saturating_sub(4)..]);
+        let ty = self.k.kernel.type_of(a);
+        let b = self.operand(scope, ty);
+        let (array, row) = (self.pick(&[DATA, self.shared]), self.rng.random_range(0..ROWS));
+        match self.rng.random_range(0..if depth < 2 { 18 } else { 15 }) {
+            0..=3 => {
+                let op = self.pick(&[Add, Add, Sub, Mul, Min, Max, And, Xor, Div, Rem]);
+                let [a, b] = self.pick(&[[a, b], [a, b], [b, a]]);
+                scope.push(self.k.binary(a, op, b));
+            }
+            4 => {
+                let (op, count) = (self.pick(&[Shl, Shr]), self.operand(scope, U32));
+                scope.push(self.k.binary(a, op, count));
+            }
+            5 => {
+                let to = self.pick(&INTEGERS);
+                scope.push(self.cast(a, to));
+            }
+            6 => {
+                let op = self.pick(&[UnaryOp::Neg, UnaryOp::Not]);
+                scope.push(self.k.value(ty, |dst| Op::Unary { dst, op, src: a }));
+            }
+            7 => {
+                let (condition, no) = (self.condition(a, b), self.operand(scope, ty));
+                scope.push(self.k.value(ty, |dst| Op::Select { dst, condition, yes: a, no }));
+            }
+            8 => {
+                let op = self.pick(&[Add, Add, Xor]);
+                self.k.update(a, op, b);
+            }
+            9 => {
+                let (ty, at) = self.own(array, row);
+                scope.push(self.k.load(ty, at));
+            }
+            10 => {
+                let (ty, at) = self.own(array, row);
+                let value = self.cast(a, ty);
+                self.k.store(at, value);
+            }
+            11 => {
+                let (wide, stride) = (self.cast(a, U32), self.pick(&[4, 8, 12]));
+                let index = self.k.binary(wide, And, int(255));
+                scope.push(
+                    self.k.load(U32, Address { array: self.table, index, stride, offset: 0 }),
+                );
+            }
+            12 => {
+                let (ok, values) = (self.condition(a, b), [a, b].map(|it| self.cast(it, U64)));
+                self.k.push(Op::Check { ok, kind: CheckKind::Index, values });
+            }
+            13 | 14 if depth == 0 => self.k.push(Op::BlockBarrier),
+            13 | 14 => {
+                let (ty, at) = self.own(DATA, 0);
+                let value = self.cast(a, ty);
+                scope.push(self.k.atomic(AtomicOp::Add, at, value));
+            }
+            15 | 16 => {
+                let condition = self.condition(a, b);
+                let (before, yes) = (self.k.here(), self.k.open());
+                self.statements(scope.clone(), depth + 1);
+                let (last, no) = (self.k.here(), self.k.open());
+                self.k.close(before, Terminator::Branch { condition, yes, no });
+                self.k.close(last, Terminator::Jump(no));
+            }
+            _ => {
+                let count = self.cast(b, U32);
+                let left = self.k.binary(count, And, int(3));
+                let (before, yes) = (self.k.here(), self.k.open());
+                self.statements(scope.clone(), depth + 1);
+                self.k.update(left, Sub, int(1));
+                let condition = self.k.compare(left, Lt, int(4));
+                let (last, no) = (self.k.here(), self.k.open());
+                self.k.close(before, Terminator::Jump(yes));
+                self.k.close(last, Terminator::Branch { condition, yes, no });
+            }
+        }
+    }
+
+    fn statements(&mut self, mut scope: Vec<Operand>, depth: u32) {
+        for _ in 0..self.rng.random_range(1..if depth == 0 { 10 } else { 4 }) {
+            self.statement(&mut scope, depth);
+        }
+        if depth == 0 {
+            for (row, &value) in (0..4).zip(scope.iter().rev()) {
+                let (ty, at) = self.own(self.shared, 1);
+                let at = Address { array: DATA, offset: at.offset * i64::from(ROWS + row), ..at };
+                let value = self.cast(value, ty);
+                self.k.store(at, value);
+            }
+        }
+    }
+
+    fn kernel(&mut self) {
+        for row in 0..ROWS {
+            let (ty, at) = self.own(self.shared, row);
+            self.k.store(at, Operand::constant(ty, row.into()));
+        }
+        let ty = self.pick(&INTEGERS[..4]);
+        let index = INTEGERS.iter().position(|&other| other == ty).unwrap() as u32;
+        let (place, start) =
+            (self.cast(self.thread, ty), self.k.value(ty, |dst| Op::Argument { dst, index }));
+        let step = Operand::constant(ty, self.pick(&[1, 1, 1, 3, !0]));
+        let ahead = self.k.binary(place, Mul, step);
+        let scope = vec![start, self.k.variable(place), self.k.binary(start, Add, ahead)];
+        self.statements(scope, 0);
+    }
+
+    /// Arguments a little way from where their types wrap.
+    fn scalars(&mut self) -> [u64; 5] {
+        INTEGERS.map(|ty| {
+            let edge: u64 = self.pick(&[0, 0, 1 << 31, 1 << 32, 1 << 63]);
+            edge.wrapping_add_signed(self.rng.random_range(-70..70)) & ty.mask()
+        })
+    }
+}
+
+fn has_groups(program: &CpuProgram) -> bool {
+    program.code.pieces.iter().any(|piece| piece.groups.is_some())
+}
+
+#[test]
+fn random_kernels_give_the_results_and_faults_of_single_threads() {
+    let (seeds, mut grouped, mut faults) = (2000, 0, 0);
+    for seed in 0..seeds {
+        let mut writer = Writer::new(seed);
+        writer.kernel();
+        let mut program = writer.k.compile(seed % 4 > 0);
+        grouped += u64::from(has_groups(&program));
+        let words = ((ROWS + 4) * writer.k.kernel.threads()) as usize;
+        let arguments = [(); 12].map(|()| writer.scalars());
+        let run = |program: &CpuProgram| {
+            arguments.map(|it| launch(program, [1; 3], &it, words).map_err(|it| it.to_string()))
+        };
+        let together = run(&program);
+        program.code.pieces.iter_mut().for_each(|piece| piece.groups = None);
+        assert_eq!(together, run(&program), "seed {seed}:\n{}", writer.k.kernel);
+        faults += u64::from(together.iter().any(Result::is_err));
+    }
+    assert!(grouped > seeds / 2 && faults > seeds / 10, "{grouped} grouped, {faults} faulted");
+}
+
+/// Each thread adds 1 to its word, and compares its place with 21 before or after.
+fn increment(compares_first: bool) -> Builder {
+    let mut k = Builder::new([50, 1, 1]);
+    let thread = k.thread();
+    let (at, one) = (word(DATA, thread), Operand::constant(U64, 1));
+    let part = |k: &mut Builder| {
+        let own = k.load(U64, at);
+        let mixed = k.value(U32, |dst| Op::Cast { dst, src: own });
+        let mixed = k.binary(mixed, Add, thread);
+        let low = k.compare(mixed, Lt, int(21));
+        k.when(low, |_| {});
+    };
+    if compares_first {
+        part(&mut k);
+    }
+    let old = k.load(U64, at);
+    let new = k.binary(old, Add, one);
+    k.store(at, new);
+    if !compares_first {
+        part(&mut k);
+    }
+    k
+}
+
+#[test]
+fn no_group_gives_up_after_an_update_in_place() {
+    for compares_first in [true, false] {
+        let k = increment(compares_first);
+        assert_eq!(has_groups(&k.compile(true)), compares_first);
+        assert_eq!(k.run(1, 50).unwrap(), [1; 50]);
+    }
+}
