@@ -74,13 +74,14 @@ impl Comparisons {
     }
 
     /// Measures both sides. Each takes a number of iterations, and all checksums must be equal.
+    /// Gives the peer's median and ours in µs, unless the filter left one out.
     pub(crate) fn compare(
         &mut self,
         work: &str,
         mut ours: impl FnMut(u64) -> Result<Sample>,
         peer_name: &str,
         mut peer: impl FnMut(u64) -> Result<Sample>,
-    ) {
+    ) -> Option<[f64; 2]> {
         let mut group = self.criterion.benchmark_group(work);
         group.sample_size(self.samples).sampling_mode(SamplingMode::Flat);
         group.throughput(Throughput::Elements(self.len as u64));
@@ -103,11 +104,14 @@ impl Comparisons {
         };
         let medians = median(peer_name, &mut peer).zip(median("warpsafe", &mut ours));
         group.finish();
-        if let Some((peer, ours)) = medians {
-            let (ratio, peer, ours) = (peer / ours, peer * 1e6, ours * 1e6);
-            self.rows
-                .push(format!("| {work} | {peer_name} | {peer:.1} | {ours:.1} | {ratio:.2}× |"));
-        }
+        let (peer, ours) = medians?;
+        let (ratio, peer, ours) = (peer / ours, peer * 1e6, ours * 1e6);
+        self.rows.push(format!("| {work} | {peer_name} | {peer:.1} | {ours:.1} | {ratio:.2}× |"));
+        Some([peer, ours])
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.rows.is_empty()
     }
 
     /// Prints the table, unless nothing was measured.
