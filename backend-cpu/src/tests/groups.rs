@@ -108,7 +108,11 @@ impl Writer {
             }
             10 => {
                 let (ty, at) = self.own(array, row);
-                let value = self.cast(a, ty);
+                let mut value = self.cast(a, ty);
+                if self.rng.random() {
+                    let old = self.k.load(ty, at);
+                    value = self.k.binary(old, Add, value);
+                }
                 self.k.store(at, value);
             }
             11 => {
