@@ -11,7 +11,7 @@ use warpsafe_core::ir::{
 };
 
 use super::{
-    arithmetic::{binary, bitcast, machine_type},
+    arithmetic::{binary, bitcast, cast, machine_type},
     piece::{Emitter, TRUSTED},
 };
 use crate::{abi::Launch, memory::Allocation, plan::MAX_WIDTH};
@@ -120,7 +120,7 @@ impl Emitter<'_, '_> {
     }
 
     fn address(&mut self, at: Address) -> (Value, i32) {
-        let index = self.get_as(at.index, Type::U64);
+        let index = self.get(at.index);
         self.address_with(at, index)
     }
 
@@ -144,8 +144,17 @@ impl Emitter<'_, '_> {
         if let Some(index) = at.index.bits() {
             offset = offset.wrapping_add_unsigned(index.wrapping_mul(at.stride));
         } else {
-            let bytes = self.b.ins().imul_imm_s(index, at.stride as i64);
-            address = self.b.ins().iadd(address, bytes);
+            let key = self.b.current_block().map(|block| (block, at.array, index, at.stride));
+            address = match self.last_address {
+                Some((last, address)) if Some(last) == key => address,
+                _ => {
+                    let from = self.type_of(at.index);
+                    let index = cast(self.b, from, Type::U64, index);
+                    let bytes = self.b.ins().imul_imm_s(index, at.stride as i64);
+                    self.b.ins().iadd(address, bytes)
+                }
+            };
+            self.last_address = key.map(|key| (key, address));
         }
         match i32::try_from(offset) {
             Ok(offset) if offset < i32::MAX - 8 * MAX_WIDTH as i32 => (address, offset),

@@ -126,7 +126,8 @@ impl Emitter<'_, '_> {
     /// Loads what does not change during a call, once, before all loops.
     pub(super) fn fixed(&mut self, ty: types::Type, base: Value, offset: usize) -> Value {
         let mut cursor = FuncCursor::new(self.b.func).at_last_inst(self.start);
-        cursor.ins().load(ty, TRUSTED.with_readonly(), base, offset as i32)
+        let load = || cursor.ins().load(ty, TRUSTED.with_readonly(), base, offset as i32);
+        *self.fixed.entry((base, offset)).or_insert_with(load)
     }
 
     /// Abandons the block if the launch has faulted.

@@ -8,6 +8,7 @@ mod host;
 mod instruction;
 mod piece;
 mod reductions;
+mod stores;
 
 use std::mem::{self, ManuallyDrop};
 
@@ -107,6 +108,7 @@ impl Code {
             piece::emit(&mut builder, plan, cut, links, over_blocks);
             builder.finalize(target);
             reductions::vectorize(&mut context.func);
+            stores::vectorize(&mut context.func);
             functions.push((self.define(&mut context)?, groups));
         }
 

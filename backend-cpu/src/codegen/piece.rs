@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use cranelift_codegen::ir::{Block, FuncRef, InstBuilder, MemFlagsData, Value, types};
 use cranelift_frontend::{FunctionBuilder, Variable};
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpsafe_core::ir::{Op, Operand, Reg, Type};
+use warpsafe_core::ir::{ArrayId, Op, Operand, Reg, Type};
 
 use super::{
     Failure,
@@ -57,6 +57,10 @@ pub(super) struct Emitter<'a, 'f> {
     /// Temporaries and recipes need no SSA construction, which costs memory for each block.
     values: FxHashMap<Reg, Value>,
     variables: FxHashMap<Reg, Variable>,
+    /// What has been loaded before the loops, by its address and displacement.
+    pub(super) fixed: FxHashMap<(Value, usize), Value>,
+    /// The last address that had an index. Adjacent accesses share it, and so are seen to be.
+    pub(super) last_address: Option<((Block, ArrayId, Value, u64), Value)>,
     /// What this piece may write. Any other variable's slot stays right.
     pub(super) written: FxHashSet<Reg>,
 }
@@ -112,6 +116,8 @@ impl<'a, 'f> Emitter<'a, 'f> {
             turns,
             values: FxHashMap::default(),
             variables: FxHashMap::default(),
+            fixed: FxHashMap::default(),
+            last_address: None,
             written: FxHashSet::default(),
         };
         (emitter, [first, end])
@@ -173,6 +179,15 @@ impl<'a, 'f> Emitter<'a, 'f> {
                     self.get(reg.into());
                 }
             });
+        }
+        if cut == 0 {
+            // One that may be read unwritten would otherwise be carried from thread to thread.
+            for &reg in
+                mentioned.iter().filter(|&&it| matches!(registers.class(it), Class::Variable))
+            {
+                let zero = self.get(Operand::constant(self.type_of(reg), 0));
+                self.set(reg, zero);
+            }
         }
         for &reg in registers.live[cut].iter().filter(|reg| mentioned.contains(reg)) {
             let (ty, (address, offset)) = (machine_type(self.type_of(reg)), self.slot(reg));

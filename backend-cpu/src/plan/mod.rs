@@ -1,5 +1,6 @@
 //! What is decided about a kernel before any code is generated.
 
+mod flatten;
 mod graph;
 mod groups;
 mod layout;
@@ -7,6 +8,7 @@ mod loops;
 mod registers;
 mod shapes;
 
+pub(crate) use flatten::flatten;
 pub(crate) use graph::{Cut, End, Graph, Wait, WarpOp};
 pub(crate) use groups::{Past, Route};
 pub(crate) use layout::Layout;

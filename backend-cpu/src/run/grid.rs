@@ -53,11 +53,26 @@ impl Pace {
         if queue.left() > 0 {
             let threads = queue.left().min(rayon::current_num_threads() as u64);
             let work = |mut state: S| queue.work(threads, Duration::MAX, |r| run(&mut state, r));
+            let helping = AtomicU64::new(threads - 1);
+            // A thread of the pool has other jobs to do meanwhile.
+            let may_spin = rayon::current_thread_index().is_none();
             let share = rayon::in_place_scope(|scope| {
                 for _ in 1..threads {
-                    scope.spawn(|_| drop(state().map(work)));
+                    scope.spawn(|_| {
+                        drop(state().map(work));
+                        helping.fetch_sub(1, Relaxed);
+                    });
                 }
-                work(own)
+                let share = work(own);
+                // The scope would put this thread to sleep, for longer than the last batches take.
+                let start = Instant::now();
+                while helping.load(Relaxed) > 0
+                    && start.elapsed() < WAKE_UP + BATCH_TIME
+                    && may_spin
+                {
+                    std::hint::spin_loop();
+                }
+                share
             });
             tally = Tally { blocks: tally.blocks + share.blocks, time: tally.time + share.time };
         }

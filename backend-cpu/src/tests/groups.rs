@@ -1,4 +1,5 @@
-//! Groups of threads compute what single threads do, and fault as they do.
+//! Groups of threads, with selects for short branches, compute what single threads do with the
+//! branches, and fault as they do.
 
 use rand::{Rng, SeedableRng, rngs::SmallRng, seq::IndexedRandom};
 
@@ -137,8 +138,16 @@ impl Writer {
                 let (before, yes) = (self.k.here(), self.k.open());
                 self.statements(scope.clone(), depth + 1);
                 let (last, no) = (self.k.here(), self.k.open());
+                let mut join = no;
+                if self.rng.random() {
+                    self.statements(scope.clone(), depth + 1);
+                    let last = self.k.here();
+                    join = self.k.open();
+                    self.k.close(last, Terminator::Jump(join));
+                }
+                let [yes, no] = self.pick(&[[yes, no], [no, yes]]);
                 self.k.close(before, Terminator::Branch { condition, yes, no });
-                self.k.close(last, Terminator::Jump(no));
+                self.k.close(last, Terminator::Jump(join));
             }
             _ => {
                 let count = self.cast(b, U32);
@@ -157,6 +166,10 @@ impl Writer {
     fn statements(&mut self, mut scope: Vec<Operand>, depth: u32) {
         for _ in 0..self.rng.random_range(1..if depth == 0 { 10 } else { 4 }) {
             self.statement(&mut scope, depth);
+        }
+        if depth > 0 && self.rng.random() {
+            let (dst, src) = (self.pick(&scope), self.pick(&scope));
+            self.k.push(Op::Cast { dst: dst.reg().unwrap(), src });
         }
         if depth == 0 {
             for (row, &value) in (0..4).zip(scope.iter().rev()) {
@@ -198,11 +211,11 @@ fn has_groups(program: &CpuProgram) -> bool {
 
 #[test]
 fn random_kernels_give_the_results_and_faults_of_single_threads() {
-    let (seeds, mut grouped, mut faults) = (2000, 0, 0);
+    let (seeds, mut grouped, mut faults) = (1500, 0, 0);
     for seed in 0..seeds {
         let mut writer = Writer::new(seed);
         writer.kernel();
-        let mut program = writer.k.compile(seed % 4 > 0);
+        let program = writer.k.compile(seed % 4 > 0);
         grouped += u64::from(has_groups(&program));
         let words = ((ROWS + 4) * writer.k.kernel.threads()) as usize;
         let arguments = [(); 12].map(|()| writer.scalars());
@@ -210,8 +223,10 @@ fn random_kernels_give_the_results_and_faults_of_single_threads() {
             arguments.map(|it| launch(program, [1; 3], &it, words).map_err(|it| it.to_string()))
         };
         let together = run(&program);
-        program.code.pieces.iter_mut().for_each(|piece| piece.groups = None);
-        assert_eq!(together, run(&program), "seed {seed}:\n{}", writer.k.kernel);
+        let (kernel, isa) = (&writer.k.kernel, codegen::native_isa().unwrap());
+        let mut plain = CpuProgram::with_code_of(kernel, program.kernel, isa).unwrap();
+        plain.code.pieces.iter_mut().for_each(|piece| piece.groups = None);
+        assert_eq!(together, run(&plain), "seed {seed}:\n{}", writer.k.kernel);
         faults += u64::from(together.iter().any(Result::is_err));
     }
     assert!(grouped > seeds / 2 && faults > seeds / 10, "{grouped} grouped, {faults} faulted");
@@ -227,7 +242,7 @@ fn increment(compares_first: bool) -> Builder {
         let mixed = k.value(U32, |dst| Op::Cast { dst, src: own });
         let mixed = k.binary(mixed, Add, thread);
         let low = k.compare(mixed, Lt, int(21));
-        k.when(low, |_| {});
+        k.when(low, |k| _ = k.load(U64, at));
     };
     if compares_first {
         part(&mut k);

@@ -5,6 +5,7 @@ mod cooperation;
 mod cutting;
 mod groups;
 mod launches;
+mod stores;
 
 use std::sync::Arc;
 

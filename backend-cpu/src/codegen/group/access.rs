@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     codegen::{
-        arithmetic::{bitcast, cast, machine_type},
+        arithmetic::{bitcast, machine_type},
         piece::{TRUSTED, UNALIGNED},
     },
     plan::Shape,
@@ -130,15 +130,13 @@ impl Group<'_, '_> {
     /// For an access to `count` numbers.
     fn places(&mut self, at: Address, ty: Type, count: usize) -> Places {
         let (index, index_type) = (self.get(at.index), self.e.type_of(at.index));
-        let place = |this: &mut Self, index| {
-            let index = cast(this.e.b, index_type, Type::U64, index);
-            this.e.address_with(at, index)
-        };
         let Lanes::Linear(first, step) = index else {
             let indices = self.scalars(index, index_type);
-            return Places::Apart(indices.into_iter().map(|index| place(self, index)).collect());
+            return Places::Apart(
+                indices.into_iter().map(|index| self.e.address_with(at, index)).collect(),
+            );
         };
-        let (address, offset) = place(self, first);
+        let (address, offset) = self.e.address_with(at, first);
         let Some(span) = self.span(index_type, first, step) else {
             return Places::Same((address, offset));
         };

@@ -1,0 +1,217 @@
+//! Turns adjacent stores into one of a vector, where their values are computed alike from adjacent
+//! loads. Each lane keeps its own operations in their order, so floats keep their bits.
+
+use cranelift_codegen::{
+    cursor::{Cursor, FuncCursor},
+    ir::{Function, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode, Type, Value, types},
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::piece::UNALIGNED;
+
+/// The most operations behind one vector, which bounds the time and the stack of the search.
+const MAX_STEPS: usize = 64;
+
+/// A value for each lane.
+type Bundle = SmallVec<[Value; 4]>;
+
+/// How to make a bundle's vector. A number is the place of an earlier step.
+enum Step {
+    Splat(Value),
+    /// The first of the loads.
+    Load(Inst),
+    Unary(Opcode, usize),
+    Binary(Opcode, [usize; 2]),
+    Shift(Opcode, usize, Value),
+    MulAdd([usize; 3]),
+    Select(Value, [usize; 2]),
+}
+
+pub(super) fn vectorize(func: &mut Function) {
+    let insts: Vec<Inst> =
+        func.layout.blocks().flat_map(|block| func.layout.block_insts(block)).collect();
+    for &inst in &insts {
+        if func.dfg.insts[inst].opcode() == Opcode::Store && func.layout.inst_block(inst).is_some()
+        {
+            rewrite(func, inst);
+        }
+    }
+    remove_unused_loads(func);
+}
+
+fn rewrite(func: &mut Function, first: Inst) -> Option<()> {
+    let ty = func.dfg.value_type(func.dfg.inst_args(first)[0]);
+    let wide = ty.by(16 / ty.bytes()).filter(|_| !ty.is_vector() && ty.bytes() >= 4)?;
+    let stores = run_from(func, first, wide)?;
+    let values = stores.iter().map(|&store| func.dfg.inst_args(store)[0]).collect();
+    let mut search =
+        Search { func, wide, steps: Vec::new(), found: FxHashMap::default(), tries: 0 };
+    search.find(values)?;
+
+    let (steps, (address, offset)) = (search.steps, place_of(func, first)?);
+    let mut at = FuncCursor::new(func);
+    let mut vectors: Vec<Value> = Vec::new();
+    for step in steps {
+        at.goto_inst(*stores.last()?);
+        vectors.push(match step {
+            Step::Splat(value) => at.ins().splat(wide, value),
+            Step::Load(load) => {
+                let (address, offset) = place_of(at.func, load)?;
+                at.goto_inst(load);
+                at.ins().load(wide, UNALIGNED, address, offset)
+            }
+            Step::Unary(opcode, a) => result(at.ins().Unary(opcode, wide, vectors[a])),
+            Step::Binary(opcode, [a, b]) => {
+                result(at.ins().Binary(opcode, wide, vectors[a], vectors[b]))
+            }
+            Step::Shift(opcode, a, count) => {
+                result(at.ins().Binary(opcode, wide, vectors[a], count))
+            }
+            Step::MulAdd([a, b, c]) => at.ins().fma(vectors[a], vectors[b], vectors[c]),
+            Step::Select(condition, [yes, no]) => {
+                let bit = at.ins().uextend(wide.lane_type().as_int(), condition);
+                let mask = at.ins().ineg(bit);
+                let mut mask = at.ins().splat(wide.as_int(), mask);
+                if ty.is_float() {
+                    mask = at.ins().bitcast(wide, MemFlagsData::new(), mask);
+                }
+                at.ins().bitselect(mask, vectors[yes], vectors[no])
+            }
+        });
+    }
+    at.goto_inst(*stores.last()?);
+    at.ins().store(UNALIGNED, *vectors.last()?, address, offset);
+    stores.into_iter().for_each(|store| at.func.layout.remove_inst(store));
+    Some(())
+}
+
+fn result((inst, dfg): (Inst, &mut cranelift_codegen::ir::DataFlowGraph)) -> Value {
+    dfg.first_result(inst)
+}
+
+fn place_of(func: &Function, inst: Inst) -> Option<(Value, i32)> {
+    match func.dfg.insts[inst] {
+        InstructionData::Load { arg: address, offset, .. }
+        | InstructionData::Store { args: [_, address], offset, .. } => {
+            Some((address, offset.into()))
+        }
+        _ => None,
+    }
+}
+
+/// The accesses like `first` that fill a vector from there, if only arithmetic comes between.
+fn run_from(func: &Function, first: Inst, wide: Type) -> Option<SmallVec<[Inst; 4]>> {
+    let ((address, start), opcode) = (place_of(func, first)?, func.dfg.insts[first].opcode());
+    let following = std::iter::successors(Some(first), |&inst| func.layout.next_inst(inst));
+    let mut following = following.take(MAX_STEPS).filter(|&inst| {
+        let opcode = func.dfg.insts[inst].opcode();
+        opcode.can_load() || has_effect(opcode)
+    });
+    let member = |lane: u32| {
+        let offset = start.checked_add_unsigned(lane * wide.lane_type().bytes())?;
+        following.next().filter(|&inst| {
+            func.dfg.insts[inst].opcode() == opcode
+                && func.dfg.ctrl_typevar(inst) == wide.lane_type()
+                && place_of(func, inst) == Some((address, offset))
+        })
+    };
+    (0..wide.lane_count()).map(member).collect()
+}
+
+struct Search<'f> {
+    func: &'f Function,
+    wide: Type,
+    steps: Vec<Step>,
+    found: FxHashMap<Bundle, usize>,
+    tries: usize,
+}
+
+impl Search<'_> {
+    /// The step that gives these values.
+    fn find(&mut self, mut bundle: Bundle) -> Option<usize> {
+        bundle.iter_mut().for_each(|value| *value = self.func.dfg.resolve_aliases(*value));
+        if let Some(&step) = self.found.get(&bundle) {
+            return Some(step);
+        }
+        self.tries += 1;
+        if self.tries > MAX_STEPS {
+            return None;
+        }
+        let step = self.step(&bundle)?;
+        self.steps.push(step);
+        self.found.insert(bundle, self.steps.len() - 1);
+        Some(self.steps.len() - 1)
+    }
+
+    fn step(&mut self, bundle: &Bundle) -> Option<Step> {
+        use Opcode::*;
+        if let Some(value) = self.common(bundle) {
+            return Some(Step::Splat(value));
+        }
+        let dfg = &self.func.dfg;
+        let insts: SmallVec<[Inst; 4]> =
+            bundle.iter().map(|&value| dfg.value_def(value).inst()).collect::<Option<_>>()?;
+        let opcode = dfg.insts[insts[0]].opcode();
+        if insts.iter().any(|&inst| dfg.insts[inst].opcode() != opcode) {
+            return None;
+        }
+        let operand = |at: usize| insts.iter().map(|&inst| dfg.inst_args(inst)[at]).collect();
+        Some(match opcode {
+            Load if run_from(self.func, insts[0], self.wide)? == insts => Step::Load(insts[0]),
+            Ineg | Bnot | Fneg | Fabs | Sqrt => Step::Unary(opcode, self.find(operand(0))?),
+            // Few processors have these for 64-bit lanes.
+            Imul | Smin | Smax | Umin | Umax if self.wide == types::I64X2 => return None,
+            Imul | Smin | Smax | Umin | Umax | Iadd | Isub | Band | Bor | Bxor | Fadd | Fsub
+            | Fmul | Fdiv => Step::Binary(opcode, [self.find(operand(0))?, self.find(operand(1))?]),
+            Ishl | Ushr | Sshr => {
+                Step::Shift(opcode, self.find(operand(0))?, self.common(&operand(1))?)
+            }
+            Fma => Step::MulAdd([
+                self.find(operand(0))?,
+                self.find(operand(1))?,
+                self.find(operand(2))?,
+            ]),
+            Select => {
+                let condition = self.common(&operand(0))?;
+                Step::Select(condition, [self.find(operand(1))?, self.find(operand(2))?])
+            }
+            _ => return None,
+        })
+    }
+
+    /// The value that all lanes have, if they do.
+    fn common(&self, bundle: &Bundle) -> Option<Value> {
+        let dfg = &self.func.dfg;
+        let constant = |value| {
+            let data = dfg.insts[dfg.value_def(value).inst()?];
+            matches!(data.opcode(), Opcode::Iconst | Opcode::F32const | Opcode::F64const)
+                .then_some(data)
+        };
+        let first = dfg.resolve_aliases(bundle[0]);
+        let is_same = |value| {
+            value == first || (constant(first).is_some() && constant(first) == constant(value))
+        };
+        bundle.iter().all(|&value| is_same(dfg.resolve_aliases(value))).then_some(first)
+    }
+}
+
+fn has_effect(opcode: Opcode) -> bool {
+    opcode.is_terminator() || opcode.is_call() || opcode.can_store() || opcode.other_side_effects()
+}
+
+/// Cranelift keeps every load, even one that cannot trap.
+fn remove_unused_loads(func: &mut Function) {
+    let insts: Vec<Inst> =
+        func.layout.blocks().flat_map(|block| func.layout.block_insts(block)).collect();
+    let is_kept = |&inst: &Inst| has_effect(func.dfg.insts[inst].opcode());
+    let mut pending: Vec<Inst> = insts.iter().copied().filter(is_kept).collect();
+    let mut used: FxHashSet<Inst> = pending.iter().copied().collect();
+    while let Some(inst) = pending.pop() {
+        for value in func.dfg.inst_values(inst) {
+            let source = func.dfg.value_def(value).inst();
+            pending.extend(source.filter(|&source| used.insert(source)));
+        }
+    }
+    insts.into_iter().filter(|it| !used.contains(it)).for_each(|it| func.layout.remove_inst(it));
+}
