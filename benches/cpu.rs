@@ -32,6 +32,7 @@ const SAMPLES: usize = 10;
 const SMALL_LEN: usize = 1000;
 
 type Side = fn(&Ours, u64) -> Result<Sample>;
+type Sort = fn(&mut [u32]);
 
 fn main() {
     common::or_exit(run());
@@ -63,7 +64,7 @@ fn run() -> Result {
 }
 
 fn sorts(table: &mut Comparisons, ours: &Ours) {
-    let peers: [(_, fn(&mut [u32])); 2] = [
+    let peers: [(_, Sort); 2] = [
         ("rayon par_sort_unstable", |keys| keys.par_sort_unstable()),
         ("voracious_mt_sort", |keys| keys.voracious_mt_sort(rayon::current_num_threads())),
     ];
