@@ -3,7 +3,10 @@
 
 use cranelift_codegen::{
     cursor::{Cursor, FuncCursor},
-    ir::{Function, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode, Type, Value, types},
+    ir::{
+        Endianness, Function, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode, Type,
+        Value, types,
+    },
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -21,6 +24,8 @@ enum Step {
     Splat(Value),
     /// The first of the loads.
     Load(Inst),
+    /// The running sums of a load's four lanes, and the addition that gives the last.
+    Sums(usize, Inst),
     Unary(Opcode, usize),
     Binary(Opcode, [usize; 2]),
     Shift(Opcode, usize, Value),
@@ -61,6 +66,13 @@ fn rewrite(func: &mut Function, first: Inst) -> Option<()> {
                 at.goto_inst(load);
                 at.ins().load(wide, UNALIGNED, address, offset)
             }
+            Step::Sums(terms, last) => {
+                at.goto_inst(last);
+                let sums = running_sums(&mut at, vectors[terms]);
+                // Whatever carries the total on then needs no scalar additions.
+                at.func.replace(last).extractlane(sums, 3);
+                sums
+            }
             Step::Unary(opcode, a) => result(at.ins().Unary(opcode, wide, vectors[a])),
             Step::Binary(opcode, [a, b]) => {
                 result(at.ins().Binary(opcode, wide, vectors[a], vectors[b]))
@@ -84,6 +96,23 @@ fn rewrite(func: &mut Function, first: Inst) -> Option<()> {
     at.ins().store(UNALIGNED, *vectors.last()?, address, offset);
     stores.into_iter().for_each(|store| at.func.layout.remove_inst(store));
     Some(())
+}
+
+fn running_sums(at: &mut FuncCursor<'_>, terms: Value) -> Value {
+    let little = MemFlagsData::new().with_endianness(Endianness::Little);
+    let halves = at.ins().bitcast(types::I64X2, little, terms);
+    let evens = at.ins().ishl_imm_u(halves, 32);
+    let evens = at.ins().bitcast(types::I32X4, little, evens);
+    let pairs = at.ins().iadd(terms, evens);
+
+    let order = at.func.dfg.immediates.push([4u8, 5, 6, 7].repeat(4).into());
+    let bytes = at.ins().bitcast(types::I8X16, little, pairs);
+    let first_pair = at.ins().shuffle(bytes, bytes, order);
+    let first_pair = at.ins().bitcast(types::I32X4, little, first_pair);
+    let upper = at.func.dfg.constants.insert([[0u8; 8], [!0; 8]].concat().into());
+    let upper = at.ins().vconst(types::I32X4, upper);
+    let below = at.ins().band(first_pair, upper);
+    at.ins().iadd(pairs, below)
 }
 
 fn result((inst, dfg): (Inst, &mut cranelift_codegen::ir::DataFlowGraph)) -> Value {
@@ -153,6 +182,17 @@ impl Search<'_> {
         let insts: SmallVec<[Inst; 4]> =
             bundle.iter().map(|&value| dfg.value_def(value).inst()).collect::<Option<_>>()?;
         let opcode = dfg.insts[insts[0]].opcode();
+        if opcode == Load && self.wide == types::I32X4 && dfg.insts[insts[1]].opcode() == Iadd {
+            let term = |lane: usize| match dfg.insts[insts[lane]] {
+                InstructionData::Binary { opcode: Iadd, args: [sum, term] } => {
+                    (dfg.resolve_aliases(sum) == bundle[lane - 1]).then_some(term)
+                }
+                _ => None,
+            };
+            let terms = self.find([bundle[0], term(1)?, term(2)?, term(3)?].into())?;
+            return matches!(self.steps[terms], Step::Load(_))
+                .then_some(Step::Sums(terms, insts[3]));
+        }
         if insts.iter().any(|&inst| dfg.insts[inst].opcode() != opcode) {
             return None;
         }

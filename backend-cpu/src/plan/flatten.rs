@@ -11,7 +11,7 @@ use warpsafe_core::ir::{
 use super::graph::visit_reads;
 
 /// The most instructions of both arms together, which will now always run.
-const MAX_INSTS: usize = 8;
+const MAX_INSTS: usize = 16;
 
 /// Gives a kernel that computes the same bits. The blocks that went are left unreachable.
 pub(crate) fn flatten(kernel: &Kernel) -> Kernel {

@@ -74,7 +74,16 @@ impl Writer {
                 self.disturb();
                 (self.k.load(ty, self.at(index)), self.memory[index])
             };
-            return row.into_iter().map(load).collect();
+            let mut values: Vec<Known> = row.into_iter().map(load).collect();
+            if self.rng.random_ratio(1, 3) {
+                for (lane, op) in self.alike(&[Add, Add, Sub]).into_iter().enumerate().skip(1) {
+                    let ((sum, x), (term, y)) = (values[lane - 1], values[lane]);
+                    values[lane] = (self.k.binary(sum, op, term), eval::binary(op, ty, x, y));
+                }
+                // As a scan carries its total on.
+                self.store(NUMBERS - 1, values[values.len() - 1]);
+            }
+            return values;
         }
         let [a, b] = [(); 2].map(|()| self.values(depth + 1));
         let ops = self.alike(match ty.is_float() {
@@ -113,7 +122,7 @@ impl Writer {
 
 #[test]
 fn random_rows_agree_with_eval() {
-    for seed in 0..600 {
+    for seed in 0..1000 {
         let (mut k, mut rng) = (Builder::new([1; 3]), SmallRng::seed_from_u64(seed));
         let ty = *[U32, I32, U64, I64, F32, F64].choose(&mut rng).unwrap();
         k.kernel.scalars = vec![U64];

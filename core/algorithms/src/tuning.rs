@@ -34,7 +34,7 @@ pub(crate) const REDUCE: Tuning = Tuning {
 
 pub(crate) const SCAN: Tuning = Tuning {
     wide: Budget { threads: 256, bytes: [352, 352, 16], occupancy: 2 },
-    deep: Budget { threads: 1, bytes: [64 * KIB, 32, 16], occupancy: 0 },
+    deep: Budget { threads: 1, bytes: [64 * KIB, 64, 16], occupancy: 0 },
 };
 
 /// A run is one element, so that a ballot ranks a row.
