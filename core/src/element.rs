@@ -98,7 +98,7 @@ impl Layout {
 
 /// Calls `visit` with the type and zero-extended bits of each number in `value`.
 pub(crate) fn visit_bits<T: Element>(value: &T, mut visit: impl FnMut(Type, u64)) {
-    T::LAYOUT.visit(0, &mut |offset, ty| {
+    let mut read = |offset, ty: Type| {
         let mut bytes = [0; 8];
         // SAFETY: `Element` promises an initialised number of this size at this offset.
         unsafe {
@@ -106,7 +106,12 @@ pub(crate) fn visit_bits<T: Element>(value: &T, mut visit: impl FnMut(Type, u64)
             field.copy_to_nonoverlapping(bytes.as_mut_ptr(), ty.size() as usize);
         }
         visit(ty, u64::from_le_bytes(bytes));
-    });
+    };
+    // Most launch arguments are one number, and for those this folds to a move.
+    match T::LAYOUT.shape {
+        Shape::Scalar(ty) => read(0, ty),
+        _ => T::LAYOUT.visit(0, &mut read),
+    }
 }
 
 /// The bytes of some elements. Padding is never read: it comes out as zeros.

@@ -1,6 +1,9 @@
 //! The cache of compiled kernels.
 
-use std::sync::Arc;
+use std::{
+    hash::{Hash, Hasher},
+    sync::Arc,
+};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -16,7 +19,7 @@ use crate::{
 const CAPACITY: usize = 1024;
 
 /// Everything that tracing a kernel depends on.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) struct Key {
     /// The address of the twin, which stands for its code and its generic arguments.
     pub(crate) twin: usize,
@@ -25,6 +28,13 @@ pub(crate) struct Key {
     pub(crate) flat_grid: bool,
     pub(crate) hints: crate::launch::Hints,
     pub(crate) signature: Signature,
+}
+
+/// This runs at every launch, so it takes only the fields in which keys often differ.
+impl Hash for Key {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.twin, self.block_size[0], &self.signature).hash(state);
+    }
 }
 
 pub(crate) struct Compiled {

@@ -122,7 +122,7 @@ pub fn for_each<'a, I: IntoChain<'a>>(copies: Copies, items: I) -> Loop<'a, I::I
         let unroll = match copies {
             Copies::All => Unroll::Fully,
             Copies::AllIfFew if few => Unroll::Fully,
-            Copies::One | Copies::AllIfFew => Unroll::By(1),
+            Copies::One | Copies::AllIfFew => Unroll::IfShort,
             Copies::Count(count) => Unroll::By(count.operand(tracer).bits().unwrap_or_else(|| {
                 tracer.refuse("the factor of `#[unroll(..)]` must be known before the launch");
                 1

@@ -2,6 +2,8 @@
 
 use std::{fmt, marker::PhantomData, ops::Deref, panic::Location};
 
+use smallvec::SmallVec;
+
 use crate::{
     Element, Scalar,
     element::visit_bits,
@@ -119,7 +121,7 @@ impl<T: Scalar> Val<T> {
 
 /// A host value as part of the kernel.
 pub(crate) fn constant<T: Element>(value: &T) -> Node {
-    let mut operands = Vec::new();
+    let mut operands = SmallVec::<[Operand; 4]>::new();
     visit_bits(value, |ty, bits| operands.push(Operand::constant(ty, bits)));
     Node::from_leaves(T::LAYOUT, &operands)
 }

@@ -1,6 +1,8 @@
 //! What a kernel can take, and how its twin gets it back.
 
-use super::Binder;
+use std::ops::Range;
+
+use super::{Binder, Signature};
 use crate::{
     Atomic, Backend, DeviceSlice, DeviceSliceMut, DeviceVec, Element, Number, Result, Stored, Val,
     element::visit_bits,
@@ -11,16 +13,17 @@ use crate::{
 };
 
 /// An argument without its values, which are in the [`Bindings`](super::Bindings).
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Bound {
     /// The index of its first scalar.
     Value(u32),
-    Constant(Vec<Operand>),
+    /// Its numbers, among the signature's constants.
+    Constant(Range<usize>),
     Slice {
         buffer: u32,
         len: u32,
     },
-    Closure(Fragment),
+    Closure(Box<Fragment>),
 }
 
 /// A kernel parameter that is compiled into the kernel: each new value compiles it again.
@@ -47,11 +50,11 @@ pub trait ValueArg: Sized {
 impl<T: Element> ValueArg for T {
     fn bind(&self, binder: &mut Binder) {
         let first = binder.bindings.push_value(self);
-        binder.arguments.push(Bound::Value(first));
+        binder.push(Bound::Value(first));
     }
 
     fn traced(arguments: &Arguments<'_>, position: usize) -> Val<T> {
-        Val::traced(|tracer| match arguments.0.get(position) {
+        Val::traced(|tracer| match arguments.0.arguments.get(position) {
             Some(&Bound::Value(first)) => tracer.arguments(first, T::LAYOUT),
             _ => Node::Never,
         })
@@ -61,14 +64,17 @@ impl<T: Element> ValueArg for T {
 #[diagnostic::do_not_recommend]
 impl<T: Element> ValueArg for Const<T> {
     fn bind(&self, binder: &mut Binder) {
-        let mut leaves = Vec::new();
-        visit_bits(&self.0, |ty, bits| leaves.push(Operand::constant(ty, bits)));
-        binder.arguments.push(Bound::Constant(leaves));
+        let constants = &mut binder.key.signature.constants;
+        let start = constants.len();
+        visit_bits(&self.0, |ty, bits| constants.push(Operand::constant(ty, bits)));
+        let leaves = start..constants.len();
+        binder.push(Bound::Constant(leaves));
     }
 
     fn traced(arguments: &Arguments<'_>, position: usize) -> Val<Self> {
-        Val::traced(|_| match arguments.0.get(position) {
+        Val::traced(|_| match arguments.0.arguments.get(position) {
             Some(Bound::Constant(leaves)) => {
+                let leaves = &arguments.0.constants[leaves.clone()];
                 Node::record([("0", Node::from_leaves(T::LAYOUT, leaves))])
             }
             _ => Node::Never,
@@ -147,12 +153,12 @@ writable!(
 );
 
 /// A kernel's arguments, for its twin.
-pub struct Arguments<'a>(pub(super) &'a [Bound]);
+pub struct Arguments<'a>(pub(super) &'a Signature);
 
 impl Arguments<'_> {
     /// A slice.
     pub fn slice<T: Stored>(&self, position: usize) -> Val<Slice<T>> {
-        Val::traced(|tracer| match self.0.get(position) {
+        Val::traced(|tracer| match self.0.arguments.get(position) {
             Some(&Bound::Slice { buffer, len }) => tracer.buffer(buffer, len, T::STORED),
             _ => Node::Never,
         })
@@ -160,7 +166,7 @@ impl Arguments<'_> {
 
     /// Calls a closure, with arguments that went through [`numbers`](Self::numbers).
     pub fn call<R: Element>(&self, position: usize, arguments: &[Vec<Operand>]) -> Val<R> {
-        Val::traced(|tracer| match self.0.get(position) {
+        Val::traced(|tracer| match self.0.arguments.get(position) {
             Some(Bound::Closure(closure)) => tracer.call(closure, &arguments.concat(), R::LAYOUT),
             _ => Node::Never,
         })

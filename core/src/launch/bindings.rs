@@ -1,13 +1,16 @@
 //! The scalars and buffers of one launch, and the part of them that shapes the kernel.
 
-use std::sync::Arc;
+use std::{
+    hash::{Hash, Hasher},
+    sync::Arc,
+};
 
 use super::arguments::Bound;
 use crate::{
     Element, Result,
     device::Runtime,
     element::visit_bits,
-    ir::{Array, Storage, Type},
+    ir::{Array, Operand, Storage, Type},
     slice::Span,
 };
 
@@ -16,7 +19,8 @@ const VECTOR_BYTES: usize = 16;
 
 #[derive(Clone, Default)]
 pub(crate) struct Bindings {
-    runtime: Option<Arc<Runtime>>,
+    /// The device on which buffers must live.
+    pub(super) runtime: Option<Arc<Runtime>>,
     types: Vec<Type>,
     pub(crate) scalars: Vec<u64>,
     pub(crate) buffers: Vec<BoundBuffer>,
@@ -34,16 +38,34 @@ pub(crate) struct BoundBuffer {
 }
 
 /// Everything about the arguments that the traced kernel depends on.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) struct Signature {
     scalars: Vec<Type>,
     buffers: Vec<(Option<Array>, u64)>,
-    pub(crate) arguments: Vec<Bound>,
+    pub(super) constants: Vec<Operand>,
+    pub(super) arguments: Vec<Bound>,
+}
+
+/// Constants and closures are what gives one kernel many programs.
+impl Hash for Signature {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.constants.iter().filter_map(|leaf| leaf.bits()).for_each(|bits| bits.hash(state));
+        for argument in &self.arguments {
+            if let Bound::Closure(fragment) = argument {
+                fragment.hash(state);
+            }
+        }
+    }
 }
 
 impl Bindings {
-    pub(super) fn new(runtime: Arc<Runtime>) -> Self {
-        Self { runtime: Some(runtime), ..Self::default() }
+    pub(super) fn clear(&mut self) {
+        let Self { runtime, types, scalars, buffers, captured } = self;
+        types.clear();
+        scalars.clear();
+        buffers.clear();
+        captured.clear();
+        *runtime = None;
     }
 
     /// The arguments of a kernel that was not traced, with whether it may write each buffer.
@@ -133,8 +155,11 @@ impl Bindings {
         writable.map_or(0, |buffer| buffer.span.region.offset as u64 % 4)
     }
 
-    pub(super) fn signature(&self, arguments: Vec<Bound>) -> Signature {
+    /// Writes the scalars and the buffers into a signature.
+    pub(super) fn describe(&self, signature: &mut Signature) {
         let buffers = (0..self.buffer_count()).map(|index| (self.array(index), self.skew(index)));
-        Signature { scalars: self.types.clone(), buffers: buffers.collect(), arguments }
+        signature.buffers.clear();
+        signature.buffers.extend(buffers);
+        signature.scalars.clone_from(&self.types);
     }
 }

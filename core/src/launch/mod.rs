@@ -16,7 +16,7 @@ pub use grid::{Dim3, Grid, IntoDim3};
 
 use crate::{
     Backend, Device, Result,
-    device::{Compiled, Key, Runtime},
+    device::{Compiled, Runtime},
     trace::{Target, Tracer, record},
 };
 
@@ -32,7 +32,7 @@ pub struct Launch<'a> {
 }
 
 /// What a launch tells the backend about its kernel. It changes no result.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Hints {
     pub(crate) schedule_tested: bool,
     pub(crate) occupancy: u32,
@@ -58,19 +58,15 @@ impl Launch<'_> {
     /// reports its findings here too. On other backends a fault is reported by whatever next
     /// reads a vector that the kernel may have written, and by [`Device::synchronize`].
     pub fn launch<B: Backend>(self, device: &Device<B>, grid: Grid) -> Result<()> {
-        match self.prepare(device.runtime(), grid)? {
-            Some((compiled, bindings)) => device.runtime().run(&compiled, &bindings, grid),
-            None => Ok(()),
-        }
+        self.run(device.runtime(), grid)
     }
 
     /// How many blocks of the grid's shape are sure to run at the same time. Only that many may
     /// wait for each other in any order.
     pub fn resident_blocks<B: Backend>(self, device: &Device<B>, grid: Grid) -> Result<u64> {
-        match self.prepare(device.runtime(), grid)? {
-            Some((compiled, _)) => compiled.program.resident_blocks(grid.shared_bytes as u32),
-            None => Ok(0),
-        }
+        self.with_program(device.runtime(), grid, |compiled, _| {
+            compiled.program.resident_blocks(grid.shared_bytes as u32)
+        })
     }
 
     /// Says that the kernel's own tests try many schedules, so that the simulator need not when
@@ -85,42 +81,54 @@ impl Launch<'_> {
         Self { hints: Hints { occupancy: blocks, ..self.hints }, ..self }
     }
 
-    fn prepare(
+    fn run(self, runtime: &Arc<Runtime>, grid: Grid) -> Result<()> {
+        self.with_program(runtime, grid, |compiled, bindings| runtime.run(compiled, bindings, grid))
+    }
+
+    /// Calls `work` with the program and its arguments. An empty grid gives the default.
+    fn with_program<R: Default>(
         self,
         runtime: &Arc<Runtime>,
         grid: Grid,
-    ) -> Result<Option<(Arc<Compiled>, Bindings)>> {
+        work: impl FnOnce(&Compiled, &Bindings) -> Result<R>,
+    ) -> Result<R> {
+        let target = Target::new(runtime.backend.capabilities(), grid.block_size(), grid.is_flat());
+        Binder::lend(runtime, target, |binder| match self.prepare(runtime, grid, binder)? {
+            Some(compiled) => work(&compiled, &binder.bindings),
+            None => Ok(R::default()),
+        })
+    }
+
+    fn prepare(
+        self,
+        runtime: &Runtime,
+        grid: Grid,
+        binder: &mut Binder,
+    ) -> Result<Option<Arc<Compiled>>> {
         let Self { name, twin, bind, hints } = self;
-        let capabilities = runtime.backend.capabilities();
-        let target = Target::new(capabilities, grid.block_size(), grid.is_flat());
-        let mut binder = Binder::new(target, Bindings::new(runtime.clone()));
-        bind(&mut binder)?;
-        let (bindings, arguments) = binder.finish();
+        bind(binder)?;
         if grid.is_empty() {
             return Ok(None);
         }
-        limits::check_grid(name, &capabilities.limits, grid)?;
-        limits::check_arguments(name, &capabilities.limits, &bindings)?;
+        let Binder { target, bindings, key, .. } = binder;
+        let limits = &runtime.backend.capabilities().limits;
+        limits::check_grid(name, limits, grid)?;
+        limits::check_arguments(name, limits, bindings)?;
 
-        let key = Key {
-            twin: twin as usize,
-            name,
-            block_size: target.block_size,
-            flat_grid: target.flat_grid,
-            hints,
-            signature: bindings.signature(arguments),
-        };
-        let compiled = match runtime.programs.find(&key) {
+        (key.twin, key.name, key.hints) = (twin as usize, name, hints);
+        (key.block_size, key.flat_grid) = (target.block_size, target.flat_grid);
+        bindings.describe(&mut key.signature);
+        let compiled = match runtime.programs.find(key) {
             Some(compiled) => compiled,
             None => {
-                let tracer = Tracer::new(target, bindings.clone());
-                let (tracer, ()) = record(tracer, || twin(&Arguments(&key.signature.arguments)));
+                let tracer = Tracer::new(*target, bindings.clone());
+                let (tracer, ()) = record(tracer, || twin(&Arguments(&key.signature)));
                 let kernel = tracer.finish(name, hints)?;
-                limits::check_kernel(&capabilities.limits, &kernel)?;
-                runtime.programs.insert(key, Compiled::new(&*runtime.backend, kernel)?)
+                limits::check_kernel(limits, &kernel)?;
+                runtime.programs.insert(key.clone(), Compiled::new(&*runtime.backend, kernel)?)
             }
         };
-        limits::check_shared(name, &capabilities.limits, compiled.shared_bytes, grid.shared_bytes)?;
-        Ok(Some((compiled, bindings)))
+        limits::check_shared(name, limits, compiled.shared_bytes, grid.shared_bytes)?;
+        Ok(Some(compiled))
     }
 }

@@ -1,6 +1,6 @@
 //! Turns a finished trace into a verified, optimised kernel.
 
-use super::{Tracer, tracer::Input};
+use super::{Tracer, tracer::Input, unroll};
 use crate::{
     Result,
     ir::{Inst, Kernel, Op, Reg, SiteId, Space, passes},
@@ -13,6 +13,7 @@ impl Tracer {
             return Err(error);
         }
         self.drop_needless_polls();
+        let sites = self.sites();
         let mut code = self.code;
         let prologue = code.inputs.iter().map(|&(input, dst)| Inst {
             op: match input {
@@ -37,12 +38,13 @@ impl Tracer {
             registers: code.registers,
             arrays: code.arrays,
             blocks: code.blocks,
-            sites: code.sites,
+            sites,
             schedule_tested: hints.schedule_tested,
             occupancy: hints.occupancy,
             language: crate::ir::Language::Rust,
         };
         kernel.verify()?;
+        unroll::run(&mut kernel, code.short_loops);
         passes::optimize(&mut kernel);
         kernel.verify()?;
         Ok(kernel)

@@ -20,7 +20,7 @@ pub(crate) enum Edge {
 
 impl Tracer {
     pub(crate) fn label(&mut self) -> LabelId {
-        self.labels.push(Vec::new());
+        self.labels.push(Default::default());
         LabelId(self.labels.len() - 1)
     }
 
@@ -57,19 +57,22 @@ impl Tracer {
     /// Puts the label here and gives the value that threads bring. Those that are already here
     /// bring `()`. The label can then be used again.
     pub(crate) fn arrive(&mut self, label: LabelId) -> Node {
-        self.jump(label, Node::unit());
-        let waiting = self.labels.get_mut(label.0).map(std::mem::take).unwrap_or_default();
-        let (edges, mut values): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
-        if edges.is_empty() || self.error.is_some() {
+        if self.alive() {
+            self.jump(label, Node::unit());
+        }
+        let Some(waiting) = self.labels.get_mut(label.0) else { return Node::Never };
+        if waiting.is_empty() || self.error.is_some() {
+            waiting.clear();
             return Node::Never;
         }
         // Straight-line code stays in one block, where its accesses can be merged.
-        if let [Edge::Jump(only)] = edges[..]
+        if let [(Edge::Jump(only), _)] = waiting[..]
             && only.0 as usize == self.code.blocks.len() - 1
         {
             self.current = Some(only);
-            return values.swap_remove(0);
+            return waiting.pop().map_or(Node::Never, |(_, value)| value);
         }
+        let (edges, mut values): (Vec<_>, Vec<_>) = waiting.drain(..).unzip();
         let agree = values.iter().all(|value| *value == values[0]);
         let blocks: Vec<_> = edges.iter().map(|&(Edge::Jump(b) | Edge::Otherwise(b))| b).collect();
         if !agree {

@@ -4,33 +4,56 @@
 //! The code is part of the key of the program cache, and a kernel inlines that very code, so a
 //! closure that changes its mind can never run a stale program.
 
-use super::{Node, Tracer, tracer::Code};
-use crate::{
-    element::Layout,
-    ir::{Array, ArrayId, BlockId, Inst, Op, Operand, Reg, Site, SiteId, Storage, Terminator},
+use std::{
+    hash::{Hash, Hasher},
+    mem,
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+use super::{
+    Node, Target, Tracer,
+    sites::{ENTRY, Origin},
+    tracer::Code,
+    unroll::ShortLoop,
+};
+use crate::{
+    element::Layout,
+    ir::{Array, ArrayId, BlockId, Inst, Op, Operand, Reg, SiteId, Storage, Terminator},
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Fragment {
     code: Code,
     /// The numbers of the parameters, in order.
-    parameters: Vec<Reg>,
+    pub(crate) parameters: Vec<Reg>,
     /// The numbers of the result.
     results: Vec<Operand>,
     /// The last block, unless the closure never returns.
     end: Option<BlockId>,
 }
 
+/// A closure's lines and size nearly always tell it from others. Equality compares all its code.
+impl Hash for Fragment {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.code.registers.len().hash(state);
+        self.code.sites.iter().for_each(|site| site.loc.hash(state));
+    }
+}
+
 impl Fragment {
+    /// Forgets its closure, and starts the trace of another in the same storage.
+    pub(crate) fn start(&mut self, tracer: &mut Tracer, target: Target) {
+        self.parameters.clear();
+        self.results.clear();
+        mem::swap(&mut self.code, &mut tracer.code);
+        tracer.restart(target);
+        tracer.captures = true;
+    }
+
     /// Takes the code of a closure that has just returned `result`.
-    pub(crate) fn take(
-        tracer: &mut Tracer,
-        parameters: Vec<Reg>,
-        result: &Node,
-        layout: &Layout,
-    ) -> Self {
-        let results = tracer.value(result).operands(layout);
-        Self { code: std::mem::take(&mut tracer.code), parameters, results, end: tracer.current }
+    pub(crate) fn finish(&mut self, tracer: &mut Tracer, result: &Node, layout: &Layout) {
+        tracer.value(result).each_leaf(layout, 0, &mut |_, operand| self.results.push(operand));
+        mem::swap(&mut self.code, &mut tracer.code);
+        self.end = tracer.current;
     }
 }
 
@@ -60,8 +83,8 @@ impl Tracer {
         let (call, mut sites) = (self.site(), Vec::<SiteId>::new());
         for own in &code.sites {
             let caller = Some(own.caller.map_or(call, |caller| sites[caller.0 as usize]));
-            let has_line = own.file != super::tracer::ENTRY.0;
-            sites.push(if has_line { self.intern(Site { caller, ..own.clone() }) } else { call });
+            let has_line = own.loc.0 != ENTRY.0;
+            sites.push(if has_line { self.intern(Origin { caller, ..*own }) } else { call });
         }
         let site = |id: SiteId| sites[id.0 as usize];
         for (parameter, &src) in parameters.iter().zip(arguments) {
@@ -95,6 +118,12 @@ impl Tracer {
                 Terminator::Exit => Terminator::Exit,
             };
         }
+        self.code.short_loops.extend(code.short_loops.iter().map(|short| ShortLoop {
+            header: block_id(short.header),
+            latch: block_id(short.latch),
+            counter: registers[short.counter.0 as usize],
+            ..*short
+        }));
         self.current = end.map(block_id);
 
         let mut results = results.clone();

@@ -1,6 +1,9 @@
 //! Loops: decides how often a body is traced, and wires up what lies between the copies.
 
-use super::{Iter, LabelId, Node, Tracer};
+use super::{
+    Iter, LabelId, Node, Tracer,
+    unroll::{self, ShortLoop},
+};
 use crate::ir::{AtomicOp, BlockId, Comparison, Op, Operand, Reg, Terminator, Type};
 
 /// `#[unroll]` refuses a loop that may take more turns.
@@ -14,6 +17,8 @@ pub(crate) enum Unroll {
     Fully,
     /// This many copies of the body.
     By(u64),
+    /// One copy, which is repeated afterwards if it and the turns prove to be few.
+    IfShort,
 }
 
 /// Hands out the item for each copy of a loop's body.
@@ -25,6 +30,8 @@ pub(crate) struct Turns {
     plan: Plan,
     copies: u64,
     traced: u64,
+    /// The step and the number of turns, if it may be [unrolled afterwards](unroll).
+    short: Option<(u64, u64)>,
 }
 
 enum Plan {
@@ -41,7 +48,7 @@ impl Turns {
         let (exit, again) = (tracer.label(), tracer.label());
         let plan =
             Plan::Endless { header: tracer.open_header(), conditions: tracer.conditions.len() };
-        Self { exit, again, plan, copies: 1, traced: 0 }
+        Self { exit, again, plan, copies: 1, traced: 0, short: None }
     }
 
     pub(crate) fn over(tracer: &mut Tracer, iter: Iter, unroll: Unroll) -> Self {
@@ -52,9 +59,11 @@ impl Turns {
         let wanted = match unroll {
             Unroll::Fully => MOST_UNROLLED_TURNS,
             Unroll::By(copies) => copies.clamp(1, MOST_UNROLLED_TURNS),
+            Unroll::IfShort => 1,
         };
         if let (Some(step), Some(copies)) = (step, most.filter(|&most| most <= wanted)) {
-            return Self { exit, again, plan: Plan::Unrolled { iter, step }, copies, traced: 0 };
+            let plan = Plan::Unrolled { iter, step };
+            return Self { exit, again, plan, copies, traced: 0, short: None };
         }
         if unroll == Unroll::Fully {
             tracer.refuse(
@@ -68,8 +77,11 @@ impl Turns {
         tracer.emit(Op::Move { dst: counter, src: Operand::constant(ty, 0) });
         let exact = iter.last.bits().and(most).is_some_and(|turns| turns % wanted == 0);
         let (header, conditions) = (tracer.open_header(), tracer.conditions.len());
+        let is_short =
+            |&turns: &u64| exact && unroll == Unroll::IfShort && turns <= unroll::MOST_TURNS;
+        let short = step.zip(most.filter(is_short));
         let plan = Plan::Counted { iter, header, counter, exact, conditions };
-        Self { exit, again, plan, copies: wanted, traced: 0 }
+        Self { exit, again, plan, copies: wanted, traced: 0, short }
     }
 
     /// Ends the copy before, and gives the next one's item if there is to be one.
@@ -125,13 +137,20 @@ impl Turns {
                         true => Some(*conditions),
                         false => varies.then_some(first_condition),
                     };
+                    if let (Some((step, turns)), Some(header), Some(latch)) =
+                        (self.short, *header, tracer.current)
+                    {
+                        let short = ShortLoop { header, latch, counter: *counter, step, turns };
+                        tracer.code.short_loops.push(short);
+                    }
                     tracer.close_loop(*header, deciders);
                     return None;
                 }
                 let now = tracer.copy((*counter).into());
                 let now = tracer.cast(now, Type::U64);
                 let now = tracer.add(now, Tracer::usize(lead(copy)));
-                let now = tracer.assume(now, tracer.max(iter.last));
+                let (most, step) = (tracer.max(iter.last), iter.step.bits().unwrap_or(1).max(1));
+                let now = tracer.assume(now, most - most % step);
                 Some(tracer.item(iter, now))
             }
         }

@@ -172,11 +172,10 @@ impl Tracer {
         if let Shape::Array(item, _) = place.layout.shape {
             return self.store_array(place.part(0, item), value);
         }
-        let mut leaves = Vec::new();
-        if self.spend(place.layout.size / 8) {
-            value.leaves(place.layout, 0, &mut leaves);
+        if !self.spend(place.layout.size / 8) {
+            return;
         }
-        for (offset, mut value) in leaves {
+        value.each_leaf(place.layout, 0, &mut |offset, mut value| {
             if self.type_of(value) == Type::Bool {
                 value = self.cast(value, Type::U8);
             }
@@ -184,7 +183,7 @@ impl Tracer {
                 at: place.part(offset, place.layout).at,
                 values: smallvec![value],
             });
-        }
+        });
     }
 
     pub(crate) fn store_array(&mut self, first: Place, array: &Node) {

@@ -16,7 +16,9 @@ mod memory;
 mod node;
 mod place;
 mod prefetch;
+mod sites;
 mod tracer;
+mod unroll;
 mod words;
 
 pub(crate) use atomic::Access;
@@ -25,5 +27,5 @@ pub(crate) use fragment::Fragment;
 pub(crate) use iter::Iter;
 pub(crate) use loops::{Turns, Unroll};
 pub(crate) use node::{Node, Place, Run};
-pub use tracer::Loc;
+pub use sites::Loc;
 pub(crate) use tracer::{Target, Tracer, record, with};

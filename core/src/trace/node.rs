@@ -76,7 +76,11 @@ pub(crate) struct Run {
 
 impl Node {
     pub(crate) fn unit() -> Self {
-        Self::Record(Rc::default())
+        thread_local! {
+            /// Shared, because even an empty `Rc` allocates, and most statements give one.
+            static NO_FIELDS: Rc<[(&'static str, Node)]> = Rc::default();
+        }
+        Self::Record(NO_FIELDS.try_with(Rc::clone).unwrap_or_default())
     }
 
     pub(crate) fn reference(self) -> Self {
@@ -95,6 +99,7 @@ impl Node {
     ) -> Self {
         match layout.shape {
             Shape::Scalar(ty) | Shape::Atomic(ty) => Self::Scalar(leaf(base, ty)),
+            Shape::Record([]) => Self::unit(),
             Shape::Record(fields) => Self::Record(
                 (fields.iter())
                     .map(|&Field(name, at, field)| (name, Self::build(field, base + at, leaf)))
@@ -115,22 +120,32 @@ impl Node {
 
     /// The numbers of a value, in the order of [`Layout::visit`].
     pub(crate) fn operands(&self, layout: &Layout) -> Vec<Operand> {
-        let mut leaves = Vec::new();
-        self.leaves(layout, 0, &mut leaves);
-        leaves.into_iter().map(|leaf| leaf.1).collect()
+        let mut operands = Vec::new();
+        self.each_leaf(layout, 0, &mut |_, operand| operands.push(operand));
+        operands
     }
 
     /// The numbers of a value with their offsets, in the order of [`Layout::visit`].
     pub(crate) fn leaves(&self, layout: &Layout, base: usize, out: &mut Vec<(usize, Operand)>) {
+        self.each_leaf(layout, base, &mut |offset, operand| out.push((offset, operand)));
+    }
+
+    /// Calls `visit` with each of the [`leaves`](Self::leaves).
+    pub(crate) fn each_leaf(
+        &self,
+        layout: &Layout,
+        base: usize,
+        visit: &mut impl FnMut(usize, Operand),
+    ) {
         match (self, &layout.shape) {
-            (Self::Scalar(operand), _) => out.push((base, *operand)),
+            (Self::Scalar(operand), _) => visit(base, *operand),
             (Self::Record(_), Shape::Record(fields)) => {
                 for Field(name, offset, field) in *fields {
-                    self.field(name).leaves(field, base + offset, out);
+                    self.field(name).each_leaf(field, base + offset, visit);
                 }
             }
             (_, &Shape::Array(item, len)) => {
-                (0..len).for_each(|i| self.item(i).leaves(item, base + i * item.size, out));
+                (0..len).for_each(|i| self.item(i).each_leaf(item, base + i * item.size, visit));
             }
             _ => {}
         }

@@ -83,11 +83,11 @@ impl Tracer {
     /// The value behind any number of references, as an operator or a by-value method sees it.
     pub(crate) fn value(&mut self, node: &Node) -> Node {
         match node {
-            Node::Receiver(_) | Node::UnreadReceiver(..) => self.read(node),
-            _ => {
+            Node::Ref(_) | Node::RefCell(_) => {
                 let referent = self.referent(node);
                 self.read(&referent)
             }
+            _ => self.read(node),
         }
     }
 

@@ -2,32 +2,26 @@
 
 use std::{
     cell::RefCell,
+    mem::ManuallyDrop,
     sync::atomic::{AtomicU32, Ordering},
 };
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
-use super::{Node, flow::Edge};
+use super::{Loc, Node, flow::Edge, sites::Origin, unroll::ShortLoop};
 use crate::{
     Error, SourceSite,
     backend::Capabilities,
     element::Layout,
     ir::{
-        Array, AtomicOp, Block, BlockId, Inst, Op, Operand, Reg, Site, SiteId, Special, Terminator,
-        Type,
+        Array, AtomicOp, Block, BlockId, Inst, Op, Operand, Reg, SiteId, Special, Terminator, Type,
     },
     launch::Bindings,
 };
 
 /// Tracing stops with an error beyond this many steps, long before memory runs out.
 const MOST_STEPS: usize = 4_000_000;
-
-/// A file, a line and a column of the user's source.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Loc(pub &'static str, pub u32, pub u32);
-
-/// Stands for a line until the trace has been moved to one.
-pub(super) const ENTRY: Loc = Loc("<kernel entry>", 1, 1);
 
 /// What a trace is specialised for.
 #[derive(Clone, Copy)]
@@ -67,13 +61,14 @@ pub(crate) enum Input {
 }
 
 /// The IR so far.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Code {
     pub(crate) registers: Vec<Type>,
     pub(crate) arrays: Vec<Array>,
     pub(crate) blocks: Vec<Block>,
-    pub(crate) sites: Vec<Site>,
+    pub(crate) sites: Vec<Origin>,
     pub(crate) inputs: Vec<(Input, Reg)>,
+    pub(crate) short_loops: Vec<ShortLoop>,
 }
 
 #[derive(Default)]
@@ -92,7 +87,7 @@ pub(crate) struct Tracer {
     pub(crate) values: Vec<Node>,
     /// For each register, a bound on its bits.
     pub(crate) maxima: Vec<u64>,
-    pub(crate) labels: Vec<Vec<(Edge, Node)>>,
+    pub(crate) labels: Vec<SmallVec<[(Edge, Node); 1]>>,
     /// The condition of every branch so far.
     pub(crate) conditions: Vec<Reg>,
     /// Each block that ends in a poll, with the conditions that decide whether its loop ends.
@@ -102,44 +97,112 @@ pub(crate) struct Tracer {
     pub(crate) calls: Vec<(Option<Loc>, Option<SiteId>)>,
     /// Set inside a built-in method, whose faults belong to the user's line.
     pub(crate) pinned: bool,
-    site_ids: FxHashMap<Site, SiteId>,
+    pub(super) site_ids: FxHashMap<Origin, SiteId>,
+    /// Empty lists from an earlier trace, for new blocks.
+    spare_insts: Vec<Vec<Inst>>,
     steps: usize,
 }
 
 thread_local! {
-    static ACTIVE: RefCell<Option<Tracer>> = const { RefCell::new(None) };
+    /// Empty outside [`record`]. It has no destructor, so those of other thread-locals can trace.
+    static ACTIVE: ManuallyDrop<RefCell<Option<Box<Tracer>>>> =
+        const { ManuallyDrop::new(RefCell::new(None)) };
 }
 
 /// Works on this thread's trace. With none, the step is taken in a dead one and has no effect.
 ///
 /// `step` must not run the user's code, which would come back here.
+#[inline]
 pub(crate) fn with<R>(step: impl FnOnce(&mut Tracer) -> R) -> R {
-    ACTIVE.with_borrow_mut(|active| match active {
-        Some(tracer) => step(tracer),
-        None => step(&mut Tracer::default()),
+    ACTIVE.with(|active| {
+        let (mut active, mut dead) = (active.borrow_mut(), None);
+        let result = step(match &mut *active {
+            Some(tracer) => tracer,
+            None => &mut **dead.insert(dead_tracer()),
+        });
+        // Dropping the `Option` itself would be a call at every step.
+        if let Some(dead) = dead {
+            drop(dead);
+        }
+        result
     })
 }
 
+#[cold]
+fn dead_tracer() -> Box<Tracer> {
+    Box::default()
+}
+
+#[inline]
+fn activate(tracer: Option<Box<Tracer>>) -> Option<Box<Tracer>> {
+    ACTIVE.with(|active| active.replace(tracer))
+}
+
 /// Runs `twin` with `tracer` active. A trace may start inside another, and `twin` may panic.
-pub(crate) fn record<R>(tracer: Tracer, twin: impl FnOnce() -> R) -> (Tracer, R) {
-    struct Restore(Option<Tracer>);
+pub(crate) fn record<R>(tracer: Box<Tracer>, twin: impl FnOnce() -> R) -> (Box<Tracer>, R) {
+    struct Restore(Option<Box<Tracer>>);
     impl Drop for Restore {
+        #[inline]
         fn drop(&mut self) {
-            ACTIVE.set(self.0.take());
+            activate(self.0.take());
         }
     }
-    let _outer = Restore(ACTIVE.replace(Some(tracer)));
+    let _outer = Restore(activate(Some(tracer)));
     let result = twin();
-    (ACTIVE.take().unwrap_or_default(), result)
+    (activate(None).unwrap_or_else(dead_tracer), result)
 }
 
 impl Tracer {
-    pub(crate) fn new(target: Target, bindings: Bindings) -> Self {
-        static NEXT: AtomicU32 = AtomicU32::new(1);
-        let id = NEXT.fetch_add(1, Ordering::Relaxed);
-        let mut tracer = Self { target, bindings, id, ..Self::default() };
-        tracer.open_block();
+    pub(crate) fn new(target: Target, bindings: Bindings) -> Box<Self> {
+        let mut tracer = Box::new(Self { bindings, ..Self::default() });
+        tracer.restart(target);
         tracer
+    }
+
+    /// Begins a new trace in the storage of the last. Only the bindings stay.
+    pub(super) fn restart(&mut self, new_target: Target) {
+        static NEXT: AtomicU32 = AtomicU32::new(1);
+        // Every field is named, so that a new one cannot carry over from trace to trace unnoticed.
+        let Self {
+            target,
+            code: Code { registers, arrays, blocks, sites, inputs, short_loops },
+            bindings: _,
+            captures,
+            current: _,
+            error,
+            id,
+            values,
+            maxima,
+            labels,
+            conditions,
+            polls,
+            loc,
+            calls,
+            pinned,
+            site_ids,
+            spare_insts,
+            steps,
+        } = self;
+        (*target, *id) = (new_target, NEXT.fetch_add(1, Ordering::Relaxed));
+        (*captures, *pinned, *loc, *steps) = (false, false, None, 0);
+        *error = None;
+        while let Some(Block { mut insts, .. }) = blocks.pop() {
+            insts.clear();
+            spare_insts.push(insts);
+        }
+        registers.clear();
+        arrays.clear();
+        sites.clear();
+        inputs.clear();
+        short_loops.clear();
+        values.clear();
+        maxima.clear();
+        labels.clear();
+        conditions.clear();
+        polls.clear();
+        calls.clear();
+        site_ids.clear();
+        self.open_block();
     }
 
     pub(crate) fn alive(&self) -> bool {
@@ -159,7 +222,7 @@ impl Tracer {
             return Node::Never;
         }
         let site = self.site();
-        let site = SourceSite::resolve(&self.code.sites, site);
+        let site = SourceSite::resolve(&self.sites(), site);
         self.abort(Error::Unsupported { message: message.into(), site })
     }
 
@@ -170,27 +233,6 @@ impl Tracer {
             self.refuse("the kernel is too large; unroll less, and pass large arrays by reference");
         }
         self.alive()
-    }
-
-    pub(crate) fn move_to(&mut self, loc: Loc) {
-        if !self.pinned {
-            self.loc = Some(loc);
-        }
-    }
-
-    /// The current line, as reached through the open calls.
-    pub(crate) fn site(&mut self) -> SiteId {
-        let loc = self.loc.unwrap_or(ENTRY);
-        let caller = self.calls.last().and_then(|call| call.1);
-        self.intern(Site { file: loc.0.into(), line: loc.1, column: loc.2, caller })
-    }
-
-    pub(crate) fn intern(&mut self, site: Site) -> SiteId {
-        let sites = &mut self.code.sites;
-        *self.site_ids.entry(site).or_insert_with_key(|site| {
-            sites.push(site.clone());
-            SiteId(sites.len() as u32 - 1)
-        })
     }
 
     pub(crate) fn register(&mut self, ty: Type) -> Reg {
@@ -227,8 +269,8 @@ impl Tracer {
 
     pub(crate) fn open_block(&mut self) -> BlockId {
         let id = BlockId(self.code.blocks.len() as u32);
-        let site = self.site();
-        self.code.blocks.push(Block { insts: Vec::new(), terminator: Terminator::Exit, site });
+        let (site, insts) = (self.site(), self.spare_insts.pop().unwrap_or_default());
+        self.code.blocks.push(Block { insts, terminator: Terminator::Exit, site });
         self.current = Some(id);
         id
     }

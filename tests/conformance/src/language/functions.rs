@@ -1,5 +1,7 @@
 //! Device functions, methods, generics, closures and macros.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
 use warpsafe::{Result, prelude::*};
 
 use super::map;
@@ -201,6 +203,20 @@ fn a_closure_that_changes_its_code_gets_a_new_kernel<B: Backend>(
     Ok(())
 }
 
+fn a_closure_may_launch_or_panic<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let launching = |x: Val<u32>| x * 2 + map(device, &[5u32], |y| y * y).unwrap()[0];
+    for _ in 0..2 {
+        assert_eq!(map(device, &[1], launching)?, [27]);
+        let table = device.upload(&[7u32, 8])?;
+        let read = op!(|x: u32| table[x as usize]);
+        let panicking = |x| -> Val<u32> { resume_unwind(Box::new(format!("{:?}", read(x)))) };
+        assert!(catch_unwind(AssertUnwindSafe(|| map(device, &[1], panicking))).is_err());
+        assert_eq!(map(device, &[1], &read)?, [8]);
+    }
+    assert_eq!((device.usage().compilations, device.usage().live_bytes), (3, 0));
+    Ok(())
+}
+
 fn captures_are_arguments<B: Backend>(device: &Subject<B>) -> Result<()> {
     for (len, fallback) in [(3, 0.5), (0, 1.5), (5, -2.0)] {
         let values: Vec<f32> = (0..len).map(|i| i as f32 + fallback).collect();
@@ -257,4 +273,5 @@ topic!(language::functions:
     generics_and_paths, each_constant_compiles_once, methods, closures_inside_kernels,
     bare_closures, a_closure_that_changes_its_code_gets_a_new_kernel, captures_are_arguments,
     an_op_calls_another, kernels_from_macros, a_receiver_is_read_before_the_arguments,
+    a_closure_may_launch_or_panic,
 );
