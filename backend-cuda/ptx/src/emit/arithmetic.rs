@@ -10,6 +10,18 @@ use super::{
     registers::{Class, Value, is_narrow, register_type},
 };
 
+pub(super) fn relation(op: Comparison, ty: Type) -> &'static str {
+    match op {
+        Comparison::Eq => "eq",
+        Comparison::Ne if ty.is_float() => "neu",
+        Comparison::Ne => "ne",
+        Comparison::Lt => "lt",
+        Comparison::Le => "le",
+        Comparison::Gt => "gt",
+        Comparison::Ge => "ge",
+    }
+}
+
 impl Emitter<'_> {
     pub(super) fn copy(&mut self, dst: Reg, src: Operand) {
         let ((ty, dst), src) = (self.result(dst), self.value(src));
@@ -137,16 +149,7 @@ impl Emitter<'_> {
     pub(super) fn compare(&mut self, dst: Reg, op: Comparison, lhs: Operand, rhs: Operand) {
         let ty = self.kernel.type_of(lhs);
         let ((_, dst), lhs, rhs) = (self.result(dst), self.value(lhs), self.value(rhs));
-        let relation = match op {
-            Comparison::Eq => "eq",
-            Comparison::Ne if ty.is_float() => "neu",
-            Comparison::Ne => "ne",
-            Comparison::Lt => "lt",
-            Comparison::Le => "le",
-            Comparison::Gt => "gt",
-            Comparison::Ge => "ge",
-        };
-        put!(self, "setp.{relation}.{} {dst}, {lhs}, {rhs}", register_type(ty));
+        put!(self, "setp.{}.{} {dst}, {lhs}, {rhs}", relation(op, ty), register_type(ty));
     }
 
     pub(super) fn select(&mut self, dst: Reg, condition: Operand, yes: Operand, no: Operand) {

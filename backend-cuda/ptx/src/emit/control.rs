@@ -13,6 +13,7 @@ use warpsafe_core::{
 use super::{
     Emitter,
     registers::{Class, Value},
+    stretches::{Position, stretches},
 };
 use crate::{FaultRecord, Parameters};
 
@@ -30,38 +31,54 @@ pub(super) struct Faults {
 
 impl Emitter<'_> {
     /// Translates all of the kernel's code.
-    pub(super) fn blocks(&mut self) -> Result<()> {
+    pub(super) fn blocks(&mut self, is_stable: &[bool]) -> Result<()> {
         if self.kernel.insts().any(|inst| inst.op == Op::Poll) {
             self.faults.turns = Some(self.compute(Class::Word, "mov.u32", 0));
         }
-        let mut number = 0;
-        for (id, block) in (0..).zip(&self.kernel.blocks) {
-            self.label(format_args!("$block{id}"));
-            for inst in &block.insts {
-                number += 1;
-                self.op(&inst.op, number)?;
-            }
-            self.terminator(block.terminator, BlockId(id + 1));
+        let kernel = self.kernel;
+        let mut firsts = vec![1];
+        for block in &kernel.blocks {
+            firsts.push(firsts[firsts.len() - 1] + block.insts.len() as u64);
         }
+        let number = |(id, index): Position| firsts[id] + index as u64;
+        let stretches = stretches(kernel, is_stable);
+        let (mut ahead, mut early) = (stretches.iter().peekable(), &[][..]);
+        for (id, block) in kernel.blocks.iter().enumerate() {
+            self.label(format_args!("$block{id}"));
+            for index in 0..=block.insts.len() {
+                if let Some(stretch) = ahead.next_if(|stretch| stretch.start == (id, index)) {
+                    self.preflight(stretch, number)?;
+                    early = &stretch.early;
+                }
+                match block.insts.get(index) {
+                    Some(_) if early.binary_search(&(id, index)).is_ok() => {}
+                    Some(inst) => self.op(&inst.op, number((id, index)))?,
+                    None => self.terminator(id, "$block"),
+                }
+            }
+        }
+        stretches.iter().try_for_each(|stretch| self.faulting_copy(stretch, number))?;
         self.poll_stubs();
         self.check_stubs();
         Ok(())
     }
 
-    fn terminator(&mut self, terminator: Terminator, next: BlockId) {
-        let otherwise = match terminator {
+    /// Ends a block. The labels of blocks are `prefix` and a number.
+    pub(super) fn terminator(&mut self, id: usize, prefix: &str) {
+        let next = BlockId(id as u32 + 1);
+        let otherwise = match self.kernel.blocks[id].terminator {
             Terminator::Exit => return put!(self, "exit"),
             Terminator::Jump(to) => to,
             Terminator::Branch { condition, yes, no } => {
                 let condition = self.value(condition);
                 let (not, taken, otherwise) =
                     if yes == next { ("!", no, yes) } else { ("", yes, no) };
-                put!(self, "@{not}{condition} bra $block{}", taken.0);
+                put!(self, "@{not}{condition} bra {prefix}{}", taken.0);
                 otherwise
             }
         };
         if otherwise != next {
-            put!(self, "bra $block{}", otherwise.0);
+            put!(self, "bra {prefix}{}", otherwise.0);
         }
     }
 

@@ -12,7 +12,10 @@ mod arithmetic;
 mod cast;
 mod control;
 mod memory;
+mod narrow;
+mod preflight;
 mod registers;
+mod stretches;
 mod warp;
 
 use std::fmt::{self, Write};
@@ -27,7 +30,8 @@ use self::{
     address::Arrays,
     control::Faults,
     memory::Reductions,
-    registers::{Class, Registers, memory_type},
+    narrow::Bounds,
+    registers::{Class, Registers, memory_type, stable},
 };
 use crate::{Parameters, Target};
 
@@ -63,7 +67,10 @@ pub fn emit(kernel: &Kernel, target: Target) -> Result<Ptx> {
     let layout = kernel.shared_layout();
     within(kernel, "bytes of shared memory", layout.static_bytes, i32::MAX as u64)?;
 
+    let unwritten: Vec<_> = kernel.maybe_unwritten().collect();
+    let is_stable = stable(kernel, &unwritten);
     let mut emitter = Emitter {
+        bounds: Bounds::new(kernel, &is_stable),
         kernel,
         parameters,
         registers: Registers::new(kernel),
@@ -73,8 +80,8 @@ pub fn emit(kernel: &Kernel, target: Target) -> Result<Ptx> {
         code: String::new(),
     };
     let variables = emitter.declare_arrays();
-    emitter.define_registers();
-    emitter.blocks()?;
+    emitter.define_registers(&unwritten);
+    emitter.blocks(&is_stable)?;
 
     let entry = entry_name(&kernel.name);
     let [x, y, z] = kernel.block_size;
@@ -116,6 +123,7 @@ struct Emitter<'a> {
     kernel: &'a Kernel,
     parameters: Parameters,
     registers: Registers,
+    bounds: Bounds,
     arrays: Arrays,
     reductions: Reductions,
     faults: Faults,
@@ -135,6 +143,7 @@ impl Emitter<'_> {
     /// Translates the kernel's `number`th instruction, counting from 1.
     fn op(&mut self, op: &Op, number: u64) -> Result<()> {
         match *op {
+            _ if self.narrowed(op) => {}
             Op::Argument { dst, index } => self.argument(dst, index),
             Op::Special { dst, which } => self.special(dst, which),
             Op::Move { dst, src } => self.copy(dst, src),

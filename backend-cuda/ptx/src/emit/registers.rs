@@ -85,6 +85,14 @@ impl fmt::Display for Registers {
     }
 }
 
+/// Whether each register has one write, which dominates its reads.
+pub(super) fn stable(kernel: &Kernel, maybe_unwritten: &[Reg]) -> Vec<bool> {
+    let mut writes = vec![0; kernel.registers.len()];
+    kernel.insts().flat_map(|inst| inst.op.results()).for_each(|reg| writes[reg.0 as usize] += 1);
+    maybe_unwritten.iter().for_each(|reg| writes[reg.0 as usize] = 0);
+    writes.iter().map(|&count| count == 1).collect()
+}
+
 /// The PTX type of a value in memory. A load of this type gives a normalised register.
 pub(super) fn memory_type(ty: Type) -> &'static str {
     match ty {
@@ -117,8 +125,8 @@ pub(super) fn is_narrow(ty: Type) -> bool {
 impl Emitter<'_> {
     /// Zeroes the registers that may be read before they are written. PTX leaves them undefined,
     /// so an index could be one number for its bounds check and another for the access.
-    pub(super) fn define_registers(&mut self) {
-        for reg in self.kernel.maybe_unwritten() {
+    pub(super) fn define_registers(&mut self, unwritten: &[Reg]) {
+        for &reg in unwritten {
             let (ty, register) = self.result(reg);
             put!(self, "mov.{} {register}, 0", Class::of(ty));
         }

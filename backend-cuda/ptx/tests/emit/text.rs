@@ -59,7 +59,21 @@ fn a_check_is_one_branch() {
     let mut k = Builder::new("checked", 1);
     let (thread, len) = (k.thread(), Operand::constant(Type::U64, 5));
     k.check_index(thread, len);
-    assert_eq!(opcodes(&k.0), ["mov.u32", "cvt.u64.u32", "setp.lt.u64", "bra"]);
+    assert_eq!(opcodes(&k.0), ["mov.u32", "cvt.u64.u32", "cvt.u32.u64", "setp.lt.u32", "bra"]);
+}
+
+#[test]
+fn checks_do_not_come_between_loads() {
+    let mut k = Builder::new("loads", 1);
+    let (input, len) = (k.buffer(true), k.argument(Type::U64));
+    for _ in 0..3 {
+        let index = k.argument(Type::U32);
+        k.check_index(index, len);
+        k.load(Type::U32, element(input, index, 4));
+    }
+    let mut order = opcodes(&k.0);
+    order.retain(|opcode| opcode == "bra" || opcode.starts_with("ld.global"));
+    assert_eq!(order, ["bra", "ld.global.nc.u32", "ld.global.nc.u32", "ld.global.nc.u32"]);
 }
 
 #[test]

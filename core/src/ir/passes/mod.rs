@@ -11,8 +11,10 @@ mod compact;
 mod dead;
 pub(super) mod definitions;
 mod linear;
+mod merge;
 mod promote;
 mod propagate;
+mod thread;
 mod vectorize;
 mod widen;
 
@@ -36,6 +38,9 @@ pub(crate) fn optimize(kernel: &mut Kernel) {
     vectorize::run(kernel);
     simplify(kernel);
     coalesce::run(kernel);
+    thread::run(kernel);
+    blocks::run(kernel);
+    merge::run(kernel);
     blocks::run(kernel);
     compact::run(kernel);
 }

@@ -121,6 +121,25 @@ impl Builder {
         self.kernel.blocks[first].terminator = Terminator::Jump(BlockId(join as u32));
     }
 
+    /// `first || second()` if `known` is true, and `first && second()` if it is false.
+    pub(super) fn lazily(
+        &mut self,
+        known: bool,
+        first: Operand,
+        mut second: impl FnMut(&mut Self) -> Operand,
+    ) -> Operand {
+        let dst = self.register(Type::Bool);
+        self.either(first, |b, holds| {
+            let src = if holds == known {
+                Operand::constant(Type::Bool, known.into())
+            } else {
+                second(b)
+            };
+            b.push(Op::Move { dst, src });
+        });
+        dst.into()
+    }
+
     /// `for counter in (0..end).step_by(step)`.
     pub(super) fn repeat(&mut self, end: u64, step: u64, body: impl FnOnce(&mut Self, Operand)) {
         let counter = self.copy(int(0));

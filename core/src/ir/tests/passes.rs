@@ -145,6 +145,22 @@ fn a_loop_loses_its_copies_and_constant_branches() {
 }
 
 #[test]
+fn a_chain_of_conditions_is_one_branch_unless_memory_decides_it() {
+    for (known, is_loaded, expected) in [(true, false, 1), (false, false, 1), (true, true, 3)] {
+        let mut b = Builder::new();
+        let x = if is_loaded { b.load(Type::U64, INPUT, int(0)) } else { b.argument() };
+        let first = b.less(x, int(3));
+        let condition = [5, 0]
+            .into_iter()
+            .fold(first, |so_far, n| b.lazily(known, so_far, |b| b.less(int(n), x)));
+        b.either(condition, |b, holds| b.store(OUTPUT, int(holds.into()), x));
+        let blocks = optimized(&b.kernel).blocks;
+        let branches = blocks.iter().filter(|block| block.terminator.successors().len() == 2);
+        assert_eq!(branches.count(), expected);
+    }
+}
+
+#[test]
 fn a_variable_is_no_base_once_it_is_overwritten() {
     let mut b = Builder::new();
     let x = b.argument();

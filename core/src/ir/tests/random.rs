@@ -132,7 +132,13 @@ impl Generator {
                 b.push(Op::Check { ok, kind: CheckKind::Index, values: [x, y] });
             }
             10 | 11 => {
-                let condition = b.less(x, y);
+                let mut condition = b.less(x, y);
+                for _ in 0..self.below(4) {
+                    condition = b.lazily(self.below(2) == 0, condition, |b| {
+                        let (x, y) = (self.operand(b), self.operand(b));
+                        b.less(x, y)
+                    });
+                }
                 b.either(condition, |b, _| self.statements(b, depth - 1));
             }
             12 => {

@@ -272,6 +272,76 @@ fn unrolling_changes_nothing<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
+/// Loops that are unrolled unasked: nested, left early, and with values that outlive them.
+#[device_fn]
+fn short_loops(x: u32) -> [u32; 4] {
+    let (mut hash, mut previous, mut counts) = (x, 0, [0u32; 4]);
+    'rows: for row in 0..4 {
+        for column in (1..8).step_by(3) {
+            if (x + row) % 7 == column {
+                continue 'rows;
+            }
+            if x / 9 == row + column {
+                break 'rows;
+            }
+            hash = hash.wrapping_mul(31) ^ (previous + column);
+            previous = row;
+        }
+        counts[row as usize] += hash % 5;
+    }
+    let found = 'search: {
+        for bit in (0..12).rev() {
+            let shifted = x >> bit;
+            if shifted % 4 == 3 {
+                break 'search shifted * 100 + bit;
+            }
+        }
+        0
+    };
+    let mut steps = 0;
+    for round in 0..3 {
+        for _ in 0..(x + round) % 4 {
+            steps += round + 1;
+        }
+    }
+    [hash, counts.iter().fold(0, |all, &count| all * 5 + count), found, steps]
+}
+
+fn short_loops_change_nothing<B: Backend>(device: &Subject<B>) -> Result<()> {
+    agree!(device, 0..128, |x: u32| short_loops(x));
+    Ok(())
+}
+
+/// Writes which of some conditions hold, on small numbers and on an argument of any size.
+#[kernel]
+fn compare_with(t: Thread, out: &mut [u32], n: usize) {
+    out[t.global_index()] = conditions(t.index(), t.block_index_3d().y, n);
+}
+
+#[device_fn]
+fn conditions(x: usize, y: usize, n: usize) -> u32 {
+    let mut bits = (x < n) as u32 | ((n <= y) as u32) << 1 | ((x == n) as u32) << 2;
+    if x == 0 || y == 0 || x + 1 == n {
+        bits |= 8;
+    }
+    if x > 1 && y < 2 && y * 0x8000_0000 + x != n {
+        bits |= 16;
+    }
+    if (x < 2 || y == 2) && (x * 0xffff_ffff > n || y == 1) || x == 3 && y + 0xffff_fffe < n {
+        bits |= 32;
+    }
+    bits
+}
+
+fn small_indices_beside_large_numbers<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let mut out = device.zeros(15)?;
+    for n in [0, 2, 4, 0xffff_fffe, 0xffff_ffff, 1 << 32, (1 << 32) + 2, 0x8000_0003, usize::MAX] {
+        compare_with(&mut out, n).launch(device, Grid::new((1, 3), 5))?;
+        assert_eq!(out.to_vec()?, Vec::from_iter((0..15).map(|i| conditions(i % 5, i / 5, n))));
+    }
+    Ok(())
+}
+
 fn assertions_that_hold<B: Backend>(device: &Subject<B>) -> Result<()> {
     agree!(device, 1..9, |x: u32| {
         assert!(x > 0, "positive");
@@ -290,5 +360,5 @@ fn assertions_that_hold<B: Backend>(device: &Subject<B>) -> Result<()> {
 topic!(language::control:
     if_and_else, logic_short_circuits, match_arms, let_else_and_let_chains, ranges,
     loops_and_labels, early_return, order_of_evaluation, unrolling_changes_nothing,
-    assertions_that_hold,
+    short_loops_change_nothing, small_indices_beside_large_numbers, assertions_that_hold,
 );

@@ -85,6 +85,45 @@ fn a_faulting_store_is_skipped<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
+/// Copies the elements at five indices, of which `skipped` has a bit for those to leave out.
+#[kernel]
+fn copy_each(_t: Thread, input: &[u32], output: &mut [u32], at: [usize; 5], skipped: u32) {
+    output[0] = input[at[0]];
+    for k in 1..4 {
+        if skipped >> k & 1 == 0 {
+            output[k] = input[at[k]];
+        }
+    }
+    output[4] = if skipped < 16 { input[at[4]] } else { input[at[0]] + 100 };
+}
+
+/// A backend may make neighbouring checks together, but that must not show.
+fn the_first_failed_check_ends_the_thread<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let input = device.upload(&[10, 11, 12, 13, 14])?;
+    for (bad, skipped) in (0..32).flat_map(|bad| [0, 0b00110, 0b11000].map(|it| (bad, it))) {
+        let at: [usize; 5] = std::array::from_fn(|k| k + ((bad >> k & 1) << 32));
+        let first = (0..5).find(|k| (bad & !skipped) >> k & 1 == 1);
+        let mut output = device.zeros(5)?;
+        let launched =
+            copy_each(&input, &mut output, at, skipped as u32).launch(device, Grid::new(1, 1));
+        if let Some(k) = first {
+            let report = device.report(launched);
+            assert_eq!(report.findings()[0].fault, Some(outside(at[k] as u64, 5)));
+            output.clear_fault();
+        } else {
+            launched?;
+        }
+        let expected = (0..5).map(|k| match (k, skipped >> k & 1) {
+            _ if first.is_some_and(|first| k >= first) => 0,
+            (_, 0) => 10 + k as u32,
+            (4, _) => 110,
+            _ => 0,
+        });
+        assert_eq!(output.to_vec()?, Vec::from_iter(expected), "{bad:05b} and {skipped:05b}");
+    }
+    Ok(())
+}
+
 #[track_caller]
 fn assert_marked<T: std::fmt::Debug>(read: Result<T>) {
     let error = read.expect_err("the vector has a mark");
@@ -212,6 +251,7 @@ fn a_lane_outside_its_mask<B: Backend>(device: &Subject<B>) -> Result<()> {
 
 topic!(language::faults:
     indices_out_of_bounds, divisions_with_no_result, failed_assertions,
-    a_faulting_store_is_skipped, a_fault_marks_what_it_may_have_spoiled,
+    a_faulting_store_is_skipped, the_first_failed_check_ends_the_thread,
+    a_fault_marks_what_it_may_have_spoiled,
     a_mark_survives_many_launches, a_fault_never_hangs, a_lane_outside_its_mask,
 );
