@@ -88,6 +88,7 @@ impl Default for Simulator {
     fn default() -> Self {
         let mut capabilities = Capabilities::new(NAME, TileShape::Wide);
         capabilities.native_atomic = |_, _| true;
+        capabilities.unrolls = false;
         let options = Options {
             resident_blocks: 64,
             seed: 0,

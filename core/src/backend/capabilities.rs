@@ -16,6 +16,8 @@ pub struct Capabilities {
     pub processors: u32,
     /// Whether kernels should have [`Prefetch`](crate::ir::Op::Prefetch) instructions.
     pub prefetches: bool,
+    /// Whether short loops are unrolled unasked. A checker keeps them, to give advice about them.
+    pub unrolls: bool,
     /// Whether launches return before they have run. The device then holds a lock around
     /// `launch` and `synchronize`, so they must not call rayon.
     pub queues: bool,
@@ -36,6 +38,7 @@ impl Capabilities {
             tile_shape,
             processors: 1,
             prefetches: false,
+            unrolls: true,
             queues: false,
             narrowest_atomic: 1,
             native_atomic: |_, ty| ty.is_integer(),

@@ -77,9 +77,8 @@ impl Turns {
         tracer.emit(Op::Move { dst: counter, src: Operand::constant(ty, 0) });
         let exact = iter.last.bits().and(most).is_some_and(|turns| turns % wanted == 0);
         let (header, conditions) = (tracer.open_header(), tracer.conditions.len());
-        let is_short =
-            |&turns: &u64| exact && unroll == Unroll::IfShort && turns <= unroll::MOST_TURNS;
-        let short = step.zip(most.filter(is_short));
+        let may_unroll = exact && unroll == Unroll::IfShort && tracer.target.unrolls;
+        let short = step.zip(most.filter(|&turns| may_unroll && turns <= unroll::MOST_TURNS));
         let plan = Plan::Counted { iter, header, counter, exact, conditions };
         Self { exit, again, plan, copies: wanted, traced: 0, short }
     }
