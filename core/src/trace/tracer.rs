@@ -119,10 +119,11 @@ thread_local! {
 pub(crate) fn with<R>(step: impl FnOnce(&mut Tracer) -> R) -> R {
     ACTIVE.with(|active| {
         let (mut active, mut dead) = (active.borrow_mut(), None);
-        let result = step(match &mut *active {
+        let tracer = match &mut *active {
             Some(tracer) => tracer,
-            None => &mut **dead.insert(dead_tracer()),
-        });
+            None => dead.insert(dead_tracer()),
+        };
+        let result = step(tracer);
         // Dropping the `Option` itself would be a call at every step.
         if let Some(dead) = dead {
             drop(dead);

@@ -211,7 +211,7 @@ fn a_closure_may_launch_or_panic<B: Backend>(device: &Subject<B>) -> Result<()> 
         let read = op!(|x: u32| table[x as usize]);
         let panicking = |x| -> Val<u32> { resume_unwind(Box::new(format!("{:?}", read(x)))) };
         assert!(catch_unwind(AssertUnwindSafe(|| map(device, &[1], panicking))).is_err());
-        assert_eq!(map(device, &[1], &read)?, [8]);
+        assert_eq!(map(device, &[1], read)?, [8]);
     }
     assert_eq!((device.usage().compilations, device.usage().live_bytes), (3, 0));
     Ok(())
