@@ -19,6 +19,9 @@ use warpsafe::{Result, Simulator, ir::Kernel, prelude::*};
 use warpsafe_ptx::{Target, emit, native_atomic};
 use watched::Watched;
 
+/// Enough for the large tiles.
+const LONG: usize = 20_000;
+
 fn ptxas() -> Command {
     Command::new(env::var_os("PTXAS").unwrap_or("ptxas".into()))
 }
@@ -50,7 +53,7 @@ fn assemble_all(work: fn(&Device) -> Result<()>) {
     }
     let mut gpu = Watched::new(Simulator::default());
     (gpu.capabilities.narrowest_atomic, gpu.capabilities.native_atomic) = (4, native_atomic);
-    gpu.capabilities.prefetches = true;
+    (gpu.capabilities.prefetches, gpu.capabilities.reshapes) = (true, true);
     gpu.edit = Box::new(|kernel| assemble(kernel));
     let device = gpu.device();
     work(&device).and_then(|()| device.synchronize()).unwrap();
@@ -75,6 +78,7 @@ fn of_numbers<T: Number>(device: &Device) -> Result<()> {
     keys.filter(op!(|x| x > T::ZERO))?;
     keys.sort()?;
     keys.sort_by_key_descending(&mut values)?;
+    device.counting(T::ZERO, LONG).to_device_vec()?.sort()?;
     collectives(&mut keys).launch(device, Grid::new(1, 100))
 }
 
@@ -84,7 +88,8 @@ fn of_elements<T: Element>(device: &Device, value: T) -> Result<()> {
     values.reduce(value, |_, last| last)?;
     values.inclusive_scan(|first, _| first)?;
     values.exclusive_scan(value, |_, last| last)?;
-    keys.sort_by_key(&mut values)
+    keys.sort_by_key(&mut values)?;
+    device.counting(0u8, LONG).to_device_vec()?.sort_by_key(device.zeros::<T>(LONG)?)
 }
 
 macro_rules! numbers {
@@ -107,6 +112,10 @@ fn of_views() {
             (device.zeros::<u32>(100)?, AppendVec::with_capacity(device, 100)?);
         keys.step_by_mut(2).update(|x| x + 1)?;
         keys.sort_by(op!(|a, b| a < b))?;
+        let mut long = device.counting(0u32, LONG).to_device_vec()?;
+        long.sort_by(op!(|a, b| a > b))?;
+        long.filter(op!(|x| x > 0))?.inclusive_scan(Sum)?.sum()?;
+        keys.chunks(7).sorted()?;
         keys.histogram(10)?;
         keys.histogram(10_000)?;
         keys.partition(op!(|x| x > 0))?;

@@ -78,10 +78,11 @@ mod simulator_schedules {
 
     use super::{watched::Watched, *};
 
-    /// Ascending, descending and two random schedules.
+    /// Ascending, descending and two random schedules. The residents decide whose result is checked.
     fn open(shape: TileShape, resident: u32) -> Device {
         let simulator = Simulator::default().tile_shape(shape).resident_blocks(resident);
-        Watched::new(simulator.schedules(4).seed(resident.into())).device()
+        let simulator = simulator.schedules(4).keep_schedule(resident % 4);
+        Watched::new(simulator.seed(resident.into())).device()
     }
 
     schedule_tests!(wide_1_resident, Some(Subject::simulated(|| open(Wide, 1))));

@@ -15,13 +15,16 @@ use std::{
 };
 
 use warpsafe::{
-    FindingKind, Result, Severity, Simulator, SourceSite,
+    Error, FindingKind, Result, Severity, Simulator, SourceSite,
     ir::{Inst, Kernel, Op},
     prelude::*,
 };
 use watched::Watched;
 
 type Workload = fn(&Device) -> Result<()>;
+
+/// What a workload gives for a wrong output. A barrier between atomics prevents no race, only that.
+const WRONG: Error = Error::IndexOutOfBounds { index: 0, len: 0 };
 
 /// The calls that lead to an instruction, innermost first, if it orders memory.
 fn barrier(kernel: &Kernel, inst: &Inst) -> Option<Vec<(String, u32)>> {
@@ -32,7 +35,7 @@ fn barrier(kernel: &Kernel, inst: &Inst) -> Option<Vec<(String, u32)>> {
 }
 
 fn run(workload: Workload, edit: impl Fn(&mut Kernel) + Send + Sync + 'static) -> Result<()> {
-    let mut simulator = Watched::new(Simulator::default().schedules(2).try_fixes(false));
+    let mut simulator = Watched::new(Simulator::default().keep_schedule(1).try_fixes(false));
     simulator.edit = Box::new(edit);
     let device = simulator.device();
     workload(&device).and_then(|()| device.synchronize())
@@ -62,6 +65,7 @@ fn kill_every_mutant(workload: Workload) {
         let is_race = |kind| matches!(kind, FindingKind::SharedRace | FindingKind::GlobalRace);
         !outcome.is_err_and(|error| {
             error.findings().iter().any(|it| it.severity == Severity::Error && is_race(it.kind))
+                || error.to_string() == WRONG.to_string()
         })
     });
     assert!(survivors.is_empty(), "no race was found without these: {survivors:#?}");
@@ -124,11 +128,18 @@ workloads! {
         let src = Tensor::new(device.constant(1u64, len).to_device_vec()?, &[len])?;
         Tensor::new(device.zeros(slots)?, &[slots])?.scatter_add(0, &index, &src)
     },
-    sort: |device| keys(device, LEN)?.map(|key| key.cast::<u8>()).to_device_vec()?.sort(),
-    sort_by_key: |device| {
-        let mut values = keys(device, LEN)?;
-        values.map(|key| key.cast::<u8>()).to_device_vec()?.sort_by_key(&mut values)
+    sort: |device| {
+        let mut keys = keys(device, LEN)?.map(|key| (key >> 9).cast::<u16>()).to_device_vec()?;
+        keys.sort()?;
+        if keys.to_vec()?.is_sorted() { Ok(()) } else { Err(WRONG) }
     },
+    sort_by_key: |device| {
+        let mut values = device.counting(0u32, LEN).to_device_vec()?;
+        let mut keys = keys(device, LEN)?.map(|key| (key >> 9).cast::<u8>()).to_device_vec()?;
+        keys.sort_by_key(&mut values)?;
+        if keys.zip(&values).to_vec()?.is_sorted() { Ok(()) } else { Err(WRONG) }
+    },
+    merge_sort: |device| keys(device, 4000)?.sort_by(op!(|a, b| a < b)),
 }
 
 fn sources(folder: &Path) -> Vec<PathBuf> {

@@ -13,7 +13,7 @@ use warpsafe_core::{
 use crate::{
     abi::Launch,
     codegen::Code,
-    plan::{Cut, Plan, flatten},
+    plan::{Cut, Plan},
     run::{Halt, Pace, Scratch, Worker},
 };
 
@@ -28,16 +28,7 @@ pub(crate) struct CpuProgram {
 impl CpuProgram {
     pub(crate) fn compile(kernel: Arc<Kernel>, isa: OwnedTargetIsa) -> Result<Self> {
         kernel.refuse_foreign()?;
-        Self::with_code_of(&flatten(&kernel), kernel, isa)
-    }
-
-    /// Runs `source`, which does what `kernel` does.
-    pub(crate) fn with_code_of(
-        source: &Kernel,
-        kernel: Arc<Kernel>,
-        isa: OwnedTargetIsa,
-    ) -> Result<Self> {
-        let plan = Plan::new(source);
+        let plan = Plan::new(&kernel);
         let code = Code::new(&plan, isa)?;
         let (cuts, scratch_bytes) = (plan.graph.cuts, plan.layout.bytes as usize);
         Ok(Self { kernel, cuts, code, scratch_bytes, pace: Pace::default() })

@@ -42,17 +42,18 @@ fn postscript(what: &str) -> String {
 impl Simulation {
     fn schedules(&self) -> u32 {
         let usual = if self.code.kernel.schedule_tested { 1 } else { 2 };
-        if self.code.steered { self.options.schedules.unwrap_or(usual) } else { 1 }
+        let least = self.options.kept_schedule.saturating_add(1);
+        if self.code.steered { self.options.schedules.unwrap_or(usual).max(least) } else { 1 }
     }
 
-    /// Runs every schedule from the same memory, and leaves the result of the first.
+    /// Runs every schedule from the same memory, and leaves the result of the one to keep.
     fn explore(&self, launch: &Launch<'_>, before: &Snapshot<'_>) -> Result<Run> {
         let run = |number| {
             run::run(launch, Schedule::new(number, self.options.seed, launch.blocks), before)
         };
         let mut all = run(0)?;
         if all.complete && self.schedules() > 1 {
-            let after = launch.snapshot();
+            let mut after = launch.snapshot();
             for number in 1..self.schedules() {
                 before.restore();
                 let next = run(number)?;
@@ -60,6 +61,9 @@ impl Simulation {
                 all.complete = next.complete;
                 if !all.complete {
                     break;
+                }
+                if number == self.options.kept_schedule {
+                    after = launch.snapshot();
                 }
             }
             after.restore();

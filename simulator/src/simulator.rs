@@ -52,6 +52,7 @@ pub(crate) struct Options {
     pub(crate) resident_blocks: u32,
     pub(crate) seed: u64,
     pub(crate) schedules: Option<u32>,
+    pub(crate) kept_schedule: u32,
     pub(crate) step_limit: u64,
     pub(crate) coverage: bool,
     buffer_limit: u64,
@@ -88,11 +89,12 @@ impl Default for Simulator {
     fn default() -> Self {
         let mut capabilities = Capabilities::new(NAME, TileShape::Wide);
         capabilities.native_atomic = |_, _| true;
-        capabilities.unrolls = false;
+        capabilities.reshapes = false;
         let options = Options {
             resident_blocks: 64,
             seed: 0,
             schedules: None,
+            kept_schedule: 0,
             step_limit: DEFAULT_STEP_LIMIT,
             coverage: false,
             buffer_limit: 16 << 30,
@@ -133,12 +135,21 @@ impl Simulator {
     }
 
     /// Runs each kernel in which the order of atomics matters under this many schedules, at least 1:
-    /// ascending, descending, then random ones. Memory keeps the result of the first.
+    /// ascending, descending, then random ones. Memory keeps the result of the first, or of
+    /// [another](Self::keep_schedule).
     ///
     /// The default is two for your kernels and one for the library's.
     #[must_use]
     pub fn schedules(mut self, schedules: u32) -> Self {
         self.options.schedules = Some(schedules.max(1));
+        self
+    }
+
+    /// Makes memory keep the result of this one of the [`schedules`](Self::schedules), counted from
+    /// 0, so that a test can check its output under another order. At least so many are run.
+    #[must_use]
+    pub fn keep_schedule(mut self, number: u32) -> Self {
+        self.options.kept_schedule = number;
         self
     }
 

@@ -19,7 +19,7 @@ use crate::watched::Watched;
 pub(crate) fn device() -> Device {
     let mut backend = Watched::new(Simulator::default().try_fixes(false));
     backend.capabilities.prefetches = true;
-    backend.capabilities.unrolls = true;
+    backend.capabilities.reshapes = true;
     backend.capabilities.narrowest_atomic = 4;
     backend.capabilities.native_atomic = warpsafe_ptx::native_atomic;
     backend.compile = |simulator, kernel| {

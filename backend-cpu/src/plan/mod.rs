@@ -1,6 +1,5 @@
 //! What is decided about a kernel before any code is generated.
 
-mod flatten;
 mod graph;
 mod groups;
 mod layout;
@@ -8,7 +7,6 @@ mod loops;
 mod registers;
 mod shapes;
 
-pub(crate) use flatten::flatten;
 pub(crate) use graph::{Cut, End, Graph, Wait, WarpOp};
 pub(crate) use groups::{Past, Route};
 pub(crate) use layout::Layout;

@@ -223,8 +223,8 @@ fn random_kernels_give_the_results_and_faults_of_single_threads() {
             arguments.map(|it| launch(program, [1; 3], &it, words).map_err(|it| it.to_string()))
         };
         let together = run(&program);
-        let (kernel, isa) = (&writer.k.kernel, codegen::native_isa().unwrap());
-        let mut plain = CpuProgram::with_code_of(kernel, program.kernel, isa).unwrap();
+        let isa = codegen::native_isa().unwrap();
+        let mut plain = CpuProgram::compile(program.kernel, isa).unwrap();
         plain.code.pieces.iter_mut().for_each(|piece| piece.groups = None);
         assert_eq!(together, run(&plain), "seed {seed}:\n{}", writer.k.kernel);
         faults += u64::from(together.iter().any(Result::is_err));

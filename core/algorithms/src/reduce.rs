@@ -177,9 +177,7 @@ pub trait Reduce: View {
     where
         Self::Item: Integer,
     {
-        let bins = out.sink().room()?;
-        let view = self.map(|bin| bin.cast::<usize>().checked_index(bins));
-        as_slice(&mut out, |counts| histogram(&view, counts))
+        as_slice(&mut out, |counts| histogram(&self, |item| item, true, counts))
     }
 
     /// How many elements lie in each of `bins` equal parts of `range`, computed in `f64`. Elements
@@ -222,13 +220,22 @@ pub trait Reduce: View {
             let (value, expected) = (format!("{range:?}"), "finite and not empty");
             return Err(Error::InvalidOption { name: "the histogram's range", value, expected });
         }
-        let bin = op!(|item: Self::Item| match item.cast::<f64>() {
-            // Rounding may carry a value just below the end into a bin that does not exist.
-            x if start <= x && x < end =>
-                (((x - start) * bins as f64 / width) as usize).min(bins.saturating_sub(1)),
-            _ => bins,
+        let scale = bins as f64 * 65536.0 / width;
+        let bin = op!(|item: Self::Item| {
+            // A product gives the bin with 16 bits of fraction. It can differ from the far slower
+            // quotient only next to an edge.
+            let x = item.cast::<f64>();
+            let fixed = ((x - start) * scale) as usize;
+            match fixed >> 16 {
+                bin if fixed.wrapping_add(1) as u16 > 1 => bin,
+                // Rounding may carry a value just below the end into a bin that does not exist.
+                _ if start <= x && x < end => {
+                    (((x - start) * bins as f64 / width) as usize).min(bins.saturating_sub(1))
+                }
+                _ => bins,
+            }
         });
-        as_slice(&mut out, |counts| histogram(&self.map(bin), counts))
+        as_slice(&mut out, |counts| histogram(&self, bin, false, counts))
     }
 }
 

@@ -3,7 +3,7 @@
 use warpsafe::{Comparable, Result, prelude::*};
 
 use crate::{
-    kernels::scan::scan,
+    kernels::{by_key::reduce_runs, scan::scan},
     prelude::*,
     view::{VecOf, checked_reader, output, same_len, write_out},
 };
@@ -182,14 +182,11 @@ pub trait Scan: View {
     where
         Self::Item: Comparable,
     {
-        same_len(self.checked_len()?, "values", values.checked_len()?)?;
-        let keys = (&self).unique()?;
-        let mut totals = self.device().scratch(keys.len())?;
-        let sink = totals.slice_mut(..);
-        // SAFETY: only runs below the count are put, and the vector is this call's own.
-        reduce_runs(&self, keys.len(), values, op, unsafe {
-            output(&sink, "totals", keys.len())?
-        })?;
+        let len = same_len(self.checked_len()?, "values", values.checked_len()?)?;
+        let (mut keys, mut totals) = (self.device().scratch(len)?, self.device().scratch(len)?);
+        let count = self.reduce_by_key_into(values, &mut keys, &mut totals, op)?;
+        keys.truncate(count);
+        totals.truncate(count);
         Ok((keys, totals))
     }
 
@@ -203,7 +200,7 @@ pub trait Scan: View {
     fn reduce_by_key_into<W: View<Backend = Self::Backend>>(
         self,
         values: W,
-        out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+        mut out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
         mut totals: impl ViewMut<Item = W::Item, Backend = Self::Backend>,
         op: impl Fn(Val<W::Item>, Val<W::Item>) -> Val<W::Item>,
     ) -> Result<usize>
@@ -211,12 +208,11 @@ pub trait Scan: View {
         Self::Item: Comparable,
     {
         let len = same_len(self.checked_len()?, "values", values.checked_len()?)?;
-        let sink = totals.sink();
-        // SAFETY: only runs below the count are put, which is at most the length.
-        let put = unsafe { output(&sink, "totals", len)? };
-        let count = (&self).unique_into(out)?.min(len);
-        reduce_runs(&self, count, values, op, put)?;
-        Ok(count)
+        let (out, totals) = (out.sink(), totals.sink());
+        // SAFETY: only runs below the length are put.
+        let (put_key, put_total) =
+            unsafe { (output(&out, "out", len)?, output(&totals, "totals", len)?) };
+        reduce_runs(&self, &values, op, put_key, put_total)
     }
 
     /// For each run of equal elements, its first one and its length.
@@ -263,27 +259,6 @@ pub(crate) fn run_starts<V: View<Item: Comparable>>(
         keys.checked_len()?,
         op!(move |i| (i == 0) | ((key)(i) != (key)(i.saturating_sub(1)))),
     ))
-}
-
-/// Calls `put` with the number of each run of equal `keys`, and its `values` combined. A number
-/// that is not below `count` is a fault.
-fn reduce_runs<K: View<Item: Comparable>, W: View<Backend = K::Backend>>(
-    keys: &K,
-    count: usize,
-    values: W,
-    op: impl Fn(Val<W::Item>, Val<W::Item>) -> Val<W::Item>,
-    put: impl Fn(Val<usize>, Val<W::Item>) -> Val<()>,
-) -> Result<()> {
-    let (len, starts) = (keys.checked_len()?, run_starts(keys)?);
-    let starts_at = checked_reader(&starts)?;
-    let store = |run: Val<usize>, total| put(run.checked_index(count), total);
-    let put_last = op!(|i: usize, (runs, total): (usize, W::Item)| {
-        if i + 1 == len || (starts_at)(i + 1) {
-            (store)(runs - 1, total);
-        }
-    });
-    let marked = (&starts).map(op!(|starts| starts as usize)).zip(values);
-    scan(&marked, None, restarting(Sum, op), put_last)
 }
 
 /// The operator of a scan that starts again at each element whose mark is not zero. `marks`

@@ -3,7 +3,7 @@
 use warpsafe::{Comparable, Result, prelude::*};
 
 use crate::{
-    kernels::merge::merge_pairs,
+    kernels::merge,
     prelude::*,
     view::{checked_reader, front_of, output, write_out},
 };
@@ -329,7 +329,7 @@ fn merge<V: View>(
     let mut runs = first.device().scratch(both)?;
     runs.slice_mut(..middle).assign(first)?;
     runs.slice_mut(middle..).assign(second)?;
-    merge_pairs(&runs, [middle, both], &less, put)?;
+    merge::merge(&runs, middle, less, put)?;
     Ok(both)
 }
 

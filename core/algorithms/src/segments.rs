@@ -3,7 +3,7 @@
 use warpsafe::{Error, Result, Summable, prelude::*};
 
 use crate::{
-    kernels::{segmented::reduce_segments, transfer::transfer},
+    kernels::{merge::sort_short_segments, segmented::reduce_segments, transfer::transfer},
     prelude::*,
     reduce::empty_sum,
     scan::scan_runs_into,
@@ -188,6 +188,13 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
     where
         V::Item: SortKey,
     {
+        let (longest, mut out) =
+            (self.longest()?, self.view.device().scratch(self.view.checked_len()?)?);
+        let offsets = (&self.offsets).map(|offset| offset.cast::<usize>());
+        if sort_short_segments(&self.view, &offsets, longest, out.slice_mut(..))? {
+            return Ok(out);
+        }
+        drop(out);
         // The narrowest numbers for the segments take the fewest passes.
         match self.offsets.checked_len()? {
             ..=0xffff => self.sorted_with::<u16>(),
@@ -267,6 +274,26 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
             return Err(Error::InvalidOption { name: "the number of offsets", value, expected });
         }
         Ok(count - 1)
+    }
+
+    /// The length of the longest segment. It checks the offsets on the way.
+    fn longest(&self) -> Result<usize> {
+        let (count, len) = (self.count()? + 1, self.view.checked_len()?);
+        let offsets = (&self.offsets).map(|offset| offset.cast::<usize>());
+        let before = View::slice(&offsets, ..count - 1);
+        let lengths =
+            before.zip(View::slice(&offsets, 1..)).enumerate().map(op!(|(i, (start, end))| {
+                let [least, most] = allowed(i + 1, count, start, len);
+                if (end < least) | (end > most) | (end < start) | ((i == 0) & (start != 0)) {
+                    usize::MAX
+                } else {
+                    end - start
+                }
+            }));
+        match lengths.max()? {
+            Some(longest) if longest <= len => Ok(longest),
+            _ => self.validate().map(|()| len),
+        }
     }
 
     fn validate(&self) -> Result<()> {

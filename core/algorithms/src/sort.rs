@@ -3,9 +3,9 @@
 use warpsafe::{DeviceSliceMut, Result, prelude::*};
 
 use crate::{
-    kernels::{merge::merge_pairs, radix::onesweep},
+    kernels::{merge::merge_sort, radix::sort_numbers},
     prelude::*,
-    view::{Reading, Sink, as_slice, same_len, writer},
+    view::{Sink, as_slice, same_len},
 };
 
 /// Larger values move once, after their indices have been sorted.
@@ -72,9 +72,7 @@ pub trait Sort: ViewMut {
     }
 
     /// Merge sort, where `less` says whether its first argument belongs before the second. If that
-    /// is no strict weak order, the elements end in some order, and none is lost.
-    ///
-    /// It makes a pass for each doubling of the length, and needs twice the radix sorts' memory.
+    /// is no strict weak order, or faults, the elements end in some order, and none is lost.
     #[doc = example!(
         "let mut points = device.upload(&[(1, 9), (2, 3), (3, 9)])?;",
         "points.sort_by(op!(|a, b| a.1 > b.1))?;",
@@ -84,18 +82,7 @@ pub trait Sort: ViewMut {
         &mut self,
         less: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<bool>,
     ) -> Result<()> {
-        let mut from = Reading(&self.sink()).to_device_vec()?;
-        let (mut to, mut run) = (from.device().scratch(from.len())?, 1);
-        while run < from.len() {
-            let sink = to.slice_mut(..);
-            // SAFETY: the kernel puts only indices below the length, and the vector is this call's own.
-            merge_pairs(&from, [run, 2 * run], &less, unsafe { writer(&sink, "input", &&from)? })?;
-            std::mem::swap(&mut from, &mut to);
-            run *= 2;
-        }
-        // A comparator that faulted must not cost the caller the data.
-        from.slice(..0).to_vec()?;
-        self.assign(&from)
+        as_slice(self, |data| merge_sort(data, less))
     }
 }
 
@@ -106,7 +93,7 @@ fn sort_keys<K: SortKey, B: Backend>(
     descending: bool,
 ) -> Result<()> {
     let mut nothing = keys.home().scratch::<()>(keys.room()?)?;
-    onesweep(keys, nothing.slice_mut(..), descending)
+    sort_numbers(keys, nothing.slice_mut(..), descending)
 }
 
 fn sort_pairs<K: SortKey, V: Element, B: Backend>(
@@ -117,10 +104,10 @@ fn sort_pairs<K: SortKey, V: Element, B: Backend>(
     let len = same_len(keys.room()?, "values", values.room()?)?;
     keys.home().check_owns("values", values.slice(..))?;
     if size_of::<V>() <= LARGEST_CARRIED_VALUE {
-        return onesweep(keys, values, descending);
+        return sort_numbers(keys, values, descending);
     }
     let unsorted = values.slice(..).to_device_vec()?;
     let mut order = keys.home().counting(0usize, len).to_device_vec()?;
-    onesweep(keys, order.slice_mut(..), descending)?;
+    sort_numbers(keys, order.slice_mut(..), descending)?;
     values.assign(unsorted.gather(&order))
 }

@@ -18,6 +18,10 @@ pub(crate) struct Tiling {
     pub(crate) run: usize,
     /// For [`Launch::occupancy`].
     pub(crate) occupancy: u32,
+    /// How many elements ahead a block prefetches, or 0 if it does not.
+    pub(crate) ahead: usize,
+    /// The elements that one prefetch brings.
+    pub(crate) line: usize,
 }
 
 #[device_fn]
@@ -68,6 +72,37 @@ impl Tiling {
         }
     }
 
+    /// Like `each`, for those that the tile has.
+    pub(crate) fn each_present(self, t: Thread, tile: Tile, mut visit: impl FnMut(usize, usize)) {
+        self.each_round(t, tile, |round| {
+            self.each_of_round(t, round, |i, place| {
+                if tile.has(place) {
+                    visit(round * self.rows * self.run + i, place);
+                }
+            });
+        });
+    }
+
+    /// Prefetches a later tile, so that memory stays busy while blocks wait for each other.
+    pub(crate) fn prefetch<T: Element>(
+        self,
+        t: Thread,
+        tile: Tile,
+        len: usize,
+        item: impl Fn(usize) -> T,
+    ) {
+        let start = tile.start + self.ahead.next_multiple_of(self.size());
+        if self.ahead > 0 && start + self.size() <= len {
+            #[unroll]
+            for turn in 0..self.items().div_ceil(self.line) {
+                let place = (turn * t.block_size() + t.index()) * self.line;
+                if place < self.size() {
+                    t.prefetch(|| item(start + place));
+                }
+            }
+        }
+    }
+
     /// This thread's elements of a round. Those past the end are unspecified.
     pub(crate) fn load<T: Element>(
         self,
@@ -78,8 +113,10 @@ impl Tiling {
     ) -> Local<T> {
         let mut values = t.local(self.rows * self.run);
         self.each_of_round(t, round, |i, place| {
+            // Outside the branch, it is a constant away from the last.
+            let index = tile.start + place;
             if tile.has(place) {
-                values[i] = item(tile.start + place);
+                values[i] = item(index);
             }
         });
         values
@@ -92,11 +129,12 @@ impl Tiling {
         tile: Tile,
         round: usize,
         values: &[T],
-        put: impl Fn(usize, T),
+        mut put: impl FnMut(usize, T),
     ) {
         self.each_of_round(t, round, |i, place| {
+            let index = tile.start + place;
             if tile.has(place) {
-                put(tile.start + place, values[i]);
+                put(index, values[i]);
             }
         });
     }
@@ -117,13 +155,24 @@ impl Tiling {
         Tile { number, start, len: (len - start).min(self.size()) }
     }
 
+    /// The tile, as a whole one if this warp's part of it is.
+    pub(crate) fn as_warp_sees(self, t: Thread, tile: Tile) -> Tile {
+        let whole = tile.has(self.warp_start(t, t.warp_index() + 1) - 1);
+        Tile { len: if whole { self.size() } else { tile.len }, ..tile }
+    }
+
     /// Traces `work` twice. For a whole tile the length is a constant, so every test against it
     /// folds away. The last tile gets shorter rounds, which keep its code small.
     pub(crate) fn specialized(self, tile: Tile, mut work: impl FnMut(Tiling, Tile)) {
         if tile.len == self.size() {
             work(self, Tile { len: self.size(), ..tile });
         } else {
-            let rows = if self.rows.is_multiple_of(2) { 2 } else { 1 };
+            let rows = match self.rows {
+                rows if self.items() <= 16 => rows,
+                rows if rows.is_multiple_of(4) && self.run == 1 => 4,
+                rows if rows.is_multiple_of(2) => 2,
+                _ => 1,
+            };
             work(Tiling { rounds: self.rounds * self.rows / rows, rows, ..self }, tile);
         }
     }
@@ -142,7 +191,18 @@ impl Tiling {
         device: &Device<B>,
         len: usize,
     ) -> Result<()> {
-        let grid = Grid::new(self.tiles(len), self.threads);
+        self.launch_with(kernel, device, len, 0)
+    }
+
+    /// The same, with dynamic shared memory.
+    pub(crate) fn launch_with<B: Backend>(
+        self,
+        kernel: Launch<'_>,
+        device: &Device<B>,
+        len: usize,
+        shared_bytes: usize,
+    ) -> Result<()> {
+        let grid = Grid::new(self.tiles(len), self.threads).shared_bytes(shared_bytes);
         kernel.schedule_tested().occupancy(self.occupancy).launch(device, grid)
     }
 }

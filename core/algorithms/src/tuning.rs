@@ -1,8 +1,8 @@
-//! The tile of each algorithm, by the shape that the backend prefers.
+//! The tile of each algorithm, by the shape that the backend prefers and the input's length.
 
 use warpsafe::{backend::TileShape, prelude::*};
 
-use crate::tile::Tiling;
+use crate::{tile::Tiling, warp};
 
 /// A tiling in bytes, which serves elements of any size.
 #[derive(Clone, Copy)]
@@ -15,85 +15,175 @@ struct Budget {
 }
 
 /// An algorithm's budgets.
+#[derive(Clone, Copy)]
 pub(crate) struct Tuning {
     wide: Budget,
+    /// A smaller wide tile, for an input that would leave most of a GPU idle. It is taken up to
+    /// this many of it for each multiprocessor, and always if one is enough.
+    brief: Option<(Budget, usize)>,
     deep: Budget,
+    /// Whether the tile lies in shared memory.
+    staged: bool,
+    /// How far ahead a block prefetches the input, in bytes for each multiprocessor.
+    ahead: usize,
 }
 
 const KIB: usize = 1024;
 
-pub(crate) const TRANSFER: Tuning = Tuning {
-    wide: Budget { threads: 256, bytes: [32, 32, 16], occupancy: 0 },
-    deep: Budget { threads: 1, bytes: [16 * KIB, 32, 32], occupancy: 0 },
-};
+/// The bytes from one prefetch to the next.
+const LINE: usize = 128;
+
+const fn gpu(threads: usize, bytes: [usize; 3], occupancy: u32) -> Budget {
+    Budget { threads, bytes, occupancy }
+}
+
+const fn tuning(wide: Budget, deep: [usize; 3]) -> Tuning {
+    Tuning { wide, brief: None, deep: gpu(1, deep, 0), staged: false, ahead: 0 }
+}
+
+pub(crate) const TRANSFER: Tuning = tuning(gpu(256, [32, 32, 16], 0), [16 * KIB, 32, 32]);
 
 pub(crate) const REDUCE: Tuning = Tuning {
-    wide: Budget { threads: 512, bytes: [128, 128, 16], occupancy: 0 },
-    deep: Budget { threads: 1, bytes: [128 * KIB, 256, 256], occupancy: 0 },
+    brief: Some((gpu(512, [32, 32, 16], 0), 0)),
+    ..tuning(gpu(512, [128, 128, 16], 0), [128 * KIB, 256, 256])
 };
 
 pub(crate) const SCAN: Tuning = Tuning {
-    wide: Budget { threads: 256, bytes: [352, 352, 16], occupancy: 2 },
-    deep: Budget { threads: 1, bytes: [64 * KIB, 64, 16], occupancy: 0 },
+    brief: Some((gpu(256, [64, 64, 16], 0), 4)),
+    ahead: 32 * KIB,
+    ..tuning(gpu(256, [128, 128, 16], 4), [64 * KIB, 64, 16])
+};
+
+/// Here an element is a key with its value. A long run spares shuffles.
+pub(crate) const RUNS: Tuning = Tuning {
+    brief: Some((gpu(256, [64, 64, 64], 0), 4)),
+    staged: true,
+    ahead: 32 * KIB,
+    ..tuning(gpu(256, [256, 128, 64], 3), [64 * KIB, 32, 32])
 };
 
 /// A run is one element, so that a ballot ranks a row.
 pub(crate) const SELECT: Tuning = Tuning {
-    wide: Budget { threads: 512, bytes: [192, 192, 0], occupancy: 2 },
-    deep: Budget { threads: 1, bytes: [64 * KIB, 32, 0], occupancy: 0 },
+    brief: Some((gpu(512, [32, 32, 0], 0), 4)),
+    staged: true,
+    ahead: 32 * KIB,
+    ..tuning(gpu(512, [128, 128, 0], 3), [64 * KIB, 32, 0])
 };
 
 pub(crate) const HISTOGRAM: Tuning = Tuning {
-    wide: Budget { threads: 512, bytes: [1024, 64, 16], occupancy: 0 },
-    deep: Budget { threads: 1, bytes: [256 * KIB, 16, 16], occupancy: 0 },
+    brief: Some((gpu(512, [64, 64, 16], 0), 8)),
+    ..tuning(gpu(512, [1024, 128, 16], 0), [256 * KIB, 16, 16])
 };
 
-/// Here an element is a key with its value. A run is one element, which keeps ranking stable.
+/// A run is one element, which keeps ranking stable.
 pub(crate) const SORT_PASS: Tuning = Tuning {
-    wide: Budget { threads: 256, bytes: [160, 160, 0], occupancy: 3 },
-    deep: Budget { threads: 1, bytes: [192 * KIB, 32, 0], occupancy: 0 },
+    brief: Some((gpu(512, [32, 32, 0], 0), 4)),
+    staged: true,
+    ..tuning(gpu(512, [128, 128, 0], 2), [192 * KIB, 32, 0])
 };
 
-/// A pass that carries values needs more registers for a tile of the same length.
-pub(crate) const SORT_PAIRS_PASS: Tuning = Tuning {
-    wide: Budget { threads: 256, bytes: [320, 320, 0], occupancy: 2 },
-    deep: SORT_PASS.deep,
-};
+/// Here it is the larger of a key and a value. Each also takes two bytes of shared memory.
+pub(crate) const SORT_PAIRS_PASS: Tuning = Tuning { wide: gpu(512, [120, 120, 0], 2), ..SORT_PASS };
 
 /// A run is one element, and a round has at most 32.
-pub(crate) const SEGMENTS: Tuning = Tuning {
-    wide: Budget { threads: 256, bytes: [128, 128, 0], occupancy: 6 },
-    deep: Budget { threads: 1, bytes: [32 * KIB, 32, 0], occupancy: 0 },
-};
+pub(crate) const SEGMENTS: Tuning =
+    Tuning { staged: true, ..tuning(gpu(256, [128, 128, 0], 6), [32 * KIB, 32, 0]) };
 
 /// A tile is long, since its block ends by emptying a table.
-pub(crate) const SCATTER: Tuning = Tuning {
-    wide: Budget { threads: 256, bytes: [512, 32, 0], occupancy: 4 },
-    deep: Budget { threads: 1, bytes: [256 * KIB, 16, 0], occupancy: 0 },
-};
+pub(crate) const SCATTER: Tuning = tuning(gpu(256, [512, 32, 0], 4), [256 * KIB, 16, 0]);
 
-pub(crate) const BINNING: Tuning = Tuning {
-    wide: Budget { threads: 512, bytes: [64, 64, 0], occupancy: 2 },
-    deep: Budget { threads: 1, bytes: [64 * KIB, 16, 0], occupancy: 0 },
-};
+pub(crate) const BINNING: Tuning = tuning(gpu(512, [64, 64, 0], 2), [64 * KIB, 16, 0]);
 
-/// A thread merges its elements one after the other.
+/// A round is the piece that a thread merges at a time. An odd one meets no bank twice.
 pub(crate) const MERGE: Tuning = Tuning {
-    wide: Budget { threads: 256, bytes: [32, 0, 0], occupancy: 0 },
-    deep: Budget { threads: 1, bytes: [16 * KIB, 0, 0], occupancy: 0 },
+    brief: Some((gpu(256, [36, 36, 0], 0), 2)),
+    staged: true,
+    ..tuning(gpu(1024, [68, 68, 0], 0), [16 * KIB, 32, 0])
 };
+
+/// For sorting segments that are far shorter than a tile.
+pub(crate) const SHORT_SEGMENTS: Tuning =
+    Tuning { wide: gpu(128, [60, 60, 0], 0), brief: None, ..MERGE };
+
+/// For those that take much of one.
+pub(crate) const LONG_SEGMENTS: Tuning = Tuning { brief: None, ..MERGE };
+
+/// The most threads of a block that merges two runs.
+pub(crate) const MERGING_THREADS: usize = 256;
+
+/// Every tuning, for tests of their edges.
+pub(crate) const ALL: [Tuning; 14] = [
+    TRANSFER,
+    REDUCE,
+    SCAN,
+    SELECT,
+    HISTOGRAM,
+    SORT_PASS,
+    SORT_PAIRS_PASS,
+    SEGMENTS,
+    SCATTER,
+    BINNING,
+    MERGE,
+    SHORT_SEGMENTS,
+    LONG_SEGMENTS,
+    RUNS,
+];
 
 impl Tuning {
+    /// The tiling for a long input.
     pub(crate) fn tiling<B: Backend>(&self, device: &Device<B>, element_bytes: usize) -> Tiling {
-        let Budget { threads, bytes, occupancy } = match device.capabilities().tile_shape {
-            TileShape::Deep => self.deep,
-            _ => self.wide,
-        };
+        match device.capabilities().tile_shape {
+            TileShape::Deep => self.fitted(self.deep, device, element_bytes),
+            _ => self.fitted(self.wide, device, element_bytes),
+        }
+    }
+
+    /// The tiling for a short input, and the greatest length that is short.
+    pub(crate) fn brief<B: Backend>(
+        &self,
+        device: &Device<B>,
+        element_bytes: usize,
+    ) -> Option<(Tiling, usize)> {
+        let capabilities = device.capabilities();
+        let (budget, tiles) = self.brief.filter(|_| capabilities.tile_shape != TileShape::Deep)?;
+        let tiling = Tiling { ahead: 0, ..self.fitted(budget, device, element_bytes) };
+        Some((tiling, tiling.size() * (tiles * capabilities.processors as usize).max(1)))
+    }
+
+    /// The tiling for `len` elements.
+    pub(crate) fn tiling_for<B: Backend>(
+        &self,
+        device: &Device<B>,
+        element_bytes: usize,
+        len: usize,
+    ) -> Tiling {
+        match self.brief(device, element_bytes) {
+            Some((brief, longest)) if len <= longest => brief,
+            _ => self.tiling(device, element_bytes),
+        }
+    }
+
+    fn fitted<B: Backend>(&self, budget: Budget, device: &Device<B>, bytes: usize) -> Tiling {
+        let (Budget { mut threads, occupancy, .. }, capabilities) = (budget, device.capabilities());
         // A narrow element still takes a whole register.
-        let [of_thread, of_round, of_run] =
-            bytes.map(|bytes| (bytes / element_bytes.max(4)).max(1));
+        let bytes = bytes.max(4);
+        let [of_thread, of_round, of_run] = budget.bytes.map(|all| (all / bytes).max(1));
+        // Half of the shared memory is left for what a kernel keeps beside its tile.
+        let room = capabilities.limits.shared_bytes as usize / 2;
+        while self.staged && threads > warp::SIZE && threads * of_thread * bytes > room {
+            threads = (threads / 2).next_multiple_of(warp::SIZE);
+        }
         let run = 1 << of_run.ilog2();
         let rows = of_round / run;
-        Tiling { threads, rounds: of_thread / (rows * run), rows, run, occupancy }
+        let ahead = self.ahead * capabilities.processors as usize / bytes;
+        Tiling {
+            threads,
+            rounds: of_thread / (rows * run),
+            rows,
+            run,
+            occupancy,
+            ahead: if capabilities.prefetches { ahead } else { 0 },
+            line: (LINE / bytes).max(1),
+        }
     }
 }

@@ -106,23 +106,6 @@ pub(crate) fn scan_first<T: Element>(
     value
 }
 
-/// The lanes whose `value` equals this lane's, which has at most `bits` bits. For so few bits a
-/// ballot each is faster than `match_any`.
-#[device_fn]
-pub(crate) fn peers(t: Thread, value: u32, bits: u32) -> u32 {
-    if lanes(t) == 1 {
-        return 1;
-    }
-    let mut peers = u32::MAX;
-    #[unroll]
-    for bit in 0..bits {
-        let is_set = value & (1 << bit) != 0;
-        let set = t.ballot(is_set);
-        peers &= if is_set { set } else { !set };
-    }
-    peers
-}
-
 /// How many of the lanes in a mask come before this one.
 #[device_fn]
 pub(crate) fn count_below(t: Thread, lanes: u32) -> u32 {

@@ -16,8 +16,9 @@ pub struct Capabilities {
     pub processors: u32,
     /// Whether kernels should have [`Prefetch`](crate::ir::Op::Prefetch) instructions.
     pub prefetches: bool,
-    /// Whether short loops are unrolled unasked. A checker keeps them, to give advice about them.
-    pub unrolls: bool,
+    /// Whether short loops are unrolled unasked, and short branches become selects. A checker keeps
+    /// both, to name the user's lines and give advice about them.
+    pub reshapes: bool,
     /// Whether launches return before they have run. The device then holds a lock around
     /// `launch` and `synchronize`, so they must not call rayon.
     pub queues: bool,
@@ -38,7 +39,7 @@ impl Capabilities {
             tile_shape,
             processors: 1,
             prefetches: false,
-            unrolls: true,
+            reshapes: true,
             queues: false,
             narrowest_atomic: 1,
             native_atomic: |_, ty| ty.is_integer(),

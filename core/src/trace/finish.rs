@@ -45,7 +45,7 @@ impl Tracer {
         };
         kernel.verify()?;
         unroll::run(&mut kernel, code.short_loops);
-        passes::optimize(&mut kernel);
+        passes::optimize(&mut kernel, self.target.reshapes);
         kernel.verify()?;
         Ok(kernel)
     }

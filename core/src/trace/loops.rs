@@ -77,7 +77,7 @@ impl Turns {
         tracer.emit(Op::Move { dst: counter, src: Operand::constant(ty, 0) });
         let exact = iter.last.bits().and(most).is_some_and(|turns| turns % wanted == 0);
         let (header, conditions) = (tracer.open_header(), tracer.conditions.len());
-        let may_unroll = exact && unroll == Unroll::IfShort && tracer.target.unrolls;
+        let may_unroll = exact && unroll == Unroll::IfShort && tracer.target.reshapes;
         let short = step.zip(most.filter(|&turns| may_unroll && turns <= unroll::MOST_TURNS));
         let plan = Plan::Counted { iter, header, counter, exact, conditions };
         Self { exit, again, plan, copies: wanted, traced: 0, short }

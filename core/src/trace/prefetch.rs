@@ -6,7 +6,7 @@
 use rustc_hash::FxHashSet;
 
 use super::Tracer;
-use crate::ir::{BlockId, Op, Space};
+use crate::ir::{Address, BlockId, Op, Space};
 
 /// A trace that has left one block for another, which never runs.
 pub(crate) struct Detour {
@@ -40,14 +40,16 @@ impl Tracer {
             match inst.op {
                 // What follows a check may be undefined without it.
                 Op::Check { ok, .. } if !(is_known && self.jump_unless(end, ok)) => break,
-                Op::Load { at, .. } if is_known => {
-                    if self.code.arrays[at.array.0 as usize].storage.space() == Space::Global {
-                        self.emit(Op::Prefetch { at });
-                    }
+                Op::Load { at, .. } if is_known && self.is_global(at) => {
+                    self.emit(Op::Prefetch { at })
                 }
                 _ => {}
             }
         }
         self.arrive(end);
+    }
+
+    fn is_global(&self, at: Address) -> bool {
+        self.code.arrays[at.array.0 as usize].storage.space() == Space::Global
     }
 }

@@ -30,16 +30,16 @@ pub(crate) struct Target {
     /// Whether the grid has one dimension.
     pub(crate) flat_grid: bool,
     pub(crate) prefetches: bool,
-    pub(crate) unrolls: bool,
+    pub(crate) reshapes: bool,
     pub(crate) narrowest_atomic: u32,
     pub(crate) native_atomic: fn(AtomicOp, Type) -> bool,
 }
 
 impl Target {
     pub(crate) fn new(capabilities: &Capabilities, block_size: [u32; 3], flat_grid: bool) -> Self {
-        let Capabilities { prefetches, unrolls, narrowest_atomic, native_atomic, .. } =
+        let Capabilities { prefetches, reshapes, narrowest_atomic, native_atomic, .. } =
             *capabilities;
-        Self { block_size, flat_grid, prefetches, unrolls, narrowest_atomic, native_atomic }
+        Self { block_size, flat_grid, prefetches, reshapes, narrowest_atomic, native_atomic }
     }
 }
 
@@ -49,7 +49,7 @@ impl Default for Target {
             block_size: [1; 3],
             flat_grid: true,
             prefetches: false,
-            unrolls: false,
+            reshapes: false,
             narrowest_atomic: 1,
             native_atomic: |_, _| true,
         }

@@ -6,7 +6,7 @@
 
 use warpsafe::{Result, prelude::*};
 
-use crate::warp;
+use crate::{tile::take_ticket, warp};
 
 const EMPTY: u64 = 0;
 /// The total of this tile alone.
@@ -14,15 +14,25 @@ const OWN: u64 = 1;
 /// The total of this tile and all before it.
 const RUNNING: u64 = 2;
 
-/// The pause between looks at a tile that has not posted.
-const BACK_OFF_NANOSECONDS: u32 = 100;
+/// More tiles than this keep a GPU's memory busy.
+const CROWD: usize = 1024;
 
-/// What the tiles of one launch share: the ticket, and then the words of each.
+/// The pause between looks at a tile that has not posted.
+const BACK_OFF_NANOSECONDS: u32 = 500;
+
+/// What the tiles of one launch share: the ticket, and then the words of each. A tile that is alone
+/// does not use it.
 pub(super) fn board<T: Element, B: Backend>(
     device: &Device<B>,
     tiles: usize,
 ) -> Result<DeviceVec<u64, B>> {
-    device.zeros(1 + tiles * words::<T>())
+    if tiles > 1 { device.zeros(1 + tiles * words::<T>()) } else { device.scratch(1) }
+}
+
+/// The number of this block's tile. The whole block must call it.
+#[device_fn]
+pub(super) fn take_tile(t: Thread, board: &[Atomic<u64>]) -> usize {
+    if t.grid_size() == 1 { 0 } else { take_ticket(t, &board[0]) }
 }
 
 /// The atomics of one tile.
@@ -43,7 +53,7 @@ pub(super) fn exchange<T: Element>(
     init: &[T],
     op: impl Fn(T, T) -> T,
 ) -> (bool, T) {
-    let posts = needed && t.lane() == 0;
+    let posts = needed && t.grid_size() > 1 && t.lane() == 0;
     let (has_earlier, earlier) = if tile > 0 {
         if posts {
             post(t, board, tile, OWN, total);
@@ -69,13 +79,21 @@ fn look_back<T: Element>(
     op: impl Fn(T, T) -> T,
 ) -> T {
     let (mut end, mut earlier) = (tile, t.local::<T>(1));
+    // The tile before this one has seldom posted yet, and each look slows its posting down.
+    if warp::lanes(t) > 1 && t.grid_size() > CROWD {
+        t.sleep(BACK_OFF_NANOSECONDS);
+    }
     loop {
         // Lane 0 has the nearest tile. The first tile posts only a running total.
         let (state, value) = read::<T>(t, board, end - 1 - t.lane().min(end - 1));
         let running = t.ballot(state == RUNNING);
         let wanted = (running.trailing_zeros() as usize + 1).min(warp::lanes(t));
         if t.any(state == EMPTY && t.lane() < wanted) {
-            t.sleep(BACK_OFF_NANOSECONDS);
+            if t.grid_size() > CROWD {
+                t.sleep(BACK_OFF_NANOSECONDS)
+            } else {
+                t.sleep(BACK_OFF_NANOSECONDS / 10)
+            }
             continue;
         }
         let window =

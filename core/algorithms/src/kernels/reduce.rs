@@ -34,8 +34,11 @@ fn reduce_level<V: View>(
     op: &impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
 ) -> Result<DeviceVec<V::Item, V::Backend>> {
     let (device, len) = (view.device(), view.checked_len()?);
-    let tiling = tuning::REDUCE.tiling(device, size_of::<V::Item>());
-    let mut totals = device.scratch(tiling.tiles(len))?;
+    let tiling = tuning::REDUCE.tiling_for(device, size_of::<V::Item>(), len);
+    let mut totals = match tiling.tiles(len) {
+        1 => device.mailbox(1)?,
+        tiles => device.scratch(tiles)?,
+    };
     // SAFETY: the kernel reads only elements below `len`.
     let item = unsafe { reader(view) };
     let launch = match init {

@@ -5,7 +5,7 @@ use warpsafe::{Result, prelude::*};
 use super::look_back;
 use crate::{
     View,
-    tile::{Tile, Tiling, take_ticket},
+    tile::{Tile, Tiling},
     tuning,
     view::reader,
     warp,
@@ -20,7 +20,7 @@ pub(crate) fn scan<V: View>(
     put: impl Fn(Val<usize>, Val<V::Item>) -> Val<()>,
 ) -> Result<()> {
     let (device, len) = (view.device(), view.checked_len()?);
-    let tiling = tuning::SCAN.tiling(device, size_of::<V::Item>());
+    let tiling = tuning::SCAN.tiling_for(device, size_of::<V::Item>(), len);
     let mut board = look_back::board::<V::Item, _>(device, tiling.tiles(len))?;
     // SAFETY: the kernel reads only elements below `len`.
     let item = unsafe { reader(view) };
@@ -44,8 +44,10 @@ fn scan_tiles<T: Element, const EXCLUSIVE: usize>(
     Const(tiling): Const<Tiling>,
 ) {
     let exclusive = EXCLUSIVE > 0;
-    let number = take_ticket(t, &board[0]);
-    tiling.specialized(tiling.tile(number, len), |tiling, tile| {
+    let number = look_back::take_tile(t, board);
+    let tile = tiling.tile(number, len);
+    tiling.prefetch(t, tile, len, &item);
+    tiling.specialized(tile, |tiling, tile| {
         // Each trace has its own, so that a whole tile's stays in registers.
         let mut held = t.local(tiling.items());
         let total = scan_warp_part(t, tiling, tile, exclusive, &item, &op, &mut held);

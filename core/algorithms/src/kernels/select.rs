@@ -4,13 +4,7 @@
 use warpsafe::{Result, prelude::*};
 
 use super::{look_back, scan::before_warp};
-use crate::{
-    View,
-    tile::{Tiling, take_ticket},
-    tuning,
-    view::reader,
-    warp,
-};
+use crate::{View, tile::Tiling, tuning, view::reader, warp};
 
 /// Calls `keep` or `reject` with each element, as its flag says, and its rank among its kind. A rank
 /// is at most the element's index. Gives the number that were kept.
@@ -23,9 +17,9 @@ pub(crate) fn select<T: Element, V: View<Item = (bool, T)>>(
     if len == 0 {
         return Ok(0);
     }
-    let tiling = tuning::SELECT.tiling(device, size_of::<T>());
+    let tiling = tuning::SELECT.tiling_for(device, size_of::<T>(), len);
     let (mut board, mut count) =
-        (look_back::board::<usize, _>(device, tiling.tiles(len))?, device.scratch(1)?);
+        (look_back::board::<usize, _>(device, tiling.tiles(len))?, device.mailbox(1)?);
     let (rejects, ignore) = (reject.is_some(), op!(|| ()));
     let reject = |rank, item| reject.as_ref().map_or_else(ignore, |reject| reject(rank, item));
     // SAFETY: the kernel reads only elements below `len`.
@@ -59,11 +53,12 @@ fn select_tiles<T: Element>(
     Const(rejects): Const<bool>,
     Const(tiling): Const<Tiling>,
 ) {
-    let number = take_ticket(t, &board[0]);
+    let number = look_back::take_tile(t, board);
     // In each warp's part, what is kept grows from the front and the rest from the back.
     let mut staged = t.shared_slice::<T>(tiling.size());
     let (first, room) = (tiling.warp_start(t, t.warp_index()), warp::lanes(t) * tiling.items());
     let (tile, mut kept) = (tiling.tile(number, len), 0);
+    tiling.prefetch(t, tile, len, &item);
     tiling.specialized(tile, |tiling, tile| {
         tiling.each_round(t, tile, |round| {
             let loaded = tiling.load(t, tile, round, &item);

@@ -13,7 +13,7 @@ pub(crate) use lazy::at_least_one;
 pub use lazy::{Gather, Map, Strided, Zip};
 use warpsafe::{Error, Result, prelude::*};
 pub use writable::ViewMut;
-pub(crate) use writable::{Reading, Sink, as_slice, output, write_out, writer};
+pub(crate) use writable::{Reading, Sink, as_slice, output, write_out};
 
 use crate::{Reproducible, Segments, kernels::transfer::transfer};
 

@@ -267,7 +267,7 @@ fn scan_in_place<S: Sink>(
 /// # Safety
 ///
 /// The kernel calls it only with indices below that length, and no other host thread has the sink.
-pub(crate) unsafe fn writer<'a, S: Sink, V: View>(
+unsafe fn writer<'a, S: Sink, V: View>(
     sink: &'a S,
     argument: &'static str,
     source: &V,

@@ -10,6 +10,7 @@ mod coalesce;
 mod compact;
 mod dead;
 pub(super) mod definitions;
+mod flatten;
 mod linear;
 mod merge;
 mod promote;
@@ -24,7 +25,8 @@ use super::{Block, Kernel, Op, Operand, Reg, Terminator, Type};
 const ROUNDS: usize = 4;
 
 /// Makes a verified kernel shorter and its accesses wider. It computes the same bits.
-pub(crate) fn optimize(kernel: &mut Kernel) {
+/// If it `speculates`, short branches become selects.
+pub(crate) fn optimize(kernel: &mut Kernel, speculates: bool) {
     blocks::run(kernel);
     promote::run(kernel);
     for _ in 0..ROUNDS {
@@ -32,6 +34,13 @@ pub(crate) fn optimize(kernel: &mut Kernel) {
         if !promote::run(kernel) && !reshaped {
             break;
         }
+    }
+    for _ in 0..ROUNDS {
+        if !speculates || !flatten::run(kernel) {
+            break;
+        }
+        blocks::run(kernel);
+        simplify(kernel);
     }
     addresses::run(kernel);
     dead::run(kernel);

@@ -3,17 +3,21 @@
 use super::builder::BYTES;
 use crate::ir::{passes::optimize, *};
 
-/// Optimises the kernel, and asserts that it still verifies and does the same.
+/// Optimises the kernel, with branches flattened and kept, and asserts that it still verifies and
+/// does the same. It gives the second.
 pub(super) fn optimized(kernel: &Kernel) -> Kernel {
     kernel.verify().unwrap();
-    let mut result = kernel.clone();
-    optimize(&mut result);
-    result.verify().unwrap();
-    for argument in [1, 6] {
-        let same = run(kernel, argument) == run(&result, argument);
-        assert!(same, "with argument {argument},\n{kernel}\ndiffers from\n{result}");
-    }
-    result
+    let [_, kept] = [true, false].map(|speculates| {
+        let mut result = kernel.clone();
+        optimize(&mut result, speculates);
+        result.verify().unwrap();
+        for argument in [1, 6] {
+            let same = run(kernel, argument) == run(&result, argument);
+            assert!(same, "with argument {argument},\n{kernel}\ndiffers from\n{result}");
+        }
+        result
+    });
+    kept
 }
 
 /// Gives the three buffers and shared memory. Registers and local memory start as zeros.

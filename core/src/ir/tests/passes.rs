@@ -107,7 +107,7 @@ fn a_local_array_with_an_irregular_access_stays() {
         let mut b = Builder::new();
         b.load(Type::U32, LOCAL, int(0));
         b.load(ty, LOCAL, int(index));
-        passes::optimize(&mut b.kernel);
+        passes::optimize(&mut b.kernel, true);
         assert_eq!((b.kernel.local_bytes(), b.kernel.insts().count()), (BYTES, 2));
     }
 }

@@ -1,6 +1,6 @@
 //! The algorithms whose blocks wait for each other. A simulator runs these under many schedules.
 //!
-//! It keeps the output of the first schedule only, so the scan's operator does its own checking.
+//! It keeps the output of one schedule only, so the scan's operator does its own checking.
 
 use warpsafe::{Result, prelude::*};
 use warpsafe_algorithms::prelude::*;
@@ -10,7 +10,7 @@ use super::{
     folds,
     inputs::{several_tiles, tabulate},
     operators::{Interval, join, unit},
-    sorts::{check_pairs, mixed},
+    sorts::{check_keys, check_pairs, mixed},
 };
 use crate::Subject;
 
@@ -22,6 +22,13 @@ fn scans<B: Backend>(subject: &Subject<B>) -> Result<()> {
 fn a_sort<B: Backend>(subject: &Subject<B>) -> Result<()> {
     let lengths = [2 * several_tiles::<(u16, u32)>(subject)];
     check_pairs(subject, (&lengths, &[(0, false)]), mixed::<u16>, |i| i as u32)
+}
+
+/// A sort corrects a tile whose lanes took their ranks out of order. Here whole rows share a digit.
+fn a_sort_of_crowded_digits<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    let (cases, key) = ((&[5003][..], &[(0, false)][..]), |i| mixed::<u16>(i) & 0x010f | 0xfe00);
+    check_keys(subject, cases, key)?;
+    check_pairs(subject, cases, key, |i| i as u32)
 }
 
 fn a_partition_and_segments<B: Backend>(subject: &Subject<B>) -> Result<()> {
@@ -44,4 +51,6 @@ fn waiting_tiles_end_after_a_fault<B: Backend>(subject: &Subject<B>) -> Result<(
     Ok(())
 }
 
-topic!(algorithms::look_back: scans, a_sort, a_partition_and_segments, waiting_tiles_end_after_a_fault);
+topic!(algorithms::look_back:
+    scans, a_sort, a_sort_of_crowded_digits, a_partition_and_segments, waiting_tiles_end_after_a_fault,
+);

@@ -6,6 +6,7 @@ use warpsafe_algorithms::prelude::*;
 use super::{
     assert_same,
     inputs::{lengths, random, tabulate},
+    sorts::{assert_same_bits, mixed},
 };
 use crate::Subject;
 
@@ -16,9 +17,10 @@ fn sorted(len: usize, seed: usize) -> Vec<i16> {
     values
 }
 
-/// A merge sort makes many passes.
+/// Enough for none to three passes after the tiles are sorted, in small tiles and in large ones.
 fn short_lengths(device: &Subject<impl Backend>) -> Vec<usize> {
-    vec![0, 1, 2, 3, 8, 9, 33, 1024, if device.is_simulated() { 4999 } else { 100_003 }]
+    let long = if device.is_simulated() { 31_003 } else { 1_000_003 };
+    vec![0, 1, 2, 3, 8, 9, 33, 1024, 2048, 2305, 4999, 9000, long]
 }
 
 fn merge_sort_is_stable<B: Backend>(device: &Subject<B>) -> Result<()> {
@@ -51,6 +53,66 @@ fn a_comparator_that_faults_changes_nothing<B: Backend>(device: &Subject<B>) -> 
     let error = values.sort_by(op!(|a, b| 1000 / a < 1000 / b)).unwrap_err();
     assert!(!error.findings().is_empty(), "{error}");
     assert_eq!(values.to_vec()?, host);
+    Ok(())
+}
+
+/// The two values meet first in the pass that merges runs of `gap` or so.
+fn a_comparator_that_fails_in_any_pass_loses_nothing<B: Backend>(
+    device: &Subject<B>,
+) -> Result<()> {
+    let len = 40_000;
+    for gap in [1_000, 5_000, 10_000, 20_000, 35_000] {
+        // The two largest elements are always compared with each other.
+        let (mut host, mut values) =
+            tabulate(device, len, |i| if i % gap == 0 && i <= gap { 1 << 20 } else { i as u32 })?;
+        let error = values.slice_mut(..len - 1).sort_by(op!(|a, b| {
+            assert!(a != b);
+            a < b
+        }));
+        assert!(!error.unwrap_err().findings().is_empty());
+        let mut found = values.to_vec()?;
+        found.sort();
+        host.sort();
+        assert_same(&found, &host, "the elements");
+    }
+    Ok(())
+}
+
+fn a_merge_of_unsorted_runs_loses_nothing<B: Backend>(device: &Subject<B>) -> Result<()> {
+    for len in [100, 20_000] {
+        let (mut host, values) = tabulate(device, len, |i| random(i) as u32)?;
+        let mut found = values.slice(..len / 3).merge(values.slice(len / 3..))?.to_vec()?;
+        found.sort();
+        host.sort();
+        assert_same(&found, &host, "the elements");
+    }
+    Ok(())
+}
+
+fn large_elements_are_merged<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let (mut host, mut values) = tabulate(device, 700, |i| [random(i); 64])?;
+    values.sort_by(op!(|a, b| a[63] < b[63]))?;
+    host.sort();
+    assert_same(&values.to_vec()?, &host, "the sorted arrays");
+    Ok(())
+}
+
+/// Each bound on the lengths suits another way to sort them.
+fn segments_of_any_length_are_sorted<B: Backend>(device: &Subject<B>) -> Result<()> {
+    for (len, longest) in
+        [(1, 2), (3000, 4), (9000, 500), (40_000, 3000), (40_000, 11_000), (40_000, 30_000)]
+    {
+        let mut offsets = vec![0, longest.min(len)];
+        while let Some(&end) = offsets.last().filter(|&&end| end < len) {
+            let length =
+                [0, 1, longest, random(end) as usize % longest][random(offsets.len()) as usize % 4];
+            offsets.push(len.min(end + length));
+        }
+        let (mut host, values) = tabulate(device, len, mixed::<f32>)?;
+        offsets.windows(2).for_each(|ends| host[ends[0]..ends[1]].sort_by(f32::total_cmp));
+        let found = values.segments(&device.upload(&offsets)?).sorted()?.to_vec()?;
+        assert_same_bits(&found, &host, "the sorted segments");
+    }
     Ok(())
 }
 
@@ -99,5 +161,6 @@ fn merges_searches_and_sets<B: Backend>(device: &Subject<B>) -> Result<()> {
 
 topic!(algorithms::orders:
     merge_sort_is_stable, a_comparator_that_lies_loses_nothing, a_comparator_that_faults_changes_nothing,
-    merges_searches_and_sets,
+    a_comparator_that_fails_in_any_pass_loses_nothing, a_merge_of_unsorted_runs_loses_nothing,
+    large_elements_are_merged, segments_of_any_length_are_sorted, merges_searches_and_sets,
 );

@@ -62,6 +62,9 @@ pub(super) fn mixed<K: Key>(i: usize) -> K {
 /// Where a slice starts, and whether it is sorted from large to small.
 pub(super) type Case = (usize, bool);
 
+/// Too many for the one block that sorts a short input.
+const LONG_ENOUGH: usize = 2400;
+
 const BOTH_WAYS: &[Case] = &[(0, false), (1, true)];
 
 /// The indices of the keys after the standard library's stable sort.
@@ -96,12 +99,12 @@ fn arranged<T: Copy>(values: &[T], order: &[usize], offset: usize, neighbour: T)
 }
 
 #[track_caller]
-fn assert_same_bits<K: Key>(found: &[K], expected: &[K], what: &str) {
+pub(super) fn assert_same_bits<K: Key>(found: &[K], expected: &[K], what: &str) {
     let bits = |keys: &[K]| keys.iter().map(|key| key.to_bits()).collect::<Vec<_>>();
     assert_same(&bits(found), &bits(expected), what);
 }
 
-fn check_keys<K: Key, B: Backend>(
+pub(super) fn check_keys<K: Key, B: Backend>(
     device: &Device<B>,
     cases: (&[usize], &[Case]),
     make: fn(usize) -> K,
@@ -153,7 +156,7 @@ fn pairs_around_every_edge<B: Backend>(subject: &Subject<B>) -> Result<()> {
 
 fn check_type<K: Key, B: Backend>(subject: &Subject<B>) -> Result<()> {
     check_keys(subject, (&few::<K>(subject), BOTH_WAYS), mixed::<K>)?;
-    check_pairs(subject, (&[1001], BOTH_WAYS), mixed::<K>, |i| i as u32)
+    check_pairs(subject, (&[101, LONG_ENOUGH], BOTH_WAYS), mixed::<K>, |i| i as u32)
 }
 
 fn unsigned_keys<B: Backend>(subject: &Subject<B>) -> Result<()> {
@@ -236,7 +239,7 @@ fn digits_that_all_keys_share<B: Backend>(device: &Subject<B>) -> Result<()> {
             (0x8070_6050 | (random(i) as u32 & varying)) ^ if i == 77 { odd_one } else { 0 }
         };
         let ((host, mut keys), mut order) =
-            (tabulate(device, 300, key)?, device.counting(0, 300).to_device_vec()?);
+            (tabulate(device, LONG_ENOUGH, key)?, device.counting(0, LONG_ENOUGH).to_device_vec()?);
         keys.sort_by_key(&mut order)?;
         assert_same(&order.to_vec()?, &stable_order(&host, false), "the order");
         assert!(keys.is_sorted()?);

@@ -35,13 +35,13 @@ fn top_bit<U: Integer>(bits: U) -> bool {
 }
 
 #[device_fn]
-pub(super) fn encode<K: Number>(key: K, descending: bool) -> K::Bits {
+pub(crate) fn encode<K: Number>(key: K, descending: bool) -> K::Bits {
     let ascending = key.to_bits() ^ flips::<K>(top_bit(key.to_bits()));
     if descending { !ascending } else { ascending }
 }
 
 #[device_fn]
-pub(super) fn decode<K: Number>(code: K::Bits, descending: bool) -> K {
+pub(crate) fn decode<K: Number>(code: K::Bits, descending: bool) -> K {
     let ascending = if descending { !code } else { code };
     K::from_bits(ascending ^ flips::<K>(!top_bit(ascending)))
 }
@@ -49,6 +49,12 @@ pub(super) fn decode<K: Number>(code: K::Bits, descending: bool) -> K {
 #[device_fn]
 pub(super) fn digit<U: Integer>(code: U, pass: u32) -> usize {
     ((code >> (pass * BITS)).cast::<u32>() % RADIX as u32) as usize
+}
+
+/// The bits of a digit and of all below it.
+#[device_fn]
+pub(super) fn through<U: Integer>(pass: u32) -> U {
+    U::MAX >> (U::BITS - (pass + 1) * BITS)
 }
 
 /// The digit values that one thread looks after.

@@ -1,9 +1,11 @@
 //! Stable radix sort by Onesweep (Adinets and Merrill, 2022): one read to count every digit, and
 //! then one pass over the data for each that varies.
 
-pub(super) mod digits;
+mod board;
+pub(crate) mod digits;
 mod histogram;
 mod pass;
+mod short;
 
 use warpsafe::{DeviceSliceMut, Result, prelude::*};
 
@@ -23,14 +25,21 @@ pub trait SortKey: Number {}
 impl<T: Number> SortKey for T {}
 
 /// Sorts keys and as many values. It allocates before it moves anything.
-pub(crate) fn onesweep<K: Number, V: Element, B: Backend>(
+pub(crate) fn sort_numbers<K: Number, V: Element, B: Backend>(
     mut keys: DeviceSliceMut<'_, K, B>,
     mut values: DeviceSliceMut<'_, V, B>,
     descending: bool,
 ) -> Result<()> {
     let (len, passes) = (keys.slice(..).checked_len()?, digits::passes::<K>());
-    if len < 2 {
-        return Ok(());
+    match tuning::MERGE.brief(keys.device(), size_of::<K>() + size_of::<V>()) {
+        _ if len < 2 => return Ok(()),
+        Some((tiling, _)) if len <= tiling.size() => {
+            same_len(len, "values", values.slice(..).checked_len()?)?;
+            let device = keys.device();
+            let sort = short::sort_in_block(keys, values, Const(descending), Const(tiling));
+            return tiling.launch(sort, device, len);
+        }
+        _ => {}
     }
     let mut space = RadixSpace::new(keys.device(), len)?;
     if space.sort(keys.slice_mut(..), values.slice_mut(..), passes, descending)? {
@@ -44,7 +53,6 @@ pub(crate) fn onesweep<K: Number, V: Element, B: Backend>(
 pub(crate) struct RadixSpace<K, V, B> {
     keys: DeviceVec<K, B>,
     values: DeviceVec<V, B>,
-    totals: DeviceVec<u64, B>,
     board: DeviceVec<u64, B>,
     tiling: Tiling,
 }
@@ -52,19 +60,17 @@ pub(crate) struct RadixSpace<K, V, B> {
 impl<K: Number, V: Element, B: Backend> RadixSpace<K, V, B> {
     pub(crate) fn new(device: &Device<B>, len: usize) -> Result<Self> {
         let tuning = if size_of::<V>() == 0 { tuning::SORT_PASS } else { tuning::SORT_PAIRS_PASS };
-        let tiling = tuning.tiling(device, size_of::<K>() + size_of::<V>());
+        let tiling = tuning.tiling_for(device, size_of::<K>().max(size_of::<V>()), len);
         Ok(Self {
             keys: device.scratch(len)?,
             values: device.scratch(len)?,
-            totals: device.scratch(digits::passes::<K>() * RADIX)?,
-            board: device.scratch(digits::passes::<K>() + tiling.tiles(len) * RADIX)?,
+            board: device.scratch(board::words::<K>(tiling.tiles(len)))?,
             tiling,
         })
     }
 
     pub(crate) fn bytes(&self) -> usize {
-        self.keys.len() * (size_of::<K>() + size_of::<V>())
-            + (self.totals.len() + self.board.len()) * size_of::<u64>()
+        self.keys.len() * (size_of::<K>() + size_of::<V>()) + self.board.len() * size_of::<u64>()
     }
 
     /// Sorts unsigned keys that are all below `bound`, by just the digits that they can have.
@@ -93,21 +99,20 @@ impl<K: Number, V: Element, B: Backend> RadixSpace<K, V, B> {
         passes: usize,
         descending: bool,
     ) -> Result<bool> {
-        let Self { totals, board, tiling, .. } = self;
+        let Self { board, tiling, .. } = self;
         let (device, len) = (keys.device(), self.keys.len());
         same_len(len, "keys", keys.slice(..).checked_len()?)?;
         same_len(len, "values", values.slice(..).checked_len()?)?;
-        totals.fill(0)?;
         board.fill(0)?;
 
         let (counting, order) =
-            (tuning::HISTOGRAM.tiling(device, size_of::<K>()), Const(descending));
-        let count = histogram::count_digits(keys.slice(..), &mut *totals, order, Const(counting));
+            (tuning::HISTOGRAM.tiling_for(device, size_of::<K>(), len), Const(descending));
+        let count = histogram::count_digits(keys.slice(..), &mut *board, order, Const(counting));
         counting.launch(count, device, len)?;
         let mut passes = Vec::from_iter(0..passes as u32);
         if len >= WORTH_A_WAIT || !device.capabilities().queues {
             // A digit that all keys share moves nothing.
-            let totals = totals.to_vec()?;
+            let totals = board.slice(..board::totals::<K>()).to_vec()?;
             passes
                 .retain(|&pass| !totals[pass as usize * RADIX..][..RADIX].contains(&(len as u64)));
         }
@@ -115,21 +120,11 @@ impl<K: Number, V: Element, B: Backend> RadixSpace<K, V, B> {
         let mut to = (self.keys.slice_mut(..), self.values.slice_mut(..));
         for &pass in &passes {
             let (keys, values, shape) = (from.0.slice(..), from.1.slice(..), Const(*tiling));
-            // SAFETY: all four have `len` elements.
+            // SAFETY: all four have `len` elements, and the launch has the shared memory.
             let sort = unsafe {
-                pass::sort_pass(
-                    keys,
-                    values,
-                    &mut to.0,
-                    &mut to.1,
-                    &*totals,
-                    &mut *board,
-                    pass,
-                    order,
-                    shape,
-                )
+                pass::sort_pass(keys, values, &mut to.0, &mut to.1, &mut *board, pass, order, shape)
             };
-            tiling.launch(sort, device, len)?;
+            tiling.launch_with(sort, device, len, pass::shared_bytes::<K, V>(*tiling))?;
             std::mem::swap(&mut from, &mut to);
         }
         Ok(passes.len() % 2 == 1)

@@ -1,28 +1,35 @@
 //! One stable pass of Onesweep, which moves each element to its place by one digit.
 //!
-//! A block sorts its tile in shared memory, learns by look-back where each digit value's elements
-//! start in the output, and writes them there side by side.
+//! A block sorts its tile's keys in shared memory, learns by look-back where each digit value's
+//! elements start in the output, and writes them there side by side. Then the values follow them
+//! through the same memory, so that a tile of pairs can be nearly as long as one of keys.
+//!
+//! An element takes its rank with one atomic addition. That is stable if the lanes of a row that
+//! share a digit are served in order, which GPUs do but do not promise. So the block checks its
+//! sorted tile while it writes it, and writes it again, corrected, if any two are out of order.
 
 use warpsafe::prelude::*;
 
-use super::digits::{self, RADIX};
+use super::{
+    board::{self, Pass},
+    digits::{self, RADIX},
+};
 use crate::{
-    tile::{Tiling, take_ticket},
+    tile::{Tile, Tiling, take_ticket},
     warp,
 };
 
-/// A word of the board is a count, a flag above it, and the pass above that, counted from one. So
-/// one clearing serves every pass.
-const COUNT_BITS: u32 = 56;
-/// The count includes all earlier tiles, and the elements with smaller digits.
-const RUNNING: u64 = 1 << COUNT_BITS;
-const PASS_SHIFT: u32 = COUNT_BITS + 1;
+/// The rows between asking for a rank and using it, in which the answer comes.
+const LAG: usize = 2;
 
-/// `board` starts the first pass as zeros: a ticket for each pass, and `RADIX` words for each tile.
-///
+/// The dynamic shared memory that a pass needs.
+pub(super) fn shared_bytes<K: Number, V: Element>(tiling: Tiling) -> usize {
+    tiling.size() * size_of::<K>().max(size_of::<V>())
+}
+
 /// # Safety
 ///
-/// The keys and the values, in and out, are all equally long.
+/// The keys and the values, in and out, are all equally long, and the grid has the [`shared_bytes`].
 #[kernel]
 pub(super) unsafe fn sort_pass<K: Number, V: Element>(
     t: Thread,
@@ -30,46 +37,48 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
     values: &[V],
     keys_out: &mut [K],
     values_out: &mut [V],
-    totals: &[u64],
     board: &[Atomic<u64>],
     pass: u32,
     Const(descending): Const<bool>,
     Const(tiling): Const<Tiling>,
 ) {
-    let (tickets, board) = board.split_at(digits::passes::<K>());
     // For each warp and digit value: first a count, then the next free place in the sorted tile.
     let mut counters = t.shared_slice::<u32>(warp::count(t) * RADIX);
-    let mut sorted_codes = t.shared_slice::<K::Bits>(tiling.size());
-    let mut sorted_values = t.shared_slice::<V>(tiling.size());
+    let (mut sorted, has_values) = (t.dynamic_shared::<K::Bits>(), size_of::<V>() > 0);
+    // Where in the tile each came from. Keys alone show by their lower digits if they are in order.
+    let mut origins = t.shared_slice::<u16>(if has_values { tiling.size() } else { 0 });
     // For each digit value: what takes a place in the sorted tile to its place in the output.
     let mut shifts = t.shared::<usize, RADIX>();
+    let mut disorder = t.shared::<u32, 1>();
 
     for i in (t.index()..counters.len()).step_by(t.block_size()) {
         counters[i] = 0;
     }
     digits::each(t, |_, digit| shifts[digit] = 0);
+    if t.index() == 0 {
+        disorder[0] = 0;
+    }
+    let pass = Pass::new::<K>(pass);
     // Its barrier orders the zeros before the counting.
-    let number = take_ticket(t, &tickets[pass as usize]);
-    let own_board = &board[number * RADIX..][..RADIX];
+    let tile = tiling.tile(take_ticket(t, &board[pass.ticket()]), keys.len());
+    // SAFETY: both are asked only for indices below the length.
+    let code = |i: usize| digits::encode(unsafe { *keys.get_unchecked(i) }, descending);
+    // SAFETY: as above.
+    let value = |i: usize| unsafe { *values.get_unchecked(i) };
+    let digit_of = |code: K::Bits| digits::digit(code, pass.number);
 
-    let tile = tiling.tile(number, keys.len());
-
-    // Padding has the largest code, so it stays behind the tile's elements.
-    let (mut codes, mut held_values) = (t.local(tiling.items()), t.local(tiling.items()));
-    tiling.specialized(tile, |_, tile| {
-        tiling.each(t, |i, place| {
-            let from = tile.start + if tile.has(place) { place } else { 0 };
-            // SAFETY: the index is in the tile.
-            let (key, value) = unsafe { (*keys.get_unchecked(from), *values.get_unchecked(from)) };
-            codes[i] =
-                if tile.has(place) { digits::encode(key, descending) } else { <K::Bits>::MAX };
-            held_values[i] = value;
+    // A tile of one round stays in registers. A longer one is read again, from the cache.
+    let mut held = t.local(tiling.rows);
+    tiling.specialized(tile, |tiling, tile| {
+        tiling.each_round(t, tile, |round| {
+            let codes = tiling.load(t, tile, round, &code);
+            tiling.store(t, tile, round, &codes, |_, code| {
+                take_rank(t, &mut counters, digit_of(code));
+            });
+            if tiling.rounds == 1 {
+                held.copy_from_slice(&codes);
+            }
         });
-    });
-    tiling.each(t, |i, _| {
-        let counter =
-            &t.as_atomic(&mut counters)[t.warp_index() * RADIX + digits::digit(codes[i], pass)];
-        counter.scope(Scope::Block).fetch_add(1, Ordering::Relaxed);
     });
     // Orders the counting before the sums over warps.
     t.sync_block();
@@ -81,11 +90,8 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
         for warp in 0..warp::count(t) {
             counts[i] += counters[warp * RADIX + digit];
         }
-        if digit == RADIX - 1 {
-            counts[i] -= (tiling.size() - tile.len) as u32;
-        }
-        if number > 0 {
-            post(&own_board[digit], pass, counts[i] as u64);
+        if tile.number > 0 {
+            pass.post_own(board, tile.number, digit, counts[i] as u64);
         }
     });
     let starts = digits::starts(t, &counts);
@@ -99,25 +105,41 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
     // Orders the warps' first places before the ranking.
     t.sync_block();
 
-    tiling.each(t, |i, _| {
-        let rank = take_rank(t, &mut counters, digits::digit(codes[i], pass)) as usize;
-        // SAFETY: the ranks are a permutation of the tile's places.
-        unsafe {
-            *sorted_codes.get_unchecked_mut(rank) = codes[i];
-            *sorted_values.get_unchecked_mut(rank) = held_values[i];
-        }
+    tiling.specialized(tile, |tiling, tile| {
+        tiling.each_round(t, tile, |round| {
+            let mut codes = t.local(tiling.rows);
+            match tiling.rounds {
+                1 => codes.copy_from_slice(&held),
+                _ => codes.copy_from_slice(&tiling.load(t, tile, round, &code)),
+            }
+            let mut ranks = t.local(tiling.rows);
+            let place = |row| tiling.run_start(t, round, row, t.lane());
+            #[unroll]
+            for row in 0..tiling.rows + LAG {
+                if row < tiling.rows {
+                    if tile.has(place(row)) {
+                        ranks[row] = take_rank(t, &mut counters, digit_of(codes[row])) as usize;
+                    }
+                    // Orders this row's ranks before the next row's.
+                    t.sync_warp();
+                }
+                if row >= LAG && tile.has(place(row - LAG)) {
+                    // SAFETY: the ranks are a permutation of the tile's places.
+                    unsafe {
+                        *sorted.get_unchecked_mut(ranks[row - LAG]) = codes[row - LAG];
+                        if has_values {
+                            *origins.get_unchecked_mut(ranks[row - LAG]) = place(row - LAG) as u16;
+                        }
+                    }
+                }
+            }
+        });
     });
 
-    let mut firsts = t.local(digits::per_thread(t));
-    if number == 0 {
-        digits::each(t, |i, digit| firsts[i] = totals[pass as usize * RADIX + digit]);
-        let of_smaller = digits::starts(t, &firsts);
-        digits::each(t, |i, _| firsts[i] = of_smaller[i]);
-    } else {
-        digits::each(t, |i, digit| firsts[i] = look_back(t, board, number, digit, pass));
-    }
+    tiling.prefetch(t, tile, keys.len(), |i| (code(i), value(i)));
+    let firsts = board::firsts(t, board, pass, tile.number);
     digits::each(t, |i, digit| {
-        post(&own_board[digit], pass, RUNNING | (firsts[i] + counts[i] as u64));
+        pass.post_running(board, tile.number, digit, firsts[i] + counts[i] as u64);
         // After a fault upstream, waiting threads give up. Then this bound, or the zero that
         // was written first, keeps the others' writes inside the output.
         let first = (firsts[i] as usize).min(keys.len() - counts[i] as usize);
@@ -126,56 +148,108 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
     // Orders the sorted tile and the shifts before their reads.
     t.sync_block();
 
-    tiling.specialized(tile, |tiling, tile| {
-        tiling.each(t, |_, place| {
-            if tile.has(place) {
-                let code = sorted_codes[place];
-                let to = place.wrapping_add(shifts[digits::digit(code, pass)]);
-                // SAFETY: each shift keeps its digit value's elements inside the output.
-                unsafe {
-                    *keys_out.get_unchecked_mut(to) = digits::decode(code, descending);
-                    *values_out.get_unchecked_mut(to) = sorted_values[place];
+    // SAFETY: it is asked only for the tile's places.
+    let code_at = |place: usize| unsafe { *sorted.get_unchecked(place) };
+    // SAFETY: as above. An origin is one of those too.
+    let origin = |place: usize| unsafe { *origins.get_unchecked(place) } as usize;
+    let through_digit = digits::through::<K::Bits>(pass.number);
+    // Whether two places hold elements of one digit value in the wrong order.
+    let swapped = |earlier: usize, later: usize| {
+        let (a, b) = (code_at(earlier), code_at(later));
+        match has_values {
+            true => (digit_of(a ^ b) == 0) & (origin(earlier) > origin(later)),
+            false => a & through_digit > b & through_digit,
+        }
+    };
+    // SAFETY: each shift keeps its digit value's places inside the output.
+    let mut put_key = |to: usize, code| unsafe {
+        *keys_out.get_unchecked_mut(to) = digits::decode(code, descending)
+    };
+    // SAFETY: as above.
+    let mut put_value = |to: usize, value| unsafe { *values_out.get_unchecked_mut(to) = value };
+
+    if t.block_size() == 1 {
+        // A thread that is alone is in order, and copies a run for each digit value.
+        return digits::each(t, |i, digit| {
+            let (start, shift) = (starts[i] as usize, shifts[digit]);
+            #[unroll(8)]
+            for place in start..start + counts[i] as usize {
+                put_key(place.wrapping_add(shift), code_at(place));
+                if has_values {
+                    put_value(place.wrapping_add(shift), value(tile.start + origin(place)));
                 }
             }
         });
+    }
+
+    tiling.specialized(tile, |tiling, tile| {
+        // The digits at this thread's places, four to a register.
+        let (mut packed, mut found) = (t.local::<u32>(tiling.items().div_ceil(4)), false);
+        packed.fill(0);
+        let mut held = tiling.load(t, tile, 0, &value);
+        tiling.each_present(t, tile, |i, place| {
+            let digit = digit_of(code_at(place));
+            if tile.has(place + 1) {
+                found |= swapped(place, place + 1);
+            }
+            put_key(place.wrapping_add(shifts[digit]), code_at(place));
+            if has_values {
+                packed[i / 4] |= (digit as u32) << (i % 4 * 8);
+            }
+        });
+        if found {
+            t.as_atomic(&mut disorder)[0].scope(Scope::Block).store(1, Ordering::Relaxed);
+        }
+        // Orders that before its read, and the keys' writing before whatever follows.
+        t.sync_block();
+
+        if disorder[0] != 0 {
+            for place in (t.index()..tile.len).step_by(t.block_size()) {
+                let to =
+                    corrected(tile, place, &swapped).wrapping_add(shifts[digit_of(code_at(place))]);
+                put_key(to, code_at(place));
+                if has_values {
+                    put_value(to, value(tile.start + origin(place)));
+                }
+            }
+        } else if has_values {
+            let mut staged = t.dynamic_shared::<V>();
+            tiling.each_round(t, tile, |round| {
+                if round > 0 {
+                    held.copy_from_slice(&tiling.load(t, tile, round, &value));
+                }
+                // SAFETY: there is room for a tile.
+                tiling.each_of_round(t, round, |i, place| unsafe {
+                    *staged.get_unchecked_mut(place) = held[i]
+                });
+            });
+            // Orders the values before their reads.
+            t.sync_block();
+            tiling.each_present(t, tile, |i, place| {
+                let shift = shifts[(packed[i / 4] >> (i % 4 * 8)) as u8 as usize];
+                // SAFETY: an origin is a place of the tile.
+                put_value(place.wrapping_add(shift), unsafe {
+                    *staged.get_unchecked(origin(place))
+                });
+            });
+        }
     });
 }
 
-/// Takes the next place from a counter of this warp. Lanes that share one take theirs in order.
+/// Takes the next place from a counter of this warp.
 #[device_fn]
 fn take_rank(t: Thread, counters: &mut [u32], digit: usize) -> u32 {
-    let (peers, counter) =
-        (warp::peers(t, digit as u32, digits::BITS), t.warp_index() * RADIX + digit);
-    let rank = counters[counter] + warp::count_below(t, peers);
-    // Orders the peers' reads before the last one's write.
-    t.sync_warp();
-    if peers >> t.lane() == 1 {
-        counters[counter] = rank + 1;
-    }
-    // Orders that write before the next reads.
-    t.sync_warp();
-    rank
+    let counter = &t.as_atomic(counters)[t.warp_index() * RADIX + digit];
+    counter.scope(Scope::Block).fetch_add(1, Ordering::Relaxed)
 }
 
+/// Where an element belongs. Only those of one row can have changed places, so all are near.
 #[device_fn]
-fn post(word: &Atomic<u64>, pass: u32, count: u64) {
-    word.store((pass as u64 + 1) << PASS_SHIFT | count, Ordering::Relaxed);
-}
-
-/// Where this tile's elements with a digit value start in the output.
-#[device_fn]
-fn look_back(t: Thread, board: &[Atomic<u64>], mut tile: usize, digit: usize, pass: u32) -> u64 {
-    let mut first = 0;
-    loop {
-        let word = board[(tile - 1) * RADIX + digit].load(Ordering::Relaxed);
-        if word >> PASS_SHIFT <= pass as u64 {
-            t.sleep(20);
-            continue;
-        }
-        first += word % RUNNING;
-        if word & RUNNING != 0 {
-            return first;
-        }
-        tile -= 1;
+fn corrected(tile: Tile, place: usize, swapped: impl Fn(usize, usize) -> bool) -> usize {
+    let mut right = place;
+    for other in place.saturating_sub(warp::SIZE - 1)..tile.len.min(place + warp::SIZE) {
+        let moves = swapped(other.min(place), other.max(place)) as usize;
+        right = if other < place { right - moves } else { right + moves };
     }
+    right
 }

@@ -1,0 +1,120 @@
+//! Merge sort of a block's elements in shared memory, whole or as several segments.
+//!
+//! Each segment is cut into pieces, which go to neighbouring threads. A thread sorts its piece in
+//! registers, and then runs of pieces are merged, twice as long each time.
+
+use warpsafe::prelude::*;
+
+use super::path::{Pair, merge_in_block, room, write_piece};
+use crate::tile::{Tile, Tiling};
+
+/// A piece: where its segment starts and ends in the tile, and its number in that segment.
+#[derive(Clone, Copy, Element)]
+pub(super) struct Piece {
+    pub(super) start: u32,
+    pub(super) end: u32,
+    pub(super) number: u32,
+}
+
+/// Sorts a tile as one segment. The whole block must call it.
+#[device_fn]
+pub(crate) fn sort_tile<T: Element>(
+    t: Thread,
+    tiling: Tiling,
+    tile: Tile,
+    staged: &mut [T],
+    less: impl Fn(T, T) -> bool,
+    broken: impl Fn(),
+) {
+    let piece = |number: usize| Piece { start: 0, end: tile.len as u32, number: number as u32 };
+    // Orders a warp's part of the tile before its lanes take their pieces.
+    t.sync_warp();
+    sort_segments(t, tiling, tile, staged, piece, tile.len, less, broken);
+}
+
+/// Sorts each segment of a tile, of which none is longer than `longest`. `piece` describes each of
+/// the block's pieces; those past a segment's end are idle. The whole block must call it, once it
+/// can read the tile.
+#[device_fn]
+#[allow(clippy::too_many_arguments, reason = "three of them are the caller's closures")]
+pub(super) fn sort_segments<T: Element>(
+    t: Thread,
+    tiling: Tiling,
+    tile: Tile,
+    staged: &mut [T],
+    piece: impl Fn(usize) -> Piece,
+    longest: usize,
+    less: impl Fn(T, T) -> bool,
+    broken: impl Fn(),
+) {
+    let (staged, mut pieces) = (&mut staged[..room(tiling)], t.local(tiling.rounds));
+    let (rows, size) = (tiling.rows as u32, tiling.size() as u32);
+    for round in 0..tiling.rounds {
+        // These bounds keep every access inside the tile, whatever the piece is.
+        let Piece { start, end, number } = piece(t.index() * tiling.rounds + round);
+        let end = end.min(tile.len as u32).min(size);
+        pieces[round] = Piece { start: start.min(end), end, number: number.min(size) };
+    }
+    for round in 0..tiling.rounds {
+        let Piece { start, end, number } = pieces[round];
+        let first = start + number * rows;
+        if first < end {
+            // SAFETY: the segment ends within the tile.
+            unsafe { sort_piece(t, tiling, staged, first, end - first, &less) };
+        }
+    }
+
+    let mut run = 1;
+    while run * rows < longest.min(tiling.size()) as u32 {
+        let work = |round: usize| {
+            let (piece, length) = (pieces[round], run * rows);
+            let number = piece.number & (2 * run - 1);
+            let start = piece.start + (piece.number - number) * rows;
+            // A run with no partner stays as it is.
+            let end =
+                if start + length < piece.end { piece.end.min(start + 2 * length) } else { 0 };
+            (Pair { start, middle: start + length, end }, number)
+        };
+        // SAFETY: a pair has no piece, or rises to at most its segment's end.
+        unsafe { merge_in_block(t, tiling, staged, work, &less, &broken) };
+        run *= 2;
+    }
+}
+
+/// Sorts a piece, or its first `len` elements, by odd-even transposition, which is stable.
+///
+/// # Safety
+///
+/// Those elements exist.
+#[device_fn]
+unsafe fn sort_piece<T: Element>(
+    t: Thread,
+    tiling: Tiling,
+    staged: &mut [T],
+    first: u32,
+    len: u32,
+    less: impl Fn(T, T) -> bool,
+) {
+    let mut values = t.local(tiling.rows);
+    #[unroll]
+    for k in 0..tiling.rows {
+        if (k as u32) < len {
+            // SAFETY: the caller's promise.
+            values[k] = unsafe { *staged.get_unchecked(first as usize + k) };
+        }
+    }
+    // A turn is an even and an odd step. The turns are not unrolled, to keep the code short.
+    for _ in 0..len.min(tiling.rows as u32).div_ceil(2) {
+        #[unroll]
+        for second in 1..3 {
+            #[unroll]
+            for k in (second..tiling.rows).step_by(2) {
+                let (a, b) = (values[k - 1], values[k]);
+                let swaps = (k as u32) < len && less(b, a);
+                (values[k - 1], values[k]) = if swaps { (b, a) } else { (a, b) };
+            }
+        }
+    }
+    // SAFETY: the caller's promise.
+    unsafe { write_piece(staged, first, len, &values) };
+}
