@@ -1,6 +1,9 @@
 //! Times both sides of each row in turns, checks that they agree, and prints their ratio.
 
-use std::time::{Duration, Instant};
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
 
 use warpsafe::Device;
 
@@ -13,9 +16,11 @@ use crate::{
 
 const SAMPLES: usize = 7;
 /// A row that has taken longer than this makes do with three samples.
-const PATIENCE: Duration = Duration::from_millis(700);
+const PATIENCE: Duration = Duration::from_millis(900);
 /// A sample is the mean of as many calls as take about this many seconds.
 const SAMPLE_SECONDS: f64 = 0.01;
+/// The wait before each side's turn, so that nothing that the other left behind runs beside it.
+const PAUSE: Duration = Duration::from_millis(20);
 const TRANSFER_CALLS: u64 = 3;
 
 /// Prints each row as soon as it is known, and gives their number. A row that fails says why, and
@@ -69,7 +74,10 @@ fn measure(row: &Row, device: &Device, peer: &mut Peer) -> Result<[f64; 2]> {
     let ours = Ours { device: device.clone(), len: row.len };
     let request = format!("{}:{}", row.request.0, row.request.1);
     let mut sample = |calls: [u64; 2]| -> Result<[f64; 2]> {
-        let (theirs, ours) = (peer.ask(&request, row.len, calls[0])?, (row.ours)(&ours, calls[1])?);
+        thread::sleep(PAUSE);
+        let theirs = peer.ask(&request, row.len, calls[0])?;
+        thread::sleep(PAUSE);
+        let ours = (row.ours)(&ours, calls[1])?;
         if theirs.checksum != ours.checksum {
             let (ours, theirs) = (ours.checksum, theirs.checksum);
             return Err(format!("our checksum is {ours}, and the peer's {theirs}").into());

@@ -33,77 +33,83 @@ const KIB: usize = 1024;
 /// The bytes from one prefetch to the next.
 const LINE: usize = 128;
 
-const fn gpu(threads: usize, bytes: [usize; 3], occupancy: u32) -> Budget {
+const fn budget(threads: usize, bytes: [usize; 3], occupancy: u32) -> Budget {
     Budget { threads, bytes, occupancy }
 }
 
 const fn tuning(wide: Budget, deep: [usize; 3]) -> Tuning {
-    Tuning { wide, brief: None, deep: gpu(1, deep, 0), staged: false, ahead: 0 }
+    Tuning { wide, brief: None, deep: budget(1, deep, 0), staged: false, ahead: 0 }
 }
 
-pub(crate) const TRANSFER: Tuning = tuning(gpu(256, [32, 32, 16], 0), [16 * KIB, 32, 32]);
+pub(crate) const TRANSFER: Tuning = tuning(budget(256, [32, 32, 16], 0), [16 * KIB, 32, 32]);
 
 pub(crate) const REDUCE: Tuning = Tuning {
-    brief: Some((gpu(512, [32, 32, 16], 0), 0)),
-    ..tuning(gpu(512, [128, 128, 16], 0), [128 * KIB, 256, 256])
+    brief: Some((budget(512, [32, 32, 16], 0), 0)),
+    ..tuning(budget(512, [128, 128, 16], 0), [128 * KIB, 256, 256])
 };
 
 pub(crate) const SCAN: Tuning = Tuning {
-    brief: Some((gpu(256, [64, 64, 16], 0), 4)),
+    brief: Some((budget(256, [64, 64, 16], 0), 4)),
     ahead: 32 * KIB,
-    ..tuning(gpu(256, [128, 128, 16], 4), [64 * KIB, 64, 16])
+    ..tuning(budget(256, [128, 128, 16], 4), [64 * KIB, 64, 16])
 };
 
 /// Here an element is a key with its value. A long run spares shuffles.
 pub(crate) const RUNS: Tuning = Tuning {
-    brief: Some((gpu(256, [64, 64, 64], 0), 4)),
+    brief: Some((budget(256, [64, 64, 64], 0), 4)),
     staged: true,
     ahead: 32 * KIB,
-    ..tuning(gpu(256, [256, 128, 64], 3), [64 * KIB, 32, 32])
+    ..tuning(budget(256, [256, 128, 64], 3), [64 * KIB, 32, 32])
 };
 
 /// A run is one element, so that a ballot ranks a row.
 pub(crate) const SELECT: Tuning = Tuning {
-    brief: Some((gpu(512, [32, 32, 0], 0), 4)),
+    brief: Some((budget(512, [32, 32, 0], 0), 4)),
     staged: true,
     ahead: 32 * KIB,
-    ..tuning(gpu(512, [128, 128, 0], 3), [64 * KIB, 32, 0])
+    ..tuning(budget(512, [128, 128, 0], 3), [64 * KIB, 32, 0])
 };
 
 pub(crate) const HISTOGRAM: Tuning = Tuning {
-    brief: Some((gpu(512, [64, 64, 16], 0), 8)),
-    ..tuning(gpu(512, [1024, 128, 16], 0), [256 * KIB, 16, 16])
+    brief: Some((budget(512, [64, 64, 16], 0), 8)),
+    ..tuning(budget(512, [1024, 96, 16], 3), [256 * KIB, 16, 16])
 };
 
 /// A run is one element, which keeps ranking stable.
 pub(crate) const SORT_PASS: Tuning = Tuning {
-    brief: Some((gpu(512, [32, 32, 0], 0), 4)),
+    brief: Some((budget(512, [32, 32, 0], 0), 4)),
     staged: true,
-    ..tuning(gpu(512, [128, 128, 0], 2), [192 * KIB, 32, 0])
+    ahead: 16 * KIB,
+    ..tuning(budget(512, [128, 128, 0], 2), [192 * KIB, 32, 0])
 };
 
 /// Here it is the larger of a key and a value. Each also takes two bytes of shared memory.
-pub(crate) const SORT_PAIRS_PASS: Tuning = Tuning { wide: gpu(512, [120, 120, 0], 2), ..SORT_PASS };
+pub(crate) const SORT_PAIRS_PASS: Tuning = Tuning {
+    wide: budget(512, [120, 120, 0], 2),
+    deep: budget(1, [128 * KIB, 32, 0], 0),
+    ahead: 0,
+    ..SORT_PASS
+};
 
 /// A run is one element, and a round has at most 32.
 pub(crate) const SEGMENTS: Tuning =
-    Tuning { staged: true, ..tuning(gpu(256, [128, 128, 0], 6), [32 * KIB, 32, 0]) };
+    Tuning { staged: true, ..tuning(budget(256, [128, 128, 0], 6), [32 * KIB, 32, 0]) };
 
 /// A tile is long, since its block ends by emptying a table.
-pub(crate) const SCATTER: Tuning = tuning(gpu(256, [512, 32, 0], 4), [256 * KIB, 16, 0]);
+pub(crate) const SCATTER: Tuning = tuning(budget(256, [512, 32, 0], 4), [256 * KIB, 16, 0]);
 
-pub(crate) const BINNING: Tuning = tuning(gpu(512, [64, 64, 0], 2), [64 * KIB, 16, 0]);
+pub(crate) const BINNING: Tuning = tuning(budget(512, [64, 64, 0], 2), [64 * KIB, 16, 0]);
 
 /// A round is the piece that a thread merges at a time. An odd one meets no bank twice.
 pub(crate) const MERGE: Tuning = Tuning {
-    brief: Some((gpu(256, [36, 36, 0], 0), 2)),
+    brief: Some((budget(256, [36, 36, 0], 0), 2)),
     staged: true,
-    ..tuning(gpu(1024, [68, 68, 0], 0), [16 * KIB, 32, 0])
+    ..tuning(budget(1024, [68, 68, 0], 0), [16 * KIB, 32, 0])
 };
 
 /// For sorting segments that are far shorter than a tile.
 pub(crate) const SHORT_SEGMENTS: Tuning =
-    Tuning { wide: gpu(128, [60, 60, 0], 0), brief: None, ..MERGE };
+    Tuning { wide: budget(128, [60, 60, 0], 0), brief: None, ..MERGE };
 
 /// For those that take much of one.
 pub(crate) const LONG_SEGMENTS: Tuning = Tuning { brief: None, ..MERGE };

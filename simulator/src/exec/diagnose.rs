@@ -276,6 +276,10 @@ impl Turn<'_, '_> {
     /// Reports the races that the detector has just found for `target`.
     #[cold]
     pub(super) fn report_races(&mut self, target: Target<'_>) {
+        if self.machine.faulted && self.launch.code.kernel.schedule_tested {
+            // A library's places may be wrong once a thread has stopped, and the fault is the news.
+            return self.machine.races.clear();
+        }
         let (launch, block, own) = (self.launch, &*self.block, target.point);
         let thread = self.warp.thread(target.lane);
         let (kind, space) = match target.array.space {

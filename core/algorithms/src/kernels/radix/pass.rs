@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// The rows between asking for a rank and using it, in which the answer comes.
-const LAG: usize = 2;
+const LAG: usize = 4;
 
 /// The dynamic shared memory that a pass needs.
 pub(super) fn shared_bytes<K: Number, V: Element>(tiling: Tiling) -> usize {
