@@ -66,6 +66,31 @@ mod simulator_deep {
     algorithm_tests!(Some(Subject::simulated(deep)));
 }
 
+/// The smallest GPUs have 64 KiB for a block.
+#[cfg(feature = "simulator")]
+#[test]
+fn tiles_shrink_to_fit_shared_memory() -> warpsafe::Result<()> {
+    use warpsafe::prelude::*;
+
+    let mut small = watched::Watched::new(warpsafe::Simulator::default());
+    small.capabilities.limits.shared_bytes = 64 << 10;
+    let (device, len) = (small.device(), 20_000);
+    let rising = device.counting(0u32, len).to_device_vec()?;
+    let [mut keys, mut values, mut merged] =
+        [(); 3].map(|()| rising.rev().to_device_vec().unwrap());
+    keys.sort_by_key(&mut values)?;
+    merged.sort_by(op!(|a, b| a < b))?;
+    let (_, totals) = keys.reduce_by_key(&values, Sum)?;
+    assert!(merged.equal(&rising)? && totals.filter(op!(|x| x < 50_000))?.equal(&rising)?);
+
+    let mut large = device.upload(&[3, 1, 2, 1, 0].map(|x| [x as u64; 250]))?;
+    large.sort_by(op!(|a, b| a[0] < b[0]))?;
+    assert_eq!(large.to_vec()?, [0, 1, 1, 2, 3].map(|x| [x; 250]));
+    let firsts = large.map(op!(|x| [x[0]; 64])).chunks(2).reduce([9; 64], |_, last| last)?;
+    assert_eq!(firsts.to_vec()?, [1, 2, 3].map(|x| [x; 64]));
+    Ok(())
+}
+
 /// The library's kernels get one schedule unless they are asked for more, as they are here.
 #[cfg(feature = "simulator")]
 mod simulator_schedules {

@@ -138,7 +138,11 @@ workloads! {
         values.map(|key| key.cast::<u8>()).to_device_vec()?.sort_by_key(&mut values)
     },
     short_sort: |device| keys(device, 1000)?.sort(),
-    sorted_segments: |device| keys(device, 3000)?.chunks(100).sorted().map(drop),
+    sorted_segments: |device| {
+        keys(device, 3000)?.chunks(100).sorted()?;
+        // So many that finding the longest takes a whole tile.
+        keys(device, LEN)?.chunks(1).sorted().map(drop)
+    },
     reduce_by_key: |device| keys(device, LEN)?.map(|key| key >> 31).run_lengths().map(drop),
     merge_sort: |device| keys(device, 4000)?.sort_by(op!(|a, b| a < b)),
 }

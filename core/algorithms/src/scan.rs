@@ -183,8 +183,21 @@ pub trait Scan: View {
         Self::Item: Comparable,
     {
         let len = same_len(self.checked_len()?, "values", values.checked_len()?)?;
-        let (mut keys, mut totals) = (self.device().scratch(len)?, self.device().scratch(len)?);
-        let count = self.reduce_by_key_into(values, &mut keys, &mut totals, op)?;
+        // Room for a total of each key spares a pass, but not where it would dwarf the keys.
+        let room = match size_of::<W::Item>() > size_of::<Self::Item>() {
+            true => run_starts(&self)?.count(|starts| starts)?,
+            false => len,
+        };
+        let (mut keys, mut totals) = (self.device().scratch(room)?, self.device().scratch(room)?);
+        let (to_keys, to_totals) = (keys.slice_mut(..), totals.slice_mut(..));
+        // SAFETY: only runs below the length are put, and where there is less room they are checked.
+        let (put_key, put_total) =
+            unsafe { (output(&to_keys, "out", room)?, output(&to_totals, "totals", room)?) };
+        let place = |run: Val<usize>| if room < len { run.checked_index(room) } else { run };
+        let put_key = move |run, key| put_key(place(run), key);
+        let count = reduce_runs(&self, &values, op, put_key, move |run, total| {
+            put_total(place(run), total)
+        })?;
         keys.truncate(count);
         totals.truncate(count);
         Ok((keys, totals))

@@ -174,10 +174,15 @@ impl Tuning {
         // A narrow element still takes a whole register.
         let bytes = bytes.max(4);
         let [of_thread, of_round, of_run] = budget.bytes.map(|all| (all / bytes).max(1));
-        // Half of the shared memory is left for what a kernel keeps beside its tile.
-        let room = capabilities.limits.shared_bytes as usize / 2;
-        while self.staged && threads > warp::SIZE && threads * of_thread * bytes > room {
-            threads = (threads / 2).next_multiple_of(warp::SIZE);
+        if self.staged {
+            // Beside its tile, a kernel keeps up to two elements for each thread, and counters.
+            let (room, each) = (capabilities.limits.shared_bytes as usize, (of_thread + 2) * bytes);
+            while threads > warp::SIZE && threads * each > room / 2 {
+                threads = (threads / 2).next_multiple_of(warp::SIZE);
+            }
+            if threads * each > room {
+                threads = 1;
+            }
         }
         let run = 1 << of_run.ilog2();
         let rows = of_round / run;

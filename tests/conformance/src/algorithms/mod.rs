@@ -5,6 +5,7 @@ pub mod failures;
 pub mod folds;
 pub mod huge;
 mod inputs;
+pub mod large;
 pub mod lazy;
 pub mod look_back;
 mod operators;
@@ -31,6 +32,7 @@ macro_rules! algorithm_tests {
             failures,
             folds,
             huge,
+            large,
             lazy,
             look_back,
             orders,

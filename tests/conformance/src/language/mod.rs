@@ -19,6 +19,7 @@ pub mod data;
 pub mod errors;
 pub mod faults;
 pub mod functions;
+pub mod hints;
 pub mod iterators;
 pub mod math;
 pub mod meaning;
@@ -33,7 +34,7 @@ pub mod warps;
 macro_rules! language_tests {
     ($subject:expr) => {
         $crate::group!(
-            language, $subject, atomics, blocks, control, data, errors, faults, functions,
+            language, $subject, atomics, blocks, control, data, errors, faults, functions, hints,
             iterators, math, meaning, numbers, random, vectors, warps
         );
     };

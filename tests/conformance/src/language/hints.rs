@@ -1,0 +1,45 @@
+//! What changes only the speed: prefetches and mailboxes.
+
+use warpsafe::{Result, prelude::*};
+
+use crate::Subject;
+
+fn a_prefetch_has_no_effect<B: Backend>(device: &Subject<B>) -> Result<()> {
+    #[kernel]
+    fn look_ahead(t: Thread, input: &[u32], calls: &[Atomic<u32>], output: &mut [u32]) {
+        let i = t.index();
+        t.prefetch(|| input[i + 2] + input[input[i] as usize]);
+        t.prefetch(|| input[i / (i - i % 7)]);
+        t.prefetch(|| {
+            calls[0].fetch_add(1, Ordering::Relaxed);
+            while input[i] > 0 {}
+        });
+        output[i] = input[i] + 1;
+    }
+    let (input, mut calls, mut output) =
+        (device.upload(&[9, 8, 7, 6])?, device.zeros::<u32>(1)?, device.zeros(4)?);
+    look_ahead(&input, &mut calls, &mut output).launch(device, Grid::new(1, 4))?;
+    assert_eq!((output.to_vec()?, calls.get(0)?), (vec![10, 9, 8, 7], 0));
+    device.synchronize()
+}
+
+/// There are more than a GPU keeps on the host, and some are too long for that.
+fn mailboxes_are_vectors<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let mut all = Vec::new();
+    for i in 0..400u32 {
+        let mut mailbox = device.mailbox::<u32>(2 + i as usize % 70)?;
+        mailbox.fill(if i % 2 == 0 { 0 } else { i })?;
+        mailbox.set(1, i + 1)?;
+        all.push(mailbox);
+    }
+    for (i, mailbox) in (0..).zip(all) {
+        let mut expected = vec![i % 2 * i; mailbox.len()];
+        expected[1] = i + 1;
+        assert_eq!((mailbox.try_clone()?.to_vec()?, mailbox.get(1)?), (expected, i + 1));
+    }
+    device.trim();
+    assert_eq!(device.usage().pooled_bytes, 0);
+    Ok(())
+}
+
+topic!(language::hints: a_prefetch_has_no_effect, mailboxes_are_vectors);
