@@ -75,12 +75,13 @@ pub(crate) const HISTOGRAM: Tuning = Tuning {
     ..tuning(budget(512, [1024, 96, 16], 3), [256 * KIB, 16, 16])
 };
 
-/// A run is one element, which keeps ranking stable.
+/// A run is one element, which keeps ranking stable. A tile of a power of two would send the
+/// digits of sorted keys all to one bank.
 pub(crate) const SORT_PASS: Tuning = Tuning {
     brief: Some((budget(512, [32, 32, 0], 0), 4)),
     staged: true,
     ahead: 16 * KIB,
-    ..tuning(budget(512, [128, 128, 0], 2), [192 * KIB, 32, 0])
+    ..tuning(budget(512, [124, 124, 0], 2), [192 * KIB, 32, 0])
 };
 
 /// Here it is the larger of a key and a value. Each also takes two bytes of shared memory.

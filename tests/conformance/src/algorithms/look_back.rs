@@ -24,7 +24,8 @@ fn a_sort<B: Backend>(subject: &Subject<B>) -> Result<()> {
     check_pairs(subject, (&lengths, &[(0, false)]), mixed::<u16>, |i| i as u32)
 }
 
-/// A sort corrects a tile whose lanes took their ranks out of order. Here whole rows share a digit.
+/// A sort corrects a tile whose lanes took their ranks out of order. Here rows share few digits, one
+/// of which is ranked by ballots.
 fn a_sort_of_crowded_digits<B: Backend>(subject: &Subject<B>) -> Result<()> {
     let (cases, key) = ((&[5003][..], &[(0, false)][..]), |i| mixed::<u16>(i) & 0x010f | 0xfe00);
     check_keys(subject, cases, key)?;

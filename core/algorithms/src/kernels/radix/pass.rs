@@ -22,6 +22,10 @@ use crate::{
 /// The rows between asking for a rank and using it, in which the answer comes.
 const LAG: usize = 4;
 
+/// Atomics on one counter take turns. So a digit value with more than one in this many of a tile's
+/// elements is ranked by ballots instead.
+const CROWD: usize = 6;
+
 /// The dynamic shared memory that a pass needs.
 pub(super) fn shared_bytes<K: Number, V: Element>(tiling: Tiling) -> usize {
     tiling.size() * size_of::<K>().max(size_of::<V>())
@@ -49,14 +53,15 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
     let mut origins = t.shared_slice::<u16>(if has_values { tiling.size() } else { 0 });
     // For each digit value: what takes a place in the sorted tile to its place in the output.
     let mut shifts = t.shared::<usize, RADIX>();
-    let mut disorder = t.shared::<u32, 1>();
+    // One more than a digit value that much of the tile has, or 0.
+    let (mut crowded, mut disorder) = (t.shared::<u32, 1>(), t.shared::<u32, 1>());
 
     for i in (t.index()..counters.len()).step_by(t.block_size()) {
         counters[i] = 0;
     }
     digits::each(t, |_, digit| shifts[digit] = 0);
     if t.index() == 0 {
-        disorder[0] = 0;
+        (crowded[0], disorder[0]) = (0, 0);
     }
     let pass = Pass::new::<K>(pass);
     // Its barrier orders the zeros before the counting.
@@ -90,6 +95,11 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
         for warp in 0..warp::count(t) {
             counts[i] += counters[warp * RADIX + digit];
         }
+        if counts[i] as usize > tiling.size() / CROWD {
+            t.as_atomic(&mut crowded)[0]
+                .scope(Scope::Block)
+                .fetch_max(digit as u32 + 1, Ordering::Relaxed);
+        }
         if tile.number > 0 {
             pass.post_own(board, tile.number, digit, counts[i] as u64);
         }
@@ -105,7 +115,9 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
     // Orders the warps' first places before the ranking.
     t.sync_block();
 
-    tiling.specialized(tile, |tiling, tile| {
+    let common = (crowded[0] as usize).wrapping_sub(1);
+    let mut rank = |tiling: Tiling, tile: Tile, by_ballot: bool| {
+        let mut next_common = if by_ballot { counters[t.warp_index() * RADIX + common] } else { 0 };
         tiling.each_round(t, tile, |round| {
             let mut codes = t.local(tiling.rows);
             match tiling.rounds {
@@ -117,8 +129,15 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
             #[unroll]
             for row in 0..tiling.rows + LAG {
                 if row < tiling.rows {
-                    if tile.has(place(row)) {
-                        ranks[row] = take_rank(t, &mut counters, digit_of(codes[row])) as usize;
+                    let digit = digit_of(codes[row]);
+                    let is_common = by_ballot && digit == common;
+                    if by_ballot {
+                        let lanes = t.ballot(is_common);
+                        ranks[row] = (next_common + warp::count_below(t, lanes)) as usize;
+                        next_common += lanes.count_ones();
+                    }
+                    if tile.has(place(row)) && !is_common {
+                        ranks[row] = take_rank(t, &mut counters, digit) as usize;
                     }
                     // Orders this row's ranks before the next row's.
                     t.sync_warp();
@@ -134,7 +153,12 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
                 }
             }
         });
-    });
+    };
+    if t.block_size() > 1 && common < RADIX && tile.len == tiling.size() {
+        rank(tiling, Tile { len: tiling.size(), ..tile }, true);
+    } else {
+        tiling.specialized(tile, |tiling, tile| rank(tiling, tile, false));
+    }
 
     tiling.prefetch(t, tile, keys.len(), |i| (code(i), value(i)));
     let firsts = board::firsts(t, board, pass, tile.number);
