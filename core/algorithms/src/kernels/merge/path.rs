@@ -101,7 +101,7 @@ pub(super) unsafe fn merge_in_block<T: Element>(
         // SAFETY: a cut lies in the pair, and no piece goes further from there than its length.
         let item = |place: u32| unsafe { *staged.get_unchecked(place as usize) };
         if round == 0 {
-            a = cut(pair, number * rows, &item, &less);
+            a = cut(pair, number * rows, item, &less);
             cuts[t.index()] = a;
         } else if number == 0 {
             a = pair.start;

@@ -76,7 +76,7 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
     let mut held = t.local(tiling.rows);
     tiling.specialized(tile, |tiling, tile| {
         tiling.each_round(t, tile, |round| {
-            let codes = tiling.load(t, tile, round, &code);
+            let codes = tiling.load(t, tile, round, code);
             tiling.store(t, tile, round, &codes, |_, code| {
                 take_rank(t, &mut counters, digit_of(code));
             });
@@ -122,7 +122,7 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
             let mut codes = t.local(tiling.rows);
             match tiling.rounds {
                 1 => codes.copy_from_slice(&held),
-                _ => codes.copy_from_slice(&tiling.load(t, tile, round, &code)),
+                _ => codes.copy_from_slice(&tiling.load(t, tile, round, code)),
             }
             let mut ranks = t.local(tiling.rows);
             let place = |row| tiling.run_start(t, round, row, t.lane());
@@ -210,7 +210,7 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
         // The digits at this thread's places, four to a register.
         let (mut packed, mut found) = (t.local::<u32>(tiling.items().div_ceil(4)), false);
         packed.fill(0);
-        let mut held = tiling.load(t, tile, 0, &value);
+        let mut held = tiling.load(t, tile, 0, value);
         tiling.each_present(t, tile, |i, place| {
             let digit = digit_of(code_at(place));
             if tile.has(place + 1) {
@@ -230,7 +230,7 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
         if disorder[0] != 0 {
             for place in (t.index()..tile.len).step_by(t.block_size()) {
                 let to =
-                    corrected(tile, place, &swapped).wrapping_add(shifts[digit_of(code_at(place))]);
+                    corrected(tile, place, swapped).wrapping_add(shifts[digit_of(code_at(place))]);
                 put_key(to, code_at(place));
                 if has_values {
                     put_value(to, value(tile.start + origin(place)));
@@ -240,7 +240,7 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
             let mut staged = t.dynamic_shared::<V>();
             tiling.each_round(t, tile, |round| {
                 if round > 0 {
-                    held.copy_from_slice(&tiling.load(t, tile, round, &value));
+                    held.copy_from_slice(&tiling.load(t, tile, round, value));
                 }
                 // SAFETY: there is room for a tile.
                 tiling.each_of_round(t, round, |i, place| unsafe {
