@@ -12,7 +12,7 @@ fn a_prefetch_has_no_effect<B: Backend>(device: &Subject<B>) -> Result<()> {
         t.prefetch(|| input[i / (i - i % 7)]);
         t.prefetch(|| {
             calls[0].fetch_add(1, Ordering::Relaxed);
-            while input[i] > 0 {}
+            while calls[0].load(Ordering::Relaxed) < input[i] {}
         });
         output[i] = input[i] + 1;
     }
