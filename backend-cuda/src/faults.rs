@@ -62,7 +62,7 @@ impl Faults {
         let late = |(slot, kernel): (Slot, Arc<Kernel>)| {
             // SAFETY: `launch` refuses a slot with no record, and no kernel that writes one runs.
             let record = unsafe { self.first_record().add(slot.0.into()).read_volatile() };
-            Some(LateFault { slot, report: record.report(&kernel)? })
+            Some(LateFault::new(slot, record.report(&kernel)?))
         };
         let faults: Vec<_> = pending.drain(..).filter_map(late).collect();
         if !faults.is_empty() {

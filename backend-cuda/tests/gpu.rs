@@ -151,7 +151,7 @@ fn a_fault_ends_its_launch_and_those_that_watch_it() {
         let scalars = [len];
         let mut dispatch = Dispatch::new([300, 1, 1], &scalars, &never_set);
         (dispatch.slot, dispatch.watch) = (slot, slot.bit() | watched.bit());
-        launch(&cuda, Kernel { schedule_tested, ..kernels::spinner() }, &dispatch);
+        launch(&cuda, kernels::spinner(schedule_tested), &dispatch);
     };
     // Later turns show that a slot is free again.
     for (len, tested) in [(95, false), (40, false), (95, true), (40, true)] {

@@ -31,10 +31,8 @@ pub(crate) fn add(kernel: &Kernel, findings: &mut [Finding]) {
                     "`atomicAdd`, `atomicCAS` or the like",
                 ]);
                 let remedy = match kernel.language {
-                    Language::Rust => {
-                        format!("make the elements of `{array}` `Atomic`, and use {rust}")
-                    }
                     Language::Cuda => format!("update `{array}` with {cuda}"),
+                    _ => format!("make the elements of `{array}` `Atomic`, and use {rust}"),
                 };
                 let message = format!(
                     "the write on line {} can lose another thread's update\n{remedy}",

@@ -39,11 +39,8 @@ struct Builder {
 impl Builder {
     fn new(block_size: [u32; 3]) -> Self {
         let site = |line| Site { file: "test".into(), line, column: 1, caller: None };
-        let kernel = Kernel {
-            buffers: 1,
-            sites: (0..4).map(site).collect(),
-            ..Kernel::new("test", block_size)
-        };
+        let mut kernel = Kernel::new("test", block_size);
+        (kernel.buffers, kernel.sites) = (1, (0..4).map(site).collect());
         let mut builder = Self { kernel, line: 0 };
         builder.array(Storage::Global { argument: 0, align: 16, read_only: false });
         builder.open();

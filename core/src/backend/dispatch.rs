@@ -58,9 +58,17 @@ pub enum Outcome {
 
 /// The first fault of a queued launch.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct LateFault {
     /// The launch.
     pub slot: Slot,
     /// What went wrong.
     pub report: Report,
+}
+
+impl LateFault {
+    /// The fault of the launch in this slot.
+    pub fn new(slot: Slot, report: Report) -> Self {
+        Self { slot, report }
+    }
 }

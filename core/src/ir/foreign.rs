@@ -1,4 +1,5 @@
-//! The instructions that only imported PTX has. Only the simulator runs them.
+//! The instructions that only the simulator runs. They come from imported PTX, but for
+//! [`Foreign::Print`], which the tracer gives to a backend that asks for it.
 
 use std::{
     borrow::Cow,
@@ -13,6 +14,7 @@ use super::{Address, AtomicOp, BinaryOp, MemoryOrder, Operand, Reg, Scope};
 
 /// The language that a kernel was written in, which decides the words of a report and one rule.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Language {
     /// The kernel language.
     #[default]
@@ -98,6 +100,7 @@ pub enum Combine {
 /// One step of a thread, as for [`Op`](super::Op).
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "each variant describes its fields")]
+#[non_exhaustive]
 pub enum Foreign {
     /// `dst = function(operands)`, cut to its type. There are at most three, of any types, and an
     /// undefined bit in one makes the whole result undefined.

@@ -81,6 +81,7 @@ pub struct Block {
 
 /// A kernel, specialised for one shape of block.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Kernel {
     /// The user's name for it. It is arbitrary text.
     pub name: Cow<'static, str>,
@@ -111,6 +112,7 @@ pub struct Kernel {
 
 /// Where a kernel's shared arrays lie in a block's shared memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct SharedLayout {
     /// For each array of the kernel, its first byte; 0 for one that is not shared.
     pub offsets: Vec<u64>,
@@ -165,14 +167,18 @@ impl Kernel {
     ///
     /// [`Error::Unsupported`], at the first that is.
     pub fn refuse_foreign(&self) -> Result<()> {
-        let Some(inst) = self.insts().find(|inst| inst.op.foreign().is_some()) else {
-            return Ok(());
+        let foreign = self.insts().find(|inst| inst.op.foreign().is_some());
+        foreign.map_or(Ok(()), |inst| Err(self.unsupported(inst)))
+    }
+
+    /// The error of a backend that cannot run one of the kernel's instructions.
+    pub fn unsupported(&self, inst: &Inst) -> Error {
+        let why = match inst.op {
+            Op::Foreign(_) => "of imported PTX, which only the simulator runs",
+            _ => "that this backend does not know",
         };
-        let message = format!(
-            "kernel `{}` has an instruction of imported PTX, which only the simulator runs",
-            self.name
-        );
-        Err(Error::Unsupported { message, site: SourceSite::resolve(&self.sites, inst.site) })
+        let message = format!("kernel `{}` has an instruction {why}", self.name);
+        Error::Unsupported { message, site: SourceSite::resolve(&self.sites, inst.site) }
     }
 
     /// Every register that a thread may read before it writes it, and some that it cannot: those

@@ -89,6 +89,7 @@ pub struct Address {
 
 /// The threads for which an atomic or a fence holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Scope {
     /// The threads of the caller's block.
     Block,

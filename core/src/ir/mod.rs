@@ -4,8 +4,10 @@
 //! unchecked: the tracer guards them with [`Op::Check`], so IR from any other source is `unsafe`
 //! to launch.
 //!
-//! The enums are exhaustive on purpose. A backend has to implement every instruction, and the
-//! compiler should say so when one is added.
+//! The enums that describe operands and memory are closed, so that a backend can match them whole.
+//! The IR grows by new [`Op`]s, and a backend gets one only if its
+//! [`Capabilities`](crate::backend::Capabilities) ask for it. It should answer an instruction that
+//! it does not know with [`Kernel::unsupported`].
 
 pub mod eval;
 mod foreign;

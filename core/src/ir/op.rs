@@ -124,6 +124,7 @@ pub enum VoteMode {
 
 /// What a failed [`Op::Check`] means, and what its two values are.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum CheckKind {
     /// The index and the length.
     Index,
@@ -148,6 +149,7 @@ pub enum CheckKind {
 /// A warp operation waits for each lane of its `U32` `mask` that exists and has not exited.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "each variant describes its fields")]
+#[non_exhaustive]
 pub enum Op {
     /// Reads [`Dispatch::scalars`](crate::backend::Dispatch::scalars) at `index`.
     Argument { dst: Reg, index: u32 },
@@ -219,7 +221,7 @@ pub enum Op {
     /// loop that a missing thread could keep from ending. A backend may skip it for a bounded
     /// number of turns.
     Poll,
-    /// An instruction of imported PTX, which only the simulator runs.
+    /// An instruction that only the simulator runs.
     Foreign(Box<Foreign>),
 }
 

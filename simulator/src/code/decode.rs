@@ -52,6 +52,7 @@ pub(super) struct Decoder<'a> {
     numbered: bool,
     /// The arrays in which the order of atomic writes decides which value stays.
     replaced: Vec<ArrayId>,
+    refusal: Option<warpsafe_core::Error>,
 }
 
 impl Code {
@@ -71,6 +72,7 @@ impl Code {
             steered: false,
             numbered,
             replaced: Vec::new(),
+            refusal: None,
         };
         let lengths = kernel.blocks.iter().map(|block| block.insts.len() as Pc + 1);
         let starts: Vec<Pc> =
@@ -93,7 +95,8 @@ impl Code {
             sites.push(block.site);
         }
 
-        let Decoder { slots, constants, points, ordered, steered, replaced, .. } = decoder;
+        let Decoder { slots, constants, points, ordered, steered, replaced, refusal, .. } = decoder;
+        refusal.map_or(Ok(()), Err)?;
         let mut points = points.items;
         let global = |point: &Point| kernel.array(point.array).storage.space() == Space::Global;
         if points.iter().any(|point| global(point) && point.scope == Some(Scope::Block)) {
@@ -263,7 +266,14 @@ impl Decoder<'_> {
             })),
             Op::Poll => Step::Poll,
             Op::Foreign(ref foreign) => self.foreign(inst, foreign),
+            _ => self.refuse(inst),
         }
+    }
+
+    /// Notes an instruction that the simulator does not know. The step never runs.
+    pub(super) fn refuse(&mut self, inst: &Inst) -> Step {
+        self.refusal.get_or_insert_with(|| self.kernel.unsupported(inst));
+        Step::Sleep
     }
 
     pub(super) fn compute(

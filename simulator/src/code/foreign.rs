@@ -110,6 +110,7 @@ impl Decoder<'_> {
             ir::Foreign::UnsetRead { ref message } => {
                 Foreign::UnsetRead { message: message.clone() }
             }
+            _ => return self.refuse(inst),
         }))
     }
 }

@@ -70,8 +70,8 @@ fn fence_in(insts: &mut Vec<Inst>, position: usize, remedy: Remedy) -> bool {
 /// Makes a change to one of some instructions, and says whether that did anything.
 fn change(language: Language, insts: &mut Vec<Inst>, position: usize, remedy: Remedy) -> bool {
     match language {
-        Language::Rust => strengthen(&mut insts[position].op, remedy),
         Language::Cuda => fence_in(insts, position, remedy),
+        _ => strengthen(&mut insts[position].op, remedy),
     }
 }
 

@@ -52,7 +52,7 @@ impl Emitter<'_> {
                 }
                 match block.insts.get(index) {
                     Some(_) if early.binary_search(&(id, index)).is_ok() => {}
-                    Some(inst) => self.op(&inst.op, number((id, index)))?,
+                    Some(inst) => self.inst(inst, number((id, index)))?,
                     None => self.terminator(id, "$block"),
                 }
             }

@@ -71,7 +71,8 @@ fn scope_name(scope: Scope) -> &'static str {
     match scope {
         Scope::Block => "cta",
         Scope::Device => "gpu",
-        Scope::System => "sys",
+        // The widest scope serves for any other.
+        _ => "sys",
     }
 }
 

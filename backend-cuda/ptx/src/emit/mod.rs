@@ -23,7 +23,7 @@ use std::fmt::{self, Write};
 pub use memory::native_atomic;
 use warpsafe_core::{
     Error, Result,
-    ir::{Axis, Kernel, Op, Reg, Special, Type},
+    ir::{Axis, Inst, Kernel, Op, Reg, Special, Type},
 };
 
 use self::{
@@ -141,7 +141,8 @@ impl Emitter<'_> {
     }
 
     /// Translates the kernel's `number`th instruction, counting from 1.
-    fn op(&mut self, op: &Op, number: u64) -> Result<()> {
+    fn inst(&mut self, inst: &Inst, number: u64) -> Result<()> {
+        let op = &inst.op;
         match *op {
             _ if self.narrowed(op) => {}
             Op::Argument { dst, index } => self.argument(dst, index),
@@ -178,7 +179,7 @@ impl Emitter<'_> {
             Op::Prefetch { at } => self.prefetch(at),
             Op::Check { ok, values, .. } => self.check(ok, values, number),
             Op::Poll => self.poll(number),
-            Op::Foreign(_) => self.kernel.refuse_foreign()?,
+            _ => return Err(self.kernel.unsupported(inst)),
         }
         Ok(())
     }

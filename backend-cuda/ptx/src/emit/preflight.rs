@@ -33,12 +33,13 @@ impl Emitter<'_> {
         for id in stretch.start.0..=stretch.end.0 {
             let here = reached.remove(&id).flatten().filter(|_| !reached.is_empty());
             for &at in stretch.early.iter().filter(|at| at.0 == id) {
-                match &kernel.blocks[id].insts[at.1].op {
-                    &Op::Check { ok, .. } => {
+                let inst = &kernel.blocks[id].insts[at.1];
+                match inst.op {
+                    Op::Check { ok, .. } => {
                         let failed = self.literal(ok, false);
                         faults.push_back(self.combine("and", here, failed));
                     }
-                    op => self.op(op, number(at))?,
+                    _ => self.inst(inst, number(at))?,
                 }
             }
             let edges = match kernel.blocks[id].terminator {
@@ -92,7 +93,7 @@ impl Emitter<'_> {
             }
             for (at, inst) in (0..).map(|index| (id, index)).zip(&kernel.blocks[id].insts) {
                 if (*start..=*end).contains(&at) {
-                    self.op(&inst.op, number(at))?;
+                    self.inst(inst, number(at))?;
                 }
             }
             if id < end.0 {

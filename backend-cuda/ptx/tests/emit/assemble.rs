@@ -58,7 +58,7 @@ fn arithmetic_on_every_type() {
 #[test]
 fn checks_and_polls_on_every_target() {
     for schedule_tested in [false, true] {
-        let kernel = Kernel { schedule_tested, ..spinner() };
+        let kernel = spinner(schedule_tested);
         Target::ALL.iter().for_each(|&target| assemble_for(&kernel, target));
     }
 }

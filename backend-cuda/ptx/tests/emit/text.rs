@@ -171,7 +171,7 @@ fn arguments_up_to_the_limit_fit_in_any_order() {
 
 #[test]
 fn a_record_names_its_check() {
-    let kernel = spinner();
+    let kernel = spinner(false);
     let text = for_hopper(&kernel).unwrap().text;
     let stub = text.split_once("$check5:\n").unwrap().1;
     assert!(stub.lines().next().unwrap().ends_with(", 5;"));

@@ -14,10 +14,8 @@ pub(crate) struct Builder(pub(crate) Kernel);
 
 impl Builder {
     pub(crate) fn new(name: &str, threads: u32) -> Self {
-        let mut builder = Self(Kernel {
-            sites: vec![Site { file: "test.rs".into(), line: 7, column: 1, caller: None }],
-            ..Kernel::new(name.to_owned(), [threads, 1, 1])
-        });
+        let mut builder = Self(Kernel::new(name.to_owned(), [threads, 1, 1]));
+        builder.0.sites.push(Site { file: "test.rs".into(), line: 7, column: 1, caller: None });
         builder.next_block(Terminator::Exit);
         builder
     }
@@ -90,8 +88,9 @@ pub(crate) fn element(array: ArrayId, index: Operand, stride: u64) -> Address {
 
 /// Threads from the `len` argument on fault. The rest pass a barrier and a vote, and then spin on
 /// the first word of a buffer while it is 0.
-pub(crate) fn spinner() -> Kernel {
+pub(crate) fn spinner(schedule_tested: bool) -> Kernel {
     let mut k = Builder::new("spinner", 96);
+    k.0.schedule_tested = schedule_tested;
     let (flag, len, thread) = (k.buffer(false), k.argument(Type::U64), k.thread());
     let (zero, mask) = (Operand::constant(Type::U32, 0), Operand::constant(Type::U32, u64::MAX));
     k.check_index(thread, len);

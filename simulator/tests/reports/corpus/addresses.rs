@@ -14,12 +14,10 @@ fn write_word_at(device: &Device<Simulator>, byte: i64) -> Result<()> {
     let at = Address { array: ArrayId(0), index: zero, stride: 1, offset: byte };
     let insts = vec![Inst { op: Op::Store { at, values: [zero].into() }, site }];
     let storage = Storage::Shared { bytes: 16 };
-    let kernel = Kernel {
-        arrays: vec![Array { name: "packet".into(), element_size: 1, storage }],
-        blocks: vec![Block { insts, terminator: Terminator::Exit, site }],
-        sites: vec![Site { file: file!().into(), line, column: 1, caller: None }],
-        ..Kernel::new("write_header", [1; 3])
-    };
+    let mut kernel = Kernel::new("write_header", [1; 3]);
+    kernel.arrays.push(Array { name: "packet".into(), element_size: 1, storage });
+    kernel.blocks.push(Block { insts, terminator: Terminator::Exit, site });
+    kernel.sites.push(Site { file: file!().into(), line, column: 1, caller: None });
     let program = device.backend().compile(Arc::new(kernel))?;
     // SAFETY: the simulator checks every access.
     unsafe { program.launch(&Dispatch::new([1; 3], &[], &[])) }.map(drop)
