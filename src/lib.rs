@@ -26,10 +26,16 @@
 //! | `cpu` (default) | Native code on every core | `cpu` |
 //! | `simulator` (default) | An interpreter that finds races | `sim` |
 
+#[cfg(feature = "ndarray")]
+mod arrays;
 #[cfg(any(feature = "simulator", feature = "cuda"))]
 pub mod ptx;
 mod select;
 
+#[cfg(feature = "ndarray")]
+pub use arrays::{ToNdarray, UploadNdarray};
+#[cfg(feature = "ndarray")]
+pub use ndarray;
 pub use select::default_device;
 pub use warpsafe_algorithms::{
     AppendVec, Reproducible, Segments, block, prelude::*, tensor, view, warp,
@@ -38,7 +44,7 @@ pub use warpsafe_core::*;
 #[cfg(feature = "cpu")]
 pub use warpsafe_cpu::Cpu;
 #[cfg(feature = "cuda")]
-pub use warpsafe_cuda::Cuda;
+pub use warpsafe_cuda::{Cuda, CustLoans, cust};
 #[cfg(feature = "simulator")]
 pub use warpsafe_simulator::Simulator;
 
@@ -46,6 +52,11 @@ pub use warpsafe_simulator::Simulator;
 pub mod prelude {
     pub use warpsafe_algorithms::prelude::*;
     pub use warpsafe_core::prelude::*;
+    #[cfg(feature = "cuda")]
+    pub use warpsafe_cuda::CustLoans;
+
+    #[cfg(feature = "ndarray")]
+    pub use crate::arrays::{ToNdarray, UploadNdarray};
 }
 
 #[cfg(all(doctest, feature = "simulator"))]

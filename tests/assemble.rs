@@ -16,7 +16,7 @@ use std::{
 };
 
 use warpsafe::{Result, Simulator, ir::Kernel, prelude::*};
-use warpsafe_ptx::{Target, emit, native_atomic};
+use warpsafe_ptx::{Target, capabilities, emit};
 use watched::Watched;
 
 /// Enough for the large tiles.
@@ -52,8 +52,7 @@ fn assemble_all(work: fn(&Device) -> Result<()>) {
         return;
     }
     let mut gpu = Watched::new(Simulator::default());
-    (gpu.capabilities.narrowest_atomic, gpu.capabilities.native_atomic) = (4, native_atomic);
-    (gpu.capabilities.prefetches, gpu.capabilities.reshapes) = (true, true);
+    gpu.capabilities = capabilities("simulator");
     gpu.edit = Box::new(|kernel| assemble(kernel));
     let device = gpu.device();
     work(&device).and_then(|()| device.synchronize()).unwrap();

@@ -3,6 +3,8 @@
 
 #![cfg(any(feature = "cpu", feature = "simulator", feature = "cuda"))]
 
+#[cfg(feature = "cpu")]
+mod queued;
 #[cfg(feature = "simulator")]
 mod round_trip;
 #[cfg(feature = "simulator")]
@@ -21,6 +23,17 @@ mod cpu {
 
     language_tests!(cpu());
     algorithm_tests!(cpu());
+
+    // Only these depend on when work runs.
+    warpsafe_conformance::group!(
+        behind_a_queue,
+        Some(Subject::native(|| queued::Queued::device(usize::MAX))),
+        failures,
+        faults,
+        loans,
+        printing,
+        vectors
+    );
 }
 
 #[cfg(feature = "simulator")]

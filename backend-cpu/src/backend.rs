@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use warpsafe_core::{
     Backend, Result,
-    backend::{Buffer, Capabilities, LateFault, Program, Region, TileShape},
+    backend::{AddressSpace, Buffer, Capabilities, LateFault, Program, Region, TileShape},
     ir::Kernel,
 };
 
@@ -17,6 +17,8 @@ use crate::{codegen, memory::Allocation, program::CpuProgram};
 const PART_BYTES: usize = 2 << 20;
 
 /// Runs kernels as native code, on the calling thread and its current rayon pool.
+///
+/// So inside `pool.install(..)` it uses that pool's threads and no others.
 ///
 /// ```
 /// use warpsafe_core::Backend;
@@ -76,6 +78,10 @@ unsafe impl Backend for Cpu {
         drop(allocation);
     }
 
+    fn address_space(&self) -> Option<AddressSpace> {
+        Some(AddressSpace::Host)
+    }
+
     unsafe fn upload(&self, to: Region, from: &[u8]) -> Result<()> {
         // SAFETY: the caller vouches for the region, and for its being unshared.
         copy(from, unsafe { &mut *bytes_of(to) });
@@ -130,7 +136,7 @@ fn bytes_of(region: Region) -> *mut [MaybeUninit<u8>] {
 ///
 /// For all of `'a`, the region is inside a live buffer and nothing writes it.
 unsafe fn initialised<'a>(region: Region) -> &'a [u8] {
-    // SAFETY: a buffer starts zeroed, and only initialised bytes are written to it.
+    // SAFETY: a buffer starts initialised, adopted or not, and only such bytes are written to it.
     unsafe { slice::from_raw_parts(bytes_of(region).cast(), region.bytes) }
 }
 

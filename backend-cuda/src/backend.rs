@@ -5,7 +5,7 @@ use std::{fmt, mem::MaybeUninit, sync::Arc};
 use cust::sys::CUdevice_attribute::*;
 use warpsafe_core::{
     Backend, Error, Result,
-    backend::{BUFFER_ALIGN, Buffer, Capabilities, LateFault, Program, Region, TileShape},
+    backend::{AddressSpace, BUFFER_ALIGN, Buffer, Capabilities, LateFault, Program, Region},
     ir::Kernel,
 };
 use warpsafe_ptx::Target;
@@ -20,8 +20,9 @@ use crate::{
 
 /// An NVIDIA GPU of compute capability 7.0 or later.
 ///
-/// Each value has a stream and faults of its own, in the device's primary context. A call leaves
-/// that context current on its thread.
+/// Each value has faults of its own. Unless it is [given one](Self::with_stream) it has its own
+/// stream too, in the device's primary context. A thread's current context is the same after a
+/// call as before; a thread that had none is left with this one.
 ///
 /// ```
 /// use warpsafe_core::Backend;
@@ -68,16 +69,20 @@ impl Cuda {
         if ordinal >= count {
             return Err(unavailable(format!("there is no device {ordinal}, of {count} in all")));
         }
-        let context = Context::new(ordinal).map_err(unavailable)?;
+        Self::open(Context::new(ordinal).map_err(unavailable)?, None)
+    }
+
+    /// Works on `stream`, or else on a new one.
+    pub(crate) fn open(context: Arc<Context>, stream: Option<Stream>) -> Result<Self> {
         let attribute = |which| context.attribute(which).map_err(unavailable);
         let major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
         let minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
         let target = Target::new(major, minor).ok_or_else(|| {
             unavailable(format!(
-                "device {ordinal} has compute capability {major}.{minor}, but 7.0 is needed"
+                "the GPU has compute capability {major}.{minor}, but 7.0 is needed"
             ))
         })?;
-        Ok(Self(Arc::new(Gpu::new(context, target).map_err(unavailable)?)))
+        Ok(Self(Arc::new(Gpu::new(context, stream, target).map_err(unavailable)?)))
     }
 }
 
@@ -87,13 +92,13 @@ impl fmt::Debug for Cuda {
     }
 }
 
-fn unavailable(reason: impl ToString) -> Error {
+pub(crate) fn unavailable(reason: impl ToString) -> Error {
     Error::BackendUnavailable { backend: "cuda".into(), reason: reason.to_string() }
 }
 
 impl Gpu {
-    fn new(context: Arc<Context>, target: Target) -> DriverResult<Self> {
-        let stream = Stream::new(&context)?;
+    fn new(context: Arc<Context>, stream: Option<Stream>, target: Target) -> DriverResult<Self> {
+        let stream = stream.map_or_else(|| Stream::new(&context), Ok)?;
         let multiprocessors = context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
         let threads = context.attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
         Ok(Self {
@@ -115,12 +120,9 @@ impl Gpu {
 }
 
 fn capabilities(context: &Context, multiprocessors: u32) -> DriverResult<Capabilities> {
-    let mut it = Capabilities::new(format!("cuda ({})", context.name()?), TileShape::Wide);
+    let mut it = warpsafe_ptx::capabilities(format!("cuda ({})", context.name()?));
     it.processors = multiprocessors;
-    it.prefetches = true;
     it.queues = true;
-    it.narrowest_atomic = 4;
-    it.native_atomic = warpsafe_ptx::native_atomic;
 
     // The limits on local memory and on arguments are the same on every GPU.
     let read = |which| context.attribute(which);
@@ -175,6 +177,22 @@ unsafe impl Backend for Cuda {
         }
         // SAFETY: earlier work is done, and the caller promises that there is no later work.
         unsafe { self.0.context.free(buffer.0) };
+    }
+
+    fn address_space(&self) -> Option<AddressSpace> {
+        Some(AddressSpace::Cuda)
+    }
+
+    fn admit(&self, region: Region) -> Result<()> {
+        let (first, bytes) = (address(region), region.bytes as u128);
+        for byte in [first, first.wrapping_add((bytes as u64).saturating_sub(1))] {
+            if !self.0.context.reaches(byte)? {
+                let device = self.0.capabilities.name.clone();
+                let reason = "they are not all memory that its context's kernels can address";
+                return Err(Error::InvalidPointer { address: first, bytes, device, reason });
+            }
+        }
+        Ok(self.0.stream.follow_default_stream()?)
     }
 
     unsafe fn upload(&self, to: Region, from: &[u8]) -> Result<()> {

@@ -24,8 +24,7 @@ pub struct Imported {
 impl Imported {
     /// Has the driver compile the text, which errors call `name`.
     pub fn new(cuda: &Cuda, name: &str, text: &str) -> Result<Self> {
-        let module = Module::new(&cuda.0.context, text.into())
-            .map_err(|log| Error::Compile { kernel: name.into(), log })?;
+        let module = Module::new(&cuda.0.context, name, text)?;
         Ok(Self { module, gpu: Arc::clone(&cuda.0) })
     }
 

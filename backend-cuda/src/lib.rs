@@ -9,10 +9,13 @@ mod backend;
 mod driver;
 mod faults;
 mod imported;
+mod interop;
 mod mailboxes;
 mod program;
 mod staging;
 
 pub use backend::Cuda;
+pub use cust;
 #[doc(hidden)]
 pub use imported::Imported;
+pub use interop::CustLoans;

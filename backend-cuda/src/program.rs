@@ -26,8 +26,7 @@ pub(crate) struct CudaProgram {
 impl CudaProgram {
     pub(crate) fn compile(gpu: &Arc<Gpu>, kernel: Arc<Kernel>) -> Result<Self> {
         let ptx = warpsafe_ptx::emit(&kernel, gpu.target)?;
-        let module = Module::new(&gpu.context, ptx.text)
-            .map_err(|log| Error::Compile { kernel: kernel.name.to_string(), log })?;
+        let module = Module::new(&gpu.context, &kernel.name, &ptx.text)?;
         let function = module.function(&ptx.entry)?;
         function.allow_shared_bytes(gpu.capabilities.limits.shared_bytes)?;
         let has_checks = kernel.insts().any(|inst| matches!(inst.op, Op::Check { .. }));

@@ -5,6 +5,8 @@
 
 #[path = "../ptx/tests/kernels/mod.rs"]
 mod kernels;
+#[macro_use]
+mod sharing;
 
 use std::{
     env,
@@ -30,6 +32,14 @@ fn gpu() -> Option<Cuda> {
     };
     Cuda::new().inspect_err(explain).ok()
 }
+
+fn on_a_gpu(case: fn()) {
+    if gpu().is_some() {
+        case();
+    }
+}
+
+sharing_tests!(on_a_gpu);
 
 /// A new buffer with these bytes at `offset`. It lasts as long as the context.
 fn upload(cuda: &Cuda, offset: usize, bytes: &[u8]) -> Region {

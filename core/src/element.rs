@@ -1,6 +1,9 @@
 //! Plain data that can live on a device, and the description of its bytes.
 
-use std::{borrow::Cow, mem::offset_of};
+use std::{
+    borrow::Cow,
+    mem::{MaybeUninit, offset_of},
+};
 
 use crate::ir::Type;
 
@@ -89,7 +92,13 @@ impl Layout {
         matches!(self.shape, Shape::Record(_))
     }
 
-    fn is_padded(&self) -> bool {
+    pub(crate) fn has_bools(&self) -> bool {
+        let mut found = false;
+        self.visit(0, &mut |_, ty| found |= ty == Type::Bool);
+        found
+    }
+
+    pub(crate) fn is_padded(&self) -> bool {
         let mut used = 0;
         self.visit(0, &mut |_, ty| used += ty.size() as usize);
         used < self.size
@@ -112,6 +121,21 @@ pub(crate) fn visit_bits<T: Element>(value: &T, mut visit: impl FnMut(Type, u64)
         Shape::Scalar(ty) => read(0, ty),
         _ => T::LAYOUT.visit(0, &mut read),
     }
+}
+
+/// The inverse of [`visit_bits`]. Missing numbers are zero.
+pub(crate) fn from_bits<T: Element>(bits: &[u64]) -> T {
+    let (mut value, mut bits) = (MaybeUninit::<T>::zeroed(), bits.iter().copied());
+    T::LAYOUT.visit(0, &mut |offset, ty| {
+        let bytes = (bits.next().unwrap_or(0) & ty.mask()).to_le_bytes();
+        // SAFETY: `Element` promises a number of this size at this offset.
+        unsafe {
+            let field = value.as_mut_ptr().cast::<u8>().add(offset);
+            field.copy_from_nonoverlapping(bytes.as_ptr(), ty.size() as usize);
+        }
+    });
+    // SAFETY: every number is written, and the mask has left a `bool` 0 or 1.
+    unsafe { value.assume_init() }
 }
 
 /// The bytes of some elements. Padding is never read: it comes out as zeros.
@@ -143,12 +167,15 @@ pub(crate) fn normalize<T: Element>(bytes: &mut [u8]) {
     });
 }
 
-/// A number or a `bool`: what one register holds.
+/// Cannot be named outside, so neither can a trait above it be implemented there.
+pub trait Sealed {}
+
+/// A number or a `bool`: what one register holds. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a number or a `bool`",
     note = "a kernel has integers of 8 to 64 bits, `f32` and `f64`"
 )]
-pub trait Scalar: Element + PartialOrd {
+pub trait Scalar: Element + PartialOrd + Sealed {
     /// The register's type.
     const TYPE: Type;
 }
@@ -165,6 +192,8 @@ macro_rules! scalars {
         unsafe impl Element for $scalar {
             const LAYOUT: &'static Layout = &Layout::scalar(Type::$ty);
         }
+
+        impl Sealed for $scalar {}
 
         #[diagnostic::do_not_recommend]
         impl Scalar for $scalar {
@@ -185,6 +214,8 @@ unsafe impl<T: Element, const N: usize> Element for [T; N] {
         &Layout { size: size_of::<Self>(), shape: Shape::Array(T::LAYOUT, N) };
 }
 
+impl<T, const N: usize> Sealed for [T; N] {}
+
 /// Calls a macro with the fields of each size of tuple that the language knows.
 macro_rules! for_tuples {
     ($each:ident) => {
@@ -203,6 +234,8 @@ pub(crate) use for_tuples;
 
 macro_rules! tuple {
     ($($name:ident $index:tt),*) => {
+        impl<$($name),*> Sealed for ($($name,)*) {}
+
         #[diagnostic::do_not_recommend]
         // SAFETY: every field is listed with the offset that the compiler chose.
         unsafe impl<$($name: Element),*> Element for ($($name,)*) {

@@ -36,6 +36,18 @@ pub enum Error {
     )]
     DeviceMismatch { argument: &'static str, expected: String, found: String },
 
+    /// A pointer was given to, or asked of, a device whose memory has no addresses.
+    #[error("{device} has no pointers; copy with `upload` and `to_vec`")]
+    NoPointers { device: String },
+
+    /// Memory from elsewhere that a device cannot use.
+    #[error("{device} cannot use the {bytes} bytes at {address:#x}: {reason}")]
+    InvalidPointer { address: u64, bytes: u128, device: String, reason: &'static str },
+
+    /// A closure kept borrowed memory for a launch that came after its loan.
+    #[error("a loan ended before the launch that uses it; call `with_loans` around the launch")]
+    LoanEnded,
+
     /// An element that a vector does not have.
     #[error("index {} is outside 0..{len}", shown_index(*.index as u64))]
     IndexOutOfBounds { index: usize, len: usize },

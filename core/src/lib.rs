@@ -14,8 +14,10 @@ mod finding;
 pub mod ir;
 mod lang;
 mod launch;
+mod loans;
 mod number;
 mod operator;
+mod print;
 mod slice;
 mod trace;
 mod vec;
@@ -26,7 +28,10 @@ pub use backend::Backend;
 pub use device::{AnyBackend, Device, Usage};
 pub use element::{Element, Scalar};
 pub use error::{Error, Result};
-pub use finding::*;
+pub use finding::{
+    AccessKind, Actor, Fault, Finding, FindingKind, Help, Location, Placement, Remedy, Replay,
+    Report, Severity, SourceSite, ThreadId,
+};
 pub use half::{bf16, f16};
 pub use ir::Scope;
 pub use lang::operators::Comparable;
@@ -39,11 +44,14 @@ pub use lang::{
 #[doc(hidden)]
 pub use launch::foreign as __foreign;
 pub use launch::{Const, Dim3, Grid, IntoDim3, Launch, SliceArg, SliceMutArg};
+pub use loans::Loans;
 pub use number::{Float, Integer, Number, Summable, erf};
 pub use operator::{Max, Min, Product, Sum};
-pub use slice::{DeviceSlice, DeviceSliceMut, resolve_range};
+pub use slice::{DeviceSlice, DeviceSliceMut};
 pub use vec::DeviceVec;
 pub use warpsafe_macros::{Element, device_fn, kernel, op};
+#[doc(hidden)]
+pub use {finding::plain_text, slice::resolve_range};
 
 /// What kernels and the code that launches them need.
 pub mod prelude {
@@ -66,6 +74,7 @@ pub mod __private {
             iter::{range, range_from, range_inclusive},
             operators::*,
             places::*,
+            print::{Printable, and, print},
             refusals::{HostFn, KernelMethod, NoTwin},
             sequence::{Sequence, Slice, as_slice, index, past, slice},
             standard::*,

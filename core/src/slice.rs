@@ -1,8 +1,10 @@
 //! Parts of a vector, and the transfers to and from them.
 
 use std::{
+    fmt,
     marker::PhantomData,
     ops::{Bound, Range, RangeBounds},
+    ptr, slice,
     sync::Arc,
 };
 
@@ -91,7 +93,8 @@ impl<'a, T: Element, B: Backend> DeviceSlice<'a, T, B> {
         let (range, allocation) = (self.range()?, self.vector.allocation.clone()?);
         let (element_size, element_align) = (size_of::<T>(), align_of::<T>());
         let (offset, bytes) = (range.start * element_size, range.len() * element_size);
-        let region = Region { buffer: allocation.buffer, offset, bytes };
+        let whole = allocation.region;
+        let region = Region { offset: whole.offset + offset, bytes, ..whole };
         Ok(Span { allocation, region, len: range.len(), element_size, element_align })
     }
 
@@ -142,11 +145,56 @@ impl<'a, T: Element, B: Backend> DeviceSlice<'a, T, B> {
         unsafe {
             span.allocation
                 .runtime
-                .download(&span, std::slice::from_raw_parts_mut(start.cast(), bytes))?;
-            normalize::<T>(std::slice::from_raw_parts_mut(start.cast(), bytes));
+                .download(&span, slice::from_raw_parts_mut(start.cast(), bytes))?;
+            normalize::<T>(slice::from_raw_parts_mut(start.cast(), bytes));
             values.set_len(span.len);
         }
         Ok(values)
+    }
+
+    /// Downloads the elements into as many on the host. After a fault those are untouched.
+    pub fn copy_to_host(self, values: &mut [T]) -> Result<()> {
+        let span = self.span_of("values", values.len())?;
+        if T::LAYOUT.has_bools() {
+            // A download that failed half way could leave a `bool` that is neither true nor false.
+            values.copy_from_slice(&self.to_vec()?);
+            return Ok(());
+        }
+        span.allocation.runtime.check(&span)?;
+        let (start, bytes) = (values.as_mut_ptr().cast(), span.region.bytes);
+        // SAFETY: the values are as long as the span, which this slice borrows. A download writes
+        // only initialised bytes, and any of those are valid elements.
+        unsafe { span.allocation.runtime.download(&span, slice::from_raw_parts_mut(start, bytes)) }
+    }
+
+    /// Where the first element lies, for other code to read: on CUDA a device pointer, and on the CPU
+    /// an ordinary one. It waits for the work so far.
+    ///
+    /// The pointer is good until the vector is dropped or resized, and your own work on it must end
+    /// by then, unless it is queued on the device's stream. Kernels take any nonzero `bool` as true,
+    /// so one that nothing has written may be neither 0 nor 1.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoPointers`] in the simulator, and the fault that marks the vector, if any.
+    pub fn as_ptr(self) -> Result<*const T> {
+        let span = self.to_span()?;
+        let Span { allocation, region, .. } = &span;
+        allocation.runtime.address_space()?;
+        allocation.runtime.wait()?;
+        allocation.runtime.check(&span)?;
+        Ok(match region.buffer.0 as usize + region.offset {
+            0 => ptr::dangling(),
+            address => ptr::with_exposed_provenance(address),
+        })
+    }
+
+    /// The span, if it has `len` elements.
+    fn span_of(self, argument: &'static str, len: usize) -> Result<Span> {
+        match self.to_span()? {
+            span if span.len == len => Ok(span),
+            span => Err(Error::LengthMismatch { argument, expected: span.len, found: len }),
+        }
     }
 }
 
@@ -195,12 +243,9 @@ impl<'a, T: Element, B: Backend> DeviceSliceMut<'a, T, B> {
         }
     }
 
-    /// The span, if it has `len` elements.
-    fn span_of(&self, argument: &'static str, len: usize) -> Result<Span> {
-        match self.slice.to_span()? {
-            span if span.len == len => Ok(span),
-            span => Err(Error::LengthMismatch { argument, expected: span.len, found: len }),
-        }
+    /// [`DeviceSlice::as_ptr`], to write.
+    pub fn as_mut_ptr(&mut self) -> Result<*mut T> {
+        self.slice.as_ptr().map(<*const T>::cast_mut)
     }
 
     /// Overwrites the span. If that is the whole vector, earlier faults no longer matter.
@@ -216,7 +261,7 @@ impl<'a, T: Element, B: Backend> DeviceSliceMut<'a, T, B> {
 
     /// Overwrites the slice with as many values from the host.
     pub fn copy_from_host(&mut self, values: &[T]) -> Result<()> {
-        let span = self.span_of("values", values.len())?;
+        let span = self.slice.span_of("values", values.len())?;
         self.overwrite(&span, || match span.region.bytes {
             0 => Ok(()),
             // SAFETY: the lengths match, and this slice borrows the vector exclusively.
@@ -227,7 +272,7 @@ impl<'a, T: Element, B: Backend> DeviceSliceMut<'a, T, B> {
     /// Overwrites the slice with an equally long one on the same device.
     pub fn copy_from(&mut self, source: DeviceSlice<'_, T, B>) -> Result<()> {
         let from = source.to_span()?;
-        let to = self.span_of("source", from.len)?;
+        let to = self.slice.span_of("source", from.len)?;
         let runtime = &to.allocation.runtime;
         runtime.check_home("source", &from)?;
         // SAFETY: one device and one length; an exclusive and a shared borrow are of two vectors.
@@ -245,7 +290,7 @@ impl<'a, T: Element, B: Backend> DeviceSliceMut<'a, T, B> {
 
     /// Sets every element.
     pub fn fill(&mut self, value: T) -> Result<()> {
-        let bytes = bytes_of(std::slice::from_ref(&value));
+        let bytes = bytes_of(slice::from_ref(&value));
         let first = bytes.first().copied().unwrap_or(0);
         if bytes.iter().all(|&byte| byte == first) {
             return self.fill_bytes(first);
@@ -255,6 +300,25 @@ impl<'a, T: Element, B: Backend> DeviceSliceMut<'a, T, B> {
         self.overwrite(&span, || {
             fill(DeviceSliceMut::new(slice), value).launch(slice.device(), grid)
         })
+    }
+}
+
+impl<'a, T, B> From<DeviceSliceMut<'a, T, B>> for DeviceSlice<'a, T, B> {
+    fn from(slice: DeviceSliceMut<'a, T, B>) -> Self {
+        slice.slice
+    }
+}
+
+impl<T, B> fmt::Debug for DeviceSlice<'_, T, B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Ok((start, end)) | Err([start, end, _])) = self.bounds;
+        write!(f, "{start}..{end} of {:?}", self.vector)
+    }
+}
+
+impl<T, B> fmt::Debug for DeviceSliceMut<'_, T, B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.slice.fmt(f)
     }
 }
 

@@ -22,13 +22,12 @@ pub struct DeviceVec<T, B = AnyBackend> {
 impl<T: Element, B: Backend> DeviceVec<T, B> {
     pub(crate) fn allocate(device: &Device<B>, len: usize, purpose: Purpose) -> Result<Self> {
         let bytes = len as u128 * size_of::<T>() as u128;
-        let allocation = Allocation::new(device.runtime(), bytes, purpose)?;
-        Ok(Self {
-            allocation: Ok(Arc::new(allocation)),
-            device: device.clone(),
-            len,
-            element: PhantomData,
-        })
+        Ok(Self::over(device, Allocation::new(device.runtime(), bytes, purpose)?, len))
+    }
+
+    pub(crate) fn over(device: &Device<B>, allocation: Allocation, len: usize) -> Self {
+        let (allocation, device) = (Ok(Arc::new(allocation)), device.clone());
+        Self { allocation, device, len, element: PhantomData }
     }
 
     /// The device that it lives on.
@@ -59,6 +58,11 @@ impl<T: Element, B: Backend> DeviceVec<T, B> {
     /// Downloads the elements, once the work so far is done.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         self.slice(..).to_vec()
+    }
+
+    /// Downloads the elements into as many on the host. After a fault those are untouched.
+    pub fn copy_to_host(&self, values: &mut [T]) -> Result<()> {
+        self.slice(..).copy_to_host(values)
     }
 
     /// Downloads one element.
@@ -93,7 +97,7 @@ impl<T: Element, B: Backend> DeviceVec<T, B> {
             self.truncate(len);
             return Ok(());
         }
-        let capacity = self.allocation.as_ref().map_err(Error::clone)?.capacity;
+        let capacity = self.allocation.as_ref().map_err(Error::clone)?.region.bytes;
         if len.checked_mul(size_of::<T>()).is_some_and(|bytes| bytes <= capacity) {
             self.len = len;
             return self.slice_mut(old..).fill(value).inspect_err(|_| self.len = old);
@@ -112,6 +116,16 @@ impl<T: Element, B: Backend> DeviceVec<T, B> {
         let mut copy = self.device.scratch(self.len)?;
         copy.slice_mut(..).copy_from(self.slice(..))?;
         Ok(copy)
+    }
+
+    /// Where the first element lies; see [`DeviceSlice::as_ptr`].
+    pub fn as_ptr(&self) -> Result<*const T> {
+        self.slice(..).as_ptr()
+    }
+
+    /// Like [`as_ptr`](Self::as_ptr), to write.
+    pub fn as_mut_ptr(&mut self) -> Result<*mut T> {
+        self.slice_mut(..).as_mut_ptr()
     }
 
     /// Makes the vector readable after a fault, with whatever the kernel left in it.

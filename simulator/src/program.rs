@@ -1,6 +1,9 @@
 //! A compiled kernel, and the runs that make up one launch of it.
 
-use std::{sync::Arc, thread};
+use std::{
+    sync::{Arc, PoisonError},
+    thread,
+};
 
 use parking_lot::Mutex;
 use warpsafe_core::{
@@ -108,7 +111,12 @@ impl Program for Simulation {
         let before = launch.snapshot();
         let Run { findings, output, complete } =
             self.explore(&launch, &before).inspect_err(|_| before.restore())?;
-        output.append_to(&mut self.state.output.lock());
+        match dispatch.output {
+            Some(text) => {
+                output.append_to(&mut text.lock().unwrap_or_else(PoisonError::into_inner))
+            }
+            None => output.append_to(&mut self.state.output.lock()),
+        }
         if self.options.coverage && !kernel.schedule_tested {
             self.coverage.lock().add(kernel, &launch.tally);
         }

@@ -90,6 +90,7 @@ impl Default for Simulator {
         let mut capabilities = Capabilities::new(NAME, TileShape::Wide);
         capabilities.native_atomic = |_, _| true;
         capabilities.reshapes = false;
+        capabilities.prints = true;
         let options = Options {
             resident_blocks: 64,
             seed: 0,

@@ -1,4 +1,5 @@
-//! Kernels that nvcc compiled: check them in the simulator, or run them on CUDA.
+//! Kernels that nvcc compiled: check them in the simulator, or run them on CUDA. In the other
+//! direction, [`emit`] gives the PTX of a Rust kernel.
 //!
 //! Compile with `nvcc -ptx -lineinfo`, so that reports show the lines of the C++.
 //!
@@ -39,6 +40,7 @@
 mod argument;
 #[cfg(feature = "cuda")]
 mod cuda;
+mod emit;
 mod image;
 mod loaded;
 mod module;
@@ -48,6 +50,7 @@ mod parameters;
 mod simulated;
 
 pub use argument::{Arg, Buffer};
+pub use emit::emit;
 pub use image::PtxBackend;
 pub use loaded::Loaded;
 pub use module::Module;

@@ -18,10 +18,7 @@ use crate::watched::Watched;
 
 pub(crate) fn device() -> Device {
     let mut backend = Watched::new(Simulator::default().try_fixes(false));
-    backend.capabilities.prefetches = true;
-    backend.capabilities.reshapes = true;
-    backend.capabilities.narrowest_atomic = 4;
-    backend.capabilities.native_atomic = warpsafe_ptx::native_atomic;
+    backend.capabilities = warpsafe_ptx::capabilities("simulator");
     backend.compile = |simulator, kernel| {
         let ptx = warpsafe_ptx::emit(&kernel, Target::new(9, 0).unwrap())?;
         let module = Module::parse("emitted.ptx", ptx.text.as_bytes())?;

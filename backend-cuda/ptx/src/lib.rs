@@ -5,12 +5,14 @@
 //!
 //! A [`Module`] reads a file of PTX, and lowers any of its kernels for the simulator.
 
+mod capabilities;
 mod emit;
 mod fault;
 mod parameters;
 mod read;
 mod target;
 
+pub use capabilities::capabilities;
 pub use emit::{Ptx, emit, native_atomic};
 pub use fault::{FaultAddresses, FaultRecord};
 pub use parameters::Parameters;

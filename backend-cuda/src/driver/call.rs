@@ -64,6 +64,10 @@ impl Failure {
         self.status == CUresult::CUDA_ERROR_OUT_OF_MEMORY as c_int
     }
 
+    pub(super) fn is_invalid_value(self) -> bool {
+        self.status == CUresult::CUDA_ERROR_INVALID_VALUE as c_int
+    }
+
     pub(crate) fn message(self) -> String {
         format!("{} (CUDA error {})", self.description(), self.status)
     }

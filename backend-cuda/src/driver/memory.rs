@@ -2,14 +2,25 @@
 
 use std::{ptr, sync::Arc};
 
-use cust::sys::CU_MEMHOSTALLOC_DEVICEMAP;
+use cust::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CUpointer_attribute};
 
 use super::{Context, DriverResult, call::call};
 
 impl Context {
+    /// Whether this context's kernels find a byte at this address.
+    pub(crate) fn reaches(&self, address: u64) -> DriverResult<bool> {
+        let _entered = self.enter()?;
+        let (mut seen, which) = (0_u64, CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_POINTER);
+        // SAFETY: this attribute is a device address, and the driver only looks `address` up.
+        match unsafe { call!(cuPointerGetAttribute((&raw mut seen).cast(), which, address)) } {
+            Err(failure) if failure.is_invalid_value() => Ok(false),
+            result => result.map(|()| seen == address),
+        }
+    }
+
     /// Allocates device memory, aligned to 256 bytes at least.
     pub(crate) fn allocate(&self, bytes: usize) -> DriverResult<u64> {
-        self.enter()?;
+        let _entered = self.enter()?;
         let mut address = 0;
         // SAFETY: the pointer is to a local.
         unsafe { call!(cuMemAlloc_v2(&mut address, bytes))? };
@@ -21,7 +32,7 @@ impl Context {
     /// The address came from [`allocate`](Self::allocate), and no work uses it now or later.
     pub(crate) unsafe fn free(&self, address: u64) {
         // SAFETY: the caller's promise.
-        let _ = self.enter().and_then(|()| unsafe { call!(cuMemFree_v2(address)) });
+        let _ = self.enter().and_then(|_entered| unsafe { call!(cuMemFree_v2(address)) });
     }
 }
 
@@ -62,7 +73,7 @@ unsafe impl Sync for PinnedMemory {}
 impl PinnedMemory {
     /// Allocates `bytes` with unspecified contents, aligned for any number.
     pub(crate) fn new(context: &Arc<Context>, bytes: usize) -> DriverResult<Self> {
-        context.enter()?;
+        let _entered = context.enter()?;
         let mut start = ptr::null_mut();
         // SAFETY: the pointer is to a local.
         unsafe { call!(cuMemHostAlloc(&mut start, bytes, CU_MEMHOSTALLOC_DEVICEMAP))? };
@@ -75,7 +86,7 @@ impl PinnedMemory {
 
     /// Where kernels find the first byte.
     pub(crate) fn device_address(&self) -> DriverResult<u64> {
-        self.context.enter()?;
+        let _entered = self.context.enter()?;
         let mut address = 0;
         // SAFETY: the memory is live and mapped, and the other pointer is to a local.
         unsafe { call!(cuMemHostGetDevicePointer_v2(&mut address, self.start.cast(), 0))? };
@@ -85,7 +96,7 @@ impl PinnedMemory {
 
 impl Drop for PinnedMemory {
     fn drop(&mut self) {
-        let _ = self.context.enter();
+        let _entered = self.context.enter();
         // SAFETY: whoever queued work on the memory promised to keep it alive for that work.
         let _ = unsafe { call!(cuMemFreeHost(self.start.cast())) };
     }

@@ -7,6 +7,7 @@ use std::{
 };
 
 use cust::sys::{CUfunction, CUfunction_attribute, CUjit_option, CUmodule};
+use warpsafe_core::Error;
 
 use super::{Context, DriverResult, call::call};
 
@@ -16,6 +17,7 @@ const LOG_BYTES: usize = 16 * 1024;
 pub(crate) struct Module {
     context: Arc<Context>,
     raw: CUmodule,
+    text_bytes: usize,
 }
 
 /// A kernel, which keeps its module loaded.
@@ -38,19 +40,31 @@ fn c_name(symbol: &str) -> CString {
     CString::new(symbol).unwrap_or_default()
 }
 
+impl Context {
+    /// The driver does not say how much it lacks, so the length of the PTX stands for that.
+    fn no_room_for_code(&self, text_bytes: usize) -> Error {
+        let device = format!("cuda ({}), for a kernel's code", self.name().unwrap_or_default());
+        Error::OutOfMemory { bytes: text_bytes as u128, device }
+    }
+}
+
 impl Module {
-    /// Compiles PTX. The error is the failure and the compiler's log.
-    pub(crate) fn new(context: &Arc<Context>, text: String) -> Result<Arc<Self>, String> {
-        let text = CString::new(text).map_err(|error| error.to_string())?;
+    /// Compiles PTX, which errors call `name`.
+    pub(crate) fn new(context: &Arc<Context>, name: &str, text: &str) -> Result<Arc<Self>, Error> {
+        let refused = |log| Error::Compile { kernel: name.into(), log };
+        let text = CString::new(text).map_err(|error| refused(error.to_string()))?;
         let mut log = vec![0; LOG_BYTES];
         Self::load(context, &text, &mut log).map(Arc::new).map_err(|failure| {
+            if failure.is_out_of_memory() {
+                return context.no_room_for_code(text.count_bytes());
+            }
             let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-            format!("{failure}\n{log}").trim_end().to_owned()
+            refused(format!("{failure}\n{log}").trim_end().to_owned())
         })
     }
 
     fn load(context: &Arc<Context>, text: &CStr, log: &mut [u8]) -> DriverResult<Self> {
-        context.enter()?;
+        let _entered = context.enter()?;
         let mut options = [
             CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
             CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
@@ -68,20 +82,26 @@ impl Module {
                 values.as_mut_ptr(),
             ))?;
         }
-        Ok(Self { context: Arc::clone(context), raw })
+        Ok(Self { context: Arc::clone(context), raw, text_bytes: text.count_bytes() })
     }
 
-    pub(crate) fn function(self: &Arc<Self>, symbol: &str) -> DriverResult<Function> {
-        self.context.enter()?;
+    /// The driver may load the code only now.
+    pub(crate) fn function(self: &Arc<Self>, symbol: &str) -> Result<Function, Error> {
+        let _entered = self.context.enter()?;
         let (name, mut raw) = (c_name(symbol), ptr::null_mut());
         // SAFETY: the module is live, and the name is a C string.
-        unsafe { call!(cuModuleGetFunction(&mut raw, self.raw, name.as_ptr()))? };
-        Ok(Function { module: Arc::clone(self), raw })
+        match unsafe { call!(cuModuleGetFunction(&mut raw, self.raw, name.as_ptr())) } {
+            Ok(()) => Ok(Function { module: Arc::clone(self), raw }),
+            Err(failure) if failure.is_out_of_memory() => {
+                Err(self.context.no_room_for_code(self.text_bytes))
+            }
+            Err(failure) => Err(failure.into()),
+        }
     }
 
     /// The address and the size of a variable.
     pub(crate) fn variable(&self, symbol: &str) -> DriverResult<(u64, usize)> {
-        self.context.enter()?;
+        let _entered = self.context.enter()?;
         let (name, mut address, mut bytes) = (c_name(symbol), 0, 0);
         // SAFETY: the module is live, the name is a C string, and the pointers are to locals.
         unsafe { call!(cuModuleGetGlobal_v2(&mut address, &mut bytes, self.raw, name.as_ptr()))? };
@@ -95,7 +115,7 @@ impl Function {
     }
 
     fn attribute(&self, which: CUfunction_attribute) -> DriverResult<u32> {
-        self.module.context.enter()?;
+        let _entered = self.module.context.enter()?;
         let mut value = 0;
         // SAFETY: the function is live, and the pointer is to a local.
         unsafe { call!(cuFuncGetAttribute(&mut value, which, self.raw))? };
@@ -117,14 +137,15 @@ impl Function {
 
         let declared = self.attribute(STATIC)?;
         let dynamic = bytes.saturating_sub(declared) as c_int;
-        // SAFETY: the function is live, and `attribute` has made its context current.
+        let _entered = self.module.context.enter()?;
+        // SAFETY: the function is live.
         unsafe { call!(cuFuncSetAttribute(self.raw, DYNAMIC, dynamic))? };
         Ok(declared)
     }
 
     /// How many blocks fit on one multiprocessor.
     pub(crate) fn occupancy(&self, threads: u32, shared_bytes: u32) -> DriverResult<u32> {
-        self.module.context.enter()?;
+        let _entered = self.module.context.enter()?;
         let mut blocks = 0;
         // SAFETY: the function is live, and the pointer is to a local.
         unsafe {
@@ -141,7 +162,7 @@ impl Function {
 
 impl Drop for Module {
     fn drop(&mut self) {
-        let _ = self.context.enter();
+        let _entered = self.context.enter();
         // SAFETY: whoever launched the kernel promised to keep the module alive until it had run.
         let _ = unsafe { call!(cuModuleUnload(self.raw)) };
     }

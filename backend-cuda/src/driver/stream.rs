@@ -1,24 +1,25 @@
 //! A queue of work for the GPU, and marks in it.
 
-use std::{
-    ptr,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::SeqCst},
-    },
-};
+use std::{ptr, sync::Arc};
 
 use cust::sys::{CUevent, CUevent_flags, CUstream, CUstream_flags};
 
-use super::{Context, DriverResult, Function, call::call};
+use super::{Context, DriverResult, Function, call::call, progress::Progress};
 
 /// Work that runs in order. Dropping it waits for that work.
 pub(crate) struct Stream {
+    /// Before the context, which it needs to be destroyed.
+    owner: StreamOwner,
     context: Arc<Context>,
     raw: CUstream,
-    /// How many pieces of work were queued, and how many of them are known to have run.
-    queued: AtomicU64,
-    done: AtomicU64,
+    progress: Progress,
+}
+
+/// Who destroys a stream.
+pub(crate) enum StreamOwner {
+    Backend,
+    Cust { _kept_alive: Arc<cust::stream::Stream> },
+    Caller,
 }
 
 // SAFETY: see the parent module.
@@ -29,42 +30,68 @@ unsafe impl Sync for Stream {}
 impl Stream {
     /// A stream that is not ordered with any other, the default one included.
     pub(crate) fn new(context: &Arc<Context>) -> DriverResult<Self> {
-        context.enter()?;
+        let _entered = context.enter()?;
         let mut raw = ptr::null_mut();
         // SAFETY: the pointer is to a local.
         unsafe { call!(cuStreamCreate(&mut raw, CUstream_flags::CU_STREAM_NON_BLOCKING as _))? };
-        Ok(Self {
-            context: Arc::clone(context),
-            raw,
-            queued: AtomicU64::new(0),
-            done: AtomicU64::new(0),
+        let (owner, context) = (StreamOwner::Backend, Arc::clone(context));
+        Ok(Self { owner, context, raw, progress: Progress::default() })
+    }
+
+    /// A stream that other code uses too, unless it is of another context.
+    ///
+    /// # Safety
+    ///
+    /// The owner keeps it alive, and it is the same queue on every thread.
+    pub(crate) unsafe fn shared(
+        context: &Arc<Context>,
+        raw: CUstream,
+        owner: StreamOwner,
+    ) -> DriverResult<Option<Self>> {
+        let (_entered, mut home) = (context.enter()?, ptr::null_mut());
+        // SAFETY: the stream is live, and the pointer is to a local.
+        unsafe { call!(cuStreamGetCtx(raw, &mut home))? };
+        Ok((home == context.raw()).then(|| {
+            let progress = Progress::default();
+            progress.share();
+            Self { owner, context: Arc::clone(context), raw, progress }
+        }))
+    }
+
+    /// The handle, for other code to queue work with.
+    pub(crate) fn share(&self) -> CUstream {
+        self.progress.share();
+        self.raw
+    }
+
+    /// Waits for the work whose calls have returned.
+    pub(crate) fn synchronize(&self) -> DriverResult {
+        self.progress.wait(|| {
+            let _entered = self.context.enter()?;
+            // SAFETY: the stream is live.
+            unsafe { call!(cuStreamSynchronize(self.raw)) }
         })
     }
 
-    /// Waits for the work whose calls have returned. If there is none, it spares the driver's call,
-    /// which takes microseconds even then.
-    pub(crate) fn synchronize(&self) -> DriverResult {
-        let queued = self.queued.load(SeqCst);
-        if self.done.load(SeqCst) < queued {
-            self.context.enter()?;
-            // SAFETY: the stream is live.
-            unsafe { call!(cuStreamSynchronize(self.raw))? };
-            self.done.fetch_max(queued, SeqCst);
-        }
-        Ok(())
+    fn queue(&self, call: impl FnOnce() -> DriverResult) -> DriverResult {
+        let _entered = self.context.enter()?;
+        self.progress.queue(call)
     }
 
-    /// Makes a call that adds work. It is counted afterwards, so no wait can miss counted work.
-    fn queue(&self, call: impl FnOnce() -> DriverResult) -> DriverResult {
-        self.context.enter()?;
-        let result = call();
-        self.queued.fetch_add(1, SeqCst);
-        result
+    /// Puts later work after all that the default stream is now waiting for. Even the driver's
+    /// synchronous copies and fills may still be running there when they return.
+    pub(crate) fn follow_default_stream(&self) -> DriverResult {
+        let event = Event::new(&self.context)?;
+        // SAFETY: all three are live. The wait does not need the event to outlast this call.
+        self.queue(|| unsafe {
+            call!(cuEventRecord(event.raw, ptr::null_mut()))?;
+            call!(cuStreamWaitEvent(self.raw, event.raw, 0))
+        })
     }
 
     /// Moves the event to the end of the work that is queued now.
     pub(crate) fn record(&self, event: &Event) -> DriverResult {
-        self.context.enter()?;
+        let _entered = self.context.enter()?;
         // SAFETY: both are live.
         unsafe { call!(cuEventRecord(event.raw, self.raw)) }
     }
@@ -137,8 +164,11 @@ impl Stream {
 impl Drop for Stream {
     fn drop(&mut self) {
         let _ = self.synchronize();
-        // SAFETY: the stream is not used again.
-        let _ = unsafe { call!(cuStreamDestroy_v2(self.raw)) };
+        if matches!(self.owner, StreamOwner::Backend) {
+            let _entered = self.context.enter();
+            // SAFETY: the stream is not used again.
+            let _ = unsafe { call!(cuStreamDestroy_v2(self.raw)) };
+        }
     }
 }
 
@@ -153,7 +183,7 @@ unsafe impl Send for Event {}
 
 impl Event {
     pub(crate) fn new(context: &Arc<Context>) -> DriverResult<Self> {
-        context.enter()?;
+        let _entered = context.enter()?;
         let mut raw = ptr::null_mut();
         // SAFETY: the pointer is to a local.
         unsafe { call!(cuEventCreate(&mut raw, CUevent_flags::CU_EVENT_DISABLE_TIMING as _))? };
@@ -162,7 +192,7 @@ impl Event {
 
     /// Waits for the work before the event. There is none if it was never recorded.
     pub(crate) fn synchronize(&self) -> DriverResult {
-        self.context.enter()?;
+        let _entered = self.context.enter()?;
         // SAFETY: the event is live.
         unsafe { call!(cuEventSynchronize(self.raw)) }
     }
@@ -170,7 +200,7 @@ impl Event {
 
 impl Drop for Event {
     fn drop(&mut self) {
-        let _ = self.context.enter();
+        let _entered = self.context.enter();
         // SAFETY: the event is not used again.
         let _ = unsafe { call!(cuEventDestroy_v2(self.raw)) };
     }

@@ -203,7 +203,8 @@ impl Tiling {
         shared_bytes: usize,
     ) -> Result<()> {
         let grid = Grid::new(self.tiles(len), self.threads).shared_bytes(shared_bytes);
-        kernel.schedule_tested().occupancy(self.occupancy).launch(device, grid)
+        // SAFETY: a kernel of this crate has barriers only where its whole block goes.
+        unsafe { kernel.schedule_tested() }.occupancy(self.occupancy).launch(device, grid)
     }
 }
 

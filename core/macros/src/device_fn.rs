@@ -179,6 +179,7 @@ fn impl_block(mut block: ItemImpl) -> Result<TokenStream> {
             #[repr(transparent)]
             pub struct Twins #generics (::warpsafe::__private::Val<#own>) #bounds;
 
+            // SAFETY: `Twins` is the transparent wrapper just above.
             unsafe impl #generics ::warpsafe::__private::OneImplBlockPerType for #own #bounds {
                 type Twins = Twins #arguments;
             }

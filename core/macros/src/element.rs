@@ -35,6 +35,7 @@ pub(crate) fn expand(mut item: DeriveInput) -> Result<TokenStream> {
         quote!(::warpsafe::__private::Field(#name, ::core::mem::offset_of!(Self, #member), #layout))
     });
     let (name, (generics, arguments, bounds)) = (&item.ident, item.generics.split_for_impl());
+    // SAFETY (of the impl): every field is an element, and is listed with its true offset.
     Ok(quote! {
         #[automatically_derived]
         unsafe impl #generics ::warpsafe::__private::Element for #name #arguments #bounds {

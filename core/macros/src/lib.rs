@@ -61,6 +61,9 @@ pub fn op(closure: TokenStream) -> TokenStream {
 }
 
 /// Lets a `Copy` struct of elements live on a device.
+///
+/// A device can give the fields any values, private ones too, so the struct must have no invariant
+/// that unsafe code relies on.
 #[proc_macro_derive(Element)]
 pub fn derive_element(item: TokenStream) -> TokenStream {
     finish(syn::parse(item).and_then(element::expand))

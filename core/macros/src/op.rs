@@ -66,7 +66,7 @@ impl Ghosts {
         let used = self.0.in_macros.get(&std::ptr::from_ref(call)).into_iter().flatten();
         let value = match call.path.segments.last().map(|name| name.ident.to_string()).as_deref() {
             Some("matches" | "cfg") => quote!(::core::convert::identity(true)),
-            Some(name) if name.contains("assert") => quote!(),
+            Some(name) if name.contains("assert") || name.contains("print") => quote!(),
             _ => quote!(::core::unreachable!()),
         };
         parse_quote!({ #(let _ = &#used;)* #value })

@@ -16,6 +16,10 @@ pub struct Capabilities {
     pub processors: u32,
     /// Whether kernels should have [`Prefetch`](crate::ir::Op::Prefetch) instructions.
     pub prefetches: bool,
+    /// Whether `println!` becomes a [`Print`](crate::ir::Foreign::Print) instruction, whose text the
+    /// backend adds to [`Dispatch::output`](super::Dispatch::output). If not, it becomes stores to
+    /// one more buffer, whose atomics could hide a race from a checker.
+    pub prints: bool,
     /// Whether short loops are unrolled unasked, and short branches become selects. A checker keeps
     /// both, to name the user's lines and give advice about them.
     pub reshapes: bool,
@@ -39,6 +43,7 @@ impl Capabilities {
             tile_shape,
             processors: 1,
             prefetches: false,
+            prints: false,
             reshapes: true,
             queues: false,
             narrowest_atomic: 1,

@@ -1,5 +1,7 @@
 //! One launch, as a backend sees it.
 
+use std::sync::Mutex;
+
 use super::Region;
 use crate::Report;
 
@@ -34,13 +36,17 @@ pub struct Dispatch<'a> {
     /// On such a backend, the slots whose faults end this launch at [`Poll`](crate::ir::Op::Poll):
     /// its own, and those of the launches that made its inputs.
     pub watch: u64,
+    /// On a backend that [prints](super::Capabilities::prints), where the text goes. It has to be
+    /// there when the launch returns.
+    pub output: Option<&'a Mutex<String>>,
 }
 
 impl<'a> Dispatch<'a> {
     /// A launch with no dynamic shared memory, in the first slot.
     pub fn new(grid: [u32; 3], scalars: &'a [u64], buffers: &'a [Region]) -> Self {
         let slot = Slot::default();
-        Self { grid, dynamic_shared_bytes: 0, scalars, buffers, slot, watch: slot.bit() }
+        let watch = slot.bit();
+        Self { grid, dynamic_shared_bytes: 0, scalars, buffers, slot, watch, output: None }
     }
 }
 

@@ -7,14 +7,14 @@
 mod capabilities;
 mod dispatch;
 
-use std::{mem::MaybeUninit, sync::Arc};
+use std::{any::Any, mem::MaybeUninit, sync::Arc};
 
 pub use capabilities::{Capabilities, Limits, TileShape};
 pub use dispatch::{Dispatch, LateFault, Outcome, Slot};
 
 use crate::{Result, ir::Kernel};
 
-/// The alignment of every buffer, and a divisor of its size.
+/// The alignment of every buffer, and a divisor of the size of each that is allocated.
 pub const BUFFER_ALIGN: usize = 256;
 
 /// A backend's name for an allocation, such as its address.
@@ -32,16 +32,29 @@ pub struct Region {
     pub bytes: usize,
 }
 
+/// Where a pointer points.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum AddressSpace {
+    /// The memory of this process.
+    Host,
+    /// The memory of a CUDA context.
+    Cuda,
+}
+
 /// Something that runs kernels.
 ///
 /// Any thread may call any method at any time. Work takes effect in the order of the calls.
+///
+/// A backend that wraps another should forward the provided methods too. Without them it works,
+/// but with more copies and fewer checks.
 ///
 /// # Safety
 ///
 /// An implementation must run the IR as [`ir`](crate::ir) describes it, barriers, fences and the
 /// atomics that it calls native included, and must touch no memory but what it is given. A block
 /// that has started must keep making progress.
-pub unsafe trait Backend: Send + Sync + 'static {
+pub unsafe trait Backend: Any + Send + Sync {
     /// What the backend can do and what it prefers. It never changes.
     fn capabilities(&self) -> &Capabilities;
 
@@ -71,6 +84,24 @@ pub unsafe trait Backend: Send + Sync + 'static {
     ///
     /// The buffer is live, and no other thread uses it.
     unsafe fn recycle(&self, _buffer: Buffer) {}
+
+    /// The space in which each [`Buffer`] is an address, if there is one. A backend that has one
+    /// must also work on memory there that it did not allocate, once it has
+    /// [admitted](Self::admit) it.
+    fn address_space(&self) -> Option<AddressSpace> {
+        None
+    }
+
+    /// Prepares to use memory that someone else allocated, which then counts as a live buffer but is
+    /// never freed. The region is not empty. Only its own bytes need exist, so nothing around it
+    /// may be changed.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidPointer`](crate::Error::InvalidPointer), if kernels cannot reach it.
+    fn admit(&self, _region: Region) -> Result<()> {
+        Ok(())
+    }
 
     /// Copies from the host. It is done with `from` when it returns.
     ///

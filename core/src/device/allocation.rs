@@ -1,19 +1,27 @@
-//! A buffer from the pool, and whether its contents can be trusted.
+//! The memory of a vector, and whether its contents can be trusted.
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
 use super::{Purpose, Runtime};
-use crate::{Error, Report, Result, backend::Buffer};
+use crate::{
+    Error, Report, Result,
+    backend::{BUFFER_ALIGN, Buffer, Region},
+};
 
 pub(crate) struct Allocation {
     pub(crate) runtime: Arc<Runtime>,
-    pub(crate) buffer: Buffer,
-    pub(crate) capacity: usize,
-    purpose: Purpose,
+    /// All that the vector may use.
+    pub(crate) region: Region,
+    owner: Owner,
     /// Apart from the allocation, so that the ledger does not keep memory from the pool.
     pub(crate) health: Arc<Mutex<Health>>,
+}
+
+enum Owner {
+    Pool(Purpose),
+    Outside { returned: RwLock<bool> },
 }
 
 #[derive(Clone, Default)]
@@ -46,14 +54,69 @@ impl Allocation {
                 result => result,
             }?,
         };
-        Ok(Self { runtime: runtime.clone(), buffer, capacity, purpose, health: Arc::default() })
+        let region = Region { buffer, offset: 0, bytes: capacity };
+        Ok(Self::of(runtime, region, Owner::Pool(purpose)))
+    }
+
+    /// Memory that someone else allocated, at an address that should be a multiple of `align`.
+    pub(crate) fn outside(
+        runtime: &Arc<Runtime>,
+        address: u64,
+        bytes: u128,
+        align: usize,
+    ) -> Result<Self> {
+        runtime.address_space()?;
+        if bytes == 0 {
+            return Self::new(runtime, 0, Purpose::Data);
+        }
+        let refuse =
+            |reason| Err(Error::InvalidPointer { address, bytes, device: runtime.name(), reason });
+        if address == 0 {
+            return refuse("the pointer is null");
+        } else if !address.is_multiple_of(align as u64) {
+            return refuse("the pointer is not aligned for its elements");
+        } else if bytes > isize::MAX as u128 || address.checked_add(bytes as u64).is_none() {
+            return refuse("no allocation is that long");
+        }
+        // Kernels learn a slice's alignment from its offset, so the buffer must be aligned.
+        let offset = address as usize % BUFFER_ALIGN;
+        let buffer = Buffer(address - offset as u64);
+        let region = Region { buffer, offset, bytes: bytes as usize };
+        runtime.backend.admit(region)?;
+        Ok(Self::of(runtime, region, Owner::Outside { returned: RwLock::new(false) }))
+    }
+
+    fn of(runtime: &Arc<Runtime>, region: Region, owner: Owner) -> Self {
+        Self { runtime: runtime.clone(), region, owner, health: Arc::default() }
+    }
+
+    /// Keeps outside memory from going back to its owner, while a launch is made.
+    pub(crate) fn hold(&self) -> Result<Option<RwLockReadGuard<'_, bool>>> {
+        let Owner::Outside { returned } = &self.owner else { return Ok(None) };
+        match returned.read_recursive() {
+            returned if *returned => Err(Error::LoanEnded),
+            returned => Ok(Some(returned)),
+        }
+    }
+
+    /// Waits for the work on outside memory, and refuses any more. A lifetime is not enough for
+    /// that: a loan can begin and end inside a closure, after which its launch holds the memory.
+    pub(crate) fn hand_back(&self) -> Result<()> {
+        let Owner::Outside { returned } = &self.owner else { return Ok(()) };
+        let already = std::mem::replace(&mut *returned.write(), true);
+        if already { Ok(()) } else { self.runtime.wait() }
     }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        if self.capacity > 0 {
-            self.runtime.pool.give(self.buffer, self.capacity, self.purpose);
+        match self.owner {
+            Owner::Pool(_) if self.region.bytes == 0 => {}
+            Owner::Pool(purpose) => {
+                self.runtime.pool.give(self.region.buffer, self.region.bytes, purpose);
+            }
+            // If the wait fails, the queued work will never run.
+            Owner::Outside { .. } => _ = self.hand_back(),
         }
     }
 }

@@ -1,10 +1,10 @@
 //! A backend that is chosen at run time.
 
-use std::{mem::MaybeUninit, sync::Arc};
+use std::{any::Any, fmt, mem::MaybeUninit, sync::Arc};
 
 use crate::{
     Backend, Result,
-    backend::{Buffer, Capabilities, LateFault, Program, Region},
+    backend::{AddressSpace, Buffer, Capabilities, LateFault, Program, Region},
     ir::Kernel,
 };
 
@@ -16,6 +16,17 @@ impl AnyBackend {
     /// Forgets a backend's type.
     pub fn new(backend: impl Backend) -> Self {
         Self(Box::new(backend))
+    }
+
+    /// The backend, if it is a `B`.
+    pub fn downcast_ref<B: Backend>(&self) -> Option<&B> {
+        (&*self.0 as &dyn Any).downcast_ref()
+    }
+}
+
+impl fmt::Debug for AnyBackend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("AnyBackend").field(&self.capabilities().name).finish()
     }
 }
 
@@ -41,6 +52,14 @@ unsafe impl Backend for AnyBackend {
     unsafe fn recycle(&self, buffer: Buffer) {
         // SAFETY: the caller owes what the inner method asks.
         unsafe { self.0.recycle(buffer) }
+    }
+
+    fn address_space(&self) -> Option<AddressSpace> {
+        self.0.address_space()
+    }
+
+    fn admit(&self, region: Region) -> Result<()> {
+        self.0.admit(region)
     }
 
     unsafe fn upload(&self, to: Region, from: &[u8]) -> Result<()> {

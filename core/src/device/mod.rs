@@ -7,7 +7,7 @@ mod pool;
 mod programs;
 mod runtime;
 
-use std::{fmt, sync::Arc};
+use std::{fmt, sync::Arc, time::Duration};
 
 pub(crate) use allocation::Allocation;
 pub use any::AnyBackend;
@@ -29,7 +29,7 @@ pub struct Device<B = AnyBackend> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Usage {
-    /// The bytes that vectors hold.
+    /// The bytes that vectors hold. Memory that is borrowed in place does not count.
     pub live_bytes: usize,
     /// The bytes that the pool keeps for reuse.
     pub pooled_bytes: usize,
@@ -37,6 +37,8 @@ pub struct Usage {
     pub allocations: u64,
     /// How many kernels it compiled.
     pub compilations: u64,
+    /// How many of those it keeps. It drops the ones used longest ago, to keep at most 1,024.
+    pub programs: usize,
 }
 
 impl<B: Backend> Device<B> {
@@ -88,9 +90,16 @@ impl<B: Backend> Device<B> {
     ///
     /// # Errors
     ///
-    /// The first fault since the last call, unless the launch itself reported it.
+    /// The first fault since the last call, whichever thread launched it, unless the launch itself
+    /// reported it.
     pub fn synchronize(&self) -> Result<()> {
         self.runtime.synchronize()
+    }
+
+    /// Runs `work` between two calls of [`synchronize`](Self::synchronize), and gives its result and
+    /// the time by the host's clock. That includes compiling, so time a second call.
+    pub fn time<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<(R, Duration)> {
+        self.runtime.time(work)
     }
 
     /// Checks that a slice lives on this device, for a call that must refuse it before any launch.
@@ -114,12 +123,8 @@ impl<B: Backend> Device<B> {
     /// Memory in use, and counts of allocations and compilations.
     pub fn usage(&self) -> Usage {
         let (live_bytes, pooled_bytes, allocations) = self.runtime.pool.usage();
-        Usage {
-            live_bytes,
-            pooled_bytes,
-            allocations,
-            compilations: self.runtime.programs.compilations(),
-        }
+        let (programs, compilations) = self.runtime.programs.usage();
+        Usage { live_bytes, pooled_bytes, allocations, compilations, programs }
     }
 
     pub(crate) fn runtime(&self) -> &Arc<Runtime> {

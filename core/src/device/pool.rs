@@ -6,6 +6,7 @@ use std::sync::{
 };
 
 use crossbeam::queue::SegQueue;
+use parking_lot::Mutex;
 
 use crate::{
     Backend, Error, Result,
@@ -37,6 +38,8 @@ pub(crate) struct Pool {
     peak: AtomicUsize,
     pooled: AtomicUsize,
     allocations: AtomicU64,
+    /// Held by a trim, so that a second one ends only when the first has freed what it took.
+    trimming: Mutex<()>,
 }
 
 /// The size that serves a request of `bytes`, which is positive and at most `isize::MAX`.
@@ -58,6 +61,7 @@ impl Pool {
             peak: 0.into(),
             pooled: 0.into(),
             allocations: 0.into(),
+            trimming: Mutex::new(()),
         }
     }
 
@@ -96,14 +100,22 @@ impl Pool {
             self.trim(backend);
         }
         self.allocations.fetch_add(1, Relaxed);
-        let allocate = || match purpose.is_mailbox(capacity) {
+        self.making_room(backend, || match purpose.is_mailbox(capacity) {
             true => backend.allocate_mailbox(),
             false => backend.allocate(capacity),
-        };
-        match allocate() {
-            Err(Error::OutOfMemory { .. }) if self.pooled.load(Relaxed) > 0 => {
+        })
+    }
+
+    /// Calls `attempt`, and again with an empty pool if it runs out of memory.
+    pub(crate) fn making_room<R>(
+        &self,
+        backend: &dyn Backend,
+        attempt: impl Fn() -> Result<R>,
+    ) -> Result<R> {
+        match attempt() {
+            Err(Error::OutOfMemory { .. }) => {
                 self.trim(backend);
-                allocate()
+                attempt()
             }
             result => result,
         }
@@ -118,6 +130,7 @@ impl Pool {
     }
 
     pub(super) fn trim(&self, backend: &dyn Backend) {
+        let _trimming = self.trimming.lock();
         for (buffers, capacity) in
             self.classes.iter().filter_map(|class| class.get().map(|class| &**class))
         {

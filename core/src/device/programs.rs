@@ -8,8 +8,9 @@ use std::{
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+use super::Runtime;
 use crate::{
-    Backend, Result,
+    Result,
     backend::Program,
     ir::{Kernel, Op},
     launch::Signature,
@@ -42,13 +43,17 @@ pub(crate) struct Compiled {
     pub(crate) shared_bytes: u64,
     /// For each buffer, whether the kernel reads it.
     pub(crate) reads: Vec<bool>,
+    /// Whether it has a `println!`.
+    pub(crate) prints: bool,
 }
 
 impl Compiled {
-    pub(crate) fn new(backend: &dyn Backend, kernel: Kernel) -> Result<Self> {
+    pub(crate) fn new(runtime: &Runtime, kernel: Kernel, prints: bool) -> Result<Self> {
         let reads = kernel.buffers_where(Op::reads_memory);
         let shared_bytes = kernel.shared_layout().static_bytes;
-        Ok(Self { program: backend.compile(Arc::new(kernel))?, shared_bytes, reads })
+        let (backend, kernel) = (&*runtime.backend, Arc::new(kernel));
+        let program = runtime.pool.making_room(backend, || backend.compile(kernel.clone()))?;
+        Ok(Self { program, shared_bytes, reads, prints })
     }
 }
 
@@ -91,7 +96,9 @@ impl Programs {
         compiled
     }
 
-    pub(crate) fn compilations(&self) -> u64 {
-        self.0.lock().compilations
+    /// The programs that are kept, and the number of compilations.
+    pub(crate) fn usage(&self) -> (usize, u64) {
+        let table = self.0.lock();
+        (table.entries.len(), table.compilations)
     }
 }

@@ -6,6 +6,7 @@ use std::{
         Arc,
         atomic::{AtomicU64, Ordering},
     },
+    time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
@@ -14,7 +15,7 @@ use smallvec::SmallVec;
 use super::{Compiled, allocation::Health, ledger::Ledger, pool::Pool, programs::Programs};
 use crate::{
     Backend, Error, Grid, Result,
-    backend::{Dispatch, Outcome, Region, Slot},
+    backend::{AddressSpace, Dispatch, Outcome, Region, Slot},
     launch::Bindings,
     slice::Span,
 };
@@ -58,9 +59,40 @@ impl Runtime {
         ledger.unreported.take().map_or(Ok(()), |report| Err(Error::Kernel(report)))
     }
 
+    /// Waits for queued work, and leaves its faults for [`synchronize`](Self::synchronize) to report.
+    pub(crate) fn wait(&self) -> Result<()> {
+        match self.backend.capabilities().queues {
+            true => self.ledger.lock().settle(&*self.backend),
+            false => Ok(()),
+        }
+    }
+
+    /// The time from an idle device, through `work`, to an idle device.
+    pub(crate) fn time<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<(R, Duration)> {
+        self.synchronize()?;
+        let start = Instant::now();
+        let result = work()?;
+        self.synchronize()?;
+        Ok((result, start.elapsed()))
+    }
+
+    pub(crate) fn address_space(&self) -> Result<AddressSpace> {
+        self.backend.address_space().ok_or_else(|| Error::NoPointers { device: self.name() })
+    }
+
     /// Launches a program, and hands the health of its inputs and its own on to its outputs.
-    pub(crate) fn run(&self, compiled: &Compiled, bindings: &Bindings, grid: Grid) -> Result<()> {
+    pub(crate) fn run(
+        &self,
+        compiled: &Compiled,
+        bindings: &Bindings,
+        grid: Grid,
+        output: Option<&std::sync::Mutex<String>>,
+    ) -> Result<()> {
         let spans = || bindings.buffers.iter().map(|buffer| &buffer.span);
+        let mut loans = SmallVec::<[_; 4]>::new();
+        for span in spans() {
+            loans.extend(span.allocation.hold()?);
+        }
         // Slots must be taken in the order of the queue. A backend that runs the launch at once
         // may call rayon, so there the lock is taken only afterwards.
         let mut ledger = self.backend.capabilities().queues.then(|| self.ledger.lock());
@@ -80,9 +112,11 @@ impl Runtime {
             let mut dispatch = Dispatch::new(grid.blocks.narrow(), &bindings.scalars, &regions);
             dispatch.dynamic_shared_bytes = grid.shared_bytes as u32;
             (dispatch.slot, dispatch.watch) = (slot, health.pending | slot.bit());
+            dispatch.output = output;
             // SAFETY: the program was traced for these arguments with its accesses checked, the
             // limits hold, and the `Launch` borrowed each buffer as the kernel uses it.
-            match unsafe { compiled.program.launch(&dispatch) } {
+            let launch = || unsafe { compiled.program.launch(&dispatch) };
+            match self.pool.making_room(&*self.backend, launch) {
                 Ok(Outcome::Finished) => {}
                 Ok(Outcome::Queued) => health.pending = dispatch.watch,
                 Ok(Outcome::Faulted(report)) => {

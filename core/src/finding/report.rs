@@ -53,6 +53,7 @@ impl Replay {
     }
 
     /// The same for a kernel in this language.
+    #[doc(hidden)]
     #[must_use]
     pub fn in_language(self, language: Language) -> Self {
         Self { language, ..self }
@@ -115,6 +116,7 @@ impl Report {
     /// Has the report printed, with a line of `postscript`, if nothing reads its findings or its
     /// text before its last clone is dropped or the process ends. A process prints the same
     /// findings once.
+    #[doc(hidden)]
     #[must_use]
     pub fn printed_if_ignored(self, postscript: &str) -> Self {
         Self { unread: Some(Unread::new(self.contents.clone(), postscript)), ..self }

@@ -25,6 +25,7 @@ pub enum Language {
 
 impl Language {
     /// How a call of the block's barrier is written.
+    #[doc(hidden)]
     pub const fn block_barrier(self) -> &'static str {
         match self {
             Self::Rust => "t.sync_block()",
@@ -33,6 +34,7 @@ impl Language {
     }
 
     /// How a call of a whole warp's barrier is written.
+    #[doc(hidden)]
     pub const fn warp_barrier(self) -> &'static str {
         match self {
             Self::Rust => "t.sync_warp()",

@@ -15,6 +15,7 @@ use crate::{
 /// A kernel takes `&[Atomic<T>]`, for which the host passes a `&mut DeviceVec<T>`, or makes a
 /// shared array of them. The methods are those of [`std::sync::atomic`], for every [`Number`].
 /// They hold for the whole device unless [`scope`](Self::scope) says otherwise.
+#[derive(Debug)]
 pub struct Atomic<T>(Infallible, PhantomData<T>);
 
 /// What a slice or a shared array can hold: an [`Element`] or an [`Atomic`].

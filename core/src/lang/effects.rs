@@ -1,4 +1,5 @@
-//! What a library needs to build views out of closures: writes to device memory, and index checks.
+//! What the algorithms need to build views out of closures: writes to device memory, and index
+//! checks. None of it is part of the API.
 
 use std::sync::atomic::Ordering;
 
@@ -13,6 +14,7 @@ use crate::{Backend, DeviceSliceMut, Element, Number};
 
 impl Val<usize> {
     /// This index. The kernel faults unless it is below `len`.
+    #[doc(hidden)]
     #[track_caller]
     pub fn checked_index(self, len: impl IntoVal<usize>) -> Self {
         let len = len.into_val();
@@ -43,6 +45,7 @@ impl<T: Element, B: Backend> DeviceSliceMut<'_, T, B> {
     ///
     /// On the device, `index` is below the length. No other host thread uses the slice until the
     /// launch has returned.
+    #[doc(hidden)]
     pub unsafe fn traced_store(&self, index: Val<usize>, value: Val<T>) -> Val<()> {
         // SAFETY: the caller promises that the index is inside.
         let place = unsafe { self.capture::<T>().get_unchecked_mut(index) };
@@ -55,6 +58,7 @@ impl<T: Element, B: Backend> DeviceSliceMut<'_, T, B> {
     /// # Safety
     ///
     /// No other host thread reads the slice until the launch has returned.
+    #[doc(hidden)]
     pub unsafe fn traced_fetch_add(&self, value: Val<T>) -> Val<T>
     where
         T: Number,

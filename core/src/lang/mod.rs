@@ -14,6 +14,7 @@ pub(crate) mod iter;
 pub(crate) mod operators;
 mod overloads;
 pub(crate) mod places;
+pub(crate) mod print;
 pub(crate) mod refusals;
 pub(crate) mod sequence;
 pub(crate) mod standard;

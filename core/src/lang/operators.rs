@@ -3,7 +3,7 @@
 use super::val::{Val, builtin};
 use crate::{
     Element, Integer, Number, Scalar,
-    element::for_tuples,
+    element::{Sealed, for_tuples},
     ir::{BinaryOp, Comparison, Type, UnaryOp},
     number::float,
     trace::Tracer,
@@ -20,11 +20,12 @@ impl<T: Integer> Bitwise for T {}
 impl Bitwise for bool {}
 
 /// A type that a kernel compares as Rust does: number by number, the first difference deciding.
+/// This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot compare `{Self}`",
     note = "compare numbers, tuples or arrays; for a struct, compare its fields"
 )]
-pub trait Comparable: Element + PartialOrd {}
+pub trait Comparable: Element + PartialOrd + Sealed {}
 
 #[diagnostic::do_not_recommend]
 impl<T: Scalar> Comparable for T {}

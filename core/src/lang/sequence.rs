@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     Element,
+    element::Sealed,
     ir::{BinaryOp, CheckKind, Comparison},
     trace::{Node, Place, Run, Tracer},
 };
@@ -45,6 +46,7 @@ impl<T, const N: usize> Sequence for [T; N] {
 macro_rules! kernel_array {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
+        #[derive(Debug)]
         pub struct $name<T>(Infallible, PhantomData<T>);
 
         impl<T> Deref for $name<T> {
@@ -101,14 +103,16 @@ impl<T: Element> Val<Shared<T>> {
 /// Reads and writes `N` adjacent elements at once.
 ///
 /// On a GPU these are accesses of up to 16 bytes, wherever the slice is known to start on such a
-/// boundary. Elsewhere they are slower but just as right.
-pub trait Vectors<T> {
+/// boundary. Elsewhere they are slower but just as right. This trait is sealed.
+pub trait Vectors<T>: Sealed {
     /// The elements from `index * N` on.
     fn load_vector<const N: usize>(&self, index: usize) -> [T; N];
 
     /// Writes the elements from `index * N` on.
     fn store_vector<const N: usize>(&mut self, index: usize, values: [T; N]);
 }
+
+impl<T> Sealed for [T] {}
 
 impl<T: Element> Vectors<T> for [T] {
     fn load_vector<const N: usize>(&self, index: usize) -> [T; N] {

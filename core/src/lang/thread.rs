@@ -17,7 +17,7 @@ use crate::{
 ///
 /// It exists only on a device, so the host cannot call a function that takes one. The block's
 /// size is known when a kernel is compiled, so anything computed from it is a constant.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Thread(pub(super) Infallible);
 
 /// The `Thread` of a kernel's twin, whose warp operations take in every lane.

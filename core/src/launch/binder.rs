@@ -138,6 +138,11 @@ impl Binder {
         result: Val<()>,
         layout: &Layout,
     ) -> Result<()> {
+        if !tracer.calls.is_empty() {
+            // What the panic cut short may have been a bounds check.
+            tracer
+                .abandon("a closure caught a panic from an `op!`; let the panic reach the launch");
+        }
         let result = result.node(&mut tracer);
         self.traced_values += tracer.values.len() + tracer.code.registers.len();
         fragment.finish(&mut tracer, &result, layout);

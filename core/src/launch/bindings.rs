@@ -136,6 +136,11 @@ impl Bindings {
         Ok((index as u32, self.buffers[index].len))
     }
 
+    /// Adds a buffer to write, after the kernel was traced.
+    pub(crate) fn push_log(&mut self, span: Span) {
+        self.buffers.push(BoundBuffer { span, name: "", writable: true, len: 0 });
+    }
+
     /// A buffer as the IR sees it. A slice is aligned for vectors or just for its elements, so
     /// that the many offsets of a slice need only two programs.
     pub(crate) fn array(&self, argument: u32) -> Option<Array> {

@@ -104,12 +104,13 @@ impl Runnable {
         limits::check_kernel(&device.capabilities().limits, &kernel)?;
         let writes = kernel.buffers_where(Op::writes_memory);
         let name = kernel.name.to_string();
-        Ok(Self { name, compiled: Compiled::new(device.backend(), kernel)?, writes })
+        Ok(Self { name, compiled: Compiled::new(device.runtime(), kernel, false)?, writes })
     }
 
     /// A program with this much static shared memory, which may read and write all its buffers.
     pub fn opaque(name: &str, program: Box<dyn Program>, shared: u64, buffers: usize) -> Self {
-        let compiled = Compiled { program, shared_bytes: shared, reads: vec![true; buffers] };
+        let reads = vec![true; buffers];
+        let compiled = Compiled { program, shared_bytes: shared, reads, prints: false };
         Self { name: name.into(), compiled, writes: vec![true; buffers] }
     }
 
@@ -134,7 +135,7 @@ impl Runnable {
             _ = runtime.check(&buffer.0);
         }
         let buffers = buffers.into_iter().map(|buffer| buffer.0).zip(self.writes.iter().copied());
-        runtime.run(&self.compiled, &Bindings::foreign(scalars, buffers), grid.0)
+        runtime.run(&self.compiled, &Bindings::foreign(scalars, buffers), grid.0, None)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The shape of a launch.
 
-use crate::{Element, Integer};
+use crate::{Element, Integer, element::Sealed};
 
 /// A size or a place in three dimensions. `x` varies fastest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Element)]
@@ -25,10 +25,13 @@ impl Dim3 {
 }
 
 /// A size in one to three dimensions: an integer, a tuple or an array of them, or a [`Dim3`].
-pub trait IntoDim3 {
+/// This trait is sealed.
+pub trait IntoDim3: Sealed {
     /// The size, with 1 for the missing dimensions. A negative one is too large for any launch.
     fn into_dim3(self) -> Dim3;
 }
+
+impl Sealed for Dim3 {}
 
 impl IntoDim3 for Dim3 {
     fn into_dim3(self) -> Self {

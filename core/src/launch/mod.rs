@@ -7,7 +7,7 @@ pub mod foreign;
 mod grid;
 mod limits;
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc, time::Duration};
 
 pub use arguments::{Arguments, Const, SliceArg, SliceMutArg, ValueArg};
 use binder::Binder;
@@ -15,8 +15,11 @@ pub(crate) use bindings::{Bindings, Signature};
 pub use grid::{Dim3, Grid, IntoDim3};
 
 use crate::{
-    Backend, Device, Result,
+    Backend, Device, Error, Result,
+    backend::{Capabilities, Limits},
     device::{Compiled, Runtime},
+    ir::Kernel,
+    print,
     trace::{Target, Tracer, record},
 };
 
@@ -29,9 +32,10 @@ pub struct Launch<'a> {
     twin: fn(&Arguments<'_>),
     bind: Bind<'a>,
     hints: Hints,
+    output: Option<&'a mut String>,
 }
 
-/// What a launch tells the backend about its kernel. It changes no result.
+/// What a launch tells the backend about its kernel.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Hints {
     pub(crate) schedule_tested: bool,
@@ -44,10 +48,10 @@ pub fn launch<'a>(
     twin: fn(&Arguments<'_>),
     bind: impl FnOnce(&mut Binder) -> Result<()> + 'a,
 ) -> Launch<'a> {
-    Launch { name, twin, bind: Box::new(bind), hints: Hints::default() }
+    Launch { name, twin, bind: Box::new(bind), hints: Hints::default(), output: None }
 }
 
-impl Launch<'_> {
+impl<'a> Launch<'a> {
     /// Runs the kernel on a grid, after the device's earlier work. An empty grid does nothing.
     ///
     /// The first launch with new types, constants or block size compiles the kernel.
@@ -70,8 +74,12 @@ impl Launch<'_> {
     }
 
     /// Says that the kernel's own tests try many schedules, so that the simulator need not when
-    /// it runs as part of someone else's tests. For libraries.
-    pub fn schedule_tested(self) -> Self {
+    /// it runs as part of someone else's tests. A GPU gets faster barriers too. For libraries.
+    ///
+    /// # Safety
+    ///
+    /// Whatever the arguments, no two threads of a block wait at different barriers.
+    pub unsafe fn schedule_tested(self) -> Self {
         Self { hints: Hints { schedule_tested: true, ..self.hints }, ..self }
     }
 
@@ -81,8 +89,55 @@ impl Launch<'_> {
         Self { hints: Hints { occupancy: blocks, ..self.hints }, ..self }
     }
 
-    fn run(self, runtime: &Arc<Runtime>, grid: Grid) -> Result<()> {
-        self.with_program(runtime, grid, |compiled, bindings| runtime.run(compiled, bindings, grid))
+    /// Adds what the kernel prints to `output`, in place of standard output.
+    pub fn print_to(self, output: &'a mut String) -> Self {
+        Self { output: Some(output), ..self }
+    }
+
+    /// Compiles the kernel if need be, and then [times](Device::time) one launch. On a GPU that
+    /// includes some microseconds to start it and to hear of its end.
+    pub fn time<B: Backend>(mut self, device: &Device<B>, grid: Grid) -> Result<Duration> {
+        let (runtime, output) = (device.runtime(), self.output.take());
+        self.with_program(runtime, grid, |compiled, bindings| {
+            Ok(runtime.time(|| run(runtime, compiled, bindings, grid, output))?.1)
+        })
+    }
+
+    /// The kernel as this launch would give it to the device's backend. Its `Display` is for people,
+    /// and may change. Nothing is compiled or run.
+    ///
+    /// # Errors
+    ///
+    /// Those that [`launch`](Self::launch) gives before it compiles, and
+    /// [`Error::InvalidOption`] for an empty grid.
+    pub fn ir<B: Backend>(self, device: &Device<B>, grid: Grid) -> Result<Kernel> {
+        self.ir_for(device, device.capabilities(), grid)
+    }
+
+    /// Like [`ir`](Self::ir), for another backend than the one that holds the arguments.
+    pub fn ir_for<B: Backend>(
+        self,
+        device: &Device<B>,
+        capabilities: &Capabilities,
+        grid: Grid,
+    ) -> Result<Kernel> {
+        let target = Target::new(capabilities, grid.block_size(), grid.is_flat());
+        let (twin, limits) = (self.twin, &capabilities.limits);
+        Binder::lend(device.runtime(), target, |binder| match self.bind(limits, grid, binder)? {
+            true => Ok(trace(twin, limits, binder)?.0),
+            false => Err(Error::InvalidOption {
+                name: "the grid",
+                value: "empty".into(),
+                expected: "at least one thread",
+            }),
+        })
+    }
+
+    fn run(mut self, runtime: &Arc<Runtime>, grid: Grid) -> Result<()> {
+        let output = self.output.take();
+        self.with_program(runtime, grid, |compiled, bindings| {
+            run(runtime, compiled, bindings, grid, output)
+        })
     }
 
     /// Calls `work` with the program and its arguments. An empty grid gives the default.
@@ -105,30 +160,65 @@ impl Launch<'_> {
         grid: Grid,
         binder: &mut Binder,
     ) -> Result<Option<Arc<Compiled>>> {
-        let Self { name, twin, bind, hints } = self;
-        bind(binder)?;
-        if grid.is_empty() {
+        let (name, twin, limits) = (self.name, self.twin, &runtime.backend.capabilities().limits);
+        if !self.bind(limits, grid, binder)? {
             return Ok(None);
         }
+        let compiled = match runtime.programs.find(&binder.key) {
+            Some(compiled) => compiled,
+            None => {
+                let (kernel, prints) = trace(twin, limits, binder)?;
+                runtime.programs.insert(binder.key.clone(), Compiled::new(runtime, kernel, prints)?)
+            }
+        };
+        limits::check_shared(name, limits, compiled.shared_bytes, grid.shared_bytes)?;
+        Ok(Some(compiled))
+    }
+
+    /// Takes the arguments and makes the program's key, and says whether any thread will run.
+    fn bind(self, limits: &Limits, grid: Grid, binder: &mut Binder) -> Result<bool> {
+        let Self { name, twin, bind, hints, .. } = self;
+        bind(binder)?;
+        if grid.is_empty() {
+            return Ok(false);
+        }
         let Binder { target, bindings, key, .. } = binder;
-        let limits = &runtime.backend.capabilities().limits;
         limits::check_grid(name, limits, grid)?;
         limits::check_arguments(name, limits, bindings)?;
 
         (key.twin, key.name, key.hints) = (twin as usize, name, hints);
         (key.block_size, key.flat_grid) = (target.block_size, target.flat_grid);
         bindings.describe(&mut key.signature);
-        let compiled = match runtime.programs.find(key) {
-            Some(compiled) => compiled,
-            None => {
-                let tracer = Tracer::new(*target, bindings.clone());
-                let (tracer, ()) = record(tracer, || twin(&Arguments(&key.signature)));
-                let kernel = tracer.finish(name, hints)?;
-                limits::check_kernel(limits, &kernel)?;
-                runtime.programs.insert(key.clone(), Compiled::new(&*runtime.backend, kernel)?)
-            }
-        };
-        limits::check_shared(name, limits, compiled.shared_bytes, grid.shared_bytes)?;
-        Ok(Some(compiled))
+        Ok(true)
+    }
+}
+
+impl fmt::Debug for Launch<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Launch").field(&self.name).finish()
+    }
+}
+
+/// The kernel for the arguments that are bound, and whether it prints.
+fn trace(twin: fn(&Arguments<'_>), limits: &Limits, binder: &Binder) -> Result<(Kernel, bool)> {
+    let Binder { target, bindings, key, .. } = binder;
+    let tracer = Tracer::new(*target, bindings.clone());
+    let (tracer, ()) = record(tracer, || twin(&Arguments(&key.signature)));
+    let prints = tracer.prints();
+    let kernel = tracer.finish(key.name, key.hints)?;
+    limits::check_kernel(limits, &kernel)?;
+    Ok((kernel, prints))
+}
+
+fn run(
+    runtime: &Arc<Runtime>,
+    compiled: &Compiled,
+    bindings: &Bindings,
+    grid: Grid,
+    output: Option<&mut String>,
+) -> Result<()> {
+    match compiled.prints {
+        true => print::run(runtime, compiled, bindings, grid, output),
+        false => runtime.run(compiled, bindings, grid, None),
     }
 }

@@ -184,6 +184,10 @@ impl Tracer {
         if from == to {
             return src;
         }
+        if from == Type::Bool && to.is_float() {
+            let number = self.cast(src, Type::U32);
+            return self.cast(number, to);
+        }
         if let Some(bits) = src.bits() {
             return Operand::constant(to, eval::cast(from, to, bits));
         }

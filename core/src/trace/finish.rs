@@ -13,7 +13,7 @@ impl Tracer {
             return Err(error);
         }
         self.drop_needless_polls();
-        let sites = self.sites();
+        let (sites, buffers) = (self.sites(), self.place_log());
         let mut code = self.code;
         let prologue = code.inputs.iter().map(|&(input, dst)| Inst {
             op: match input {
@@ -34,7 +34,7 @@ impl Tracer {
             name: name.into(),
             block_size: self.target.block_size,
             scalars: self.bindings.scalar_types().to_vec(),
-            buffers: self.bindings.buffer_count(),
+            buffers,
             registers: code.registers,
             arrays: code.arrays,
             blocks: code.blocks,

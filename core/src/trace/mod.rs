@@ -16,6 +16,7 @@ mod memory;
 mod node;
 mod place;
 mod prefetch;
+mod print;
 mod sites;
 mod tracer;
 mod unroll;

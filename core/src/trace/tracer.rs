@@ -30,6 +30,7 @@ pub(crate) struct Target {
     /// Whether the grid has one dimension.
     pub(crate) flat_grid: bool,
     pub(crate) prefetches: bool,
+    pub(crate) prints: bool,
     pub(crate) reshapes: bool,
     pub(crate) narrowest_atomic: u32,
     pub(crate) native_atomic: fn(AtomicOp, Type) -> bool,
@@ -37,9 +38,17 @@ pub(crate) struct Target {
 
 impl Target {
     pub(crate) fn new(capabilities: &Capabilities, block_size: [u32; 3], flat_grid: bool) -> Self {
-        let Capabilities { prefetches, reshapes, narrowest_atomic, native_atomic, .. } =
+        let Capabilities { prefetches, prints, reshapes, narrowest_atomic, native_atomic, .. } =
             *capabilities;
-        Self { block_size, flat_grid, prefetches, reshapes, narrowest_atomic, native_atomic }
+        Self {
+            block_size,
+            flat_grid,
+            prefetches,
+            prints,
+            reshapes,
+            narrowest_atomic,
+            native_atomic,
+        }
     }
 }
 
@@ -49,6 +58,7 @@ impl Default for Target {
             block_size: [1; 3],
             flat_grid: true,
             prefetches: false,
+            prints: false,
             reshapes: false,
             narrowest_atomic: 1,
             native_atomic: |_, _| true,
@@ -222,9 +232,11 @@ impl Tracer {
 
     /// Refuses what the user wrote at the current line, if a thread can get there.
     pub(crate) fn refuse(&mut self, message: &str) -> Node {
-        if !self.alive() {
-            return Node::Never;
-        }
+        if self.alive() { self.abandon(message) } else { Node::Never }
+    }
+
+    /// Ends the trace with an error at the current line.
+    pub(crate) fn abandon(&mut self, message: &str) -> Node {
         let site = self.site();
         let site = SourceSite::resolve(&self.sites(), site);
         self.abort(Error::Unsupported { message: message.into(), site })

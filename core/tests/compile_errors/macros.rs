@@ -9,7 +9,7 @@ macro_rules! double {
 
 #[kernel]
 fn prints(t: Thread) {
-    println!("{}", t.index());
+    eprintln!("{}", t.index());
 }
 
 #[kernel]

@@ -1,12 +1,21 @@
 //! One test suite for every warpsafe backend.
 //!
-//! A test is a function that is generic over the backend and takes a [`Subject`]. A file of tests
-//! ends with `topic!`, which lists them, and each group of topics has a macro that makes every
-//! test a `#[test]` of the crate that calls it:
+//! In a test file of your backend's crate, this declares the whole suite as `#[test]`s:
 //!
-//! ```text
-//! warpsafe_conformance::language_tests!(Some(Subject::native(|| Device::new(MyBackend::new()))));
 //! ```
+//! # fn my_backend() -> warpsafe_core::AnyBackend { panic!() }
+//! # use warpsafe_core::Device;
+//! use warpsafe_conformance::{Subject, conformance_tests};
+//!
+//! conformance_tests!(Some(Subject::native(|| Device::new(my_backend()))));
+//! # fn main() {}
+//! ```
+//!
+//! The expression is evaluated for each test. If it is `None` the test does not run, and you should
+//! say so on standard error. A later release may have more tests.
+
+// A test is a function that is generic over the backend and takes a `Subject`. A file of tests ends
+// with `topic!`, which lists them.
 
 extern crate warpsafe_core as warpsafe;
 
@@ -39,11 +48,22 @@ macro_rules! topic {
     };
 }
 
+#[doc(hidden)]
 pub mod algorithms;
+#[doc(hidden)]
 pub mod language;
 mod subject;
 
 pub use subject::Subject;
+
+/// Declares every test, given an expression of type `Option<Subject<B>>`.
+#[macro_export]
+macro_rules! conformance_tests {
+    ($subject:expr) => {
+        $crate::language_tests!($subject);
+        $crate::algorithm_tests!($subject);
+    };
+}
 
 /// Declares a module `group` with the tests of some topics. `subject` is evaluated for each test,
 /// which does not run if it is `None`.

@@ -1,40 +1,41 @@
 //! The device under test, and what a test may know about it.
 
-use std::ops::Deref;
+use std::{fmt, ops::Deref};
 
 use warpsafe::{Backend, Device, Error, Report, Result};
 
 /// A fresh device to test. It dereferences to that [`Device`].
 pub struct Subject<B> {
     device: Device<B>,
-    open: fn() -> Device<B>,
+    open: Box<dyn Fn() -> Device<B> + Send + Sync>,
     simulated: bool,
 }
 
 impl<B: Backend> Subject<B> {
-    /// A backend that runs kernels at full speed, and reports a fault after the launch.
-    pub fn native(open: fn() -> Device<B>) -> Self {
-        Self { device: open(), open, simulated: false }
+    /// A backend that runs kernels at full speed, and reports a fault after the launch. Each call of
+    /// `open` gives a new device.
+    pub fn native(open: impl Fn() -> Device<B> + Send + Sync + 'static) -> Self {
+        Self { device: open(), open: Box::new(open), simulated: false }
     }
 
     /// A backend that interprets kernels: it gets short inputs, and reports from the launch.
-    pub fn simulated(open: fn() -> Device<B>) -> Self {
+    pub fn simulated(open: impl Fn() -> Device<B> + Send + Sync + 'static) -> Self {
         Self { simulated: true, ..Self::native(open) }
     }
 
     /// Whether it was made with [`simulated`](Self::simulated).
-    pub fn is_simulated(&self) -> bool {
+    pub(crate) fn is_simulated(&self) -> bool {
         self.simulated
     }
 
     /// A second device on the same kind of backend.
-    pub fn another(&self) -> Device<B> {
+    pub(crate) fn another(&self) -> Device<B> {
         (self.open)()
     }
 
     /// The report of a launch that must fault, from wherever this backend has to give it.
     #[track_caller]
-    pub fn report(&self, launched: Result<()>) -> Report {
+    pub(crate) fn report(&self, launched: Result<()>) -> Report {
         let reported = match self.simulated {
             true => launched,
             false => {
@@ -47,6 +48,12 @@ impl<B: Backend> Subject<B> {
             Err(Error::Kernel(report)) => report,
             other => panic!("expected a fault, but got {other:?}"),
         }
+    }
+}
+
+impl<B> fmt::Debug for Subject<B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.device.fmt(f)
     }
 }
 

@@ -142,7 +142,8 @@ impl<T: Number, B: Backend> Bins<T, B> {
 }
 
 fn hinted(launch: Launch<'_>) -> Launch<'_> {
-    launch.occupancy(COLLECTING_BLOCKS).schedule_tested()
+    // SAFETY: these kernels have barriers only where their whole block goes.
+    unsafe { launch.occupancy(COLLECTING_BLOCKS).schedule_tested() }
 }
 
 /// A tile is crowded if a bin has more than `most` of it. Once more than `patience` tiles are, the

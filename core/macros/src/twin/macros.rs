@@ -7,13 +7,15 @@ use syn::{
     spanned::Spanned,
 };
 
-use super::{Twin, bare, generated, nothing, refuse, then_at};
+use super::{Twin, bare, generated, nothing, print::captured_names, refuse, then_at};
 
 impl Twin {
     pub(super) fn macro_call(&mut self, call: &Macro) -> TokenStream {
         let name = call.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
         let span = generated(call.path.span());
-        let variables = self.locals_in(call.tokens.clone());
+        let mut tokens = call.tokens.clone();
+        tokens.extend(captured_names(call).iter().map(ToTokens::to_token_stream));
+        let variables = self.locals_in(tokens);
         if let Some(captures) = &mut self.captures {
             captures.in_macros.insert(call, variables);
         }
@@ -30,9 +32,9 @@ impl Twin {
             }
             "matches" => twin.matches(call),
             "cfg" => Ok(quote_spanned!(span=> __rt::lit(#call))),
-            "print" | "println" | "eprint" | "eprintln" | "dbg" => {
-                Ok(refuse(&call.path, "a kernel cannot print; write the values to a `&mut [T]` and print them on the host"))
-            }
+            "print" => twin.print(call, ""),
+            "println" => twin.print(call, "\n"),
+            "eprint" | "eprintln" | "dbg" => Ok(refuse(&call.path, "a kernel prints only with `print!` and `println!`")),
             "vec" => Ok(refuse(&call.path, "a kernel cannot allocate; use an array such as `[0; 16]`, or take a `&mut [T]`")),
             "op" => Ok(refuse(&call.path, "closures in device code already have the whole language; remove `op!`")),
             _ => Ok(refuse(&call.path, "a kernel cannot see inside this macro; write a `#[device_fn]`")),
@@ -87,7 +89,7 @@ impl Twin {
     }
 }
 
-fn arguments(call: &Macro) -> Result<Vec<Expr>> {
+pub(super) fn arguments(call: &Macro) -> Result<Vec<Expr>> {
     Ok(call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?.into_iter().collect())
 }
 

@@ -14,6 +14,7 @@ mod functions;
 mod iterators;
 mod macros;
 mod patterns;
+mod print;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 

@@ -28,7 +28,7 @@ fn sweep(kernel: &Kernel, zeros: &mut [u32]) -> bool {
     for inst in kernel.insts() {
         for reg in inst.op.results() {
             if zeros[reg.0 as usize] > 0 {
-                let found = of_result(&inst.op, zeros);
+                let found = of_result(kernel, &inst.op, zeros);
                 if found < zeros[reg.0 as usize] {
                     zeros[reg.0 as usize] = found;
                     settled = false;
@@ -39,7 +39,7 @@ fn sweep(kernel: &Kernel, zeros: &mut [u32]) -> bool {
     settled
 }
 
-fn of_result(op: &Op, zeros: &[u32]) -> u32 {
+fn of_result(kernel: &Kernel, op: &Op, zeros: &[u32]) -> u32 {
     use BinaryOp::*;
     let of = |operand| match operand {
         Operand::Reg(reg) => zeros[reg.0 as usize],
@@ -53,7 +53,9 @@ fn of_result(op: &Op, zeros: &[u32]) -> u32 {
             (Add | Sub | Or | Xor | Min | Max, _) => of(lhs).min(of(rhs)),
             (And, _) => of(lhs).max(of(rhs)),
             (Mul, _) => of(lhs) + of(rhs),
-            (Shl, Operand::Const(count)) => of(lhs) + count.bits as u32 % count.ty.bits(),
+            (Shl, Operand::Const(count)) => {
+                of(lhs) + count.bits as u32 % kernel.type_of(lhs).bits()
+            }
             (Shl, _) => of(lhs),
             (Div | Rem | Shr, _) => 0,
         },

@@ -38,7 +38,7 @@ impl Generator {
 
     fn new_base(&mut self, b: &mut Builder) -> Operand {
         let x = self.operand(b);
-        match self.below(6) {
+        match self.below(7) {
             0 => b.binary(And, x, int(self.pick(&[16, 12, 15, 6]))),
             1 => {
                 let bit = b.binary(And, x, int(1));
@@ -53,6 +53,13 @@ impl Generator {
                 b.cast(Type::U64, sum)
             }
             3 => b.copy(self.cursor.into()),
+            5 => {
+                // The count wraps to 0, so the low bit stays.
+                let (ty, bit) = (self.pick(&[Type::U8, Type::U16]), b.binary(And, x, int(1)));
+                let bit = b.cast(ty, bit);
+                let same = b.binary(Shl, bit, Operand::constant(Type::U32, ty.bits().into()));
+                b.cast(Type::U64, same)
+            }
             4 => {
                 let other = self.base();
                 b.binary(Sub, int(16), other)

@@ -49,6 +49,7 @@ macro_rules! algorithm_tests {
 
 /// Declares those tests in which blocks wait for each other, for a backend that can vary their
 /// schedule.
+#[doc(hidden)]
 #[macro_export]
 macro_rules! schedule_tests {
     ($name:ident, $subject:expr) => {

@@ -26,14 +26,18 @@ fn exceeded(result: Result<()>) -> (&'static str, u64) {
 fn launches_over_a_limit<B: Backend>(device: &Subject<B>) -> Result<()> {
     let (mut out, one) = (device.zeros(1)?, Grid::new(1, 1));
     let mut small = |grid| exceeded(reserve::<16, 1>(&mut out).launch(device, grid));
-    assert_eq!(small(Grid::new(1, 1025)), ("threads in a block", 1025));
-    assert_eq!(small(Grid::new(1, (32, 32, 2))), ("threads in a block", 2048));
+    let limits = device.capabilities().limits;
+    let [threads, deep, tall] =
+        [limits.block_threads, limits.block_size[2], limits.grid_size[1]].map(u64::from);
+    assert_eq!(small(Grid::new(1, threads + 1)), ("threads in a block", threads + 1));
+    assert_eq!(small(Grid::new(1, (threads, 1, 2))), ("threads in a block", 2 * threads));
     assert_eq!(small(Grid::new(1, (1u64 << 32, 1u64 << 32))), ("threads in a block", u64::MAX));
-    assert_eq!(small(Grid::new(1, (1, 1, 65))), ("threads along z", 65));
+    let along_z = if deep < threads { "threads along z" } else { "threads in a block" };
+    assert_eq!(small(Grid::new(1, (1, 1, deep + 1))), (along_z, deep + 1));
     assert_eq!(small(Grid::new(1u64 << 32, 1)), ("blocks along x", 1 << 32));
-    assert_eq!(small(Grid::new((1, 65_536), 1)), ("blocks along y", 65_536));
+    assert_eq!(small(Grid::new((1, tall + 1), 1)), ("blocks along y", tall + 1));
     assert_eq!(small(Grid::new(-1, 1)).0, "blocks along x");
-    let most = device.capabilities().limits.shared_bytes as usize;
+    let most = limits.shared_bytes as usize;
     assert_eq!(small(one.shared_bytes(most)), ("bytes of shared memory", most as u64 + 16));
     assert_eq!(small(one.shared_bytes(usize::MAX)).0, "bytes of shared memory");
 

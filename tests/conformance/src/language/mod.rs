@@ -21,9 +21,11 @@ pub mod faults;
 pub mod functions;
 pub mod hints;
 pub mod iterators;
+pub mod loans;
 pub mod math;
 pub mod meaning;
 pub mod numbers;
+pub mod printing;
 pub mod random;
 pub mod vectors;
 pub mod warps;
@@ -35,7 +37,7 @@ macro_rules! language_tests {
     ($subject:expr) => {
         $crate::group!(
             language, $subject, atomics, blocks, control, data, errors, faults, functions, hints,
-            iterators, math, meaning, numbers, random, vectors, warps
+            iterators, loans, math, meaning, numbers, printing, random, vectors, warps
         );
     };
 }

@@ -228,6 +228,7 @@ fn bools<B: Backend>(device: &Subject<B>) -> Result<()> {
         a as i8,
         u32::from(a),
     );
+    agree!(device, [false, true], |a: bool| (f32::from(a), f64::from(a)));
     Ok(())
 }
 

@@ -1,0 +1,51 @@
+//! The backend's calls, checked with no GPU against a model of the driver's documented rules.
+//!
+//! The model's functions take the place of the driver's when this program is linked. It runs no
+//! kernel, so it says nothing about them, or about what a real driver does beyond those rules.
+
+#![cfg(feature = "driver")]
+
+mod api;
+mod model;
+#[macro_use]
+#[path = "../sharing/mod.rs"]
+mod sharing;
+
+use std::thread;
+
+use model::{Model, on_the_model};
+use warpsafe_core::{Device, Error};
+use warpsafe_cuda::Cuda;
+
+sharing_tests!(on_the_model);
+
+/// A fill of unequal bytes is a kernel.
+#[test]
+fn nothing_is_freed_under_queued_work() {
+    on_the_model(|| {
+        for trims in [false, true] {
+            let device = Device::new(Cuda::new().unwrap());
+            let mut vector = device.upload(&vec![1u16; 5 << 20]).unwrap();
+            vector.fill(0x0102).unwrap();
+            drop(vector.try_clone().unwrap());
+            if trims {
+                device.trim();
+            }
+            thread::spawn(move || drop((device, vector))).join().unwrap();
+        }
+    });
+}
+
+#[test]
+fn the_pool_makes_room_for_a_kernels_code() {
+    on_the_model(|| {
+        let device = Device::new(Cuda::new().unwrap());
+        let mut vector = device.zeros::<u16>(8).unwrap();
+        let large = device.scratch::<u8>(1 << 20).unwrap();
+        Model::with(Model::leave_no_room);
+        assert!(matches!(vector.fill(0x0102), Err(Error::OutOfMemory { .. })));
+        drop(large);
+        vector.fill(0x0102).unwrap();
+        assert_eq!(device.usage().pooled_bytes, 0);
+    });
+}
