@@ -3,7 +3,6 @@
 use std::fs;
 
 use anyhow::{Context, Result, bail, ensure};
-use warpsafe::ptx::Module;
 
 use crate::{
     data::generator,
@@ -60,10 +59,7 @@ pub(crate) fn check(flags: Check) -> Result<bool> {
 fn one_launch(flags: &Check, source: &Source, seed: u64, budget: &mut Budget) -> Result<Job> {
     let kernel = source.kernel(flags.kernel.as_deref())?;
     let (Some(grid), Some(block)) = (flags.grid, flags.block) else {
-        let signature = Module::describe(kernel);
-        bail!(
-            "a launch needs `--grid`, `--block`, and an `--arg` for each parameter\n  {signature}"
-        );
+        bail!("a launch needs `--grid`, `--block`, and an `--arg` for each parameter\n  {kernel}");
     };
     let grid = grid.of_blocks(block, flags.shared.unwrap_or(0))?;
     let mut job = Job::default();

@@ -112,7 +112,8 @@ impl Extent {
         let threads = sizes.map(u128::from).fold(1, u128::saturating_mul);
         ensure!(
             threads <= LAUNCH_THREADS,
-            "the launch has {threads} threads, but the limit is {LAUNCH_THREADS}; check a smaller grid"
+            "the launch has {threads} threads, but the limit is {LAUNCH_THREADS}; check a smaller \
+             grid"
         );
         Ok(Grid::new(self.0, block.0).shared_bytes(shared_bytes))
     }

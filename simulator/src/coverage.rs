@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use warpsafe_core::{
     Finding, FindingKind, Report, Severity, SourceSite,
-    ir::{Kernel, Op, Site},
+    ir::{Kernel, Op, SiteId},
 };
 
-use crate::tally::Tally;
+use crate::{findings::place, tally::Tally};
 
 /// By a kernel's name and where it starts, so that its variants count as one.
 #[derive(Default)]
@@ -20,10 +20,6 @@ struct Covered {
     report: Option<Report>,
 }
 
-fn place(site: &Site) -> SourceSite {
-    SourceSite::new(&*site.file, site.line, site.column)
-}
-
 fn describe(kernel: &Kernel, op: &Op) -> Option<String> {
     match op {
         Op::BlockBarrier | Op::WarpBarrier { .. } => Some("this barrier".into()),
@@ -33,12 +29,12 @@ fn describe(kernel: &Kernel, op: &Op) -> Option<String> {
 
 impl Coverage {
     pub(crate) fn add(&mut self, kernel: &Kernel, tally: &Tally) {
-        let Some(start) = kernel.sites.first() else { return };
-        let covered = self.0.entry((kernel.name.to_string(), place(start))).or_default();
+        let key = (kernel.name.to_string(), place(kernel, SiteId(0)));
+        let covered = self.0.entry(key).or_default();
         let before = covered.places.clone();
         for inst in kernel.insts() {
             let Some(what) = describe(kernel, &inst.op) else { continue };
-            let site = place(&kernel.sites[inst.site.0 as usize]);
+            let site = place(kernel, inst.site);
             let unreached = covered.places.entry(site).or_insert(Some(what));
             unreached.take_if(|_| tally.has_reached(inst.site));
         }

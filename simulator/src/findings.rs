@@ -2,9 +2,11 @@
 
 use std::collections::hash_map::Entry;
 
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use warpsafe_core::{Finding, FindingKind, Report, Severity, SourceSite, ir::SiteId};
+use warpsafe_core::{
+    Finding, FindingKind, Severity, SourceSite,
+    ir::{Kernel, SiteId},
+};
 
 /// What makes two findings the same bug, in different runs or variants of a kernel.
 pub(crate) type Identity = (FindingKind, Vec<SourceSite>);
@@ -15,35 +17,14 @@ pub(crate) fn identity(finding: &Finding) -> Identity {
     (finding.kind, sites)
 }
 
-pub(crate) fn is_race(kind: FindingKind) -> bool {
-    matches!(kind, FindingKind::SharedRace | FindingKind::GlobalRace)
+/// A place in the source, whichever calls led to it.
+pub(crate) fn place(kernel: &Kernel, site: SiteId) -> SourceSite {
+    let site = &kernel.sites[site.0 as usize];
+    SourceSite::new(&*site.file, site.line, site.column)
 }
 
-/// The reports of launches that did not fail, until the user asks for them.
-#[derive(Default)]
-pub(crate) struct Kept(Mutex<Vec<(Vec<Identity>, Report)>>);
-
-impl Kept {
-    /// Keeps a report of the findings, unless there are none or the same are kept already.
-    pub(crate) fn keep(
-        &self,
-        kernel: &str,
-        findings: Vec<Finding>,
-        report: impl FnOnce(Vec<Finding>) -> Report,
-    ) {
-        if findings.is_empty() {
-            return;
-        }
-        let bugs: Vec<_> = findings.iter().map(identity).collect();
-        let mut kept = self.0.lock();
-        if !kept.iter().any(|(known, old)| old.kernel() == kernel && *known == bugs) {
-            kept.push((bugs, report(findings)));
-        }
-    }
-
-    pub(crate) fn take(&self) -> Vec<Report> {
-        self.0.lock().drain(..).map(|(_, report)| report).collect()
-    }
+pub(crate) fn is_race(kind: FindingKind) -> bool {
+    matches!(kind, FindingKind::SharedRace | FindingKind::GlobalRace)
 }
 
 #[derive(Default)]

@@ -1,7 +1,7 @@
 //! The thread-block simulator of warpsafe, which finds races with no GPU.
 //!
 //! [`Simulator`] is a [`Backend`](warpsafe_core::Backend) that interprets a kernel and checks each
-//! step against the PTX memory model. The `README.md` of this crate says how.
+//! step against the PTX memory model. Use it through the `warpsafe` crate, which exports it.
 
 mod advice;
 mod code;
@@ -10,6 +10,7 @@ mod environment;
 mod exec;
 mod findings;
 mod fix;
+mod kept;
 mod lanes;
 mod launch;
 mod memory;

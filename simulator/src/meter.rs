@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 /// Takes the finished and the total blocks.
 pub(crate) type Listener = Arc<dyn Fn(u64, u64) + Send + Sync>;
@@ -10,9 +10,15 @@ pub(crate) type Listener = Arc<dyn Fn(u64, u64) + Send + Sync>;
 /// Counts the finished blocks of one attempt at a run.
 pub(crate) struct Meter<'a> {
     listener: Option<&'a Listener>,
-    /// Held during a call, so that the counts arrive in order.
-    finished: Mutex<u64>,
+    counts: Mutex<Counts>,
     total: u64,
+}
+
+/// While the two differ, one thread is making the calls for all.
+#[derive(Default)]
+struct Counts {
+    finished: u64,
+    told: u64,
 }
 
 impl<'a> Meter<'a> {
@@ -20,14 +26,19 @@ impl<'a> Meter<'a> {
         if let Some(listener) = listener {
             listener(0, blocks.into());
         }
-        Self { listener, finished: Mutex::new(0), total: blocks.into() }
+        Self { listener, counts: Mutex::default(), total: blocks.into() }
     }
 
+    /// No lock is held during a call: a listener that uses rayon may run more blocks meanwhile.
     pub(crate) fn finish_block(&self) {
-        if let Some(listener) = self.listener {
-            let mut finished = self.finished.lock();
-            *finished += 1;
-            listener(*finished, self.total);
+        let Some(listener) = self.listener else { return };
+        let mut counts = self.counts.lock();
+        let is_first = counts.told == counts.finished;
+        counts.finished += 1;
+        while is_first && counts.told < counts.finished {
+            let next = counts.told + 1;
+            MutexGuard::unlocked(&mut counts, || listener(next, self.total));
+            counts.told = next;
         }
     }
 }

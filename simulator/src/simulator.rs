@@ -20,7 +20,7 @@ use warpsafe_core::{
 use crate::{
     code::Code,
     coverage::Coverage,
-    findings::Kept,
+    kept::Kept,
     memory::{Memory, NAME, out_of_memory},
     meter::Listener,
     policy::{Allowance, Policy},
@@ -33,11 +33,24 @@ use crate::{
 /// on every run. A report that the program never looks at is printed to standard error.
 ///
 /// ```
-/// use warpsafe_simulator::Simulator;
+/// # extern crate warpsafe_core as warpsafe;
+/// # use warpsafe_simulator::Simulator;
+/// use warpsafe::{FindingKind, prelude::*};
 ///
-/// let thorough = Simulator::default().schedules(20).seed(7);
-/// assert!(thorough.take_warnings().is_empty());
+/// #[kernel]
+/// fn swap_neighbours(t: Thread, data: &mut [u32]) {
+///     data[t.index()] = data[t.index() ^ 1];
+/// }
+///
+/// let device = Device::new(Simulator::default().schedules(20).seed(7));
+/// let mut data = device.upload(&[1, 2])?;
+/// let error = swap_neighbours(&mut data).launch(&device, Grid::new(1, 2)).unwrap_err();
+/// assert_eq!(error.findings()[0].kind, FindingKind::GlobalRace);
+/// # Ok::<(), warpsafe::Error>(())
 /// ```
+///
+/// Options are set before the simulator goes into a device. What it has gathered is asked of
+/// `device.backend()`, as in [`take_warnings`](Self::take_warnings).
 pub struct Simulator {
     capabilities: Capabilities,
     options: Options,
@@ -135,9 +148,9 @@ impl Simulator {
         self
     }
 
-    /// Runs each kernel in which the order of atomics matters under this many schedules, at least 1:
-    /// ascending, descending, then random ones. Memory keeps the result of the first, or of
-    /// [another](Self::keep_schedule).
+    /// Runs each kernel in which the order of atomics matters under this many schedules, and at
+    /// least 1: ascending, descending, then random ones. Memory keeps the result of the first, or
+    /// of [another](Self::keep_schedule).
     ///
     /// The default is two for your kernels and one for the library's.
     #[must_use]
@@ -148,6 +161,22 @@ impl Simulator {
 
     /// Makes memory keep the result of this one of the [`schedules`](Self::schedules), counted from
     /// 0, so that a test can check its output under another order. At least so many are run.
+    ///
+    /// ```
+    /// # extern crate warpsafe_core as warpsafe;
+    /// # use warpsafe::prelude::*;
+    /// # use warpsafe_simulator::Simulator;
+    /// #[kernel]
+    /// fn queue_up(t: Thread, next: &[Atomic<u32>], places: &mut [u32]) {
+    ///     places[t.block_index()] = next[0].fetch_add(1, Ordering::Relaxed);
+    /// }
+    ///
+    /// let descending = Device::new(Simulator::default().keep_schedule(1));
+    /// let (mut next, mut places) = (descending.zeros(1)?, descending.zeros(3)?);
+    /// queue_up(&mut next, &mut places).launch(&descending, Grid::new(3, 1))?;
+    /// assert_eq!(places.to_vec()?, [2, 1, 0]);
+    /// # Ok::<(), warpsafe::Error>(())
+    /// ```
     #[must_use]
     pub fn keep_schedule(mut self, number: u32) -> Self {
         self.options.kept_schedule = number;
@@ -163,13 +192,14 @@ impl Simulator {
     }
 
     /// The size of the largest buffer, 16 GiB by default. The host needs twice a buffer's size.
+    /// A larger one is an [`Error::OutOfMemory`].
     #[must_use]
     pub fn buffer_limit(mut self, bytes: u64) -> Self {
         self.options.buffer_limit = bytes;
         self
     }
 
-    /// Makes a warning fail its launch.
+    /// Makes a warning fail its launch. By default it is only [kept](Self::take_warnings).
     #[must_use]
     pub fn deny_warnings(mut self, deny: bool) -> Self {
         self.policy.deny_warnings = deny;
@@ -212,7 +242,8 @@ impl Simulator {
     }
 
     /// Keeps track of the barriers and accesses that no thread reaches, for
-    /// [`unreached`](Self::unreached). They are printed in the end if nothing asks.
+    /// [`unreached`](Self::unreached). They are printed in the end if nothing asks. It is off by
+    /// default, and takes some memory for each kernel in the source that is launched.
     #[must_use]
     pub fn coverage(mut self, coverage: bool) -> Self {
         self.options.coverage = coverage;
@@ -222,7 +253,7 @@ impl Simulator {
     /// Calls `listener` with the finished and the total blocks: with 0 as a run starts, and then
     /// after each block. A launch has a run for each schedule and for each fix that it tries.
     ///
-    /// The calls of a run come one at a time, from any thread, and hold that thread up.
+    /// The calls of a run come one at a time, in order and from any thread, and hold that thread up.
     #[must_use]
     pub fn on_progress(mut self, listener: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
         self.listener = Some(Arc::new(listener));
@@ -240,18 +271,53 @@ impl Simulator {
 
     /// With [`coverage`](Self::coverage) on, a report for each kernel with barriers or accesses
     /// that none of its launches has reached. The library's own kernels are left out.
+    ///
+    /// ```
+    /// # extern crate warpsafe_core as warpsafe;
+    /// # use warpsafe::prelude::*;
+    /// # use warpsafe_simulator::Simulator;
+    /// #[kernel]
+    /// fn clamp(t: Thread, data: &mut [u32]) {
+    ///     if data[t.index()] > 9 {
+    ///         data[t.index()] = 9;
+    ///     }
+    /// }
+    ///
+    /// let device = Device::new(Simulator::default().coverage(true));
+    /// clamp(&mut device.upload(&[5])?).launch(&device, Grid::new(1, 1))?;
+    /// assert_eq!(device.backend().unreached()[0].kernel(), "clamp");
+    /// clamp(&mut device.upload(&[50])?).launch(&device, Grid::new(1, 1))?;
+    /// assert!(device.backend().unreached().is_empty());
+    /// # Ok::<(), warpsafe::Error>(())
+    /// ```
     pub fn unreached(&self) -> Vec<Report> {
         self.coverage.lock().reports()
     }
 
     /// The reports, since the last call, of launches that had warnings but no error. Repeats of
-    /// a report are left out.
+    /// a report are left out. The latest 1024 are kept, and an older one goes to standard error.
+    ///
+    /// ```
+    /// # extern crate warpsafe_core as warpsafe;
+    /// # use warpsafe::{Severity, prelude::*};
+    /// # use warpsafe_simulator::Simulator;
+    /// #[kernel]
+    /// fn all_set(_t: Thread, flag: &mut [u32]) {
+    ///     flag[0] = 1;
+    /// }
+    ///
+    /// let device = Device::new(Simulator::default());
+    /// all_set(&mut device.zeros(1)?).launch(&device, Grid::new(1, 2))?;
+    /// assert_eq!(device.backend().take_warnings()[0].findings()[0].severity, Severity::Warning);
+    /// assert!(device.backend().take_warnings().is_empty());
+    /// # Ok::<(), warpsafe::Error>(())
+    /// ```
     pub fn take_warnings(&self) -> Vec<Report> {
         self.state.warnings.take()
     }
 
     /// The findings that were [allowed](Self::allow) since the last call, each with its reason as
-    /// a note. Repeats of a report are left out.
+    /// a note. Repeats of a report are left out, and the latest 1024 are kept.
     pub fn take_allowed(&self) -> Vec<Report> {
         self.state.allowed.take()
     }

@@ -1,4 +1,4 @@
-//! The memory that a launch takes, against the memory that its kernel touches.
+//! The memory that a launch takes, against the memory that its kernel touches, and what it leaves.
 //!
 //! All that a launch allocates counts: histories, owners, snapshots, registers and shared memory.
 
@@ -7,7 +7,10 @@ extern crate warpsafe_core as warpsafe;
 
 use std::{
     alloc::{GlobalAlloc, Layout, System},
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    sync::{
+        LazyLock, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
     time::Instant,
 };
 
@@ -120,11 +123,57 @@ fn of_elements<T: Number>(device: &Device<Simulator>) -> Result<[f64; 3]> {
     ])
 }
 
-// One test, since the allocator counts for the whole process.
+/// Lets one test run at a time, since the allocator counts for the whole process.
+fn alone() -> MutexGuard<'static, ()> {
+    static TURN: LazyLock<Mutex<()>> = LazyLock::new(|| {
+        // Each host thread holds a block, so their number must not depend on the machine.
+        rayon::ThreadPoolBuilder::new().num_threads(2).build_global().unwrap();
+        Mutex::default()
+    });
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Has a warning, an access that no thread reaches, and an error if `out` is too short.
+#[kernel]
+fn untidy(t: Thread, out: &mut [u32], Const(value): Const<u32>) {
+    out[1] = value;
+    if t.block_index() > 5 {
+        out[0] = 0;
+    }
+}
+
+/// `WARPSAFE_FOOTPRINT_SCALE=100` makes it 200,000 kernels and a million launches.
+#[test]
+fn a_simulator_does_not_grow_with_its_kernels_or_its_launches() -> Result<()> {
+    let _alone = alone();
+    let scale = std::env::var("WARPSAFE_FOOTPRINT_SCALE").map_or(1, |it| it.parse().unwrap());
+    let device = Device::new(Simulator::default().coverage(true));
+    let peak = |values: &mut dyn Iterator<Item = u32>| -> Result<usize> {
+        PEAK.store(0, Relaxed);
+        for (turn, value) in values.enumerate() {
+            let mut out = device.zeros(if turn % 100 == 0 { 1 } else { 2 })?;
+            let launched = untidy(&mut out, Const(value)).launch(&device, Grid::new(2, 1));
+            assert_eq!(launched.map_err(|it| it.findings().len()).is_err(), out.len() == 1);
+        }
+        Ok(PEAK.load(Relaxed))
+    };
+    // The device's cache of programs is full after 1024.
+    let full = peak(&mut (0..1100))?;
+    let after_kernels = peak(&mut (1100..1100 + 2000 * scale))?;
+    let settled = peak(&mut std::iter::repeat_n(0, 200))?;
+    let after_launches = peak(&mut std::iter::repeat_n(0, 10_000 * scale as usize))?;
+    println!("peaks in bytes: {full} and {after_kernels}, then {settled} and {after_launches}");
+    assert!(after_kernels < full + (256 << 10) && after_launches < settled + (64 << 10));
+
+    for reports in [device.backend().take_warnings(), device.backend().unreached()] {
+        assert_eq!(Vec::from_iter(reports.iter().map(|it| it.findings().len())), [1]);
+    }
+    Ok(())
+}
+
 #[test]
 fn a_launch_takes_at_most_16_times_the_memory_that_it_touches() -> Result<()> {
-    // Each host thread holds a block, so their number must not depend on the machine.
-    rayon::ThreadPoolBuilder::new().num_threads(2).build_global().unwrap();
+    let _alone = alone();
     let device = &Device::new(Simulator::default());
     let (bytes, halves) = (of_elements::<u8>(device)?, of_elements::<u16>(device)?);
     let mut ratios = [bytes, halves, of_elements::<u32>(device)?].concat();

@@ -78,7 +78,8 @@ impl Arg {
         Self { kind, ..Self::bytes(bytes_of(&[value])) }
     }
 
-    /// A pointer to the first element of a vector or a slice.
+    /// A pointer to the first element of a vector or a slice. A slice that lies outside its vector
+    /// is an error of the launch.
     pub fn buffer(buffer: impl Buffer) -> Self {
         Self::null().with_pointer(0, buffer)
     }
@@ -88,7 +89,7 @@ impl Arg {
         Self { kind: Kind::Pointer, ..Self::bytes([0; 8]) }
     }
 
-    /// Any parameter of just this size.
+    /// Any parameter of just this size, from its little-endian bytes.
     pub fn bytes(bytes: impl Into<Vec<u8>>) -> Self {
         Self { kind: Kind::Bytes, bytes: bytes.into(), pointers: Vec::new() }
     }

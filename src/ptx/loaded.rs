@@ -55,9 +55,8 @@ fn reach(buffers: &mut Vec<Reachable>, memory: &Memory, name: impl FnOnce() -> S
 }
 
 fn misfit(variable: &Variable, message: String) -> Error {
-    let space = if variable.is_constant { "__constant__" } else { "__device__" };
-    let signature = format!("{space} {}: {} bytes", variable.name, variable.size);
-    Error::WrongArguments { message: format!("variable `{}` {message}", variable.name), signature }
+    let message = format!("variable `{}` {message}", variable.name);
+    Error::WrongArguments { message, signature: variable.to_string() }
 }
 
 impl<B: PtxBackend> Loaded<B> {
@@ -66,12 +65,12 @@ impl<B: PtxBackend> Loaded<B> {
         Ok(Self { image, held: Vec::new(), module: module.clone(), device: device.clone() })
     }
 
-    /// The module.
+    /// The module that was loaded.
     pub fn module(&self) -> &Module {
         &self.module
     }
 
-    /// The device.
+    /// The device that it is on, where its buffers have to live.
     pub fn device(&self) -> &Device<B> {
         &self.device
     }
@@ -80,7 +79,7 @@ impl<B: PtxBackend> Loaded<B> {
     ///
     /// # Errors
     ///
-    /// [`Error::WrongArguments`] if the values do not fit in it.
+    /// [`Error::WrongArguments`] if the values do not fit in it, or as for [`Module::variable`].
     pub fn set<T: Element>(&mut self, variable: &str, values: &[T]) -> Result<()> {
         let index = self.module.variable_index(variable)?;
         let (variable, bytes) = (&self.module.variables()[index], size_of_val(values));
@@ -95,7 +94,7 @@ impl<B: PtxBackend> Loaded<B> {
     /// # Errors
     ///
     /// [`Error::WrongArguments`] if it is no whole number of elements, or the fault of a launch in
-    /// the simulator that may have written it.
+    /// the simulator that may have written it, or as for [`Module::variable`].
     pub fn get<T: Element>(&self, variable: &str) -> Result<Vec<T>> {
         let index = self.module.variable_index(variable)?;
         let (variable, size) = (&self.module.variables()[index], size_of::<T>());
@@ -105,7 +104,8 @@ impl<B: PtxBackend> Loaded<B> {
         self.image.read(index).map(elements_of)
     }
 
-    /// Makes the variables usable after a fault, with whatever the kernel left in them.
+    /// Makes the variables usable after a fault, with whatever the kernel left in them. On CUDA
+    /// it does nothing, since a kernel that crashes there loses the device.
     pub fn clear_faults(&mut self) {
         self.image.clear_faults();
     }
@@ -114,6 +114,11 @@ impl<B: PtxBackend> Loaded<B> {
     ///
     /// Every later launch can reach the buffer, and reports call it `name`. Its memory stays
     /// allocated until this is dropped.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::DeviceMismatch`] for a buffer of another device, or [`Error::RangeOutOfBounds`] for
+    /// a slice that lies outside its vector.
     pub fn address_of(&mut self, name: &str, buffer: impl Buffer) -> Result<u64> {
         let memory = buffer.memory()?;
         memory.check_home(&self.device)?;
@@ -185,6 +190,7 @@ impl<B: PtxBackend> Loaded<B> {
 #[cfg(feature = "simulator")]
 impl Loaded<crate::Simulator> {
     /// Runs a [kernel](Module::kernel) and checks it, as the simulator checks any launch.
+    /// The page of [`ptx`](super) has an example.
     ///
     /// # Errors
     ///

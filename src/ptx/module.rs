@@ -6,6 +6,23 @@ use super::{Entry, Loaded, PtxBackend, Variable, names};
 use crate::{Device, Error, Result};
 
 /// The kernels and variables of a file of PTX. Cloning it is cheap.
+///
+/// ```
+/// use warpsafe::{Error, ptx::Module};
+///
+/// // `__constant__ float gain; namespace dsp { __global__ void scale(float* x, int n) {} }`
+/// let module = Module::parse("dsp.ptx", "
+///     .version 8.0
+///     .target sm_80
+///     .address_size 64
+///     .const .f32 gain;
+///     .entry _ZN3dsp5scaleEPfi(.param .u64 x, .param .u32 n) { ret; }")?;
+///
+/// assert_eq!(module.kernel("scale")?.to_string(), "dsp::scale(float*, int): u64, u32");
+/// assert_eq!(module.variable("gain")?.size, 4);
+/// assert!(matches!(module.kernel("shift"), Err(Error::NameNotFound { .. })));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Module {
     pub(super) name: Arc<str>,
@@ -13,7 +30,7 @@ pub struct Module {
 }
 
 impl Module {
-    /// The size of the largest file.
+    /// The size of the largest file that can be parsed. A later version may raise it.
     pub const MAX_BYTES: usize = warpsafe_ptx::Module::MAX_BYTES;
 
     /// Parses PTX. Errors call it `name`, and so do reports if it has no line information.
@@ -46,12 +63,12 @@ impl Module {
         Self::parse(&name, text)
     }
 
-    /// The PTX.
+    /// The PTX, with U+FFFD for any bytes that were not UTF-8.
     pub fn text(&self) -> &str {
         self.ptx.text()
     }
 
-    /// The kernels.
+    /// The kernels, in the order of the file.
     pub fn kernels(&self) -> &[Entry] {
         self.ptx.entries()
     }
@@ -74,21 +91,12 @@ impl Module {
     }
 
     /// Finds a variable, as [`kernel`](Self::kernel) finds a kernel.
+    ///
+    /// # Errors
+    ///
+    /// As for [`kernel`](Self::kernel).
     pub fn variable(&self, name: &str) -> Result<&Variable> {
         Ok(&self.variables()[self.variable_index(name)?])
-    }
-
-    /// A kernel's signature with its parameters as the PTX has them, such as
-    /// `scale(float*, float): u64, f32`. A pointer is a `u64`.
-    pub fn describe(kernel: &Entry) -> String {
-        let types = kernel.parameters.iter().map(|parameter| match parameter.ty {
-            Some(ty) => format!("{ty:?}").to_lowercase(),
-            None => format!("{} bytes", parameter.size),
-        });
-        match Vec::from_iter(types).join(", ") {
-            types if types.is_empty() => format!("{}: no parameters", kernel.signature),
-            types => format!("{}: {types}", kernel.signature),
-        }
     }
 
     /// Puts the module on a device, with variables of its own that hold their initial values.

@@ -1,14 +1,11 @@
 //! Checks a launch against what its kernel declares.
 
-use super::{Arg, Entry, Module, Parameter, argument::Kind};
+use super::{Arg, Entry, Parameter, argument::Kind};
 use crate::{Error, Result, ir::Type};
-
-/// What CUDA allows since 12.1.
-const MAX_BYTES: usize = 32_764;
 
 fn wrong(kernel: &Entry, message: String) -> Error {
     let message = format!("kernel `{}` {message}", kernel.name);
-    Error::WrongArguments { message, signature: Module::describe(kernel) }
+    Error::WrongArguments { message, signature: kernel.to_string() }
 }
 
 fn counted(count: usize, noun: &str) -> String {
@@ -36,14 +33,6 @@ fn fits(argument: &Arg, parameter: &Parameter) -> bool {
 
 /// Checks the number, sizes and types of the arguments.
 pub(super) fn check_arguments(kernel: &Entry, arguments: &[Arg]) -> Result<()> {
-    if kernel.parameter_bytes() > MAX_BYTES {
-        return Err(Error::LimitExceeded {
-            kernel: kernel.name.clone(),
-            what: "bytes of arguments",
-            requested: kernel.parameter_bytes() as u64,
-            limit: MAX_BYTES as u64,
-        });
-    }
     if arguments.len() != kernel.parameters.len() {
         let wanted = counted(kernel.parameters.len(), "argument");
         return Err(wrong(kernel, format!("takes {wanted}, but got {}", arguments.len())));

@@ -89,7 +89,7 @@ impl Image for Simulated {
         for buffer in call.buffers {
             let (element_size, address) =
                 (buffer.memory.element_size(), self.address(&buffer.memory));
-            setup.buffers.push(BufferInfo { name: buffer.name, element_size, address });
+            setup.buffers.push(BufferInfo::new(buffer.name, element_size, address));
             buffers.push(buffer.memory);
         }
 

@@ -126,11 +126,7 @@ impl Program for ReadBack {
         let mut setup = Setup::new(self.kernel.block_size);
         for (number, region) in regions[own.len() - 2..].iter().enumerate() {
             let address = self.module.buffer_address(number) + (region.offset % 16) as u64;
-            setup.buffers.push(BufferInfo {
-                name: format!("buffer {number}"),
-                element_size: 1,
-                address,
-            });
+            setup.buffers.push(BufferInfo::new(format!("buffer {number}"), 1, address));
         }
         let faults =
             FaultAddresses { faulted: setup.buffers[0].address, records: setup.buffers[1].address };

@@ -1,5 +1,7 @@
 //! Turns warpsafe's IR into PTX text, and nvcc's PTX into the IR. It needs no CUDA.
 //!
+//! This crate serves warpsafe's other crates. Only what `warpsafe::ptx` exports from it is stable.
+//!
 //! [`emit`] gives the text of a module with one entry, and says how to launch it. The entry takes
 //! one parameter, which [`Parameters`] packs, and reports a failed check in a [`FaultRecord`].
 //!

@@ -17,7 +17,7 @@ pub struct Parameters {
 
 impl Parameters {
     /// The most bytes that every driver accepts.
-    pub const MAX_BYTES: usize = 4096;
+    pub(crate) const MAX_BYTES: usize = 4096;
 
     /// The address of the word of faulted slots.
     pub(crate) const FAULTED: usize = 0;

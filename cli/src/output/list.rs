@@ -1,8 +1,8 @@
 //! `--list`.
 
 use anyhow::{Result, bail};
-use serde_json::json;
-use warpsafe::ptx::{Entry, Module, Variable};
+use serde_json::{Value, json};
+use warpsafe::ptx::{Entry, Module, Parameter, Variable};
 
 use super::{one_line, print, print_json};
 use crate::flags::Format;
@@ -21,39 +21,38 @@ pub(crate) fn list(module: &Module, format: Format) -> Result<()> {
             print("no kernels; a template appears once `--kernel` gives its arguments\n")
         }
         Format::Human => {
-            let lines = kernels.into_iter().map(kernel_line).chain(variables.map(variable_line));
+            let lines =
+                kernels.into_iter().map(kernel_line).chain(variables.map(Variable::to_string));
             print(&String::from_iter(lines.map(|line| one_line(&line) + "\n")))
         }
-        Format::Json => {
-            let kernels = kernels.into_iter().map(|it| {
-                let parameters = it.parameters.iter();
-                let parameters = parameters.map(|it| json!({ "type": it.ty.map(|ty| format!("{ty:?}").to_lowercase()), "bytes": it.size }));
-                json!({
-                    "name": one_line(&it.name),
-                    "signature": one_line(&it.signature),
-                    "symbol": one_line(&it.symbol),
-                    "parameters": Vec::from_iter(parameters),
-                    "toolkit": it.from_toolkit,
-                })
-            });
-            let variables = variables.map(|it| json!({ "name": one_line(&it.name), "bytes": it.size, "constant": it.is_constant }));
-            print_json(
-                &json!({ "kernels": Vec::from_iter(kernels), "variables": Vec::from_iter(variables) }),
-            )
-        }
+        Format::Json => print_json(&json!({
+            "kernels": Vec::from_iter(kernels.into_iter().map(kernel_json)),
+            "variables": Vec::from_iter(variables.map(variable_json)),
+        })),
         Format::Sarif => bail!("`--list` has no findings for SARIF; use `--format json`"),
     }
 }
 
 fn kernel_line(kernel: &Entry) -> String {
-    let mut line = Module::describe(kernel);
+    let mut line = kernel.to_string();
     line.extend(kernel.max_threads.map(|most| format!("; at most {most} threads in a block")));
     line.extend(kernel.required_block.map(|block| format!("; blocks of {block:?} threads")));
     line.extend(kernel.from_toolkit.then_some("; from a header of the toolkit"));
     line
 }
 
-fn variable_line(variable: &Variable) -> String {
-    let space = if variable.is_constant { "__constant__" } else { "__device__" };
-    format!("{space} {}: {} bytes", variable.name, variable.size)
+fn kernel_json(kernel: &Entry) -> Value {
+    let parameter =
+        |it: &Parameter| json!({ "type": it.ty.map(|_| it.to_string()), "bytes": it.size });
+    json!({
+        "name": one_line(&kernel.name),
+        "signature": one_line(&kernel.signature),
+        "symbol": one_line(&kernel.symbol),
+        "parameters": Vec::from_iter(kernel.parameters.iter().map(parameter)),
+        "toolkit": kernel.from_toolkit,
+    })
+}
+
+fn variable_json(Variable { name, size, is_constant, .. }: &Variable) -> Value {
+    json!({ "name": one_line(name), "bytes": size, "constant": is_constant })
 }

@@ -20,7 +20,6 @@ pub(super) fn log(findings: &[(String, Finding)]) -> Value {
     let mut kinds = Vec::from_iter(findings.iter().map(|(_, finding)| finding.kind));
     kinds.sort_unstable();
     kinds.dedup();
-    let rule = |&kind: &FindingKind| json!({ "id": kind.name(), "shortDescription": { "text": meaning(kind) } });
     let root = repository();
     let results = findings.iter().map(|(kernel, finding)| result(kernel, finding, &root));
     json!({
@@ -30,11 +29,15 @@ pub(super) fn log(findings: &[(String, Finding)]) -> Value {
             "tool": { "driver": {
                 "name": "warpsafe",
                 "version": env!("CARGO_PKG_VERSION"),
-                "rules": Vec::from_iter(kinds.iter().map(rule)),
+                "rules": Vec::from_iter(kinds.into_iter().map(rule)),
             } },
             "results": Vec::from_iter(results),
         }],
     })
+}
+
+fn rule(kind: FindingKind) -> Value {
+    json!({ "id": kind.name(), "shortDescription": { "text": meaning(kind) } })
 }
 
 fn meaning(kind: FindingKind) -> &'static str {

@@ -104,9 +104,15 @@ impl Plan {
     }
 
     fn nvcc_flag(&self, flag: &str) -> Result<OsString> {
+        let fits = |start: &&str| match start.starts_with("--") {
+            true => flag == *start,
+            // Without its value, a flag would take the next one for it.
+            false => flag.starts_with(start) && flag != *start,
+        };
         ensure!(
-            NVCC_FLAGS.iter().any(|start| flag.starts_with(start) && (flag != *start || start.starts_with("--"))),
-            "a plan may give nvcc only {}, each with its value attached; put `{flag}` after `--` on the command line",
+            NVCC_FLAGS.iter().any(fits),
+            "a plan may give nvcc only {}, each with its value attached; put `{flag}` after `--` \
+             on the command line",
             NVCC_FLAGS.join(" ")
         );
         let (flag, more) = match flag.strip_prefix("-I") {

@@ -29,6 +29,17 @@ fn kernels_are_listed_with_their_parameters() {
     assert!(!list.stdout.contains("$str"));
     let json = folder.check("--list --format json").json();
     assert_eq!(json["kernels"][1]["parameters"][2]["type"], "f32");
+    let weigh = json["kernels"].as_array().unwrap().iter().find(|it| it["name"] == "weigh");
+    let expected = serde_json::json!({
+        "name": "weigh",
+        "signature": "weigh(View, int**)",
+        "symbol": "_Z5weigh4ViewPPi",
+        "parameters": [{ "type": null, "bytes": 24 }, { "type": "u64", "bytes": 8 }],
+        "toolkit": false,
+    });
+    assert_eq!(weigh, Some(&expected));
+    let weights = serde_json::json!({ "name": "weights", "bytes": 8, "constant": true });
+    assert!(json["variables"].as_array().unwrap().contains(&weights), "{json}");
     folder.check("--grid 1 --block 1").refuses("choose one with `--kernel`").refuses("flag(int*)");
     folder.check("--kernel nope --grid 1 --block 1").refuses("no kernel `nope`").refuses("flag(");
 }

@@ -100,7 +100,7 @@ impl Code {
         let mut points = points.items;
         let global = |point: &Point| kernel.array(point.array).storage.space() == Space::Global;
         if points.iter().any(|point| global(point) && point.scope == Some(Scope::Block)) {
-            // An update cannot stand for those of other blocks where some atomics tell blocks apart.
+            // Where some atomics tell blocks apart, an update cannot stand for other blocks' ones.
             points.iter_mut().for_each(|point| point.observes &= !global(point));
         }
         let unused = |&steers| Usage { written: false, atomic: false, steers, narrowest: 4 };

@@ -46,7 +46,7 @@ pub(crate) struct Code {
     pub(crate) slots: Vec<bool>,
     /// The slots that some path reads before it writes them.
     pub(crate) unset: Vec<(Slot, Type)>,
-    /// Whether atomics, or barriers of some warps, can order accesses, so that threads need vector clocks.
+    /// Whether threads need vector clocks: atomics, or barriers of some warps, can order accesses.
     pub(crate) ordered: bool,
     /// Whether the order of atomics can decide what runs, or what is ordered.
     pub(crate) steered: bool,
@@ -59,6 +59,15 @@ impl Code {
 
     pub(crate) fn is_cuda(&self) -> bool {
         self.kernel.language == Language::Cuda
+    }
+
+    /// Whether an asynchronous store writes the array.
+    pub(crate) fn copies_to(&self, array: ArrayId) -> bool {
+        self.steps.iter().any(|step| {
+            let Step::Access(access) = step else { return false };
+            matches!(access.action, Action::AsyncStore(_))
+                && self.points[access.point as usize].array == array
+        })
     }
 
     pub(crate) fn source(&self, site: SiteId) -> SourceSite {

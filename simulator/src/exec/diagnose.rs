@@ -11,7 +11,7 @@ use super::{
     warp::{Path, Waiter},
 };
 use crate::{
-    code::{Action, Check, Pc, Point, Source, Step},
+    code::{Check, Pc, Point, Source, Step},
     findings::Sighting,
     lanes,
     launch::Launch,
@@ -20,6 +20,10 @@ use crate::{
 /// The note on a race of two volatile accesses to shared memory.
 pub(crate) const LOCKSTEP: &str =
     "both are volatile, which orders nothing: a warp need not run in lockstep";
+
+/// The note on an undefined value from an array that asynchronous copies write.
+const UNAWAITED: &str =
+    "what `cp.async` writes is undefined until its thread has waited for the group";
 
 /// A use that an undefined value must not be put to.
 #[derive(Clone, Copy)]
@@ -144,12 +148,7 @@ impl Turn<'_, '_> {
                 Some(Step::Access(access)) => {
                     let point = &code.points[access.point as usize];
                     let name = &code.kernel.array(point.array).name;
-                    let copies = |step: &Step| matches!(step, Step::Access(it)
-                        if matches!(it.action, Action::AsyncStore(_)) && code.points[it.point as usize].array == point.array);
-                    if code.steps.iter().any(copies) {
-                        let note = "what `cp.async` writes is undefined until its thread has waited for the group";
-                        finding.notes.push(note.into());
-                    }
+                    finding.notes.extend(code.copies_to(point.array).then(|| UNAWAITED.into()));
                     let source = format!("{thread} uses a part of `{name}` that nothing wrote");
                     (format!("an uninitialised value from `{name}`"), source, Some(point.kind))
                 }

@@ -2,21 +2,17 @@
 
 use warpsafe_core::{
     Finding, Help, Remedy, SourceSite,
-    ir::{Foreign, Inst, Kernel, Language, MemoryOrder, Op, Scope, SiteId},
+    ir::{Foreign, Inst, Kernel, Language, MemoryOrder, Op, Scope},
 };
 
 use super::{layout::is_atomic, name_line, verdict};
+use crate::findings::place;
 
 /// One change to one place in the source, through whichever calls it is reached.
 #[derive(PartialEq)]
 pub(super) struct Strengthening {
     remedy: Remedy,
     place: SourceSite,
-}
-
-fn place(kernel: &Kernel, site: SiteId) -> SourceSite {
-    let site = &kernel.sites[site.0 as usize];
-    SourceSite::new(&*site.file, site.line, site.column)
 }
 
 /// Makes a change to an instruction, and says whether that did anything.

@@ -74,8 +74,9 @@ fn join(a: &Rc<Node>, b: &Rc<Node>) -> Rc<Node> {
             return Rc::new(Node { prefix: above(a.prefix, bit), bit, body: Body::Fork(children) });
         }
     };
-    let unchanged = [b, a].into_iter().find(|node| {
-        matches!(&node.body, Body::Fork(old) if old.iter().zip(&children).all(|(x, y)| Rc::ptr_eq(x, y)))
+    let unchanged = [b, a].into_iter().find(|node| match &node.body {
+        Body::Fork(old) => old.iter().zip(&children).all(|(x, y)| Rc::ptr_eq(x, y)),
+        Body::Leaf(_) => false,
     });
     unchanged.cloned().unwrap_or_else(|| {
         Rc::new(Node { prefix: a.prefix, bit: a.bit, body: Body::Fork(children) })

@@ -4,11 +4,14 @@ mod cell;
 mod clock;
 mod history;
 mod order;
+mod owner;
 mod owners;
 mod packed;
 mod paged;
 mod release;
 mod shadow;
+
+use std::sync::atomic;
 
 pub(crate) use history::{Probe, Race, Record};
 pub(crate) use order::{Arrivals, Order};

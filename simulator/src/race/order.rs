@@ -134,7 +134,7 @@ impl Order {
         self.pool(|| lanes::each(members).map(|lane| warp * WARP + lane));
     }
 
-    /// Releases what a warp has done and acquired to those that will [leave](Self::leave) a barrier.
+    /// Releases what a warp has done and acquired to those that [leave](Self::leave) a barrier.
     pub(crate) fn arrive(&mut self, warp: usize, Arrivals(clock): &mut Arrivals) {
         if self.has_clocks() {
             let now = self.tick();

@@ -1,6 +1,6 @@
 //! What is said of a CUDA kernel, and how it ends after a fault.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Barrier, Mutex};
 
 use warpsafe_core::{
     Finding,
@@ -172,6 +172,29 @@ fn loops_without_polls_end_after_a_fault() {
         let ran = k.run_on(&Simulator::default().step_limit(u64::MAX), 2, &[&[1]]);
         assert_eq!(ran.kinds(), [OutOfBounds]);
     }
+}
+
+#[test]
+fn a_listener_may_use_rayon() {
+    let calls = Arc::new(Mutex::new(Vec::new()));
+    let log = calls.clone();
+    let simulator = Simulator::default().on_progress(move |done, _| {
+        log.lock().unwrap().push(done);
+        // The pool's other thread is busy, so this one takes up the launch's second worker.
+        if done == 1 {
+            rayon::yield_local();
+        }
+    });
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+    let [started, ended] = [(); 2].map(|()| Barrier::new(2));
+    pool.broadcast(|thread| {
+        started.wait();
+        if thread.index() == 0 {
+            Build::cuda(32).run_on(&simulator, 9, &[]).clean();
+        }
+        ended.wait();
+    });
+    assert_eq!(*calls.lock().unwrap(), Vec::from_iter(0..=9));
 }
 
 #[test]

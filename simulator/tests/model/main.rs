@@ -1,4 +1,5 @@
-//! The simulator's memory model, held against the PTX ISA's rules and against other detectors.
+//! The simulator's memory model, held against the PTX ISA's rules and against other detectors,
+//! and its own use of atomics.
 
 mod barriers;
 #[allow(dead_code, reason = "the engine's tests use the rest")]
@@ -6,6 +7,7 @@ mod barriers;
 mod build;
 mod interleavings;
 mod litmus;
+mod lock_free;
 mod loops;
 
 /// How many seeded programs to try: `WARPSAFE_MODEL_PROGRAMS`, or a quick sample.

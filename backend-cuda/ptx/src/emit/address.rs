@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use warpsafe_core::ir::{Address, Operand, SharedLayout, Space, Storage, Type};
+use warpsafe_core::ir::{Address, ArrayId, Operand, SharedLayout, Space, Storage, Type};
 
 use super::{
     Emitter, PARAMETER,
+    locals::{self, LOCAL_ALIGN},
     registers::{Class, Value},
 };
 use crate::Parameters;
@@ -60,6 +61,7 @@ impl Emitter<'_> {
         if declared > 0 {
             put!(self, ".shared .align 16 .b8 static_shared[{declared}]");
         }
+        let unwritten = locals::maybe_unwritten(self.kernel);
         for (index, array) in self.kernel.arrays.iter().enumerate() {
             let base = match array.storage {
                 Storage::Global { argument, .. } => {
@@ -76,9 +78,13 @@ impl Emitter<'_> {
                 }
                 Storage::Local { bytes } => {
                     // ptxas 13.0 can crash on an access wider than its array, even behind a check.
-                    let bytes = bytes.max(1).checked_next_multiple_of(16).unwrap_or(bytes);
-                    put!(self, ".local .align 16 .b8 local{index}[{bytes}]");
-                    self.compute(Class::Word, "mov.u32", format_args!("local{index}"))
+                    let bytes = bytes.max(1).checked_next_multiple_of(LOCAL_ALIGN).unwrap_or(bytes);
+                    put!(self, ".local .align {LOCAL_ALIGN} .b8 local{index}[{bytes}]");
+                    let base = self.compute(Class::Word, "mov.u32", format_args!("local{index}"));
+                    if unwritten.contains(&ArrayId(index as u32)) {
+                        self.zero_local(index, base, bytes);
+                    }
+                    base
                 }
                 // Constant memory is small, and serialises lanes that read different entries.
                 Storage::Constant(ref bytes) => {

@@ -106,7 +106,7 @@ impl Emitter<'_> {
             let faulted =
                 self.compute(Class::Double, "ld.relaxed.gpu.global.u64", format_args!("[{word}]"));
             // ptxas lets other lanes run only in a loop that it takes for a wait, and a counted one
-            // is none. A lane on its way to report a fault may be among them, so here is such a loop.
+            // is none. One of them may be on its way to report a fault, so here is such a loop.
             let again =
                 self.compute(Class::Double, "ld.relaxed.gpu.global.u64", format_args!("[{word}]"));
             let changed =

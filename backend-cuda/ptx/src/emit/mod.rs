@@ -11,6 +11,7 @@ mod address;
 mod arithmetic;
 mod cast;
 mod control;
+mod locals;
 mod memory;
 mod narrow;
 mod preflight;
@@ -85,7 +86,8 @@ pub fn emit(kernel: &Kernel, target: Target) -> Result<Ptx> {
 
     let entry = entry_name(&kernel.name);
     let [x, y, z] = kernel.block_size;
-    // No GPU holds more than 2048 threads or 32 blocks on a multiprocessor.
+    // No GPU holds more than 2048 threads or 32 blocks on a multiprocessor. For one that holds
+    // fewer than are asked for, ptxas ignores the hint.
     let occupancy = match kernel.occupancy.min(2048 / kernel.threads().max(64)) {
         0 => String::new(),
         blocks => format!(".minnctapersm {blocks}\n"),

@@ -1,6 +1,7 @@
 //! Reads the PTX that nvcc emits into the IR. The `README.md` of this crate says how.
 
 mod addresses;
+mod entry;
 mod format;
 mod lower;
 mod names;
@@ -8,12 +9,10 @@ mod syntax;
 
 use std::fmt;
 
-use warpsafe_core::{
-    Error, Result,
-    ir::{Kernel, Type},
-};
+use warpsafe_core::{Error, Result, ir::Kernel};
 
-use self::syntax::{Declaration, Function, Mistake, Space, Syntax};
+pub use self::entry::{Entry, Parameter, Variable};
+use self::syntax::{Mistake, Syntax};
 
 /// A file of PTX.
 pub struct Module {
@@ -24,55 +23,9 @@ pub struct Module {
     variables: Vec<Variable>,
 }
 
-/// A kernel of a [`Module`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Entry {
-    /// Its name in the PTX.
-    pub symbol: String,
-    /// Its name in C++, such as `reduce<float, 64>`.
-    pub name: String,
-    /// That with the types of its parameters, unless it is `extern "C"`.
-    pub signature: String,
-    /// Its parameters.
-    pub parameters: Vec<Parameter>,
-    /// Whether a header of CUDA's defines it, as CUB's kernels are.
-    pub from_toolkit: bool,
-    /// The most threads of a block, from `__launch_bounds__`.
-    pub max_threads: Option<u64>,
-    /// The one size of block that it takes, if it says so.
-    pub required_block: Option<[u32; 3]>,
-    function: usize,
-}
-
-/// A parameter of an [`Entry`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Parameter {
-    /// Where it starts among the bytes of all parameters.
-    pub offset: usize,
-    /// Its bytes.
-    pub size: usize,
-    /// Its type in the PTX, or `None` for a struct and for untyped bits. A pointer is a `U64`.
-    pub ty: Option<Type>,
-}
-
-/// A `__device__` or `__constant__` variable of a [`Module`], or one that the compiler made.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Variable {
-    /// Its name in the PTX.
-    pub symbol: String,
-    /// Its name in C++.
-    pub name: String,
-    /// Its bytes.
-    pub size: usize,
-    /// Whether it is in constant memory.
-    pub is_constant: bool,
-}
-
 /// A buffer that a lowered kernel can reach.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct BufferInfo {
     /// What reports call it.
     pub name: String,
@@ -81,6 +34,13 @@ pub struct BufferInfo {
     /// The address of its first byte: a [`Module::buffer_address`], plus as many bytes as that byte
     /// lies past a multiple of 256.
     pub address: u64,
+}
+
+impl BufferInfo {
+    /// From its three fields.
+    pub fn new(name: impl Into<String>, element_size: usize, address: u64) -> Self {
+        Self { name: name.into(), element_size, address }
+    }
 }
 
 /// What a kernel's IR depends on, beside its module.
@@ -113,7 +73,7 @@ impl Module {
     ///
     /// # Errors
     ///
-    /// [`Error::InvalidPtx`]. What is wrong inside a function is found only by [`lower`](Self::lower).
+    /// [`Error::InvalidPtx`]. Only [`lower`](Self::lower) finds what is wrong inside a function.
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self> {
         let invalid =
             |Mistake { line, message }| Error::InvalidPtx { file: file.into(), line, message };
@@ -180,52 +140,5 @@ impl Module {
 impl fmt::Debug for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Module").field("file", &self.file).finish_non_exhaustive()
-    }
-}
-
-impl Entry {
-    fn new(syntax: &Syntax, index: usize, function: &Function) -> Self {
-        let mut end: usize = 0;
-        let parameters = function.parameters.iter().map(|it| {
-            let (offset, size) = (end.next_multiple_of(it.align as usize), it.bytes as usize);
-            end = offset + size;
-            Parameter { offset, size, ty: (!it.is_array && !it.is_bits).then_some(it.ty) }
-        });
-        let sizes = |name: &str| {
-            let (_, sizes) = function.directives.iter().find(|directive| directive.0 == name)?;
-            Some([0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1)))
-        };
-        let name = names::name(&function.symbol);
-        let from_toolkit = match function.file.and_then(|file| syntax.files.get(&file)) {
-            Some(path) => names::is_toolkit(path),
-            None => ["cub::", "thrust::", "cuda::"].iter().any(|space| name.starts_with(space)),
-        };
-        Self {
-            symbol: function.symbol.clone(),
-            signature: names::signature(&function.symbol),
-            parameters: parameters.collect(),
-            max_threads: sizes("maxntid")
-                .map(|it| it.iter().fold(1, |all: u64, &n| all.saturating_mul(n.into()))),
-            required_block: sizes("reqntid"),
-            function: index,
-            name,
-            from_toolkit,
-        }
-    }
-
-    /// The bytes of all parameters.
-    pub fn parameter_bytes(&self) -> usize {
-        self.parameters.last().map_or(0, |last| last.offset + last.size)
-    }
-}
-
-impl Variable {
-    fn new(declaration: &Declaration) -> Self {
-        Self {
-            symbol: declaration.name.clone(),
-            name: names::name(&declaration.name),
-            size: declaration.bytes as usize,
-            is_constant: declaration.space == Space::Constant,
-        }
     }
 }

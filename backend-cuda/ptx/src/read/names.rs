@@ -64,7 +64,7 @@ pub(super) fn is_toolkit(path: &str) -> bool {
         let is_library = LIBRARIES.iter().any(|name| path[at + folder.len()..].starts_with(name));
         is_library
             || match Vec::from_iter(path[..at].rsplit('/'))[..] {
-                // nvcc finds its headers from its own folder. The rest are where installers put them.
+                // nvcc finds its headers from its own folder. Installers choose the others.
                 ["..", "bin", ..] | ["usr", ""] => true,
                 [target, "targets", ..] => target.ends_with("-linux"),
                 [name, "local", "usr", ""] | [name, "opt", ""] => name.starts_with("cuda"),

@@ -18,9 +18,7 @@ fn run(code: &str, pools: &[u64], blocks: u32) -> Result<Vec<u64>> {
     let addresses = [0, 1].map(|number| module.buffer_address(number));
     let mut setup = Setup::new([256, 1, 1]);
     setup.pointers = vec![(0, 0), (8, 1)];
-    setup.buffers = addresses
-        .map(|address| BufferInfo { name: "data".into(), element_size: 8, address })
-        .into();
+    setup.buffers = addresses.map(|address| BufferInfo::new("data", 8, address)).into();
     let simulator = Simulator::default().try_fixes(false);
     let program = simulator.compile(Arc::new(module.lower(0, &setup)?))?;
     let inputs = Vec::from_iter(pools.iter().flat_map(|value| value.to_le_bytes()));

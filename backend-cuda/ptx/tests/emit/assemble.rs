@@ -14,16 +14,16 @@ use crate::kernels::{Builder, NUMBERS, arithmetic::arithmetic, element, relay, s
 
 const SCOPES: [Scope; 3] = [Scope::Block, Scope::Device, Scope::System];
 
-/// Runs `$PTXAS`, or `ptxas` from the path, and wants no complaint at all.
-fn assemble_for(kernel: &Kernel, target: Target) {
-    let ptx = emit(kernel, target).unwrap();
-    let name = format!("{}_{}.ptx", ptx.entry, target.sm());
+/// Runs `$PTXAS`, or `ptxas` from the path, for a GPU of `sm`, and wants no complaint at all.
+fn assemble_for(kernel: &Kernel, sm: u32) {
+    let ptx = emit(kernel, Target::new(sm / 10, sm % 10).unwrap()).unwrap();
+    let name = format!("{}_{sm}.ptx", ptx.entry);
     let source = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     fs::write(&source, ptx.text).unwrap();
 
     let mut ptxas = Command::new(env::var_os("PTXAS").unwrap_or("ptxas".into()));
     // CUDA 13 reads PTX for sm_70, but writes no code for it.
-    ptxas.arg(format!("-arch=sm_{}", target.sm().max(75)));
+    ptxas.arg(format!("-arch=sm_{}", sm.max(75)));
     match ptxas.arg(&source).arg("-o").arg(source.with_extension("cubin")).output() {
         Ok(output) => {
             let log = String::from_utf8_lossy(&output.stderr);
@@ -41,8 +41,8 @@ fn assemble_for(kernel: &Kernel, target: Target) {
 
 /// Assembles for the oldest version of PTX and the newest.
 fn assemble(kernel: &Kernel) {
-    assemble_for(kernel, Target::ALL[0]);
-    assemble_for(kernel, *Target::ALL.last().unwrap());
+    assemble_for(kernel, Target::ALL[0].sm());
+    assemble_for(kernel, Target::ALL.last().unwrap().sm());
 }
 
 /// A register and a constant.
@@ -56,10 +56,11 @@ fn arithmetic_on_every_type() {
 }
 
 #[test]
-fn checks_and_polls_on_every_target() {
+fn checks_and_polls_on_every_target_and_on_gpus_that_have_none_of_their_own() {
     for schedule_tested in [false, true] {
         let kernel = spinner(schedule_tested);
-        Target::ALL.iter().for_each(|&target| assemble_for(&kernel, target));
+        let gpus = Target::ALL.iter().map(|target| target.sm()).chain([87, 100, 120]);
+        gpus.for_each(|sm| assemble_for(&kernel, sm));
     }
 }
 
@@ -76,6 +77,7 @@ fn accesses_of_every_width_in_every_space() {
         k.array(Storage::Shared { bytes: 4096 }),
         k.array(Storage::DynamicShared),
         k.array(Storage::Local { bytes: 512 }),
+        k.array(Storage::Local { bytes: 4096 }),
     ];
     let read_only = [k.buffer(true), k.array(Storage::Constant([7; 512].into()))];
     let thread = k.thread();

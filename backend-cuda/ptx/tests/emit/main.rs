@@ -3,6 +3,8 @@
 mod assemble;
 #[path = "../kernels/mod.rs"]
 mod kernels;
+mod meaning;
+mod random;
 mod text;
 
 use warpsafe_core::ir::Kernel;

@@ -102,6 +102,26 @@ fn a_register_that_may_be_unwritten_starts_as_zero() {
 }
 
 #[test]
+fn a_local_array_is_zeroed_unless_every_path_fills_it_first() {
+    let is_zeroed = |words: &[u64], skippable: bool| {
+        let mut k = Builder::new("local", 1);
+        let (local, condition) = (k.array(Storage::Local { bytes: 12 }), k.argument(Type::Bool));
+        let (thread, [filling, reading]) = (k.thread(), [1, 2].map(BlockId));
+        let no = if skippable { reading } else { filling };
+        k.next_block(Terminator::Branch { condition, yes: filling, no });
+        for &word in words {
+            k.store(element(local, Operand::constant(Type::U64, word), 4), thread);
+        }
+        k.next_block(Terminator::Jump(reading));
+        k.load(Type::U32, element(local, thread, 4));
+        for_hopper(&k.0).unwrap().text.contains("st.local.v4")
+    };
+    assert!(!is_zeroed(&[0, 1, 2], false));
+    assert!(is_zeroed(&[0, 1, 2], true));
+    assert!(is_zeroed(&[0, 1], false) && is_zeroed(&[0, 2], false) && is_zeroed(&[1, 2], false));
+}
+
+#[test]
 fn only_a_tested_kernel_promises_that_its_barriers_converge() {
     let mut k = Builder::new("barrier", 64);
     k.push(Op::BlockBarrier);

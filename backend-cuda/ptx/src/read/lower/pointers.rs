@@ -95,10 +95,10 @@ impl Lowering<'_> {
         let (space, start) = (self.objects.all[object].space, self.objects.all[object].start);
         let is_private = matches!(space, Space::Local | Space::Constant);
         let mut op = as_plain(&op).filter(|_| is_private).unwrap_or(op);
-        let mut moved = op.results().first().map(|&dst| dst.into());
-        op.visit_operands(|&operand| {
-            moved = moved.filter(|_| !op.results().is_empty()).or(Some(operand))
-        });
+        // What an access moves has the type of its result, or else of its last operand.
+        let mut last = None;
+        op.visit_operands(|&operand| last = Some(operand));
+        let moved = op.results().first().map(|&dst| dst.into()).or(last);
         let array =
             self.array_of(object, moved.map_or(1, |value| self.type_of(value).size().into()));
         if let Some(place) = op.address_mut() {

@@ -22,7 +22,7 @@ impl Lowering<'_> {
         Ok(self.insert(base, field, start, len))
     }
 
-    /// A field's start or length. A GPU reads only its low byte for a word, but all of it otherwise.
+    /// A field's start or length. For a word a GPU reads only its low byte, and otherwise all.
     fn field_bound(&mut self, ty: Type, bound: Operand) -> Operand {
         self.with_constant(if ty.size() == 4 { And } else { Min }, bound, 0xff)
     }

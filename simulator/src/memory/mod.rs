@@ -1,38 +1,28 @@
 //! Bytes that know which of their bits have been written.
 
+mod word;
+
 use std::{
     alloc::{Layout, alloc_zeroed},
     mem::MaybeUninit,
     ops::Range,
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    sync::atomic,
 };
 
 use warpsafe_core::{Error, Result};
 
+pub(crate) use self::word::Value;
+use self::word::Word;
 use crate::snapshot::Snapshots;
 
 /// The backend's name in messages.
 pub(crate) const NAME: &str = "simulator";
 
-/// A number, and those of its bits that come from unwritten memory.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Value {
-    pub(crate) bits: u64,
-    pub(crate) undefined: u64,
-}
-
-impl Value {
-    pub(crate) fn defined(bits: u64) -> Self {
-        Self { bits, undefined: 0 }
-    }
-}
-
 /// Memory of any space. Blocks that race on it get wrong values, and nothing worse.
 ///
-/// Each word holds four bytes in its low half, and in its high half which of their bits are
-/// defined. So zeroed pages are unwritten memory, and cost nothing until they are touched.
+/// Zeroed pages are unwritten memory, and cost nothing until they are touched.
 pub(crate) struct Memory {
-    words: Box<[AtomicU64]>,
+    words: Box<[Word]>,
     pub(crate) snapshots: Snapshots,
 }
 
@@ -41,23 +31,16 @@ pub(crate) fn out_of_memory(bytes: usize) -> Error {
 }
 
 /// Zeroed words, or an error where `vec!` would abort.
-fn zeroed(len: usize) -> Option<Box<[AtomicU64]>> {
+fn zeroed(len: usize) -> Option<Box<[Word]>> {
     if len == 0 {
         return Some(Box::default());
     }
-    let layout = Layout::array::<AtomicU64>(len).ok()?;
+    let layout = Layout::array::<Word>(len).ok()?;
     // SAFETY: the layout's size is not zero.
-    let start = unsafe { alloc_zeroed(layout) }.cast::<AtomicU64>();
-    // SAFETY: the global allocator gave this slice's layout, and zero is a valid `AtomicU64`.
+    let start = unsafe { alloc_zeroed(layout) }.cast::<Word>();
+    // SAFETY: the global allocator gave this slice's layout, and a `Word` is an atomic integer.
     (!start.is_null())
         .then(|| unsafe { Box::from_raw(std::ptr::slice_from_raw_parts_mut(start, len)) })
-}
-
-const LOW: u64 = u32::MAX as u64;
-
-#[inline(always)]
-fn pack(value: Value) -> u64 {
-    value.bits & LOW | !value.undefined << 32
 }
 
 /// Splits some bytes into pieces of 4 where `aligned` allows it, and of 1 elsewhere.
@@ -84,50 +67,29 @@ impl Memory {
 
     /// Makes all of it unwritten.
     pub(crate) fn forget(&self) {
-        // Reading first leaves the pages that were never written unmapped.
-        for word in self.words.iter().filter(|word| word.load(Relaxed) != 0) {
-            word.store(0, Relaxed);
-        }
+        self.words.iter().for_each(Word::forget);
     }
 
     /// Reads 1, 2, 4 or 8 aligned bytes.
     #[inline(always)]
     pub(crate) fn load(&self, byte: usize, size: usize) -> Value {
-        let low = self.words[byte / 4].load(Relaxed);
-        if size == 8 {
-            let high = self.words[byte / 4 + 1].load(Relaxed);
-            return Value { bits: low & LOW | high << 32, undefined: !(low >> 32 | high & !LOW) };
+        let word = &self.words[byte / 4];
+        if size < 8 {
+            return word.load(byte % 4, size);
         }
-        let (word, mask) = (low >> (byte % 4 * 8), LOW >> (32 - size * 8));
-        Value { bits: word & mask, undefined: !word >> 32 & mask }
+        let (low, high) = (word.load(0, 4), self.words[byte / 4 + 1].load(0, 4));
+        Value { bits: low.bits | high.bits << 32, undefined: low.undefined | high.undefined << 32 }
     }
 
     /// Writes 1, 2, 4 or 8 aligned bytes, and says whether that changed them.
     #[inline(always)]
     pub(crate) fn store(&self, byte: usize, size: usize, value: Value) -> bool {
-        let replace = |word: &AtomicU64, new: u64| {
-            let old = word.load(Relaxed);
-            word.store(new, Relaxed);
-            old != new
-        };
         let word = &self.words[byte / 4];
-        match size {
-            4 => replace(word, pack(value)),
-            8 => {
-                let high = Value { bits: value.bits >> 32, undefined: value.undefined >> 32 };
-                replace(word, pack(value)) | replace(&self.words[byte / 4 + 1], pack(high))
-            }
-            _ => {
-                // Another host thread may own the word's other bytes, so flip only these.
-                let shift = byte % 4 * 8;
-                let mask = (LOW >> (32 - size * 8) << shift) * (1 << 32 | 1);
-                let flips = (word.load(Relaxed) ^ pack(value) << shift) & mask;
-                flips != 0 && {
-                    word.fetch_xor(flips, Relaxed);
-                    true
-                }
-            }
+        if size < 8 {
+            return word.store(byte % 4, size, value);
         }
+        let high = Value { bits: value.bits >> 32, undefined: value.undefined >> 32 };
+        word.store(0, 4, value) | self.words[byte / 4 + 1].store(0, 4, high)
     }
 
     pub(crate) fn write(&self, start: usize, from: &[u8]) {
