@@ -37,9 +37,7 @@ pub use arrays::{ToNdarray, UploadNdarray};
 #[cfg(feature = "ndarray")]
 pub use ndarray;
 pub use select::default_device;
-pub use warpsafe_algorithms::{
-    AppendVec, Reproducible, Segments, block, prelude::*, tensor, view, warp,
-};
+pub use warpsafe_algorithms::{AppendVec, block, prelude::*, tensor, view, warp};
 pub use warpsafe_core::*;
 #[cfg(feature = "cpu")]
 pub use warpsafe_cpu::Cpu;
@@ -66,6 +64,10 @@ struct Readme;
 #[cfg(all(doctest, any(feature = "cpu", feature = "simulator")))]
 #[doc = include_str!("../docs/kernel-language.md")]
 struct KernelLanguage;
+
+#[cfg(all(doctest, any(feature = "cpu", feature = "simulator")))]
+#[doc = include_str!("../docs/algorithms.md")]
+struct Algorithms;
 
 #[cfg(all(doctest, any(feature = "cpu", feature = "simulator")))]
 #[doc = include_str!("../docs/scatter-reduce.md")]

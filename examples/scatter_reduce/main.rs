@@ -65,7 +65,7 @@ impl Arguments {
         let reduction = match self.reduce {
             Mode::Replace => Reduction::Replace,
             Mode::Sum => Reduction::Sum,
-            Mode::Prod => Reduction::Prod,
+            Mode::Prod => Reduction::Product,
             Mode::Max => Reduction::Max,
             Mode::Min => Reduction::Min,
             Mode::Mean => Reduction::Mean,

@@ -3,39 +3,40 @@
 use std::sync::LazyLock;
 
 use cranelift_codegen::{
-    isa::OwnedTargetIsa,
+    isa::{self, OwnedTargetIsa},
     settings::{self, Configurable},
 };
 use warpsafe_core::{Error, Result};
 
 /// This processor, with every extension that it has.
 pub(crate) fn native_isa() -> Result<OwnedTargetIsa> {
-    static NATIVE: LazyLock<Result<OwnedTargetIsa>> = LazyLock::new(|| isa(true));
+    static NATIVE: LazyLock<Result<OwnedTargetIsa>> =
+        LazyLock::new(|| isa(cranelift_native::builder().map_err(unavailable)?));
     NATIVE.clone()
 }
 
-/// This processor, with its extensions or with none.
-pub(crate) fn isa(extensions: bool) -> Result<OwnedTargetIsa> {
-    let unavailable = |reason: &dyn ToString| Error::BackendUnavailable {
-        backend: crate::NAME.into(),
-        reason: reason.to_string(),
-    };
+fn unavailable(reason: impl ToString) -> Error {
+    Error::BackendUnavailable { backend: crate::NAME.into(), reason: reason.to_string() }
+}
+
+/// A processor, with the settings that all our code needs.
+pub(crate) fn isa(processor: isa::Builder) -> Result<OwnedTargetIsa> {
     let mut flags = settings::builder();
     for (name, value) in [
         ("opt_level", "speed"),
+        // A frame that is too large then meets the stack's guard page, and cannot step over it.
         ("enable_probestack", "true"),
         ("probestack_strategy", "inline"),
         ("enable_verifier", if cfg!(test) { "true" } else { "false" }),
+        // Nothing unwinds through the code, since it calls only `extern "C"` functions.
         ("unwind_info", "false"),
         // Nothing places the code near the functions that it calls.
         ("use_colocated_libcalls", "false"),
         ("is_pic", "false"),
     ] {
-        flags.set(name, value).map_err(|error| unavailable(&error))?;
+        flags.set(name, value).map_err(unavailable)?;
     }
-    let builder =
-        cranelift_native::builder_with_options(extensions).map_err(|e| unavailable(&e))?;
-    builder.finish(settings::Flags::new(flags)).map_err(|error| unavailable(&error))
+    processor.finish(settings::Flags::new(flags)).map_err(unavailable)
 }
 
 pub(super) extern "C" fn yield_core() {
@@ -44,6 +45,8 @@ pub(super) extern "C" fn yield_core() {
 
 /// What Cranelift calls where the processor cannot round or fuse. They are given by address, since
 /// a static executable has no symbols to look them up by.
+///
+/// Its only other call is for a shuffle of bytes without SSSE3, so we shuffle only 32-bit lanes.
 pub(super) fn libcalls() -> [(&'static str, *const u8); 10] {
     macro_rules! libcall {
         ($name:literal, $float:ident::$method:ident($($argument:ident),+)) => {{

@@ -59,6 +59,9 @@ pub(crate) struct Code {
     /// For each array, its contents if it is constant. The code holds their addresses.
     tables: Vec<Option<Allocation>>,
     module: ManuallyDrop<JITModule>,
+    /// What Cranelift was given.
+    #[cfg(test)]
+    pub(crate) functions: Vec<cranelift_codegen::ir::Function>,
 }
 
 // SAFETY: the module is touched only through `&mut self`; the other fields are `Sync`.
@@ -77,6 +80,8 @@ impl Code {
             failures: Vec::new(),
             tables,
             module,
+            #[cfg(test)]
+            functions: Vec::new(),
         };
         code.generate(plan).map_err(|error| Error::Compile {
             kernel: plan.kernel.name.to_string(),
@@ -161,6 +166,8 @@ impl Code {
     }
 
     fn define(&mut self, context: &mut Context) -> Result<FuncId, Box<ModuleError>> {
+        #[cfg(test)]
+        self.functions.push(context.func.clone());
         let function = self.module.declare_anonymous_function(&context.func.signature)?;
         self.module.define_function(function, context)?;
         self.module.clear_context(context);

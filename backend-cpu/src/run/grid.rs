@@ -8,6 +8,8 @@ use std::{
 
 use warpsafe_core::Result;
 
+use super::queue::Queue;
+
 /// About what it costs to wake another thread and wait for it. Less work stays with the caller.
 const WAKE_UP: Duration = Duration::from_micros(40);
 /// How long a batch should take: far more than claiming it, and little to wait for at the end.
@@ -43,27 +45,29 @@ impl Pace {
             run(&mut own, 0..1);
             return Ok(());
         }
-        let queue = Queue { next: AtomicU64::new(0), blocks };
+        let queue = Queue::new(blocks);
         let expected = self.nanos_per_block.load(Relaxed).saturating_mul(blocks);
         let mut tally = Tally::default();
         if Duration::from_nanos(expected) < WAKE_UP {
             // These arguments may make heavier blocks than the last did, hence the time limit.
-            tally = queue.work(1, WAKE_UP, |range| run(&mut own, range));
+            tally = work(&queue, 1, WAKE_UP, |range| run(&mut own, range));
         }
         if queue.left() > 0 {
             let threads = queue.left().min(rayon::current_num_threads() as u64);
-            let work = |mut state: S| queue.work(threads, Duration::MAX, |r| run(&mut state, r));
+            let join_in =
+                |mut state: S| work(&queue, threads, Duration::MAX, |r| run(&mut state, r));
+            // Only a hint for the spinning below: the scope is what waits for the helpers.
             let helping = AtomicU64::new(threads - 1);
             // A thread of the pool has other jobs to do meanwhile.
             let may_spin = rayon::current_thread_index().is_none();
             let share = rayon::in_place_scope(|scope| {
                 for _ in 1..threads {
                     scope.spawn(|_| {
-                        drop(state().map(work));
+                        drop(state().map(join_in));
                         helping.fetch_sub(1, Relaxed);
                     });
                 }
-                let share = work(own);
+                let share = join_in(own);
                 // The scope would put this thread to sleep, for longer than the last batches take.
                 let start = Instant::now();
                 while helping.load(Relaxed) > 0
@@ -91,45 +95,31 @@ struct Tally {
     time: Duration,
 }
 
-struct Queue {
-    /// A grid has fewer than 2^63 blocks, so claims past its end cannot make this wrap.
-    next: AtomicU64,
-    blocks: u64,
-}
-
-impl Queue {
-    fn left(&self) -> u64 {
-        self.blocks.saturating_sub(self.next.load(Relaxed))
-    }
-
-    /// Runs batches, as one of `threads`, until none is left or `limit` has passed.
-    fn work(
-        &self,
-        threads: u64,
-        limit: Duration,
-        mut run: impl FnMut(Range<u64>) -> bool,
-    ) -> Tally {
-        let (start, mut tally, mut batch) = (Instant::now(), Tally::default(), 1);
-        while tally.time < limit {
-            let first = self.next.fetch_add(batch, Relaxed);
-            if first >= self.blocks {
-                break;
-            }
-            let end = self.blocks.min(first + batch);
-            if !run(first..end) {
-                self.next.store(self.blocks, Relaxed);
-            }
-            let time = start.elapsed();
-            let took = time.saturating_sub(tally.time);
-            tally = Tally { blocks: tally.blocks + (end - first), time };
-            if took < BATCH_TIME {
-                batch *= if took < BATCH_TIME / 8 { 8 } else { 2 };
-            } else if took > BATCH_TIME * 4 {
-                batch /= 4;
-            }
-            // Towards the end batches shrink, so that the threads finish together.
-            batch = batch.min(self.left() / (2 * threads - 1)).max(1);
+/// Runs batches, as one of `threads`, until none is left or `limit` has passed.
+fn work(
+    queue: &Queue,
+    threads: u64,
+    limit: Duration,
+    mut run: impl FnMut(Range<u64>) -> bool,
+) -> Tally {
+    let (start, mut tally, mut batch) = (Instant::now(), Tally::default(), 1);
+    while tally.time < limit
+        && let Some(claimed) = queue.claim(batch)
+    {
+        let blocks = tally.blocks + (claimed.end - claimed.start);
+        if !run(claimed) {
+            queue.stop();
         }
-        tally
+        let time = start.elapsed();
+        let took = time.saturating_sub(tally.time);
+        tally = Tally { blocks, time };
+        if took < BATCH_TIME {
+            batch *= if took < BATCH_TIME / 8 { 8 } else { 2 };
+        } else if took > BATCH_TIME * 4 {
+            batch /= 4;
+        }
+        // Towards the end batches shrink, so that the threads finish together.
+        batch = batch.min(queue.left() / (2 * threads - 1)).max(1);
     }
+    tally
 }

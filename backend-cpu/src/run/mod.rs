@@ -2,8 +2,11 @@
 
 mod block;
 mod grid;
+mod queue;
 mod scratch;
 mod warp;
+
+use std::sync::atomic;
 
 pub(crate) use block::{Halt, Worker};
 pub(crate) use grid::Pace;

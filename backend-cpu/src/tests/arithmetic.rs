@@ -2,11 +2,11 @@
 
 use super::*;
 
-const NUMBERS: [Type; 10] = [U8, U16, U32, U64, I8, I16, I32, I64, F32, F64];
+pub(super) const NUMBERS: [Type; 10] = [U8, U16, U32, U64, I8, I16, I32, I64, F32, F64];
 /// The results come first, and the atomics work on the last.
-const WORDS: usize = 128;
+pub(super) const WORDS: usize = 128;
 /// Threads enough for all the edges of a type.
-const LANES: usize = 32;
+pub(super) const LANES: usize = 32;
 
 fn edges(ty: Type) -> Vec<u64> {
     let half = 1 << (ty.bits() - 1);
@@ -22,15 +22,22 @@ fn edges(ty: Type) -> Vec<u64> {
 }
 
 /// Emits cases on two operands, and notes what each should store.
-struct Cases {
-    k: Builder,
+pub(super) struct Cases {
+    pub(super) k: Builder,
     /// The place of the thread, if there are many. Then each case has a row of results.
     lane: Option<Operand>,
+    /// An instruction that comes directly before each case.
+    pub(super) prelude: Option<Op>,
     expected: Vec<(Type, Option<u64>, String)>,
 }
 
 impl Cases {
+    pub(super) fn empty(k: Builder, lane: Option<Operand>) -> Self {
+        Self { k, lane, prelude: None, expected: Vec::new() }
+    }
+
     fn expect(&mut self, ty: Type, bits: Option<u64>, op: impl FnOnce(Reg) -> Op) {
+        self.prelude.iter().for_each(|prelude| self.k.push(prelude.clone()));
         let result = self.k.value(ty, op);
         let what = format!("{:?}", self.k.kernel.blocks[0].insts.last().unwrap().op);
         let case = self.expected.len();
@@ -42,7 +49,7 @@ impl Cases {
         self.expected.push((ty, bits, what));
     }
 
-    fn unary(&mut self, ty: Type, src: Operand, a: u64) {
+    pub(super) fn unary(&mut self, ty: Type, src: Operand, a: u64) {
         use UnaryOp::*;
         let ops: &[_] = match ty {
             Bool => &[Not],
@@ -60,7 +67,7 @@ impl Cases {
         }
     }
 
-    fn binary(&mut self, ty: Type, [lhs, rhs]: [Operand; 2], [a, b]: [u64; 2]) {
+    pub(super) fn binary(&mut self, ty: Type, [lhs, rhs]: [Operand; 2], [a, b]: [u64; 2]) {
         use {BinaryOp::*, Comparison::*};
         let ops: &[_] = match ty {
             Bool => &[And, Or, Xor],
@@ -91,8 +98,16 @@ impl Cases {
             self.expect(ty, Some(if holds { a } else { b }), select);
         }
         if ty.is_float() {
-            let fused = |dst| Op::MulAdd { dst, a: lhs, b: rhs, c: lhs };
-            self.expect(ty, Some(eval::mul_add(ty, a, b, a)), fused);
+            for sides in [[1, 0, 0], [0, 1, 0], [0, 0, 1]] {
+                let [x, y, z] = sides.map(|side| [a, b][side]);
+                let [a, b, c] = sides.map(|side| [lhs, rhs][side]);
+                self.expect(ty, Some(eval::mul_add(ty, x, y, z)), |dst| Op::MulAdd {
+                    dst,
+                    a,
+                    b,
+                    c,
+                });
+            }
         }
     }
 
@@ -141,7 +156,7 @@ impl Cases {
 
     /// Each operand is a constant if `constant` says so, and an argument otherwise.
     fn new(ty: Type, values: [u64; 2], constant: [bool; 2]) -> Self {
-        let mut cases = Self { k: Builder::new([1; 3]), lane: None, expected: Vec::new() };
+        let mut cases = Self::empty(Builder::new([1; 3]), None);
         cases.k.kernel.scalars = vec![ty; 2];
         let operands = [0, 1].map(|index| match constant[index as usize] {
             true => Operand::constant(ty, values[index as usize]),
@@ -177,15 +192,18 @@ impl Cases {
                 _ => k.load(ty, at),
             }
         });
-        let mut cases = Self { k, lane: Some(index), expected: Vec::new() };
+        let mut cases = Self::empty(k, Some(index));
         cases.unary(ty, operands[0], values[0]);
         cases.binary(ty, operands, values);
         cases
     }
 
-    fn assert(self, ty: Type, values: [u64; 2], found: impl Fn(usize, Type) -> u64) {
-        for (case, (to, expected, what)) in self.expected.into_iter().enumerate() {
-            let found = found(case, to);
+    /// Compares one thread's results in the `words` of a launch.
+    pub(super) fn assert(&self, ty: Type, values: [u64; 2], words: &[u64], lane: usize) {
+        let row = if self.lane.is_some() { LANES } else { 1 };
+        for (case, &(to, expected, ref what)) in self.expected.iter().enumerate() {
+            let byte = lane * to.size() as usize;
+            let found = (words[case * row + byte / 8] >> (byte % 8 * 8)) & to.unsigned().mask();
             let is_nan = |bits| eval::compare(Comparison::Ne, to, bits, bits);
             assert!(
                 expected.is_none_or(|bits| bits == found || is_nan(bits) && is_nan(found)),
@@ -195,7 +213,7 @@ impl Cases {
     }
 }
 
-fn check(constant: [bool; 2], extensions: bool) {
+fn check(constant: [bool; 2], processor: Processor) {
     for ty in NUMBERS.into_iter().chain([Bool]) {
         let (edges, mut programs) = (edges(ty), std::collections::HashMap::new());
         let mut pairs: Vec<_> =
@@ -207,28 +225,24 @@ fn check(constant: [bool; 2], extensions: bool) {
         for values in pairs {
             let cases = Cases::new(ty, values, constant);
             let key = [0, 1].map(|side| constant[side].then_some(values[side]));
-            let program = programs.entry(key).or_insert_with(|| cases.k.compile(extensions));
+            let program = programs.entry(key).or_insert_with(|| cases.k.compile(processor));
             let found = launch(program, [1; 3], &values, WORDS).unwrap();
-            cases.assert(ty, values, |case, _| found[case]);
+            cases.assert(ty, values, &found, 0);
         }
     }
 }
 
-fn check_lanes(uniform: bool, extensions: bool) {
+fn check_lanes(uniform: bool, processor: Processor) {
     for ty in NUMBERS.into_iter().chain([Bool]) {
         let edges = edges(ty);
         let row = |&b| edges.iter().cycle().take(LANES).map(move |&a| [a, b]);
         let table: Vec<_> = edges.iter().flat_map(row).collect();
-        let program = Cases::in_lanes(ty, &table, [0; 2], uniform).k.compile(extensions);
+        let program = Cases::in_lanes(ty, &table, [0; 2], uniform).k.compile(processor);
         assert!(program.code.pieces[0].groups.is_some());
         for (first, row) in (0..).step_by(LANES).zip(table.chunks(LANES)) {
             let found = launch(&program, [1; 3], &[row[0][1], first], WORDS * LANES).unwrap();
             for (lane, &values) in row.iter().enumerate().take(edges.len()) {
-                Cases::in_lanes(ty, &[], values, uniform).assert(ty, values, |case, to| {
-                    let byte = lane * to.size() as usize;
-                    let bits = found[case * LANES + byte / 8] >> (byte % 8 * 8);
-                    bits & to.unsigned().mask()
-                });
+                Cases::in_lanes(ty, &[], values, uniform).assert(ty, values, &found, lane);
             }
         }
     }
@@ -236,24 +250,27 @@ fn check_lanes(uniform: bool, extensions: bool) {
 
 #[test]
 fn lanes_agree_with_eval() {
-    for (uniform, extensions) in [(false, true), (true, true), (false, false)] {
-        check_lanes(uniform, extensions);
+    for (uniform, processor) in
+        [(false, Native), (true, Native), (false, Baseline), (false, Nehalem)]
+    {
+        check_lanes(uniform, processor);
     }
 }
 
 #[test]
 fn registers_agree_with_eval() {
-    check([false, false], true);
+    check([false, false], Native);
 }
 
 #[test]
-fn a_processor_without_extensions_agrees_with_eval() {
-    check([false, false], false);
+fn older_processors_agree_with_eval() {
+    check([false, false], Baseline);
+    check([false, false], Nehalem);
 }
 
 #[test]
 fn constants_agree_with_eval() {
-    check([true, false], true);
-    check([false, true], true);
-    check([true, true], true);
+    check([true, false], Native);
+    check([false, true], Native);
+    check([true, true], Native);
 }

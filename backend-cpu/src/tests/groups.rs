@@ -215,7 +215,7 @@ fn random_kernels_give_the_results_and_faults_of_single_threads() {
     for seed in 0..seeds {
         let mut writer = Writer::new(seed);
         writer.kernel();
-        let program = writer.k.compile(seed % 4 > 0);
+        let program = writer.k.compile(Processor::of_seed(seed));
         grouped += u64::from(has_groups(&program));
         let words = ((ROWS + 4) * writer.k.kernel.threads()) as usize;
         let arguments = [(); 12].map(|()| writer.scalars());
@@ -260,7 +260,7 @@ fn increment(compares_first: bool) -> Builder {
 fn no_group_gives_up_after_an_update_in_place() {
     for compares_first in [true, false] {
         let k = increment(compares_first);
-        assert_eq!(has_groups(&k.compile(true)), compares_first);
+        assert_eq!(has_groups(&k.compile(Native)), compares_first);
         assert_eq!(k.run(1, 50).unwrap(), [1; 50]);
     }
 }

@@ -1,9 +1,10 @@
 //! Grids, faults and buffers.
 
 use rayon::prelude::*;
-use warpsafe_core::{Error, Fault};
+use warpsafe_core::{Backend, Error, Fault};
 
 use super::*;
+use crate::Cpu;
 use BinaryOp::{Add, Mul};
 
 /// Each thread adds its row-major number plus one to the word of that number.
@@ -26,7 +27,7 @@ fn numbering(block_size: [u32; 3], barrier: bool) -> CpuProgram {
     }
     let value = k.binary(number, Add, int(1));
     k.atomic(AtomicOp::Add, word(DATA, number), value);
-    k.compile(true)
+    k.compile(Native)
 }
 
 fn check_numbering(program: &CpuProgram, grid: [u32; 3]) {
@@ -82,7 +83,7 @@ fn a_fault_ends_spinning_blocks_and_skips_the_rest_of_the_largest_grid() {
         // The first block spins for ever, so it takes a second core to reach the fault.
         let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
         let grid = [i32::MAX as u32, 65_535, 65_535];
-        let report = pool.install(|| launch(&k.compile(true), grid, &[], 2)).unwrap_err();
+        let report = pool.install(|| launch(&k.compile(Native), grid, &[], 2)).unwrap_err();
         let finding = report.findings()[0].clone();
         let fault = Fault::IndexOutOfBounds { index: threads.into(), len: 1 << 40 };
         assert_eq!((finding.fault, finding.sites[0].line), (Some(fault), 3));
@@ -95,6 +96,16 @@ fn an_absurd_allocation_is_an_error() {
     for bytes in [1 << 44, 1 << 60, usize::MAX - 255] {
         assert!(matches!(cpu.allocate(bytes), Err(Error::OutOfMemory { .. })), "{bytes}");
     }
+}
+
+fn download(cpu: &Cpu, region: Region) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(region.bytes);
+    // SAFETY: the tests' regions are live, and the download initialises that many bytes.
+    unsafe {
+        cpu.download(region, &mut bytes.spare_capacity_mut()[..region.bytes]).unwrap();
+        bytes.set_len(region.bytes);
+    }
+    bytes
 }
 
 #[test]
@@ -113,4 +124,34 @@ fn transfers_touch_exactly_their_regions() {
         // SAFETY: the buffer is not used again.
         unsafe { cpu.free(buffer, size) };
     }
+}
+
+#[test]
+fn a_panic_in_the_compiler_is_an_error() {
+    // Cranelift refuses a value of another type for a variable, as the verifier would have.
+    let mut k = Builder::new([1; 3]);
+    let (variable, condition) = (k.variable(int(0)), Operand::constant(Bool, 1));
+    let (dst, src) = (variable.reg().unwrap(), Operand::constant(F64, 0));
+    k.when(condition, |k| k.push(Op::Move { dst, src }));
+    k.store(word(DATA, int(0)), variable);
+    let error = Cpu::default().compile(Arc::new(k.kernel)).err().unwrap();
+    assert!(matches!(&error, Error::Compile { log, .. } if log.contains("type")), "{error}");
+}
+
+#[test]
+fn a_thread_that_yields_its_core_keeps_its_registers() {
+    let mut k = Builder::new([1; 3]);
+    let (turns, count) = (10_000, k.variable(int(0)));
+    let types = [U64, F64].repeat(32);
+    let number = |ty, value: u64| Operand::constant(ty, eval::cast(U64, ty, value));
+    let sums = Vec::from_iter(types.iter().map(|&ty| k.variable(number(ty, 0))));
+    k.repeat(|k| {
+        k.push(Op::Sleep { nanoseconds: 1 });
+        (0..).zip(&sums).for_each(|(n, &sum)| k.update(sum, Add, number(types[n], n as u64)));
+        k.update(count, Add, int(1));
+        k.compare(count, Comparison::Lt, int(turns))
+    });
+    (0..).zip(&sums).for_each(|(n, &sum)| k.store(word(DATA, int(n)), sum));
+    let expected = (0..).zip(&types).map(|(n, &ty)| eval::cast(U64, ty, n * u64::from(turns)));
+    assert_eq!(k.run(1, types.len()).unwrap(), Vec::from_iter(expected));
 }

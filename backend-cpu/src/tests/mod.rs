@@ -1,26 +1,60 @@
 //! Tests on IR that is built by hand. The conformance suite covers the kernel language.
 
 mod arithmetic;
+mod bounds;
 mod cooperation;
 mod cutting;
+mod fenced;
 mod groups;
 mod launches;
+mod reductions;
 mod stores;
 
 use std::sync::Arc;
 
+use fenced::Fenced;
 use warpsafe_core::{
-    Backend, Report,
+    Report,
     backend::{Dispatch, Outcome, Program, Region},
     ir::{Type::*, *},
 };
 
-use crate::{Cpu, codegen, program::CpuProgram};
+use crate::{codegen, program::CpuProgram};
+use Processor::*;
 
 const ORDER: MemoryOrder = MemoryOrder::AcqRel;
 const SCOPE: Scope = Scope::Device;
 /// The only buffer, of `u64` words.
 const DATA: ArrayId = ArrayId(0);
+
+/// The extensions that code may use. Cranelift has other rules for each set.
+#[derive(Clone, Copy, Debug)]
+enum Processor {
+    Baseline,
+    /// An x86 with SSE 4.2 but no AVX, whose instructions need aligned vectors.
+    Nehalem,
+    Native,
+}
+
+const PROCESSORS: [Processor; 3] = [Baseline, Nehalem, Native];
+
+impl Processor {
+    /// This one for half of all seeds.
+    fn of_seed(seed: u64) -> Self {
+        PROCESSORS[(seed % 4).min(2) as usize]
+    }
+
+    fn isa(self) -> cranelift_codegen::isa::OwnedTargetIsa {
+        let builder = cranelift_native::builder_with_options(matches!(self, Native)).unwrap();
+        #[cfg(target_arch = "x86_64")]
+        if matches!(self, Nehalem) && is_x86_feature_detected!("sse4.2") {
+            let mut builder = builder;
+            cranelift_codegen::settings::Configurable::enable(&mut builder, "nehalem").unwrap();
+            return codegen::isa(builder).unwrap();
+        }
+        codegen::isa(builder).unwrap()
+    }
+}
 
 fn int(value: u32) -> Operand {
     Operand::constant(U32, value.into())
@@ -42,7 +76,7 @@ impl Builder {
         let mut kernel = Kernel::new("test", block_size);
         (kernel.buffers, kernel.sites) = (1, (0..4).map(site).collect());
         let mut builder = Self { kernel, line: 0 };
-        builder.array(Storage::Global { argument: 0, align: 16, read_only: false });
+        builder.array(Storage::Global { argument: 0, align: 8, read_only: false });
         builder.open();
         builder
     }
@@ -143,14 +177,13 @@ impl Builder {
         });
     }
 
-    fn compile(&self, extensions: bool) -> CpuProgram {
-        let isa = codegen::isa(extensions).unwrap();
-        CpuProgram::compile(Arc::new(self.kernel.clone()), isa).unwrap()
+    fn compile(&self, processor: Processor) -> CpuProgram {
+        CpuProgram::compile(Arc::new(self.kernel.clone()), processor.isa()).unwrap()
     }
 
     /// Launches a row of blocks on this many zeroed words.
     fn run(&self, blocks: u32, words: usize) -> Result<Vec<u64>, Report> {
-        launch(&self.compile(true), [blocks, 1, 1], &[], words)
+        launch(&self.compile(Native), [blocks, 1, 1], &[], words)
     }
 }
 
@@ -160,30 +193,36 @@ fn launch(
     scalars: &[u64],
     words: usize,
 ) -> Result<Vec<u64>, Report> {
-    let cpu = Cpu::default();
-    let (offset, bytes) = (16, words * 8);
-    let buffer = cpu.allocate((offset + bytes).next_multiple_of(256)).unwrap();
-    let regions = [Region { buffer, offset, bytes }];
-    let mut dispatch = Dispatch::new(grid, scalars, &regions);
-    dispatch.dynamic_shared_bytes = 8192;
-    // SAFETY: each test's kernel stays inside the words that the test asks for.
-    match unsafe { program.launch(&dispatch) }.unwrap() {
-        Outcome::Faulted(report) => Err(report),
-        _ => Ok(download(&cpu, regions[0])
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&w| u64::from_le_bytes(w))
-            .collect()),
-    }
+    launch_with(program, grid, scalars, words, &[])
 }
 
-fn download(cpu: &Cpu, region: Region) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(region.bytes);
-    // SAFETY: the tests' regions are live, and the download initialises that many bytes.
-    unsafe {
-        cpu.download(region, &mut bytes.spare_capacity_mut()[..region.bytes]).unwrap();
-        bytes.set_len(region.bytes);
+/// The `inputs` are the buffers after [`DATA`], which ends where memory does.
+fn launch_with(
+    program: &CpuProgram,
+    grid: [u32; 3],
+    scalars: &[u64],
+    words: usize,
+    inputs: &[Region],
+) -> Result<Vec<u64>, Report> {
+    let data = Fenced::zeroed(words * 8);
+    let regions = [&[data.last(words * 8)], inputs].concat();
+    let mut dispatch = Dispatch::new(grid, scalars, &regions);
+    dispatch.dynamic_shared_bytes = 8192;
+    // SAFETY: each test's kernel stays inside the buffers that the test asks for.
+    if let Outcome::Faulted(report) = unsafe { program.launch(&dispatch) }.unwrap() {
+        return Err(report);
     }
-    bytes
+    let (before, own) = data.bytes().split_at(regions[0].offset);
+    assert!(before.iter().all(|&byte| byte == 0));
+    Ok(own.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect())
+}
+
+/// How many of a program's loads and stores are of vectors.
+fn vector_accesses(program: &CpuProgram) -> usize {
+    let count = |func: &cranelift_codegen::ir::Function| {
+        let insts = func.layout.blocks().flat_map(|block| func.layout.block_insts(block));
+        let accesses = insts.filter(|&inst| func.dfg.insts[inst].load_store_offset().is_some());
+        accesses.filter(|&inst| func.dfg.ctrl_typevar(inst).is_vector()).count()
+    };
+    program.code.functions.iter().map(count).sum()
 }

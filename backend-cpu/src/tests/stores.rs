@@ -138,7 +138,8 @@ fn random_rows_agree_with_eval() {
                 writer.store(index, value);
             }
         }
-        let words = launch(&writer.k.compile(seed % 4 > 0), [1; 3], &[0], NUMBERS).unwrap();
+        let words =
+            launch(&writer.k.compile(Processor::of_seed(seed)), [1; 3], &[0], NUMBERS).unwrap();
         for (index, expected) in writer.memory.into_iter().enumerate() {
             let byte = index * ty.size() as usize;
             let found = (words[byte / 8] >> (byte % 8 * 8)) & ty.mask();
@@ -146,5 +147,21 @@ fn random_rows_agree_with_eval() {
             let agrees = found == expected || (is_nan(found) && is_nan(expected));
             assert!(agrees, "seed {seed}, number {index}:\n{}", writer.k.kernel);
         }
+    }
+}
+
+#[test]
+fn an_atomic_store_never_joins_a_vector() {
+    for atomic in [None, Some(0), Some(1)] {
+        let (mut k, value) = (Builder::new([1; 3]), Operand::constant(U64, 7));
+        for index in 0..2 {
+            let (at, order) = (word(DATA, int(index)), MemoryOrder::Release);
+            match atomic == Some(index) {
+                true => k.push(Op::AtomicStore { at, value, order, scope: SCOPE }),
+                false => k.store(at, value),
+            }
+        }
+        assert_eq!(vector_accesses(&k.compile(Native)), usize::from(atomic.is_none()));
+        assert_eq!(k.run(1, 2).unwrap(), [7, 7]);
     }
 }

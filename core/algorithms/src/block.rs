@@ -25,6 +25,7 @@ use warpsafe::prelude::*;
 use crate::warp;
 
 /// The values of all threads, combined in order. Every thread gets the result.
+#[doc = collective!("block::reduce(t, own, Max)", "[4, 4, 4]")]
 #[device_fn]
 pub fn reduce<T: Element>(t: Thread, value: T, op: impl Fn(T, T) -> T) -> T {
     let first = t.warp_index() * warp::SIZE;
@@ -41,12 +42,14 @@ pub fn reduce<T: Element>(t: Thread, value: T, op: impl Fn(T, T) -> T) -> T {
 }
 
 /// The sum over all threads. Every thread gets it.
+#[doc = collective!("block::sum(t, own)", "[8, 8, 8]")]
 #[device_fn]
 pub fn sum<T: Number>(t: Thread, value: T) -> T {
     reduce(t, value, Sum)
 }
 
 /// The values of the threads up to and including this one, combined in order.
+#[doc = collective!("block::inclusive_scan(t, own, Sum)", "[3, 4, 8]")]
 #[device_fn]
 pub fn inclusive_scan<T: Element>(t: Thread, value: T, op: impl Fn(T, T) -> T) -> T {
     let in_warp = warp::inclusive_scan(t, value, &op);
@@ -55,6 +58,7 @@ pub fn inclusive_scan<T: Element>(t: Thread, value: T, op: impl Fn(T, T) -> T) -
 }
 
 /// `init` and the values of the threads before this one, combined in order.
+#[doc = collective!("block::exclusive_scan(t, own, 10, Sum)", "[10, 13, 14]")]
 #[device_fn]
 pub fn exclusive_scan<T: Element>(t: Thread, value: T, init: T, op: impl Fn(T, T) -> T) -> T {
     let in_warp = warp::inclusive_scan(t, value, &op);

@@ -14,25 +14,19 @@
 // The macros expand to paths under `::warpsafe`.
 extern crate warpsafe_core as warpsafe;
 
-/// The lines of an example, which has a `device`.
-macro_rules! example {
-    ($($line:literal),+ $(,)?) => {
-        concat!(
-            "\n```\n# use warpsafe::prelude::*;\n# let device = warpsafe::default_device()?;\n",
-            $($line, "\n",)+
-            "# Ok::<(), warpsafe::Error>(())\n```"
-        )
-    };
-}
+#[macro_use]
+mod doc;
 
 mod append;
 pub mod block;
+mod check;
 mod edges;
 mod kernels;
 mod reduce;
 mod reproducible;
 mod scan;
 mod scatter;
+mod seal;
 mod search;
 mod segments;
 mod select;
@@ -46,24 +40,18 @@ pub mod warp;
 pub use append::AppendVec;
 #[doc(hidden)]
 pub use edges::tile_sizes;
-pub use reproducible::Reproducible;
-pub use segments::Segments;
 
 /// The traits that carry the algorithms, and the collectives.
 pub mod prelude {
     pub use crate::{
         AppendVec, block,
-        kernels::radix::SortKey,
         reduce::Reduce,
         scan::Scan,
-        scatter::{Reduction, Scatter, ScatterPlan, SortedScatterPlan},
         search::Search,
         select::Select,
-        sort::Sort,
-        tensor::Tensor,
+        sort::{Sort, SortKey},
+        tensor::{Reduction, Scatter, ScatterPlan, SortedScatterPlan, Tensor},
         view::{Generate, View, ViewMut},
         warp,
     };
 }
-
-use view::View;

@@ -5,11 +5,14 @@ use warpsafe::{Comparable, Error, Result, Summable, prelude::*};
 use crate::{
     kernels::{histogram::histogram, reduce::reduce},
     prelude::*,
+    seal::Private,
     view::{Sink, as_slice, get},
 };
 
-/// Reductions of any [`View`]. Each reads the view once, waits for the device, and stops at no
-/// element early.
+/// Reductions of any [`View`]. Each reads the whole view, however early the answer is known. All
+/// but the histograms wait for the device.
+///
+/// Every view has this trait, and nothing else can.
 pub trait Reduce: View {
     /// `init` and the elements, combined in order. `init` is used once, and need not be an identity.
     #[doc = example!(
@@ -17,6 +20,7 @@ pub trait Reduce: View {
         "assert_eq!(values.reduce(0, Max)?, 9);",
         "assert_eq!(values.reduce(1, |a, b| a ^ b)?, 15);"
     )]
+    #[doc = errors!()]
     fn reduce(
         self,
         init: Self::Item,
@@ -28,6 +32,7 @@ pub trait Reduce: View {
     /// The sum. Integers wrap. Floats are added as a tree of partial sums, which loses far less
     /// than a loop does. The sum of `f16` or `bf16` is an `f32`.
     #[doc = example!("assert_eq!(device.upload(&[200u8, 100])?.sum()?, 44);")]
+    #[doc = errors!()]
     fn sum(self) -> Result<<Self::Item as Summable>::Total>
     where
         Self::Item: Summable,
@@ -37,6 +42,7 @@ pub trait Reduce: View {
 
     /// The sum in another type, to which each element is cast first.
     #[doc = example!("assert_eq!(device.upload(&[200u8, 100])?.sum_as::<u64>()?, 300);")]
+    #[doc = errors!()]
     fn sum_as<U: Number>(self) -> Result<U>
     where
         Self::Item: Summable,
@@ -46,6 +52,7 @@ pub trait Reduce: View {
 
     /// The product. Integers wrap.
     #[doc = example!("assert_eq!(device.counting(1, 5).product()?, 120);")]
+    #[doc = errors!()]
     fn product(self) -> Result<Self::Item>
     where
         Self::Item: Number,
@@ -55,6 +62,7 @@ pub trait Reduce: View {
 
     /// The sum of the products of two equally long views.
     #[doc = example!("assert_eq!(device.counting(1, 3).dot(device.constant(2, 3))?, 12);")]
+    #[doc = errors!(LengthMismatch: "if `other` has another length")]
     fn dot(self, other: impl View<Item = Self::Item, Backend = Self::Backend>) -> Result<Self::Item>
     where
         Self::Item: Number,
@@ -64,6 +72,7 @@ pub trait Reduce: View {
 
     /// The smallest element, unless there is none. It is NaN only if all are.
     #[doc = example!("assert_eq!(device.upload(&[2.0, f32::NAN, -1.0])?.min()?, Some(-1.0));")]
+    #[doc = errors!()]
     fn min(self) -> Result<Option<Self::Item>>
     where
         Self::Item: Number,
@@ -73,6 +82,7 @@ pub trait Reduce: View {
 
     /// The largest element, unless there is none. It is NaN only if all are.
     #[doc = example!("assert_eq!(device.upload(&[-5, -2])?.max()?, Some(-2));")]
+    #[doc = errors!()]
     fn max(self) -> Result<Option<Self::Item>>
     where
         Self::Item: Number,
@@ -82,6 +92,7 @@ pub trait Reduce: View {
 
     /// The index of the first element that has the bits of [`min`](Self::min), or 0 if all are NaN.
     #[doc = example!("assert_eq!(device.upload(&[4, 1, 1])?.argmin()?, Some(1));")]
+    #[doc = errors!()]
     fn argmin(self) -> Result<Option<usize>>
     where
         Self::Item: Number,
@@ -91,6 +102,7 @@ pub trait Reduce: View {
 
     /// The index of the first element that has the bits of [`max`](Self::max), or 0 if all are NaN.
     #[doc = example!("assert_eq!(device.upload(&[4, 9, 9])?.argmax()?, Some(1));")]
+    #[doc = errors!()]
     fn argmax(self) -> Result<Option<usize>>
     where
         Self::Item: Number,
@@ -100,24 +112,28 @@ pub trait Reduce: View {
 
     /// How many elements `test` accepts.
     #[doc = example!("assert_eq!(device.counting(0, 10).count(op!(|x| x % 3 == 0))?, 4);")]
+    #[doc = errors!()]
     fn count(self, test: impl Fn(Val<Self::Item>) -> Val<bool>) -> Result<usize> {
         self.map(op!(|item| (test)(item) as usize)).sum()
     }
 
     /// Whether `test` accepts an element.
     #[doc = example!("assert!(device.counting(0, 10).any(op!(|x| x == 9))?);")]
+    #[doc = errors!()]
     fn any(self, test: impl Fn(Val<Self::Item>) -> Val<bool>) -> Result<bool> {
         self.map(test).reduce(false, |a, b| a | b)
     }
 
     /// Whether `test` accepts every element.
     #[doc = example!("assert!(device.counting(0, 10).all(op!(|x| x < 10))?);")]
+    #[doc = errors!()]
     fn all(self, test: impl Fn(Val<Self::Item>) -> Val<bool>) -> Result<bool> {
         Ok(!self.any(|item| !test(item))?)
     }
 
     /// The index of the first element that `test` accepts.
     #[doc = example!("assert_eq!(device.counting(5, 10).position(op!(|x| x % 4 == 0))?, Some(3));")]
+    #[doc = errors!()]
     fn position(self, test: impl Fn(Val<Self::Item>) -> Val<bool>) -> Result<Option<usize>> {
         let matches =
             self.enumerate().map(op!(|(i, item)| if (test)(item) { i } else { usize::MAX }));
@@ -126,12 +142,14 @@ pub trait Reduce: View {
 
     /// The first element that `test` accepts.
     #[doc = example!("assert_eq!(device.counting(5, 10).find(op!(|x| x % 4 == 0))?, Some(8));")]
+    #[doc = errors!()]
     fn find(self, test: impl Fn(Val<Self::Item>) -> Val<bool>) -> Result<Option<Self::Item>> {
         (&self).position(test)?.map(|index| get(&self, index)).transpose()
     }
 
     /// Whether two views are equally long and have equal elements, as `==` says of slices.
     #[doc = example!("assert!(device.upload(&[1, 2])?.equal(device.counting(1, 2))?);")]
+    #[doc = errors!()]
     fn equal(self, other: impl View<Item = Self::Item, Backend = Self::Backend>) -> Result<bool>
     where
         Self::Item: Comparable,
@@ -142,6 +160,7 @@ pub trait Reduce: View {
 
     /// Whether each element is `<=` the next.
     #[doc = example!("assert!(device.upload(&[1, 1, 2])?.is_sorted()?);")]
+    #[doc = errors!()]
     #[allow(clippy::wrong_self_convention, reason = "as `Iterator::is_sorted`")]
     fn is_sorted(self) -> Result<bool>
     where
@@ -155,6 +174,7 @@ pub trait Reduce: View {
     /// How often each of the numbers below `bins` occurs. Any other element is a fault, which
     /// reading the result reports.
     #[doc = example!("assert_eq!(device.upload(&[2u8, 0, 2])?.histogram(3)?.to_vec()?, [1, 0, 2]);")]
+    #[doc = errors!()]
     fn histogram(self, bins: usize) -> Result<DeviceVec<usize, Self::Backend>>
     where
         Self::Item: Integer,
@@ -170,6 +190,7 @@ pub trait Reduce: View {
         "device.upload(&[2u8, 0, 2])?.histogram_into(counts.slice_mut(1..))?;",
         "assert_eq!(counts.to_vec()?, [9, 1, 0, 2]);"
     )]
+    #[doc = errors!()]
     fn histogram_into(
         self,
         mut out: impl ViewMut<Item = usize, Backend = Self::Backend>,
@@ -186,6 +207,7 @@ pub trait Reduce: View {
         "let values = device.upload(&[0.1, 0.7, 0.9, 1.0])?;",
         "assert_eq!(values.histogram_even(2, 0.0..1.0)?.to_vec()?, [1, 2]);"
     )]
+    #[doc = errors!(InvalidOption: "if the range is empty or not finite")]
     fn histogram_even(
         self,
         bins: usize,
@@ -206,6 +228,7 @@ pub trait Reduce: View {
         "device.upload(&[0.1, 0.7, 0.9])?.histogram_even_into(counts.slice_mut(1..), 0.0..1.0)?;",
         "assert_eq!(counts.to_vec()?, [9, 1, 2]);"
     )]
+    #[doc = errors!(InvalidOption: "if the range is empty or not finite")]
     fn histogram_even_into(
         self,
         mut out: impl ViewMut<Item = usize, Backend = Self::Backend>,
@@ -214,7 +237,7 @@ pub trait Reduce: View {
     where
         Self::Item: Number,
     {
-        let bins = out.sink().room()?;
+        let bins = out.sink(Private).room()?;
         let (start, end, width) = (range.start, range.end, range.end - range.start);
         if !(width > 0.0 && (width * bins as f64).is_finite()) {
             let (value, expected) = (format!("{range:?}"), "finite and not empty");

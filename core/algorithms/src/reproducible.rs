@@ -1,10 +1,11 @@
 //! Reductions and scans whose grouping depends on nothing but the length.
 
-use warpsafe::{Result, prelude::*};
+use warpsafe::{Result, Summable, prelude::*};
 
 use crate::{
     prelude::*,
     reduce::empty_sum,
+    seal::Private,
     view::{VecOf, checked_reader, output},
 };
 
@@ -24,6 +25,7 @@ pub struct Reproducible<V>(pub(crate) V);
 impl<V: View> Reproducible<V> {
     /// Like [`Reduce::reduce`]. `init` joins the total of the elements last.
     #[doc = example!("assert_eq!(device.counting(1.0, 4).reproducible().reduce(0.5, Product)?, 12.0);")]
+    #[doc = errors!()]
     pub fn reduce(
         &self,
         init: V::Item,
@@ -37,16 +39,21 @@ impl<V: View> Reproducible<V> {
     }
 
     /// Like [`Reduce::sum`].
-    #[doc = example!("assert_eq!(device.counting(1.0, 4).reproducible().sum()?, 10.0);")]
-    pub fn sum(&self) -> Result<V::Item>
+    #[doc = example!(
+        "assert_eq!(device.counting(1.0, 4).reproducible().sum()?, 10.0);",
+        "assert_eq!(device.constant(warpsafe::f16::ONE, 3000).reproducible().sum()?, 3000.0f32);"
+    )]
+    #[doc = errors!()]
+    pub fn sum(&self) -> Result<<V::Item as Summable>::Total>
     where
-        V::Item: Number,
+        V::Item: Summable,
     {
-        self.reduce(empty_sum(), Sum)
+        (&self.0).map(Summable::widen).reproducible().reduce(empty_sum(), Sum)
     }
 
     /// Like [`Scan::inclusive_scan`].
     #[doc = example!("assert_eq!(device.counting(1.0, 3).reproducible().inclusive_scan(Sum)?.to_vec()?, [1.0, 3.0, 6.0]);")]
+    #[doc = errors!()]
     pub fn inclusive_scan(
         &self,
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
@@ -62,6 +69,7 @@ impl<V: View> Reproducible<V> {
         "device.counting(1.0, 2).reproducible().inclusive_scan_into(out.slice_mut(1..), Sum)?;",
         "assert_eq!(out.to_vec()?, [0.0, 1.0, 3.0]);"
     )]
+    #[doc = errors!(out)]
     pub fn inclusive_scan_into(
         &self,
         out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
@@ -72,6 +80,7 @@ impl<V: View> Reproducible<V> {
 
     /// Like [`Scan::exclusive_scan`]: the inclusive scan of `init` and all elements but the last.
     #[doc = example!("assert_eq!(device.counting(1.0, 3).reproducible().exclusive_scan(0.0, Sum)?.to_vec()?, [0.0, 1.0, 3.0]);")]
+    #[doc = errors!()]
     pub fn exclusive_scan(
         &self,
         init: V::Item,
@@ -88,6 +97,7 @@ impl<V: View> Reproducible<V> {
         "device.counting(1.0, 3).reproducible().exclusive_scan_into(&mut out, 0.5, Sum)?;",
         "assert_eq!(out.to_vec()?, [0.5, 1.5, 3.5]);"
     )]
+    #[doc = errors!(out)]
     pub fn exclusive_scan_into(
         &self,
         out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
@@ -126,7 +136,7 @@ fn scan<V: View>(
     mut out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
     op: &impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
 ) -> Result<()> {
-    let (item, len, sink) = (checked_reader(view)?, view.checked_len()?, out.sink());
+    let (item, len, sink) = (checked_reader(view)?, view.checked_len()?, out.sink(Private));
     // SAFETY: the index is checked below.
     let put = unsafe { output(&sink, "out", len)? };
     let store = |i: Val<usize>, value| put(i.checked_index(len), value);

@@ -3,18 +3,23 @@
 use warpsafe::{Comparable, Result, prelude::*};
 
 use crate::{
+    check::same_len,
     kernels::{by_key::reduce_runs, scan::scan},
     prelude::*,
-    view::{VecOf, checked_reader, output, same_len, write_out},
+    seal::Private,
+    view::{VecOf, checked_reader, output, write_out},
 };
 
 /// Two equally long vectors.
 type Columns<A, B, D> = (DeviceVec<A, D>, DeviceVec<B, D>);
 
 /// Scans of any [`View`], each in one pass. To scan in place, see [`ViewMut`].
+///
+/// Every view has this trait, and nothing else can.
 pub trait Scan: View {
     /// A new vector whose element `i` combines the elements up to and including `i`.
     #[doc = example!("assert_eq!(device.upload(&[3, 1, 4])?.inclusive_scan(Sum)?.to_vec()?, [3, 4, 8]);")]
+    #[doc = errors!()]
     fn inclusive_scan(
         self,
         op: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<Self::Item>,
@@ -26,6 +31,7 @@ pub trait Scan: View {
 
     /// A new vector whose element `i` combines `init` and the elements before `i`.
     #[doc = example!("assert_eq!(device.upload(&[3, 1, 4])?.exclusive_scan(10, Sum)?.to_vec()?, [10, 13, 14]);")]
+    #[doc = errors!()]
     fn exclusive_scan(
         self,
         init: Self::Item,
@@ -42,12 +48,13 @@ pub trait Scan: View {
         "device.upload(&[3, 4])?.inclusive_scan_into(offsets.slice_mut(1..), Sum)?;",
         "assert_eq!(offsets.to_vec()?, [0, 3, 7]);"
     )]
+    #[doc = errors!(out)]
     fn inclusive_scan_into(
         self,
         mut out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
         op: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<Self::Item>,
     ) -> Result<()> {
-        let sink = out.sink();
+        let sink = out.sink(Private);
         // SAFETY: the kernel puts only indices below the view's length.
         scan(&self, None, op, unsafe { output(&sink, "out", self.checked_len()?)? })
     }
@@ -58,19 +65,21 @@ pub trait Scan: View {
         "device.upload(&[3, 4])?.exclusive_scan_into(&mut starts, 1, Sum)?;",
         "assert_eq!(starts.to_vec()?, [1, 4]);"
     )]
+    #[doc = errors!(out)]
     fn exclusive_scan_into(
         self,
         mut out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
         init: Self::Item,
         op: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<Self::Item>,
     ) -> Result<()> {
-        let sink = out.sink();
+        let sink = out.sink(Private);
         // SAFETY: the kernel puts only indices below the view's length.
         scan(&self, Some(init), op, unsafe { output(&sink, "out", self.checked_len()?)? })
     }
 
     /// The first element, and then each minus the one before it. Integers wrap.
     #[doc = example!("assert_eq!(device.upload(&[3, 4, 8])?.adjacent_difference()?.to_vec()?, [3, 1, 4]);")]
+    #[doc = errors!()]
     fn adjacent_difference(self) -> Result<DeviceVec<Self::Item, Self::Backend>>
     where
         Self::Item: Number,
@@ -86,6 +95,7 @@ pub trait Scan: View {
         "device.upload(&[3, 4, 8])?.adjacent_difference_into(out.rev_mut())?;",
         "assert_eq!(out.to_vec()?, [4, 1, 3]);"
     )]
+    #[doc = errors!(out)]
     fn adjacent_difference_into(
         self,
         out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
@@ -104,6 +114,7 @@ pub trait Scan: View {
         "let (keys, values) = (device.upload(b\"aabb\")?, device.counting(1, 4));",
         "assert_eq!(keys.inclusive_scan_by_key(values, Sum)?.to_vec()?, [1, 3, 3, 7]);"
     )]
+    #[doc = errors!(LengthMismatch: "if `values` has another length")]
     fn inclusive_scan_by_key<W: View<Backend = Self::Backend>>(
         self,
         values: W,
@@ -121,6 +132,7 @@ pub trait Scan: View {
         "keys.inclusive_scan_by_key_into(device.counting(1, 4), &mut out, Sum)?;",
         "assert_eq!(out.to_vec()?, [1, 3, 3, 7]);"
     )]
+    #[doc = errors!(LengthMismatch: "if `values` or an output has another length")]
     fn inclusive_scan_by_key_into<W: View<Backend = Self::Backend>>(
         self,
         values: W,
@@ -138,6 +150,7 @@ pub trait Scan: View {
         "let (keys, values) = (device.upload(b\"aabb\")?, device.counting(1, 4));",
         "assert_eq!(keys.exclusive_scan_by_key(values, 0, Sum)?.to_vec()?, [0, 1, 0, 3]);"
     )]
+    #[doc = errors!(LengthMismatch: "if `values` has another length")]
     fn exclusive_scan_by_key<W: View<Backend = Self::Backend>>(
         self,
         values: W,
@@ -156,6 +169,7 @@ pub trait Scan: View {
         "keys.exclusive_scan_by_key_into(device.counting(1, 4), &mut out, 0, Sum)?;",
         "assert_eq!(out.to_vec()?, [0, 1, 0, 3]);"
     )]
+    #[doc = errors!(LengthMismatch: "if `values` or an output has another length")]
     fn exclusive_scan_by_key_into<W: View<Backend = Self::Backend>>(
         self,
         values: W,
@@ -174,6 +188,7 @@ pub trait Scan: View {
         "let (keys, sums) = device.upload(b\"aaba\")?.reduce_by_key(device.counting(1, 4), Sum)?;",
         "assert_eq!((keys.to_vec()?, sums.to_vec()?), (b\"aba\".to_vec(), vec![3, 3, 4]));"
     )]
+    #[doc = errors!(LengthMismatch: "if `values` has another length")]
     fn reduce_by_key<W: View<Backend = Self::Backend>>(
         self,
         values: W,
@@ -210,6 +225,7 @@ pub trait Scan: View {
         "let runs = device.upload(&[7, 7, 5])?.reduce_by_key_into(device.counting(1, 3), &mut keys, &mut sums, Sum)?;",
         "assert_eq!((runs, keys.to_vec()?, sums.to_vec()?), (2, vec![7, 5, 0], vec![3, 3, 0]));"
     )]
+    #[doc = errors!(LengthMismatch: "if `values` or an output has another length")]
     fn reduce_by_key_into<W: View<Backend = Self::Backend>>(
         self,
         values: W,
@@ -221,7 +237,7 @@ pub trait Scan: View {
         Self::Item: Comparable,
     {
         let len = same_len(self.checked_len()?, "values", values.checked_len()?)?;
-        let (out, totals) = (out.sink(), totals.sink());
+        let (out, totals) = (out.sink(Private), totals.sink(Private));
         // SAFETY: only runs below the length are put.
         let (put_key, put_total) =
             unsafe { (output(&out, "out", len)?, output(&totals, "totals", len)?) };
@@ -233,6 +249,7 @@ pub trait Scan: View {
         "let (letters, lengths) = device.upload(b\"aaba\")?.run_lengths()?;",
         "assert_eq!((letters.to_vec()?, lengths.to_vec()?), (b\"aba\".to_vec(), vec![2, 1, 1]));"
     )]
+    #[doc = errors!()]
     fn run_lengths(self) -> Result<Columns<Self::Item, usize, Self::Backend>>
     where
         Self::Item: Comparable,
@@ -248,6 +265,7 @@ pub trait Scan: View {
         "assert_eq!(device.upload(&[7, 7, 5])?.run_lengths_into(&mut firsts, &mut lengths)?, 2);",
         "assert_eq!((firsts.to_vec()?, lengths.to_vec()?), (vec![7, 5, 0], vec![2, 1, 0]));"
     )]
+    #[doc = errors!(out)]
     fn run_lengths_into(
         self,
         out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
@@ -276,7 +294,7 @@ pub(crate) fn run_starts<V: View<Item: Comparable>>(
 
 /// The operator of a scan that starts again at each element whose mark is not zero. `marks`
 /// combines those, and gives zero only for two zeros.
-pub(crate) fn restarting<M: Integer, T: Element>(
+fn restarting<M: Integer, T: Element>(
     marks: impl Fn(Val<M>, Val<M>) -> Val<M>,
     op: impl Fn(Val<T>, Val<T>) -> Val<T>,
 ) -> impl Fn(Val<(M, T)>, Val<(M, T)>) -> Val<(M, T)> {
@@ -287,7 +305,7 @@ pub(crate) fn restarting<M: Integer, T: Element>(
 }
 
 /// Scans each run of `values`, which begins where `starts` is true. With `init` it is exclusive.
-pub(crate) fn scan_runs<V: View>(
+fn scan_runs<V: View>(
     starts: impl View<Item = bool, Backend = V::Backend>,
     values: V,
     init: Option<V::Item>,
@@ -307,7 +325,7 @@ pub(crate) fn scan_runs_into<V: View>(
     op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
 ) -> Result<()> {
     let len = same_len(starts.checked_len()?, "values", values.checked_len()?)?;
-    let (sink, value) = (out.sink(), checked_reader(&values)?);
+    let (sink, value) = (out.sink(Private), checked_reader(&values)?);
     // SAFETY: the kernel puts only indices below the length.
     let store = unsafe { output(&sink, "out", len)? };
     // An exclusive scan is the inclusive one of `init` and each run without its last element.

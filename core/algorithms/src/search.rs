@@ -3,8 +3,9 @@
 use warpsafe::{Comparable, Result, prelude::*};
 
 use crate::{
-    kernels::merge,
+    kernels::{bisect::partition_point, merge},
     prelude::*,
+    seal::Private,
     view::{checked_reader, front_of, output, write_out},
 };
 
@@ -13,9 +14,12 @@ use crate::{
 /// All but [`argsort`](Self::argsort) need views that are sorted by `<`; with others the result is
 /// unspecified, but there is no fault. As in Thrust, a set may hold an element several times.
 /// The new vector of a set operation keeps the room that its `_into` form asks for.
+///
+/// Every view has this trait, and nothing else can.
 pub trait Search: View {
     /// The indices of the elements in ascending order, equal ones in their own order.
     #[doc = example!("assert_eq!(device.upload(&[30, 10, 20])?.argsort()?.to_vec()?, [1, 2, 0]);")]
+    #[doc = errors!()]
     fn argsort(self) -> Result<DeviceVec<usize, Self::Backend>>
     where
         Self::Item: SortKey,
@@ -31,6 +35,7 @@ pub trait Search: View {
         "device.upload(&[30, 10, 20])?.argsort_into(order.rev_mut())?;",
         "assert_eq!(order.to_vec()?, [0, 2, 1]);"
     )]
+    #[doc = errors!(out)]
     fn argsort_into(
         self,
         mut out: impl ViewMut<Item = usize, Backend = Self::Backend>,
@@ -48,6 +53,7 @@ pub trait Search: View {
         "let sorted = device.upload(&[1, 2, 2, 5])?;",
         "assert_eq!(sorted.lower_bound(device.counting(1, 3))?.to_vec()?, [0, 1, 3]);"
     )]
+    #[doc = errors!()]
     fn lower_bound(
         self,
         needles: impl View<Item = Self::Item, Backend = Self::Backend>,
@@ -64,6 +70,7 @@ pub trait Search: View {
         "sorted.lower_bound_into(device.counting(1, 3), &mut out)?;",
         "assert_eq!(out.to_vec()?, [0, 1, 3]);"
     )]
+    #[doc = errors!(out)]
     fn lower_bound_into(
         self,
         needles: impl View<Item = Self::Item, Backend = Self::Backend>,
@@ -80,6 +87,7 @@ pub trait Search: View {
         "let sorted = device.upload(&[1, 2, 2, 5])?;",
         "assert_eq!(sorted.upper_bound(device.counting(1, 3))?.to_vec()?, [1, 3, 3]);"
     )]
+    #[doc = errors!()]
     fn upper_bound(
         self,
         needles: impl View<Item = Self::Item, Backend = Self::Backend>,
@@ -96,6 +104,7 @@ pub trait Search: View {
         "sorted.upper_bound_into(device.counting(1, 3), &mut out)?;",
         "assert_eq!(out.to_vec()?, [1, 3, 3]);"
     )]
+    #[doc = errors!(out)]
     fn upper_bound_into(
         self,
         needles: impl View<Item = Self::Item, Backend = Self::Backend>,
@@ -109,6 +118,7 @@ pub trait Search: View {
 
     /// The elements of both views in order. Of equal ones, this view's come first.
     #[doc = example!("assert_eq!(device.upload(&[1, 4])?.merge(device.counting(2, 2))?.to_vec()?, [1, 2, 3, 4]);")]
+    #[doc = errors!()]
     fn merge(
         self,
         other: impl View<Item = Self::Item, Backend = Self::Backend>,
@@ -125,6 +135,7 @@ pub trait Search: View {
         "device.upload(&[1, 4])?.merge_into(device.counting(2, 2), &mut out)?;",
         "assert_eq!(out.to_vec()?, [1, 2, 3, 4]);"
     )]
+    #[doc = errors!(out)]
     fn merge_into(
         self,
         other: impl View<Item = Self::Item, Backend = Self::Backend>,
@@ -141,6 +152,7 @@ pub trait Search: View {
         "let (a, b) = (device.upload(&[4, 1])?, device.upload(&[3])?);",
         "assert_eq!(a.merge_by(&b, op!(|a, b| a > b))?.to_vec()?, [4, 3, 1]);"
     )]
+    #[doc = errors!()]
     fn merge_by(
         self,
         other: impl View<Item = Self::Item, Backend = Self::Backend>,
@@ -157,13 +169,14 @@ pub trait Search: View {
         "a.merge_by_into(&b, &mut out, op!(|a, b| a > b))?;",
         "assert_eq!(out.to_vec()?, [4, 3, 1]);"
     )]
+    #[doc = errors!(out)]
     fn merge_by_into(
         self,
         other: impl View<Item = Self::Item, Backend = Self::Backend>,
         mut out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
         less: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<bool>,
     ) -> Result<()> {
-        let sink = out.sink();
+        let sink = out.sink(Private);
         // SAFETY: the merge puts only indices below the joint length.
         let put = unsafe { output(&sink, "out", joint_len(&self, &other)?)? };
         merge(self, other, less, put).map(drop)
@@ -174,6 +187,7 @@ pub trait Search: View {
         "let (a, b) = (device.upload(&[1, 2, 2])?, device.upload(&[2, 3])?);",
         "assert_eq!(a.intersection(&b)?.to_vec()?, [2]);"
     )]
+    #[doc = errors!()]
     fn intersection(
         self,
         other: impl View<Item = Self::Item, Backend = Self::Backend>,
@@ -191,6 +205,7 @@ pub trait Search: View {
         "assert_eq!(a.intersection_into(&b, &mut out)?, 1);",
         "assert_eq!(out.to_vec()?, [2, 0, 0]);"
     )]
+    #[doc = errors!(out)]
     fn intersection_into(
         self,
         other: impl View<Item = Self::Item, Backend = Self::Backend>,
@@ -207,6 +222,7 @@ pub trait Search: View {
         "let (a, b) = (device.upload(&[1, 2, 2])?, device.upload(&[2, 3])?);",
         "assert_eq!(a.difference(&b)?.to_vec()?, [1, 2]);"
     )]
+    #[doc = errors!()]
     fn difference(
         self,
         other: impl View<Item = Self::Item, Backend = Self::Backend>,
@@ -224,6 +240,7 @@ pub trait Search: View {
         "assert_eq!(a.difference_into(&b, &mut out)?, 2);",
         "assert_eq!(out.to_vec()?, [1, 2, 0]);"
     )]
+    #[doc = errors!(out)]
     fn difference_into(
         self,
         other: impl View<Item = Self::Item, Backend = Self::Backend>,
@@ -240,6 +257,7 @@ pub trait Search: View {
         "let (a, b) = (device.upload(&[1, 2, 2])?, device.upload(&[2, 3])?);",
         "assert_eq!(a.union(&b)?.to_vec()?, [1, 2, 2, 3]);"
     )]
+    #[doc = errors!()]
     fn union(
         self,
         other: impl View<Item = Self::Item, Backend = Self::Backend>,
@@ -257,6 +275,7 @@ pub trait Search: View {
         "assert_eq!(a.union_into(&b, &mut out)?, 4);",
         "assert_eq!(out.to_vec()?, [1, 2, 2, 3, 0]);"
     )]
+    #[doc = errors!(out)]
     fn union_into(
         self,
         other: impl View<Item = Self::Item, Backend = Self::Backend>,
@@ -265,7 +284,7 @@ pub trait Search: View {
     where
         Self::Item: Comparable,
     {
-        let sink = out.sink();
+        let sink = out.sink(Private);
         // SAFETY: the merge is of parts of the views, and puts only indices below their joint length.
         let put = unsafe { output(&sink, "out", joint_len(&self, &other)?)? };
         merge(&self, &(&other).difference(&self)?, op!(|a, b| a < b), put)
@@ -276,6 +295,7 @@ pub trait Search: View {
         "let (a, b) = (device.upload(&[1, 2, 2])?, device.upload(&[2, 3])?);",
         "assert_eq!(a.symmetric_difference(&b)?.to_vec()?, [1, 2, 3]);"
     )]
+    #[doc = errors!()]
     fn symmetric_difference(
         self,
         other: impl View<Item = Self::Item, Backend = Self::Backend>,
@@ -295,6 +315,7 @@ pub trait Search: View {
         "assert_eq!(a.symmetric_difference_into(&b, &mut out)?, 3);",
         "assert_eq!(out.to_vec()?, [1, 2, 3, 0, 0]);"
     )]
+    #[doc = errors!(out)]
     fn symmetric_difference_into(
         self,
         other: impl View<Item = Self::Item, Backend = Self::Backend>,
@@ -303,7 +324,7 @@ pub trait Search: View {
     where
         Self::Item: Comparable,
     {
-        let sink = out.sink();
+        let sink = out.sink(Private);
         // SAFETY: the merge is of parts of the views, and puts only indices below their joint length.
         let put = unsafe { output(&sink, "out", joint_len(&self, &other)?)? };
         let (own, others) = ((&self).difference(&other)?, (&other).difference(&self)?);
@@ -331,24 +352,6 @@ fn merge<V: View>(
     runs.slice_mut(middle..).assign(second)?;
     merge::merge(&runs, middle, less, put)?;
     Ok(both)
-}
-
-/// The first index in `start..end` that is not `before` the point, or `end`.
-#[device_fn]
-pub(crate) fn partition_point(
-    mut start: usize,
-    mut end: usize,
-    before: impl Fn(usize) -> bool,
-) -> usize {
-    while start < end {
-        let middle = start + (end - start) / 2;
-        if before(middle) {
-            start = middle + 1;
-        } else {
-            end = middle;
-        }
-    }
-    start
 }
 
 /// A closure that searches a sorted view for the place before its argument's equals, or `after`.

@@ -3,11 +3,13 @@
 use warpsafe::{Error, Result, Summable, prelude::*};
 
 use crate::{
+    check::{at_least_one, exactly},
     kernels::{merge::sort_short_segments, segmented::reduce_segments, transfer::transfer},
     prelude::*,
     reduce::empty_sum,
     scan::scan_runs_into,
-    view::{VecOf, at_least_one, checked_reader, exactly, get, output, write_out},
+    seal::Private,
+    view::{VecOf, checked_reader, get, output, write_out},
 };
 
 /// A view that is cut into segments, from [`View::chunks`] or [`View::segments`].
@@ -19,7 +21,10 @@ use crate::{
     "assert_eq!(tens.chunks(10).sum()?.to_vec()?, [100, 100, 100]);"
 )]
 ///
-/// Offsets that do not rise from 0 to the view's length are an [`Error::InvalidOffset`].
+/// # Errors
+///
+/// Each method gives [`Error::InvalidOffset`] unless the offsets rise from 0 to the view's length,
+/// and [`Error::InvalidOption`] if there are too few of them or a chunk's length is 0.
 #[derive(Clone, Debug)]
 #[must_use = "a view does nothing until an algorithm reads it"]
 pub struct Segments<V, O> {
@@ -47,6 +52,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
 
     /// For each segment, `init` and its elements combined in order.
     #[doc = example!("assert_eq!(device.counting(1, 5).chunks(2).reduce(3, Max)?.to_vec()?, [3, 4, 5]);")]
+    #[doc = errors!(segments)]
     pub fn reduce(
         &self,
         init: V::Item,
@@ -63,6 +69,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         "device.counting(1, 4).chunks(2).reduce_into(peaks.slice_mut(1..), 0, Max)?;",
         "assert_eq!(peaks.to_vec()?, [0, 2, 4]);"
     )]
+    #[doc = errors!(segments out)]
     pub fn reduce_into(
         &self,
         out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
@@ -76,6 +83,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
     /// The sum of each segment. That of an empty one is zero, and for floats −0, as in `std`. The
     /// sums of `f16` or `bf16` are `f32`.
     #[doc = example!("assert_eq!(device.counting(1, 5).chunks(2).sum()?.to_vec()?, [3, 7, 5]);")]
+    #[doc = errors!(segments)]
     pub fn sum(&self) -> Result<DeviceVec<<V::Item as Summable>::Total, V::Backend>>
     where
         V::Item: Summable,
@@ -89,6 +97,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         "device.counting(1u32, 4).chunks(2).sum_into(sums.rev_mut())?;",
         "assert_eq!(sums.to_vec()?, [7, 3]);"
     )]
+    #[doc = errors!(segments out)]
     pub fn sum_into(
         &self,
         out: impl ViewMut<Item = <V::Item as Summable>::Total, Backend = V::Backend>,
@@ -121,7 +130,8 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
             self.validate()?;
             return write_out(self.view.device().constant(init, count), out);
         }
-        let (sink, offsets) = (out.sink(), (&self.offsets).map(|offset| offset.cast::<usize>()));
+        let (sink, offsets) =
+            (out.sink(Private), (&self.offsets).map(|offset| offset.cast::<usize>()));
         // SAFETY: the kernels put only numbers of segments.
         let put = unsafe { output(&sink, "out", count)? };
         let wrong = reduce_segments(&self.view, &offsets, init, op, put);
@@ -136,6 +146,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
 
     /// An inclusive scan that starts again in each segment.
     #[doc = example!("assert_eq!(device.counting(1, 4).chunks(2).inclusive_scan(Sum)?.to_vec()?, [1, 3, 3, 7]);")]
+    #[doc = errors!(segments)]
     pub fn inclusive_scan(
         &self,
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
@@ -149,6 +160,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         "device.counting(1, 4).chunks(2).inclusive_scan_into(out.rev_mut(), Sum)?;",
         "assert_eq!(out.to_vec()?, [7, 3, 3, 1]);"
     )]
+    #[doc = errors!(segments out)]
     pub fn inclusive_scan_into(
         &self,
         out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
@@ -159,6 +171,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
 
     /// An exclusive scan that starts again from `init` in each segment.
     #[doc = example!("assert_eq!(device.counting(1, 4).chunks(2).exclusive_scan(0, Sum)?.to_vec()?, [0, 1, 0, 3]);")]
+    #[doc = errors!(segments)]
     pub fn exclusive_scan(
         &self,
         init: V::Item,
@@ -173,6 +186,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         "device.counting(1, 4).chunks(2).exclusive_scan_into(out.slice_mut(1..), 5, Sum)?;",
         "assert_eq!(out.to_vec()?, [0, 5, 6, 5, 8]);"
     )]
+    #[doc = errors!(segments out)]
     pub fn exclusive_scan_into(
         &self,
         out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
@@ -184,6 +198,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
 
     /// A new vector in which each segment is sorted as [`Sort::sort`] would.
     #[doc = example!("assert_eq!(device.upload(&[4, 3, 2, 1])?.chunks(2).sorted()?.to_vec()?, [3, 4, 1, 2]);")]
+    #[doc = errors!(segments)]
     pub fn sorted(&self) -> Result<VecOf<V>>
     where
         V::Item: SortKey,
@@ -209,6 +224,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         "device.upload(&[4, 3, 2, 1])?.chunks(2).sorted_into(out.rev_mut())?;",
         "assert_eq!(out.to_vec()?, [2, 1, 4, 3]);"
     )]
+    #[doc = errors!(segments out)]
     pub fn sorted_into(&self, out: impl ViewMut<Item = V::Item, Backend = V::Backend>) -> Result<()>
     where
         V::Item: SortKey,

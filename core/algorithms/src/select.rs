@@ -3,17 +3,22 @@
 use warpsafe::{Comparable, Result, prelude::*};
 
 use crate::{
+    check::same_len,
     kernels::select::select,
     prelude::*,
     scan::run_starts,
-    view::{front_of, output, same_len},
+    seal::Private,
+    view::{VecOf, front_of, output},
 };
 
 /// Stable selections from any [`View`], each in one pass. They wait for the device to learn the
 /// length, and a new vector keeps room for the whole view.
+///
+/// Every view has this trait, and nothing else can.
 pub trait Select: View {
     /// A new vector of the elements that `keep` accepts.
     #[doc = example!("assert_eq!(device.upload(&[3, 1, 4])?.filter(op!(|x| x > 2))?.to_vec()?, [3, 4]);")]
+    #[doc = errors!()]
     fn filter(
         self,
         keep: impl Fn(Val<Self::Item>) -> Val<bool>,
@@ -27,6 +32,7 @@ pub trait Select: View {
         "assert_eq!(device.upload(&[3, 1, 4])?.filter_into(&mut out, op!(|x| x > 2))?, 2);",
         "assert_eq!(out.to_vec()?, [3, 4, 0]);"
     )]
+    #[doc = errors!(out)]
     fn filter_into(
         self,
         out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
@@ -37,6 +43,7 @@ pub trait Select: View {
 
     /// A new vector without the elements that `unwanted` accepts.
     #[doc = example!("assert_eq!(device.upload(&[3, 1, 4])?.remove_if(op!(|x| x > 2))?.to_vec()?, [1]);")]
+    #[doc = errors!()]
     fn remove_if(
         self,
         unwanted: impl Fn(Val<Self::Item>) -> Val<bool>,
@@ -50,6 +57,7 @@ pub trait Select: View {
         "assert_eq!(device.upload(&[3, 1, 4])?.remove_if_into(&mut out, op!(|x| x > 2))?, 1);",
         "assert_eq!(out.to_vec()?, [1, 0, 0]);"
     )]
+    #[doc = errors!(out)]
     fn remove_if_into(
         self,
         out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
@@ -63,6 +71,7 @@ pub trait Select: View {
         "let flags = device.upload(&[true, false, true])?;",
         "assert_eq!(device.counting(1, 3).select(&flags)?.to_vec()?, [1, 3]);"
     )]
+    #[doc = errors!(LengthMismatch: "if `flags` has another length")]
     fn select(
         self,
         flags: impl View<Item = bool, Backend = Self::Backend>,
@@ -76,6 +85,7 @@ pub trait Select: View {
         "assert_eq!(device.counting(1, 3).select_into(&flags, &mut out)?, 2);",
         "assert_eq!(out.to_vec()?, [1, 3, 0]);"
     )]
+    #[doc = errors!(LengthMismatch: "if `flags` or `out` has another length")]
     fn select_into(
         self,
         flags: impl View<Item = bool, Backend = Self::Backend>,
@@ -87,6 +97,7 @@ pub trait Select: View {
 
     /// A new vector of the first of each run of equal elements, as after `Vec::dedup`.
     #[doc = example!("assert_eq!(device.upload(&[1, 1, 2, 1])?.unique()?.to_vec()?, [1, 2, 1]);")]
+    #[doc = errors!()]
     fn unique(self) -> Result<DeviceVec<Self::Item, Self::Backend>>
     where
         Self::Item: Comparable,
@@ -100,6 +111,7 @@ pub trait Select: View {
         "assert_eq!(device.upload(&[1, 1, 2, 1])?.unique_into(&mut out)?, 3);",
         "assert_eq!(out.to_vec()?, [1, 2, 1, 0]);"
     )]
+    #[doc = errors!(out)]
     fn unique_into(
         self,
         out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
@@ -112,19 +124,20 @@ pub trait Select: View {
 
     /// The elements that `test` accepts, and the others.
     #[doc = example!(
-        "let [even, odd] = device.counting(0, 5).partition(op!(|x| x % 2 == 0))?;",
+        "let (even, odd) = device.counting(0, 5).partition(op!(|x| x % 2 == 0))?;",
         "assert_eq!((even.to_vec()?, odd.to_vec()?), (vec![0, 2, 4], vec![1, 3]));"
     )]
+    #[doc = errors!()]
     fn partition(
         self,
         test: impl Fn(Val<Self::Item>) -> Val<bool>,
-    ) -> Result<[DeviceVec<Self::Item, Self::Backend>; 2]> {
+    ) -> Result<(VecOf<Self>, VecOf<Self>)> {
         let len = self.checked_len()?;
         let (mut accepted, mut others) = (self.device().scratch(len)?, self.device().scratch(len)?);
         let count = self.partition_into(&mut accepted, &mut others, test)?;
         accepted.truncate(count);
         others.truncate(len - count);
-        Ok([accepted, others])
+        Ok((accepted, others))
     }
 
     /// [`partition`](Self::partition) into the fronts of two views, each as long as this one. Gives
@@ -134,13 +147,15 @@ pub trait Select: View {
         "assert_eq!(device.counting(1, 3).partition_into(&mut even, &mut odd, op!(|x| x % 2 == 0))?, 1);",
         "assert_eq!((even.to_vec()?, odd.to_vec()?), (vec![2, 0, 0], vec![1, 3, 0]));"
     )]
+    #[doc = errors!(out)]
     fn partition_into(
         self,
         mut accepted: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
         mut others: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
         test: impl Fn(Val<Self::Item>) -> Val<bool>,
     ) -> Result<usize> {
-        let (len, accepted, others) = (self.checked_len()?, accepted.sink(), others.sink());
+        let (len, accepted, others) =
+            (self.checked_len()?, accepted.sink(Private), others.sink(Private));
         // SAFETY: a rank is below the view's length.
         let (keep, reject) =
             unsafe { (output(&accepted, "accepted", len)?, output(&others, "others", len)?) };
@@ -154,7 +169,7 @@ fn flagged_into<T: Element, V: View<Item = (bool, T)>>(
     view: V,
     mut out: impl ViewMut<Item = T, Backend = V::Backend>,
 ) -> Result<usize> {
-    let sink = out.sink();
+    let sink = out.sink(Private);
     // SAFETY: a rank is below the view's length.
     select(
         &view,

@@ -3,18 +3,32 @@
 use warpsafe::{DeviceSliceMut, Result, prelude::*};
 
 use crate::{
+    check::same_len,
     kernels::{merge::merge_sort, radix::sort_numbers},
     prelude::*,
-    view::{Sink, as_slice, same_len},
+    view::{Sink, as_slice},
 };
 
 /// Larger values move once, after their indices have been sorted.
 const LARGEST_CARRIED_VALUE: usize = 16;
 
+/// What can be sorted by radix: every [`Number`]. Floats are in the order of `total_cmp`.
+///
+/// This trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a key for sorting",
+    note = "keys are integers, `f32` or `f64`; sort other data with `keys.sort_by_key(&mut data)`"
+)]
+pub trait SortKey: Number {}
+
+impl<T: Number> SortKey for T {}
+
 /// Stable sorts of any [`ViewMut`].
 ///
 /// A sort needs as much memory again, from the device's pool, and more for a view that is not a
 /// slice. If that or an argument is refused, nothing has changed.
+///
+/// Every writable view has this trait, and nothing else can.
 pub trait Sort: ViewMut {
     /// Sorts from small to large. Floats are in the order of `total_cmp`: −NaN, −∞, −0, +0, ∞, NaN.
     #[doc = example!(
@@ -22,6 +36,7 @@ pub trait Sort: ViewMut {
         "keys.slice_mut(1..).sort()?;",
         "assert_eq!(keys.to_vec()?, [9, -1, 3, 4]);"
     )]
+    #[doc = errors!()]
     fn sort(&mut self) -> Result<()>
     where
         Self::Item: SortKey,
@@ -35,6 +50,7 @@ pub trait Sort: ViewMut {
         "keys.sort_descending()?;",
         "assert_eq!(keys.to_vec()?, [4.0, 0.5, -1.0]);"
     )]
+    #[doc = errors!()]
     fn sort_descending(&mut self) -> Result<()>
     where
         Self::Item: SortKey,
@@ -48,6 +64,7 @@ pub trait Sort: ViewMut {
         "keys.sort_by_key(&mut values)?;",
         "assert_eq!(values.to_vec()?, b\"bac\");"
     )]
+    #[doc = errors!(LengthMismatch: "if `values` has another length")]
     fn sort_by_key(&mut self, mut values: impl ViewMut<Backend = Self::Backend>) -> Result<()>
     where
         Self::Item: SortKey,
@@ -61,6 +78,7 @@ pub trait Sort: ViewMut {
         "keys.sort_by_key_descending(&mut values)?;",
         "assert_eq!(values.to_vec()?, b\"acb\");"
     )]
+    #[doc = errors!(LengthMismatch: "if `values` has another length")]
     fn sort_by_key_descending(
         &mut self,
         mut values: impl ViewMut<Backend = Self::Backend>,
@@ -78,6 +96,7 @@ pub trait Sort: ViewMut {
         "points.sort_by(op!(|a, b| a.1 > b.1))?;",
         "assert_eq!(points.to_vec()?, [(1, 9), (3, 9), (2, 3)]);"
     )]
+    #[doc = errors!()]
     fn sort_by(
         &mut self,
         less: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<bool>,

@@ -24,6 +24,7 @@ use warpsafe::prelude::*;
 pub(crate) const SIZE: usize = warpsafe::ir::WARP_SIZE as usize;
 
 /// The values of all lanes, combined in order. Every lane gets the result.
+#[doc = collective!("warp::reduce(t, own, Max)", "[4, 4, 4]")]
 #[device_fn]
 pub fn reduce<T: Element>(t: Thread, value: T, op: impl Fn(T, T) -> T) -> T {
     let first = t.warp_index() * SIZE;
@@ -31,18 +32,21 @@ pub fn reduce<T: Element>(t: Thread, value: T, op: impl Fn(T, T) -> T) -> T {
 }
 
 /// The sum over all lanes. Every lane gets it.
+#[doc = collective!("warp::sum(t, own)", "[8, 8, 8]")]
 #[device_fn]
 pub fn sum<T: Number>(t: Thread, value: T) -> T {
     reduce(t, value, Sum)
 }
 
 /// The values of the lanes up to and including this one, combined in order.
+#[doc = collective!("warp::inclusive_scan(t, own, Sum)", "[3, 4, 8]")]
 #[device_fn]
 pub fn inclusive_scan<T: Element>(t: Thread, value: T, op: impl Fn(T, T) -> T) -> T {
     scan_first(t, value, true, op)
 }
 
 /// `init` and the values of the lanes before this one, combined in order.
+#[doc = collective!("warp::exclusive_scan(t, own, 10, Sum)", "[10, 13, 14]")]
 #[device_fn]
 pub fn exclusive_scan<T: Element>(t: Thread, value: T, init: T, op: impl Fn(T, T) -> T) -> T {
     let before = t.shuffle_up(inclusive_scan(t, value, &op), 1);

@@ -6,7 +6,11 @@
 
 use warpsafe::{DeviceSliceMut, Result, prelude::*};
 
-use crate::{View, tile::Tiling, tuning, view::reader};
+use crate::{
+    tile::Tiling,
+    tuning,
+    view::{View, reader},
+};
 
 /// The values that the table holds.
 pub(super) const CELLS: usize = 4096;

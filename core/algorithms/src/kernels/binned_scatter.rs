@@ -10,10 +10,10 @@ use super::{
     radix::digits::{self, RADIX},
 };
 use crate::{
-    View,
+    check::same_len,
     tile::Tiling,
     tuning,
-    view::{reader, same_len},
+    view::{View, reader},
     warp,
 };
 

@@ -7,7 +7,12 @@
 use warpsafe::{Comparable, Result, prelude::*};
 
 use super::{look_back, scan::before_warp};
-use crate::{View, tile::Tiling, tuning, view::reader, warp};
+use crate::{
+    tile::Tiling,
+    tuning,
+    view::{View, reader},
+    warp,
+};
 
 /// Hands the number of each run to both closures, with its first key and with its total, and gives
 /// the number of runs. There are as many values as keys, and no run's number reaches that length.

@@ -3,10 +3,9 @@
 use warpsafe::{DeviceSliceMut, Result, prelude::*};
 
 use crate::{
-    View,
     tile::Tiling,
     tuning,
-    view::{Sink, reader},
+    view::{Sink, View, reader},
     warp,
 };
 

@@ -5,10 +5,10 @@
 use warpsafe::{Result, prelude::*};
 
 use crate::{
-    View, block,
+    block,
     tile::{Tile, Tiling},
     tuning,
-    view::reader,
+    view::{View, reader},
     warp,
 };
 

@@ -9,7 +9,7 @@
 
 use warpsafe::{Result, prelude::*};
 
-use crate::search::partition_point;
+use super::bisect::partition_point;
 
 /// The items of a group.
 const FAN_IN: usize = 32;

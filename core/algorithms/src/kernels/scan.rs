@@ -4,10 +4,9 @@ use warpsafe::{Result, prelude::*};
 
 use super::look_back;
 use crate::{
-    View,
     tile::{Tile, Tiling},
     tuning,
-    view::reader,
+    view::{View, reader},
     warp,
 };
 

@@ -4,7 +4,12 @@
 use warpsafe::{Result, prelude::*};
 
 use super::{look_back, scan::before_warp};
-use crate::{View, tile::Tiling, tuning, view::reader, warp};
+use crate::{
+    tile::Tiling,
+    tuning,
+    view::{View, reader},
+    warp,
+};
 
 /// Calls `keep` or `reject` with each element, as its flag says, and its rank among its kind. A rank
 /// is at most the element's index. Gives the number that were kept.

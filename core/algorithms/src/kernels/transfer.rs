@@ -2,7 +2,11 @@
 
 use warpsafe::{Result, prelude::*};
 
-use crate::{View, tile::Tiling, tuning, view::reader};
+use crate::{
+    tile::Tiling,
+    tuning,
+    view::{View, reader},
+};
 
 /// Calls `put` once with each index below the view's length and the element there, which the same
 /// thread has read.

@@ -10,7 +10,7 @@ pub(super) fn combine<T: Number>(reduction: Reduction, a: Val<T>, b: Val<T>) -> 
     match reduction {
         Reduction::Replace => b,
         Reduction::Sum | Reduction::Mean => a + b,
-        Reduction::Prod => a * b,
+        Reduction::Product => a * b,
         Reduction::Max => op!(|a: T, b: T| unless_nan(a, b, a.max(b)))(a, b),
         Reduction::Min => op!(|a: T, b: T| unless_nan(a, b, a.min(b)))(a, b),
     }
@@ -20,7 +20,7 @@ pub(super) fn combine<T: Number>(reduction: Reduction, a: Val<T>, b: Val<T>) -> 
 pub(super) fn identity<T: Number>(reduction: Reduction) -> T {
     match reduction {
         Reduction::Replace | Reduction::Sum | Reduction::Mean => empty_sum(),
-        Reduction::Prod => T::ONE,
+        Reduction::Product => T::ONE,
         Reduction::Max => f64::NEG_INFINITY.cast(),
         Reduction::Min => f64::INFINITY.cast(),
     }

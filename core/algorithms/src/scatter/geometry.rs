@@ -3,10 +3,11 @@
 use warpsafe::{Error, Result, prelude::*};
 
 use crate::{
+    check::exactly,
     kernels::transfer::transfer,
     prelude::*,
     tensor::{Layout, Storage, scaled},
-    view::{exactly, get},
+    view::get,
 };
 
 /// An index that is broadcast repeats itself along some dimensions, its *lanes*. Only its other

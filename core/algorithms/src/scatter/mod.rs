@@ -47,6 +47,8 @@ impl<S: StorageMut<Item: Summable>> Tensor<S> {
     /// - [`InvalidIndex`](warpsafe::Error::InvalidIndex) for the first element that is no slot.
     /// - [`TensorOverlaps`](warpsafe::Error::TensorOverlaps), if two elements of this tensor share
     ///   their memory.
+    /// - [`DeviceMismatch`](warpsafe::Error::DeviceMismatch) and
+    ///   [`OutOfMemory`](warpsafe::Error::OutOfMemory).
     pub fn scatter_reduce(
         &mut self,
         dim: isize,
@@ -64,6 +66,10 @@ impl<S: StorageMut<Item: Summable>> Tensor<S> {
         "slots.scatter(0, &index, &Tensor::new(device.upload(&[7, 9])?, &[2])?)?;",
         "assert_eq!(slots.to_vec()?, [9, 0, 7]);"
     )]
+    ///
+    /// # Errors
+    ///
+    /// Those of [`scatter_reduce`](Self::scatter_reduce).
     pub fn scatter(
         &mut self,
         dim: isize,
@@ -80,6 +86,10 @@ impl<S: StorageMut<Item: Summable>> Tensor<S> {
         "slots.scatter_add(-1, &index, &Tensor::new(device.upload(&[7, 9])?, &[2])?)?;",
         "assert_eq!(slots.to_vec()?, [1, 17]);"
     )]
+    ///
+    /// # Errors
+    ///
+    /// Those of [`scatter_reduce`](Self::scatter_reduce).
     pub fn scatter_add(
         &mut self,
         dim: isize,
@@ -96,8 +106,12 @@ impl<S: Storage> Tensor<S> {
         "let ones = Tensor::new(device.upload(&[1])?, &[])?.broadcast(&[3])?;",
         "let index = Tensor::new(device.upload(&[2, 2])?, &[2])?;",
         "let src = Tensor::new(device.upload(&[3, 5])?, &[2])?;",
-        "assert_eq!(ones.scatter_reduced(0, &index, &src, Reduction::Prod)?.to_vec()?, [1, 1, 15]);"
+        "assert_eq!(ones.scatter_reduced(0, &index, &src, Reduction::Product)?.to_vec()?, [1, 1, 15]);"
     )]
+    ///
+    /// # Errors
+    ///
+    /// Those of [`scatter_reduce`](Self::scatter_reduce).
     pub fn scatter_reduced(
         &self,
         dim: isize,
@@ -121,6 +135,10 @@ impl<S: Storage> Tensor<S> {
         "let index = Tensor::new(device.upload(&[1, 0])?, &[2, 1])?;",
         "assert_eq!(square.gather(1, &index)?.to_vec()?, [2, 3]);"
     )]
+    ///
+    /// # Errors
+    ///
+    /// Those of [`scatter_reduce`](Self::scatter_reduce) about the index and the dimension.
     pub fn gather(
         &self,
         dim: isize,

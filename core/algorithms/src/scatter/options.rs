@@ -9,7 +9,7 @@ pub enum Reduction {
     /// The sum. Integers wrap, and `f16` and `bf16` are added in `f32`.
     Sum,
     /// The product. Integers wrap, and `f16` and `bf16` are multiplied in `f32`.
-    Prod,
+    Product,
     /// The largest, or NaN if one is. +0 is larger than −0.
     Max,
     /// The smallest, or NaN if one is.
@@ -37,12 +37,20 @@ pub struct Scatter {
 
 impl Scatter {
     /// With the slot's old value, and not deterministic.
+    #[doc = example!("assert_eq!(Scatter::new(Reduction::Sum), Reduction::Sum.into());")]
     pub fn new(reduction: Reduction) -> Self {
         Self { reduction, include_self: true, deterministic: false }
     }
 
     /// Whether a slot's old value takes part, and counts in a mean. A slot that no index names
     /// keeps its value either way.
+    #[doc = example!(
+        "let mut slots = Tensor::new(device.upload(&[90])?, &[1])?;",
+        "let index = Tensor::new(device.upload(&[0, 0])?, &[2])?;",
+        "let src = Tensor::new(device.upload(&[2, 4])?, &[2])?;",
+        "slots.scatter_reduce(0, &index, &src, Scatter::new(Reduction::Mean).include_self(false))?;",
+        "assert_eq!(slots.to_vec()?, [3]);"
+    )]
     pub fn include_self(self, include_self: bool) -> Self {
         Self { include_self, ..self }
     }
@@ -51,6 +59,13 @@ impl Scatter {
     ///
     /// A slot's values are then combined in row-major order, 32 at a time, and so are those results
     /// in turn. So its bits depend on its own values alone, and up to 32 give what a plain loop does.
+    #[doc = example!(
+        "let mut slots = Tensor::new(device.upload(&[0])?, &[1])?;",
+        "let index = Tensor::new(device.upload(&[0, 0])?, &[2])?;",
+        "let src = Tensor::new(device.upload(&[7, 9])?, &[2])?;",
+        "slots.scatter_reduce(0, &index, &src, Scatter::new(Reduction::Replace).deterministic(true))?;",
+        "assert_eq!(slots.to_vec()?, [9]);"
+    )]
     pub fn deterministic(self, deterministic: bool) -> Self {
         Self { deterministic, ..self }
     }

@@ -15,11 +15,11 @@ use crate::tensor::{Storage, StorageMut, Tensor};
     "let src = Tensor::new(device.upload(&[0.5, 2.0, 4.0])?, &[3])?;",
     "let options = Scatter::new(Reduction::Sum).deterministic(true);",
     "let mut plan = ScatterPlan::new(&slots, 0, &index, &src, options)?;",
-    "println!(\"{} bytes\", plan.workspace_bytes());",
     "plan.run(&mut slots, &index, &src)?;",
     "plan.run(&mut slots, &index, &src)?;",
     "assert_eq!(slots.to_vec()?, [4.0, 9.0]);"
 )]
+#[must_use = "a plan does nothing until it is run"]
 pub struct ScatterPlan<T: Summable, B = AnyBackend> {
     device: Device<B>,
     /// The shapes of the target, the index and the source, and the index's strides.
@@ -30,6 +30,12 @@ pub struct ScatterPlan<T: Summable, B = AnyBackend> {
 
 impl<T: Summable, B: Backend> ScatterPlan<T, B> {
     /// Plans for tensors of these shapes, and for an index with these strides. It reads no element.
+    #[doc = example!(
+        "let slots = Tensor::new(device.zeros::<u32>(2)?, &[2])?;",
+        "let ones = Tensor::new(device.upload(&[1, 1, 1])?, &[3])?;",
+        "assert!(ScatterPlan::new(&slots, 0, &ones, &ones, Reduction::Sum).is_ok());",
+        "assert!(ScatterPlan::new(&slots, 1, &ones, &ones, Reduction::Sum).is_err());"
+    )]
     ///
     /// # Errors
     ///
@@ -63,11 +69,24 @@ impl<T: Summable, B: Backend> ScatterPlan<T, B> {
     }
 
     /// The device memory that the plan holds.
+    #[doc = example!(
+        "let slots = Tensor::new(device.zeros::<u32>(2)?, &[2])?;",
+        "let ones = Tensor::new(device.upload(&[1, 1, 1])?, &[3])?;",
+        "let plan = ScatterPlan::new(&slots, 0, &ones, &ones, Reduction::Sum)?;",
+        "assert!((1..100_000).contains(&plan.workspace_bytes()));"
+    )]
     pub fn workspace_bytes(&self) -> usize {
         self.work.as_ref().map_or(0, Work::bytes)
     }
 
     /// Checks the index, and scatters.
+    #[doc = example!(
+        "let mut slots = Tensor::new(device.zeros::<u32>(2)?, &[2])?;",
+        "let ones = Tensor::new(device.upload(&[1, 1, 1])?, &[3])?;",
+        "let mut plan = ScatterPlan::new(&slots, 0, &ones, &ones, Reduction::Sum)?;",
+        "plan.run(&mut slots, &ones, &ones)?;",
+        "assert_eq!(slots.to_vec()?, [0, 3]);"
+    )]
     ///
     /// # Errors
     ///
@@ -121,11 +140,17 @@ fn as_planned(what: &'static str, planned: &[usize], found: &[usize]) -> Result<
     "plan.run(&mut slots, &Tensor::new(device.upload(&[10, 20, 41])?, &[3])?)?;",
     "assert_eq!(slots.to_vec()?, [20, 25]);"
 )]
-#[derive(Debug)]
+#[must_use = "a plan does nothing until it is run"]
 pub struct SortedScatterPlan<T: Summable, B = AnyBackend>(ScatterPlan<T, B>);
 
 impl<T: Summable, B: Backend> SortedScatterPlan<T, B> {
     /// Plans for this index, and for a target and a source of these shapes.
+    #[doc = example!(
+        "let slots = Tensor::new(device.zeros::<u32>(2)?, &[2])?;",
+        "let ones = Tensor::new(device.upload(&[1, 1, 1])?, &[3])?;",
+        "assert!(SortedScatterPlan::new(&slots, 0, &ones, &ones, Reduction::Sum).is_ok());",
+        "assert!(SortedScatterPlan::new(&slots, 1, &ones, &ones, Reduction::Sum).is_err());"
+    )]
     ///
     /// # Errors
     ///
@@ -146,11 +171,24 @@ impl<T: Summable, B: Backend> SortedScatterPlan<T, B> {
     }
 
     /// The device memory that the plan holds.
+    #[doc = example!(
+        "let slots = Tensor::new(device.zeros::<u32>(2)?, &[2])?;",
+        "let ones = Tensor::new(device.upload(&[1, 1, 1])?, &[3])?;",
+        "let plan = SortedScatterPlan::new(&slots, 0, &ones, &ones, Reduction::Sum)?;",
+        "assert!((1..100_000).contains(&plan.workspace_bytes()));"
+    )]
     pub fn workspace_bytes(&self) -> usize {
         self.0.workspace_bytes()
     }
 
     /// Scatters by the index that the plan was made with. It allocates nothing.
+    #[doc = example!(
+        "let mut slots = Tensor::new(device.zeros::<u32>(2)?, &[2])?;",
+        "let ones = Tensor::new(device.upload(&[1, 1, 1])?, &[3])?;",
+        "let mut plan = SortedScatterPlan::new(&slots, 0, &ones, &ones, Reduction::Sum)?;",
+        "plan.run(&mut slots, &ones)?;",
+        "assert_eq!(slots.to_vec()?, [0, 3]);"
+    )]
     ///
     /// # Errors
     ///
@@ -176,5 +214,11 @@ impl<T: Summable, B> fmt::Debug for ScatterPlan<T, B> {
             "plan to scatter {:?} into {:?} on {:?}",
             self.planned[1], self.planned[0], self.device
         )
+    }
+}
+
+impl<T: Summable, B> fmt::Debug for SortedScatterPlan<T, B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "sorted {:?}", self.0)
     }
 }

@@ -61,7 +61,7 @@ impl<T: Summable, B: Backend> Work<T, B> {
                 Reduction::Sum | Reduction::Max | Reduction::Min => {
                     !(options.deterministic && is_float)
                 }
-                Reduction::Prod | Reduction::Mean => false,
+                Reduction::Product | Reduction::Mean => false,
             };
         let (len, lanes) = (geometry.entry_count(), geometry.lane_count());
         let way = if keeps || !atomics_serve {
@@ -177,7 +177,7 @@ impl<T: Summable, B: Backend> Work<T, B> {
                 let put = &|total: Val<T::Total>, count: Val<usize>, key, lane| {
                     let result = match reduction {
                         Reduction::Replace | Reduction::Max | Reduction::Min => total,
-                        Reduction::Sum | Reduction::Prod => one_nan(total),
+                        Reduction::Sum | Reduction::Product => one_nan(total),
                         Reduction::Mean => one_nan(total / (count + own).cast::<T::Total>()),
                     };
                     store(result, key, lane)

@@ -2,9 +2,12 @@
 
 use warpsafe::{DeviceSlice, DeviceSliceMut, prelude::*};
 
+use crate::seal::Private;
+
 /// What a [`Tensor`](super::Tensor) reads: a [`DeviceVec`], a reference to one, or a slice of one.
-/// This trait is sealed.
-pub trait Storage: sealed::Sealed {
+///
+/// This trait is sealed, because a tensor trusts its storage to keep its length.
+pub trait Storage {
     /// The elements.
     type Item: Element;
     /// The backend of the device.
@@ -12,36 +15,31 @@ pub trait Storage: sealed::Sealed {
 
     /// All of it.
     #[doc(hidden)]
-    fn whole(&self) -> DeviceSlice<'_, Self::Item, Self::Backend>;
+    fn whole(&self, _: Private) -> DeviceSlice<'_, Self::Item, Self::Backend>;
 }
 
 /// What a [`Tensor`](super::Tensor) can write: a [`DeviceVec`], or a mutable reference or slice.
+///
+/// This trait is sealed.
 pub trait StorageMut: Storage {
     /// All of it.
     #[doc(hidden)]
-    fn whole_mut(&mut self) -> DeviceSliceMut<'_, Self::Item, Self::Backend>;
-}
-
-mod sealed {
-    /// Cannot be named outside, because a tensor trusts its storage to keep its length.
-    pub trait Sealed {}
+    fn whole_mut(&mut self, _: Private) -> DeviceSliceMut<'_, Self::Item, Self::Backend>;
 }
 
 macro_rules! storage {
     ($($memory:ty => $owner:ident($($star:tt)?) $($writable:ident)?),*) => {$(
-        impl<T: Element, B: Backend> sealed::Sealed for $memory {}
-
         impl<T: Element, B: Backend> Storage for $memory {
             type Item = T;
             type Backend = B;
 
-            fn whole(&self) -> DeviceSlice<'_, T, B> {
+            fn whole(&self, _: Private) -> DeviceSlice<'_, T, B> {
                 $owner::slice($($star)? self, ..)
             }
         }
 
         $(impl<T: Element, B: Backend> StorageMut for $memory {
-            fn whole_mut(&mut self) -> DeviceSliceMut<'_, T, B> {
+            fn whole_mut(&mut self, _: Private) -> DeviceSliceMut<'_, T, B> {
                 self.$writable(..)
             }
         })?

@@ -1,11 +1,13 @@
 //! Views that read no memory.
 
+use std::fmt;
+
 use warpsafe::{AnyBackend, IntoVal, Result, prelude::*};
 
-use super::{Private, View};
+use super::View;
+use crate::seal::Private;
 
 /// The view from [`Generate::counting`].
-#[derive(Debug)]
 #[must_use = "a view does nothing until an algorithm reads it"]
 pub struct Counting<T, B = AnyBackend> {
     device: Device<B>,
@@ -16,6 +18,12 @@ pub struct Counting<T, B = AnyBackend> {
 impl<T: Copy, B> Clone for Counting<T, B> {
     fn clone(&self) -> Self {
         Self { device: self.device.clone(), ..*self }
+    }
+}
+
+impl<T: fmt::Debug, B> fmt::Debug for Counting<T, B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} numbers from {:?} on {:?}", self.len, self.start, self.device)
     }
 }
 
@@ -37,10 +45,16 @@ impl<T: Number, B: Backend> View for Counting<T, B> {
 }
 
 /// The views that a [`Device`] makes from nothing. This trait is sealed.
-pub trait Generate<B: Backend>: sealed::Sealed {
+pub trait Generate<B: Backend> {
+    /// The device itself.
+    #[doc(hidden)]
+    fn as_device(&self, _: Private) -> &Device<B>;
+
     /// `len` numbers from `start` on, one apart. Integers wrap.
     #[doc = example!("assert_eq!(device.counting(10, 3).to_vec()?, [10, 11, 12]);")]
-    fn counting<T: Number>(&self, start: T, len: usize) -> Counting<T, B>;
+    fn counting<T: Number>(&self, start: T, len: usize) -> Counting<T, B> {
+        Counting { device: self.as_device(Private).clone(), start, len }
+    }
 
     /// `len` times the same value.
     #[doc = example!("assert_eq!(device.constant(0.5, 4).sum()?, 2.0);")]
@@ -79,16 +93,9 @@ pub trait Generate<B: Backend>: sealed::Sealed {
     }
 }
 
-mod sealed {
-    /// Cannot be named outside.
-    pub trait Sealed {}
-}
-
-impl<B> sealed::Sealed for Device<B> {}
-
 impl<B: Backend> Generate<B> for Device<B> {
-    fn counting<T: Number>(&self, start: T, len: usize) -> Counting<T, B> {
-        Counting { device: self.clone(), start, len }
+    fn as_device(&self, _: Private) -> &Self {
+        self
     }
 }
 

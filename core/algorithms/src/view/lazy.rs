@@ -1,14 +1,18 @@
 //! Views that find their elements in other views. Those that name memory can be written too.
 
-use std::ops::RangeBounds;
+use std::{fmt, ops::RangeBounds};
 
 use warpsafe::{Error, Result, prelude::*, resolve_range};
 
-use super::{Private, Sink, View, get, same_len};
-use crate::prelude::*;
+use super::{Sink, get};
+use crate::{
+    check::{at_least_one, same_len},
+    prelude::*,
+    seal::Private,
+};
 
-/// The view from [`View::map`].
-#[derive(Clone, Copy, Debug)]
+/// The view from [`View::map`] and [`Generate::generate`].
+#[derive(Clone, Copy)]
 #[must_use = "a view does nothing until an algorithm reads it"]
 pub struct Map<V, F> {
     view: V,
@@ -18,6 +22,12 @@ pub struct Map<V, F> {
 impl<V, F> Map<V, F> {
     pub(super) fn new(view: V, f: F) -> Self {
         Self { view, f }
+    }
+}
+
+impl<V: fmt::Debug, F> fmt::Debug for Map<V, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Map").field("view", &self.view).finish_non_exhaustive()
     }
 }
 
@@ -73,13 +83,6 @@ impl<V> Strided<V> {
             1 => index + self.start,
             step => index * step + self.start,
         }
-    }
-}
-
-pub(crate) fn at_least_one(name: &'static str, value: usize) -> Result<usize> {
-    match value {
-        0 => Err(Error::InvalidOption { name, value: "0".into(), expected: "at least 1" }),
-        _ => Ok(value),
     }
 }
 
@@ -158,7 +161,7 @@ impl<A: View, B: View<Backend = A::Backend>> View for Zip<A, B> {
 
     unsafe fn item(&self, index: Val<usize>, _: Private) -> Val<Self::Item> {
         // SAFETY: the lengths are the same.
-        unsafe { pair(self.0.item(index, Private(())), self.1.item(index, Private(()))) }
+        unsafe { pair(self.0.item(index, Private), self.1.item(index, Private)) }
     }
 }
 
@@ -213,9 +216,7 @@ impl<V, I: View<Item: Integer>> Gather<V, I> {
     /// On the device, `index` is below the number of indices.
     unsafe fn inner(&self, index: Val<usize>, len: Result<usize>) -> Val<usize> {
         // SAFETY: the caller promises it.
-        unsafe { self.indices.item(index, Private(())) }
-            .cast::<usize>()
-            .checked_index(len.unwrap_or(0))
+        unsafe { self.indices.item(index, Private) }.cast::<usize>().checked_index(len.unwrap_or(0))
     }
 }
 

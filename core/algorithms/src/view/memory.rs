@@ -2,7 +2,8 @@
 
 use warpsafe::{DeviceSlice, DeviceSliceMut, Result, prelude::*};
 
-use super::{Private, Sink, View};
+use super::{Sink, View};
+use crate::seal::Private;
 
 macro_rules! memory_views {
     ($($memory:ty => $owner:ident($this:ident) $receiver:expr),*) => {$(

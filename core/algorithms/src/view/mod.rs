@@ -1,27 +1,44 @@
 //! Sequences that algorithms read and write.
+//!
+//! A [`View`] is read, and a [`ViewMut`] is written. The algorithms are their methods, and those of
+//! [`Reduce`](crate::prelude::Reduce), [`Scan`](crate::prelude::Scan),
+//! [`Select`](crate::prelude::Select), [`Search`](crate::prelude::Search) and
+//! [`Sort`](crate::prelude::Sort).
+//!
+//! # Errors
+//!
+//! Making a view never fails. Every algorithm can, with these beside its own:
+//!
+//! | Error | Cause |
+//! |---|---|
+//! | [`RangeOutOfBounds`](warpsafe::Error::RangeOutOfBounds) | A slice is not a part of its view |
+//! | [`LengthMismatch`](warpsafe::Error::LengthMismatch) | The two sides of a zip differ in length |
+//! | [`InvalidOption`](warpsafe::Error::InvalidOption) | A step is 0 |
+//! | [`IndexOutOfBounds`](warpsafe::Error::IndexOutOfBounds) | An index of [`gather_mut`](ViewMut::gather_mut) is outside its view |
+//! | [`DeviceMismatch`](warpsafe::Error::DeviceMismatch) | A view or a captured vector lives on another device |
+//! | [`OutOfMemory`](warpsafe::Error::OutOfMemory) | The result or the workspace does not fit |
+//! | [`Unsupported`](warpsafe::Error::Unsupported), [`LimitExceeded`](warpsafe::Error::LimitExceeded) | A closure or an element is more than a kernel can have |
+//! | [`Kernel`](warpsafe::Error::Kernel) | A closure or a [`gather`](View::gather) faults, or an input has an earlier fault |
+//!
+//! An algorithm that does not wait for the device may leave a fault to whatever reads its result.
 
 mod generate;
 mod lazy;
 mod memory;
 mod ranges;
+mod sink;
 mod writable;
 
 use std::ops::RangeBounds;
 
 pub use generate::{Counting, Generate};
-pub(crate) use lazy::at_least_one;
 pub use lazy::{Gather, Map, Strided, Zip};
-use warpsafe::{Error, Result, prelude::*};
+pub(crate) use sink::{Reading, Sink, as_slice, output, write_out};
+use warpsafe::{Result, prelude::*};
 pub use writable::ViewMut;
-pub(crate) use writable::{Reading, Sink, as_slice, output, write_out};
 
-use crate::{Reproducible, Segments, kernels::transfer::transfer};
-
-mod sealed {
-    /// Keeps [`View`](super::View) sealed, because the algorithms trust a view's length.
-    pub struct Private(pub(super) ());
-}
-use sealed::Private;
+use crate::{kernels::transfer::transfer, seal::Private};
+pub use crate::{reproducible::Reproducible, segments::Segments};
 
 /// A vector of a view's elements on its device.
 pub(crate) type VecOf<V> = DeviceVec<<V as View>::Item, <V as View>::Backend>;
@@ -37,7 +54,8 @@ pub(crate) type VecOf<V> = DeviceVec<<V as View>::Item, <V as View>::Backend>;
 /// float reduction or scan depends on the backend, and that of a scan may vary between runs,
 /// unless the view is [`reproducible`](Self::reproducible).
 ///
-/// This trait is sealed.
+/// This trait is sealed, because the algorithms trust a view's length.
+#[must_use = "a view does nothing until an algorithm reads it"]
 pub trait View: Sized {
     /// The elements.
     type Item: Element;
@@ -45,9 +63,18 @@ pub trait View: Sized {
     type Backend: Backend;
 
     /// The device that it lives on.
+    #[doc = example!("assert_eq!(device.counting(0, 3).device().zeros::<u8>(2)?.len(), 2);")]
     fn device(&self) -> &Device<Self::Backend>;
 
-    /// The number of elements, or what is wrong with the view.
+    /// The number of elements.
+    #[doc = example!(
+        "assert_eq!(device.counting(0, 7).step_by(3).checked_len()?, 3);",
+        "assert!(device.counting(0, 7).slice(..8).checked_len().is_err());"
+    )]
+    ///
+    /// # Errors
+    ///
+    /// What is [wrong with the view](crate::view#errors): a range, a zip or a step.
     fn checked_len(&self) -> Result<usize>;
 
     /// Traces the read of one element.
@@ -58,7 +85,7 @@ pub trait View: Sized {
     #[doc(hidden)]
     unsafe fn item(&self, index: Val<usize>, _: Private) -> Val<Self::Item>;
 
-    /// A part.
+    /// The elements in a range of indices.
     #[doc = example!(
         "let values = device.upload(&[1, 2, 3, 4])?;",
         "assert_eq!(values.map(|x| x * x).slice(1..3).to_vec()?, [4, 9]);"
@@ -121,13 +148,13 @@ pub trait View: Sized {
 
     /// Copies ranges, each given by its start and its length, one after the other into a new vector.
     /// The work is divided by element, however long each range is.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::RangeOutOfBounds`] for the first range that is not a part of this view.
     #[doc = example!(
         "let (values, starts) = (device.counting(0, 100), device.upload(&[50, 10])?);",
         "assert_eq!(values.gather_ranges(&starts, device.constant(2, 2))?.to_vec()?, [50, 51, 10, 11]);"
+    )]
+    #[doc = errors!(
+        RangeOutOfBounds: "for the first range that is not a part of this view",
+        LengthMismatch: "unless each start has a length"
     )]
     fn gather_ranges(
         self,
@@ -142,6 +169,10 @@ pub trait View: Sized {
         "let (starts, mut out) = (device.upload(&[50, 10])?, device.zeros::<u32>(5)?);",
         "device.counting(0, 100).gather_ranges_into(&starts, device.constant(2, 2), out.slice_mut(1..))?;",
         "assert_eq!(out.to_vec()?, [0, 50, 51, 10, 11]);"
+    )]
+    #[doc = errors!(
+        RangeOutOfBounds: "for the first range that is not a part of this view",
+        LengthMismatch: "unless each start has a length, and `out` has their sum"
     )]
     fn gather_ranges_into(
         self,
@@ -182,9 +213,11 @@ pub trait View: Sized {
     /// Calls `f` once for each element, in any order: to assert something, or to push to an
     /// [`AppendVec`](crate::AppendVec).
     #[doc = example!(
-        "device.counting(1, 9).for_each(op!(|x| assert!(x > 0)))?;",
-        "device.synchronize()?;"
+        "let mut list = AppendVec::with_capacity(&device, 4)?;",
+        "device.counting(1, 4).for_each(list.pusher())?;",
+        "assert_eq!(list.view()?.sum()?, 10);"
     )]
+    #[doc = errors!()]
     fn for_each(self, f: impl Fn(Val<Self::Item>) -> Val<()>) -> Result<()> {
         transfer(&self, |_, item| f(item))
     }
@@ -194,6 +227,7 @@ pub trait View: Sized {
         "let halves = device.upload(&[2, 4])?.map(|x| x / 2).to_device_vec()?;",
         "assert_eq!(halves.get(1)?, 2);"
     )]
+    #[doc = errors!()]
     fn to_device_vec(self) -> Result<DeviceVec<Self::Item, Self::Backend>> {
         let mut out = self.device().scratch(self.checked_len()?)?;
         out.assign(self)?;
@@ -202,6 +236,7 @@ pub trait View: Sized {
 
     /// The elements on the host.
     #[doc = example!("assert_eq!(device.constant(7, 2).to_vec()?, [7, 7]);")]
+    #[doc = errors!()]
     fn to_vec(self) -> Result<Vec<Self::Item>> {
         self.to_device_vec()?.to_vec()
     }
@@ -214,7 +249,7 @@ pub trait View: Sized {
 /// The kernel calls it only with indices below the view's length.
 pub(crate) unsafe fn reader<V: View>(view: &V) -> impl Fn(Val<usize>) -> Val<V::Item> + Copy {
     // SAFETY: the caller promises it.
-    move |index| unsafe { view.item(index, Private(())) }
+    move |index| unsafe { view.item(index, Private) }
 }
 
 /// A view as a kernel's closure that checks its index.
@@ -241,19 +276,6 @@ pub(crate) fn front_of<T: Element, B: Backend>(
 /// Downloads one element.
 pub(crate) fn get<V: View>(view: &V, index: usize) -> Result<V::Item> {
     View::slice(view, index..=index).to_device_vec()?.get(0)
-}
-
-/// Any integer, for an error.
-pub(crate) fn exactly<I: Integer>(number: I) -> i128 {
-    if I::IS_SIGNED { number.cast::<i64>().into() } else { number.cast::<u64>().into() }
-}
-
-/// The length, if an argument has it too.
-pub(crate) fn same_len(expected: usize, argument: &'static str, found: usize) -> Result<usize> {
-    match found == expected {
-        true => Ok(found),
-        false => Err(Error::LengthMismatch { argument, expected, found }),
-    }
 }
 
 impl<V: View> View for &V {

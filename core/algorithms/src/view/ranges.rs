@@ -2,8 +2,8 @@
 
 use warpsafe::{Error, Result, prelude::*};
 
-use super::{get, same_len, write_out};
-use crate::{prelude::*, search::partition_point};
+use super::{get, write_out};
+use crate::{check::same_len, kernels::bisect::partition_point, prelude::*};
 
 /// Copies into the view that `open` gives for the total length, and hands that back.
 pub(super) fn gather_ranges<V: View, O: ViewMut<Item = V::Item, Backend = V::Backend>>(

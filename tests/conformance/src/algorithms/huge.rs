@@ -44,7 +44,7 @@ fn no_count_or_offset_wraps<B: Backend>(device: &Subject<B>) -> Result<()> {
     bytes.fill(1)?;
     let index = Tensor::new(device.upload(&[5, (1i64 << 32) + 5, (1 << 32) + 5])?, &[3])?;
     let src = Tensor::new(device.upload(&[2, 3, 4])?, &[3])?;
-    for reduction in [Reduction::Sum, Reduction::Prod] {
+    for reduction in [Reduction::Sum, Reduction::Product] {
         Tensor::new(&mut bytes, &[LEN])?.scatter_reduce(0, &index, &src, reduction)?;
     }
     assert_eq!((bytes.get(5)?, bytes.get((1 << 32) + 5)?), (6, 96));

@@ -35,7 +35,7 @@ fn a_sort_of_crowded_digits<B: Backend>(subject: &Subject<B>) -> Result<()> {
 fn a_partition_and_segments<B: Backend>(subject: &Subject<B>) -> Result<()> {
     let (host, values) = tabulate(subject, several_tiles::<u32>(subject), |i| i as u32)?;
     let (thirds, rest): (Vec<u32>, Vec<u32>) = host.iter().partition(|x| x.is_multiple_of(3));
-    let [accepted, others] = values.partition(op!(|x| x % 3 == 0))?;
+    let (accepted, others) = values.partition(op!(|x| x % 3 == 0))?;
     assert!(accepted.to_vec()? == thirds && others.to_vec()? == rest);
     let largest = Vec::from_iter(host.chunks(9999).map(|chunk| chunk[chunk.len() - 1]));
     assert_eq!(values.chunks(9999).reduce(0, Max)?.to_vec()?, largest);

@@ -94,7 +94,7 @@ fn selections<B: Backend>(device: &Subject<B>) -> Result<()> {
         for limit in [0, 2, 5] {
             let (yes, no): (Vec<_>, Vec<_>) = host.iter().partition(|x| x.0 < limit);
             let test = op!(|x: (u8, bool)| x.0 < limit);
-            let [accepted, others] = values.partition(test)?;
+            let (accepted, others) = values.partition(test)?;
             assert_same(&accepted.to_vec()?, &yes, "the accepted");
             assert_same(&others.to_vec()?, &no, "the others");
             assert_same(&values.remove_if(test)?.to_vec()?, &no, "what is left");

@@ -5,11 +5,11 @@ use std::fmt::Debug;
 use rand::{Rng, rngs::SmallRng, seq::SliceRandom};
 use warpsafe::{Result, Summable, bf16, f16, prelude::*};
 use warpsafe_algorithms::prelude::{
-    Reduction::{Max, Mean, Min, Prod, Replace, Sum},
+    Reduction::{Max, Mean, Min, Product, Replace, Sum},
     *,
 };
 
-pub(super) const REDUCTIONS: [Reduction; 6] = [Replace, Sum, Prod, Max, Min, Mean];
+pub(super) const REDUCTIONS: [Reduction; 6] = [Replace, Sum, Product, Max, Min, Mean];
 
 /// An element on the host.
 pub(super) trait Value: Summable + Debug {
@@ -51,9 +51,9 @@ fn combine<N: Number>(reduction: Reduction, a: N, b: N) -> N {
     match reduction {
         Replace => b,
         Sum | Mean if N::IS_FLOAT => a + b,
-        Prod if N::IS_FLOAT => a * b,
+        Product if N::IS_FLOAT => a * b,
         Sum | Mean => m.wrapping_add(n).cast(),
-        Prod => m.wrapping_mul(n).cast(),
+        Product => m.wrapping_mul(n).cast(),
         _ if x.is_nan() || y.is_nan() => f32::NAN.cast(),
         _ if less == (reduction == Min) => a,
         _ => b,
@@ -167,9 +167,9 @@ pub(super) fn value<T: Value>(rng: &mut SmallRng, reduction: Reduction) -> T {
         (_, 0) => f32::NAN,
         (_, 1) => f32::NEG_INFINITY,
         (_, 2..=5) => [0.0, -0.0][rng.random_range(0..2)],
-        (Prod, _) => [1.0, -1.0, 1.0, 2.0, 0.5][rng.random_range(0..5)],
+        (Product, _) => [1.0, -1.0, 1.0, 2.0, 0.5][rng.random_range(0..5)],
         _ => rng.random_range(-64..64) as f32 / 4.0,
     };
-    let integer = rng.random::<u64>() | u64::from(reduction == Prod);
+    let integer = rng.random::<u64>() | u64::from(reduction == Product);
     T::of(if <T::Total>::IS_FLOAT { float.cast() } else { integer.cast() })
 }

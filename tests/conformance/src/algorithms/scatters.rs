@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use warpsafe::{Error, Result, bf16, f16, prelude::*};
 use warpsafe_algorithms::prelude::{
-    Reduction::{Max, Mean, Min, Prod, Replace, Sum},
+    Reduction::{Max, Mean, Min, Product, Replace, Sum},
     *,
 };
 
@@ -117,9 +117,9 @@ fn no_value_stands_for_an_empty_slot<B: Backend>(device: &Subject<B>) -> Result<
     assert_eq!(minima, [8, i32::MAX, 7]);
     let src = [-0.5, f32::MIN, f32::NEG_INFINITY];
     assert_eq!(both_ways(device, &[7.0; 3], &index, &src, without_self(Max))?, [-0.5, src[2], 7.0]);
-    let products = both_ways(device, &[0, 0, 0], &index, &[0, 3, 5], without_self(Prod))?;
+    let products = both_ways(device, &[0, 0, 0], &index, &[0, 3, 5], without_self(Product))?;
     assert_eq!(products, [0, 5, 0]);
-    assert_eq!(both_ways(device, &[2, 0, 4], &index, &[3, 5, 7], Prod)?, [30, 0, 4]);
+    assert_eq!(both_ways(device, &[2, 0, 4], &index, &[3, 5, 7], Product)?, [30, 0, 4]);
     Ok(())
 }
 
@@ -146,7 +146,7 @@ fn only_the_index_says_how_much_is_read<B: Backend>(device: &Subject<B>) -> Resu
     let index = Tensor::new(device.zeros::<i64>(4)?, &[2, 2])?;
     let zeros = Tensor::new(device.zeros::<i32>(3)?, &[1, 3])?;
     assert_eq!(zeros.scatter_reduced(0, &index, &src, Sum)?.to_vec()?, [9, 18, 0]);
-    assert_eq!(zeros.scatter_reduced(0, &index, &src, Prod)?.to_vec()?, [0; 3]);
+    assert_eq!(zeros.scatter_reduced(0, &index, &src, Product)?.to_vec()?, [0; 3]);
     assert_eq!(zeros.to_vec()?, [0; 3]);
     Ok(())
 }

@@ -10,9 +10,11 @@ use super::{
     path::{read_in, staging, write_out},
 };
 use crate::{
-    kernels::radix::digits::{decode, encode},
+    kernels::{
+        bisect::partition_point,
+        radix::digits::{decode, encode},
+    },
     prelude::*,
-    search::partition_point,
     tile::{Tile, Tiling},
     tuning,
     view::{checked_reader, output, reader},

@@ -17,6 +17,9 @@ const PASS_SHIFT: u32 = COUNT_BITS + 1;
 /// The tiles that a thread of a GPU reads at once, since each read takes long.
 const WINDOW: usize = 4;
 
+/// The pause between looks at a tile that has not posted.
+const BACK_OFF_NANOSECONDS: u32 = 20;
+
 /// The words that hold the counts of all keys.
 #[device_fn]
 pub(super) fn totals<K: Number>() -> usize {
@@ -90,7 +93,7 @@ fn look_back(t: Thread, board: &[Atomic<u64>], pass: Pass, mut tile: usize, digi
         #[unroll]
         for k in 0..words.len() {
             if words[k] >> PASS_SHIFT <= pass.number as u64 {
-                t.sleep(20);
+                t.sleep(BACK_OFF_NANOSECONDS);
                 break;
             }
             first += words[k] % RUNNING;

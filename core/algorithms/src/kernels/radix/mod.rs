@@ -10,19 +10,10 @@ mod short;
 use warpsafe::{DeviceSliceMut, Result, prelude::*};
 
 use self::digits::RADIX;
-use crate::{tile::Tiling, tuning, view::same_len};
+use crate::{check::same_len, tile::Tiling, tuning};
 
 /// From this many keys on, waiting for their counts costs little beside the sort.
 const WORTH_A_WAIT: usize = 1 << 25;
-
-/// What can be sorted by radix: every [`Number`]. Floats are in the order of `total_cmp`.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a key for sorting",
-    note = "keys are integers, `f32` or `f64`; sort other data with `keys.sort_by_key(&mut data)`"
-)]
-pub trait SortKey: Number {}
-
-impl<T: Number> SortKey for T {}
 
 /// Sorts keys and as many values. It allocates before it moves anything.
 pub(crate) fn sort_numbers<K: Number, V: Element, B: Backend>(

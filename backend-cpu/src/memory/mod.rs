@@ -1,14 +1,15 @@
 //! Zeroed, aligned memory, within what the machine really has.
 
+mod budget;
+mod limit;
+
 use std::{
     alloc::{self, Layout},
     ptr::NonNull,
-    sync::{
-        LazyLock,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
+    sync::{LazyLock, atomic},
 };
 
+use budget::Budget;
 use memmap2::MmapMut;
 use warpsafe_core::{Error, Result, backend::BUFFER_ALIGN};
 
@@ -17,11 +18,7 @@ const MAPPED_BYTES: usize = 128 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 
 /// The bytes of all live allocations of this process.
-static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
-
-/// A system that overcommits grants more than this, and kills the process when it is used.
-static USABLE_BYTES: LazyLock<usize> =
-    LazyLock::new(|| [physical_bytes(), cgroup_limit()].into_iter().flatten().fold(!0, usize::min));
+static BUDGET: LazyLock<Budget> = LazyLock::new(|| Budget::new(limit::usable_bytes()));
 
 /// Initialised bytes that start on a multiple of [`BUFFER_ALIGN`].
 pub(crate) struct Allocation {
@@ -43,11 +40,12 @@ unsafe impl Sync for Allocation {}
 impl Allocation {
     pub(crate) fn zeroed(bytes: usize) -> Result<Self> {
         let refused = || Error::OutOfMemory { bytes: bytes as u128, device: crate::NAME.into() };
-        let reserve = |live: usize| live.checked_add(bytes).filter(|&sum| sum <= *USABLE_BYTES);
-        LIVE_BYTES.fetch_update(Relaxed, Relaxed, reserve).map_err(|_| refused())?;
+        if !BUDGET.take(bytes) {
+            return Err(refused());
+        }
         let found = if bytes < MAPPED_BYTES { from_heap(bytes) } else { from_pages(bytes) };
         let Some((start, source)) = found else {
-            LIVE_BYTES.fetch_sub(bytes, Relaxed);
+            BUDGET.give_back(bytes);
             return Err(refused());
         };
         Ok(Self { start, bytes, source })
@@ -73,7 +71,7 @@ impl Drop for Allocation {
             // SAFETY: `from_heap` allocated this pointer with this layout.
             unsafe { alloc::dealloc(self.start(), layout) };
         }
-        LIVE_BYTES.fetch_sub(self.bytes, Relaxed);
+        BUDGET.give_back(self.bytes);
     }
 }
 
@@ -96,38 +94,4 @@ fn from_pages(bytes: usize) -> Option<(NonNull<u8>, Source)> {
     }
     let start = pages.as_mut_ptr().map_addr(|address| address.next_multiple_of(align));
     Some((NonNull::new(start)?, Source::Pages { _unmapped_on_drop: pages }))
-}
-
-#[cfg(unix)]
-fn physical_bytes() -> Option<usize> {
-    // SAFETY: `sysconf` has no precondition.
-    let setting = |name| usize::try_from(unsafe { libc::sysconf(name) }).ok();
-    setting(libc::_SC_PHYS_PAGES)?.checked_mul(setting(libc::_SC_PAGESIZE)?)
-}
-
-/// Windows does not overcommit, so it refuses by itself.
-#[cfg(not(unix))]
-fn physical_bytes() -> Option<usize> {
-    None
-}
-
-/// The tightest memory limit of this process's control group and those above it.
-fn cgroup_limit() -> Option<usize> {
-    if !cfg!(target_os = "linux") {
-        return None;
-    }
-    let groups = std::fs::read_to_string("/proc/self/cgroup").ok()?;
-    let limits = groups.lines().filter_map(|line| {
-        let (root, file, group) = match line.split_once(':')?.1.split_once(':')? {
-            ("", group) => ("/sys/fs/cgroup", "memory.max", group),
-            ("memory", group) => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes", group),
-            _ => return None,
-        };
-        let limit_of = |group: &std::path::Path| {
-            let text = std::fs::read_to_string(format!("{root}{}/{file}", group.display()));
-            text.ok()?.trim().parse().ok()
-        };
-        std::path::Path::new(group).ancestors().filter_map(limit_of).min()
-    });
-    limits.min()
 }

@@ -1,0 +1,46 @@
+//! A tree of one operation over adjacent loads gives what `eval` does, as vectors or not.
+
+use rand::{Rng, SeedableRng, rngs::SmallRng};
+
+use super::{arithmetic::NUMBERS, *};
+use BinaryOp::*;
+
+#[test]
+fn trees_over_rows_agree_with_eval() {
+    let mut rng = SmallRng::seed_from_u64(1);
+    let integers = NUMBERS.into_iter().filter(|ty| ty.is_integer());
+    for (ty, op) in integers.flat_map(|ty| [Add, Min, Max, And, Or, Xor].map(|op| (ty, op))) {
+        let size = ty.size() as usize;
+        // Whole vectors, and more from an odd address with numbers left over.
+        for len in [32 / size, 64 / size - 1] {
+            // Sparse or dense bits, so that each number counts in an `Or` or an `And`.
+            let bytes: [u8; 64] = std::array::from_fn(|_| match (op, rng.random_range(0..64)) {
+                (Or, bit) => 1u8.unbounded_shl(bit),
+                (And, bit) => !1u8.unbounded_shl(bit),
+                _ => rng.random(),
+            });
+            let mut k = Builder::new([1; 3]);
+            k.kernel.buffers = 2;
+            let array = k.array(Storage::Global { argument: 1, align: ty.size(), read_only: true });
+            let at = |index| Address { array, index: int(index), stride: size as u64, offset: 0 };
+            let mut terms = Vec::from_iter((0..len as u32).map(|index| k.load(ty, at(index))));
+            while terms.len() > 1 {
+                let [a, b] = [(); 2].map(|()| terms.swap_remove(rng.random_range(0..terms.len())));
+                terms.push(k.binary(a, op, b));
+            }
+            k.store(word(DATA, int(0)), terms[0]);
+
+            let number = |bytes: &[u8]| bytes.iter().rfold(0, |it, &low| it << 8 | u64::from(low));
+            let numbers = bytes[64 - len * size..].chunks(size).map(number);
+            let expected = numbers.reduce(|a, b| eval::binary(op, ty, a, b)).unwrap();
+            let input = Fenced::repeating(&bytes, 64);
+            for processor in PROCESSORS {
+                let (program, region) = (k.compile(processor), input.last(len * size));
+                let is_scalar = size == 8 && matches!(op, Min | Max);
+                assert_eq!(vector_accesses(&program), if is_scalar { 0 } else { len * size / 16 });
+                let found = launch_with(&program, [1; 3], &[], 1, &[region]).unwrap();
+                assert_eq!(found, [expected], "{op:?} of {len} {ty:?} on {processor:?}");
+            }
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! The parts of the documentation that many items share.
+
+/// The lines of an example, which has a `device`.
+macro_rules! example {
+    ($($line:expr),+ $(,)?) => {
+        concat!(
+            "\n```\n# use warpsafe::prelude::*;\n# let device = warpsafe::default_device()?;\n",
+            $($line, "\n",)+
+            "# Ok::<(), warpsafe::Error>(())\n```"
+        )
+    };
+}
+
+/// The example of a collective: what a `call` gives three threads whose `own` values are 3, 1 and 4.
+macro_rules! collective {
+    ($call:literal, $results:literal) => {
+        example!(
+            "#[kernel]",
+            "fn combine(t: Thread, values: &mut [u32]) {",
+            "    let own = values[t.index()];",
+            concat!("    values[t.index()] = ", $call, ";"),
+            "}",
+            "",
+            "let mut values = device.upload(&[3, 1, 4])?;",
+            "combine(&mut values).launch(&device, Grid::new(1, 3))?;",
+            concat!("assert_eq!(values.to_vec()?, ", $results, ");")
+        )
+    };
+}
+
+/// The `# Errors` section of an algorithm: its own variants, each with its cause, and the usual ones.
+macro_rules! errors {
+    (out) => {
+        errors!(LengthMismatch: "if an output has another length")
+    };
+    (segments $($out:ident)?) => {
+        concat!(errors!($($out)?), "- Those of [wrong segments](Segments#errors).\n")
+    };
+    ($($variant:ident: $cause:literal),* $(,)?) => {
+        concat!(
+            "\n# Errors\n\n",
+            $("- [`", stringify!($variant), "`](warpsafe::Error::", stringify!($variant), ") ", $cause, ".\n",)*
+            "- Those of [every algorithm](crate::view#errors).\n"
+        )
+    };
+}

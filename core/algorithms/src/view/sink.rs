@@ -1,0 +1,150 @@
+//! How an algorithm reaches the memory of a writable view.
+
+use warpsafe::{DeviceSliceMut, Result, prelude::*};
+
+use crate::{check::same_len, kernels::transfer::transfer, prelude::*, seal::Private};
+
+/// Memory that kernels write through closures. Its names differ from those of [`View`], which
+/// the same types implement.
+pub trait Sink {
+    /// The elements.
+    type Item: Element;
+    /// The backend of the device.
+    type Backend: Backend;
+
+    /// The device that it lives on.
+    fn home(&self) -> &Device<Self::Backend>;
+
+    /// The number of elements, or what is wrong with the view.
+    fn room(&self) -> Result<usize>;
+
+    /// Finds on the device whatever would make a write fault, before anything is written.
+    fn validate(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// It as a slice, if it is one.
+    fn contiguous(&mut self) -> Option<DeviceSliceMut<'_, Self::Item, Self::Backend>> {
+        None
+    }
+
+    /// Traces the read of one element.
+    ///
+    /// # Safety
+    ///
+    /// On the device, `index` is below the length.
+    unsafe fn load(&self, index: Val<usize>) -> Val<Self::Item>;
+
+    /// Traces the write of one element.
+    ///
+    /// # Safety
+    ///
+    /// On the device, `index` is below the length. No other host thread has this view.
+    unsafe fn store(&self, index: Val<usize>, value: Val<Self::Item>) -> Val<()>;
+}
+
+/// A sink as a kernel's closure, once it is known to be valid and as long as `source`.
+///
+/// # Safety
+///
+/// The kernel calls it only with indices below that length, and no other host thread has the sink.
+pub(super) unsafe fn writer<'a, S: Sink, V: View>(
+    sink: &'a S,
+    argument: &'static str,
+    source: &V,
+) -> Result<impl Fn(Val<usize>, Val<S::Item>) -> Val<()> + use<'a, S, V>> {
+    let len = same_len(sink.room()?, argument, source.checked_len()?)?;
+    // SAFETY: the caller promises it.
+    unsafe { output(sink, argument, len) }
+}
+
+/// Like [`writer`], for the `argument` of an `_into` form, which is blamed unless it is `len` long.
+///
+/// # Safety
+///
+/// The kernel calls it only with indices below `len`, and no other host thread has the sink.
+pub(crate) unsafe fn output<'a, S: Sink>(
+    sink: &'a S,
+    argument: &'static str,
+    len: usize,
+) -> Result<impl Fn(Val<usize>, Val<S::Item>) -> Val<()> + use<'a, S>> {
+    same_len(len, argument, sink.room()?)?;
+    sink.validate()?;
+    // SAFETY: the caller promises it.
+    Ok(move |index, value| unsafe { sink.store(index, value) })
+}
+
+/// [`ViewMut::assign`] for an `_into` form, which blames `out` for another length.
+pub(crate) fn write_out<V: View>(
+    view: V,
+    mut out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
+) -> Result<()> {
+    let sink = out.sink(Private);
+    // SAFETY: the kernel puts only indices below the view's length.
+    transfer(&view, unsafe { output(&sink, "out", view.checked_len()?)? })
+}
+
+/// Lets `work` change a view as a slice, through a copy if it is not one.
+pub(crate) fn as_slice<V: ViewMut + ?Sized>(
+    view: &mut V,
+    work: impl FnOnce(DeviceSliceMut<'_, V::Item, V::Backend>) -> Result<()>,
+) -> Result<()> {
+    let mut copy = {
+        let mut sink = view.sink(Private);
+        if let Some(slice) = sink.contiguous() {
+            return work(slice);
+        }
+        sink.validate()?;
+        Reading(&sink).to_device_vec()?
+    };
+    work(copy.slice_mut(..))?;
+    view.assign(&copy)
+}
+
+/// A sink's elements as a view.
+pub(crate) struct Reading<'a, S>(pub(crate) &'a S);
+
+impl<S: Sink> View for Reading<'_, S> {
+    type Item = S::Item;
+    type Backend = S::Backend;
+
+    fn device(&self) -> &Device<S::Backend> {
+        self.0.home()
+    }
+
+    fn checked_len(&self) -> Result<usize> {
+        self.0.room()
+    }
+
+    unsafe fn item(&self, index: Val<usize>, _: Private) -> Val<S::Item> {
+        // SAFETY: the length is the same.
+        unsafe { self.0.load(index) }
+    }
+}
+
+impl<S: Sink> Sink for &S {
+    type Item = S::Item;
+    type Backend = S::Backend;
+
+    fn home(&self) -> &Device<S::Backend> {
+        S::home(self)
+    }
+
+    fn room(&self) -> Result<usize> {
+        S::room(self)
+    }
+
+    fn validate(&self) -> Result<()> {
+        S::validate(self)
+    }
+
+    unsafe fn load(&self, index: Val<usize>) -> Val<S::Item> {
+        // SAFETY: the caller owes what the inner method asks.
+        unsafe { S::load(self, index) }
+    }
+
+    unsafe fn store(&self, index: Val<usize>, value: Val<S::Item>) -> Val<()> {
+        // SAFETY: the caller owes what the inner method asks.
+        unsafe { S::store(self, index, value) }
+    }
+}
