@@ -172,10 +172,33 @@ pub trait Closure<A> {
     type Output;
 }
 
+/// Calls a captured closure in the twin, with a tuple of traced values.
+///
+/// The closure is the host's own code, and could carry a value out of the branch or loop whose
+/// bounds made an index check needless. So it sees only copies, which end with the call.
+pub trait HostCall<Values> {
+    /// The type of its result.
+    type Output;
+
+    /// Its result.
+    fn host_call(&self, values: Values) -> Val<Self::Output>;
+}
+
 macro_rules! closure {
     ($($name:ident $index:tt),*) => {
         impl<$($name,)* Out, Function: Fn($(Val<$name>),*) -> Val<Out>> Closure<($($name,)*)> for Function {
             type Output = Out;
+        }
+
+        impl<$($name,)* Out, Function> HostCall<($(Val<$name>,)*)> for Function
+        where
+            Function: Fn($(Val<$name>),*) -> Val<Out>,
+        {
+            type Output = Out;
+
+            fn host_call(&self, _values: ($(Val<$name>,)*)) -> Val<Out> {
+                Val::scoped(|| self($(Val::traced(|tracer| _values.$index.node(tracer))),*))
+            }
         }
     };
 }

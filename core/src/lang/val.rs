@@ -61,7 +61,7 @@ impl<T> Val<T> {
     pub(crate) fn traced(step: impl FnOnce(&mut Tracer) -> Node) -> Self {
         with(|tracer| {
             let node = step(tracer);
-            tracer.values.push(node);
+            tracer.values.push(Some(node));
             Self { id: tracer.values.len() as u32 - 1, trace: tracer.id, marker: PhantomData }
         })
     }
@@ -71,18 +71,30 @@ impl<T> Val<T> {
         Self::traced(|tracer| Node::Scalar(step(tracer)))
     }
 
+    /// Traces `call`, and lets every value that it made expire, but for a copy of its result.
+    pub(crate) fn scoped(call: impl FnOnce() -> Self) -> Self {
+        let first = with(|tracer| tracer.values.len());
+        let result = call();
+        Self::traced(|tracer| {
+            let node = result.node(tracer);
+            tracer.values.iter_mut().skip(first).for_each(|value| *value = None);
+            node
+        })
+    }
+
     pub(crate) fn retyped<U>(self) -> Val<U> {
         Val { id: self.id, trace: self.trace, marker: PhantomData }
     }
 
     fn slot(self, tracer: &mut Tracer) -> Option<&mut Node> {
-        if self.trace != tracer.id {
+        let place = self.id as usize;
+        if self.trace != tracer.id || tracer.values.get(place).is_none_or(Option::is_none) {
             tracer.refuse(
                 "this `Val` was kept from another call of a closure; capture host values instead",
             );
             return None;
         }
-        tracer.values.get_mut(self.id as usize)
+        tracer.values[place].as_mut()
     }
 
     pub(crate) fn node(self, tracer: &mut Tracer) -> Node {

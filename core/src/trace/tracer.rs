@@ -97,7 +97,8 @@ pub(crate) struct Tracer {
     pub(crate) error: Option<Error>,
     /// Tells this trace's values from those that a closure kept from another.
     pub(crate) id: u32,
-    pub(crate) values: Vec<Node>,
+    /// What each `Val` stands for, unless it has expired.
+    pub(crate) values: Vec<Option<Node>>,
     /// For each register, a bound on its bits.
     pub(crate) maxima: Vec<u64>,
     pub(crate) labels: Vec<SmallVec<[(Edge, Node); 1]>>,

@@ -53,7 +53,9 @@ impl Twin {
                 if let Some(captures) = &mut self.captures {
                     captures.values.insert(function);
                 }
-                quote_spanned!(generated(span)=> &#function)
+                return self.with_arguments(call, |_, arguments| {
+                    quote_spanned!(generated(span)=> __rt::HostCall::host_call(&#function, #arguments))
+                });
             }
             _ => {
                 return refuse(
@@ -68,7 +70,7 @@ impl Twin {
         )
     }
 
-    /// `apply` makes the call, given the arguments in their parentheses.
+    /// `apply` makes the call, given the arguments as a tuple.
     fn with_arguments(
         &mut self,
         call: &ExprCall,
@@ -77,7 +79,7 @@ impl Twin {
         let span = call.func.span();
         let (arguments, moves_trace) = self.arguments(&call.args, span);
         let (here, applied) =
-            (at(span), apply(self, quote_spanned!(generated(span)=> (#(#arguments),*))));
+            (at(span), apply(self, quote_spanned!(generated(span)=> (#(#arguments,)*))));
         if moves_trace { applied } else { quote_spanned!(generated(span)=> { #here #applied }) }
     }
 

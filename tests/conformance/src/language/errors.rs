@@ -1,5 +1,7 @@
 //! Calls that are refused before anything runs.
 
+use std::cell::Cell;
+
 use warpsafe::{Error, Launch, Result, prelude::*};
 
 use super::{apply, assert_works, map};
@@ -156,7 +158,24 @@ fn what_only_the_tracer_can_refuse<B: Backend>(device: &Subject<B>) -> Result<()
     Ok(())
 }
 
+fn a_value_cannot_be_kept_beyond_a_call_of_a_closure<B: Backend>(
+    device: &Subject<B>,
+) -> Result<()> {
+    let kept = Cell::new(None);
+    let keep = |x: Val<usize>| kept.replace(Some(x)).unwrap_or(x);
+    assert_eq!(map(device, &[3], op!(|n| (keep)(n) + n))?, [6]);
+
+    // In one trace, and then from that trace in another.
+    kept.set(None);
+    for found in [map(device, &[3], op!(|n| (keep)(n) + (keep)(n))), map(device, &[3], keep)] {
+        let refused = |it: &str| it.contains("kept from another call");
+        assert!(matches!(&found, Err(Error::Unsupported { message, .. }) if refused(message)));
+    }
+    assert_works(device);
+    Ok(())
+}
+
 topic!(language::errors:
     launches_over_a_limit, allocations_that_are_too_large, vectors_of_two_devices,
-    what_only_the_tracer_can_refuse,
+    what_only_the_tracer_can_refuse, a_value_cannot_be_kept_beyond_a_call_of_a_closure,
 );
