@@ -3,7 +3,7 @@
 //!
 //! `cargo run --release --example chunk_sums -- [elements to sum] [elements to set]`
 
-use std::{error::Error, time::Instant};
+use std::error::Error;
 
 use warpsafe::{Result, prelude::*};
 
@@ -82,14 +82,9 @@ fn time_fills(device: &Device, len: u32) -> Result<()> {
     Ok(())
 }
 
-/// A launch may return before it has run, so the clock waits for the device.
 fn milliseconds<B: Backend, T>(
     device: &Device<B>,
     work: impl FnOnce() -> Result<T>,
 ) -> Result<f64> {
-    device.synchronize()?;
-    let start = Instant::now();
-    let _result = work()?;
-    device.synchronize()?;
-    Ok(start.elapsed().as_secs_f64() * 1e3)
+    Ok(device.time(work)?.1.as_secs_f64() * 1e3)
 }

@@ -1,10 +1,6 @@
 //! Sorts, scans and sums a million keys on the default device, and lets the simulator catch a race.
 
-use std::{
-    error::Error,
-    process::ExitCode,
-    time::{Duration, Instant},
-};
+use std::{error::Error, process::ExitCode, time::Duration};
 
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use warpsafe::prelude::*;
@@ -42,24 +38,15 @@ fn algorithms() -> Result {
     println!("{:<16}{:>14}{:>14}", "", "first call", "warm call");
     show("sort", &sorted, || {
         let mut keys = device.upload(&keys)?;
-        let ((), time) = timed(&device, || keys.sort())?;
+        let ((), time) = device.time(|| keys.sort())?;
         Ok((keys.to_vec()?, time))
     })?;
     let keys = device.upload(&keys)?;
     show("inclusive scan", &sums, || {
-        let (sums, time) = timed(&device, || keys.inclusive_scan(Sum))?;
+        let (sums, time) = device.time(|| keys.inclusive_scan(Sum))?;
         Ok((sums.to_vec()?, time))
     })?;
-    show("sum", &total, || timed(&device, || keys.sum()))
-}
-
-/// A launch may return before it has run, so the clock waits for the device.
-fn timed<T>(device: &Device, work: impl FnOnce() -> warpsafe::Result<T>) -> Result<(T, Duration)> {
-    device.synchronize()?;
-    let start = Instant::now();
-    let result = work()?;
-    device.synchronize()?;
-    Ok((result, start.elapsed()))
+    show("sum", &total, || Ok(device.time(|| keys.sum())?))
 }
 
 /// Runs some work twice, checks both results and prints both times.

@@ -1,9 +1,6 @@
 //! Runs the stages on a pair of images, and decides which results can be trusted.
 
-use std::{
-    fmt,
-    time::{Duration, Instant},
-};
+use std::{fmt, time::Duration};
 
 use warpsafe::{backend::TileShape, prelude::*};
 
@@ -64,30 +61,12 @@ impl Field {
         let (mut starts, mut fits) = (device.scratch(count)?, device.scratch(count)?);
         // A core is fastest with a subset to itself.
         let threads = if device.capabilities().tile_shape == TileShape::Deep { 1 } else { 64 };
-        let timed = |launch: warpsafe::Launch<'_>, grid| -> Result<Duration> {
-            device.synchronize()?;
-            let start = Instant::now();
-            launch.launch(device, grid)?;
-            device.synchronize()?;
-            Ok(start.elapsed())
-        };
         let scores = (2 * settings.search as usize + 1).pow(2) * size_of::<f32>();
         let times = [
-            timed(
-                search(&reference, &deformed, subsets, settings.search as i32, &mut starts),
-                Grid::new(count, threads).shared_bytes(scores),
-            )?,
-            timed(
-                refine(
-                    &reference,
-                    &reference_spline,
-                    &deformed_spline,
-                    subsets,
-                    &starts,
-                    &mut fits,
-                ),
-                Grid::new(2 * count, threads),
-            )?,
+            search(&reference, &deformed, subsets, settings.search as i32, &mut starts)
+                .time(device, Grid::new(count, threads).shared_bytes(scores))?,
+            refine(&reference, &reference_spline, &deformed_spline, subsets, &starts, &mut fits)
+                .time(device, Grid::new(2 * count, threads))?,
         ];
         Ok(Self { subsets, fits: fits.to_vec()?.into_iter().map(judge).collect(), times })
     }

@@ -81,9 +81,6 @@ fn run(arguments: &Arguments, out: &mut impl Write) -> Result {
             )
         }
     };
-    // The first call compiles the kernels, which the times should not include.
-    let tiny = [0, 1].map(|seed| speckle::draw(3, seed, Motion::NONE));
-    Field::measure(&device, &tiny, Settings { radius: 1, ..arguments.settings })?;
     let field = Field::measure(&device, &pair, arguments.settings)?;
     if let Some(path) = &arguments.csv {
         save(path, field.csv().as_bytes())?;

@@ -87,13 +87,13 @@ impl Worker<'_> {
 
     /// Spoils the vector, and tries to read it through whatever can be made from it.
     fn fault(&mut self) -> Result<()> {
-        let launch = spoil(&mut self.vector, self.number);
+        let (way, launch) = (self.random.random_range(0..4), spoil(&mut self.vector, self.number));
         // The simulator reports from the launch.
         if let Err(error) = launch.launch(self.table.device(), Grid::new(1, 2)) {
             self.assert_own_fault::<()>(Err(error));
         }
         let vector = &self.vector;
-        self.assert_own_fault(match self.random.random_range(0..4) {
+        self.assert_own_fault(match way {
             0 => vector.get(0),
             1 => vector.sum(),
             2 => vector.try_clone().and_then(|copy| copy.get(0)),

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     Dim3, Element, Number,
-    ir::{Axis, BinaryOp, MemoryOrder, Op, Operand, Scope, Special, Storage, Type, WARP_SIZE},
+    ir::{BinaryOp, MemoryOrder, Op, Operand, Scope, Special, Storage, Type},
     trace::{Node, Run, Tracer, with},
 };
 
@@ -105,12 +105,12 @@ intrinsics! {
     fn warp_index(_) -> usize = |tracer| Node::Scalar(tracer.per_warp(BinaryOp::Div));
 
     /// `N` elements that the block shares, with unspecified contents.
-    fn shared[T: Stored, const N: usize](_) -> Shared<T> = |tracer| tracer.new_shared::<T>(N as u64);
+    fn shared[T: Stored, const N: usize](_) -> Shared<T> = |tracer| new_shared::<T>(tracer, N as u64);
 
     /// Like [`shared`](Self::shared), with a length that is computed from constants, such as
     /// [`block_size`](Self::block_size).
     fn shared_slice[T: Stored](_, len: usize) -> Shared<T> = |tracer| {
-        known_len(tracer, len).map_or(Node::Never, |len| tracer.new_shared::<T>(len))
+        known_len(tracer, len).map_or(Node::Never, |len| new_shared::<T>(tracer, len))
     };
 
     /// The shared memory that [`Grid::shared_bytes`](crate::Grid::shared_bytes) asked for. Every
@@ -237,76 +237,7 @@ fn dim3(axes: [Operand; 3]) -> Node {
     Node::record([("x", x), ("y", y), ("z", z)])
 }
 
-const AXES: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];
-
-impl Tracer {
-    fn new_shared<T: Stored>(&mut self, len: u64) -> Node {
-        let bytes = len.saturating_mul(T::STORED.size as u64);
-        Node::Run(self.new_run(Storage::Shared { bytes }, T::STORED, Self::usize(len)))
-    }
-
-    /// Emits a barrier, unless there is nobody to wait for.
-    pub(super) fn synchronize(&mut self, barrier: Op) -> Node {
-        if self.threads() != Self::usize(1) {
-            self.emit(barrier);
-        }
-        Node::unit()
-    }
-
-    fn block_shape(&self) -> [Operand; 3] {
-        self.target.block_size.map(|size| Self::usize(size.into()))
-    }
-
-    fn threads(&self) -> Operand {
-        Self::usize(self.target.block_size.iter().map(|&size| u64::from(size)).product())
-    }
-
-    fn thread_place(&mut self) -> [Operand; 3] {
-        let size = self.target.block_size;
-        AXES.map(|axis| self.special(Special::ThreadIndex(axis), size[axis as usize] - 1))
-    }
-
-    /// A value of the grid for each axis, or `flat` for the axes that a flat grid lacks.
-    fn per_grid_axis(&mut self, which: fn(Axis) -> Special, flat: u64) -> [Operand; 3] {
-        AXES.map(|axis| match axis != Axis::X && self.target.flat_grid {
-            true => Self::usize(flat),
-            false => self.special(which(axis), u32::MAX),
-        })
-    }
-
-    fn block_place(&mut self) -> [Operand; 3] {
-        self.per_grid_axis(Special::BlockIndex, 0)
-    }
-
-    fn grid_shape(&mut self) -> [Operand; 3] {
-        self.per_grid_axis(Special::GridSize, 1)
-    }
-
-    fn blocks(&mut self) -> Operand {
-        let [x, y, z] = self.grid_shape();
-        let layer = self.mul(x, y);
-        self.mul(layer, z)
-    }
-
-    fn row_major(&mut self, [x, y, z]: [Operand; 3], size: [Operand; 3]) -> Operand {
-        let rows = self.mul(z, size[1]);
-        let row = self.add(rows, y);
-        let before = self.mul(row, size[0]);
-        self.add(before, x)
-    }
-
-    fn thread_number(&mut self) -> Operand {
-        let place = self.thread_place();
-        self.row_major(place, self.block_shape())
-    }
-
-    fn block_number(&mut self) -> Operand {
-        let (place, shape) = (self.block_place(), self.grid_shape());
-        self.row_major(place, shape)
-    }
-
-    pub(super) fn per_warp(&mut self, op: BinaryOp) -> Operand {
-        let thread = self.thread_number();
-        self.binary(op, thread, Self::usize(WARP_SIZE.into()))
-    }
+fn new_shared<T: Stored>(tracer: &mut Tracer, len: u64) -> Node {
+    let bytes = len.saturating_mul(T::STORED.size as u64);
+    Node::Run(tracer.new_run(Storage::Shared { bytes }, T::STORED, Tracer::usize(len)))
 }

@@ -2,6 +2,8 @@
 
 use smallvec::smallvec;
 
+use num_integer::gcd;
+
 use super::{Node, Place, Run, Tracer, Turns, Unroll};
 use crate::{
     element::{Layout, Shape},
@@ -223,8 +225,4 @@ impl Tracer {
         }
         self.arrive(turns.exit);
     }
-}
-
-fn gcd(a: u64, b: u64) -> u64 {
-    if a == 0 { b } else { gcd(b % a, a) }
 }

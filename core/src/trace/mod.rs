@@ -10,6 +10,7 @@ mod atomic;
 mod finish;
 mod flow;
 mod fragment;
+mod grid;
 mod iter;
 mod loops;
 mod memory;

@@ -5,6 +5,8 @@
 
 use rustc_hash::FxHashMap;
 
+use num_integer::gcd;
+
 use super::{
     definitions::Definitions,
     linear::{Form, Forms, Terms, Value},
@@ -79,8 +81,4 @@ impl Bases<'_> {
             small.then_some(Address { array: at.array, index, stride, offset })
         })
     }
-}
-
-fn gcd(a: u64, b: u64) -> u64 {
-    if b == 0 { a } else { gcd(b, a % b) }
 }

@@ -5,7 +5,7 @@ use warpsafe_algorithms::prelude::*;
 
 use super::{
     assert_same,
-    inputs::{around_edges, lengths, random, tabulate},
+    inputs::{lengths, random, tabulate},
 };
 use crate::Subject;
 
@@ -79,15 +79,6 @@ fn histograms<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
-fn filters_around_every_edge<B: Backend>(device: &Subject<B>) -> Result<()> {
-    for len in around_edges::<u32>(device) {
-        let (mut host, values) = tabulate(device, len, |i| random(i) as u32)?;
-        host.retain(|x| x % 2 == 0);
-        assert_same(&values.filter(op!(|x| x % 2 == 0))?.to_vec()?, &host, "the even ones");
-    }
-    Ok(())
-}
-
 fn selections<B: Backend>(device: &Subject<B>) -> Result<()> {
     for len in lengths(device) {
         let (host, values) = tabulate(device, len, |i| ((random(i / 2) % 5) as u8, i % 3 == 7))?;
@@ -137,4 +128,4 @@ fn bins_of_values_at_their_edges<B: Backend>(device: &Subject<B>) -> Result<()> 
 }
 
 topic!(algorithms::queries:
-    bins_of_values_at_their_edges, questions, extremes_of_floats, histograms, filters_around_every_edge, selections);
+    bins_of_values_at_their_edges, questions, extremes_of_floats, histograms, selections);

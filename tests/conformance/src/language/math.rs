@@ -5,14 +5,8 @@ use std::f64::consts::FRAC_PI_2;
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use warpsafe::{Result, bf16, erf, f16, prelude::*};
 
-use super::map;
+use super::{bits, map};
 use crate::Subject;
-
-/// A float's bits, with one pattern for every NaN.
-#[device_fn]
-fn bits<T: Float>(x: T) -> u64 {
-    if x.is_nan() { u64::MAX } else { x.to_bits().cast::<u64>() }
-}
 
 /// Being generic, this runs our functions on the host too, and not those of `std`.
 #[device_fn]

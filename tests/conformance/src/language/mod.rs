@@ -42,6 +42,12 @@ macro_rules! language_tests {
     };
 }
 
+/// A float's bits, with one pattern for every NaN.
+#[device_fn]
+fn bits<T: Float>(x: T) -> u64 {
+    if x.is_nan() { u64::MAX } else { x.to_bits().cast::<u64>() }
+}
+
 #[kernel]
 fn apply<T: Element, U: Element>(t: Thread, input: &[T], output: &mut [U], f: impl Fn(T) -> U) {
     let i = t.global_index();

@@ -6,6 +6,7 @@ use std::fmt::Debug;
 
 use warpsafe::{Result, prelude::*};
 
+use super::bits;
 use crate::Subject;
 
 const EDGES: usize = 12;
@@ -77,12 +78,6 @@ fn compare<T: Copy + Debug>(
             }
         }
     }
-}
-
-/// A float's bits, with one pattern for every NaN.
-#[device_fn]
-fn bits<T: Float>(x: T) -> u64 {
-    if x.is_nan() { u64::MAX } else { x.to_bits().cast::<u64>() }
 }
 
 #[device_fn]
