@@ -25,6 +25,8 @@
 //! | `cuda` | An NVIDIA GPU | `cuda` |
 //! | `cpu` (default) | Native code on every core | `cpu` |
 //! | `simulator` (default) | An interpreter that finds races | `sim` |
+//!
+//! The feature `ndarray` adds conversions to and from that crate's arrays.
 
 #[cfg(feature = "ndarray")]
 mod arrays;
@@ -61,7 +63,7 @@ pub mod prelude {
 #[doc = include_str!("../README.md")]
 struct Readme;
 
-#[cfg(all(doctest, any(feature = "cpu", feature = "simulator")))]
+#[cfg(all(doctest, feature = "simulator"))]
 #[doc = include_str!("../docs/kernel-language.md")]
 struct KernelLanguage;
 
@@ -72,6 +74,14 @@ struct Algorithms;
 #[cfg(all(doctest, any(feature = "cpu", feature = "simulator")))]
 #[doc = include_str!("../docs/scatter-reduce.md")]
 struct ScatterReduce;
+
+#[cfg(all(doctest, feature = "cpu", feature = "simulator"))]
+#[doc = include_str!("../docs/backends.md")]
+struct Backends;
+
+#[cfg(all(doctest, feature = "cpu"))]
+#[doc = include_str!("../docs/interop.md")]
+struct Interop;
 
 #[cfg(all(doctest, feature = "simulator"))]
 #[doc = include_str!("../docs/race-detection.md")]
