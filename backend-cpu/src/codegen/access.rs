@@ -12,7 +12,7 @@ use warpsafe_core::ir::{
 
 use super::{
     arithmetic::{binary, bitcast, cast, machine_type},
-    piece::{Emitter, TRUSTED},
+    piece::{ALONE, Emitter, TRUSTED},
 };
 use crate::{abi::Launch, memory::Allocation, plan::MAX_WIDTH};
 
@@ -50,8 +50,12 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn atomic_store(&mut self, at: Address, value: Operand, order: MemoryOrder) {
-        if !self.is_global(at) || (TOTAL_STORE_ORDER && order != MemoryOrder::SeqCst) {
+        if !self.is_global(at) {
             return self.store(at, &[value]);
+        } else if TOTAL_STORE_ORDER && order != MemoryOrder::SeqCst {
+            let ((address, offset), value) = (self.address(at), self.get(value));
+            self.b.ins().store(ALONE, value, address, offset);
+            return;
         }
         let (ty, value, pointer) = (self.type_of(value), self.get(value), self.pointer(at));
         let bits = bitcast(self.b, ty.unsigned(), value);

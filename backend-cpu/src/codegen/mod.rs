@@ -10,7 +10,10 @@ mod piece;
 mod reductions;
 mod stores;
 
-use std::mem::{self, ManuallyDrop};
+use std::{
+    mem::{self, ManuallyDrop},
+    panic::{self, AssertUnwindSafe},
+};
 
 use cranelift_codegen::{
     Context,
@@ -83,11 +86,16 @@ impl Code {
             #[cfg(test)]
             functions: Vec::new(),
         };
-        code.generate(plan).map_err(|error| Error::Compile {
-            kernel: plan.kernel.name.to_string(),
-            log: format!("{error:?}"),
-        })?;
-        Ok(code)
+        // Cranelift panics on code that it cannot handle, where we owe an error.
+        let log = match panic::catch_unwind(AssertUnwindSafe(|| code.generate(plan))) {
+            Ok(Ok(())) => return Ok(code),
+            Ok(Err(error)) => format!("{error:?}"),
+            Err(panic) => (panic.downcast_ref::<String>().map(String::as_str))
+                .or(panic.downcast_ref::<&str>().copied())
+                .unwrap_or("Cranelift panicked")
+                .into(),
+        };
+        Err(Error::Compile { kernel: plan.kernel.name.to_string(), log })
     }
 
     fn generate(&mut self, plan: &Plan) -> Result<(), Box<ModuleError>> {

@@ -27,6 +27,9 @@ const TURNS_PER_YIELD: i64 = 4096;
 pub(super) const TRUSTED: MemFlagsData = MemFlagsData::trusted();
 /// The same for a vector, which is aligned only for its lanes.
 pub(super) const UNALIGNED: MemFlagsData = MemFlagsData::new().with_notrap();
+/// Marks an ordinary store that stands for an atomic one. It must not become part of a vector's,
+/// whose lanes may be written in any order and in any pieces.
+pub(super) const ALONE: MemFlagsData = MemFlagsData::new().with_aligned();
 
 /// What the code refers to outside itself.
 pub(super) struct Links<'a> {

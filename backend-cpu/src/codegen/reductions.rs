@@ -158,12 +158,18 @@ fn combine_lanes(at: &mut FuncCursor<'_>, opcode: Opcode, mut vector: Value) -> 
     for distance in
         [8, 4, 2, 1].into_iter().take_while(|&bytes| bytes >= wide.lane_type().bytes() as u8)
     {
-        let order: Vec<u8> = (0..VECTOR_BYTES as u8).map(|byte| byte ^ distance).collect();
-        let order = at.func.dfg.immediates.push(order.into());
-        let bytes = at.ins().bitcast(types::I8X16, little, vector);
-        let swapped = at.ins().shuffle(bytes, bytes, order);
-        let swapped = at.ins().bitcast(wide, little, swapped);
-        vector = combine(at, opcode, vector, swapped);
+        let upper = if distance >= 4 {
+            let order: Vec<u8> = (0..VECTOR_BYTES as u8).map(|byte| byte ^ distance).collect();
+            let order = at.func.dfg.immediates.push(order.into());
+            let bytes = at.ins().bitcast(types::I8X16, little, vector);
+            at.ins().shuffle(bytes, bytes, order)
+        } else {
+            // Not every x86 can shuffle parts of a word.
+            let words = at.ins().bitcast(types::I32X4, little, vector);
+            at.ins().ushr_imm_u(words, 8 * i64::from(distance))
+        };
+        let upper = at.ins().bitcast(wide, little, upper);
+        vector = combine(at, opcode, vector, upper);
     }
     at.ins().extractlane(vector, 0)
 }

@@ -11,7 +11,7 @@ use cranelift_codegen::{
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::piece::UNALIGNED;
+use super::piece::{ALONE, UNALIGNED};
 
 /// The most operations behind one vector, which bounds the time and the stack of the search.
 const MAX_STEPS: usize = 64;
@@ -121,6 +121,7 @@ fn result((inst, dfg): (Inst, &mut cranelift_codegen::ir::DataFlowGraph)) -> Val
 
 fn place_of(func: &Function, inst: Inst) -> Option<(Value, i32)> {
     match func.dfg.insts[inst] {
+        data if data.memflags_data(&func.dfg) == Some(ALONE) => None,
         InstructionData::Load { arg: address, offset, .. }
         | InstructionData::Store { args: [_, address], offset, .. } => {
             Some((address, offset.into()))

@@ -22,8 +22,9 @@ fn trees_over_rows_agree_with_eval() {
             let mut k = Builder::new([1; 3]);
             k.kernel.buffers = 2;
             let array = k.array(Storage::Global { argument: 1, align: ty.size(), read_only: true });
-            let at = |index| Address { array, index: int(index), stride: size as u64, offset: 0 };
-            let mut terms = Vec::from_iter((0..len as u32).map(|index| k.load(ty, at(index))));
+            let (index, stride) = (k.thread(), size as u64);
+            let at = |place: usize| Address { array, index, stride, offset: (place * size) as i64 };
+            let mut terms = Vec::from_iter((0..len).map(|place| k.load(ty, at(place))));
             while terms.len() > 1 {
                 let [a, b] = [(); 2].map(|()| terms.swap_remove(rng.random_range(0..terms.len())));
                 terms.push(k.binary(a, op, b));
