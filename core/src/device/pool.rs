@@ -38,8 +38,8 @@ pub(crate) struct Pool {
     peak: AtomicUsize,
     pooled: AtomicUsize,
     allocations: AtomicU64,
-    /// Held by a trim, so that a second one ends only when the first has freed what it took.
-    trimming: Mutex<()>,
+    /// Held while the backend allocates or frees, so that no thread takes the room that another made.
+    resizing: Mutex<()>,
 }
 
 /// The size that serves a request of `bytes`, which is positive and at most `isize::MAX`.
@@ -61,7 +61,7 @@ impl Pool {
             peak: 0.into(),
             pooled: 0.into(),
             allocations: 0.into(),
-            trimming: Mutex::new(()),
+            resizing: Mutex::new(()),
         }
     }
 
@@ -95,18 +95,27 @@ impl Pool {
     }
 
     fn allocate(&self, backend: &dyn Backend, capacity: usize, purpose: Purpose) -> Result<Buffer> {
+        let _resizing = self.resizing.lock();
         // A program whose sizes keep changing would otherwise hoard a buffer of each.
         if self.pooled.load(Relaxed) > self.peak.load(Relaxed).saturating_mul(2).max(ALWAYS_KEPT) {
-            self.trim(backend);
+            self.free_all(backend);
         }
         self.allocations.fetch_add(1, Relaxed);
-        self.making_room(backend, || match purpose.is_mailbox(capacity) {
-            true => backend.allocate_mailbox(),
-            false => backend.allocate(capacity),
-        })
+        loop {
+            let result = match purpose.is_mailbox(capacity) {
+                true => backend.allocate_mailbox(),
+                false => backend.allocate(capacity),
+            };
+            // Other threads may give more back meanwhile, but only what they already have.
+            if !matches!(result, Err(Error::OutOfMemory { .. })) || self.pooled.load(Relaxed) == 0 {
+                return result;
+            }
+            self.free_all(backend);
+        }
     }
 
-    /// Calls `attempt`, and again with an empty pool if it runs out of memory.
+    /// Calls `attempt`, which may use rayon and so holds no lock, and again with an empty pool if it
+    /// runs out of memory.
     pub(crate) fn making_room<R>(
         &self,
         backend: &dyn Backend,
@@ -130,7 +139,11 @@ impl Pool {
     }
 
     pub(super) fn trim(&self, backend: &dyn Backend) {
-        let _trimming = self.trimming.lock();
+        let _resizing = self.resizing.lock();
+        self.free_all(backend);
+    }
+
+    fn free_all(&self, backend: &dyn Backend) {
         for (buffers, capacity) in
             self.classes.iter().filter_map(|class| class.get().map(|class| &**class))
         {
