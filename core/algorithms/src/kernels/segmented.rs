@@ -49,6 +49,8 @@ pub(crate) fn reduce_segments<V: View>(
         reduce_in_tiles(item, len, offset, &firsts, init, &op, &put, &mut rims, &mut wrong, shape);
     tiling.launch(launch, device, len)?;
 
+    // After a fault, `firsts` may hold anything.
+    let put = |segment: Val<usize>, total| put(segment.checked_index(count), total);
     finish(offset, &firsts, init, op, put, &rims, &wrong, size).launch(device, warps(tiles))?;
     Ok(wrong)
 }

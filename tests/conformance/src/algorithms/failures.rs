@@ -108,10 +108,27 @@ fn ranges_out_of_bounds_change_nothing<B: Backend>(subject: &Subject<B>) -> Resu
     subject.synchronize()
 }
 
+/// On a GPU the later kernels still run, on whatever the pool's memory held, and a fault stops only
+/// its own thread.
+fn faulty_offsets_write_nothing_beyond_the_output<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    let (count, values) = (5, subject.zeros::<u32>(several_tiles::<u32>(subject))?);
+    let offsets = subject.generate(count + 1, op!(|i| 1 - 1 / (i / count)));
+    let mut out = subject.upload(&[7; 6])?;
+    let stale = |_| subject.upload(&[0, count].repeat(16));
+    drop((0..8).map(stale).collect::<Result<Vec<_>>>()?);
+    let summed = values.segments(offsets).sum_into(out.slice_mut(..count));
+    assert!(matches!(summed, Err(Error::Kernel(_))), "{summed:?}");
+    _ = subject.synchronize();
+    out.clear_fault();
+    assert_eq!(out.get(count)?, 7);
+    Ok(())
+}
+
 topic!(algorithms::failures:
     a_closure_that_faults,
     an_operator_that_faults,
     a_sort_of_spoiled_keys_gives_their_fault,
+    faulty_offsets_write_nothing_beyond_the_output,
     mismatches_change_nothing,
     ranges_out_of_bounds_change_nothing,
 );
