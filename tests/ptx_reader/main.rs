@@ -81,6 +81,28 @@ fn assert_says(result: Result<()>, part: &str) {
 }
 
 #[test]
+fn a_pointer_that_is_joined_from_halves_may_lead_anywhere() -> Result<()> {
+    let before = ".global .u32 a; .global .u32 b; .global .u64 p = generic(b);";
+    let body = ".reg .pred q; mov.u32 %r2, %tid.x; setp.eq.u32 q, %r2, 0; mov.u64 %rd0, a;
+        ld.global.v2.u32 {%r0, %r1}, [p]; @q mov.b64 %rd0, {%r0, %r1}; st.u32 [%rd0], 7;
+        ld.global.u32 %r3, [b]; setp.ne.u32 q, %r3, 7; @q trap;";
+    run_body(before, body)
+}
+
+#[test]
+fn an_instruction_may_overwrite_its_own_guard() -> Result<()> {
+    let body = ".reg .pred p, q; mov.u32 %r0, %tid.x; setp.eq.u32 p|q, %r0, 0;
+        @p setp.eq.u32 p|q, %r0, 5; @!q trap;";
+    run_body("", body)
+}
+
+#[test]
+fn short_rows_of_an_initialiser_are_refused() -> Result<()> {
+    assert_says(run_body(".global .s32 t[2][2] = {{1}, {2}};", ""), "must give every element");
+    run_body(".global .s32 t[2][2] = {{1, 0}, {2, 0}}; .global .s32 u[3] = {1};", "")
+}
+
+#[test]
 fn what_is_missing_refuses_only_its_kernel_by_name_and_line() -> Result<()> {
     let line = 1 + TOUR.lines().position(|line| line.contains("tex.1d")).unwrap();
     let mut loaded = Module::parse("tour.ptx", TOUR)?.load(&simulator())?;

@@ -116,12 +116,14 @@ impl Plan {
             NVCC_FLAGS.join(" ")
         );
         let (flag, more) = match flag.strip_prefix("-I") {
-            Some(folder) => (format!("-I{}", self.folder.join(folder).display()), " "),
+            Some(folder) => (format!("-I{}", self.folder.join(folder).display()), " @"),
             None => (flag.to_owned(), ""),
         };
         // nvcc hands its flags to a shell.
         let is_inert = |c: char| c.is_alphanumeric() || "_-+=./:".contains(c) || more.contains(c);
         let active = flag.chars().find(|&c| !is_inert(c));
-        active.map_or(Ok(flag.into()), |c| Err(anyhow!("a flag in a plan cannot hold {c:?}")))
+        active.map_or(Ok(flag.as_str().into()), |c| {
+            Err(anyhow!("a flag in a plan cannot hold {c:?}, as `{flag}` does"))
+        })
     }
 }

@@ -79,6 +79,16 @@ pub struct Block {
     pub site: SiteId,
 }
 
+impl Block {
+    /// Calls `visit` on each operand of each instruction, and then on the condition of its branch.
+    pub fn visit_operands(&self, mut visit: impl FnMut(&Operand)) {
+        self.insts.iter().for_each(|inst| inst.op.visit_operands(&mut visit));
+        if let Terminator::Branch { condition, .. } = &self.terminator {
+            visit(condition);
+        }
+    }
+}
+
 /// A kernel, specialised for one shape of block.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

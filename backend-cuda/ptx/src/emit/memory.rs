@@ -5,9 +5,7 @@
 
 use warpsafe_core::{
     Error, Result,
-    ir::{
-        Address, AtomicOp, Kernel, MemoryOrder, Op, Operand, Reg, Scope, Storage, Terminator, Type,
-    },
+    ir::{Address, AtomicOp, Kernel, MemoryOrder, Op, Operand, Reg, Scope, Storage, Type},
 };
 
 use super::{
@@ -45,12 +43,7 @@ impl Reductions {
                 is_read[reg.0 as usize] = true;
             }
         };
-        for block in &kernel.blocks {
-            block.insts.iter().for_each(|inst| inst.op.visit_operands(&mut note));
-            if let Terminator::Branch { condition, .. } = &block.terminator {
-                note(condition);
-            }
-        }
+        kernel.blocks.iter().for_each(|block| block.visit_operands(&mut note));
         let kernel_acquires = kernel.insts().any(|inst| match inst.op {
             Op::Fence { order, .. }
             | Op::AtomicLoad { order, .. }

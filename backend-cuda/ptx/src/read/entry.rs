@@ -92,6 +92,7 @@ impl Entry {
     }
 
     /// The bytes of all parameters.
+    #[doc(hidden)]
     pub fn parameter_bytes(&self) -> usize {
         self.parameters.last().map_or(0, |last| last.offset + last.size)
     }

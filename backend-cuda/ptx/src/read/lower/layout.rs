@@ -1,6 +1,6 @@
-//! The last steps: the order of the blocks, and fewer moves.
+//! The order of the blocks.
 
-use warpsafe_core::ir::{BlockId, Kernel, Op, Operand, Terminator};
+use warpsafe_core::ir::{BlockId, Kernel, Terminator};
 
 /// Loops inside more than this many others stay in reverse post-order.
 const DEEPEST: usize = 32;
@@ -82,33 +82,5 @@ impl Sorter {
             members.sort_unstable_by_key(|&block| self.ranks[block]);
             self.place(&members, depth + 1);
         }
-    }
-}
-
-/// Lets an instruction write a register itself, where its result was only moved there.
-pub(super) fn merge_moves(kernel: &mut Kernel) {
-    let mut mentions = vec![0u32; kernel.registers.len()];
-    for block in &kernel.blocks {
-        let mut note = |operand: &Operand| {
-            operand.reg().into_iter().for_each(|it| mentions[it.0 as usize] += 1)
-        };
-        for inst in &block.insts {
-            inst.op.visit_operands(&mut note);
-            inst.op.results().iter().for_each(|&result| note(&result.into()));
-        }
-        if let Terminator::Branch { condition, .. } = &block.terminator {
-            note(condition);
-        }
-    }
-    for block in &mut kernel.blocks {
-        block.insts.dedup_by(|next, last| match (&next.op, last.op.results_mut()) {
-            (&Op::Move { dst, src }, [result])
-                if src.reg() == Some(*result) && mentions[result.0 as usize] == 2 =>
-            {
-                *result = dst;
-                true
-            }
-            _ => false,
-        });
     }
 }

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod atomics;
+mod barriers;
 mod builder;
 mod calls;
 mod cancellation;
@@ -11,6 +12,7 @@ mod form;
 mod guesses;
 mod layout;
 mod memory;
+mod moves;
 mod objects;
 mod operands;
 mod parameters;
@@ -74,7 +76,7 @@ struct Lowering<'a> {
     /// The functions that are under way at some recursive call.
     reentered: FxHashSet<usize>,
     /// The start of each variable's initial bytes, once a `printf` needs them.
-    texts: Option<Arc<[Vec<u8>]>>,
+    texts: Option<Arc<[Option<Vec<u8>>]>>,
     /// The carry flag, the number of recursive calls under way, and the time.
     carry: Reg,
     level: Reg,
@@ -135,7 +137,7 @@ impl<'a> Lowering<'a> {
 
         self.resolve_pointers()?;
         layout::order_blocks(&mut self.kernel);
-        layout::merge_moves(&mut self.kernel);
+        moves::merge(&mut self.kernel);
         Ok(())
     }
 

@@ -157,6 +157,8 @@ impl Lowering<'_> {
         let Term::Pair(pair) = term else { return self.write(term, first) };
         let second = second(self);
         let second = self.copy(second);
+        // The first result may be the guard's own register.
+        self.guard = self.guard.map(|guard| self.copy(guard));
         self.write(&pair[0], first)?;
         self.write(&pair[1], second)
     }

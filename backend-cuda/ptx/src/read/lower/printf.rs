@@ -10,7 +10,7 @@ use super::{
     memory::pending,
     provenance::Origins,
 };
-use crate::read::{addresses, format::Format};
+use crate::read::{addresses, format::Format, syntax::Data};
 
 /// Marks a check whose text is still a pointer.
 const PENDING: CheckKind = CheckKind::Assertion(std::borrow::Cow::Borrowed(""));
@@ -62,9 +62,13 @@ impl Lowering<'_> {
 
     fn print(&mut self, pointer: Operand, arguments: Operand, origins: &[Origins]) -> Outcome {
         let (after, texts) = (self.new_block(), self.texts.clone());
-        let texts: Arc<[Vec<u8>]> = texts.unwrap_or_else(|| {
-            let data = self.module.syntax.data.iter();
-            data.map(|it| it.initial.iter().flatten().copied().take(LONGEST).collect()).collect()
+        let texts: Arc<[Option<Vec<u8>>]> = texts.unwrap_or_else(|| {
+            let text = |(index, data): (usize, &Data)| {
+                let bytes =
+                    data.initial.as_ref().filter(|_| !self.setup.set_variables.contains(&index));
+                bytes.map(|bytes| bytes.iter().copied().take(LONGEST).collect())
+            };
+            self.module.syntax.data.iter().enumerate().map(text).collect()
         });
         self.texts = Some(texts.clone());
         for (address, text) in self.strings(pointer, origins) {
@@ -108,9 +112,9 @@ fn until_zero(bytes: &[u8]) -> String {
     String::from_utf8_lossy(text.unwrap_or_default()).into_owned()
 }
 
-fn string_at(texts: &[Vec<u8>], address: u64) -> String {
+fn string_at(texts: &[Option<Vec<u8>>], address: u64) -> String {
     match addresses::split_global(address)
-        .and_then(|(index, offset)| Some((texts.get(index)?, offset)))
+        .and_then(|(index, offset)| Some((texts.get(index)?.as_ref()?, offset)))
     {
         Some((bytes, offset)) => until_zero(bytes.get(offset..).unwrap_or_default()),
         None if address == 0 => "(null)".into(),

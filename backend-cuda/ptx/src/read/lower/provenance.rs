@@ -37,6 +37,10 @@ pub(super) fn find(kernel: &Kernel, seeds: &[(Reg, usize)]) -> Vec<Origins> {
     seeds.iter().for_each(|&(register, object)| origins[register.0 as usize].objects.push(object));
     let mut flows: Vec<SmallVec<[(Reg, bool); 2]>> = vec![SmallVec::new(); origins.len()];
     for op in kernel.insts().map(|inst| &inst.op) {
+        // A pointer that is put together from halves may be any pointer.
+        if let Op::Binary { dst, op: BinaryOp::Shl, rhs, .. } = *op {
+            origins[dst.0 as usize].open |= rhs.bits() == Some(32);
+        }
         let (sources, keeps_open) = match *op {
             Op::Move { src, .. } | Op::Bitcast { src, .. } | Op::Unary { src, .. } => {
                 ([src; 2], true)

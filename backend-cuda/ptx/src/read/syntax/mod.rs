@@ -12,7 +12,7 @@ mod module;
 pub(super) use body::{Body, Instruction, Item, Statement, Term};
 pub(super) use declarations::{Declaration, Scalar, Space};
 pub(super) use expression::Literal;
-pub(super) use module::{Function, Global, Syntax};
+pub(super) use module::{Data, Function, Global, Syntax};
 
 /// What is wrong, and on which line of the PTX.
 #[derive(Debug)]

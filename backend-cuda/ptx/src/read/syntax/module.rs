@@ -132,11 +132,13 @@ impl Syntax {
                 });
                 if lexer.eat('=') {
                     let mut bytes = Vec::new();
-                    self.initialiser(lexer, &declaration, &mut bytes, 0)?;
+                    let depth = self.initialiser(lexer, &declaration, &mut bytes, 0)?;
                     let (data, stated, given) =
                         (&mut self.data[index], declaration.bytes, bytes.len() as u64);
                     if stated != 0 && given > stated {
                         return Err(lexer.mistake("an initialiser is longer than its variable"));
+                    } else if depth > 1 && given < stated {
+                        return Err(lexer.mistake("a nested initialiser must give every element"));
                     }
                     (data.declaration.bytes, data.initial) = (stated.max(given), Some(bytes));
                 }
@@ -147,20 +149,20 @@ impl Syntax {
         }
     }
 
+    /// Gives how deep its braces nest.
     fn initialiser(
         &mut self,
         lexer: &mut Lexer<'_>,
         of: &Declaration,
         bytes: &mut Vec<u8>,
         depth: usize,
-    ) -> Parsed {
+    ) -> Parsed<usize> {
         if lexer.eat('{') {
             if depth == MAX_NESTING {
                 return Err(lexer.mistake(format!("braces nest deeper than {MAX_NESTING}")));
             }
-            return lexer
-                .list('}', |lexer| self.initialiser(lexer, of, bytes, depth + 1))
-                .map(drop);
+            let items = lexer.list('}', |lexer| self.initialiser(lexer, of, bytes, depth + 1))?;
+            return Ok(items.into_iter().max().unwrap_or(depth + 1));
         }
         let bits = match lexer.token {
             Token::Word(_) => self.address(lexer)?,
@@ -173,7 +175,7 @@ impl Syntax {
             _ => lexer.literal()?.bits(of.ty.is_float(), of.ty.size()),
         };
         bytes.extend(&bits.to_le_bytes()[..of.ty.size() as usize]);
-        Ok(())
+        Ok(depth)
     }
 
     fn address(&mut self, lexer: &mut Lexer<'_>) -> Parsed<u64> {
