@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// Copies an array of `ndarray` to a device. This trait is sealed.
-pub trait UploadNdarray<B>: sealed::Sealed {
+pub trait UploadNdarray<B>: sealed::Upload<B> {
     /// A contiguous, row-major tensor with the shape and elements of an array of any layout.
     ///
     /// ```
@@ -30,7 +30,7 @@ pub trait UploadNdarray<B>: sealed::Sealed {
 }
 
 /// Copies a tensor to an array of `ndarray`. This trait is sealed.
-pub trait ToNdarray<T>: sealed::Sealed {
+pub trait ToNdarray<T>: sealed::Download<T> {
     /// A row-major array with the tensor's shape and elements.
     ///
     /// ```
@@ -50,10 +50,13 @@ pub trait ToNdarray<T>: sealed::Sealed {
 }
 
 mod sealed {
-    pub trait Sealed {}
+    use super::{Device, Storage, Tensor};
 
-    impl<B> Sealed for crate::Device<B> {}
-    impl<S> Sealed for crate::tensor::Tensor<S> {}
+    pub trait Upload<B> {}
+    pub trait Download<T> {}
+
+    impl<B> Upload<B> for Device<B> {}
+    impl<S: Storage> Download<S::Item> for Tensor<S> {}
 }
 
 impl<B: Backend> UploadNdarray<B> for Device<B> {

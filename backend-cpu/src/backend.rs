@@ -39,16 +39,10 @@ impl Cpu {
     /// # Errors
     ///
     /// [`BackendUnavailable`](warpsafe_core::Error::BackendUnavailable) if Cranelift has no code
-    /// generator for this processor. [`Cpu::default`] leaves that error to the first kernel.
+    /// generator for this processor.
     pub fn new() -> Result<Self> {
-        codegen::native_isa().map(|_| Self::default())
-    }
-}
-
-impl Default for Cpu {
-    fn default() -> Self {
         let capabilities = Capabilities::new(crate::NAME, TileShape::Deep);
-        Self { capabilities, buffers: Mutex::default() }
+        codegen::native_isa().map(|_| Self { capabilities, buffers: Mutex::default() })
     }
 }
 
@@ -118,7 +112,7 @@ unsafe impl Backend for Cpu {
         Ok(Box::new(CpuProgram::compile(kernel, codegen::native_isa()?)?))
     }
 
-    fn synchronize(&self) -> Result<Vec<LateFault>> {
+    fn take_faults(&self) -> Result<Vec<LateFault>> {
         Ok(Vec::new())
     }
 }

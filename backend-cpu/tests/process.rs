@@ -23,7 +23,7 @@ fn run_empty_kernel(cpu: &Cpu, blocks: u32) {
 #[test]
 fn a_caller_in_its_own_pool_never_starts_the_global_one() {
     ThreadPoolBuilder::new().num_threads(3).build().unwrap().install(|| {
-        let device = Device::new(Cpu::default());
+        let device = Device::new(Cpu::new().unwrap());
         run_empty_kernel(device.backend(), 100_000);
         // Long enough for each transfer to be cut into parts.
         let mut bytes = device.upload(&vec![1u8; 5 << 20]).unwrap();
@@ -44,7 +44,7 @@ fn dropped_programs_leave_no_code_mapped() {
         };
         maps.lines().filter_map(size).sum()
     };
-    let (cpu, before) = (Cpu::default(), executable_bytes());
+    let (cpu, before) = (Cpu::new().unwrap(), executable_bytes());
     (0..10_000).for_each(|_| run_empty_kernel(&cpu, 1));
     // The other test may have a program just now.
     assert!(before > 0 && executable_bytes() <= before + (64 << 10));

@@ -234,7 +234,7 @@ unsafe impl Backend for Cuda {
         Ok(Box::new(CudaProgram::compile(&self.0, kernel)?))
     }
 
-    fn synchronize(&self) -> Result<Vec<LateFault>> {
+    fn take_faults(&self) -> Result<Vec<LateFault>> {
         Ok(self.0.faults.collect(&self.0.stream)?)
     }
 }

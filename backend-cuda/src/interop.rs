@@ -88,7 +88,7 @@ impl Cuda {
     }
 
     /// Its `CUstream`, which lasts at least as long as this. What you queue there runs in order with
-    /// this backend's work, and `synchronize` waits for it.
+    /// this backend's work, and [`Device::synchronize`](warpsafe_core::Device::synchronize) waits for it.
     pub fn raw_stream(&self) -> *mut c_void {
         self.0.stream.share().cast()
     }
@@ -97,7 +97,7 @@ impl Cuda {
 /// Lends the buffers of `cust` to a CUDA device, with no copy. This trait is sealed.
 ///
 /// The device's work comes after what `cust`'s streams and synchronous calls have queued so far.
-pub trait CustLoans<'env, B>: sealed::Sealed {
+pub trait CustLoans<'env, B>: sealed::Sealed<B> {
     /// A buffer to read.
     ///
     /// # Errors
@@ -117,9 +117,9 @@ pub trait CustLoans<'env, B>: sealed::Sealed {
 }
 
 mod sealed {
-    pub trait Sealed {}
+    pub trait Sealed<B> {}
 
-    impl<B> Sealed for warpsafe_core::Loans<'_, B> {}
+    impl<B> Sealed<B> for warpsafe_core::Loans<'_, B> {}
 }
 
 fn parts<T: DeviceCopy>(buffer: &DeviceBuffer<T>) -> (*mut T, usize) {

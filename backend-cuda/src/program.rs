@@ -74,10 +74,11 @@ impl Program for CudaProgram {
         };
         match launched {
             Ok(()) => Ok(Outcome::Queued),
-            // A launch sets aside local memory for as many threads as the GPU can hold.
-            Err(failure) if failure.is_out_of_memory() && kernel.local_bytes() > 0 => {
+            // A launch sets aside local memory for as many threads as the GPU can hold, also for
+            // spilled registers, which we cannot count.
+            Err(failure) if failure.is_out_of_memory() => {
                 let threads = u128::from(gpu.resident_threads);
-                Err(gpu.out_of_memory(u128::from(kernel.local_bytes()) * threads))
+                Err(gpu.out_of_memory(u128::from(kernel.local_bytes().max(1)) * threads))
             }
             Err(failure) => Err(failure.into()),
         }

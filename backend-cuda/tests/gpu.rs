@@ -167,9 +167,9 @@ fn a_fault_ends_its_launch_and_those_that_watch_it() {
     for (len, tested) in [(95, false), (40, false), (95, true), (40, true)] {
         spin(len, Slot(63), Slot(63), tested);
         spin(96, Slot(1), Slot(63), tested);
-        assert!(bystander.synchronize().unwrap().is_empty());
+        assert!(bystander.take_faults().unwrap().is_empty());
 
-        let faults = cuda.synchronize().unwrap();
+        let faults = cuda.take_faults().unwrap();
         assert_eq!(faults.iter().map(|fault| fault.slot).collect::<Vec<_>>(), [Slot(63)]);
         let finding = &faults[0].report.findings()[0];
         let Some(Fault::IndexOutOfBounds { index, len: reported }) = finding.fault else {
@@ -177,7 +177,7 @@ fn a_fault_ends_its_launch_and_those_that_watch_it() {
         };
         assert!((len..96).contains(&index) && reported == len, "{finding:?}");
         assert_eq!(finding.sites[0].to_string(), "test.rs:7:1");
-        assert!(cuda.synchronize().unwrap().is_empty());
+        assert!(cuda.take_faults().unwrap().is_empty());
     }
 }
 

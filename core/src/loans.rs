@@ -15,6 +15,17 @@ impl<B: Backend> Device<B> {
     /// The CPU works on a slice of the host's in place. Other backends upload it, and download it
     /// in the end if it was lent to be written, so the same code runs on all of them.
     ///
+    /// ```
+    /// # fn shift(device: &warpsafe_core::Device) -> warpsafe_core::Result<()> {
+    /// let (from, mut to) = ([1, 2, 3], [0; 4]);
+    /// device.with_loans(|loans| {
+    ///     loans.borrow_mut(&mut to)?.slice_mut(1..).copy_from(loans.borrow(&from)?)
+    /// })?;
+    /// assert_eq!(to, [0, 1, 2, 3]);
+    /// # Ok(())
+    /// # }
+    /// ```
+    ///
     /// # Errors
     ///
     /// That of `work`, or else a fault that marks memory which was lent to be written. The values

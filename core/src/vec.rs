@@ -10,7 +10,8 @@ use crate::{
 /// A `Vec<T>` in a device's memory. Dropping it returns the memory to the device's pool.
 ///
 /// If a kernel that may have written it faults, the vector is marked: reading it gives that fault
-/// until it is wholly overwritten or [`clear_fault`](Self::clear_fault) is called.
+/// until `fill`, `copy_from` or `copy_from_host` overwrites all of it, or
+/// [`clear_fault`](Self::clear_fault) is called.
 pub struct DeviceVec<T, B = AnyBackend> {
     /// An error only in a clone that could not be made.
     pub(crate) allocation: Result<Arc<Allocation>>,

@@ -65,10 +65,13 @@ fn switch(value: &str) -> Option<bool> {
 }
 
 fn allow(simulator: Simulator, entry: &str) -> Option<Simulator> {
-    let mut parts = entry.splitn(4, ':').map(str::trim);
-    let (kind, kernel, line, reason) = (parts.next()?, parts.next()?, parts.next()?, parts.next()?);
-    let kind = ALLOWABLE.into_iter().find(|known| known.name() == kind)?;
-    simulator.allow(kind, kernel, count(line)?, reason).ok()
+    let parts = Vec::from_iter(entry.split(':'));
+    let kind = ALLOWABLE.into_iter().find(|known| known.name() == parts[0].trim())?;
+    // Both a C++ name and the reason may have colons of their own.
+    let (at, line) = (2..parts.len()).find_map(|at| Some((at, count(parts[at].trim())?)))?;
+    simulator
+        .allow(kind, parts[1..at].join(":").trim(), line, parts[at + 1..].join(":").trim())
+        .ok()
 }
 
 impl Simulator {
@@ -114,8 +117,9 @@ impl Simulator {
     }
 }
 
-/// The variables under which a launch with this many `schedules` runs as it did.
-pub(crate) fn replay(options: Options, schedules: u32) -> Vec<(String, String)> {
+/// The settings under which a launch with this many `schedules` runs as it did: as variables, or
+/// `in_words` that fit any front end.
+pub(crate) fn replay(options: Options, schedules: u32, in_words: bool) -> Vec<(String, String)> {
     let mut settings = vec![
         (SEED, options.seed),
         (SCHEDULES, schedules.into()),
@@ -124,6 +128,26 @@ pub(crate) fn replay(options: Options, schedules: u32) -> Vec<(String, String)> 
     if options.step_limit != DEFAULT_STEP_LIMIT {
         settings.push((STEP_LIMIT, options.step_limit));
     }
-    let settings = settings.into_iter().map(|(name, value)| (name.into(), value.to_string()));
-    std::iter::once(("WARPSAFE_BACKEND".into(), "sim".into())).chain(settings).collect()
+    let name = |variable: &str| match in_words {
+        true => variable[PREFIX.len()..].to_lowercase().replace('_', " "),
+        false => variable.into(),
+    };
+    let backend = (!in_words).then(|| ("WARPSAFE_BACKEND".into(), "sim".into()));
+    let settings =
+        settings.into_iter().map(|(variable, value)| (name(variable), value.to_string()));
+    backend.into_iter().chain(settings).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_allowance_may_have_colons_in_its_kernel_and_its_reason() {
+        let parsed = allow(Simulator::default(), "global-race:dsp::scale:12:see 3:4").unwrap();
+        let direct = Simulator::default()
+            .allow(warpsafe_core::FindingKind::GlobalRace, "dsp::scale", 12, "see 3:4")
+            .unwrap();
+        assert_eq!(format!("{parsed:?}"), format!("{direct:?}"));
+    }
 }

@@ -9,12 +9,8 @@ use warpsafe_core::{
 };
 
 use crate::{
-    code::Code,
-    memory::Memory,
-    meter::Listener,
-    simulator::{Options, State},
-    snapshot::Snapshot,
-    tally::Tally,
+    backend::State, code::Code, memory::Memory, meter::Listener, simulator::Options,
+    snapshot::Snapshot, tally::Tally,
 };
 
 /// Where one array lies.

@@ -4,6 +4,7 @@
 //! step against the PTX memory model. Use it through the `warpsafe` crate, which exports it.
 
 mod advice;
+mod backend;
 mod code;
 mod coverage;
 mod environment;

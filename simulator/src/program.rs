@@ -13,6 +13,7 @@ use warpsafe_core::{
 
 use crate::{
     advice,
+    backend::State,
     code::Code,
     coverage::Coverage,
     environment, fix,
@@ -21,7 +22,7 @@ use crate::{
     policy::Policy,
     run::{self, Run},
     schedule::Schedule,
-    simulator::{Options, State},
+    simulator::Options,
     snapshot::Snapshot,
 };
 
@@ -66,7 +67,7 @@ impl Simulation {
                     break;
                 }
                 if number == self.options.kept_schedule {
-                    after = launch.snapshot();
+                    (after, all.output) = (launch.snapshot(), next.output);
                 }
             }
             after.restore();
@@ -74,24 +75,9 @@ impl Simulation {
         Ok(all)
     }
 
-    /// What decides the runs, in words that fit any front end.
-    fn settings(&self) -> Vec<(String, String)> {
-        let Options { seed, resident_blocks, .. } = self.options;
-        [
-            ("seed", seed),
-            ("schedules", self.schedules().into()),
-            ("resident blocks", resident_blocks.into()),
-        ]
-        .map(|(name, value)| (name.into(), value.to_string()))
-        .into()
-    }
-
     fn report(&self, dispatch: &Dispatch<'_>, findings: Vec<Finding>, complete: bool) -> Report {
         let kernel = &self.code.kernel;
-        let settings = match self.code.is_cuda() {
-            true => self.settings(),
-            false => environment::replay(self.options, self.schedules()),
-        };
+        let settings = environment::replay(self.options, self.schedules(), self.code.is_cuda());
         let replay =
             Replay::new(dispatch.grid, kernel.block_size, settings).in_language(kernel.language);
         let report = Report::new(&kernel.name, findings).with_replay(replay);

@@ -1,35 +1,24 @@
-//! The backend: its options and its buffers.
+//! The simulator's options, and what it gathers for the user.
 
-use std::{
-    fmt,
-    mem::MaybeUninit,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
-};
+use std::{fmt, sync::Arc};
 
-use parking_lot::{Mutex, RwLock};
-use rustc_hash::FxHashMap;
+use parking_lot::Mutex;
 use warpsafe_core::{
-    Backend, Error, FindingKind, Report, Result,
-    backend::{Buffer, Capabilities, LateFault, Program, Region, TileShape},
-    ir::Kernel,
+    FindingKind, Report, Result,
+    backend::{Capabilities, TileShape},
 };
 
 use crate::{
-    code::Code,
+    backend::State,
     coverage::Coverage,
-    kept::Kept,
-    memory::{Memory, NAME, out_of_memory},
+    memory::NAME,
     meter::Listener,
     policy::{Allowance, Policy},
-    program::Simulation,
 };
 
 /// A backend that runs kernels on the host and reports their races and other bugs.
 ///
-/// A launch that has an error fails with [`Error::Kernel`]. The same launch gives the same report
+/// A launch that has an error fails with [`Error::Kernel`](warpsafe_core::Error::Kernel). The same launch gives the same report
 /// on every run. A report that the program never looks at is printed to standard error.
 ///
 /// ```
@@ -52,12 +41,12 @@ use crate::{
 /// Options are set before the simulator goes into a device. What it has gathered is asked of
 /// `device.backend()`, as in [`take_warnings`](Self::take_warnings).
 pub struct Simulator {
-    capabilities: Capabilities,
-    options: Options,
-    policy: Policy,
-    listener: Option<Listener>,
+    pub(crate) capabilities: Capabilities,
+    pub(crate) options: Options,
+    pub(crate) policy: Policy,
+    pub(crate) listener: Option<Listener>,
     pub(crate) coverage: Arc<Mutex<Coverage>>,
-    state: Arc<State>,
+    pub(crate) state: Arc<State>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -68,35 +57,10 @@ pub(crate) struct Options {
     pub(crate) kept_schedule: u32,
     pub(crate) step_limit: u64,
     pub(crate) coverage: bool,
-    buffer_limit: u64,
+    pub(crate) buffer_limit: u64,
 }
 
 pub(crate) const DEFAULT_STEP_LIMIT: u64 = 1_000_000_000;
-
-/// What a simulator shares with its programs.
-#[derive(Default)]
-pub(crate) struct State {
-    buffers: RwLock<FxHashMap<Buffer, Arc<Memory>>>,
-    allocations: AtomicU64,
-    pub(crate) warnings: Kept,
-    pub(crate) allowed: Kept,
-    pub(crate) output: Mutex<String>,
-}
-
-impl State {
-    /// The memory that holds a region.
-    pub(crate) fn memory(&self, region: Region) -> Result<Arc<Memory>> {
-        if region.bytes == 0 {
-            return Memory::new(0).map(Arc::new);
-        }
-        let end = region.offset.saturating_add(region.bytes);
-        let memory = self.buffers.read().get(&region.buffer).cloned();
-        memory.filter(|memory| end <= memory.len()).ok_or_else(|| Error::Driver {
-            call: "finding a buffer of the simulator",
-            message: format!("{region:?} is not inside a live buffer"),
-        })
-    }
-}
 
 impl Default for Simulator {
     fn default() -> Self {
@@ -192,7 +156,7 @@ impl Simulator {
     }
 
     /// The size of the largest buffer, 16 GiB by default. The host needs twice a buffer's size.
-    /// A larger one is an [`Error::OutOfMemory`].
+    /// A larger one is an [`Error::OutOfMemory`](warpsafe_core::Error::OutOfMemory).
     #[must_use]
     pub fn buffer_limit(mut self, bytes: u64) -> Self {
         self.options.buffer_limit = bytes;
@@ -218,17 +182,18 @@ impl Simulator {
     /// call that led to it on `line`.
     ///
     /// ```
-    /// use warpsafe_core::FindingKind::GlobalRace;
-    /// use warpsafe_simulator::Simulator;
+    /// # extern crate warpsafe_core as warpsafe;
+    /// # use warpsafe_simulator::Simulator;
+    /// use warpsafe::FindingKind::GlobalRace;
     ///
     /// let simulator = Simulator::default().allow(GlobalRace, "search", 42, "any match will do")?;
     /// assert!(simulator.take_allowed().is_empty());
-    /// # Ok::<(), warpsafe_core::Error>(())
+    /// # Ok::<(), warpsafe::Error>(())
     /// ```
     ///
     /// # Errors
     ///
-    /// [`Error::InvalidOption`] if the reason is blank, or if the kind is neither a race nor an
+    /// [`Error::InvalidOption`](warpsafe_core::Error::InvalidOption) if the reason is blank, or if the kind is neither a race nor an
     /// uninitialised read: the others stop threads, so the launch has no result to accept.
     pub fn allow(
         mut self,
@@ -263,8 +228,7 @@ impl Simulator {
     /// What imported kernels have printed since the last call: launch by launch, then block by
     /// block, and only from the run whose memory is kept.
     ///
-    /// It is [plain text](warpsafe_core::plain_text). Beyond 16 MiB it is cut off, with a last line
-    /// that says so.
+    /// Control characters become U+FFFD. Beyond 16 MiB it is cut off, with a last line that says so.
     pub fn take_output(&self) -> String {
         std::mem::take(&mut self.state.output.lock())
     }
@@ -330,67 +294,5 @@ impl fmt::Debug for Simulator {
             .field("options", &self.options)
             .field("policy", &self.policy)
             .finish_non_exhaustive()
-    }
-}
-
-// SAFETY: the interpreter is safe code that checks every access against its array, and the
-// scheduler gives each block that has started a turn until it ends.
-unsafe impl Backend for Simulator {
-    fn capabilities(&self) -> &Capabilities {
-        &self.capabilities
-    }
-
-    fn allocate(&self, bytes: usize) -> Result<Buffer> {
-        // A host that overcommits grants any size, and kills the process when it is used.
-        if bytes as u64 > self.options.buffer_limit {
-            return Err(out_of_memory(bytes));
-        }
-        let memory = Arc::new(Memory::new(bytes)?);
-        let buffer = Buffer(self.state.allocations.fetch_add(1, Relaxed) + 1);
-        self.state.buffers.write().insert(buffer, memory);
-        Ok(buffer)
-    }
-
-    unsafe fn free(&self, buffer: Buffer, _bytes: usize) {
-        self.state.buffers.write().remove(&buffer);
-    }
-
-    unsafe fn recycle(&self, buffer: Buffer) {
-        if let Ok(memory) = self.state.memory(Region { buffer, offset: 0, bytes: 1 }) {
-            memory.forget();
-        }
-    }
-
-    unsafe fn upload(&self, to: Region, from: &[u8]) -> Result<()> {
-        self.state.memory(to).map(|memory| memory.write(to.offset, from))
-    }
-
-    unsafe fn download(&self, from: Region, to: &mut [MaybeUninit<u8>]) -> Result<()> {
-        self.state.memory(from).map(|memory| memory.read(from.offset, to))
-    }
-
-    unsafe fn copy(&self, from: Region, to: Region) -> Result<()> {
-        let (source, target) = (self.state.memory(from)?, self.state.memory(to)?);
-        target.copy(to.offset, &source, from.offset..from.offset + from.bytes);
-        Ok(())
-    }
-
-    unsafe fn fill(&self, to: Region, byte: u8) -> Result<()> {
-        self.state.memory(to).map(|memory| memory.fill(to.offset..to.offset + to.bytes, byte))
-    }
-
-    fn compile(&self, kernel: Arc<Kernel>) -> Result<Box<dyn Program>> {
-        Ok(Box::new(Simulation {
-            code: Code::new(kernel)?,
-            options: self.options,
-            policy: self.policy.clone(),
-            listener: self.listener.clone(),
-            coverage: self.coverage.clone(),
-            state: self.state.clone(),
-        }))
-    }
-
-    fn synchronize(&self) -> Result<Vec<LateFault>> {
-        Ok(Vec::new())
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::image::Private;
 use crate::{
     __foreign::{Memory, bytes_of, scalar_type},
     Backend, DeviceSlice, DeviceSliceMut, DeviceVec, Element, Result,
@@ -19,14 +20,14 @@ impl<T: sealed::Buffer> Buffer for T {}
 
 mod sealed {
     pub trait Buffer {
-        fn memory(&self) -> crate::Result<super::Memory>;
+        fn memory(&self, _: super::Private) -> crate::Result<super::Memory>;
     }
 }
 
 macro_rules! buffers {
     ($($buffer:ty),*) => {$(
         impl<T: Element, B: Backend> sealed::Buffer for $buffer {
-            fn memory(&self) -> Result<Memory> {
+            fn memory(&self, _: Private) -> Result<Memory> {
                 Memory::of(self.slice(..))
             }
         }
@@ -98,7 +99,7 @@ impl Arg {
     /// that is an error of the launch.
     #[must_use]
     pub fn with_pointer(mut self, offset: usize, buffer: impl Buffer) -> Self {
-        self.pointers.push((offset, buffer.memory()));
+        self.pointers.push((offset, buffer.memory(Private)));
         self
     }
 }

@@ -6,7 +6,7 @@ use warpsafe_cuda::Imported;
 
 use super::{
     Module,
-    image::{Call, Image, Open},
+    image::{Call, Image, Open, Private},
 };
 use crate::{
     __foreign::{Memory, Runnable},
@@ -21,7 +21,7 @@ struct OnGpu {
 }
 
 impl Open for Cuda {
-    fn open(module: &Module, device: &Device<Self>) -> Result<Box<dyn Image>> {
+    fn open(module: &Module, device: &Device<Self>, _: Private) -> Result<Box<dyn Image>> {
         let imported = Imported::new(device.backend(), &module.name, module.text())?;
         Ok(Box::new(OnGpu { imported, module: module.clone(), device: device.clone() }))
     }

@@ -1,6 +1,6 @@
 //! What differs between the backends that run PTX.
 
-pub(super) use sealed::{Call, Image, Open, Reachable};
+pub(super) use sealed::{Call, Image, Open, Private, Reachable};
 
 /// A backend that runs PTX: the simulator, or CUDA. This trait is sealed.
 pub trait PtxBackend: Open {}
@@ -14,8 +14,11 @@ mod sealed {
         ptx::Module,
     };
 
+    /// An argument that no other crate can give, so that it cannot call a sealed trait's method.
+    pub struct Private;
+
     pub trait Open: Backend + Sized {
-        fn open(module: &Module, device: &Device<Self>) -> Result<Box<dyn Image>>;
+        fn open(module: &Module, device: &Device<Self>, _: Private) -> Result<Box<dyn Image>>;
     }
 
     /// A module on a device. Kernels and variables go by their index.

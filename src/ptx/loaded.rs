@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{
     Arg, Buffer, Module, PtxBackend, Variable,
-    image::{Call, Image, Reachable},
+    image::{Call, Image, Private, Reachable},
     parameters,
 };
 use crate::{
@@ -61,7 +61,7 @@ fn misfit(variable: &Variable, message: String) -> Error {
 
 impl<B: PtxBackend> Loaded<B> {
     pub(super) fn new(module: &Module, device: &Device<B>) -> Result<Self> {
-        let image = B::open(module, device)?;
+        let image = B::open(module, device, Private)?;
         Ok(Self { image, held: Vec::new(), module: module.clone(), device: device.clone() })
     }
 
@@ -120,7 +120,7 @@ impl<B: PtxBackend> Loaded<B> {
     /// [`Error::DeviceMismatch`] for a buffer of another device, or [`Error::RangeOutOfBounds`] for
     /// a slice that lies outside its vector.
     pub fn address_of(&mut self, name: &str, buffer: impl Buffer) -> Result<u64> {
-        let memory = buffer.memory()?;
+        let memory = buffer.memory(Private)?;
         memory.check_home(&self.device)?;
         reach(&mut self.held, &memory, || name.into());
         Ok(self.image.address(&memory))

@@ -6,7 +6,7 @@ use warpsafe_ptx::{BufferInfo, Setup};
 
 use super::{
     Module,
-    image::{Call, Image, Open},
+    image::{Call, Image, Open, Private},
 };
 use crate::{
     __foreign::{Identity, Memory, Runnable},
@@ -27,7 +27,7 @@ struct Simulated {
 }
 
 impl Open for Simulator {
-    fn open(module: &Module, device: &Device<Self>) -> Result<Box<dyn Image>> {
+    fn open(module: &Module, device: &Device<Self>, _: Private) -> Result<Box<dyn Image>> {
         let variables = module.variables().iter().enumerate().map(|(index, variable)| {
             let (mut memory, first) =
                 (device.zeros(variable.size)?, module.ptx.initial_bytes(index));

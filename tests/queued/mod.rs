@@ -110,7 +110,7 @@ unsafe impl Backend for Queued {
         Ok(Box::new(QueuedProgram(self.0.cpu.compile(kernel)?.into(), self.0.clone())))
     }
 
-    fn synchronize(&self) -> Result<Vec<LateFault>> {
+    fn take_faults(&self) -> Result<Vec<LateFault>> {
         Ok(self.0.after_all(|state| mem::take(&mut state.faults)))
     }
 }
@@ -123,13 +123,11 @@ impl Program for QueuedProgram {
     }
 
     unsafe fn launch(&self, dispatch: &Dispatch<'_>) -> Result<Outcome> {
-        let Dispatch { grid, dynamic_shared_bytes, slot, watch, .. } = *dispatch;
+        let Dispatch { grid, dynamic_shared_bytes, slot, .. } = *dispatch;
         let (scalars, buffers) = (dispatch.scalars.to_vec(), dispatch.buffers.to_vec());
         let program = self.0.clone();
         self.1.queue(move |_, faults| {
-            if faults.iter().any(|fault| fault.slot.bit() & watch != 0) {
-                return;
-            }
+            // As on a GPU, it runs even if a fault has spoiled its inputs.
             let mut dispatch = Dispatch::new(grid, &scalars, &buffers);
             dispatch.dynamic_shared_bytes = dynamic_shared_bytes;
             // SAFETY: the caller owes what the inner method asks.

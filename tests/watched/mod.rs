@@ -85,8 +85,8 @@ unsafe impl Backend for Watched {
         (self.compile)(&self.simulator, kernel)
     }
 
-    fn synchronize(&self) -> Result<Vec<LateFault>> {
+    fn take_faults(&self) -> Result<Vec<LateFault>> {
         self.refuse_warnings()?;
-        self.simulator.synchronize()
+        self.simulator.take_faults()
     }
 }

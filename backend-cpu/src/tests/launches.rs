@@ -110,7 +110,7 @@ fn download(cpu: &Cpu, region: Region) -> Vec<u8> {
 
 #[test]
 fn transfers_touch_exactly_their_regions() {
-    let cpu = Cpu::default();
+    let cpu = Cpu::new().unwrap();
     for size in [256, 7 << 20] {
         let buffer = cpu.allocate(size).unwrap();
         assert_eq!(buffer.0 % 256, 0);
@@ -134,7 +134,7 @@ fn a_panic_in_the_compiler_is_an_error() {
     let (dst, src) = (variable.reg().unwrap(), Operand::constant(F64, 0));
     k.when(condition, |k| k.push(Op::Move { dst, src }));
     k.store(word(DATA, int(0)), variable);
-    let error = Cpu::default().compile(Arc::new(k.kernel)).err().unwrap();
+    let error = Cpu::new().unwrap().compile(Arc::new(k.kernel)).err().unwrap();
     assert!(matches!(&error, Error::Compile { log, .. } if log.contains("type")), "{error}");
 }
 

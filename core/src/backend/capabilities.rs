@@ -24,7 +24,7 @@ pub struct Capabilities {
     /// both, to name the user's lines and give advice about them.
     pub reshapes: bool,
     /// Whether launches return before they have run. The device then holds a lock around
-    /// `launch` and `synchronize`, so they must not call rayon.
+    /// `launch` and `take_faults`, so they must not call rayon.
     pub queues: bool,
     /// The narrowest integer, in bytes, with a native compare-and-swap: 1 or 4. Every atomic
     /// access to a narrower one goes through the word that holds it, since accesses of different

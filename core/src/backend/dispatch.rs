@@ -58,7 +58,7 @@ pub enum Outcome {
     Finished,
     /// It ran and faulted. The user hears of it as of a queued launch's fault.
     Faulted(Report),
-    /// It will run; [`synchronize`](super::Backend::synchronize) tells how it went.
+    /// It will run; [`take_faults`](super::Backend::take_faults) tells how it went.
     Queued,
 }
 

@@ -137,7 +137,10 @@ pub unsafe trait Backend: Any + Send + Sync {
 
     /// Waits for all queued work, gives the faults of the launches that were
     /// [queued](Outcome::Queued) since the last call, and frees their slots.
-    fn synchronize(&self) -> Result<Vec<LateFault>>;
+    ///
+    /// Only the [`Device`](crate::Device) should call it, since it marks the vectors that each fault
+    /// spoiled, and cannot mark any for one that another caller took.
+    fn take_faults(&self) -> Result<Vec<LateFault>>;
 }
 
 /// A compiled kernel. It may be dropped on any thread, with its launches still queued.

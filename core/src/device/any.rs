@@ -86,7 +86,7 @@ unsafe impl Backend for AnyBackend {
         self.0.compile(kernel)
     }
 
-    fn synchronize(&self) -> Result<Vec<LateFault>> {
-        self.0.synchronize()
+    fn take_faults(&self) -> Result<Vec<LateFault>> {
+        self.0.take_faults()
     }
 }

@@ -23,7 +23,7 @@ pub(super) struct Ledger {
 impl Ledger {
     /// Waits for the queued launches and marks the buffers that their faults spoiled.
     pub(super) fn settle(&mut self, backend: &dyn Backend) -> Result<()> {
-        let mut faults = backend.synchronize()?;
+        let mut faults = backend.take_faults()?;
         faults.sort_by_key(|fault| fault.slot.0);
         for health in self.waiting.drain(..) {
             let mut health = health.lock();

@@ -53,7 +53,7 @@ impl Runtime {
             ledger.settle(&*self.backend)?;
             ledger
         } else {
-            self.backend.synchronize()?;
+            self.backend.take_faults()?;
             self.ledger.lock()
         };
         ledger.unreported.take().map_or(Ok(()), |report| Err(Error::Kernel(report)))

@@ -83,7 +83,7 @@ impl<T: Element> ValueArg for Const<T> {
 }
 
 /// What the host passes for a kernel's `&[T]`: a reference to a [`DeviceVec`] or a slice of one,
-/// which must be mutable if `T` is an [`Atomic`].
+/// which must be mutable if `T` is an [`Atomic`]. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "a kernel's `&[{T}]` cannot be a `{Self}`",
     note = "pass `&vector` or `vector.slice(..)`; for atomics pass `&mut vector` or `vector.slice_mut(..)`",
@@ -95,7 +95,8 @@ pub trait SliceArg<T> {
     fn span(&self) -> Result<(Span, bool)>;
 }
 
-/// What the host passes for a kernel's `&mut [T]`: a mutable [`DeviceVec`] or slice of one.
+/// What the host passes for a kernel's `&mut [T]`: a mutable [`DeviceVec`] or slice of one. This
+/// trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "a kernel's `&mut [{T}]` cannot be a `{Self}`",
     note = "pass `&mut vector` or `vector.slice_mut(..)`",

@@ -12,9 +12,9 @@ use trial::{Outcome, Trials};
 use warpsafe_core::{Finding, FindingKind, Help, Severity, SourceSite, ThreadId, ir::WARP_SIZE};
 
 use crate::{
+    backend::State,
     findings::{Identity, identity, is_race},
     launch::Launch,
-    simulator::State,
     snapshot::Snapshot,
 };
 

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use warpsafe_core::{Finding, FindingKind, ir::Kernel};
 
 use crate::{
+    backend::State,
     code::Code,
     exec::EARLY_EXIT,
     findings::{Identity, identity, is_race},
     launch::Launch,
     run,
     schedule::Schedule,
-    simulator::State,
     snapshot::Snapshot,
 };
 

@@ -199,6 +199,20 @@ fn text_is_printed_once_and_in_the_order_of_blocks() {
 }
 
 #[test]
+fn text_comes_from_the_schedule_that_is_kept() {
+    for (kept, expected) in [(0, "012"), (1, "210")] {
+        let mut k = Build::cuda(1);
+        let data = k.global();
+        let ticket = k.atomic(AtomicOp::Add, at(data, n(0)), n(1));
+        k.when(ticket, Eq, 0, |_| {});
+        print(&mut k, &[ticket], |x| x[0].to_string());
+        let simulator = Simulator::default().keep_schedule(kept);
+        k.run_on(&simulator, 3, &[&[0]]).clean();
+        assert_eq!(simulator.take_output(), expected);
+    }
+}
+
+#[test]
 fn output_is_cut_off() {
     let (mut k, simulator) = (Build::cuda(32), Simulator::default());
     print(&mut k, &[], |_| "x".repeat(1 << 20));

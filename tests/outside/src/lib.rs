@@ -90,8 +90,8 @@ unsafe impl<B: Backend> Backend for Counting<B> {
         Ok(Box::new(Counted { inner, launches }))
     }
 
-    fn synchronize(&self) -> Result<Vec<LateFault>> {
-        self.inner.synchronize()
+    fn take_faults(&self) -> Result<Vec<LateFault>> {
+        self.inner.take_faults()
     }
 }
 
