@@ -149,6 +149,19 @@ impl Tiling {
         }
     }
 
+    /// Like `each_round`, with the tile as that round should see it. To a thread that is alone it
+    /// looks whole in all rounds but the last, so that even a short input is not tested element by
+    /// element.
+    pub(crate) fn each_round_seen(self, t: Thread, tile: Tile, mut work: impl FnMut(usize, Tile)) {
+        self.each_round(t, tile, |round| {
+            if t.block_size() == 1 && tile.has((round + 1) * self.rows * self.run - 1) {
+                work(round, Tile { len: self.size(), ..tile });
+            } else {
+                work(round, tile);
+            }
+        });
+    }
+
     /// The tile of this number, which must not be empty.
     pub(crate) fn tile(self, number: usize, len: usize) -> Tile {
         let start = number * self.size();

@@ -83,7 +83,7 @@ fn reduce_warp_part<T: Element>(
     op: impl Fn(T, T) -> T,
 ) -> T {
     let mut total = t.local::<T>(1);
-    tiling.each_round(t, tile, |round| {
+    tiling.each_round_seen(t, tile, |round, tile| {
         let mut values = tiling.load(t, tile, round, &item);
         #[unroll]
         for row in 0..tiling.rows {

@@ -52,7 +52,7 @@ fn scan_tiles<T: Element, const EXCLUSIVE: usize>(
         let total = scan_warp_part(t, tiling, tile, exclusive, &item, &op, &mut held);
         let prefix = before_warp(t, tiling, tile, total, &init, board, &op);
         let has_prefix = exclusive || number > 0 || t.warp_index() > 0;
-        tiling.each_round(t, tile, |round| {
+        tiling.each_round_seen(t, tile, |round, tile| {
             let mut values = t.local(tiling.rows * tiling.run);
             tiling.each_of_round(t, round, |i, _| values[i] = held[round * values.len() + i]);
             if has_prefix {
@@ -83,7 +83,7 @@ fn scan_warp_part<T: Element>(
 ) -> T {
     // The rows so far, combined. The first row ignores it.
     let mut carry = t.local::<T>(1)[0];
-    tiling.each_round(t, tile, |round| {
+    tiling.each_round_seen(t, tile, |round, tile| {
         let mut values = tiling.load(t, tile, round, &item);
         #[unroll]
         for row in 0..tiling.rows {

@@ -2,7 +2,7 @@
 
 use std::{any::type_name, cmp, fmt::Debug};
 
-use warpsafe::{Result, prelude::*};
+use warpsafe::{Error, Result, prelude::*};
 use warpsafe_algorithms::prelude::*;
 
 use super::{
@@ -247,7 +247,30 @@ fn digits_that_all_keys_share<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
+/// The only pair out of order is of two zeros, which `<=` would let pass.
+fn keys_that_are_all_but_in_order<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let len = (1 << 16) + 2;
+    let places = [0, 254, 255, 256, 4078, 4079, 4080, 65_262, 65_263, 65_264, len - 2];
+    for at in places.into_iter().step_by(if device.is_simulated() { 10 } else { 1 }) {
+        for (descending, swapped) in [(false, true), (true, true), (true, false)] {
+            let rising = |i: usize| if i <= at { -((at - i) as f32) } else { (i - at - 1) as f32 };
+            let key = |i| if descending { -rising(i) } else { rising(i) };
+            let expected = Vec::from_iter((0..len).map(key).map(f32::to_bits));
+            let moved = |i| if swapped && (i == at || i == at + 1) { 2 * at + 1 - i } else { i };
+            let (_, mut keys) = tabulate(device, len, |i| key(moved(i)))?;
+            if descending { keys.sort_descending() } else { keys.sort() }?;
+            let found = Vec::from_iter(keys.to_vec()?.into_iter().map(f32::to_bits));
+            assert_same(&found, &expected, &format!("the keys with a pair at {at}"));
+        }
+    }
+    let mut keys = device.zeros::<u32>(len)?;
+    let foreign = keys.sort_by_key(&mut device.another().zeros::<u8>(len)?);
+    assert!(matches!(foreign, Err(Error::DeviceMismatch { .. })), "{foreign:?}");
+    Ok(())
+}
+
 topic!(algorithms::sorts:
+    keys_that_are_all_but_in_order,
     digits_that_all_keys_share,
     keys_around_every_edge,
     pairs_around_every_edge,

@@ -7,13 +7,17 @@ mod histogram;
 mod pass;
 mod short;
 
-use warpsafe::{DeviceSliceMut, Result, prelude::*};
+use warpsafe::{DeviceSlice, DeviceSliceMut, Result, prelude::*};
 
 use self::digits::RADIX;
-use crate::{check::same_len, tile::Tiling, tuning};
+use crate::{check::same_len, prelude::*, tile::Tiling, tuning};
 
 /// From this many keys on, waiting for their counts costs little beside the sort.
 const WORTH_A_WAIT: usize = 1 << 25;
+
+/// From this many keys on, so does looking whether the first are in order.
+const WORTH_A_LOOK: usize = 1 << 16;
+const FIRST_LOOK: usize = 256;
 
 /// Sorts keys and as many values. It allocates before it moves anything.
 pub(crate) fn sort_numbers<K: Number, V: Element, B: Backend>(
@@ -32,12 +36,34 @@ pub(crate) fn sort_numbers<K: Number, V: Element, B: Backend>(
         }
         _ => {}
     }
+    if !keys.device().capabilities().queues && is_in_order(keys.slice(..), descending)? {
+        same_len(len, "values", values.slice(..).checked_len()?)?;
+        return keys.device().check_owns("values", values.slice(..));
+    }
     let mut space = RadixSpace::new(keys.device(), len)?;
     if space.sort(keys.slice_mut(..), values.slice_mut(..), passes, descending)? {
         keys.copy_from(space.keys.slice(..))?;
         values.copy_from(space.values.slice(..))?;
     }
     Ok(())
+}
+
+/// Whether a long input needs no sorting. Each look goes further, so that it costs little unless
+/// much of the input is in order. It waits for the device.
+fn is_in_order<K: Number, B: Backend>(
+    keys: DeviceSlice<'_, K, B>,
+    descending: bool,
+) -> Result<bool> {
+    let codes = keys.map(op!(|key| digits::encode(key, descending)));
+    let (mut start, len) = (0, codes.checked_len()?);
+    while len >= WORTH_A_LOOK && start + 1 < len {
+        let end = len.min(start.saturating_mul(16).max(FIRST_LOOK));
+        if !(&codes).slice(start..end).is_sorted()? {
+            break;
+        }
+        start = end - 1;
+    }
+    Ok(start + 1 == len)
 }
 
 /// The memory to sort some number of pairs.
