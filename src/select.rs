@@ -9,8 +9,8 @@ const BACKENDS: [(&str, &str); 3] = [("cuda", "cuda"), ("cpu", "cpu"), ("sim", "
 
 /// The first backend that is compiled in and answers: CUDA, the CPU, the simulator.
 ///
-/// The environment variable `WARPSAFE_BACKEND` (`cuda`, `cpu` or `sim`) overrides the choice, so
-/// `WARPSAFE_BACKEND=sim cargo test` checks a whole test suite for races.
+/// The environment variable `WARPSAFE_BACKEND` (`cuda`, `cpu`, `sim` or `simulator`) overrides the
+/// choice, so `WARPSAFE_BACKEND=sim cargo test` checks a whole test suite for races.
 ///
 /// Each call gives a new device with its own pool, compiled kernels and faults; clone a
 /// [`Device`] to share it.
@@ -24,14 +24,16 @@ pub fn default_device() -> Result<Device> {
     let asked = std::env::var_os(VARIABLE).filter(|value| !value.is_empty());
     let backend = match asked {
         None => first_available(),
-        Some(value) => match BACKENDS.iter().find(|backend| value == backend.0) {
-            Some(&(_, feature)) => open(feature),
-            None => Err(Error::InvalidOption {
-                name: VARIABLE,
-                value: value.to_string_lossy().into_owned(),
-                expected: "`cuda`, `cpu` or `sim`",
-            }),
-        },
+        Some(value) => {
+            match BACKENDS.iter().find(|backend| value == backend.0 || value == backend.1) {
+                Some(&(_, feature)) => open(feature),
+                None => Err(Error::InvalidOption {
+                    name: VARIABLE,
+                    value: value.to_string_lossy().into_owned(),
+                    expected: "`cuda`, `cpu` or `sim`",
+                }),
+            }
+        }
     };
     backend.map(Device::new)
 }

@@ -60,6 +60,7 @@ fn the_variable_chooses_the_backend() {
     };
     for (value, name, present) in backends {
         assert_choice(Some(value), name, present);
+        assert_choice(Some(name), name, present);
     }
     let (_, first, any) = *backends.iter().find(|b| b.2).unwrap_or(&("", "default", false));
     assert_choice(None, first, any);

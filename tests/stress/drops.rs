@@ -103,3 +103,35 @@ fn a_closure_that_goes_on_with_a_broken_trace_is_refused() -> Result<()> {
     assert_eq!(values.sum()?, 3);
     Ok(())
 }
+
+/// Each case is a child process, which prints the same fault at most once.
+#[test]
+fn a_fault_that_no_call_returned_is_printed() -> Result<()> {
+    const CHILD: &str = "WARPSAFE_TEST_CHILD";
+    #[kernel]
+    fn refuse(t: Thread, _out: &mut [u8]) {
+        assert!(t.index() > 0, "nobody is listening");
+    }
+    if let Ok(case) = std::env::var(CHILD) {
+        let device = match case.contains("queue") {
+            true => crate::queued::Queued::device(usize::MAX),
+            false => Device::new(warpsafe::AnyBackend::new(warpsafe::Cpu::new()?)),
+        };
+        let mut out = device.zeros(1)?;
+        refuse(&mut out).launch(&device, Grid::new(1, 1))?;
+        assert!(!case.contains("wait") || device.synchronize().is_err());
+        assert!(!case.contains("read") || out.get(0).is_err());
+        return Ok(());
+    }
+    for case in ["drop", "wait", "read", "queue drop", "queue wait", "queue read"] {
+        let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+        let output = child.args(["no_call_returned", "--nocapture"]).env(CHILD, case).output();
+        let output = output.unwrap();
+        let is_printed = String::from_utf8_lossy(&output.stderr).contains("nobody is listening");
+        assert!(
+            output.status.success() && is_printed == case.contains("drop"),
+            "{case}: {output:?}"
+        );
+    }
+    Ok(())
+}

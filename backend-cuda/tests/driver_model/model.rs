@@ -199,7 +199,8 @@ impl Model {
     }
 
     fn write(&mut self, to: u64, values: &[u8]) {
-        if self.require(self.holder(to, values.len()).is_some(), "memory outlives its writes") {
+        let is_live = self.holder(to, values.len()).is_some();
+        if !values.is_empty() && self.require(is_live, "memory outlives its writes") {
             // SAFETY: they lie in an allocation.
             unsafe { values.as_ptr().copy_to(to as *mut u8, values.len()) };
         }

@@ -34,7 +34,7 @@ pub(crate) struct Health {
 
 impl Health {
     pub(crate) fn check(&self) -> Result<()> {
-        self.mark.clone().map_or(Ok(()), |report| Err(Error::Kernel(report)))
+        self.mark.clone().map_or(Ok(()), |report| Err(report.into_error()))
     }
 
     /// Takes on the doubts about something that the contents were made from.

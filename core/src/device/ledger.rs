@@ -25,6 +25,9 @@ impl Ledger {
     pub(super) fn settle(&mut self, backend: &dyn Backend) -> Result<()> {
         let mut faults = backend.take_faults()?;
         faults.sort_by_key(|fault| fault.slot.0);
+        if let Some(first) = faults.first_mut() {
+            self.note(&mut first.report);
+        }
         for health in self.waiting.drain(..) {
             let mut health = health.lock();
             let cause = faults.iter().find(|fault| health.pending & fault.slot.bit() != 0);
@@ -32,10 +35,15 @@ impl Ledger {
             health.pending = 0;
         }
         self.taken = 0;
-        if let Some(first) = faults.into_iter().next() {
-            self.unreported.get_or_insert(first.report);
-        }
         Ok(())
+    }
+
+    /// Keeps a fault for `synchronize`, unless it has an earlier one to report.
+    pub(super) fn note(&mut self, fault: &mut Report) {
+        if self.unreported.is_none() {
+            *fault = fault.clone().late();
+            self.unreported = Some(fault.clone());
+        }
     }
 
     pub(super) fn take_slot(&mut self, backend: &dyn Backend) -> Result<Slot> {

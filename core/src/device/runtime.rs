@@ -56,7 +56,7 @@ impl Runtime {
             self.backend.take_faults()?;
             self.ledger.lock()
         };
-        ledger.unreported.take().map_or(Ok(()), |report| Err(Error::Kernel(report)))
+        ledger.unreported.take().map_or(Ok(()), |report| Err(report.into_error()))
     }
 
     /// Waits for queued work, and leaves its faults for [`synchronize`](Self::synchronize) to report.
@@ -106,7 +106,7 @@ impl Runtime {
         }
 
         let mut result = health.check();
-        let mut fault = None;
+        let mut faulted = false;
         if result.is_ok() {
             let regions: SmallVec<[Region; 8]> = spans().map(|span| span.region).collect();
             let mut dispatch = Dispatch::new(grid.blocks.narrow(), &bindings.scalars, &regions);
@@ -119,9 +119,7 @@ impl Runtime {
             match self.pool.making_room(&*self.backend, launch) {
                 Ok(Outcome::Finished) => {}
                 Ok(Outcome::Queued) => health.pending = dispatch.watch,
-                Ok(Outcome::Faulted(report)) => {
-                    (health.mark, fault) = (Some(report.clone()), Some(report))
-                }
+                Ok(Outcome::Faulted(report)) => (health.mark, faulted) = (Some(report), true),
                 Err(Error::Kernel(report)) => {
                     health.mark = (!report.is_complete()).then(|| report.clone());
                     result = Err(Error::Kernel(report));
@@ -131,10 +129,12 @@ impl Runtime {
         }
         if health.pending != 0 || health.mark.is_some() {
             let mut ledger = ledger.unwrap_or_else(|| self.ledger.lock());
+            if let Some(fault) = health.mark.as_mut().filter(|_| faulted) {
+                ledger.note(fault);
+            }
             for output in bindings.buffers.iter().filter(|buffer| buffer.writable) {
                 ledger.hand_on(&health, &output.span.allocation.health);
             }
-            ledger.unreported = ledger.unreported.take().or(fault);
         }
         result
     }
@@ -204,6 +204,8 @@ impl Runtime {
 
 impl Drop for Runtime {
     fn drop(&mut self) {
+        // So that a fault which nothing asked for is printed.
+        _ = self.wait();
         self.pool.trim(&*self.backend);
     }
 }

@@ -21,6 +21,8 @@ pub struct Report {
     contents: Arc<Contents>,
     complete: bool,
     unread: Option<Arc<Unread>>,
+    /// Whether being some call's error counts as being read.
+    is_late: bool,
 }
 
 #[derive(Clone, Serialize)]
@@ -97,7 +99,7 @@ impl Report {
     /// The findings of a launch in which some thread did not run to its end.
     pub fn new(kernel: &str, findings: Vec<Finding>) -> Self {
         let contents = Contents { kernel: kernel.into(), findings, replay: None };
-        Self { contents: Arc::new(contents), complete: false, unread: None }
+        Self { contents: Arc::new(contents), complete: false, unread: None, is_late: false }
     }
 
     /// Says that every thread ran to its end, so that the launch's outputs may be read.
@@ -120,6 +122,20 @@ impl Report {
     #[must_use]
     pub fn printed_if_ignored(self, postscript: &str) -> Self {
         Self { unread: Some(Unread::new(self.contents.clone(), postscript)), ..self }
+    }
+
+    /// For a fault that its launch did not give: has it printed unless a later call does.
+    pub(crate) fn late(self) -> Self {
+        let postscript = "note: no call returned this error; `device.synchronize()?` would have";
+        Self { is_late: true, ..self.printed_if_ignored(postscript) }
+    }
+
+    /// As the error of a call.
+    pub(crate) fn into_error(self) -> crate::Error {
+        if self.is_late {
+            self.read();
+        }
+        crate::Error::Kernel(self)
     }
 
     /// Whether every thread ran to its end, as it does despite a race.

@@ -90,8 +90,8 @@ impl<T> Unlifted<T> for Path<T> {
 /// What an `op!` closure can take from its surroundings.
 #[diagnostic::on_unimplemented(
     message = "`op!` cannot capture a `{Self}`",
-    label = "this lives on the host",
-    note = "capture numbers, `Element` types, a `DeviceVec` or a slice of one; upload a `Vec` first",
+    label = "not an element, a vector or a slice",
+    note = "capture numbers, `Element` types, a `DeviceVec` or a slice of one; upload a `Vec` first, and take `storage()` of a `Tensor`",
     note = "to pass a function on, wrap it in a closure: `|x| name(x)`"
 )]
 pub trait Capture {

@@ -199,6 +199,33 @@ impl<S: Sequence> Val<S> {
         places::self_by_mut(self).iter()
     }
 
+    fn parts(self, size: Val<usize>, step: Val<usize>, exact: bool) -> Val<Items<Slice<S::Item>>> {
+        self.with_run(|tracer, run| {
+            let (size, step) = (size.operand(tracer), step.operand(tracer));
+            Node::Iter(tracer.parts(run, size, step, exact).into())
+        })
+    }
+
+    pub fn chunks(self, size: Val<usize>) -> Val<Items<Slice<S::Item>>> {
+        self.parts(size, size, false)
+    }
+
+    pub fn chunks_mut(self, size: Val<usize>) -> Val<Items<Slice<S::Item>>> {
+        places::self_by_mut(self).chunks(size)
+    }
+
+    pub fn chunks_exact(self, size: Val<usize>) -> Val<Items<Slice<S::Item>>> {
+        self.parts(size, size, true)
+    }
+
+    pub fn chunks_exact_mut(self, size: Val<usize>) -> Val<Items<Slice<S::Item>>> {
+        places::self_by_mut(self).chunks_exact(size)
+    }
+
+    pub fn windows(self, size: Val<usize>) -> Val<Items<Slice<S::Item>>> {
+        self.parts(size, super::host::lit(1), true)
+    }
+
     /// # Safety
     ///
     /// As for the slice's method.

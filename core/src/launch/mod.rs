@@ -3,6 +3,7 @@
 mod arguments;
 mod binder;
 mod bindings;
+#[doc(hidden)]
 pub mod foreign;
 mod grid;
 mod limits;

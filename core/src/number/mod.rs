@@ -27,7 +27,7 @@ use crate::{Scalar, ir::eval};
 /// `to_bits` and `from_bits`. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a number",
-    note = "arithmetic in a kernel works on integers, `f32` and `f64`; for other types write a `#[device_fn]`"
+    note = "operators in a kernel work only on integers, `f32` and `f64`; give your own type methods in a `#[device_fn] impl`"
 )]
 pub trait Number:
     Scalar + NumberMethods + NumAssign + ConstZero + ConstOne + PartialOrd + Default + Debug + Display

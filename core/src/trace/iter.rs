@@ -22,6 +22,8 @@ enum Item {
     Number(Operand, u64),
     /// A reference to the element at the counter.
     Element(Place),
+    /// A reference to so many elements from the counter on, or fewer if the run ends at the length.
+    Part(Place, Operand, Option<Operand>),
     Copied(Box<Item>),
     /// The item at `counter * step`.
     Scaled(Box<Item>, Operand),
@@ -63,6 +65,17 @@ impl Tracer {
     /// References to the elements of a run.
     pub(crate) fn elements(&mut self, run: Run) -> Iter {
         Iter { item: Item::Element(run.first), ..self.count(Self::usize(0), run.len, false) }
+    }
+
+    /// Parts of a run of `size` elements, which start `step` apart. The last may be short unless
+    /// they are `exact`.
+    pub(crate) fn parts(&mut self, run: Run, size: Operand, step: Operand, exact: bool) -> Iter {
+        let positive = self.compare(Comparison::Ne, size, Self::usize(0));
+        self.require(positive, CheckKind::Assertion("a chunk or window cannot be empty".into()));
+        let least = if exact { size } else { ONE };
+        let (any, last) = (self.compare(Comparison::Le, least, run.len), self.sub(run.len, least));
+        let last = self.assume(last, self.max(run.len).saturating_sub(least.bits().unwrap_or(1)));
+        Iter { any, last, step, item: Item::Part(run.first, size, (!exact).then_some(run.len)) }
     }
 
     /// The same items with a step of one.
@@ -130,6 +143,14 @@ impl Tracer {
                 Node::Scalar(self.assume(number, *max))
             }
             Item::Element(first) => Node::Memory(self.advance(*first, counter)).reference(),
+            Item::Part(first, size, end) => {
+                let len = end.map_or(*size, |end| {
+                    let left = self.sub(end, counter);
+                    self.binary(BinaryOp::Min, *size, left)
+                });
+                Node::Run(Run { first: self.advance(*first, counter), len, is_array: false })
+                    .reference()
+            }
             Item::Copied(item) => {
                 let reference = self.item_at(item, counter);
                 self.value(&reference)

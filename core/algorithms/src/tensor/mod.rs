@@ -98,6 +98,16 @@ impl<S: Storage> Tensor<S> {
         self.storage
     }
 
+    /// All the memory that it lies in, which `op!` can capture and index.
+    #[doc = example!(
+        "let tensor = Tensor::new(device.upload(&[1, 2, 3, 4])?, &[2, 2])?;",
+        "let all = tensor.storage();",
+        "assert_eq!(device.generate(2, op!(|i| all[i * 2 + i])).to_vec()?, [1, 4]);"
+    )]
+    pub fn storage(&self) -> DeviceSlice<'_, S::Item, S::Backend> {
+        self.storage.whole(Private)
+    }
+
     /// The same tensor, borrowed.
     #[doc = example!(
         "let matrix = Tensor::new(device.upload(&[1, 2, 3, 4, 5, 6])?, &[2, 3])?;",

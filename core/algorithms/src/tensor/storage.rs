@@ -4,7 +4,7 @@ use warpsafe::{DeviceSlice, DeviceSliceMut, prelude::*};
 
 use crate::seal::Private;
 
-/// What a [`Tensor`](super::Tensor) reads: a [`DeviceVec`], a reference to one, or a slice of one.
+/// What a [`Tensor`](super::Tensor) reads: a [`DeviceVec`], a slice of one, or a reference to either.
 ///
 /// This trait is sealed, because a tensor trusts its storage to keep its length.
 pub trait Storage {
@@ -28,13 +28,13 @@ pub trait StorageMut: Storage {
 }
 
 macro_rules! storage {
-    ($($memory:ty => $owner:ident($($star:tt)?) $($writable:ident)?),*) => {$(
+    ($($memory:ty => $owner:ident($($star:tt)*) $($writable:ident)?),*) => {$(
         impl<T: Element, B: Backend> Storage for $memory {
             type Item = T;
             type Backend = B;
 
             fn whole(&self, _: Private) -> DeviceSlice<'_, T, B> {
-                $owner::slice($($star)? self, ..)
+                $owner::slice($($star)* self, ..)
             }
         }
 
@@ -51,5 +51,8 @@ storage!(
     &DeviceVec<T, B> => DeviceVec(),
     &mut DeviceVec<T, B> => DeviceVec() slice_mut,
     DeviceSlice<'_, T, B> => DeviceSlice(*),
-    DeviceSliceMut<'_, T, B> => DeviceSliceMut() slice_mut
+    &DeviceSlice<'_, T, B> => DeviceSlice(* *),
+    DeviceSliceMut<'_, T, B> => DeviceSliceMut() slice_mut,
+    &DeviceSliceMut<'_, T, B> => DeviceSliceMut(),
+    &mut DeviceSliceMut<'_, T, B> => DeviceSliceMut() slice_mut
 );

@@ -153,6 +153,24 @@ pub trait ViewMut {
         transfer(&source, unsafe { writer(&sink, "source", &source)? })
     }
 
+    /// Replaces each element by `f` of it and the other view's element at the same index.
+    #[doc = example!(
+        "let (mut x, step) = (device.upload(&[1.0, 2.0])?, device.upload(&[4.0, -2.0])?);",
+        "x.update_with(&step, |x, step| x + step * 0.5)?;",
+        "assert_eq!(x.to_vec()?, [3.0, 1.0]);"
+    )]
+    #[doc = errors!(LengthMismatch: "if the other view has another length")]
+    fn update_with<V: View<Backend = Self::Backend>>(
+        &mut self,
+        other: V,
+        f: impl Fn(Val<Self::Item>, Val<V::Item>) -> Val<Self::Item>,
+    ) -> Result<()> {
+        let sink = self.sink(Private);
+        let source = Reading(&sink).zip(other).map(op!(|(own, other)| (f)(own, other)));
+        // SAFETY: the kernel puts only indices below the source's length.
+        transfer(&source, unsafe { writer(&sink, "other", &source)? })
+    }
+
     /// Replaces each element that equals `old`.
     #[doc = example!(
         "let mut values = device.upload(&[1, 2, 1])?;",

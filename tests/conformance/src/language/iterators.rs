@@ -63,4 +63,33 @@ fn a_function_by_name_is_an_op<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
-topic!(language::iterators: adaptors_and_consumers, a_function_by_name_is_an_op);
+fn chunks_and_windows<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let sizes = [1, 2, 3, 7, 8, usize::MAX];
+    agree!(device, sizes.into_iter().flat_map(|n| (0..=7).map(move |len| (n, len))), |(n, len)| {
+        let (mut all, mut hash) = ([3, 1, 4, 1, 5, 9, 2], [0usize; 4]);
+        let own = &mut all[..len];
+        for (k, part) in own.chunks_mut(n).enumerate() {
+            part[part.len() - 1] += 10 * k;
+        }
+        for part in own.chunks_exact_mut(n).rev().skip(1) {
+            part.swap(0, n - 1);
+        }
+        for part in own.chunks(n).rev() {
+            hash[0] = hash[0] * 31 + part.len() + part[0];
+        }
+        for (row, x) in own.chunks_exact(n).zip(own.iter()) {
+            hash[1] = hash[1] * 31 + row.iter().sum::<usize>() * x;
+        }
+        hash[2] = own.windows(n).step_by(2).map(|window| window[n - 1]).sum();
+        hash[3] = all.windows(2).filter(|pair| pair[0] < pair[1]).count();
+        (all, hash)
+    });
+
+    let (sizes, mut out) = (device.upload(&[0usize])?, device.zeros(1)?);
+    let count = super::apply(&sizes, &mut out, op!(|n| [1, 2].chunks(n).count()));
+    let report = device.report(count.launch(device, Grid::new(1, 1)));
+    assert!(report.findings()[0].message.contains("cannot be empty"), "{report}");
+    Ok(())
+}
+
+topic!(language::iterators: chunks_and_windows, adaptors_and_consumers, a_function_by_name_is_an_op);
