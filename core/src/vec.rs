@@ -81,6 +81,11 @@ impl<T: Element, B: Backend> DeviceVec<T, B> {
         self.slice_mut(..).copy_from_host(values)
     }
 
+    /// Overwrites the vector with an equally long slice on the same device.
+    pub fn copy_from(&mut self, source: DeviceSlice<'_, T, B>) -> Result<()> {
+        self.slice_mut(..).copy_from(source)
+    }
+
     /// Sets every element.
     pub fn fill(&mut self, value: T) -> Result<()> {
         self.slice_mut(..).fill(value)

@@ -24,7 +24,7 @@ enum Step {
     Splat(Value),
     /// The first of the loads.
     Load(Inst),
-    /// The running sums of a load's four lanes, and the addition that gives the last.
+    /// The running sums of a step's four lanes, and the addition that gives the last.
     Sums(usize, Inst),
     Unary(Opcode, usize),
     Binary(Opcode, [usize; 2]),
@@ -57,8 +57,8 @@ fn rewrite(func: &mut Function, first: Inst) -> Option<()> {
     let (steps, (address, offset)) = (search.steps, place_of(func, first)?);
     let mut at = FuncCursor::new(func);
     let mut vectors: Vec<Value> = Vec::new();
-    for step in steps {
-        at.goto_inst(*stores.last()?);
+    for (step, before) in steps {
+        at.goto_inst(before.unwrap_or(*stores.last()?));
         vectors.push(match step {
             Step::Splat(value) => at.ins().splat(wide, value),
             Step::Load(load) => {
@@ -152,7 +152,8 @@ fn run_from(func: &Function, first: Inst, wide: Type) -> Option<SmallVec<[Inst; 
 struct Search<'f> {
     func: &'f Function,
     wide: Type,
-    steps: Vec<Step>,
+    /// Each with the instruction that it must come before, if that is not the last store.
+    steps: Vec<(Step, Option<Inst>)>,
     found: FxHashMap<Bundle, usize>,
     tries: usize,
 }
@@ -169,7 +170,7 @@ impl Search<'_> {
             return None;
         }
         let step = self.step(&bundle)?;
-        self.steps.push(step);
+        self.steps.push((step, None));
         self.found.insert(bundle, self.steps.len() - 1);
         Some(self.steps.len() - 1)
     }
@@ -183,16 +184,16 @@ impl Search<'_> {
         let insts: SmallVec<[Inst; 4]> =
             bundle.iter().map(|&value| dfg.value_def(value).inst()).collect::<Option<_>>()?;
         let opcode = dfg.insts[insts[0]].opcode();
-        if opcode == Load && self.wide == types::I32X4 && dfg.insts[insts[1]].opcode() == Iadd {
-            let term = |lane: usize| match dfg.insts[insts[lane]] {
-                InstructionData::Binary { opcode: Iadd, args: [sum, term] } => {
-                    (dfg.resolve_aliases(sum) == bundle[lane - 1]).then_some(term)
-                }
-                _ => None,
-            };
-            let terms = self.find([bundle[0], term(1)?, term(2)?, term(3)?].into())?;
-            return matches!(self.steps[terms], Step::Load(_))
-                .then_some(Step::Sums(terms, insts[3]));
+        let term = |lane: usize| match dfg.insts[insts[lane]] {
+            InstructionData::Binary { opcode: Iadd, args: [sum, term] } => {
+                (dfg.resolve_aliases(sum) == bundle[lane - 1]).then_some(term)
+            }
+            _ => None,
+        };
+        if self.wide == types::I32X4
+            && let [Some(b), Some(c), Some(d)] = [1, 2, 3].map(term)
+        {
+            return self.sums([bundle[0], b, c, d].into(), insts[3]);
         }
         if insts.iter().any(|&inst| dfg.insts[inst].opcode() != opcode) {
             return None;
@@ -219,6 +220,15 @@ impl Search<'_> {
             }
             _ => return None,
         })
+    }
+
+    /// The running sums of `terms`. They are needed at `last`, so they share no step with the rest.
+    fn sums(&mut self, terms: Bundle, last: Inst) -> Option<Step> {
+        let (outer, first) = (std::mem::take(&mut self.found), self.steps.len());
+        let terms = self.find(terms)?;
+        self.steps[first..].iter_mut().for_each(|step| _ = step.1.get_or_insert(last));
+        self.found = outer;
+        Some(Step::Sums(terms, last))
     }
 
     /// The value that all lanes have, if they do.

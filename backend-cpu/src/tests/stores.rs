@@ -63,7 +63,21 @@ impl Writer {
         self.alike(&[first, first + 1]).into_iter().zip(0..).map(|(first, at)| first + at).collect()
     }
 
+    /// Terms, or now and then their running sums.
     fn values(&mut self, depth: u32) -> Vec<Known> {
+        let mut values = self.terms(depth);
+        if self.rng.random_ratio(1, 4) {
+            for (lane, op) in self.alike(&[Add, Add, Sub]).into_iter().enumerate().skip(1) {
+                let ((sum, x), (term, y)) = (values[lane - 1], values[lane]);
+                values[lane] = (self.k.binary(sum, op, term), eval::binary(op, self.ty, x, y));
+            }
+            // As a scan carries its total on.
+            self.store(NUMBERS - 1, values[values.len() - 1]);
+        }
+        values
+    }
+
+    fn terms(&mut self, depth: u32) -> Vec<Known> {
         let (ty, lanes) = (self.ty, 0..self.lanes());
         let kind = self.rng.random_range(if depth < 3 { 0..9 } else { 0..3 });
         if kind == 0 {
@@ -74,16 +88,7 @@ impl Writer {
                 self.disturb();
                 (self.k.load(ty, self.at(index)), self.memory[index])
             };
-            let mut values: Vec<Known> = row.into_iter().map(load).collect();
-            if self.rng.random_ratio(1, 3) {
-                for (lane, op) in self.alike(&[Add, Add, Sub]).into_iter().enumerate().skip(1) {
-                    let ((sum, x), (term, y)) = (values[lane - 1], values[lane]);
-                    values[lane] = (self.k.binary(sum, op, term), eval::binary(op, ty, x, y));
-                }
-                // As a scan carries its total on.
-                self.store(NUMBERS - 1, values[values.len() - 1]);
-            }
-            return values;
+            return row.into_iter().map(load).collect();
         }
         let [a, b] = [(); 2].map(|()| self.values(depth + 1));
         let ops = self.alike(match ty.is_float() {

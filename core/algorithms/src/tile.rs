@@ -14,7 +14,7 @@ pub(crate) struct Tiling {
     pub(crate) rounds: usize,
     /// The rows of a round, which are loaded together.
     pub(crate) rows: usize,
-    /// A power of two.
+    /// In a block of whole warps, a power of two.
     pub(crate) run: usize,
     /// For [`Launch::occupancy`].
     pub(crate) occupancy: u32,
@@ -34,6 +34,11 @@ impl Tiling {
     /// The elements of a tile.
     pub(crate) fn size(self) -> usize {
         self.threads * self.items()
+    }
+
+    /// For a thread that is alone: the same rounds, each as one run.
+    pub(crate) fn in_one_run(self) -> Tiling {
+        Tiling { rows: 1, run: self.rows * self.run, ..self }
     }
 
     /// Where a warp's part starts in the tile.
@@ -153,8 +158,9 @@ impl Tiling {
     /// looks whole in all rounds but the last, so that even a short input is not tested element by
     /// element.
     pub(crate) fn each_round_seen(self, t: Thread, tile: Tile, mut work: impl FnMut(usize, Tile)) {
+        let each = self.rows * self.run;
         self.each_round(t, tile, |round| {
-            if t.block_size() == 1 && tile.has((round + 1) * self.rows * self.run - 1) {
+            if t.block_size() == 1 && tile.has(round * each + (each - 1)) {
                 work(round, Tile { len: self.size(), ..tile });
             } else {
                 work(round, tile);

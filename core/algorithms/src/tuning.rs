@@ -45,7 +45,7 @@ pub(crate) const TRANSFER: Tuning = tuning(budget(256, [32, 32, 16], 0), [16 * K
 
 pub(crate) const REDUCE: Tuning = Tuning {
     brief: Some((budget(512, [32, 32, 16], 0), 0)),
-    ..tuning(budget(512, [128, 128, 16], 0), [128 * KIB, 256, 256])
+    ..tuning(budget(512, [128, 128, 16], 0), [128 * KIB, 128, 128])
 };
 
 pub(crate) const SCAN: Tuning = Tuning {

@@ -75,7 +75,7 @@ fn reduce_tiles<T: Element, const INITS: usize>(
 
 /// The total of this warp's part of the tile, in lane 0.
 #[device_fn]
-fn reduce_warp_part<T: Element>(
+pub(super) fn reduce_warp_part<T: Element>(
     t: Thread,
     tiling: Tiling,
     tile: Tile,

@@ -2,8 +2,9 @@
 
 use warpsafe::{Result, prelude::*};
 
-use super::look_back;
+use super::{look_back, reduce::reduce_warp_part};
 use crate::{
+    seal::Private,
     tile::{Tile, Tiling},
     tuning,
     view::{View, reader},
@@ -23,14 +24,17 @@ pub(crate) fn scan<V: View>(
     let mut board = look_back::board::<V::Item, _>(device, tiling.tiles(len))?;
     // SAFETY: the kernel reads only elements below `len`.
     let item = unsafe { reader(view) };
+    // A thread that is alone has too long a tile to keep in its nearest cache.
+    let (rereads, shape) = (Const(tiling.threads == 1 && V::is_stored(Private)), Const(tiling));
     let launch = match init {
-        Some(init) => scan_tiles(item, len, [init], op, put, &mut board, Const(tiling)),
-        None => scan_tiles(item, len, [], op, put, &mut board, Const(tiling)),
+        Some(init) => scan_tiles(item, len, [init], op, put, &mut board, rereads, shape),
+        None => scan_tiles(item, len, [], op, put, &mut board, rereads, shape),
     };
     tiling.launch(launch, device, len)
 }
 
-/// `init` has a value if the scan is exclusive.
+/// `init` has a value if the scan is exclusive. While a block waits for the earlier tiles it holds
+/// its own, scanned, unless it `rereads` the tile afterwards.
 #[kernel]
 fn scan_tiles<T: Element, const EXCLUSIVE: usize>(
     t: Thread,
@@ -40,6 +44,7 @@ fn scan_tiles<T: Element, const EXCLUSIVE: usize>(
     op: impl Fn(T, T) -> T,
     put: impl Fn(usize, T),
     board: &[Atomic<u64>],
+    Const(rereads): Const<bool>,
     Const(tiling): Const<Tiling>,
 ) {
     let exclusive = EXCLUSIVE > 0;
@@ -48,29 +53,49 @@ fn scan_tiles<T: Element, const EXCLUSIVE: usize>(
     tiling.prefetch(t, tile, len, &item);
     tiling.specialized(tile, |tiling, tile| {
         // Each trace has its own, so that a whole tile's stays in registers.
-        let mut held = t.local(tiling.items());
-        let total = scan_warp_part(t, tiling, tile, exclusive, &item, &op, &mut held);
+        let mut held = t.local(if rereads { 0 } else { tiling.items() });
+        let total = match rereads {
+            true => reduce_warp_part(t, tiling.in_one_run(), tile, &item, &op),
+            false => scan_warp_part(t, tiling, tile, exclusive, &item, &op, |round, _, values| {
+                tiling.each_of_round(t, round, |i, _| held[round * values.len() + i] = values[i]);
+            }),
+        };
         let prefix = before_warp(t, tiling, tile, total, &init, board, &op);
-        let has_prefix = exclusive || number > 0 || t.warp_index() > 0;
-        tiling.each_round_seen(t, tile, |round, tile| {
-            let mut values = t.local(tiling.rows * tiling.run);
-            tiling.each_of_round(t, round, |i, _| values[i] = held[round * values.len() + i]);
-            if has_prefix {
-                tiling.each_of_round(t, round, |i, place| {
-                    if exclusive && i == 0 && round == 0 && t.lane() == 0 {
-                        values[i] = prefix;
-                    } else if tile.has(place) {
-                        values[i] = op(prefix, values[i]);
-                    }
+        let finish = |has_prefix: bool| {
+            let put_round = |round: usize, tile: Tile, values: &mut [T]| {
+                if has_prefix {
+                    tiling.each_of_round(t, round, |i, place| {
+                        if exclusive && i == 0 && round == 0 && t.lane() == 0 {
+                            values[i] = prefix;
+                        } else if tile.has(place) {
+                            values[i] = op(prefix, values[i]);
+                        }
+                    });
+                }
+                tiling.store(t, tile, round, values, &put);
+            };
+            if rereads {
+                scan_warp_part(t, tiling, tile, exclusive, &item, &op, put_round);
+            } else {
+                tiling.each_round_seen(t, tile, |round, tile| {
+                    let mut values = t.local(tiling.rows * tiling.run);
+                    tiling
+                        .each_of_round(t, round, |i, _| values[i] = held[round * values.len() + i]);
+                    put_round(round, tile, &mut values[..]);
                 });
             }
-            tiling.store(t, tile, round, &values, &put);
-        });
+        };
+        // A thread that is alone decides outside its loop, which can then use vectors.
+        match exclusive || number > 0 || t.warp_index() > 0 {
+            has_prefix if t.block_size() > 1 => finish(has_prefix),
+            true => finish(true),
+            false => finish(false),
+        }
     });
 }
 
-/// Scans this warp's part of the tile on its own into `held`, and gives its total if it is whole.
-/// An exclusive scan leaves the part's first element unspecified.
+/// Scans this warp's part of the tile on its own, hands each round to `scanned`, and gives the
+/// part's total if it is whole. An exclusive scan leaves the part's first element unspecified.
 #[device_fn]
 fn scan_warp_part<T: Element>(
     t: Thread,
@@ -79,7 +104,7 @@ fn scan_warp_part<T: Element>(
     exclusive: bool,
     item: impl Fn(usize) -> T,
     op: impl Fn(T, T) -> T,
-    held: &mut [T],
+    mut scanned: impl FnMut(usize, Tile, &mut [T]),
 ) -> T {
     // The rows so far, combined. The first row ignores it.
     let mut carry = t.local::<T>(1)[0];
@@ -114,15 +139,15 @@ fn scan_warp_part<T: Element>(
                     }
                 }
             }
-            #[unroll]
-            for k in 0..run.len() {
-                held[(round * tiling.rows + row) * tiling.run + k] = match k {
-                    _ if !exclusive => run[k],
-                    0 => before,
-                    _ => run[k - 1],
-                };
+            if exclusive {
+                #[unroll]
+                for k in (1..run.len()).rev() {
+                    run[k] = run[k - 1];
+                }
+                run[0] = before;
             }
         }
+        scanned(round, tile, &mut values[..]);
     });
     carry
 }

@@ -11,6 +11,10 @@ macro_rules! memory_views {
             type Item = T;
             type Backend = B;
 
+            fn is_stored(_: Private) -> bool {
+                true
+            }
+
             fn device(&self) -> &Device<B> {
                 let $this = self;
                 $owner::device($receiver)

@@ -62,6 +62,12 @@ pub trait View: Sized {
     /// The backend of the device.
     type Backend: Backend;
 
+    /// Whether it only reads memory, so that to read an element again costs little.
+    #[doc(hidden)]
+    fn is_stored(_: Private) -> bool {
+        false
+    }
+
     /// The device that it lives on.
     #[doc = example!("assert_eq!(device.counting(0, 3).device().zeros::<u8>(2)?.len(), 2);")]
     fn device(&self) -> &Device<Self::Backend>;
@@ -281,6 +287,10 @@ pub(crate) fn get<V: View>(view: &V, index: usize) -> Result<V::Item> {
 impl<V: View> View for &V {
     type Item = V::Item;
     type Backend = V::Backend;
+
+    fn is_stored(private: Private) -> bool {
+        V::is_stored(private)
+    }
 
     fn device(&self) -> &Device<V::Backend> {
         V::device(self)
