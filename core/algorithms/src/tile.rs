@@ -16,6 +16,9 @@ pub(crate) struct Tiling {
     pub(crate) rows: usize,
     /// In a block of whole warps, a power of two.
     pub(crate) run: usize,
+    /// For a thread that is alone, the parts of a whole tile whose rows it takes in turn, as if they
+    /// were warps. It divides the rows. Otherwise it is 1.
+    pub(crate) streams: usize,
     /// For [`Launch::occupancy`].
     pub(crate) occupancy: u32,
     /// How many elements ahead a block prefetches, or 0 if it does not.
@@ -48,8 +51,11 @@ impl Tiling {
 
     /// Where a lane of this warp has its run in a row.
     pub(crate) fn run_start(self, t: Thread, round: usize, row: usize, lane: usize) -> usize {
-        let runs = (round * self.rows + row) * warp::lanes(t) + lane;
-        self.warp_start(t, t.warp_index()) + runs * self.run
+        let (stream, row) = (row % self.streams, row / self.streams);
+        let runs = (round * (self.rows / self.streams) + row) * warp::lanes(t) + lane;
+        self.warp_start(t, t.warp_index())
+            + stream * (self.items() / self.streams)
+            + runs * self.run
     }
 
     /// Calls `visit` with each of this thread's elements of a round: its number in the round, and
@@ -192,7 +198,7 @@ impl Tiling {
                 rows if rows.is_multiple_of(2) => 2,
                 _ => 1,
             };
-            work(Tiling { rounds: self.rounds * self.rows / rows, rows, ..self }, tile);
+            work(Tiling { rounds: self.rounds * self.rows / rows, rows, streams: 1, ..self }, tile);
         }
     }
 }

@@ -26,9 +26,15 @@ pub(crate) struct Tuning {
     staged: bool,
     /// How far ahead a block prefetches the input, in bytes for each multiprocessor.
     ahead: usize,
+    /// The most [streams](Tiling::streams) of a deep tile.
+    streams: usize,
 }
 
 const KIB: usize = 1024;
+
+/// A core waits for each addition to a counter before the next, so it gives this many neighbouring
+/// elements counters of their own.
+pub(crate) const STREAMS: usize = 4;
 
 /// The bytes from one prefetch to the next.
 const LINE: usize = 128;
@@ -38,7 +44,7 @@ const fn budget(threads: usize, bytes: [usize; 3], occupancy: u32) -> Budget {
 }
 
 const fn tuning(wide: Budget, deep: [usize; 3]) -> Tuning {
-    Tuning { wide, brief: None, deep: budget(1, deep, 0), staged: false, ahead: 0 }
+    Tuning { wide, brief: None, deep: budget(1, deep, 0), staged: false, ahead: 0, streams: 1 }
 }
 
 pub(crate) const TRANSFER: Tuning = tuning(budget(256, [32, 32, 16], 0), [16 * KIB, 32, 32]);
@@ -81,6 +87,7 @@ pub(crate) const SORT_PASS: Tuning = Tuning {
     brief: Some((budget(512, [32, 32, 0], 0), 4)),
     staged: true,
     ahead: 16 * KIB,
+    streams: STREAMS,
     ..tuning(budget(512, [124, 124, 0], 2), [192 * KIB, 32, 0])
 };
 
@@ -193,6 +200,7 @@ impl Tuning {
             rounds: of_thread / (rows * run),
             rows,
             run,
+            streams: if threads == 1 { self.streams.min(1 << rows.trailing_zeros()) } else { 1 },
             occupancy,
             ahead: if capabilities.prefetches { ahead } else { 0 },
             line: (LINE / bytes).max(1),

@@ -3,7 +3,7 @@
 use warpsafe::prelude::*;
 
 use super::digits::{self, RADIX};
-use crate::{tile::Tiling, warp};
+use crate::{tile::Tiling, tuning::STREAMS, warp};
 
 /// The shared memory for counters. Lanes spread over copies of them, to meet less often in a bank.
 const COUNTER_BYTES: usize = 32 * 1024;
@@ -18,7 +18,7 @@ pub(super) fn count_digits<K: Number>(
     Const(tiling): Const<Tiling>,
 ) {
     let bins = digits::passes::<K>() * RADIX;
-    let copies = (COUNTER_BYTES / (bins * size_of::<u32>())).min(warp::lanes(t));
+    let copies = (COUNTER_BYTES / (bins * size_of::<u32>())).min(warp::lanes(t).max(STREAMS));
     let mut counters = t.shared_slice::<u32>(bins * copies);
     for i in (t.index()..counters.len()).step_by(t.block_size()) {
         counters[i] = 0;
@@ -37,7 +37,8 @@ pub(super) fn count_digits<K: Number>(
                     #[unroll]
                     for pass in 0..digits::passes::<K>() {
                         let bin = pass * RADIX + digits::digit(code, pass as u32);
-                        let counter = &counters[bin * copies + t.lane() % copies];
+                        let own = if t.block_size() == 1 { i } else { t.lane() };
+                        let counter = &counters[bin * copies + own % copies];
                         counter.scope(Scope::Block).fetch_add(1, Ordering::Relaxed);
                     }
                 }

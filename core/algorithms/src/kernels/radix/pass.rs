@@ -46,8 +46,10 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
     Const(descending): Const<bool>,
     Const(tiling): Const<Tiling>,
 ) {
-    // For each warp and digit value: first a count, then the next free place in the sorted tile.
-    let mut counters = t.shared_slice::<u32>(warp::count(t) * RADIX);
+    // For each warp or stream, and each digit value: first a count, then the next free place in the
+    // sorted tile.
+    let parts = warp::count(t) * tiling.streams;
+    let mut counters = t.shared_slice::<u32>(parts * RADIX);
     let (mut sorted, has_values) = (t.dynamic_shared::<K::Bits>(), size_of::<V>() > 0);
     // Where in the tile each came from. Keys alone show by their lower digits if they are in order.
     let mut origins = t.shared_slice::<u16>(if has_values { tiling.size() } else { 0 });
@@ -77,8 +79,10 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
     tiling.specialized(tile, |tiling, tile| {
         tiling.each_round(t, tile, |round| {
             let codes = tiling.load(t, tile, round, code);
-            tiling.store(t, tile, round, &codes, |_, code| {
-                take_rank(t, &mut counters, digit_of(code));
+            tiling.each_of_round(t, round, |row, place| {
+                if tile.has(place) {
+                    take_rank(t, &mut counters, row % tiling.streams, digit_of(codes[row]));
+                }
             });
             if tiling.rounds == 1 {
                 held.copy_from_slice(&codes);
@@ -92,8 +96,8 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
     digits::each(t, |i, digit| {
         counts[i] = 0;
         #[unroll]
-        for warp in 0..warp::count(t) {
-            counts[i] += counters[warp * RADIX + digit];
+        for part in 0..parts {
+            counts[i] += counters[part * RADIX + digit];
         }
         if counts[i] as usize > tiling.size() / CROWD {
             t.as_atomic(&mut crowded)[0]
@@ -108,8 +112,8 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
     digits::each(t, |i, digit| {
         let mut next = starts[i];
         #[unroll]
-        for warp in 0..warp::count(t) {
-            next += std::mem::replace(&mut counters[warp * RADIX + digit], next);
+        for part in 0..parts {
+            next += std::mem::replace(&mut counters[part * RADIX + digit], next);
         }
     });
     // Orders the warps' first places before the ranking.
@@ -137,7 +141,8 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
                         next_common += lanes.count_ones();
                     }
                     if tile.has(place(row)) && !is_common {
-                        ranks[row] = take_rank(t, &mut counters, digit) as usize;
+                        ranks[row] =
+                            take_rank(t, &mut counters, row % tiling.streams, digit) as usize;
                     }
                     // Orders this row's ranks before the next row's.
                     t.sync_warp();
@@ -260,10 +265,10 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
     });
 }
 
-/// Takes the next place from a counter of this warp.
+/// Takes the next place from a counter of this warp, or of this stream of a thread that is alone.
 #[device_fn]
-fn take_rank(t: Thread, counters: &mut [u32], digit: usize) -> u32 {
-    let counter = &t.as_atomic(counters)[t.warp_index() * RADIX + digit];
+fn take_rank(t: Thread, counters: &mut [u32], stream: usize, digit: usize) -> u32 {
+    let counter = &t.as_atomic(counters)[(t.warp_index() + stream) * RADIX + digit];
     counter.scope(Scope::Block).fetch_add(1, Ordering::Relaxed)
 }
 
