@@ -7,13 +7,7 @@
 
 mod watched;
 
-use std::{
-    env, fs,
-    io::{self, Write},
-    path::Path,
-    process::Command,
-    thread,
-};
+use std::{path::Path, thread};
 
 use warpsafe::{Result, Simulator, ir::Kernel, prelude::*};
 use warpsafe_ptx::{Target, capabilities, emit};
@@ -22,38 +16,18 @@ use watched::Watched;
 /// Enough for the large tiles.
 const LONG: usize = 20_000;
 
-fn ptxas() -> Command {
-    Command::new(env::var_os("PTXAS").unwrap_or("ptxas".into()))
-}
-
-fn test_name() -> String {
-    thread::current().name().unwrap().to_owned()
-}
-
-/// Wants no complaint at all. The source of a kernel that failed stays in its file.
-fn assemble(kernel: &Kernel) {
+/// The source of a kernel that failed stays in its file.
+fn assemble(kernel: &Kernel, test: &str) {
     let target = *Target::ALL.last().unwrap();
-    let source = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{}.ptx", test_name()));
-    fs::write(&source, emit(kernel, target).unwrap().text).unwrap();
-    let mut ptxas = ptxas();
-    ptxas.arg(format!("-arch=sm_{}", target.sm())).arg(&source);
-    let output = ptxas.arg("-o").arg(source.with_extension("cubin")).output().unwrap();
-    let (status, log) = (output.status, String::from_utf8_lossy(&output.stderr));
-    assert!(status.success() && log.is_empty(), "{}: {status}\n{log}", source.display());
+    let source = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{test}.ptx"));
+    warpsafe_test_tools::assemble(&source, &emit(kernel, target).unwrap().text, target.sm());
 }
 
 /// Assembles each kernel that `work` launches.
 fn assemble_all(work: fn(&Device) -> Result<()>) {
-    if let Err(error) = ptxas().arg("--version").output() {
-        let message = format!("NOT RUN: {} needs ptxas ({error})\n", test_name());
-        assert!(env::var_os("WARPSAFE_REQUIRE_PTXAS").is_none(), "{message}");
-        // The harness would hide `eprintln!`.
-        let _ = io::stderr().write_all(message.as_bytes());
-        return;
-    }
     let mut gpu = Watched::new(Simulator::default());
     gpu.capabilities = capabilities("simulator");
-    gpu.edit = Box::new(|kernel| assemble(kernel));
+    gpu.edit = Box::new(|kernel| assemble(kernel, thread::current().name().unwrap()));
     let device = gpu.device();
     work(&device).and_then(|()| device.synchronize()).unwrap();
     assert!(device.usage().compilations > 0);

@@ -147,20 +147,12 @@ mod simulator_schedules {
 /// Without a GPU each test says that it did not run, or fails if `WARPSAFE_BACKEND` is `cuda`.
 #[cfg(feature = "cuda")]
 mod cuda {
-    use std::{env, io, io::Write, thread};
-
     use warpsafe::Cuda;
 
     use super::*;
 
     fn gpu() -> Option<Subject<AnyBackend>> {
-        if let Err(error) = Cuda::new() {
-            assert!(env::var("WARPSAFE_BACKEND").as_deref() != Ok("cuda"), "{error}");
-            // The harness would hide `eprintln!`.
-            let line = format!("NOT RUN: {}: {error}\n", thread::current().name().unwrap());
-            let _ = io::stderr().write_all(line.as_bytes());
-            return None;
-        }
+        warpsafe_test_tools::gpu(Cuda::new())?;
         Some(Subject::native(|| Device::new(AnyBackend::new(Cuda::new().unwrap()))))
     }
 

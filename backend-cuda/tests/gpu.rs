@@ -8,12 +8,7 @@ mod kernels;
 #[macro_use]
 mod sharing;
 
-use std::{
-    env,
-    io::{self, Write},
-    mem::MaybeUninit,
-    thread,
-};
+use std::{mem::MaybeUninit, thread};
 
 use kernels::arithmetic::{arithmetic, edges};
 use warpsafe_core::{
@@ -24,13 +19,7 @@ use warpsafe_core::{
 use warpsafe_cuda::Cuda;
 
 fn gpu() -> Option<Cuda> {
-    let explain = |error: &Error| {
-        assert!(env::var("WARPSAFE_BACKEND").as_deref() != Ok("cuda"), "{error}");
-        // The harness would hide `eprintln!`.
-        let line = format!("NOT RUN: {}: {error}\n", thread::current().name().unwrap());
-        let _ = io::stderr().write_all(line.as_bytes());
-    };
-    Cuda::new().inspect_err(explain).ok()
+    warpsafe_test_tools::gpu(Cuda::new())
 }
 
 fn on_a_gpu(case: fn()) {

@@ -21,6 +21,7 @@ use crate::{
 /// # Errors
 ///
 /// [`Error::RangeOutOfBounds`].
+#[doc(hidden)]
 pub fn resolve_range(range: impl RangeBounds<usize>, len: usize) -> Result<Range<usize>> {
     let start = match range.start_bound() {
         Bound::Included(&start) => Some(start),

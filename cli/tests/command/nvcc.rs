@@ -1,11 +1,6 @@
 //! Files of CUDA C++. Without nvcc, the tests that need it say `NOT RUN`, or fail if
 //! `WARPSAFE_REQUIRE_NVCC` is set.
 
-use std::{
-    env,
-    io::{self, Write},
-};
-
 use crate::{Folder, Outcome, RACE, SOURCE, run};
 
 const TEMPLATE: &str = "
@@ -19,9 +14,7 @@ fn compiled(outcome: Outcome) -> Option<Outcome> {
     if !outcome.stderr.contains("needs nvcc") {
         return Some(outcome);
     }
-    assert!(env::var_os("WARPSAFE_REQUIRE_NVCC").is_none(), "{}", outcome.stderr);
-    // The harness does not capture the stream itself.
-    io::stderr().write_all(b"NOT RUN: a test of the command needs nvcc\n").unwrap();
+    warpsafe_test_tools::lacks_nvcc(outcome.stderr.lines().next().unwrap());
     None
 }
 

@@ -14,9 +14,7 @@ mod values;
 
 use std::{
     fs,
-    io::{self, Write},
     path::{Path, PathBuf},
-    thread,
 };
 
 use launch::Launch;
@@ -24,12 +22,6 @@ use warpsafe::{Device, Simulator, ptx::Module};
 
 fn path(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/corpus").join(name)
-}
-
-fn not_run(reason: impl std::fmt::Display) {
-    let line = format!("NOT RUN: {}: {reason}\n", thread::current().name().unwrap());
-    // The harness would hide `eprintln!`.
-    io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
 /// The lines that a report may name.
@@ -60,13 +52,8 @@ fn are_clean_and_agree_with_the_gpu(name: &str, flags: &[&str]) {
 
 #[cfg(feature = "cuda")]
 fn run_on_the_gpu(name: &str) {
-    let device = match warpsafe::Cuda::new() {
-        Ok(cuda) => Device::new(cuda),
-        Err(error) => {
-            assert!(std::env::var("WARPSAFE_BACKEND").as_deref() != Ok("cuda"), "{error}");
-            return not_run(error);
-        }
-    };
+    let Some(cuda) = warpsafe_test_tools::gpu(warpsafe::Cuda::new()) else { return };
+    let device = Device::new(cuda);
     let Some((module, launches)) = open(name, &["-arch=sm_80"]) else { return };
     let run = |launch: &Launch| (launch.kernel.clone(), launch.run(&module, &device).unwrap());
     let (all, file) = (Vec::from_iter(launches.iter().map(run)), path(&format!("gpu/{name}.txt")));

@@ -14,8 +14,7 @@ pub(crate) fn compile(source: &Path, flags: &[&str]) -> Option<TempPath> {
             Some(ptx)
         }
         Err(error) => {
-            assert!(env::var_os("WARPSAFE_REQUIRE_NVCC").is_none(), "cannot run nvcc: {error}");
-            crate::not_run(format!("it needs nvcc ({error})"));
+            warpsafe_test_tools::lacks_nvcc(error);
             None
         }
     }

@@ -26,6 +26,7 @@ fn replace(text: &str, unwanted: impl Fn(char) -> bool + Copy) -> Cow<'_, str> {
 /// ```
 /// assert_eq!(warpsafe_core::plain_text("a\u{1b}[2J\tb\n"), "a\u{fffd}[2J\tb\n");
 /// ```
+#[doc(hidden)]
 pub fn plain_text(text: &str) -> Cow<'_, str> {
     replace(text, |c| is_active(c) && !matches!(c, '\n' | '\t'))
 }

@@ -1,11 +1,6 @@
 //! NVIDIA's assembler accepts every instruction, with every type and kind of operand.
 
-use std::{
-    env, fs,
-    io::{self, Write},
-    path::Path,
-    process::Command,
-};
+use std::path::Path;
 
 use warpsafe_core::ir::{AtomicOp::*, MemoryOrder::*, *};
 use warpsafe_ptx::{Target, emit, native_atomic};
@@ -14,29 +9,11 @@ use crate::kernels::{Builder, NUMBERS, arithmetic::arithmetic, element, relay, s
 
 const SCOPES: [Scope; 3] = [Scope::Block, Scope::Device, Scope::System];
 
-/// Runs `$PTXAS`, or `ptxas` from the path, for a GPU of `sm`, and wants no complaint at all.
 fn assemble_for(kernel: &Kernel, sm: u32) {
     let ptx = emit(kernel, Target::new(sm / 10, sm % 10).unwrap()).unwrap();
     let name = format!("{}_{sm}.ptx", ptx.entry);
     let source = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
-    fs::write(&source, ptx.text).unwrap();
-
-    let mut ptxas = Command::new(env::var_os("PTXAS").unwrap_or("ptxas".into()));
-    // CUDA 13 reads PTX for sm_70, but writes no code for it.
-    ptxas.arg(format!("-arch=sm_{}", sm.max(75)));
-    match ptxas.arg(&source).arg("-o").arg(source.with_extension("cubin")).output() {
-        Ok(output) => {
-            let log = String::from_utf8_lossy(&output.stderr);
-            let status = output.status;
-            assert!(status.success() && log.is_empty(), "{}: {status}\n{log}", source.display());
-        }
-        Err(error) => {
-            let message = format!("NOT ASSEMBLED: `{}` needs ptxas ({error})", ptx.entry);
-            assert!(env::var_os("WARPSAFE_REQUIRE_PTXAS").is_none(), "{message}");
-            // The harness would hide `eprintln!`.
-            let _ = writeln!(io::stderr(), "{message}");
-        }
-    }
+    warpsafe_test_tools::assemble(&source, &ptx.text, sm);
 }
 
 /// Assembles for the oldest version of PTX and the newest.
