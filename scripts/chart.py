@@ -21,7 +21,7 @@ from pathlib import Path
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "performance.md"
 
-ROW, MARGIN, PLOT_WIDTH, LETTER_WIDTH, NUMBER_WIDTH = 18, 16, 520, 6.4, 46
+ROW, MARGIN, PLOT_WIDTH, LETTER_WIDTH, NUMBER_WIDTH = 18, 16, 520, 6.9, 46
 # The axis ends here. A longer bar is cut, ends in a point, and still has its number.
 WIDEST_RATIO = 8
 
