@@ -112,6 +112,7 @@ impl Emitter<'_> {
             (BinaryOp::Sub, false) => "sub",
             (BinaryOp::Mul, false) => "mul.lo",
             (BinaryOp::Div, false) => "div",
+            // PTX leaves the sign to the machine. nvcc's `%` too relies on the dividend's.
             (BinaryOp::Rem, _) => "rem",
             // For floats, these two ignore a NaN and put -0 below +0.
             (BinaryOp::Min, _) => "min",
