@@ -30,6 +30,7 @@ mod cpu {
         Some(Subject::native(|| queued::Queued::device(usize::MAX))),
         failures,
         faults,
+        hints,
         loans,
         printing,
         vectors

@@ -21,7 +21,11 @@ pub(crate) struct Allocation {
 
 enum Owner {
     Pool(Purpose),
-    Outside { returned: RwLock<bool> },
+    /// A part of the pool's buffer of zeros.
+    Cleared,
+    Outside {
+        returned: RwLock<bool>,
+    },
 }
 
 #[derive(Clone, Default)]
@@ -56,6 +60,12 @@ impl Allocation {
         };
         let region = Region { buffer, offset: 0, bytes: capacity };
         Ok(Self::of(runtime, region, Owner::Pool(purpose)))
+    }
+
+    /// A few bytes that are zero already, if the pool has such.
+    pub(crate) fn cleared(runtime: &Arc<Runtime>, bytes: usize) -> Option<Self> {
+        let region = runtime.pool.take_cleared(&*runtime.backend, bytes)?;
+        Some(Self::of(runtime, region, Owner::Cleared))
     }
 
     /// Memory that someone else allocated, at an address that should be a multiple of `align`.
@@ -115,6 +125,7 @@ impl Drop for Allocation {
             Owner::Pool(purpose) => {
                 self.runtime.pool.give(self.region.buffer, self.region.bytes, purpose);
             }
+            Owner::Cleared => self.runtime.pool.give_cleared(),
             // If the wait fails, the queued work will never run.
             Owner::Outside { .. } => _ = self.hand_back(),
         }

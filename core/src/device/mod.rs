@@ -2,6 +2,7 @@
 
 mod allocation;
 mod any;
+mod cleared;
 mod ledger;
 mod pool;
 mod programs;
@@ -70,6 +71,17 @@ impl<B: Backend> Device<B> {
         let mut vector = self.scratch(len)?;
         vector.slice_mut(..).fill_bytes(0)?;
         Ok(vector)
+    }
+
+    /// Like [`zeros`](Self::zeros), for a few elements that are dropped soon, such as a launch's
+    /// tickets. On a GPU they are cut from memory that was cleared ahead, which spares a fill. One
+    /// that is kept for long ends that saving for later ones.
+    pub fn counters<T: Element>(&self, len: usize) -> Result<DeviceVec<T, B>> {
+        let bytes = len.checked_mul(size_of::<T>()).filter(|_| self.capabilities().queues);
+        match bytes.and_then(|bytes| Allocation::cleared(&self.runtime, bytes)) {
+            Some(cleared) => Ok(DeviceVec::over(self, cleared, len)),
+            None => self.zeros(len),
+        }
     }
 
     /// A vector of `len` elements with unspecified values, for a kernel to write.

@@ -8,9 +8,10 @@ use std::sync::{
 use crossbeam::queue::SegQueue;
 use parking_lot::Mutex;
 
+use super::cleared::Cleared;
 use crate::{
     Backend, Error, Result,
-    backend::{BUFFER_ALIGN, Buffer},
+    backend::{BUFFER_ALIGN, Buffer, Region},
 };
 
 /// Sizes are rounded up to one of `2^STEP_BITS` steps between powers of two: by at most 3%.
@@ -34,6 +35,7 @@ pub(crate) enum Purpose {
 pub(crate) struct Pool {
     /// The first is for mailboxes, since no size is that small.
     classes: Box<[OnceLock<Box<Class>>]>,
+    cleared: Cleared,
     live: AtomicUsize,
     peak: AtomicUsize,
     pooled: AtomicUsize,
@@ -57,6 +59,7 @@ impl Pool {
     pub(super) fn new() -> Self {
         Self {
             classes: (0..CLASSES).map(|_| OnceLock::new()).collect(),
+            cleared: Cleared::default(),
             live: 0.into(),
             peak: 0.into(),
             pooled: 0.into(),
@@ -107,11 +110,20 @@ impl Pool {
                 false => backend.allocate(capacity),
             };
             // Other threads may give more back meanwhile, but only what they already have.
-            if !matches!(result, Err(Error::OutOfMemory { .. })) || self.pooled.load(Relaxed) == 0 {
+            if !matches!(result, Err(Error::OutOfMemory { .. })) || !self.free_all(backend) {
                 return result;
             }
-            self.free_all(backend);
         }
+    }
+
+    /// A few bytes that need no fill to be zero, if there is room for them.
+    pub(super) fn take_cleared(&self, backend: &dyn Backend, bytes: usize) -> Option<Region> {
+        self.cleared.lend(backend, bytes, |all| self.allocate(backend, all, Purpose::Data))
+    }
+
+    /// Takes back what [`take_cleared`](Self::take_cleared) gave.
+    pub(super) fn give_cleared(&self) {
+        self.cleared.give();
     }
 
     /// Calls `attempt`, which may use rayon and so holds no lock, and again with an empty pool if it
@@ -143,7 +155,9 @@ impl Pool {
         self.free_all(backend);
     }
 
-    fn free_all(&self, backend: &dyn Backend) {
+    /// Says whether there was anything to free.
+    fn free_all(&self, backend: &dyn Backend) -> bool {
+        let mut freed = self.cleared.free(backend);
         for (buffers, capacity) in
             self.classes.iter().filter_map(|class| class.get().map(|class| &**class))
         {
@@ -151,12 +165,15 @@ impl Pool {
                 self.pooled.fetch_sub(*capacity, Relaxed);
                 // SAFETY: it was allocated with its class's size, and the pool had the only handle.
                 unsafe { backend.free(buffer, *capacity) };
+                freed = true;
             }
         }
+        freed
     }
 
     /// The live bytes, the pooled bytes and the number of allocations.
     pub(super) fn usage(&self) -> (usize, usize, u64) {
-        (self.live.load(Relaxed), self.pooled.load(Relaxed), self.allocations.load(Relaxed))
+        let ((live, pooled), allocations) = (self.cleared.usage(), self.allocations.load(Relaxed));
+        (live + self.live.load(Relaxed), pooled + self.pooled.load(Relaxed), allocations)
     }
 }

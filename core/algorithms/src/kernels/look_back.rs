@@ -26,7 +26,7 @@ pub(super) fn board<T: Element, B: Backend>(
     device: &Device<B>,
     tiles: usize,
 ) -> Result<DeviceVec<u64, B>> {
-    if tiles > 1 { device.zeros(1 + tiles * words::<T>()) } else { device.scratch(1) }
+    if tiles > 1 { device.counters(1 + tiles * words::<T>()) } else { device.scratch(1) }
 }
 
 /// The number of this block's tile. The whole block must call it.

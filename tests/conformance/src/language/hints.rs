@@ -1,4 +1,4 @@
-//! What changes only the speed: prefetches and mailboxes.
+//! What changes only the speed: prefetches, mailboxes and counters.
 
 use warpsafe::{Result, prelude::*};
 
@@ -42,4 +42,30 @@ fn mailboxes_are_vectors<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
-topic!(language::hints: a_prefetch_has_no_effect, mailboxes_are_vectors);
+/// Together they take far more than a GPU clears at once, and some are too long to be cut from that.
+fn counters_start_as_zeros_and_stay_apart<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let mut kept = Vec::new();
+    for i in 0..120u32 {
+        let mut counters = device.counters::<u32>([0, 1, 700, 9000, 30_000][i as usize % 5])?;
+        assert!(counters.to_vec()?.iter().all(|&count| count == 0), "counters {i}");
+        counters.fill(i + 1)?;
+        // For a while some are kept, so that their memory cannot be cleared again.
+        if (40..80).contains(&i) && i % 3 == 0 {
+            kept.push((i, counters));
+        } else if i == 60 {
+            device.trim();
+        }
+        for (i, counters) in kept.drain(..if i == 90 { kept.len() } else { 0 }) {
+            assert_eq!(counters.to_vec()?, vec![i + 1; counters.len()]);
+        }
+    }
+    let too_many = device.counters::<u32>(usize::MAX);
+    assert!(matches!(too_many, Err(warpsafe::Error::OutOfMemory { .. })), "{too_many:?}");
+    device.trim();
+    assert_eq!((device.usage().live_bytes, device.usage().pooled_bytes), (0, 0));
+    Ok(())
+}
+
+topic!(language::hints:
+    a_prefetch_has_no_effect, mailboxes_are_vectors, counters_start_as_zeros_and_stay_apart,
+);
