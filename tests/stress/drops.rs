@@ -25,7 +25,12 @@ fn churn(t: Thread, input: &[u32], output: &mut [u32], turns: u32) {
 fn devices_and_vectors_drop_in_any_order_on_any_thread() -> Result<()> {
     let (orders, turns) = if is_long() { (500, 10_000) } else { (12, 100) };
     let (mut random, grid) = (SmallRng::seed_from_u64(1), Grid::new(4, 64));
-    for device in (0..orders).flat_map(|_| devices()) {
+    let mut anchor = None;
+    for (i, device) in (0..orders).flat_map(|_| devices()).enumerate() {
+        // A GPU's context goes with its last device. That is slow, so only the first orders do it.
+        if i == 50 {
+            anchor.replace(devices());
+        }
         let input = device.upload(&[1u32; 256])?;
         let [mut middle, mut kept, mut faulty] = [256, 256, 255].map(|n| device.zeros(n).unwrap());
         churn(&input, &mut middle, turns).launch(&device, grid)?;
