@@ -1,9 +1,9 @@
 //! The algorithms that make one answer out of a view.
 
-use warpsafe::{Comparable, Error, Result, Summable, prelude::*};
+use warpsafe::{Comparable, Result, Summable, prelude::*};
 
 use crate::{
-    kernels::{histogram::histogram, reduce::reduce},
+    kernels::{even_bins::EvenBins, histogram::histogram, reduce::reduce},
     prelude::*,
     seal::Private,
     view::{Sink, as_slice, get},
@@ -198,7 +198,9 @@ pub trait Reduce: View {
     where
         Self::Item: Integer,
     {
-        as_slice(&mut out, |counts| histogram(&self, |item| item, true, counts))
+        as_slice(&mut out, |counts| {
+            histogram(&self, op!(|item: Self::Item| (item, true)), |item| item.cast(), true, counts)
+        })
     }
 
     /// How many elements lie in each of `bins` equal parts of `range`, computed in `f64`. Elements
@@ -238,27 +240,8 @@ pub trait Reduce: View {
         Self::Item: Number,
     {
         let bins = out.sink(Private).room()?;
-        let (start, end, width) = (range.start, range.end, range.end - range.start);
-        if !(width > 0.0 && (width * bins as f64).is_finite()) {
-            let (value, expected) = (format!("{range:?}"), "finite and not empty");
-            return Err(Error::InvalidOption { name: "the histogram's range", value, expected });
-        }
-        let scale = bins as f64 * 65536.0 / width;
-        let bin = op!(|item: Self::Item| {
-            // A product gives the bin with 16 bits of fraction. It can differ from the far slower
-            // quotient only next to an edge.
-            let x = item.cast::<f64>();
-            let fixed = ((x - start) * scale) as usize;
-            match fixed >> 16 {
-                bin if fixed.wrapping_add(1) as u16 > 1 => bin,
-                // Rounding may carry a value just below the end into a bin that does not exist.
-                _ if start <= x && x < end => {
-                    (((x - start) * bins as f64 / width) as usize).min(bins.saturating_sub(1))
-                }
-                _ => bins,
-            }
-        });
-        as_slice(&mut out, |counts| histogram(&self, bin, false, counts))
+        let even = EvenBins::new(bins, range)?;
+        as_slice(&mut out, |counts| even.count(&self, counts))
     }
 }
 

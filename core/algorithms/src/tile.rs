@@ -17,7 +17,7 @@ pub(crate) struct Tiling {
     /// In a block of whole warps, a power of two.
     pub(crate) run: usize,
     /// For a thread that is alone, the parts of a whole tile whose rows it takes in turn, as if they
-    /// were warps. It divides the rows. Otherwise it is 1.
+    /// were warps. It divides the rows and the rounds. Otherwise it is 1.
     pub(crate) streams: usize,
     /// For [`Launch::occupancy`].
     pub(crate) occupancy: u32,
@@ -39,9 +39,20 @@ impl Tiling {
         self.threads * self.items()
     }
 
-    /// For a thread that is alone: the same rounds, each as one run.
-    pub(crate) fn in_one_run(self) -> Tiling {
-        Tiling { rows: 1, run: self.rows * self.run, ..self }
+    /// For a thread that is alone: the same tile, with a round as one run in each stream.
+    pub(crate) fn in_long_runs(self) -> Tiling {
+        let rounds = self.rounds / self.streams;
+        Tiling { rounds, rows: self.streams, run: self.rows * self.run, ..self }
+    }
+
+    /// A tile that a block of whole warps reads at once, or a thread that is alone in a short loop.
+    pub(crate) fn in_one_row(self) -> Tiling {
+        Tiling {
+            rounds: if self.threads == 1 { self.rounds } else { 1 },
+            rows: 1,
+            streams: 1,
+            ..self
+        }
     }
 
     /// Where a warp's part starts in the tile.

@@ -32,8 +32,8 @@ pub(crate) struct Tuning {
 
 const KIB: usize = 1024;
 
-/// A core waits for each addition to a counter before the next, so it gives this many neighbouring
-/// elements counters of their own.
+/// A core reads memory faster in several places at once. It also waits for each addition to a
+/// counter before the next, so it gives this many neighbouring elements counters of their own.
 pub(crate) const STREAMS: usize = 4;
 
 /// The bytes from one prefetch to the next.
@@ -50,13 +50,15 @@ const fn tuning(wide: Budget, deep: [usize; 3]) -> Tuning {
 pub(crate) const TRANSFER: Tuning = tuning(budget(256, [32, 32, 16], 0), [16 * KIB, 32, 32]);
 
 pub(crate) const REDUCE: Tuning = Tuning {
-    brief: Some((budget(512, [32, 32, 16], 0), 0)),
-    ..tuning(budget(512, [128, 128, 16], 0), [128 * KIB, 128, 128])
+    brief: Some((budget(512, [32, 32, 16], 0), 4)),
+    streams: STREAMS,
+    ..tuning(budget(512, [128, 128, 16], 0), [128 * KIB, 512, 128])
 };
 
 pub(crate) const SCAN: Tuning = Tuning {
-    brief: Some((budget(256, [64, 64, 16], 0), 4)),
+    brief: Some((budget(512, [64, 64, 16], 0), 2)),
     ahead: 32 * KIB,
+    streams: STREAMS,
     ..tuning(budget(256, [128, 128, 16], 4), [64 * KIB, 64, 16])
 };
 
@@ -64,8 +66,8 @@ pub(crate) const SCAN: Tuning = Tuning {
 pub(crate) const RUNS: Tuning = Tuning {
     brief: Some((budget(256, [64, 64, 64], 0), 4)),
     staged: true,
-    ahead: 32 * KIB,
-    ..tuning(budget(256, [256, 128, 64], 3), [64 * KIB, 32, 32])
+    ahead: 16 * KIB,
+    ..tuning(budget(384, [192, 64, 64], 3), [64 * KIB, 32, 32])
 };
 
 /// A run is one element, so that a ballot ranks a row.
@@ -78,7 +80,7 @@ pub(crate) const SELECT: Tuning = Tuning {
 
 pub(crate) const HISTOGRAM: Tuning = Tuning {
     brief: Some((budget(512, [64, 64, 16], 0), 8)),
-    ..tuning(budget(512, [1024, 96, 16], 3), [256 * KIB, 16, 16])
+    ..tuning(budget(512, [1024, 64, 16], 3), [256 * KIB, 16, 16])
 };
 
 /// A run is one element, which keeps ranking stable. A tile of a power of two would send the
@@ -91,9 +93,13 @@ pub(crate) const SORT_PASS: Tuning = Tuning {
     ..tuning(budget(512, [124, 124, 0], 2), [192 * KIB, 32, 0])
 };
 
+/// For keys of eight bytes. A longer tile would be faster still, but slow to compile.
+pub(crate) const SORT_WIDE_PASS: Tuning =
+    Tuning { wide: budget(384, [184, 184, 0], 2), ..SORT_PASS };
+
 /// Here it is the larger of a key and a value. Each also takes two bytes of shared memory.
 pub(crate) const SORT_PAIRS_PASS: Tuning = Tuning {
-    wide: budget(512, [120, 120, 0], 2),
+    wide: budget(256, [220, 220, 0], 2),
     deep: budget(1, [128 * KIB, 32, 0], 0),
     ahead: 0,
     ..SORT_PASS
@@ -112,6 +118,7 @@ pub(crate) const BINNING: Tuning = tuning(budget(512, [64, 64, 0], 2), [64 * KIB
 pub(crate) const MERGE: Tuning = Tuning {
     brief: Some((budget(256, [36, 36, 0], 0), 2)),
     staged: true,
+    ahead: 32 * KIB,
     ..tuning(budget(1024, [68, 68, 0], 0), [16 * KIB, 32, 0])
 };
 
@@ -125,14 +132,18 @@ pub(crate) const LONG_SEGMENTS: Tuning = Tuning { brief: None, ..MERGE };
 /// The most threads of a block that merges two runs.
 pub(crate) const MERGING_THREADS: usize = 256;
 
+/// How many of those to keep on a multiprocessor.
+pub(crate) const MERGING_OCCUPANCY: u32 = 6;
+
 /// Every tuning, for tests of their edges.
-pub(crate) const ALL: [Tuning; 14] = [
+pub(crate) const ALL: [Tuning; 15] = [
     TRANSFER,
     REDUCE,
     SCAN,
     SELECT,
     HISTOGRAM,
     SORT_PASS,
+    SORT_WIDE_PASS,
     SORT_PAIRS_PASS,
     SEGMENTS,
     SCATTER,
@@ -194,13 +205,15 @@ impl Tuning {
         }
         let run = 1 << of_run.ilog2();
         let rows = of_round / run;
+        let rounds = of_thread / (rows * run);
+        let streams = self.streams.min(1 << (rows | rounds).trailing_zeros());
         let ahead = self.ahead * capabilities.processors as usize / bytes;
         Tiling {
             threads,
-            rounds: of_thread / (rows * run),
+            rounds,
             rows,
             run,
-            streams: if threads == 1 { self.streams.min(1 << rows.trailing_zeros()) } else { 1 },
+            streams: if threads == 1 { streams } else { 1 },
             occupancy,
             ahead: if capabilities.prefetches { ahead } else { 0 },
             line: (LINE / bytes).max(1),

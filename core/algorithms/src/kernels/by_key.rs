@@ -28,13 +28,22 @@ pub(crate) fn reduce_runs<K: View<Item: Comparable>, W: View<Backend = K::Backen
         return Ok(0);
     }
     let tiling = tuning::RUNS.tiling_for(device, size_of::<(K::Item, W::Item)>(), len);
-    let mut board = look_back::board::<(u64, W::Item), _>(device, tiling.tiles(len))?;
+    let (tiles, shape) = (tiling.tiles(len), Const(tiling));
     // SAFETY: the kernel reads only elements below `len`.
     let (key, value, mut count) = unsafe { (reader(keys), reader(values), device.mailbox(1)?) };
-    let shape = Const(tiling);
-    let launch = reduce_runs_in_tiles(
-        key, value, len, op, put_key, put_total, &mut count, &mut board, shape,
-    );
+    // A narrow mark makes fewer words to post.
+    let mut board;
+    let launch = if len <= i32::MAX as usize {
+        board = look_back::board::<(u32, W::Item), _>(device, tiles)?;
+        reduce_runs_in_tiles::<_, _, u32>(
+            key, value, len, op, put_key, put_total, &mut count, &mut board, shape,
+        )
+    } else {
+        board = look_back::board::<(u64, W::Item), _>(device, tiles)?;
+        reduce_runs_in_tiles::<_, _, u64>(
+            key, value, len, op, put_key, put_total, &mut count, &mut board, shape,
+        )
+    };
     tiling.launch(launch, device, len)?;
     count.get(0)
 }
@@ -48,7 +57,7 @@ fn join<M: Integer, T: Element>(a: (M, T), b: (M, T), op: impl Fn(T, T) -> T) ->
 }
 
 #[kernel]
-fn reduce_runs_in_tiles<K: Comparable, T: Element>(
+fn reduce_runs_in_tiles<K: Comparable, T: Element, M: Integer>(
     t: Thread,
     key: impl Fn(usize) -> K,
     value: impl Fn(usize) -> T,
@@ -124,17 +133,17 @@ fn reduce_runs_in_tiles<K: Comparable, T: Element>(
     });
 
     // Its barriers order the staging before the reads.
-    let before = before_warp(t, tiling, tile, (so_far.0 as u64, so_far.1), &[], board, |a, b| {
-        join(a, b, &op)
-    });
+    let before =
+        before_warp(t, tiling, tile, (so_far.0.cast::<M>(), so_far.1), &[], board, |a, b| {
+            join(a, b, &op)
+        });
     if !tile.has(first) {
         return;
     }
-    let mark = if tile.start + first == 0 { 0 } else { before.0 };
+    let mark = if tile.start + first == 0 { 0 } else { before.0.cast::<usize>() };
     // After a fault elsewhere the counts may be anything. These bounds keep the numbers' promise.
     let own = (tile.len - first).min(room);
-    let (earlier, ends) =
-        (((mark / 2) as usize).min(tile.start + first), (so_far.0 as usize / 2).min(own));
+    let (earlier, ends) = ((mark / 2).min(tile.start + first), (so_far.0 as usize / 2).min(own));
     let is_last = tile.start + first + own == len;
     if t.lane() == 0 && is_last {
         count[0] = earlier + ends;

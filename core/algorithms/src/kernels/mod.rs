@@ -4,6 +4,7 @@ pub(crate) mod atomic_scatter;
 pub(crate) mod binned_scatter;
 pub(crate) mod bisect;
 pub(crate) mod by_key;
+pub(crate) mod even_bins;
 pub(crate) mod histogram;
 mod look_back;
 pub(crate) mod merge;

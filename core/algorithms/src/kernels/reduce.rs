@@ -1,4 +1,5 @@
-//! Device-wide reduction: each tile gives one value, and those are reduced in turn.
+//! Device-wide reduction: each tile gives one value, and those are reduced in turn. Once they are
+//! few, the block that ends last does that, which spares a launch.
 //!
 //! The result is a tree of partial results, whose shape depends only on the length and the tiling.
 
@@ -28,6 +29,7 @@ pub(crate) fn reduce<V: View>(
     totals.get(0).map(Some)
 }
 
+/// The total, or else that of each tile.
 fn reduce_level<V: View>(
     view: &V,
     init: Option<V::Item>,
@@ -35,21 +37,25 @@ fn reduce_level<V: View>(
 ) -> Result<DeviceVec<V::Item, V::Backend>> {
     let (device, len) = (view.device(), view.checked_len()?);
     let tiling = tuning::REDUCE.tiling_for(device, size_of::<V::Item>(), len);
-    let mut totals = match tiling.tiles(len) {
-        1 => device.mailbox(1)?,
-        tiles => device.scratch(tiles)?,
-    };
+    let (tiles, shape) = (tiling.tiles(len), Const(tiling));
+    let finishes = tiles <= tiling.in_one_row().size();
+    let (mut totals, mut total) =
+        (device.scratch(if tiles > 1 { tiles } else { 0 })?, device.mailbox(finishes.into())?);
+    let mut ended = device.counters((finishes && tiles > 1).into())?;
     // SAFETY: the kernel reads only elements below `len`.
     let item = unsafe { reader(view) };
     let launch = match init {
-        Some(init) => reduce_tiles(item, len, [init], op, &mut totals, Const(tiling)),
-        None => reduce_tiles(item, len, [], op, &mut totals, Const(tiling)),
+        Some(init) => {
+            reduce_tiles(item, len, [init], op, &mut totals, &mut ended, &mut total, shape)
+        }
+        None => reduce_tiles(item, len, [], op, &mut totals, &mut ended, &mut total, shape),
     };
     tiling.launch(launch, device, len)?;
-    Ok(totals)
+    Ok(if finishes { total } else { totals })
 }
 
-/// Writes each tile's total. The last level, which has one tile, puts `init` before it.
+/// Writes the `total` with `init` before it, if there is room for one, and else just the `totals`
+/// of the tiles.
 #[kernel]
 fn reduce_tiles<T: Element, const INITS: usize>(
     t: Thread,
@@ -58,19 +64,56 @@ fn reduce_tiles<T: Element, const INITS: usize>(
     init: [T; INITS],
     op: impl Fn(T, T) -> T,
     totals: &mut [T],
+    ended: &[Atomic<u32>],
+    total: &mut [T],
     Const(tiling): Const<Tiling>,
 ) {
+    let mut own = t.local::<T>(1);
     tiling.specialized(tiling.tile(t.block_index(), len), |tiling, tile| {
-        let of_warp = reduce_warp_part(t, tiling, tile, &item, &op);
-        let present = |warp| warp < warp::count(t) && tile.has(tiling.warp_start(t, warp));
-        let total = block::reduce_warps(t, of_warp, present, &op);
-        if t.index() == 0 {
-            totals[t.block_index()] = match init.as_slice() {
-                [init] if t.grid_size() == 1 => op(*init, total),
-                _ => total,
-            };
-        }
+        own[0] = reduce_tile(t, tiling, tile, &item, &op);
     });
+    if t.grid_size() > 1 {
+        if t.index() == 0 {
+            totals[t.block_index()] = own[0];
+        }
+        if total.is_empty() || !ends_last(t, &ended[0]) {
+            return;
+        }
+        // SAFETY: it is asked only for the tile's elements.
+        let of_tile = |i: usize| unsafe { *totals.get_unchecked(i) };
+        let tiling = tiling.in_one_row();
+        own[0] = reduce_tile(t, tiling, tiling.tile(0, totals.len()), of_tile, &op);
+    }
+    if t.index() == 0 {
+        total[0] = if let [init] = init.as_slice() { op(*init, own[0]) } else { own[0] };
+    }
+}
+
+/// Whether every other block has been here. If so, this one sees what their first threads wrote
+/// before. The whole block must call it.
+#[device_fn]
+fn ends_last(t: Thread, ended: &Atomic<u32>) -> bool {
+    let mut before = t.shared::<u32, 1>();
+    if t.index() == 0 {
+        before[0] = ended.fetch_add(1, Ordering::AcqRel);
+    }
+    // Orders that write, and what the addition acquired, before the other threads' reads.
+    t.sync_block();
+    before[0] as usize + 1 == t.grid_size()
+}
+
+/// The total of a tile, in thread 0. The whole block must call it.
+#[device_fn]
+fn reduce_tile<T: Element>(
+    t: Thread,
+    tiling: Tiling,
+    tile: Tile,
+    item: impl Fn(usize) -> T,
+    op: impl Fn(T, T) -> T,
+) -> T {
+    let of_warp = reduce_warp_part(t, tiling, tile, item, &op);
+    let present = |warp| warp < warp::count(t) && tile.has(tiling.warp_start(t, warp));
+    block::reduce_warps(t, of_warp, present, op)
 }
 
 /// The total of this warp's part of the tile, in lane 0.
@@ -82,7 +125,7 @@ pub(super) fn reduce_warp_part<T: Element>(
     item: impl Fn(usize) -> T,
     op: impl Fn(T, T) -> T,
 ) -> T {
-    let mut total = t.local::<T>(1);
+    let mut totals = t.local::<T>(tiling.streams);
     tiling.each_round_seen(t, tile, |round, tile| {
         let mut values = tiling.load(t, tile, round, &item);
         #[unroll]
@@ -91,14 +134,16 @@ pub(super) fn reduce_warp_part<T: Element>(
             let run = &mut values[row * tiling.run..][..tiling.run];
             reduce_run(run, |k| tile.has(start(t.lane()) + k), &op);
             let of_row = warp::reduce_first(t, run[0], |lane| tile.has(start(lane)), &op);
-            if round == 0 && row == 0 {
-                total[0] = of_row;
+            let stream = row % tiling.streams;
+            if round == 0 && row == stream {
+                totals[stream] = of_row;
             } else if t.lane() == 0 && tile.has(start(0)) {
-                total[0] = op(total[0], of_row);
+                totals[stream] = op(totals[stream], of_row);
             }
         }
     });
-    total[0]
+    reduce_run(&mut totals[..], |_| true, op);
+    totals[0]
 }
 
 /// Combines a run into its first element. A tree lets a processor overlap the operations.

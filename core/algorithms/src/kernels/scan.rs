@@ -52,10 +52,12 @@ fn scan_tiles<T: Element, const EXCLUSIVE: usize>(
     let tile = tiling.tile(number, len);
     tiling.prefetch(t, tile, len, &item);
     tiling.specialized(tile, |tiling, tile| {
+        // Only a total can be made from streams.
+        let (for_total, tiling) = (tiling.in_long_runs(), Tiling { streams: 1, ..tiling });
         // Each trace has its own, so that a whole tile's stays in registers.
         let mut held = t.local(if rereads { 0 } else { tiling.items() });
         let total = match rereads {
-            true => reduce_warp_part(t, tiling.in_one_run(), tile, &item, &op),
+            true => reduce_warp_part(t, for_total, tile, &item, &op),
             false => scan_warp_part(t, tiling, tile, exclusive, &item, &op, |round, _, values| {
                 tiling.each_of_round(t, round, |i, _| held[round * values.len() + i] = values[i]);
             }),

@@ -20,6 +20,10 @@ fn no_count_or_offset_wraps<B: Backend>(device: &Subject<B>) -> Result<()> {
     }
     // The period is no power of two, so an index that wrapped would read another value.
     let pattern = || device.generate(LEN, |i| (i % 251).cast::<u8>());
+    let (keys, totals) = pattern().reduce_by_key(pattern(), Sum)?;
+    assert!(keys.equal(pattern())? && totals.equal(pattern())?);
+    drop((keys, totals));
+
     let mut bytes = pattern().to_device_vec()?;
     let sum_below = |end: usize| end / 251 * (250 * 251 / 2) + (0..end % 251).sum::<usize>();
     assert_eq!(bytes.sum_as::<usize>()?, sum_below(LEN));

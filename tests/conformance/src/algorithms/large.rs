@@ -33,6 +33,19 @@ fn filters_runs_and_bins<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
+/// Outside a simulator the longest takes two launches. The operator fails on operands out of order.
+fn totals_of_tiles_are_joined_in_order<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let join = op!(|a: (u32, u32), b: (u32, u32)| {
+        assert!(a.1 == b.0);
+        (a.0, b.1)
+    });
+    for len in [len(device) / 5, len(device), len(device) * 16] {
+        let steps = device.counting(1u32, len).map(op!(|i: u32| (i, i + 1)));
+        assert_eq!(steps.reduce((0, 1), join)?, (0, len as u32 + 1));
+    }
+    Ok(())
+}
+
 fn few_runs_take_little_memory<B: Backend>(device: &Subject<B>) -> Result<()> {
     let (_keys, lengths) = device.constant(7u8, len(device)).run_lengths()?;
     assert_eq!(lengths.to_vec()?, [len(device)]);
@@ -56,4 +69,5 @@ fn wide_keys_with_narrow_values<B: Backend>(device: &Subject<B>) -> Result<()> {
 
 topic!(algorithms::large:
     filters_runs_and_bins, few_runs_take_little_memory, wide_keys_with_narrow_values,
+    totals_of_tiles_are_joined_in_order,
 );

@@ -116,6 +116,32 @@ fn segments_of_any_length_are_sorted<B: Backend>(device: &Subject<B>) -> Result<
     Ok(())
 }
 
+/// These get the same number of pieces each.
+fn segments_of_like_lengths_are_sorted<B: Backend>(device: &Subject<B>) -> Result<()> {
+    for longest in [16, 100, 480, 2000] {
+        let lengths = (0..40).map(|i| if i == 7 { 0 } else { longest - random(i) as usize % 3 });
+        let offsets = lengths
+            .fold(vec![0], |all, length| [&all[..], &[all[all.len() - 1] + length]].concat());
+        let (mut host, values) = tabulate(device, offsets[40], mixed::<i64>)?;
+        offsets.windows(2).for_each(|ends| host[ends[0]..ends[1]].sort());
+        let found = values.segments(&device.upload(&offsets)?).sorted()?.to_vec()?;
+        assert_same(&found, &host, &format!("segments of about {longest}"));
+    }
+    Ok(())
+}
+
+/// A network that sorts all sequences of two values sorts everything.
+fn short_segments_of_two_values_are_sorted<B: Backend>(device: &Subject<B>) -> Result<()> {
+    for length in if device.is_simulated() { 4..=7 } else { 1..=16 } {
+        let key = |i: usize| [7, u32::MAX][(i / length) >> (i % length) & 1];
+        let (mut host, values) = tabulate(device, length << length, key)?;
+        host.chunks_mut(length).for_each(<[u32]>::sort);
+        let found = values.chunks(length).sorted()?.to_vec()?;
+        assert_same(&found, &host, &format!("segments of {length}"));
+    }
+    Ok(())
+}
+
 fn merges_searches_and_sets<B: Backend>(device: &Subject<B>) -> Result<()> {
     let longest = lengths(device).pop().unwrap() / 2;
     for (left, right) in [(0, 0), (0, 5), (5, 0), (1, 1), (40, 1000), (longest, longest / 3)] {
@@ -162,5 +188,6 @@ fn merges_searches_and_sets<B: Backend>(device: &Subject<B>) -> Result<()> {
 topic!(algorithms::orders:
     merge_sort_is_stable, a_comparator_that_lies_loses_nothing, a_comparator_that_faults_changes_nothing,
     a_comparator_that_fails_in_any_pass_loses_nothing, a_merge_of_unsorted_runs_loses_nothing,
-    large_elements_are_merged, segments_of_any_length_are_sorted, merges_searches_and_sets,
+    large_elements_are_merged, segments_of_like_lengths_are_sorted, short_segments_of_two_values_are_sorted,
+    segments_of_any_length_are_sorted, merges_searches_and_sets,
 );

@@ -110,10 +110,13 @@ fn selections<B: Backend>(device: &Subject<B>) -> Result<()> {
 
 /// A product would put many of these in the bin below.
 fn bins_of_values_at_their_edges<B: Backend>(device: &Subject<B>) -> Result<()> {
-    for (bins, start, end) in
-        [(49, 0.0, 49.0), (10, -0.3, 0.7), (7, 0.0, 1e-320), (3, -1e300, 1e300)]
-    {
-        let edges = (-1..=bins + 1).map(|i| start + (end - start) * f64::from(i) / f64::from(bins));
+    let few = [(49, 0.0, 49.0), (10, -0.3, 0.7), (7, 0.0, 1e-320), (3, -1e300, 1e300)];
+    let many = [(1000, 1e15, 1.000001e15), ((1 << 20) - 1, -0.3, 0.7), ((1 << 20) + 7, 0.1, 49.0)];
+    for (bins, start, end) in few.into_iter().chain(many) {
+        let edges = (-1..=bins + 1)
+            .rev()
+            .step_by(bins as usize / 500 + 1)
+            .map(|i| start + (end - start) * f64::from(i) / f64::from(bins));
         let mut values = Vec::from_iter(edges.flat_map(|x: f64| [x.next_down(), x, x.next_up()]));
         values.extend([f64::NAN, f64::INFINITY, f64::NEG_INFINITY, start + (end - start) / 4.5]);
         let mut expected = vec![0; bins as usize];
@@ -122,7 +125,7 @@ fn bins_of_values_at_their_edges<B: Backend>(device: &Subject<B>) -> Result<()> 
             expected[bin.min(bins as usize - 1)] += 1;
         }
         let counts = device.upload(&values)?.histogram_even(bins as usize, start..end)?;
-        assert_eq!(counts.to_vec()?, expected, "{bins} bins from {start} to {end}");
+        assert_same(&counts.to_vec()?, &expected, &format!("{bins} bins from {start} to {end}"));
     }
     Ok(())
 }

@@ -5,7 +5,10 @@
 
 use warpsafe::prelude::*;
 
-use super::path::{Pair, merge_in_block, room, write_piece};
+use super::{
+    network::sort_stably,
+    path::{Pair, merge_in_block, room, write_piece},
+};
 use crate::tile::{Tile, Tiling};
 
 /// A piece: where its segment starts and ends in the tile, and its number in that segment.
@@ -29,14 +32,19 @@ pub(crate) fn sort_tile<T: Element>(
     let piece = |number: usize| Piece { start: 0, end: tile.len as u32, number: number as u32 };
     // Orders a warp's part of the tile before its lanes take their pieces.
     t.sync_warp();
-    sort_segments(t, tiling, tile, staged, piece, tile.len, less, broken);
+    // For a whole piece the tests against its length fold away.
+    let sort = |values: &mut [T], len: u32| match values.len() as u32 {
+        whole if len >= whole => sort_stably(values, whole, &less),
+        _ => sort_stably(values, len, &less),
+    };
+    sort_segments(t, tiling, tile, staged, piece, tile.len, sort, &less, broken);
 }
 
 /// Sorts each segment of a tile, of which none is longer than `longest`. `piece` describes each of
 /// the block's pieces; those past a segment's end are idle. The whole block must call it, once it
-/// can read the tile.
+/// can read the tile. `sort` sorts so many of a piece's elements.
 #[device_fn]
-#[allow(clippy::too_many_arguments, reason = "three of them are the caller's closures")]
+#[allow(clippy::too_many_arguments, reason = "four of them are the caller's closures")]
 pub(super) fn sort_segments<T: Element>(
     t: Thread,
     tiling: Tiling,
@@ -44,6 +52,7 @@ pub(super) fn sort_segments<T: Element>(
     staged: &mut [T],
     piece: impl Fn(usize) -> Piece,
     longest: usize,
+    sort: impl Fn(&mut [T], u32),
     less: impl Fn(T, T) -> bool,
     broken: impl Fn(),
 ) {
@@ -60,12 +69,17 @@ pub(super) fn sort_segments<T: Element>(
         let first = start + number * rows;
         if first < end {
             // SAFETY: the segment ends within the tile.
-            unsafe { sort_piece(t, tiling, staged, first, end - first, &less) };
+            unsafe { sort_piece(t, tiling, staged, first, end - first, &sort) };
         }
     }
 
-    let mut run = 1;
-    while run * rows < longest.min(tiling.size()) as u32 {
+    // A counted loop, unlike a `while`, needs no poll for faults.
+    #[unroll(1)]
+    for level in 0..(tiling.size() / tiling.rows).next_power_of_two().ilog2() {
+        let run: u32 = 1 << level;
+        if run * rows >= longest.min(tiling.size()) as u32 {
+            break;
+        }
         let work = |round: usize| {
             let (piece, length) = (pieces[round], run * rows);
             let number = piece.number & (2 * run - 1);
@@ -77,11 +91,10 @@ pub(super) fn sort_segments<T: Element>(
         };
         // SAFETY: a pair has no piece, or rises to at most its segment's end.
         unsafe { merge_in_block(t, tiling, staged, work, &less, &broken) };
-        run *= 2;
     }
 }
 
-/// Sorts a piece, or its first `len` elements, by odd-even transposition, which is stable.
+/// Sorts a piece in registers, or its first `len` elements.
 ///
 /// # Safety
 ///
@@ -93,7 +106,7 @@ unsafe fn sort_piece<T: Element>(
     staged: &mut [T],
     first: u32,
     len: u32,
-    less: impl Fn(T, T) -> bool,
+    sort: impl Fn(&mut [T], u32),
 ) {
     let mut values = t.local(tiling.rows);
     #[unroll]
@@ -103,18 +116,7 @@ unsafe fn sort_piece<T: Element>(
             values[k] = unsafe { *staged.get_unchecked(first as usize + k) };
         }
     }
-    // A turn is an even and an odd step. The turns are not unrolled, to keep the code short.
-    for _ in 0..len.min(tiling.rows as u32).div_ceil(2) {
-        #[unroll]
-        for second in 1..3 {
-            #[unroll]
-            for k in (second..tiling.rows).step_by(2) {
-                let (a, b) = (values[k - 1], values[k]);
-                let swaps = (k as u32) < len && less(b, a);
-                (values[k - 1], values[k]) = if swaps { (b, a) } else { (a, b) };
-            }
-        }
-    }
+    sort(&mut values[..], len);
     // SAFETY: the caller's promise.
     unsafe { write_piece(staged, first, len, &values) };
 }

@@ -1,6 +1,7 @@
 //! Merging, and the sorts that are made of it.
 
 mod block;
+mod network;
 mod path;
 mod runs;
 mod segments;
@@ -53,7 +54,8 @@ struct Merger<B> {
 impl<B: Backend> Merger<B> {
     /// A tile of `sorting` is a whole number of this one's.
     fn new(device: &Device<B>, sorting: Tiling, len: usize) -> Result<Self> {
-        let tiling = Tiling { threads: sorting.threads.min(tuning::MERGING_THREADS), ..sorting };
+        let threads = sorting.threads.min(tuning::MERGING_THREADS);
+        let tiling = Tiling { threads, occupancy: tuning::MERGING_OCCUPANCY, ..sorting };
         Ok(Self { cuts: device.scratch(tiling.tiles(len))?, alarm: Alarm::new(device)?, tiling })
     }
 

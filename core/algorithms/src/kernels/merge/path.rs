@@ -168,6 +168,16 @@ pub(crate) fn write_out<T: Element>(
     // Orders the last merge before these reads.
     t.sync_block();
     tiling.specialized(tiling.as_warp_sees(t, tile), |tiling, tile| {
-        tiling.each_present(t, tile, |_, place| put(tile.start + place, staged[place]));
+        tiling.each_round(t, tile, |round| {
+            // Reading past the end as well lets the reads overlap.
+            let all = Tile { number: 0, start: 0, len: tiling.size() };
+            tiling.store(
+                t,
+                tile,
+                round,
+                &tiling.load(t, all, round, |place| staged[place]),
+                &mut put,
+            );
+        });
     });
 }

@@ -15,6 +15,14 @@ pub(super) struct Pairs {
     pub(super) both: usize,
 }
 
+/// Where a tile starts in each run of its pair, and how many elements it has of the first.
+#[derive(Clone, Copy, Element)]
+struct Sources {
+    a: usize,
+    b: usize,
+    firsts: usize,
+}
+
 #[device_fn]
 impl Pairs {
     /// The pair that has a place.
@@ -22,6 +30,14 @@ impl Pairs {
         let start = place - place % self.both;
         let end = (start + self.both).min(self.len);
         Pair { start, middle: (start + self.first).min(end), end }
+    }
+
+    /// What [`cut_runs`] found for a tile.
+    fn sources(self, cuts: &[(usize, usize)], tile: usize, size: usize) -> Sources {
+        let ((start, a), (next_start, next_a)) = (cuts[tile], cuts[(tile + 1).min(cuts.len() - 1)]);
+        let middle = (start + self.first).min(self.len);
+        let a_end = if next_start == start && tile + 1 < cuts.len() { next_a } else { middle };
+        Sources { a, b: middle + (tile * size - a), firsts: a_end - a }
     }
 }
 
@@ -54,11 +70,7 @@ pub(super) fn merge_runs<T: Element>(
     Const(tiling): Const<Tiling>,
 ) {
     let tile = tiling.tile(t.block_index(), from.len());
-    let ((start, a), (next_start, next_a)) =
-        (cuts[tile.number], cuts[(tile.number + 1) % cuts.len()]);
-    let middle = (start + pairs.first).min(from.len());
-    let a_end = if next_start == start && tile.number + 1 < cuts.len() { next_a } else { middle };
-    let (b, firsts) = (middle + (tile.start - a), a_end - a);
+    let Sources { a, b, firsts } = pairs.sources(cuts, tile.number, tiling.size());
     // After a fault the cuts may be anything.
     let fits = |at: usize, len: usize| (at <= from.len()) & (len <= from.len() - at);
     if !((firsts <= tile.len) & fits(a, firsts) & fits(b, tile.len - firsts)) {
@@ -69,17 +81,28 @@ pub(super) fn merge_runs<T: Element>(
     }
 
     let mut staged = staging::<T>(t, tiling);
-    read_in(t, tiling, Tile { start: 0, ..tile }, &mut staged, |place| {
-        // Outside the branch, each is a constant away from the last row's.
-        let (in_first, in_second) = (a + place, b - firsts + place);
-        // SAFETY: both runs fit, and it is asked only for the tile's places.
-        unsafe {
-            match (place as u32) < firsts as u32 {
-                true => *from.get_unchecked(in_first),
-                false => *from.get_unchecked(in_second),
-            }
-        }
-    });
+    let mut read = |origin: usize, has_both: bool| {
+        read_in(t, tiling, Tile { start: 0, ..tile }, &mut staged, |place| {
+            let origin = if has_both && (place as u32) < firsts as u32 { a } else { origin };
+            // SAFETY: both runs fit, and it is asked only for the tile's places.
+            unsafe { *from.get_unchecked(origin + place) }
+        });
+    };
+    // All warps but one read a single run, and so each row is a constant away from the last.
+    let own = tiling.warp_start(t, t.warp_index());
+    if own >= firsts || tiling.warp_start(t, t.warp_index() + 1) <= firsts {
+        read(if own < firsts { a } else { b - firsts }, false);
+    } else {
+        read(b - firsts, true);
+    }
+    let (later, place) =
+        (tile.number + tiling.ahead.div_ceil(tiling.size()), t.index() * tiling.line);
+    if tiling.ahead > 0 && later < cuts.len() && place < tiling.size() {
+        let Sources { a, b, firsts } = pairs.sources(cuts, later, tiling.size());
+        let index = if place < firsts { a + place } else { b - firsts + place };
+        // SAFETY: there is a tile, so there is an element.
+        t.prefetch(|| unsafe { *from.get_unchecked(index.min(from.len() - 1)) });
+    }
     let pair = Pair { start: 0, middle: firsts as u32, end: tile.len as u32 };
     let work = |round: usize| (pair, (t.index() * tiling.rounds + round) as u32);
     // SAFETY: the first run is no longer than the tile.

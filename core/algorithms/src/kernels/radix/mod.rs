@@ -76,7 +76,11 @@ pub(crate) struct RadixSpace<K, V, B> {
 
 impl<K: Number, V: Element, B: Backend> RadixSpace<K, V, B> {
     pub(crate) fn new(device: &Device<B>, len: usize) -> Result<Self> {
-        let tuning = if size_of::<V>() == 0 { tuning::SORT_PASS } else { tuning::SORT_PAIRS_PASS };
+        let tuning = match (size_of::<K>(), size_of::<V>()) {
+            (..=4, 0) => tuning::SORT_PASS,
+            (_, 0) => tuning::SORT_WIDE_PASS,
+            _ => tuning::SORT_PAIRS_PASS,
+        };
         let tiling = tuning.tiling_for(device, size_of::<K>().max(size_of::<V>()), len);
         Ok(Self {
             keys: device.scratch(len)?,
@@ -126,22 +130,29 @@ impl<K: Number, V: Element, B: Backend> RadixSpace<K, V, B> {
             (tuning::HISTOGRAM.tiling_for(device, size_of::<K>(), len), Const(descending));
         let count = histogram::count_digits(keys.slice(..), &mut *board, order, Const(counting));
         counting.launch(count, device, len)?;
-        let mut passes = Vec::from_iter(0..passes as u32);
+        let mut passes = Vec::from_iter((0..passes as u32).map(|pass| (pass, *tiling)));
         if len >= WORTH_A_WAIT || !device.capabilities().queues {
-            // A digit that all keys share moves nothing.
             let totals = board.slice(..board::totals::<K>()).to_vec()?;
-            passes
-                .retain(|&pass| !totals[pass as usize * RADIX..][..RADIX].contains(&(len as u64)));
+            passes.retain_mut(|(pass, tiling)| {
+                let counts = totals[*pass as usize * RADIX..][..RADIX].iter();
+                let commonest = counts.fold(0, |most, &count| most.max(count as usize));
+                // Streams take more of the cache, and help only where neighbours often share a digit.
+                if commonest <= len / pass::CROWD {
+                    tiling.streams = 1;
+                }
+                // A digit that all keys share moves nothing.
+                commonest < len
+            });
         }
         let mut from = (keys.slice_mut(..), values.slice_mut(..));
         let mut to = (self.keys.slice_mut(..), self.values.slice_mut(..));
-        for &pass in &passes {
-            let (keys, values, shape) = (from.0.slice(..), from.1.slice(..), Const(*tiling));
+        for &(pass, tiling) in &passes {
+            let (keys, values, shape) = (from.0.slice(..), from.1.slice(..), Const(tiling));
             // SAFETY: all four have `len` elements, and the launch has the shared memory.
             let sort = unsafe {
                 pass::sort_pass(keys, values, &mut to.0, &mut to.1, &mut *board, pass, order, shape)
             };
-            tiling.launch_with(sort, device, len, pass::shared_bytes::<K, V>(*tiling))?;
+            tiling.launch_with(sort, device, len, pass::shared_bytes::<K, V>(tiling))?;
             std::mem::swap(&mut from, &mut to);
         }
         Ok(passes.len() % 2 == 1)

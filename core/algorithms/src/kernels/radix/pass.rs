@@ -23,8 +23,8 @@ use crate::{
 const LAG: usize = 4;
 
 /// Atomics on one counter take turns. So a digit value with more than one in this many of a tile's
-/// elements is ranked by ballots instead.
-const CROWD: usize = 6;
+/// elements is ranked by ballots instead, or in streams by a thread that is alone.
+pub(super) const CROWD: usize = 6;
 
 /// The dynamic shared memory that a pass needs.
 pub(super) fn shared_bytes<K: Number, V: Element>(tiling: Tiling) -> usize {
