@@ -41,7 +41,8 @@ impl Cpu {
     /// [`BackendUnavailable`](warpsafe_core::Error::BackendUnavailable) if Cranelift has no code
     /// generator for this processor.
     pub fn new() -> Result<Self> {
-        let capabilities = Capabilities::new(crate::NAME, TileShape::Deep);
+        let mut capabilities = Capabilities::new(crate::NAME, TileShape::Deep);
+        capabilities.prefetches = codegen::PREFETCH.is_some();
         codegen::native_isa().map(|_| Self { capabilities, buffers: Mutex::default() })
     }
 }

@@ -5,13 +5,17 @@
 
 use std::mem::offset_of;
 
-use cranelift_codegen::ir::{AtomicRmwOp, InstBuilder, Value, condcodes::IntCC, types};
+use cranelift_codegen::{
+    ir::{AbiParam, AtomicRmwOp, InstBuilder, Signature, Value, condcodes::IntCC, types},
+    isa::CallConv,
+};
 use warpsafe_core::ir::{
     Address, AtomicOp, MemoryOrder, Operand, Reg, Scope, Space, Storage, Type,
 };
 
 use super::{
     arithmetic::{binary, bitcast, cast, machine_type},
+    host,
     piece::{ALONE, Emitter, TRUSTED},
 };
 use crate::{abi::Launch, memory::Allocation, plan::MAX_WIDTH};
@@ -112,6 +116,20 @@ impl Emitter<'_, '_> {
         if scope != Scope::Block && (order == MemoryOrder::SeqCst || !TOTAL_STORE_ORDER) {
             self.b.ins().fence();
         }
+    }
+
+    /// A buffer that the kernel may write is fetched for that, which takes it from other cores.
+    pub(super) fn prefetch(&mut self, at: Address) {
+        let Some([to_read, to_write]) = host::PREFETCH else { return };
+        let function = match self.plan.kernel.array(at.array).storage {
+            Storage::Global { read_only: true, .. } => to_read,
+            _ => to_write,
+        };
+        let mut signature = Signature::new(CallConv::PreserveAll);
+        signature.params.push(AbiParam::new(types::I64));
+        let (signature, pointer) = (self.b.import_signature(signature), self.pointer(at));
+        let callee = self.b.ins().iconst(types::I64, function as *const () as i64);
+        self.b.ins().call_indirect(signature, callee, &[pointer]);
     }
 
     fn is_global(&self, at: Address) -> bool {

@@ -43,6 +43,26 @@ pub(super) extern "C" fn yield_core() {
     std::thread::yield_now();
 }
 
+/// Functions that prefetch an address to read it and to write it, for which Cranelift has no
+/// instruction. They change no register, so generated code calls them as `CallConv::PreserveAll`
+/// and spills nothing. That passes the address as System V does, on every system.
+pub(crate) const PREFETCH: Option<[unsafe extern "C" fn(); 2]> = cfg_select! {
+    target_arch = "x86_64" => {{
+        // SAFETY: it returns at once, and a prefetch of any address has no effect.
+        #[unsafe(naked)]
+        unsafe extern "C" fn to_read() {
+            std::arch::naked_asm!("prefetcht0 [rdi]", "ret")
+        }
+        // SAFETY: as above.
+        #[unsafe(naked)]
+        unsafe extern "C" fn to_write() {
+            std::arch::naked_asm!("prefetchw [rdi]", "ret")
+        }
+        Some([to_read, to_write])
+    }}
+    _ => None,
+};
+
 /// What Cranelift calls where the processor cannot round or fuse. They are given by address, since
 /// a static executable has no symbols to look them up by.
 ///

@@ -36,8 +36,9 @@ impl Emitter<'_, '_> {
                 self.check(ok, Failure::Check(inst.site, kind.clone()), &values);
             }
             Op::Poll => self.poll(),
+            Op::Prefetch { at } => self.prefetch(at),
             // The loop around it gives way at its back edge.
-            Op::Sleep { .. } | Op::Prefetch { .. } => {}
+            Op::Sleep { .. } => {}
 
             // These are cuts, unless the thread is alone in its block.
             Op::BlockBarrier => {}

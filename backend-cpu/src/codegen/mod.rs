@@ -25,7 +25,7 @@ use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{FuncId, Module, ModuleError};
 #[cfg(test)]
 pub(crate) use host::isa;
-pub(crate) use host::native_isa;
+pub(crate) use host::{PREFETCH, native_isa};
 use warpsafe_core::{
     Error, Result,
     ir::{CheckKind, SiteId, Storage},

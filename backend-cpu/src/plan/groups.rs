@@ -120,7 +120,7 @@ impl<'a> Route<'a> {
 fn fits(plan: &Plan, node: &Node) -> bool {
     let is_plain = |op: &Op| match *op {
         Op::Load { at, .. } | Op::Store { at, .. } => !is_local(plan.kernel, at),
-        Op::Check { .. } | Op::Poll => true,
+        Op::Check { .. } | Op::Poll | Op::Prefetch { .. } => true,
         _ => op.is_pure(),
     };
     let ends_plainly = match node.end {

@@ -105,7 +105,8 @@ impl Tiling {
         });
     }
 
-    /// Prefetches a later tile, so that memory stays busy while blocks wait for each other.
+    /// For whole warps: prefetches a later tile, so that memory stays busy while blocks wait for
+    /// each other.
     pub(crate) fn prefetch<T: Element>(
         self,
         t: Thread,
@@ -114,7 +115,7 @@ impl Tiling {
         item: impl Fn(usize) -> T,
     ) {
         let start = tile.start + self.ahead.next_multiple_of(self.size());
-        if self.ahead > 0 && start + self.size() <= len {
+        if self.threads > 1 && self.ahead > 0 && start + self.size() <= len {
             #[unroll]
             for turn in 0..self.items().div_ceil(self.line) {
                 let place = (turn * t.block_size() + t.index()) * self.line;
@@ -122,6 +123,25 @@ impl Tiling {
                     t.prefetch(|| item(start + place));
                 }
             }
+        }
+    }
+
+    /// For a thread that is alone: prefetches for a later round of the tile, since a core that is
+    /// busy between its reads does not fetch far enough ahead by itself.
+    pub(crate) fn prefetch_round<T: Element>(
+        self,
+        t: Thread,
+        tile: Tile,
+        round: usize,
+        item: impl Fn(usize) -> T,
+    ) {
+        if self.threads == 1 && self.ahead > 0 {
+            self.each_of_round(t, round, |i, place| {
+                let in_stream = i / self.run / self.streams * self.run + i % self.run;
+                if in_stream.is_multiple_of(self.line) {
+                    t.prefetch(|| item(tile.start + (place + self.ahead).min(tile.len - 1)));
+                }
+            });
         }
     }
 

@@ -39,6 +39,10 @@ pub(crate) const STREAMS: usize = 4;
 /// The bytes from one prefetch to the next.
 const LINE: usize = 128;
 
+/// The same for a thread that is alone, and the bytes by which it prefetches ahead of its reads.
+const CORE_LINE: usize = 64;
+const CORE_AHEAD: usize = 4 * KIB;
+
 const fn budget(threads: usize, bytes: [usize; 3], occupancy: u32) -> Budget {
     Budget { threads, bytes, occupancy }
 }
@@ -90,7 +94,7 @@ pub(crate) const SORT_PASS: Tuning = Tuning {
     staged: true,
     ahead: 16 * KIB,
     streams: STREAMS,
-    ..tuning(budget(512, [124, 124, 0], 2), [192 * KIB, 32, 0])
+    ..tuning(budget(512, [124, 124, 0], 2), [192 * KIB, 64, 0])
 };
 
 /// For keys of eight bytes. A longer tile would be faster still, but slow to compile.
@@ -100,7 +104,7 @@ pub(crate) const SORT_WIDE_PASS: Tuning =
 /// Here it is the larger of a key and a value. Each also takes two bytes of shared memory.
 pub(crate) const SORT_PAIRS_PASS: Tuning = Tuning {
     wide: budget(256, [220, 220, 0], 2),
-    deep: budget(1, [128 * KIB, 32, 0], 0),
+    deep: budget(1, [128 * KIB, 64, 0], 0),
     ahead: 0,
     ..SORT_PASS
 };
@@ -207,7 +211,10 @@ impl Tuning {
         let rows = of_round / run;
         let rounds = of_thread / (rows * run);
         let streams = self.streams.min(1 << (rows | rounds).trailing_zeros());
-        let ahead = self.ahead * capabilities.processors as usize / bytes;
+        let (ahead, line) = match threads {
+            1 => (CORE_AHEAD, CORE_LINE),
+            _ => (self.ahead * capabilities.processors as usize, LINE),
+        };
         Tiling {
             threads,
             rounds,
@@ -215,8 +222,8 @@ impl Tuning {
             run,
             streams: if threads == 1 { streams } else { 1 },
             occupancy,
-            ahead: if capabilities.prefetches { ahead } else { 0 },
-            line: (LINE / bytes).max(1),
+            ahead: if capabilities.prefetches { ahead / bytes } else { 0 },
+            line: (line / bytes).max(1),
         }
     }
 }

@@ -170,7 +170,7 @@ impl Thread {
         match self.0 {}
     }
 
-    /// Asks a GPU to bring into its cache what `read` would begin by reading from global memory,
+    /// Asks the device to bring into its cache what `read` would begin by reading from global memory,
     /// as in `t.prefetch(|| values[i + 4096])`. It changes no result.
     ///
     /// The closure does not run, and cannot fault. What it reads after a branch, or at a place that

@@ -146,6 +146,8 @@ impl Group<'_, '_> {
                     self.require(ok);
                 }
             },
+            // A hint for each lane would cost more than it brings.
+            Op::Prefetch { .. } => {}
             Op::Poll => {
                 self.is_wrong |= self.past.is_final;
                 self.e.poll();

@@ -127,6 +127,7 @@ pub(super) fn reduce_warp_part<T: Element>(
 ) -> T {
     let mut totals = t.local::<T>(tiling.streams);
     tiling.each_round_seen(t, tile, |round, tile| {
+        tiling.prefetch_round(t, tile, round, &item);
         let mut values = tiling.load(t, tile, round, &item);
         #[unroll]
         for row in 0..tiling.rows {

@@ -97,7 +97,7 @@ pub(super) fn merge_runs<T: Element>(
     }
     let (later, place) =
         (tile.number + tiling.ahead.div_ceil(tiling.size()), t.index() * tiling.line);
-    if tiling.ahead > 0 && later < cuts.len() && place < tiling.size() {
+    if tiling.threads > 1 && tiling.ahead > 0 && later < cuts.len() && place < tiling.size() {
         let Sources { a, b, firsts } = pairs.sources(cuts, later, tiling.size());
         let index = if place < firsts { a + place } else { b - firsts + place };
         // SAFETY: there is a tile, so there is an element.

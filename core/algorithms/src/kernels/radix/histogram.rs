@@ -30,7 +30,9 @@ pub(super) fn count_digits<K: Number>(
         let counters = t.as_atomic(&mut counters);
         tiling.each_round(t, tile, |round| {
             // SAFETY: `load` asks only for elements of the tile.
-            let loaded = tiling.load(t, tile, round, |i| unsafe { *keys.get_unchecked(i) });
+            let key = |i: usize| unsafe { *keys.get_unchecked(i) };
+            tiling.prefetch_round(t, tile, round, key);
+            let loaded = tiling.load(t, tile, round, key);
             tiling.each_of_round(t, round, |i, place| {
                 if tile.has(place) {
                     let code = digits::encode(loaded[i], descending);

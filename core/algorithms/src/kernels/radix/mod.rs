@@ -2,6 +2,7 @@
 //! then one pass over the data for each that varies.
 
 mod board;
+mod copy;
 pub(crate) mod digits;
 mod histogram;
 mod pass;

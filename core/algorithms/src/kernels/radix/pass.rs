@@ -12,6 +12,7 @@ use warpsafe::prelude::*;
 
 use super::{
     board::{self, Pass},
+    copy::copy_runs,
     digits::{self, RADIX},
 };
 use crate::{
@@ -78,6 +79,7 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
     let mut held = t.local(tiling.rows);
     tiling.specialized(tile, |tiling, tile| {
         tiling.each_round(t, tile, |round| {
+            tiling.prefetch_round(t, tile, round, code);
             let codes = tiling.load(t, tile, round, code);
             tiling.each_of_round(t, round, |row, place| {
                 if tile.has(place) {
@@ -120,19 +122,25 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
     t.sync_block();
 
     let common = (crowded[0] as usize).wrapping_sub(1);
+    // A core has few registers, and by itself works ahead. So it finishes each key before the next.
+    let lag = if t.block_size() == 1 { 0 } else { LAG };
     let mut rank = |tiling: Tiling, tile: Tile, by_ballot: bool| {
         let mut next_common = if by_ballot { counters[t.warp_index() * RADIX + common] } else { 0 };
         tiling.each_round(t, tile, |round| {
             let mut codes = t.local(tiling.rows);
             match tiling.rounds {
                 1 => codes.copy_from_slice(&held),
-                _ => codes.copy_from_slice(&tiling.load(t, tile, round, code)),
+                _ if lag > 0 => codes.copy_from_slice(&tiling.load(t, tile, round, code)),
+                _ => {}
             }
             let mut ranks = t.local(tiling.rows);
             let place = |row| tiling.run_start(t, round, row, t.lane());
             #[unroll]
-            for row in 0..tiling.rows + LAG {
+            for row in 0..tiling.rows + lag {
                 if row < tiling.rows {
+                    if lag == 0 && tile.has(place(row)) {
+                        codes[row] = code(tile.start + place(row));
+                    }
                     let digit = digit_of(codes[row]);
                     let is_common = by_ballot && digit == common;
                     if by_ballot {
@@ -147,12 +155,12 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
                     // Orders this row's ranks before the next row's.
                     t.sync_warp();
                 }
-                if row >= LAG && tile.has(place(row - LAG)) {
+                if row >= lag && tile.has(place(row - lag)) {
                     // SAFETY: the ranks are a permutation of the tile's places.
                     unsafe {
-                        *sorted.get_unchecked_mut(ranks[row - LAG]) = codes[row - LAG];
+                        *sorted.get_unchecked_mut(ranks[row - lag]) = codes[row - lag];
                         if has_values {
-                            *origins.get_unchecked_mut(ranks[row - LAG]) = place(row - LAG) as u16;
+                            *origins.get_unchecked_mut(ranks[row - lag]) = place(row - lag) as u16;
                         }
                     }
                 }
@@ -181,6 +189,18 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
     let code_at = |place: usize| unsafe { *sorted.get_unchecked(place) };
     // SAFETY: as above. An origin is one of those too.
     let origin = |place: usize| unsafe { *origins.get_unchecked(place) } as usize;
+    if t.block_size() == 1 {
+        // A thread that is alone has ranked in order.
+        let run = |digit: usize| {
+            let start = starts[digit] as usize;
+            (start, start.wrapping_add(shifts[digit]), counts[digit] as usize)
+        };
+        let key_at = |place| digits::decode(code_at(place), descending);
+        let value_at = |place| value(tile.start + origin(place));
+        // SAFETY: each shift keeps its digit value's places inside the output.
+        return unsafe { copy_runs(t, run, key_at, value_at, keys_out, values_out) };
+    }
+
     let through_digit = digits::through::<K::Bits>(pass.number);
     // Whether two places hold elements of one digit value in the wrong order.
     let swapped = |earlier: usize, later: usize| {
@@ -196,20 +216,6 @@ pub(super) unsafe fn sort_pass<K: Number, V: Element>(
     };
     // SAFETY: as above.
     let mut put_value = |to: usize, value| unsafe { *values_out.get_unchecked_mut(to) = value };
-
-    if t.block_size() == 1 {
-        // A thread that is alone is in order, and copies a run for each digit value.
-        return digits::each(t, |i, digit| {
-            let (start, shift) = (starts[i] as usize, shifts[digit]);
-            #[unroll(8)]
-            for place in start..start + counts[i] as usize {
-                put_key(place.wrapping_add(shift), code_at(place));
-                if has_values {
-                    put_value(place.wrapping_add(shift), value(tile.start + origin(place)));
-                }
-            }
-        });
-    }
 
     tiling.specialized(tile, |tiling, tile| {
         // The digits at this thread's places, four to a register.
