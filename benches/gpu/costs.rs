@@ -45,7 +45,7 @@ const SORT_BY_KEY: Call = Call {
     vectors: (2, 0),
     ..SORT
 };
-const FIRST_CALLS: [Call; 3] = [SUM, SCAN, SORT];
+const CALLS: [Call; 5] = [SUM, SCAN, SORT, SORT_BY_KEY, SORT_BY];
 
 /// Prints a table unless it has no rows, and gives their number.
 fn print_table(headings: &[&str], rows: &[String]) -> usize {
@@ -62,7 +62,7 @@ pub(crate) fn print_memory(
     wanted: &dyn Fn(&str) -> bool,
 ) -> Result<usize> {
     let mut rows = Vec::new();
-    for call in [SORT, SORT_BY_KEY, SORT_BY, SCAN, SUM] {
+    for call in CALLS {
         for len in [len.div_ceil(16), len] {
             let name = format!("Memory of `{}`, {} u32", call.name, size(len));
             if wanted(&name) {
@@ -106,7 +106,7 @@ fn memory(ours: &Ours, call: &Call) -> Result<String> {
 /// Each call runs in two new processes, which share a disk cache that starts empty.
 pub(crate) fn print_first_calls(wanted: &dyn Fn(&str) -> bool) -> Result<usize> {
     let mut rows = Vec::new();
-    for call in FIRST_CALLS {
+    for call in CALLS {
         let name = format!("First `{}`, {} u32", call.name, size(FIRST_CALL_LEN));
         if !wanted(&name) {
             continue;
@@ -128,10 +128,10 @@ pub(crate) fn print_first_calls(wanted: &dyn Fn(&str) -> bool) -> Result<usize> 
 
 /// Prints the milliseconds of a call on a device that has compiled nothing.
 pub(crate) fn report_first_call(device: Device, name: &str) -> Result {
-    let call = FIRST_CALLS.iter().find(|call| call.name == name);
+    let call = CALLS.iter().find(|call| call.name == name);
     let call = call.ok_or_else(|| format!("{FIRST_CALL_VARIABLE} names no call: {name:?}"))?;
     let keys: Vec<u32> = (0..FIRST_CALL_LEN).map(|i| key(i) as u32).collect();
-    let mut vectors = [device.upload(&keys)?];
+    let mut vectors = [device.upload(&keys)?, device.upload(&keys)?];
     device.synchronize()?;
     let start = Instant::now();
     (call.run)(&mut vectors).and(device.synchronize())?;
