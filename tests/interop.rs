@@ -199,3 +199,27 @@ fn arrays_of_any_layout_make_the_round_trip() -> Result<()> {
         Ok(())
     })
 }
+
+/// Vectors are copied as bytes, and compute-sanitizer reports each byte that nothing wrote.
+#[test]
+fn an_element_is_stored_with_zeros_for_its_padding() -> Result<()> {
+    #[derive(Clone, Copy, Element)]
+    #[repr(C)]
+    struct Gaps {
+        signed: i8,
+        float: f32,
+        flag: bool,
+        wide: u64,
+        first: u8,
+        second: i8,
+    }
+
+    let (device, mut words) = (cpu(), [u64::MAX; 8]);
+    let gaps = Gaps { signed: -1, float: -2.0, flag: true, wide: 3, first: 4, second: -5 };
+    // SAFETY: the words are two elements long, and outlive the vector.
+    let mut adopted = unsafe { device.adopt(words.as_mut_ptr().cast::<Gaps>(), 2) }?;
+    in_own_pool(|| adopted.fill(gaps))?;
+    drop(adopted);
+    assert_eq!(words[..], [0xc000_0000_0000_00ff, 1, 3, 0xfb04].repeat(2));
+    Ok(())
+}

@@ -164,8 +164,9 @@ impl Tracer {
     }
 
     pub(crate) fn store(&mut self, place: Place, value: &Node) {
-        let array = self.code.arrays.get(place.at.array.0 as usize);
-        if array.is_some_and(|array| matches!(array.storage, Storage::Constant(_))) {
+        let storage = self.code.arrays.get(place.at.array.0 as usize).map(|array| &array.storage);
+        let is_global = matches!(storage, Some(Storage::Global { .. }));
+        if matches!(storage, Some(Storage::Constant(_))) {
             self.refuse("this writes to a temporary array; keep it in a `let mut`");
         }
         if value.holds_references() {
@@ -177,15 +178,20 @@ impl Tracer {
         if !self.spend(place.layout.size / 8) {
             return;
         }
-        value.each_leaf(place.layout, 0, &mut |offset, mut value| {
-            if self.type_of(value) == Type::Bool {
-                value = self.cast(value, Type::U8);
+        let store = |tracer: &mut Self, offset: usize, mut value: Operand| {
+            if tracer.type_of(value) == Type::Bool {
+                value = tracer.cast(value, Type::U8);
             }
-            self.emit(Op::Store {
-                at: place.part(offset, place.layout).at,
-                values: smallvec![value],
-            });
-        });
+            let at = place.part(offset, place.layout).at;
+            tracer.emit(Op::Store { at, values: smallvec![value] });
+        };
+        if is_global && place.layout.is_padded() {
+            for (offset, number) in self.with_padding(value, place.layout) {
+                store(self, offset, number);
+            }
+        } else {
+            value.each_leaf(place.layout, 0, &mut |offset, leaf| store(self, offset, leaf));
+        }
     }
 
     pub(crate) fn store_array(&mut self, first: Place, array: &Node) {

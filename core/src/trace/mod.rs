@@ -15,6 +15,7 @@ mod iter;
 mod loops;
 mod memory;
 mod node;
+mod padding;
 mod place;
 mod prefetch;
 mod print;
