@@ -91,8 +91,12 @@ impl Log {
         let len = 1 + LOG_WORDS + MOST_VALUES;
         let allocation = Allocation::new(runtime, (len * WORD) as u128, Purpose::Data)?;
         let region = Region { bytes: len * WORD, ..allocation.region };
-        // SAFETY: the buffer is new, and long enough.
-        unsafe { runtime.backend.fill(Region { bytes: WORD, ..region }, 0)? };
+        // The count, and the room for the last record, which a full log reads whether used or not.
+        for (first, words) in [(0, 1), (1 + LOG_WORDS, MOST_VALUES)] {
+            let part = Region { offset: first * WORD, bytes: words * WORD, ..region };
+            // SAFETY: the buffer is new, and long enough.
+            unsafe { runtime.backend.fill(part, 0)? };
+        }
         let allocation = Arc::new(allocation);
         Ok(Self(Span { allocation, region, len, element_size: WORD, element_align: WORD }))
     }
