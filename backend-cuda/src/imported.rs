@@ -6,7 +6,7 @@ use warpsafe_core::{
     Error, Result,
     backend::{Buffer, Dispatch, Outcome, Program, Region},
 };
-use warpsafe_ptx::Entry;
+use warpsafe_ptx_reader::Entry;
 
 use crate::{
     Cuda,

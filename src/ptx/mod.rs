@@ -54,4 +54,4 @@ pub use emit::emit;
 pub use image::PtxBackend;
 pub use loaded::Loaded;
 pub use module::Module;
-pub use warpsafe_ptx::{Entry, Parameter, Variable};
+pub use warpsafe_ptx_reader::{Entry, Parameter, Variable};

@@ -26,12 +26,12 @@ use crate::{Device, Error, Result};
 #[derive(Clone)]
 pub struct Module {
     pub(super) name: Arc<str>,
-    pub(super) ptx: Arc<warpsafe_ptx::Module>,
+    pub(super) ptx: Arc<warpsafe_ptx_reader::Module>,
 }
 
 impl Module {
     /// The size of the largest file that can be parsed. A later version may raise it.
-    pub const MAX_BYTES: usize = warpsafe_ptx::Module::MAX_BYTES;
+    pub const MAX_BYTES: usize = warpsafe_ptx_reader::Module::MAX_BYTES;
 
     /// Parses PTX. Errors call it `name`, and so do reports if it has no line information.
     ///
@@ -39,7 +39,7 @@ impl Module {
     ///
     /// [`Error::InvalidPtx`]. What is wrong inside a kernel is an error only of its launch.
     pub fn parse(name: &str, text: impl AsRef<[u8]>) -> Result<Self> {
-        let ptx = Arc::new(warpsafe_ptx::Module::parse(name, text.as_ref())?);
+        let ptx = Arc::new(warpsafe_ptx_reader::Module::parse(name, text.as_ref())?);
         Ok(Self { name: name.into(), ptx })
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, hash_map};
 
-use warpsafe_ptx::{BufferInfo, Setup};
+use warpsafe_ptx_reader::{BufferInfo, Setup};
 
 use super::{
     Module,
@@ -20,7 +20,7 @@ struct Simulated {
     programs: HashMap<(usize, Setup), Runnable>,
     variables: Vec<DeviceVec<u8, Simulator>>,
     set_variables: BTreeSet<usize>,
-    /// The vector that has each [buffer address](warpsafe_ptx::Module::buffer_address).
+    /// The vector that has each [buffer address](warpsafe_ptx_reader::Module::buffer_address).
     numbers: Vec<Identity>,
     module: Module,
     device: Device<Simulator>,

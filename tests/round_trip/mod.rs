@@ -12,7 +12,8 @@ use warpsafe::{
     backend::{BUFFER_ALIGN, Buffer, Dispatch, Outcome, Program, Region},
     ir::{Kernel, Op, Space},
 };
-use warpsafe_ptx::{BufferInfo, FaultAddresses, FaultRecord, Module, Ptx, Setup, Target};
+use warpsafe_ptx::{FaultAddresses, FaultRecord, Ptx, Target};
+use warpsafe_ptx_reader::{BufferInfo, Module, Setup};
 
 use crate::watched::Watched;
 

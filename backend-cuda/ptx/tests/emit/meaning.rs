@@ -7,7 +7,8 @@ use warpsafe_core::{
     backend::{BUFFER_ALIGN, Backend, Buffer, Dispatch, Region},
     ir::*,
 };
-use warpsafe_ptx::{BufferInfo, FaultAddresses, FaultRecord, Module, Setup};
+use warpsafe_ptx::{FaultAddresses, FaultRecord};
+use warpsafe_ptx_reader::{BufferInfo, Module, Setup};
 use warpsafe_simulator::Simulator;
 
 use crate::{

@@ -1,0 +1,49 @@
+//! The addresses that imported code sees.
+//!
+//! Each buffer, array and function starts in the middle of a window of its own, far wider than it
+//! is. So an address that is out of bounds still says what it was meant for. An address is the same
+//! number in its own state space and in the generic one.
+
+use std::ops::Range;
+
+/// The most buffers, variables or functions.
+pub(crate) const MAX_OF_KIND: usize = 1 << 20;
+/// The most shared and local arrays, whose addresses have 32 bits.
+pub(crate) const MAX_SHARED: usize = 1000;
+pub(crate) const MAX_LOCAL: usize = 3000;
+
+const WIDE: u64 = 1 << 40;
+const NARROW: u64 = 1 << 20;
+
+pub(crate) const SHARED: Range<u64> = shared(0) - NARROW / 2..LOCAL.start;
+pub(crate) const LOCAL: Range<u64> = local(0) - NARROW / 2..1 << 32;
+pub(crate) const GLOBAL: Range<u64> = WIDE / 2..function(0) - WIDE / 2;
+
+/// The windows before the first are left to null pointers.
+pub(crate) const fn shared(index: usize) -> u64 {
+    (index as u64 + 2) * NARROW
+}
+
+pub(crate) const fn local(index: usize) -> u64 {
+    shared(MAX_SHARED + index)
+}
+
+/// A module's variables, and then its buffers.
+pub(crate) const fn global(index: usize) -> u64 {
+    (index as u64 + 1) * WIDE
+}
+
+pub(crate) const fn function(index: usize) -> u64 {
+    global(2 * MAX_OF_KIND + index)
+}
+
+/// The addresses that are taken to mean what starts here.
+pub(crate) fn window(start: u64) -> Range<u64> {
+    let half = if start < LOCAL.end { NARROW / 2 } else { WIDE / 2 };
+    start.wrapping_sub(half)..start.wrapping_add(half)
+}
+
+/// The index of the global window that holds an address, and how far into its buffer that is.
+pub(crate) fn split_global(address: u64) -> Option<(usize, usize)> {
+    Some(((address / WIDE).checked_sub(1)? as usize, (address % WIDE) as usize))
+}

@@ -1,0 +1,135 @@
+//! What a module tells its user of its kernels and variables.
+
+use std::fmt;
+
+use warpsafe_core::ir::Type;
+
+use super::{
+    names,
+    syntax::{Declaration, Function, Space, Syntax},
+};
+
+/// A kernel of a module.
+///
+/// It displays as its signature with its parameters as the PTX has them, such as
+/// `scale(float*, float): u64, f32`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Entry {
+    /// Its name in the PTX.
+    pub symbol: String,
+    /// Its name in C++, such as `reduce<float, 64>`.
+    pub name: String,
+    /// That with the types of its parameters, unless it is `extern "C"`.
+    pub signature: String,
+    /// Its parameters.
+    pub parameters: Vec<Parameter>,
+    /// Whether a header of CUDA's defines it, as CUB's kernels are.
+    pub from_toolkit: bool,
+    /// The most threads of a block, from `__launch_bounds__`.
+    pub max_threads: Option<u64>,
+    /// The one size of block that it takes, if it says so.
+    pub required_block: Option<[u32; 3]>,
+    pub(crate) function: usize,
+}
+
+/// A parameter of an [`Entry`]. It displays as `f32` or `24 bytes`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Parameter {
+    /// Where it starts among the bytes of all parameters.
+    pub offset: usize,
+    /// Its bytes.
+    pub size: usize,
+    /// Its type in the PTX, or `None` for a struct and for untyped bits. A pointer is a `U64`.
+    pub ty: Option<Type>,
+}
+
+/// A `__device__` or `__constant__` variable of a module, or one that the compiler made.
+///
+/// It displays as `__constant__ weights: 12 bytes`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Variable {
+    /// Its name in the PTX.
+    pub symbol: String,
+    /// Its name in C++.
+    pub name: String,
+    /// Its bytes.
+    pub size: usize,
+    /// Whether it is in constant memory.
+    pub is_constant: bool,
+}
+
+impl Entry {
+    pub(crate) fn new(syntax: &Syntax, index: usize, function: &Function) -> Self {
+        let mut end: usize = 0;
+        let parameters = function.parameters.iter().map(|it| {
+            let (offset, size) = (end.next_multiple_of(it.align as usize), it.bytes as usize);
+            end = offset + size;
+            Parameter { offset, size, ty: (!it.is_array && !it.is_bits).then_some(it.ty) }
+        });
+        let sizes = |name: &str| {
+            let (_, sizes) = function.directives.iter().find(|directive| directive.0 == name)?;
+            Some([0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1)))
+        };
+        let name = names::name(&function.symbol);
+        let from_toolkit = match function.file.and_then(|file| syntax.files.get(&file)) {
+            Some(path) => names::is_toolkit(path),
+            None => ["cub::", "thrust::", "cuda::"].iter().any(|space| name.starts_with(space)),
+        };
+        Self {
+            symbol: function.symbol.clone(),
+            signature: names::signature(&function.symbol),
+            parameters: parameters.collect(),
+            max_threads: sizes("maxntid")
+                .map(|it| it.iter().fold(1, |all: u64, &n| all.saturating_mul(n.into()))),
+            required_block: sizes("reqntid"),
+            function: index,
+            name,
+            from_toolkit,
+        }
+    }
+
+    /// The bytes of all parameters.
+    #[doc(hidden)]
+    pub fn parameter_bytes(&self) -> usize {
+        self.parameters.last().map_or(0, |last| last.offset + last.size)
+    }
+}
+
+impl Variable {
+    pub(crate) fn new(declaration: &Declaration) -> Self {
+        Self {
+            symbol: declaration.name.clone(),
+            name: names::name(&declaration.name),
+            size: declaration.bytes as usize,
+            is_constant: declaration.space == Space::Constant,
+        }
+    }
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match Vec::from_iter(self.parameters.iter().map(Parameter::to_string)).join(", ") {
+            types if types.is_empty() => write!(f, "{}: no parameters", self.signature),
+            types => write!(f, "{}: {types}", self.signature),
+        }
+    }
+}
+
+impl fmt::Display for Parameter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.ty {
+            Some(ty) => f.write_str(&format!("{ty:?}").to_lowercase()),
+            None => write!(f, "{} bytes", self.size),
+        }
+    }
+}
+
+impl fmt::Display for Variable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let space = if self.is_constant { "__constant__" } else { "__device__" };
+        write!(f, "{space} {}: {} bytes", self.name, self.size)
+    }
+}

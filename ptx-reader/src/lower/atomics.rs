@@ -1,0 +1,127 @@
+//! Atomic updates and fences.
+
+use half::{bf16, f16};
+use warpsafe_core::ir::{AtomicOp, Combine, Foreign, HostFunction, MemoryOrder, Op, Scope, Type};
+
+use super::{
+    Form, Lowering, Outcome, elements,
+    form::unsupported,
+    memory::{element, take_cache_hints, take_vector},
+    refuse,
+};
+use crate::syntax::Space;
+
+/// Takes an ordering, if there is one, and a scope, which is the device's by default.
+pub(super) fn take_order(form: &mut Form<'_, '_>) -> (Option<MemoryOrder>, Scope) {
+    let order = form.take_with(|name| match name {
+        "relaxed" => Some(MemoryOrder::Relaxed),
+        "acquire" => Some(MemoryOrder::Acquire),
+        "release" => Some(MemoryOrder::Release),
+        "acq_rel" => Some(MemoryOrder::AcqRel),
+        "sc" => Some(MemoryOrder::SeqCst),
+        _ => None,
+    });
+    let scope = form.take_with(|name| match name {
+        "cta" => Some(Scope::Block),
+        "gpu" | "gl" => Some(Scope::Device),
+        "sys" => Some(Scope::System),
+        _ => None,
+    });
+    (order, scope.unwrap_or(Scope::Device))
+}
+
+/// `function` takes the old value and the operand.
+fn by_host(name: &str, function: impl Fn(u64, u64) -> u64 + Send + Sync + 'static) -> Combine {
+    Combine::Function(HostFunction::new(name, move |bits| function(bits[0], bits[1])))
+}
+
+/// Adds each 16-bit half. A sum in `f32` is so wide that rounding it again is harmless.
+fn add_halves(name: &str) -> Combine {
+    let add: fn(u16, u16) -> u16 = match name.starts_with("bf") {
+        true => |a, b| (bf16::from_bits(a) + bf16::from_bits(b)).to_bits(),
+        false => |a, b| (f16::from_bits(a) + f16::from_bits(b)).to_bits(),
+    };
+    by_host(name, move |a, b| {
+        [0, 16]
+            .map(|shift| u64::from(add((a >> shift) as u16, (b >> shift) as u16)) << shift)
+            .iter()
+            .sum()
+    })
+}
+
+fn combine(operation: &str, name: &str, ty: Type) -> Outcome<Combine> {
+    Ok(Combine::Op(match operation {
+        "add" if name.contains("f16") => return Ok(add_halves(name)),
+        _ if name.contains("f16") || ty == Type::Bool => return unsupported(),
+        "add" => AtomicOp::Add,
+        "exch" => AtomicOp::Swap,
+        _ if ty.is_float() => return unsupported(),
+        "inc" => return Ok(by_host("inc", |old, most| if old >= most { 0 } else { old + 1 })),
+        "dec" => {
+            return Ok(by_host(
+                "dec",
+                |old, most| if old == 0 || old > most { most } else { old - 1 },
+            ));
+        }
+        "min" => AtomicOp::Min,
+        "max" => AtomicOp::Max,
+        "and" => AtomicOp::And,
+        "or" => AtomicOp::Or,
+        _ => AtomicOp::Xor,
+    }))
+}
+
+impl<'a> Lowering<'a> {
+    pub(super) fn atomic(&mut self, form: &mut Form<'_, 'a>) -> Outcome {
+        const OPERATIONS: [&str; 10] =
+            ["add", "exch", "cas", "inc", "dec", "min", "max", "and", "or", "xor"];
+        let Some(operation) = form.take_any(&OPERATIONS) else { return unsupported() };
+        let ((order, scope), (name, ty)) = (take_order(form), form.take_named_type()?);
+        let (order, space) = (order.unwrap_or(MemoryOrder::Relaxed), form.take_with(Space::named));
+        let (all, _) = (form.all_operands()?, form.take("noftz"));
+        let all = &all[..all.len().saturating_sub(take_cache_hints(form))];
+        let (results, place, values) = match (form.opcode, operation, all) {
+            ("atom", "cas", [result, place, expected, new]) if ty.is_integer() => {
+                let (at, expected, new) =
+                    (self.address(place, space)?, self.read(expected, ty)?, self.read(new, ty)?);
+                let old = self.result(ty, |dst| Op::CompareExchange {
+                    dst,
+                    at,
+                    expected,
+                    new,
+                    order,
+                    scope,
+                });
+                return self.write(result, old);
+            }
+            (_, "cas", _) => return unsupported(),
+            ("atom", _, [result, place, value]) => (elements(result), place, value),
+            ("red", _, [place, value]) => (&[][..], place, value),
+            _ => return refuse("it has the wrong number of operands"),
+        };
+
+        let (start, with) = (self.address(place, space)?, combine(operation, name, ty)?);
+        let mut olds = Vec::new();
+        for (number, value) in take_vector(form, values)?.iter().enumerate() {
+            let (at, value) = (element(start, number, ty), self.read(value, ty)?);
+            let dst = (form.opcode == "atom").then(|| self.register(ty));
+            match (dst, with.clone()) {
+                (Some(dst), Combine::Op(op)) => {
+                    self.emit(Op::AtomicUpdate { dst, op, at, value, order, scope })
+                }
+                (dst, with) => self.emit(Foreign::Update { dst, with, at, value, order, scope }),
+            }
+            olds.extend(dst);
+        }
+        results.iter().zip(olds).try_for_each(|(result, old)| self.write(result, old.into()))
+    }
+
+    pub(super) fn fence(&mut self, form: &mut Form<'_, 'a>) -> Outcome {
+        let (order, scope) = take_order(form);
+        form.finish()?;
+        let [] = form.operands()?;
+        let usual = if form.opcode == "membar" { MemoryOrder::SeqCst } else { MemoryOrder::AcqRel };
+        self.emit(Op::Fence { order: order.unwrap_or(usual), scope });
+        Ok(())
+    }
+}

@@ -1,0 +1,153 @@
+//! The buffers and arrays that a pointer may lead to.
+
+use rustc_hash::FxHashMap;
+use warpsafe_core::ir::{Array, ArrayId, BinaryOp, Operand, Reg, Storage, Type};
+
+use super::{Lowering, Outcome, builder::long, recursion::MAX_LEVELS, refuse};
+use crate::{
+    Module, Setup,
+    addresses::{self, MAX_LOCAL, MAX_SHARED},
+    names,
+    syntax::{Declaration, Space},
+};
+
+pub(super) struct Object {
+    pub(super) space: Space,
+    /// The address of its first byte.
+    pub(super) start: u64,
+    /// Whether a pointer of unknown origin may lead to it.
+    pub(super) has_address: bool,
+    array: Array,
+    /// It becomes an array of the kernel at its first access.
+    id: Option<ArrayId>,
+    /// For a function's local array: the bytes between its copies for each level of recursion.
+    stride: Option<(Reg, u64)>,
+}
+
+/// The function that declares an object, if one does, and the index of the declaration.
+type Origin = (Option<usize>, usize);
+
+pub(super) struct Objects {
+    /// The module's variables, the setup's buffers, and then shared and local arrays.
+    pub(super) all: Vec<Object>,
+    /// The registers that hold the address of an object.
+    pub(super) seeds: Vec<(Reg, usize)>,
+    declared: FxHashMap<Origin, usize>,
+    dynamic_shared: Option<usize>,
+    shared_count: usize,
+    local_count: usize,
+}
+
+impl Objects {
+    pub(super) fn new(module: &Module, setup: &Setup) -> Self {
+        let variables = module.syntax.data.iter().zip(&module.variables).enumerate().map(
+            |(index, (data, it))| {
+                (data.declaration.space, addresses::global(index), data.has_address, &it.name, 0)
+            },
+        );
+        let buffers = setup
+            .buffers
+            .iter()
+            .map(|it| (Space::Global, it.address, true, &it.name, it.element_size));
+        let all = (0..).zip(variables.chain(buffers)).map(
+            |(argument, (space, start, has_address, name, size))| {
+                let storage =
+                    Storage::Global { argument, align: 1, read_only: space == Space::Constant };
+                let array = Array { name: name.clone().into(), element_size: size as u64, storage };
+                Object { space, start, has_address, array, id: None, stride: None }
+            },
+        );
+        let (seeds, declared) = (Vec::new(), FxHashMap::default());
+        Self {
+            all: all.collect(),
+            seeds,
+            declared,
+            dynamic_shared: None,
+            shared_count: 0,
+            local_count: 0,
+        }
+    }
+}
+
+impl Lowering<'_> {
+    /// A shared or local array. All inlined copies of a function have the same one.
+    pub(super) fn declared_object(
+        &mut self,
+        origin: Origin,
+        declaration: &Declaration,
+    ) -> Outcome<usize> {
+        let (objects, bytes) = (&mut self.objects, declaration.bytes);
+        let is_dynamic = declaration.space == Space::Shared && bytes == 0;
+        if let Some(known) =
+            objects.declared.get(&origin).copied().or(objects.dynamic_shared.filter(|_| is_dynamic))
+        {
+            return Ok(known);
+        }
+        let (index, mut name) = (objects.all.len(), names::short_name(&declaration.name));
+        let (space, start, storage) = if declaration.space == Space::Shared {
+            objects.shared_count += 1;
+            objects.dynamic_shared = objects.dynamic_shared.or(is_dynamic.then_some(index));
+            let storage =
+                if is_dynamic { Storage::DynamicShared } else { Storage::Shared { bytes } };
+            (Space::Shared, addresses::shared(objects.shared_count - 1), storage)
+        } else {
+            if name.starts_with("__local_depot") {
+                name = "local variables".into();
+            }
+            objects.local_count += 1;
+            (Space::Local, addresses::local(objects.local_count - 1), Storage::Local { bytes })
+        };
+        if objects.shared_count > MAX_SHARED || objects.local_count > MAX_LOCAL {
+            return refuse(format!("it has over {MAX_SHARED} shared or {MAX_LOCAL} local arrays"));
+        }
+        objects.declared.insert(origin, index);
+        let stride =
+            (space == Space::Local && self.frames.len() > 1).then(|| (self.register(Type::U64), 0));
+        let array = Array { name: name.into(), element_size: 0, storage };
+        self.objects.all.push(Object { space, start, has_address: true, array, id: None, stride });
+        Ok(index)
+    }
+
+    pub(super) fn address_of(&mut self, object: usize) -> Operand {
+        let Object { start, stride, .. } = self.objects.all[object];
+        let address = self.copy(long(start));
+        self.objects.seeds.extend(address.reg().map(|register| (register, object)));
+        let Some((stride, _)) = stride else { return address };
+        let copies = self.binary(BinaryOp::Mul, self.level.into(), stride.into());
+        self.binary(BinaryOp::Add, address, copies)
+    }
+
+    /// Gives the local arrays of the functions that recursion enters again a copy for each level.
+    pub(super) fn set_strides(&mut self) {
+        for (&(function, _), &object) in &self.objects.declared {
+            let Object { array, stride, .. } = &mut self.objects.all[object];
+            if let (Some(function), Some((_, stride)), Storage::Local { bytes }) =
+                (function, stride, &mut array.storage)
+                && self.reentered.contains(&function)
+            {
+                *stride = bytes.next_multiple_of(16);
+                *bytes = *stride * (MAX_LEVELS + 1);
+            }
+        }
+        for (register, stride) in
+            Vec::from_iter(self.objects.all.iter().filter_map(|object| object.stride))
+        {
+            self.assign(register, long(stride));
+        }
+    }
+
+    /// The object's array, for an access to numbers of this size. PTX declares arrays as bytes, so
+    /// reports count them by their narrowest access.
+    pub(super) fn array_of(&mut self, object: usize, size: u64) -> ArrayId {
+        let Object { array, id, .. } = &mut self.objects.all[object];
+        let id = *id.get_or_insert_with(|| {
+            self.kernel.arrays.push(array.clone());
+            ArrayId(self.kernel.arrays.len() as u32 - 1)
+        });
+        let counted = &mut self.kernel.arrays[id.0 as usize].element_size;
+        if array.element_size == 0 && (*counted == 0 || size < *counted) {
+            *counted = size;
+        }
+        id
+    }
+}

@@ -1,0 +1,134 @@
+//! Gives each access its array. One whose address has several origins tests it against each.
+
+use warpsafe_core::ir::{
+    Address, BinaryOp, BlockId, CheckKind, Foreign, Inst, Op, Operand, Terminator, Type,
+};
+
+use super::{
+    Lowering, Outcome,
+    builder::long,
+    memory::pending_space,
+    provenance::{self, Origins},
+};
+use crate::{addresses, syntax::Space};
+
+impl Lowering<'_> {
+    pub(super) fn resolve_pointers(&mut self) -> Outcome {
+        let origins = provenance::find(&self.kernel, &self.objects.seeds);
+        for id in 0..self.kernel.blocks.len() {
+            let block = &mut self.kernel.blocks[id];
+            let (insts, terminator, end) =
+                (std::mem::take(&mut block.insts), block.terminator, block.site);
+            self.work -= self.work.min(insts.len() + 1);
+            self.block = BlockId(id as u32);
+            for Inst { op, site } in insts {
+                self.site = site;
+                if !self.resolve_runtime_call(&op, &origins)? {
+                    self.resolve(op, &origins)?;
+                }
+            }
+            self.site = end;
+            self.end(terminator);
+        }
+        Ok(())
+    }
+
+    /// The objects that an address may lead to, the likely ones first, and whether it is sure to
+    /// be meant for one of them.
+    pub(super) fn candidates(
+        &self,
+        address: Operand,
+        origins: &[Origins],
+        fits: impl Fn(usize) -> bool,
+    ) -> (Vec<usize>, bool) {
+        let own = address.reg().and_then(|register| origins.get(register.0 as usize));
+        let mut found = Vec::from_iter(
+            own.iter().flat_map(|it| it.objects.iter().copied()).filter(|&it| fits(it)),
+        );
+        let is_closed = !found.is_empty() && own.is_some_and(|own| !own.open);
+        if !is_closed {
+            let (all, likely) = (&self.objects.all, found.clone());
+            found.extend(
+                (0..all.len())
+                    .filter(|it| all[*it].has_address && fits(*it) && !likely.contains(it)),
+            );
+        }
+        (found, is_closed)
+    }
+
+    pub(super) fn resolve(&mut self, op: Op, origins: &[Origins]) -> Outcome {
+        let Some((at, space)) = op.address().and_then(|&at| Some((at, pending_space(&at)?))) else {
+            self.emit(op);
+            return Ok(());
+        };
+        let fits = |object: usize| {
+            let own = self.objects.all[object].space;
+            space.is_none_or(|space| space == own)
+                && match own {
+                    Space::Constant => !op.writes_memory(),
+                    Space::Local => as_plain(&op).is_some(),
+                    _ => true,
+                }
+        };
+        let (candidates, is_closed) = self.candidates(at.index, origins, fits);
+        if let ([object], true) = (&candidates[..], is_closed) {
+            self.access(op, at, *object);
+            return Ok(());
+        }
+
+        self.spend(self.objects.all.len() / 16)?;
+        let (wide, after) = (self.cast(at.index, Type::U64), self.new_block());
+        let address = self.binary(BinaryOp::Add, wide, long(at.offset as u64));
+        for object in candidates {
+            let inside = self.lies_in(address, addresses::window(self.objects.all[object].start));
+            self.case(inside, after, |this| {
+                this.access(op.clone(), at, object);
+                Ok(())
+            })?;
+        }
+        self.fail(CheckKind::Address, address);
+        self.end_and_enter(Terminator::Exit, after);
+        Ok(())
+    }
+
+    fn access(&mut self, op: Op, at: Address, object: usize) {
+        let (space, start) = (self.objects.all[object].space, self.objects.all[object].start);
+        let is_private = matches!(space, Space::Local | Space::Constant);
+        let mut op = as_plain(&op).filter(|_| is_private).unwrap_or(op);
+        // What an access moves has the type of its result, or else of its last operand.
+        let mut last = None;
+        op.visit_operands(|&operand| last = Some(operand));
+        let moved = op.results().first().map(|&dst| dst.into()).or(last);
+        let array =
+            self.array_of(object, moved.map_or(1, |value| self.type_of(value).size().into()));
+        if let Some(place) = op.address_mut() {
+            *place = Address { array, offset: at.offset.wrapping_sub(start as i64), ..at };
+        }
+        if space == Space::Constant
+            && self.module.syntax.data[object].initial.is_none()
+            && !self.setup.set_variables.contains(&object)
+        {
+            let message = format!(
+                "the constant `{}` is read, but was never set",
+                self.module.variables[object].name
+            );
+            self.emit(Foreign::UnsetRead { message: message.into() });
+        }
+        self.emit(op);
+    }
+}
+
+/// A load or a store with no ordering, as serves for memory that no other thread writes.
+fn as_plain(op: &Op) -> Option<Op> {
+    match (op, op.foreign()) {
+        (Op::Load { .. } | Op::Store { .. }, _) => Some(op.clone()),
+        (&Op::AtomicLoad { dst, at, .. }, _) | (_, Some(&Foreign::VolatileLoad { dst, at })) => {
+            Some(Op::Load { dsts: std::iter::once(dst).collect(), at })
+        }
+        (&Op::AtomicStore { at, value, .. }, _)
+        | (_, Some(&Foreign::VolatileStore { at, value })) => {
+            Some(Op::Store { at, values: [value].into() })
+        }
+        _ => None,
+    }
+}
