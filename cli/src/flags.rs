@@ -82,7 +82,7 @@ pub(crate) struct Settings {
     /// How many blocks run at once [default: 64].
     #[arg(long, value_name = "N")]
     pub(crate) resident_blocks: Option<NonZeroU32>,
-    /// How many orders of blocks to try where atomics steer the kernel [default: 2].
+    /// How many orders of blocks to try if the order of atomics matters [default: 2].
     #[arg(long, value_name = "N")]
     pub(crate) schedules: Option<NonZeroU32>,
     /// The seed of random buffers and schedules [default: 0].

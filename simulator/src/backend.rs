@@ -1,17 +1,10 @@
 //! The simulator as a backend: its buffers and its programs.
 
-use std::{
-    mem::MaybeUninit,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
-};
+use std::{mem::MaybeUninit, sync::Arc};
 
-use parking_lot::{Mutex, RwLock};
-use rustc_hash::FxHashMap;
+use parking_lot::Mutex;
 use warpsafe_core::{
-    Backend, Error, Result,
+    Backend, Result,
     backend::{Buffer, Capabilities, LateFault, Program, Region},
     ir::Kernel,
 };
@@ -20,33 +13,17 @@ use crate::{
     Simulator,
     code::Code,
     kept::Kept,
-    memory::{Memory, out_of_memory},
+    memory::{Buffers, out_of_memory},
     program::Simulation,
 };
 
 /// What a simulator shares with its programs.
 #[derive(Default)]
 pub(crate) struct State {
-    buffers: RwLock<FxHashMap<Buffer, Arc<Memory>>>,
-    allocations: AtomicU64,
+    pub(crate) buffers: Buffers,
     pub(crate) warnings: Kept,
     pub(crate) allowed: Kept,
     pub(crate) output: Mutex<String>,
-}
-
-impl State {
-    /// The memory that holds a region.
-    pub(crate) fn memory(&self, region: Region) -> Result<Arc<Memory>> {
-        if region.bytes == 0 {
-            return Memory::new(0).map(Arc::new);
-        }
-        let end = region.offset.saturating_add(region.bytes);
-        let memory = self.buffers.read().get(&region.buffer).cloned();
-        memory.filter(|memory| end <= memory.len()).ok_or_else(|| Error::Driver {
-            call: "finding a buffer of the simulator",
-            message: format!("{region:?} is not inside a live buffer"),
-        })
-    }
 }
 
 // SAFETY: the interpreter is safe code that checks every access against its array, and the
@@ -61,38 +38,35 @@ unsafe impl Backend for Simulator {
         if bytes as u64 > self.options.buffer_limit {
             return Err(out_of_memory(bytes));
         }
-        let memory = Arc::new(Memory::new(bytes)?);
-        let buffer = Buffer(self.state.allocations.fetch_add(1, Relaxed) + 1);
-        self.state.buffers.write().insert(buffer, memory);
-        Ok(buffer)
+        self.state.buffers.allocate(bytes)
     }
 
     unsafe fn free(&self, buffer: Buffer, _bytes: usize) {
-        self.state.buffers.write().remove(&buffer);
+        self.state.buffers.free(buffer);
     }
 
     unsafe fn recycle(&self, buffer: Buffer) {
-        if let Ok(memory) = self.state.memory(Region { buffer, offset: 0, bytes: 1 }) {
+        if let Ok(memory) = self.state.buffers.get(Region { buffer, offset: 0, bytes: 1 }) {
             memory.forget();
         }
     }
 
     unsafe fn upload(&self, to: Region, from: &[u8]) -> Result<()> {
-        self.state.memory(to).map(|memory| memory.write(to.offset, from))
+        self.state.buffers.get(to).map(|memory| memory.write(to.offset, from))
     }
 
     unsafe fn download(&self, from: Region, to: &mut [MaybeUninit<u8>]) -> Result<()> {
-        self.state.memory(from).map(|memory| memory.read(from.offset, to))
+        self.state.buffers.get(from).map(|memory| memory.read(from.offset, to))
     }
 
     unsafe fn copy(&self, from: Region, to: Region) -> Result<()> {
-        let (source, target) = (self.state.memory(from)?, self.state.memory(to)?);
+        let (source, target) = (self.state.buffers.get(from)?, self.state.buffers.get(to)?);
         target.copy(to.offset, &source, from.offset..from.offset + from.bytes);
         Ok(())
     }
 
     unsafe fn fill(&self, to: Region, byte: u8) -> Result<()> {
-        self.state.memory(to).map(|memory| memory.fill(to.offset..to.offset + to.bytes, byte))
+        self.state.buffers.get(to).map(|memory| memory.fill(to.offset..to.offset + to.bytes, byte))
     }
 
     fn compile(&self, kernel: Arc<Kernel>) -> Result<Box<dyn Program>> {

@@ -12,8 +12,8 @@ use warpsafe_core::{Error, Result};
 use crate::{
     Simulator,
     coverage::Coverage,
+    options::{DEFAULT_STEP_LIMIT, Options},
     policy::ALLOWABLE,
-    simulator::{DEFAULT_STEP_LIMIT, Options},
 };
 
 const PREFIX: &str = "WARPSAFE_SIM_";

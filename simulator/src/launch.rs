@@ -9,8 +9,11 @@ use warpsafe_core::{
 };
 
 use crate::{
-    backend::State, code::Code, memory::Memory, meter::Listener, simulator::Options,
-    snapshot::Snapshot, tally::Tally,
+    code::Code,
+    memory::{Buffers, Memory, Snapshot},
+    meter::Listener,
+    options::Options,
+    tally::Tally,
 };
 
 /// Where one array lies.
@@ -70,7 +73,7 @@ impl<'a> Launch<'a> {
         code: &'a Code,
         dispatch: &Dispatch<'a>,
         options: Options,
-        state: &State,
+        buffers: &Buffers,
     ) -> Result<Self> {
         let kernel = &*code.kernel;
         let blocks = dispatch.grid.iter().fold(1, |all: u64, &n| all.saturating_mul(n.into()));
@@ -101,7 +104,7 @@ impl<'a> Launch<'a> {
             let (buffer, start, bytes) = match array.storage {
                 Storage::Global { argument, .. } => {
                     let region = dispatch.buffers[argument as usize];
-                    (launch.buffer(state.memory(region)?), region.offset, region.bytes)
+                    (launch.buffer(buffers.get(region)?), region.offset, region.bytes)
                 }
                 Storage::Shared { bytes } => (0, layout.offsets[id] as usize, bytes as usize),
                 Storage::DynamicShared => (0, layout.offsets[id] as usize, dynamic_bytes),

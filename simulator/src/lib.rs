@@ -16,6 +16,7 @@ mod lanes;
 mod launch;
 mod memory;
 mod meter;
+mod options;
 mod output;
 mod pages;
 mod policy;
@@ -24,7 +25,6 @@ mod race;
 mod run;
 mod schedule;
 mod simulator;
-mod snapshot;
 mod tally;
 
 pub use simulator::Simulator;

@@ -18,12 +18,12 @@ use crate::{
     coverage::Coverage,
     environment, fix,
     launch::Launch,
+    memory::Snapshot,
     meter::Listener,
+    options::Options,
     policy::Policy,
     run::{self, Run},
     schedule::Schedule,
-    simulator::Options,
-    snapshot::Snapshot,
 };
 
 pub(crate) struct Simulation {
@@ -47,7 +47,11 @@ impl Simulation {
     fn schedules(&self) -> u32 {
         let usual = if self.code.kernel.schedule_tested { 1 } else { 2 };
         let least = self.options.kept_schedule.saturating_add(1);
-        if self.code.steered { self.options.schedules.unwrap_or(usual).max(least) } else { 1 }
+        if self.code.schedule_dependent {
+            self.options.schedules.unwrap_or(usual).max(least)
+        } else {
+            1
+        }
     }
 
     /// Runs every schedule from the same memory, and leaves the result of the one to keep.
@@ -92,7 +96,7 @@ impl Program for Simulation {
 
     unsafe fn launch(&self, dispatch: &Dispatch<'_>) -> Result<Outcome> {
         let kernel = &self.code.kernel;
-        let mut launch = Launch::new(&self.code, dispatch, self.options, &self.state)?;
+        let mut launch = Launch::new(&self.code, dispatch, self.options, &self.state.buffers)?;
         launch.listener = self.listener.as_ref();
         let before = launch.snapshot();
         let Run { findings, output, complete } =
@@ -110,7 +114,7 @@ impl Program for Simulation {
         let [mut findings, allowed] =
             self.policy.judge(&kernel.name, findings.into_sorted(), complete);
         if self.policy.try_fixes {
-            fix::search(&launch, &before, &self.state, self.schedules(), &mut findings);
+            fix::search(&launch, &before, &self.state.buffers, self.schedules(), &mut findings);
         }
         advice::add(kernel, &mut findings);
         let report = |findings| self.report(dispatch, findings, complete);

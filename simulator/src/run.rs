@@ -9,14 +9,14 @@ use crate::{
     exec::{Block, Machine, Stall, Status},
     findings::Findings,
     launch::Launch,
+    memory::Snapshot,
     meter::Meter,
     output::Output,
     race::Owners,
     schedule::Schedule,
-    snapshot::Snapshot,
 };
 
-/// Where atomics steer, another block starts after this many rounds that leave memory as it is...
+/// If blocks may wait for each other, another starts after so many rounds that change no memory...
 const IDLE_ROUNDS: u32 = 4;
 /// ...or this many in all, since a block that waits may well write as it spins.
 const BUSY_ROUNDS: u32 = 256;
@@ -109,7 +109,8 @@ fn serially(
         let room = |started, resident: &[Block<'_>]| {
             started < launch.blocks && resident.len() < launch.options.resident_blocks as usize
         };
-        let may_wait = launch.code.steered && (idle >= IDLE_ROUNDS || busy >= BUSY_ROUNDS);
+        let may_wait =
+            launch.code.schedule_dependent && (idle >= IDLE_ROUNDS || busy >= BUSY_ROUNDS);
         let due = resident.is_empty() || stuck || may_wait;
         if room(started, &resident) && (due || machine.schedule.toss()) {
             let mut block = spare.pop().map_or_else(|| Block::new(launch), Ok)?;

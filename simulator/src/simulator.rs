@@ -13,6 +13,7 @@ use crate::{
     coverage::Coverage,
     memory::NAME,
     meter::Listener,
+    options::Options,
     policy::{Allowance, Policy},
 };
 
@@ -49,37 +50,15 @@ pub struct Simulator {
     pub(crate) state: Arc<State>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Options {
-    pub(crate) resident_blocks: u32,
-    pub(crate) seed: u64,
-    pub(crate) schedules: Option<u32>,
-    pub(crate) kept_schedule: u32,
-    pub(crate) step_limit: u64,
-    pub(crate) coverage: bool,
-    pub(crate) buffer_limit: u64,
-}
-
-pub(crate) const DEFAULT_STEP_LIMIT: u64 = 1_000_000_000;
-
 impl Default for Simulator {
     fn default() -> Self {
         let mut capabilities = Capabilities::new(NAME, TileShape::Wide);
         capabilities.native_atomic = |_, _| true;
         capabilities.reshapes = false;
         capabilities.prints = true;
-        let options = Options {
-            resident_blocks: 64,
-            seed: 0,
-            schedules: None,
-            kept_schedule: 0,
-            step_limit: DEFAULT_STEP_LIMIT,
-            coverage: false,
-            buffer_limit: 16 << 30,
-        };
         Self {
             capabilities,
-            options,
+            options: Options::default(),
             policy: Policy::default(),
             listener: None,
             coverage: Arc::default(),

@@ -12,10 +12,10 @@ use warpsafe_core::{
 };
 
 use super::{
-    Access, Action, Atomic, Check, Code, Collective, Compute, Function, Meeting, Pc, Point, Slot,
-    Source, Spread, Step, Usage,
-    slots::{self, Slots},
-    steering,
+    Access, Action, Atomic, Check, Code, Collective, Compute, Function, Meeting, Pc, Point,
+    Register, Source, Spread, Step, Usage,
+    allocation::{self, Allocation},
+    control,
 };
 use crate::{lanes::WARP, memory::Memory};
 
@@ -43,11 +43,11 @@ impl<T: Copy + Eq + Hash> Table<T> {
 
 pub(super) struct Decoder<'a> {
     pub(super) kernel: &'a Kernel,
-    slots: Slots,
+    allocation: Allocation,
     constants: Table<u64>,
     points: Table<Point>,
     ordered: bool,
-    steered: bool,
+    schedule_dependent: bool,
     /// Whether the kernel has numbered barriers, which a plain one may then have to meet.
     numbered: bool,
     /// The arrays in which the order of atomic writes decides which value stays.
@@ -62,14 +62,14 @@ impl Code {
         let partial = foreign().any(|op| {
             matches!(op, ir::Foreign::Barrier { threads, waits, .. } if threads.is_some() || !waits)
         });
-        let steering = steering::find(&kernel);
+        let control = control::find(&kernel);
         let mut decoder = Decoder {
             kernel: &kernel,
-            slots: slots::assign(&kernel, &steering.registers),
+            allocation: allocation::assign(&kernel, &control.registers),
             constants: Table::new(),
             points: Table::new(),
             ordered: false,
-            steered: false,
+            schedule_dependent: false,
             numbered,
             replaced: Vec::new(),
             refusal: None,
@@ -95,7 +95,16 @@ impl Code {
             sites.push(block.site);
         }
 
-        let Decoder { slots, constants, points, ordered, steered, replaced, refusal, .. } = decoder;
+        let Decoder {
+            allocation,
+            constants,
+            points,
+            ordered,
+            schedule_dependent,
+            replaced,
+            refusal,
+            ..
+        } = decoder;
         refusal.map_or(Ok(()), Err)?;
         let mut points = points.items;
         let global = |point: &Point| kernel.array(point.array).storage.space() == Space::Global;
@@ -103,8 +112,8 @@ impl Code {
             // Where some atomics tell blocks apart, an update cannot stand for other blocks' ones.
             points.iter_mut().for_each(|point| point.observes &= !global(point));
         }
-        let unused = |&steers| Usage { written: false, atomic: false, steers, narrowest: 4 };
-        let mut usage: Vec<_> = steering.arrays.iter().map(unused).collect();
+        let unused = |&controls| Usage { written: false, atomic: false, controls, narrowest: 4 };
+        let mut usage: Vec<_> = control.arrays.iter().map(unused).collect();
         for point in &points {
             let usage = &mut usage[point.array.0 as usize];
             usage.written |= point.writes();
@@ -122,21 +131,21 @@ impl Code {
         let ordered = ordered && usage.iter().any(|usage| usage.atomic);
         // Even if its result is ignored, what an atomic read finds decides what it acquires.
         let reads = |point: &Point| point.scope.is_some() && !point.stores();
-        let steered = steered
+        let schedule_dependent = schedule_dependent
             // Which warps fill a barrier's count may depend on their order.
             || partial
             || ordered && points.iter().any(reads)
-            || replaced.iter().any(|array| usage[array.0 as usize].steers);
+            || replaced.iter().any(|array| usage[array.0 as usize].controls);
         Ok(Self {
             steps,
             sites,
             constants: constants.items.iter().map(|&bits| [bits; WARP]).collect(),
             tables,
             usage,
-            slots: slots.steers,
-            unset: slots.unset,
+            controls: allocation.controls,
+            unset: allocation.unset,
             ordered: ordered || partial,
-            steered,
+            schedule_dependent,
             points,
             kernel,
         })
@@ -167,13 +176,13 @@ fn guarded(site: SiteId, index: Operand, rest: &[Inst]) -> Option<(ArrayId, Acce
 }
 
 impl Decoder<'_> {
-    pub(super) fn slot(&self, reg: Reg) -> Slot {
-        self.slots.of[reg.0 as usize]
+    pub(super) fn register(&self, reg: Reg) -> Register {
+        self.allocation.of[reg.0 as usize]
     }
 
     pub(super) fn source(&mut self, operand: Operand) -> Source {
         match operand {
-            Operand::Reg(reg) => Source::Slot(self.slot(reg)),
+            Operand::Reg(reg) => Source::Register(self.register(reg)),
             Operand::Const(constant) => Source::Constant(self.constants.id(constant.bits)),
         }
     }
@@ -182,8 +191,8 @@ impl Decoder<'_> {
         let kernel = self.kernel;
         let ty = |operand: Operand| kernel.type_of(operand);
         match inst.op {
-            Op::Argument { dst, index } => Step::Argument { dst: self.slot(dst), index },
-            Op::Special { dst, which } => Step::Special { dst: self.slot(dst), which },
+            Op::Argument { dst, index } => Step::Argument { dst: self.register(dst), index },
+            Op::Special { dst, which } => Step::Special { dst: self.register(dst), which },
             Op::Move { dst, src } | Op::Bitcast { dst, src } => {
                 self.compute(dst, &[src], Function::copy(), Spread::InPlace)
             }
@@ -213,7 +222,7 @@ impl Decoder<'_> {
                 self.compute(dst, &[src], Function::cast(from, to), spread)
             }
             Op::Load { ref dsts, at } => {
-                let action = Action::Load(dsts.iter().map(|&dst| self.slot(dst)).collect());
+                let action = Action::Load(dsts.iter().map(|&dst| self.register(dst)).collect());
                 self.access(inst, at, ty(dsts[0].into()), action)
             }
             Op::Store { at, ref values } => {
@@ -285,7 +294,7 @@ impl Decoder<'_> {
     ) -> Step {
         let operands = std::array::from_fn(|n| self.source(*given.get(n).unwrap_or(&NOTHING)));
         let ty = self.kernel.type_of(dst.into());
-        Step::Compute(Compute { dst: self.slot(dst), operands, function, spread, ty })
+        Step::Compute(Compute { dst: self.register(dst), operands, function, spread, ty })
     }
 
     pub(super) fn atomic(
@@ -297,9 +306,9 @@ impl Decoder<'_> {
         scope: Scope,
     ) -> Action {
         self.ordered |= order != MemoryOrder::Relaxed;
-        self.steered |= dst.is_some_and(|dst| self.slots.read[dst.0 as usize]);
+        self.schedule_dependent |= dst.is_some_and(|dst| self.allocation.read[dst.0 as usize]);
         Action::Atomic(Atomic {
-            dst: dst.map(|dst| self.slot(dst)),
+            dst: dst.map(|dst| self.register(dst)),
             write: write.map(|(op, value)| (op, self.source(value))),
             expected: expected.map(|expected| self.source(expected)),
             order,
@@ -320,7 +329,7 @@ impl Decoder<'_> {
         }
         // With its result ignored, an update may be PTX's `red`, which observes nothing.
         let observes = kind == AccessKind::AtomicUpdate
-            && inst.op.results().iter().any(|dst| self.slots.read[dst.0 as usize]);
+            && inst.op.results().iter().any(|dst| self.allocation.read[dst.0 as usize]);
         let (site, array) = (inst.site, at.array);
         let volatile = matches!(
             inst.op.foreign(),
@@ -340,7 +349,7 @@ impl Decoder<'_> {
         operands: [Operand; 3],
     ) -> Step {
         let [mask, value, lane] = operands.map(|operand| self.source(operand));
-        let dst = dst.map_or(0, |dst| self.slot(dst));
+        let dst = dst.map_or(0, |dst| self.register(dst));
         Step::Collective(Collective { kind, dst, mask, value, lane })
     }
 }

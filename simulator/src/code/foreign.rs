@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use warpsafe_core::ir::{self, HostFunction, Inst, MemoryOrder, Operand, Scope, Type};
 
 use super::{
-    Action, Function, Meeting, Slot, Source, Spread, Step,
+    Action, Function, Meeting, Register, Source, Spread, Step,
     decode::{Decoder, NOTHING, SWAP},
 };
 
@@ -13,7 +13,7 @@ use super::{
 pub(crate) enum Foreign {
     /// Only the first `count` operands are the function's.
     Compute {
-        dst: Slot,
+        dst: Register,
         ty: Type,
         function: HostFunction<u64>,
         operands: [Source; 3],
@@ -21,7 +21,7 @@ pub(crate) enum Foreign {
     },
     Barrier(Numbered),
     ActiveMask {
-        dst: Slot,
+        dst: Register,
     },
     AsyncCommit,
     AsyncWait {
@@ -42,7 +42,7 @@ pub(crate) struct Numbered {
     pub(crate) threads: Option<Source>,
     pub(crate) aligned: bool,
     pub(crate) waits: bool,
-    pub(crate) count: Option<(Slot, Source)>,
+    pub(crate) count: Option<(Register, Source)>,
 }
 
 impl Decoder<'_> {
@@ -83,7 +83,7 @@ impl Decoder<'_> {
                 return self.compute(dst, &[total, own], subtract, Spread::Cancel);
             }
             ir::Foreign::Compute { dst, ref function, ref operands } => Foreign::Compute {
-                dst: self.slot(dst),
+                dst: self.register(dst),
                 ty: ty(dst.into()),
                 function: function.clone(),
                 operands: std::array::from_fn(|n| {
@@ -97,10 +97,10 @@ impl Decoder<'_> {
                     threads: threads.map(|threads| self.source(threads)),
                     aligned,
                     waits,
-                    count: count.map(|(dst, holds)| (self.slot(dst), self.source(holds))),
+                    count: count.map(|(dst, holds)| (self.register(dst), self.source(holds))),
                 })
             }
-            ir::Foreign::ActiveMask { dst } => Foreign::ActiveMask { dst: self.slot(dst) },
+            ir::Foreign::ActiveMask { dst } => Foreign::ActiveMask { dst: self.register(dst) },
             ir::Foreign::AsyncCommit => Foreign::AsyncCommit,
             ir::Foreign::AsyncWait { pending } => Foreign::AsyncWait { pending },
             ir::Foreign::Print { ref format, ref values } => Foreign::Print {

@@ -1,10 +1,10 @@
 //! A kernel, decoded once into the form that the interpreter runs.
 
+mod allocation;
 mod arithmetic;
+mod control;
 mod decode;
 mod foreign;
-mod slots;
-mod steering;
 mod undefined;
 
 use std::sync::Arc;
@@ -27,8 +27,8 @@ use crate::{lanes::Row, memory::Memory};
 /// An index into [`Code::steps`].
 pub(crate) type Pc = u32;
 
-/// A place in a thread's register file. Registers whose lives do not overlap share one.
-pub(crate) type Slot = u32;
+/// A place in a thread's register file. Those of the IR share one if their lives do not overlap.
+pub(crate) type Register = u32;
 
 pub(crate) struct Code {
     pub(crate) kernel: Arc<Kernel>,
@@ -42,14 +42,14 @@ pub(crate) struct Code {
     pub(crate) tables: FxHashMap<usize, Arc<Memory>>,
     /// How each array is used.
     pub(crate) usage: Vec<Usage>,
-    /// For each slot, whether its value can decide what a thread does.
-    pub(crate) slots: Vec<bool>,
-    /// The slots that some path reads before it writes them.
-    pub(crate) unset: Vec<(Slot, Type)>,
+    /// For each register, whether its value can decide what a thread does.
+    pub(crate) controls: Vec<bool>,
+    /// The registers that some path reads before it writes them.
+    pub(crate) unset: Vec<(Register, Type)>,
     /// Whether threads need vector clocks: atomics, or barriers of some warps, can order accesses.
     pub(crate) ordered: bool,
     /// Whether the order of atomics can decide what runs, or what is ordered.
-    pub(crate) steered: bool,
+    pub(crate) schedule_dependent: bool,
 }
 
 impl Code {
@@ -80,25 +80,25 @@ pub(crate) struct Usage {
     pub(crate) written: bool,
     pub(crate) atomic: bool,
     /// Whether its contents can decide what a thread does.
-    pub(crate) steers: bool,
+    pub(crate) controls: bool,
     /// The size of the smallest access, but at most 4.
     pub(crate) narrowest: usize,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) enum Source {
-    Slot(Slot),
+    Register(Register),
     /// An index into [`Code::constants`].
     Constant(u32),
 }
 
 pub(crate) enum Step {
     Argument {
-        dst: Slot,
+        dst: Register,
         index: u32,
     },
     Special {
-        dst: Slot,
+        dst: Register,
         which: Special,
     },
     Compute(Compute),
@@ -125,7 +125,7 @@ pub(crate) enum Step {
 
 /// Any arithmetic. Operands that the function does not have are the constant 0.
 pub(crate) struct Compute {
-    pub(crate) dst: Slot,
+    pub(crate) dst: Register,
     pub(crate) operands: [Source; 3],
     pub(crate) function: Function,
     pub(crate) spread: Spread,
@@ -145,7 +145,7 @@ pub(crate) struct Access {
 }
 
 pub(crate) enum Action {
-    Load(SmallVec<[Slot; 4]>),
+    Load(SmallVec<[Register; 4]>),
     Store(SmallVec<[Source; 4]>),
     /// A store that lasts until its thread waits for it.
     AsyncStore(SmallVec<[Source; 4]>),
@@ -154,7 +154,7 @@ pub(crate) enum Action {
 
 pub(crate) struct Atomic {
     /// Where the old value goes, if it is read.
-    pub(crate) dst: Option<Slot>,
+    pub(crate) dst: Option<Register>,
     /// How the new value is made, and from what, if one is written.
     pub(crate) write: Option<(Combine, Source)>,
     /// What memory must hold for the write to happen.
@@ -202,7 +202,7 @@ impl Point {
 /// An operation for which the lanes of a mask meet.
 pub(crate) struct Collective {
     pub(crate) kind: Meeting,
-    pub(crate) dst: Slot,
+    pub(crate) dst: Register,
     pub(crate) mask: Source,
     pub(crate) value: Source,
     pub(crate) lane: Source,

@@ -159,13 +159,13 @@ impl<'a> Turn<'_, 'a> {
         if target.array.space == Space::Global {
             // It has been reported on its way in, and once is enough.
             value.undefined = 0;
-            self.machine.keepers[target.array.buffer].before_write(target.byte + offset);
+            self.machine.copy_on_write[target.array.buffer].before_write(target.byte + offset);
         }
         let (memory, size) = (target.memory(self.launch, self.block), target.access.ty.size());
         let changed = memory.store(target.byte + offset, size as usize, value);
-        let steers = self.launch.code.usage[target.point.array.0 as usize].steers;
+        let controls = self.launch.code.usage[target.point.array.0 as usize].controls;
         self.machine.changes += u64::from(changed);
-        self.machine.news += u64::from(changed & (steers | self.launch.aliased));
+        self.machine.control_writes += u64::from(changed & (controls | self.launch.aliased));
     }
 
     /// Shows an access to the race detector, with the bytes that a store has `written`.

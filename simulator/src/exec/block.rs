@@ -66,8 +66,8 @@ pub(super) struct Common {
     pub(super) releases: Releases,
     pub(super) order: Order,
     pub(super) last_barrier: Option<SiteId>,
-    /// Whether a thread was ended early, so that its absence is no news.
-    pub(super) wounded: bool,
+    /// Whether a thread was ended early, so that its absence is not reported again.
+    pub(super) faulted: bool,
     /// Whether a thread gave up a loop because of a fault. What lies beyond the next barrier would
     /// build on its unfinished work, so the block ends there.
     pub(super) gave_up: bool,
@@ -85,7 +85,7 @@ impl<'a> Block<'a> {
             releases: Releases::default(),
             order: Order::new(threads, launch.code.ordered),
             last_barrier: None,
-            wounded: false,
+            faulted: false,
             gave_up: false,
         };
         let warps = (0..threads.div_ceil(WARP)).map(|warp| Warp::new(launch.code, warp)).collect();
@@ -95,7 +95,7 @@ impl<'a> Block<'a> {
 
     pub(crate) fn start(&mut self, launch: &Launch<'_>, index: u32) {
         let common = &mut self.common;
-        (common.index, common.last_barrier, common.wounded) = (index, None, false);
+        (common.index, common.last_barrier, common.faulted) = (index, None, false);
         common.gave_up = false;
         common.shared.forget();
         common.local.forget();
@@ -110,7 +110,7 @@ impl<'a> Block<'a> {
 
     /// Runs each warp until it waits, spins or has had its share of steps.
     pub(crate) fn turn(&mut self, machine: &mut Machine<'a>) -> Status {
-        if self.progress.is_stuck(machine.news) {
+        if self.progress.is_stuck(machine.control_writes) {
             return Status::Stuck;
         }
         let start = machine.steps;
@@ -144,7 +144,7 @@ impl<'a> Block<'a> {
         if self.common.order.is_worn_out() {
             machine.steps = machine.steps.max(machine.launch.options.step_limit);
         }
-        self.progress.note(machine.news, machine.steps - start, || {
+        self.progress.note(machine.control_writes, machine.steps - start, || {
             let mut hasher = DefaultHasher::new();
             self.warps.iter().for_each(|warp| warp.hash(machine.launch, &mut hasher));
             self.barriers.hash(&mut hasher);
@@ -204,7 +204,7 @@ impl<'a> Block<'a> {
         let (pair, does) = ([waiter, gone], [WAITS, "exits here without reaching it"]);
         if !machine.launch.code.is_cuda() {
             self.diverge(machine, pair, DIVERGES, does);
-        } else if !std::mem::replace(&mut self.warned, true) && !self.common.wounded {
+        } else if !std::mem::replace(&mut self.warned, true) && !self.common.faulted {
             self.report(machine, Severity::Warning, pair, does, |finding| {
                 finding.message = EARLY_EXIT.into();
                 let note =
@@ -242,7 +242,7 @@ impl<'a> Block<'a> {
         does: [&str; 2],
     ) {
         machine.faulted = true;
-        if !std::mem::replace(&mut self.common.wounded, true) {
+        if !std::mem::replace(&mut self.common.faulted, true) {
             self.report(machine, Severity::Error, pair, does, |finding| {
                 finding.message = message.into();
                 finding.help.extend((message != DIVERGES).then(barriers::rules));

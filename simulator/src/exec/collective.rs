@@ -79,7 +79,7 @@ impl<'a> Turn<'_, 'a> {
             let mask = registers.bits(step.mask, lanes::first(rest)) as u32;
             let agreeing = match step.mask {
                 Source::Constant(_) => rest,
-                Source::Slot(_) => {
+                Source::Register(_) => {
                     lanes::filter(rest, |lane| registers.bits(step.mask, lane) == mask.into())
                 }
             };
@@ -139,7 +139,7 @@ impl<'a> Turn<'_, 'a> {
     fn meet(&mut self, kind: Meeting, mask: u32, paths: &[Path]) {
         if kind == Meeting::Barrier {
             // A lane that has exited takes no part. One that a fault has ended would have come.
-            let present = if self.block.wounded { self.warp.lanes } else { self.warp.live };
+            let present = if self.block.faulted { self.warp.lanes } else { self.warp.live };
             let members = mask & present;
             let whole = members == self.warp.lanes;
             return self.block.order.warp_barrier(self.warp.index, members, whole);

@@ -251,7 +251,7 @@ impl Turn<'_, '_> {
         let tickets = self.warp.tickets.iter().map(|ticket| ticket.path);
         let at_barrier = self.warp.at_barrier.iter().chain(tickets).find(holds_absent);
         let elsewhere = rival.map(|rival| rival.path).or(at_barrier);
-        let Some(elsewhere) = elsewhere.filter(|_| !self.block.wounded) else { return };
+        let Some(elsewhere) = elsewhere.filter(|_| !self.block.faulted) else { return };
         let sites = [waiter.path.pc, elsewhere.pc].map(|pc| self.launch.code.site(pc));
         let threads = [lanes::first(waiter.path.lanes), absent].map(|lane| self.thread_id(lane));
         let sighting = Sighting::error(FindingKind::WarpMask, sites, 1);
@@ -276,7 +276,7 @@ impl Turn<'_, '_> {
     #[cold]
     pub(super) fn report_races(&mut self, target: Target<'_>) {
         if self.machine.faulted && self.launch.code.kernel.schedule_tested {
-            // A library's places may be wrong once a thread has stopped, and the fault is the news.
+            // A library's places may be wrong once a thread has stopped, and the fault is the cause.
             return self.machine.races.clear();
         }
         let (launch, block, own) = (self.launch, &*self.block, target.point);

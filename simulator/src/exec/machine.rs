@@ -6,10 +6,10 @@ use super::{Block, diagnose::describe_stall};
 use crate::{
     findings::{Findings, Sighting},
     launch::Launch,
+    memory::CopyOnWrite,
     output::Output,
     race::{Owners, Race, Releases, Shadow},
     schedule::Schedule,
-    snapshot::Keeper,
 };
 
 /// The bytes that the history of contended buffers may take before any of it is packed.
@@ -25,13 +25,13 @@ pub(crate) struct Machine<'a> {
     pub(super) releases: Releases,
     pub(super) owners: &'a Owners,
     /// One for each buffer.
-    pub(super) keepers: Vec<Keeper<'a>>,
+    pub(super) copy_on_write: Vec<CopyOnWrite<'a>>,
     /// The races of the access at hand.
     pub(super) races: Vec<Race>,
     /// How many stores have changed memory.
     pub(crate) changes: u64,
     /// How many of them were to an array that can decide what a thread does.
-    pub(super) news: u64,
+    pub(super) control_writes: u64,
     /// The steps since a block last finished.
     pub(crate) steps: u64,
     /// Whether a thread was ended early, so that others may miss what it would have done.
@@ -55,10 +55,10 @@ impl<'a> Machine<'a> {
             shadow: Shadow::sparse(OPEN_SHADOW),
             releases: Releases::default(),
             owners,
-            keepers: launch.buffers.iter().map(|memory| Keeper::new(memory)).collect(),
+            copy_on_write: launch.buffers.iter().map(|memory| CopyOnWrite::new(memory)).collect(),
             races: Vec::new(),
             changes: 0,
-            news: 0,
+            control_writes: 0,
             steps: 0,
             faulted: false,
         }

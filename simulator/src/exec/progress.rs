@@ -1,6 +1,6 @@
 //! Tells a block that is busy from one that spins for ever.
 //!
-//! While the memory that steers stays as it is, the registers that steer decide all that a thread
+//! While the memory that control flow depends on stays as it is, registers decide all that a thread
 //! does. So a block that comes back to an earlier state can do nothing new until another writes.
 
 /// The turns between two looks at a block's state, which cost far more than a spin.
@@ -11,8 +11,8 @@ const STEPS: u64 = 1024;
 
 #[derive(Default)]
 pub(super) struct Progress {
-    /// The machine's count of changes to memory that steers, as last seen.
-    news: u64,
+    /// The machine's count of changes to the memory that control flow depends on, as last seen.
+    control_writes: u64,
     /// The turns since that moved.
     idle: u64,
     /// An earlier state. As in Brent's cycle finding, it is renewed at each power of two.
@@ -21,8 +21,8 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    pub(super) fn is_stuck(&self, news: u64) -> bool {
-        self.cycles && self.news == news
+    pub(super) fn is_stuck(&self, control_writes: u64) -> bool {
+        self.cycles && self.control_writes == control_writes
     }
 
     /// Whether each thread that can run has to, or a repeated state would prove nothing.
@@ -31,9 +31,9 @@ impl Progress {
     }
 
     /// Counts a turn of some `steps`, after which `state` would give a hash of the block's threads.
-    pub(super) fn note(&mut self, news: u64, steps: u64, state: impl FnOnce() -> u64) {
-        if news != self.news {
-            *self = Self { news, ..Self::default() };
+    pub(super) fn note(&mut self, control_writes: u64, steps: u64, state: impl FnOnce() -> u64) {
+        if control_writes != self.control_writes {
+            *self = Self { control_writes, ..Self::default() };
             return;
         }
         let samples = self.idle / SAMPLE;

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use warpsafe_core::ir::Type;
 
 use crate::{
-    code::{Code, Compute, Pc, Slot, Source},
+    code::{Code, Compute, Pc, Register, Source},
     lanes::{self, Row, WARP},
     memory::Value,
 };
@@ -22,10 +22,10 @@ struct Taint {
 
 pub(super) struct Registers<'a> {
     constants: &'a [Row],
-    /// The lanes of each slot: 32, or fewer in a warp too small to run as a whole.
+    /// The lanes of each register: 32, or fewer in a warp too small to run as a whole.
     width: usize,
     bits: Vec<u64>,
-    /// For each slot, the lanes that have undefined bits. Only theirs of `taints` mean anything.
+    /// For each register, the lanes that have undefined bits. Only theirs of `taints` mean anything.
     tainted: Vec<u32>,
     /// Empty until a value is undefined.
     taints: Vec<Taint>,
@@ -34,25 +34,25 @@ pub(super) struct Registers<'a> {
 impl<'a> Registers<'a> {
     pub(super) fn new(code: &'a Code, lanes: u32) -> Self {
         let width = if lanes <= FEW_LANES { lanes as usize } else { WARP };
-        let (bits, tainted) = (vec![0; code.slots.len() * width], vec![0; code.slots.len()]);
+        let (bits, tainted) = (vec![0; code.controls.len() * width], vec![0; code.controls.len()]);
         Self { constants: &code.constants, width, bits, tainted, taints: Vec::new() }
     }
 
-    /// Feeds `hasher` with the slots that can decide what the warp does.
-    pub(super) fn hash(&self, steers: impl Fn(usize) -> bool, hasher: &mut impl Hasher) {
-        let slots = self.bits.chunks(self.width).enumerate();
-        slots.filter(|&(slot, _)| steers(slot)).for_each(|(_, bits)| bits.hash(hasher));
+    /// Feeds `hasher` with the registers that can decide what the warp does.
+    pub(super) fn hash(&self, controls: impl Fn(usize) -> bool, hasher: &mut impl Hasher) {
+        let rows = self.bits.chunks(self.width).enumerate();
+        rows.filter(|&(register, _)| controls(register)).for_each(|(_, bits)| bits.hash(hasher));
     }
 
     #[inline(always)]
-    fn position(&self, slot: Slot, lane: usize) -> usize {
-        slot as usize * self.width + lane
+    fn position(&self, register: Register, lane: usize) -> usize {
+        register as usize * self.width + lane
     }
 
     #[inline(always)]
     pub(super) fn bits(&self, source: Source, lane: usize) -> u64 {
         match source {
-            Source::Slot(slot) => self.bits[self.position(slot, lane)],
+            Source::Register(register) => self.bits[self.position(register, lane)],
             Source::Constant(id) => self.constants[id as usize][0],
         }
     }
@@ -61,7 +61,7 @@ impl<'a> Registers<'a> {
     #[inline(always)]
     fn row(&self, source: Source) -> &Row {
         match source {
-            Source::Slot(slot) => &self.bits.as_chunks().0[slot as usize],
+            Source::Register(register) => &self.bits.as_chunks().0[register as usize],
             Source::Constant(id) => &self.constants[id as usize],
         }
     }
@@ -80,7 +80,7 @@ impl<'a> Registers<'a> {
     #[inline(always)]
     pub(super) fn tainted(&self, source: Source) -> u32 {
         match source {
-            Source::Slot(slot) => self.tainted[slot as usize],
+            Source::Register(register) => self.tainted[register as usize],
             Source::Constant(_) => 0,
         }
     }
@@ -88,8 +88,8 @@ impl<'a> Registers<'a> {
     #[inline(always)]
     fn taint(&self, source: Source, lane: usize) -> Taint {
         match source {
-            Source::Slot(slot) if self.tainted(source) >> lane & 1 != 0 => {
-                self.taints[self.position(slot, lane)]
+            Source::Register(register) if self.tainted(source) >> lane & 1 != 0 => {
+                self.taints[self.position(register, lane)]
             }
             _ => Taint::default(),
         }
@@ -106,13 +106,19 @@ impl<'a> Registers<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn set(&mut self, slot: Slot, lane: usize, value: Value, origin: Option<Pc>) {
-        let position = self.position(slot, lane);
+    pub(super) fn set(
+        &mut self,
+        register: Register,
+        lane: usize,
+        value: Value,
+        origin: Option<Pc>,
+    ) {
+        let position = self.position(register, lane);
         self.bits[position] = value.bits;
         if value.undefined == 0 {
-            self.tainted[slot as usize] &= !(1 << lane);
+            self.tainted[register as usize] &= !(1 << lane);
         } else {
-            self.tainted[slot as usize] |= 1 << lane;
+            self.tainted[register as usize] |= 1 << lane;
             self.taints.resize(self.bits.len(), Taint::default());
             self.taints[position] = Taint { undefined: value.undefined, origin };
         }
@@ -120,15 +126,20 @@ impl<'a> Registers<'a> {
 
     /// Gives each of `active` a defined value.
     #[inline(always)]
-    pub(super) fn set_each(&mut self, slot: Slot, active: u32, bits: impl Fn(usize) -> u64) {
-        let start = self.position(slot, 0);
+    pub(super) fn set_each(
+        &mut self,
+        register: Register,
+        active: u32,
+        bits: impl Fn(usize) -> u64,
+    ) {
+        let start = self.position(register, 0);
         if active == u32::MAX {
             let row = self.bits[start..start + WARP].iter_mut().enumerate();
             row.for_each(|(lane, place)| *place = bits(lane));
         } else {
             lanes::each(active).for_each(|lane| self.bits[start + lane] = bits(lane));
         }
-        self.tainted[slot as usize] &= !active;
+        self.tainted[register as usize] &= !active;
     }
 
     #[inline(always)]
@@ -157,7 +168,7 @@ impl<'a> Registers<'a> {
     #[inline]
     pub(super) fn call(
         &mut self,
-        dst: Slot,
+        dst: Register,
         ty: Type,
         operands: [Source; 3],
         active: u32,

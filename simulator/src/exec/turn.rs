@@ -9,7 +9,7 @@ use super::{
     warp::{Path, Warp},
 };
 use crate::{
-    code::{Action, Pc, Slot, Step},
+    code::{Action, Pc, Register, Step},
     lanes,
     launch::{Launch, coordinates},
 };
@@ -170,7 +170,7 @@ impl<'t, 'a> Turn<'t, 'a> {
         to.lanes
     }
 
-    fn special(&mut self, dst: Slot, which: Special, active: u32) {
+    fn special(&mut self, dst: Register, which: Special, active: u32) {
         let (dispatch, first) = (&self.launch.dispatch, self.warp.thread(0));
         let uniform = match which {
             Special::ThreadIndex(axis) => {
@@ -198,10 +198,10 @@ impl<'t, 'a> Turn<'t, 'a> {
     /// Ends some running lanes early.
     pub(super) fn kill(&mut self, lanes: u32) {
         self.warp.live &= !lanes;
-        self.block.wounded = true;
+        self.block.faulted = true;
         // Blocks that spin have to run again, to see the fault at their next poll.
         self.machine.changes += u64::from(!self.machine.faulted);
-        self.machine.news += u64::from(!self.machine.faulted);
+        self.machine.control_writes += u64::from(!self.machine.faulted);
         self.machine.faulted = true;
     }
 }

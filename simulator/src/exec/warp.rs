@@ -113,9 +113,9 @@ impl<'a> Warp<'a> {
         (self.looped, self.exit_branch) = (false, None);
         self.copies.clear();
         self.ready.add(Path { pc: 0, lanes: self.lanes });
-        for &(slot, ty) in &code.unset {
+        for &(register, ty) in &code.unset {
             for lane in lanes::each(self.lanes) {
-                self.registers.set(slot, lane, Value { bits: 0, undefined: ty.mask() }, None);
+                self.registers.set(register, lane, Value { bits: 0, undefined: ty.mask() }, None);
             }
         }
     }
@@ -149,7 +149,8 @@ impl<'a> Warp<'a> {
         (self.live, &self.ready, &self.parked, &self.at_barrier, &self.waiters).hash(hasher);
         (&self.tickets, self.arrived).hash(hasher);
         if self.live != 0 {
-            self.registers.hash(|slot| launch.aliased || launch.code.slots[slot], hasher);
+            self.registers
+                .hash(|register| launch.aliased || launch.code.controls[register], hasher);
         }
     }
 }

@@ -12,10 +12,9 @@ use trial::{Outcome, Trials};
 use warpsafe_core::{Finding, FindingKind, Help, Severity, SourceSite, ThreadId, ir::WARP_SIZE};
 
 use crate::{
-    backend::State,
     findings::{Identity, identity, is_race},
     launch::Launch,
-    snapshot::Snapshot,
+    memory::{Buffers, Snapshot},
 };
 
 /// An ordering can hold by the luck of one schedule, so it has to hold under at least this many.
@@ -31,7 +30,7 @@ struct Fix {
 pub(crate) fn search(
     launch: &Launch<'_>,
     before: &Snapshot<'_>,
-    state: &State,
+    buffers: &Buffers,
     schedules: u32,
     findings: &mut [Finding],
 ) {
@@ -43,7 +42,7 @@ pub(crate) fn search(
     }
     let after = launch.snapshot();
     let layout = Layout::new(&launch.code.kernel);
-    let mut trials = Trials::new(launch, before, state, findings);
+    let mut trials = Trials::new(launch, before, buffers, findings);
     let patient = schedules.max(ORDERING_SCHEDULES);
     let [width, height, _] = layout.kernel.block_size;
     let warp = |ThreadId { thread: [x, y, z], .. }| ((z * height + y) * width + x) / WARP_SIZE;

@@ -5,14 +5,13 @@ use std::sync::Arc;
 use warpsafe_core::{Finding, FindingKind, ir::Kernel};
 
 use crate::{
-    backend::State,
     code::Code,
     exec::EARLY_EXIT,
     findings::{Identity, identity, is_race},
     launch::Launch,
+    memory::{Buffers, Snapshot},
     run,
     schedule::Schedule,
-    snapshot::Snapshot,
 };
 
 /// The steps that the trials of a launch may take in all...
@@ -34,7 +33,7 @@ fn is_early_exit(finding: &Finding) -> bool {
 pub(super) struct Trials<'a> {
     launch: &'a Launch<'a>,
     before: &'a Snapshot<'a>,
-    state: &'a State,
+    buffers: &'a Buffers,
     /// What the kernel as written has.
     known: Vec<Identity>,
     /// Whether its threads exit before a barrier, as CUDA allows.
@@ -47,7 +46,7 @@ impl<'a> Trials<'a> {
     pub(super) fn new(
         launch: &'a Launch<'a>,
         before: &'a Snapshot<'a>,
-        state: &'a State,
+        buffers: &'a Buffers,
         findings: &[Finding],
     ) -> Self {
         // Decoding a kernel costs about as much as this many steps for each instruction.
@@ -55,7 +54,7 @@ impl<'a> Trials<'a> {
         let left = (STEPS / (launch.tally.steps() + decoding).max(1)).clamp(TRIALS.0, TRIALS.1);
         let known = findings.iter().map(identity).collect();
         let exits_early = findings.iter().any(is_early_exit);
-        Self { launch, before, state, known, exits_early, left, ran_out: false }
+        Self { launch, before, buffers, known, exits_early, left, ran_out: false }
     }
 
     /// Whether a trial has been refused.
@@ -76,7 +75,7 @@ impl<'a> Trials<'a> {
         // A change that makes a loop endless must not cost the user's whole step limit.
         options.step_limit = options.step_limit.min(16 * self.launch.tally.steps() + (1 << 20));
         let code = Code::new(Arc::new(change())).ok()?;
-        let mut launch = Launch::new(&code, &self.launch.dispatch, options, self.state).ok()?;
+        let mut launch = Launch::new(&code, &self.launch.dispatch, options, self.buffers).ok()?;
         launch.listener = self.launch.listener;
         let (race, mut remaining, mut exits_early) = (identity(race), Vec::new(), false);
         for number in 0..schedules {

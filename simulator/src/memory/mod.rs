@@ -1,5 +1,7 @@
 //! Bytes that know which of their bits have been written.
 
+mod buffers;
+mod snapshot;
 mod word;
 
 use std::{
@@ -11,9 +13,12 @@ use std::{
 
 use warpsafe_core::{Error, Result};
 
-pub(crate) use self::word::Value;
-use self::word::Word;
-use crate::snapshot::Snapshots;
+pub(crate) use self::{
+    buffers::Buffers,
+    snapshot::{CopyOnWrite, Snapshot},
+    word::Value,
+};
+use self::{snapshot::Snapshots, word::Word};
 
 /// The backend's name in messages.
 pub(crate) const NAME: &str = "simulator";
@@ -23,7 +28,7 @@ pub(crate) const NAME: &str = "simulator";
 /// Zeroed pages are unwritten memory, and cost nothing until they are touched.
 pub(crate) struct Memory {
     words: Box<[Word]>,
-    pub(crate) snapshots: Snapshots,
+    snapshots: Snapshots,
 }
 
 pub(crate) fn out_of_memory(bytes: usize) -> Error {

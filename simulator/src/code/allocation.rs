@@ -1,20 +1,21 @@
-//! Packs thousands of short-lived registers into few slots, so that a block's stay in cache.
+//! Register allocation: packs the IR's thousands of short-lived registers into few, so that a
+//! block's stay in cache.
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
 use warpsafe_core::ir::{Kernel, Operand, Terminator, Type};
 
-use super::Slot;
+use super::Register;
 
-pub(super) struct Slots {
-    /// The slot of each register.
-    pub(super) of: Vec<Slot>,
-    /// Whether anything reads each register.
+pub(super) struct Allocation {
+    /// The physical register of each of the IR's.
+    pub(super) of: Vec<Register>,
+    /// Whether anything reads each of the IR's registers.
     pub(super) read: Vec<bool>,
-    /// For each slot, whether its registers steer. It never holds both sorts.
-    pub(super) steers: Vec<bool>,
-    /// The slots that some path reads before it writes them.
-    pub(super) unset: Vec<(Slot, Type)>,
+    /// For each physical register, whether it can affect control flow.
+    pub(super) controls: Vec<bool>,
+    /// The physical registers that some path reads before it writes them.
+    pub(super) unset: Vec<(Register, Type)>,
 }
 
 #[derive(Clone, Default)]
@@ -35,7 +36,7 @@ impl Life {
 }
 
 /// A linear scan over the span in which each register is live.
-pub(super) fn assign(kernel: &Kernel, steering: &[bool]) -> Slots {
+pub(super) fn assign(kernel: &Kernel, control: &[bool]) -> Allocation {
     let mut lives = vec![Life::default(); kernel.registers.len()];
     let mut read = vec![false; lives.len()];
     let mut predecessors = vec![Vec::new(); kernel.blocks.len()];
@@ -90,21 +91,21 @@ pub(super) fn assign(kernel: &Kernel, steering: &[bool]) -> Slots {
     }
 
     spans.sort_unstable();
-    let (mut of, mut steers) = (vec![0; lives.len()], Vec::<bool>::new());
+    let (mut of, mut controls) = (vec![0; lives.len()], Vec::<bool>::new());
     let (mut busy, mut free) = (BinaryHeap::new(), [Vec::new(), Vec::new()]);
     for (first, last, reg) in spans {
-        while let Some(&Reverse((end, slot))) = busy.peek()
+        while let Some(&Reverse((end, register))) = busy.peek()
             && end < first
         {
             busy.pop();
-            free[usize::from(steers[slot as usize])].push(slot);
+            free[usize::from(controls[register as usize])].push(register);
         }
-        of[reg] = free[usize::from(steering[reg])].pop().unwrap_or_else(|| {
-            steers.push(steering[reg]);
-            steers.len() as Slot - 1
+        of[reg] = free[usize::from(control[reg])].pop().unwrap_or_else(|| {
+            controls.push(control[reg]);
+            controls.len() as Register - 1
         });
         busy.push(Reverse((last, of[reg])));
     }
     let unset = unset.into_iter().map(|reg| (of[reg], kernel.registers[reg])).collect();
-    Slots { of, read, steers, unset }
+    Allocation { of, read, controls, unset }
 }

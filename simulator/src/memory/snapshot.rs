@@ -7,10 +7,8 @@ use std::{
 
 use parking_lot::Mutex;
 
-use crate::{
-    memory::{Memory, Value},
-    pages::Pages,
-};
+use super::{Memory, Value};
+use crate::pages::Pages;
 
 /// In bytes.
 const PAGE: usize = 256;
@@ -20,10 +18,10 @@ struct Saved(Pages<[Value; PAGE / 8]>);
 
 /// The snapshots that have been taken of one memory.
 #[derive(Default)]
-pub(crate) struct Snapshots(Mutex<Vec<Weak<Saved>>>);
+pub(super) struct Snapshots(Mutex<Vec<Weak<Saved>>>);
 
 /// Keeps a memory's live snapshots whole. Each write has to be announced to it.
-pub(crate) struct Keeper<'a> {
+pub(crate) struct CopyOnWrite<'a> {
     memory: &'a Memory,
     snapshots: Vec<Arc<Saved>>,
 }
@@ -34,7 +32,7 @@ fn values(memory: &Memory, page: usize) -> impl Iterator<Item = (usize, usize)> 
     (page * PAGE..end).step_by(8).map(move |byte| (byte, (end - byte).min(8)))
 }
 
-impl<'a> Keeper<'a> {
+impl<'a> CopyOnWrite<'a> {
     pub(crate) fn new(memory: &'a Memory) -> Self {
         let snapshots = memory.snapshots.0.lock().iter().filter_map(Weak::upgrade).collect();
         Self { memory, snapshots }
@@ -76,9 +74,9 @@ impl<'a> Snapshot<'a> {
     /// Leaves the bytes outside its ranges alone, since another launch may be using them.
     pub(crate) fn restore(&self) {
         for Part { memory, ranges, saved } in &self.0 {
-            let keeper = Keeper::new(memory);
+            let copy_on_write = CopyOnWrite::new(memory);
             for (page, old) in saved.0.iter() {
-                keeper.before_write(page * PAGE);
+                copy_on_write.before_write(page * PAGE);
                 for (&old, (start, size)) in old.iter().zip(values(memory, page)) {
                     for range in ranges {
                         let bytes = start.max(range.start)..range.end.min(start + size);
@@ -111,7 +109,7 @@ mod tests {
             snapshot
         };
         let fill = |bytes: Range<usize>, value| {
-            bytes.clone().for_each(|byte| Keeper::new(&memory).before_write(byte));
+            bytes.clone().for_each(|byte| CopyOnWrite::new(&memory).before_write(byte));
             memory.fill(bytes, value);
         };
         let unwritten = take();

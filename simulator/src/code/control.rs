@@ -5,13 +5,13 @@
 
 use warpsafe_core::ir::{Foreign, Kernel, Op, Operand, Terminator};
 
-pub(super) struct Steering {
+pub(super) struct Control {
     pub(super) registers: Vec<bool>,
     pub(super) arrays: Vec<bool>,
 }
 
 /// Follows values back from branches, checks, masks and addresses, taking arrays to be distinct.
-pub(super) fn find(kernel: &Kernel) -> Steering {
+pub(super) fn find(kernel: &Kernel) -> Control {
     // A node is a register, an array, or all that lanes hand to each other.
     let registers = kernel.registers.len();
     let exchanged = registers + kernel.arrays.len();
@@ -42,10 +42,13 @@ pub(super) fn find(kernel: &Kernel) -> Steering {
             pending.extend(node(condition));
         }
     }
-    let mut steers = vec![false; sources.len()];
+    let mut controls = vec![false; sources.len()];
     while let Some(node) = pending.pop() {
-        steers[node] = true;
+        controls[node] = true;
         pending.append(&mut sources[node]);
     }
-    Steering { arrays: steers[registers..exchanged].into(), registers: steers[..registers].into() }
+    Control {
+        arrays: controls[registers..exchanged].into(),
+        registers: controls[..registers].into(),
+    }
 }

@@ -1,0 +1,28 @@
+//! The options that decide how a launch runs.
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Options {
+    pub(crate) resident_blocks: u32,
+    pub(crate) seed: u64,
+    pub(crate) schedules: Option<u32>,
+    pub(crate) kept_schedule: u32,
+    pub(crate) step_limit: u64,
+    pub(crate) coverage: bool,
+    pub(crate) buffer_limit: u64,
+}
+
+pub(crate) const DEFAULT_STEP_LIMIT: u64 = 1_000_000_000;
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            resident_blocks: 64,
+            seed: 0,
+            schedules: None,
+            kept_schedule: 0,
+            step_limit: DEFAULT_STEP_LIMIT,
+            coverage: false,
+            buffer_limit: 16 << 30,
+        }
+    }
+}
