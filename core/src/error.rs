@@ -25,6 +25,13 @@ pub enum Error {
     #[error("kernel `{kernel}` asks for {requested} {what}, but the device allows {limit}")]
     LimitExceeded { kernel: String, what: &'static str, requested: u64, limit: u64 },
 
+    /// The simulator gave up on a launch that may yet end. Memory is as it was before the launch.
+    #[error(
+        "{site}: kernel `{kernel}` still runs here, and no block has finished within the step \
+         limit of {limit}; if the loop does end, raise the limit or check a smaller input"
+    )]
+    StepLimit { kernel: String, limit: u64, site: SourceSite },
+
     /// An allocation is too large.
     #[error("cannot allocate {bytes} bytes on {device}: out of memory")]
     OutOfMemory { bytes: u128, device: String },

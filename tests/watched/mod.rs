@@ -70,6 +70,10 @@ unsafe impl Backend for Watched {
         unsafe { self.simulator.download(from, to) }
     }
 
+    fn check_written(&self, region: Region, element_size: usize) -> Result<()> {
+        self.simulator.check_written(region, element_size)
+    }
+
     unsafe fn copy(&self, from: Region, to: Region) -> Result<()> {
         // SAFETY: the caller owes what the inner method asks.
         unsafe { self.simulator.copy(from, to) }

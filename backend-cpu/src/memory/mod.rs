@@ -1,7 +1,6 @@
 //! Zeroed, aligned memory, within what the machine really has.
 
 mod budget;
-mod limit;
 
 use std::{
     alloc::{self, Layout},
@@ -18,7 +17,8 @@ const MAPPED_BYTES: usize = 128 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 
 /// The bytes of all live allocations of this process.
-static BUDGET: LazyLock<Budget> = LazyLock::new(|| Budget::new(limit::usable_bytes()));
+static BUDGET: LazyLock<Budget> =
+    LazyLock::new(|| Budget::new(warpsafe_core::backend::host::usable_bytes()));
 
 /// Initialised bytes that start on a multiple of [`BUFFER_ALIGN`].
 pub(crate) struct Allocation {

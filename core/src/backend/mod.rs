@@ -6,6 +6,8 @@
 
 mod capabilities;
 mod dispatch;
+#[doc(hidden)]
+pub mod host;
 
 use std::{any::Any, mem::MaybeUninit, sync::Arc};
 
@@ -116,6 +118,15 @@ pub unsafe trait Backend: Any + Send + Sync {
     ///
     /// The region is inside a live buffer, is as long as `to`, and no other thread writes it.
     unsafe fn download(&self, from: Region, to: &mut [MaybeUninit<u8>]) -> Result<()>;
+
+    /// Comes before the download of a vector's elements, so that a checker can refuse it.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Kernel`](crate::Error::Kernel), if nothing has written one of them.
+    fn check_written(&self, _region: Region, _element_size: usize) -> Result<()> {
+        Ok(())
+    }
 
     /// Copies between buffers.
     ///

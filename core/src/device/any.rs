@@ -72,6 +72,10 @@ unsafe impl Backend for AnyBackend {
         unsafe { self.0.download(from, to) }
     }
 
+    fn check_written(&self, region: Region, element_size: usize) -> Result<()> {
+        self.0.check_written(region, element_size)
+    }
+
     unsafe fn copy(&self, from: Region, to: Region) -> Result<()> {
         // SAFETY: the caller owes what the inner method asks.
         unsafe { self.0.copy(from, to) }

@@ -168,6 +168,7 @@ impl Runtime {
     pub(crate) unsafe fn download(&self, from: &Span, to: &mut [MaybeUninit<u8>]) -> Result<()> {
         self.check(from)?;
         if !to.is_empty() {
+            self.backend.check_written(from.region, from.element_size)?;
             // SAFETY: a span lies in a live buffer, and the caller owes the rest.
             unsafe { self.backend.download(from.region, to)? };
         }

@@ -19,6 +19,8 @@ pub enum Fault {
     RangeBackwards { start: u64, end: u64 },
     #[error("address {address:#x} lies in no buffer or array{}", null_note(*.address))]
     WildAddress { address: u64 },
+    #[error("{size} bytes that start {excess} past a multiple of {size} are not aligned")]
+    Misaligned { excess: u64, size: u64 },
     #[error("division by zero")]
     DivisionByZero,
     #[error("division of the smallest integer by -1 overflows")]
@@ -45,6 +47,9 @@ impl Fault {
             CheckKind::DivisionOverflow => Self::DivisionOverflow,
             CheckKind::WarpMask => Self::OutsideMask { lane: first as u32, mask: second as u32 },
             CheckKind::Address => Self::WildAddress { address: first },
+            CheckKind::Alignment => {
+                Self::Misaligned { excess: first % second.max(1), size: second }
+            }
             CheckKind::Assertion(message) => Self::Assertion { message: message.to_string() },
         }
     }
@@ -56,6 +61,7 @@ impl Fault {
             | Self::RangeOutOfBounds { .. }
             | Self::WildAddress { .. }
             | Self::RangeBackwards { .. } => FindingKind::OutOfBounds,
+            Self::Misaligned { .. } => FindingKind::Misaligned,
             Self::OutsideMask { .. } => FindingKind::WarpMask,
             _ => FindingKind::Fault,
         }

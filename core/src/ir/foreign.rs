@@ -99,6 +99,15 @@ pub enum Combine {
     Function(HostFunction<u64>),
 }
 
+/// For how long nothing may write the bytes of a [`Foreign::Load`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Duration {
+    /// Throughout the launch, as `ld.global.nc` promises.
+    Launch,
+    /// Until the thread waits for the group of its next [`Foreign::AsyncStore`], whose source this is.
+    Copy,
+}
+
 /// One step of a thread, as for [`Op`](super::Op).
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "each variant describes its fields")]
@@ -120,8 +129,10 @@ pub enum Foreign {
         order: MemoryOrder,
         scope: Scope,
     },
-    /// A relaxed atomic load of the system's scope. In shared memory, a pair of volatile accesses
-    /// that would race if they were plain is a warning.
+    /// A [`Load`](super::Op::Load) of global memory that nothing may write for some time.
+    Load { dsts: SmallVec<[Reg; 4]>, at: Address, constant: Duration },
+    /// A relaxed atomic load of the system's scope, on a word that threads wait for. On any other
+    /// it races as a plain one does.
     VolatileLoad { dst: Reg, at: Address },
     /// The store that goes with that load.
     VolatileStore { at: Address, value: Operand },
@@ -145,8 +156,7 @@ pub enum Foreign {
     /// `And`, `Or` or `Xor`. It orders no memory.
     WarpReduce { dst: Reg, op: BinaryOp, mask: Operand, value: Operand },
     /// The write of a `cp.async` to shared memory, of what a [`Store`](super::Op::Store) may write.
-    /// It happens at some time from now until the thread waits for its group, so it counts as a
-    /// write of undefined bytes now and as one of the values then.
+    /// It happens at some time from now until the thread waits for its group.
     AsyncStore { at: Address, values: SmallVec<[Operand; 4]> },
     /// Makes a group, which may be empty, of the thread's asynchronous stores that are in none.
     AsyncCommit,

@@ -21,7 +21,7 @@ mod tests;
 mod value;
 mod verify;
 
-pub use foreign::{Combine, Foreign, HostFunction, Language};
+pub use foreign::{Combine, Duration, Foreign, HostFunction, Language};
 pub use kernel::{Block, BlockId, Inst, Kernel, SharedLayout, Site, SiteId, Terminator};
 pub use memory::{Address, Array, ArrayId, AtomicOp, MemoryOrder, Scope, Space, Storage};
 pub use op::{Axis, BinaryOp, CheckKind, Comparison, Op, ShuffleMode, Special, UnaryOp, VoteMode};

@@ -140,6 +140,8 @@ pub enum CheckKind {
     WarpMask,
     /// An address that lies in no buffer or array.
     Address,
+    /// An address, and the size of an access that it is no multiple of.
+    Alignment,
     /// An assertion with its text; no values.
     Assertion(Cow<'static, str>),
 }
@@ -261,7 +263,9 @@ macro_rules! each_operand {
                 Foreign::Update { at, value, .. } | Foreign::VolatileStore { at, value } => {
                     [$($borrow)+ at.index, value].into_iter().for_each($visit);
                 }
-                Foreign::VolatileLoad { at, .. } => $visit($($borrow)+ at.index),
+                Foreign::Load { at, .. } | Foreign::VolatileLoad { at, .. } => {
+                    $visit($($borrow)+ at.index);
+                }
                 Foreign::AsyncStore { at, values } => {
                     $visit($($borrow)+ at.index);
                     values.$iter().for_each($visit);
@@ -305,6 +309,7 @@ macro_rules! results {
             Op::BlockBarrier | Op::WarpBarrier { .. } | Op::Sleep { .. } => Default::default(),
             Op::Check { .. } | Op::Poll | Op::Prefetch { .. } => Default::default(),
             Op::Foreign(foreign) => match $($borrow)+ **foreign {
+                Foreign::Load { dsts, .. } => dsts,
                 Foreign::Compute { dst, .. }
                 | Foreign::Cancel { dst, .. }
                 | Foreign::Update { dst: Some(dst), .. }
@@ -338,6 +343,7 @@ macro_rules! address {
             | Op::CompareExchange { at, .. } => Some(at),
             Op::Foreign(foreign) => match $($borrow)+ **foreign {
                 Foreign::Update { at, .. }
+                | Foreign::Load { at, .. }
                 | Foreign::VolatileLoad { at, .. }
                 | Foreign::VolatileStore { at, .. }
                 | Foreign::AsyncStore { at, .. } => Some(at),
@@ -396,7 +402,7 @@ impl Op {
     /// Whether the instruction may write the memory at its address.
     pub fn writes_memory(&self) -> bool {
         let only_reads = matches!(self, Self::Load { .. } | Self::AtomicLoad { .. })
-            || matches!(self.foreign(), Some(Foreign::VolatileLoad { .. }));
+            || matches!(self.foreign(), Some(Foreign::Load { .. } | Foreign::VolatileLoad { .. }));
         self.accesses_memory() && !only_reads
     }
 

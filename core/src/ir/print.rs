@@ -145,6 +145,7 @@ fn mnemonic(op: &Op) -> String {
             Foreign::Update { with: Combine::Function(function), order, scope, .. } => {
                 ordered(&format!("update.{function:?}"), order, scope)
             }
+            Foreign::Load { constant, .. } => format!("load.{}", word(constant)),
             Foreign::VolatileLoad { .. } => "volatile.load".into(),
             Foreign::VolatileStore { .. } => "volatile.store".into(),
             Foreign::Barrier { aligned, waits, count, .. } => {

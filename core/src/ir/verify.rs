@@ -233,6 +233,9 @@ impl<'a> Verifier<'a> {
                     self.common(&[value], if bitwise { Type::is_integer } else { is_number })?;
                 self.expect(ty, dst)
             }
+            Foreign::Load { ref dsts, .. } => {
+                self.vector(&Vec::from_iter(dsts.iter().map(|&dst| dst.into())))
+            }
             Foreign::VolatileLoad { dst, .. } => all(&[dst.into()], is_number),
             Foreign::VolatileStore { value, .. } => all(&[value], is_number),
             Foreign::Barrier { number, threads, waits, count, .. } => {

@@ -1,8 +1,36 @@
 //! How much memory this process can really use.
 
+use std::{
+    alloc::{GlobalAlloc, Layout, System},
+    hint::black_box,
+    sync::LazyLock,
+};
+
 /// A system that overcommits grants more than this, and kills the process when it is used.
-pub(super) fn usable_bytes() -> usize {
-    [physical_bytes(), cgroup_limit()].into_iter().flatten().fold(usize::MAX, usize::min)
+pub fn usable_bytes() -> usize {
+    static USABLE: LazyLock<usize> = LazyLock::new(|| {
+        [physical_bytes(), cgroup_limit()].into_iter().flatten().fold(usize::MAX, usize::min)
+    });
+    *USABLE
+}
+
+/// Whether the process could allocate and use so many more bytes. Work that makes many small
+/// allocations asks now and then, since the failure of one would abort the process.
+pub fn has_room(bytes: usize) -> bool {
+    let fits = resident_bytes().unwrap_or(0).saturating_add(bytes) <= usable_bytes() / 16 * 15;
+    fits && Layout::array::<u8>(bytes.max(1)).is_ok_and(|layout| {
+        // SAFETY: the size is not zero, and only what was granted is given back, untouched.
+        unsafe {
+            let granted = black_box(System.alloc(layout));
+            (!granted.is_null()).then(|| System.dealloc(granted, layout)).is_some()
+        }
+    })
+}
+
+fn resident_bytes() -> Option<usize> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes = status.split_once("RssAnon:")?.1.split_whitespace().next()?;
+    kibibytes.parse::<usize>().ok()?.checked_mul(1024)
 }
 
 #[cfg(unix)]
