@@ -16,7 +16,7 @@ use std::{
 
 use warpsafe::{
     FindingKind, Result, Severity, Simulator, SourceSite,
-    ir::{Inst, Kernel, Op},
+    ir::{Address, Array, ArrayId, Inst, Kernel, MemoryOrder, Op, Operand, Scope, Storage, Type},
     prelude::*,
 };
 use watched::Watched;
@@ -54,23 +54,49 @@ fn orders_only_atomics((file, line): &(String, u32)) -> bool {
     source.lines().nth(*line as usize - 2).unwrap().contains("this row's ranks before the next")
 }
 
+/// What a load gives may be discarded at a workload's size, and not at another.
+fn use_every_load(kernel: &mut Kernel) {
+    let (array, index) = (ArrayId(kernel.arrays.len() as u32), Operand::constant(Type::U64, 0));
+    kernel.arrays.push(Array {
+        name: "uses".into(),
+        element_size: 8,
+        storage: Storage::Shared { bytes: 16 },
+    });
+    for block in &mut kernel.blocks {
+        for inst in std::mem::take(&mut block.insts) {
+            let loaded =
+                if let Op::Load { dsts, .. } = &inst.op { dsts.to_vec() } else { Vec::new() };
+            let (site, order, scope) = (inst.site, MemoryOrder::Relaxed, Scope::Block);
+            block.insts.push(inst);
+            block.insts.extend(loaded.into_iter().map(|result| {
+                let offset = kernel.registers[result.0 as usize].size().into();
+                let at = Address { array, index, stride: 1, offset };
+                Inst { op: Op::AtomicStore { at, value: result.into(), order, scope }, site }
+            }));
+        }
+    }
+}
+
 fn kill_every_mutant(workload: Workload) {
     let mut survivors = barriers(workload);
     assert!(!survivors.is_empty());
     survivors.retain(|calls| !orders_only_atomics(&calls[0]));
-    survivors.retain(|removed| {
-        let removed = removed.clone();
-        let outcome = run(workload, move |kernel| {
-            let whole = kernel.clone();
-            for block in &mut kernel.blocks {
-                block.insts.retain(|inst| barrier(&whole, inst).as_ref() != Some(&removed));
-            }
+    for edit in [|_: &mut Kernel| {}, use_every_load] {
+        survivors.retain(|removed| {
+            let removed = removed.clone();
+            let outcome = run(workload, move |kernel| {
+                let whole = kernel.clone();
+                for block in &mut kernel.blocks {
+                    block.insts.retain(|inst| barrier(&whole, inst).as_ref() != Some(&removed));
+                }
+                edit(kernel);
+            });
+            let is_race = |kind| matches!(kind, FindingKind::SharedRace | FindingKind::GlobalRace);
+            !outcome.is_err_and(|error| {
+                error.findings().iter().any(|it| it.severity == Severity::Error && is_race(it.kind))
+            })
         });
-        let is_race = |kind| matches!(kind, FindingKind::SharedRace | FindingKind::GlobalRace);
-        !outcome.is_err_and(|error| {
-            error.findings().iter().any(|it| it.severity == Severity::Error && is_race(it.kind))
-        })
-    });
+    }
     assert!(survivors.is_empty(), "no race was found without these: {survivors:#?}");
 }
 

@@ -195,6 +195,7 @@ pub(crate) fn shown_index(index: u64) -> String {
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Kernel(report) if report.kernel().is_empty() => report.fmt(f),
             Self::Kernel(report) => write!(f, "kernel `{}` failed\n{report:?}", report.kernel()),
             other => write!(f, "{other}"),
         }

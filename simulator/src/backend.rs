@@ -4,7 +4,7 @@ use std::{mem::MaybeUninit, sync::Arc};
 
 use parking_lot::Mutex;
 use warpsafe_core::{
-    Backend, Result,
+    Backend, Error, Finding, FindingKind, Help, Remedy, Report, Result,
     backend::{Buffer, Capabilities, LateFault, Program, Region},
     ir::Kernel,
 };
@@ -52,21 +52,34 @@ unsafe impl Backend for Simulator {
     }
 
     unsafe fn upload(&self, to: Region, from: &[u8]) -> Result<()> {
-        self.state.buffers.get(to).map(|memory| memory.write(to.offset, from))
+        self.state.buffers.get(to)?.write(to.offset, from)
     }
 
     unsafe fn download(&self, from: Region, to: &mut [MaybeUninit<u8>]) -> Result<()> {
-        self.state.buffers.get(from).map(|memory| memory.read(from.offset, to))
+        self.state.buffers.get(from)?.read(from.offset, to)
+    }
+
+    fn check_written(&self, region: Region, element_size: usize) -> Result<()> {
+        let memory = self.state.buffers.get(region)?;
+        let mut unwritten =
+            memory.unwritten(region.offset..region.offset + region.bytes, element_size);
+        let Some(first) = unwritten.next() else { return Ok(()) };
+        let len = region.bytes / element_size.max(1);
+        let message = format!("nothing wrote element {first} of the {len} that are downloaded");
+        let mut finding = Finding::new(FindingKind::UninitRead, message, Vec::new());
+        finding.count += unwritten.count() as u64;
+        let help = "download only the slice that was written, or start from `zeros`";
+        finding.help.push(Help::new(Remedy::Other, help, None));
+        Err(Error::Kernel(Report::new("", vec![finding]).completed()))
     }
 
     unsafe fn copy(&self, from: Region, to: Region) -> Result<()> {
         let (source, target) = (self.state.buffers.get(from)?, self.state.buffers.get(to)?);
-        target.copy(to.offset, &source, from.offset..from.offset + from.bytes);
-        Ok(())
+        target.copy(to.offset, &source, from.offset..from.offset + from.bytes)
     }
 
     unsafe fn fill(&self, to: Region, byte: u8) -> Result<()> {
-        self.state.buffers.get(to).map(|memory| memory.fill(to.offset..to.offset + to.bytes, byte))
+        self.state.buffers.get(to)?.fill(to.offset..to.offset + to.bytes, byte)
     }
 
     fn compile(&self, kernel: Arc<Kernel>) -> Result<Box<dyn Program>> {

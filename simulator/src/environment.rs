@@ -46,8 +46,8 @@ const VARIABLES: [(&str, &str, Setter); 8] = [
     }),
     (
         "WARPSAFE_SIM_ALLOW",
-        "`kind:kernel:line:reason`, with `;` between entries and a kind of `shared-race`, \
-         `global-race` or `uninit-read`",
+        "`kind:kernel:line:reason` or `kind:kernel:file:line:reason`, with `;` between entries \
+         and a kind of `shared-race`, `global-race` or `uninit-read`",
         |sim, value| value.split(';').filter(|entry| !entry.trim().is_empty()).try_fold(sim, allow),
     ),
 ];
@@ -69,9 +69,13 @@ fn allow(simulator: Simulator, entry: &str) -> Option<Simulator> {
     let kind = ALLOWABLE.into_iter().find(|known| known.name() == parts[0].trim())?;
     // Both a C++ name and the reason may have colons of their own.
     let (at, line) = (2..parts.len()).find_map(|at| Some((at, count(parts[at].trim())?)))?;
-    simulator
-        .allow(kind, parts[1..at].join(":").trim(), line, parts[at + 1..].join(":").trim())
-        .ok()
+    let (place, reason) = (parts[1..at].join(":"), parts[at + 1..].join(":"));
+    // The kernel's name ends at the first colon that stands alone.
+    let (kernel, file) = match place.replace("::", "__").find(':') {
+        Some(end) => (&place[..end], Some(place[end + 1..].trim().into())),
+        None => (&*place, None),
+    };
+    simulator.add_allowance(kind, kernel.trim(), (file, line), &reason).ok()
 }
 
 impl Simulator {
@@ -87,7 +91,7 @@ impl Simulator {
     /// | `DENY_WARNINGS`, `0` or `1` | [`deny_warnings`](Self::deny_warnings) |
     /// | `TRY_FIXES`, `0` or `1` | [`try_fixes`](Self::try_fixes) |
     /// | `COVERAGE`, `0` or `1` | [`coverage`](Self::coverage), summed over the process |
-    /// | `ALLOW`, `kind:kernel:line:reason;…` | [`allow`](Self::allow) |
+    /// | `ALLOW`, `kind:kernel:line:reason;…` | [`allow`](Self::allow), or with `file:line` [`allow_in`](Self::allow_in) |
     ///
     /// # Errors
     ///

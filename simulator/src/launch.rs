@@ -2,6 +2,8 @@
 
 use std::{ops::Range, sync::Arc};
 
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use warpsafe_core::{
     Error, Location, Result, ThreadId,
     backend::Dispatch,
@@ -9,7 +11,7 @@ use warpsafe_core::{
 };
 
 use crate::{
-    code::Code,
+    code::{Code, Usage},
     memory::{Buffers, Memory, Snapshot},
     meter::Listener,
     options::Options,
@@ -17,6 +19,7 @@ use crate::{
 };
 
 /// Where one array lies.
+#[derive(Clone, Copy)]
 pub(crate) struct Binding {
     pub(crate) space: Space,
     /// For a global or constant array, an index into [`Launch::buffers`].
@@ -30,16 +33,24 @@ pub(crate) struct Binding {
     pub(crate) granule: u32,
     /// What to add to `byte >> granule`, wrapping, to get the byte's shadow cell.
     pub(crate) cells: usize,
+    /// As in its [`Usage`](crate::code::Usage), or in that of any array that overlaps it.
+    pub(crate) controls: bool,
+    pub(crate) volatile: bool,
+    pub(crate) asynchronous: bool,
+    pub(crate) lags: bool,
 }
 
 impl Binding {
-    fn range(&self) -> Range<usize> {
+    pub(crate) fn is_global(&self) -> bool {
+        self.space == Space::Global
+    }
+
+    pub(crate) fn range(&self) -> Range<usize> {
         self.start..self.start + self.bytes
     }
 
     fn overlaps(&self, other: &Self) -> bool {
-        (self.space, other.space, self.buffer) == (Space::Global, Space::Global, other.buffer)
-            && self.start.max(other.start) < self.range().end.min(other.range().end)
+        self.start.max(other.start) < self.range().end.min(other.range().end)
     }
 }
 
@@ -60,6 +71,10 @@ pub(crate) struct Launch<'a> {
     pub(crate) tally: Tally,
     /// Whether a write to one array can change another, against what [`Code::usage`] assumes.
     pub(crate) aliased: bool,
+    /// Whether a race with a load counts only if the load's value is used.
+    pub(crate) tracks_discards: bool,
+    /// For each buffer, the global arrays that lie in it.
+    members: Vec<SmallVec<[usize; 2]>>,
 }
 
 /// The place of an item in a box of this size, with x varying fastest.
@@ -99,12 +114,22 @@ impl<'a> Launch<'a> {
             global_cells: 0,
             tally: Tally::new(kernel, options.coverage),
             aliased: false,
+            tracks_discards: true,
+            members: Vec::new(),
+        };
+        let mut indices = FxHashMap::default();
+        // The arguments that lie in one buffer get the same index.
+        let mut index = |all: &mut Vec<_>, memory: Arc<Memory>| {
+            *indices.entry(Arc::as_ptr(&memory)).or_insert_with(|| {
+                all.push(memory);
+                all.len() - 1
+            })
         };
         for (id, array) in kernel.arrays.iter().enumerate() {
             let (buffer, start, bytes) = match array.storage {
                 Storage::Global { argument, .. } => {
                     let region = dispatch.buffers[argument as usize];
-                    (launch.buffer(buffers.get(region)?), region.offset, region.bytes)
+                    (index(&mut launch.buffers, buffers.get(region)?), region.offset, region.bytes)
                 }
                 Storage::Shared { bytes } => (0, layout.offsets[id] as usize, bytes as usize),
                 Storage::DynamicShared => (0, layout.offsets[id] as usize, dynamic_bytes),
@@ -114,34 +139,53 @@ impl<'a> Launch<'a> {
                     (0, start, bytes as usize)
                 }
                 Storage::Constant(ref table) => {
-                    (launch.buffer(code.tables[&id].clone()), 0, table.len())
+                    (index(&mut launch.buffers, code.tables[&id].clone()), 0, table.len())
                 }
             };
-            let (space, granule) = (array.storage.space(), code.usage[id].narrowest.ilog2());
-            let binding =
-                Binding { space, buffer, start, bytes, watched: false, granule, cells: 0 };
-            launch.arrays.push(binding);
+            let Usage { narrowest, controls, volatile, asynchronous, lags, .. } = code.usage[id];
+            let (space, granule, watched, cells) =
+                (array.storage.space(), narrowest.ilog2(), false, 0);
+            launch.arrays.push(Binding {
+                space,
+                buffer,
+                start,
+                bytes,
+                watched,
+                granule,
+                cells,
+                controls,
+                volatile,
+                asynchronous,
+                lags,
+            });
+            launch.members.resize_with(launch.buffers.len(), SmallVec::new);
+            if space == Space::Global {
+                launch.members[buffer].push(id);
+            }
         }
         launch.watch_shared();
-        launch.watch_global();
-        let aliased = launch.written().any(|array| {
-            launch.arrays.iter().any(|other| !std::ptr::eq(array, other) && array.overlaps(other))
-        });
-        launch.aliased = aliased;
+        (0..launch.buffers.len()).for_each(|buffer| launch.watch_global(buffer));
+        launch.arrays.iter_mut().for_each(|array| array.controls |= launch.aliased);
         Ok(launch)
     }
 
-    /// The index of a buffer, which is the same for all arguments that lie in it.
-    fn buffer(&mut self, memory: Arc<Memory>) -> usize {
-        self.buffers.iter().position(|known| Arc::ptr_eq(known, &memory)).unwrap_or_else(|| {
-            self.buffers.push(memory);
-            self.buffers.len() - 1
-        })
+    /// The same launch, for an experiment that should take about as many steps as it did.
+    pub(crate) fn within(&self, steps: u64) -> Self {
+        let step_limit = self.options.step_limit.min(4 * steps + (1 << 18));
+        Self {
+            options: Options { step_limit, kept_schedule: 0, ..self.options },
+            arrays: self.arrays.clone(),
+            buffers: self.buffers.clone(),
+            members: self.members.clone(),
+            tally: Tally::new(&self.code.kernel, false),
+            tracks_discards: false,
+            ..*self
+        }
     }
 
     fn watch_shared(&mut self) {
         let shared = self.arrays.iter_mut().filter(|array| array.space == Space::Shared);
-        for array in shared.filter(|_| self.code.kernel.threads() > 1) {
+        for array in shared.filter(|array| self.code.kernel.threads() > 1 || array.asynchronous) {
             array.watched = true;
             array.cells = self.shared_cells.wrapping_sub(array.start >> array.granule);
             self.shared_cells += array.bytes >> array.granule;
@@ -149,54 +193,50 @@ impl<'a> Launch<'a> {
     }
 
     /// Gives the arrays of one buffer the same cells, so that a race through two names is seen.
-    fn watch_global(&mut self) {
-        let watched: Vec<bool> = (self.arrays.iter())
-            .map(|array| self.written().any(|other| array.overlaps(other)))
-            .collect();
-        for buffer in 0..self.buffers.len() {
-            let group = self.arrays.iter_mut().zip(&watched);
-            let group: Vec<_> = group
-                .filter_map(|(array, &watched)| {
-                    (watched && array.buffer == buffer).then_some(array)
-                })
-                .collect();
-            let Some((granule, start, end)) = (group.iter())
-                .map(|array| (array.granule, array.start, array.range().end))
-                .reduce(|a, b| (a.0.min(b.0), a.1.min(b.1), a.2.max(b.2)))
-            else {
-                continue;
-            };
-            for array in group {
-                array.watched = true;
-                array.granule = granule;
-                array.cells = self.global_cells.wrapping_sub(start >> granule);
-            }
-            self.global_cells += (end >> granule) - (start >> granule);
+    fn watch_global(&mut self, buffer: usize) {
+        let mut watched = SmallVec::<[usize; 2]>::new();
+        for &id in &self.members[buffer] {
+            let mut writers =
+                self.written(buffer).filter(|&it| self.arrays[id].overlaps(&self.arrays[it]));
+            watched.extend(writers.clone().next().map(|_| id));
+            let aliased = writers.any(|it| it != id);
+            drop(writers);
+            self.aliased |= aliased;
         }
+        let Some(all) = watched.iter().map(|&id| self.arrays[id]).reduce(|a, b| Binding {
+            start: a.start.min(b.start),
+            bytes: a.range().end.max(b.range().end) - a.start.min(b.start),
+            granule: a.granule.min(b.granule),
+            volatile: a.volatile || b.volatile,
+            asynchronous: a.asynchronous || b.asynchronous,
+            lags: a.lags || b.lags,
+            ..a
+        }) else {
+            return;
+        };
+        let cells = self.global_cells.wrapping_sub(all.start >> all.granule);
+        for id in watched {
+            let Binding { start, bytes, controls, .. } = self.arrays[id];
+            self.arrays[id] = Binding { start, bytes, controls, watched: true, cells, ..all };
+        }
+        self.global_cells += (all.range().end >> all.granule) - (all.start >> all.granule);
     }
 
-    fn written(&self) -> impl Iterator<Item = &Binding> {
-        let arrays = self.arrays.iter().zip(&self.code.usage);
-        arrays.filter_map(|(array, usage)| {
-            (usage.written && array.space == Space::Global).then_some(array)
-        })
+    /// The arrays in a buffer that the kernel writes.
+    fn written(&self, buffer: usize) -> impl Iterator<Item = usize> + Clone {
+        self.members[buffer].iter().copied().filter(|&id| self.code.usage[id].written)
     }
 
     /// For each buffer, whether an atomic touches it.
-    pub(crate) fn atomic_buffers(&self) -> impl Iterator<Item = bool> {
-        (0..self.buffers.len()).map(|buffer| {
-            self.arrays.iter().zip(&self.code.usage).any(|(array, usage)| {
-                usage.atomic && array.space == Space::Global && array.buffer == buffer
-            })
-        })
+    pub(crate) fn atomic_buffers(&self) -> Vec<bool> {
+        self.members.iter().map(|ids| ids.iter().any(|&id| self.code.usage[id].atomic)).collect()
     }
 
     /// All the global memory that the launch may write, as it is now.
     pub(crate) fn snapshot(&self) -> Snapshot<'_> {
         let mut snapshot = Snapshot::default();
         for (buffer, memory) in self.buffers.iter().enumerate() {
-            let arrays = self.written().filter(|array| array.buffer == buffer);
-            let ranges: Vec<_> = arrays.map(Binding::range).collect();
+            let ranges = Vec::from_iter(self.written(buffer).map(|id| self.arrays[id].range()));
             if !ranges.is_empty() {
                 snapshot.add(memory, ranges);
             }

@@ -5,12 +5,16 @@
 
 mod advice;
 mod backend;
+mod causes;
 mod code;
+mod coincidence;
 mod coverage;
 mod environment;
 mod exec;
+mod explore;
 mod findings;
 mod fix;
+mod hindsight;
 mod kept;
 mod lanes;
 mod launch;

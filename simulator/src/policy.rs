@@ -1,6 +1,8 @@
 //! What the user wants done with findings.
 
-use warpsafe_core::{Error, Finding, FindingKind, Result, Severity};
+use std::path::{Path, PathBuf};
+
+use warpsafe_core::{Error, Finding, FindingKind, Result, Severity, SourceSite, ir::Kernel};
 
 /// The kinds that do not by themselves stop a thread.
 pub(crate) const ALLOWABLE: [FindingKind; 3] =
@@ -15,35 +17,49 @@ pub(crate) struct Policy {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Allowance {
-    kind: FindingKind,
-    kernel: String,
-    line: u32,
-    reason: String,
+    pub(crate) kind: FindingKind,
+    pub(crate) kernel: String,
+    /// `None` for the kernel's own.
+    pub(crate) file: Option<PathBuf>,
+    pub(crate) line: u32,
+    pub(crate) reason: String,
 }
 
 impl Allowance {
-    pub(crate) fn new(kind: FindingKind, kernel: &str, line: u32, reason: &str) -> Result<Self> {
-        if !ALLOWABLE.contains(&kind) {
-            return Err(Error::InvalidOption {
-                name: "the kind to allow",
-                value: kind.name().into(),
-                expected: "`shared-race`, `global-race` or `uninit-read`",
-            });
-        }
-        if reason.trim().is_empty() {
-            return Err(Error::InvalidOption {
-                name: "the reason to allow a finding",
-                value: reason.into(),
-                expected: "some words on why it is harmless",
-            });
-        }
-        Ok(Self { kind, kernel: kernel.into(), line, reason: reason.trim().into() })
+    pub(crate) fn checked(self) -> Result<Self> {
+        let (name, value, expected) = if !ALLOWABLE.contains(&self.kind) {
+            let kinds = "`shared-race`, `global-race` or `uninit-read`";
+            ("the kind to allow", self.kind.name().into(), kinds)
+        } else if self.reason.is_empty() {
+            ("the reason to allow a finding", self.reason, "some words on why it is harmless")
+        } else if self.file.as_ref().is_some_and(|file| file.file_name().is_none()) {
+            let file = self.file.unwrap_or_default().display().to_string();
+            ("the file of an allowance", file, "the path of a source file, or the end of it")
+        } else {
+            return Ok(self);
+        };
+        Err(Error::InvalidOption { name, value, expected })
     }
 
-    fn covers(&self, kernel: &str, finding: &Finding) -> bool {
+    fn covers(&self, kernel: &Kernel, finding: &Finding) -> bool {
+        // The tracer's `<kernel entry>` is no file.
+        let own = kernel.sites.iter().find(|site| !site.file.starts_with('<'));
+        let is_here = |site: &SourceSite| {
+            site.line == self.line
+                && match &self.file {
+                    Some(file) => names(file, Path::new(&site.file)),
+                    None => own.is_some_and(|own| own.file == site.file),
+                }
+        };
         let mut sites = finding.sites.iter().flat_map(|site| site.callers.iter().chain([site]));
-        self.kind == finding.kind && self.kernel == kernel && sites.any(|s| s.line == self.line)
+        self.kind == finding.kind && self.kernel == kernel.name && sites.any(is_here)
     }
+}
+
+/// Whether a path is the end of the one that a compiler gave, or leads to the same file.
+fn names(given: &Path, compiled: &Path) -> bool {
+    compiled.ends_with(given)
+        || given.canonicalize().is_ok_and(|given| compiled.canonicalize().ok() == Some(given))
 }
 
 impl Default for Policy {
@@ -56,7 +72,7 @@ impl Policy {
     /// Gives the findings that stand, and those that are allowed.
     pub(crate) fn judge(
         &self,
-        kernel: &str,
+        kernel: &Kernel,
         findings: Vec<Finding>,
         complete: bool,
     ) -> [Vec<Finding>; 2] {

@@ -12,18 +12,9 @@ use warpsafe_core::{
 };
 
 use crate::{
-    advice,
-    backend::State,
-    code::Code,
-    coverage::Coverage,
-    environment, fix,
-    launch::Launch,
-    memory::Snapshot,
-    meter::Listener,
-    options::Options,
-    policy::Policy,
-    run::{self, Run},
-    schedule::Schedule,
+    advice, backend::State, causes, code::Code, coincidence, coverage::Coverage, environment,
+    explore::explore, fix, launch::Launch, memory::Snapshot, meter::Listener, options::Options,
+    policy::Policy, run::Run,
 };
 
 pub(crate) struct Simulation {
@@ -44,9 +35,12 @@ fn postscript(what: &str) -> String {
 }
 
 impl Simulation {
-    fn schedules(&self) -> u32 {
+    /// The schedules that a launch gets at least, if it is to show these findings.
+    fn schedules<'a>(&self, findings: impl IntoIterator<Item = &'a Finding>) -> u32 {
         let usual = if self.code.kernel.schedule_tested { 1 } else { 2 };
-        let least = self.options.kept_schedule.saturating_add(1);
+        let last =
+            findings.into_iter().fold(self.options.kept_schedule, |last, it| last.max(it.schedule));
+        let least = last.saturating_add(1);
         if self.code.schedule_dependent {
             self.options.schedules.unwrap_or(usual).max(least)
         } else {
@@ -54,34 +48,34 @@ impl Simulation {
         }
     }
 
-    /// Runs every schedule from the same memory, and leaves the result of the one to keep.
-    fn explore(&self, launch: &Launch<'_>, before: &Snapshot<'_>) -> Result<Run> {
-        let run = |number| {
-            run::run(launch, Schedule::new(number, self.options.seed, launch.blocks), before)
-        };
-        let mut all = run(0)?;
-        if all.complete && self.schedules() > 1 {
-            let mut after = launch.snapshot();
-            for number in 1..self.schedules() {
-                before.restore();
-                let next = run(number)?;
-                all.findings.add_new(next.findings);
-                all.complete = next.complete;
-                if !all.complete {
-                    break;
-                }
-                if number == self.options.kept_schedule {
-                    (after, all.output) = (launch.snapshot(), next.output);
-                }
-            }
-            after.restore();
+    /// Runs the launch, and gives the findings that stand, those that are allowed, and the run.
+    fn check(
+        &self,
+        launch: &Launch<'_>,
+        before: &Snapshot<'_>,
+    ) -> Result<([Vec<Finding>; 2], Run)> {
+        let mut run = explore(launch, before, self.schedules([]), |_| false)?;
+        let mut findings = std::mem::take(&mut run.findings);
+        let (kernel, schedules) = (&self.code.kernel, self.schedules(findings.iter()));
+        if run.limit.is_none() {
+            coincidence::expose(launch, before, (schedules, run.steps), &mut findings)?;
         }
-        Ok(all)
+        let [mut findings, allowed] =
+            self.policy.judge(kernel, findings.into_sorted(), run.complete);
+        if let Some(limit) = run.limit.take() {
+            let error = findings.iter_mut().find(|finding| finding.severity == Severity::Error);
+            error.ok_or(limit)?.notes.push("later, the launch ran into the step limit".into());
+        } else if self.policy.try_fixes {
+            fix::search(launch, before, &self.state.buffers, (schedules, &run), &mut findings);
+        }
+        advice::add(kernel, &mut findings);
+        Ok(([causes::group(findings), allowed], run))
     }
 
     fn report(&self, dispatch: &Dispatch<'_>, findings: Vec<Finding>, complete: bool) -> Report {
         let kernel = &self.code.kernel;
-        let settings = environment::replay(self.options, self.schedules(), self.code.is_cuda());
+        let settings =
+            environment::replay(self.options, self.schedules(&findings), self.code.is_cuda());
         let replay =
             Replay::new(dispatch.grid, kernel.block_size, settings).in_language(kernel.language);
         let report = Report::new(&kernel.name, findings).with_replay(replay);
@@ -99,8 +93,8 @@ impl Program for Simulation {
         let mut launch = Launch::new(&self.code, dispatch, self.options, &self.state.buffers)?;
         launch.listener = self.listener.as_ref();
         let before = launch.snapshot();
-        let Run { findings, output, complete } =
-            self.explore(&launch, &before).inspect_err(|_| before.restore())?;
+        let ([findings, allowed], Run { output, complete, .. }) =
+            self.check(&launch, &before).inspect_err(|_| before.restore())?;
         match dispatch.output {
             Some(text) => {
                 output.append_to(&mut text.lock().unwrap_or_else(PoisonError::into_inner))
@@ -111,12 +105,6 @@ impl Program for Simulation {
             self.coverage.lock().add(kernel, &launch.tally);
         }
 
-        let [mut findings, allowed] =
-            self.policy.judge(&kernel.name, findings.into_sorted(), complete);
-        if self.policy.try_fixes {
-            fix::search(&launch, &before, &self.state.buffers, self.schedules(), &mut findings);
-        }
-        advice::add(kernel, &mut findings);
         let report = |findings| self.report(dispatch, findings, complete);
         self.state.allowed.keep(&kernel.name, allowed, report);
         if findings.iter().any(|finding| finding.severity == Severity::Error) {

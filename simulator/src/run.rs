@@ -1,15 +1,24 @@
 //! Runs a grid once: its blocks side by side on host threads, or taking turns on one.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::{
+    num::NonZeroUsize,
+    sync::{
+        LazyLock,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    thread,
+};
 
 use rayon::prelude::*;
-use warpsafe_core::Result;
+use warpsafe_core::{Error, Result};
 
 use crate::{
+    code::Pc,
     exec::{Block, Machine, Stall, Status},
     findings::Findings,
+    hindsight::Hindsight,
     launch::Launch,
-    memory::Snapshot,
+    memory::{self, Snapshot},
     meter::Meter,
     output::Output,
     race::Owners,
@@ -21,48 +30,109 @@ const IDLE_ROUNDS: u32 = 4;
 /// ...or this many in all, since a block that waits may well write as it spins.
 const BUSY_ROUNDS: u32 = 256;
 
+/// Starting a run costs about as much as this many steps.
+const SETUP: u64 = 256;
+
+/// Whether there is memory for the stacks of rayon's threads, without which it would panic.
+static HAS_THREADS: LazyLock<bool> = LazyLock::new(|| {
+    memory::reserve(thread::available_parallelism().map_or(1, NonZeroUsize::get) << 22).is_ok()
+});
+
 pub(crate) struct Run {
     pub(crate) findings: Findings,
     pub(crate) output: Output,
-    /// Whether every thread ran to its end.
+    /// Whether every thread ran to its end, and the error if the step limit was in the way.
     pub(crate) complete: bool,
+    pub(crate) limit: Option<Error>,
+    pub(crate) steps: u64,
+    pub(crate) may_be_weaker: bool,
+    /// The first `activemask` of lanes that had diverged.
+    pub(crate) split: Option<Pc>,
+    /// Whether a load that raced was at times discarded.
+    pub(crate) has_discards: bool,
+    learnt: Hindsight,
+}
+
+impl Run {
+    fn of(machine: Machine<'_>, complete: bool) -> Result<Self> {
+        let may_be_weaker = machine.may_be_weaker();
+        let Machine { findings, output, work: steps, split, learnt, failure, .. } = machine;
+        let limit = match failure {
+            Some(error @ Error::OutOfMemory { .. }) => return Err(error),
+            limit => limit,
+        };
+        Ok(Self {
+            findings,
+            output,
+            complete,
+            limit,
+            steps,
+            may_be_weaker,
+            split,
+            has_discards: false,
+            learnt,
+        })
+    }
+
+    /// With other blocks of the same run.
+    fn merged(mut self, other: Self) -> Self {
+        self.findings.merge(other.findings);
+        self.output.merge(other.output);
+        self.learnt.merge(other.learnt);
+        self.complete &= other.complete;
+        self.steps += other.steps;
+        self.may_be_weaker |= other.may_be_weaker;
+        Self { split: self.split.into_iter().chain(other.split).min(), ..self }
+    }
+}
+
+/// What the host threads of one attempt at a run share.
+struct Attempt<'a> {
+    launch: &'a Launch<'a>,
+    schedule: Schedule,
+    owners: Owners,
+    hindsight: Hindsight,
 }
 
 /// Runs the grid from the memory `before`, which it holds at the call.
 ///
-/// An attempt is given up when blocks turn out to meet in a buffer. The next keeps that buffer's
-/// whole history, so there is at most one more attempt for each buffer.
+/// An attempt is given up when blocks turn out to meet in a buffer, and the next keeps that buffer's
+/// whole history. One is also made again if [hindsight](Hindsight) may clear some of its races.
 pub(crate) fn run(launch: &Launch<'_>, schedule: Schedule, before: &Snapshot<'_>) -> Result<Run> {
-    let countless = launch.blocks > Owners::BLOCKS;
-    let contended = || launch.atomic_buffers().map(|atomic| atomic || countless);
-    let mut parallel = launch.blocks > 1 && !contended().any(|contended| contended);
-    let mut owners = Owners::new(launch.global_cells, contended());
+    let mut contended = launch.atomic_buffers();
+    contended.iter_mut().for_each(|it| *it |= launch.blocks > Owners::BLOCKS);
+    let mut parallel = launch.blocks > 1 && !contended.contains(&true) && *HAS_THREADS;
+    let owners = Owners::new(launch.global_cells, contended.into_iter());
+    let (mut attempt, mut steps) =
+        (Attempt { launch, schedule, owners, hindsight: Hindsight::default() }, 0);
     loop {
-        let attempt = if parallel { in_parallel } else { serially };
-        launch.tally.restart();
+        let meter = Meter::start(launch.listener, launch.blocks);
         let run =
-            attempt(launch, schedule, &owners, &Meter::start(launch.listener, launch.blocks))?;
-        if !owners.abandoned() {
-            return Ok(run);
+            if parallel { in_parallel(&attempt, &meter) } else { serially(&attempt, &meter) }?;
+        if attempt.owners.abandoned() {
+            parallel = false;
+        } else {
+            steps += run.steps + SETUP;
+            let (mut run, known) = (run, &mut attempt.hindsight);
+            let tracks = launch.tracks_discards && run.limit.is_none();
+            if !known.learn(std::mem::take(&mut run.learnt), tracks) {
+                return Ok(Run { steps, has_discards: !known.discards.is_empty(), ..run });
+            }
         }
         before.restore();
-        (owners, parallel) = (owners.renew(), false);
+        attempt.owners = attempt.owners.renew();
     }
 }
 
 /// Runs each block alone. Gives up if one does not end, since it may be waiting for another.
-fn in_parallel(
-    launch: &Launch<'_>,
-    schedule: Schedule,
-    owners: &Owners,
-    meter: &Meter<'_>,
-) -> Result<Run> {
+fn in_parallel(attempt: &Attempt<'_>, meter: &Meter<'_>) -> Result<Run> {
+    let &Attempt { launch, schedule, ref owners, ref hindsight } = attempt;
     // Giving up early keeps an endless loop from using up the step limit twice.
     let patience = launch.options.step_limit / 8;
     let tickets = AtomicU64::new(0);
     let work = |_| {
-        let mut machine = Machine::new(launch, schedule, owners);
-        let mut block = Block::new(launch)?;
+        let mut machine = Machine::new(launch, schedule, owners, hindsight);
+        let mut block = Block::new(&machine)?;
         let mut complete = true;
         while let Ok(index) = u32::try_from(tickets.fetch_add(1, Relaxed))
             && index < launch.blocks
@@ -73,39 +143,35 @@ fn in_parallel(
             loop {
                 match block.turn(&mut machine) {
                     Status::Done => break meter.finish_block(),
-                    Status::Running if machine.steps < patience && !owners.abandoned() => {}
+                    Status::Running
+                        if machine.steps < patience
+                            && machine.failure.is_none()
+                            && !owners.abandoned() => {}
                     _ => break owners.abandon(),
                 }
             }
             complete &= !machine.faulted;
         }
-        Ok(Run { findings: machine.findings, output: machine.output, complete })
+        Run::of(machine, complete)
     };
     let workers = rayon::current_num_threads().min(launch.blocks as usize);
     let runs: Vec<Run> = (0..workers).into_par_iter().map(work).collect::<Result<_>>()?;
-    let mut all = Run { findings: Findings::default(), output: Output::default(), complete: true };
-    for run in runs {
-        all.findings.merge(run.findings);
-        all.output.merge(run.output);
-        all.complete &= run.complete;
-    }
-    Ok(all)
+    Ok(runs.into_iter().reduce(Run::merged).expect("there is a block, and so a worker"))
 }
 
 /// Gives the resident blocks a turn each, round after round.
 ///
 /// Blocks start as late as they can, so that usually just one is resident and stays in cache.
-fn serially(
-    launch: &Launch<'_>,
-    schedule: Schedule,
-    owners: &Owners,
-    meter: &Meter<'_>,
-) -> Result<Run> {
-    let mut machine = Machine::new(launch, schedule, owners);
+fn serially(attempt: &Attempt<'_>, meter: &Meter<'_>) -> Result<Run> {
+    let &Attempt { launch, schedule, ref owners, ref hindsight } = attempt;
+    let mut machine = Machine::new(launch, schedule, owners, hindsight);
     let (mut resident, mut spare) = (Vec::<Block<'_>>::new(), Vec::new());
     let (mut started, mut idle, mut busy) = (0, 0, 0);
     let mut stuck = false;
-    while (started < launch.blocks || !resident.is_empty()) && !owners.abandoned() {
+    while (started < launch.blocks || !resident.is_empty())
+        && !owners.abandoned()
+        && machine.failure.is_none()
+    {
         let room = |started, resident: &[Block<'_>]| {
             started < launch.blocks && resident.len() < launch.options.resident_blocks as usize
         };
@@ -113,7 +179,7 @@ fn serially(
             launch.code.schedule_dependent && (idle >= IDLE_ROUNDS || busy >= BUSY_ROUNDS);
         let due = resident.is_empty() || stuck || may_wait;
         if room(started, &resident) && (due || machine.schedule.toss()) {
-            let mut block = spare.pop().map_or_else(|| Block::new(launch), Ok)?;
+            let mut block = spare.pop().map_or_else(|| Block::new(&machine), Ok)?;
             block.start(launch, schedule.block(started));
             resident.push(block);
             (started, idle, busy) = (started + 1, 0, 0);
@@ -143,5 +209,6 @@ fn serially(
         machine.stall(stall, &resident);
         break;
     }
-    Ok(Run { findings: machine.findings, output: machine.output, complete: !machine.faulted })
+    let complete = !machine.faulted;
+    Run::of(machine, complete)
 }

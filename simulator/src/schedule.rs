@@ -4,6 +4,8 @@
 #[derive(Clone, Copy)]
 pub(crate) struct Schedule {
     pub(crate) number: u32,
+    /// Whether atomic loads give old values, and lanes that have diverged stay apart, where they may.
+    pub(crate) weak: bool,
     seed: u64,
     random: u64,
     blocks: u64,
@@ -17,9 +19,9 @@ fn coprime(a: u64, b: u64) -> bool {
 }
 
 impl Schedule {
-    pub(crate) fn new(number: u32, seed: u64, blocks: u32) -> Self {
+    pub(crate) fn new(number: u32, weak: bool, seed: u64, blocks: u32) -> Self {
         let blocks = u64::from(blocks.max(1));
-        let mut schedule = Self { number, seed, random: seed, blocks, first: 0, stride: 1 };
+        let mut schedule = Self { number, weak, seed, random: seed, blocks, first: 0, stride: 1 };
         schedule.seed = schedule.next() ^ u64::from(number) << 32;
         schedule.random = schedule.seed;
         if number == 1 {
@@ -63,6 +65,11 @@ impl Schedule {
 
     pub(crate) fn descends(&self) -> bool {
         self.number == 1
+    }
+
+    /// By how many writes a load lags: by the `most` that it may, or in a random schedule by any.
+    pub(crate) fn lag(&mut self, most: usize) -> usize {
+        if self.number > 1 { self.next() as usize % (most + 1) } else { most }
     }
 
     /// True half of the time in a random schedule, and never in the others.

@@ -1,6 +1,6 @@
 //! The simulator's options, and what it gathers for the user.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, path::PathBuf, sync::Arc};
 
 use parking_lot::Mutex;
 use warpsafe_core::{
@@ -126,8 +126,8 @@ impl Simulator {
         self
     }
 
-    /// Reports an endless loop after this many steps in which no block finishes; 10⁹ by default.
-    /// A step is one instruction of a warp, or one access of a thread.
+    /// Gives up, with [`Error::StepLimit`](warpsafe_core::Error::StepLimit), after this many steps
+    /// in which no block finishes; 10⁹ by default. A step is one instruction of a warp, or one access of a thread.
     #[must_use]
     pub fn step_limit(mut self, steps: u64) -> Self {
         self.options.step_limit = steps;
@@ -158,7 +158,7 @@ impl Simulator {
     }
 
     /// Accepts the findings of one kind, in the kernel of this name, that have an access or a
-    /// call that led to it on `line`.
+    /// call that led to it on `line` of the kernel's own file.
     ///
     /// ```
     /// # extern crate warpsafe_core as warpsafe;
@@ -174,14 +174,36 @@ impl Simulator {
     ///
     /// [`Error::InvalidOption`](warpsafe_core::Error::InvalidOption) if the reason is blank, or if the kind is neither a race nor an
     /// uninitialised read: the others stop threads, so the launch has no result to accept.
-    pub fn allow(
-        mut self,
+    pub fn allow(self, kind: FindingKind, kernel: &str, line: u32, reason: &str) -> Result<Self> {
+        self.add_allowance(kind, kernel, (None, line), reason)
+    }
+
+    /// Like [`allow`](Self::allow), for a line of another file, such as a helper's or a closure's.
+    /// `file` is its path, or the end of the path that reports show.
+    ///
+    /// # Errors
+    ///
+    /// As for [`allow`](Self::allow), or if `file` names no file.
+    pub fn allow_in(
+        self,
         kind: FindingKind,
         kernel: &str,
+        file: impl Into<PathBuf>,
         line: u32,
         reason: &str,
     ) -> Result<Self> {
-        self.policy.allowances.push(Allowance::new(kind, kernel, line, reason)?);
+        self.add_allowance(kind, kernel, (Some(file.into()), line), reason)
+    }
+
+    pub(crate) fn add_allowance(
+        mut self,
+        kind: FindingKind,
+        kernel: &str,
+        (file, line): (Option<PathBuf>, u32),
+        reason: &str,
+    ) -> Result<Self> {
+        let (kernel, reason) = (kernel.into(), reason.trim().into());
+        self.policy.allowances.push(Allowance { kind, kernel, file, line, reason }.checked()?);
         Ok(self)
     }
 

@@ -1,6 +1,6 @@
-//! What a launch has done, beside finding bugs.
+//! The sites that a launch has reached.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use warpsafe_core::ir::{Kernel, SiteId};
 
@@ -9,14 +9,12 @@ use crate::code::{Code, Pc};
 pub(crate) struct Tally {
     /// For each site, whether a thread got to a barrier or an access there. Empty without coverage.
     reached: Vec<AtomicBool>,
-    /// The steps of the blocks that have ended in the latest run.
-    steps: AtomicU64,
 }
 
 impl Tally {
     pub(crate) fn new(kernel: &Kernel, coverage: bool) -> Self {
         let sites = kernel.sites.iter().take_while(|_| coverage);
-        Self { reached: sites.map(|_| AtomicBool::new(false)).collect(), steps: AtomicU64::new(0) }
+        Self { reached: sites.map(|_| AtomicBool::new(false)).collect() }
     }
 
     #[inline(always)]
@@ -31,18 +29,5 @@ impl Tally {
 
     pub(crate) fn has_reached(&self, site: SiteId) -> bool {
         self.reached.get(site.0 as usize).is_some_and(|reached| reached.load(Relaxed))
-    }
-
-    /// Forgets the steps so far, since those of an abandoned attempt depend on timing.
-    pub(crate) fn restart(&self) {
-        self.steps.store(0, Relaxed);
-    }
-
-    pub(crate) fn add_steps(&self, steps: u64) {
-        self.steps.fetch_add(steps, Relaxed);
-    }
-
-    pub(crate) fn steps(&self) -> u64 {
-        self.steps.load(Relaxed)
     }
 }

@@ -135,7 +135,7 @@ fn bad_pointers_and_endless_recursion_are_findings() {
         ("", "mov.u64 %rd0, 0; st.u32 [%rd0+8], 1;", FindingKind::OutOfBounds, "null pointer"),
         (
             "",
-            ".shared .b8 s[8]; mov.u32 %r0, s; ld.shared.u32 %r1, [%r0+-4];",
+            ".shared .b8 s[8]; mov.u32 %r0, s; ld.shared.u32 %r1, [%r0+-4]; st.shared.u32 [s], %r1;",
             FindingKind::OutOfBounds,
             "`s",
         ),

@@ -8,9 +8,9 @@ use std::{
 };
 
 use warpsafe::{
-    Backend, Device, Error, FindingKind, Result, Simulator,
+    Backend, Device, Error, Result, Simulator,
     backend::{BUFFER_ALIGN, Buffer, Dispatch, Outcome, Program, Region},
-    ir::{Kernel, Op, Space},
+    ir::{Kernel, Op},
 };
 use warpsafe_ptx::{FaultAddresses, FaultRecord, Ptx, Target};
 use warpsafe_ptx_reader::{BufferInfo, Module, Setup};
@@ -70,19 +70,6 @@ impl ReadBack {
         }
         let (offset, end) = (region.offset / 4 * 4, region.offset + region.bytes);
         Region { offset, bytes: end.next_multiple_of(4) - offset, ..region }
-    }
-
-    /// In shared memory nothing writes the rest of that word, though its value does not matter.
-    fn reads_unwritten_neighbours(&self, error: &Error) -> bool {
-        let is_narrow_and_shared = |op: &Op| {
-            let Op::CompareExchange { at, .. } = op else { return false };
-            let array = self.kernel.array(at.array);
-            array.element_size < 4 && array.storage.space() == Space::Shared
-        };
-        let findings = error.findings();
-        self.kernel.insts().any(|inst| is_narrow_and_shared(&inst.op))
-            && !findings.is_empty()
-            && findings.iter().all(|finding| finding.kind == FindingKind::UninitRead)
     }
 
     fn download<const N: usize>(&self, region: Region) -> Result<[u8; N]> {
@@ -146,12 +133,7 @@ impl Program for ReadBack {
         let record = self.record(own[own.len() - 1])?;
         // SAFETY: they were made for this launch, and the simulator ignores the size.
         own.into_iter().for_each(|region| unsafe { self.simulator.free(region.buffer, 0) });
-        let Some(report) = record.report(&self.kernel) else {
-            return match outcome {
-                Err(error) if self.reads_unwritten_neighbours(&error) => Ok(Outcome::Finished),
-                outcome => outcome,
-            };
-        };
+        let Some(report) = record.report(&self.kernel) else { return outcome };
         // Whatever else was found follows from the thread that left.
         let outcome = outcome
             .err()

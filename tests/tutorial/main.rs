@@ -90,7 +90,7 @@ fn the_reports_are_the_simulators() {
     println!("{printed}");
     assert!(races.contains(&SharedRace) && outside.iter().all(|&kind| kind == OutOfBounds));
     assert!(run!(ordered, NEAR).and(run!(inside, FAR)).is_ok());
-    assert_eq!(blocks("text").len(), 4);
+    assert_eq!(blocks("text").len(), 3);
     for report in blocks("text") {
         assert!(printed.contains(report), "the simulator does not say:\n{report}");
     }

@@ -109,9 +109,9 @@ fn what_exceeds_a_limit_is_refused() {
 }
 
 #[test]
-fn an_endless_loop_ends_at_the_step_limit() {
+fn a_loop_that_may_yet_end_is_no_finding_at_the_step_limit() {
     let flags = "--kernel spin --grid 1 --block 1 --arg i32[1] --step-limit 5000";
-    Folder::new().check(flags).exits(1).says("error[deadlock]");
+    Folder::new().check(flags).refuses("kernels.cu:23").refuses("step limit of 5000");
 }
 
 #[test]

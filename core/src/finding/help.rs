@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::SourceSite;
 
 /// A change to a kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Remedy {
@@ -19,6 +19,8 @@ pub enum Remedy {
     Release,
     /// Make an atomic read acquire.
     Acquire,
+    /// Put a sequentially consistent fence before an atomic read.
+    Fence,
     /// Give an atomic or a fence the scope of the device.
     DeviceScope,
     /// Something that only the message describes.
@@ -26,7 +28,7 @@ pub enum Remedy {
 }
 
 /// Where a new barrier goes, seen from the site of its [`Help`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Placement {

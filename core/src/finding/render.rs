@@ -11,6 +11,10 @@ use crate::ir::Language;
 /// A longer chain of calls mostly runs through a library, such as that from an algorithm to a closure.
 const LONGEST_CHAIN: usize = 4;
 
+/// The most findings of a report, and places of a finding, that the text shows.
+const MOST_FINDINGS: usize = 10;
+const MOST_SITES: usize = 8;
+
 /// Whether to show a call that led to `site`: of a long chain, the outermost and those in its file.
 fn is_shown(site: &SourceSite, depth: usize) -> bool {
     let calls = site.callers.len();
@@ -39,11 +43,17 @@ pub(super) fn render(
     replay: Option<&Replay>,
 ) -> String {
     let (kernel, language) = (plain_line(kernel), replay.map_or(Language::Rust, |it| it.language));
-    let text = |finding: &Finding| renderer.render(&groups(&kernel, &finding.plain(), language));
-    let mut parts: Vec<_> = findings.iter().map(text).collect();
-    parts.extend(replay.map(|replay| {
-        renderer.render(&[Group::with_title(Level::NOTE.secondary_title(replay.to_string()))])
-    }));
+    let text = |finding: &Finding| {
+        let (mut finding, more) = (finding.plain(), finding.sites.len().saturating_sub(MOST_SITES));
+        finding.sites.truncate(MOST_SITES);
+        finding.notes.extend((more > 0).then(|| format!("places not shown: {more}")));
+        renderer.render(&groups(&kernel, &finding, language))
+    };
+    let note = |text| renderer.render(&[Group::with_title(Level::NOTE.secondary_title(text))]);
+    let mut parts: Vec<_> = findings.iter().take(MOST_FINDINGS).map(text).collect();
+    let more = findings.len() - parts.len();
+    parts.extend((more > 0).then(|| note(format!("findings not shown: {more}"))));
+    parts.extend(replay.map(|replay| note(replay.to_string())));
     parts.join("\n\n")
 }
 
@@ -69,7 +79,7 @@ fn groups<'a>(kernel: &str, finding: &'a Finding, language: Language) -> Vec<Gro
         })
     });
     let main = with_marks(Group::with_title(title), marks(finding))
-        .element(Level::NOTE.message(context))
+        .elements((!kernel.is_empty()).then(|| Level::NOTE.message(context)))
         .elements(hidden.map(|calls| Level::NOTE.message(format!("calls not shown: {calls}"))))
         .elements(finding.notes.iter().map(|note| Level::NOTE.message(note)))
         .elements(general.iter().map(|help| Level::HELP.message(&help.message)));

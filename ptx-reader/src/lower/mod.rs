@@ -113,6 +113,11 @@ pub(crate) fn lower(module: &Module, entry: &Entry, setup: &Setup) -> Result<Ker
         work: 0,
     };
     let line = module.syntax.functions[entry.function].body.map_or(1, |body| body.1);
+    let syntax = &module.syntax;
+    // The first site tells the kernel's own file.
+    if let Some(file) = syntax.functions[entry.function].file.and_then(|it| syntax.files.get(&it)) {
+        lowering.intern(file, 1, 1, None);
+    }
     lowering.site = lowering.ptx_site(line);
     match lowering.whole_kernel() {
         Ok(()) => lowering.kernel.verify().map(|()| lowering.kernel),

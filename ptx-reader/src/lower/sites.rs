@@ -9,7 +9,13 @@ use crate::{
 };
 
 impl Lowering<'_> {
-    fn intern(&mut self, file: &str, line: u32, column: u32, caller: Option<SiteId>) -> SiteId {
+    pub(super) fn intern(
+        &mut self,
+        file: &str,
+        line: u32,
+        column: u32,
+        caller: Option<SiteId>,
+    ) -> SiteId {
         let site =
             Site { file: file.to_owned().into(), line: line.max(1), column: column.max(1), caller };
         *self.sites.entry(site).or_insert_with_key(|site| {

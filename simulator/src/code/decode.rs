@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 use warpsafe_core::{
     AccessKind, Result,
     ir::{
-        self, Address, ArrayId, AtomicOp, CheckKind, Combine, Inst, Kernel, MemoryOrder, Op,
-        Operand, Reg, Scope, SiteId, Space, Storage, Terminator, Type,
+        self, Address, ArrayId, AtomicOp, CheckKind, Combine, Duration, Inst, Kernel, MemoryOrder,
+        Op, Operand, Reg, Scope, SiteId, Space, Storage, Terminator, Type,
     },
 };
 
@@ -15,7 +15,9 @@ use super::{
     Access, Action, Atomic, Check, Code, Collective, Compute, Function, Meeting, Pc, Point,
     Register, Source, Spread, Step, Usage,
     allocation::{self, Allocation},
-    control,
+    flow, is_atomic,
+    polling::Polling,
+    statements::Statements,
 };
 use crate::{lanes::WARP, memory::Memory};
 
@@ -50,8 +52,13 @@ pub(super) struct Decoder<'a> {
     schedule_dependent: bool,
     /// Whether the kernel has numbered barriers, which a plain one may then have to meet.
     numbered: bool,
-    /// The arrays in which the order of atomic writes decides which value stays.
-    replaced: Vec<ArrayId>,
+    /// Whether the order of atomic writes decides a value that control flow depends on.
+    replaces_control: bool,
+    usage: Vec<Usage>,
+    polling: Polling,
+    statements: Statements<'a>,
+    /// The block at hand, and the position in it.
+    at: (usize, usize),
     refusal: Option<warpsafe_core::Error>,
 }
 
@@ -62,24 +69,31 @@ impl Code {
         let partial = foreign().any(|op| {
             matches!(op, ir::Foreign::Barrier { threads, waits, .. } if threads.is_some() || !waits)
         });
-        let control = control::find(&kernel);
+        let control = flow::control_slice(&kernel);
+        let (control, arrays) = control.split_at(kernel.registers.len());
+        let unused = |&controls| Usage { controls, narrowest: 4, ..Usage::default() };
         let mut decoder = Decoder {
             kernel: &kernel,
-            allocation: allocation::assign(&kernel, &control.registers),
+            allocation: allocation::assign(&kernel, control),
             constants: Table::new(),
             points: Table::new(),
             ordered: false,
             schedule_dependent: false,
             numbered,
-            replaced: Vec::new(),
+            replaces_control: false,
+            usage: arrays[..kernel.arrays.len()].iter().map(unused).collect(),
+            polling: Polling::new(&kernel),
+            statements: Statements::new(&kernel),
+            at: (0, 0),
             refusal: None,
         };
         let lengths = kernel.blocks.iter().map(|block| block.insts.len() as Pc + 1);
         let starts: Vec<Pc> =
             lengths.scan(0, |next, length| Some(std::mem::replace(next, *next + length))).collect();
         let (mut steps, mut sites) = (Vec::new(), Vec::new());
-        for block in &kernel.blocks {
+        for (id, block) in kernel.blocks.iter().enumerate() {
             for (position, inst) in block.insts.iter().enumerate() {
+                decoder.at = (id, position);
                 steps.push(decoder.step(inst, &block.insts[position + 1..]));
                 sites.push(inst.site);
             }
@@ -101,7 +115,8 @@ impl Code {
             points,
             ordered,
             schedule_dependent,
-            replaced,
+            replaces_control,
+            usage,
             refusal,
             ..
         } = decoder;
@@ -112,19 +127,11 @@ impl Code {
             // Where some atomics tell blocks apart, an update cannot stand for other blocks' ones.
             points.iter_mut().for_each(|point| point.observes &= !global(point));
         }
-        let unused = |&controls| Usage { written: false, atomic: false, controls, narrowest: 4 };
-        let mut usage: Vec<_> = control.arrays.iter().map(unused).collect();
-        for point in &points {
-            let usage = &mut usage[point.array.0 as usize];
-            usage.written |= point.writes();
-            usage.atomic |= point.scope.is_some();
-            usage.narrowest = usage.narrowest.min(point.size);
-        }
         let mut tables = FxHashMap::default();
         for (id, array) in kernel.arrays.iter().enumerate() {
             if let Storage::Constant(bytes) = &array.storage {
                 let memory = Memory::new(bytes.len())?;
-                memory.write(0, bytes);
+                memory.write(0, bytes)?;
                 tables.insert(id, Arc::new(memory));
             }
         }
@@ -135,7 +142,8 @@ impl Code {
             // Which warps fill a barrier's count may depend on their order.
             || partial
             || ordered && points.iter().any(reads)
-            || replaced.iter().any(|array| usage[array.0 as usize].controls);
+            || replaces_control;
+        let has_active_mask = foreign().any(|op| matches!(op, ir::Foreign::ActiveMask { .. }));
         Ok(Self {
             steps,
             sites,
@@ -146,6 +154,9 @@ impl Code {
             unset: allocation.unset,
             ordered: ordered || partial,
             schedule_dependent,
+            has_active_mask,
+            has_tickets: kernel.language == ir::Language::Cuda
+                && points.iter().any(|it| it.volatile || it.scope == Some(Scope::Block)),
             points,
             kernel,
         })
@@ -161,6 +172,7 @@ fn access_kind(op: &Op) -> AccessKind {
         Op::Foreign(foreign) => match **foreign {
             ir::Foreign::VolatileLoad { .. } => AccessKind::AtomicRead,
             ir::Foreign::VolatileStore { .. } => AccessKind::AtomicWrite,
+            ir::Foreign::Load { .. } => AccessKind::Read,
             ir::Foreign::AsyncStore { .. } => AccessKind::Write,
             _ => AccessKind::AtomicUpdate,
         },
@@ -206,29 +218,26 @@ impl Decoder<'_> {
             Op::MulAdd { dst, a, b, c } => {
                 self.compute(dst, &[a, b, c], Function::mul_add(ty(a)), Spread::All)
             }
-            Op::Compare { dst, op, lhs, rhs } => self.compute(
-                dst,
-                &[lhs, rhs],
-                Function::compare(op, ty(lhs)),
-                Spread::of_comparison(op, ty(lhs)),
-            ),
+            Op::Compare { dst, op, lhs, rhs } => {
+                let retries = self.polling.retries(&inst.op);
+                let spread =
+                    if retries { Spread::Retry } else { Spread::of_comparison(op, ty(lhs)) };
+                self.compute(dst, &[lhs, rhs], Function::compare(op, ty(lhs)), spread)
+            }
             Op::Select { dst, condition, yes, no } => {
                 self.compute(dst, &[condition, yes, no], Function::select(), Spread::Select)
             }
             Op::Cast { dst, src } => {
                 let (from, to) = (ty(src), ty(dst.into()));
                 let spread =
-                    if from.is_float() || to.is_float() { Spread::All } else { Spread::Along };
+                    if from.is_integer() && to.is_integer() { Spread::Along } else { Spread::All };
                 self.compute(dst, &[src], Function::cast(from, to), spread)
             }
-            Op::Load { ref dsts, at } => {
-                let action = Action::Load(dsts.iter().map(|&dst| self.register(dst)).collect());
-                self.access(inst, at, ty(dsts[0].into()), action)
-            }
+            Op::Load { ref dsts, at } => self.load(inst, at, dsts),
             Op::Store { at, ref values } => {
-                let action =
-                    Action::Store(values.iter().map(|&value| self.source(value)).collect());
-                self.access(inst, at, ty(values[0]), action)
+                let piece = self.statements.piece(self.at.0, self.at.1);
+                let sources = values.iter().map(|&value| self.source(value)).collect();
+                self.access(inst, at, ty(values[0]), Action::Store(sources, piece))
             }
             Op::AtomicLoad { dst, at, order, scope } => {
                 let action = self.atomic(Some(dst), None, None, order, scope);
@@ -297,6 +306,11 @@ impl Decoder<'_> {
         Step::Compute(Compute { dst: self.register(dst), operands, function, spread, ty })
     }
 
+    pub(super) fn load(&mut self, inst: &Inst, at: Address, dsts: &[Reg]) -> Step {
+        let action = Action::Load(dsts.iter().map(|&dst| self.register(dst)).collect());
+        self.access(inst, at, self.kernel.type_of(dsts[0].into()), action)
+    }
+
     pub(super) fn atomic(
         &mut self,
         dst: Option<Reg>,
@@ -305,38 +319,91 @@ impl Decoder<'_> {
         order: MemoryOrder,
         scope: Scope,
     ) -> Action {
+        let (insts, position) = (&self.kernel.blocks[self.at.0].insts, self.at.1);
+        let Inst { op, site } = &insts[position];
+        // The reader takes a vector element by element.
+        let is_element = |other: Option<&Inst>| {
+            let other = other.filter(|it| it.site == *site && is_atomic(&it.op));
+            let pair = other.and_then(|it| it.op.address()).zip(op.address());
+            self.kernel.language == ir::Language::Cuda
+                && pair.is_some_and(|(a, b)| {
+                    (a.array, a.index) == (b.array, b.index) && a.offset.abs_diff(b.offset) <= 8
+                })
+        };
+        let follows = is_element(insts[..position].last());
+        let is_used = dst.is_some_and(|dst| self.allocation.read[dst.0 as usize]);
+        let is_data = matches!(op.foreign(), Some(ir::Foreign::VolatileLoad { at, .. }) if !self.polling.polls(*site, at.array));
+        let lags = is_used
+            && write.is_none()
+            && !is_data
+            && !follows
+            && !is_element(insts.get(position + 1));
         self.ordered |= order != MemoryOrder::Relaxed;
-        self.schedule_dependent |= dst.is_some_and(|dst| self.allocation.read[dst.0 as usize]);
+        self.schedule_dependent |= is_used;
         Action::Atomic(Atomic {
             dst: dst.map(|dst| self.register(dst)),
             write: write.map(|(op, value)| (op, self.source(value))),
             expected: expected.map(|expected| self.source(expected)),
+            retries: self.polling.retries(op),
             order,
             scope,
+            lags,
+            follows,
         })
     }
 
     pub(super) fn access(&mut self, inst: &Inst, at: Address, ty: Type, action: Action) -> Step {
+        let (Inst { op, site }, array) = (inst, at.array);
+        let (kind, is_guess) = (access_kind(op), self.polling.is_guess(op));
         let (count, scope) = match &action {
-            Action::Load(dsts) => (dsts.len(), None),
-            Action::Store(values) | Action::AsyncStore(values) => (values.len(), None),
+            Action::Load(dsts) => (dsts.len(), is_guess.then_some(Scope::System)),
+            Action::Store(values, _) | Action::AsyncStore(values) => (values.len(), None),
             Action::Atomic(atomic) => (1, Some(atomic.scope)),
         };
-        let (kind, size) = (access_kind(&inst.op), count * ty.size() as usize);
-        if let Action::Atomic(Atomic { write: Some((Combine::Op(AtomicOp::Swap), _)), .. }) = action
-        {
-            self.replaced.push(at.array);
+        let mut point = Point {
+            site: *site,
+            array,
+            kind,
+            scope,
+            size: count * ty.size() as usize,
+            // With its result ignored, an update may be PTX's `red`, which observes nothing.
+            observes: kind == AccessKind::AtomicUpdate
+                && op.results().iter().any(|dst| self.allocation.read[dst.0 as usize]),
+            volatile: is_guess,
+            polls: op.reads_memory() && is_atomic(op) && self.polling.polls(*site, array),
+            writes_back: false,
+            read_only: false,
+            asynchronous: false,
+        };
+        match op.foreign() {
+            Some(ir::Foreign::VolatileLoad { .. }) => point.volatile = true,
+            Some(ir::Foreign::VolatileStore { value, .. }) => {
+                let statement = &self.kernel.blocks[self.at.0].insts[..=self.at.1];
+                point.volatile = true;
+                point.writes_back = value.reg().is_some() && self.statements.writes_back(statement);
+            }
+            Some(ir::Foreign::Load { constant: Duration::Launch, .. }) => point.read_only = true,
+            Some(ir::Foreign::Load { .. } | ir::Foreign::AsyncStore { .. }) => {
+                point.asynchronous = true
+            }
+            _ => {}
         }
-        // With its result ignored, an update may be PTX's `red`, which observes nothing.
-        let observes = kind == AccessKind::AtomicUpdate
-            && inst.op.results().iter().any(|dst| self.allocation.read[dst.0 as usize]);
-        let (site, array) = (inst.site, at.array);
-        let volatile = matches!(
-            inst.op.foreign(),
-            Some(ir::Foreign::VolatileLoad { .. } | ir::Foreign::VolatileStore { .. })
-        );
-        let lockstep = volatile && self.kernel.array(array).storage.space() == Space::Shared;
-        let point = Point { site, array, kind, scope, size, observes, volatile, lockstep };
+
+        let usage = &mut self.usage[array.0 as usize];
+        usage.written |= point.writes();
+        usage.atomic |= scope.is_some();
+        usage.volatile |= point.volatile;
+        usage.asynchronous |= point.asynchronous;
+        usage.narrowest = usage.narrowest.min(point.size);
+        if let Action::Atomic(Atomic { write, lags, .. }) = &action {
+            usage.lags |= lags;
+            if let Some((with, _)) = write {
+                let commutes =
+                    ty.is_integer() && matches!(with, Combine::Op(op) if op.binary().is_some());
+                usage.order_dependent |= !commutes;
+                self.replaces_control |= usage.controls && *with == SWAP;
+            }
+        }
         let point = self.points.id(point);
         let (index, stride, offset) = (self.source(at.index), at.stride, at.offset as u64);
         Step::Access(Box::new(Access { point, index, stride, offset, ty, action }))

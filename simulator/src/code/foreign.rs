@@ -62,6 +62,7 @@ impl Decoder<'_> {
                 let action = self.atomic(dst, Some((with.clone(), value)), None, order, scope);
                 return self.access(inst, at, ty(value), action);
             }
+            ir::Foreign::Load { ref dsts, at, .. } => return self.load(inst, at, dsts),
             ir::Foreign::VolatileLoad { dst, at } => {
                 let action = self.atomic(Some(dst), None, None, relaxed, system);
                 return self.access(inst, at, ty(dst.into()), action);

@@ -2,23 +2,27 @@
 
 mod allocation;
 mod arithmetic;
-mod control;
 mod decode;
+mod flow;
 mod foreign;
+mod polling;
+mod statements;
 mod undefined;
 
 use std::sync::Arc;
 
 pub(crate) use arithmetic::Function;
+pub(crate) use flow::inputs_of_writes;
 pub(crate) use foreign::{Foreign, Numbered};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-pub(crate) use undefined::Spread;
+pub(crate) use statements::Piece;
+pub(crate) use undefined::{Form, Spread};
 use warpsafe_core::{
     AccessKind, SourceSite,
     ir::{
-        ArrayId, BinaryOp, CheckKind, Combine, Kernel, Language, MemoryOrder, Scope, ShuffleMode,
-        SiteId, Special, Type, VoteMode,
+        self, ArrayId, BinaryOp, CheckKind, Combine, Kernel, Language, MemoryOrder, Op, Scope,
+        ShuffleMode, SiteId, Special, Type, VoteMode,
     },
 };
 
@@ -50,6 +54,17 @@ pub(crate) struct Code {
     pub(crate) ordered: bool,
     /// Whether the order of atomics can decide what runs, or what is ordered.
     pub(crate) schedule_dependent: bool,
+    /// Whether it asks which lanes run together.
+    pub(crate) has_active_mask: bool,
+    /// Whether what an atomic update finds released is visible to volatile reads, as in CUDA.
+    pub(crate) has_tickets: bool,
+}
+
+/// Whether an instruction is an atomic or a volatile access.
+pub(crate) fn is_atomic(op: &Op) -> bool {
+    op.address().is_some()
+        && !matches!(op, Op::Load { .. } | Op::Store { .. } | Op::Prefetch { .. })
+        && !matches!(op.foreign(), Some(ir::Foreign::Load { .. } | ir::Foreign::AsyncStore { .. }))
 }
 
 impl Code {
@@ -61,24 +76,22 @@ impl Code {
         self.kernel.language == Language::Cuda
     }
 
-    /// Whether an asynchronous store writes the array.
-    pub(crate) fn copies_to(&self, array: ArrayId) -> bool {
-        self.steps.iter().any(|step| {
-            let Step::Access(access) = step else { return false };
-            matches!(access.action, Action::AsyncStore(_))
-                && self.points[access.point as usize].array == array
-        })
-    }
-
     pub(crate) fn source(&self, site: SiteId) -> SourceSite {
         SourceSite::resolve(&self.kernel.sites, site)
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Usage {
     pub(crate) written: bool,
     pub(crate) atomic: bool,
+    pub(crate) volatile: bool,
+    /// Whether an asynchronous copy reads or writes it.
+    pub(crate) asynchronous: bool,
+    /// Whether an atomic load of it may give an overwritten value.
+    pub(crate) lags: bool,
+    /// Whether what it holds in the end may depend on the order of its atomics.
+    pub(crate) order_dependent: bool,
     /// Whether its contents can decide what a thread does.
     pub(crate) controls: bool,
     /// The size of the smallest access, but at most 4.
@@ -146,7 +159,7 @@ pub(crate) struct Access {
 
 pub(crate) enum Action {
     Load(SmallVec<[Register; 4]>),
-    Store(SmallVec<[Source; 4]>),
+    Store(SmallVec<[Source; 4]>, Piece),
     /// A store that lasts until its thread waits for it.
     AsyncStore(SmallVec<[Source; 4]>),
     Atomic(Atomic),
@@ -161,6 +174,12 @@ pub(crate) struct Atomic {
     pub(crate) expected: Option<Source>,
     pub(crate) order: MemoryOrder,
     pub(crate) scope: Scope,
+    /// Whether it is a load that may give an overwritten value.
+    pub(crate) lags: bool,
+    /// Whether it is a compare-and-swap in a loop that tries again.
+    pub(crate) retries: bool,
+    /// Whether it is a later element of a vector, so that no other thread gets in before it.
+    pub(crate) follows: bool,
 }
 
 /// An access as the race detector sees it. The copies in an unrolled loop are one point.
@@ -174,9 +193,15 @@ pub(crate) struct Point {
     pub(crate) size: usize,
     /// Whether it is an update that orders the earlier updates of its place before what follows it.
     pub(crate) observes: bool,
+    /// Whether it is atomic only on a word that is polled: a volatile access, or a guess.
     pub(crate) volatile: bool,
-    /// Whether it is a volatile access to shared memory, where two of them are worth a warning.
-    pub(crate) lockstep: bool,
+    pub(crate) polls: bool,
+    /// Whether it is a volatile store of what it has made from the same word.
+    pub(crate) writes_back: bool,
+    /// Whether it is a read that conflicts with every write of the launch, ordered or not.
+    pub(crate) read_only: bool,
+    /// Whether it is one half of an asynchronous copy.
+    pub(crate) asynchronous: bool,
 }
 
 impl Point {
@@ -191,11 +216,12 @@ impl Point {
 
     /// Whether two accesses that overlap need to be ordered.
     #[inline]
-    pub(crate) fn conflicts(&self, other: &Self, same_block: bool) -> bool {
+    pub(crate) fn conflicts(&self, other: &Self, same_block: bool, polled: bool) -> bool {
         // Accesses are aligned, so those of one size that overlap cover the same bytes.
         let atomic_pair = self.size == other.size
             && self.scope.min(other.scope).is_some_and(|scope| same_block || scope > Scope::Block);
-        (self.writes() || other.writes()) && (!atomic_pair || self.lockstep && other.lockstep)
+        (self.writes() || other.writes())
+            && (!atomic_pair || (self.volatile || other.volatile) && !polled)
     }
 }
 

@@ -4,6 +4,23 @@ use warpsafe_core::ir::{BinaryOp, Comparison, Type, UnaryOp};
 
 use crate::memory::Value;
 
+/// What has become of undefined bits since they were read. It decides whether a store to global
+/// memory only carries them along, or uses them.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Form {
+    /// They lie beside bits that were written, as padding does.
+    Partial,
+    /// Nothing wrote any of the value, and it has only been moved.
+    #[default]
+    Unwritten,
+    /// They have been picked out of their word, or others have been cleared in it.
+    Masked,
+    /// Arithmetic has been done on them.
+    Computed,
+    /// They come from a load outside its array.
+    Outside,
+}
+
 /// How undefined bits spread through an operation.
 #[derive(Clone, Copy)]
 pub(crate) enum Spread {
@@ -21,6 +38,8 @@ pub(crate) enum Spread {
     Cancel,
     /// To the one bit of `==` or `!=`, unless the defined bits already differ.
     Equality,
+    /// Nowhere: a loop of compare-and-swap tries again until they agree.
+    Retry,
     And,
     Or,
     Select,
@@ -55,11 +74,28 @@ impl Spread {
         }
     }
 
+    /// The form of a result, from those of the operands that have undefined bits, and the second
+    /// operand's bits.
+    pub(crate) fn form(self, forms: [Option<Form>; 3], second: u64) -> Form {
+        let worst = forms.into_iter().flatten().max().unwrap_or_default();
+        match self {
+            Self::InPlace => worst,
+            Self::Select if forms[0].is_none() => worst,
+            Self::Along if forms[1].is_none() && second.is_multiple_of(8) => worst,
+            Self::Along if forms[1].is_none() => worst.max(Form::Masked),
+            Self::And => worst.max(Form::Masked),
+            Self::Or if forms[..2] == [Some(Form::Unwritten); 2] => Form::Unwritten,
+            Self::Or if worst < Form::Computed => Form::Partial,
+            _ => worst.max(Form::Computed),
+        }
+    }
+
     /// The undefined bits of the result of `function`, not yet cut to the result's width.
     pub(crate) fn apply(self, [a, b, c]: [Value; 3], function: impl Fn(u64, u64) -> u64) -> u64 {
         let any = a.undefined | b.undefined | c.undefined;
         match self {
             _ if any == 0 => 0,
+            Self::Retry => 0,
             Self::InPlace => any,
             Self::Along if b.undefined == 0 => function(a.undefined, b.bits),
             Self::Product if [a, b].contains(&Value::defined(0)) => 0,

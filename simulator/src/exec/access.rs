@@ -1,30 +1,32 @@
-//! Loads, stores and atomics.
+//! Loads and stores.
 
-use warpsafe_core::ir::{Combine, Space, Type, eval};
+use warpsafe_core::ir::Space;
 
-use super::{block::Common, diagnose::Use, turn::Turn, warp::Path};
+use super::{block::Common, registers::Origin, turn::Turn, undefined::Use, warp::Path};
 use crate::{
-    code::{Access, Action, Atomic, Pc, Point, Spread},
+    code::{Access, Action, Form, Point, Register},
     lanes::{self, WARP},
     launch::{Binding, Launch},
     memory::{Memory, Value},
-    race::{Place, Probe, Releases},
+    race::{Place, Words},
 };
 
-/// One lane's access, which is in bounds and aligned.
+/// One lane's access, which is aligned and starts within its array.
 #[derive(Clone, Copy)]
 pub(super) struct Target<'a> {
     pub(super) access: &'a Access,
     pub(super) point: &'a Point,
     pub(super) array: &'a Binding,
+    /// This lane, and all that take the step with it.
     pub(super) lane: usize,
+    pub(super) lanes: u32,
     /// The first byte, in the memory that holds the array.
     pub(super) byte: usize,
 }
 
 impl Target<'_> {
     #[inline(always)]
-    fn memory<'m>(&self, launch: &'m Launch<'_>, block: &'m Common) -> &'m Memory {
+    pub(super) fn memory<'m>(&self, launch: &'m Launch<'_>, block: &'m Common) -> &'m Memory {
         match self.array.space {
             Space::Shared => &block.shared,
             Space::Local => &block.local,
@@ -32,71 +34,70 @@ impl Target<'_> {
         }
     }
 
-    fn place(&self) -> Place {
+    pub(super) fn place(&self) -> Place {
         let buffer = (self.array.space == Space::Global).then_some(self.array.buffer);
         Place { buffer, byte: self.byte, size: self.point.size }
     }
 
     #[inline(always)]
-    fn releases<'r>(&self, shared: &'r mut Releases, global: &'r mut Releases) -> &'r mut Releases {
+    pub(super) fn words<'w>(&self, shared: &'w mut Words, global: &'w mut Words) -> &'w mut Words {
         if self.array.space == Space::Global { global } else { shared }
     }
-}
-
-fn update(with: &Combine, ty: Type, old: Value, operand: Value) -> Value {
-    let op = match with {
-        Combine::Op(op) => op,
-        Combine::Function(function) => {
-            let undefined = if old.undefined | operand.undefined == 0 { 0 } else { ty.mask() };
-            return Value { bits: function.call(&[old.bits, operand.bits]) & ty.mask(), undefined };
-        }
-    };
-    let Some(op) = op.binary() else { return operand };
-    let function = |a, b| eval::binary(op, ty, a, b);
-    let undefined = Spread::of_binary(op, ty).apply([old, operand, Value::default()], function);
-    Value { bits: function(old.bits, operand.bits), undefined: undefined & ty.mask() }
 }
 
 impl<'a> Turn<'_, 'a> {
     /// Gives the lanes that survive.
     pub(super) fn access(&mut self, access: &'a Access, here: Path) -> u32 {
-        let active = self.require_defined(access.index, here, Use::Address);
+        let here = Path { lanes: self.require_defined(access.index, here, Use::Address), ..here };
         let point = &self.launch.code.points[access.point as usize];
-        let array = &self.launch.arrays[point.array.0 as usize];
         let size = access.ty.size() as usize;
+        self.warp.accesses += 1;
         match &access.action {
-            Action::Load(dsts) => {
-                self.each_target(access, point, array, lanes::each(active), |turn, target| {
-                    turn.watch(target, 0);
+            Action::Load(dsts) if self.is_ordinary(point) => {
+                let origin = Origin::at(here.pc);
+                self.each_target(access, here, lanes::each(here.lanes), |turn, target| {
+                    turn.watch(target, 0, 0);
                     let memory = target.memory(turn.launch, turn.block);
                     for (n, &dst) in dsts.iter().enumerate() {
                         let value = memory.load(target.byte + n * size, size);
-                        turn.warp.registers.set(dst, target.lane, value, Some(here.pc));
+                        turn.warp.registers.load(dst, target.lane, value, access.ty, origin);
                     }
                 });
             }
-            Action::Store(values) => {
-                let mut active = active;
-                for &value in values.iter().filter(|_| array.space == Space::Global) {
-                    active =
-                        self.require_defined(value, Path { lanes: active, ..here }, Use::Store);
-                }
-                self.each_target(access, point, array, lanes::each(active), |turn, target| {
-                    turn.write(target, values.len(), |turn, n| {
-                        turn.warp.registers.value(values[n], target.lane)
-                    });
+            Action::Load(dsts) => {
+                self.each_target(access, here, lanes::each(here.lanes), |turn, target| {
+                    turn.load(target, dsts, here, dsts.len());
                 });
             }
+            &Action::Store(ref values, piece) => {
+                let reported = self.check_stored(point, values, piece, here);
+                self.each_target(
+                    access,
+                    here,
+                    lanes::each(here.lanes & self.warp.live),
+                    |turn, target| {
+                        // Once is enough for what has been reported on its way in.
+                        let kept = u64::from(reported >> target.lane & 1).wrapping_sub(1);
+                        turn.write(target, values.len(), |turn, n| {
+                            let value = turn.warp.registers.value(values[n], target.lane);
+                            Value { undefined: value.undefined & kept, ..value }
+                        });
+                        if let Some(uses) = &mut turn.block.uses {
+                            uses.store(turn.warp, target, values);
+                        }
+                    },
+                );
+            }
             Action::AsyncStore(values) => {
-                self.each_target(access, point, array, lanes::each(active), |turn, target| {
+                self.each_target(access, here, lanes::each(here.lanes), |turn, target| {
                     turn.start_copy(target, values);
                 });
             }
             Action::Atomic(atomic) => {
                 let (order, changes) = (self.machine.schedule.order(), self.machine.changes);
-                let lanes = (0..WARP).map(|n| n ^ order).filter(|lane| active >> lane & 1 != 0);
-                let lanes = lanes.take(active.count_ones() as usize);
-                self.each_target(access, point, array, lanes, |turn, target| {
+                let lanes = (0..WARP).map(|n| n ^ order).filter(|lane| here.lanes >> lane & 1 != 0);
+                let lanes = lanes.take(here.lanes.count_ones() as usize);
+                self.each_target(access, here, lanes, |turn, target| {
                     turn.atomic(atomic, target, here.pc);
                 });
                 if atomic.dst.is_some() && self.machine.changes == changes {
@@ -104,19 +105,26 @@ impl<'a> Turn<'_, 'a> {
                 }
             }
         }
-        active & self.warp.live
+        here.lanes & self.warp.live
     }
 
-    /// Calls `visit` for each lane whose address is good, and ends the others.
+    /// Whether a load has no part in a copy, and nothing asks whether it is discarded.
+    fn is_ordinary(&self, point: &Point) -> bool {
+        self.machine.hindsight.suspects.is_empty()
+            && !self.launch.arrays[point.array.0 as usize].asynchronous
+    }
+
+    /// Calls `visit` for each lane whose address is good, and deals with the others.
     #[inline(always)]
     fn each_target(
         &mut self,
         access: &'a Access,
-        point: &'a Point,
-        array: &'a Binding,
+        here: Path,
         lanes: impl Iterator<Item = usize>,
         mut visit: impl FnMut(&mut Self, Target<'a>),
     ) {
+        let point = &self.launch.code.points[access.point as usize];
+        let array = &self.launch.arrays[point.array.0 as usize];
         let room = array.bytes.checked_sub(point.size).map_or(0, |last| last as u64 + 1);
         let per_thread = if array.space == Space::Local { self.launch.local_bytes } else { 0 };
         for lane in lanes {
@@ -124,13 +132,59 @@ impl<'a> Turn<'_, 'a> {
             let index = self.warp.registers.bits(access.index, lane);
             let offset = index.wrapping_mul(access.stride).wrapping_add(access.offset);
             let byte = array.start.wrapping_add(offset as usize);
+            let byte = byte.wrapping_add(self.warp.thread(lane) * per_thread);
+            let target = Target { access, point, array, lane, lanes: here.lanes, byte };
             if offset < room && byte & (point.size - 1) == 0 {
-                let byte = byte + self.warp.thread(lane) * per_thread;
-                visit(self, Target { access, point, array, lane, byte });
+                visit(self, target);
             } else {
-                self.bad_address(point, lane, offset, offset < room);
+                self.stray(target, here, offset);
             }
         }
+    }
+
+    /// An access that is misaligned, or reaches outside its array. nvcc loads from shared and local
+    /// memory before it knows whether it may, so such a load is a bug only if its value is used.
+    #[cold]
+    fn stray(&mut self, target: Target<'a>, here: Path, offset: u64) {
+        let Target { access, point, array, lane, .. } = target;
+        let inside = (array.bytes as u64).saturating_sub(offset);
+        match &access.action {
+            Action::Load(dsts)
+                if self.launch.code.is_cuda()
+                    && matches!(array.space, Space::Shared | Space::Local)
+                    && target.byte.is_multiple_of(point.size) =>
+            {
+                let count = (inside / u64::from(access.ty.size())) as usize;
+                self.load(target, dsts, here, count);
+                let origin = Origin { form: Form::Outside, lane: lane as u8, pc: Some(here.pc) };
+                for &dst in &dsts[count..] {
+                    let value = Value { bits: 0, undefined: access.ty.mask() };
+                    self.warp.registers.set(dst, lane, value, origin);
+                }
+                self.warp.strays.insert((here.pc, origin.lane), (point.array, offset));
+            }
+            _ => self.bad_address(point, lane, (point.array, offset), 1 << lane),
+        }
+    }
+
+    /// One lane's load of the first `count` of some registers.
+    fn load(&mut self, target: Target<'a>, dsts: &[Register], here: Path, count: usize) {
+        let (ty, size) = (target.access.ty, target.access.ty.size() as usize);
+        let unused = self.discarded_bytes(target) | u32::MAX << (count * size);
+        let mut undefined = 0;
+        for (n, &dst) in dsts.iter().enumerate().take(count) {
+            let value = target.memory(self.launch, self.block).load(target.byte + n * size, size);
+            self.warp.registers.load(dst, target.lane, value, ty, Origin::at(here.pc));
+            undefined |= value.undefined;
+        }
+        self.watch(target, 0, unused);
+        if target.point.asynchronous {
+            self.start_reading(target);
+        } else if undefined != 0 {
+            // What a copy has yet to write is undefined.
+            self.watch_pending(target, 0, unused, false);
+        }
+        self.track_load(target, dsts, count);
     }
 
     /// One lane's plain store of `count` numbers.
@@ -147,109 +201,25 @@ impl<'a> Turn<'_, 'a> {
             self.store(target, n * size, value);
             written |= u128::from(value.bits) << (n * size * 8);
         }
-        self.watch(target, written);
-        let releases = target.releases(&mut self.block.releases, &mut self.machine.releases);
-        if !releases.is_empty() && target.array.space != Space::Local {
-            releases.overwrite(target.place(), false);
+        self.watch(target, written, 0);
+        if target.array.space != Space::Local {
+            target
+                .words(&mut self.block.words, &mut self.machine.words)
+                .overwrite(|| target.place());
+        }
+        if target.array.asynchronous && !target.point.asynchronous {
+            self.watch_pending(target, written, 0, false);
         }
     }
 
     #[inline(always)]
-    fn store(&mut self, target: Target<'_>, offset: usize, mut value: Value) {
+    pub(super) fn store(&mut self, target: Target<'_>, offset: usize, value: Value) {
         if target.array.space == Space::Global {
-            // It has been reported on its way in, and once is enough.
-            value.undefined = 0;
             self.machine.copy_on_write[target.array.buffer].before_write(target.byte + offset);
         }
         let (memory, size) = (target.memory(self.launch, self.block), target.access.ty.size());
         let changed = memory.store(target.byte + offset, size as usize, value);
-        let controls = self.launch.code.usage[target.point.array.0 as usize].controls;
         self.machine.changes += u64::from(changed);
-        self.machine.control_writes += u64::from(changed & (controls | self.launch.aliased));
-    }
-
-    /// Shows an access to the race detector, with the bytes that a store has `written`.
-    #[inline(always)]
-    fn watch(&mut self, target: Target<'_>, mut written: u128) {
-        let Target { array, point, .. } = target;
-        if !array.watched {
-            return;
-        }
-        let shared = array.space == Space::Shared;
-        let claims = !shared && !self.machine.owners.is_contended(array.buffer);
-        let shadow = match (shared, claims) {
-            (true, _) => &mut self.block.shadow,
-            (_, true) => &mut self.block.global_shadow,
-            _ => &mut self.machine.shadow,
-        };
-        let mut probe = Probe::new(
-            (&self.launch.code.points, target.access.point),
-            (&self.block.order, self.warp.thread(target.lane)),
-            shared,
-            &mut self.machine.races,
-        );
-        let first = array.cells.wrapping_add(target.byte >> array.granule);
-        let bits = 8 << array.granule;
-        for cell in first..first + (point.size >> array.granule) {
-            probe.offset = (cell - first) << array.granule;
-            if claims {
-                self.machine.owners.claim(array.buffer, cell, self.block.index, point.writes());
-            }
-            probe.writing(written as u32 & u32::MAX >> (32 - bits));
-            written >>= bits;
-            shadow.visit(cell, array.granule, &mut probe);
-        }
-        if !self.machine.races.is_empty() {
-            self.report_races(target);
-        }
-    }
-
-    fn atomic(&mut self, atomic: &Atomic, target: Target<'_>, pc: Pc) {
-        let (lane, ty, registers) = (target.lane, target.access.ty, &self.warp.registers);
-        let old = target.memory(self.launch, self.block).load(target.byte, target.point.size);
-        let expected = atomic.expected.map(|source| registers.value(source, lane));
-        let new = (atomic.write.as_ref())
-            .filter(|_| expected.is_none_or(|expected| expected.bits == old.bits))
-            .map(|(with, source)| update(with, ty, old, registers.value(*source, lane)));
-
-        let undecided = expected.is_some_and(|expected| expected.undefined | old.undefined != 0);
-        let leaks =
-            target.array.space == Space::Global && new.is_some_and(|new| new.undefined != 0);
-        if undecided || leaks {
-            let operands =
-                atomic.expected.into_iter().chain(atomic.write.as_ref().map(|write| write.1));
-            let origin = operands.filter_map(|source| registers.origin(source, lane)).next();
-            let usage = if undecided { Use::Branch } else { Use::Store };
-            if self.use_undefined(origin.or(Some(pc)), Path { pc, lanes: 1 << lane }, usage) {
-                return;
-            }
-        }
-
-        // The access itself comes after its acquire and before its release.
-        let (thread, ordered) = (self.warp.thread(lane), self.block.order.has_clocks());
-        if ordered && atomic.dst.is_some() {
-            let releases = target.releases(&mut self.block.releases, &mut self.machine.releases);
-            self.block.order.observe(
-                thread,
-                (target.place(), releases),
-                atomic.order,
-                atomic.scope,
-            );
-        }
-        let stored = new.filter(|_| target.point.stores());
-        self.watch(target, stored.map_or(0, |new| new.bits.into()));
-        if let Some(new) = new {
-            self.store(target, 0, new);
-            if ordered {
-                let place = target.place();
-                let releases =
-                    target.releases(&mut self.block.releases, &mut self.machine.releases);
-                releases.overwrite(place, !target.point.stores());
-                self.block.order.publish(thread, (place, releases), atomic.order, atomic.scope);
-            }
-        }
-        if let Some(dst) = atomic.dst {
-            self.warp.registers.set(dst, lane, old, Some(pc));
-        }
+        self.machine.control_writes += u64::from(changed & target.array.controls);
     }
 }

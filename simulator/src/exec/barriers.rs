@@ -10,15 +10,16 @@ use warpsafe_core::{FindingKind, Help, Remedy};
 use super::{
     Block, Machine,
     block::WAITS,
-    diagnose::Use,
+    registers::Origin,
     turn::Turn,
+    undefined::Use,
     warp::{Path, Warp},
 };
 use crate::{
-    code::{Code, Foreign, Numbered, Pc, Step},
+    code::{Code, Foreign, Form, Numbered, Pc, Step},
     lanes::{self, WARP},
     memory::Value,
-    race::Arrivals,
+    race::Knowledge,
 };
 
 const BARRIERS: usize = 16;
@@ -50,7 +51,7 @@ struct Filling {
     aligned: Option<(usize, Pc)>,
     /// The warps that have come, one bit for each.
     warps: u32,
-    arrivals: Arrivals,
+    arrivals: Knowledge,
 }
 
 impl Barriers {
@@ -84,6 +85,7 @@ impl Warp<'_> {
         for Ticket { path, .. } in self.tickets.extract_if(.., |&mut ticket| done(ticket)) {
             self.ready.add(Path { pc: path.pc + 1, ..path });
         }
+        self.converge(self.live);
         self.arrived &= !self.tickets.is_empty();
     }
 }
@@ -142,7 +144,7 @@ impl<'a> Block<'a> {
             first: (leader.0, first),
             aligned: None,
             warps: 0,
-            arrivals: Arrivals::default(),
+            arrivals: Knowledge::default(),
         });
         let (thread, model) = filling.first;
         if filling.warps >> index & 1 != 0 {
@@ -256,7 +258,7 @@ impl<'a> Block<'a> {
         lanes::each(waiting).for_each(|index| self.warps[index].hand_in(|_| true));
     }
 
-    fn acquire(&mut self, waiting: u32, arrivals: &Arrivals) {
+    fn acquire(&mut self, waiting: u32, arrivals: &Knowledge) {
         for index in lanes::each(waiting) {
             for ticket in &self.warps[index].tickets {
                 self.common.order.leave(index, ticket.path.lanes, arrivals);
@@ -278,6 +280,7 @@ impl<'a> Block<'a> {
                 }
             }
         }
+        let origin = Origin { form: Form::Computed, ..origin.unwrap_or_default() };
         for index in lanes::each(warps) {
             let Warp { tickets, registers, .. } = &mut self.warps[index];
             for ticket in tickets {

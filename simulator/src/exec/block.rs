@@ -9,6 +9,7 @@ use super::{
     barriers::{self, Barriers},
     progress::Progress,
     turn::Turn,
+    uses::Uses,
     warp::{Path, Warp},
 };
 use crate::{
@@ -16,8 +17,8 @@ use crate::{
     findings::Sighting,
     lanes::{self, WARP},
     launch::Launch,
-    memory::Memory,
-    race::{Order, Releases, Shadow},
+    memory::{self, Memory},
+    race::{Order, Shadow, Words},
 };
 
 /// What a turn costs by itself, so that a tight spin reaches the step limit as soon as other loops.
@@ -25,6 +26,9 @@ const TURN_STEPS: u64 = 16;
 
 /// The bytes that a block's history in global memory may take before any of it is packed.
 const OPEN_SHADOW: usize = 1 << 18;
+
+/// The most that a register of a thread takes, with its undefined bits.
+const REGISTER_BYTES: usize = 36;
 
 /// The steps that a block of imported code may take after a fault, which may have made its loops
 /// endless.
@@ -63,7 +67,9 @@ pub(super) struct Common {
     pub(super) shadow: Shadow,
     /// The block's own history in the buffers that are not contended.
     pub(super) global_shadow: Shadow,
-    pub(super) releases: Releases,
+    pub(super) words: Words,
+    /// Present in a run that looks for discarded loads.
+    pub(super) uses: Option<Uses>,
     pub(super) order: Order,
     pub(super) last_barrier: Option<SiteId>,
     /// Whether a thread was ended early, so that its absence is not reported again.
@@ -74,15 +80,18 @@ pub(super) struct Common {
 }
 
 impl<'a> Block<'a> {
-    pub(crate) fn new(launch: &Launch<'a>) -> Result<Self> {
-        let threads = launch.code.kernel.threads() as usize;
+    pub(crate) fn new(machine: &Machine<'a>) -> Result<Self> {
+        let (launch, threads) = (machine.launch, machine.launch.code.kernel.threads() as usize);
+        let registers = launch.code.controls.len() * threads * REGISTER_BYTES;
+        memory::reserve(registers + launch.shared_cells * Shadow::CELL_BYTES)?;
         let common = Common {
             index: 0,
             shared: Memory::new(launch.shared_bytes)?,
             local: Memory::new(launch.local_bytes.saturating_mul(threads))?,
             shadow: Shadow::dense(launch.shared_cells),
             global_shadow: Shadow::sparse(OPEN_SHADOW),
-            releases: Releases::default(),
+            words: Words::default(),
+            uses: machine.hindsight.tracks.then(|| Uses::new(launch.code)),
             order: Order::new(threads, launch.code.ordered),
             last_barrier: None,
             faulted: false,
@@ -101,7 +110,7 @@ impl<'a> Block<'a> {
         common.local.forget();
         common.shadow.clear();
         common.global_shadow.clear();
-        common.releases.clear();
+        common.words = Words::default();
         common.order.start(index);
         self.warps.iter_mut().for_each(|warp| warp.start(launch.code));
         self.barriers.clear();
@@ -122,7 +131,11 @@ impl<'a> Block<'a> {
                 && warp.can_run()
                 && (fair || !machine.schedule.toss())
             {
+                let before = machine.steps;
                 Turn::new(machine, &mut self.common, warp, fair).run();
+                if !machine.pay_for(machine.steps - before, &self.common.global_shadow) {
+                    return Status::Running;
+                }
                 if !warp.tickets.is_empty() && !warp.can_run() && !self.common.gave_up {
                     self.arrive(machine, position ^ order);
                 }
@@ -138,7 +151,7 @@ impl<'a> Block<'a> {
             self.pass_barrier(machine);
         }
         if abandoned || self.warps.iter().all(|warp| warp.live == 0) {
-            machine.launch.tally.add_steps(machine.steps);
+            self.finish(machine);
             return Status::Done;
         }
         if self.common.order.is_worn_out() {
@@ -151,6 +164,15 @@ impl<'a> Block<'a> {
             hasher.finish()
         });
         Status::Running
+    }
+
+    fn finish(&mut self, machine: &mut Machine<'a>) {
+        let Common { index, shadow, global_shadow, uses, faulted, .. } = &mut self.common;
+        [shadow, global_shadow, &mut machine.shadow].into_iter().for_each(|it| it.abandon(*index));
+        if let Some(uses) = uses {
+            // A thread that was stopped might have used what it had loaded.
+            uses.finish(*index, (!*faulted).then_some(&mut machine.learnt.discards));
+        }
     }
 
     /// For each warp that is still going, its block, a thread and the loop that this is in.
@@ -179,6 +201,7 @@ impl<'a> Block<'a> {
         for warp in &mut self.warps {
             if let Some(path) = warp.at_barrier.take_earliest() {
                 warp.ready.add(Path { pc: path.pc + 1, ..path });
+                warp.converge(path.lanes);
             }
         }
         self.order_all(machine, first.1);
@@ -263,7 +286,8 @@ impl<'a> Block<'a> {
         let (launch, block) = (machine.launch, self.common.index);
         let sites = pair.map(|(_, pc)| launch.code.site(pc));
         let threads = pair.map(|(thread, _)| launch.thread_id(block, thread));
-        let sighting = Sighting { kind: FindingKind::BarrierDivergence, severity, sites, count: 1 };
+        let sighting =
+            Sighting { severity, ..Sighting::error(FindingKind::BarrierDivergence, sites, 1) };
         let shown = if (pair[0], does[0]) == (pair[1], does[1]) { 1 } else { 2 };
         machine.report(sighting, block, |finding| {
             finding.sites.truncate(shown);

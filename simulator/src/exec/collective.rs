@@ -4,12 +4,13 @@ use smallvec::SmallVec;
 use warpsafe_core::ir::{BinaryOp, ShuffleMode, Type, VoteMode, eval};
 
 use super::{
-    diagnose::Use,
+    registers::Origin,
     turn::Turn,
+    undefined::Use,
     warp::{Path, Waiter},
 };
 use crate::{
-    code::{Collective, Meeting, Pc, Source, Step},
+    code::{Collective, Form, Meeting, Pc, Source, Step},
     lanes::{self, Row, WARP},
     memory::Value,
 };
@@ -24,12 +25,12 @@ struct Inputs {
     /// The lanes whose value is not wholly defined.
     tainted: u32,
     /// For each of those in turn, the undefined bits and their origin.
-    taints: Vec<(usize, u64, Option<Pc>)>,
+    taints: Vec<(usize, u64, Option<Origin>)>,
 }
 
 impl Inputs {
     /// The undefined bits of a lane's value, and their origin.
-    fn taint(&self, lane: usize) -> (u64, Option<Pc>) {
+    fn taint(&self, lane: usize) -> (u64, Option<Origin>) {
         let taint = self.taints.iter().find(|taint| taint.0 == lane);
         taint.map_or((0, None), |&(_, undefined, origin)| (undefined, origin))
     }
@@ -136,7 +137,32 @@ impl<'a> Turn<'_, 'a> {
         }
     }
 
+    /// A shuffle hands on what its values depend on. The other operations have used theirs.
+    #[cold]
+    fn track_meeting(&mut self, kind: Meeting, paths: &[Path]) {
+        let steps = paths.iter().map(|path| (path.lanes, self.collective(path.pc)));
+        let members = Vec::from_iter(
+            steps.flat_map(|(set, step)| lanes::each(set).map(move |it| (it, step))),
+        );
+        let (Some(uses), warp, mut given) = (&mut self.block.uses, &*self.warp, [0; WARP]) else {
+            return;
+        };
+        members
+            .iter()
+            .for_each(|&(lane, step)| given[lane] = uses.get(warp.thread(lane), step.value));
+        for (lane, step) in members {
+            let id = match kind {
+                Meeting::Shuffle(mode) => {
+                    given[shuffle_source(mode, lane, warp.registers.bits(step.lane, lane))]
+                }
+                _ => 0,
+            };
+            uses.set(warp.thread(lane), step.dst, id);
+        }
+    }
+
     fn meet(&mut self, kind: Meeting, mask: u32, paths: &[Path]) {
+        self.warp.converge(mask);
         if kind == Meeting::Barrier {
             // A lane that has exited takes no part. One that a fault has ended would have come.
             let present = if self.block.faulted { self.warp.lanes } else { self.warp.live };
@@ -156,7 +182,11 @@ impl<'a> Turn<'_, 'a> {
             inputs.present |= path.lanes;
             inputs.tainted |= tainted;
         }
-        let any_origin = inputs.taints.first().and_then(|taint| taint.2);
+        let origins = inputs.taints.iter().filter_map(|taint| taint.2);
+        let any_origin = Origin::of(origins, Form::Computed, paths[0].pc);
+        if self.block.uses.is_some() {
+            self.track_meeting(kind, paths);
+        }
         for path in paths {
             let (step, registers) = (self.collective(path.pc), &mut self.warp.registers);
             let members = lanes::each(path.lanes);
@@ -167,7 +197,7 @@ impl<'a> Turn<'_, 'a> {
                     let (undefined, origin) = if operand.undefined % WARP as u64 != 0 {
                         (UNDEFINED, registers.origin(step.lane, lane))
                     } else if inputs.present >> from & 1 == 0 {
-                        (UNDEFINED, Some(path.pc))
+                        (UNDEFINED, Some(Origin::at(path.pc)))
                     } else {
                         inputs.taint(from)
                     };
@@ -175,7 +205,7 @@ impl<'a> Turn<'_, 'a> {
                         step.dst,
                         lane,
                         Value { bits: inputs.bits[from], undefined },
-                        origin,
+                        origin.unwrap_or_default(),
                     );
                 }),
                 Meeting::Vote(mode) => match inputs.vote(mode) {

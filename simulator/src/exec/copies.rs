@@ -1,6 +1,7 @@
-//! Asynchronous stores, which write at some time between their start and the wait for them.
+//! Asynchronous copies, which may touch their bytes at any time from their start to the wait for
+//! them. So each half is an access at both times, and races with any that comes between.
 
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 
 use smallvec::SmallVec;
 
@@ -11,16 +12,16 @@ use crate::{
     memory::Value,
 };
 
-/// One thread's stores that are under way.
+/// One thread's copies that are under way.
 #[derive(Default)]
 pub(super) struct Copies<'a> {
     /// The number of groups so far, which is also that of the open one.
     committed: u64,
-    /// By first byte and size. A store replaces an earlier one, whose bytes it leaves undefined.
-    pending: BTreeMap<(usize, usize), Pending<'a>>,
+    pending: VecDeque<Half<'a>>,
 }
 
-struct Pending<'a> {
+/// The read of a copy, or with values its write.
+struct Half<'a> {
     group: u64,
     target: Target<'a>,
     values: SmallVec<[Value; 4]>,
@@ -32,14 +33,26 @@ impl<'a> Turn<'_, 'a> {
         &mut self.warp.copies[lane]
     }
 
+    fn start(&mut self, target: Target<'a>, values: SmallVec<[Value; 4]>) {
+        let size = target.access.ty.size() * 8;
+        let written = values.iter().rev().fold(0, |all, it| all << size | u128::from(it.bits));
+        self.watch_pending(target, written, 0, true);
+        let Copies { committed, pending } = self.copies(target.lane);
+        pending.push_back(Half { group: *committed, target, values });
+    }
+
+    pub(super) fn start_reading(&mut self, source: Target<'a>) {
+        if source.array.watched {
+            self.start(source, SmallVec::new());
+        }
+    }
+
     pub(super) fn start_copy(&mut self, target: Target<'a>, sources: &[Source]) {
         let value = |&source| self.warp.registers.value(source, target.lane);
         let values: SmallVec<[Value; 4]> = sources.iter().map(value).collect();
         let undefined = target.access.ty.mask();
         self.write(target, values.len(), |_, n| Value { undefined, ..values[n] });
-        let Copies { committed, pending } = self.copies(target.lane);
-        let copy = Pending { group: *committed, target, values };
-        pending.insert((target.byte, target.point.size), copy);
+        self.start(target, values);
     }
 
     pub(super) fn commit_copies(&mut self, active: u32) {
@@ -49,14 +62,17 @@ impl<'a> Turn<'_, 'a> {
     /// Completes all groups but the `latest`.
     pub(super) fn finish_copies(&mut self, active: u32, latest: u32) {
         for lane in lanes::each(active) {
-            let copies = self.copies(lane);
-            let due = copies.committed.saturating_sub(latest.into());
-            let mut pending = std::mem::take(&mut copies.pending);
-            self.machine.steps += pending.len() as u64;
-            for (_, copy) in pending.extract_if(.., |_, copy| copy.group < due) {
-                self.write(copy.target, copy.values.len(), |_, n| copy.values[n]);
+            let due = self.copies(lane).committed.saturating_sub(latest.into());
+            while let Some(Half { target, values, .. }) =
+                self.copies(lane).pending.pop_front_if(|half| half.group < due)
+            {
+                self.machine.steps += 1;
+                self.each_cell(target, (0, 0), |shadow, cell, probe| shadow.finish(cell, probe));
+                match values.len() {
+                    0 => self.watch(target, 0, 0),
+                    count => self.write(target, count, |_, n| values[n]),
+                }
             }
-            self.copies(lane).pending = pending;
         }
     }
 }

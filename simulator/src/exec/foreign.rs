@@ -2,8 +2,12 @@
 
 use warpsafe_core::{Actor, FindingKind, Severity};
 
-use super::{diagnose::Use, turn::Turn, warp::Path};
-use crate::{code::Foreign, findings::Sighting, lanes};
+use super::{turn::Turn, undefined::Use, warp::Path};
+use crate::{
+    code::Foreign,
+    findings::Sighting,
+    lanes::{self, WARP},
+};
 
 impl Turn<'_, '_> {
     /// Gives the lanes that go straight on.
@@ -13,7 +17,7 @@ impl Turn<'_, '_> {
         match *step {
             Foreign::Compute { dst, ty, ref function, operands, count } => {
                 let function = |bits: [u64; 3]| function.call(&bits[..count]);
-                self.warp.registers.call(dst, ty, operands, active, function);
+                self.warp.registers.call(dst, ty, operands, here, function);
             }
             Foreign::Barrier(ref barrier) => {
                 self.launch.tally.reach(self.launch.code, here.pc);
@@ -21,7 +25,15 @@ impl Turn<'_, '_> {
                 return 0;
             }
             Foreign::ActiveMask { dst } => {
-                self.warp.registers.set_each(dst, active, |_| active.into());
+                let sets: [u32; WARP] =
+                    std::array::from_fn(|lane| active & self.warp.converged_with(lane));
+                if sets[lanes::first(active)] != active {
+                    self.machine.split.get_or_insert(here.pc);
+                }
+                let weak = self.machine.schedule.weak;
+                self.warp
+                    .registers
+                    .set_each(dst, active, |lane| if weak { sets[lane] } else { active }.into());
             }
             Foreign::AsyncCommit => self.commit_copies(active),
             Foreign::AsyncWait { pending } => self.finish_copies(active, pending),
@@ -45,8 +57,10 @@ impl Turn<'_, '_> {
     #[cold]
     fn unset_read(&mut self, message: &str, here: Path) {
         let (sites, count) = ([self.launch.code.site(here.pc); 2], here.lanes.count_ones());
-        let sighting =
-            Sighting { kind: FindingKind::UninitRead, severity: Severity::Warning, sites, count };
+        let sighting = Sighting {
+            severity: Severity::Warning,
+            ..Sighting::error(FindingKind::UninitRead, sites, count)
+        };
         let thread = self.thread_id(lanes::first(here.lanes));
         self.machine.report(sighting, self.block.index, |finding| {
             finding.message = message.into();

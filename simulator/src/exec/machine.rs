@@ -1,19 +1,24 @@
 //! What the blocks on one host thread share.
 
-use warpsafe_core::{Actor, Finding, FindingKind, ThreadId, ir::SiteId};
+use warpsafe_core::{Actor, Error, Finding, FindingKind, Help, Remedy, ThreadId, ir::SiteId};
 
-use super::{Block, diagnose::describe_stall};
+use super::Block;
 use crate::{
-    findings::{Findings, Sighting},
+    code::Pc,
+    findings::{Findings, STALE, Sighting},
+    hindsight::Hindsight,
     launch::Launch,
-    memory::CopyOnWrite,
+    memory::{self, CopyOnWrite},
     output::Output,
-    race::{Owners, Race, Releases, Shadow},
+    race::{Clock, Owners, Place, Race, Shadow, Words},
     schedule::Schedule,
 };
 
 /// The bytes that the history of contended buffers may take before any of it is packed.
 const OPEN_SHADOW: usize = 1 << 20;
+
+/// After so many steps the host is asked again for so many bytes, which is more than they take.
+const RESERVE: (u64, usize) = (1 << 18, 64 << 20);
 
 pub(crate) struct Machine<'a> {
     pub(super) launch: &'a Launch<'a>,
@@ -22,7 +27,19 @@ pub(crate) struct Machine<'a> {
     pub(crate) output: Output,
     /// The history of the buffers that are contended.
     pub(super) shadow: Shadow,
-    pub(super) releases: Releases,
+    pub(super) words: Words,
+    /// All that happens before the `SeqCst` fences of the device's scope so far.
+    pub(super) fenced: Clock,
+    /// What earlier runs under this schedule have shown, and what this one has.
+    pub(super) hindsight: &'a Hindsight,
+    pub(crate) learnt: Hindsight,
+    /// The place of the first atomic, whether another has had a different one, and whether one
+    /// was a load that may lag. On one place alone, every result is that of some interleaving.
+    atomics: (Option<Place>, bool, bool),
+    /// The first load that gave an overwritten value.
+    pub(super) stale: Option<Pc>,
+    /// The first `activemask` of lanes that had diverged.
+    pub(crate) split: Option<Pc>,
     pub(super) owners: &'a Owners,
     /// One for each buffer.
     pub(super) copy_on_write: Vec<CopyOnWrite<'a>>,
@@ -36,6 +53,10 @@ pub(crate) struct Machine<'a> {
     pub(crate) steps: u64,
     /// Whether a thread was ended early, so that others may miss what it would have done.
     pub(crate) faulted: bool,
+    /// All its steps.
+    pub(crate) work: u64,
+    /// Why it cannot go on, if the kernel is not to blame.
+    pub(crate) failure: Option<Error>,
 }
 
 /// Why a run cannot go on.
@@ -46,14 +67,27 @@ pub(crate) enum Stall {
 }
 
 impl<'a> Machine<'a> {
-    pub(crate) fn new(launch: &'a Launch<'a>, schedule: Schedule, owners: &'a Owners) -> Self {
+    pub(crate) fn new(
+        launch: &'a Launch<'a>,
+        schedule: Schedule,
+        owners: &'a Owners,
+        hindsight: &'a Hindsight,
+    ) -> Self {
         Self {
             launch,
             schedule,
             findings: Findings::default(),
             output: Output::default(),
             shadow: Shadow::sparse(OPEN_SHADOW),
-            releases: Releases::default(),
+            words: Words::default(),
+            fenced: Clock::default(),
+            hindsight,
+            learnt: Hindsight::default(),
+            atomics: (None, false, false),
+            stale: None,
+            split: None,
+            work: 0,
+            failure: None,
             owners,
             copy_on_write: launch.buffers.iter().map(|memory| CopyOnWrite::new(memory)).collect(),
             races: Vec::new(),
@@ -67,7 +101,32 @@ impl<'a> Machine<'a> {
     /// Forgets the blocks that ran before, so that `block` runs the same on any host thread.
     pub(crate) fn isolate(&mut self, block: u32) {
         self.schedule.isolate(block);
-        (self.steps, self.faulted) = (0, false);
+        (self.steps, self.faulted, self.stale) = (0, false, None);
+    }
+
+    /// Counts some steps, and says whether the host has memory for more.
+    pub(super) fn pay_for(&mut self, steps: u64, own: &Shadow) -> bool {
+        let (period, bytes) = RESERVE;
+        let is_due = (self.work + steps) / period > self.work / period;
+        self.work += steps;
+        if is_due
+            && let Err(error) =
+                memory::reserve(bytes + self.shadow.table_bytes() + own.table_bytes())
+        {
+            self.failure = Some(error);
+        }
+        self.failure.is_none()
+    }
+
+    pub(super) fn note_atomic(&mut self, place: Place, lags: bool) {
+        let (first, elsewhere, lagging) = &mut self.atomics;
+        *elsewhere |= *first.get_or_insert(place) != place;
+        *lagging |= lags;
+    }
+
+    /// Whether a weak run under the same schedule could differ from this one.
+    pub(crate) fn may_be_weaker(&self) -> bool {
+        self.split.is_some() || self.atomics.1 && self.atomics.2
     }
 
     /// Counts a sighting. `describe` completes a finding that has its kind and both its sites.
@@ -78,11 +137,19 @@ impl<'a> Machine<'a> {
         describe: impl FnOnce(&mut Finding),
     ) {
         let (code, schedule) = (self.launch.code, self.schedule.number);
+        let (stale, split) = (self.stale, self.split.filter(|_| self.schedule.weak));
         self.findings.add(sighting, block, || {
             let sites = sighting.sites.map(|site| code.source(site));
             let mut finding = Finding::new(sighting.kind, "", sites.into());
             finding.schedule = schedule;
             describe(&mut finding);
+            finding.notes.extend(stale.map(|pc| {
+                format!("{STALE}, as that on line {} did", code.source(code.site(pc)).line)
+            }));
+            finding.notes.extend(split.map(|pc| {
+                let line = code.source(code.site(pc)).line;
+                format!("it shows if lanes that have diverged are still apart at the `__activemask()` on line {line}")
+            }));
             finding
         });
     }
@@ -101,10 +168,25 @@ impl<'a> Machine<'a> {
             }
         }
         let Some(&(site, block, _)) = loops.first() else { return };
+        let Stall::Deadlock { unstarted } = stall else {
+            let (kernel, limit) = (launch.code.kernel.name.to_string(), launch.options.step_limit);
+            self.failure = Some(Error::StepLimit { kernel, limit, site: launch.code.source(site) });
+            return;
+        };
         self.report(Sighting::error(FindingKind::Deadlock, [site; 2], 1), block, |finding| {
             finding.sites = loops.iter().map(|&(site, ..)| launch.code.source(site)).collect();
             finding.actors = loops.iter().map(|&(.., thread)| Actor::new(thread, None)).collect();
-            describe_stall(finding, stall, resident.len(), launch);
+            finding.labels = loops.iter().map(|it| format!("{} loops for ever here", it.2)).collect();
+            let (which, advice) = match (unstarted, launch.code.is_cuda()) {
+                (0, _) => ("", "check that every path which should end the wait does, and needs nothing of the waiter"),
+                (_, true) => ("resident ", "wait only for blocks that have started, or launch no more than can be resident"),
+                _ => ("resident ", "wait only for blocks that have started, or launch at most `resident_blocks`"),
+            };
+            finding.message = format!("a loop waits for something that no {which}thread will do");
+            finding.notes.extend((unstarted > 0).then(|| {
+                format!("{unstarted} more of the grid's blocks cannot start while {} are resident", resident.len())
+            }));
+            finding.help.push(Help::new(Remedy::Other, advice, None));
         });
     }
 }

@@ -1,6 +1,7 @@
 //! The interpreter. It runs the converged lanes of a warp together, and checks each step.
 
 mod access;
+mod atomic;
 mod barriers;
 mod block;
 mod collective;
@@ -9,10 +10,12 @@ mod diagnose;
 mod foreign;
 mod machine;
 mod progress;
+mod races;
 mod registers;
 mod turn;
+mod undefined;
+mod uses;
 mod warp;
 
 pub(crate) use block::{Block, EARLY_EXIT, Status};
-pub(crate) use diagnose::LOCKSTEP;
 pub(crate) use machine::{Machine, Stall};

@@ -4,8 +4,9 @@ use std::hash::{Hash, Hasher};
 
 use warpsafe_core::ir::Type;
 
+use super::warp::Path;
 use crate::{
-    code::{Code, Compute, Pc, Register, Source},
+    code::{Code, Compute, Form, Pc, Register, Source, Spread},
     lanes::{self, Row, WARP},
     memory::Value,
 };
@@ -13,11 +14,37 @@ use crate::{
 /// Up to this many lanes, one call for each is cheaper than a loop over the whole warp.
 const FEW_LANES: u32 = 4;
 
-/// The undefined bits of a register, and the load or shuffle that they came from.
+/// Where undefined bits come from.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Origin {
+    /// A load or a shuffle, or else the first arithmetic on a register that was never set.
+    pub(super) pc: Option<Pc>,
+    /// The lane of a load that was outside its array.
+    pub(super) lane: u8,
+    pub(super) form: Form,
+}
+
+impl Origin {
+    pub(super) fn at(pc: Pc) -> Self {
+        Self { pc: Some(pc), ..Self::default() }
+    }
+
+    /// That of a result in some `form`, which the step at `pc` has made from operands with these.
+    pub(super) fn of(operands: impl Iterator<Item = Self>, form: Form, pc: Pc) -> Self {
+        let best = operands.min_by_key(|it| (it.form != Form::Outside, it.pc.is_none()));
+        let best = best.unwrap_or_default();
+        Self {
+            pc: best.pc.or((form >= Form::Computed).then_some(pc)),
+            form: if best.form == Form::Outside { best.form } else { form },
+            ..best
+        }
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 struct Taint {
     undefined: u64,
-    origin: Option<Pc>,
+    origin: Origin,
 }
 
 pub(super) struct Registers<'a> {
@@ -100,19 +127,13 @@ impl<'a> Registers<'a> {
         Value { bits: self.bits(source, lane), undefined: self.taint(source, lane).undefined }
     }
 
-    /// Where the undefined bits came from, unless that is a register that was never set.
-    pub(super) fn origin(&self, source: Source, lane: usize) -> Option<Pc> {
-        self.taint(source, lane).origin
+    /// Where the undefined bits came from, if there are any.
+    pub(super) fn origin(&self, source: Source, lane: usize) -> Option<Origin> {
+        (self.tainted(source) >> lane & 1 != 0).then(|| self.taint(source, lane).origin)
     }
 
     #[inline(always)]
-    pub(super) fn set(
-        &mut self,
-        register: Register,
-        lane: usize,
-        value: Value,
-        origin: Option<Pc>,
-    ) {
+    pub(super) fn set(&mut self, register: Register, lane: usize, value: Value, origin: Origin) {
         let position = self.position(register, lane);
         self.bits[position] = value.bits;
         if value.undefined == 0 {
@@ -122,6 +143,20 @@ impl<'a> Registers<'a> {
             self.taints.resize(self.bits.len(), Taint::default());
             self.taints[position] = Taint { undefined: value.undefined, origin };
         }
+    }
+
+    /// Sets a register to what it has read from memory.
+    #[inline(always)]
+    pub(super) fn load(
+        &mut self,
+        register: Register,
+        lane: usize,
+        value: Value,
+        ty: Type,
+        origin: Origin,
+    ) {
+        let form = if value.undefined == ty.mask() { Form::Unwritten } else { Form::Partial };
+        self.set(register, lane, value, Origin { form, ..origin });
     }
 
     /// Gives each of `active` a defined value.
@@ -143,10 +178,10 @@ impl<'a> Registers<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn compute(&mut self, step: &Compute, active: u32) {
+    pub(super) fn compute(&mut self, step: &Compute, Path { pc, lanes: active }: Path) {
         let [a, b, c] = step.operands;
         if (self.tainted(a) | self.tainted(b) | self.tainted(c)) & active != 0 {
-            return self.compute_tainted(step, active);
+            return self.compute_tainted(step, pc, active);
         }
         if self.width == WARP
             && let Some(function) = step.function.warp
@@ -171,29 +206,38 @@ impl<'a> Registers<'a> {
         dst: Register,
         ty: Type,
         operands: [Source; 3],
-        active: u32,
+        Path { pc, lanes: active }: Path,
         function: impl Fn([u64; 3]) -> u64,
     ) {
         let tainted = operands.iter().fold(0, |all, &source| all | self.tainted(source));
         for lane in lanes::each(active) {
             let bits = function(operands.map(|source| self.bits(source, lane))) & ty.mask();
             if tainted >> lane & 1 == 0 {
-                self.set(dst, lane, Value { bits, undefined: 0 }, None);
+                self.set(dst, lane, Value { bits, undefined: 0 }, Origin::default());
             } else {
-                let origin = operands.iter().find_map(|&source| self.origin(source, lane));
+                let origins = operands.iter().filter_map(|&source| self.origin(source, lane));
+                let origin = Origin::of(origins, Form::Computed, pc);
                 self.set(dst, lane, Value { bits, undefined: ty.mask() }, origin);
             }
         }
     }
 
     #[cold]
-    fn compute_tainted(&mut self, step: &Compute, active: u32) {
+    fn compute_tainted(&mut self, step: &Compute, pc: Pc, active: u32) {
         let function = step.function.lane;
         for lane in lanes::each(active) {
             let values = step.operands.map(|source| self.value(source, lane));
             let bits = function(values[0].bits, values[1].bits, values[2].bits);
             let undefined = step.spread.apply(values, |a, b| function(a, b, 0)) & step.ty.mask();
-            let origin = step.operands.iter().find_map(|&source| self.origin(source, lane));
+            let mut origins = step.operands.map(|source| self.origin(source, lane));
+            if matches!(step.spread, Spread::Select) {
+                origins[if values[0].bits == 0 { 1 } else { 2 }] = None;
+            }
+            let form = match step.spread.form(origins.map(|it| Some(it?.form)), values[1].bits) {
+                Form::Partial | Form::Masked if undefined == step.ty.mask() => Form::Unwritten,
+                form => form,
+            };
+            let origin = Origin::of(origins.into_iter().flatten(), form, pc);
             self.set(step.dst, lane, Value { bits, undefined }, origin);
         }
     }

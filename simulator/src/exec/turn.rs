@@ -5,7 +5,7 @@ use warpsafe_core::ir::Special;
 use super::{
     Machine,
     block::Common,
-    diagnose::Use,
+    undefined::Use,
     warp::{Path, Warp},
 };
 use crate::{
@@ -68,8 +68,12 @@ impl<'t, 'a> Turn<'t, 'a> {
             self.machine.steps += 1;
             let here = Path { pc, lanes: active };
             pc += 1;
-            match &steps[here.pc as usize] {
-                Step::Compute(step) => self.warp.registers.compute(step, active),
+            let step = &steps[here.pc as usize];
+            if let Some(uses) = &mut self.block.uses {
+                uses.step(self.warp, step, active);
+            }
+            match step {
+                Step::Compute(step) => self.warp.registers.compute(step, here),
                 &Step::Argument { dst, index } => {
                     let bits = self.launch.dispatch.scalars[index as usize];
                     self.warp.registers.set_each(dst, active, |_| bits);
@@ -77,7 +81,9 @@ impl<'t, 'a> Turn<'t, 'a> {
                 &Step::Special { dst, which } => self.special(dst, which, active),
                 Step::Access(access) => {
                     self.launch.tally.reach(self.launch.code, here.pc);
-                    if matches!(access.action, Action::Atomic(_)) && self.gives_way() {
+                    if matches!(&access.action, Action::Atomic(it) if !it.follows)
+                        && self.gives_way()
+                    {
                         return self.warp.parked.add(here);
                     }
                     active = self.access(access, here);
@@ -94,9 +100,7 @@ impl<'t, 'a> Turn<'t, 'a> {
                     active = self.arrive(step, here);
                 }
                 &Step::Fence { order, scope } => {
-                    for lane in lanes::each(active) {
-                        self.block.order.fence(self.warp.thread(lane), order, scope);
-                    }
+                    lanes::each(active).for_each(|lane| self.fence(lane, order, scope));
                 }
                 Step::Barrier => {
                     self.launch.tally.reach(self.launch.code, here.pc);
@@ -115,6 +119,7 @@ impl<'t, 'a> Turn<'t, 'a> {
                     let taken = self.warp.registers.holds(condition, active);
                     last_branch = Some(here.pc);
                     if taken != 0 && taken != active {
+                        self.warp.diverge(taken);
                         for (pc, lanes) in [(yes, taken), (no, active & !taken)] {
                             if matches!(steps[pc as usize], Step::Exit) {
                                 self.warp.exit_branch = Some(here.pc);

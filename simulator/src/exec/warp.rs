@@ -2,7 +2,14 @@
 
 use std::hash::{Hash, Hasher};
 
-use super::{barriers::Ticket, copies::Copies, registers::Registers};
+use rustc_hash::FxHashMap;
+use warpsafe_core::ir::ArrayId;
+
+use super::{
+    barriers::Ticket,
+    copies::Copies,
+    registers::{Origin, Registers},
+};
 use crate::{
     code::{Code, Meeting, Pc},
     lanes::{self, WARP},
@@ -75,6 +82,15 @@ pub(super) struct Warp<'a> {
     pub(super) waiters: Vec<Waiter>,
     /// For each lane, once any has used one, its asynchronous stores.
     pub(super) copies: Vec<Copies<'a>>,
+    /// How many accesses it has made, by which two runs know the same one.
+    pub(super) accesses: u32,
+    /// The lanes whose copy to global memory has had only unwritten pieces so far.
+    pub(super) blank: u32,
+    /// By step and lane, where the last load went that was outside its array.
+    pub(super) strays: FxHashMap<(Pc, u8), (ArrayId, u64)>,
+    /// The sets of lanes that have taken the same branches since they last had to meet. A GPU need
+    /// not run any others together. Empty unless the kernel asks which lanes do.
+    converged: Vec<u32>,
     /// The last branch that sent some lanes straight to their exit.
     pub(super) exit_branch: Option<Pc>,
     /// The lanes that last went round a loop, and the step that shows that loop best.
@@ -100,6 +116,10 @@ impl<'a> Warp<'a> {
             arrived: false,
             waiters: Vec::new(),
             copies: Vec::new(),
+            accesses: 0,
+            blank: 0,
+            strays: FxHashMap::default(),
+            converged: Vec::new(),
             exit_branch: None,
             last_loop: None,
             looped: false,
@@ -110,12 +130,18 @@ impl<'a> Warp<'a> {
     pub(super) fn start(&mut self, code: &Code) {
         self.end();
         (self.live, self.last_loop, self.last_exit) = (self.lanes, None, None);
-        (self.looped, self.exit_branch) = (false, None);
+        (self.looped, self.exit_branch, self.accesses) = (false, None, 0);
+        self.converged = Vec::from_iter(code.has_active_mask.then_some(self.lanes));
         self.copies.clear();
         self.ready.add(Path { pc: 0, lanes: self.lanes });
         for &(register, ty) in &code.unset {
             for lane in lanes::each(self.lanes) {
-                self.registers.set(register, lane, Value { bits: 0, undefined: ty.mask() }, None);
+                self.registers.set(
+                    register,
+                    lane,
+                    Value { bits: 0, undefined: ty.mask() },
+                    Origin::default(),
+                );
             }
         }
     }
@@ -128,6 +154,30 @@ impl<'a> Warp<'a> {
         for paths in [&mut self.ready, &mut self.parked, &mut self.at_barrier] {
             paths.0.clear();
         }
+    }
+
+    /// Notes that some lanes part from the others.
+    #[inline(always)]
+    pub(super) fn diverge(&mut self, lanes: u32) {
+        if !self.converged.is_empty() {
+            let parts = self.converged.iter().flat_map(|set| [set & lanes, set & !lanes]);
+            self.converged = parts.filter(|&part| part != 0).collect();
+        }
+    }
+
+    /// Notes that some lanes have had to meet.
+    #[inline(always)]
+    pub(super) fn converge(&mut self, lanes: u32) {
+        if !self.converged.is_empty() {
+            self.converged.iter_mut().for_each(|set| *set &= !lanes);
+            self.converged.retain(|&set| set != 0);
+            self.converged.push(lanes);
+        }
+    }
+
+    /// The lanes that have not parted from this one.
+    pub(super) fn converged_with(&self, lane: usize) -> u32 {
+        self.converged.iter().copied().find(|set| set >> lane & 1 != 0).unwrap_or(self.lanes)
     }
 
     /// The place in the block of one of its lanes.

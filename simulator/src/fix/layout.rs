@@ -4,18 +4,13 @@ use std::mem::{Discriminant, discriminant};
 
 use warpsafe_core::{
     SourceSite,
-    ir::{Foreign, Kernel, Language, Op, Site, SiteId, Terminator},
+    ir::{Kernel, Language, Op, Site, SiteId, Terminator},
 };
+
+use crate::code::is_atomic;
 
 /// How many branches around an access are looked at.
 const DEEPEST: usize = 6;
-
-/// Whether an instruction is an atomic or a volatile access.
-pub(super) fn is_atomic(op: &Op) -> bool {
-    op.address().is_some()
-        && !matches!(op, Op::Load { .. } | Op::Store { .. })
-        && !matches!(op.foreign(), Some(Foreign::AsyncStore { .. }))
-}
 
 /// A place between instructions. They are ordered as they are laid out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

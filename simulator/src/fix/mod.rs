@@ -8,47 +8,58 @@ mod trial;
 use barrier::Barrier;
 use layout::Layout;
 use ordering::Strengthening;
+use rustc_hash::FxHashSet;
 use trial::{Outcome, Trials};
 use warpsafe_core::{Finding, FindingKind, Help, Severity, SourceSite, ThreadId, ir::WARP_SIZE};
 
 use crate::{
-    findings::{Identity, identity, is_race},
+    findings::{Identity, STALE, identity, is_race},
     launch::Launch,
     memory::{Buffers, Snapshot},
+    run::Run,
 };
 
 /// An ordering can hold by the luck of one schedule, so it has to hold under at least this many.
 const ORDERING_SCHEDULES: u32 = 4;
 
+const CUT_SHORT: &str = "the search for a fix was cut short; a smaller launch gets a longer one";
+
 /// Steps that remove a race, and the findings that remain after them.
 struct Fix {
     help: Vec<Help>,
-    remaining: Vec<Identity>,
+    remaining: FxHashSet<Identity>,
 }
 
-/// Adds help to the races for which a fix is found. Memory is left as it is.
+/// Gives the races a fix where one is found, and drops the uninitialised reads that it removes too.
+/// Memory is left as it is.
 pub(crate) fn search(
     launch: &Launch<'_>,
     before: &Snapshot<'_>,
     buffers: &Buffers,
-    schedules: u32,
-    findings: &mut [Finding],
+    (schedules, run): (u32, &Run),
+    findings: &mut Vec<Finding>,
 ) {
     let is_open = |finding: &Finding| {
-        is_race(finding.kind) && finding.severity == Severity::Error && finding.help.is_empty()
+        is_race(finding.kind) && finding.severity == Severity::Error && !finding.help[0].tried
     };
     if !findings.iter().any(is_open) {
         return;
     }
     let after = launch.snapshot();
     let layout = Layout::new(&launch.code.kernel);
-    let mut trials = Trials::new(launch, before, buffers, findings);
+    let mut trials = Trials::new(launch, before, buffers, run, findings);
     let patient = schedules.max(ORDERING_SCHEDULES);
     let [width, height, _] = layout.kernel.block_size;
     let warp = |ThreadId { thread: [x, y, z], .. }| ((z * height + y) * width + x) / WARP_SIZE;
+    let identities = Vec::from_iter(findings.iter().map(identity));
+    let mut effects = vec![false; findings.len()];
     for position in 0..findings.len() {
         let race = &findings[position];
         if !is_open(race) {
+            continue;
+        }
+        if !trials.spend(1) {
+            findings[position].notes.push(CUT_SHORT.into());
             continue;
         }
         let [one, other] = [0, 1].map(|n| race.actors[n].thread);
@@ -61,23 +72,33 @@ pub(crate) fn search(
             .or_else(|| with_barriers(&layout, &mut trials, race, patient, far));
         let Some(Fix { mut help, remaining }) = fix else {
             if trials.ran_out() {
-                let note = "the search for a fix was cut short; a smaller launch gets a longer one";
-                findings[position].notes.push(note.into());
+                findings[position].notes.push(CUT_SHORT.into());
             }
             continue;
         };
         help.iter_mut().for_each(|step| step.tried = true);
-        for finding in findings.iter_mut().filter(|it| !remaining.contains(&identity(it))) {
+        let mut lines = Vec::new();
+        for (n, finding) in
+            findings.iter_mut().enumerate().filter(|it| !remaining.contains(&identities[it.0]))
+        {
             // One change that removes two races is better than one for each.
             let superseded =
-                launch.code.is_cuda() && is_race(finding.kind) && finding.help.len() >= help.len();
+                is_race(finding.kind) && finding.help[0].tried && finding.help.len() >= help.len();
             if is_open(finding) || superseded {
                 finding.help = help.clone();
-            } else if finding.kind == FindingKind::UninitRead && finding.notes.is_empty() {
-                finding.notes.push("this follows from a race above, whose fix removes it".into());
+            } else if finding.kind == FindingKind::UninitRead
+                && !std::mem::replace(&mut effects[n], true)
+            {
+                lines.push(name_line(&finding.sites[finding.sites.len() - 1], finding));
             }
         }
+        if let Some(line) = lines.first() {
+            let note = format!("so a value is used before it is written, as on {line}");
+            findings[position].notes.push(note);
+        }
     }
+    let mut effects = effects.into_iter();
+    findings.retain(|_| effects.next() == Some(false));
     after.restore();
 }
 
@@ -118,7 +139,8 @@ fn with_orderings(
             .run(race, schedules, || Strengthening::apply(kernel, steps))
             .map(|it| it.remaining),
     };
-    let mut steps = Strengthening::all(kernel);
+    let mut steps =
+        Strengthening::all(kernel, race.notes.iter().any(|note| note.starts_with(STALE)));
     let mut remaining = attempt(&steps)?;
     for position in (0..steps.len()).rev() {
         let step = steps.remove(position);

@@ -1,15 +1,16 @@
 //! Stronger orderings and wider scopes for the atomics and fences that a kernel has.
 
+use rustc_hash::FxHashSet;
 use warpsafe_core::{
     Finding, Help, Remedy, SourceSite,
     ir::{Foreign, Inst, Kernel, Language, MemoryOrder, Op, Scope},
 };
 
-use super::{layout::is_atomic, name_line, verdict};
-use crate::findings::place;
+use super::{name_line, verdict};
+use crate::{code::is_atomic, findings::place};
 
 /// One change to one place in the source, through whichever calls it is reached.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Strengthening {
     remedy: Remedy,
     place: SourceSite,
@@ -44,9 +45,10 @@ fn strengthen(op: &mut Op, remedy: Remedy) -> bool {
 /// on either side. Says whether that did anything.
 fn fence_in(insts: &mut Vec<Inst>, position: usize, remedy: Remedy) -> bool {
     let Inst { op, site } = &mut insts[position];
-    let (order, offset) = match remedy {
-        Remedy::Release if is_atomic(op) && op.writes_memory() => (MemoryOrder::Release, 0),
-        Remedy::Acquire if is_atomic(op) && !op.results().is_empty() => (MemoryOrder::Acquire, 1),
+    let offset = match remedy {
+        Remedy::Release if is_atomic(op) && op.writes_memory() => 0,
+        Remedy::Acquire if is_atomic(op) && !op.results().is_empty() => 1,
+        Remedy::Fence if is_atomic(op) && !op.writes_memory() => 0,
         Remedy::DeviceScope => {
             if let Op::Foreign(foreign) = op
                 && let Foreign::Update { scope: scope @ Scope::Block, .. } = &mut **foreign
@@ -58,7 +60,8 @@ fn fence_in(insts: &mut Vec<Inst>, position: usize, remedy: Remedy) -> bool {
         }
         _ => return false,
     };
-    let fence = Inst { op: Op::Fence { order, scope: Scope::Device }, site: *site };
+    let fence =
+        Inst { op: Op::Fence { order: MemoryOrder::SeqCst, scope: Scope::Device }, site: *site };
     insts.insert(position + offset, fence);
     true
 }
@@ -66,6 +69,7 @@ fn fence_in(insts: &mut Vec<Inst>, position: usize, remedy: Remedy) -> bool {
 /// Makes a change to one of some instructions, and says whether that did anything.
 fn change(language: Language, insts: &mut Vec<Inst>, position: usize, remedy: Remedy) -> bool {
     match language {
+        _ if remedy == Remedy::Fence => fence_in(insts, position, remedy),
         Language::Cuda => fence_in(insts, position, remedy),
         _ => strengthen(&mut insts[position].op, remedy),
     }
@@ -73,15 +77,19 @@ fn change(language: Language, insts: &mut Vec<Inst>, position: usize, remedy: Re
 
 impl Strengthening {
     /// Every change that can be made. Scopes come first, and so are the last to be taken back: a
-    /// fence that is too narrow is to blame before the relaxed atomic beside it.
-    pub(super) fn all(kernel: &Kernel) -> Vec<Self> {
-        let mut steps = Vec::new();
-        for remedy in [Remedy::DeviceScope, Remedy::Release, Remedy::Acquire] {
+    /// fence that is too narrow is to blame before the relaxed atomic beside it. Only a `stale` read
+    /// needs a fence before it.
+    pub(super) fn all(kernel: &Kernel, stale: bool) -> Vec<Self> {
+        let (mut steps, mut known, fence) =
+            (Vec::new(), FxHashSet::default(), stale.then_some(Remedy::Fence));
+        for remedy in
+            [Remedy::DeviceScope].into_iter().chain(fence).chain([Remedy::Release, Remedy::Acquire])
+        {
             let applies =
                 |&inst: &&Inst| change(kernel.language, &mut vec![inst.clone()], 0, remedy);
             for inst in kernel.insts().filter(|inst| !inst.op.is_pure()).filter(applies) {
                 let step = Self { remedy, place: place(kernel, inst.site) };
-                if !steps.contains(&step) {
+                if known.insert(step.clone()) {
                     steps.push(step);
                 }
             }
@@ -91,19 +99,19 @@ impl Strengthening {
 
     pub(super) fn apply(kernel: &Kernel, steps: &[Self]) -> Kernel {
         let mut changed = kernel.clone();
-        for step in steps {
-            for insts in changed.blocks.iter_mut().map(|block| &mut block.insts) {
-                // From the end, so that a new fence moves nothing that is still to come.
-                for position in (0..insts.len()).rev() {
-                    let Inst { op, site } = &insts[position];
-                    let line = kernel.sites[site.0 as usize].line;
-                    if !op.is_pure()
-                        && line == step.place.line
-                        && place(kernel, *site) == step.place
-                    {
-                        change(kernel.language, insts, position, step.remedy);
+        let steps = FxHashSet::from_iter(steps);
+        for insts in changed.blocks.iter_mut().map(|block| &mut block.insts) {
+            for inst in std::mem::take(insts) {
+                let place = (!inst.op.is_pure()).then(|| place(kernel, inst.site));
+                let mut made = vec![inst];
+                for remedy in [Remedy::DeviceScope, Remedy::Acquire, Remedy::Release, Remedy::Fence]
+                {
+                    if place.clone().is_some_and(|place| steps.contains(&Self { remedy, place })) {
+                        let own = made.iter().position(|it| is_atomic(&it.op)).unwrap_or(0);
+                        change(kernel.language, &mut made, own, remedy);
                     }
                 }
+                insts.append(&mut made);
             }
         }
         changed
@@ -123,6 +131,11 @@ impl Strengthening {
             });
             let cuda = kernel.language == Language::Cuda;
             let change = match (step.remedy, order) {
+                (Remedy::Fence, _) => {
+                    let fence =
+                        if cuda { "__threadfence()" } else { "t.fence(SeqCst, Scope::Device)" };
+                    format!("the read may be stale: a `{fence}` before the read")
+                }
                 (Remedy::Release, _) if cuda => {
                     "the release is missing: a `__threadfence()` before the write".into()
                 }

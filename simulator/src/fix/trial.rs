@@ -2,26 +2,28 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
 use warpsafe_core::{Finding, FindingKind, ir::Kernel};
 
 use crate::{
     code::Code,
     exec::EARLY_EXIT,
-    findings::{Identity, identity, is_race},
+    explore::explore,
+    findings::{Findings, Identity, identity, is_race},
     launch::Launch,
     memory::{Buffers, Snapshot},
-    run,
-    schedule::Schedule,
+    run::Run,
 };
 
-/// The steps that the trials of a launch may take in all...
-const STEPS: u64 = 1 << 26;
-/// ...though any launch gets the first number of trials, and none more than the second.
-const TRIALS: (u64, u64) = (4, 64);
+/// The search may take so many times the steps of the check itself, and so many more.
+const BUDGET: (u64, u64) = (6, 1 << 22);
+
+/// Changing and decoding a kernel costs about as much as this many steps for each instruction.
+const DECODING: u64 = 24;
 
 /// What a changed kernel has.
 pub(super) struct Outcome {
-    pub(super) remaining: Vec<Identity>,
+    pub(super) remaining: FxHashSet<Identity>,
     /// Whether threads exit before a barrier, which they did not before the change.
     pub(super) exits_early: bool,
 }
@@ -35,11 +37,13 @@ pub(super) struct Trials<'a> {
     before: &'a Snapshot<'a>,
     buffers: &'a Buffers,
     /// What the kernel as written has.
-    known: Vec<Identity>,
+    known: FxHashSet<Identity>,
     /// Whether its threads exit before a barrier, as CUDA allows.
     exits_early: bool,
+    has_discards: bool,
+    /// The steps of the check itself, and those that are left.
+    steps: u64,
     left: u64,
-    ran_out: bool,
 }
 
 impl<'a> Trials<'a> {
@@ -47,19 +51,24 @@ impl<'a> Trials<'a> {
         launch: &'a Launch<'a>,
         before: &'a Snapshot<'a>,
         buffers: &'a Buffers,
+        run: &Run,
         findings: &[Finding],
     ) -> Self {
-        // Decoding a kernel costs about as much as this many steps for each instruction.
-        let decoding = 32 * launch.code.steps.len() as u64;
-        let left = (STEPS / (launch.tally.steps() + decoding).max(1)).clamp(TRIALS.0, TRIALS.1);
         let known = findings.iter().map(identity).collect();
         let exits_early = findings.iter().any(is_early_exit);
-        Self { launch, before, buffers, known, exits_early, left, ran_out: false }
+        let (steps, has_discards) = (run.steps, run.has_discards);
+        let left = BUDGET.0 * (steps + DECODING * launch.code.steps.len() as u64) + BUDGET.1;
+        Self { launch, before, buffers, known, exits_early, has_discards, steps, left }
     }
 
-    /// Whether a trial has been refused.
     pub(super) fn ran_out(&self) -> bool {
-        self.ran_out
+        self.left == 0
+    }
+
+    /// Counts some steps for each instruction of the kernel, and says whether any are left.
+    pub(super) fn spend(&mut self, steps: u64) -> bool {
+        self.left = self.left.saturating_sub(steps * self.launch.code.steps.len() as u64);
+        !self.ran_out()
     }
 
     /// What a changed kernel has, if it is rid of `race` and none the worse for it.
@@ -69,36 +78,36 @@ impl<'a> Trials<'a> {
         schedules: u32,
         change: impl FnOnce() -> Kernel,
     ) -> Option<Outcome> {
-        self.ran_out = self.left == 0;
-        self.left = self.left.checked_sub(1)?;
-        let mut options = self.launch.options;
-        // A change that makes a loop endless must not cost the user's whole step limit.
-        options.step_limit = options.step_limit.min(16 * self.launch.tally.steps() + (1 << 20));
-        let code = Code::new(Arc::new(change())).ok()?;
-        let mut launch = Launch::new(&code, &self.launch.dispatch, options, self.buffers).ok()?;
-        launch.listener = self.launch.listener;
-        let (race, mut remaining, mut exits_early) = (identity(race), Vec::new(), false);
-        for number in 0..schedules {
-            self.before.restore();
-            let schedule = Schedule::new(number, options.seed, launch.blocks);
-            let found = run::run(&launch, schedule, self.before).ok()?.findings.into_sorted();
-            for finding in &found {
-                let bug = identity(finding);
-                if is_early_exit(finding) {
-                    exits_early = !self.exits_early;
-                } else if bug == race || self.spoils(&bug) {
-                    return None;
-                }
-                remaining.push(bug);
-            }
-        }
-        Some(Outcome { remaining, exits_early })
+        self.spend(DECODING).then_some(())?;
+        let (code, race) = (Code::new(Arc::new(change())).ok()?, identity(race));
+        let (dispatch, options) = (&self.launch.dispatch, self.launch.options);
+        let mut launch =
+            Launch::new(&code, dispatch, options, self.buffers).ok()?.within(self.steps);
+        (launch.listener, launch.tracks_discards) = (self.launch.listener, self.has_discards);
+        let fails = |findings: &Findings| {
+            findings
+                .iter()
+                .filter(|it| !is_early_exit(it))
+                .any(|it| self.spoils(&identity(it), &race))
+        };
+        self.before.restore();
+        let run = explore(&launch, self.before, schedules, fails).ok()?;
+        let failed = run.limit.is_some() || fails(&run.findings);
+        // Each finding is looked at, too.
+        self.left = self.left.saturating_sub(run.steps + 256 * run.findings.iter().count() as u64);
+        let exits_early = !self.exits_early && run.findings.iter().any(is_early_exit);
+        (!failed).then(|| Outcome {
+            remaining: run.findings.iter().map(identity).collect(),
+            exits_early,
+        })
     }
 
-    /// Whether a finding is the change's doing, or ends so many threads that the race could hide.
-    fn spoils(&self, bug: &Identity) -> bool {
+    /// Whether a finding is the race or the change's doing, or ends so many threads that the race
+    /// could hide.
+    fn spoils(&self, bug: &Identity, race: &Identity) -> bool {
         match bug.0 {
             FindingKind::BarrierDivergence | FindingKind::WarpMask | FindingKind::Deadlock => true,
+            _ if bug == race => true,
             kind if is_race(kind) || kind == FindingKind::UninitRead => false,
             _ => !self.known.contains(bug),
         }

@@ -11,7 +11,7 @@ use std::{
     sync::atomic,
 };
 
-use warpsafe_core::{Error, Result};
+use warpsafe_core::{Error, Result, backend::host};
 
 pub(crate) use self::{
     buffers::Buffers,
@@ -23,6 +23,9 @@ use self::{snapshot::Snapshots, word::Word};
 /// The backend's name in messages.
 pub(crate) const NAME: &str = "simulator";
 
+/// How many bytes are written before the host is asked for room again.
+const CHUNK: usize = 4 << 20;
+
 /// Memory of any space. Blocks that race on it get wrong values, and nothing worse.
 ///
 /// Zeroed pages are unwritten memory, and cost nothing until they are touched.
@@ -33,6 +36,12 @@ pub(crate) struct Memory {
 
 pub(crate) fn out_of_memory(bytes: usize) -> Error {
     Error::OutOfMemory { bytes: bytes as u128, device: NAME.into() }
+}
+
+/// Makes sure that the host has room for so many more bytes, since the failure of a small allocation
+/// would abort the process. Very few are taken for granted.
+pub(crate) fn reserve(bytes: usize) -> Result<()> {
+    if bytes < CHUNK / 4 || host::has_room(bytes) { Ok(()) } else { Err(out_of_memory(bytes)) }
 }
 
 /// Zeroed words, or an error where `vec!` would abort.
@@ -48,15 +57,28 @@ fn zeroed(len: usize) -> Option<Box<[Word]>> {
         .then(|| unsafe { Box::from_raw(std::ptr::slice_from_raw_parts_mut(start, len)) })
 }
 
-/// Splits some bytes into pieces of 4 where `aligned` allows it, and of 1 elsewhere.
-fn pieces(start: usize, len: usize, aligned: bool) -> impl Iterator<Item = (usize, usize)> {
+/// Visits some bytes in pieces of 4 where `aligned` allows it, and of 1 elsewhere, by their offset
+/// and size.
+#[inline(always)]
+fn pieces(
+    start: usize,
+    len: usize,
+    aligned: bool,
+    mut visit: impl FnMut(usize, usize),
+) -> Result<()> {
     let mut done = 0;
-    std::iter::from_fn(move || {
-        let whole = aligned && (start + done).is_multiple_of(4) && done + 4 <= len;
-        let piece = (done < len).then_some((done, if whole { 4 } else { 1 }))?;
-        done += piece.1;
-        Some(piece)
-    })
+    while done < len {
+        let end = len.min(done + CHUNK);
+        // A host that overcommits has granted the memory, and may kill the process that uses it.
+        reserve(2 * (end - done))?;
+        while done < end {
+            let size =
+                if aligned && (start + done).is_multiple_of(4) && done + 4 <= len { 4 } else { 1 };
+            visit(done, size);
+            done += size;
+        }
+    }
+    Ok(())
 }
 
 impl Memory {
@@ -97,34 +119,52 @@ impl Memory {
         word.store(0, 4, value) | self.words[byte / 4 + 1].store(0, 4, high)
     }
 
-    pub(crate) fn write(&self, start: usize, from: &[u8]) {
-        for (done, size) in pieces(start, from.len(), true) {
+    pub(crate) fn write(&self, start: usize, from: &[u8]) -> Result<()> {
+        pieces(start, from.len(), true, |done, size| {
             let bytes = from[done..].first_chunk().filter(|_| size == 4);
             let bits = bytes.map_or(from[done].into(), |bytes| u32::from_le_bytes(*bytes));
             self.store(start + done, size, Value::defined(bits.into()));
-        }
+        })
     }
 
-    pub(crate) fn read(&self, start: usize, to: &mut [MaybeUninit<u8>]) {
-        for (done, size) in pieces(start, to.len(), true) {
+    pub(crate) fn read(&self, start: usize, to: &mut [MaybeUninit<u8>]) -> Result<()> {
+        pieces(start, to.len(), true, |done, size| {
             let bytes = self.load(start + done, size).bits.to_le_bytes();
             for (to, byte) in to[done..done + size].iter_mut().zip(bytes) {
                 to.write(byte);
             }
-        }
+        })
     }
 
-    pub(crate) fn fill(&self, bytes: Range<usize>, byte: u8) {
+    pub(crate) fn fill(&self, bytes: Range<usize>, byte: u8) -> Result<()> {
         let value = Value::defined(u64::from_le_bytes([byte; 8]));
-        for (done, size) in pieces(bytes.start, bytes.len(), true) {
-            self.store(bytes.start + done, size, value);
-        }
+        pieces(bytes.start, bytes.len(), true, |done, size| {
+            _ = self.store(bytes.start + done, size, value)
+        })
     }
 
     /// Copies bytes along with whether they were written.
-    pub(crate) fn copy(&self, start: usize, from: &Self, bytes: Range<usize>) {
-        for (done, size) in pieces(start, bytes.len(), start % 4 == bytes.start % 4) {
+    pub(crate) fn copy(&self, start: usize, from: &Self, bytes: Range<usize>) -> Result<()> {
+        pieces(start, bytes.len(), start % 4 == bytes.start % 4, |done, size| {
             self.store(start + done, size, from.load(bytes.start + done, size));
-        }
+        })
+    }
+
+    /// The indices of the elements, of some size, of which nothing has written any bit.
+    pub(crate) fn unwritten(
+        &self,
+        bytes: Range<usize>,
+        size: usize,
+    ) -> impl Iterator<Item = usize> {
+        let is_unwritten =
+            move |start| (start..start + size).all(|it| self.load(it, 1).undefined == 0xff);
+        bytes.step_by(size.max(1)).enumerate().filter(move |it| is_unwritten(it.1)).map(|it| it.0)
+    }
+
+    /// Whether some bytes have been written, and are the same few again and again.
+    pub(crate) fn repeats(&self, bytes: Range<usize>, period: usize) -> bool {
+        let first = |byte| self.load(bytes.start + (byte - bytes.start) % period, 1).bits;
+        !bytes.is_empty()
+            && bytes.clone().all(|byte| self.load(byte, 1) == Value::defined(first(byte)))
     }
 }

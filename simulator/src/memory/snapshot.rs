@@ -71,6 +71,19 @@ impl<'a> Snapshot<'a> {
         self.0.push(Part { memory, ranges, saved });
     }
 
+    /// The first of some bytes of a memory that is no longer as it was.
+    pub(crate) fn first_change(&self, memory: &Memory, bytes: Range<usize>) -> Option<usize> {
+        let part = self.0.iter().find(|part| std::ptr::eq(part.memory, memory))?;
+        let pages = part.saved.0.iter();
+        let mut all = pages.flat_map(|(page, old)| old.iter().zip(values(memory, page)));
+        all.find_map(|(old, (start, size))| {
+            let new = memory.load(start, size);
+            let changed = (old.bits ^ new.bits) & !old.undefined | old.undefined ^ new.undefined;
+            (start..start + size)
+                .find(|it| bytes.contains(it) && changed >> (8 * (it - start)) & 0xff != 0)
+        })
+    }
+
     /// Leaves the bytes outside its ranges alone, since another launch may be using them.
     pub(crate) fn restore(&self) {
         for Part { memory, ranges, saved } in &self.0 {
@@ -110,7 +123,7 @@ mod tests {
         };
         let fill = |bytes: Range<usize>, value| {
             bytes.clone().for_each(|byte| CopyOnWrite::new(&memory).before_write(byte));
-            memory.fill(bytes, value);
+            memory.fill(bytes, value).unwrap();
         };
         let unwritten = take();
         fill(0..LEN, 1);

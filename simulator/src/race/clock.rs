@@ -28,7 +28,7 @@ fn key(block: u32, who: Who) -> u64 {
 
 /// For some threads, a time before which all their accesses are known to have happened.
 #[derive(Clone, Default)]
-pub(super) struct Clock(Option<Rc<Node>>);
+pub(crate) struct Clock(Option<Rc<Node>>);
 
 struct Node {
     /// The bits that all keys below have in common; the others are 0.

@@ -13,6 +13,10 @@ use crate::{
     lanes::{self, WARP},
 };
 
+/// How many of a cell's latest points stay even if a later access stands for them, so that a race
+/// with that one names their lines too.
+const RECENT: usize = 16;
+
 /// The same access by some lanes of one warp. With no lanes, it is a free place.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Record {
@@ -45,6 +49,16 @@ pub(crate) struct Race {
     pub(crate) offset: usize,
     /// Whether both are stores of one value.
     pub(crate) same_value: bool,
+    pub(crate) reach: Reach,
+}
+
+/// What holds both threads of a race.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Reach {
+    #[default]
+    Warp,
+    Block,
+    Grid,
 }
 
 /// An access of one thread, which gathers its races as it visits its cells.
@@ -54,10 +68,12 @@ pub(crate) struct Probe<'a> {
     thread: usize,
     /// Whether no other block can see the memory.
     private: bool,
+    /// Whether the word is one on which volatile accesses are atomic.
+    pub(crate) polled: bool,
     pub(super) record: Record,
     /// Where in the access the next cell lies.
     pub(crate) offset: usize,
-    /// At most one for each point.
+    /// At most one for each point: the worst, and of those the widest.
     races: &'a mut Vec<Race>,
 }
 
@@ -77,10 +93,8 @@ impl<'a> Probe<'a> {
         private: bool,
         races: &'a mut Vec<Race>,
     ) -> Self {
-        let tag = point * WARP as u32 + (thread / WARP) as u32;
-        let lanes = 1 << (thread % WARP);
-        let record = Record { block: order.block, time: order.now, lanes, tag, value: 0 };
-        Self { points, order, thread, private, record, offset: 0, races }
+        let record = order.record(point, thread);
+        Self { points, order, thread, private, polled: false, record, offset: 0, races }
     }
 
     /// Sets what a store writes to the next cell.
@@ -92,29 +106,54 @@ impl<'a> Probe<'a> {
     #[inline(always)]
     fn check(&mut self, old: &Record) -> bool {
         let (earlier, own) = (&self.points[old.point()], &self.points[self.record.point()]);
-        if !own.conflicts(earlier, old.block == self.record.block) {
-            return false;
-        }
-        let unordered = self.order.unordered(old, self.thread);
-        if unordered != 0 {
-            self.note(Race {
-                point: old.point(),
-                offset: self.offset,
-                block: old.block,
-                thread: old.warp() * WARP + lanes::first(unordered),
-                same_value: own.stores() && earlier.stores() && old.value == self.record.value,
-            });
-        }
-        unordered != 0
+        own.conflicts(earlier, old.block == self.record.block, self.polled)
+            && match self.order.unordered(old, self.thread) {
+                _ if own.read_only | earlier.read_only => self.note(old, old.lanes),
+                0 => false,
+                unordered => self.check_unordered(old, unordered),
+            }
     }
 
+    /// NVIDIA's guide has the holder of the last ticket read volatile results with no fence.
     #[cold]
-    fn note(&mut self, race: Race) {
+    fn check_unordered(&mut self, old: &Record, mut lanes: u32) -> bool {
+        let (earlier, own) = (&self.points[old.point()], &self.points[self.record.point()]);
+        if own.scope.is_some() && earlier.scope.is_some() && (!own.stores() || own.writes_back) {
+            lanes = self.order.invisible(old, self.thread);
+        }
+        lanes != 0 && self.note(old, lanes)
+    }
+
+    /// Checks against a copy that is under way, which nothing orders.
+    pub(super) fn check_pending(&mut self, copy: &Record) {
+        if self.points[copy.point()].writes() || self.points[self.record.point()].writes() {
+            self.note(copy, copy.lanes);
+        }
+    }
+
+    /// Notes a race with some lanes of `old`, and gives true.
+    #[cold]
+    fn note(&mut self, old: &Record, lanes: u32) -> bool {
+        let (earlier, own) = (&self.points[old.point()], &self.points[self.record.point()]);
+        let race = Race {
+            point: old.point(),
+            offset: self.offset,
+            block: old.block,
+            thread: old.warp() * WARP + lanes::first(lanes),
+            same_value: own.stores() && earlier.stores() && old.value == self.record.value,
+            reach: match (old.block == self.record.block, old.warp() == self.record.warp()) {
+                (false, _) => Reach::Grid,
+                (true, false) => Reach::Block,
+                (true, true) => Reach::Warp,
+            },
+        };
+        let rank = |race: &Race| (!race.same_value, race.reach);
         match self.races.iter_mut().find(|known| known.point == race.point) {
-            Some(known) if known.same_value && !race.same_value => *known = race,
+            Some(known) if rank(known) < rank(&race) => *known = race,
             Some(_) => {}
             None => self.races.push(race),
         }
+        true
     }
 
     /// Lets `old` stand for this access too, if it can.
@@ -187,16 +226,33 @@ impl<'a> Probe<'a> {
 
     pub(super) fn visit_groups(&mut self, groups: &mut Vec<Group>) {
         let own = &self.points[self.record.point()];
-        for group in groups.iter_mut() {
-            if own.conflicts(&self.points[group.point()], self.private)
-                && !group.records.iter().rev().any(|old| self.check(old))
-                && own.scope.is_none()
-                && own.writes()
-            {
-                // They all happen before this plain write, which conflicts with everything. The
-                // newest stays, so that a later race still names this point.
-                group.records.drain(..group.records.len() - 1);
+        let conflicts_with_all =
+            own.writes() && (own.scope.is_none() || own.volatile && !self.polled);
+        for Group { records, .. } in groups.iter_mut() {
+            if !own.conflicts(&self.points[records[0].point()], self.private, self.polled) {
+                continue;
             }
+            if let Some(racy) = records.iter().rposition(|old| self.check(old)) {
+                // The threads of an older one may be further apart.
+                let older = &records[..racy];
+                older
+                    .iter()
+                    .take(1)
+                    .chain(older.iter().rev().take(RECENT))
+                    .for_each(|old| _ = self.check(old));
+            } else if conflicts_with_all {
+                // The newest stays, so that a later race still names this point.
+                records.drain(..records.len() - 1);
+            }
+        }
+        if let Some(older @ 1..) = groups.len().checked_sub(RECENT) {
+            let class = |it: &Point| (it.kind, it.scope, it.size, it.volatile, it.read_only);
+            let emptied = groups.extract_if(..older, |group| {
+                let earlier = &self.points[group.point()];
+                (conflicts_with_all && !earlier.read_only || class(own) == class(earlier))
+                    && group.drop_ordered(self.order, self.thread)
+            });
+            emptied.for_each(drop);
         }
         if self.observes(groups.iter().map(Group::point)) {
             groups.retain(|group| !self.succeeds(group.point()));
@@ -238,6 +294,18 @@ impl Group {
 
     fn point(&self) -> usize {
         self.records[0].point()
+    }
+
+    /// Drops the latest accesses that happen before what a thread does now, and says whether that
+    /// leaves none.
+    fn drop_ordered(&mut self, order: &Order, thread: usize) -> bool {
+        for position in (0..self.records.len()).rev().take(WARP) {
+            self.records[position].lanes = order.unordered(&self.records[position], thread);
+            if self.records[position].lanes == 0 {
+                self.records.remove(position);
+            }
+        }
+        self.records.is_empty()
     }
 
     /// Keeps each thread's last access, less those that a barrier puts before the next one.

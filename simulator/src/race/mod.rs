@@ -10,11 +10,16 @@ mod packed;
 mod paged;
 mod release;
 mod shadow;
+mod versions;
+mod words;
 
 use std::sync::atomic;
 
-pub(crate) use history::{Probe, Race, Record};
-pub(crate) use order::{Arrivals, Order};
+pub(crate) use clock::Clock;
+pub(crate) use history::{Probe, Race, Reach, Record};
+pub(crate) use order::{Knowledge, Order};
 pub(crate) use owners::Owners;
 pub(crate) use release::{Place, Releases};
 pub(crate) use shadow::Shadow;
+pub(crate) use versions::{Version, Versions};
+pub(crate) use words::Words;

@@ -1,10 +1,10 @@
 //! Happens-before, as the threads of one block know it.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use warpsafe_core::ir::{MemoryOrder, Scope};
 
 use super::{
-    Place, Record, Releases,
+    Place, Record, Releases, Version,
     clock::{Clock, Time, Who},
     release::Scoped,
 };
@@ -24,6 +24,10 @@ pub(crate) struct Order {
     released_at: FxHashMap<(usize, Place), Scoped>,
     /// ...and an acquire operation also completes its earlier reads of that place.
     seen_at: FxHashMap<(usize, Place), Scoped>,
+    /// All that happens before the block's `SeqCst` fences so far.
+    fenced: Clock,
+    /// The places of which a thread has had its one stale read, so that a loop goes on.
+    pub(crate) lagged: FxHashSet<(usize, Place)>,
 }
 
 #[derive(Clone, Default)]
@@ -36,17 +40,37 @@ struct WarpOrder {
 
 #[derive(Clone, Default)]
 struct ThreadOrder {
-    /// What it has acquired, by itself or through a barrier.
-    known: Clock,
+    knows: Knowledge,
     /// What its fences have released, for its later atomic writes to publish.
     released: Scoped,
     /// What its atomic reads have seen, for a later fence to acquire.
     seen: Scoped,
 }
 
-/// All that happens before the warps that have come to a numbered barrier did so.
-#[derive(Default)]
-pub(crate) struct Arrivals(Clock);
+/// What barriers pass from thread to thread.
+#[derive(Clone, Default)]
+pub(crate) struct Knowledge {
+    /// What has been acquired, and so happens before.
+    acquired: Clock,
+    /// What else an atomic or volatile read is sure to see.
+    visible: Clock,
+}
+
+impl Knowledge {
+    fn join(&mut self, other: &Self) {
+        self.acquired.join(&other.acquired);
+        self.visible.join(&other.visible);
+    }
+}
+
+/// Those of some lanes of `old` whose access a clock does not cover.
+fn uncovered(clock: &Clock, old: &Record, rest: u32) -> u32 {
+    let covers = |who| old.time < clock.get(old.block, who);
+    if covers(Who::Block) || covers(Who::Warp(old.warp())) {
+        return 0;
+    }
+    lanes::filter(rest, |lane| !covers(Who::Thread(old.warp() * WARP + lane)))
+}
 
 impl Order {
     pub(crate) fn new(threads: usize, ordered: bool) -> Self {
@@ -58,6 +82,8 @@ impl Order {
             threads: vec![ThreadOrder::default(); if ordered { threads } else { 0 }],
             released_at: FxHashMap::default(),
             seen_at: FxHashMap::default(),
+            fenced: Clock::default(),
+            lagged: FxHashSet::default(),
         }
     }
 
@@ -67,6 +93,8 @@ impl Order {
         self.threads.fill(ThreadOrder::default());
         self.released_at.clear();
         self.seen_at.clear();
+        self.lagged.clear();
+        self.fenced = Clock::default();
     }
 
     /// Whether anything but barriers of the block or within a warp can order accesses.
@@ -82,6 +110,13 @@ impl Order {
     fn tick(&mut self) -> Time {
         self.now = self.now.saturating_add(1);
         self.now
+    }
+
+    /// An access that a thread makes now.
+    #[inline(always)]
+    pub(crate) fn record(&self, point: u32, thread: usize) -> Record {
+        let tag = point * WARP as u32 + (thread / WARP) as u32;
+        Record { block: self.block, time: self.now, lanes: 1 << (thread % WARP), tag, value: 0 }
     }
 
     /// The lanes of `old` whose access does not happen before what `thread` does now.
@@ -103,12 +138,13 @@ impl Order {
                 }
             }
         }
-        let Some(ThreadOrder { known, .. }) = self.threads.get(thread) else { return rest };
-        let covers = |who| old.time < known.get(old.block, who);
-        if covers(Who::Block) || covers(Who::Warp(old.warp())) {
-            return 0;
-        }
-        lanes::filter(rest, |lane| !covers(Who::Thread(old.warp() * WARP + lane)))
+        self.threads.get(thread).map_or(rest, |own| uncovered(&own.knows.acquired, old, rest))
+    }
+
+    /// Those of them that even an atomic or volatile read of `thread` may miss.
+    pub(super) fn invisible(&self, old: &Record, thread: usize) -> u32 {
+        let rest = self.unordered(old, thread);
+        self.threads.get(thread).map_or(rest, |own| uncovered(&own.knows.visible, old, rest))
     }
 
     pub(crate) fn block_barrier(&mut self) {
@@ -135,21 +171,21 @@ impl Order {
     }
 
     /// Releases what a warp has done and acquired to those that [leave](Self::leave) a barrier.
-    pub(crate) fn arrive(&mut self, warp: usize, Arrivals(clock): &mut Arrivals) {
+    pub(crate) fn arrive(&mut self, warp: usize, arrivals: &mut Knowledge) {
         if self.has_clocks() {
             let now = self.tick();
-            clock.raise(self.block, Who::Warp(warp), now);
-            let mut known = Clock::default();
-            self.threads.iter().skip(warp * WARP).take(WARP).for_each(|own| known.join(&own.known));
-            clock.join(&known);
+            arrivals.acquired.raise(self.block, Who::Warp(warp), now);
+            let mut all = Knowledge::default();
+            self.threads.iter().skip(warp * WARP).take(WARP).for_each(|own| all.join(&own.knows));
+            arrivals.join(&all);
         }
     }
 
     /// Some lanes have waited for a barrier since their warp [arrived](Self::arrive).
-    pub(crate) fn leave(&mut self, warp: usize, members: u32, Arrivals(clock): &Arrivals) {
+    pub(crate) fn leave(&mut self, warp: usize, members: u32, arrivals: &Knowledge) {
         for lane in lanes::each(members) {
             if let Some(own) = self.threads.get_mut(warp * WARP + lane) {
-                own.known = clock.clone();
+                own.knows = arrivals.clone();
             }
         }
     }
@@ -158,10 +194,10 @@ impl Order {
     fn pool<I: Iterator<Item = usize>>(&mut self, threads: impl Fn() -> I) {
         let count = self.threads.len();
         let threads = || threads().take_while(|&thread| thread < count);
-        let mut all = Clock::default();
-        threads().for_each(|thread| all.join(&self.threads[thread].known));
-        if !all.is_empty() {
-            threads().for_each(|thread| self.threads[thread].known = all.clone());
+        let mut all = Knowledge::default();
+        threads().for_each(|thread| all.join(&self.threads[thread].knows));
+        if !(all.acquired.is_empty() && all.visible.is_empty()) {
+            threads().for_each(|thread| self.threads[thread].knows = all.clone());
         }
     }
 
@@ -181,14 +217,14 @@ impl Order {
             }
         }
         clock.raise(block, Who::Thread(thread), now);
-        clock.join(&self.threads[thread].known);
+        clock.join(&self.threads[thread].knows.acquired);
         Scoped { device: clock.clone(), block: clock }.within(scope)
     }
 
     pub(crate) fn fence(&mut self, thread: usize, order: MemoryOrder, scope: Scope) {
         let Some(own) = self.threads.get_mut(thread) else { return };
         if order.acquires() {
-            own.seen.acquire(scope, &mut own.known);
+            own.seen.acquire(scope, &mut own.knows.acquired);
         }
         if order.releases() {
             let released = self.release(thread, scope);
@@ -196,35 +232,71 @@ impl Order {
         }
     }
 
-    /// The reading half of an atomic.
+    /// What the total order of `SeqCst` fences adds to a fence, or to an ordered atomic: later loads
+    /// see all that came before the earlier fences, of which `device` holds those of that scope.
+    pub(crate) fn catch_up(
+        &mut self,
+        thread: usize,
+        order: MemoryOrder,
+        scope: Scope,
+        device: &mut Clock,
+    ) {
+        let Some(own) = self.threads.get(thread) else { return };
+        let (is_total, has_acquired) =
+            (order == MemoryOrder::SeqCst, !own.knows.acquired.is_empty());
+        if is_total {
+            let released = self.release(thread, scope);
+            self.fenced.join(&released.block);
+            device.join(&released.device);
+        }
+        // An acquire may have put any other thread's fence before this one.
+        let visible = &mut self.threads[thread].knows.visible;
+        if is_total || order.acquires() && has_acquired {
+            visible.join(&self.fenced);
+            if scope > Scope::Block || has_acquired {
+                visible.join(device);
+            }
+        }
+    }
+
+    /// The reading half of an atomic, which may have found a `stale` value. What a `ticket` finds
+    /// released is visible to volatile reads at once.
     pub(crate) fn observe(
         &mut self,
         thread: usize,
-        (place, releases): (Place, &Releases),
-        order: MemoryOrder,
-        scope: Scope,
+        (place, releases, stale): (Place, &Releases, Option<&Version>),
+        (order, scope): (MemoryOrder, Scope),
+        ticket: bool,
     ) {
         let own = &mut self.threads[thread];
-        if let Some(published) = releases.read(place, self.block) {
+        let published = match stale {
+            Some(version) => Some(version.released(self.block)),
+            None => releases.read(place, self.block),
+        };
+        if let Some(published) = published {
             let published = published.within(scope);
             own.seen.join(&published);
             self.seen_at.entry((thread, place)).or_default().join(&published);
+            if ticket {
+                published.acquire(scope, &mut own.knows.visible);
+            }
         }
         if order.acquires()
             && let Some(seen) = self.seen_at.get(&(thread, place))
         {
-            seen.acquire(scope, &mut own.known);
+            seen.acquire(scope, &mut own.knows.acquired);
         }
     }
 
-    /// The writing half of an atomic.
+    /// The writing half of an atomic. An `update` continues the release sequence of its place.
     pub(crate) fn publish(
         &mut self,
         thread: usize,
         (place, releases): (Place, &mut Releases),
-        order: MemoryOrder,
-        scope: Scope,
+        (order, scope): (MemoryOrder, Scope),
+        update: bool,
     ) {
+        releases.0.overwrite(place, update);
         if order.releases() {
             let released = self.release(thread, scope);
             self.released_at.entry((thread, place)).or_default().advance(released);

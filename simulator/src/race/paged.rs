@@ -52,6 +52,10 @@ impl Paged {
         Self { budget: floor, floor, ..Self::default() }
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.pages.len()
+    }
+
     /// Forgets all pages, as a new generation begins. If its number is `reused`, so that old cells
     /// would look new, the frames go too.
     pub(super) fn clear(&mut self, reused: bool) {

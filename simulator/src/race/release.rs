@@ -54,34 +54,37 @@ impl Scoped {
 
 /// The releases that head a chain of read-modify-writes.
 #[derive(Default)]
-struct Sequence {
+pub(super) struct Sequence {
     device: Clock,
     blocks: FxHashMap<u32, Clock>,
 }
 
-/// The release sequence of each place that has one.
-#[derive(Default)]
-pub(crate) struct Releases(BTreeMap<Place, Sequence>);
+/// Something about each of some places, none of which overlap.
+pub(super) struct Places<T>(pub(super) BTreeMap<Place, T>);
 
-impl Releases {
-    pub(crate) fn clear(&mut self) {
-        self.0.clear();
+impl<T> Default for Places<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
     }
+}
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// Ends the sequences that a write overlaps. An `update` continues that of its own place.
-    pub(crate) fn overwrite(&mut self, place: Place, update: bool) {
+impl<T> Places<T> {
+    /// Forgets the places that a write overlaps, but its own if it `continues` that.
+    pub(super) fn overwrite(&mut self, place: Place, continues: bool) {
         let bound = |byte| Place { byte, size: 0, ..place };
         let near = bound(place.byte & !7)..bound(place.byte + place.size);
-        let ended = |old: &Place| old.byte + old.size > place.byte && !(update && *old == place);
+        let ended = |old: &Place| old.byte + old.size > place.byte && !(continues && *old == place);
         self.0.extract_if(near, |old, _| ended(old)).for_each(drop);
     }
+}
 
+/// The release sequence of each place that has one.
+#[derive(Default)]
+pub(crate) struct Releases(pub(super) Places<Sequence>);
+
+impl Releases {
     pub(super) fn read(&self, place: Place, block: u32) -> Option<Scoped> {
-        self.0.get(&place).map(|sequence| Scoped {
+        self.0.0.get(&place).map(|sequence| Scoped {
             block: sequence.blocks.get(&block).cloned().unwrap_or_default(),
             device: sequence.device.clone(),
         })
@@ -89,7 +92,7 @@ impl Releases {
 
     pub(super) fn extend(&mut self, place: Place, block: u32, released: &Scoped) {
         if !released.block.is_empty() {
-            let sequence = self.0.entry(place).or_default();
+            let sequence = self.0.0.entry(place).or_default();
             sequence.device.join(&released.device);
             sequence.blocks.entry(block).or_default().join(&released.block);
         }

@@ -126,6 +126,25 @@ impl Build {
         self.value(Type::U32, |dst| Op::Load { dsts: [dst][..].into(), at: at(array, index) })
     }
 
+    /// A load whose value is used, though not in a way that needs it to be defined.
+    #[track_caller]
+    pub(crate) fn read(&mut self, array: ArrayId, index: Operand) {
+        let value = self.load(array, index);
+        self.keep(value);
+    }
+
+    #[track_caller]
+    pub(crate) fn keep(&mut self, value: Operand) {
+        let known = self.kernel.arrays.iter().position(|array| array.name == "kept");
+        let bytes = u64::from(self.kernel.threads()) * 8;
+        let kept = known
+            .map_or_else(|| self.array("kept", Storage::Shared { bytes }), |it| ArrayId(it as u32));
+        self.emit(Op::Store {
+            at: Address { stride: 8, ..at(kept, self.thread) },
+            values: [value].into(),
+        });
+    }
+
     #[track_caller]
     pub(crate) fn store(&mut self, array: ArrayId, index: Operand, value: Operand) -> u32 {
         self.emit(Op::Store { at: at(array, index), values: [value].into() })
@@ -193,11 +212,20 @@ impl Build {
         self.launch(simulator, blocks, &regions)
     }
 
-    pub(crate) fn launch(&self, simulator: &Simulator, blocks: u32, regions: &[Region]) -> Ran {
-        let program = simulator.compile(Arc::new(self.kernel.clone())).unwrap();
+    pub(crate) fn try_launch(
+        &self,
+        simulator: &Simulator,
+        blocks: u32,
+        regions: &[Region],
+    ) -> Result<(), Error> {
+        let program = simulator.compile(Arc::new(self.kernel.clone()))?;
         // SAFETY: the simulator checks every access.
-        let report = match unsafe { program.launch(&Dispatch::new([blocks, 1, 1], &[], regions)) } {
-            Ok(_) => Report::new("test", Vec::new()).completed(),
+        unsafe { program.launch(&Dispatch::new([blocks, 1, 1], &[], regions)) }.map(drop)
+    }
+
+    pub(crate) fn launch(&self, simulator: &Simulator, blocks: u32, regions: &[Region]) -> Ran {
+        let report = match self.try_launch(simulator, blocks, regions) {
+            Ok(()) => Report::new("test", Vec::new()).completed(),
             Err(Error::Kernel(report)) => report,
             Err(other) => panic!("{other}"),
         };

@@ -81,7 +81,7 @@ fn no_barrier_is_tried_inside_a_statement() {
     k.store(tile, k.thread, n(1));
     k.emit(Op::BlockBarrier);
     let [a, b] = [other, k.thread].map(|index| k.load(tile, index));
-    k.store(tile, k.thread, k.thread);
+    k.store(tile, k.thread, a);
     let insts = &mut k.kernel.blocks[0].insts;
     let [.., read, _, write] = &mut insts[..] else { panic!("{a} {b}") };
     write.site = read.site;
@@ -105,9 +105,9 @@ fn a_barrier_after_an_exit_is_offered_with_a_caution() {
 fn a_barrier_is_found_for_a_read_that_nvcc_has_moved_into_a_branch() {
     let mut k = Build::cuda(64);
     let (tile, other) = (k.shared(64), k.op(Xor, k.thread, n(32)));
-    let mut lines = Vec::new();
+    let (mut lines, values) = (Vec::new(), [(); 2].map(|()| k.variable(n(0))));
     let mut read = |k: &mut Build, index| {
-        let dst = k.variable(n(0)).reg().unwrap();
+        let dst = values[lines.len()].reg().unwrap();
         lines.push(k.emit(Op::Load { dsts: [dst][..].into(), at: at(tile, index) }));
     };
     k.when(k.thread, Lt, 32, |k| {
@@ -115,6 +115,7 @@ fn a_barrier_is_found_for_a_read_that_nvcc_has_moved_into_a_branch() {
         read(k, other);
     });
     read(&mut k, n(5));
+    values.into_iter().for_each(|value| k.keep(value));
     let expected = format!("a `__syncthreads()` before line {} removes this race", lines[0]);
     assert_eq!(tried(&k.check(1, &[])[0]), [expected]);
 }
@@ -127,7 +128,7 @@ fn missing_fences_are_named() {
     let ticket = k.atomic(AtomicOp::Add, at(counter, n(0)), n(1));
     k.when(ticket, Eq, 1, |k| {
         let other = k.op(Xor, k.block, n(1));
-        k.load(data, other);
+        k.read(data, other);
     });
     let findings = k.check(2, &[&[0; 2], &[0]]);
     let [release, acquire] = tried(&findings[0])[..] else { panic!("{findings:?}") };

@@ -90,7 +90,7 @@ fn a_spin_that_nobody_ends_is_a_deadlock() {
 }
 
 #[test]
-fn a_long_loop_is_no_deadlock_until_the_step_limit() {
+fn a_long_loop_meets_the_step_limit_and_is_no_deadlock() {
     let mut k = Build::new(1);
     let count = k.variable(n(0));
     k.repeat(|k| {
@@ -98,9 +98,11 @@ fn a_long_loop_is_no_deadlock_until_the_step_limit() {
         k.is(count, Lt, n(2_000_000))
     });
     k.run(2, &[]).clean();
-    let ran = k.run_on(&Simulator::default().step_limit(100_000), 2, &[]);
-    assert_eq!(ran.kinds(), [Deadlock]);
-    assert!(ran.report.findings()[0].message.contains("step limit"), "{}", ran.report);
+    let ended = k.try_launch(&Simulator::default().step_limit(100_000), 2, &[]);
+    assert!(
+        matches!(ended, Err(warpsafe_core::Error::StepLimit { limit: 100_000, .. })),
+        "{ended:?}"
+    );
 }
 
 #[test]

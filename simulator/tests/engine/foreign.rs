@@ -53,7 +53,7 @@ fn updates_are_atomic() {
     k.emit(update(None, Combine::Function(wrap), at(data, n(0)), n(6)));
     k.emit(update(None, Combine::Op(AtomicOp::Add), at(data, n(1)), n(2)));
     assert_eq!(k.spotless(2, &[&[0; 2]]), [[100 % 7, 200]]);
-    k.load(data, n(1));
+    k.read(data, n(1));
     assert_eq!(k.verdict(2, &[&[0; 2]]), [(Error, GlobalRace)]);
 }
 
@@ -72,7 +72,7 @@ fn a_reduction_continues_a_release_but_acquires_nothing() {
                 k.wait_for(at(flag, n(0)), n(3), MemoryOrder::Relaxed, Scope::Device);
             }
             k.fence(Scope::Device);
-            k.load(data, n(0));
+            k.read(data, n(0));
         });
         let verdict = k.check(3, &[&[0], &[0]]);
         let found = Vec::from_iter(verdict.iter().map(|it| (it.kind, it.schedule)));
@@ -81,7 +81,7 @@ fn a_reduction_continues_a_release_but_acquires_nothing() {
 }
 
 #[test]
-fn volatile_accesses_are_relaxed_atomics() {
+fn a_polled_volatile_word_is_a_relaxed_atomic() {
     for fenced in [true, false] {
         let mut k = Build::cuda(1);
         let (data, flag) = (k.global(), k.global());
@@ -98,7 +98,7 @@ fn volatile_accesses_are_relaxed_atomics() {
             if fenced {
                 k.fence(Scope::Device);
             }
-            k.load(data, n(0));
+            k.read(data, n(0));
         });
         assert_eq!(
             k.verdict(2, &[&[0], &[0]]),
@@ -117,7 +117,8 @@ fn lockstep_code_is_a_warning() {
         if synced {
             k.emit(Op::WarpBarrier { mask: n(FULL) });
         }
-        _ = if both { volatile(&mut k, at(tile, other)) } else { k.load(tile, other) };
+        let seen = if both { volatile(&mut k, at(tile, other)) } else { k.load(tile, other) };
+        k.keep(seen);
         assert_eq!(k.verdict(1, &[]), Vec::from_iter(severity.map(|it| (it, SharedRace))));
     }
 }
@@ -147,8 +148,8 @@ fn a_copy_is_there_only_after_the_wait_for_its_group() {
     let cases = [
         (Some(1), 0, true, None),
         (Some(0), 1, true, None),
-        (Some(1), 1, true, Some(UninitRead)),
-        (None, 0, true, Some(UninitRead)),
+        (Some(1), 1, true, Some(SharedRace)),
+        (None, 0, true, Some(SharedRace)),
         (Some(0), 0, false, Some(SharedRace)),
     ];
     for (pending, stage, barrier_after_wait, kind) in cases {

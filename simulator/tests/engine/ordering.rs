@@ -24,7 +24,7 @@ fn message(blocks: u32, fences: [Option<Scope>; 2], orders: [MemoryOrder; 2], sc
     k.when(index, Eq, blocks * 64 - 1, |k| {
         k.wait_for(at(flag, n(0)), n(1), orders[1], scope);
         fences[1].into_iter().for_each(|scope| k.fence(scope));
-        k.load(data, n(0));
+        k.read(data, n(0));
     });
     k.run_on(&thorough(), blocks, &[&[0], &[0]])
 }
@@ -60,7 +60,7 @@ fn one_unordered_reader_among_a_thousand_is_found() {
     for careless in [0, 517, 998, u32::MAX] {
         let mut k = Build::new(100);
         let (data, done, index) = (k.global(), k.global(), k.index());
-        k.load(data, n(0));
+        k.read(data, n(0));
         k.when(index, Ne, careless, |k| k.fence(Scope::Device));
         k.atomic(AtomicOp::Add, at(done, n(0)), n(1));
         k.when(index, Eq, 999, |k| {
@@ -117,7 +117,7 @@ fn a_store_ends_a_release_sequence_and_an_update_continues_it() {
         });
         k.when(k.block, Eq, 2, |k| {
             k.wait_for(flag, n(2), Acquire, scope);
-            k.load(data, n(0));
+            k.read(data, n(0));
         });
         assert_eq!(
             k.run(3, &[&[0], &[0]]).kinds(),

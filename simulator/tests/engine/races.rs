@@ -20,7 +20,7 @@ fn a_missing_barrier_names_both_accesses() {
     let value = k.load(tile, mirror);
     k.store(data, k.thread, value);
     let ran = k.run(1, &[&[7; 64]]);
-    assert_eq!(ran.kinds(), [SharedRace, UninitRead]);
+    assert_eq!(ran.kinds(), [SharedRace]);
     assert_eq!(ran.lines(), [write, write + 1]);
     assert!(ran.report.is_complete());
     let race = &ran.report.findings()[0];
@@ -37,7 +37,7 @@ fn a_race_in_one_block_of_a_thousand_is_reported_alike_each_time() {
     let data = k.global();
     let index = k.index();
     k.store(data, index, index);
-    k.when(k.block, Eq, 700, |k| _ = k.load(data, n(5)));
+    k.when(k.block, Eq, 700, |k| k.read(data, n(5)));
     let [first, second] = [(); 2].map(|()| k.run(1000, &[&[0; 32_000]]));
     assert_eq!(first.kinds(), [GlobalRace]);
     assert_eq!(first.report.findings(), second.report.findings());
@@ -52,7 +52,7 @@ fn a_conflict_does_not_apply_a_block_twice() {
     let value = k.op(Add, value, n(1));
     k.store(data, n(0), value);
     let ran = k.run(50, &[&[0]]);
-    assert_eq!((ran.kinds(), ran.buffers[0][0]), (vec![GlobalRace; 2], 50));
+    assert_eq!((ran.kinds(), ran.buffers[0][0]), (vec![GlobalRace], 50));
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn accesses_race_by_the_byte() {
         let tile = k.shared(16);
         let values = [Operand::constant(Type::U8, 1)].into();
         k.emit(Op::Store { at: Address { stride: 1, ..at(tile, k.thread) }, values });
-        k.when(k.thread, Lt, wide_read.into(), |k| _ = k.load(tile, n(0)));
+        k.when(k.thread, Lt, wide_read.into(), |k| k.read(tile, n(0)));
         assert_eq!(k.run(1, &[]).kinds(), Vec::from_iter(wide_read.then_some(SharedRace)));
     }
 }
@@ -108,7 +108,7 @@ fn across_warp_barriers(masks: &[u32]) -> Ran {
     }
     let (mode, value) = (VoteMode::Any, Operand::constant(Type::Bool, 1));
     k.value(Type::Bool, |dst| Op::Vote { dst, mode, mask: n(FULL), value });
-    k.when(k.thread, Eq, 2, |k| _ = k.load(tile, n(0)));
+    k.when(k.thread, Eq, 2, |k| k.read(tile, n(0)));
     k.run(1, &[])
 }
 

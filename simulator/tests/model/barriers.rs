@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 
 use rand::{Rng, SeedableRng, rngs::SmallRng, seq::IndexedRandom};
+use warpsafe_core::FindingKind::{GlobalRace, SharedRace};
 use warpsafe_core::ir::{BinaryOp::*, Comparison::*, *};
 use warpsafe_simulator::Simulator;
 
@@ -145,11 +146,11 @@ impl Case {
 fn emit(k: &mut Build, line: Line, at: Address) {
     let ty = [Type::U8, Type::U16, Type::U32, Type::U64, Type::U32][line.size.ilog2() as usize];
     let numbers = 0..line.size / ty.size();
-    let value = Operand::constant(ty, 1);
+    let (value, mut loaded) = (Operand::constant(ty, 1), Vec::new());
     match line.kind {
         Kind::Read => {
-            let dsts = numbers.map(|_| k.variable(value).reg().unwrap()).collect();
-            k.emit(Op::Load { dsts, at });
+            loaded.extend(numbers.map(|_| k.variable(value).reg().unwrap()));
+            k.emit(Op::Load { dsts: loaded[..].into(), at });
         }
         Kind::Write => _ = k.emit(Op::Store { at, values: numbers.map(|_| value).collect() }),
         Kind::Atomic(scope) => {
@@ -163,6 +164,7 @@ fn emit(k: &mut Build, line: Line, at: Address) {
         sites.len() - 1
     });
     k.kernel.blocks.last_mut().unwrap().insts.last_mut().unwrap().site = SiteId(site as u32);
+    loaded.into_iter().for_each(|register| k.keep(register.into()));
 }
 
 /// Says whether the kernel races, having checked that the simulator finds just its pairs of lines.
@@ -222,15 +224,22 @@ fn compare(seed: u64) -> bool {
         }
     }
 
-    let simulator = Simulator::default().try_fixes(false);
+    // Races that are allowed stay apart, each with its pair of lines.
+    let rules =
+        lines.iter().flat_map(|line| [SharedRace, GlobalRace].map(|kind| (kind, line.number)));
+    let simulator = rules.fold(Simulator::default(), |it, (kind, line)| {
+        it.allow(kind, "test", line, "test").unwrap()
+    });
     let buffers =
         [PART * BLOCKS / 4, ALL as u32 * PAGES * 32].map(|len| allocate(&simulator, len as usize));
     for buffer in buffers {
         // SAFETY: the region is live.
         unsafe { warpsafe_core::Backend::fill(&simulator, buffer, 0) }.unwrap();
     }
-    let report = case.k.launch(&simulator, BLOCKS, &buffers).report;
-    let found: BTreeSet<_> = (simulator.take_warnings().iter().chain([&report]))
+    case.k.launch(&simulator, BLOCKS, &buffers).clean();
+    let found: BTreeSet<_> = simulator
+        .take_allowed()
+        .iter()
         .flat_map(|report| report.findings())
         .map(|race| [race.sites[0].line, race.sites[1].line])
         .map(|[a, b]| [a.min(b), a.max(b)])
@@ -256,7 +265,7 @@ fn a_read_from_before_a_barrier_cannot_stand_for_one_after_it() {
     for readers in [[0, 32], [32, 64]] {
         k.emit(Op::BlockBarrier);
         for reader in readers {
-            k.when(k.thread, Eq, reader, |k| _ = k.load(data, n(0)));
+            k.when(k.thread, Eq, reader, |k| k.read(data, n(0)));
         }
     }
     // Gives way, so that the last warp reads first.

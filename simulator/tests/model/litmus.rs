@@ -49,7 +49,7 @@ enum Act {
 fn emit(k: &mut Build, act: Act, arrays @ [data, flags]: [ArrayId; 2]) {
     let (scope, flag, mask, value) = (Scope::Device, at(flags, n(0)), n(FULL), n(1));
     match act {
-        Read => _ = k.load(data, n(0)),
+        Read => k.read(data, n(0)),
         Write => {
             let own = k.index();
             k.store(data, n(0), own);

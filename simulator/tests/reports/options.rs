@@ -135,8 +135,8 @@ fn the_settings_in_a_report_give_the_same_report() {
         let (mut tickets, mut out) = (device.iota(1), device.iota(6));
         races_if_third_is_first(&mut tickets, &mut out).launch(&device, Grid::new(5, 1))
     };
-    launch(Simulator::default()).unwrap();
-    let report = report_of(launch(Simulator::default().schedules(50).seed(9).resident_blocks(3)));
+    launch(Simulator::default().schedules(2)).unwrap();
+    let report = report_of(launch(Simulator::default().seed(9).resident_blocks(3)));
     assert!(report.findings()[0].schedule > 1, "{report}");
 
     let setting = |name: &str| -> u32 {
@@ -148,4 +148,24 @@ fn the_settings_in_a_report_give_the_same_report() {
         .schedules(setting("SCHEDULES"))
         .resident_blocks(setting("RESIDENT_BLOCKS"));
     assert_eq!(report_of(launch(again)).findings(), report.findings());
+}
+
+#[kernel]
+fn count_down(t: Thread, out: &mut [u32], start: u64) {
+    let mut left = start;
+    while left != 0 {
+        left -= 2;
+        out[t.index()] += 1;
+    }
+}
+
+#[test]
+fn a_loop_that_is_not_proved_endless_meets_a_limit_and_leaves_memory_as_it_was() {
+    let device = Device::new(Simulator::default().step_limit(10_000));
+    let mut out = device.iota(1);
+    let error = count_down(&mut out, 7).launch(&device, Grid::new(1, 1)).unwrap_err();
+    let Error::StepLimit { site, limit: 10_000, .. } = error else { panic!("{error}") };
+    assert_eq!(site.line, line!() - 12);
+    count_down(&mut out, 8).launch(&device, Grid::new(1, 1)).unwrap();
+    assert_eq!(out.to_vec().unwrap(), [4]);
 }

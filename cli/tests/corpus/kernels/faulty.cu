@@ -17,10 +17,10 @@ __global__ void storage_reused(const int* in, int* out) {
 
 // launch: copy_not_awaited 1 64
 // args: i32[64]=0..99 i32[64]
-// expect: uninit-read
+// expect: shared-race
 __global__ void copy_not_awaited(const int* in, int* out) {
   __shared__ int stage[64];
-  __pipeline_memcpy_async(stage + threadIdx.x, in + threadIdx.x, sizeof(int));
+  __pipeline_memcpy_async(stage + threadIdx.x, in + threadIdx.x, sizeof(int));  // site
   __pipeline_commit();
   __syncthreads();
   out[threadIdx.x] = stage[63 - threadIdx.x];  // site

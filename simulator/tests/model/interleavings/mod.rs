@@ -13,15 +13,15 @@ use warpsafe_core::ir::MemoryOrder::*;
 use with_loom::Verdict;
 use with_simulator::Threads;
 
-/// The schedules that every program gets, and those for a race that they have not shown.
-const SCHEDULES: [u32; 2] = [64, 4096];
+/// The default schedules, those that every program gets, and those for a race that these miss.
+const SCHEDULES: [Option<u32>; 3] = [None, Some(64), Some(4096)];
 
 /// The simulator's `README.md` explains the differences.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Outcome {
     BothClean,
     BothRacy,
-    /// Only loom finds a race, by a read that no interleaving gives.
+    /// Both find a race, by a read that no interleaving gives.
     StaleRead,
     /// Only loom finds a race, since it lacks PTX's patterns of two atomics on one cell.
     SameCellPattern,
@@ -29,8 +29,8 @@ enum Outcome {
     BorrowedRead,
 }
 
-/// Also gives the first schedule that shows a race, wherever the threads are.
-fn compare(program: &Program, shared: bool) -> (Outcome, Option<u32>) {
+/// Also gives which of the [`SCHEDULES`] show a race, wherever the threads are.
+fn compare(program: &Program, shared: bool) -> (Outcome, Option<usize>) {
     let [by_ptx, by_loom] =
         [Rules::Ptx, Rules::Loom].map(|rules| exhaustive::races(program, rules));
     let loom = match with_loom::judge(program, false) {
@@ -38,12 +38,14 @@ fn compare(program: &Program, shared: bool) -> (Outcome, Option<u32>) {
         verdict => verdict,
     };
     let outcomes = [Threads::Blocks, Threads::Warps, Threads::Lanes].map(|threads| {
-        let mut tries = SCHEDULES.into_iter().take(1 + usize::from(by_ptx));
-        let race = tries.find_map(|count| with_simulator::race(program, threads, shared, count));
+        let mut tries = SCHEDULES
+            .into_iter()
+            .take(2 + usize::from(by_ptx || loom != Verdict::Clean && !by_loom));
+        let race = tries.position(|count| with_simulator::races(program, threads, shared, count));
         let outcome = match (loom, race.is_some(), by_ptx, by_loom) {
             (Verdict::Clean, false, false, _) => Outcome::BothClean,
             (Verdict::Racy { .. }, true, true, _) => Outcome::BothRacy,
-            (Verdict::Racy { stale: true }, false, false, false) => Outcome::StaleRead,
+            (Verdict::Racy { stale: true }, true, false, _) => Outcome::StaleRead,
             (Verdict::Racy { .. }, false, false, true) => Outcome::SameCellPattern,
             (Verdict::Clean, true, true, false) => Outcome::BorrowedRead,
             _ => panic!(
@@ -59,15 +61,15 @@ fn compare(program: &Program, shared: bool) -> (Outcome, Option<u32>) {
 #[test]
 fn loom_agrees_on_seeded_programs() {
     let count = crate::programs(200);
-    let (mut tally, mut schedules) = (BTreeMap::<_, u64>::new(), Vec::new());
+    let (mut tally, mut needed) = (BTreeMap::<_, u64>::new(), [0; 3]);
     for seed in 0..count {
         let (outcome, race) = compare(&program::generate(seed), seed % 3 == 0);
         *tally.entry(outcome).or_default() += 1;
-        schedules.extend(race);
+        race.into_iter().for_each(|tried| needed[tried] += 1);
     }
-    let within = |limit| (limit, schedules.iter().filter(|&&schedule| schedule < limit).count());
     println!("{count} programs under loom: {tally:?}");
-    println!("races found, by the number of schedules: {:?}", [1, 2, 16, 64, 4096].map(within));
+    println!("races that take the schedules {SCHEDULES:?}: {needed:?}");
+    assert!(needed[1] + needed[2] <= count / 500);
     assert!(tally[&Outcome::BothClean] > count / 4 && tally[&Outcome::BothRacy] > count / 5);
 }
 

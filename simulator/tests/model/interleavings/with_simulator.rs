@@ -21,7 +21,7 @@ fn emit(k: &mut Build, steps: &[Step], [plain, atomics]: [ArrayId; 2], mut last_
     let scope = Scope::Device;
     for (position, &step) in steps.iter().enumerate() {
         match step {
-            Step::Read(cell) => _ = k.load(plain, n(cell as u32)),
+            Step::Read(cell) => k.read(plain, n(cell as u32)),
             Step::Write(cell) => {
                 let own = k.index();
                 k.store(plain, n(cell as u32), own);
@@ -53,13 +53,13 @@ fn emit(k: &mut Build, steps: &[Step], [plain, atomics]: [ArrayId; 2], mut last_
     }
 }
 
-/// The first of so many schedules that shows a race.
-pub(super) fn race(
+/// Whether so many schedules, or else the default ones, show a race.
+pub(super) fn races(
     program: &Program,
     threads: Threads,
     shared: bool,
-    schedules: u32,
-) -> Option<u32> {
+    schedules: Option<u32>,
+) -> bool {
     let count = program.len() as u32;
     let (blocks, size, spacing) = match threads {
         Threads::Blocks => (count, 1, 1),
@@ -76,11 +76,12 @@ pub(super) fn race(
     for (thread, steps) in (0..).zip(program) {
         k.when(index, Eq, thread * spacing, |k| emit(k, steps, arrays, n(0)));
     }
-    let ran = k.run_on(&Simulator::default().schedules(schedules), blocks, &[&[0; CELLS][..]; 2]);
+    let simulator = schedules.into_iter().fold(Simulator::default(), Simulator::schedules);
+    let ran = k.run_on(&simulator.try_fixes(false), blocks, &[&[0; CELLS][..]; 2]);
     assert!(
         ran.kinds().iter().all(|kind| matches!(kind, GlobalRace | SharedRace)),
         "{}",
         ran.report
     );
-    ran.report.findings().iter().map(|race| race.schedule).min()
+    !ran.kinds().is_empty()
 }

@@ -161,28 +161,3 @@ case! {
     [chain, chain_fixed] on Grid::new(100, 1),
     |d| (&mut d.iota(1), &mut d.iota(1))
 }
-
-#[kernel]
-fn count_down(t: Thread, out: &mut [u32], start: u64) {
-    let mut left = start;
-    // site below
-    while left != 0 {
-        left -= 2;
-        out[t.index()] += 1;
-    }
-}
-
-#[kernel]
-fn count_down_fixed(t: Thread, out: &mut [u32], start: u64) {
-    let mut left = start;
-    while left > 1 {
-        left -= 2;
-        out[t.index()] += 1;
-    }
-}
-
-case! {
-    a_loop_steps_over_its_end: Deadlock,
-    [count_down, count_down_fixed] on Grid::new(1, 1),
-    |d| (&mut d.iota(1), 7)
-}

@@ -1,0 +1,267 @@
+//! Shows accesses to the race detector, and puts its races into words.
+
+use warpsafe_core::{AccessKind, Actor, Finding, FindingKind, Help, Remedy, Severity, ir::Space};
+
+use super::{access::Target, turn::Turn};
+use crate::{
+    code::Point,
+    findings::{SAME_VALUE, Sighting},
+    lanes::WARP,
+    race::{Probe, Race, Reach, Shadow},
+};
+
+/// What an access does, in the words of its source, where a volatile one is not called atomic.
+pub(super) fn verb(point: &Point) -> AccessKind {
+    match (point.volatile, point.writes()) {
+        (false, _) => point.kind,
+        (true, false) => AccessKind::Read,
+        (true, true) => AccessKind::Write,
+    }
+}
+
+/// A race between two points, and whether it is lockstep code.
+struct Pair<'a> {
+    points: [&'a Point; 2],
+    race: Race,
+    lockstep: bool,
+    cuda: bool,
+}
+
+impl Pair<'_> {
+    fn either(&self, holds: fn(&Point) -> bool) -> bool {
+        self.points.iter().any(|point| holds(point))
+    }
+
+    /// Why it is a race, where that is not plain to see.
+    fn remark(&self) -> Option<&'static str> {
+        let [one, other] = self.points;
+        Some(match (one.scope, other.scope) {
+            _ if self.either(|it| it.read_only) => {
+                "`__ldg` and `const __restrict__` promise that the launch does not write what they\n\
+                 read: no barrier or fence keeps the read-only cache up to date"
+            }
+            _ if self.race.same_value => SAME_VALUE,
+            _ if self.lockstep => {
+                "both are volatile, which orders nothing: a warp need not run in lockstep"
+            }
+            _ if self.either(|it| it.asynchronous) => {
+                "a `cp.async` may touch its bytes at any time until its thread waits for its group"
+            }
+            (Some(_), Some(_)) if one.size != other.size => {
+                "atomics of different sizes are not atomic to each other"
+            }
+            _ if self.either(|it| it.volatile && it.kind != AccessKind::Read) => {
+                "`volatile` neither orders accesses nor makes an update atomic"
+            }
+            (Some(_), Some(_)) => "an atomic of block scope does not cover other blocks",
+            (None, None) => return None,
+            _ => "only one of the two is atomic",
+        })
+    }
+
+    /// What helps however far apart the threads are, up to the reach of this occurrence.
+    fn advice(&self, one_line: bool) -> &'static str {
+        let say = |rust, cuda| if self.cuda { cuda } else { rust };
+        if self.either(|it| it.read_only) {
+            "read it with a plain load, through a pointer that is not `__restrict__`"
+        } else if self.either(|it| it.asynchronous) && self.race.reach < Reach::Grid {
+            "the copy's thread has to wait for its group before a later access, and another\n\
+             thread's access needs a `__syncthreads()` between it and the copy or the wait"
+        } else if self.lockstep {
+            "put a `__syncwarp()` between the accesses"
+        } else if !self.either(|it| it.scope.is_none() || it.volatile) {
+            "give both atomics the same size, and a scope that covers both threads"
+        } else if !self.either(|it| !it.stores()) {
+            say(
+                "let one thread write each element, or make the elements `Atomic`",
+                "let one thread write each element, or use `atomicExch`",
+            )
+        } else if self.race.reach == Reach::Grid {
+            say(
+                "no barrier orders two blocks: write to another buffer, use two launches,\n\
+                 or publish through an atomic with `Release` and `Acquire`",
+                "no barrier orders two blocks: write to another buffer, use two launches,\n\
+                 or publish through an atomic with a `__threadfence()` on both sides",
+            )
+        } else if one_line {
+            say(
+                "split the statement: read into a variable, call `t.sync_block()`, and then write",
+                "split the statement: read into a variable, call `__syncthreads()`, and then write",
+            )
+        } else {
+            say(
+                "the two need a barrier between them that every thread of the block reaches",
+                "the two need a `__syncthreads()` between them that every thread of the block reaches",
+            )
+        }
+    }
+}
+
+impl Turn<'_, '_> {
+    /// Calls `visit` on each cell of an access, with the bytes that a store has `written`, but not
+    /// on those whose bytes are all `unused`.
+    #[inline(always)]
+    pub(super) fn each_cell(
+        &mut self,
+        target: Target<'_>,
+        (mut written, unused): (u128, u32),
+        visit: impl Fn(&mut Shadow, usize, &mut Probe<'_>),
+    ) {
+        let Target { array, point, .. } = target;
+        if !array.watched {
+            return;
+        }
+        let polled = array.volatile && point.scope.is_some() && self.is_polled(target);
+        let shared = array.space == Space::Shared;
+        let claims = !shared && !self.machine.owners.is_contended(array.buffer);
+        let shadow = match (shared, claims) {
+            (true, _) => &mut self.block.shadow,
+            (_, true) => &mut self.block.global_shadow,
+            _ => &mut self.machine.shadow,
+        };
+        let mut probe = Probe::new(
+            (&self.launch.code.points, target.access.point),
+            (&self.block.order, self.warp.thread(target.lane)),
+            shared,
+            &mut self.machine.races,
+        );
+        probe.polled = polled;
+        let first = array.cells.wrapping_add(target.byte >> array.granule);
+        let bits = 8 << array.granule;
+        for cell in first..first + (point.size >> array.granule) {
+            probe.offset = (cell - first) << array.granule;
+            if unused != 0 && (unused >> probe.offset).trailing_ones() >= bits / 8 {
+                continue;
+            }
+            if claims {
+                self.machine.owners.claim(array.buffer, cell, self.block.index, point.writes());
+            }
+            probe.writing(written as u32 & u32::MAX >> (32 - bits));
+            written >>= bits;
+            visit(shadow, cell, &mut probe);
+        }
+        if !self.machine.races.is_empty() {
+            self.report_races(target);
+        }
+    }
+
+    /// Checks an access against the history of its cells, and adds it.
+    #[inline(always)]
+    pub(super) fn watch(&mut self, target: Target<'_>, written: u128, unused: u32) {
+        self.each_cell(
+            target,
+            (written, unused),
+            #[inline(always)]
+            |shadow, cell, probe| shadow.visit(cell, target.array.granule, probe),
+        );
+    }
+
+    /// Checks an access against the copies that are under way, and adds it if it `starts` one.
+    pub(super) fn watch_pending(
+        &mut self,
+        target: Target<'_>,
+        written: u128,
+        unused: u32,
+        starts: bool,
+    ) {
+        self.each_cell(target, (written, unused), |shadow, cell, probe| {
+            shadow.visit_pending(cell, probe);
+            if starts {
+                shadow.start(cell, probe);
+            }
+        });
+    }
+
+    fn is_polled(&mut self, target: Target<'_>) -> bool {
+        let (place, known) = (target.place(), &self.machine.hindsight.polled);
+        known.contains(&(place.buffer.is_none().then_some(self.block.index), place))
+            || target.words(&mut self.block.words, &mut self.machine.words).polled.contains(&place)
+    }
+
+    /// Whether volatile lanes of one warp would be right if they ran in lockstep. They are not if
+    /// they overwrite each other in one step.
+    fn is_lockstep(&self, target: Target<'_>, race: Race) -> bool {
+        let (other, index) =
+            (race.thread % WARP, |lane| self.warp.registers.bits(target.access.index, lane));
+        let collides = race.point == target.access.point as usize
+            && target.lanes >> other & 1 != 0
+            && index(other) == index(target.lane)
+            && (target.point.writes_back || !race.same_value);
+        race.reach == Reach::Warp && !collides
+    }
+
+    /// Reports the races that the detector has just found for `target`.
+    #[cold]
+    fn report_races(&mut self, target: Target<'_>) {
+        let (launch, own) = (self.launch, target.point);
+        if self.machine.faulted && launch.code.kernel.schedule_tested {
+            // A library's places may be wrong once a thread has stopped, and the fault is the cause.
+            return self.machine.races.clear();
+        }
+        let (kind, space) = match target.array.space {
+            Space::Shared => (FindingKind::SharedRace, "shared"),
+            _ => (FindingKind::GlobalRace, "global"),
+        };
+        while let Some(mut race) = self.machine.races.pop() {
+            let earlier = &launch.code.points[race.point];
+            let volatile = earlier.volatile && own.volatile;
+            let lockstep = volatile && self.is_lockstep(target, race);
+            // Two updates that give the same value have lost one.
+            race.same_value &= !(earlier.writes_back && own.writes_back);
+            if earlier.scope.is_some() && own.scope.is_some() && target.array.volatile {
+                let words = target.words(&mut self.block.words, &mut self.machine.words);
+                words.raced.insert(target.place());
+            }
+            let severity =
+                if race.same_value || lockstep { Severity::Warning } else { Severity::Error };
+            let reads = [race.point, target.access.point as usize].into_iter();
+            let reads =
+                reads.filter(|&it| severity == Severity::Error && !launch.code.points[it].writes());
+            self.machine.learnt.suspects.extend(reads);
+
+            let pair = Pair { points: [earlier, own], race, lockstep, cuda: launch.code.is_cuda() };
+            let sites = [earlier.site, own.site];
+            let sighting =
+                Sighting { severity, reach: race.reach, ..Sighting::error(kind, sites, 1) };
+            let (block, thread) = (&*self.block, self.warp.thread(target.lane));
+            self.machine.report(sighting, block.index, |finding: &mut Finding| {
+                let byte = target.byte + race.offset;
+                let threads = [(race.block, race.thread), (block.index, thread)];
+                let threads = threads.map(|(block, thread)| launch.thread_id(block, thread));
+                // Through another name, the same bytes have another index.
+                let [there, location] = pair.points.map(|Point { array, .. }| {
+                    let start = launch.arrays[array.0 as usize].start;
+                    launch.location(*array, byte.saturating_sub(start) as u64)
+                });
+                finding.message = if pair.either(|it| it.read_only) {
+                    format!("{location} is read as read-only, and written in the same launch")
+                } else if threads[0] == threads[1] {
+                    format!("a thread races with its own copy on {location} in {space} memory")
+                } else {
+                    format!("two threads race on {location} in {space} memory")
+                };
+                for ((point, thread), at) in
+                    pair.points.iter().zip(threads).zip([&there, &location])
+                {
+                    let copy = if point.asynchronous { "a copy of " } else { "" };
+                    finding.labels.push(format!("{copy}{thread} {} {at}", verb(point)));
+                    finding.actors.push(Actor::new(thread, Some(point.kind)));
+                }
+                finding.notes.extend(pair.remark().map(String::from));
+                let element = launch.code.kernel.array(own.array).element_size;
+                if element > own.size as u64 {
+                    let within = location.byte as u64 % element;
+                    finding
+                        .notes
+                        .push(format!("they meet at byte {within} of the element's {element}"));
+                }
+                let [one, other] = [0, 1].map(|n| (&finding.sites[n].file, finding.sites[n].line));
+                finding.help.push(Help::new(Remedy::Other, pair.advice(one == other), None));
+                finding.location = Some(location);
+                let unordered = !pair.either(|it| it.read_only || it.asynchronous);
+                let barrier = block.last_barrier.filter(|_| race.reach < Reach::Grid && unordered);
+                finding.last_barrier = barrier.map(|site| launch.code.source(site));
+            });
+        }
+    }
+}

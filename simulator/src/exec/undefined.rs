@@ -1,0 +1,175 @@
+//! Reports the uses of undefined bits. Carrying them along is no use.
+
+use warpsafe_core::{Actor, FindingKind, ir::Space};
+
+use super::{registers::Origin, turn::Turn, warp::Path};
+use crate::{
+    code::{Form, Pc, Piece, Point, Source, Step},
+    findings::Sighting,
+    lanes,
+};
+
+/// The note on an undefined value from an array that asynchronous copies write.
+const UNAWAITED: &str =
+    "what `cp.async` writes is undefined until its thread has waited for the group";
+
+/// A use that an undefined value must not be put to.
+#[derive(Clone, Copy)]
+pub(super) enum Use {
+    Branch,
+    Address,
+    Mask,
+    Store,
+    Barrier,
+    Print,
+}
+
+/// What a store to global memory makes of one number.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stored {
+    /// It copies some bits that were written.
+    Written,
+    /// It copies none, which is fine beside another that does.
+    Blank,
+    /// It was made from undefined bits.
+    Garbage,
+}
+
+impl<'a> Turn<'_, 'a> {
+    /// Reports the lanes in which `source` is undefined, and gives those that go on.
+    #[inline(always)]
+    pub(super) fn require_defined(&mut self, source: Source, here: Path, usage: Use) -> u32 {
+        let tainted = self.warp.registers.tainted(source) & here.lanes;
+        if tainted == 0 {
+            return here.lanes;
+        }
+        for lane in lanes::each(tainted) {
+            let origin = self.warp.registers.origin(source, lane).unwrap_or_default();
+            self.use_undefined(origin, Path { lanes: 1 << lane, ..here }, usage);
+        }
+        here.lanes & self.warp.live
+    }
+
+    fn point_at(&self, pc: Option<Pc>) -> Option<&'a Point> {
+        let Step::Access(access) = &self.launch.code.steps[pc? as usize] else { return None };
+        Some(&self.launch.code.points[access.point as usize])
+    }
+
+    pub(super) fn stored(&self, to: &Point, source: Source, lane: usize) -> Stored {
+        let Some(Origin { form, pc, .. }) = self.warp.registers.origin(source, lane) else {
+            return Stored::Written;
+        };
+        match form {
+            Form::Partial => Stored::Written,
+            Form::Unwritten => Stored::Blank,
+            // A word may be set bit by bit.
+            Form::Masked if self.point_at(pc).is_some_and(|from| from.array == to.array) => {
+                Stored::Written
+            }
+            _ => Stored::Garbage,
+        }
+    }
+
+    /// Reports the lanes whose store uses undefined bits, and gives them.
+    #[inline(always)]
+    pub(super) fn check_stored(
+        &mut self,
+        to: &Point,
+        values: &[Source],
+        piece: Piece,
+        here: Path,
+    ) -> u32 {
+        let tainted = values.iter().fold(0, |all, &it| all | self.warp.registers.tainted(it));
+        let blank = std::mem::take(&mut self.warp.blank);
+        match tainted & here.lanes {
+            0 => 0,
+            lanes => {
+                let blank = if piece.first { lanes } else { blank };
+                self.check_tainted(to, values, (piece, blank), Path { lanes, ..here })
+            }
+        }
+    }
+
+    /// In the `blank` lanes, no earlier piece of the copy has had a written bit.
+    #[cold]
+    fn check_tainted(
+        &mut self,
+        to: &Point,
+        values: &[Source],
+        (piece, blank): (Piece, u32),
+        here: Path,
+    ) -> u32 {
+        let is_global = self.launch.arrays[to.array.0 as usize].space == Space::Global;
+        lanes::filter(here.lanes, |lane| {
+            let origin = |&it: &Source| self.warp.registers.origin(it, lane);
+            let is = |it: &Source, stored| self.stored(to, *it, lane) == stored;
+            let mut used = values.iter().filter_map(origin).find(|it| it.form == Form::Outside);
+            if is_global {
+                used = used.or(values.iter().find(|it| is(it, Stored::Garbage)).and_then(origin));
+                let is_blank =
+                    blank >> lane & 1 != 0 && values.iter().all(|it| is(it, Stored::Blank));
+                used = used.or(origin(&values[0]).filter(|_| is_blank && piece.last));
+                self.warp.blank |= u32::from(is_blank && used.is_none()) << lane;
+            }
+            used.inspect(|&it| {
+                _ = self.use_undefined(it, Path { lanes: 1 << lane, ..here }, Use::Store)
+            })
+            .is_some()
+        })
+    }
+
+    /// Says whether the lanes have been ended.
+    #[cold]
+    pub(super) fn use_undefined(&mut self, origin: Origin, here: Path, usage: Use) -> bool {
+        let (code, point) = (self.launch.code, self.point_at(origin.pc));
+        if let (Form::Outside, Some(pc), Some(point)) = (origin.form, origin.pc, point)
+            && let Some(&at) = self.warp.strays.get(&(pc, origin.lane))
+        {
+            self.bad_address(point, origin.lane.into(), at, here.lanes);
+            return true;
+        }
+        if self.machine.faulted {
+            // The value may be one that a dead thread owed. All that followed from it would be noise.
+            self.kill(here.lanes);
+            return true;
+        }
+        let thread = self.thread_id(lanes::first(here.lanes));
+        let sites = [origin.pc.unwrap_or(here.pc), here.pc].map(|pc| code.site(pc));
+        let sighting = Sighting::error(FindingKind::UninitRead, sites, here.lanes.count_ones());
+        self.machine.report(sighting, self.block.index, |finding| {
+            let (value, source) = match (point, origin.pc.map(|pc| &code.steps[pc as usize])) {
+                (Some(point), _) => {
+                    let (array, usage) =
+                        (code.kernel.array(point.array), code.usage[point.array.0 as usize]);
+                    let name = &array.name;
+                    finding
+                        .notes
+                        .extend((usage.asynchronous && usage.written).then(|| UNAWAITED.into()));
+                    let source = format!("{thread} uses a part of `{name}` that nothing wrote");
+                    (format!("an uninitialised value from `{name}`"), source)
+                }
+                (_, Some(Step::Collective(_))) => (
+                    "a value shuffled from an absent lane".into(),
+                    format!("{thread} gets a value from a lane that takes no part"),
+                ),
+                _ => ("a variable that was never set".into(), format!("{thread} reads it here")),
+            };
+            let effect = match usage {
+                Use::Branch => "decides a branch",
+                Use::Address => "decides an address",
+                Use::Mask => "decides a warp mask",
+                Use::Store => "reaches global memory",
+                Use::Barrier => "decides a barrier",
+                Use::Print => "is printed",
+            };
+            finding.message = format!("{value} {effect}");
+            finding.sites.dedup();
+            finding.labels = vec![source, format!("the value {effect} here")];
+            finding.labels.truncate(finding.sites.len());
+            finding.actors =
+                vec![Actor::new(thread, point.map(|it| it.kind)), Actor::new(thread, None)];
+            finding.actors.truncate(finding.sites.len());
+        });
+        false
+    }
+}
