@@ -1,8 +1,12 @@
 //! Sorts, scans and sums a million keys on the default device, and lets the simulator catch a race.
 
-use std::{error::Error, process::ExitCode, time::Duration};
+use std::{
+    error::Error,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    process::ExitCode,
+    time::Duration,
+};
 
-use rand::{Rng, SeedableRng, rngs::SmallRng};
 use warpsafe::prelude::*;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
@@ -23,8 +27,8 @@ fn algorithms() -> Result {
     let device = warpsafe::default_device()?;
     println!("device: {}\n", device.capabilities().name);
 
-    let mut random = SmallRng::seed_from_u64(1);
-    let keys: Vec<u32> = (0..LEN).map(|_| random.random()).collect();
+    let hash = BuildHasherDefault::<DefaultHasher>::default();
+    let keys: Vec<u32> = (0..LEN).map(|i| hash.hash_one(i) as u32).collect();
     let mut sorted = keys.clone();
     sorted.sort_unstable();
     let mut total = 0u32;

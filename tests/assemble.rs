@@ -10,7 +10,7 @@ mod watched;
 use std::{path::Path, thread};
 
 use warpsafe::{Result, Simulator, ir::Kernel, prelude::*};
-use warpsafe_ptx::{Target, capabilities, emit};
+use warpsafe_cuda::ptx::{Target, capabilities, emit};
 use watched::Watched;
 
 /// Enough for the large tiles.

@@ -27,7 +27,11 @@ type Workload = fn(&Device) -> Result<()>;
 fn barrier(kernel: &Kernel, inst: &Inst) -> Option<Vec<(String, u32)>> {
     matches!(inst.op, Op::BlockBarrier | Op::WarpBarrier { .. } | Op::Fence { .. }).then(|| {
         let site = SourceSite::resolve(&kernel.sites, inst.site);
-        [&site].into_iter().chain(&site.callers).map(|it| (it.file.clone(), it.line)).collect()
+        let calls = [&site].into_iter().chain(&site.callers).map(|it| (it.file.clone(), it.line));
+        // A public collective is blamed on its caller, so its barriers differ only in their places.
+        let place =
+            kernel.insts().position(|it| std::ptr::eq(it, inst)).filter(|_| site.file == file!());
+        calls.chain(place.map(|place| ("instruction".into(), place as u32))).collect()
     })
 }
 
@@ -50,7 +54,7 @@ fn barriers(workload: Workload) -> BTreeSet<Vec<(String, u32)>> {
 
 /// Atomics never race, so no race shows the loss of the one barrier that stands between two.
 fn orders_only_atomics((file, line): &(String, u32)) -> bool {
-    let source = fs::read_to_string(file).unwrap();
+    let source = fs::read_to_string(Path::new("..").join(file)).unwrap();
     source.lines().nth(*line as usize - 2).unwrap().contains("this row's ranks before the next")
 }
 
@@ -86,8 +90,10 @@ fn kill_every_mutant(workload: Workload) {
             let removed = removed.clone();
             let outcome = run(workload, move |kernel| {
                 let whole = kernel.clone();
+                let mut stays =
+                    whole.insts().map(|inst| barrier(&whole, inst).as_ref() != Some(&removed));
                 for block in &mut kernel.blocks {
-                    block.insts.retain(|inst| barrier(&whole, inst).as_ref() != Some(&removed));
+                    block.insts.retain(|_| stays.next().unwrap());
                 }
                 edit(kernel);
             });
@@ -143,6 +149,7 @@ workloads! {
     reduce: |device| keys(device, LEN)?.sum().map(drop),
     inclusive_scan: |device| keys(device, LEN)?.inclusive_scan(Sum).map(drop),
     exclusive_scan: |device| keys(device, LEN)?.exclusive_scan(1, Sum).map(drop),
+        float_scan: |device| keys(device, LEN)?.map(|key| key.cast::<f32>()).inclusive_scan(Sum).map(drop),
     filter: |device| keys(device, LEN)?.filter(op!(|key| key % 3 == 0)).map(drop),
     histogram: |device| keys(device, LEN)?.map(|key| key % 1000).histogram(1000).map(drop),
     segments: |device| keys(device, LEN)?.chunks(7).sum().map(drop),
@@ -157,9 +164,13 @@ workloads! {
         let src = Tensor::new(device.constant(1u64, len).to_device_vec()?, &[len])?;
         Tensor::new(device.zeros(slots)?, &[slots])?.scatter_add(0, &index, &src)
     },
-    // Rows share their second digit, so the descending schedule has tiles to correct.
-    sort: |device| keys(device, LEN)?.map(|key| (key >> 22).cast::<u16>()).to_device_vec()?.sort(),
-    sort_by_key: |device| {
+    sort: |device| {
+        // Rows share their second digit, so the descending schedule has tiles to correct.
+        keys(device, LEN)?.map(|key| (key >> 22).cast::<u16>()).to_device_vec()?.sort()?;
+        // Some of these are NaNs.
+        keys(device, 3000)?.map(op!(|key| f32::from_bits(key))).to_device_vec()?.sort()
+    },
+sort_by_key: |device| {
         let mut values = keys(device, LEN)?;
         values.map(|key| key.cast::<u8>()).to_device_vec()?.sort_by_key(&mut values)
     },
@@ -184,15 +195,15 @@ fn the_workloads_reach_every_barrier_in_the_source() {
         .iter()
         .flat_map(|&workload| barriers(workload))
         .map(|calls| calls[0].clone())
+        .filter(|(file, _)| file != file!())
         .collect();
     let mut written = 0;
-    for path in sources(Path::new("core/algorithms/src")) {
+    for path in sources(Path::new("../algorithms/src")) {
         for (line, text) in (1..).zip(fs::read_to_string(&path).unwrap().lines()) {
             let code = text.split("//").next().unwrap();
             if [".sync_block(", ".sync_warp(", ".fence("].iter().any(|call| code.contains(call)) {
                 written += 1;
-                let is_here =
-                    |site: &(String, u32)| Path::new(&site.0).ends_with(&path) && site.1 == line;
+                let is_here = |site: &(String, u32)| path.ends_with(&site.0) && site.1 == line;
                 assert!(
                     reached.iter().any(is_here),
                     "no workload reaches {}:{line}",

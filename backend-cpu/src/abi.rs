@@ -2,7 +2,7 @@
 
 use std::{marker::PhantomData, sync::atomic::AtomicBool};
 
-use warpsafe_core::backend::Dispatch;
+use warpsafe_core::{backend::Dispatch, ir::CheckKind};
 
 /// The most threads in a block.
 pub(crate) const MAX_THREADS: usize = 1024;
@@ -60,7 +60,7 @@ pub(crate) struct Frame {
     /// The index of the [`Failure`](crate::codegen::Failure) that ended the block.
     pub(crate) failed: u32,
     /// The values of that check.
-    pub(crate) failed_values: [u64; 2],
+    pub(crate) failed_values: [u64; CheckKind::MOST_VALUES],
     /// Where each thread waits.
     pub(crate) states: [u32; MAX_THREADS],
     /// The operands of the warp operation at which each thread waits.

@@ -1,20 +1,27 @@
 //! A compiled kernel and its launches.
 
-use std::sync::{Arc, OnceLock, atomic::Ordering::Relaxed};
+use std::{
+    hash::{DefaultHasher, Hasher},
+    ptr,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicU8, Ordering::Relaxed},
+    },
+};
 
 use cranelift_codegen::isa::OwnedTargetIsa;
 use smallvec::SmallVec;
 use warpsafe_core::{
     Report, Result,
     backend::{Dispatch, Outcome, Program, Region},
-    ir::Kernel,
+    ir::{Kernel, Storage},
 };
 
 use crate::{
     abi::Launch,
     codegen::Code,
-    plan::{Cut, Plan},
-    run::{Halt, Pace, Scratch, Worker},
+    plan::{Cut, Graph, Plan},
+    run::{Halt, Pace, Scratch, Watcher, Worker, spread_watched},
 };
 
 pub(crate) struct CpuProgram {
@@ -22,6 +29,7 @@ pub(crate) struct CpuProgram {
     pub(crate) cuts: Vec<Cut>,
     pub(crate) code: Code,
     scratch_bytes: usize,
+    awaits_blocks: bool,
     pace: Pace,
 }
 
@@ -30,8 +38,30 @@ impl CpuProgram {
         kernel.refuse_foreign()?;
         let plan = Plan::new(&kernel);
         let code = Code::new(&plan, isa)?;
-        let (cuts, scratch_bytes) = (plan.graph.cuts, plan.layout.bytes as usize);
-        Ok(Self { kernel, cuts, code, scratch_bytes, pace: Pace::default() })
+        let (Graph { cuts, awaits_blocks, .. }, scratch_bytes) =
+            (plan.graph, plan.layout.bytes as usize);
+        Ok(Self { kernel, cuts, code, scratch_bytes, awaits_blocks, pace: Pace::default() })
+    }
+
+    /// A hash of the buffers that the kernel may write.
+    ///
+    /// # Safety
+    ///
+    /// They are live, and start at these addresses.
+    unsafe fn hash_memory(&self, dispatch: &Dispatch<'_>, addresses: &[u64]) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        for array in &self.kernel.arrays {
+            let Storage::Global { argument, read_only: false, .. } = array.storage else {
+                continue;
+            };
+            let start = addresses[argument as usize] as usize;
+            for address in start..start + dispatch.buffers[argument as usize].bytes {
+                // SAFETY: the byte is live, and only generated code writes it meanwhile.
+                let byte = unsafe { AtomicU8::from_ptr(ptr::with_exposed_provenance_mut(address)) };
+                hasher.write_u8(byte.load(Relaxed));
+            }
+        }
+        hasher.finish()
     }
 }
 
@@ -46,21 +76,38 @@ impl Program for CpuProgram {
         let addresses: SmallVec<[u64; 32]> = dispatch.buffers.iter().map(address).collect();
         let launch = Launch::new(dispatch, &addresses);
         let scratch_bytes = self.scratch_bytes + dispatch.dynamic_shared_bytes as usize;
-        let first_fault = OnceLock::new();
         let blocks = dispatch.grid.iter().map(|&size| u64::from(size)).product();
         let scratch = || Scratch::take(scratch_bytes);
-        self.pace.spread(blocks, scratch, |scratch, blocks| {
-            // SAFETY: the caller vouches for the arguments, and the scratch has this kernel's size.
-            let result = unsafe { Worker::new(self, &launch, scratch) }.run_blocks(blocks);
+        let ending = OnceLock::new();
+        let end = |outcome: Result<Outcome>| {
+            ending.get_or_init(|| outcome);
+            launch.stopped.store(true, Relaxed);
+        };
+        let goes_on = |result: Result<(), Halt>| {
             if let Err(Halt::Fault(finding)) = &result {
-                first_fault.get_or_init(|| finding.clone());
-                launch.stopped.store(true, Relaxed);
+                end(Ok(Outcome::Faulted(Report::new(
+                    &self.kernel.name,
+                    vec![(**finding).clone()],
+                ))));
             }
             result.is_ok()
-        })?;
-        Ok(match first_fault.into_inner() {
-            Some(finding) => Outcome::Faulted(Report::new(&self.kernel.name, vec![*finding])),
-            None => Outcome::Finished,
-        })
+        };
+        if self.awaits_blocks {
+            let run = |block: u64, watcher: Watcher<'_, '_>| {
+                scratch().map_err(|error| end(Err(error))).is_ok_and(|mut scratch| {
+                    // SAFETY: as below.
+                    let mut worker = unsafe { Worker::new(self, &launch, &mut scratch) };
+                    goes_on(worker.run_watched(block, watcher))
+                })
+            };
+            // SAFETY: the caller vouches for the buffers.
+            spread_watched(blocks, &run, &|| unsafe { self.hash_memory(dispatch, &addresses) });
+        } else {
+            self.pace.spread(blocks, scratch, |scratch, blocks| {
+                // SAFETY: the caller vouches for the arguments, and the scratch has this kernel's size.
+                goes_on(unsafe { Worker::new(self, &launch, scratch) }.run_blocks(blocks))
+            })?;
+        }
+        ending.into_inner().unwrap_or(Ok(Outcome::Finished))
     }
 }

@@ -1,21 +1,15 @@
 //! The CUDA backend of warpsafe.
 //!
-//! The crate is empty without its `driver` feature, which links NVIDIA's driver library and needs
-//! a CUDA toolkit to build. At run time the driver alone is enough: it compiles the kernels.
+//! Without its `driver` feature the crate only writes [`ptx`]. That feature links NVIDIA's driver
+//! library and needs a CUDA toolkit to build. At run time the driver alone is enough: it compiles
+//! the kernels.
 
-#![cfg(feature = "driver")]
+#[cfg(feature = "driver")]
+mod gpu;
+pub mod ptx;
 
-mod backend;
-mod driver;
-mod faults;
-mod imported;
-mod interop;
-mod mailboxes;
-mod program;
-mod staging;
-
-pub use backend::Cuda;
-pub use cust;
-#[doc(hidden)]
-pub use imported::Imported;
-pub use interop::CustLoans;
+#[cfg(feature = "driver")]
+pub use {
+    cust,
+    gpu::{Cuda, CustLoans, Imported},
+};

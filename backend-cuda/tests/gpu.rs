@@ -3,7 +3,6 @@
 
 #![cfg(feature = "driver")]
 
-#[path = "../ptx/tests/kernels/mod.rs"]
 mod kernels;
 #[macro_use]
 mod sharing;

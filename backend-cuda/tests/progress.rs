@@ -5,7 +5,7 @@ use loom::{
     thread,
 };
 
-#[path = "../src/driver/progress.rs"]
+#[path = "../src/gpu/driver/progress.rs"]
 mod progress;
 
 /// The driver: for each piece of work that it was given, whether that has run.

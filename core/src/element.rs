@@ -1,11 +1,15 @@
-//! Plain data that can live on a device, and the description of its bytes.
+//! Plain data that can live on a device.
 
 use std::{
     borrow::Cow,
+    marker::PhantomData,
     mem::{MaybeUninit, offset_of},
 };
 
-use crate::ir::Type;
+use crate::{
+    ir::Type,
+    layout::{Field, Layout, Shape},
+};
 
 /// Plain data: what a [`DeviceVec`](crate::DeviceVec) holds and a kernel takes by value.
 ///
@@ -34,96 +38,42 @@ pub unsafe trait Element: Copy + Send + Sync + 'static {
     const LAYOUT: &'static Layout;
 }
 
-/// Where the numbers of a type lie in its bytes.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Layout {
-    pub(crate) size: usize,
-    pub(crate) shape: Shape,
+/// An element of any type, so that what reads its numbers is compiled once.
+#[derive(Clone, Copy)]
+pub(crate) struct AnyElement<'a> {
+    start: *const u8,
+    pub(crate) layout: &'static Layout,
+    value: PhantomData<&'a ()>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Shape {
-    Scalar(Type),
-    Atomic(Type),
-    Record(&'static [Field]),
-    Array(&'static Layout, usize),
-}
-
-/// A field's name, offset and layout.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Field(pub &'static str, pub usize, pub &'static Layout);
-
-impl Layout {
-    /// The layout of the struct or tuple `T`.
-    pub const fn record<T>(fields: &'static [Field]) -> Self {
-        Self { size: size_of::<T>(), shape: Shape::Record(fields) }
+impl<'a> AnyElement<'a> {
+    pub(crate) fn of<T: Element>(value: &'a T) -> Self {
+        Self { start: std::ptr::from_ref(value).cast(), layout: T::LAYOUT, value: PhantomData }
     }
 
-    pub(crate) const fn scalar(ty: Type) -> Self {
-        Self { size: ty.size() as usize, shape: Shape::Scalar(ty) }
+    pub(crate) fn address(self) -> usize {
+        self.start.addr()
     }
 
-    /// Calls `visit` with the offset and type of each number, in the order of declaration.
-    pub(crate) fn visit(&self, base: usize, visit: &mut impl FnMut(usize, Type)) {
-        match self.shape {
-            _ if self.size == 0 => {}
-            Shape::Scalar(ty) | Shape::Atomic(ty) => visit(base, ty),
-            Shape::Record(fields) => {
-                fields.iter().for_each(|Field(_, offset, field)| field.visit(base + offset, visit));
-            }
-            Shape::Array(item, len) => {
-                (0..len).for_each(|i| item.visit(base + i * item.size, visit))
-            }
-        }
-    }
-
-    /// The offset and type of each number.
-    pub(crate) fn leaves(&self) -> Vec<(usize, Type)> {
-        let mut leaves = Vec::new();
-        self.visit(0, &mut |offset, ty| leaves.push((offset, ty)));
-        leaves
-    }
-
-    pub(crate) fn is_scalar(&self) -> bool {
-        matches!(self.shape, Shape::Scalar(_))
-    }
-
-    pub(crate) fn is_record(&self) -> bool {
-        matches!(self.shape, Shape::Record(_))
-    }
-
-    pub(crate) fn has_bools(&self) -> bool {
-        let mut found = false;
-        self.visit(0, &mut |_, ty| found |= ty == Type::Bool);
-        found
-    }
-
-    pub(crate) fn is_padded(&self) -> bool {
-        let mut used = 0;
-        self.visit(0, &mut |_, ty| used += ty.size() as usize);
-        used < self.size
+    /// Calls `visit` with the type and zero-extended bits of each number.
+    pub(crate) fn visit_bits(self, mut visit: impl FnMut(Type, u64)) {
+        self.layout.visit(0, &mut |offset, ty| {
+            // SAFETY: `Element` promises an initialised, aligned number of this size at this offset.
+            let bits = unsafe {
+                let number = self.start.add(offset);
+                match ty.size() {
+                    1 => number.read().into(),
+                    2 => number.cast::<u16>().read().into(),
+                    4 => number.cast::<u32>().read().into(),
+                    _ => number.cast::<u64>().read(),
+                }
+            };
+            visit(ty, bits);
+        });
     }
 }
 
-/// Calls `visit` with the type and zero-extended bits of each number in `value`.
-pub(crate) fn visit_bits<T: Element>(value: &T, mut visit: impl FnMut(Type, u64)) {
-    let mut read = |offset, ty: Type| {
-        let mut bytes = [0; 8];
-        // SAFETY: `Element` promises an initialised number of this size at this offset.
-        unsafe {
-            let field = std::ptr::from_ref(value).cast::<u8>().add(offset);
-            field.copy_to_nonoverlapping(bytes.as_mut_ptr(), ty.size() as usize);
-        }
-        visit(ty, u64::from_le_bytes(bytes));
-    };
-    // Most launch arguments are one number, and for those this folds to a move.
-    match T::LAYOUT.shape {
-        Shape::Scalar(ty) => read(0, ty),
-        _ => T::LAYOUT.visit(0, &mut read),
-    }
-}
-
-/// The inverse of [`visit_bits`]. Missing numbers are zero.
+/// The inverse of [`AnyElement::visit_bits`]. Missing numbers are zero.
 pub(crate) fn from_bits<T: Element>(bits: &[u64]) -> T {
     let (mut value, mut bits) = (MaybeUninit::<T>::zeroed(), bits.iter().copied());
     T::LAYOUT.visit(0, &mut |offset, ty| {
@@ -210,11 +160,22 @@ scalars!(
 #[diagnostic::do_not_recommend]
 // SAFETY: an array is its items, one after the other.
 unsafe impl<T: Element, const N: usize> Element for [T; N] {
-    const LAYOUT: &'static Layout =
-        &Layout { size: size_of::<Self>(), shape: Shape::Array(T::LAYOUT, N) };
+    const LAYOUT: &'static Layout = &Layout::array(T::LAYOUT, N);
 }
 
 impl<T, const N: usize> Sealed for [T; N] {}
+
+/// Stands for a type parameter in the twin of a precompiled kernel, which learns the layout of its
+/// `N`th type argument from the launch.
+#[derive(Clone, Copy)]
+pub enum Erased<const N: usize> {}
+
+#[diagnostic::do_not_recommend]
+// SAFETY: the type has no values.
+unsafe impl<const N: usize> Element for Erased<N> {
+    const LAYOUT: &'static Layout =
+        &Layout { shape: Shape::Parameter(N), is_generic: true, ..Layout::record::<()>(&[]) };
+}
 
 /// Calls a macro with the fields of each size of tuple that the language knows.
 macro_rules! for_tuples {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Finding, Report, SourceSite};
+use crate::{Finding, Report, SourceSite, ir};
 
 /// The result of anything in warpsafe.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -156,12 +156,9 @@ pub enum Error {
     #[error("{message}\n  {signature}")]
     WrongArguments { message: String, signature: String },
 
-    /// A kernel of PTX crashed on a GPU. Unlike after other errors, every later call to CUDA in
-    /// this process fails.
-    #[error(
-        "kernel `{kernel}` crashed: {message}; CUDA is unusable until the process ends, and the \
-         simulator can show the line"
-    )]
+    /// A kernel crashed or timed out on a GPU, or the GPU failed. Unlike after other errors, every
+    /// later call to CUDA in this process fails. `kernel` is empty unless it is known.
+    #[error("{}: {message}; CUDA is unusable until the process ends", lost(.kernel))]
     DeviceLost { kernel: String, message: String },
 
     /// A backend's compiler refused a kernel.
@@ -171,6 +168,25 @@ pub enum Error {
     /// A call to a driver or to the operating system failed.
     #[error("{call} failed: {message}")]
     Driver { call: &'static str, message: String },
+}
+
+impl From<ir::Invalid> for Error {
+    fn from(ir::Invalid { kernel, message, .. }: ir::Invalid) -> Self {
+        Self::InvalidIr { kernel, message }
+    }
+}
+
+impl From<ir::Unsupported> for Error {
+    fn from(ir::Unsupported { message, sites, site, .. }: ir::Unsupported) -> Self {
+        Self::Unsupported { message, site: SourceSite::resolve(&sites, site) }
+    }
+}
+
+fn lost(kernel: &str) -> String {
+    match kernel {
+        "" => "the GPU has failed".into(),
+        _ => format!("kernel `{kernel}` crashed, and the simulator can show the line"),
+    }
 }
 
 /// The first names, each on a line after the heading, or nothing if there is none.

@@ -1,4 +1,4 @@
-//! The kernel language, IR, devices and vectors of warpsafe.
+//! The kernel language, devices and vectors of warpsafe.
 //!
 //! Users depend on the `warpsafe` crate, which re-exports all of this beside the backends and the
 //! algorithms.
@@ -11,9 +11,10 @@ mod device;
 mod element;
 mod error;
 mod finding;
-pub mod ir;
+
 mod lang;
 mod launch;
+mod layout;
 mod loans;
 mod number;
 mod operator;
@@ -49,6 +50,8 @@ pub use number::{Float, Integer, Number, Summable, erf};
 pub use operator::{Max, Min, Product, Sum};
 pub use slice::{DeviceSlice, DeviceSliceMut};
 pub use vec::DeviceVec;
+#[doc(inline)]
+pub use warpsafe_ir as ir;
 pub use warpsafe_macros::{Element, device_fn, kernel, op};
 #[doc(hidden)]
 pub use {finding::plain_text, slice::resolve_range};
@@ -67,8 +70,9 @@ pub mod prelude {
 pub mod __private {
     pub use crate::{
         Element, Launch, SliceArg, SliceMutArg, Thread, Val,
-        element::{Field, Layout},
+        element::Erased,
         lang::{
+            assert::*,
             flow::*,
             host::*,
             iter::{range, range_from, range_inclusive},
@@ -79,9 +83,10 @@ pub mod __private {
             sequence::{Sequence, Slice, as_slice, index, past, slice},
             standard::*,
             thread::thread,
-            val::OneImplBlockPerType,
+            val::{OneImplBlockPerType, blaming, builtin},
         },
         launch::{Arguments, ValueArg, launch},
+        layout::{Field, Layout},
         trace::Loc,
     };
 }

@@ -338,7 +338,7 @@ impl<T, B> fmt::Debug for DeviceSliceMut<'_, T, B> {
     }
 }
 
-#[kernel]
+#[kernel(precompiled)]
 fn fill<T: Element>(t: Thread, values: &mut [T], value: T) {
     if t.global_index() < values.len() {
         values[t.global_index()] = value;

@@ -61,7 +61,9 @@ impl Image for OnGpu {
 
     unsafe fn launch(&mut self, call: Call) -> Result<()> {
         let entry = &self.module.kernels()[call.kernel];
-        let (program, shared_bytes) = self.imported.program(entry, call.grid.block_size())?;
+        let offsets = entry.parameters.iter().map(|parameter| parameter.offset).collect();
+        let (program, shared_bytes) =
+            self.imported.program(&entry.name, &entry.symbol, offsets, call.grid.block_size())?;
         let program = Runnable::opaque(&entry.name, program, shared_bytes, call.buffers.len());
         let buffers = call.buffers.into_iter().map(|buffer| buffer.memory).collect();
         // SAFETY: the program was made for this call, and the caller vouches for the kernel.

@@ -1,6 +1,6 @@
 //! The PTX of a Rust kernel.
 
-use warpsafe_ptx::Target;
+use warpsafe_cuda::ptx::Target;
 
 use crate::{Backend, Device, Error, Grid, Launch, Result};
 
@@ -37,6 +37,6 @@ pub fn emit<B: Backend>(
         value: format!("{major}.{minor}"),
         expected: "7.0 or later",
     })?;
-    let kernel = launch.ir_for(device, &warpsafe_ptx::capabilities("cuda"), grid)?;
-    Ok(warpsafe_ptx::emit(&kernel, target)?.text)
+    let kernel = launch.ir_for(device, &warpsafe_cuda::ptx::capabilities("cuda"), grid)?;
+    Ok(warpsafe_cuda::ptx::emit(&kernel, target)?.text)
 }

@@ -12,16 +12,16 @@ use warpsafe::{
     backend::{BUFFER_ALIGN, Buffer, Dispatch, Outcome, Program, Region},
     ir::{Kernel, Op},
 };
-use warpsafe_ptx::{FaultAddresses, FaultRecord, Ptx, Target};
+use warpsafe_cuda::ptx::{FaultAddresses, FaultRecord, Ptx, Target};
 use warpsafe_ptx_reader::{BufferInfo, Module, Setup};
 
 use crate::watched::Watched;
 
 pub(crate) fn device() -> Device {
     let mut backend = Watched::new(Simulator::default().try_fixes(false));
-    backend.capabilities = warpsafe_ptx::capabilities("simulator");
+    backend.capabilities = warpsafe_cuda::ptx::capabilities("simulator");
     backend.compile = |simulator, kernel| {
-        let ptx = warpsafe_ptx::emit(&kernel, Target::new(9, 0).unwrap())?;
+        let ptx = warpsafe_cuda::ptx::emit(&kernel, Target::new(9, 0).unwrap())?;
         let module = Module::parse("emitted.ptx", ptx.text.as_bytes())?;
         Ok(Box::new(ReadBack {
             simulator: simulator.clone(),
@@ -81,9 +81,9 @@ impl ReadBack {
     }
 
     fn record(&self, region: Region) -> Result<FaultRecord> {
-        let bytes = self.download::<24>(region)?;
-        let [instruction, values @ ..] =
-            [0, 1, 2].map(|n| u64::from_le_bytes(bytes.as_chunks().0[n]));
+        let bytes = self.download::<{ size_of::<FaultRecord>() }>(region)?;
+        let word = |n: usize| u64::from_le_bytes(bytes.as_chunks().0[n]);
+        let (instruction, values) = (word(0), std::array::from_fn(|n| word(1 + n)));
         Ok(FaultRecord { instruction, values })
     }
 }

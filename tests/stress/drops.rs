@@ -35,7 +35,7 @@ fn devices_and_vectors_drop_in_any_order_on_any_thread() -> Result<()> {
         let [mut middle, mut kept, mut faulty] = [256, 256, 255].map(|n| device.zeros(n).unwrap());
         churn(&input, &mut middle, turns).launch(&device, grid)?;
         churn(&middle, &mut kept, turns).launch(&device, grid)?;
-        // The simulator reports this fault at once, and the others never get to.
+        // The simulator reports this fault at once, and the others when its vector is read.
         if let Err(error) = churn(&input, &mut faulty, 1).launch(&device, grid) {
             assert!(!error.findings().is_empty());
         }
@@ -43,10 +43,10 @@ fn devices_and_vectors_drop_in_any_order_on_any_thread() -> Result<()> {
         let (trimmed, reused) = (device.clone(), device.clone());
         let mut steps: Vec<Box<dyn FnOnce() + Send>> = vec![
             Box::new(move || trimmed.trim()),
+            Box::new(move || assert!(!faulty.get(0).unwrap_err().findings().is_empty())),
             Box::new(move || drop(reused.zeros::<u32>(256).unwrap())),
         ];
-        let owned: [Box<dyn Any + Send>; 4] =
-            [Box::new(device), Box::new(input), Box::new(middle), Box::new(faulty)];
+        let owned: [Box<dyn Any + Send>; 3] = [Box::new(device), Box::new(input), Box::new(middle)];
         steps.extend(owned.map(|it| Box::new(move || drop(it)) as _));
         steps.push(match random.random() {
             true => Box::new(move || assert_eq!(kept.to_vec().unwrap(), [turns * turns; 256])),
@@ -111,7 +111,7 @@ fn a_closure_that_goes_on_with_a_broken_trace_is_refused() -> Result<()> {
 
 /// Each case is a child process, which prints the same fault at most once.
 #[test]
-fn a_fault_that_no_call_returned_is_printed() -> Result<()> {
+fn a_fault_that_no_call_returned_fails_the_process() -> Result<()> {
     const CHILD: &str = "WARPSAFE_TEST_CHILD";
     #[kernel]
     fn refuse(t: Thread, _out: &mut [u8]) {
@@ -126,17 +126,22 @@ fn a_fault_that_no_call_returned_is_printed() -> Result<()> {
         refuse(&mut out).launch(&device, Grid::new(1, 1))?;
         assert!(!case.contains("wait") || device.synchronize().is_err());
         assert!(!case.contains("read") || out.get(0).is_err());
+        if case.contains("leak") {
+            std::mem::forget(device);
+        } else if case.contains("exit") {
+            std::process::exit(0);
+        }
         return Ok(());
     }
-    for case in ["drop", "wait", "read", "queue drop", "queue wait", "queue read"] {
+    let endings = ["drop", "leak", "exit", "wait", "read"].into_iter();
+    for case in endings.flat_map(|it| [it.to_owned(), format!("queue {it}")]) {
         let mut child = std::process::Command::new(std::env::current_exe().unwrap());
-        let output = child.args(["no_call_returned", "--nocapture"]).env(CHILD, case).output();
+        let output = child.args(["no_call_returned", "--nocapture"]).env(CHILD, &case).output();
         let output = output.unwrap();
         let is_printed = String::from_utf8_lossy(&output.stderr).contains("nobody is listening");
-        assert!(
-            output.status.success() && is_printed == case.contains("drop"),
-            "{case}: {output:?}"
-        );
+        let is_returned = case.contains("wait") || case.contains("read");
+        let expected = if is_returned { (Some(0), false) } else { (Some(101), true) };
+        assert_eq!((output.status.code(), is_printed), expected, "{case}: {output:?}");
     }
     Ok(())
 }

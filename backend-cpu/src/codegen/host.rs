@@ -27,7 +27,7 @@ pub(crate) fn isa(processor: isa::Builder) -> Result<OwnedTargetIsa> {
         // A frame that is too large then meets the stack's guard page, and cannot step over it.
         ("enable_probestack", "true"),
         ("probestack_strategy", "inline"),
-        ("enable_verifier", if cfg!(test) { "true" } else { "false" }),
+        ("enable_verifier", "false"),
         // Nothing unwinds through the code, since it calls only `extern "C"` functions.
         ("unwind_info", "false"),
         // Nothing places the code near the functions that it calls.

@@ -33,7 +33,7 @@ impl Emitter<'_, '_> {
             Op::Fence { order, scope } => self.fence(order, scope),
             Op::Check { ok, ref kind, values } => {
                 let ok = self.get(ok);
-                self.check(ok, Failure::Check(inst.site, kind.clone()), &values);
+                self.check(ok, Failure::Check(inst.site, kind.clone()), kind.reported(&values));
             }
             Op::Poll => self.poll(),
             Op::Prefetch { at } => self.prefetch(at),

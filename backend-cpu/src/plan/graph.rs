@@ -3,6 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 use warpsafe_core::ir::{
     BlockId, Inst, Kernel, Op, Operand, Reg, ShuffleMode, SiteId, Terminator, VoteMode,
+    analysis::reverse_postorder,
 };
 
 use super::loops::{self, Loops};
@@ -68,7 +69,7 @@ pub(crate) enum End<'k> {
     /// Stops at a cut, for this barrier or warp operation if there is one.
     Cut(usize, Option<&'k Op>),
     /// The back edge of a loop that may wait for another thread. Now and then the thread gives
-    /// way: at the cut, or to another OS thread if it is alone in its block.
+    /// way: at the cut, or to another OS thread if there is none.
     Turn {
         to: usize,
         cut: Option<usize>,
@@ -104,40 +105,36 @@ impl<'k> Node<'k> {
     /// Calls `visit` on each register that is read (`false`) or written (`true`), in order.
     pub(crate) fn visit_registers(&self, mut visit: impl FnMut(Reg, bool)) {
         self.receives.into_iter().for_each(|reg| visit(reg, true));
-        for inst in self.insts {
-            visit_reads(&inst.op, |reg| visit(reg, false));
-            inst.op.results().iter().for_each(|&reg| visit(reg, true));
-        }
+        self.insts.iter().for_each(|inst| inst.op.visit_registers(&mut visit));
         match self.end {
             End::Branch { condition: Operand::Reg(reg), .. } => visit(reg, false),
-            End::Cut(_, Some(op)) => visit_reads(op, |reg| visit(reg, false)),
+            End::Cut(_, Some(op)) => op.visit_reads(|reg| visit(reg, false)),
             _ => {}
         }
     }
-}
-
-pub(super) fn visit_reads(op: &Op, mut visit: impl FnMut(Reg)) {
-    op.visit_operands(|operand| operand.reg().into_iter().for_each(&mut visit));
 }
 
 /// A kernel's nodes and cuts. The first cut is the kernel's start.
 pub(crate) struct Graph<'k> {
     pub(crate) nodes: Vec<Node<'k>>,
     pub(crate) cuts: Vec<Cut>,
+    /// Whether a block may wait for one that has not started.
+    pub(crate) awaits_blocks: bool,
 }
 
 impl<'k> Graph<'k> {
     pub(super) fn new(kernel: &'k Kernel) -> Self {
         let start = Cut { wait: Wait::Nothing, site: kernel.blocks[0].site, entry: 0 };
         let nodes = vec![Node::empty(End::Exit); kernel.blocks.len()];
-        let mut graph = Self { nodes, cuts: vec![start] };
+        let Loops { headers, depths, awaits_blocks } = loops::find(kernel);
+        let mut graph = Self { nodes, cuts: vec![start], awaits_blocks };
         let alone = kernel.threads() == 1;
 
         // Block `b` is entered at node `b`. A loop's header starts at a node of its own, `first`,
         // and back edges go to `again`.
         let mut first: Vec<usize> = (0..kernel.blocks.len()).collect();
         let mut again = first.clone();
-        let Loops { headers, depths } = loops::find(kernel);
+
         for (header, waits) in headers {
             let to = graph.add(Node { max_copies: usize::MAX, ..Node::empty(End::Exit) });
             graph.nodes[header].end = End::Jump(to);
@@ -145,7 +142,7 @@ impl<'k> Graph<'k> {
             (first[header], again[header]) = (to, to);
             if waits {
                 let site = kernel.blocks[header].site;
-                let cut = (!alone).then(|| graph.cut(Wait::Turn, site, to));
+                let cut = (!alone || awaits_blocks).then(|| graph.cut(Wait::Turn, site, to));
                 again[header] = graph.add(Node::empty(End::Turn { to, cut }));
             }
         }
@@ -185,7 +182,9 @@ impl<'k> Graph<'k> {
 
     /// The nodes of the piece that starts at a cut, in reverse postorder.
     pub(crate) fn piece(&self, cut: usize) -> Vec<usize> {
-        self.reverse_postorder(self.cuts[cut].entry, |node| self.nodes[node].end.successors())
+        reverse_postorder(self.nodes.len(), self.cuts[cut].entry, |node| {
+            self.nodes[node].end.successors()
+        })
     }
 
     /// The nodes that a thread can run next, in this piece or another.
@@ -213,7 +212,7 @@ impl<'k> Graph<'k> {
         for (index, cut) in self.cuts.iter().enumerate() {
             pieces[cut.entry].push(index);
         }
-        for index in self.reverse_postorder(0, |node| self.successors(node)) {
+        for index in reverse_postorder(self.nodes.len(), 0, |node| self.successors(node)) {
             let node = self.nodes[index];
             let mut here = std::mem::take(&mut pieces[index]);
             here.sort_unstable();
@@ -226,27 +225,5 @@ impl<'k> Graph<'k> {
             }
             node.end.successors().into_iter().for_each(|next| pieces[next].extend(&here));
         }
-    }
-
-    pub(super) fn reverse_postorder(
-        &self,
-        root: usize,
-        successors: impl Fn(usize) -> SmallVec<[usize; 2]>,
-    ) -> Vec<usize> {
-        let mut seen = vec![false; self.nodes.len()];
-        seen[root] = true;
-        let (mut order, mut path) = (Vec::new(), vec![(root, successors(root))]);
-        while let Some((node, rest)) = path.last_mut() {
-            match rest.pop() {
-                Some(next) if std::mem::replace(&mut seen[next], true) => {}
-                Some(next) => path.push((next, successors(next))),
-                None => {
-                    order.push(*node);
-                    path.pop();
-                }
-            }
-        }
-        order.reverse();
-        order
     }
 }

@@ -2,10 +2,12 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use warpsafe_core::ir::{Address, Kernel, Op, Storage};
+use warpsafe_core::ir::{Address, Kernel, Op, Storage, analysis::reverse_postorder};
 
-use super::{Class, End, MAX_WIDTH, Plan, Shape, Shapes, graph::Node};
+use super::{Class, End, Plan, Shape, Shapes, graph::Node};
 
+/// The most lanes in a group.
+pub(crate) const MAX_WIDTH: usize = 16;
 /// The lanes of a vector of 32-bit numbers.
 pub(super) const MIN_WIDTH: usize = 4;
 /// A wider group shares its uniform work among more threads, but takes longer to compile and needs
@@ -59,8 +61,9 @@ impl<'a> Route<'a> {
         refused.extend(graph.piece(cut).into_iter().filter(|&at| !fits(plan, &graph.nodes[at])));
         let mut route =
             Self { shapes, width: 0, nodes: Vec::new(), refused, pasts: FxHashMap::default() };
-        route.nodes =
-            graph.reverse_postorder(graph.cuts[cut].entry, |at| route.successors(plan, at));
+        route.nodes = reverse_postorder(graph.nodes.len(), graph.cuts[cut].entry, |at| {
+            route.successors(plan, at)
+        });
         route.taken(plan).find(|node| node.end.successors().is_empty())?;
         route.width = route.widest(plan)?;
         route.find_pasts(plan);
@@ -130,6 +133,6 @@ fn fits(plan: &Plan, node: &Node) -> bool {
     ends_plainly && node.receives.is_none() && node.insts.iter().all(|inst| is_plain(&inst.op))
 }
 
-pub(super) fn is_local(kernel: &Kernel, at: Address) -> bool {
+fn is_local(kernel: &Kernel, at: Address) -> bool {
     matches!(kernel.array(at.array).storage, Storage::Local { .. })
 }

@@ -1,8 +1,9 @@
 //! A kernel's loops, and which of them may wait for another thread.
 
-use warpsafe_core::ir::{Inst, Kernel, Op, Operand, Space, Terminator};
-
-use super::graph::visit_reads;
+use warpsafe_core::ir::{
+    Inst, Kernel, Op, Space,
+    analysis::{self, FlowGraph, Loop},
+};
 
 /// Every cycle has an edge to an earlier or the same block, so this holds for any layout.
 pub(super) struct Loops {
@@ -10,22 +11,12 @@ pub(super) struct Loops {
     pub(super) headers: Vec<(usize, bool)>,
     /// How many loops each block is in.
     pub(super) depths: Vec<u32>,
+    /// Whether one may wait for a block that has not started.
+    pub(super) awaits_blocks: bool,
 }
 
 pub(super) fn find(kernel: &Kernel) -> Loops {
-    let mut is_read = vec![false; kernel.registers.len()];
-    let mut predecessors = vec![Vec::new(); kernel.blocks.len()];
-    for (index, block) in kernel.blocks.iter().enumerate() {
-        for inst in &block.insts {
-            visit_reads(&inst.op, |reg| is_read[reg.0 as usize] = true);
-        }
-        if let Terminator::Branch { condition: Operand::Reg(reg), .. } = block.terminator {
-            is_read[reg.0 as usize] = true;
-        }
-        for next in block.terminator.successors() {
-            predecessors[next.0 as usize].push(index);
-        }
-    }
+    let is_read = analysis::is_read(&kernel.blocks, kernel.registers.len());
     let listens = |inst: &Inst| match inst.op {
         Op::AtomicLoad { dst, at, .. }
         | Op::AtomicUpdate { dst, at, .. }
@@ -38,24 +29,15 @@ pub(super) fn find(kernel: &Kernel) -> Loops {
     };
     let listens: Vec<bool> = kernel.blocks.iter().map(|b| b.insts.iter().any(listens)).collect();
 
-    let mut member_of = vec![usize::MAX; kernel.blocks.len()];
-    let mut depths = vec![0; kernel.blocks.len()];
-    let loop_at = |header: usize| {
-        let latches = predecessors[header].iter().filter(|&&from| from >= header);
-        let mut pending: Vec<usize> = latches.copied().collect();
-        pending.first()?;
-        member_of[header] = header;
-        depths[header] += 1;
-        let mut waits = listens[header];
-        while let Some(block) = pending.pop() {
-            if std::mem::replace(&mut member_of[block], header) != header {
-                depths[block] += 1;
-                waits |= listens[block];
-                pending.extend(&predecessors[block]);
-            }
-        }
-        Some((header, waits))
-    };
-    let headers = (0..kernel.blocks.len()).filter_map(loop_at).collect();
-    Loops { headers, depths }
+    let (mut headers, mut depths) = (Vec::new(), vec![0; kernel.blocks.len()]);
+    // The tracer polls in each loop whose end depends on memory, and not where it retries an update.
+    let polls = |&block: &usize| kernel.blocks[block].insts.iter().any(|inst| inst.op == Op::Poll);
+    let mut awaits_blocks = false;
+    for Loop { header, nodes } in Loop::all(&FlowGraph::of(&kernel.blocks)) {
+        nodes.iter().for_each(|&block| depths[block] += 1);
+        let waits = nodes.iter().any(|&block| listens[block]);
+        awaits_blocks |= waits && nodes.iter().any(polls) && !kernel.schedule_tested;
+        headers.push((header, waits));
+    }
+    Loops { headers, depths, awaits_blocks }
 }

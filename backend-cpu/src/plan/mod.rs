@@ -5,14 +5,13 @@ mod groups;
 mod layout;
 mod loops;
 mod registers;
-mod shapes;
 
 pub(crate) use graph::{Cut, End, Graph, Wait, WarpOp};
-pub(crate) use groups::{Past, Route};
+pub(crate) use groups::{MAX_WIDTH, Past, Route};
 pub(crate) use layout::Layout;
 pub(crate) use registers::{Class, Registers};
-pub(crate) use shapes::{MAX_WIDTH, Shape, Shapes};
 use warpsafe_core::ir::Kernel;
+pub(crate) use warpsafe_core::ir::analysis::{Shape, Shapes};
 
 /// A kernel, cut into pieces.
 pub(crate) struct Plan<'k> {

@@ -1,8 +1,11 @@
 //! Which registers outlive a cut, and where they are kept meanwhile.
 
-use warpsafe_core::ir::{BinaryOp, Kernel, Op, Reg};
+use warpsafe_core::ir::{
+    BinaryOp, Kernel, Op, Reg,
+    analysis::{FlowGraph, Liveness},
+};
 
-use super::{Graph, graph::visit_reads};
+use super::Graph;
 
 /// The most instructions that are repeated in each piece to avoid saving one register.
 const MAX_RECIPE: u32 = 8;
@@ -30,30 +33,20 @@ pub(crate) struct Registers<'k> {
 impl<'k> Registers<'k> {
     pub(super) fn new(kernel: &'k Kernel, graph: &Graph<'k>) -> Self {
         let count = kernel.registers.len();
-        // The nodes that write each register, and those that read it before they do.
-        let (mut writers, mut readers) = (vec![Vec::new(); count], vec![Vec::new(); count]);
-        for (index, node) in graph.nodes.iter().enumerate() {
-            node.visit_registers(|Reg(reg), writes| {
-                if writes {
-                    writers[reg as usize].push(index);
-                } else if writers[reg as usize].last() != Some(&index) {
-                    readers[reg as usize].push(index);
-                }
-            });
-        }
-        let class = |readers: &Vec<_>| match readers.is_empty() {
-            true => Class::Temporary,
-            false => Class::Variable,
-        };
+        let mut liveness = Liveness::new(count, graph.nodes.len(), |node, visit| {
+            graph.nodes[node].visit_registers(visit)
+        });
+        let class =
+            |reg| if liveness.is_local(Reg(reg)) { Class::Temporary } else { Class::Variable };
         let mut registers = Self {
-            classes: readers.iter().map(class).collect(),
+            classes: (0..count as u32).map(class).collect(),
             live: vec![Vec::new(); graph.cuts.len()],
             slots: vec![0; count],
             slot_sizes: Vec::new(),
         };
-        registers.find_recipes(kernel, &writers);
+        registers.find_recipes(kernel, &liveness);
         if graph.is_cut() {
-            registers.assign_slots(kernel, graph, &writers, readers);
+            registers.assign_slots(kernel, graph, &mut liveness);
         }
         registers
     }
@@ -67,16 +60,16 @@ impl<'k> Registers<'k> {
         self.slots[reg.0 as usize]
     }
 
-    fn find_recipes(&mut self, kernel: &'k Kernel, writers: &[Vec<usize>]) {
-        let mut costs = vec![u32::MAX; writers.len()];
+    fn find_recipes(&mut self, kernel: &'k Kernel, liveness: &Liveness) {
+        let mut costs = vec![u32::MAX; self.classes.len()];
         for op in kernel.insts().map(|inst| &inst.op).filter(|op| op.is_pure()) {
             let dst = op.results()[0].0 as usize;
             let mut cost: u32 = 1;
-            visit_reads(op, |reg| cost = cost.saturating_add(costs[reg.0 as usize]));
+            op.visit_reads(|reg| cost = cost.saturating_add(costs[reg.0 as usize]));
             // Cranelift runs a division where it stands, even if only a rare path needs it.
             let divides = matches!(op, Op::Binary { op: BinaryOp::Div | BinaryOp::Rem, rhs, .. }
                 if rhs.reg().is_some());
-            if writers[dst].len() == 1 && cost <= MAX_RECIPE && !divides {
+            if liveness.writes(op.results()[0]) == 1 && cost <= MAX_RECIPE && !divides {
                 costs[dst] = cost;
                 self.classes[dst] = Class::Recipe(op);
             }
@@ -85,37 +78,22 @@ impl<'k> Registers<'k> {
 
     /// Finds the cuts at which each variable is live. Two of one size that share no cut may
     /// share a slot.
-    fn assign_slots(
-        &mut self,
-        kernel: &Kernel,
-        graph: &Graph,
-        writers: &[Vec<usize>],
-        readers: Vec<Vec<usize>>,
-    ) {
-        let nodes = graph.nodes.len();
-        let (mut predecessors, mut cuts_at) = (vec![Vec::new(); nodes], vec![Vec::new(); nodes]);
-        for node in 0..nodes {
-            graph.successors(node).into_iter().for_each(|next| predecessors[next].push(node));
-        }
+    fn assign_slots(&mut self, kernel: &Kernel, graph: &Graph, liveness: &mut Liveness) {
+        let flow =
+            FlowGraph::new((0..graph.nodes.len()).map(|node| graph.successors(node)).collect());
+        let mut cuts_at = vec![Vec::new(); flow.nodes()];
         for (index, cut) in graph.cuts.iter().enumerate().skip(1) {
             cuts_at[cut.entry].push(index);
         }
 
         // Each entry names the last register that it was true of, so none is ever cleared.
-        let (mut written, mut reached) = (vec![usize::MAX; nodes], vec![usize::MAX; nodes]);
-        let mut taken = vec![usize::MAX; writers.len()];
-        for (reg, mut pending) in readers.into_iter().enumerate() {
+        let mut taken = vec![usize::MAX; self.classes.len()];
+        for reg in 0..self.classes.len() {
             if !matches!(self.classes[reg], Class::Variable) {
                 continue;
             }
-            writers[reg].iter().for_each(|&node| written[node] = reg);
-            let mut cuts: Vec<usize> = Vec::new();
-            while let Some(node) = pending.pop() {
-                if std::mem::replace(&mut reached[node], reg) != reg {
-                    cuts.extend(&cuts_at[node]);
-                    pending.extend(predecessors[node].iter().filter(|&&from| written[from] != reg));
-                }
-            }
+            let live = liveness.live_in(Reg(reg as u32), &flow);
+            let cuts: Vec<usize> = live.iter().flat_map(|&node| &cuts_at[node]).copied().collect();
             for &cut in &cuts {
                 self.live[cut].iter().for_each(|other| taken[self.slots[other.0 as usize]] = reg);
             }

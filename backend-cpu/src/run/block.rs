@@ -4,7 +4,7 @@ use std::{ops::Range, sync::atomic::Ordering::Relaxed};
 
 use warpsafe_core::{Fault, Finding, FindingKind, SourceSite, ir::SiteId};
 
-use super::{Scratch, warp::LANES};
+use super::{Scratch, Watcher, stall::Deadlock, warp::LANES};
 use crate::{
     abi::{EXITED, Launch, NO_FAILURE},
     codegen::Failure,
@@ -59,13 +59,46 @@ impl<'a> Worker<'a> {
             }
             for x in first..end {
                 self.scratch.frame().block[0] = x as u32;
-                self.run_block()?;
+                self.run_block(|_| Ok(()))?;
             }
         }
         Ok(())
     }
 
-    fn run_block(&mut self) -> Result<(), Halt> {
+    /// Runs one block, which may wait for others.
+    pub(crate) fn run_watched(
+        &mut self,
+        block: u64,
+        mut watcher: Watcher<'_, '_>,
+    ) -> Result<(), Halt> {
+        let [width, height, _] = self.launch.grid.map(u64::from);
+        let row = block / width;
+        self.scratch.frame().block =
+            [block % width, row % height, row / height].map(|at| at as u32);
+        self.run_block(|worker| {
+            watcher.visit(|| worker.scratch.hash()).map_err(|deadlock| worker.deadlock(deadlock))
+        })
+    }
+
+    #[cold]
+    fn deadlock(&mut self, Deadlock { running, unstarted }: Deadlock) -> Halt {
+        let cuts = &self.program.cuts;
+        let states = &self.scratch.frame().states[..self.program.kernel.threads() as usize];
+        let cuts = || states.iter().filter_map(|&state| cuts.get(state as usize));
+        let site = cuts().min_by_key(|cut| cut.wait != Wait::Turn).map(|cut| cut.site);
+        let message = match unstarted {
+            0 => "every running block waits in a loop that no thread will end".into(),
+            _ => format!(
+                "all {running} running blocks wait in a loop, and the other {unstarted} cannot start until one ends"
+            ),
+        };
+        self.fault(FindingKind::Deadlock, &message, Vec::from_iter(site))
+    }
+
+    fn run_block(
+        &mut self,
+        mut on_yield: impl FnMut(&mut Self) -> Result<(), Halt>,
+    ) -> Result<(), Halt> {
         let threads = self.program.kernel.threads() as usize;
         // The cut from which every thread may go on, if there is one.
         let mut released = Some(0);
@@ -94,6 +127,7 @@ impl<'a> Worker<'a> {
             round = round.wrapping_add(1);
             let may_wait = || self.program.cuts.iter().any(|cut| cut.wait == Wait::Turn);
             if round.is_multiple_of(ROUNDS_PER_YIELD) && may_wait() {
+                on_yield(self)?;
                 std::thread::yield_now();
             }
         }

@@ -8,7 +8,10 @@ use std::{
 
 use warpsafe_core::Result;
 
-use super::queue::Queue;
+use super::{
+    queue::Queue,
+    stall::{RunBlock, Watch},
+};
 
 /// About what it costs to wake another thread and wait for it. Less work stays with the caller.
 const WAKE_UP: Duration = Duration::from_micros(40);
@@ -86,6 +89,24 @@ impl Pace {
         }
         Ok(())
     }
+}
+
+/// Runs each block of a kernel whose blocks may wait for ones that have not started.
+pub(crate) fn spread_watched(
+    blocks: u64,
+    run: &RunBlock<'_>,
+    hash_memory: &(dyn Fn() -> u64 + Sync),
+) {
+    let queue = Queue::new(blocks);
+    let watch = Watch::new(&queue, run, hash_memory);
+    std::thread::scope(|added| {
+        rayon::in_place_scope(|pool| {
+            for _ in 1..blocks.min(rayon::current_num_threads() as u64) {
+                pool.spawn(|_| watch.work(added));
+            }
+            watch.work(added);
+        });
+    });
 }
 
 /// What one thread did.

@@ -4,10 +4,12 @@ mod block;
 mod grid;
 mod queue;
 mod scratch;
+mod stall;
 mod warp;
 
 use std::sync::atomic;
 
 pub(crate) use block::{Halt, Worker};
-pub(crate) use grid::Pace;
+pub(crate) use grid::{Pace, spread_watched};
 pub(crate) use scratch::Scratch;
+pub(crate) use stall::Watcher;

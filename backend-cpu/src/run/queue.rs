@@ -28,8 +28,13 @@ impl Queue {
         self.next.fetch_max(self.blocks, Relaxed);
     }
 
+    /// At most the number of blocks that have been claimed or dropped.
+    pub(super) fn claimed(&self) -> u64 {
+        self.blocks.min(self.next.load(Relaxed))
+    }
+
     /// At least the number of blocks that are left.
     pub(super) fn left(&self) -> u64 {
-        self.blocks.saturating_sub(self.next.load(Relaxed))
+        self.blocks - self.claimed()
     }
 }

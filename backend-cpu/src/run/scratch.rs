@@ -1,6 +1,8 @@
 //! The memory of a running block, which each OS thread keeps between launches.
 
-use std::{cell::Cell, mem::ManuallyDrop};
+use std::{cell::Cell, hash::BuildHasher, mem::ManuallyDrop, slice};
+
+use rustc_hash::FxBuildHasher;
 
 use warpsafe_core::Result;
 
@@ -14,8 +16,8 @@ thread_local! {
     static SPARE: Cell<Option<Allocation>> = const { Cell::new(None) };
 }
 
-/// A [`Frame`] and the bytes after it.
-pub(crate) struct Scratch(ManuallyDrop<Allocation>);
+/// A [`Frame`] and the bytes after it, with how many of them all are in use.
+pub(crate) struct Scratch(ManuallyDrop<Allocation>, usize);
 
 impl Scratch {
     pub(crate) fn take(bytes: usize) -> Result<Self> {
@@ -25,12 +27,18 @@ impl Scratch {
             Some(spare) => spare,
             None => Allocation::zeroed(bytes)?,
         };
-        Ok(Self(ManuallyDrop::new(memory)))
+        Ok(Self(ManuallyDrop::new(memory), bytes))
     }
 
     /// The frame, as a pointer that is good for the bytes after it too.
     pub(super) fn start(&mut self) -> *mut Frame {
         self.0.start().cast()
+    }
+
+    /// A hash of all the state of the block's threads.
+    pub(super) fn hash(&self) -> u64 {
+        // SAFETY: the memory is ours, and initialised.
+        FxBuildHasher.hash_one(unsafe { slice::from_raw_parts(self.0.start(), self.1) })
     }
 
     pub(super) fn frame(&mut self) -> &mut Frame {

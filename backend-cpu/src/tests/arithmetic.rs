@@ -37,15 +37,15 @@ impl Cases {
     }
 
     fn expect(&mut self, ty: Type, bits: Option<u64>, op: impl FnOnce(Reg) -> Op) {
-        self.prelude.iter().for_each(|prelude| self.k.push(prelude.clone()));
-        let result = self.k.value(ty, op);
+        self.prelude.iter().for_each(|prelude| self.k.emit(prelude.clone()));
+        let result = self.k.compute(ty, op);
         let what = format!("{:?}", self.k.kernel.blocks[0].insts.last().unwrap().op);
         let case = self.expected.len();
         let at = self.lane.map_or(word(DATA, int(case as u32)), |index| {
             let offset = (case * 8 * LANES) as i64;
             Address { array: DATA, index, stride: ty.size().into(), offset }
         });
-        self.k.store(at, result);
+        self.k.store_number(at, result);
         self.expected.push((ty, bits, what));
     }
 
@@ -80,7 +80,7 @@ impl Cases {
         for &op in ops {
             let (rhs, b) = match op {
                 Shl | Shr => {
-                    (self.k.value(U32, |dst| Op::Cast { dst, src: rhs }), eval::cast(ty, U32, b))
+                    (self.k.compute(U32, |dst| Op::Cast { dst, src: rhs }), eval::cast(ty, U32, b))
                 }
                 _ => (rhs, b),
             };
@@ -93,7 +93,7 @@ impl Cases {
         for op in [Eq, Ne, Lt, Le, Gt, Ge] {
             let holds = eval::compare(op, ty, a, b);
             self.expect(Bool, Some(holds.into()), |dst| Op::Compare { dst, op, lhs, rhs });
-            let condition = self.k.compare(lhs, op, rhs);
+            let condition = self.k.compare(op, lhs, rhs);
             let select = |dst| Op::Select { dst, condition, yes: lhs, no: rhs };
             self.expect(ty, Some(if holds { a } else { b }), select);
         }
@@ -122,10 +122,10 @@ impl Cases {
             (AtomicOp::Xor, BinaryOp::Xor),
         ];
         let updates = ops.map(|(op, plain)| (op, eval::binary(plain, ty, a, b)));
-        for array in [DATA, self.k.array(Storage::Shared { bytes: 8 * WORDS as u64 })] {
+        for array in [DATA, self.k.words(Storage::Shared { bytes: 8 * WORDS as u64 })] {
             let at = word(array, int(WORDS as u32 - 1));
             let load = |dst| Op::AtomicLoad { dst, at, order, scope };
-            self.k.push(Op::AtomicStore { at, value: first, order, scope });
+            self.k.emit(Op::AtomicStore { at, value: first, order, scope });
             self.expect(ty, Some(a), load);
             if ty.is_float() {
                 continue;
@@ -135,7 +135,7 @@ impl Cases {
             self.expect(ty, Some(a), swap);
             self.expect(ty, Some(if a == b { 1 } else { a }), load);
             for (op, new) in updates.into_iter().chain([(AtomicOp::Swap, b)]) {
-                self.k.push(Op::AtomicStore {
+                self.k.emit(Op::AtomicStore {
                     at,
                     value: first,
                     order: MemoryOrder::Release,
@@ -156,11 +156,11 @@ impl Cases {
 
     /// Each operand is a constant if `constant` says so, and an argument otherwise.
     fn new(ty: Type, values: [u64; 2], constant: [bool; 2]) -> Self {
-        let mut cases = Self::empty(Builder::new([1; 3]), None);
+        let mut cases = Self::empty(builder([1; 3]), None);
         cases.k.kernel.scalars = vec![ty; 2];
         let operands = [0, 1].map(|index| match constant[index as usize] {
             true => Operand::constant(ty, values[index as usize]),
-            false => cases.k.value(ty, |dst| Op::Argument { dst, index }),
+            false => cases.k.compute(ty, |dst| Op::Argument { dst, index }),
         });
         cases.unary(ty, operands[0], values[0]);
         cases.binary(ty, operands, values);
@@ -173,23 +173,23 @@ impl Cases {
     /// Each thread takes its operands from a table, starting at the second argument. A second operand
     /// that is `uniform` is the first argument. The expectations are for these values.
     fn in_lanes(ty: Type, table: &[[u64; 2]], values: [u64; 2], uniform: bool) -> Self {
-        let mut k = Builder::new([LANES as u32, 1, 1]);
+        let mut k = builder([LANES as u32, 1, 1]);
         k.kernel.scalars = vec![ty, U64];
         let bytes = table.as_flattened().iter().flat_map(|bits| bits.to_le_bytes());
-        let (array, src) = (k.array(Storage::Constant(bytes.collect())), k.thread());
-        let index = k.value(U64, |dst| Op::Cast { dst, src });
-        let first = k.value(U64, |dst| Op::Argument { dst, index: 1 });
-        let row = k.binary(first, BinaryOp::Add, index);
+        let (array, src) = (k.words(Storage::Constant(bytes.collect())), k.thread());
+        let index = k.compute(U64, |dst| Op::Cast { dst, src });
+        let first = k.compute(U64, |dst| Op::Argument { dst, index: 1 });
+        let row = k.binary(BinaryOp::Add, first, index);
         let operands = [0, 8].map(|offset| {
             let at = Address { array, index: row, stride: 16, offset };
             match ty {
-                _ if uniform && offset > 0 => k.value(ty, |dst| Op::Argument { dst, index: 0 }),
+                _ if uniform && offset > 0 => k.compute(ty, |dst| Op::Argument { dst, index: 0 }),
                 Bool => {
-                    let bit = k.load(F32, at);
-                    let bit = k.value(U32, |dst| Op::Bitcast { dst, src: bit });
-                    k.compare(bit, Comparison::Ne, int(0))
+                    let bit = k.load_number(F32, at);
+                    let bit = k.compute(U32, |dst| Op::Bitcast { dst, src: bit });
+                    k.compare(Comparison::Ne, bit, int(0))
                 }
-                _ => k.load(ty, at),
+                _ => k.load_number(ty, at),
             }
         });
         let mut cases = Self::empty(k, Some(index));
@@ -237,7 +237,9 @@ fn check_lanes(uniform: bool, processor: Processor) {
         let edges = edges(ty);
         let row = |&b| edges.iter().cycle().take(LANES).map(move |&a| [a, b]);
         let table: Vec<_> = edges.iter().flat_map(row).collect();
-        let program = Cases::in_lanes(ty, &table, [0; 2], uniform).k.compile(processor);
+        let mut k = Cases::in_lanes(ty, &table, [0; 2], uniform).k;
+        k.favour_groups();
+        let program = k.compile(processor);
         assert!(program.code.pieces[0].groups.is_some());
         for (first, row) in (0..).step_by(LANES).zip(table.chunks(LANES)) {
             let found = launch(&program, [1; 3], &[row[0][1], first], WORDS * LANES).unwrap();

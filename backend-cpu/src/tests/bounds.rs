@@ -18,22 +18,23 @@ enum Pattern {
 /// Every case, with the operand of one `side` loaded directly before it from a buffer of `len`.
 fn loading(ty: Type, values: [u64; 2], side: usize, pattern: Pattern, len: u32) -> Cases {
     let threads = if pattern == Pattern::Alone { 1 } else { LANES as u32 };
-    let mut k = Builder::new([threads, 1, 1]);
+    let mut k = builder([threads, 1, 1]);
     (k.kernel.scalars, k.kernel.buffers) = (vec![ty; 2], 2);
-    let array = k.array(Storage::Global { argument: 1, align: ty.size(), read_only: true });
+    let array = k.words(Storage::Global { argument: 1, align: ty.size(), read_only: true });
     let thread = k.thread();
     let index = match pattern {
         Pattern::Alone | Pattern::Same => int(0),
         Pattern::Row => thread,
-        Pattern::Backwards => k.binary(int(len - 1), BinaryOp::Sub, thread),
+        Pattern::Backwards => k.binary(BinaryOp::Sub, int(len - 1), thread),
     };
-    let operands = [0, 1].map(|index| k.value(ty, |dst| Op::Argument { dst, index }));
+    let operands = [0, 1].map(|index| k.compute(ty, |dst| Op::Argument { dst, index }));
     let at = Address { array, index, stride: ty.size().into(), offset: 0 };
 
     let mut cases = Cases::empty(k, (threads > 1).then_some(thread));
     cases.prelude = Some(Op::Load { dsts: operands[side].reg().into_iter().collect(), at });
     cases.unary(ty, operands[side], values[side]);
     cases.binary(ty, operands, values);
+    cases.k.favour_groups();
     cases
 }
 
@@ -68,12 +69,12 @@ fn a_group_reads_only_its_numbers() {
 #[test]
 fn an_atomic_load_writes_nothing() {
     for ty in NUMBERS {
-        let mut k = Builder::new([1; 3]);
+        let mut k = builder([1; 3]);
         k.kernel.buffers = 2;
-        let array = k.array(Storage::Global { argument: 1, align: ty.size(), read_only: true });
+        let array = k.words(Storage::Global { argument: 1, align: ty.size(), read_only: true });
         let (at, order) = (word(array, int(0)), MemoryOrder::SeqCst);
-        let value = k.value(ty, |dst| Op::AtomicLoad { dst, at, order, scope: SCOPE });
-        k.store(word(DATA, int(0)), value);
+        let value = k.compute(ty, |dst| Op::AtomicLoad { dst, at, order, scope: SCOPE });
+        k.store_number(word(DATA, int(0)), value);
         let input = Fenced::repeating(&[0x11], 8);
         let found =
             launch_with(&k.compile(Native), [1; 3], &[], 1, &[input.last(ty.size() as usize)]);

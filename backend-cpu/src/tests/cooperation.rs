@@ -15,27 +15,29 @@ fn kind_and_lines(report: Report) -> (FindingKind, Vec<u32>) {
 #[test]
 fn registers_and_local_arrays_survive_barriers_in_a_loop() {
     for storage in [Storage::Shared { bytes: 2048 }, Storage::DynamicShared] {
-        let mut k = Builder::new([256, 1, 1]);
-        let (tile, own) = (k.array(storage), k.array(Storage::Local { bytes: 8 }));
+        let mut k = builder([256, 1, 1]);
+        let (tile, own) = (k.words(storage), k.words(Storage::Local { bytes: 8 }));
         let t = k.thread();
-        k.store(word(tile, t), t);
-        k.store(word(own, int(0)), t);
-        let (step, turns) = (k.variable(int(128)), k.variable(int(0)));
+        k.store_number(word(tile, t), t);
+        k.store_number(word(own, int(0)), t);
+        let (step, turns) = (k.copy(int(128)), k.copy(int(0)));
         k.repeat(|k| {
-            k.push(Op::BlockBarrier);
-            let active = k.compare(t, Lt, step);
+            k.emit(Op::BlockBarrier);
+            let active = k.compare(Lt, t, step);
             k.when(active, |k| {
-                let partner = k.binary(t, Add, step);
-                let [sum, other] = [t, partner].map(|at| k.load(U32, word(tile, at)));
+                let partner = k.binary(Add, t, step);
+                let [sum, other] = [t, partner].map(|at| k.load_number(U32, word(tile, at)));
                 k.update(sum, Add, other);
-                k.store(word(tile, t), sum);
+                k.store_number(word(tile, t), sum);
                 k.update(turns, Add, int(1));
             });
-            k.push(Op::BlockBarrier);
+            k.emit(Op::BlockBarrier);
             k.update(step, Shr, int(1));
-            k.compare(step, Ne, int(0))
+            k.compare(Ne, step, int(0))
         });
-        for part in [k.load(U32, word(tile, int(0))), k.load(U32, word(own, int(0))), turns] {
+        for part in
+            [k.load_number(U32, word(tile, int(0))), k.load_number(U32, word(own, int(0))), turns]
+        {
             k.atomic(AtomicOp::Add, word(DATA, t), part);
         }
         let expected =
@@ -54,11 +56,11 @@ fn shuffles_read_the_right_lane() {
         (ShuffleMode::Xor, |t| t ^ 3),
     ];
     for (mode, source) in modes {
-        let mut k = Builder::new([64, 1, 1]);
+        let mut k = builder([64, 1, 1]);
         let t = k.thread();
-        let value = k.variable(t);
-        k.push(Op::Shuffle { dst: value.reg().unwrap(), mode, mask: ALL, value, lane: int(35) });
-        k.store(word(DATA, t), value);
+        let value = k.copy(t);
+        k.emit(Op::Shuffle { dst: value.reg().unwrap(), mode, mask: ALL, value, lane: int(35) });
+        k.store_number(word(DATA, t), value);
         assert_eq!(k.run(1, 64).unwrap(), (0..64).map(source).collect::<Vec<_>>());
     }
 }
@@ -66,21 +68,21 @@ fn shuffles_read_the_right_lane() {
 #[test]
 fn votes_meet_across_branches_without_exited_or_missing_lanes() {
     for threads in [1, 40] {
-        let mut k = Builder::new([threads, 1, 1]);
+        let mut k = builder([threads, 1, 1]);
         let t = k.thread();
-        let (side, yes) = (k.binary(t, And, int(3)), k.compare(t, Lt, int(34)));
+        let (side, yes) = (k.binary(And, t, int(3)), k.compare(Lt, t, int(34)));
         for arm in [0, 1] {
-            let taken = k.compare(side, Eq, int(arm));
+            let taken = k.compare(Eq, side, int(arm));
             k.when(taken, |k| {
                 let vote = |mode| move |dst| Op::Vote { dst, mode, mask: ALL, value: yes };
                 let results = [
-                    k.value(U32, vote(VoteMode::Ballot)),
-                    k.value(Bool, vote(VoteMode::All)),
-                    k.value(Bool, vote(VoteMode::Any)),
-                    k.value(U32, |dst| Op::Match { dst, mask: ALL, value: side }),
+                    k.compute(U32, vote(VoteMode::Ballot)),
+                    k.compute(Bool, vote(VoteMode::All)),
+                    k.compute(Bool, vote(VoteMode::Any)),
+                    k.compute(U32, |dst| Op::Match { dst, mask: ALL, value: side }),
                 ];
                 for (offset, result) in (0..).step_by(8).zip(results) {
-                    k.store(Address { array: DATA, index: t, stride: 32, offset }, result);
+                    k.store_number(Address { array: DATA, index: t, stride: 32, offset }, result);
                 }
             });
         }
@@ -96,18 +98,18 @@ fn votes_meet_across_branches_without_exited_or_missing_lanes() {
 
 #[test]
 fn a_long_run_of_conditional_cuts_keeps_its_values_and_a_linear_size() {
-    let mut k = Builder::new([32, 1, 1]);
+    let mut k = builder([32, 1, 1]);
     let t = k.thread();
-    let sum = k.variable(int(0));
+    let sum = k.copy(int(0));
     for step in 0..100 {
-        let taken = k.compare(t, Le, int(step % 32));
+        let taken = k.compare(Le, t, int(step % 32));
         k.when(taken, |k| {
             let (mode, mask) = (VoteMode::Ballot, int(u32::MAX >> (31 - step % 32)));
-            let lanes = k.value(U32, |dst| Op::Vote { dst, mode, mask, value: taken });
+            let lanes = k.compute(U32, |dst| Op::Vote { dst, mode, mask, value: taken });
             k.update(sum, Add, lanes);
         });
     }
-    k.store(word(DATA, t), sum);
+    k.store_number(word(DATA, t), sum);
     let expected = (0..32).map(|t| {
         let steps = (0..100).map(|step| step % 32).filter(|&last| t <= last);
         u64::from(steps.fold(0, |sum: u32, last| sum.wrapping_add(u32::MAX >> (31 - last))))
@@ -121,28 +123,28 @@ fn a_long_run_of_conditional_cuts_keeps_its_values_and_a_linear_size() {
 
 #[test]
 fn threads_spin_until_later_threads_have_had_their_turn() {
-    let mut k = Builder::new([70, 1, 1]);
-    let serving = word(k.array(Storage::Shared { bytes: 8 }), int(0));
+    let mut k = builder([70, 1, 1]);
+    let serving = word(k.words(Storage::Shared { bytes: 8 }), int(0));
     let t = k.thread();
-    k.store(serving, int(0));
-    k.push(Op::BlockBarrier);
-    let ticket = k.binary(int(69), Sub, t);
+    k.store_number(serving, int(0));
+    k.emit(Op::BlockBarrier);
+    let ticket = k.binary(Sub, int(69), t);
     k.spin_until(serving, ticket);
     let place = k.atomic(AtomicOp::Add, serving, int(1));
-    k.store(word(DATA, t), place);
+    k.store_number(word(DATA, t), place);
     assert_eq!(k.run(1, 70).unwrap(), (0..70).rev().collect::<Vec<_>>());
 }
 
 #[test]
 fn a_warp_that_votes_while_it_waits_lets_the_next_warp_run() {
-    let mut k = Builder::new([64, 1, 1]);
+    let mut k = builder([64, 1, 1]);
     let (t, at) = (k.thread(), word(DATA, int(0)));
-    k.push(Op::WarpBarrier { mask: ALL });
+    k.emit(Op::WarpBarrier { mask: ALL });
     k.atomic(AtomicOp::Add, at, int(1));
     k.repeat(|k| {
         let arrived = k.atomic(AtomicOp::Add, at, int(0));
-        let value = k.compare(arrived, Lt, int(64));
-        k.value(Bool, |dst| Op::Vote { dst, mode: VoteMode::Any, mask: ALL, value })
+        let value = k.compare(Lt, arrived, int(64));
+        k.compute(Bool, |dst| Op::Vote { dst, mode: VoteMode::Any, mask: ALL, value })
     });
     k.atomic(AtomicOp::Max, word(DATA, int(1)), t);
     assert_eq!(k.run(1, 2).unwrap(), [64, 63]);
@@ -151,27 +153,48 @@ fn a_warp_that_votes_while_it_waits_lets_the_next_warp_run() {
 #[test]
 fn a_lock_is_exclusive_within_and_between_blocks() {
     for threads in [1, 48] {
-        let mut k = Builder::new([threads, 1, 1]);
+        let mut k = builder([threads, 1, 1]);
         let [tickets, serving, count] = [0, 1, 2].map(|index| word(DATA, int(index)));
         let ticket = k.atomic(AtomicOp::Add, tickets, int(1));
         k.spin_until(serving, ticket);
-        let seen = k.load(U32, count);
+        let seen = k.load_number(U32, count);
         k.update(seen, Add, int(1));
-        k.store(count, seen);
-        k.push(Op::Fence { order: MemoryOrder::SeqCst, scope: SCOPE });
+        k.store_number(count, seen);
+        k.emit(Op::Fence { order: MemoryOrder::SeqCst, scope: SCOPE });
         k.atomic(AtomicOp::Add, serving, int(1));
         assert_eq!(k.run(200, 3).unwrap(), [200 * u64::from(threads); 3]);
     }
 }
 
+#[test]
+fn blocks_that_wait_for_nothing_that_will_come_are_a_deadlock() {
+    for (threads, blocks) in [(1, 1), (40, 3), (1, 100)] {
+        let mut k = builder([threads, 1, 1]);
+        k.spin_until(word(DATA, int(0)), int(1));
+        assert_eq!(k.run(blocks, 1).unwrap_err().findings()[0].kind, FindingKind::Deadlock);
+    }
+}
+
+/// Each turn leaves the thread as it was, and changes only memory.
+#[test]
+fn a_long_loop_that_counts_in_memory_is_no_deadlock() {
+    let (mut k, turns) = (builder([1; 3]), 10_000_000);
+    k.repeat(|k| {
+        k.emit(Op::Poll);
+        let before = k.atomic(AtomicOp::Add, word(DATA, int(0)), int(1));
+        k.compare(Comparison::Lt, before, int(turns))
+    });
+    assert_eq!(k.run(20, 1).unwrap(), [u64::from(turns) + 20]);
+}
+
 /// Threads below 5 run `low` on line 1, and the others `high` on line 2.
 fn split(threads: u32, low: Op, high: Op) -> (FindingKind, Vec<u32>) {
-    let mut k = Builder::new([threads, 1, 1]);
+    let mut k = builder([threads, 1, 1]);
     let t = k.thread();
     for (line, side, op) in [(1, Lt, low), (2, Ge, high)] {
-        k.line = line;
-        let taken = k.compare(t, side, int(5));
-        k.when(taken, |k| k.push(op));
+        k.site = SiteId(line);
+        let taken = k.compare(side, t, int(5));
+        k.when(taken, |k| k.emit(op));
     }
     kind_and_lines(k.run(3, 1).unwrap_err())
 }

@@ -10,12 +10,12 @@ fn statements(k: &mut Builder, rng: &mut SmallRng, mut scope: Vec<Operand>, dept
     for _ in 0..rng.random_range(2..8) {
         let [a, b] = [(); 2].map(|()| *scope.choose(rng).unwrap());
         match rng.random_range(0..if depth < 3 { 8 } else { 6 }) {
-            0 => scope.push(k.binary(a, Add, b)),
+            0 => scope.push(k.binary(Add, a, b)),
             1 | 2 => k.update(a, *[Add, Sub, Xor, Mul].choose(rng).unwrap(), b),
             3 | 4 => {
                 let (t, mode) = (k.thread(), ShuffleMode::Index);
-                let mask = k.binary(int(1), Shl, t);
-                k.push(Op::Shuffle { dst: a.reg().unwrap(), mode, mask, value: b, lane: t });
+                let mask = k.binary(Shl, int(1), t);
+                k.emit(Op::Shuffle { dst: a.reg().unwrap(), mode, mask, value: b, lane: t });
                 k.update(a, Add, t);
             }
             5 => {
@@ -24,15 +24,15 @@ fn statements(k: &mut Builder, rng: &mut SmallRng, mut scope: Vec<Operand>, dept
                 k.update(b, Add, old);
             }
             6 => {
-                let taken = k.compare(a, Comparison::Lt, b);
+                let taken = k.compare(Comparison::Lt, a, b);
                 k.when(taken, |k| statements(k, rng, scope.clone(), depth + 1));
             }
             _ => {
-                let left = k.binary(a, And, int(if depth == 0 { 63 } else { 3 }));
+                let left = k.binary(And, a, int(if depth == 0 { 63 } else { 3 }));
                 k.repeat(|k| {
                     statements(k, rng, scope.clone(), depth + 1);
                     k.update(left, Sub, int(1));
-                    k.compare(left, Comparison::Lt, int(64))
+                    k.compare(Comparison::Lt, left, int(64))
                 });
             }
         }
@@ -44,9 +44,9 @@ fn statements(k: &mut Builder, rng: &mut SmallRng, mut scope: Vec<Operand>, dept
 #[test]
 fn a_cut_block_computes_what_blocks_of_one_thread_do() {
     for seed in 0..150 {
-        let mut k = Builder::new([40, 1, 1]);
+        let mut k = builder([40, 1, 1]);
         let t = k.thread();
-        let scope = [0x9e37_79b9, 0x85eb_ca6b, 7].map(|factor| k.binary(t, Mul, int(factor)));
+        let scope = [0x9e37_79b9, 0x85eb_ca6b, 7].map(|factor| k.binary(Mul, t, int(factor)));
         statements(&mut k, &mut SmallRng::seed_from_u64(seed), scope.into(), 0);
         let together = k.run(1, 40).unwrap();
 

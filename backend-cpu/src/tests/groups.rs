@@ -23,16 +23,16 @@ impl Writer {
     fn new(seed: u64) -> Self {
         let mut rng = SmallRng::seed_from_u64(seed);
         let sizes = [[64, 1, 1], [43, 1, 1], [16, 3, 1], [8, 2, 2], [12, 3, 1], [7, 1, 1]];
-        let mut k = Builder::new(*sizes.choose(&mut rng).unwrap());
+        let mut k = builder(*sizes.choose(&mut rng).unwrap());
         k.kernel.scalars = INTEGERS.into();
         let mut thread = int(0);
         for axis in [Axis::Z, Axis::Y, Axis::X] {
-            let before = k.binary(thread, Mul, int(k.kernel.block_size[axis as usize]));
+            let before = k.binary(Mul, thread, int(k.kernel.block_size[axis as usize]));
             let place = k.special(Special::ThreadIndex(axis));
-            thread = k.binary(before, Add, place);
+            thread = k.binary(Add, before, place);
         }
-        let shared = k.array(Storage::Shared { bytes: u64::from(8 * ROWS * k.kernel.threads()) });
-        let table = k.array(Storage::Constant((0..4096).map(|_| rng.random()).collect()));
+        let shared = k.words(Storage::Shared { bytes: u64::from(8 * ROWS * k.kernel.threads()) });
+        let table = k.words(Storage::Constant((0..4096).map(|_| rng.random()).collect()));
         Self { k, rng, thread, shared, table }
     }
 
@@ -41,7 +41,7 @@ impl Writer {
     }
 
     fn cast(&mut self, src: Operand, ty: Type) -> Operand {
-        self.k.value(ty, |dst| Op::Cast { dst, src })
+        self.k.compute(ty, |dst| Op::Cast { dst, src })
     }
 
     fn operand(&mut self, scope: &[Operand], ty: Type) -> Operand {
@@ -49,7 +49,7 @@ impl Writer {
             0 => Operand::constant(ty, self.pick(&[0, 1, 2, 4, 5, 15, 16, 20, 31, 48, !0, !2])),
             1 => {
                 let index = INTEGERS.iter().position(|&other| other == ty).unwrap() as u32;
-                self.k.value(ty, |dst| Op::Argument { dst, index })
+                self.k.compute(ty, |dst| Op::Argument { dst, index })
             }
             _ => {
                 let value = self.pick(scope);
@@ -69,7 +69,7 @@ impl Writer {
 
     fn condition(&mut self, a: Operand, b: Operand) -> Operand {
         let (op, [a, b]) = (self.pick(&[Eq, Ne, Lt, Lt, Le, Gt, Ge]), self.pick(&[[a, b], [b, a]]));
-        self.k.compare(a, op, b)
+        self.k.compare(op, a, b)
     }
 
     fn statement(&mut self, scope: &mut Vec<Operand>, depth: u32) {
@@ -81,11 +81,11 @@ impl Writer {
             0..=3 => {
                 let op = self.pick(&[Add, Add, Sub, Mul, Min, Max, And, Xor, Div, Rem]);
                 let [a, b] = self.pick(&[[a, b], [a, b], [b, a]]);
-                scope.push(self.k.binary(a, op, b));
+                scope.push(self.k.binary(op, a, b));
             }
             4 => {
                 let (op, count) = (self.pick(&[Shl, Shr]), self.operand(scope, U32));
-                scope.push(self.k.binary(a, op, count));
+                scope.push(self.k.binary(op, a, count));
             }
             5 => {
                 let to = self.pick(&INTEGERS);
@@ -93,11 +93,11 @@ impl Writer {
             }
             6 => {
                 let op = self.pick(&[UnaryOp::Neg, UnaryOp::Not]);
-                scope.push(self.k.value(ty, |dst| Op::Unary { dst, op, src: a }));
+                scope.push(self.k.compute(ty, |dst| Op::Unary { dst, op, src: a }));
             }
             7 => {
                 let (condition, no) = (self.condition(a, b), self.operand(scope, ty));
-                scope.push(self.k.value(ty, |dst| Op::Select { dst, condition, yes: a, no }));
+                scope.push(self.k.compute(ty, |dst| Op::Select { dst, condition, yes: a, no }));
             }
             8 => {
                 let op = self.pick(&[Add, Add, Xor]);
@@ -105,29 +105,30 @@ impl Writer {
             }
             9 => {
                 let (ty, at) = self.own(array, row);
-                scope.push(self.k.load(ty, at));
+                scope.push(self.k.load_number(ty, at));
             }
             10 => {
                 let (ty, at) = self.own(array, row);
                 let mut value = self.cast(a, ty);
                 if self.rng.random() {
-                    let old = self.k.load(ty, at);
-                    value = self.k.binary(old, Add, value);
+                    let old = self.k.load_number(ty, at);
+                    value = self.k.binary(Add, old, value);
                 }
-                self.k.store(at, value);
+                self.k.store_number(at, value);
             }
             11 => {
                 let (wide, stride) = (self.cast(a, U32), self.pick(&[4, 8, 12]));
-                let index = self.k.binary(wide, And, int(255));
+                let index = self.k.binary(And, wide, int(255));
                 scope.push(
-                    self.k.load(U32, Address { array: self.table, index, stride, offset: 0 }),
+                    self.k
+                        .load_number(U32, Address { array: self.table, index, stride, offset: 0 }),
                 );
             }
             12 => {
                 let (ok, values) = (self.condition(a, b), [a, b].map(|it| self.cast(it, U64)));
-                self.k.push(Op::Check { ok, kind: CheckKind::Index, values });
+                self.k.emit(Op::Check { ok, kind: CheckKind::Index, values });
             }
-            13 | 14 if depth == 0 => self.k.push(Op::BlockBarrier),
+            13 | 14 if depth == 0 => self.k.emit(Op::BlockBarrier),
             13 | 14 => {
                 let (ty, at) = self.own(DATA, 0);
                 let value = self.cast(a, ty);
@@ -135,30 +136,29 @@ impl Writer {
             }
             15 | 16 => {
                 let condition = self.condition(a, b);
-                let (before, yes) = (self.k.here(), self.k.open());
+                let (before, yes) = (self.k.next_block(), self.k.block);
                 self.statements(scope.clone(), depth + 1);
-                let (last, no) = (self.k.here(), self.k.open());
+                let (last, no) = (self.k.next_block(), self.k.block);
                 let mut join = no;
                 if self.rng.random() {
                     self.statements(scope.clone(), depth + 1);
-                    let last = self.k.here();
-                    join = self.k.open();
-                    self.k.close(last, Terminator::Jump(join));
+                    self.k.next_block();
+                    join = self.k.block;
                 }
                 let [yes, no] = self.pick(&[[yes, no], [no, yes]]);
-                self.k.close(before, Terminator::Branch { condition, yes, no });
-                self.k.close(last, Terminator::Jump(join));
+                self.k.end(before, Terminator::Branch { condition, yes, no });
+                self.k.end(last, Terminator::Jump(join));
             }
             _ => {
                 let count = self.cast(b, U32);
-                let left = self.k.binary(count, And, int(3));
-                let (before, yes) = (self.k.here(), self.k.open());
+                let left = self.k.binary(And, count, int(3));
+                let (before, yes) = (self.k.next_block(), self.k.block);
                 self.statements(scope.clone(), depth + 1);
                 self.k.update(left, Sub, int(1));
-                let condition = self.k.compare(left, Lt, int(4));
-                let (last, no) = (self.k.here(), self.k.open());
-                self.k.close(before, Terminator::Jump(yes));
-                self.k.close(last, Terminator::Branch { condition, yes, no });
+                let condition = self.k.compare(Lt, left, int(4));
+                let (last, no) = (self.k.next_block(), self.k.block);
+                self.k.end(before, Terminator::Jump(yes));
+                self.k.end(last, Terminator::Branch { condition, yes, no });
             }
         }
     }
@@ -169,14 +169,14 @@ impl Writer {
         }
         if depth > 0 && self.rng.random() {
             let (dst, src) = (self.pick(&scope), self.pick(&scope));
-            self.k.push(Op::Cast { dst: dst.reg().unwrap(), src });
+            self.k.emit(Op::Cast { dst: dst.reg().unwrap(), src });
         }
         if depth == 0 {
             for (row, &value) in (0..4).zip(scope.iter().rev()) {
                 let (ty, at) = self.own(self.shared, 1);
                 let at = Address { array: DATA, offset: at.offset * i64::from(ROWS + row), ..at };
                 let value = self.cast(value, ty);
-                self.k.store(at, value);
+                self.k.store_number(at, value);
             }
         }
     }
@@ -184,15 +184,15 @@ impl Writer {
     fn kernel(&mut self) {
         for row in 0..ROWS {
             let (ty, at) = self.own(self.shared, row);
-            self.k.store(at, Operand::constant(ty, row.into()));
+            self.k.store_number(at, Operand::constant(ty, row.into()));
         }
         let ty = self.pick(&INTEGERS[..4]);
         let index = INTEGERS.iter().position(|&other| other == ty).unwrap() as u32;
         let (place, start) =
-            (self.cast(self.thread, ty), self.k.value(ty, |dst| Op::Argument { dst, index }));
+            (self.cast(self.thread, ty), self.k.compute(ty, |dst| Op::Argument { dst, index }));
         let step = Operand::constant(ty, self.pick(&[1, 1, 1, 3, !0]));
-        let ahead = self.k.binary(place, Mul, step);
-        let scope = vec![start, self.k.variable(place), self.k.binary(start, Add, ahead)];
+        let ahead = self.k.binary(Mul, place, step);
+        let scope = vec![start, self.k.copy(place), self.k.binary(Add, start, ahead)];
         self.statements(scope, 0);
     }
 
@@ -234,22 +234,22 @@ fn random_kernels_give_the_results_and_faults_of_single_threads() {
 
 /// Each thread adds 1 to its word, and compares its place with 21 before or after.
 fn increment(compares_first: bool) -> Builder {
-    let mut k = Builder::new([50, 1, 1]);
+    let mut k = builder([50, 1, 1]);
     let thread = k.thread();
     let (at, one) = (word(DATA, thread), Operand::constant(U64, 1));
     let part = |k: &mut Builder| {
-        let own = k.load(U64, at);
-        let mixed = k.value(U32, |dst| Op::Cast { dst, src: own });
-        let mixed = k.binary(mixed, Add, thread);
-        let low = k.compare(mixed, Lt, int(21));
-        k.when(low, |k| _ = k.load(U64, at));
+        let own = k.load_number(U64, at);
+        let mixed = k.compute(U32, |dst| Op::Cast { dst, src: own });
+        let mixed = k.binary(Add, mixed, thread);
+        let low = k.compare(Lt, mixed, int(21));
+        k.when(low, |k| _ = k.load_number(U64, at));
     };
     if compares_first {
         part(&mut k);
     }
-    let old = k.load(U64, at);
-    let new = k.binary(old, Add, one);
-    k.store(at, new);
+    let old = k.load_number(U64, at);
+    let new = k.binary(Add, old, one);
+    k.store_number(at, new);
     if !compares_first {
         part(&mut k);
     }

@@ -9,8 +9,8 @@ use BinaryOp::{Add, Mul};
 
 /// Each thread adds its row-major number plus one to the word of that number.
 fn numbering(block_size: [u32; 3], barrier: bool) -> CpuProgram {
-    let mut k = Builder::new(block_size);
-    let number = k.variable(int(0));
+    let mut k = builder(block_size);
+    let number = k.copy(int(0));
     let axes = [Axis::Z, Axis::Y, Axis::X];
     for axis in axes {
         let [size, at] = [Special::GridSize, Special::BlockIndex].map(|of| k.special(of(axis)));
@@ -18,14 +18,14 @@ fn numbering(block_size: [u32; 3], barrier: bool) -> CpuProgram {
         k.update(number, Add, at);
     }
     if barrier {
-        k.push(Op::BlockBarrier);
+        k.emit(Op::BlockBarrier);
     }
     for axis in axes {
         let at = k.special(Special::ThreadIndex(axis));
         k.update(number, Mul, int(block_size[axis as usize]));
         k.update(number, Add, at);
     }
-    let value = k.binary(number, Add, int(1));
+    let value = k.binary(Add, number, int(1));
     k.atomic(AtomicOp::Add, word(DATA, number), value);
     k.compile(Native)
 }
@@ -54,16 +54,16 @@ fn launches_nest_in_rayon_jobs() {
 
 #[test]
 fn vectors_move_through_every_kind_of_memory() {
-    let mut k = Builder::new([1; 3]);
-    let mut from = word(k.array(Storage::Constant((0..32).collect())), int(2));
+    let mut k = builder([1; 3]);
+    let mut from = word(k.words(Storage::Constant((0..32).collect())), int(2));
     // Far outside the array until the offset wraps it back.
     let (index, offset) = (k.special(Special::DynamicSharedBytes), 16 - (8192 << 30));
-    let arrays = [k.array(Storage::Local { bytes: 32 }), k.array(Storage::DynamicShared), DATA];
+    let arrays = [k.words(Storage::Local { bytes: 32 }), k.words(Storage::DynamicShared), DATA];
     for array in arrays {
-        let values = [(); 4].map(|()| k.variable(int(0)));
-        k.push(Op::Load { dsts: values.map(|value| value.reg().unwrap()).into(), at: from });
+        let values = [(); 4].map(|()| k.copy(int(0)));
+        k.emit(Op::Load { dsts: values.map(|value| value.reg().unwrap()).into(), at: from });
         from = Address { array, index, stride: 1 << 30, offset };
-        k.push(Op::Store { at: from, values: values.into_iter().collect() });
+        k.emit(Op::Store { at: from, values: values.into_iter().collect() });
     }
     assert_eq!(k.run(1, 4).unwrap(), [0, 0, 0x1716_1514_1312_1110, 0x1f1e_1d1c_1b1a_1918]);
 }
@@ -71,13 +71,13 @@ fn vectors_move_through_every_kind_of_memory() {
 #[test]
 fn a_fault_ends_spinning_blocks_and_skips_the_rest_of_the_largest_grid() {
     for threads in [1, 40] {
-        let mut k = Builder::new([threads, 1, 1]);
+        let mut k = builder([threads, 1, 1]);
         let ticket = k.atomic(AtomicOp::Add, word(DATA, int(0)), int(1));
-        let ok = k.compare(ticket, Comparison::Ne, int(threads));
-        let index = k.value(U64, |dst| Op::Cast { dst, src: ticket });
-        k.line = 3;
+        let ok = k.compare(Comparison::Ne, ticket, int(threads));
+        let index = k.compute(U64, |dst| Op::Cast { dst, src: ticket });
+        k.site = SiteId(3);
         let values = [index, Operand::constant(U64, 1 << 40)];
-        k.push(Op::Check { ok, kind: CheckKind::Index, values });
+        k.emit(Op::Check { ok, kind: CheckKind::Index, values });
         k.spin_until(word(DATA, int(1)), int(1));
 
         // The first block spins for ever, so it takes a second core to reach the fault.
@@ -129,29 +129,29 @@ fn transfers_touch_exactly_their_regions() {
 #[test]
 fn a_panic_in_the_compiler_is_an_error() {
     // Cranelift refuses a value of another type for a variable, as the verifier would have.
-    let mut k = Builder::new([1; 3]);
-    let (variable, condition) = (k.variable(int(0)), Operand::constant(Bool, 1));
+    let mut k = builder([1; 3]);
+    let (variable, condition) = (k.copy(int(0)), Operand::constant(Bool, 1));
     let (dst, src) = (variable.reg().unwrap(), Operand::constant(F64, 0));
-    k.when(condition, |k| k.push(Op::Move { dst, src }));
-    k.store(word(DATA, int(0)), variable);
+    k.when(condition, |k| k.emit(Op::Move { dst, src }));
+    k.store_number(word(DATA, int(0)), variable);
     let error = Cpu::new().unwrap().compile(Arc::new(k.kernel)).err().unwrap();
     assert!(matches!(&error, Error::Compile { log, .. } if log.contains("type")), "{error}");
 }
 
 #[test]
 fn a_thread_that_yields_its_core_keeps_its_registers() {
-    let mut k = Builder::new([1; 3]);
-    let (turns, count) = (10_000, k.variable(int(0)));
+    let mut k = builder([1; 3]);
+    let (turns, count) = (10_000, k.copy(int(0)));
     let types = [U64, F64].repeat(32);
     let number = |ty, value: u64| Operand::constant(ty, eval::cast(U64, ty, value));
-    let sums = Vec::from_iter(types.iter().map(|&ty| k.variable(number(ty, 0))));
+    let sums = Vec::from_iter(types.iter().map(|&ty| k.copy(number(ty, 0))));
     k.repeat(|k| {
-        k.push(Op::Sleep { nanoseconds: 1 });
+        k.emit(Op::Sleep { nanoseconds: 1 });
         (0..).zip(&sums).for_each(|(n, &sum)| k.update(sum, Add, number(types[n], n as u64)));
         k.update(count, Add, int(1));
-        k.compare(count, Comparison::Lt, int(turns))
+        k.compare(Comparison::Lt, count, int(turns))
     });
-    (0..).zip(&sums).for_each(|(n, &sum)| k.store(word(DATA, int(n)), sum));
+    (0..).zip(&sums).for_each(|(n, &sum)| k.store_number(word(DATA, int(n)), sum));
     let expected = (0..).zip(&types).map(|(n, &ty)| eval::cast(U64, ty, n * u64::from(turns)));
     assert_eq!(k.run(1, types.len()).unwrap(), Vec::from_iter(expected));
 }

@@ -10,7 +10,7 @@ mod launches;
 mod reductions;
 mod stores;
 
-use std::sync::Arc;
+use std::{borrow::BorrowMut, sync::Arc};
 
 use fenced::Fenced;
 use warpsafe_core::{
@@ -64,121 +64,57 @@ fn word(array: ArrayId, index: Operand) -> Address {
     Address { array, index, stride: 8, offset: 0 }
 }
 
-/// Builds a kernel. An instruction's line is what `line` was last set to.
-struct Builder {
-    kernel: Kernel,
-    line: u32,
+/// A kernel with the buffer [`DATA`], and a site for each of the lines 0 to 3.
+fn builder(block_size: [u32; 3]) -> Builder {
+    let site = |line| Site { file: "test".into(), line, column: 1, caller: None };
+    let mut k = Builder::new(Kernel::new("test", block_size));
+    (k.kernel.buffers, k.kernel.sites) = (1, (0..4).map(site).collect());
+    k.words(Storage::Global { argument: 0, align: 8, read_only: false });
+    k
 }
 
-impl Builder {
-    fn new(block_size: [u32; 3]) -> Self {
-        let site = |line| Site { file: "test".into(), line, column: 1, caller: None };
-        let mut kernel = Kernel::new("test", block_size);
-        (kernel.buffers, kernel.sites) = (1, (0..4).map(site).collect());
-        let mut builder = Self { kernel, line: 0 };
-        builder.array(Storage::Global { argument: 0, align: 8, read_only: false });
-        builder.open();
-        builder
-    }
-
-    fn array(&mut self, storage: Storage) -> ArrayId {
-        self.kernel.arrays.push(Array { name: "array".into(), element_size: 8, storage });
-        ArrayId(self.kernel.arrays.len() as u32 - 1)
-    }
-
-    fn open(&mut self) -> BlockId {
-        let block = Block { insts: Vec::new(), terminator: Terminator::Exit, site: SiteId(0) };
-        self.kernel.blocks.push(block);
-        self.here()
-    }
-
-    fn here(&self) -> BlockId {
-        BlockId(self.kernel.blocks.len() as u32 - 1)
-    }
-
-    fn close(&mut self, block: BlockId, terminator: Terminator) {
-        self.kernel.blocks[block.0 as usize].terminator = terminator;
-    }
-
-    fn push(&mut self, op: Op) {
-        self.kernel.blocks.last_mut().unwrap().insts.push(Inst { op, site: SiteId(self.line) });
-    }
-
-    fn value(&mut self, ty: Type, op: impl FnOnce(Reg) -> Op) -> Operand {
-        let dst = Reg(self.kernel.registers.len() as u32);
-        self.kernel.registers.push(ty);
-        self.push(op(dst));
-        dst.into()
-    }
-
-    fn variable(&mut self, src: Operand) -> Operand {
-        self.value(self.kernel.type_of(src), |dst| Op::Move { dst, src })
+trait Testing: BorrowMut<Builder> + InstBuilder {
+    fn words(&mut self, storage: Storage) -> ArrayId {
+        self.borrow_mut().array("array", 8, storage)
     }
 
     fn update(&mut self, lhs: Operand, op: BinaryOp, rhs: Operand) {
-        self.push(Op::Binary { dst: lhs.reg().unwrap(), op, lhs, rhs });
-    }
-
-    fn special(&mut self, which: Special) -> Operand {
-        self.value(U32, |dst| Op::Special { dst, which })
+        self.emit(Op::Binary { dst: lhs.reg().unwrap(), op, lhs, rhs });
     }
 
     fn thread(&mut self) -> Operand {
-        self.special(Special::ThreadIndex(Axis::X))
-    }
-
-    fn binary(&mut self, lhs: Operand, op: BinaryOp, rhs: Operand) -> Operand {
-        self.value(self.kernel.type_of(lhs), |dst| Op::Binary { dst, op, lhs, rhs })
-    }
-
-    fn compare(&mut self, lhs: Operand, op: Comparison, rhs: Operand) -> Operand {
-        self.value(Bool, |dst| Op::Compare { dst, op, lhs, rhs })
-    }
-
-    fn load(&mut self, ty: Type, at: Address) -> Operand {
-        self.value(ty, |dst| Op::Load { dsts: [dst].into_iter().collect(), at })
-    }
-
-    fn store(&mut self, at: Address, mut value: Operand) {
-        if self.kernel.type_of(value) == Bool {
-            value = self.value(U8, |dst| Op::Cast { dst, src: value });
-        }
-        self.push(Op::Store { at, values: [value].into() });
+        self.borrow_mut().special(Special::ThreadIndex(Axis::X))
     }
 
     fn atomic(&mut self, op: AtomicOp, at: Address, value: Operand) -> Operand {
-        let ty = self.kernel.type_of(value);
-        self.value(ty, |dst| Op::AtomicUpdate { dst, op, at, value, order: ORDER, scope: SCOPE })
-    }
-
-    fn when(&mut self, condition: Operand, body: impl FnOnce(&mut Self)) {
-        let (before, yes) = (self.here(), self.open());
-        body(self);
-        let (last, no) = (self.here(), self.open());
-        self.close(before, Terminator::Branch { condition, yes, no });
-        self.close(last, Terminator::Jump(no));
-    }
-
-    /// Runs `body` until it gives `false`.
-    fn repeat(&mut self, body: impl FnOnce(&mut Self) -> Operand) {
-        let (before, yes) = (self.here(), self.open());
-        let condition = body(self);
-        let (last, no) = (self.here(), self.open());
-        self.close(before, Terminator::Jump(yes));
-        self.close(last, Terminator::Branch { condition, yes, no });
+        let ty = self.type_of(value);
+        self.compute(ty, |dst| Op::AtomicUpdate { dst, op, at, value, order: ORDER, scope: SCOPE })
     }
 
     fn spin_until(&mut self, at: Address, wanted: Operand) {
         let order = MemoryOrder::Acquire;
-        self.repeat(|k| {
-            k.push(Op::Poll);
-            let seen = k.value(U32, |dst| Op::AtomicLoad { dst, at, order, scope: SCOPE });
-            k.compare(seen, Comparison::Ne, wanted)
+        self.borrow_mut().repeat(|k| {
+            k.emit(Op::Poll);
+            let seen = k.compute(U32, |dst| Op::AtomicLoad { dst, at, order, scope: SCOPE });
+            k.compare(Comparison::Ne, seen, wanted)
         });
     }
 
+    /// Adds so much uniform work that groups pay, whatever their lanes do one by one.
+    fn favour_groups(&mut self) {
+        for _ in 0..3 * self.borrow().kernel.insts().count() {
+            self.compute(U32, |dst| Op::Move { dst, src: int(0) });
+        }
+    }
+
     fn compile(&self, processor: Processor) -> CpuProgram {
-        CpuProgram::compile(Arc::new(self.kernel.clone()), processor.isa()).unwrap()
+        let isa = processor.isa();
+        let program =
+            CpuProgram::compile(Arc::new(self.borrow().kernel.clone()), isa.clone()).unwrap();
+        for function in &program.code.functions {
+            cranelift_codegen::verify_function(function, &*isa).unwrap();
+        }
+        program
     }
 
     /// Launches a row of blocks on this many zeroed words.
@@ -186,6 +122,8 @@ impl Builder {
         launch(&self.compile(Native), [blocks, 1, 1], &[], words)
     }
 }
+
+impl Testing for Builder {}
 
 fn launch(
     program: &CpuProgram,

@@ -19,17 +19,17 @@ fn trees_over_rows_agree_with_eval() {
                 (And, bit) => !1u8.unbounded_shl(bit),
                 _ => rng.random(),
             });
-            let mut k = Builder::new([1; 3]);
+            let mut k = builder([1; 3]);
             k.kernel.buffers = 2;
-            let array = k.array(Storage::Global { argument: 1, align: ty.size(), read_only: true });
+            let array = k.words(Storage::Global { argument: 1, align: ty.size(), read_only: true });
             let (index, stride) = (k.thread(), size as u64);
             let at = |place: usize| Address { array, index, stride, offset: (place * size) as i64 };
-            let mut terms = Vec::from_iter((0..len).map(|place| k.load(ty, at(place))));
+            let mut terms = Vec::from_iter((0..len).map(|place| k.load_number(ty, at(place))));
             while terms.len() > 1 {
                 let [a, b] = [(); 2].map(|()| terms.swap_remove(rng.random_range(0..terms.len())));
-                terms.push(k.binary(a, op, b));
+                terms.push(k.binary(op, a, b));
             }
-            k.store(word(DATA, int(0)), terms[0]);
+            k.store_number(word(DATA, int(0)), terms[0]);
 
             let number = |bytes: &[u8]| bytes.iter().rfold(0, |it, &low| it << 8 | u64::from(low));
             let numbers = bytes[64 - len * size..].chunks(size).map(number);

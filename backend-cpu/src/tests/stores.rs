@@ -46,7 +46,7 @@ impl Writer {
     }
 
     fn store(&mut self, index: usize, (value, bits): Known) {
-        self.k.store(self.at(index), value);
+        self.k.store_number(self.at(index), value);
         self.memory[index] = bits;
     }
 
@@ -69,7 +69,7 @@ impl Writer {
         if self.rng.random_ratio(1, 4) {
             for (lane, op) in self.alike(&[Add, Add, Sub]).into_iter().enumerate().skip(1) {
                 let ((sum, x), (term, y)) = (values[lane - 1], values[lane]);
-                values[lane] = (self.k.binary(sum, op, term), eval::binary(op, self.ty, x, y));
+                values[lane] = (self.k.binary(op, sum, term), eval::binary(op, self.ty, x, y));
             }
             // As a scan carries its total on.
             self.store(NUMBERS - 1, values[values.len() - 1]);
@@ -86,7 +86,7 @@ impl Writer {
             let row = self.row();
             let load = |index| {
                 self.disturb();
-                (self.k.load(ty, self.at(index)), self.memory[index])
+                (self.k.load_number(ty, self.at(index)), self.memory[index])
             };
             return row.into_iter().map(load).collect();
         }
@@ -98,27 +98,28 @@ impl Writer {
         let unary =
             self.alike(&[UnaryOp::Neg, if ty.is_float() { UnaryOp::Abs } else { UnaryOp::Not }]);
         let conditions = [Comparison::Eq, Comparison::Ne].map(|op| {
-            (self.k.compare(self.start, op, Operand::constant(U64, 0)), op == Comparison::Eq)
+            (self.k.compare(op, self.start, Operand::constant(U64, 0)), op == Comparison::Eq)
         });
         let (conditions, counts) = (self.alike(&conditions), self.alike(&[1, 7, 35]));
         let lane = |lane: usize| {
             let ((a, x), (b, y), k) = (a[lane], b[lane], &mut self.k);
             match (kind, ops[lane], unary[lane], conditions[lane]) {
                 (3, _, op, _) => {
-                    (k.value(ty, |dst| Op::Unary { dst, op, src: a }), eval::unary(op, ty, x))
+                    (k.compute(ty, |dst| Op::Unary { dst, op, src: a }), eval::unary(op, ty, x))
                 }
                 (4, _, _, (condition, holds)) => {
                     let select = |dst| Op::Select { dst, condition, yes: a, no: b };
-                    (k.value(ty, select), if holds { x } else { y })
+                    (k.compute(ty, select), if holds { x } else { y })
                 }
-                (5, ..) if ty.is_float() => {
-                    (k.value(ty, |dst| Op::MulAdd { dst, a, b, c: a }), eval::mul_add(ty, x, y, x))
-                }
+                (5, ..) if ty.is_float() => (
+                    k.compute(ty, |dst| Op::MulAdd { dst, a, b, c: a }),
+                    eval::mul_add(ty, x, y, x),
+                ),
                 (_, op @ (Shl | Shr), ..) => (
-                    k.binary(a, op, int(counts[lane])),
+                    k.binary(op, a, int(counts[lane])),
                     eval::binary(op, ty, x, counts[lane].into()),
                 ),
-                (_, op, ..) => (k.binary(a, op, b), eval::binary(op, ty, x, y)),
+                (_, op, ..) => (k.binary(op, a, b), eval::binary(op, ty, x, y)),
             }
         };
         lanes.map(lane).collect()
@@ -128,10 +129,10 @@ impl Writer {
 #[test]
 fn random_rows_agree_with_eval() {
     for seed in 0..1000 {
-        let (mut k, mut rng) = (Builder::new([1; 3]), SmallRng::seed_from_u64(seed));
+        let (mut k, mut rng) = (builder([1; 3]), SmallRng::seed_from_u64(seed));
         let ty = *[U32, I32, U64, I64, F32, F64].choose(&mut rng).unwrap();
         k.kernel.scalars = vec![U64];
-        let start = k.value(U64, |dst| Op::Argument { dst, index: 0 });
+        let start = k.compute(U64, |dst| Op::Argument { dst, index: 0 });
         let mut writer = Writer { k, rng, ty, memory: [0; NUMBERS], start };
         for index in 0..NUMBERS {
             let value = writer.rng.random::<u64>() >> if ty.is_float() { 50 } else { 0 };
@@ -158,12 +159,12 @@ fn random_rows_agree_with_eval() {
 #[test]
 fn an_atomic_store_never_joins_a_vector() {
     for atomic in [None, Some(0), Some(1)] {
-        let (mut k, value) = (Builder::new([1; 3]), Operand::constant(U64, 7));
+        let (mut k, value) = (builder([1; 3]), Operand::constant(U64, 7));
         for index in 0..2 {
             let (at, order) = (word(DATA, int(index)), MemoryOrder::Release);
             match atomic == Some(index) {
-                true => k.push(Op::AtomicStore { at, value, order, scope: SCOPE }),
-                false => k.store(at, value),
+                true => k.emit(Op::AtomicStore { at, value, order, scope: SCOPE }),
+                false => k.store_number(at, value),
             }
         }
         assert_eq!(vector_accesses(&k.compile(Native)), usize::from(atomic.is_none()));

@@ -19,7 +19,7 @@ macro_rules! driver {
         extern "C" fn $name($($argument: $ty),*) -> i32 {
             Model::with(|$model| {
                 $body;
-                0
+                $model.status
             })
         }
     )*};

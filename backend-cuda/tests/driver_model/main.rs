@@ -49,3 +49,22 @@ fn the_pool_makes_room_for_a_kernels_code() {
         assert_eq!(device.usage().pooled_bytes, 0);
     });
 }
+
+/// 801 leaves the context usable.
+#[test]
+fn a_sticky_error_is_a_lost_device_from_every_call() {
+    on_the_model(|| {
+        let device = Device::new(Cuda::new().unwrap());
+        let mut vector = device.zeros::<u16>(8).unwrap();
+        for status in [214, 700, 702, 710, 714, 715, 716, 717, 718, 719, 801] {
+            Model::with(|model| model.status = status);
+            for error in
+                [device.synchronize().err(), vector.to_vec().err(), vector.fill(0x0102).err()]
+            {
+                let is_lost = matches!(error, Some(Error::DeviceLost { .. }));
+                assert!(error.is_some() && is_lost == (status != 801), "{status}: {error:?}");
+            }
+            Model::with(|model| model.status = 0);
+        }
+    });
+}

@@ -52,6 +52,8 @@ pub(crate) struct Model {
     /// The length and the context of each allocation.
     memory: BTreeMap<u64, (usize, Handle)>,
     limit: Option<usize>,
+    /// What every call gives once a kernel has crashed.
+    pub(crate) status: i32,
     handles: usize,
     broken: Vec<String>,
 }

@@ -23,6 +23,12 @@ pub struct Capabilities {
     /// Whether short loops are unrolled unasked, and short branches become selects. A checker keeps
     /// both, to name the user's lines and give advice about them.
     pub reshapes: bool,
+    /// Whether a block's barrier faults if some of its threads have exited. If not, the block's
+    /// collectives get a [`CountingBarrier`](crate::ir::Op::CountingBarrier) and a check.
+    pub sees_exits: bool,
+    /// Whether a native atomic addition of `f32` in global memory flushes subnormals to zero. It then
+    /// gets only terms so large that this cannot show.
+    pub flushes_atomic_sums: bool,
     /// Whether launches return before they have run. The device then holds a lock around
     /// `launch` and `take_faults`, so they must not call rayon.
     pub queues: bool,
@@ -35,6 +41,12 @@ pub struct Capabilities {
 }
 
 impl Capabilities {
+    /// Whether the backend looks for races, as far as [`reshapes`](Self::reshapes) shows it.
+    #[doc(hidden)]
+    pub fn is_checker(&self) -> bool {
+        !self.reshapes
+    }
+
     /// A backend that runs launches at once, with the default limits and every integer atomic.
     pub fn new(name: impl Into<String>, tile_shape: TileShape) -> Self {
         Self {
@@ -45,6 +57,8 @@ impl Capabilities {
             prefetches: false,
             prints: false,
             reshapes: true,
+            sees_exits: true,
+            flushes_atomic_sums: false,
             queues: false,
             narrowest_atomic: 1,
             native_atomic: |_, ty| ty.is_integer(),

@@ -8,25 +8,29 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::allocation::Health;
-use crate::{Backend, Report, Result, backend::Slot};
+use super::{
+    allocation::Health,
+    unreported::{Launcher, Unreported},
+};
+use crate::{Backend, Result, backend::Slot};
 
 #[derive(Default)]
 pub(super) struct Ledger {
-    taken: u8,
+    /// The thread that took each slot.
+    launchers: Vec<Arc<Launcher>>,
     /// The buffers whose `pending` set may not be empty.
     waiting: Vec<Arc<Mutex<Health>>>,
-    /// The first fault that `synchronize` has not reported.
-    pub(super) unreported: Option<Report>,
 }
 
 impl Ledger {
     /// Waits for the queued launches and marks the buffers that their faults spoiled.
-    pub(super) fn settle(&mut self, backend: &dyn Backend) -> Result<()> {
+    pub(super) fn settle(&mut self, backend: &dyn Backend, unreported: &Unreported) -> Result<()> {
         let mut faults = backend.take_faults()?;
         faults.sort_by_key(|fault| fault.slot.0);
-        if let Some(first) = faults.first_mut() {
-            self.note(&mut first.report);
+        for fault in &mut faults {
+            let launcher = self.launchers.get(usize::from(fault.slot.0)).cloned();
+            fault.report =
+                unreported.note(fault.report.clone(), launcher.unwrap_or_else(Launcher::current));
         }
         for health in self.waiting.drain(..) {
             let mut health = health.lock();
@@ -34,24 +38,20 @@ impl Ledger {
             health.inherit(&Health { pending: 0, mark: cause.map(|fault| fault.report.clone()) });
             health.pending = 0;
         }
-        self.taken = 0;
+        self.launchers.clear();
         Ok(())
     }
 
-    /// Keeps a fault for `synchronize`, unless it has an earlier one to report.
-    pub(super) fn note(&mut self, fault: &mut Report) {
-        if self.unreported.is_none() {
-            *fault = fault.clone().late();
-            self.unreported = Some(fault.clone());
+    pub(super) fn take_slot(
+        &mut self,
+        backend: &dyn Backend,
+        unreported: &Unreported,
+    ) -> Result<Slot> {
+        if self.launchers.len() == Slot::COUNT {
+            self.settle(backend, unreported)?;
         }
-    }
-
-    pub(super) fn take_slot(&mut self, backend: &dyn Backend) -> Result<Slot> {
-        if usize::from(self.taken) == Slot::COUNT {
-            self.settle(backend)?;
-        }
-        self.taken += 1;
-        Ok(Slot(self.taken - 1))
+        self.launchers.push(Launcher::current());
+        Ok(Slot(self.launchers.len() as u8 - 1))
     }
 
     /// Notes that `buffer` was written from something with this health.

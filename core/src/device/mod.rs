@@ -7,6 +7,7 @@ mod ledger;
 mod pool;
 mod programs;
 mod runtime;
+mod unreported;
 
 use std::{fmt, sync::Arc, time::Duration};
 
@@ -46,7 +47,7 @@ impl<B: Backend> Device<B> {
     /// A device on a backend.
     pub fn new(backend: B) -> Self {
         let backend = Arc::new(backend);
-        Self { runtime: Arc::new(Runtime::new(backend.clone())), backend }
+        Self { runtime: Runtime::new(backend.clone()), backend }
     }
 
     /// The backend.
@@ -103,8 +104,9 @@ impl<B: Backend> Device<B> {
     ///
     /// # Errors
     ///
-    /// The first fault since the last call, whichever thread launched it, unless the launch itself
-    /// reported it.
+    /// The oldest fault that no call has returned: of this thread's launches, or else of a thread that
+    /// has ended or is one of rayon's. Each further call gives the next. A fault that is never returned
+    /// is printed, and makes the process exit with code 101.
     pub fn synchronize(&self) -> Result<()> {
         self.runtime.synchronize()
     }

@@ -3,7 +3,7 @@
 use std::{
     mem::MaybeUninit,
     sync::{
-        Arc,
+        Arc, Once, Weak,
         atomic::{AtomicU64, Ordering},
     },
     time::{Duration, Instant},
@@ -12,10 +12,18 @@ use std::{
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::{Compiled, allocation::Health, ledger::Ledger, pool::Pool, programs::Programs};
+use super::{
+    Compiled,
+    allocation::Health,
+    ledger::Ledger,
+    pool::Pool,
+    programs::Programs,
+    unreported::{Launcher, Unreported},
+};
 use crate::{
     Backend, Error, Grid, Result,
     backend::{AddressSpace, Dispatch, Outcome, Region, Slot},
+    finding::at_exit,
     launch::Bindings,
     slice::Span,
 };
@@ -24,22 +32,28 @@ pub(crate) struct Runtime {
     pub(crate) programs: Programs,
     pub(crate) pool: Pool,
     ledger: Mutex<Ledger>,
+    unreported: Unreported,
     number: u64,
     /// Last, so that it outlives the programs.
     pub(crate) backend: Arc<dyn Backend>,
 }
 
 impl Runtime {
-    pub(super) fn new(backend: Arc<dyn Backend>) -> Self {
+    pub(super) fn new(backend: Arc<dyn Backend>) -> Arc<Self> {
         static DEVICES: AtomicU64 = AtomicU64::new(0);
         let number = DEVICES.fetch_add(1, Ordering::Relaxed);
-        Self {
+        let runtime = Arc::new(Self {
+            unreported: Unreported::default(),
             programs: Programs::default(),
             pool: Pool::new(),
             ledger: Mutex::default(),
             number,
             backend,
+        });
+        if runtime.backend.capabilities().queues {
+            settle_at_exit(&runtime);
         }
+        runtime
     }
 
     /// A name that tells two devices on one backend apart.
@@ -48,21 +62,22 @@ impl Runtime {
     }
 
     pub(super) fn synchronize(&self) -> Result<()> {
-        let mut ledger = if self.backend.capabilities().queues {
-            let mut ledger = self.ledger.lock();
-            ledger.settle(&*self.backend)?;
-            ledger
-        } else {
-            self.backend.take_faults()?;
-            self.ledger.lock()
-        };
-        ledger.unreported.take().map_or(Ok(()), |report| Err(report.into_error()))
+        self.finish()?;
+        self.unreported.take().map_or(Ok(()), |report| Err(report.into_error()))
+    }
+
+    /// Like [`wait`](Self::wait), and lets a backend that does not queue know of it too.
+    fn finish(&self) -> Result<()> {
+        match self.backend.capabilities().queues {
+            true => self.wait(),
+            false => self.backend.take_faults().map(drop),
+        }
     }
 
     /// Waits for queued work, and leaves its faults for [`synchronize`](Self::synchronize) to report.
     pub(crate) fn wait(&self) -> Result<()> {
         match self.backend.capabilities().queues {
-            true => self.ledger.lock().settle(&*self.backend),
+            true => self.ledger.lock().settle(&*self.backend, &self.unreported),
             false => Ok(()),
         }
     }
@@ -72,8 +87,10 @@ impl Runtime {
         self.synchronize()?;
         let start = Instant::now();
         let result = work()?;
+        self.finish()?;
+        let time = start.elapsed();
         self.synchronize()?;
-        Ok((result, start.elapsed()))
+        Ok((result, time))
     }
 
     pub(crate) fn address_space(&self) -> Result<AddressSpace> {
@@ -97,7 +114,7 @@ impl Runtime {
         // may call rayon, so there the lock is taken only afterwards.
         let mut ledger = self.backend.capabilities().queues.then(|| self.ledger.lock());
         let slot = match &mut ledger {
-            Some(ledger) => ledger.take_slot(&*self.backend)?,
+            Some(ledger) => ledger.take_slot(&*self.backend, &self.unreported)?,
             None => Slot::default(),
         };
         let mut health = Health::default();
@@ -106,7 +123,7 @@ impl Runtime {
         }
 
         let mut result = health.check();
-        let mut faulted = false;
+
         if result.is_ok() {
             for (span, _) in spans().zip(&compiled.reads_words).filter(|(_, words)| **words) {
                 self.clear_slack(span)?;
@@ -122,7 +139,9 @@ impl Runtime {
             match self.pool.making_room(&*self.backend, launch) {
                 Ok(Outcome::Finished) => {}
                 Ok(Outcome::Queued) => health.pending |= slot.bit(),
-                Ok(Outcome::Faulted(report)) => (health.mark, faulted) = (Some(report), true),
+                Ok(Outcome::Faulted(report)) => {
+                    health.mark = Some(self.unreported.note(report, Launcher::current()))
+                }
                 Err(Error::Kernel(report)) => {
                     health.mark = (!report.is_complete()).then(|| report.clone());
                     result = Err(Error::Kernel(report));
@@ -132,9 +151,6 @@ impl Runtime {
         }
         if health.pending != 0 || health.mark.is_some() {
             let mut ledger = ledger.unwrap_or_else(|| self.ledger.lock());
-            if let Some(fault) = health.mark.as_mut().filter(|_| faulted) {
-                ledger.note(fault);
-            }
             for output in bindings.buffers.iter().filter(|buffer| buffer.writable) {
                 ledger.hand_on(&health, &output.span.allocation.health);
             }
@@ -155,7 +171,7 @@ impl Runtime {
     /// Waits until it is known whether a fault spoiled the span, and gives that fault.
     pub(crate) fn check(&self, span: &Span) -> Result<()> {
         if span.allocation.health.lock().pending != 0 {
-            self.ledger.lock().settle(&*self.backend)?;
+            self.ledger.lock().settle(&*self.backend, &self.unreported)?;
         }
         span.allocation.health.lock().check()
     }
@@ -219,8 +235,27 @@ impl Runtime {
 
 impl Drop for Runtime {
     fn drop(&mut self) {
-        // So that a fault which nothing asked for is printed.
+        // So that a fault which nothing asked for fails the process.
         _ = self.wait();
         self.pool.trim(&*self.backend);
     }
+}
+
+/// A device in a static, or one that is leaked, may have faults that nothing has collected.
+fn settle_at_exit(runtime: &Arc<Runtime>) {
+    static LIVE: Mutex<Vec<Weak<Runtime>>> = Mutex::new(Vec::new());
+    static HOOK: Once = Once::new();
+    fn settle() {
+        let live = std::mem::take(&mut *LIVE.lock());
+        for runtime in live.iter().filter_map(Weak::upgrade) {
+            // Another thread may be in the middle of a launch, and is about to be cut short.
+            if let Some(mut ledger) = runtime.ledger.try_lock_for(Duration::from_secs(1)) {
+                _ = ledger.settle(&*runtime.backend, &runtime.unreported);
+            }
+        }
+    }
+    HOOK.call_once(|| at_exit(settle));
+    let mut live = LIVE.lock();
+    live.retain(|known| known.strong_count() > 0);
+    live.push(Arc::downgrade(runtime));
 }

@@ -27,6 +27,12 @@ pub enum Fault {
     DivisionOverflow,
     #[error("lane {lane} is not in its own warp mask {mask:#010x}")]
     OutsideMask { lane: u32, mask: u32 },
+    #[error(
+        "a value is used that a shuffle read from a lane which has returned, does not exist or is outside the mask"
+    )]
+    AbsentLane,
+    #[error("only {arrived} of a block's {threads} threads make a call that needs them all")]
+    MissingThreads { arrived: u64, threads: u64 },
     #[error("{message}")]
     Assertion { message: String },
 }
@@ -37,8 +43,11 @@ fn null_note(address: u64) -> &'static str {
 }
 
 impl Fault {
-    /// The meaning of a failed [`Check`](crate::ir::Op::Check).
-    pub fn of_check(kind: &CheckKind, [first, second]: [u64; 2]) -> Self {
+    /// The meaning of a failed [`Check`](crate::ir::Op::Check), given the bits of what it
+    /// [reports](CheckKind::reported).
+    pub fn of_check(kind: &CheckKind, values: impl AsRef<[u64]>) -> Self {
+        let values = values.as_ref();
+        let [first, second] = [0, 1].map(|at| values.get(at).copied().unwrap_or(0));
         match kind {
             CheckKind::Index => Self::IndexOutOfBounds { index: first, len: second },
             CheckKind::RangeEnd => Self::RangeOutOfBounds { end: first, len: second },
@@ -51,6 +60,13 @@ impl Fault {
                 Self::Misaligned { excess: first % second.max(1), size: second }
             }
             CheckKind::Assertion(message) => Self::Assertion { message: message.to_string() },
+            CheckKind::Formatted { written, text, values: wanted } => {
+                let message = values.get(..wanted.len()).map(|values| text.call(values));
+                Self::Assertion { message: message.unwrap_or_else(|| written.to_string()) }
+            }
+            CheckKind::AbsentLane => Self::AbsentLane,
+            CheckKind::WholeBlock => Self::MissingThreads { arrived: first, threads: second },
+            _ => Self::Assertion { message: format!("a check of kind {kind:?} failed") },
         }
     }
 
@@ -63,6 +79,8 @@ impl Fault {
             | Self::RangeBackwards { .. } => FindingKind::OutOfBounds,
             Self::Misaligned { .. } => FindingKind::Misaligned,
             Self::OutsideMask { .. } => FindingKind::WarpMask,
+            Self::AbsentLane => FindingKind::UninitRead,
+            Self::MissingThreads { .. } => FindingKind::BarrierDivergence,
             _ => FindingKind::Fault,
         }
     }

@@ -15,6 +15,7 @@ pub use place::{AccessKind, Actor, Location, SourceSite, ThreadId};
 pub use plain::plain_text;
 pub use report::{Replay, Report};
 use serde::Serialize;
+pub(crate) use unread::at_exit;
 
 use crate::ir::{Kernel, SiteId};
 

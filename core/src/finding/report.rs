@@ -80,6 +80,12 @@ impl fmt::Display for Replay {
 }
 
 impl Contents {
+    /// The kernel, and the kind and sites of each finding.
+    pub(super) fn places(&self) -> String {
+        let places: Vec<_> = self.findings.iter().map(|f| (f.kind, f.severity, &f.sites)).collect();
+        format!("{} {places:?}", self.kernel)
+    }
+
     fn render(&self, renderer: &Renderer) -> String {
         render(renderer, &self.kernel, &self.findings, self.replay.as_ref())
     }
@@ -121,13 +127,42 @@ impl Report {
     #[doc(hidden)]
     #[must_use]
     pub fn printed_if_ignored(self, postscript: &str) -> Self {
-        Self { unread: Some(Unread::new(self.contents.clone(), postscript)), ..self }
+        Self { unread: Some(Unread::new(self.contents.clone(), postscript, false)), ..self }
     }
 
-    /// For a fault that its launch did not give: has it printed unless a later call does.
+    /// For a fault that its launch did not give: fails the process unless a later call does.
     pub(crate) fn late(self) -> Self {
-        let postscript = "note: no call returned this error; `device.synchronize()?` would have";
-        Self { is_late: true, ..self.printed_if_ignored(postscript) }
+        let postscript = "note: no call returned this error, so the process will exit with code 101; `device.synchronize()?` would have returned it";
+        let unread = Some(Unread::new(self.contents.clone(), postscript, true));
+        Self { is_late: true, unread, ..self }
+    }
+
+    /// Whether it is [late](Self::late), and no call has returned it.
+    pub(crate) fn is_due(&self) -> bool {
+        self.unread.as_ref().is_some_and(|unread| unread.is_due())
+    }
+
+    /// Counts it as returned, and says whether it was still due.
+    pub(crate) fn dismiss(&self) -> bool {
+        self.unread.as_ref().is_some_and(|unread| unread.dismiss())
+    }
+
+    pub(crate) fn is_only_copy(&self) -> bool {
+        self.unread.as_ref().is_some_and(|unread| Arc::strong_count(unread) == 1)
+    }
+
+    pub(crate) fn places(&self) -> String {
+        self.contents.places()
+    }
+
+    pub(crate) fn says_the_same(&self, other: &Self) -> bool {
+        (self.kernel(), &self.contents.findings) == (other.kernel(), &other.contents.findings)
+    }
+
+    /// The report of so many launches that each gave this one.
+    pub(crate) fn repeated(mut self, launches: u64) -> Self {
+        Arc::make_mut(&mut self.contents).findings.iter_mut().for_each(|it| it.count *= launches);
+        self
     }
 
     /// As the error of a call.
@@ -164,9 +199,7 @@ impl Report {
     }
 
     fn read(&self) -> &Contents {
-        if let Some(unread) = &self.unread {
-            unread.dismiss();
-        }
+        self.dismiss();
         &self.contents
     }
 }

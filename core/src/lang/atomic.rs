@@ -2,11 +2,11 @@
 
 use std::{convert::Infallible, marker::PhantomData, sync::atomic::Ordering};
 
-use super::val::Val;
+use super::val::{Untyped, Val, step};
 use crate::{
     Element, Integer, Number,
-    element::{Layout, Shape},
-    ir::{AtomicOp, MemoryOrder, Operand, Scope, UnaryOp},
+    ir::{AtomicOp, MemoryOrder, Operand, Scope, Type, UnaryOp},
+    layout::{Layout, Shape},
     trace::{Access, Node, Place, Tracer},
 };
 
@@ -44,7 +44,7 @@ impl<T: Element> sealed::Stored for T {
 }
 
 impl<T: Number> sealed::Stored for Atomic<T> {
-    const STORED: &'static Layout = &Layout { size: size_of::<T>(), shape: Shape::Atomic(T::TYPE) };
+    const STORED: &'static Layout = &Layout { shape: Shape::Atomic(T::TYPE), ..*T::LAYOUT };
 }
 
 impl<T: Number> Atomic<T> {
@@ -87,40 +87,39 @@ impl<T: Number> Atomic<T> {
     }
 }
 
+/// Like [`step!`], with the place and the order of an atomic as `$access`.
+macro_rules! on_access {
+    ($atomic:expr, $order:expr, [$tracer:ident, $access:ident $($arguments:tt)*] $body:expr) => {
+        step!([$tracer, atomic = $atomic, order = $order $($arguments)*] {
+            let (atomic, order) = (atomic.node($tracer), order.node($tracer));
+            let order = $tracer.order(&order);
+            $tracer.access(&atomic, order).map_or(Node::Never, |$access| $body.into())
+        })
+    };
+}
+
+fn exchange(
+    tracer: &mut Tracer,
+    access: Access,
+    values: [Untyped; 2],
+    ty: Type,
+) -> (Operand, Operand) {
+    let [current, new] = values.map(|value| value.scalar(tracer, ty));
+    tracer.compare_exchange(access, current, new)
+}
+
 #[doc(hidden)]
 impl<T: Number> Val<Atomic<T>> {
-    fn with_access<R>(
-        self,
-        order: Val<Ordering>,
-        step: impl FnOnce(&mut Tracer, Access) -> Node,
-    ) -> Val<R> {
-        Val::traced(|tracer| {
-            let (atomic, order) = (self.node(tracer), order.node(tracer));
-            let order = tracer.order(&order);
-            tracer.access(&atomic, order).map_or(Node::Never, |access| step(tracer, access))
-        })
-    }
-
     fn update(self, op: AtomicOp, value: Val<T>, order: Val<Ordering>) -> Val<T> {
-        self.with_access(order, |tracer, access| {
-            let value = value.operand(tracer);
-            Node::Scalar(tracer.atomic_update(access, op, value))
+        on_access!(self, order, [tracer, access, value; op: AtomicOp = op, ty: Type = T::TYPE] {
+            let value = value.scalar(tracer, ty);
+            tracer.atomic_update(access, op, value)
         })
-    }
-
-    fn exchange(
-        tracer: &mut Tracer,
-        access: Access,
-        current: Val<T>,
-        new: Val<T>,
-    ) -> (Operand, Operand) {
-        let (current, new) = (current.operand(tracer), new.operand(tracer));
-        tracer.compare_exchange(access, current, new)
     }
 
     pub fn scope(self, scope: Val<Scope>) -> Self {
-        Val::traced(|tracer| {
-            let atomic = self.node(tracer);
+        step!([tracer, atomic = self, scope] {
+            let atomic = atomic.node(tracer);
             match (tracer.referent(&atomic), scope.value(tracer)) {
                 (Node::Memory(place), Node::Scope(scope)) => {
                     Node::Memory(Place { scope, ..place }).reference()
@@ -131,14 +130,13 @@ impl<T: Number> Val<Atomic<T>> {
     }
 
     pub fn load(self, order: Val<Ordering>) -> Val<T> {
-        self.with_access(order, |tracer, access| Node::Scalar(tracer.atomic_load(access, T::TYPE)))
+        on_access!(self, order, [tracer, access; ty: Type = T::TYPE] tracer.atomic_load(access, ty))
     }
 
     pub fn store(self, value: Val<T>, order: Val<Ordering>) -> Val<()> {
-        self.with_access(order, |tracer, access| {
-            let value = value.operand(tracer);
+        on_access!(self, order, [tracer, access, value; ty: Type = T::TYPE] {
+            let value = value.scalar(tracer, ty);
             tracer.atomic_store(access, value);
-            Node::unit()
         })
     }
 
@@ -147,8 +145,8 @@ impl<T: Number> Val<Atomic<T>> {
     }
 
     pub fn compare_and_swap(self, current: Val<T>, new: Val<T>, order: Val<Ordering>) -> Val<T> {
-        self.with_access(order, |tracer, access| {
-            Node::Scalar(Self::exchange(tracer, access, current, new).0)
+        on_access!(self, order, [tracer, access, current, new; ty: Type = T::TYPE] {
+            exchange(tracer, access, [current, new], ty).0
         })
     }
 
@@ -159,16 +157,16 @@ impl<T: Number> Val<Atomic<T>> {
         success: Val<Ordering>,
         failure: Val<Ordering>,
     ) -> Val<Result<T, T>> {
-        self.with_access(success, |tracer, mut access| {
+        on_access!(self, success, [tracer, access, current, new, failure; ty: Type = T::TYPE] {
             // The instruction has one order, which has to serve both outcomes.
             let failure = failure.node(tracer);
-            access.order = match (access.order, tracer.order(&failure)) {
+            let order = match (access.order, tracer.order(&failure)) {
                 (_, MemoryOrder::SeqCst) => MemoryOrder::SeqCst,
                 (MemoryOrder::Relaxed, failure) if failure.acquires() => MemoryOrder::Acquire,
                 (MemoryOrder::Release, failure) if failure.acquires() => MemoryOrder::AcqRel,
                 (success, _) => success,
             };
-            Node::Scalar(Self::exchange(tracer, access, current, new).1)
+            exchange(tracer, Access { order, ..access }, [current, new], ty).1
         })
     }
 }
@@ -206,7 +204,7 @@ macro_rules! updates {
 updates!(Number:
     /// Writes the value, and gives the old one.
     swap Swap,
-    /// Adds, and gives the old value. A GPU flushes subnormal `f32` to zero here.
+    /// Adds, and gives the old value.
     fetch_add Add,
     /// Keeps the smaller, and gives the old value.
     fetch_min Min,

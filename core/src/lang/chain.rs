@@ -3,7 +3,10 @@
 //! A traced value cannot hold a closure, so `map` and `filter` give a [`Chain`], which lives on
 //! the host until a loop takes it.
 
-use std::ops::{Range, RangeInclusive};
+use std::{
+    marker::PhantomData,
+    ops::{Range, RangeInclusive},
+};
 
 use super::{
     flow::{Copies, Label, for_each, label},
@@ -11,17 +14,18 @@ use super::{
     iter::{Items, Iterable},
     operators::{add, mul, neg, not},
     places::{Traced, assign, borrow, declare, read, self_by_value, unit},
-    val::Val,
+    val::{Untyped, Val, step},
 };
-use crate::{Integer, Number, trace::with};
+use crate::{Integer, Number};
 
 /// Makes an item from one of the source's. It drops the item by jumping to the label.
-pub(super) type Steps<'a, T> = Box<dyn FnMut(Val<()>, Label<()>) -> Val<T> + 'a>;
+pub(super) type Steps<'a> = Option<Box<dyn FnMut(Untyped, Label<()>) -> Untyped + 'a>>;
 
 /// An iterator, and the closures that its items go through.
 pub struct Chain<'a, T> {
-    pub(super) source: Val<Items<()>>,
-    pub(super) steps: Steps<'a, T>,
+    pub(super) source: Untyped,
+    pub(super) steps: Steps<'a>,
+    item: PhantomData<Val<T>>,
 }
 
 /// What a `for` loop can take.
@@ -37,7 +41,7 @@ impl<'a, I: Iterable> IntoChain<'a> for Val<I> {
     type Item = I::Item;
 
     fn into_chain(self) -> Chain<'a, I::Item> {
-        Chain { source: self.into_iter().retyped(), steps: Box::new(|item, _| item.retyped()) }
+        Chain { source: self.into_iter().retyped(), steps: None, item: PhantomData }
     }
 }
 
@@ -50,7 +54,7 @@ impl<'a, T> IntoChain<'a> for Chain<'a, T> {
 }
 
 impl<T> Traced for Chain<'_, T> {
-    fn step(self, _: impl FnOnce(Val<()>) -> Val<()>) -> Self {
+    fn step(self, _: impl FnOnce(Untyped) -> Untyped) -> Self {
         self
     }
 }
@@ -65,8 +69,11 @@ impl<'a, T: 'a> Chain<'a, T> {
     }
 
     fn then<U>(self, mut step: impl FnMut(Val<T>, Label<()>) -> Val<U> + 'a) -> Chain<'a, U> {
-        let Self { source, mut steps } = self;
-        Chain { source, steps: Box::new(move |item, again| step(steps(item, again), again)) }
+        let Self { source, mut steps, .. } = self;
+        let all = move |item: Untyped, again| {
+            step(steps.as_mut().map_or(item, |steps| steps(item, again)).retyped(), again).retyped()
+        };
+        Chain { source, steps: Some(Box::new(all)), item: PhantomData }
     }
 }
 
@@ -93,7 +100,7 @@ macro_rules! methods {
         impl<'a, T: $bound + 'a> Val<$iterator<T>> {$(
             pub fn $name<$($generics)*>(self $(, $arg: $ty)*) -> $result {
                 if matches!(stringify!($name), "all" | "any") {
-                    with(|tracer| self.refuse_variable(tracer));
+                    let _: Untyped = step!([tracer, items = self] items.refuse_variable(tracer));
                 }
                 self.into_chain().$name($($arg),*)
             }

@@ -5,12 +5,12 @@ use std::sync::atomic::Ordering;
 
 use super::{
     atomic::{Atomic, Stored},
-    host::{Lift, lit},
+    host::{Lift, capture_span, lit},
     places,
     sequence::Slice,
-    val::{IntoVal, Val, builtin},
+    val::{IntoVal, Val, builtin, step},
 };
-use crate::{Backend, DeviceSliceMut, Element, Number};
+use crate::{Backend, DeviceSliceMut, Element, Number, ir::Type};
 
 impl Val<usize> {
     /// This index. The kernel faults unless it is below `len`.
@@ -19,8 +19,8 @@ impl Val<usize> {
     pub fn checked_index(self, len: impl IntoVal<usize>) -> Self {
         let len = len.into_val();
         builtin(|| {
-            Val::computed(|tracer| {
-                let (index, len) = (self.operand(tracer), len.operand(tracer));
+            step!([tracer, index = self, len] {
+                let (index, len) = (index.scalar(tracer, Type::U64), len.scalar(tracer, Type::U64));
                 tracer.check_index(index, len);
                 index
             })
@@ -30,13 +30,7 @@ impl Val<usize> {
 
 impl<T: Element, B: Backend> DeviceSliceMut<'_, T, B> {
     fn capture<S: Stored>(&self) -> Val<Slice<S>> {
-        let span = self.slice(..).to_span();
-        Val::traced(|tracer| {
-            match span.and_then(|span| tracer.bindings.push_span("output", span, true)) {
-                Ok((buffer, len)) => tracer.buffer(buffer, len, S::STORED),
-                Err(error) => tracer.abort(error),
-            }
-        })
+        capture_span(self.slice(..).to_span(), "output", S::STORED, true).retyped()
     }
 
     /// Inside a closure that is passed to a kernel: writes one element, unchecked.

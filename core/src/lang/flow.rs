@@ -7,12 +7,9 @@ use std::marker::PhantomData;
 
 use super::{
     chain::{Chain, IntoChain, Steps},
-    val::Val,
+    val::{Untyped, Val, step},
 };
-use crate::{
-    ir::CheckKind,
-    trace::{LabelId, Node, Turns, Unroll, with},
-};
+use crate::trace::{LabelId, Turns, Unroll, with};
 
 /// A point further on that threads reach with a `T`.
 pub struct Label<T>(LabelId, PhantomData<Val<T>>);
@@ -27,28 +24,38 @@ impl<T> Copy for Label<T> {}
 
 /// A new label.
 pub fn label<T>() -> Label<T> {
-    Label(with(|tracer| tracer.label()), PhantomData)
+    #[inline(never)]
+    fn untyped() -> LabelId {
+        with(|tracer| tracer.label())
+    }
+    Label(untyped(), PhantomData)
 }
 
 impl<T> Label<T> {
     /// Sends the threads that are here to the label.
     pub fn jump(self, value: Val<T>) {
-        with(|tracer| {
-            let value = value.node(tracer);
-            tracer.jump(self.0, value);
-        });
+        #[inline(never)]
+        fn untyped(label: LabelId, value: Untyped) {
+            with(|tracer| {
+                let value = value.node(tracer);
+                tracer.jump(label, value);
+            });
+        }
+        untyped(self.0, value.retyped());
     }
 
     /// Puts the label here.
     pub fn arrive(self) -> Val<T> {
-        Val::traced(|tracer| tracer.arrive(self.0))
+        step!([tracer; label: LabelId = self.0] tracer.arrive(label))
     }
 
     /// Puts the label of a call's `return` here, and ends the call.
     pub fn leave(self) -> Val<T> {
-        let result = self.arrive();
-        with(|tracer| tracer.leave());
-        result
+        step!([tracer; label: LabelId = self.0] {
+            let result = tracer.arrive(label);
+            tracer.leave();
+            result
+        })
     }
 }
 
@@ -75,21 +82,19 @@ pub fn alive() -> bool {
 
 /// Starts a call, and gives the label of its `return`.
 pub fn enter<T>() -> Label<T> {
-    with(|tracer| tracer.enter());
-    label()
+    #[inline(never)]
+    fn untyped() -> LabelId {
+        with(|tracer| {
+            tracer.enter();
+            tracer.label()
+        })
+    }
+    Label(untyped(), PhantomData)
 }
 
 /// Ends the threads that are here.
 pub fn exit() {
     with(|tracer| tracer.close_block(crate::ir::Terminator::Exit));
-}
-
-/// `assert!`.
-pub fn assert(condition: Val<bool>, message: &'static str) -> Val<()> {
-    Val::effect(|tracer| {
-        let ok = condition.operand(tracer);
-        tracer.require(ok, CheckKind::Assertion(message.into()));
-    })
 }
 
 /// How often a `for` loop's body is copied.
@@ -105,18 +110,25 @@ pub enum Copies {
 }
 
 /// A loop whose items are `T`. It yields one for each copy of the body.
-pub struct Loop<'a, T>(Turns, Steps<'a, T>);
+pub struct Loop<'a, T>(UntypedLoop<'a>, PhantomData<Val<T>>);
+
+struct UntypedLoop<'a>(Turns, Steps<'a>);
 
 /// `loop` and `while`.
 pub fn endless() -> Loop<'static, ()> {
-    Loop(with(Turns::endless), Box::new(|item, _| item))
+    Loop(UntypedLoop(with(Turns::endless), None), PhantomData)
 }
 
 /// `for`.
 pub fn for_each<'a, I: IntoChain<'a>>(copies: Copies, items: I) -> Loop<'a, I::Item> {
+    let Chain { source, steps, .. } = items.into_chain();
+    Loop(UntypedLoop(turns(copies, source), steps), PhantomData)
+}
+
+#[inline(never)]
+fn turns(copies: Copies, source: Untyped) -> Turns {
     const FEW: u64 = 32;
-    let Chain { source, steps } = items.into_chain();
-    let turns = with(|tracer| {
+    with(|tracer| {
         let items = source.iter_of(tracer);
         let few = items.last.bits().is_some_and(|last| last < FEW) && items.step.bits().is_some();
         let unroll = match copies {
@@ -129,14 +141,13 @@ pub fn for_each<'a, I: IntoChain<'a>>(copies: Copies, items: I) -> Loop<'a, I::I
             })),
         };
         Turns::over(tracer, items, unroll)
-    });
-    Loop(turns, steps)
+    })
 }
 
 impl<T> Loop<'_, T> {
     /// Where `break` and `continue` go.
     pub fn labels<R>(&self) -> (Label<R>, Label<()>) {
-        (Label(self.0.exit, PhantomData), Label(self.0.again, PhantomData))
+        (Label(self.0.0.exit, PhantomData), Label(self.0.0.again, PhantomData))
     }
 }
 
@@ -144,7 +155,15 @@ impl<T> Iterator for Loop<'_, T> {
     type Item = Val<T>;
 
     fn next(&mut self) -> Option<Val<T>> {
-        let item: Node = with(|tracer| self.0.next(tracer))?;
-        Some((self.1)(Val::traced(|_| item), Label(self.0.again, PhantomData)))
+        self.0.next().map(Val::retyped)
+    }
+}
+
+impl UntypedLoop<'_> {
+    #[inline(never)]
+    fn next(&mut self) -> Option<Untyped> {
+        let item = with(|tracer| self.0.next(tracer))?;
+        let (item, again) = (Val::traced(|_| item), Label(self.0.again, PhantomData));
+        Some(self.1.as_mut().map_or(item, |steps| steps(item, again)))
     }
 }

@@ -1,18 +1,23 @@
 //! Host values inside traced code: literals, constants, and what an `op!` captures.
 
-use std::sync::atomic::Ordering;
+use std::{marker::PhantomData, sync::atomic::Ordering};
 
 use super::{
     sequence::Slice,
-    val::{Val, constant},
+    val::{Untyped, Val, constant, step},
 };
 use crate::{
-    Backend, DeviceSlice, DeviceVec, Element, Scalar, ir::Scope, slice::Span, trace::Node,
+    Backend, DeviceSlice, DeviceVec, Element, Result, Scalar,
+    element::AnyElement,
+    ir::Scope,
+    layout::Layout,
+    slice::Span,
+    trace::{Node, Tracer, with},
 };
 
 /// A literal.
 pub fn lit<T: Scalar>(value: T) -> Val<T> {
-    Val::traced(|_| constant(&value))
+    value.lift()
 }
 
 /// What a path in a kernel can name.
@@ -33,7 +38,7 @@ impl<T: Element> Lift for T {
     type Erased = T;
 
     fn lift(&self) -> Val<T> {
-        Val::traced(|_| constant(self))
+        step!([_tracer; value: AnyElement<'_> = AnyElement::of(self)] constant(value))
     }
 }
 
@@ -42,7 +47,10 @@ impl<T: Element> Lift for &[T] {
     type Erased = Slice<T>;
 
     fn lift(&self) -> Val<Slice<T>> {
-        Val::traced(|_| Node::Array(T::LAYOUT, self.iter().map(constant).collect()).reference())
+        Val::traced(|_| {
+            Node::Array(T::LAYOUT, self.iter().map(AnyElement::of).map(constant).collect())
+                .reference()
+        })
     }
 }
 
@@ -87,6 +95,35 @@ impl<T> Unlifted<T> for Path<T> {
     }
 }
 
+/// A type whose size or alignment is asked for. The inherent methods win for an element, which may
+/// be [erased](crate::element::Erased); any other type gets [`Measured`].
+pub struct Measure<T>(pub PhantomData<T>);
+
+#[allow(missing_docs, reason = "the twins of `std`'s functions")]
+impl<T: Element> Measure<T> {
+    pub fn size_of(self) -> Val<usize> {
+        step!([tracer; layout: &'static Layout = T::LAYOUT] Tracer::usize(tracer.resolved(layout).size as u64))
+    }
+
+    pub fn align_of(self) -> Val<usize> {
+        step!([tracer; layout: &'static Layout = T::LAYOUT] Tracer::usize(tracer.resolved(layout).align as u64))
+    }
+}
+
+/// See [`Measure`].
+#[allow(missing_docs, reason = "the twins of `std`'s functions")]
+pub trait Measured<T>: Sized {
+    fn size_of(self) -> Val<usize> {
+        lit(size_of::<T>())
+    }
+
+    fn align_of(self) -> Val<usize> {
+        lit(align_of::<T>())
+    }
+}
+
+impl<T> Measured<T> for Measure<T> {}
+
 /// What an `op!` closure can take from its surroundings.
 #[diagnostic::on_unimplemented(
     message = "`op!` cannot capture a `{Self}`",
@@ -110,9 +147,9 @@ impl<T: Element> Capture for T {
     type Erased = T;
 
     fn capture(&self, name: &'static str) -> Val<T> {
-        Val::traced(|tracer| {
-            let first = tracer.bindings.capture_value(name, self);
-            tracer.arguments(first, T::LAYOUT)
+        step!([tracer; name: &'static str = name, value: AnyElement<'_> = AnyElement::of(self)] {
+            let first = tracer.bindings.capture_value(name, value);
+            tracer.arguments(first, value.layout)
         })
     }
 }
@@ -135,7 +172,7 @@ macro_rules! capture_memory {
             type Erased = Slice<T>;
 
             fn capture(&self, name: &'static str) -> Val<Slice<T>> {
-                capture_span(self.slice(..).to_span(), name)
+                capture_span(self.slice(..).to_span(), name, T::LAYOUT, false).retyped()
             }
         }
     )*};
@@ -149,10 +186,17 @@ capture_memory!(
     &DeviceSlice<'_, T, B>
 );
 
-fn capture_span<T: Element>(span: crate::Result<Span>, name: &'static str) -> Val<Slice<T>> {
-    Val::traced(|tracer| match span.and_then(|span| tracer.bindings.push_span(name, span, false)) {
-        Ok((buffer, len)) => tracer.buffer(buffer, len, T::LAYOUT),
-        Err(error) => tracer.abort(error),
+pub(super) fn capture_span(
+    span: Result<Span>,
+    name: &'static str,
+    item: &'static Layout,
+    writable: bool,
+) -> Untyped {
+    Val::traced(|tracer| {
+        match span.and_then(|span| tracer.bindings.push_span(name, span, writable)) {
+            Ok((buffer, len)) => tracer.buffer(buffer, len, item),
+            Err(error) => tracer.abort(error),
+        }
     })
 }
 
@@ -197,13 +241,35 @@ macro_rules! closure {
             type Output = Out;
 
             fn host_call(&self, _values: ($(Val<$name>,)*)) -> Val<Out> {
-                Val::scoped(|| self($(Val::traced(|tracer| _values.$index.node(tracer))),*))
+                let first = values_so_far();
+                let result = self($(copy(_values.$index.retyped()).retyped()),*);
+                expire_from(first, result.retyped()).retyped()
             }
         }
     };
 }
 
 crate::element::for_tuples!(closure);
+
+#[inline(never)]
+fn values_so_far() -> usize {
+    with(|tracer| tracer.values.len())
+}
+
+#[inline(never)]
+fn copy(value: Untyped) -> Untyped {
+    Val::traced(|tracer| value.node(tracer))
+}
+
+/// Lets every value from the `first` on expire, but for a copy of `result`.
+#[inline(never)]
+fn expire_from(first: usize, result: Untyped) -> Untyped {
+    Val::traced(|tracer| {
+        let node = result.node(tracer);
+        tracer.values.iter_mut().skip(first).for_each(|value| *value = None);
+        node
+    })
+}
 
 /// Names the type of a traced value in code that never runs.
 pub fn ghost<T>(_: Val<T>) -> T {

@@ -3,12 +3,11 @@
 use std::{
     marker::PhantomData,
     ops::{Range, RangeInclusive},
-    rc::Rc,
 };
 
 use super::{
     sequence::Sequence,
-    val::{Val, builtin},
+    val::{Untyped, Val, builtin, step},
 };
 use crate::{
     Integer, Number,
@@ -45,27 +44,26 @@ impl<S: Sequence> Iterable for S {
     type Item = S::Item;
 }
 
-fn bounds<T, R>(start: Val<T>, end: (&'static str, Val<T>)) -> Val<R> {
-    Val::traced(|tracer| {
-        Node::record([("start", start.value(tracer)), (end.0, end.1.value(tracer))])
+fn bounds<T, R>(start: Val<T>, name: &'static str, end: Val<T>) -> Val<R> {
+    step!([tracer, start, end; name: &'static str = name] {
+        Node::record([("start", start.value(tracer)), (name, end.value(tracer))])
     })
 }
 
 /// `start..end`.
 pub fn range<T: Number>(start: Val<T>, end: Val<T>) -> Val<Range<T>> {
-    bounds(start, ("end", end))
+    bounds(start, "end", end)
 }
 
 /// `start..=last`.
 pub fn range_inclusive<T: Number>(start: Val<T>, last: Val<T>) -> Val<RangeInclusive<T>> {
-    bounds(start, ("last", last))
+    bounds(start, "last", last)
 }
 
 /// `start..`, which contains every larger value, and wraps when a loop gets past them.
 pub fn range_from<T: Integer>(start: Val<T>) -> Val<RangeInclusive<T>> {
-    Val::traced(|tracer| {
-        let (start, last) = (start.value(tracer), super::val::constant(&T::MAX));
-        Node::record([("start", start), ("last", last), ("open", Node::unit())])
+    step!([tracer, start, last = super::host::lit(T::MAX)] {
+        Node::record([("start", start.value(tracer)), ("last", last.value(tracer)), ("open", Node::unit())])
     })
 }
 
@@ -74,10 +72,10 @@ macro_rules! contains {
         #[doc(hidden)]
         impl<T: Number> Val<$range<T>> {
             pub fn contains(self, item: Val<T>) -> Val<bool> {
-                Val::computed(|tracer| {
-                    let (range, item) = (self.value(tracer), item.operand(tracer));
-                    let start = tracer.scalar(range.field("start"), T::TYPE);
-                    let end = tracer.scalar(range.field($end), T::TYPE);
+                step!([tracer, range = self, item; ty: Type = T::TYPE] {
+                    let (range, item) = (range.value(tracer), item.scalar(tracer, ty));
+                    let start = tracer.scalar(range.field("start"), ty);
+                    let end = tracer.scalar(range.field($end), ty);
                     let above = tracer.compare(Comparison::Le, start, item);
                     let below = tracer.compare(Comparison::$below, item, end);
                     tracer.binary(BinaryOp::And, above, below)
@@ -90,12 +88,7 @@ macro_rules! contains {
 contains!(Range, "end", Lt);
 contains!(RangeInclusive, "last", Le);
 
-pub(crate) fn items<T>(step: impl FnOnce(&mut Tracer) -> Iter) -> Val<Items<T>> {
-    Val::traced(|tracer| Node::Iter(Rc::new(step(tracer))))
-}
-
-#[doc(hidden)]
-impl<I: Iterable> Val<I> {
+impl Untyped {
     pub(crate) fn iter_of(self, tracer: &mut Tracer) -> Iter {
         let node = self.node(tracer);
         if node.is_borrowed() {
@@ -132,21 +125,27 @@ impl<I: Iterable> Val<I> {
                 .refuse("a kernel cannot advance an iterator in a variable; use a `clone()` of it");
         }
     }
+}
 
-    fn adapt<T>(self, adapt: impl FnOnce(&mut Tracer, Iter) -> Iter) -> Val<Items<T>> {
-        items(|tracer| {
-            let iter = self.iter_of(tracer);
-            adapt(tracer, iter)
+/// Takes a step that makes an iterator from that of `$items`.
+macro_rules! adapt {
+    ($items:expr, [$tracer:ident, $iter:ident $($arguments:tt)*] $body:expr) => {
+        step!([$tracer, items = $items $($arguments)*] {
+            let $iter = items.iter_of($tracer);
+            Node::Iter($body.into())
         })
-    }
+    };
+}
 
+#[doc(hidden)]
+impl<I: Iterable> Val<I> {
     #[allow(clippy::should_implement_trait, reason = "the twin of that trait's method")]
     pub fn into_iter(self) -> Val<Items<I::Item>> {
-        self.adapt(|_, iter| iter)
+        adapt!(self, [tracer, iter] iter)
     }
 
     pub fn copied(self) -> Val<Items<I::Item>> {
-        self.adapt(|_, iter| iter.copied())
+        adapt!(self, [tracer, iter] iter.copied())
     }
 
     pub fn cloned(self) -> Val<Items<I::Item>> {
@@ -154,38 +153,38 @@ impl<I: Iterable> Val<I> {
     }
 
     pub fn take(self, count: Val<usize>) -> Val<Items<I::Item>> {
-        self.adapt(|tracer, iter| {
-            let count = count.operand(tracer);
+        adapt!(self, [tracer, iter, count] {
+            let count = count.scalar(tracer, Type::U64);
             tracer.take(iter, count)
         })
     }
 
     pub fn skip(self, count: Val<usize>) -> Val<Items<I::Item>> {
-        self.adapt(|tracer, iter| {
-            let count = count.operand(tracer);
+        adapt!(self, [tracer, iter, count] {
+            let count = count.scalar(tracer, Type::U64);
             tracer.skip(iter, count)
         })
     }
 
     pub fn rev(self) -> Val<Items<I::Item>> {
-        self.adapt(Tracer::rev)
+        adapt!(self, [tracer, iter] tracer.rev(iter))
     }
 
     pub fn enumerate(self) -> Val<Items<(usize, I::Item)>> {
-        self.adapt(Tracer::enumerate)
+        adapt!(self, [tracer, iter] tracer.enumerate(iter))
     }
 
     pub fn step_by(self, step: Val<usize>) -> Val<Items<I::Item>> {
         builtin(|| {
-            self.adapt(|tracer, iter| {
-                let step = step.operand(tracer);
+            adapt!(self, [tracer, iter, step] {
+                let step = step.scalar(tracer, Type::U64);
                 tracer.step_by(iter, step)
             })
         })
     }
 
     pub fn zip<J: Iterable>(self, other: Val<J>) -> Val<Items<(I::Item, J::Item)>> {
-        self.adapt(|tracer, left| {
+        adapt!(self, [tracer, left, other] {
             let right = other.iter_of(tracer);
             tracer.zip(left, right)
         })

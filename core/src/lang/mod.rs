@@ -5,6 +5,7 @@
 //! [`Slice`](sequence::Slice). So each built-in exists twice: once for the original, with the
 //! docs, and once on `Val`.
 
+pub(crate) mod assert;
 pub(crate) mod atomic;
 mod chain;
 mod effects;

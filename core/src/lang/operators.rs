@@ -1,10 +1,11 @@
 //! Rust's operators, as the twin writes them.
 
-use super::val::{Val, builtin};
+use super::val::{Untyped, Val, builtin, step};
 use crate::{
     Element, Integer, Number, Scalar,
     element::{Sealed, for_tuples},
-    ir::{BinaryOp, Comparison, Type, UnaryOp},
+    ir::{BinaryOp, Comparison, InstBuilder, Type, UnaryOp},
+    layout::Layout,
     number::float,
     trace::Tracer,
 };
@@ -42,15 +43,15 @@ macro_rules! comparable_tuple {
 for_tuples!(comparable_tuple);
 
 pub(crate) fn unary<T: Scalar>(op: UnaryOp, value: Val<T>) -> Val<T> {
-    Val::computed(|tracer| {
-        let value = value.operand(tracer);
+    step!([tracer, value; op: UnaryOp = op, ty: Type = T::TYPE] {
+        let value = value.scalar(tracer, ty);
         tracer.unary(op, value)
     })
 }
 
 pub(crate) fn binary<T: Scalar, U: Scalar>(op: BinaryOp, lhs: Val<T>, rhs: Val<U>) -> Val<T> {
-    Val::computed(|tracer| {
-        let (lhs, rhs) = (lhs.operand(tracer), rhs.operand(tracer));
+    step!([tracer, lhs, rhs; op: BinaryOp = op, ty: Type = T::TYPE] {
+        let (lhs, rhs) = (lhs.scalar(tracer, ty), rhs.scalar(tracer, ty));
         match op {
             BinaryOp::Div | BinaryOp::Rem => tracer.divide(op, lhs, rhs),
             BinaryOp::Shl | BinaryOp::Shr => {
@@ -76,11 +77,17 @@ binary_operators!(Bitwise: bitand And, bitor Or, bitxor Xor);
 
 /// `lhs % rhs`.
 pub fn rem<T: Number>(lhs: Val<T>, rhs: Val<T>) -> Val<T> {
-    builtin(|| match T::TYPE {
-        Type::F32 => float::remainder::twin::<f32>(lhs.retyped(), rhs.retyped()).retyped(),
-        Type::F64 => float::remainder::twin::<f64>(lhs.retyped(), rhs.retyped()).retyped(),
-        _ => binary(BinaryOp::Rem, lhs, rhs),
-    })
+    #[inline(never)]
+    fn untyped(ty: Type, lhs: Untyped, rhs: Untyped) -> Untyped {
+        builtin(|| match ty {
+            Type::F32 => float::remainder::twin::<f32>(lhs.retyped(), rhs.retyped()).retyped(),
+            _ => float::remainder::twin::<f64>(lhs.retyped(), rhs.retyped()).retyped(),
+        })
+    }
+    match T::IS_FLOAT {
+        true => untyped(T::TYPE, lhs.retyped(), rhs.retyped()).retyped(),
+        false => binary(BinaryOp::Rem, lhs, rhs),
+    }
 }
 
 /// `lhs << rhs`.
@@ -105,34 +112,61 @@ pub fn not<T: Bitwise>(value: Val<T>) -> Val<T> {
 
 /// `value as U`.
 pub fn cast<T: Scalar, U: Scalar>(value: Val<T>) -> Val<U> {
-    Val::computed(|tracer| {
-        let value = value.operand(tracer);
-        tracer.cast(value, U::TYPE)
+    step!([tracer, value; from: Type = T::TYPE, to: Type = U::TYPE] {
+        let value = value.scalar(tracer, from);
+        tracer.cast(value, to)
     })
 }
 
-fn compare<T: Comparable>(op: Comparison, lhs: Val<T>, rhs: Val<T>) -> Val<bool> {
+/// Rust's comparison, or if it is `total` that in which all NaNs are equal and last.
+#[inline(never)]
+fn compare(op: Comparison, total: bool, sides: [Untyped; 2], layout: &'static Layout) -> Val<bool> {
     use Comparison::{Eq, Ge, Gt, Le, Lt, Ne};
-    Val::computed(|tracer| {
-        let [left, right] = [lhs, rhs].map(|side| side.value(tracer).operands(T::LAYOUT));
+    let numbers = |tracer: &mut Tracer, op, a, b| {
+        let plain = tracer.compare(op, a, b);
+        if !total || !tracer.type_of(a).is_float() {
+            return plain;
+        }
+        let (first, second) =
+            (tracer.compare(if op == Eq { Ne } else { Eq }, a, a), tracer.compare(Ne, b, b));
+        let by_nans = tracer.binary(BinaryOp::And, first, second);
+        tracer.binary(BinaryOp::Or, plain, by_nans)
+    };
+    Val::traced(|tracer| {
+        let [left, right] = sides.map(|side| side.value(tracer).operands(tracer.resolved(layout)));
         let mut pairs = left.into_iter().zip(right).rev();
-        let Some((a, b)) = pairs.next() else { return Tracer::bool(matches!(op, Eq | Le | Ge)) };
-        pairs.fold(tracer.compare(op, a, b), |rest, (a, b)| {
-            let same = tracer.compare(Eq, a, b);
+        let Some((a, b)) = pairs.next() else {
+            return Tracer::bool(matches!(op, Eq | Le | Ge)).into();
+        };
+        let holds = pairs.fold(numbers(tracer, op, a, b), |rest, (a, b)| {
+            let same = numbers(tracer, Eq, a, b);
             let differing = match op {
                 Eq | Ne => Tracer::bool(op == Ne),
-                Lt | Le | Gt | Ge => tracer.compare(op, a, b),
+                Lt | Le | Gt | Ge => numbers(tracer, op, a, b),
             };
             tracer.select(same, rest, differing)
-        })
+        });
+        holds.into()
     })
+}
+
+/// The order of the library's sorts and searches: that of `<`, with all NaNs equal and last.
+#[doc(hidden)]
+impl<T: Comparable> Val<T> {
+    pub fn precedes(self, other: Self) -> Val<bool> {
+        compare(Comparison::Lt, true, [self.retyped(), other.retyped()], T::LAYOUT)
+    }
+
+    pub fn ties_with(self, other: Self) -> Val<bool> {
+        compare(Comparison::Eq, true, [self.retyped(), other.retyped()], T::LAYOUT)
+    }
 }
 
 macro_rules! comparisons {
     ($($name:ident $op:ident),*) => {$(
         #[doc = concat!("[`Comparison::", stringify!($op), "`].")]
         pub fn $name<T: Comparable>(lhs: Val<T>, rhs: Val<T>) -> Val<bool> {
-            compare(Comparison::$op, lhs, rhs)
+            compare(Comparison::$op, false, [lhs.retyped(), rhs.retyped()], T::LAYOUT)
         }
     )*};
 }

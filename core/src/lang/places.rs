@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
-use super::val::Val;
+use super::val::{Untyped, Val, step};
 use crate::{
     Element,
+    layout::Layout,
     trace::{Loc, Node, Tracer, with},
 };
 
@@ -21,7 +22,7 @@ pub fn then_at<T>(value: T, loc: Loc) -> T {
 
 /// `()`.
 pub fn unit() -> Val<()> {
-    Val::effect(|_| {})
+    Val::traced(|_| Node::unit())
 }
 
 /// The value of a block with no final expression: `()`, or any type if the block diverges. rustc
@@ -32,14 +33,14 @@ pub fn nothing<T>(_: impl FnOnce() -> T) -> Val<T> {
 
 /// `let x;`
 pub fn unset<T>() -> Val<T> {
-    Val::traced(|_| Node::Unset)
+    step!([_tracer] Node::Unset)
 }
 
 /// Applies a step of the tracer to one node.
-macro_rules! step {
+macro_rules! on_node {
     ($value:expr, |$tracer:ident, $node:ident| $body:expr) => {
-        Val::traced(|$tracer| {
-            let $node = $value.node($tracer);
+        step!([$tracer, value = $value] {
+            let $node = value.node($tracer);
             $body
         })
     };
@@ -48,18 +49,18 @@ macro_rules! step {
 /// What a method of the twin can give: a `Val`, or a chain of iterators.
 pub trait Traced {
     /// Applies a step to a `Val`, and leaves anything else as it is.
-    fn step(self, step: impl FnOnce(Val<()>) -> Val<()>) -> Self;
+    fn step(self, step: impl FnOnce(Untyped) -> Untyped) -> Self;
 }
 
 impl<T> Traced for Val<T> {
-    fn step(self, step: impl FnOnce(Val<()>) -> Val<()>) -> Self {
+    fn step(self, step: impl FnOnce(Untyped) -> Untyped) -> Self {
         step(self.retyped()).retyped()
     }
 }
 
 /// `let mut name = value;`
 pub fn declare<T>(value: Val<T>, name: &'static str) -> Val<T> {
-    named(step!(value, |tracer, node| tracer.declare(&node)), name)
+    named(on_node!(value, |tracer, node| tracer.declare(&node)), name)
 }
 
 /// Gives a new shared or local array the name of the variable that first holds it.
@@ -67,7 +68,8 @@ pub fn named<T: Traced>(value: T, name: &'static str) -> T {
     value.step(|value| name_array(value, name))
 }
 
-fn name_array(value: Val<()>, name: &'static str) -> Val<()> {
+#[inline(never)]
+fn name_array(value: Untyped, name: &'static str) -> Untyped {
     with(|tracer| {
         if let Node::Run(run) = value.node(tracer)
             && let Some(array) = tracer.code.arrays.get_mut(run.first.at.array.0 as usize)
@@ -81,12 +83,12 @@ fn name_array(value: Val<()>, name: &'static str) -> Val<()> {
 
 /// The value in a place.
 pub fn read<T>(place: Val<T>) -> Val<T> {
-    step!(place, |tracer, node| tracer.read(&node))
+    on_node!(place, |tracer, node| tracer.read(&node))
 }
 
 /// `place = value`. Rust evaluates the value first.
 pub fn assign<T>(value: Val<T>, place: Val<T>) -> Val<()> {
-    Val::effect(|tracer| {
+    step!([tracer, value, place] {
         let value = value.node(tracer);
         match place.node(tracer) {
             Node::Unset => {
@@ -100,12 +102,12 @@ pub fn assign<T>(value: Val<T>, place: Val<T>) -> Val<()> {
 
 /// `&place`.
 pub fn borrow<T>(place: Val<T>) -> Val<T> {
-    step!(place, |tracer, node| node.reference())
+    on_node!(place, |tracer, node| node.reference())
 }
 
 /// `&mut place`, which gives a temporary somewhere to live.
 pub fn borrow_mut<T>(place: Val<T>) -> Val<T> {
-    step!(place, |tracer, node| match node {
+    on_node!(place, |tracer, node| match node {
         Node::Ref(_) => node.reference(),
         _ => tracer.declare(&node).reference(),
     })
@@ -113,12 +115,12 @@ pub fn borrow_mut<T>(place: Val<T>) -> Val<T> {
 
 /// `*reference`, as a place.
 pub fn deref<T>(reference: Val<T>) -> Val<T> {
-    step!(reference, |tracer, node| tracer.deref(&node))
+    on_node!(reference, |tracer, node| tracer.deref(&node))
 }
 
 /// Coerces a reference to a reference into one to what is behind both.
 pub fn reborrow<T>(reference: Val<T>) -> Val<T> {
-    step!(reference, |tracer, node| match node {
+    on_node!(reference, |tracer, node| match node {
         Node::Ref(_) => tracer.referent(&node).reference(),
         _ => node,
     })
@@ -129,8 +131,9 @@ pub fn receiver<T: Traced>(place: T) -> T {
     place.step(with_value_now)
 }
 
-fn with_value_now(place: Val<()>) -> Val<()> {
-    step!(place, |tracer, node| {
+#[inline(never)]
+fn with_value_now(place: Untyped) -> Untyped {
+    on_node!(place, |tracer, node| {
         let referent = tracer.referent(&node);
         let is_cheap = match &referent {
             Node::Memory(place) if place.layout.is_scalar() => true,
@@ -157,29 +160,32 @@ pub struct ClosureWithState;
 
 /// `self` in a method that takes it by value.
 pub fn self_by_value<T>(receiver: Val<T>) -> Val<T> {
-    Val::traced(|tracer| receiver.value(tracer))
+    step!([tracer, receiver] receiver.value(tracer))
 }
 
 /// `self` in a method that takes `&self`.
 pub fn self_by_ref<T>(receiver: Val<T>) -> Val<T> {
-    step!(receiver, |tracer, node| tracer.referent(&node).reference())
+    on_node!(receiver, |tracer, node| tracer.referent(&node).reference())
 }
 
 /// `self` in a method that takes `&mut self`.
 pub fn self_by_mut<T>(receiver: Val<T>) -> Val<T> {
-    borrow_mut(step!(receiver, |tracer, node| tracer.referent(&node)))
+    borrow_mut(on_node!(receiver, |tracer, node| tracer.referent(&node)))
 }
 
 /// `record.name`, as a place. The function only gives the field's type.
 pub fn field<T, F>(record: Val<T>, name: &'static str, _: fn(&T) -> &F) -> Val<F> {
-    step!(record, |tracer, node| tracer.field(&node, name))
+    step!([tracer, record; name: &'static str = name] {
+        let node = record.node(tracer);
+        tracer.field(&node, name)
+    })
 }
 
 /// What a pattern sees of `part`: a reference if it matched `whole` through one.
 pub fn destructured<W, T>(whole: Val<W>, part: Val<T>) -> Val<T> {
-    step!(part, |tracer, node| match whole.node(tracer) {
-        Node::Ref(_) => node.reference(),
-        _ => tracer.read(&node),
+    step!([tracer, whole, part] match (whole.node(tracer), part.node(tracer)) {
+        (Node::Ref(_), node) => node.reference(),
+        (_, node) => tracer.read(&node),
     })
 }
 
@@ -194,7 +200,7 @@ pub fn record<T>(
     fields: &[(&'static str, Val<()>)],
     base: Option<Val<T>>,
 ) -> Val<T> {
-    Val::traced(|tracer| {
+    step!([tracer; fields: &[(&'static str, Untyped)] = fields, base: Option<Untyped> = base.map(Val::retyped)] {
         let mut all: Vec<_> =
             fields.iter().map(|&(name, value)| (name, value.node(tracer))).collect();
         if let Some(Node::Record(rest)) = base.map(|base| base.value(tracer)) {
@@ -208,18 +214,21 @@ pub fn record<T>(
 
 /// `[a, b, c]`.
 pub fn array<T: Element, const N: usize>(items: [Val<T>; N]) -> Val<[T; N]> {
-    Val::traced(|tracer| {
-        Node::Array(T::LAYOUT, items.iter().map(|&item| array_item(tracer, item)).collect())
+    step!([tracer; items: &[Untyped] = &items.map(Val::retyped), layout: &'static Layout = T::LAYOUT] {
+        let items = items.iter().map(|&item| array_item(tracer, item)).collect();
+        Node::Array(tracer.resolved(layout), items)
     })
 }
 
 /// `[item; N]`. The array of units carries the length, which may be `_`.
 pub fn repeat<T: Element, const N: usize>(item: Val<T>, _: [(); N]) -> Val<[T; N]> {
-    Val::traced(|tracer| Node::Repeat(T::LAYOUT, Rc::new(array_item(tracer, item)), N))
+    step!([tracer, item; layout: &'static Layout = T::LAYOUT, len: usize = N] {
+        Node::Repeat(tracer.resolved(layout), Rc::new(array_item(tracer, item)), len)
+    })
 }
 
 /// An array holds values, so a write through a reference in it would go to a copy.
-fn array_item<T>(tracer: &mut Tracer, item: Val<T>) -> Node {
+fn array_item(tracer: &mut Tracer, item: Untyped) -> Node {
     match item.node(tracer) {
         node if node.holds_references() => tracer.refuse(
             "an array in a kernel cannot hold references; store the values or their indices",

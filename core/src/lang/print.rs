@@ -1,7 +1,7 @@
 //! `println!`, as the twin writes it.
 
-use super::val::Val;
-use crate::{Element, print::Format, trace::Node};
+use super::val::{Val, step};
+use crate::{Element, layout::Layout, print::Format, trace::Node};
 
 /// What a kernel can print.
 #[diagnostic::on_unimplemented(
@@ -15,13 +15,13 @@ impl<T: Element> Printable for T {}
 
 /// A value to print, in front of the others.
 pub fn and<T: Printable, Rest>(first: Val<T>, rest: Val<Rest>) -> Val<(T, Rest)> {
-    Val::traced(|tracer| Node::record([("0", first.value(tracer)), ("1", rest.value(tracer))]))
+    step!([tracer, first, rest] Node::record([("0", first.value(tracer)), ("1", rest.value(tracer))]))
 }
 
 /// Prints the text that the host makes of the values.
 pub fn print<T: Element>(values: Val<T>, text: fn(T) -> String) -> Val<()> {
-    Val::effect(|tracer| {
-        let values = values.value(tracer).operands(T::LAYOUT);
-        tracer.print(Format::of(text), values);
+    step!([tracer, values; layout: &'static Layout = T::LAYOUT, format: Format = Format::of(text)] {
+        let values = values.value(tracer).operands(layout);
+        tracer.print(format, values);
     })
 }

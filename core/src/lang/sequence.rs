@@ -7,16 +7,28 @@ use std::{
 };
 
 use super::{
-    iter::{Items, items},
+    iter::Items,
     places,
-    val::Val,
+    val::{Val, step},
 };
 use crate::{
     Element,
     element::Sealed,
-    ir::{BinaryOp, CheckKind, Comparison},
+    ir::{BinaryOp, CheckKind, Comparison, Type},
+    layout::Layout,
     trace::{Node, Place, Run, Tracer},
 };
+
+/// Like [`step!`], with the elements of a sequence as `$run`.
+macro_rules! on_run {
+    ($sequence:expr, [$tracer:ident, $run:ident $($arguments:tt)*] $body:expr) => {
+        $crate::lang::val::step!([$tracer, sequence = $sequence $($arguments)*] {
+            let node = sequence.node($tracer);
+            $tracer.run(&node).map_or(Node::Never, |$run| $body)
+        })
+    };
+}
+pub(super) use on_run;
 
 /// `[T]` in the twin, where every type is sized.
 pub struct Slice<T>(PhantomData<T>);
@@ -91,11 +103,11 @@ impl<T: Element> Shared<T> {
 #[doc(hidden)]
 impl<T: Element> Val<Shared<T>> {
     pub fn reinterpret<U: Element>(self) -> Val<Slice<U>> {
-        self.with_run(|tracer, run| {
-            let bytes = tracer.mul(run.len, Tracer::usize(size_of::<T>() as u64));
-            let len =
-                tracer.binary(BinaryOp::Div, bytes, Tracer::usize(size_of::<U>().max(1) as u64));
-            Node::Run(Run { first: run.first.part(0, U::LAYOUT), len, is_array: false }).reference()
+        on_run!(self, [tracer, run; item: &'static Layout = U::LAYOUT] {
+            let item = tracer.resolved(item);
+            let bytes = tracer.mul(run.len, Tracer::usize(run.first.layout.size as u64));
+            let len = tracer.binary(BinaryOp::Div, bytes, Tracer::usize(item.size.max(1) as u64));
+            Node::Run(Run { first: run.first.part(0, item), len, is_array: false }).reference()
         })
     }
 }
@@ -135,7 +147,7 @@ pub fn slice<S: Sequence>(
     start: Option<Val<usize>>,
     end: Option<Val<usize>>,
 ) -> Val<Slice<S::Item>> {
-    sequence.with_run(|tracer, run| {
+    on_run!(sequence, [tracer, run; start: Option<Val<usize>> = start, end: Option<Val<usize>> = end] {
         let start = start.map_or(Tracer::usize(0), |start| start.operand(tracer));
         let end = end.map_or(run.len, |end| end.operand(tracer));
         Node::Run(tracer.sub_run(run, start, end))
@@ -149,28 +161,21 @@ pub fn past(last: Val<usize>) -> Val<usize> {
 
 /// Coerces a reference to an array into a slice.
 pub fn as_slice<S: Sequence>(sequence: Val<S>) -> Val<Slice<S::Item>> {
-    sequence.with_run(|_, run| Node::Run(Run { is_array: false, ..run }).reference())
+    on_run!(sequence, [tracer, run] Node::Run(Run { is_array: false, ..run }).reference())
 }
 
 #[doc(hidden)]
 impl<S: Sequence> Val<S> {
-    pub(crate) fn with_run<R>(self, step: impl FnOnce(&mut Tracer, Run) -> Node) -> Val<R> {
-        Val::traced(|tracer| {
-            let node = self.node(tracer);
-            tracer.run(&node).map_or(Node::Never, |run| step(tracer, run))
-        })
-    }
-
     fn element(self, index: Val<usize>, checked: bool) -> Val<S::Item> {
-        Val::traced(|tracer| {
-            let (sequence, index) = (self.node(tracer), index.operand(tracer));
+        step!([tracer, sequence = self, index; checked: bool = checked] {
+            let (sequence, index) = (sequence.node(tracer), index.scalar(tracer, Type::U64));
             tracer.index(&sequence, index, checked)
         })
     }
 
     pub fn len(self) -> Val<usize> {
-        Val::computed(|tracer| {
-            let node = self.node(tracer);
+        step!([tracer, sequence = self] {
+            let node = sequence.node(tracer);
             match tracer.referent(&node).array_shape() {
                 Some((_, len)) => Tracer::usize(len as u64),
                 None => tracer.run(&node).map_or(Tracer::usize(0), |run| run.len),
@@ -191,8 +196,7 @@ impl<S: Sequence> Val<S> {
     }
 
     pub fn iter(self) -> Val<Items<S::Item>> {
-        let slice = as_slice(self);
-        items(|tracer| slice.iter_of(tracer))
+        as_slice(self).into_iter()
     }
 
     pub fn iter_mut(self) -> Val<Items<S::Item>> {
@@ -200,8 +204,8 @@ impl<S: Sequence> Val<S> {
     }
 
     fn parts(self, size: Val<usize>, step: Val<usize>, exact: bool) -> Val<Items<Slice<S::Item>>> {
-        self.with_run(|tracer, run| {
-            let (size, step) = (size.operand(tracer), step.operand(tracer));
+        on_run!(self, [tracer, run, size, step; exact: bool = exact] {
+            let (size, step) = (size.scalar(tracer, Type::U64), step.scalar(tracer, Type::U64));
             Node::Iter(tracer.parts(run, size, step, exact).into())
         })
     }
@@ -242,7 +246,7 @@ impl<S: Sequence> Val<S> {
 
     pub fn split_at(self, middle: Val<usize>) -> Val<Halves<S::Item>> {
         let (left, right) = (slice(self, None, Some(middle)), slice(self, Some(middle), None));
-        Val::traced(|tracer| {
+        step!([tracer, left, right] {
             Node::record([
                 ("0", left.node(tracer).reference()),
                 ("1", right.node(tracer).reference()),
@@ -262,7 +266,7 @@ impl<S: Sequence> Val<S> {
     }
 
     pub fn fill(self, value: Val<S::Item>) -> Val<()> {
-        self.with_run(|tracer, run| {
+        on_run!(self, [tracer, run, value] {
             let value = value.value(tracer);
             tracer.fill(run, &value);
             Node::unit()
@@ -270,7 +274,7 @@ impl<S: Sequence> Val<S> {
     }
 
     pub fn copy_from_slice(self, source: Val<impl Sequence<Item = S::Item>>) -> Val<()> {
-        self.with_run(|tracer, to| {
+        on_run!(self, [tracer, to, source] {
             let source = source.node(tracer);
             let Some(from) = tracer.run(&source) else { return Node::Never };
             let same = tracer.compare(Comparison::Eq, from.len, to.len);
@@ -292,11 +296,10 @@ impl<S: Sequence> Val<S> {
 #[doc(hidden)]
 impl<T: Element, S: Sequence<Item = T>> Val<S> {
     fn vector<const N: usize>(self, index: Val<usize>) -> Val<[T; N]> {
-        self.with_run(|tracer, run| {
-            let vectors = tracer.binary(BinaryOp::Div, run.len, Tracer::usize(N as u64));
-            let index = index.operand(tracer);
+        on_run!(self, [tracer, run, index; layout: &'static Layout = <[T; N]>::LAYOUT, len: usize = N] {
+            let vectors = tracer.binary(BinaryOp::Div, run.len, Tracer::usize(len as u64));
+            let (index, layout) = (index.scalar(tracer, Type::U64), tracer.resolved(layout));
             tracer.check_index(index, vectors);
-            let layout = <[T; N]>::LAYOUT;
             Node::Memory(tracer.advance(Place { layout, ..run.first }, index))
         })
     }

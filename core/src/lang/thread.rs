@@ -4,13 +4,17 @@ use std::{convert::Infallible, sync::atomic::Ordering};
 
 use super::{
     atomic::{Atomic, Stored, sealed::Stored as _},
-    sequence::{Local, Sequence, Shared, Slice},
-    val::Val,
+    sequence::{Local, Sequence, Shared, Slice, on_run},
+    val::{Untyped, Val, step},
 };
 use crate::{
     Dim3, Element, Number,
-    ir::{BinaryOp, MemoryOrder, Op, Operand, Scope, Special, Storage, Type},
-    trace::{Node, Run, Tracer, with},
+    ir::{
+        BinaryOp, CheckKind, Comparison, InstBuilder, MemoryOrder, Op, Operand, Scope, Special,
+        Storage, Type,
+    },
+    layout::Layout,
+    trace::{Detour, Node, Run, Tracer, with},
 };
 
 /// One thread of a launch: the first parameter of every [`kernel`](crate::kernel).
@@ -22,7 +26,7 @@ pub struct Thread(pub(super) Infallible);
 
 /// The `Thread` of a kernel's twin, whose warp operations take in every lane.
 pub fn thread<T: super::refusals::FirstParameter>() -> Val<T> {
-    Val::traced(|_| Node::record([("mask", Node::Scalar(Operand::constant(Type::U32, u64::MAX)))]))
+    step!([_tracer] Node::record([("mask", Operand::constant(Type::U32, u64::MAX).into())]))
 }
 
 /// Declares methods of `Thread` for the original, and their twins.
@@ -30,7 +34,7 @@ macro_rules! intrinsics {
     ($(
         $(#[$doc:meta])*
         fn $name:ident $([$($generics:tt)*])? ($this:pat $(, $arg:ident: $ty:ty)*) -> $result:ty
-            = |$tracer:ident| $body:expr;
+            = [$($parameters:tt)*] $body:expr;
     )*) => {
         #[allow(unused_variables, clippy::unused_unit, reason = "these never run")]
         impl Thread {$(
@@ -44,7 +48,7 @@ macro_rules! intrinsics {
         impl Val<Thread> {$(
             pub fn $name $(<$($generics)*>)? (self $(, $arg: Val<$ty>)*) -> Val<$result> {
                 let $this = self;
-                Val::traced(|$tracer| $body)
+                $crate::lang::val::step!([$($parameters)*] $body)
             }
         )*}
     };
@@ -53,38 +57,38 @@ pub(super) use intrinsics;
 
 intrinsics! {
     /// This thread's place in its block, in row-major order: `threadIdx.x` in one dimension.
-    fn index(_) -> usize = |tracer| Node::Scalar(tracer.thread_number());
+    fn index(_) -> usize = [tracer] tracer.thread_number();
 
     /// The block's place in the grid, in row-major order.
-    fn block_index(_) -> usize = |tracer| Node::Scalar(tracer.block_number());
+    fn block_index(_) -> usize = [tracer] tracer.block_number();
 
     /// `block_index() * block_size() + index()`.
-    fn global_index(_) -> usize = |tracer| {
+    fn global_index(_) -> usize = [tracer] {
         let (block, thread) = (tracer.block_number(), tracer.thread_number());
         let before = tracer.mul(block, tracer.threads());
         Node::Scalar(tracer.add(before, thread))
     };
 
     /// The number of threads in a block.
-    fn block_size(_) -> usize = |tracer| Node::Scalar(tracer.threads());
+    fn block_size(_) -> usize = [tracer] tracer.threads();
 
     /// The number of blocks.
-    fn grid_size(_) -> usize = |tracer| Node::Scalar(tracer.blocks());
+    fn grid_size(_) -> usize = [tracer] tracer.blocks();
 
     /// The number of threads in the launch.
-    fn global_size(_) -> usize = |tracer| {
+    fn global_size(_) -> usize = [tracer] {
         let blocks = tracer.blocks();
         Node::Scalar(tracer.mul(blocks, tracer.threads()))
     };
 
     /// `threadIdx`.
-    fn index_3d(_) -> Dim3 = |tracer| dim3(tracer.thread_place());
+    fn index_3d(_) -> Dim3 = [tracer] dim3(tracer.thread_place());
 
     /// `blockIdx`.
-    fn block_index_3d(_) -> Dim3 = |tracer| dim3(tracer.block_place());
+    fn block_index_3d(_) -> Dim3 = [tracer] dim3(tracer.block_place());
 
     /// `blockIdx * blockDim + threadIdx`.
-    fn global_index_3d(_) -> Dim3 = |tracer| {
+    fn global_index_3d(_) -> Dim3 = [tracer] {
         let (block, size, thread) = (tracer.block_place(), tracer.block_shape(), tracer.thread_place());
         dim3([0, 1, 2].map(|axis| {
             let before = tracer.mul(block[axis], size[axis]);
@@ -93,47 +97,69 @@ intrinsics! {
     };
 
     /// `blockDim`.
-    fn block_size_3d(_) -> Dim3 = |tracer| dim3(tracer.block_shape());
+    fn block_size_3d(_) -> Dim3 = [tracer] dim3(tracer.block_shape());
 
     /// `gridDim`.
-    fn grid_size_3d(_) -> Dim3 = |tracer| dim3(tracer.grid_shape());
+    fn grid_size_3d(_) -> Dim3 = [tracer] dim3(tracer.grid_shape());
 
     /// `index() % 32`.
-    fn lane(_) -> usize = |tracer| Node::Scalar(tracer.per_warp(BinaryOp::Rem));
+    fn lane(_) -> usize = [tracer] tracer.per_warp(BinaryOp::Rem);
 
     /// `index() / 32`.
-    fn warp_index(_) -> usize = |tracer| Node::Scalar(tracer.per_warp(BinaryOp::Div));
+    fn warp_index(_) -> usize = [tracer] tracer.per_warp(BinaryOp::Div);
 
     /// `N` elements that the block shares, with unspecified contents.
-    fn shared[T: Stored, const N: usize](_) -> Shared<T> = |tracer| new_shared::<T>(tracer, N as u64);
+    fn shared[T: Stored, const N: usize](_) -> Shared<T> = [tracer; item: &'static Layout = T::STORED, len: usize = N] {
+        new_shared(tracer, item, len as u64)
+    };
 
     /// Like [`shared`](Self::shared), with a length that is computed from constants, such as
     /// [`block_size`](Self::block_size).
-    fn shared_slice[T: Stored](_, len: usize) -> Shared<T> = |tracer| {
-        known_len(tracer, len).map_or(Node::Never, |len| new_shared::<T>(tracer, len))
+    fn shared_slice[T: Stored](_, len: usize) -> Shared<T> = [tracer, len; item: &'static Layout = T::STORED] {
+        known_len(tracer, len).map_or(Node::Never, |len| new_shared(tracer, item, len))
     };
 
     /// The shared memory that [`Grid::shared_bytes`](crate::Grid::shared_bytes) asked for. Every
     /// call gives the same bytes.
-    fn dynamic_shared[T: Stored](_) -> Shared<T> = |tracer| {
+    fn dynamic_shared[T: Stored](_) -> Shared<T> = [tracer; item: &'static Layout = T::STORED] {
+        let item = tracer.resolved(item);
         let bytes = tracer.special(Special::DynamicSharedBytes, u32::MAX);
-        let len = tracer.binary(BinaryOp::Div, bytes, Tracer::usize(T::STORED.size.max(1) as u64));
-        Node::Run(tracer.new_run(Storage::DynamicShared, T::STORED, len))
+        let len = tracer.binary(BinaryOp::Div, bytes, Tracer::usize(item.size.max(1) as u64));
+        Node::Run(tracer.new_run(Storage::DynamicShared, item, len))
     };
 
     /// An array of this thread with unspecified contents, whose length is computed from constants.
     /// Like any array, it lives in registers if every index into it is a constant.
-    fn local[T: Element](_, len: usize) -> Local<T> = |tracer| {
-        known_len(tracer, len).map_or(Node::Never, |len| Node::Run(tracer.new_local(T::LAYOUT, len as usize)))
+    fn local[T: Element](_, len: usize) -> Local<T> = [tracer, len; item: &'static Layout = T::LAYOUT] {
+        let item = tracer.resolved(item);
+        known_len(tracer, len).map_or(Node::Never, |len| Node::Run(tracer.new_local(item, len as usize)))
     };
 
     /// Waits for every thread of the block, and orders their accesses: `__syncthreads()`.
     ///
     /// Every thread must reach this very call.
-    fn sync_block(_) -> () = |tracer| tracer.synchronize(Op::BlockBarrier);
+    fn sync_block(_) -> () = [tracer] tracer.synchronize(Op::BlockBarrier);
 
-    /// A fence among the threads of `scope`: `__threadfence()` is `AcqRel` at `Scope::Device`.
-    fn fence(_, order: Ordering, scope: Scope) -> () = |tracer| {
+    /// Like [`sync_block`](Self::sync_block), and a fault on every backend if a thread has exited.
+    #[doc(hidden)]
+    fn sync_whole_block(_) -> () = [tracer] {
+        if tracer.target.sees_exits || tracer.threads() == Tracer::usize(1) {
+            return tracer.synchronize(Op::BlockBarrier);
+        }
+        let count = tracer.compute(Type::U32, |dst| Op::CountingBarrier { dst });
+        let values = [tracer.cast(count, Type::U64), tracer.threads()];
+        let is_whole = tracer.compare(Comparison::Eq, values[0], values[1]);
+        tracer.check(is_whole, CheckKind::WholeBlock, values);
+    };
+
+    /// Whether a `T` holds floats, so that the grouping of its operations may show.
+    #[doc(hidden)]
+    fn has_floats[T: Element](_) -> bool = [tracer; layout: &'static Layout = T::LAYOUT] {
+        Tracer::bool(tracer.resolved(layout).has_floats)
+    };
+
+    /// A fence among the threads of `scope`: `__threadfence()` is `SeqCst` at `Scope::Device`.
+    fn fence(_, order: Ordering, scope: Scope) -> () = [tracer, order, scope] {
         let order = order.node(tracer);
         match (tracer.order(&order), scope.value(tracer)) {
             (MemoryOrder::Relaxed, _) => tracer.refuse("a fence cannot be `Relaxed`; use `AcqRel`"),
@@ -146,7 +172,7 @@ intrinsics! {
     };
 
     /// Pauses for about this long, to back off in a spin loop. The time must be a constant.
-    fn sleep(_, nanoseconds: u32) -> () = |tracer| match nanoseconds.operand(tracer).bits() {
+    fn sleep(_, nanoseconds: u32) -> () = [tracer, nanoseconds] match nanoseconds.scalar(tracer, Type::U32).bits() {
         Some(time) => {
             tracer.emit(Op::Sleep { nanoseconds: time as u32 });
             Node::unit()
@@ -156,9 +182,9 @@ intrinsics! {
 
     /// The bytes of a value as `size_of::<T>().div_ceil(4)` words, with zeros for padding, so that
     /// atomics can carry any element.
-    fn to_words[T: Element](_, value: T) -> Local<u32> = |tracer| {
-        let value = value.node(tracer);
-        let words = tracer.split_words(&value, T::LAYOUT).into_iter().map(Node::Scalar).collect();
+    fn to_words[T: Element](_, value: T) -> Local<u32> = [tracer, value; layout: &'static Layout = T::LAYOUT] {
+        let (value, layout) = (value.node(tracer), tracer.resolved(layout));
+        let words = tracer.split_words(&value, layout).into_iter().map(Node::Scalar).collect();
         let run = tracer.spill(&Node::Array(u32::LAYOUT, words));
         run.map_or(Node::Never, |run| Node::Run(Run { is_array: false, ..run }))
     };
@@ -188,25 +214,26 @@ impl Thread {
 #[doc(hidden)]
 impl Val<Thread> {
     pub fn read_words<T: Element>(self, words: Val<impl Sequence<Item = u32>>) -> Val<T> {
-        Val::traced(|tracer| {
-            let all = words.node(tracer);
-            let words: Vec<_> = (0..size_of::<T>().div_ceil(4) as u64)
+        step!([tracer, words; layout: &'static Layout = T::LAYOUT] {
+            let (all, layout) = (words.node(tracer), tracer.resolved(layout));
+            let words: Vec<_> = (0..layout.size.div_ceil(4) as u64)
                 .map(|index| {
                     let word = tracer.index(&all, Tracer::usize(index), true);
                     tracer.scalar(&word, Type::U32)
                 })
                 .collect();
-            tracer.join_words(&words, T::LAYOUT)
+            tracer.join_words(&words, layout)
         })
     }
 
     pub fn prefetch<R>(self, read: impl Fn() -> Val<R>) -> Val<()> {
-        let detour = with(Tracer::detour).inspect(|_| _ = read());
-        Val::traced(|tracer| {
-            if let Some(detour) = detour {
-                tracer.prefetch(detour);
-            }
-            Node::unit()
+        #[inline(never)]
+        fn leave() -> Option<Detour> {
+            with(Tracer::detour)
+        }
+        let detour = leave().inspect(|_| _ = read());
+        step!([tracer; detour: Option<Detour> = detour] if let Some(detour) = detour {
+            tracer.prefetch(detour);
         })
     }
 
@@ -214,15 +241,15 @@ impl Val<Thread> {
         self,
         values: Val<impl Sequence<Item = T>>,
     ) -> Val<Slice<Atomic<T>>> {
-        values.with_run(|_, run| {
-            let first = run.first.part(0, Atomic::<T>::STORED);
+        on_run!(values, [tracer, run; item: &'static Layout = Atomic::<T>::STORED] {
+            let first = run.first.part(0, item);
             Node::Run(Run { first, is_array: false, ..run }).reference()
         })
     }
 }
 
-fn known_len(tracer: &mut Tracer, len: Val<usize>) -> Option<u64> {
-    let len = len.operand(tracer).bits();
+fn known_len(tracer: &mut Tracer, len: Untyped) -> Option<u64> {
+    let len = len.scalar(tracer, Type::U64).bits();
     if len.is_none() {
         tracer.refuse(
             "this length must be known before the launch; compute it from constants and a \
@@ -237,7 +264,8 @@ fn dim3(axes: [Operand; 3]) -> Node {
     Node::record([("x", x), ("y", y), ("z", z)])
 }
 
-fn new_shared<T: Stored>(tracer: &mut Tracer, len: u64) -> Node {
-    let bytes = len.saturating_mul(T::STORED.size as u64);
-    Node::Run(tracer.new_run(Storage::Shared { bytes }, T::STORED, Tracer::usize(len)))
+fn new_shared(tracer: &mut Tracer, item: &'static Layout, len: u64) -> Node {
+    let item = tracer.resolved(item);
+    let bytes = len.saturating_mul(item.size as u64);
+    Node::Run(tracer.new_run(Storage::Shared { bytes }, item, Tracer::usize(len)))
 }

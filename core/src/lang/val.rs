@@ -6,10 +6,31 @@ use smallvec::SmallVec;
 
 use crate::{
     Element, Scalar,
-    element::visit_bits,
-    ir::Operand,
+    element::AnyElement,
+    ir::{Operand, Type},
     trace::{Loc, Node, Tracer, with},
 };
+
+/// Takes one step of the trace, with a body that is compiled once, here, so that the generic function
+/// around it costs the user's build next to nothing.
+///
+/// `step!([tracer, a, b = value; count: u32 = 2] body)` gives the body the values `a` and `b` without
+/// their types, and after the semicolon any arguments that are not generic.
+macro_rules! step {
+    ([$tracer:ident $(, $val:ident $(= $source:expr)?)* $(; $($arg:ident: $ty:ty = $given:expr),*)?] $body:expr) => {{
+        use $crate::lang::val::Untyped;
+        #[inline(never)]
+        fn untyped($($val: Untyped,)* $($($arg: $ty),*)?) -> Untyped {
+            Untyped::traced(|$tracer| $body.into())
+        }
+        $($(let $val = $source;)?)*
+        untyped($($val.retyped(),)* $($($given),*)?).retyped()
+    }};
+}
+pub(crate) use step;
+
+/// A value whose type only rustc needed.
+pub(crate) type Untyped = Val<()>;
 
 /// A `T` that exists only on the device: what a closure passed to an algorithm takes and gives.
 ///
@@ -57,7 +78,12 @@ impl<T: OneImplBlockPerType> Deref for Val<T> {
 }
 
 impl<T> Val<T> {
-    /// Takes one step of the trace.
+    #[inline(always)]
+    pub(crate) fn retyped<U>(self) -> Val<U> {
+        Val { id: self.id, trace: self.trace, marker: PhantomData }
+    }
+
+    /// Takes one step of the trace. Generic code uses [`step!`].
     pub(crate) fn traced(step: impl FnOnce(&mut Tracer) -> Node) -> Self {
         with(|tracer| {
             let node = step(tracer);
@@ -66,27 +92,7 @@ impl<T> Val<T> {
         })
     }
 
-    /// A step that gives a number or a `bool`.
-    pub(crate) fn computed(step: impl FnOnce(&mut Tracer) -> Operand) -> Self {
-        Self::traced(|tracer| Node::Scalar(step(tracer)))
-    }
-
-    /// Traces `call`, and lets every value that it made expire, but for a copy of its result.
-    pub(crate) fn scoped(call: impl FnOnce() -> Self) -> Self {
-        let first = with(|tracer| tracer.values.len());
-        let result = call();
-        Self::traced(|tracer| {
-            let node = result.node(tracer);
-            tracer.values.iter_mut().skip(first).for_each(|value| *value = None);
-            node
-        })
-    }
-
-    pub(crate) fn retyped<U>(self) -> Val<U> {
-        Val { id: self.id, trace: self.trace, marker: PhantomData }
-    }
-
-    fn slot(self, tracer: &mut Tracer) -> Option<&mut Node> {
+    fn entry(self, tracer: &mut Tracer) -> Option<&mut Node> {
         let place = self.id as usize;
         if self.trace != tracer.id || tracer.values.get(place).is_none_or(Option::is_none) {
             tracer.refuse(
@@ -98,12 +104,12 @@ impl<T> Val<T> {
     }
 
     pub(crate) fn node(self, tracer: &mut Tracer) -> Node {
-        self.slot(tracer).map_or(Node::Never, |node| node.clone())
+        self.entry(tracer).map_or(Node::Never, |node| node.clone())
     }
 
     pub(crate) fn set_node(self, tracer: &mut Tracer, node: Node) {
-        if let Some(slot) = self.slot(tracer) {
-            *slot = node;
+        if let Some(entry) = self.entry(tracer) {
+            *entry = node;
         }
     }
 
@@ -114,28 +120,25 @@ impl<T> Val<T> {
     }
 }
 
-impl Val<()> {
-    /// A step that gives nothing.
-    pub(crate) fn effect(step: impl FnOnce(&mut Tracer)) -> Self {
-        Self::traced(|tracer| {
-            step(tracer);
-            Node::unit()
-        })
+impl Untyped {
+    /// The number or `bool`, which has this type.
+    pub(crate) fn scalar(self, tracer: &mut Tracer, ty: Type) -> Operand {
+        let node = self.node(tracer);
+        tracer.scalar(&node, ty)
     }
 }
 
 impl<T: Scalar> Val<T> {
     pub(crate) fn operand(self, tracer: &mut Tracer) -> Operand {
-        let node = self.node(tracer);
-        tracer.scalar(&node, T::TYPE)
+        self.retyped::<()>().scalar(tracer, T::TYPE)
     }
 }
 
 /// A host value as part of the kernel.
-pub(crate) fn constant<T: Element>(value: &T) -> Node {
+pub(crate) fn constant(value: AnyElement<'_>) -> Node {
     let mut operands = SmallVec::<[Operand; 4]>::new();
-    visit_bits(value, |ty, bits| operands.push(Operand::constant(ty, bits)));
-    Node::from_leaves(T::LAYOUT, &operands)
+    value.visit_bits(|ty, bits| operands.push(Operand::constant(ty, bits)));
+    Node::from_leaves(value.layout, &operands)
 }
 
 /// A `T` or a `Val<T>`, so that a bare closure can mix host values into its arithmetic.
@@ -159,12 +162,12 @@ impl<T> IntoVal<T> for Val<T> {
 
 impl<T: Element> IntoVal<T> for T {
     fn into_val(self) -> Val<T> {
-        Val::traced(|tracer| match tracer.captures {
+        step!([tracer; value: AnyElement<'_> = AnyElement::of(&self)] match tracer.captures {
             true => {
-                let first = tracer.bindings.push_value(&self);
-                tracer.arguments(first, T::LAYOUT)
+                let first = tracer.bindings.push_value(value);
+                tracer.arguments(first, value.layout)
             }
-            false => constant(&self),
+            false => constant(value),
         })
     }
 }
@@ -172,17 +175,34 @@ impl<T: Element> IntoVal<T> for T {
 /// Traces a built-in so that its faults name the user's line. In a bare closure no macro has
 /// marked that line, so it is taken from the caller.
 #[track_caller]
-pub(crate) fn builtin<R>(trace: impl FnOnce() -> R) -> R {
-    let caller = Location::caller();
-    let outer = with(|tracer| {
+pub fn builtin<R>(trace: impl FnOnce() -> R) -> R {
+    let outer = pin(Location::caller(), false);
+    let result = trace();
+    unpin(outer);
+    result
+}
+
+/// Traces the library's own code as if it stood at the user's `line`.
+pub fn blaming<R>(line: &'static Location<'static>, trace: impl FnOnce() -> R) -> R {
+    let outer = pin(line, true);
+    let result = trace();
+    unpin(outer);
+    result
+}
+
+#[inline(never)]
+fn pin(line: &'static Location<'static>, always: bool) -> (bool, Option<Loc>) {
+    with(|tracer| {
         let outer = (tracer.pinned, tracer.loc);
-        if tracer.calls.is_empty() {
-            tracer.move_to(Loc(caller.file(), caller.line(), caller.column()));
+        if always || tracer.calls.is_empty() {
+            tracer.move_to(Loc(line.file(), line.line(), line.column()));
         }
         tracer.pinned = true;
         outer
-    });
-    let result = trace();
+    })
+}
+
+#[inline(never)]
+fn unpin(outer: (bool, Option<Loc>)) {
     with(|tracer| (tracer.pinned, tracer.loc) = outer);
-    result
 }

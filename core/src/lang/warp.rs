@@ -2,11 +2,12 @@
 
 use super::{
     thread::{Thread, intrinsics},
-    val::Val,
+    val::{Untyped, Val},
 };
 use crate::{
     Element,
-    ir::{BinaryOp, CheckKind, Comparison, Op, Operand, ShuffleMode, Type, VoteMode},
+    ir::{BinaryOp, CheckKind, Comparison, InstBuilder, Op, Operand, ShuffleMode, Type, VoteMode},
+    layout::Layout,
     trace::{Node, Tracer},
 };
 
@@ -16,43 +17,50 @@ intrinsics! {
     ///
     /// Each lane of the mask must make the same call with the same mask, and a lane that is not
     /// in its own mask faults.
-    fn with_mask(_, mask: u32) -> Thread = |tracer| Node::record([("mask", mask.value(tracer))]);
+    fn with_mask(_, mask: u32) -> Thread = [tracer, mask] Node::record([("mask", mask.value(tracer))]);
 
     /// Waits for the lanes of the warp, and orders their accesses: `__syncwarp()`.
-    fn sync_warp(this) -> () = |tracer| {
+    fn sync_warp(this) -> () = [tracer, this] {
         let mask = mask_of(tracer, this);
         tracer.synchronize(Op::WarpBarrier { mask })
     };
 
     /// The `value` of lane `lane % 32`. Shuffles and votes order no memory.
+    ///
+    /// A lane that has returned, does not exist or is outside the mask has no value. What any shuffle
+    /// gives for it may be discarded, and to use it is a fault.
     fn shuffle[T: Element](this, value: T, lane: usize) -> T
-        = |tracer| shuffle(tracer, this, ShuffleMode::Index, value, lane);
+        = [tracer, this, value, lane; layout: &'static Layout = T::LAYOUT]
+        shuffle(tracer, this, ShuffleMode::Index, value, layout, lane);
 
     /// The `value` of the lane `delta % 32` below, or this lane's own if that would be below 0.
     fn shuffle_up[T: Element](this, value: T, delta: usize) -> T
-        = |tracer| shuffle(tracer, this, ShuffleMode::Up, value, delta);
+        = [tracer, this, value, delta; layout: &'static Layout = T::LAYOUT]
+        shuffle(tracer, this, ShuffleMode::Up, value, layout, delta);
 
     /// The `value` of the lane `delta % 32` above, or this lane's own if that would be above 31.
     fn shuffle_down[T: Element](this, value: T, delta: usize) -> T
-        = |tracer| shuffle(tracer, this, ShuffleMode::Down, value, delta);
+        = [tracer, this, value, delta; layout: &'static Layout = T::LAYOUT]
+        shuffle(tracer, this, ShuffleMode::Down, value, layout, delta);
 
     /// The `value` of lane `(lane() ^ bits) % 32`.
     fn shuffle_xor[T: Element](this, value: T, bits: usize) -> T
-        = |tracer| shuffle(tracer, this, ShuffleMode::Xor, value, bits);
+        = [tracer, this, value, bits; layout: &'static Layout = T::LAYOUT]
+        shuffle(tracer, this, ShuffleMode::Xor, value, layout, bits);
 
     /// A bit for each lane whose `vote` is true.
-    fn ballot(this, vote: bool) -> u32 = |tracer| poll(tracer, this, VoteMode::Ballot, vote);
+    fn ballot(this, vote: bool) -> u32 = [tracer, this, vote] poll(tracer, this, VoteMode::Ballot, vote);
 
     /// Whether any lane's `vote` is true.
-    fn any(this, vote: bool) -> bool = |tracer| poll(tracer, this, VoteMode::Any, vote);
+    fn any(this, vote: bool) -> bool = [tracer, this, vote] poll(tracer, this, VoteMode::Any, vote);
 
     /// Whether every lane's `vote` is true.
-    fn all(this, vote: bool) -> bool = |tracer| poll(tracer, this, VoteMode::All, vote);
+    fn all(this, vote: bool) -> bool = [tracer, this, vote] poll(tracer, this, VoteMode::All, vote);
 
     /// A bit for each lane whose `value` has the same bits as this lane's.
-    fn match_any[T: Element](this, value: T) -> u32 = |tracer| {
-        let (mask, value) = (mask_of(tracer, this), value.node(tracer));
-        let mut words = tracer.split_words(&value, T::LAYOUT);
+    fn match_any[T: Element](this, value: T) -> u32 = [tracer, this, value; layout: &'static Layout = T::LAYOUT] {
+        let (mask, value, layout) = (mask_of(tracer, this), value.node(tracer), tracer.resolved(layout));
+        let mut words = tracer.split_words(&value, layout);
         words.resize(words.len().max(1), Operand::constant(Type::U32, 0));
         Node::Scalar(words.into_iter().fold(Operand::constant(Type::U32, u64::MAX), |peers, value| {
             let same = tracer.compute(Type::U32, |dst| Op::Match { dst, mask, value });
@@ -62,7 +70,7 @@ intrinsics! {
 }
 
 /// The mask of a warp operation. On a GPU, one that lacks its caller is undefined, so it faults.
-fn mask_of(tracer: &mut Tracer, thread: Val<Thread>) -> Operand {
+fn mask_of(tracer: &mut Tracer, thread: Untyped) -> Operand {
     let thread = thread.value(tracer);
     let mask = tracer.scalar(thread.field("mask"), Type::U32);
     if mask.bits() != Some(u32::MAX.into()) {
@@ -77,23 +85,29 @@ fn mask_of(tracer: &mut Tracer, thread: Val<Thread>) -> Operand {
     mask
 }
 
-fn shuffle<T: Element>(
+fn shuffle(
     tracer: &mut Tracer,
-    thread: Val<Thread>,
+    thread: Untyped,
     mode: ShuffleMode,
-    value: Val<T>,
-    lane: Val<usize>,
+    value: Untyped,
+    layout: &'static Layout,
+    lane: Untyped,
 ) -> Node {
-    let (mask, value, lane) = (mask_of(tracer, thread), value.node(tracer), lane.operand(tracer));
+    let (mask, value, lane) =
+        (mask_of(tracer, thread), value.node(tracer), lane.scalar(tracer, Type::U64));
+    let (layout, site) = (tracer.resolved(layout), tracer.site());
+    if !tracer.pinned {
+        tracer.raw_shuffles.push(site);
+    }
     let lane = tracer.cast(lane, Type::U32);
-    let words: Vec<_> = (tracer.split_words(&value, T::LAYOUT).into_iter())
+    let words: Vec<_> = (tracer.split_words(&value, layout).into_iter())
         .map(|value| tracer.compute(Type::U32, |dst| Op::Shuffle { dst, mode, mask, value, lane }))
         .collect();
-    tracer.join_words(&words, T::LAYOUT)
+    tracer.join_words(&words, layout)
 }
 
-fn poll(tracer: &mut Tracer, thread: Val<Thread>, mode: VoteMode, vote: Val<bool>) -> Node {
-    let (mask, value) = (mask_of(tracer, thread), vote.operand(tracer));
+fn poll(tracer: &mut Tracer, thread: Untyped, mode: VoteMode, vote: Untyped) -> Node {
+    let (mask, value) = (mask_of(tracer, thread), vote.scalar(tracer, Type::Bool));
     let ty = if mode == VoteMode::Ballot { Type::U32 } else { Type::Bool };
     Node::Scalar(tracer.compute(ty, |dst| Op::Vote { dst, mode, mask, value }))
 }

@@ -5,11 +5,14 @@ use std::ops::Range;
 use super::{Binder, Signature};
 use crate::{
     Atomic, Backend, DeviceSlice, DeviceSliceMut, DeviceVec, Element, Number, Result, Stored, Val,
-    element::visit_bits,
-    ir::Operand,
-    lang::sequence::Slice,
+    element::AnyElement,
+    lang::{
+        sequence::Slice,
+        val::{Untyped, step},
+    },
+    layout::Layout,
     slice::Span,
-    trace::{Fragment, Node, with},
+    trace::{Fragment, Node},
 };
 
 /// An argument without its values, which are in the [`Bindings`](super::Bindings).
@@ -49,36 +52,22 @@ pub trait ValueArg: Sized {
 #[diagnostic::do_not_recommend]
 impl<T: Element> ValueArg for T {
     fn bind(&self, binder: &mut Binder) {
-        let first = binder.bindings.push_value(self);
-        binder.push(Bound::Value(first));
+        binder.scalars(AnyElement::of(self));
     }
 
     fn traced(arguments: &Arguments<'_>, position: usize) -> Val<T> {
-        Val::traced(|tracer| match arguments.0.arguments.get(position) {
-            Some(&Bound::Value(first)) => tracer.arguments(first, T::LAYOUT),
-            _ => Node::Never,
-        })
+        arguments.value(position, T::LAYOUT).retyped()
     }
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: Element> ValueArg for Const<T> {
     fn bind(&self, binder: &mut Binder) {
-        let constants = &mut binder.key.signature.constants;
-        let start = constants.len();
-        visit_bits(&self.0, |ty, bits| constants.push(Operand::constant(ty, bits)));
-        let leaves = start..constants.len();
-        binder.push(Bound::Constant(leaves));
+        binder.constant(AnyElement::of(&self.0));
     }
 
     fn traced(arguments: &Arguments<'_>, position: usize) -> Val<Self> {
-        Val::traced(|_| match arguments.0.arguments.get(position) {
-            Some(Bound::Constant(leaves)) => {
-                let leaves = &arguments.0.constants[leaves.clone()];
-                Node::record([("0", Node::from_leaves(T::LAYOUT, leaves))])
-            }
-            _ => Node::Never,
-        })
+        arguments.value(position, T::LAYOUT).retyped()
     }
 }
 
@@ -157,24 +146,42 @@ writable!(
 pub struct Arguments<'a>(pub(super) &'a Signature);
 
 impl Arguments<'_> {
+    #[inline(never)]
+    fn value(&self, position: usize, layout: &'static Layout) -> Untyped {
+        Val::traced(|tracer| match (self.0.arguments.get(position), tracer.resolved(layout)) {
+            (Some(&Bound::Value(first)), layout) => tracer.arguments(first, layout),
+            (Some(Bound::Constant(leaves)), layout) => {
+                Node::record([("0", Node::from_leaves(layout, &self.0.constants[leaves.clone()]))])
+            }
+            _ => Node::Never,
+        })
+    }
+
     /// A slice.
     pub fn slice<T: Stored>(&self, position: usize) -> Val<Slice<T>> {
-        Val::traced(|tracer| match self.0.arguments.get(position) {
-            Some(&Bound::Slice { buffer, len }) => tracer.buffer(buffer, len, T::STORED),
-            _ => Node::Never,
+        step!([tracer; bound: Option<&Bound> = self.0.arguments.get(position), item: &'static Layout = T::STORED] {
+            let Some(&Bound::Slice { buffer, len }) = bound else { return Node::Never };
+            tracer.buffer(buffer, len, tracer.resolved(item))
         })
     }
 
-    /// Calls a closure, with arguments that went through [`numbers`](Self::numbers).
-    pub fn call<R: Element>(&self, position: usize, arguments: &[Vec<Operand>]) -> Val<R> {
-        Val::traced(|tracer| match self.0.arguments.get(position) {
-            Some(Bound::Closure(closure)) => tracer.call(closure, &arguments.concat(), R::LAYOUT),
-            _ => Node::Never,
+    /// Calls a closure, with arguments that went through [`pass`](Self::pass).
+    pub fn call<R: Element>(&self, position: usize, passed: &[Passed]) -> Val<R> {
+        step!([tracer; bound: Option<&Bound> = self.0.arguments.get(position), passed: &[Passed] = passed, result: &'static Layout = R::LAYOUT] {
+            let Some(Bound::Closure(closure)) = bound else { return Node::Never };
+            let mut numbers = Vec::new();
+            for &Passed(value, layout) in passed {
+                numbers.extend(value.value(tracer).operands(tracer.resolved(layout)));
+            }
+            tracer.call(closure, &numbers, tracer.resolved(result))
         })
     }
 
-    /// The numbers of a value.
-    pub fn numbers<T: Element>(value: Val<T>) -> Vec<Operand> {
-        with(|tracer| value.value(tracer).operands(T::LAYOUT))
+    /// An argument for a closure.
+    pub fn pass<T: Element>(value: Val<T>) -> Passed {
+        Passed(value.retyped(), T::LAYOUT)
     }
 }
+
+/// A value with its layout.
+pub struct Passed(Untyped, &'static Layout);

@@ -12,10 +12,12 @@ use super::{Bindings, SliceArg, SliceMutArg, ValueArg, arguments::Bound};
 use crate::{
     Element, Result, Val,
     device::{Key, Runtime},
-    element::Layout,
-    ir::Reg,
+    element::AnyElement,
+    ir::{InstBuilder, Operand, Reg},
+    lang::val::{Untyped, step},
+    layout::Layout,
     slice::Span,
-    trace::{Fragment, Node, Target, Tracer, record},
+    trace::{Fragment, Node, Recording, Target, Tracer},
 };
 
 /// A binder that has traced or bound more values than this is not kept, and nor is its memory.
@@ -39,19 +41,21 @@ pub struct Binder {
 }
 
 /// Makes the parameters of a closure that is being traced.
-pub struct Parameters(RefCell<Vec<Reg>>);
+pub struct Parameters {
+    registers: RefCell<Vec<Reg>>,
+    fragment: Box<Fragment>,
+    recording: Recording,
+}
 
 impl Parameters {
     /// The next parameter.
     pub fn parameter<T: Element>(&self) -> Val<T> {
-        Val::traced(|tracer| self.node(tracer, T::LAYOUT))
-    }
-
-    fn node(&self, tracer: &mut Tracer, layout: &'static Layout) -> Node {
-        Node::build(layout, 0, &mut |_, ty| {
-            let reg = tracer.register(ty);
-            self.0.borrow_mut().push(reg);
-            reg.into()
+        step!([tracer; all: &Parameters = self, layout: &'static Layout = T::LAYOUT] {
+            Node::build(layout, 0, &mut |_, ty| {
+                let reg = tracer.register(ty);
+                all.registers.borrow_mut().push(reg);
+                reg.into()
+            })
         })
     }
 }
@@ -79,6 +83,7 @@ impl Binder {
     fn clear(&mut self) {
         self.bindings.clear();
         self.key.signature.constants.clear();
+        self.key.signature.types.clear();
         while let Some(argument) = self.key.signature.arguments.pop() {
             if let Bound::Closure(fragment) = argument {
                 self.spare_fragments.push(fragment);
@@ -87,8 +92,28 @@ impl Binder {
         self.traced_values = 0;
     }
 
-    pub(super) fn push(&mut self, argument: Bound) {
+    fn push(&mut self, argument: Bound) {
         self.key.signature.arguments.push(argument);
+    }
+
+    #[inline(never)]
+    pub(super) fn scalars(&mut self, value: AnyElement<'_>) {
+        let first = self.bindings.push_value(value);
+        self.push(Bound::Value(first));
+    }
+
+    #[inline(never)]
+    pub(super) fn constant(&mut self, value: AnyElement<'_>) {
+        let constants = &mut self.key.signature.constants;
+        let start = constants.len();
+        value.visit_bits(|ty, bits| constants.push(Operand::constant(ty, bits)));
+        let leaves = start..constants.len();
+        self.push(Bound::Constant(leaves));
+    }
+
+    /// The type arguments of a precompiled kernel.
+    pub fn types(&mut self, types: &[&'static Layout]) {
+        self.key.signature.types.extend(types);
     }
 
     /// A parameter that is taken by value.
@@ -116,28 +141,31 @@ impl Binder {
 
     /// A closure, which `call` calls once.
     pub fn closure<R: Element>(&mut self, call: impl FnOnce(&Parameters) -> Val<R>) -> Result<()> {
-        let (tracer, mut fragment) = self.start_closure();
-        let parameters = Parameters(mem::take(&mut fragment.parameters).into());
-        let (tracer, result) = record(tracer, || call(&parameters));
-        fragment.parameters = parameters.0.into_inner();
-        self.finish_closure(tracer, fragment, result.retyped(), R::LAYOUT)
+        let parameters = self.start_closure();
+        let result = call(&parameters);
+        self.finish_closure(parameters, result.retyped(), R::LAYOUT)
     }
 
-    fn start_closure(&mut self) -> (Box<Tracer>, Box<Fragment>) {
+    #[inline(never)]
+    fn start_closure(&mut self) -> Parameters {
         let mut tracer = self.tracer.take().unwrap_or_default();
         let mut fragment = self.spare_fragments.pop().unwrap_or_default();
         fragment.start(&mut tracer, self.target);
         mem::swap(&mut self.bindings, &mut tracer.bindings);
-        (tracer, fragment)
+        let registers = mem::take(&mut fragment.parameters).into();
+        Parameters { registers, fragment, recording: Recording::start(tracer) }
     }
 
+    #[inline(never)]
     fn finish_closure(
         &mut self,
-        mut tracer: Box<Tracer>,
-        mut fragment: Box<Fragment>,
-        result: Val<()>,
+        parameters: Parameters,
+        result: Untyped,
         layout: &Layout,
     ) -> Result<()> {
+        let Parameters { registers, mut fragment, recording } = parameters;
+        let mut tracer = recording.stop();
+        fragment.parameters = registers.into_inner();
         if !tracer.calls.is_empty() {
             // What the panic cut short may have been a bounds check.
             tracer

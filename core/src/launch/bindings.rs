@@ -7,10 +7,11 @@ use std::{
 
 use super::arguments::Bound;
 use crate::{
-    Element, Result,
+    Result,
     device::Runtime,
-    element::visit_bits,
+    element::AnyElement,
     ir::{Array, Operand, Storage, Type},
+    layout::Layout,
     slice::Span,
 };
 
@@ -44,6 +45,8 @@ pub(crate) struct Signature {
     buffers: Vec<(Option<Array>, u64)>,
     pub(super) constants: Vec<Operand>,
     pub(super) arguments: Vec<Bound>,
+    /// The type arguments of a precompiled kernel.
+    pub(super) types: Vec<&'static Layout>,
 }
 
 /// Constants and closures are what gives one kernel many programs.
@@ -84,9 +87,9 @@ impl Bindings {
     }
 
     /// Adds the numbers of a value, and gives the index of the first.
-    pub(crate) fn push_value<T: Element>(&mut self, value: &T) -> u32 {
+    pub(crate) fn push_value(&mut self, value: AnyElement<'_>) -> u32 {
         let first = self.scalars.len() as u32;
-        visit_bits(value, |ty, bits| {
+        value.visit_bits(|ty, bits| {
             self.types.push(ty);
             self.scalars.push(bits);
         });
@@ -94,8 +97,8 @@ impl Bindings {
     }
 
     /// Like `push_value`, but a variable that an unrolled loop reads is passed just once.
-    pub(crate) fn capture_value<T: Element>(&mut self, name: &'static str, value: &T) -> u32 {
-        let address = std::ptr::from_ref(value).addr();
+    pub(crate) fn capture_value(&mut self, name: &'static str, value: AnyElement<'_>) -> u32 {
+        let address = value.address();
         let first = self.push_value(value);
         let new = first as usize..self.scalars.len();
         let known = self.captured.iter().find(|&&(known_name, known_address, start)| {
@@ -128,7 +131,7 @@ impl Bindings {
         let known =
             self.buffers.iter().position(|known| known.name == name && known.span.is(&span));
         let index = known.unwrap_or_else(|| {
-            let len = self.push_value(&span.len);
+            let len = self.push_value(AnyElement::of(&span.len));
             self.buffers.push(BoundBuffer { span, name, writable, len });
             self.buffers.len() - 1
         });

@@ -7,8 +7,9 @@ use crate::{
     Backend, Device, DeviceSlice, Element, Result,
     backend::{Limits, Program, Region},
     device::{Allocation, Compiled},
-    element::{self, Shape},
+    element,
     ir::{Kernel, Op, Type},
+    layout::Shape,
     slice::Span,
 };
 

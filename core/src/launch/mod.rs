@@ -21,7 +21,7 @@ use crate::{
     device::{Compiled, Runtime},
     ir::Kernel,
     print,
-    trace::{Target, Tracer, record},
+    trace::{Recording, Target, Tracer},
 };
 
 type Bind<'a> = Box<dyn FnOnce(&mut Binder) -> Result<()> + 'a>;
@@ -203,8 +203,10 @@ impl fmt::Debug for Launch<'_> {
 /// The kernel for the arguments that are bound, and whether it prints.
 fn trace(twin: fn(&Arguments<'_>), limits: &Limits, binder: &Binder) -> Result<(Kernel, bool)> {
     let Binder { target, bindings, key, .. } = binder;
-    let tracer = Tracer::new(*target, bindings.clone());
-    let (tracer, ()) = record(tracer, || twin(&Arguments(&key.signature)));
+    let recording =
+        Recording::start(Tracer::new(*target, bindings.clone(), key.signature.types.clone()));
+    twin(&Arguments(&key.signature));
+    let tracer = recording.stop();
     let prints = tracer.prints();
     let kernel = tracer.finish(key.name, key.hints)?;
     limits::check_kernel(limits, &kernel)?;

@@ -1,13 +1,13 @@
 //! Numbers to and from arrays of bytes, whose length depends on the type.
 
-use crate::{Element, Val};
+use crate::{Element, Val, lang::val::step, layout::Layout};
 
 /// The same bytes as another type of the same size.
 fn transmute<T: Element, U: Element>(value: Val<T>) -> Val<U> {
-    Val::traced(|tracer| {
+    step!([tracer, value; from: &'static Layout = T::LAYOUT, to: &'static Layout = U::LAYOUT] {
         let value = value.node(tracer);
-        let words = tracer.split_words(&value, T::LAYOUT);
-        tracer.join_words(&words, U::LAYOUT)
+        let words = tracer.split_words(&value, from);
+        tracer.join_words(&words, to)
     })
 }
 

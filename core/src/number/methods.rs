@@ -7,8 +7,12 @@
 use super::{Float, Integer, Number, float, integer, math, shared};
 use crate::{
     IntoVal, Scalar, Val,
-    ir::{BinaryOp, UnaryOp, eval},
-    lang::{host::lit, operators, val::builtin},
+    ir::{BinaryOp, Type, UnaryOp, eval},
+    lang::{
+        host::lit,
+        operators,
+        val::{builtin, step},
+    },
 };
 
 macro_rules! number_methods {
@@ -185,9 +189,9 @@ pub trait FloatMethods: NumberMethods {
 }
 
 fn bitcast<T: Scalar, U: Scalar>(value: Val<T>) -> Val<U> {
-    Val::computed(|tracer| {
-        let value = value.operand(tracer);
-        tracer.bitcast(value, U::TYPE)
+    step!([tracer, value; from: Type = T::TYPE, to: Type = U::TYPE] {
+        let value = value.scalar(tracer, from);
+        tracer.bitcast(value, to)
     })
 }
 
@@ -254,9 +258,8 @@ impl<T: Integer> Val<T> {
 impl<T: Float> Val<T> {
     /// `self * a + b`, rounded once.
     pub fn mul_add(self, a: impl IntoVal<T>, b: impl IntoVal<T>) -> Self {
-        let operands = [self, a.into_val(), b.into_val()];
-        Val::computed(|tracer| {
-            let [a, b, c] = operands.map(|value| value.operand(tracer));
+        step!([tracer, this = self, a = a.into_val(), b = b.into_val(); ty: Type = T::TYPE] {
+            let [a, b, c] = [this, a, b].map(|value| value.scalar(tracer, ty));
             tracer.mul_add(a, b, c)
         })
     }

@@ -4,9 +4,9 @@ use half::{bf16, f16};
 
 use crate::{
     DeviceSliceMut, Element, Number, Val, device_fn,
-    element::Layout,
     ir::Type,
     lang::{places::self_by_value, val::builtin},
+    layout::Layout,
 };
 
 const INFINITY: u32 = 0x7f80_0000;
@@ -115,7 +115,8 @@ macro_rules! narrow_float {
         #[diagnostic::do_not_recommend]
         // SAFETY: the type is a transparent wrapper of a `u16`, and any bits are a valid value.
         unsafe impl Element for $float {
-            const LAYOUT: &'static Layout = &Layout::scalar(Type::U16);
+            const LAYOUT: &'static Layout =
+                &Layout { has_floats: true, ..Layout::scalar(Type::U16) };
         }
 
         impl Val<$float> {

@@ -1,7 +1,10 @@
-//! Arithmetic on operands: folds constants, and tracks bounds so that needless checks vanish.
+//! Arithmetic on operands: what the tracer's bounds let it fold, so that needless checks vanish.
 
 use super::Tracer;
-use crate::ir::{BinaryOp, CheckKind, Comparison, Op, Operand, Terminator, Type, UnaryOp, eval};
+use crate::ir::{
+    BinaryOp, CheckKind, Comparison, InstBuilder, Op, Operand, Terminator, Type, analysis::ranges,
+    eval,
+};
 
 impl Tracer {
     pub(crate) const fn usize(value: u64) -> Operand {
@@ -14,10 +17,7 @@ impl Tracer {
 
     /// A bound on the operand's zero-extended bits.
     pub(crate) fn max(&self, operand: Operand) -> u64 {
-        match operand {
-            Operand::Reg(reg) => self.maxima[reg.0 as usize],
-            Operand::Const(constant) => constant.bits,
-        }
+        ranges::of_operand(operand, &self.maxima)
     }
 
     /// Notes a bound on a register that was just computed.
@@ -38,34 +38,16 @@ impl Tracer {
         self.bounded(copy, Some(max))
     }
 
-    pub(crate) fn copy(&mut self, src: Operand) -> Operand {
-        self.compute(self.type_of(src), |dst| Op::Move { dst, src })
-    }
-
-    pub(crate) fn unary(&mut self, op: UnaryOp, src: Operand) -> Operand {
-        use UnaryOp::{CountOnes, LeadingZeros, TrailingZeros};
-        let ty = self.type_of(src);
-        if let Some(bits) = src.bits() {
-            return Operand::constant(ty, eval::unary(op, ty, bits));
-        }
-        let result = self.compute(ty, |dst| Op::Unary { dst, op, src });
-        let counts = matches!(op, CountOnes | LeadingZeros | TrailingZeros);
-        self.bounded(result, counts.then_some(ty.bits().into()))
-    }
-
     /// A binary operation; [`divide`](Self::divide) adds the checks of a division.
     pub(crate) fn binary(&mut self, op: BinaryOp, lhs: Operand, rhs: Operand) -> Operand {
-        use BinaryOp::{Add, And, Div, Min, Mul, Or, Rem, Shl, Shr, Sub, Xor};
+        use BinaryOp::{And, Div, Min, Mul, Rem, Shr};
         let ty = self.type_of(lhs);
         let constant = |bits: u64| Operand::constant(ty, bits);
         match (op, lhs.bits(), rhs.bits()) {
-            (_, Some(a), Some(b)) => return constant(eval::binary(op, ty, a, b)),
-            _ if ty.is_float() => {}
-            (Add | Sub | Or | Xor | Shl | Shr, _, Some(0)) | (Mul | Div, _, Some(1)) => return lhs,
-            (Add | Or | Xor, Some(0), _) | (Mul, Some(1), _) => return rhs,
-            (Mul | And, _, Some(0)) | (Mul | And, Some(0), _) => return constant(0),
-            (And, _, Some(all)) if all == ty.mask() => return lhs,
-            (And, Some(all), _) if all == ty.mask() => return rhs,
+            _ if let Some(kept) = eval::identity(op, ty, lhs, rhs) => return kept,
+            (Mul | And, _, Some(0)) | (Mul | And, Some(0), _) if !ty.is_float() => {
+                return constant(0);
+            }
             _ if !ty.is_unsigned() => {}
             (Rem | Min, _, Some(b)) if self.max(lhs) < b => return lhs,
             (Div, _, Some(b)) if self.max(lhs) < b => return constant(0),
@@ -77,27 +59,7 @@ impl Tracer {
             }
             _ => {}
         }
-        let max = self.binary_max(op, lhs, rhs).filter(|_| ty.is_unsigned());
-        let result = self.compute(ty, |dst| Op::Binary { dst, op, lhs, rhs });
-        self.bounded(result, max)
-    }
-
-    /// A bound on an unsigned result. One that is too large for the type says nothing.
-    fn binary_max(&self, op: BinaryOp, lhs: Operand, rhs: Operand) -> Option<u64> {
-        let (a, b) = (self.max(lhs), self.max(rhs));
-        let count = rhs.bits().map(|count| count % u64::from(self.type_of(lhs).bits()));
-        match op {
-            BinaryOp::Add => a.checked_add(b),
-            BinaryOp::Sub => lhs.bits().filter(|&a| a >= b),
-            BinaryOp::Mul => a.checked_mul(b),
-            BinaryOp::Div => Some(a / rhs.bits().unwrap_or(1).max(1)),
-            BinaryOp::Rem => Some(a.min(b.saturating_sub(1))),
-            BinaryOp::Min | BinaryOp::And => Some(a.min(b)),
-            BinaryOp::Max => Some(a.max(b)),
-            BinaryOp::Or | BinaryOp::Xor => u64::MAX.checked_shr((a | b).leading_zeros()),
-            BinaryOp::Shl => a.checked_mul(1 << count?),
-            BinaryOp::Shr => Some(a >> count.unwrap_or(0)),
-        }
+        InstBuilder::binary(self, op, lhs, rhs)
     }
 
     pub(crate) fn add(&mut self, lhs: Operand, rhs: Operand) -> Operand {
@@ -140,9 +102,6 @@ impl Tracer {
             let (lhs, rhs) = (self.cast(lhs, Type::U32), self.cast(rhs, Type::U32));
             return self.compare(op, lhs, rhs);
         }
-        if let (Some(a), Some(b)) = (lhs.bits(), rhs.bits()) {
-            return Self::bool(eval::compare(op, ty, a, b));
-        }
         let (mut lhs, mut rhs) = (lhs, rhs);
         if ty.is_unsigned() {
             let (a, b) = (self.max(lhs), self.max(rhs));
@@ -162,56 +121,27 @@ impl Tracer {
                 (lhs, rhs) = (self.cast(lhs, Type::U32), self.cast(rhs, Type::U32));
             }
         }
-        self.compute(Type::Bool, |dst| Op::Compare { dst, op, lhs, rhs })
-    }
-
-    pub(crate) fn select(&mut self, condition: Operand, yes: Operand, no: Operand) -> Operand {
-        match condition.bits() {
-            Some(0) => no,
-            Some(_) => yes,
-            None => {
-                let max = self.max(yes).max(self.max(no));
-                let op = |dst| Op::Select { dst, condition, yes, no };
-                let result = self.compute(self.type_of(yes), op);
-                self.bounded(result, Some(max))
-            }
-        }
+        InstBuilder::compare(self, op, lhs, rhs)
     }
 
     /// Rust's `as`.
     pub(crate) fn cast(&mut self, src: Operand, to: Type) -> Operand {
-        let from = self.type_of(src);
-        if from == to {
-            return src;
-        }
-        if from == Type::Bool && to.is_float() {
-            let number = self.cast(src, Type::U32);
-            return self.cast(number, to);
-        }
-        if let Some(bits) = src.bits() {
-            return Operand::constant(to, eval::cast(from, to, bits));
-        }
-        let keeps_bits = !from.is_signed() && !from.is_float() && !to.is_float();
-        let max = keeps_bits.then(|| self.max(src));
-        let result = self.compute(to, |dst| Op::Cast { dst, src });
-        self.bounded(result, max)
+        let by_way_of_word = self.type_of(src) == Type::Bool && to.is_float();
+        let src = if by_way_of_word { InstBuilder::cast(self, src, Type::U32) } else { src };
+        InstBuilder::cast(self, src, to)
     }
 
     /// The same bits as another type. A `Bool` goes to a byte, and comes from any nonzero one.
     pub(crate) fn bitcast(&mut self, src: Operand, to: Type) -> Operand {
-        match (self.type_of(src), src.bits()) {
-            (from, _) if from == to => src,
+        match (self.type_of(src), to) {
             (Type::Bool, _) => self.cast(src, to),
-            (from, _) if to == Type::Bool => {
-                self.compare(Comparison::Ne, src, Operand::constant(from, 0))
-            }
-            (_, Some(bits)) => Operand::constant(to, bits),
-            _ => self.compute(to, |dst| Op::Bitcast { dst, src }),
+            (from, Type::Bool) => self.compare(Comparison::Ne, src, Operand::constant(from, 0)),
+            _ => InstBuilder::bitcast(self, src, to),
         }
     }
 
     /// The bits of a number in an unsigned type: with zeros above them, or just the lowest.
-    pub(super) fn bits_as(&mut self, src: Operand, to: Type) -> Operand {
+    pub(crate) fn bits_as(&mut self, src: Operand, to: Type) -> Operand {
         let bits = self.bitcast(src, self.type_of(src).unsigned());
         self.cast(bits, to)
     }

@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering;
 
 use super::{Node, Tracer};
 use crate::ir::{
-    Address, AtomicOp, BinaryOp, Comparison, MemoryOrder, Op, Operand, Scope, Space, Storage, Type,
-    UnaryOp,
+    Address, AtomicOp, BinaryOp, Comparison, InstBuilder, MemoryOrder, Op, Operand, Reg, Scope,
+    Space, Storage, Type, UnaryOp,
 };
 
 /// Where an atomic is and how an access to it orders.
@@ -77,10 +77,50 @@ impl Tracer {
     ) -> Operand {
         let (ty, Access { at, order, scope }) = (self.type_of(value), access);
         if ty.size() >= self.target.narrowest_atomic && (self.target.native_atomic)(op, ty) {
-            return self.compute(ty, |dst| Op::AtomicUpdate { dst, op, at, value, order, scope });
+            let native = |dst| Op::AtomicUpdate { dst, op, at, value, order, scope };
+            let is_global = self.code.arrays[at.array.0 as usize].storage.space() == Space::Global;
+            return match (op, ty) == (AtomicOp::Add, Type::F32)
+                && is_global
+                && self.target.flushes_atomic_sums
+            {
+                true => self.add_unflushed(access, value, native),
+                false => self.compute(ty, native),
+            };
         }
         let Some(combine) = op.binary() else { return self.retry(access, ty, |_, _| value) };
         self.retry(access, ty, |tracer, old| tracer.binary(combine, old, value))
+    }
+
+    /// An addition that keeps subnormals. A term of at least 2^-100 is too coarse to leave a subnormal
+    /// sum, or to be changed by one, so the `native` instruction serves for it.
+    fn add_unflushed(
+        &mut self,
+        access: Access,
+        term: Operand,
+        native: impl FnOnce(Reg) -> Op,
+    ) -> Operand {
+        let (coarse, done) = (self.label(), self.label());
+        let size = self.unary(UnaryOp::Abs, term);
+        let is_fine =
+            self.compare(Comparison::Lt, size, Operand::constant(Type::F32, (127 - 100) << 23));
+        self.jump_unless(coarse, is_fine);
+        if access.order == MemoryOrder::Relaxed {
+            // Zeros are common and change nothing, so they need not compete for the place.
+            let (changes, old) = (self.label(), self.atomic_load(access, Type::F32));
+            let new = self.add(old, term);
+            let [before, after] = [old, new].map(|it| self.bitcast(it, Type::U32));
+            let is_same = self.compare(Comparison::Eq, before, after);
+            self.jump_unless(changes, is_same);
+            self.jump(done, old.into());
+            self.arrive(changes);
+        }
+        let old = self.retry(access, Type::F32, |tracer, old| tracer.add(old, term));
+        self.jump(done, old.into());
+        self.arrive(coarse);
+        let old = self.compute(Type::F32, native);
+        self.jump(done, old.into());
+        let old = self.arrive(done);
+        self.scalar(&old, Type::F32)
     }
 
     /// Gives the old value, and whether its bits were `expected`'s.

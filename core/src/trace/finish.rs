@@ -1,9 +1,11 @@
 //! Turns a finished trace into a verified, optimised kernel.
 
-use super::{Tracer, tracer::Input, unroll};
+use std::iter;
+
+use super::{Tracer, tracer::Input};
 use crate::{
     Result,
-    ir::{Inst, Kernel, Op, Reg, SiteId, Space, passes},
+    ir::{Inst, Kernel, Op, SiteId, Space, analysis, passes},
     launch::Hints,
 };
 
@@ -30,52 +32,31 @@ impl Tracer {
             }
             .into();
         }
-        let mut kernel = Kernel {
-            name: name.into(),
-            block_size: self.target.block_size,
-            scalars: self.bindings.scalar_types().to_vec(),
-            buffers,
-            registers: code.registers,
-            arrays: code.arrays,
-            blocks: code.blocks,
-            sites,
-            schedule_tested: hints.schedule_tested,
-            occupancy: hints.occupancy,
-            language: crate::ir::Language::Rust,
-        };
+        let mut kernel = Kernel::new(name, self.target.block_size);
+        (kernel.scalars, kernel.buffers) = (self.bindings.scalar_types().to_vec(), buffers);
+        (kernel.registers, kernel.arrays) = (code.registers, code.arrays);
+        (kernel.blocks, kernel.sites) = (code.blocks, sites);
+        (kernel.schedule_tested, kernel.occupancy) = (hints.schedule_tested, hints.occupancy);
         kernel.verify()?;
-        unroll::run(&mut kernel, code.short_loops);
+        passes::unroll(&mut kernel, code.short_loops);
         passes::optimize(&mut kernel, self.target.reshapes);
+        // A checker follows undefined values by itself, and has done so in a library's kernels.
+        if self.target.reshapes && !hints.schedule_tested {
+            passes::guard_shuffles(&mut kernel, &self.raw_shuffles);
+        }
         kernel.verify()?;
         Ok(kernel)
     }
 
-    /// A fault can prolong a loop only through memory or another lane. A loop that neither
-    /// steers needs no poll.
+    /// A fault can prolong a loop only through memory or another lane. A loop whose end depends
+    /// on neither needs no poll.
     fn drop_needless_polls(&mut self) {
         if self.polls.is_empty() {
             return;
         }
-        let mut readers: Vec<Vec<Reg>> = vec![Vec::new(); self.code.registers.len()];
-        let mut pending: Vec<Reg> = Vec::new();
-        for Inst { op, .. } in self.code.blocks.iter().flat_map(|block| &block.insts) {
-            if op.is_pure() {
-                op.visit_operands(|operand| {
-                    if let Some(reg) = operand.reg() {
-                        readers[reg.0 as usize].extend(op.results());
-                    }
-                });
-            } else {
-                pending.extend(op.results());
-            }
-        }
-        let mut foreign = vec![false; readers.len()];
-        while let Some(reg) = pending.pop() {
-            foreign[reg.0 as usize] = true;
-            pending.append(&mut readers[reg.0 as usize]);
-        }
+        let loaded = analysis::loaded(&self.code.blocks, self.code.registers.len(), iter::empty());
         for (latch, deciders) in std::mem::take(&mut self.polls) {
-            if !self.conditions[deciders].iter().any(|reg| foreign[reg.0 as usize]) {
+            if !self.conditions[deciders].iter().any(|reg| loaded[reg.0 as usize]) {
                 self.code.blocks[latch.0 as usize].insts.pop_if(|inst| inst.op == Op::Poll);
             }
         }

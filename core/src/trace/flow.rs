@@ -1,7 +1,7 @@
 //! Forward jumps. `if`, `match`, `break`, `continue` and `return` are all jumps to a label.
 
 use super::{Node, Tracer};
-use crate::ir::{BlockId, Op, Operand, Terminator};
+use crate::ir::{BlockId, InstBuilder, Op, Operand, Terminator};
 
 /// Calls nest no deeper, so that recursion is an error and not a stack overflow.
 const DEEPEST_CALL: usize = 48;

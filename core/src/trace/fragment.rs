@@ -13,11 +13,13 @@ use super::{
     Node, Target, Tracer,
     sites::{ENTRY, Origin},
     tracer::Code,
-    unroll::ShortLoop,
 };
 use crate::{
-    element::Layout,
-    ir::{Array, ArrayId, BlockId, Inst, Op, Operand, Reg, SiteId, Storage, Terminator},
+    ir::{
+        Array, ArrayId, BlockId, Inst, InstBuilder, Op, Operand, Reg, SiteId, Storage, Terminator,
+        passes::ShortLoop,
+    },
+    layout::Layout,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -100,23 +102,19 @@ impl Tracer {
             let copy = &mut self.code.blocks[id.0 as usize];
             copy.insts.extend(block.insts.iter().map(|inst| {
                 let mut op = inst.op.clone();
-                op.visit_operands_mut(rename);
-                op.results_mut().iter_mut().for_each(|reg| *reg = registers[reg.0 as usize]);
+                op.rename(|reg| registers[reg.0 as usize]);
                 if let Some(at) = op.address_mut() {
                     at.array = arrays[at.array.0 as usize];
                 }
                 Inst { op, site: site(inst.site) }
             }));
             copy.site = site(block.site);
-            copy.terminator = match block.terminator {
-                Terminator::Jump(to) => Terminator::Jump(block_id(to)),
-                Terminator::Branch { mut condition, yes, no } => {
-                    rename(&mut condition);
-                    self.conditions.extend(condition.reg());
-                    Terminator::Branch { condition, yes: block_id(yes), no: block_id(no) }
-                }
-                Terminator::Exit => Terminator::Exit,
-            };
+            copy.terminator = block.terminator;
+            copy.terminator.retarget(block_id);
+            if let Terminator::Branch { condition, .. } = &mut copy.terminator {
+                rename(condition);
+                self.conditions.extend(condition.reg());
+            }
         }
         self.code.short_loops.extend(code.short_loops.iter().map(|short| ShortLoop {
             header: block_id(short.header),

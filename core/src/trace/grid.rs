@@ -1,7 +1,7 @@
 //! Where a thread is in its warp, its block and the grid.
 
 use super::{Node, Tracer};
-use crate::ir::{Axis, BinaryOp, Op, Operand, Special, WARP_SIZE};
+use crate::ir::{Axis, BinaryOp, InstBuilder, Op, Operand, Special, WARP_SIZE};
 
 const AXES: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];
 

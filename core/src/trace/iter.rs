@@ -1,7 +1,7 @@
 //! Iterators. Each is a function from a counter to an item, so a loop needs just that counter.
 
 use super::{Node, Place, Run, Tracer};
-use crate::ir::{BinaryOp, CheckKind, Comparison, Operand, Type};
+use crate::ir::{BinaryOp, CheckKind, Comparison, InstBuilder, Operand, Type};
 
 /// The items at the counters `0, step, 2 * step, ...` up to `last`.
 ///

@@ -1,10 +1,10 @@
 //! Loops: decides how often a body is traced, and wires up what lies between the copies.
 
-use super::{
-    Iter, LabelId, Node, Tracer,
-    unroll::{self, ShortLoop},
+use super::{Iter, LabelId, Node, Tracer};
+use crate::ir::{
+    AtomicOp, BlockId, Comparison, InstBuilder, Op, Operand, Reg, Terminator, Type,
+    passes::{self, ShortLoop},
 };
-use crate::ir::{AtomicOp, BlockId, Comparison, Op, Operand, Reg, Terminator, Type};
 
 /// `#[unroll]` refuses a loop that may take more turns.
 const MOST_UNROLLED_TURNS: u64 = 1 << 16;
@@ -30,7 +30,7 @@ pub(crate) struct Turns {
     plan: Plan,
     copies: u64,
     traced: u64,
-    /// The step and the number of turns, if it may be [unrolled afterwards](unroll).
+    /// The step and the number of turns, if it may be [unrolled afterwards](passes::unroll).
     short: Option<(u64, u64)>,
 }
 
@@ -78,7 +78,7 @@ impl Turns {
         let exact = iter.last.bits().and(most).is_some_and(|turns| turns % wanted == 0);
         let (header, conditions) = (tracer.open_header(), tracer.conditions.len());
         let may_unroll = exact && unroll == Unroll::IfShort && tracer.target.reshapes;
-        let short = step.zip(most.filter(|&turns| may_unroll && turns <= unroll::MOST_TURNS));
+        let short = step.zip(most.filter(|&turns| may_unroll && turns <= passes::MOST_TURNS));
         let plan = Plan::Counted { iter, header, counter, exact, conditions };
         Self { exit, again, plan, copies: wanted, traced: 0, short }
     }

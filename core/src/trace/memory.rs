@@ -1,13 +1,11 @@
 //! Arrays in memory: making them, addressing them, loading and storing.
 
-use smallvec::smallvec;
-
 use num_integer::gcd;
 
 use super::{Node, Place, Run, Tracer, Turns, Unroll};
 use crate::{
-    element::{Layout, Shape},
-    ir::{Address, Array, ArrayId, CheckKind, Comparison, Op, Operand, Storage, Type},
+    ir::{Address, Array, ArrayId, CheckKind, Comparison, InstBuilder, Operand, Storage, Type},
+    layout::{Layout, Shape},
 };
 
 /// A longer `[value; len]` is filled by a loop, and so stays in memory.
@@ -40,6 +38,9 @@ impl Tracer {
     /// The buffer argument at `index`, whose length is the scalar argument at `len`.
     pub(crate) fn buffer(&mut self, index: u32, len: u32, item: &'static Layout) -> Node {
         let Some(array) = self.bindings.array(index) else { return Node::Never };
+        if array.element_size != item.size as u64 {
+            return self.refuse("rustc has given the elements of this slice an unforeseen size");
+        }
         let first = Place::start_of(self.array(array), item);
         let len = self.argument(len, Type::U64);
         Node::Run(Run { first, len, is_array: false }).reference()
@@ -146,9 +147,8 @@ impl Tracer {
         Node::build(place.layout, 0, &mut |offset, ty| {
             let at = place.part(offset, place.layout).at;
             let stored = if ty == Type::Bool { Type::U8 } else { ty };
-            let value = (self.table_entry(at, stored)).unwrap_or_else(|| {
-                self.compute(stored, |dst| Op::Load { dsts: smallvec![dst], at })
-            });
+            let value =
+                (self.table_entry(at, stored)).unwrap_or_else(|| self.load_number(stored, at));
             self.bitcast(value, ty)
         })
     }
@@ -178,12 +178,8 @@ impl Tracer {
         if !self.spend(place.layout.size / 8) {
             return;
         }
-        let store = |tracer: &mut Self, offset: usize, mut value: Operand| {
-            if tracer.type_of(value) == Type::Bool {
-                value = tracer.cast(value, Type::U8);
-            }
-            let at = place.part(offset, place.layout).at;
-            tracer.emit(Op::Store { at, values: smallvec![value] });
+        let store = |tracer: &mut Self, offset: usize, value: Operand| {
+            tracer.store_number(place.part(offset, place.layout).at, value);
         };
         if is_global && place.layout.is_padded() {
             for (offset, number) in self.with_padding(value, place.layout) {

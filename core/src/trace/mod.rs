@@ -21,7 +21,7 @@ mod prefetch;
 mod print;
 mod sites;
 mod tracer;
-mod unroll;
+
 mod words;
 
 pub(crate) use atomic::Access;
@@ -30,5 +30,6 @@ pub(crate) use fragment::Fragment;
 pub(crate) use iter::Iter;
 pub(crate) use loops::{Turns, Unroll};
 pub(crate) use node::{Node, Place, Run};
+pub(crate) use prefetch::Detour;
 pub use sites::Loc;
-pub(crate) use tracer::{Target, Tracer, record, with};
+pub(crate) use tracer::{Recording, Target, Tracer, with};

@@ -4,8 +4,8 @@ use std::{rc::Rc, sync::atomic::Ordering};
 
 use super::Iter;
 use crate::{
-    element::{Field, Layout, Shape},
     ir::{Address, ArrayId, BlockId, Operand, Reg, Scope, Type},
+    layout::{Field, Layout, Shape},
 };
 
 /// A value, or a place that holds one. Reading a place gives a value that never changes.
@@ -74,6 +74,18 @@ pub(crate) struct Run {
     pub(crate) is_array: bool,
 }
 
+impl From<Operand> for Node {
+    fn from(number: Operand) -> Self {
+        Self::Scalar(number)
+    }
+}
+
+impl From<()> for Node {
+    fn from((): ()) -> Self {
+        Self::unit()
+    }
+}
+
 impl Node {
     pub(crate) fn unit() -> Self {
         thread_local! {
@@ -99,7 +111,7 @@ impl Node {
     ) -> Self {
         match layout.shape {
             Shape::Scalar(ty) | Shape::Atomic(ty) => Self::Scalar(leaf(base, ty)),
-            Shape::Record([]) => Self::unit(),
+            Shape::Record([]) | Shape::Parameter(_) => Self::unit(),
             Shape::Record(fields) => Self::Record(
                 (fields.iter())
                     .map(|&Field(name, at, field)| (name, Self::build(field, base + at, leaf)))

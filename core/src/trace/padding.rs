@@ -5,8 +5,8 @@
 
 use super::{Node, Tracer};
 use crate::{
-    element::Layout,
-    ir::{Operand, Type},
+    ir::{InstBuilder, Operand, Type},
+    layout::Layout,
 };
 
 impl Tracer {

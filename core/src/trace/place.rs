@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use super::{Node, Run, Tracer};
 use crate::{
-    element::{Field, Shape},
-    ir::{BlockId, Op, Operand, Type},
+    ir::{BlockId, InstBuilder, Op, Operand, Type},
+    layout::{Field, Shape},
 };
 
 const ONE_ARRAY: &str = "a reference that is chosen at run time must always point into the same \

@@ -6,7 +6,7 @@
 use rustc_hash::FxHashSet;
 
 use super::Tracer;
-use crate::ir::{Address, BlockId, Op, Space};
+use crate::ir::{Address, BlockId, InstBuilder, Op, Space};
 
 /// A trace that has left one block for another, which never runs.
 pub(crate) struct Detour {

@@ -5,7 +5,10 @@ use std::iter;
 use super::{Access, Node, Place, Tracer};
 use crate::{
     Element,
-    ir::{Array, AtomicOp, Comparison, Foreign, MemoryOrder, Operand, Scope, Storage, Type},
+    ir::{
+        Array, AtomicOp, Comparison, Foreign, InstBuilder, MemoryOrder, Operand, Scope, Storage,
+        Type,
+    },
     print::{Format, LOG_WORDS, MOST_VALUES},
 };
 

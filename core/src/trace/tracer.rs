@@ -9,15 +9,16 @@ use std::{
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Loc, Node, flow::Edge, sites::Origin, unroll::ShortLoop};
+use super::{Loc, Node, flow::Edge, sites::Origin};
 use crate::{
     Error, SourceSite,
-    backend::Capabilities,
-    element::Layout,
+    backend::{Capabilities, TileShape},
     ir::{
-        Array, AtomicOp, Block, BlockId, Inst, Op, Operand, Reg, SiteId, Special, Terminator, Type,
+        Array, AtomicOp, Block, BlockId, Inst, InstBuilder, Op, Operand, Reg, SiteId, Special,
+        Terminator, Type, analysis::ranges, passes::ShortLoop,
     },
     launch::Bindings,
+    layout::Layout,
 };
 
 /// Tracing stops with an error beyond this many steps, long before memory runs out.
@@ -32,37 +33,31 @@ pub(crate) struct Target {
     pub(crate) prefetches: bool,
     pub(crate) prints: bool,
     pub(crate) reshapes: bool,
+    pub(crate) sees_exits: bool,
+    pub(crate) flushes_atomic_sums: bool,
     pub(crate) narrowest_atomic: u32,
     pub(crate) native_atomic: fn(AtomicOp, Type) -> bool,
 }
 
 impl Target {
     pub(crate) fn new(capabilities: &Capabilities, block_size: [u32; 3], flat_grid: bool) -> Self {
-        let Capabilities { prefetches, prints, reshapes, narrowest_atomic, native_atomic, .. } =
-            *capabilities;
         Self {
             block_size,
             flat_grid,
-            prefetches,
-            prints,
-            reshapes,
-            narrowest_atomic,
-            native_atomic,
+            prefetches: capabilities.prefetches,
+            prints: capabilities.prints,
+            reshapes: capabilities.reshapes,
+            sees_exits: capabilities.sees_exits,
+            flushes_atomic_sums: capabilities.flushes_atomic_sums,
+            narrowest_atomic: capabilities.narrowest_atomic,
+            native_atomic: capabilities.native_atomic,
         }
     }
 }
 
 impl Default for Target {
     fn default() -> Self {
-        Self {
-            block_size: [1; 3],
-            flat_grid: true,
-            prefetches: false,
-            prints: false,
-            reshapes: false,
-            narrowest_atomic: 1,
-            native_atomic: |_, _| true,
-        }
+        Self::new(&Capabilities::new("", TileShape::Wide), [1; 3], true)
     }
 }
 
@@ -90,6 +85,8 @@ pub(crate) struct Tracer {
     pub(crate) code: Code,
     /// The launch's arguments. Tracing a closure adds what it captures.
     pub(crate) bindings: Bindings,
+    /// The type arguments of a precompiled kernel.
+    pub(crate) types: Vec<&'static Layout>,
     /// Whether a host value becomes an argument, as in a closure, and not a constant.
     pub(crate) captures: bool,
     /// The open block, or none where no thread can get.
@@ -111,6 +108,8 @@ pub(crate) struct Tracer {
     pub(crate) calls: Vec<(Option<Loc>, Option<SiteId>)>,
     /// Set inside a built-in method, whose faults belong to the user's line.
     pub(crate) pinned: bool,
+    /// The sites of the user's own shuffles, which may read a lane that takes no part.
+    pub(crate) raw_shuffles: Vec<SiteId>,
     pub(super) site_ids: FxHashMap<Origin, SiteId>,
     /// Empty lists from an earlier trace, for new blocks.
     spare_insts: Vec<Vec<Inst>>,
@@ -118,7 +117,7 @@ pub(crate) struct Tracer {
 }
 
 thread_local! {
-    /// Empty outside [`record`]. It has no destructor, so those of other thread-locals can trace.
+    /// Empty outside a [`Recording`]. It has no destructor, so those of other thread-locals can trace.
     static ACTIVE: ManuallyDrop<RefCell<Option<Box<Tracer>>>> =
         const { ManuallyDrop::new(RefCell::new(None)) };
 }
@@ -153,28 +152,39 @@ fn activate(tracer: Option<Box<Tracer>>) -> Option<Box<Tracer>> {
     ACTIVE.with(|active| active.replace(tracer))
 }
 
-/// Runs `twin` with `tracer` active. A trace may start inside another, and `twin` may panic.
-pub(crate) fn record<R>(tracer: Box<Tracer>, twin: impl FnOnce() -> R) -> (Box<Tracer>, R) {
-    struct Restore(Option<Box<Tracer>>);
-    impl Drop for Restore {
-        #[inline]
-        fn drop(&mut self) {
-            activate(self.0.take());
-        }
+/// Keeps a tracer active. A trace may start inside another, and the twin may panic.
+pub(crate) struct Recording {
+    outer: Option<Box<Tracer>>,
+}
+
+impl Recording {
+    pub(crate) fn start(tracer: Box<Tracer>) -> Self {
+        Self { outer: activate(Some(tracer)) }
     }
-    let _outer = Restore(activate(Some(tracer)));
-    let result = twin();
-    (activate(None).unwrap_or_else(dead_tracer), result)
+
+    pub(crate) fn stop(self) -> Box<Tracer> {
+        activate(None).unwrap_or_else(dead_tracer)
+    }
+}
+
+impl Drop for Recording {
+    fn drop(&mut self) {
+        activate(self.outer.take());
+    }
 }
 
 impl Tracer {
-    pub(crate) fn new(target: Target, bindings: Bindings) -> Box<Self> {
-        let mut tracer = Box::new(Self { bindings, ..Self::default() });
+    pub(crate) fn new(
+        target: Target,
+        bindings: Bindings,
+        types: Vec<&'static Layout>,
+    ) -> Box<Self> {
+        let mut tracer = Box::new(Self { bindings, types, ..Self::default() });
         tracer.restart(target);
         tracer
     }
 
-    /// Begins a new trace in the storage of the last. Only the bindings stay.
+    /// Begins a new trace in the storage of the last. Only the arguments stay.
     pub(super) fn restart(&mut self, new_target: Target) {
         static NEXT: AtomicU32 = AtomicU32::new(1);
         // Every field is named, so that a new one cannot carry over from trace to trace unnoticed.
@@ -182,6 +192,7 @@ impl Tracer {
             target,
             code: Code { registers, arrays, blocks, sites, inputs, short_loops },
             bindings: _,
+            types: _,
             captures,
             current: _,
             error,
@@ -194,6 +205,7 @@ impl Tracer {
             loc,
             calls,
             pinned,
+            raw_shuffles,
             site_ids,
             spare_insts,
             steps,
@@ -216,8 +228,14 @@ impl Tracer {
         conditions.clear();
         polls.clear();
         calls.clear();
+        raw_shuffles.clear();
         site_ids.clear();
         self.open_block();
+    }
+
+    /// The layout of a type of the twin, which may name the kernel's type parameters.
+    pub(crate) fn resolved(&self, layout: &'static Layout) -> &'static Layout {
+        layout.with(&self.types)
     }
 
     pub(crate) fn alive(&self) -> bool {
@@ -252,36 +270,9 @@ impl Tracer {
         self.alive()
     }
 
-    pub(crate) fn register(&mut self, ty: Type) -> Reg {
-        self.code.registers.push(ty);
-        self.maxima.push(ty.mask());
-        Reg(self.code.registers.len() as u32 - 1)
-    }
-
-    pub(crate) fn type_of(&self, operand: Operand) -> Type {
-        match operand {
-            Operand::Reg(reg) => self.code.registers[reg.0 as usize],
-            Operand::Const(constant) => constant.ty,
-        }
-    }
-
-    pub(crate) fn emit(&mut self, op: Op) {
-        self.spend(1);
-        if let Some(block) = self.current {
-            self.emit_in(block, op);
-        }
-    }
-
     pub(crate) fn emit_in(&mut self, block: BlockId, op: Op) {
         let site = self.site();
         self.code.blocks[block.0 as usize].insts.push(Inst { op, site });
-    }
-
-    /// Emits an instruction into a register that nothing else writes.
-    pub(crate) fn compute(&mut self, ty: Type, op: impl FnOnce(Reg) -> Op) -> Operand {
-        let dst = self.register(ty);
-        self.emit(op(dst));
-        dst.into()
     }
 
     pub(crate) fn open_block(&mut self) -> BlockId {
@@ -331,5 +322,32 @@ impl Tracer {
         let reg = self.input(Input::Special(which), Type::U32);
         self.maxima[reg.0 as usize] = max.into();
         self.cast(reg.into(), Type::U64)
+    }
+}
+
+impl InstBuilder for Tracer {
+    fn register(&mut self, ty: Type) -> Reg {
+        self.code.registers.push(ty);
+        self.maxima.push(ty.mask());
+        Reg(self.code.registers.len() as u32 - 1)
+    }
+
+    fn type_of(&self, operand: Operand) -> Type {
+        operand.ty(&self.code.registers)
+    }
+
+    fn emit(&mut self, op: Op) {
+        self.spend(1);
+        if let Some(block) = self.current {
+            self.emit_in(block, op);
+        }
+    }
+
+    fn arithmetic(&mut self, ty: Type, op: impl Fn(Reg) -> Op) -> Operand {
+        let max = ranges::of_result(&op(Reg(0)), ty, &self.code.registers, &self.maxima);
+        let known = self.maxima.len();
+        let result = self.folded(ty, op);
+        self.maxima[known..].fill(max);
+        result
     }
 }

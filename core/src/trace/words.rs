@@ -2,8 +2,8 @@
 
 use super::{Node, Tracer};
 use crate::{
-    element::Layout,
-    ir::{BinaryOp, Operand, Type},
+    ir::{BinaryOp, InstBuilder, Operand, Type},
+    layout::Layout,
 };
 
 fn word(bits: usize) -> Operand {

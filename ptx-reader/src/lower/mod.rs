@@ -120,7 +120,7 @@ pub(crate) fn lower(module: &Module, entry: &Entry, setup: &Setup) -> Result<Ker
     }
     lowering.site = lowering.ptx_site(line);
     match lowering.whole_kernel() {
-        Ok(()) => lowering.kernel.verify().map(|()| lowering.kernel),
+        Ok(()) => Ok(lowering.kernel.verify().map(|()| lowering.kernel)?),
         Err(Refusal::Placed(error)) => Err(*error),
         Err(Refusal::Here(reason)) => Err(lowering.refusal(reason)),
     }

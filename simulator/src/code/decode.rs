@@ -65,7 +65,8 @@ pub(super) struct Decoder<'a> {
 impl Code {
     pub(crate) fn new(kernel: Arc<Kernel>) -> Result<Self> {
         let foreign = || kernel.insts().filter_map(|inst| inst.op.foreign());
-        let numbered = foreign().any(|op| matches!(op, ir::Foreign::Barrier { .. }));
+        let numbered = foreign().any(|op| matches!(op, ir::Foreign::Barrier { .. }))
+            || kernel.insts().any(|inst| matches!(inst.op, Op::CountingBarrier { .. }));
         let partial = foreign().any(|op| {
             matches!(op, ir::Foreign::Barrier { threads, waits, .. } if threads.is_some() || !waits)
         });
@@ -263,6 +264,14 @@ impl Decoder<'_> {
             }
             Op::BlockBarrier if self.numbered => self.barrier_zero(),
             Op::BlockBarrier => Step::Barrier,
+            Op::CountingBarrier { dst } => {
+                let (number, yes) =
+                    (Operand::constant(Type::U32, 0), Operand::constant(Type::Bool, 1));
+                let (threads, count) = (None, Some((dst, yes)));
+                let barrier =
+                    ir::Foreign::Barrier { number, threads, aligned: true, waits: true, count };
+                self.foreign(inst, &barrier)
+            }
             Op::WarpBarrier { mask } => {
                 self.collective(Meeting::Barrier, None, [mask, NOTHING, NOTHING])
             }
@@ -279,7 +288,7 @@ impl Decoder<'_> {
             Op::Check { ok, ref kind, values } => Step::Check(Box::new(Check {
                 ok: self.source(ok),
                 kind: kind.clone(),
-                values: values.map(|value| self.source(value)),
+                values: kind.reported(&values).iter().map(|&value| self.source(value)).collect(),
                 guards: guarded(inst.site, values[0], rest).filter(|_| *kind == CheckKind::Index),
             })),
             Op::Poll => Step::Poll,

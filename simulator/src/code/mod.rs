@@ -247,7 +247,7 @@ pub(crate) enum Meeting {
 pub(crate) struct Check {
     pub(crate) ok: Source,
     pub(crate) kind: CheckKind,
-    pub(crate) values: [Source; 2],
+    pub(crate) values: Vec<Source>,
     /// The access that it guards, if that is plain to see.
     pub(crate) guards: Option<(ArrayId, AccessKind)>,
 }

@@ -50,8 +50,9 @@ impl Turn<'_, '_> {
         let (moot, certain) =
             (failed & registers.tainted(check.ok), failed & !registers.tainted(check.ok));
         if certain != 0 {
-            let values = check.values.map(|value| registers.bits(value, lanes::first(certain)));
-            let (fault, launch) = (Fault::of_check(&check.kind, values), self.launch);
+            let bits = |&value| registers.bits(value, lanes::first(certain));
+            let values = Vec::from_iter(check.values.iter().map(bits));
+            let (fault, launch) = (Fault::of_check(&check.kind, &values), self.launch);
             self.fault(fault.kind(), Path { lanes: certain, ..here }, |finding| {
                 let thread = finding.actors[0].thread;
                 finding.message = fault.to_string();

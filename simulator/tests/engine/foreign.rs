@@ -252,6 +252,6 @@ fn backends_that_compile_refuse_foreign_instructions() {
     let mut k = Build::cuda(1);
     assert!(k.kernel.refuse_foreign().is_ok());
     k.emit(Foreign::AsyncWait { pending: 2 }.into());
-    assert!(matches!(k.kernel.refuse_foreign(), Err(warpsafe_core::Error::Unsupported { .. })));
+    assert!(k.kernel.refuse_foreign().unwrap_err().message.contains("only the simulator runs"));
     assert!(k.kernel.to_string().contains("async.wait 2"));
 }

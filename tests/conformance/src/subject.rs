@@ -49,6 +49,13 @@ impl<B: Backend> Subject<B> {
             other => panic!("expected a fault, but got {other:?}"),
         }
     }
+
+    /// Checks a launch that faulted, after some call has returned its fault.
+    #[track_caller]
+    pub(crate) fn assert_returned(&self, launched: Result<()>) {
+        assert_eq!(launched.is_err(), self.simulated);
+        self.synchronize().expect("a fault that a call has returned is not repeated");
+    }
 }
 
 impl<B> fmt::Debug for Subject<B> {

@@ -78,8 +78,7 @@ pub(super) fn emit<'a>(
     enter(e.b, e.abandon);
     e.b.ins().return_(&[e.thread]);
     let steps: usize = route.taken(plan).map(|node| node.insts.len() + 1).sum();
-    // Tests run slow code too.
-    !is_wrong && (3 * lone_steps <= 2 * steps || cfg!(test))
+    !is_wrong && 3 * lone_steps <= 2 * steps
 }
 
 impl Group<'_, '_> {

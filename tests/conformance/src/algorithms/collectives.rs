@@ -1,10 +1,11 @@
 //! The collectives of a warp and of a block, in blocks of every kind of size.
 
-use warpsafe::{Result, prelude::*};
+use warpsafe::{FindingKind, Result, prelude::*};
 use warpsafe_algorithms::prelude::*;
 
 use super::{
     assert_same,
+    inputs::random,
     operators::{Interval, join},
 };
 use crate::Subject;
@@ -93,4 +94,89 @@ fn warp_collectives<B: Backend>(subject: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
-topic!(algorithms::collectives: block_collectives, warp_collectives);
+/// The threads whose bit of `stay` is clear leave first.
+#[kernel]
+fn of_remaining_lanes(t: Thread, stay: u32, out: &mut [[u32; 4]]) {
+    if stay >> t.lane() & 1 == 0 {
+        return;
+    }
+    let own = t.index() as u32 + 1;
+    let scans = (warp::inclusive_scan(t, own, Sum), warp::exclusive_scan(t, own, 7, Sum));
+    out[t.index()] = [warp::sum(t, own), warp::reduce(t, own, |_, last| last), scans.0, scans.1];
+}
+
+fn warp_collectives_cover_the_lanes_that_remain<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    let masks = [0xff, 1, 1 << 31, !1, 0xaaaa_aaaa].into_iter();
+    for stay in masks.chain((0..20).map(|i| random(i) as u32)) {
+        let mut out = subject.zeros(50)?;
+        of_remaining_lanes(stay, &mut out).launch(subject, Grid::new(1, 50))?;
+        let stays = |i: u32| i < 50 && stay >> (i % 32) & 1 == 1;
+        let expected = (0..50).map(|i| {
+            let from_first = |end| (i / 32 * 32..end).filter(|&j| stays(j)).map(|j| j + 1);
+            let (warp, before) = (from_first(i / 32 * 32 + 32), from_first(i).sum::<u32>());
+            let results = [warp.clone().sum(), warp.max().unwrap_or(0), before + i + 1, before + 7];
+            if stays(i) { results } else { [0; 4] }
+        });
+        assert_same(&out.to_vec()?, &Vec::from_iter(expected), &format!("the lanes {stay:#x}"));
+    }
+    Ok(())
+}
+
+#[kernel]
+fn sum_of_remaining_threads(t: Thread, stay: usize, out: &mut [u32]) {
+    if t.index() < stay {
+        out[t.index()] = block::sum(t, 1);
+    }
+}
+
+fn a_block_collective_is_right_or_faults<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    for (threads, stay) in [(128, 128), (128, 127), (128, 64), (128, 1), (32, 20), (5, 3)] {
+        let mut out = subject.zeros(threads)?;
+        let launched =
+            sum_of_remaining_threads(stay, &mut out).launch(subject, Grid::new(1, threads));
+        if stay == threads || threads <= 32 {
+            assert_eq!(
+                launched.and_then(|()| out.slice(..stay).to_vec())?,
+                vec![stay as u32; stay]
+            );
+        } else {
+            let report = subject.report(launched);
+            let finding = &report.findings()[0];
+            assert_eq!(finding.kind, FindingKind::BarrierDivergence, "{report}");
+            assert_eq!(&*finding.sites[0].file, file!());
+        }
+    }
+    Ok(())
+}
+
+/// Each lane that stays reads its right-hand neighbour, and those below `used` store that.
+#[kernel]
+fn shuffle_beside_a_gap(t: Thread, stay: usize, used: usize, out: &mut [u32]) {
+    if t.index() >= stay {
+        return;
+    }
+    let next = t.shuffle_down(t.index() as u32, 1) + 100;
+    if t.index() < used {
+        out[t.index()] = next;
+    }
+}
+
+fn a_shuffle_from_an_absent_lane_may_only_be_discarded<B: Backend>(
+    subject: &Subject<B>,
+) -> Result<()> {
+    for (threads, stay) in [(32, 9), (9, 9), (64, 41)] {
+        let (mut out, grid) = (subject.zeros(stay)?, Grid::new(1, threads));
+        shuffle_beside_a_gap(stay, stay - 1, &mut out).launch(subject, grid)?;
+        assert_eq!(out.slice(stay - 2..).to_vec()?, [99 + stay as u32, 0]);
+        let launched = shuffle_beside_a_gap(stay, stay, &mut out).launch(subject, grid);
+        let error = launched.and_then(|()| out.to_vec()).unwrap_err();
+        assert_eq!(error.findings()[0].kind, FindingKind::UninitRead, "{error}");
+        assert_eq!(&*error.findings()[0].sites[0].file, file!());
+    }
+    Ok(())
+}
+
+topic!(algorithms::collectives:
+    block_collectives, warp_collectives, warp_collectives_cover_the_lanes_that_remain,
+    a_block_collective_is_right_or_faults, a_shuffle_from_an_absent_lane_may_only_be_discarded,
+);

@@ -24,7 +24,7 @@ pub(super) fn assert_fault<B: Backend>(
         assert!(finding.fault.as_ref().is_some_and(&expected), "{error}");
         assert!(finding.sites[0].file.contains("conformance"), "{error}");
     }
-    assert_eq!(subject.synchronize().is_ok(), subject.is_simulated());
+    subject.synchronize()?;
     assert_eq!(subject.upload(&[1, 2, 3])?.inclusive_scan(Sum)?.to_vec()?, [1, 3, 6]);
     subject.synchronize()
 }

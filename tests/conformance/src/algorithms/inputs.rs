@@ -7,7 +7,7 @@ use crate::Subject;
 
 /// The bits of element `i`, by splitmix64. Unoptimised, it is far quicker than `rand`.
 pub(super) fn random(i: usize) -> u64 {
-    let z = (i as u64 + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    let z = (i as u64).wrapping_add(1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
     let z = (z ^ (z >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
     let z = (z ^ (z >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
     z ^ (z >> 31)

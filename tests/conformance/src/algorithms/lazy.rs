@@ -134,12 +134,13 @@ fn bad_views_are_refused_and_change_nothing<B: Backend>(device: &Subject<B>) -> 
     let foreign = device.another().zeros::<u32>(10)?;
     assert!(matches!(values.assign(&foreign), Err(Error::DeviceMismatch { .. })));
 
-    let error = values.gather(indices.slice(2..)).sum().unwrap_err();
+    let (error, line) = (values.gather(indices.slice(2..)).sum().unwrap_err(), line!());
     assert!(
         matches!(error.findings()[0].fault, Some(Fault::IndexOutOfBounds { index: 10, len: 10 })),
         "{error}"
     );
-    assert_eq!(device.synchronize().is_ok(), device.is_simulated());
+    assert_eq!(error.findings()[0].sites[0].line, line);
+    device.synchronize()?;
     assert_eq!(values.to_vec()?, host);
     Ok(())
 }
@@ -153,8 +154,7 @@ fn a_negative_index_is_shown_with_its_sign<B: Backend>(device: &Subject<B>) -> R
         let expected = "index -2 (18446744073709551614 as usize) is outside 0..10";
         assert!(error.to_string().contains(expected), "{error}");
     }
-    assert_eq!(device.synchronize().is_ok(), device.is_simulated());
-    Ok(())
+    device.synchronize()
 }
 
 #[kernel]

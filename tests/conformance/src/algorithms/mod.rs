@@ -2,6 +2,8 @@
 
 pub mod collectives;
 pub mod failures;
+pub mod float_order;
+pub mod float_scans;
 pub mod folds;
 pub mod huge;
 mod inputs;
@@ -30,6 +32,8 @@ macro_rules! algorithm_tests {
             $subject,
             collectives,
             failures,
+            float_order,
+            float_scans,
             folds,
             huge,
             large,

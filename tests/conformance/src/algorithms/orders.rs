@@ -6,7 +6,7 @@ use warpsafe_algorithms::prelude::*;
 use super::{
     assert_same,
     inputs::{lengths, random, tabulate},
-    sorts::{assert_same_bits, mixed},
+    sorts::{Key, assert_same_bits, mixed},
 };
 use crate::Subject;
 
@@ -109,7 +109,7 @@ fn segments_of_any_length_are_sorted<B: Backend>(device: &Subject<B>) -> Result<
             offsets.push(len.min(end + length));
         }
         let (mut host, values) = tabulate(device, len, mixed::<f32>)?;
-        offsets.windows(2).for_each(|ends| host[ends[0]..ends[1]].sort_by(f32::total_cmp));
+        offsets.windows(2).for_each(|ends| host[ends[0]..ends[1]].sort_by(Key::order));
         let found = values.segments(&device.upload(&offsets)?).sorted()?.to_vec()?;
         assert_same_bits(&found, &host, "the sorted segments");
     }

@@ -108,21 +108,55 @@ fn selections<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
+/// The `f64` nearest to where a bin starts, by integer arithmetic.
+fn edge(bin: i32, bins: i32, start: f64, end: f64) -> f64 {
+    let unit = start.abs().max(end.abs()).log2().floor().min(1023.0) - 62.0;
+    let half = (unit / 2.0).floor();
+    let [a, b] = [half, unit - half].map(f64::exp2);
+    let [start, end] = [start, end].map(|it| (it / a / b) as i128);
+    let sum = start * i128::from(bins - bin) + end * i128::from(bin);
+    let shift = sum.unsigned_abs().leading_zeros().min(120) - 2;
+    let sum = sum << shift;
+    // The last bit stands for any remainder, so that the cast rounds as the fraction would.
+    let quotient = sum.div_euclid(bins.into()) | i128::from(sum % i128::from(bins) != 0);
+    quotient as f64 / f64::from(shift).exp2() * a * b
+}
+
+fn bins_of_integers_too_long_for_a_float<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let half = 1 << 62;
+    let signed = device.upload(&[-1, 0, half - 1, half, i64::MAX - 1, i64::MAX])?;
+    assert_eq!(signed.histogram_even(2, 0.0..63f64.exp2())?.to_vec()?, [2, 3]);
+    assert_eq!(signed.histogram_even(1, 1.0..half as f64)?.to_vec()?, [1]);
+    let third = u64::MAX / 3;
+    let unsigned = device.upload(&[third, third + 1, 2 * third, 2 * third + 1, u64::MAX])?;
+    assert_eq!(unsigned.histogram_even(3, 0.0..64f64.exp2())?.to_vec()?, [1, 2, 2]);
+    Ok(())
+}
+
+fn a_value_with_no_bin_is_blamed_on_the_call<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let values = device.upload(&[1u32, 9])?;
+    let (counts, line) = (values.histogram(4), line!());
+    let error = counts.and_then(|counts| counts.to_vec()).unwrap_err();
+    let site = &error.findings()[0].sites[0];
+    assert_eq!((&*site.file, site.line), (file!(), line));
+    Ok(())
+}
+
 /// A product would put many of these in the bin below.
 fn bins_of_values_at_their_edges<B: Backend>(device: &Subject<B>) -> Result<()> {
-    let few = [(49, 0.0, 49.0), (10, -0.3, 0.7), (7, 0.0, 1e-320), (3, -1e300, 1e300)];
+    let few = [(49, 0.0, 49.0), (10, -0.3, 0.7), (7, 0.0, 1e-320), (3, f64::MIN, f64::MAX)];
     let many = [(1000, 1e15, 1.000001e15), ((1 << 20) - 1, -0.3, 0.7), ((1 << 20) + 7, 0.1, 49.0)];
     for (bins, start, end) in few.into_iter().chain(many) {
         let edges = (-1..=bins + 1)
             .rev()
             .step_by(bins as usize / 500 + 1)
-            .map(|i| start + (end - start) * f64::from(i) / f64::from(bins));
+            .map(|i| edge(i, bins, start, end));
         let mut values = Vec::from_iter(edges.flat_map(|x: f64| [x.next_down(), x, x.next_up()]));
-        values.extend([f64::NAN, f64::INFINITY, f64::NEG_INFINITY, start + (end - start) / 4.5]);
-        let mut expected = vec![0; bins as usize];
+        values.extend([f64::NAN, f64::INFINITY, f64::NEG_INFINITY, start + end / 4.5]);
+        let (all, mut expected) = (Vec::from_iter(0..bins), vec![0; bins as usize]);
         for x in values.iter().filter(|x| (start..end).contains(x)) {
-            let bin = ((x - start) * f64::from(bins) / (end - start)) as usize;
-            expected[bin.min(bins as usize - 1)] += 1;
+            let after = all.partition_point(|&i| edge(i, bins, start, end) <= *x);
+            expected[after - 1] += 1;
         }
         let counts = device.upload(&values)?.histogram_even(bins as usize, start..end)?;
         assert_same(&counts.to_vec()?, &expected, &format!("{bins} bins from {start} to {end}"));
@@ -131,4 +165,5 @@ fn bins_of_values_at_their_edges<B: Backend>(device: &Subject<B>) -> Result<()> 
 }
 
 topic!(algorithms::queries:
-    bins_of_values_at_their_edges, questions, extremes_of_floats, histograms, selections);
+    bins_of_values_at_their_edges, bins_of_integers_too_long_for_a_float,
+    a_value_with_no_bin_is_blamed_on_the_call, questions, extremes_of_floats, histograms, selections);

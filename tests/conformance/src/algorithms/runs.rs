@@ -172,14 +172,16 @@ fn group_totals(values: &[f32]) -> Vec<f32> {
 
 /// The grouping that the docs promise.
 fn scan_by_groups(values: &[f32]) -> Vec<f32> {
-    let before = if values.len() > 16 { scan_by_groups(&group_totals(values)) } else { Vec::new() };
-    let groups = values.chunks(16).zip([-0.0].into_iter().chain(before));
-    Vec::from_iter(groups.flat_map(|(group, mut total)| {
-        group.iter().map(move |value| {
-            total += value;
-            total
-        })
-    }))
+    let (mut results, mut part) = (values.to_vec(), 1);
+    while part < values.len() {
+        for group in results.chunks_mut(16 * part) {
+            for at in part..group.len() {
+                group[at] += group[at / part * part - 1];
+            }
+        }
+        part *= 16;
+    }
+    results
 }
 
 fn reproducible_floats<B: Backend>(device: &Subject<B>) -> Result<()> {

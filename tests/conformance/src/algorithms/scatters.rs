@@ -105,6 +105,24 @@ fn both_ways<T: Value, B: Backend>(
     Ok(quick)
 }
 
+fn subnormal_sums_are_kept<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let (tiny, least) = (f32::from_bits(3), f32::MIN_POSITIVE);
+    for (buckets, each) in [(3, 2), (5000, 2), (3, 4000)] {
+        let index = Vec::from_iter((0..buckets * each).map(|i| i % buckets));
+        let found = both_ways(
+            device,
+            &vec![tiny; buckets as usize],
+            &index,
+            &vec![tiny; index.len()],
+            Sum,
+        )?;
+        assert_eq!(found, vec![f32::from_bits(3 + 3 * each as u32); buckets as usize]);
+    }
+    assert_eq!(both_ways(device, &[1.5 * least], &[0], &[-least], Sum)?, [least / 2.0]);
+    assert_eq!(both_ways(device, &[tiny], &[0], &[0.0], Sum)?, [tiny]);
+    Ok(())
+}
+
 fn without_self(reduction: Reduction) -> Scatter {
     Scatter::new(reduction).include_self(false)
 }
@@ -227,6 +245,7 @@ fn deterministic_bits_depend_on_a_slot_alone<B: Backend>(device: &Subject<B>) ->
 }
 
 topic!(algorithms::scatters:
+    subnormal_sums_are_kept,
     of_narrow_integers, of_wide_integers, of_floats, no_value_stands_for_an_empty_slot,
     a_mean_never_wraps, only_the_index_says_how_much_is_read, hot_slots_and_their_neighbours,
     deterministic_bits_depend_on_a_slot_alone,

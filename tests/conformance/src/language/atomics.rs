@@ -188,7 +188,57 @@ fn fences_publish_plain_data<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
+#[kernel]
+fn meet_twice(t: Thread, arrived: &[Atomic<u32>], values: &mut [u32]) {
+    let (own, blocks) = (t.block_index(), t.grid_size());
+    let meet = |round: u32| {
+        t.sync_block();
+        if t.index() == 0 {
+            arrived[0].fetch_add(1, AcqRel);
+            while arrived[0].load(Acquire) < round * blocks as u32 {}
+        }
+        t.sync_block();
+    };
+    meet(1);
+    let next = values[(own + 1) % blocks];
+    meet(2);
+    if t.index() == 0 {
+        values[own] = next;
+    }
+}
+
+/// More blocks than most machines have cores.
+fn a_barrier_across_blocks<B: Backend>(device: &Subject<B>) -> Result<()> {
+    for (blocks, threads) in [(8, 64), (50, 1)] {
+        let (mut arrived, mut values) =
+            (device.zeros(1)?, device.upload(&Vec::from_iter(0..blocks))?);
+        meet_twice(&mut arrived, &mut values)
+            .launch(device, Grid::new(blocks as usize, threads))?;
+        assert_eq!(values.to_vec()?, Vec::from_iter((1..blocks).chain([0])));
+    }
+    Ok(())
+}
+
+#[kernel]
+fn add_each(t: Thread, terms: &[f32], sums: &[Atomic<f32>]) {
+    sums[t.index()].fetch_add(terms[t.index()], Relaxed);
+}
+
+fn atomic_sums_keep_subnormals<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let sizes = [0.0, 1e-45, 1e-39, f32::MIN_POSITIVE, 1.5e-38, 1e-33, 1e-31, 2e-31, 1e-30, 1.0];
+    let values = Vec::from_iter(sizes.into_iter().flat_map(|it| [it, -it, -it.next_up()]));
+    let pairs = values.iter().flat_map(|&a| values.iter().map(move |&b| (a, b)));
+    let (before, terms): (Vec<f32>, Vec<f32>) = pairs.unzip();
+    let mut sums = device.upload(&before)?;
+    add_each(&device.upload(&terms)?, &mut sums).launch(device, Grid::new(1, terms.len()))?;
+    for ((a, b), sum) in before.into_iter().zip(terms).zip(sums.to_vec()?) {
+        assert_eq!(sum.to_bits(), (a + b).to_bits(), "{a:e} + {b:e}");
+    }
+    Ok(())
+}
+
 topic!(language::atomics:
+    a_barrier_across_blocks, atomic_sums_keep_subnormals,
     narrow_integers, wide_integers, floats, many_blocks_lose_no_update,
     spin_locks_within_and_between_blocks, fences_publish_plain_data,
 );

@@ -65,8 +65,11 @@ fn divisions_with_no_result<B: Backend>(device: &Subject<B>) -> Result<()> {
 
 fn failed_assertions<B: Backend>(device: &Subject<B>) -> Result<()> {
     faults(device, 3u32, op!(|x| assert!(x.pow(2) < 9)), says("x.pow(2) < 9"));
-    faults(device, 3, op!(|x| assert_eq!(x, 4)), says("x == 4"));
-    faults(device, 3, op!(|x| assert_ne!(x, 3, "not three")), says("not three"));
+    faults(device, 3, op!(|x| assert_eq!(x, 4)), says("x == 4 (left: 3, right: 4)"));
+    let (limit, filled) = (0.5, says("2.2 > 0.5"));
+    faults(device, 2.25, op!(|x| assert!(x < limit, "{x:.1} > {}", limit)), filled);
+    faults(device, [1u8, 255], op!(|x| assert!(x[0] > 1, "{x:x?} {{}}")), says("[1, ff] {}"));
+    faults(device, 3, op!(|x| assert_ne!(x, 3, "no")), says("no (left: 3, right: 3)"));
     faults(device, 3, op!(|x| if x > 2 { panic!("large") } else { x }), says("large"));
     faults(device, 0u32, |x| x.ilog2(), says("`ilog2` needs a number above zero"));
     Ok(())
@@ -147,7 +150,7 @@ fn a_fault_marks_what_it_may_have_spoiled<B: Backend>(device: &Subject<B>) -> Re
     assert_marked(spoiled.get(1));
     assert_marked(derived.to_vec());
     assert_marked(copy.to_vec());
-    device.report(launched);
+    device.assert_returned(launched);
     assert_marked(spoiled.to_vec());
 
     spoiled.set(0, 1)?;
@@ -174,12 +177,12 @@ fn a_launch_on_spoiled_input_does_nothing<B: Backend>(device: &Subject<B>) -> Re
         // A backend that queues launches does not know of the fault yet.
         later.unwrap_or_else(|error| assert_marked(Err::<(), _>(error)));
     }
-    device.report(launched);
     for (mut output, before) in [(second, 7), (third, 8)] {
         assert_marked(output.to_vec());
         output.clear_fault();
         assert_eq!(output.to_vec()?, [before; 600]);
     }
+    device.assert_returned(launched);
     Ok(())
 }
 
@@ -193,7 +196,48 @@ fn a_mark_survives_many_launches<B: Backend>(device: &Subject<B>) -> Result<()> 
     }
     assert_eq!(good.get(0)?, 200);
     assert_marked(spoiled.to_vec());
-    device.report(launched);
+    device.assert_returned(launched);
+    Ok(())
+}
+
+#[kernel]
+fn refuse(_t: Thread, number: u32) {
+    assert!(number == 0, "number {number}");
+}
+
+fn no_fault_is_lost_or_repeated<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let one = Grid::new(1, 1);
+    let (input, mut spoiled) = (device.upload(&[4])?, device.zeros(2)?);
+    let launched = write_at(&input, &mut spoiled, 9).launch(device, one);
+    assert_marked(launched.and_then(|()| spoiled.to_vec()));
+
+    let mut errors = Vec::from_iter((1..4).filter_map(|n| refuse(n).launch(device, one).err()));
+    errors.extend(device.time(|| Ok(())).err());
+    errors.extend(std::iter::from_fn(|| device.synchronize().err()).take(4));
+    let faults = Vec::from_iter(errors.iter().map(|error| error.findings()[0].fault.clone()));
+    assert_eq!(faults, [1, 2, 3].map(|n| Some(says(&format!("number {n}")))));
+    assert_marked(spoiled.to_vec());
+    Ok(())
+}
+
+fn a_fault_goes_to_the_thread_that_launched_it<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let (one, step) = (Grid::new(1, 1), std::sync::Barrier::new(2));
+    std::thread::scope(|scope| {
+        let other = scope.spawn(|| {
+            let launched = refuse(1).launch(device, one);
+            (0..2).for_each(|_| _ = step.wait());
+            device.report(launched).findings()[0].fault.clone()
+        });
+        step.wait();
+        let own = device.synchronize();
+        step.wait();
+        assert_eq!(other.join().unwrap(), Some(says("number 1")));
+        own
+    })?;
+
+    // One that has ended can hear of nothing.
+    let launched = std::thread::scope(|it| it.spawn(|| refuse(2).launch(device, one)).join());
+    assert_eq!(device.report(launched.unwrap()).findings()[0].fault, Some(says("number 2")));
     Ok(())
 }
 
@@ -275,5 +319,6 @@ topic!(language::faults:
     a_faulting_store_is_skipped, the_first_failed_check_ends_the_thread,
     a_fault_marks_what_it_may_have_spoiled,
     a_launch_on_spoiled_input_does_nothing,
+    no_fault_is_lost_or_repeated, a_fault_goes_to_the_thread_that_launched_it,
     a_mark_survives_many_launches, a_fault_never_hangs, a_lane_outside_its_mask,
 );

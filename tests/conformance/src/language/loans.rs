@@ -5,7 +5,7 @@ use std::{
     ptr,
 };
 
-use warpsafe::{Error, Result, backend::AddressSpace, prelude::*};
+use warpsafe::{Error, Fault, Result, backend::AddressSpace, prelude::*};
 use warpsafe_algorithms::prelude::*;
 
 use super::{apply, assert_works, map};
@@ -70,7 +70,8 @@ fn a_fault_is_the_error_of_the_loan_that_it_spoils<B: Backend>(device: &Subject<
         launched = divide.launch(device, Grid::new(1, 2));
         loans.borrow_mut(&mut other)?.fill(7)
     });
-    assert_eq!(ended.unwrap_err().findings(), device.report(launched).findings());
+    assert_eq!(ended.unwrap_err().findings()[0].fault, Some(Fault::DivisionByZero));
+    device.assert_returned(launched);
     assert_eq!(other, [7]);
     assert_works(device);
     Ok(())
@@ -146,7 +147,7 @@ fn spoiled_elements_are_not_handed_out<B: Backend>(device: &Subject<B>) -> Resul
     assert!(matches!(output.copy_to_host(&mut host), Err(Error::Kernel(_))));
     assert!(matches!(output.as_ptr(), Err(Error::Kernel(_) | Error::NoPointers { .. })));
     assert_eq!(host, [4, 0]);
-    device.report(launched);
+    device.assert_returned(launched);
     Ok(())
 }
 

@@ -1,0 +1,138 @@
+//! Combines values into places with atomics.
+//!
+//! Atomics on one place run one after the other, so a block first gathers what it can in a table in
+//! shared memory. The first place to come to a row of the table keeps it, and a hot place is likely
+//! to come first. Other places go straight to global memory.
+
+use warpsafe::{DeviceSliceMut, Result, prelude::*};
+
+use super::input::{Input, Operator};
+use crate::{
+    tile::Tiling,
+    tuning::{self, CELLS, MOST_COLUMNS},
+};
+
+/// The place of a row that none has come to.
+const FREE: usize = usize::MAX;
+
+/// How a value gets into its place.
+#[derive(Clone, Copy, PartialEq, Eq, Element)]
+pub(crate) struct Update(u8);
+
+impl Update {
+    /// It overwrites what is there.
+    pub(crate) const STORE: Self = Self(0);
+    /// The operator is addition, which has an instruction.
+    pub(crate) const ADD: Self = Self(1);
+    /// By compare-and-swap, and only if that would change something.
+    pub(crate) const RETRY: Self = Self(2);
+}
+
+#[device_fn]
+impl Update {
+    pub(super) fn is_store(self) -> bool {
+        self.0 == Self::STORE.0
+    }
+}
+
+/// Combines each value into the place beside it, in any order. `op` is commutative too.
+pub(crate) fn atomic_scatter<T: Number, B: Backend>(
+    Input { device, len, item }: Input<'_, (usize, T), B>,
+    mut out: DeviceSliceMut<'_, T, B>,
+    update: Update,
+    identity: T,
+    op: Operator<'_, T>,
+) -> Result<()> {
+    let tiling = tuning::SCATTER.tiling(device.capabilities(), size_of::<T>());
+    let places = out.slice(..).checked_len()?.clamp(1, CELLS).next_power_of_two();
+    let columns = match update {
+        Update::STORE => 1,
+        _ => (CELLS / places).min(MOST_COLUMNS).min(tiling.threads),
+    };
+    let spread = columns.ilog2();
+    let launch =
+        scatter_tiles(item, len, &mut out, identity, op, spread, Const(update), Const(tiling));
+    tiling.launch(launch, device, len)
+}
+
+/// A row has `2^spread` cells.
+#[kernel(precompiled(T = [u8, u16, u32, u64, i8, i16, i32, i64, f32, f64]))]
+fn scatter_tiles<T: Number>(
+    t: Thread,
+    item: impl Fn(usize) -> (usize, T),
+    len: usize,
+    out: &[Atomic<T>],
+    identity: T,
+    op: impl Fn(T, T) -> T,
+    spread: u32,
+    Const(update): Const<Update>,
+    Const(tiling): Const<Tiling>,
+) {
+    let (mut owners, mut cells) = (t.shared::<usize, CELLS>(), t.shared::<T, CELLS>());
+    for i in (t.index()..CELLS).step_by(t.block_size()) {
+        (owners[i], cells[i]) = (FREE, identity);
+    }
+    // Orders the empty table before its use.
+    t.sync_block();
+
+    let (rows, columns) = (CELLS >> spread, 1usize << spread);
+    let (shared_owners, shared_cells) = (t.as_atomic(&mut owners), t.as_atomic(&mut cells));
+    let combine = |_, (place, value): (usize, T)| match row_for(place, shared_owners, rows) {
+        (true, row) => {
+            let cell = (row << spread) + (t.index() & (columns - 1));
+            apply(&shared_cells[cell % CELLS], value, update, &op);
+        }
+        _ => apply(&out[place], value, update, &op),
+    };
+    tiling.specialized(tiling.tile(t.block_index(), len), |tiling, tile| {
+        tiling.each_round(t, tile, |round| {
+            tiling.store(t, tile, round, &tiling.load(t, tile, round, &item), combine);
+        });
+    });
+    // Orders the updates of the table before its reads.
+    t.sync_block();
+
+    for row in (t.index()..rows).step_by(t.block_size()) {
+        if owners[row] != FREE {
+            // Each thread starts in another bank.
+            let cell = |k: usize| cells[(row << spread) + ((row + k) & (columns - 1))];
+            let total = (1..columns).fold(cell(0), |total, k| op(total, cell(k)));
+            apply(&out[owners[row]], total, update, &op);
+        }
+    }
+}
+
+/// Whether a place has a row of the table, which it takes if that is free, and the row.
+#[device_fn]
+fn row_for(place: usize, owners: &[Atomic<usize>], rows: usize) -> (bool, usize) {
+    // Places that are a power of two apart should not share a row.
+    let row = (place + place / CELLS + place / (CELLS * CELLS)) & (rows - 1);
+    let mut owner = owners[row % CELLS].load(Ordering::Relaxed);
+    if owner == FREE {
+        owner = owners[row % CELLS].compare_and_swap(FREE, place, Ordering::Relaxed);
+    }
+    (owner == FREE || owner == place, row)
+}
+
+#[device_fn]
+pub(super) fn apply<T: Number>(
+    place: &Atomic<T>,
+    value: T,
+    update: Update,
+    op: impl Fn(T, T) -> T,
+) {
+    if update.is_store() {
+        place.store(value, Ordering::Relaxed);
+    } else if update.0 == Update::ADD.0 {
+        place.fetch_add(value, Ordering::Relaxed);
+    } else {
+        let mut old = place.load(Ordering::Relaxed);
+        while op(old, value).to_bits() != old.to_bits() {
+            let found = place.compare_and_swap(old, op(old, value), Ordering::Relaxed);
+            if found.to_bits() == old.to_bits() {
+                break;
+            }
+            old = found;
+        }
+    }
+}

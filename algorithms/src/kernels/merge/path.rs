@@ -1,0 +1,186 @@
+//! Merge path (Odeh, Green and others, 2012): the output of a merge is cut into equal pieces, a
+//! binary search finds how much of each run comes before each cut, and the pieces are independent.
+//!
+//! A comparator that is no order can make a piece end where the next does not begin, so that an
+//! element is lost and another doubled. Every piece checks that, and says so through `broken`.
+
+use warpsafe::prelude::*;
+
+use crate::{
+    tile::{Tile, Tiling},
+    tuning::SEARCH_STEPS,
+};
+
+/// Two neighbouring sorted runs: where the first starts, where the second does, and their end.
+#[derive(Clone, Copy, Element)]
+pub(super) struct Pair<I> {
+    pub(super) start: I,
+    pub(super) middle: I,
+    pub(super) end: I,
+}
+
+/// Where the first run goes on after the merge's first `taken` elements, of which there are so
+/// many. Whatever `less` says, it leaves neither run more than it has.
+#[device_fn]
+pub(super) fn cut<I: Integer, T: Element>(
+    pair: Pair<I>,
+    taken: I,
+    item: impl Fn(I) -> T,
+    less: impl Fn(T, T) -> bool,
+) -> I {
+    let mut low = pair.start + taken.saturating_sub(pair.end - pair.middle);
+    let mut high = (pair.start + taken).min(pair.middle);
+    let mirror = pair.start + pair.middle + taken - I::ONE;
+    // A counted loop, unlike a `while`, needs no poll for faults.
+    #[unroll(SEARCH_STEPS)]
+    for _ in 0..I::BITS {
+        if low >= high {
+            break;
+        }
+        let probe = (low + high) >> 1;
+        (low, high) = if less(item(mirror - probe), item(probe)) {
+            (low, probe)
+        } else {
+            (probe + I::ONE, high)
+        };
+    }
+    low
+}
+
+/// The elements that a staged tile takes. A merge reads on for up to a piece past its end.
+#[device_fn]
+pub(super) fn room(tiling: Tiling) -> usize {
+    tiling.size() + tiling.rows + 1
+}
+
+/// The shared memory for a tile.
+#[device_fn]
+pub(crate) fn staging<T: Element>(t: Thread, tiling: Tiling) -> Shared<T> {
+    t.shared_slice::<T>(room(tiling))
+}
+
+/// Copies a tile to shared memory.
+#[device_fn]
+pub(crate) fn read_in<T: Element>(
+    t: Thread,
+    tiling: Tiling,
+    tile: Tile,
+    staged: &mut [T],
+    item: impl Fn(usize) -> T,
+) {
+    tiling.specialized(tiling.as_warp_sees(t, tile), |tiling, tile| {
+        tiling.each_round(t, tile, |round| {
+            let loaded = tiling.load(t, tile, round, &item);
+            tiling.each_of_round(t, round, |i, place| staged[place] = loaded[i]);
+        });
+    });
+}
+
+/// Merges pairs of runs in place. Each round of each thread is a piece, and `work` gives a round's
+/// pair, and its number among that pair's pieces, which are neighbours. The whole block must call it.
+///
+/// # Safety
+///
+/// `staged` has the [`room`]. A pair that has the piece rises, and ends within the tile.
+#[device_fn]
+pub(super) unsafe fn merge_in_block<T: Element>(
+    t: Thread,
+    tiling: Tiling,
+    staged: &mut [T],
+    work: impl Fn(usize) -> (Pair<u32>, u32),
+    less: impl Fn(T, T) -> bool,
+    broken: impl Fn(),
+) {
+    let mut cuts = t.shared_slice::<u32>(t.block_size() + 1);
+    let (mut merged, mut a, rows) = (t.local(tiling.items()), 0, tiling.rows as u32);
+    // Orders the runs before their reads, and an earlier call's reads of the cuts before the writes.
+    t.sync_block();
+    for round in 0..tiling.rounds {
+        let (pair, number) = work(round);
+        let first = pair.start + number * rows;
+        if first >= pair.end {
+            continue;
+        }
+        // SAFETY: a cut lies in the pair, and no piece goes further from there than its length.
+        let item = |place: u32| unsafe { *staged.get_unchecked(place as usize) };
+        if round == 0 {
+            a = cut(pair, number * rows, item, &less);
+            cuts[t.index()] = a;
+        } else if number == 0 {
+            a = pair.start;
+        }
+        let mut b = pair.middle + first - a;
+        let (mut of_a, mut of_b) = (item(a), item(b));
+        #[unroll]
+        for k in 0..tiling.rows {
+            let takes_b = b < pair.end && (a >= pair.middle || less(of_b, of_a));
+            merged[round * tiling.rows + k] = if takes_b { of_b } else { of_a };
+            let place = if takes_b { b } else { a } + 1;
+            let next = item(place);
+            (a, of_a, b, of_b) =
+                if takes_b { (a, of_a, place, next) } else { (place, next, b, of_b) };
+        }
+    }
+    // Orders the reads of the runs before they are replaced, and the cuts before their reads.
+    t.sync_block();
+    for round in 0..tiling.rounds {
+        let (pair, number) = work(round);
+        let first = pair.start + number * rows;
+        let left = pair.end.saturating_sub(first);
+        // SAFETY: what is left of the pair lies in the tile.
+        unsafe { write_piece(staged, first, left, &merged[round * tiling.rows..][..tiling.rows]) };
+        if round + 1 == tiling.rounds && left > rows && cuts[t.index() + 1] != a {
+            broken();
+        }
+    }
+}
+
+/// Writes a piece, or its first `len` elements.
+///
+/// # Safety
+///
+/// There is room for them.
+#[device_fn]
+pub(super) unsafe fn write_piece<T: Element>(staged: &mut [T], first: u32, len: u32, piece: &[T]) {
+    let mut write = |len: u32| {
+        #[unroll]
+        for k in 0..piece.len() {
+            if (k as u32) < len {
+                // SAFETY: the caller's promise.
+                unsafe { *staged.get_unchecked_mut(first as usize + k) = piece[k] };
+            }
+        }
+    };
+    // For a whole piece the tests fold away.
+    if len >= piece.len() as u32 {
+        write(piece.len() as u32)
+    } else if len > 0 {
+        write(len)
+    }
+}
+
+/// Hands a merged tile to `put`. The whole block must call it.
+#[device_fn]
+pub(crate) fn write_out<T: Element>(
+    t: Thread,
+    tiling: Tiling,
+    tile: Tile,
+    staged: &[T],
+    mut put: impl FnMut(usize, T),
+) {
+    // Orders the last merge before these reads.
+    t.sync_block();
+    tiling.specialized(tiling.as_warp_sees(t, tile), |tiling, tile| {
+        tiling.each_round(t, tile, |round| {
+            // Reading past the end as well lets the reads overlap.
+            let all = Tile { number: 0, start: 0, len: tiling.size() };
+            tiling.store(
+                t,
+                tile,
+                round,
+                &tiling.load(t, all, round, |place| staged[place]),
+                &mut put,
+            );
+        });
+    });
+}

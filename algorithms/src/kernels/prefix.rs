@@ -1,0 +1,258 @@
+//! How each warp of a block learns what comes before its part of the tile.
+//!
+//! The status of the tiles starts with the ticket. A value is posted as 32-bit words, each in one
+//! atomic with its state. Words in the same state are of one posting, whatever the element's size.
+//!
+//! Floats keep apart what comes before a warp in its tile, before the tile in its *group* of as many
+//! tiles as a warp has lanes, and before the group. Each is the last finished result of the level
+//! below, so a scan that applies them in turn never falls and stands still at a zero. The groups keep
+//! a look-back that has to go from the left short.
+
+use warpsafe::{Result, prelude::*};
+
+use super::look_back::{EMPTY, OWN, RUNNING, look_back, take_ticket};
+use crate::{
+    tile::{Tile, Tiling},
+    tuning::{LONG_PAUSE, MANY_TILES, SHORT_PAUSE},
+    warp,
+};
+
+/// Room for the status of each tile and each group, for values of so many bytes. A tile that is alone
+/// uses none.
+pub(super) fn status<B: Backend>(
+    device: &Device<B>,
+    tiling: Tiling,
+    len: usize,
+    bytes: usize,
+) -> Result<DeviceVec<u64, B>> {
+    match tiling.tiles(len) {
+        ..=1 => device.scratch(1),
+        tiles => {
+            device.counters(1 + (tiles + tiles / tiling.threads.min(warp::SIZE)) * words(bytes))
+        }
+    }
+}
+
+/// The atomics of one status.
+#[device_fn]
+fn words(bytes: usize) -> usize {
+    bytes.div_ceil(4).max(1)
+}
+
+/// The number of this block's tile. The whole block must call it.
+#[device_fn]
+pub(super) fn take_tile(t: Thread, status: &[Atomic<u64>]) -> usize {
+    if t.grid_size() == 1 { 0 } else { take_ticket(t, &status[0]) }
+}
+
+/// Everything that comes before this warp's part of the tile, given each whole part's total. Where
+/// nothing does, the value is unspecified. The whole block must call it.
+#[device_fn]
+pub(super) fn before_warp<T: Element>(
+    t: Thread,
+    tiling: Tiling,
+    tile: Tile,
+    total: T,
+    init: &[T],
+    status: &[Atomic<u64>],
+    op: impl Fn(T, T) -> T,
+) -> T {
+    let levels = prefixes(t, tiling, tile, total, init, status, &op);
+    let (mut has_any, mut before) = levels[0];
+    #[unroll]
+    for level in 1..levels.len() {
+        let (has, prefix) = levels[level];
+        if has {
+            before = if has_any { op(prefix, before) } else { prefix };
+        }
+        has_any |= has;
+    }
+    before
+}
+
+/// The same as one or more levels, from the nearest outwards, each with whether it has anything.
+#[device_fn]
+pub(super) fn prefixes<T: Element>(
+    t: Thread,
+    tiling: Tiling,
+    tile: Tile,
+    total: T,
+    init: &[T],
+    status: &[Atomic<u64>],
+    op: impl Fn(T, T) -> T,
+) -> Local<(bool, T)> {
+    let (warps, group) = (warp::count(t), warp::lanes(t));
+    let is_nested = t.has_floats::<T>() && group > 1;
+    let mut of_warps = t.shared_slice::<T>(if is_nested { warps + 2 } else { warps });
+    if t.lane() == 0 {
+        of_warps[t.warp_index()] = total;
+    }
+    // Orders each warp's total before the first warp's reads.
+    t.sync_block();
+    if t.warp_index() == 0 {
+        let whole = |warp| tile.has(tiling.warp_start(t, warp + 1) - 1);
+        match is_nested {
+            true => nested_prefixes(
+                t,
+                &mut of_warps,
+                tile.len / tiling.warp_start(t, 1),
+                tile.number,
+                init,
+                &status[1..],
+                &op,
+            ),
+            false => joined_prefixes(t, &mut of_warps, whole, tile.number, init, &status[1..], &op),
+        }
+    }
+    // Orders the first warp's prefixes before each warp's read.
+    t.sync_block();
+    let mut levels = t.local(if is_nested { 3 } else { 1 });
+    let has_own = t.warp_index() > 0;
+    if is_nested {
+        levels[0] = (has_own, of_warps[t.warp_index()]);
+        levels[1] = (!tile.number.is_multiple_of(group), of_warps[warps]);
+        levels[2] = (!init.is_empty() | (tile.number >= group), of_warps[warps + 1]);
+    } else {
+        levels[0] = (!init.is_empty() | (tile.number > 0) | has_own, of_warps[t.warp_index()]);
+    }
+    levels
+}
+
+/// In one warp: replaces the total of each warp that is `whole` by everything that comes before it.
+#[device_fn]
+fn joined_prefixes<T: Element>(
+    t: Thread,
+    of_warps: &mut [T],
+    whole: impl Fn(usize) -> bool,
+    tile: usize,
+    init: &[T],
+    status: &[Atomic<u64>],
+    op: impl Fn(T, T) -> T,
+) {
+    let (warps, lane) = (of_warps.len(), t.lane());
+    let through = warp::scan_first(t, of_warps[lane % warps], lane < warps && whole(lane), &op);
+    let (below, total) = (t.shuffle_up(through, 1), t.shuffle(through, warps - 1));
+    // The tile before this one has seldom posted yet, and each look slows its posting down.
+    let wait = || {
+        if warp::lanes(t) > 1 && t.grid_size() > MANY_TILES {
+            t.sleep(LONG_PAUSE);
+        }
+    };
+    // A tile that is not whole is the last, and nothing waits for it.
+    let (has_earlier, earlier) =
+        exchange(t, status, tile, (whole(warps - 1), total), init, &op, wait);
+    // Orders the other lanes' reads of the totals before they are replaced.
+    t.sync_warp();
+    if lane == 0 {
+        of_warps[0] = earlier;
+    } else if lane < warps && whole(lane - 1) {
+        of_warps[lane] = if has_earlier { op(earlier, below) } else { below };
+    }
+}
+
+/// In one warp: replaces the totals of the warps, of which so many are `whole`, by what comes before
+/// each in the tile. After them it puts what comes before the tile in its group, and before the group.
+#[device_fn]
+fn nested_prefixes<T: Element>(
+    t: Thread,
+    of_warps: &mut [T],
+    whole: usize,
+    tile: usize,
+    init: &[T],
+    status: &[Atomic<u64>],
+    op: impl Fn(T, T) -> T,
+) {
+    let (warps, lane, group) = (of_warps.len() - 2, t.lane(), warp::lanes(t));
+    let through = warp::scan_from_left(t, of_warps[lane % warps], whole.min(warps), &op);
+    let (below, total) = (t.shuffle_up(through, 1), t.shuffle(through, warps - 1));
+    if whole == warps && t.grid_size() > 1 && lane == 0 {
+        post(t, status, tile, OWN, total);
+    }
+    let (first, ends_group) = (tile - tile % group, whole == warps && tile % group == group - 1);
+    let read_in_group = |other: usize| match read::<T>(t, status, other.max(first)) {
+        (OWN, value) if other <= first => (RUNNING, value),
+        other => other,
+    };
+    let near = match tile > first {
+        true => look_back(t, tile, [group, 1], read_in_group, &op, || pause(t)),
+        false => total,
+    };
+    let of_group = (ends_group, if ends_group { op(near, total) } else { total });
+    let groups = &status[(t.grid_size() * words(size_of::<T>())).min(status.len())..];
+    let (_, far) = exchange(t, groups, tile / group, of_group, init, op, || ());
+    // Orders the other lanes' reads of the totals before they are replaced.
+    t.sync_warp();
+    if lane == 0 {
+        (of_warps[warps], of_warps[warps + 1]) = (near, far);
+    } else if lane < warps {
+        of_warps[lane] = below;
+    }
+}
+
+/// In one warp: gives what comes before this tile, if anything does. If it is `needed`, it tells the
+/// later tiles about the total.
+#[device_fn]
+fn exchange<T: Element>(
+    t: Thread,
+    status: &[Atomic<u64>],
+    tile: usize,
+    (needed, total): (bool, T),
+    init: &[T],
+    op: impl Fn(T, T) -> T,
+    wait: impl Fn(),
+) -> (bool, T) {
+    let posts = needed && t.grid_size() > 1 && t.lane() == 0;
+    let (has_earlier, earlier) = if tile > 0 {
+        if posts {
+            post(t, status, tile, OWN, total);
+        }
+        wait();
+        (
+            true,
+            look_back(
+                t,
+                tile,
+                [warp::lanes(t), 1],
+                |other| read(t, status, other),
+                &op,
+                || pause(t),
+            ),
+        )
+    } else if let [init] = init {
+        (true, *init)
+    } else {
+        (false, total)
+    };
+    if posts {
+        post(t, status, tile, RUNNING, if has_earlier { op(earlier, total) } else { total });
+    }
+    (has_earlier, earlier)
+}
+
+#[device_fn]
+fn pause(t: Thread) {
+    if t.grid_size() > MANY_TILES { t.sleep(LONG_PAUSE) } else { t.sleep(SHORT_PAUSE) }
+}
+
+#[device_fn]
+fn post<T: Element>(t: Thread, status: &[Atomic<u64>], tile: usize, state: u64, value: T) {
+    let (value, words) = (t.to_words(value), words(size_of::<T>()));
+    #[unroll]
+    for i in 0..words {
+        let word = if i < value.len() { value[i] } else { 0 };
+        status[tile * words + i].store(state << 32 | word as u64, Ordering::Relaxed);
+    }
+}
+
+/// A tile's state and value. One that is in the middle of a posting is [`EMPTY`].
+#[device_fn]
+fn read<T: Element>(t: Thread, status: &[Atomic<u64>], tile: usize) -> (u64, T) {
+    let (mut state, mut value) = (EMPTY | OWN | RUNNING, t.local(words(size_of::<T>())));
+    #[unroll]
+    for i in 0..value.len() {
+        let word = status[tile * value.len() + i].load(Ordering::Relaxed);
+        state &= word >> 32;
+        value[i] = word as u32;
+    }
+    (state, t.read_words(&value))
+}

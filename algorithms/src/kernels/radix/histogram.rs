@@ -1,0 +1,62 @@
+//! Counts the digits of every pass in one read of the keys.
+
+use warpsafe::prelude::*;
+
+use super::digits::{self, RADIX};
+use crate::{
+    tile::Tiling,
+    tuning::{COUNTERS, STREAMS},
+    warp,
+};
+
+/// Adds to `totals[pass * RADIX + digit]`.
+#[kernel(precompiled(U = [u32, u64]))]
+pub(super) fn count_digits<K: Element, U: Integer>(
+    t: Thread,
+    keys: &[K],
+    totals: &[Atomic<u64>],
+    code: impl Fn(K) -> U,
+    Const(tiling): Const<Tiling>,
+) {
+    let bins = digits::passes::<K>() * RADIX;
+    let copies = (COUNTERS / bins).min(warp::lanes(t).max(STREAMS));
+    let mut counters = t.shared_slice::<u32>(bins * copies);
+    for i in (t.index()..counters.len()).step_by(t.block_size()) {
+        counters[i] = 0;
+    }
+    // Orders the zeros before the counting.
+    t.sync_block();
+
+    tiling.specialized(tiling.tile(t.block_index(), keys.len()), |tiling, tile| {
+        let counters = t.as_atomic(&mut counters);
+        tiling.each_round(t, tile, |round| {
+            // SAFETY: `load` asks only for elements of the tile.
+            let key = |i: usize| unsafe { *keys.get_unchecked(i) };
+            tiling.prefetch_round(t, tile, round, key);
+            let loaded = tiling.load(t, tile, round, key);
+            tiling.present_of_round(t, tile, round, |i, _| {
+                let code = code(loaded[i]);
+                #[unroll]
+                for pass in 0..digits::passes::<K>() {
+                    let bin = pass * RADIX + digits::digit(code, pass as u32);
+                    let own = if t.block_size() == 1 { i } else { t.lane() };
+                    let counter = &counters[bin * copies + own % copies];
+                    counter.scope(Scope::Block).fetch_add(1, Ordering::Relaxed);
+                }
+            });
+        });
+    });
+    // Orders the counting before the sums.
+    t.sync_block();
+
+    for bin in (t.index()..bins).step_by(t.block_size()) {
+        let mut count = 0;
+        #[unroll]
+        for copy in 0..copies {
+            count += counters[bin * copies + copy];
+        }
+        if count > 0 {
+            totals[bin].fetch_add(count as u64, Ordering::Relaxed);
+        }
+    }
+}

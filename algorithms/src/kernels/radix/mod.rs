@@ -1,0 +1,188 @@
+//! Stable radix sort by Onesweep (Adinets and Merrill, 2022): one read to count every digit, and
+//! then one pass over the data for each that varies.
+
+pub(crate) mod digits;
+mod histogram;
+mod pass;
+mod rank;
+mod short;
+mod status;
+mod write;
+
+use warpsafe::{DeviceSlice, DeviceSliceMut, Result, prelude::*};
+
+use self::digits::RADIX;
+use super::{
+    input::{Input, Relation},
+    reduce::reduce,
+    transfer::copy,
+};
+use crate::{check::same_len, tile::Tiling, tuning};
+
+/// Sorts keys and as many values. It allocates before it moves anything.
+pub(crate) fn sort_numbers<K: Number, V: Element, B: Backend>(
+    mut keys: DeviceSliceMut<'_, K, B>,
+    mut values: DeviceSliceMut<'_, V, B>,
+    descending: bool,
+) -> Result<()> {
+    let (len, passes) = (keys.slice(..).checked_len()?, digits::passes::<K>());
+    let less: Relation<'_, K> = &|a, b| if descending { b.precedes(a) } else { a.precedes(b) };
+    match tuning::MERGE.brief(keys.device().capabilities(), size_of::<K>() + size_of::<V>()) {
+        _ if len < 2 => return Ok(()),
+        Some((tiling, _)) if len <= tiling.size() => {
+            same_len(len, "values", values.slice(..).checked_len()?)?;
+            let device = keys.device();
+            let sort = short::sort_in_block(keys, values, less, Const(tiling));
+            return tiling.launch(sort, device, len);
+        }
+        _ => {}
+    }
+    if !keys.device().capabilities().queues && is_in_order(keys.slice(..), less)? {
+        same_len(len, "values", values.slice(..).checked_len()?)?;
+        return keys.device().check_owns("values", values.slice(..));
+    }
+    let mut space = RadixSpace::new(keys.device(), len)?;
+    if space.sort(keys.slice_mut(..), values.slice_mut(..), passes, descending)? {
+        copy(space.keys.slice(..), keys)?;
+        if size_of::<V>() > 0 {
+            copy(space.values.slice(..), values)?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether a long input needs no sorting. Each look goes further, so that it costs little unless
+/// much of the input is in order. It waits for the device.
+fn is_in_order<K: Number, B: Backend>(
+    keys: DeviceSlice<'_, K, B>,
+    less: Relation<'_, K>,
+) -> Result<bool> {
+    let (device, mut start, len) = (keys.device(), 0, keys.checked_len()?);
+    while len >= tuning::WORTH_A_LOOK && start + 1 < len {
+        let end = len.min(start.saturating_mul(tuning::LOOK_GROWTH).max(tuning::FIRST_LOOK));
+        let (earlier, later) = (keys.slice(start..), keys.slice(start + 1..));
+        // SAFETY: the kernel reads only elements below the length.
+        let item = &op!(|i| unsafe { (less)(*later.get_unchecked(i), *earlier.get_unchecked(i)) });
+        if reduce(Input { device, len: end - start - 1, item }, None, &|a, b| a | b)? == Some(true)
+        {
+            break;
+        }
+        start = end - 1;
+    }
+    Ok(start + 1 == len)
+}
+
+/// The memory to sort some number of pairs.
+pub(crate) struct RadixSpace<K, V, B> {
+    keys: DeviceVec<K, B>,
+    values: DeviceVec<V, B>,
+    status: DeviceVec<u64, B>,
+    tiling: Tiling,
+}
+
+impl<K: Number, V: Element, B: Backend> RadixSpace<K, V, B> {
+    pub(crate) fn new(device: &Device<B>, len: usize) -> Result<Self> {
+        let tuning = match (size_of::<K>(), size_of::<V>()) {
+            (..=4, 0) => tuning::SORT_PASS,
+            (_, 0) => tuning::SORT_WIDE_PASS,
+            _ => tuning::SORT_PAIRS_PASS,
+        };
+        let tiling =
+            tuning.tiling_for(device.capabilities(), size_of::<K>().max(size_of::<V>()), len);
+        Ok(Self {
+            keys: device.scratch(len)?,
+            values: device.scratch(len)?,
+            status: device.scratch(status::words::<K>(tiling.tiles(len)))?,
+            tiling,
+        })
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.keys.len() * (size_of::<K>() + size_of::<V>()) + self.status.len() * size_of::<u64>()
+    }
+
+    /// Sorts unsigned keys that are all below `bound`, by just the digits that they can have.
+    pub(crate) fn sort_below(
+        &mut self,
+        keys: &mut DeviceVec<K, B>,
+        values: &mut DeviceVec<V, B>,
+        bound: usize,
+    ) -> Result<()> {
+        let bits = usize::BITS - bound.saturating_sub(1).leading_zeros();
+        let passes = (bits.div_ceil(digits::BITS) as usize).min(digits::passes::<K>());
+        self.keys.clear_fault();
+        self.values.clear_fault();
+        if self.sort(keys.slice_mut(..), values.slice_mut(..), passes, false)? {
+            std::mem::swap(keys, &mut self.keys);
+            std::mem::swap(values, &mut self.values);
+        }
+        Ok(())
+    }
+
+    /// Sorts by the lowest digits, and gives whether the result is in this space.
+    fn sort(
+        &mut self,
+        keys: DeviceSliceMut<'_, K, B>,
+        values: DeviceSliceMut<'_, V, B>,
+        passes: usize,
+        descending: bool,
+    ) -> Result<bool> {
+        match const { size_of::<K>() <= size_of::<u32>() } {
+            true => self.sort_by_codes::<u32>(keys, values, passes, descending),
+            false => self.sort_by_codes::<u64>(keys, values, passes, descending),
+        }
+    }
+
+    fn sort_by_codes<U: Integer>(
+        &mut self,
+        mut keys: DeviceSliceMut<'_, K, B>,
+        mut values: DeviceSliceMut<'_, V, B>,
+        passes: usize,
+        descending: bool,
+    ) -> Result<bool> {
+        let Self { status, tiling, .. } = self;
+        let (device, len) = (keys.device(), self.keys.len());
+        same_len(len, "keys", keys.slice(..).checked_len()?)?;
+        same_len(len, "values", values.slice(..).checked_len()?)?;
+        status.fill(0)?;
+
+        let counting = tuning::HISTOGRAM.tiling_for(device.capabilities(), size_of::<K>(), len);
+        let (up, down) = (
+            op!(|key| digits::encode::<K, U>(key, false)),
+            op!(|key| digits::encode::<K, U>(key, true)),
+        );
+        let code = |key| if descending { down(key) } else { up(key) };
+        let count = histogram::count_digits(keys.slice(..), &mut *status, code, Const(counting));
+        counting.launch(count, device, len)?;
+        let mut passes = Vec::from_iter((0..passes as u32).map(|pass| (pass, *tiling)));
+        if len >= tuning::WORTH_A_WAIT || !device.capabilities().queues {
+            let totals = status.slice(..status::totals::<K>()).to_vec()?;
+            passes.retain_mut(|(pass, tiling)| {
+                let counts = totals[*pass as usize * RADIX..][..RADIX].iter();
+                let commonest = counts.fold(0, |most, &count| most.max(count as usize));
+                // Streams take more of the cache, and help only where neighbours often share a digit.
+                if commonest <= len / tuning::CROWDED_SHARE {
+                    tiling.streams = 1;
+                }
+                // A digit that all keys share moves nothing.
+                commonest < len
+            });
+        }
+        // Values bring the origins along, by which the order of equal keys can be checked.
+        let aliases = K::IS_FLOAT && size_of::<V>() == 0;
+        let code = op!(|key: K| ((code)(key), digits::is_alias(key)));
+        let mut from = (keys.slice_mut(..), values.slice_mut(..));
+        let mut to = (self.keys.slice_mut(..), self.values.slice_mut(..));
+        for &(pass, tiling) in &passes {
+            let (keys, values, shape) =
+                (from.0.slice(..), from.1.slice(..), Const((aliases, tiling)));
+            // SAFETY: all four have `len` elements, and the launch has the shared memory.
+            let sort = unsafe {
+                pass::sort_pass(keys, values, &mut to.0, &mut to.1, code, &mut *status, pass, shape)
+            };
+            tiling.launch_with(sort, device, len, pass::shared_bytes::<K, V>(tiling))?;
+            std::mem::swap(&mut from, &mut to);
+        }
+        Ok(passes.len() % 2 == 1)
+    }
+}

@@ -1,0 +1,285 @@
+//! Reduces segments that are given by offsets, with the work divided by element.
+//!
+//! Each block scans a tile in shared memory, starting again at each offset, and writes the segments
+//! that end there. The first of those may have begun in an earlier tile, and is finished afterwards.
+//! The offsets are checked on the way, which spares a pass over them and a wait for the device.
+
+use warpsafe::{Result, prelude::*};
+
+use super::input::{Get, Input, Operator, Put};
+use crate::{
+    block,
+    tile::{Tile, Tiling},
+    tuning, warp,
+};
+
+/// What the elements of a thread come to: a mark, and the total since the last offset.
+type Rest<T> = (u32, T);
+
+/// No segment begins among the elements.
+const CONTINUES: u32 = 0;
+const RESTARTS: u32 = 1;
+/// There are no elements, here or further on.
+const ABSENT: u32 = 2;
+
+/// Calls `put` at most once with the number and the total of each of `count` segments. `offset` checks
+/// its index. The input is not empty, and there is a segment. It gives one number, which is 0 if the
+/// offsets rise from 0 to the input's length, and only then has `put` had them all.
+pub(crate) fn reduce_segments<T: Element, B: Backend>(
+    Input { device, len, item }: Input<'_, T, B>,
+    (offset, count): (Get<'_, usize>, usize),
+    init: T,
+    op: Operator<'_, T>,
+    put: Put<'_, T>,
+) -> Result<DeviceVec<u32, B>> {
+    let tiling = tuning::SEGMENTS.tiling(device.capabilities(), size_of::<T>());
+    let (tiles, size) = (tiling.tiles(len), Const(tiling.size()));
+    let warps = |count: usize| Grid::new(count, tiling.threads.min(warp::SIZE));
+
+    let (mut firsts, mut wrong) = (device.scratch(tiles + 1)?, device.scratch(1)?);
+    find_firsts(len, offset, count, &mut firsts, &mut wrong, size)
+        .launch(device, warps(tiles + 1))?;
+
+    let mut rims = device.scratch(tiles)?;
+    let shape = Const(tiling);
+    let launch =
+        reduce_in_tiles(item, len, offset, &firsts, init, op, put, &mut rims, &mut wrong, shape);
+    tiling.launch(launch, device, len)?;
+
+    // After a fault, `firsts` may hold anything.
+    let put = |segment: Val<usize>, total| put(segment.checked_index(count), total);
+    finish(offset, &firsts, init, op, put, &rims, &wrong, size).launch(device, warps(tiles))?;
+    Ok(wrong)
+}
+
+/// For each tile, a warp finds the first segment that ends in it or later. Whatever the offsets
+/// are, a later tile never gets an earlier segment, so each segment falls to exactly one tile.
+#[kernel]
+fn find_firsts(
+    t: Thread,
+    len: usize,
+    offset: impl Fn(usize) -> usize,
+    count: usize,
+    firsts: &mut [usize],
+    wrong: &mut [u32],
+    Const(size): Const<usize>,
+) {
+    let tile = t.block_index();
+    let (mut start, mut end) = match tile {
+        0 => (0, 0),
+        _ if tile * size >= len => (count, count),
+        _ => (0, count),
+    };
+    while start < end {
+        let (from, span) = (start, end - start);
+        let probe = |lane: usize| from + span * (lane + 1) / (t.block_size() + 1);
+        let passed = t.ballot(offset(probe(t.lane()) + 1) <= tile * size).count_ones() as usize;
+        if passed > 0 {
+            start = probe(passed - 1) + 1;
+        }
+        end = probe(passed);
+    }
+    if t.index() == 0 {
+        firsts[tile] = start;
+        if tile == 0 {
+            wrong[0] = (offset(0) != 0 || offset(count) != len) as u32;
+        }
+    }
+}
+
+/// A tile's parts of the segments that cross its ends.
+#[derive(Clone, Copy, Element)]
+struct Rim<T> {
+    /// Of a segment that began before it and ends in it, if there is one.
+    opening: T,
+    /// The total since the last offset, or of the whole tile if it has none.
+    closing: T,
+}
+
+#[kernel(precompiled)]
+fn reduce_in_tiles<T: Element>(
+    t: Thread,
+    item: impl Fn(usize) -> T,
+    len: usize,
+    offset: impl Fn(usize) -> usize,
+    firsts: &[usize],
+    init: T,
+    op: impl Fn(T, T) -> T,
+    put: impl Fn(usize, T),
+    rims: &mut [Rim<T>],
+    wrong: &[Atomic<u32>],
+    Const(tiling): Const<Tiling>,
+) {
+    let tile = tiling.tile(t.block_index(), len);
+    let (first, end) = (firsts[tile.number], firsts[tile.number + 1]);
+    // A bit for each element at which a segment begins, in a word for each round of each thread.
+    let mut begins = t.shared_slice::<u32>(t.block_size() * tiling.rounds);
+    let mut staged = t.shared_slice::<T>(begins.len() * (tiling.rows + 1));
+    let mut carries = t.shared_slice::<T>(t.block_size());
+
+    begins[t.index() * tiling.rounds..][..tiling.rounds].fill(0);
+    stage(t, tiling, tile, item, &mut staged);
+    // Orders the zeros before the bits.
+    t.sync_block();
+    mark_offsets(t, tiling, tile, (first, end), &offset, &mut begins);
+    // Orders the bits before their reads.
+    t.sync_block();
+
+    let own = match tile.len == tiling.size() {
+        true => scan_own(t, tiling, Tile { len: tiling.size(), ..tile }, &begins, &mut staged, &op),
+        false => scan_own(t, tiling, tile, &begins, &mut staged, &op),
+    };
+    let through = block::scan_through(
+        t,
+        own,
+        |a, b| match b.0 {
+            ABSENT => a,
+            CONTINUES => (a.0, op(a.1, b.1)),
+            _ => b,
+        },
+        || t.sync_block(),
+    );
+    carries[t.index()] = through.1;
+    if t.index() == t.block_size() - 1 {
+        rims[tile.number].closing = through.1;
+    }
+    // Orders the scans and the carries before their reads.
+    t.sync_block();
+
+    for segment in (first + t.index()..end).step_by(t.block_size()) {
+        let (start, stop) = (offset(segment), offset(segment + 1));
+        if start == stop {
+            put(segment, init);
+            continue;
+        }
+        let last = stop.wrapping_sub(1).wrapping_sub(tile.start);
+        // Of rising offsets, only a tile's first segment can begin before it.
+        if (start > stop) | !tile.has(last) | ((start < tile.start) & (segment > first)) {
+            wrong[0].store(1, Ordering::Relaxed);
+            continue;
+        }
+        let (owner, mut total) = (last / tiling.items(), staged[padded(tiling, last)]);
+        if owner > 0 && start < tile.start + owner * tiling.items() {
+            total = op(carries[owner - 1], total);
+        }
+        if start < tile.start {
+            rims[tile.number].opening = total;
+        } else {
+            put(segment, op(init, total));
+        }
+    }
+}
+
+/// Copies the tile to its [`padded`] places.
+#[device_fn]
+fn stage<T: Element>(
+    t: Thread,
+    tiling: Tiling,
+    tile: Tile,
+    item: impl Fn(usize) -> T,
+    staged: &mut [T],
+) {
+    tiling.specialized(tile, |rolled, tile| {
+        rolled.each_round(t, tile, |round| {
+            let values = rolled.load(t, tile, round, &item);
+            rolled.each_of_round(t, round, |i, place| staged[padded(tiling, place)] = values[i]);
+        });
+    });
+}
+
+/// Sets the bit of each element of the tile at which one of these segments begins.
+#[device_fn]
+fn mark_offsets(
+    t: Thread,
+    tiling: Tiling,
+    tile: Tile,
+    (first, end): (usize, usize),
+    offset: impl Fn(usize) -> usize,
+    begins: &mut [u32],
+) {
+    for segment in (first + t.index()..=end).step_by(t.block_size()) {
+        let place = offset(segment).wrapping_sub(tile.start);
+        if tile.has(place) {
+            let (word, bit) =
+                (place as u32 / tiling.rows as u32, place as u32 % tiling.rows as u32);
+            t.as_atomic(begins)[word as usize]
+                .scope(Scope::Block)
+                .fetch_or(1 << bit, Ordering::Relaxed);
+        }
+    }
+}
+
+/// For each tile, a warp finishes the segment that began before it and ends in it.
+#[kernel(precompiled)]
+fn finish<T: Element>(
+    t: Thread,
+    offset: impl Fn(usize) -> usize,
+    firsts: &[usize],
+    init: T,
+    op: impl Fn(T, T) -> T,
+    put: impl Fn(usize, T),
+    rims: &[Rim<T>],
+    wrong: &[u32],
+    Const(size): Const<usize>,
+) {
+    let (tile, segment) = (t.block_index(), firsts[t.block_index()]);
+    if (wrong[0] != 0) | (segment == firsts[tile + 1]) {
+        return;
+    }
+    let began = offset(segment) / size;
+    if began >= tile {
+        return;
+    }
+    // Each lane combines a run of the tiles between.
+    let run = (tile - began).div_ceil(t.block_size());
+    let start = |lane: usize| began + lane * run;
+    let mut part = rims[start(t.lane()).min(tile - 1)].closing;
+    for between in start(t.lane()) + 1..start(t.lane() + 1).min(tile) {
+        part = op(part, rims[between].closing);
+    }
+    let before = warp::reduce_first(t, part, |lane| start(lane) < tile, &op);
+    if t.index() == 0 {
+        put(segment, op(init, op(before, rims[tile].opening)));
+    }
+}
+
+/// A gap after each round's elements lets threads walk theirs with no bank conflict.
+#[device_fn]
+fn padded(tiling: Tiling, place: usize) -> usize {
+    (place as u32 + place as u32 / tiling.rows as u32) as usize
+}
+
+/// Scans this thread's consecutive elements in place.
+#[device_fn]
+fn scan_own<T: Element>(
+    t: Thread,
+    tiling: Tiling,
+    tile: Tile,
+    begins: &[u32],
+    staged: &mut [T],
+    op: impl Fn(T, T) -> T,
+) -> Rest<T> {
+    let (mut any_bits, mut total) = (0, t.local::<T>(1)[0]);
+    for round in 0..tiling.rounds {
+        let word = t.index() * tiling.rounds + round;
+        let bits = begins[word];
+        any_bits |= bits;
+        let (run, mut values) =
+            (&mut staged[word * (tiling.rows + 1)..][..tiling.rows], t.local(tiling.rows));
+        // All reads come first, so that none waits for the sum before it.
+        values.copy_from_slice(run);
+        #[unroll]
+        for k in 0..tiling.rows {
+            let continues = ((round > 0) | (k > 0)) & (bits & (1 << k) == 0);
+            if continues & tile.has(word * tiling.rows + k) {
+                values[k] = op(total, values[k]);
+            }
+            if tile.has(word * tiling.rows + k) {
+                total = values[k];
+            }
+        }
+        run.copy_from_slice(&values);
+    }
+    let mark = if any_bits == 0 { CONTINUES } else { RESTARTS };
+    (if tile.has(t.index() * tiling.items()) { mark } else { ABSENT }, total)
+}

@@ -1,0 +1,47 @@
+//! Hands each element to a closure.
+
+use warpsafe::{DeviceSlice, DeviceSliceMut, Result, prelude::*};
+
+use super::input::{Input, Put};
+use crate::{check::same_len, tile::Tiling, tuning};
+
+/// Calls `put` once with each index below the length and the element there, which the same thread has
+/// read. If `put` may write one place for two indices, a checker gets to see that as a race.
+pub(crate) fn transfer<T: Element, B: Backend>(
+    Input { device, len, item }: Input<'_, T, B>,
+    put: Put<'_, T>,
+    may_collide: bool,
+) -> Result<()> {
+    let mut tiling = tuning::TRANSFER.tiling(device.capabilities(), size_of::<T>());
+    if may_collide && device.capabilities().is_checker() {
+        tiling = Tiling { threads: tuning::PLAIN_THREADS, rounds: 1, rows: 1, run: 1, ..tiling };
+    }
+    tiling.launch(transfer_tiles(item, len, put, Const(tiling)), device, len)
+}
+
+/// Unlike `copy_from`, it does nothing if a fault kept the source from being written.
+pub(super) fn copy<T: Element, B: Backend>(
+    from: DeviceSlice<'_, T, B>,
+    to: DeviceSliceMut<'_, T, B>,
+) -> Result<()> {
+    let len = same_len(from.checked_len()?, "out", to.slice(..).checked_len()?)?;
+    // SAFETY: the kernel reads and puts only indices below the length, and `to` is borrowed exclusively.
+    let (item, put) =
+        unsafe { (&op!(|i| *from.get_unchecked(i)), &|i, it| to.traced_store(i, it)) };
+    transfer(Input { device: from.device(), len, item }, put, false)
+}
+
+#[kernel(precompiled)]
+fn transfer_tiles<T: Element>(
+    t: Thread,
+    item: impl Fn(usize) -> T,
+    len: usize,
+    put: impl Fn(usize, T),
+    Const(tiling): Const<Tiling>,
+) {
+    tiling.specialized(tiling.tile(t.block_index(), len), |tiling, tile| {
+        tiling.each_round(t, tile, |round| {
+            tiling.store(t, tile, round, &tiling.load(t, tile, round, &item), &put);
+        });
+    });
+}

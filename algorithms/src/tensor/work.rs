@@ -1,0 +1,238 @@
+//! The ways to scatter, and the memory that they need.
+
+use warpsafe::{DeviceSlice, DeviceSliceMut, Result, Summable, prelude::*};
+
+use super::{
+    Reduction, Scatter,
+    arithmetic::{WideSum, combine, identity, one_nan, wide_add, wide_mean, wide_term},
+    geometry::{Geometry, is_slot},
+    order::{Carried, Order},
+};
+use crate::{
+    kernels::{
+        atomic_scatter::{Update, atomic_scatter},
+        binned_scatter::{Bins, Spread},
+        run_tree::{Partials, Runs, reduce_runs},
+    },
+    prelude::*,
+    tensor::Storage,
+    view::{Reading, checked_reader, input, reader},
+};
+
+type Source<'a, T, B> = Tensor<DeviceSlice<'a, T, B>>;
+type Target<'a, T, B> = Tensor<DeviceSliceMut<'a, T, B>>;
+
+/// A scatter whose index is not empty.
+pub(super) struct Work<T: Summable, B> {
+    geometry: Geometry,
+    options: Scatter,
+    /// Counts the entries that are no slots.
+    refused: DeviceVec<usize, B>,
+    way: Way<T, B>,
+}
+
+#[allow(clippy::large_enum_variant, reason = "a plan has just one")]
+enum Way<T: Summable, B> {
+    /// Atomics, after a sort into bins where that pays.
+    Atomic(Option<Bins<T::Total, B>>),
+    Sorted(Order<T, B>, Totals<T::Total, B>),
+}
+
+enum Totals<N, B> {
+    Plain(Partials<N, B>),
+    Wide(Partials<WideSum, B>),
+}
+
+impl<T: Summable, B: Backend> Work<T, B> {
+    /// The target spans `places` elements. `keeps` says that one sorting of the index will serve
+    /// all runs.
+    pub(super) fn new(
+        device: &Device<B>,
+        geometry: Geometry,
+        places: usize,
+        options: Scatter,
+        keeps: bool,
+    ) -> Result<Self> {
+        let is_float = <T::Total>::IS_FLOAT;
+        // Atomics combine in the element's own type. A product would retry for long on a hot slot.
+        let atomics_serve = size_of::<T>() == size_of::<T::Total>()
+            && match options.reduction {
+                Reduction::Replace => !options.deterministic,
+                Reduction::Sum | Reduction::Max | Reduction::Min => {
+                    !(options.deterministic && is_float)
+                }
+                Reduction::Product | Reduction::Mean => false,
+            };
+        let (len, lanes) = (geometry.entry_count(), geometry.lane_count());
+        let way = if keeps || !atomics_serve {
+            let totals = match options.reduction {
+                Reduction::Mean if !is_float => Totals::Wide(Partials::new(device, len, lanes)?),
+                _ => Totals::Plain(Partials::new(device, len, lanes)?),
+            };
+            Way::Sorted(Order::new(device, &geometry, keeps)?, totals)
+        } else if lanes > 1 || options.reduction == Reduction::Replace {
+            // The atomics of neighbouring lanes are cheap, and a table has no identity for a store.
+            Way::Atomic(None)
+        } else {
+            Way::Atomic(Bins::new(device, len, places)?)
+        };
+        Ok(Self { refused: device.scratch(1)?, way, geometry, options })
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        size_of::<usize>()
+            + match &self.way {
+                Way::Atomic(bins) => bins.as_ref().map_or(0, Bins::bytes),
+                Way::Sorted(order, Totals::Plain(partials)) => order.bytes() + partials.bytes(),
+                Way::Sorted(order, Totals::Wide(partials)) => order.bytes() + partials.bytes(),
+            }
+    }
+
+    /// Checks and sorts the index, if that is the way. If it is `kept`, no later one will be.
+    pub(super) fn sort_index<I: Storage<Item: Integer, Backend = B>>(
+        &mut self,
+        index: &Tensor<I>,
+        src: &Source<'_, T, B>,
+        kept: bool,
+    ) -> Result<()> {
+        let Self { geometry, refused, way: Way::Sorted(order, _), .. } = self else {
+            return Ok(());
+        };
+        order.sort(geometry, index, refused, &checked_reader(&src.corner(&geometry.entries))?)?;
+        if kept {
+            order.shrink();
+        }
+        Ok(())
+    }
+
+    /// Checks the index, and scatters.
+    pub(super) fn scatter<I: Storage<Item: Integer, Backend = B>>(
+        &mut self,
+        mut target: Target<'_, T, B>,
+        index: &Tensor<I>,
+        src: &Source<'_, T, B>,
+    ) -> Result<()> {
+        let layout = target.layout().clone();
+        let (Self { geometry, options, refused, way: Way::Atomic(bins) }, Some(out)) =
+            (&mut *self, T::as_totals(target.span_mut()))
+        else {
+            self.sort_index(index, src, false)?;
+            return self.scatter_sorted(target, src);
+        };
+        let (slots, size) = (index.corner(&geometry.all), geometry.slots);
+        // SAFETY: it is called with the numbers of a view of the same length.
+        let slot = unsafe { reader(&slots) };
+        let inside = |number, slot| geometry.place_in(&layout, &geometry.all, number, slot);
+        let place = op!(|number: usize| {
+            let slot = (slot)(number);
+            let place = (inside)(number, slot.cast::<usize>());
+            place | (!is_slot(slot, size) as usize).wrapping_neg()
+        });
+        let check = &mut || geometry.check_entries(index, refused, &op!(|_, _| {}));
+        // A plan may be run on a target with other strides.
+        let bins = bins.as_mut().filter(|bins| bins.places() == layout.extent());
+        scatter_atomically::<T, B>(out, &place, src.corner(&geometry.all), bins, check, *options)
+    }
+
+    pub(super) fn scatter_sorted(
+        &mut self,
+        mut target: Target<'_, T, B>,
+        src: &Source<'_, T, B>,
+    ) -> Result<()> {
+        let Self { geometry, options, way: Way::Sorted(order, totals), .. } = self else {
+            return Ok(());
+        };
+        let (Scatter { reduction, include_self, .. }, device) = (*options, src.device());
+        let sizes = [geometry.entry_count(), geometry.lane_count()];
+
+        let (from, values, carried) = (src.layout().at_least_1d(), src.span(), order.carried());
+        let read = checked_reader(&values)?;
+        let value = |position, lane| {
+            T::widen(match &carried {
+                Carried::Values(value) => value(position),
+                Carried::Numbers(number) => read(
+                    from.over(&geometry.entries).place(number(position))
+                        + from.over(&geometry.lanes).place(lane),
+                ),
+            })
+        };
+
+        let (to, out) = (target.layout().at_least_1d(), target.span_mut());
+        let (olds, slots, room) = (Reading(&out), geometry.keys().shape, to.extent());
+        let place = |key, lane| to.over(&slots).place(key) + to.over(&geometry.lanes).place(lane);
+        let read_old = checked_reader(&olds)?;
+        let old = |key, lane| T::widen(read_old(place(key, lane)));
+        // SAFETY: the index is checked, and the target is borrowed exclusively.
+        let store = |result, key, lane| unsafe {
+            out.traced_store(place(key, lane).checked_index(room), T::narrow(result))
+        };
+
+        let (key, own) = (&*order.keys(), usize::from(include_self));
+        match totals {
+            Totals::Plain(partials) => {
+                let op = &|a, b| combine(reduction, a, b);
+                let begin = &|first, key, lane| {
+                    if include_self { op(old(key, lane), first) } else { first }
+                };
+                let put = &|total: Val<T::Total>, count: Val<usize>, key, lane| {
+                    let result = match reduction {
+                        Reduction::Replace | Reduction::Max | Reduction::Min => total,
+                        Reduction::Sum | Reduction::Product => one_nan(total),
+                        Reduction::Mean => one_nan(total / (count + own).cast::<T::Total>()),
+                    };
+                    store(result, key, lane)
+                };
+                reduce_runs(device, sizes, partials, Runs { key, value: &value, begin, op, put })
+            }
+            Totals::Wide(partials) => {
+                let (term, op) =
+                    (op!(|item: T::Total| wide_term(item)), &op!(|a, b| wide_add(a, b)));
+                let value = &|position, lane| term(value(position, lane));
+                let begin = &|first, key, lane| {
+                    if include_self { op(term(old(key, lane)), first) } else { first }
+                };
+                let mean =
+                    op!(|sum: WideSum, count: usize| wide_mean::<T::Total>(sum, count + own));
+                let put = &|sum, count, key, lane| store(mean(sum, count), key, lane);
+                reduce_runs(device, sizes, partials, Runs { key, value, begin, op, put })
+            }
+        }
+    }
+}
+
+/// `place` is called only with the numbers of `values`. Where it is out of bounds, `check` fails.
+fn scatter_atomically<T: Summable, B: Backend>(
+    mut out: DeviceSliceMut<'_, T::Total, B>,
+    place: &dyn Fn(Val<usize>) -> Val<usize>,
+    values: impl View<Item = T, Backend = B>,
+    mut bins: Option<&mut Bins<T::Total, B>>,
+    check: &mut dyn FnMut() -> Result<()>,
+    Scatter { reduction, include_self, .. }: Scatter,
+) -> Result<()> {
+    let (device, len, start) =
+        (values.device().clone(), values.checked_len()?, identity(reduction));
+    let places = device.generate(len, place);
+    let pairs = (&places).zip(values.map(T::widen));
+    let spread = bins.as_mut().map(|bins| bins.fill(input!(&pairs))).transpose()?;
+    if !matches!(spread, Some(Spread::Even | Spread::Crowded)) {
+        check()?;
+    }
+    let (bins, op) =
+        (bins.filter(|_| spread == Some(Spread::Even)), &|a, b| combine(reduction, a, b));
+    if !include_self && reduction != Reduction::Replace {
+        let (out, starts) = (out.slice_mut(..), (&places).zip(device.constant(start, len)));
+        match &bins {
+            Some(bins) => bins.scatter(out, Update::STORE, start, op)?,
+            None => atomic_scatter(input!(&starts), out, Update::STORE, start, op)?,
+        }
+    }
+    let update = match reduction {
+        Reduction::Replace => Update::STORE,
+        Reduction::Sum => Update::ADD,
+        _ => Update::RETRY,
+    };
+    match bins {
+        Some(bins) => bins.scatter(out, update, start, op),
+        None => atomic_scatter(input!(&pairs), out, update, start, op),
+    }
+}

@@ -1,0 +1,294 @@
+//! How a block's threads divide a tile of consecutive elements.
+
+use warpsafe::{Launch, Result, prelude::*};
+
+use crate::{tuning::LONGEST_PARTIAL_ROUND, warp};
+
+/// Each warp has a consecutive part of the tile, which it goes through row by row. A row gives
+/// each lane a run of neighbouring elements, so a warp's accesses are wide and coalesced.
+#[derive(Clone, Copy, Debug, Element)]
+pub(crate) struct Tiling {
+    /// The block's size: one, or whole warps.
+    pub(crate) threads: usize,
+    /// The turns of a loop that is not unrolled.
+    pub(crate) rounds: usize,
+    /// The rows of a round, which are loaded together.
+    pub(crate) rows: usize,
+    /// In a block of whole warps, a power of two.
+    pub(crate) run: usize,
+    /// For a thread that is alone, the parts of a whole tile whose rows it takes in turn, as if they
+    /// were warps. It divides the rows and the rounds. Otherwise it is 1.
+    pub(crate) streams: usize,
+    /// For [`Launch::occupancy`].
+    pub(crate) occupancy: u32,
+    /// How many elements ahead a block prefetches, or 0 if it does not.
+    pub(crate) ahead: usize,
+    /// The elements that one prefetch brings.
+    pub(crate) line: usize,
+}
+
+#[device_fn]
+impl Tiling {
+    /// The elements of one thread.
+    pub(crate) fn items(self) -> usize {
+        self.rounds * self.rows * self.run
+    }
+
+    /// The elements of a tile.
+    pub(crate) fn size(self) -> usize {
+        self.threads * self.items()
+    }
+
+    /// For a thread that is alone: the same tile, with a round as one run in each stream.
+    pub(crate) fn in_long_runs(self) -> Tiling {
+        let rounds = self.rounds / self.streams;
+        Tiling { rounds, rows: self.streams, run: self.rows * self.run, ..self }
+    }
+
+    /// A tile that a block of whole warps reads at once, or a thread that is alone in a short loop.
+    pub(crate) fn in_one_row(self) -> Tiling {
+        Tiling {
+            rounds: if self.threads == 1 { self.rounds } else { 1 },
+            rows: 1,
+            streams: 1,
+            ..self
+        }
+    }
+
+    /// Where a warp's part starts in the tile.
+    pub(crate) fn warp_start(self, t: Thread, warp: usize) -> usize {
+        warp * warp::lanes(t) * self.items()
+    }
+
+    /// Where a lane of this warp has its run in a row.
+    pub(crate) fn run_start(self, t: Thread, round: usize, row: usize, lane: usize) -> usize {
+        let (stream, row) = (row % self.streams, row / self.streams);
+        let runs = (round * (self.rows / self.streams) + row) * warp::lanes(t) + lane;
+        self.warp_start(t, t.warp_index())
+            + stream * (self.items() / self.streams)
+            + runs * self.run
+    }
+
+    /// Calls `visit` with each of this thread's elements of a round: its number in the round, and
+    /// its place in the tile.
+    pub(crate) fn each_of_round(
+        self,
+        t: Thread,
+        round: usize,
+        mut visit: impl FnMut(usize, usize),
+    ) {
+        #[unroll]
+        for row in 0..self.rows {
+            let start = self.run_start(t, round, row, t.lane());
+            #[unroll]
+            for k in 0..self.run {
+                visit(row * self.run + k, start + k);
+            }
+        }
+    }
+
+    /// Like `each_of_round`, for all of this thread's elements.
+    pub(crate) fn each(self, t: Thread, mut visit: impl FnMut(usize, usize)) {
+        for round in 0..self.rounds {
+            self.each_of_round(t, round, |i, place| visit(round * self.rows * self.run + i, place));
+        }
+    }
+
+    /// Like `each_of_round`, for those that the tile has.
+    pub(crate) fn present_of_round(
+        self,
+        t: Thread,
+        tile: Tile,
+        round: usize,
+        mut visit: impl FnMut(usize, usize),
+    ) {
+        self.each_of_round(t, round, |i, place| {
+            if tile.has(place) {
+                visit(i, place);
+            }
+        });
+    }
+
+    /// Like `each`, for those that the tile has.
+    pub(crate) fn each_present(self, t: Thread, tile: Tile, mut visit: impl FnMut(usize, usize)) {
+        self.each_round(t, tile, |round| {
+            self.present_of_round(t, tile, round, |i, place| {
+                visit(round * self.rows * self.run + i, place)
+            });
+        });
+    }
+
+    /// For whole warps: prefetches a later tile, so that memory stays busy while blocks wait for
+    /// each other.
+    pub(crate) fn prefetch<T: Element>(
+        self,
+        t: Thread,
+        tile: Tile,
+        len: usize,
+        item: impl Fn(usize) -> T,
+    ) {
+        let start = tile.start + self.ahead.next_multiple_of(self.size());
+        if self.threads > 1 && self.ahead > 0 && start + self.size() <= len {
+            #[unroll]
+            for turn in 0..self.items().div_ceil(self.line) {
+                let place = (turn * t.block_size() + t.index()) * self.line;
+                if place < self.size() {
+                    t.prefetch(|| item(start + place));
+                }
+            }
+        }
+    }
+
+    /// For a thread that is alone: prefetches for a later round of the tile, since a core that is
+    /// busy between its reads does not fetch far enough ahead by itself.
+    pub(crate) fn prefetch_round<T: Element>(
+        self,
+        t: Thread,
+        tile: Tile,
+        round: usize,
+        item: impl Fn(usize) -> T,
+    ) {
+        if self.threads == 1 && self.ahead > 0 {
+            self.each_of_round(t, round, |i, place| {
+                let in_stream = i / self.run / self.streams * self.run + i % self.run;
+                if in_stream.is_multiple_of(self.line) {
+                    t.prefetch(|| item(tile.start + (place + self.ahead).min(tile.len - 1)));
+                }
+            });
+        }
+    }
+
+    /// This thread's elements of a round. Those past the end are unspecified.
+    pub(crate) fn load<T: Element>(
+        self,
+        t: Thread,
+        tile: Tile,
+        round: usize,
+        item: impl Fn(usize) -> T,
+    ) -> Local<T> {
+        let mut values = t.local(self.rows * self.run);
+        self.each_of_round(t, round, |i, place| {
+            // Outside the branch, it is a constant away from the last.
+            let index = tile.start + place;
+            if tile.has(place) {
+                values[i] = item(index);
+            }
+        });
+        values
+    }
+
+    /// Hands this thread's elements of a round to `put`, each with its index.
+    pub(crate) fn store<T: Element>(
+        self,
+        t: Thread,
+        tile: Tile,
+        round: usize,
+        values: &[T],
+        mut put: impl FnMut(usize, T),
+    ) {
+        self.each_of_round(t, round, |i, place| {
+            let index = tile.start + place;
+            if tile.has(place) {
+                put(index, values[i]);
+            }
+        });
+    }
+
+    /// Calls `work` with each round in which this warp has elements, and always with the first.
+    pub(crate) fn each_round(self, t: Thread, tile: Tile, mut work: impl FnMut(usize)) {
+        for round in 0..self.rounds {
+            if round > 0 && !tile.has(self.run_start(t, round, 0, 0)) {
+                break;
+            }
+            work(round);
+        }
+    }
+
+    /// Like `each_round`, with the tile as that round should see it. To a thread that is alone it
+    /// looks whole in all rounds but the last, so that even a short input is not tested element by
+    /// element.
+    pub(crate) fn each_round_seen(self, t: Thread, tile: Tile, mut work: impl FnMut(usize, Tile)) {
+        let each = self.rows * self.run;
+        self.each_round(t, tile, |round| {
+            if t.block_size() == 1 && tile.has(round * each + (each - 1)) {
+                work(round, Tile { len: self.size(), ..tile });
+            } else {
+                work(round, tile);
+            }
+        });
+    }
+
+    /// The tile of this number, which must not be empty.
+    pub(crate) fn tile(self, number: usize, len: usize) -> Tile {
+        let start = number * self.size();
+        Tile { number, start, len: (len - start).min(self.size()) }
+    }
+
+    /// The tile, as a whole one if this warp's part of it is.
+    pub(crate) fn as_warp_sees(self, t: Thread, tile: Tile) -> Tile {
+        let whole = tile.has(self.warp_start(t, t.warp_index() + 1) - 1);
+        Tile { len: if whole { self.size() } else { tile.len }, ..tile }
+    }
+
+    /// Traces `work` twice. For a whole tile the length is a constant, so every test against it
+    /// folds away. The last tile gets shorter rounds, which keep its code small.
+    pub(crate) fn specialized(self, tile: Tile, mut work: impl FnMut(Tiling, Tile)) {
+        if tile.len == self.size() {
+            work(self, Tile { len: self.size(), ..tile });
+        } else {
+            let rows = match self.rows {
+                rows if self.items() <= LONGEST_PARTIAL_ROUND => rows,
+                rows if rows.is_multiple_of(4) && self.run == 1 => 4,
+                rows if rows.is_multiple_of(2) => 2,
+                _ => 1,
+            };
+            work(Tiling { rounds: self.rounds * self.rows / rows, rows, streams: 1, ..self }, tile);
+        }
+    }
+}
+
+impl Tiling {
+    /// The tiles that cover `len` elements.
+    pub(crate) fn tiles(self, len: usize) -> usize {
+        len.div_ceil(self.size())
+    }
+
+    /// Launches a library kernel with a block for each of those.
+    pub(crate) fn launch<B: Backend>(
+        self,
+        kernel: Launch<'_>,
+        device: &Device<B>,
+        len: usize,
+    ) -> Result<()> {
+        self.launch_with(kernel, device, len, 0)
+    }
+
+    /// The same, with dynamic shared memory.
+    pub(crate) fn launch_with<B: Backend>(
+        self,
+        kernel: Launch<'_>,
+        device: &Device<B>,
+        len: usize,
+        shared_bytes: usize,
+    ) -> Result<()> {
+        let grid = Grid::new(self.tiles(len), self.threads).shared_bytes(shared_bytes);
+        // SAFETY: a kernel of this crate has barriers only where its whole block goes.
+        unsafe { kernel.schedule_tested() }.occupancy(self.occupancy).launch(device, grid)
+    }
+}
+
+/// The elements of one block.
+#[derive(Clone, Copy, Element)]
+pub(crate) struct Tile {
+    pub(crate) number: usize,
+    pub(crate) start: usize,
+    pub(crate) len: usize,
+}
+
+#[device_fn]
+impl Tile {
+    /// Whether there is an element at this place.
+    pub(crate) fn has(self, place: usize) -> bool {
+        place < self.len
+    }
+}

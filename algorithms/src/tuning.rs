@@ -1,0 +1,257 @@
+//! Every number that only speed depends on.
+
+/// A tiling in bytes, which serves elements of any size.
+#[derive(Clone, Copy)]
+pub(crate) struct Budget {
+    pub(crate) threads: usize,
+    /// The bytes of one thread.
+    pub(crate) thread: usize,
+    /// Those of one of its rounds.
+    pub(crate) round: usize,
+    /// Those of one of its runs, or 0 for one element.
+    pub(crate) run: usize,
+    /// The blocks to keep on a multiprocessor, or 0 for any number.
+    pub(crate) blocks: u32,
+}
+
+/// An algorithm's budgets.
+#[derive(Clone, Copy)]
+pub(crate) struct Tuning {
+    pub(crate) wide: Budget,
+    /// A smaller wide tile, for an input that would leave most of a GPU idle. It is taken up to
+    /// this many of it for each multiprocessor, and always if one is enough.
+    pub(crate) brief: Option<(Budget, usize)>,
+    pub(crate) deep: Budget,
+    /// Whether the tile lies in shared memory.
+    pub(crate) staged: bool,
+    /// How far ahead a block prefetches the input, in bytes for each multiprocessor.
+    pub(crate) ahead: usize,
+    /// The most streams of a deep tile.
+    pub(crate) streams: usize,
+}
+
+const KIB: usize = 1024;
+const ALONE: Budget = Budget { threads: 1, thread: 0, round: 0, run: 0, blocks: 0 };
+const PLAIN: Tuning =
+    Tuning { wide: ALONE, brief: None, deep: ALONE, staged: false, ahead: 0, streams: 1 };
+
+// All kernels.
+
+/// A core reads memory faster in several places at once. It also waits for each addition to a
+/// counter before the next, so it gives this many neighbouring elements counters of their own.
+pub(crate) const STREAMS: usize = 4;
+/// The bytes from one prefetch to the next.
+pub(crate) const LINE: usize = 128;
+/// The same for a thread that is alone, and the bytes by which it prefetches ahead of its reads.
+pub(crate) const CORE_LINE: usize = 64;
+pub(crate) const CORE_AHEAD: usize = 4 * KIB;
+/// A thread with more elements than this goes through a partial tile in shorter rounds.
+pub(crate) const LONGEST_PARTIAL_ROUND: usize = 16;
+/// The threads of a block in the kernels that have no tile.
+pub(crate) const PLAIN_THREADS: usize = 256;
+
+pub(crate) const TRANSFER: Tuning = Tuning {
+    wide: Budget { threads: 256, thread: 32, round: 32, run: 16, blocks: 0 },
+    deep: Budget { thread: 16 * KIB, round: 32, run: 32, ..ALONE },
+    ..PLAIN
+};
+pub(crate) const REDUCE: Tuning = Tuning {
+    wide: Budget { threads: 512, thread: 128, round: 128, run: 16, blocks: 0 },
+    brief: Some((Budget { threads: 512, thread: 32, round: 32, run: 16, blocks: 0 }, 4)),
+    deep: Budget { thread: 128 * KIB, round: 512, run: 128, ..ALONE },
+    streams: STREAMS,
+    ..PLAIN
+};
+
+// The kernels that look back.
+
+/// More tiles than this keep a GPU's memory busy, so that looks at their status cost time.
+pub(crate) const MANY_TILES: usize = 1024;
+/// The nanoseconds between looks at a tile that has not posted, among many tiles and among few.
+pub(crate) const LONG_PAUSE: u32 = 500;
+pub(crate) const SHORT_PAUSE: u32 = 50;
+/// The bytes that a lane takes from others at once, where it combines them from the left.
+pub(crate) const FOLD_BYTES: usize = 32;
+
+pub(crate) const SCAN: Tuning = Tuning {
+    wide: Budget { threads: 256, thread: 128, round: 128, run: 16, blocks: 4 },
+    brief: Some((Budget { threads: 512, thread: 64, round: 64, run: 16, blocks: 0 }, 2)),
+    deep: Budget { thread: 64 * KIB, round: 64, run: 16, ..ALONE },
+    ahead: 32 * KIB,
+    streams: STREAMS,
+    ..PLAIN
+};
+/// Here an element is a key with its value. A long run spares shuffles.
+pub(crate) const RUNS: Tuning = Tuning {
+    wide: Budget { threads: 384, thread: 192, round: 64, run: 64, blocks: 3 },
+    brief: Some((Budget { threads: 256, thread: 64, round: 64, run: 64, blocks: 0 }, 4)),
+    deep: Budget { thread: 64 * KIB, round: 32, run: 32, ..ALONE },
+    staged: true,
+    ahead: 16 * KIB,
+    ..PLAIN
+};
+/// A run is one element, so that a ballot ranks a row.
+pub(crate) const SELECT: Tuning = Tuning {
+    wide: Budget { threads: 512, thread: 128, round: 128, run: 0, blocks: 3 },
+    brief: Some((Budget { threads: 512, thread: 32, round: 32, run: 0, blocks: 0 }, 4)),
+    deep: Budget { thread: 64 * KIB, round: 32, ..ALONE },
+    staged: true,
+    ahead: 32 * KIB,
+    ..PLAIN
+};
+/// The kept elements that a lane writes in one turn of a loop.
+pub(crate) const SELECT_WRITES: usize = 4;
+
+// Histograms.
+
+pub(crate) const HISTOGRAM: Tuning = Tuning {
+    wide: Budget { threads: 512, thread: 1024, round: 64, run: 16, blocks: 3 },
+    brief: Some((Budget { threads: 512, thread: 64, round: 64, run: 16, blocks: 0 }, 8)),
+    deep: Budget { thread: 256 * KIB, round: 16, run: 16, ..ALONE },
+    ..PLAIN
+};
+/// The counters in a block's shared memory. If there are more bins, it counts in global memory. If
+/// there are fewer, lanes spread over copies of them, to meet less often in a bank.
+pub(crate) const COUNTERS: usize = 8192;
+
+// The radix sort.
+
+/// A run is one element, which keeps ranking stable. A tile of a power of two would send the
+/// digits of sorted keys all to one bank.
+pub(crate) const SORT_PASS: Tuning = Tuning {
+    wide: Budget { threads: 512, thread: 124, round: 124, run: 0, blocks: 2 },
+    brief: Some((Budget { threads: 512, thread: 32, round: 32, run: 0, blocks: 0 }, 4)),
+    deep: Budget { thread: 192 * KIB, round: 64, ..ALONE },
+    staged: true,
+    ahead: 16 * KIB,
+    streams: STREAMS,
+};
+/// For keys of eight bytes.
+pub(crate) const SORT_WIDE_PASS: Tuning = Tuning {
+    wide: Budget { threads: 256, thread: 344, round: 344, run: 0, blocks: 2 },
+    ahead: 0,
+    ..SORT_PASS
+};
+/// Here an element is the larger of a key and a value. Each also takes two bytes of shared memory.
+/// One block of twice the threads is 6% faster on an H100, and 7% slower on an H200.
+pub(crate) const SORT_PAIRS_PASS: Tuning = Tuning {
+    wide: Budget { threads: 256, thread: 220, round: 220, run: 0, blocks: 2 },
+    deep: Budget { thread: 128 * KIB, round: 64, ..ALONE },
+    ahead: 0,
+    ..SORT_PASS
+};
+/// From this many keys on, waiting for their counts costs little beside the sort.
+pub(crate) const WORTH_A_WAIT: usize = 1 << 25;
+/// From this many keys on, so does looking whether they are in order.
+pub(crate) const WORTH_A_LOOK: usize = 1 << 16;
+/// The keys of the first such look, and how many times further each later one goes.
+pub(crate) const FIRST_LOOK: usize = 256;
+pub(crate) const LOOK_GROWTH: usize = 16;
+/// Larger values move once, after their indices have been sorted.
+pub(crate) const LARGEST_CARRIED_VALUE: usize = 16;
+/// Atomics on one counter take turns. So a digit value with more than one in this many of a tile's
+/// elements is ranked by ballots instead, or in streams by a thread that is alone.
+pub(crate) const CROWDED_SHARE: usize = 6;
+/// The rows between asking for a rank and using it, in which the answer comes.
+pub(crate) const RANK_LAG: usize = 4;
+/// The rows that one turn of a loop ranks by ballots, and writes. More take longer to compile.
+pub(crate) const BALLOT_ROWS: usize = 8;
+pub(crate) const WRITE_ROWS: usize = 4;
+/// The tiles whose status a thread of a GPU reads at once, since each read takes long.
+pub(crate) const DIGIT_WINDOW: usize = 4;
+/// The nanoseconds between its looks at a tile that has not posted.
+pub(crate) const DIGIT_PAUSE: u32 = 20;
+/// The elements that a thread that is alone copies at a time, which lets them go as vectors.
+pub(crate) const COPIED_PIECE: usize = 16;
+/// Each digit value goes to a place that is in no cache, so it is fetched this many values before.
+pub(crate) const DIGITS_AHEAD: usize = 2;
+
+// Merging.
+
+/// A round is the piece that a thread merges at a time. An odd one meets no bank twice.
+pub(crate) const MERGE: Tuning = Tuning {
+    wide: Budget { threads: 1024, thread: 68, round: 68, run: 0, blocks: 0 },
+    brief: Some((Budget { threads: 256, thread: 36, round: 36, run: 0, blocks: 0 }, 2)),
+    deep: Budget { thread: 16 * KIB, round: 32, ..ALONE },
+    staged: true,
+    ahead: 32 * KIB,
+    ..PLAIN
+};
+/// For sorting segments that are far shorter than a tile.
+pub(crate) const SHORT_SEGMENTS: Tuning = Tuning {
+    wide: Budget { threads: 128, thread: 60, round: 60, run: 0, blocks: 0 },
+    ..LONG_SEGMENTS
+};
+/// For those that take much of one.
+pub(crate) const LONG_SEGMENTS: Tuning = Tuning { brief: None, ..MERGE };
+/// The most threads of a block that merges two runs.
+pub(crate) const MERGING_THREADS: usize = 256;
+/// How many of those to keep on a multiprocessor.
+pub(crate) const MERGING_BLOCKS: u32 = 6;
+/// The steps of a binary search in one turn of its loop.
+pub(crate) const SEARCH_STEPS: usize = 4;
+
+// Reductions of segments. A run is one element, and a round has at most 32.
+
+pub(crate) const SEGMENTS: Tuning = Tuning {
+    wide: Budget { threads: 256, thread: 128, round: 128, run: 0, blocks: 6 },
+    deep: Budget { thread: 32 * KIB, round: 32, ..ALONE },
+    staged: true,
+    ..PLAIN
+};
+
+// Scatters.
+
+/// A tile is long, since its block ends by emptying a table.
+pub(crate) const SCATTER: Tuning = Tuning {
+    wide: Budget { threads: 256, thread: 512, round: 32, run: 0, blocks: 4 },
+    deep: Budget { thread: 256 * KIB, round: 16, ..ALONE },
+    ..PLAIN
+};
+/// The values in that table.
+pub(crate) const CELLS: usize = 4096;
+/// If there are few places, a row of it has up to this many cells, over which the threads spread.
+pub(crate) const MOST_COLUMNS: usize = 256;
+pub(crate) const BINNING: Tuning = Tuning {
+    wide: Budget { threads: 512, thread: 64, round: 64, run: 0, blocks: 2 },
+    deep: Budget { thread: 64 * KIB, round: 16, ..ALONE },
+    ..PLAIN
+};
+/// The table in which a block collects a bin.
+pub(crate) const BIN_BYTES: usize = 64 * KIB;
+/// With fewer values for each place than this, emptying the tables costs more than they save.
+pub(crate) const LEAST_DENSITY: usize = 8;
+/// With fewer tiles, the second launch does.
+pub(crate) const LEAST_TILES: usize = 8;
+/// A bin must have about this many values of a tile, to keep a warp busy.
+pub(crate) const LEAST_SHARE: usize = 96;
+/// A tile is crowded if a bin has this many times its share. Binning is given up once more than one
+/// tile in `TILES_PER_CROWDED` is, or more than `MOST_CROWDED`.
+pub(crate) const CROWDED_BIN: usize = 2;
+pub(crate) const TILES_PER_CROWDED: usize = 16;
+pub(crate) const MOST_CROWDED: usize = 64;
+/// The blocks that collect, where a block is wide, and how many a multiprocessor should hold.
+pub(crate) const COLLECTING_THREADS: usize = 640;
+pub(crate) const COLLECTING_BLOCKS: u32 = 2;
+/// The values that a thread loads together, of a bin and of a sorted run.
+pub(crate) const BIN_BATCH: usize = 5;
+pub(crate) const RUN_BATCH: usize = 6;
+
+/// Every tuning, for tests of their edges.
+pub(crate) const ALL: [Tuning; 15] = [
+    TRANSFER,
+    REDUCE,
+    SCAN,
+    SELECT,
+    HISTOGRAM,
+    SORT_PASS,
+    SORT_WIDE_PASS,
+    SORT_PAIRS_PASS,
+    SEGMENTS,
+    SCATTER,
+    BINNING,
+    MERGE,
+    SHORT_SEGMENTS,
+    LONG_SEGMENTS,
+    RUNS,
+];

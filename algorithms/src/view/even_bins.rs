@@ -1,0 +1,139 @@
+//! Finds which of some equal parts of a range holds a number.
+
+use std::ops::Range;
+
+use warpsafe::{DeviceSliceMut, Error, Result, prelude::*};
+
+use super::View;
+use crate::kernels::histogram::histogram;
+
+/// From this `f64` up to twice it, the low word is the fraction and the high word counts units.
+const FIXED_POINT: f64 = (1 << 20) as f64;
+/// The steps of that fraction in a unit.
+const STEPS: f64 = (1u64 << 32) as f64;
+/// In those steps, more than the rounding of a product comes to.
+const DOUBT: f64 = 8.0;
+/// From here on, not every integer is an `f64`.
+const EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+
+#[derive(Clone, Copy, Element)]
+pub(super) struct EvenBins {
+    bins: usize,
+    start: f64,
+    end: f64,
+    /// A power of two that keeps the ends' products from overflowing or losing bits, and its inverse.
+    zoom: [f64; 2],
+    /// Bins for each zoomed unit.
+    scale: f64,
+    /// What a product is added to, and the greatest fraction of the sum that is not sure.
+    offset: f64,
+    unsure: u32,
+}
+
+impl EvenBins {
+    pub(super) fn new(bins: usize, range: Range<f64>) -> Result<Self> {
+        let Range { start, end } = range;
+        if !(start < end && start.is_finite() && end.is_finite()) {
+            let (value, expected) = (format!("{range:?}"), "finite and not empty");
+            return Err(Error::InvalidOption { name: "the histogram's range", value, expected });
+        }
+        let size = start.abs().max(end.abs());
+        let zoom = 2f64.powi(if size > 1e200 {
+            -200
+        } else if size < 1e-200 {
+            400
+        } else {
+            0
+        });
+        let scale = bins as f64 / (end * zoom - start * zoom);
+        // An edge, or an integer, is rounded by up to one part in `EXACT` of the larger end.
+        let doubt = DOUBT + (2.0 * STEPS * size * zoom * scale / EXACT).floor();
+        let is_quick = (bins as f64) < FIXED_POINT && zoom == 1.0;
+        let unsure = if is_quick { (2.0 * doubt) as u32 } else { u32::MAX };
+        let (zoom, offset) = ([zoom, zoom.recip()], FIXED_POINT + doubt / STEPS);
+        Ok(Self { bins, start, end, zoom, scale, offset, unsure })
+    }
+
+    /// Overwrites `counts`, which has one for each bin.
+    pub(super) fn count<V: View<Item: Number>>(
+        self,
+        view: &V,
+        counts: DeviceSliceMut<'_, usize, V::Backend>,
+    ) -> Result<()> {
+        let even = self;
+        let (guess, bin) =
+            (op!(|x: V::Item| even.by_product(x.cast())), op!(|x: V::Item| even.by_edges(x)));
+        let input = input!(view);
+        // SAFETY: the guesses are not said to be checked.
+        unsafe { histogram(input, &guess, &bin, false, counts) }
+    }
+}
+
+#[device_fn]
+impl EvenBins {
+    /// The bin, with no division and no conversion to an integer, which are both slow, and whether it
+    /// is sure. It is not next to an edge.
+    fn by_product(self, x: f64) -> (usize, bool) {
+        let fixed = (x - self.start).mul_add(self.scale, self.offset).to_bits();
+        let zero = (FIXED_POINT.to_bits() >> 32) as u32;
+        (((fixed >> 32) as u32).wrapping_sub(zero) as usize, fixed as u32 > self.unsure)
+    }
+
+    /// The bin, or one that does not exist.
+    fn by_edges<T: Number>(self, x: T) -> usize {
+        let x = split(x);
+        if !(x >= (self.start, 0.0) && x < (self.end, 0.0)) {
+            return self.bins;
+        }
+        let estimate = (x.0 * self.zoom[0] - self.start * self.zoom[0] + x.1) * self.scale;
+        // The bin lies in `low..high`. The estimate's edges nearly always close that.
+        let (mut low, mut high, mut probe) = (0, self.bins, estimate as usize);
+        let mut is_first = true;
+        while low + 1 < high {
+            probe = probe.clamp(low + 1, high - 1);
+            let (edge, rest) = self.edge(probe);
+            let is_reached =
+                x >= (edge, if T::IS_FLOAT || edge.abs() < EXACT { 0.0 } else { rest });
+            (low, high) = if is_reached { (probe, high) } else { (low, probe) };
+            probe = if is_first { probe } else { low.midpoint(high) };
+            is_first = false;
+        }
+        low
+    }
+
+    /// Where a bin starts: the nearest `f64`, and the rest.
+    fn edge(self, bin: usize) -> (f64, f64) {
+        let (all, after) = (self.bins as f64, bin as f64);
+        let first = product(self.start * self.zoom[0], all - after);
+        let second = product(self.end * self.zoom[0], after);
+        let (most, carry) = sum(first.0, second.0);
+        let (most, rest) = sum(most, carry + (first.1 + second.1));
+        let quotient = most / all;
+        let (edge, rest) = sum(quotient, ((-quotient).mul_add(all, most) + rest) / all);
+        (edge * self.zoom[1], rest * self.zoom[1])
+    }
+}
+
+/// A number as the nearest `f64`, and the rest.
+#[device_fn]
+fn split<T: Number>(x: T) -> (f64, f64) {
+    if T::IS_FLOAT || T::BITS < 64 {
+        return (x.cast(), 0.0);
+    }
+    let low = x.cast::<u32>();
+    sum((x - low.cast::<T>()).cast(), low as f64)
+}
+
+/// The rounded sum, and its error.
+#[device_fn]
+fn sum(a: f64, b: f64) -> (f64, f64) {
+    let total = a + b;
+    let of_b = total - a;
+    (total, (a - (total - of_b)) + (b - of_b))
+}
+
+/// The rounded product, and its error.
+#[device_fn]
+fn product(a: f64, b: f64) -> (f64, f64) {
+    (a * b, a.mul_add(b, -(a * b)))
+}

@@ -1,0 +1,277 @@
+//! The algorithms that make one answer out of a view.
+
+use std::panic::Location;
+
+use warpsafe::{__private::blaming, Comparable, Result, Summable, prelude::*};
+
+use crate::{
+    kernels::{histogram::histogram, reduce::reduce},
+    prelude::*,
+    seal::Private,
+    view::{Sink, as_slice, even_bins::EvenBins, get},
+};
+
+/// Reductions of any [`View`]. Each reads the whole view, however early the answer is known. All
+/// but the histograms wait for the device.
+///
+/// Every view has this trait, and nothing else can.
+pub trait Reduce: View {
+    /// `init` and the elements, combined in order. `init` is used once, and need not be an identity.
+    #[doc = example!(
+        "let values = device.upload(&[3, 9, 4])?;",
+        "assert_eq!(values.reduce(0, Max)?, 9);",
+        "assert_eq!(values.reduce(1, |a, b| a ^ b)?, 15);"
+    )]
+    #[doc = errors!()]
+    fn reduce(
+        self,
+        init: Self::Item,
+        op: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<Self::Item>,
+    ) -> Result<Self::Item> {
+        Ok(reduce(input!(&self), Some(init), &op)?.unwrap_or(init))
+    }
+
+    /// The sum. Integers wrap. Floats are added as a tree of partial sums, which loses far less
+    /// than a loop does. The sum of `f16` or `bf16` is an `f32`.
+    #[doc = example!("assert_eq!(device.upload(&[200u8, 100])?.sum()?, 44);")]
+    #[doc = errors!()]
+    fn sum(self) -> Result<<Self::Item as Summable>::Total>
+    where
+        Self::Item: Summable,
+    {
+        self.map(Summable::widen).reduce(empty_sum(), Sum)
+    }
+
+    /// The sum in another type, to which each element is cast first.
+    #[doc = example!("assert_eq!(device.upload(&[200u8, 100])?.sum_as::<u64>()?, 300);")]
+    #[doc = errors!()]
+    fn sum_as<U: Number>(self) -> Result<U>
+    where
+        Self::Item: Summable,
+    {
+        self.map(|item| Summable::widen(item).cast::<U>()).reduce(empty_sum(), Sum)
+    }
+
+    /// The product. Integers wrap.
+    #[doc = example!("assert_eq!(device.counting(1, 5).product()?, 120);")]
+    #[doc = errors!()]
+    fn product(self) -> Result<Self::Item>
+    where
+        Self::Item: Number,
+    {
+        self.reduce(1.cast(), Product)
+    }
+
+    /// The sum of the products of two equally long views.
+    #[doc = example!("assert_eq!(device.counting(1, 3).dot(device.constant(2, 3))?, 12);")]
+    #[doc = errors!(LengthMismatch: "if `other` has another length")]
+    fn dot(self, other: impl View<Item = Self::Item, Backend = Self::Backend>) -> Result<Self::Item>
+    where
+        Self::Item: Number,
+    {
+        self.zip(other).map(op!(|(a, b)| a * b)).sum()
+    }
+
+    /// The smallest element, unless there is none. It is NaN only if all are.
+    #[doc = example!("assert_eq!(device.upload(&[2.0, f32::NAN, -1.0])?.min()?, Some(-1.0));")]
+    #[doc = errors!()]
+    fn min(self) -> Result<Option<Self::Item>>
+    where
+        Self::Item: Number,
+    {
+        reduce(input!(&self), None, &Min)
+    }
+
+    /// The largest element, unless there is none. It is NaN only if all are.
+    #[doc = example!("assert_eq!(device.upload(&[-5, -2])?.max()?, Some(-2));")]
+    #[doc = errors!()]
+    fn max(self) -> Result<Option<Self::Item>>
+    where
+        Self::Item: Number,
+    {
+        reduce(input!(&self), None, &Max)
+    }
+
+    /// The index of the first element that has the bits of [`min`](Self::min), or 0 if all are NaN.
+    #[doc = example!("assert_eq!(device.upload(&[4, 1, 1])?.argmin()?, Some(1));")]
+    #[doc = errors!()]
+    fn argmin(self) -> Result<Option<usize>>
+    where
+        Self::Item: Number,
+    {
+        position_of_extreme(self, Min)
+    }
+
+    /// The index of the first element that has the bits of [`max`](Self::max), or 0 if all are NaN.
+    #[doc = example!("assert_eq!(device.upload(&[4, 9, 9])?.argmax()?, Some(1));")]
+    #[doc = errors!()]
+    fn argmax(self) -> Result<Option<usize>>
+    where
+        Self::Item: Number,
+    {
+        position_of_extreme(self, Max)
+    }
+
+    /// How many elements `test` accepts.
+    #[doc = example!("assert_eq!(device.counting(0, 10).count(op!(|x| x % 3 == 0))?, 4);")]
+    #[doc = errors!()]
+    fn count(self, test: impl Fn(Val<Self::Item>) -> Val<bool>) -> Result<usize> {
+        self.map(op!(|item| (test)(item) as usize)).sum()
+    }
+
+    /// Whether `test` accepts an element.
+    #[doc = example!("assert!(device.counting(0, 10).any(op!(|x| x == 9))?);")]
+    #[doc = errors!()]
+    fn any(self, test: impl Fn(Val<Self::Item>) -> Val<bool>) -> Result<bool> {
+        self.map(test).reduce(false, |a, b| a | b)
+    }
+
+    /// Whether `test` accepts every element.
+    #[doc = example!("assert!(device.counting(0, 10).all(op!(|x| x < 10))?);")]
+    #[doc = errors!()]
+    fn all(self, test: impl Fn(Val<Self::Item>) -> Val<bool>) -> Result<bool> {
+        Ok(!self.any(|item| !test(item))?)
+    }
+
+    /// The index of the first element that `test` accepts.
+    #[doc = example!("assert_eq!(device.counting(5, 10).position(op!(|x| x % 4 == 0))?, Some(3));")]
+    #[doc = errors!()]
+    fn position(self, test: impl Fn(Val<Self::Item>) -> Val<bool>) -> Result<Option<usize>> {
+        let matches =
+            self.enumerate().map(op!(|(i, item)| if (test)(item) { i } else { usize::MAX }));
+        Ok(matches.min()?.filter(|&first| first != usize::MAX))
+    }
+
+    /// The first element that `test` accepts.
+    #[doc = example!("assert_eq!(device.counting(5, 10).find(op!(|x| x % 4 == 0))?, Some(8));")]
+    #[doc = errors!()]
+    fn find(self, test: impl Fn(Val<Self::Item>) -> Val<bool>) -> Result<Option<Self::Item>> {
+        (&self).position(test)?.map(|index| get(&self, index)).transpose()
+    }
+
+    /// Whether two views are equally long and have equal elements, as `==` says of slices.
+    #[doc = example!("assert!(device.upload(&[1, 2])?.equal(device.counting(1, 2))?);")]
+    #[doc = errors!()]
+    fn equal(self, other: impl View<Item = Self::Item, Backend = Self::Backend>) -> Result<bool>
+    where
+        Self::Item: Comparable,
+    {
+        Ok(self.checked_len()? == other.checked_len()?
+            && self.zip(other).all(op!(|(a, b)| a == b))?)
+    }
+
+    /// Whether the elements are in the [order of a sort](Sort::sort).
+    #[doc = example!("assert!(device.upload(&[1, 1, 2])?.is_sorted()?);")]
+    #[doc = errors!()]
+    #[allow(clippy::wrong_self_convention, reason = "as `Iterator::is_sorted`")]
+    fn is_sorted(self) -> Result<bool>
+    where
+        Self::Item: Comparable,
+    {
+        let (pairs, precedes) =
+            (self.checked_len()?.saturating_sub(1), Val::<Self::Item>::precedes);
+        let later = View::slice(&self, self.checked_len()? - pairs..);
+        View::slice(&self, ..pairs).zip(later).all(op!(|(a, b)| !(precedes)(b, a)))
+    }
+
+    /// How often each of the numbers below `bins` occurs. Any other element is a fault, which
+    /// reading the result reports.
+    #[doc = example!("assert_eq!(device.upload(&[2u8, 0, 2])?.histogram(3)?.to_vec()?, [1, 0, 2]);")]
+    #[doc = errors!()]
+    #[track_caller]
+    fn histogram(self, bins: usize) -> Result<DeviceVec<usize, Self::Backend>>
+    where
+        Self::Item: Integer,
+    {
+        let mut out = self.device().scratch(bins)?;
+        self.histogram_into(&mut out)?;
+        Ok(out)
+    }
+
+    /// [`histogram`](Self::histogram) into a view with one element for each bin, which is overwritten.
+    #[doc = example!(
+        "let mut counts = device.upload(&[9; 4])?;",
+        "device.upload(&[2u8, 0, 2])?.histogram_into(counts.slice_mut(1..))?;",
+        "assert_eq!(counts.to_vec()?, [9, 1, 0, 2]);"
+    )]
+    #[doc = errors!()]
+    #[track_caller]
+    fn histogram_into(
+        self,
+        mut out: impl ViewMut<Item = usize, Backend = Self::Backend>,
+    ) -> Result<()>
+    where
+        Self::Item: Integer,
+    {
+        let (line, bins) = (Location::caller(), out.sink(Private).room()?);
+        let bin =
+            |item: Val<Self::Item>| blaming(line, || item.cast::<usize>().checked_index(bins));
+        let guess = op!(|item: Self::Item| ((bin)(item), true));
+        as_slice(&mut out, |counts| {
+            let input = input!(&self);
+            // SAFETY: each guess is checked.
+            unsafe { histogram(input, &guess, &|item| item.cast(), true, counts) }
+        })
+    }
+
+    /// How many elements lie in each of `bins` equal parts of `range`. Elements outside it, and NaN,
+    /// are not counted. A part starts at the `f64` nearest to its exact edge; for integers from 2^53 on,
+    /// at the exact edge.
+    #[doc = example!(
+        "let values = device.upload(&[0.1, 0.7, 0.9, 1.0])?;",
+        "assert_eq!(values.histogram_even(2, 0.0..1.0)?.to_vec()?, [1, 2]);"
+    )]
+    #[doc = errors!(InvalidOption: "if the range is empty or not finite")]
+    fn histogram_even(
+        self,
+        bins: usize,
+        range: std::ops::Range<f64>,
+    ) -> Result<DeviceVec<usize, Self::Backend>>
+    where
+        Self::Item: Number,
+    {
+        let mut out = self.device().scratch(bins)?;
+        self.histogram_even_into(&mut out, range)?;
+        Ok(out)
+    }
+
+    /// [`histogram_even`](Self::histogram_even) into a view with one element for each bin, which is
+    /// overwritten.
+    #[doc = example!(
+        "let mut counts = device.upload(&[9; 3])?;",
+        "device.upload(&[0.1, 0.7, 0.9])?.histogram_even_into(counts.slice_mut(1..), 0.0..1.0)?;",
+        "assert_eq!(counts.to_vec()?, [9, 1, 2]);"
+    )]
+    #[doc = errors!(InvalidOption: "if the range is empty or not finite")]
+    fn histogram_even_into(
+        self,
+        mut out: impl ViewMut<Item = usize, Backend = Self::Backend>,
+        range: std::ops::Range<f64>,
+    ) -> Result<()>
+    where
+        Self::Item: Number,
+    {
+        let bins = out.sink(Private).room()?;
+        let even = EvenBins::new(bins, range)?;
+        as_slice(&mut out, |counts| even.count(&self, counts))
+    }
+}
+
+impl<V: View> Reduce for V {}
+
+/// As in `std`, a float sum starts from −0, which keeps the sign of a sum of negative zeros.
+pub(crate) fn empty_sum<T: Number>() -> T {
+    (-0.0f32).cast()
+}
+
+fn position_of_extreme<T: Number>(
+    view: impl View<Item = T>,
+    extreme: impl Fn(Val<T>, Val<T>) -> Val<T>,
+) -> Result<Option<usize>> {
+    let first = op!(|a: (usize, T), b: (usize, T)| {
+        let is_number = b.1.abs() >= T::ZERO || !T::IS_FLOAT;
+        if is_number && (extreme)(a.1, b.1).to_bits() != a.1.to_bits() { b } else { a }
+    });
+    let numbered = view.enumerate();
+    Ok(reduce(input!(&numbered), None, &first)?.map(|(index, _)| index))
+}

@@ -1,0 +1,122 @@
+//! Reductions and scans whose grouping depends on nothing but the length.
+
+use warpsafe::{Result, Summable, prelude::*};
+
+use crate::{
+    kernels::fixed_tree,
+    prelude::*,
+    seal::Private,
+    view::{VecOf, checked_reader, output, reduce::empty_sum},
+};
+
+/// A view whose reductions and scans give the same bits on every run and every backend, from
+/// [`View::reproducible`].
+///
+/// Each 16 neighbours are combined from left to right, and so in turn are those totals. A result of a
+/// scan is that within its group, with what comes before it on each level put in front in turn. That
+/// takes more passes than the ordinary algorithms do.
+#[derive(Clone, Copy, Debug)]
+#[must_use = "a view does nothing until an algorithm reads it"]
+pub struct Reproducible<V>(pub(crate) V);
+
+impl<V: View> Reproducible<V> {
+    /// Like [`Reduce::reduce`]. `init` joins the total of the elements last.
+    #[doc = example!("assert_eq!(device.counting(1.0, 4).reproducible().reduce(0.5, Product)?, 12.0);")]
+    #[doc = errors!()]
+    pub fn reduce(
+        &self,
+        init: V::Item,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<V::Item> {
+        let levels = fixed_tree::levels(&input!(&self.0), &op)?;
+        levels.slice(levels.len().saturating_sub(1)..).reduce(init, op)
+    }
+
+    /// Like [`Reduce::sum`].
+    #[doc = example!(
+        "assert_eq!(device.counting(1.0, 4).reproducible().sum()?, 10.0);",
+        "assert_eq!(device.constant(warpsafe::f16::ONE, 3000).reproducible().sum()?, 3000.0f32);"
+    )]
+    #[doc = errors!()]
+    pub fn sum(&self) -> Result<<V::Item as Summable>::Total>
+    where
+        V::Item: Summable,
+    {
+        (&self.0).map(Summable::widen).reproducible().reduce(empty_sum(), Sum)
+    }
+
+    /// Like [`Scan::inclusive_scan`].
+    #[doc = example!("assert_eq!(device.counting(1.0, 3).reproducible().inclusive_scan(Sum)?.to_vec()?, [1.0, 3.0, 6.0]);")]
+    #[doc = errors!()]
+    pub fn inclusive_scan(
+        &self,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<VecOf<V>> {
+        let mut out = self.0.device().scratch(self.0.checked_len()?)?;
+        self.inclusive_scan_into(&mut out, op)?;
+        Ok(out)
+    }
+
+    /// [`inclusive_scan`](Self::inclusive_scan) into an equally long view.
+    #[doc = example!(
+        "let mut out = device.zeros::<f32>(3)?;",
+        "device.counting(1.0, 2).reproducible().inclusive_scan_into(out.slice_mut(1..), Sum)?;",
+        "assert_eq!(out.to_vec()?, [0.0, 1.0, 3.0]);"
+    )]
+    #[doc = errors!(out)]
+    pub fn inclusive_scan_into(
+        &self,
+        out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<()> {
+        scan(&self.0, out, &op)
+    }
+
+    /// Like [`Scan::exclusive_scan`]: the inclusive scan of `init` and all elements but the last.
+    #[doc = example!("assert_eq!(device.counting(1.0, 3).reproducible().exclusive_scan(0.0, Sum)?.to_vec()?, [0.0, 1.0, 3.0]);")]
+    #[doc = errors!()]
+    pub fn exclusive_scan(
+        &self,
+        init: V::Item,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<VecOf<V>> {
+        let mut out = self.0.device().scratch(self.0.checked_len()?)?;
+        self.exclusive_scan_into(&mut out, init, op)?;
+        Ok(out)
+    }
+
+    /// [`exclusive_scan`](Self::exclusive_scan) into an equally long view.
+    #[doc = example!(
+        "let mut out = device.zeros::<f32>(3)?;",
+        "device.counting(1.0, 3).reproducible().exclusive_scan_into(&mut out, 0.5, Sum)?;",
+        "assert_eq!(out.to_vec()?, [0.5, 1.5, 3.5]);"
+    )]
+    #[doc = errors!(out)]
+    pub fn exclusive_scan_into(
+        &self,
+        out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
+        init: V::Item,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<()> {
+        let item = checked_reader(&self.0)?;
+        scan(
+            &self.0.device().generate(
+                self.0.checked_len()?,
+                op!(|i| if i == 0 { init } else { (item)(i - 1) }),
+            ),
+            out,
+            &op,
+        )
+    }
+}
+
+fn scan<V: View>(
+    view: &V,
+    mut out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
+    op: &impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+) -> Result<()> {
+    let sink = out.sink(Private);
+    // SAFETY: the kernel puts only indices below the view's length.
+    let put = unsafe { output(&sink, "out", view.checked_len()?)? };
+    fixed_tree::scan(input!(view), op, &put)
+}

@@ -1,0 +1,356 @@
+//! Scans: over a whole view, and over its runs of equal keys.
+
+use warpsafe::{Comparable, Result, prelude::*};
+
+use crate::{
+    check::same_len,
+    kernels::{by_key, scan::scan},
+    prelude::*,
+    seal::Private,
+    view::{VecOf, checked_reader, output, reader, write_out},
+};
+
+/// Two equally long vectors.
+type Columns<A, B, D> = (DeviceVec<A, D>, DeviceVec<B, D>);
+
+/// Scans of any [`View`], each in one pass. To scan in place, see [`ViewMut`].
+///
+/// Every view has this trait, and nothing else can.
+pub trait Scan: View {
+    /// A new vector whose element `i` combines the elements up to and including `i`.
+    #[doc = example!("assert_eq!(device.upload(&[3, 1, 4])?.inclusive_scan(Sum)?.to_vec()?, [3, 4, 8]);")]
+    #[doc = errors!()]
+    fn inclusive_scan(
+        self,
+        op: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<Self::Item>,
+    ) -> Result<DeviceVec<Self::Item, Self::Backend>> {
+        let mut out = self.device().scratch(self.checked_len()?)?;
+        self.inclusive_scan_into(&mut out, op)?;
+        Ok(out)
+    }
+
+    /// A new vector whose element `i` combines `init` and the elements before `i`.
+    #[doc = example!("assert_eq!(device.upload(&[3, 1, 4])?.exclusive_scan(10, Sum)?.to_vec()?, [10, 13, 14]);")]
+    #[doc = errors!()]
+    fn exclusive_scan(
+        self,
+        init: Self::Item,
+        op: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<Self::Item>,
+    ) -> Result<DeviceVec<Self::Item, Self::Backend>> {
+        let mut out = self.device().scratch(self.checked_len()?)?;
+        self.exclusive_scan_into(&mut out, init, op)?;
+        Ok(out)
+    }
+
+    /// [`inclusive_scan`](Self::inclusive_scan) into an equally long view.
+    #[doc = example!(
+        "let mut offsets = device.zeros::<u32>(3)?;",
+        "device.upload(&[3, 4])?.inclusive_scan_into(offsets.slice_mut(1..), Sum)?;",
+        "assert_eq!(offsets.to_vec()?, [0, 3, 7]);"
+    )]
+    #[doc = errors!(out)]
+    fn inclusive_scan_into(
+        self,
+        mut out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+        op: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<Self::Item>,
+    ) -> Result<()> {
+        let sink = out.sink(Private);
+        // SAFETY: the kernel puts only indices below the view's length.
+        let put = unsafe { output(&sink, "out", self.checked_len()?)? };
+        scan(input!(&self), Self::is_stored(Private), None, &op, &put)
+    }
+
+    /// [`exclusive_scan`](Self::exclusive_scan) into an equally long view.
+    #[doc = example!(
+        "let mut starts = device.zeros::<u32>(2)?;",
+        "device.upload(&[3, 4])?.exclusive_scan_into(&mut starts, 1, Sum)?;",
+        "assert_eq!(starts.to_vec()?, [1, 4]);"
+    )]
+    #[doc = errors!(out)]
+    fn exclusive_scan_into(
+        self,
+        mut out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+        init: Self::Item,
+        op: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<Self::Item>,
+    ) -> Result<()> {
+        let sink = out.sink(Private);
+        // SAFETY: the kernel puts only indices below the view's length.
+        let put = unsafe { output(&sink, "out", self.checked_len()?)? };
+        scan(input!(&self), Self::is_stored(Private), Some(init), &op, &put)
+    }
+
+    /// The first element, and then each minus the one before it. Integers wrap.
+    #[doc = example!("assert_eq!(device.upload(&[3, 4, 8])?.adjacent_difference()?.to_vec()?, [3, 1, 4]);")]
+    #[doc = errors!()]
+    fn adjacent_difference(self) -> Result<DeviceVec<Self::Item, Self::Backend>>
+    where
+        Self::Item: Number,
+    {
+        let mut out = self.device().scratch(self.checked_len()?)?;
+        self.adjacent_difference_into(&mut out)?;
+        Ok(out)
+    }
+
+    /// [`adjacent_difference`](Self::adjacent_difference) into an equally long view.
+    #[doc = example!(
+        "let mut out = device.zeros::<u32>(3)?;",
+        "device.upload(&[3, 4, 8])?.adjacent_difference_into(out.rev_mut())?;",
+        "assert_eq!(out.to_vec()?, [4, 1, 3]);"
+    )]
+    #[doc = errors!(out)]
+    fn adjacent_difference_into(
+        self,
+        out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<()>
+    where
+        Self::Item: Number,
+    {
+        let item = checked_reader(&self)?;
+        let difference =
+            op!(|(i, own): (usize, Self::Item)| if i == 0 { own } else { own - (item)(i - 1) });
+        write_out((&self).enumerate().map(difference), out)
+    }
+
+    /// An inclusive scan of `values` that starts again wherever this view's key changes.
+    #[doc = example!(
+        "let (keys, values) = (device.upload(b\"aabb\")?, device.counting(1, 4));",
+        "assert_eq!(keys.inclusive_scan_by_key(values, Sum)?.to_vec()?, [1, 3, 3, 7]);"
+    )]
+    #[doc = errors!(LengthMismatch: "if `values` has another length")]
+    fn inclusive_scan_by_key<W: View<Backend = Self::Backend>>(
+        self,
+        values: W,
+        op: impl Fn(Val<W::Item>, Val<W::Item>) -> Val<W::Item>,
+    ) -> Result<DeviceVec<W::Item, Self::Backend>>
+    where
+        Self::Item: Comparable,
+    {
+        scan_runs(run_starts(&self)?, values, None, op)
+    }
+
+    /// [`inclusive_scan_by_key`](Self::inclusive_scan_by_key) into an equally long view.
+    #[doc = example!(
+        "let (keys, mut out) = (device.upload(b\"aabb\")?, device.zeros::<u32>(4)?);",
+        "keys.inclusive_scan_by_key_into(device.counting(1, 4), &mut out, Sum)?;",
+        "assert_eq!(out.to_vec()?, [1, 3, 3, 7]);"
+    )]
+    #[doc = errors!(LengthMismatch: "if `values` or an output has another length")]
+    fn inclusive_scan_by_key_into<W: View<Backend = Self::Backend>>(
+        self,
+        values: W,
+        out: impl ViewMut<Item = W::Item, Backend = Self::Backend>,
+        op: impl Fn(Val<W::Item>, Val<W::Item>) -> Val<W::Item>,
+    ) -> Result<()>
+    where
+        Self::Item: Comparable,
+    {
+        scan_runs_into(run_starts(&self)?, values, out, None, op)
+    }
+
+    /// An exclusive scan of `values` that starts again from `init` wherever this view's key changes.
+    #[doc = example!(
+        "let (keys, values) = (device.upload(b\"aabb\")?, device.counting(1, 4));",
+        "assert_eq!(keys.exclusive_scan_by_key(values, 0, Sum)?.to_vec()?, [0, 1, 0, 3]);"
+    )]
+    #[doc = errors!(LengthMismatch: "if `values` has another length")]
+    fn exclusive_scan_by_key<W: View<Backend = Self::Backend>>(
+        self,
+        values: W,
+        init: W::Item,
+        op: impl Fn(Val<W::Item>, Val<W::Item>) -> Val<W::Item>,
+    ) -> Result<DeviceVec<W::Item, Self::Backend>>
+    where
+        Self::Item: Comparable,
+    {
+        scan_runs(run_starts(&self)?, values, Some(init), op)
+    }
+
+    /// [`exclusive_scan_by_key`](Self::exclusive_scan_by_key) into an equally long view.
+    #[doc = example!(
+        "let (keys, mut out) = (device.upload(b\"aabb\")?, device.zeros::<u32>(4)?);",
+        "keys.exclusive_scan_by_key_into(device.counting(1, 4), &mut out, 0, Sum)?;",
+        "assert_eq!(out.to_vec()?, [0, 1, 0, 3]);"
+    )]
+    #[doc = errors!(LengthMismatch: "if `values` or an output has another length")]
+    fn exclusive_scan_by_key_into<W: View<Backend = Self::Backend>>(
+        self,
+        values: W,
+        out: impl ViewMut<Item = W::Item, Backend = Self::Backend>,
+        init: W::Item,
+        op: impl Fn(Val<W::Item>, Val<W::Item>) -> Val<W::Item>,
+    ) -> Result<()>
+    where
+        Self::Item: Comparable,
+    {
+        scan_runs_into(run_starts(&self)?, values, out, Some(init), op)
+    }
+
+    /// For each run of equal keys in this view, its first key, and its `values` combined in order.
+    #[doc = example!(
+        "let (keys, sums) = device.upload(b\"aaba\")?.reduce_by_key(device.counting(1, 4), Sum)?;",
+        "assert_eq!((keys.to_vec()?, sums.to_vec()?), (b\"aba\".to_vec(), vec![3, 3, 4]));"
+    )]
+    #[doc = errors!(LengthMismatch: "if `values` has another length")]
+    fn reduce_by_key<W: View<Backend = Self::Backend>>(
+        self,
+        values: W,
+        op: impl Fn(Val<W::Item>, Val<W::Item>) -> Val<W::Item>,
+    ) -> Result<Columns<Self::Item, W::Item, Self::Backend>>
+    where
+        Self::Item: Comparable,
+    {
+        let len = same_len(self.checked_len()?, "values", values.checked_len()?)?;
+        // Room for a total of each key spares a pass, but not where it would dwarf the keys.
+        let room = match size_of::<W::Item>() > size_of::<Self::Item>() {
+            true => run_starts(&self)?.count(|starts| starts)?,
+            false => len,
+        };
+        let (mut keys, mut totals) = (self.device().scratch(room)?, self.device().scratch(room)?);
+        let (to_keys, to_totals) = (keys.slice_mut(..), totals.slice_mut(..));
+        // SAFETY: only runs below the length are put, and where there is less room they are checked.
+        let (put_key, put_total) =
+            unsafe { (output(&to_keys, "out", room)?, output(&to_totals, "totals", room)?) };
+        let place = |run: Val<usize>| if room < len { run.checked_index(room) } else { run };
+        let put_key = move |run, key| put_key(place(run), key);
+        let put_total = move |run, total| put_total(place(run), total);
+        let count = reduce_runs(&self, &values, op, put_key, put_total)?;
+        keys.truncate(count);
+        totals.truncate(count);
+        Ok((keys, totals))
+    }
+
+    /// [`reduce_by_key`](Self::reduce_by_key) into the fronts of two views, each as long as this
+    /// one. Gives the number of runs.
+    #[doc = example!(
+        "let (mut keys, mut sums) = (device.zeros::<u8>(3)?, device.zeros::<u32>(3)?);",
+        "let runs = device.upload(&[7, 7, 5])?.reduce_by_key_into(device.counting(1, 3), &mut keys, &mut sums, Sum)?;",
+        "assert_eq!((runs, keys.to_vec()?, sums.to_vec()?), (2, vec![7, 5, 0], vec![3, 3, 0]));"
+    )]
+    #[doc = errors!(LengthMismatch: "if `values` or an output has another length")]
+    fn reduce_by_key_into<W: View<Backend = Self::Backend>>(
+        self,
+        values: W,
+        mut out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+        mut totals: impl ViewMut<Item = W::Item, Backend = Self::Backend>,
+        op: impl Fn(Val<W::Item>, Val<W::Item>) -> Val<W::Item>,
+    ) -> Result<usize>
+    where
+        Self::Item: Comparable,
+    {
+        let len = same_len(self.checked_len()?, "values", values.checked_len()?)?;
+        let (out, totals) = (out.sink(Private), totals.sink(Private));
+        // SAFETY: only runs below the length are put.
+        let (put_key, put_total) =
+            unsafe { (output(&out, "out", len)?, output(&totals, "totals", len)?) };
+        reduce_runs(&self, &values, op, put_key, put_total)
+    }
+
+    /// For each run of equal elements, its first one and its length.
+    #[doc = example!(
+        "let (letters, lengths) = device.upload(b\"aaba\")?.run_lengths()?;",
+        "assert_eq!((letters.to_vec()?, lengths.to_vec()?), (b\"aba\".to_vec(), vec![2, 1, 1]));"
+    )]
+    #[doc = errors!()]
+    fn run_lengths(self) -> Result<Columns<Self::Item, usize, Self::Backend>>
+    where
+        Self::Item: Comparable,
+    {
+        let ones = self.device().constant(1, self.checked_len()?);
+        self.reduce_by_key(ones, Sum)
+    }
+
+    /// [`run_lengths`](Self::run_lengths) into the fronts of two views, each as long as this one.
+    /// Gives the number of runs.
+    #[doc = example!(
+        "let (mut firsts, mut lengths) = (device.zeros::<u8>(3)?, device.zeros::<usize>(3)?);",
+        "assert_eq!(device.upload(&[7, 7, 5])?.run_lengths_into(&mut firsts, &mut lengths)?, 2);",
+        "assert_eq!((firsts.to_vec()?, lengths.to_vec()?), (vec![7, 5, 0], vec![2, 1, 0]));"
+    )]
+    #[doc = errors!(out)]
+    fn run_lengths_into(
+        self,
+        out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+        totals: impl ViewMut<Item = usize, Backend = Self::Backend>,
+    ) -> Result<usize>
+    where
+        Self::Item: Comparable,
+    {
+        let ones = self.device().constant(1, self.checked_len()?);
+        self.reduce_by_key_into(ones, out, totals, Sum)
+    }
+}
+
+impl<V: View> Scan for V {}
+
+/// [`by_key::reduce_runs`] of views that are equally long.
+fn reduce_runs<K: View<Item: Comparable>, W: View<Backend = K::Backend>>(
+    keys: &K,
+    values: &W,
+    op: impl Fn(Val<W::Item>, Val<W::Item>) -> Val<W::Item>,
+    put_key: impl Fn(Val<usize>, Val<K::Item>) -> Val<()>,
+    put_total: impl Fn(Val<usize>, Val<W::Item>) -> Val<()>,
+) -> Result<usize> {
+    // SAFETY: the kernel reads only elements below the length.
+    let value = unsafe { reader(values) };
+    by_key::reduce_runs(input!(keys), &Val::ties_with, &value, &op, (&put_key, &put_total))
+}
+
+/// Whether each element differs from the one before it.
+pub(crate) fn run_starts<V: View<Item: Comparable>>(
+    keys: &V,
+) -> Result<impl View<Item = bool, Backend = V::Backend>> {
+    let (key, same) = (checked_reader(keys)?, Val::<V::Item>::ties_with);
+    Ok(keys.device().generate(
+        keys.checked_len()?,
+        op!(move |i| (i == 0) | !(same)((key)(i), (key)(i.saturating_sub(1)))),
+    ))
+}
+
+/// The operator of a scan that starts again at each element whose mark is not zero. `marks`
+/// combines those, and gives zero only for two zeros.
+fn restarting<M: Integer, T: Element>(
+    marks: impl Fn(Val<M>, Val<M>) -> Val<M>,
+    op: impl Fn(Val<T>, Val<T>) -> Val<T>,
+) -> impl Fn(Val<(M, T)>, Val<(M, T)>) -> Val<(M, T)> {
+    op!(move |a: (M, T), b: (M, T)| (
+        (marks)(a.0, b.0),
+        if b.0 == M::ZERO { (op)(a.1, b.1) } else { b.1 }
+    ))
+}
+
+/// Scans each run of `values`, which begins where `starts` is true. With `init` it is exclusive.
+fn scan_runs<V: View>(
+    starts: impl View<Item = bool, Backend = V::Backend>,
+    values: V,
+    init: Option<V::Item>,
+    op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+) -> Result<VecOf<V>> {
+    let mut out = values.device().scratch(values.checked_len()?)?;
+    scan_runs_into(starts, values, &mut out, init, op)?;
+    Ok(out)
+}
+
+/// [`scan_runs`] into an equally long view.
+pub(crate) fn scan_runs_into<V: View>(
+    starts: impl View<Item = bool, Backend = V::Backend>,
+    values: V,
+    mut out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
+    init: Option<V::Item>,
+    op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+) -> Result<()> {
+    let len = same_len(starts.checked_len()?, "values", values.checked_len()?)?;
+    let (sink, value) = (out.sink(Private), checked_reader(&values)?);
+    // SAFETY: the kernel puts only indices below the length.
+    let store = unsafe { output(&sink, "out", len)? };
+    // An exclusive scan is the inclusive one of `init` and each run without its last element.
+    let marked = |(i, starts): (Val<usize>, Val<bool>)| match init {
+        Some(init) => op!(|i: usize, starts: bool| (
+            starts as u32,
+            if starts { init } else { (value)(i - 1) }
+        ))(i, starts),
+        None => op!(|i: usize, starts: bool| (starts as u32, (value)(i)))(i, starts),
+    };
+    let starts_at = checked_reader(&starts)?;
+    let items = values.device().generate(len, |i| marked((i, starts_at(i))));
+    scan(input!(&items), false, None, &restarting(Max, op), &op!(|i, (_, value)| (store)(i, value)))
+}

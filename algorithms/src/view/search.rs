@@ -1,0 +1,384 @@
+//! The algorithms about order that leave their input as it is.
+
+use warpsafe::{Comparable, Result, prelude::*};
+
+use crate::{
+    kernels::{bisect::partition_point, merge},
+    prelude::*,
+    seal::Private,
+    view::{checked_reader, front_of, output, write_out},
+};
+
+/// Searching, merging and set operations on any [`View`].
+///
+/// All but [`argsort`](Self::argsort) need views in the [order of a sort](Sort::sort); with others the
+/// result is unspecified, but there is no fault. As in Thrust, a set may hold an element several times.
+/// The new vector of a set operation keeps the room that its `_into` form asks for.
+///
+/// Every view has this trait, and nothing else can.
+pub trait Search: View {
+    /// The indices of the elements in ascending order, equal ones in their own order.
+    #[doc = example!("assert_eq!(device.upload(&[30, 10, 20])?.argsort()?.to_vec()?, [1, 2, 0]);")]
+    #[doc = errors!()]
+    fn argsort(self) -> Result<DeviceVec<usize, Self::Backend>>
+    where
+        Self::Item: SortKey,
+    {
+        let mut out = self.device().scratch(self.checked_len()?)?;
+        self.argsort_into(&mut out)?;
+        Ok(out)
+    }
+
+    /// [`argsort`](Self::argsort) into an equally long view.
+    #[doc = example!(
+        "let mut order = device.zeros::<usize>(3)?;",
+        "device.upload(&[30, 10, 20])?.argsort_into(order.rev_mut())?;",
+        "assert_eq!(order.to_vec()?, [0, 2, 1]);"
+    )]
+    #[doc = errors!(out)]
+    fn argsort_into(
+        self,
+        mut out: impl ViewMut<Item = usize, Backend = Self::Backend>,
+    ) -> Result<()>
+    where
+        Self::Item: SortKey,
+    {
+        let mut keys = self.to_device_vec()?;
+        write_out(keys.device().counting(0, keys.len()), &mut out)?;
+        keys.sort_by_key(out)
+    }
+
+    /// For each of `needles`, how many elements are less than it.
+    #[doc = example!(
+        "let sorted = device.upload(&[1, 2, 2, 5])?;",
+        "assert_eq!(sorted.lower_bound(device.counting(1, 3))?.to_vec()?, [0, 1, 3]);"
+    )]
+    #[doc = errors!()]
+    fn lower_bound(
+        self,
+        needles: impl View<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<DeviceVec<usize, Self::Backend>>
+    where
+        Self::Item: Comparable,
+    {
+        needles.map(bound(&self, false)?).to_device_vec()
+    }
+
+    /// [`lower_bound`](Self::lower_bound) into a view that is as long as `needles`.
+    #[doc = example!(
+        "let (sorted, mut out) = (device.upload(&[1, 2, 2, 5])?, device.zeros::<usize>(3)?);",
+        "sorted.lower_bound_into(device.counting(1, 3), &mut out)?;",
+        "assert_eq!(out.to_vec()?, [0, 1, 3]);"
+    )]
+    #[doc = errors!(out)]
+    fn lower_bound_into(
+        self,
+        needles: impl View<Item = Self::Item, Backend = Self::Backend>,
+        out: impl ViewMut<Item = usize, Backend = Self::Backend>,
+    ) -> Result<()>
+    where
+        Self::Item: Comparable,
+    {
+        write_out(needles.map(bound(&self, false)?), out)
+    }
+
+    /// For each of `needles`, how many elements are not greater than it.
+    #[doc = example!(
+        "let sorted = device.upload(&[1, 2, 2, 5])?;",
+        "assert_eq!(sorted.upper_bound(device.counting(1, 3))?.to_vec()?, [1, 3, 3]);"
+    )]
+    #[doc = errors!()]
+    fn upper_bound(
+        self,
+        needles: impl View<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<DeviceVec<usize, Self::Backend>>
+    where
+        Self::Item: Comparable,
+    {
+        needles.map(bound(&self, true)?).to_device_vec()
+    }
+
+    /// [`upper_bound`](Self::upper_bound) into a view that is as long as `needles`.
+    #[doc = example!(
+        "let (sorted, mut out) = (device.upload(&[1, 2, 2, 5])?, device.zeros::<usize>(3)?);",
+        "sorted.upper_bound_into(device.counting(1, 3), &mut out)?;",
+        "assert_eq!(out.to_vec()?, [1, 3, 3]);"
+    )]
+    #[doc = errors!(out)]
+    fn upper_bound_into(
+        self,
+        needles: impl View<Item = Self::Item, Backend = Self::Backend>,
+        out: impl ViewMut<Item = usize, Backend = Self::Backend>,
+    ) -> Result<()>
+    where
+        Self::Item: Comparable,
+    {
+        write_out(needles.map(bound(&self, true)?), out)
+    }
+
+    /// The elements of both views in order. Of equal ones, this view's come first.
+    #[doc = example!("assert_eq!(device.upload(&[1, 4])?.merge(device.counting(2, 2))?.to_vec()?, [1, 2, 3, 4]);")]
+    #[doc = errors!()]
+    fn merge(
+        self,
+        other: impl View<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<DeviceVec<Self::Item, Self::Backend>>
+    where
+        Self::Item: Comparable,
+    {
+        self.merge_by(other, Val::precedes)
+    }
+
+    /// [`merge`](Self::merge) into a view that is as long as both together.
+    #[doc = example!(
+        "let mut out = device.zeros::<u32>(4)?;",
+        "device.upload(&[1, 4])?.merge_into(device.counting(2, 2), &mut out)?;",
+        "assert_eq!(out.to_vec()?, [1, 2, 3, 4]);"
+    )]
+    #[doc = errors!(out)]
+    fn merge_into(
+        self,
+        other: impl View<Item = Self::Item, Backend = Self::Backend>,
+        out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<()>
+    where
+        Self::Item: Comparable,
+    {
+        self.merge_by_into(other, out, Val::precedes)
+    }
+
+    /// [`merge`](Self::merge) for views that are sorted by `less`.
+    #[doc = example!(
+        "let (a, b) = (device.upload(&[4, 1])?, device.upload(&[3])?);",
+        "assert_eq!(a.merge_by(&b, op!(|a, b| a > b))?.to_vec()?, [4, 3, 1]);"
+    )]
+    #[doc = errors!()]
+    fn merge_by(
+        self,
+        other: impl View<Item = Self::Item, Backend = Self::Backend>,
+        less: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<bool>,
+    ) -> Result<DeviceVec<Self::Item, Self::Backend>> {
+        let mut out = self.device().scratch(joint_len(&self, &other)?)?;
+        self.merge_by_into(other, &mut out, less)?;
+        Ok(out)
+    }
+
+    /// [`merge_by`](Self::merge_by) into a view that is as long as both together.
+    #[doc = example!(
+        "let (a, b, mut out) = (device.upload(&[4, 1])?, device.upload(&[3])?, device.zeros::<u32>(3)?);",
+        "a.merge_by_into(&b, &mut out, op!(|a, b| a > b))?;",
+        "assert_eq!(out.to_vec()?, [4, 3, 1]);"
+    )]
+    #[doc = errors!(out)]
+    fn merge_by_into(
+        self,
+        other: impl View<Item = Self::Item, Backend = Self::Backend>,
+        mut out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+        less: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<bool>,
+    ) -> Result<()> {
+        let sink = out.sink(Private);
+        // SAFETY: the merge puts only indices below the joint length.
+        let put = unsafe { output(&sink, "out", joint_len(&self, &other)?)? };
+        merge(self, other, less, put).map(drop)
+    }
+
+    /// This view's elements that have a partner in the other.
+    #[doc = example!(
+        "let (a, b) = (device.upload(&[1, 2, 2])?, device.upload(&[2, 3])?);",
+        "assert_eq!(a.intersection(&b)?.to_vec()?, [2]);"
+    )]
+    #[doc = errors!()]
+    fn intersection(
+        self,
+        other: impl View<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<DeviceVec<Self::Item, Self::Backend>>
+    where
+        Self::Item: Comparable,
+    {
+        front_of(self.device(), self.checked_len()?, |out| (&self).intersection_into(other, out))
+    }
+
+    /// [`intersection`](Self::intersection) into the front of a view that is as long as
+    /// this one. Gives the number of elements.
+    #[doc = example!(
+        "let (a, b, mut out) = (device.upload(&[1, 2, 2])?, device.upload(&[2, 3])?, device.zeros::<u32>(3)?);",
+        "assert_eq!(a.intersection_into(&b, &mut out)?, 1);",
+        "assert_eq!(out.to_vec()?, [2, 0, 0]);"
+    )]
+    #[doc = errors!(out)]
+    fn intersection_into(
+        self,
+        other: impl View<Item = Self::Item, Backend = Self::Backend>,
+        out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<usize>
+    where
+        Self::Item: Comparable,
+    {
+        (&self).select_into(&by_partner(&self, &other, true)?, out)
+    }
+
+    /// This view's elements that have no partner in the other.
+    #[doc = example!(
+        "let (a, b) = (device.upload(&[1, 2, 2])?, device.upload(&[2, 3])?);",
+        "assert_eq!(a.difference(&b)?.to_vec()?, [1, 2]);"
+    )]
+    #[doc = errors!()]
+    fn difference(
+        self,
+        other: impl View<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<DeviceVec<Self::Item, Self::Backend>>
+    where
+        Self::Item: Comparable,
+    {
+        front_of(self.device(), self.checked_len()?, |out| (&self).difference_into(other, out))
+    }
+
+    /// [`difference`](Self::difference) into the front of a view that is as long as
+    /// this one. Gives the number of elements.
+    #[doc = example!(
+        "let (a, b, mut out) = (device.upload(&[1, 2, 2])?, device.upload(&[2, 3])?, device.zeros::<u32>(3)?);",
+        "assert_eq!(a.difference_into(&b, &mut out)?, 2);",
+        "assert_eq!(out.to_vec()?, [1, 2, 0]);"
+    )]
+    #[doc = errors!(out)]
+    fn difference_into(
+        self,
+        other: impl View<Item = Self::Item, Backend = Self::Backend>,
+        out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<usize>
+    where
+        Self::Item: Comparable,
+    {
+        (&self).select_into(&by_partner(&self, &other, false)?, out)
+    }
+
+    /// This view's elements, and those of the other that have no partner here.
+    #[doc = example!(
+        "let (a, b) = (device.upload(&[1, 2, 2])?, device.upload(&[2, 3])?);",
+        "assert_eq!(a.union(&b)?.to_vec()?, [1, 2, 2, 3]);"
+    )]
+    #[doc = errors!()]
+    fn union(
+        self,
+        other: impl View<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<DeviceVec<Self::Item, Self::Backend>>
+    where
+        Self::Item: Comparable,
+    {
+        front_of(self.device(), joint_len(&self, &other)?, |out| (&self).union_into(other, out))
+    }
+
+    /// [`union`](Self::union) into the front of a view that is as long as
+    /// both together. Gives the number of elements.
+    #[doc = example!(
+        "let (a, b, mut out) = (device.upload(&[1, 2, 2])?, device.upload(&[2, 3])?, device.zeros::<u32>(5)?);",
+        "assert_eq!(a.union_into(&b, &mut out)?, 4);",
+        "assert_eq!(out.to_vec()?, [1, 2, 2, 3, 0]);"
+    )]
+    #[doc = errors!(out)]
+    fn union_into(
+        self,
+        other: impl View<Item = Self::Item, Backend = Self::Backend>,
+        mut out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<usize>
+    where
+        Self::Item: Comparable,
+    {
+        let sink = out.sink(Private);
+        // SAFETY: the merge is of parts of the views, and puts only indices below their joint length.
+        let put = unsafe { output(&sink, "out", joint_len(&self, &other)?)? };
+        merge(&self, &(&other).difference(&self)?, Val::precedes, put)
+    }
+
+    /// The elements of either view that have no partner in the other.
+    #[doc = example!(
+        "let (a, b) = (device.upload(&[1, 2, 2])?, device.upload(&[2, 3])?);",
+        "assert_eq!(a.symmetric_difference(&b)?.to_vec()?, [1, 2, 3]);"
+    )]
+    #[doc = errors!()]
+    fn symmetric_difference(
+        self,
+        other: impl View<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<DeviceVec<Self::Item, Self::Backend>>
+    where
+        Self::Item: Comparable,
+    {
+        front_of(self.device(), joint_len(&self, &other)?, |out| {
+            (&self).symmetric_difference_into(other, out)
+        })
+    }
+
+    /// [`symmetric_difference`](Self::symmetric_difference) into the front of a view that is as long as
+    /// both together. Gives the number of elements.
+    #[doc = example!(
+        "let (a, b, mut out) = (device.upload(&[1, 2, 2])?, device.upload(&[2, 3])?, device.zeros::<u32>(5)?);",
+        "assert_eq!(a.symmetric_difference_into(&b, &mut out)?, 3);",
+        "assert_eq!(out.to_vec()?, [1, 2, 3, 0, 0]);"
+    )]
+    #[doc = errors!(out)]
+    fn symmetric_difference_into(
+        self,
+        other: impl View<Item = Self::Item, Backend = Self::Backend>,
+        mut out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<usize>
+    where
+        Self::Item: Comparable,
+    {
+        let sink = out.sink(Private);
+        // SAFETY: the merge is of parts of the views, and puts only indices below their joint length.
+        let put = unsafe { output(&sink, "out", joint_len(&self, &other)?)? };
+        let (own, others) = ((&self).difference(&other)?, (&other).difference(&self)?);
+        merge(&own, &others, Val::precedes, put)
+    }
+}
+
+impl<V: View> Search for V {}
+
+/// A sum that saturates is too large to allocate.
+fn joint_len(first: &impl View, second: &impl View) -> Result<usize> {
+    Ok(first.checked_len()?.saturating_add(second.checked_len()?))
+}
+
+/// Calls `put` once with each index below the joint length, which it gives, and the element there.
+fn merge<V: View>(
+    first: V,
+    second: impl View<Item = V::Item, Backend = V::Backend>,
+    less: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<bool>,
+    put: impl Fn(Val<usize>, Val<V::Item>) -> Val<()>,
+) -> Result<usize> {
+    let (middle, both) = (first.checked_len()?, joint_len(&first, &second)?);
+    let mut runs = first.device().scratch(both)?;
+    runs.slice_mut(..middle).assign(first)?;
+    runs.slice_mut(middle..).assign(second)?;
+    merge::merge(&runs, middle, &less, &put)?;
+    Ok(both)
+}
+
+/// A closure that searches a sorted view for the place before its argument's equals, or `after`.
+fn bound<V: View<Item: Comparable>>(
+    view: &V,
+    after: bool,
+) -> Result<impl Fn(Val<V::Item>) -> Val<usize>> {
+    let (item, len, less) = (checked_reader(view)?, view.checked_len()?, Val::<V::Item>::precedes);
+    Ok(op!(move |needle: V::Item| {
+        partition_point(0, len, |i| match (item)(i) {
+            item if after => !(less)(needle, item),
+            item => (less)(item, needle),
+        })
+    }))
+}
+
+/// Flags the elements of `view` that have a partner in `other`, or those that have none. The n-th
+/// of equal elements has one if `other` has n of them.
+fn by_partner<V: View<Item: Comparable>>(
+    view: &V,
+    other: &impl View<Item = V::Item, Backend = V::Backend>,
+    wanted: bool,
+) -> Result<DeviceVec<bool, V::Backend>> {
+    let (own, lower, upper) = (bound(view, false)?, bound(other, false)?, bound(other, true)?);
+    let flag = op!(|(i, item): (usize, V::Item)| {
+        (i.saturating_sub((own)(item)) < (upper)(item).saturating_sub((lower)(item))) == wanted
+    });
+    // The searches get a pass of their own, where a thread has few elements and many run at once.
+    view.enumerate().map(flag).to_device_vec()
+}

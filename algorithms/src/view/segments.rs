@@ -1,0 +1,349 @@
+//! Reduce, scan and sort within each segment of a view.
+
+use warpsafe::{Error, Result, Summable, prelude::*};
+
+use crate::{
+    check::{at_least_one, exactly},
+    kernels::{merge::sort_short_segments, segmented::reduce_segments, transfer::transfer},
+    prelude::*,
+    seal::Private,
+    view::{
+        VecOf, checked_reader, get, output, reduce::empty_sum, scan::scan_runs_into, write_out,
+    },
+};
+
+/// A view that is cut into segments, from [`View::chunks`] or [`View::segments`].
+///
+/// The work is divided by element, so its speed hardly depends on the segments' lengths. A result
+/// is a vector, which can be cut again:
+#[doc = example!(
+    "let tens = device.constant(1, 300).chunks(10).sum()?;",
+    "assert_eq!(tens.chunks(10).sum()?.to_vec()?, [100, 100, 100]);"
+)]
+///
+/// # Errors
+///
+/// Each method gives [`Error::InvalidOffset`] unless the offsets rise from 0 to the view's length,
+/// and [`Error::InvalidOption`] if there are too few of them or a chunk's length is 0.
+#[derive(Clone, Debug)]
+#[must_use = "a view does nothing until an algorithm reads it"]
+pub struct Segments<V, O> {
+    view: V,
+    offsets: O,
+    /// What is already known about the offsets.
+    validity: Option<Result<()>>,
+}
+
+pub(crate) fn chunks<V: View>(
+    view: V,
+    chunk: usize,
+) -> Segments<V, impl View<Item = usize, Backend = V::Backend>> {
+    let (len, validity) =
+        (view.checked_len().unwrap_or(0), at_least_one("a chunk's length", chunk).map(drop));
+    let count = len.div_ceil(chunk.max(1)).saturating_add(1);
+    let offsets = view.device().generate(count, move |i| i.saturating_mul(chunk).min(len));
+    Segments { view, offsets, validity: Some(validity) }
+}
+
+impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
+    pub(crate) fn new(view: V, offsets: O) -> Self {
+        Self { view, offsets, validity: None }
+    }
+
+    /// For each segment, `init` and its elements combined in order.
+    #[doc = example!("assert_eq!(device.counting(1, 5).chunks(2).reduce(3, Max)?.to_vec()?, [3, 4, 5]);")]
+    #[doc = errors!(segments)]
+    pub fn reduce(
+        &self,
+        init: V::Item,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<VecOf<V>> {
+        let mut out = self.view.device().scratch(self.count()?)?;
+        self.reduce_and_check(&mut out, init, op)?;
+        Ok(out)
+    }
+
+    /// [`reduce`](Self::reduce) into a view with an element for each segment.
+    #[doc = example!(
+        "let mut peaks = device.zeros::<u32>(3)?;",
+        "device.counting(1, 4).chunks(2).reduce_into(peaks.slice_mut(1..), 0, Max)?;",
+        "assert_eq!(peaks.to_vec()?, [0, 2, 4]);"
+    )]
+    #[doc = errors!(segments out)]
+    pub fn reduce_into(
+        &self,
+        out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
+        init: V::Item,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<()> {
+        self.validate()?;
+        self.reduce_and_check(out, init, op)
+    }
+
+    /// The sum of each segment. That of an empty one is zero, and for floats −0, as in `std`. The
+    /// sums of `f16` or `bf16` are `f32`.
+    #[doc = example!("assert_eq!(device.counting(1, 5).chunks(2).sum()?.to_vec()?, [3, 7, 5]);")]
+    #[doc = errors!(segments)]
+    pub fn sum(&self) -> Result<DeviceVec<<V::Item as Summable>::Total, V::Backend>>
+    where
+        V::Item: Summable,
+    {
+        self.widened().reduce(empty_sum(), Sum)
+    }
+
+    /// [`sum`](Self::sum) into a view with an element for each segment.
+    #[doc = example!(
+        "let mut sums = device.zeros::<u32>(2)?;",
+        "device.counting(1u32, 4).chunks(2).sum_into(sums.rev_mut())?;",
+        "assert_eq!(sums.to_vec()?, [7, 3]);"
+    )]
+    #[doc = errors!(segments out)]
+    pub fn sum_into(
+        &self,
+        out: impl ViewMut<Item = <V::Item as Summable>::Total, Backend = V::Backend>,
+    ) -> Result<()>
+    where
+        V::Item: Summable,
+    {
+        self.widened().reduce_into(out, empty_sum(), Sum)
+    }
+
+    fn widened(
+        &self,
+    ) -> Segments<impl View<Item = <V::Item as Summable>::Total, Backend = V::Backend>, &O>
+    where
+        V::Item: Summable,
+    {
+        let view = (&self.view).map(Summable::widen);
+        Segments { view, offsets: &self.offsets, validity: self.validity.clone() }
+    }
+
+    /// Finds wrong offsets only as it goes, so `out` may have changed by then.
+    fn reduce_and_check(
+        &self,
+        mut out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
+        init: V::Item,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<()> {
+        let count = self.count()?;
+        if self.view.checked_len()? == 0 {
+            self.validate()?;
+            return write_out(self.view.device().constant(init, count), out);
+        }
+        let (sink, offsets) =
+            (out.sink(Private), (&self.offsets).map(|offset| offset.cast::<usize>()));
+        // SAFETY: the kernels put only numbers of segments.
+        let put = unsafe { output(&sink, "out", count)? };
+        let wrong = reduce_segments(
+            input!(&self.view),
+            (&checked_reader(&offsets)?, count),
+            init,
+            &op,
+            &put,
+        );
+        if self.validity.is_some() {
+            return wrong.map(drop);
+        }
+        match wrong.and_then(|wrong| wrong.get(0)) {
+            Ok(0) => Ok(()),
+            other => self.validate().and(other.map(drop)),
+        }
+    }
+
+    /// An inclusive scan that starts again in each segment.
+    #[doc = example!("assert_eq!(device.counting(1, 4).chunks(2).inclusive_scan(Sum)?.to_vec()?, [1, 3, 3, 7]);")]
+    #[doc = errors!(segments)]
+    pub fn inclusive_scan(
+        &self,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<VecOf<V>> {
+        self.new_vector(|out| self.scan(out, None, op))
+    }
+
+    /// [`inclusive_scan`](Self::inclusive_scan) into an equally long view.
+    #[doc = example!(
+        "let mut out = device.zeros::<u32>(4)?;",
+        "device.counting(1, 4).chunks(2).inclusive_scan_into(out.rev_mut(), Sum)?;",
+        "assert_eq!(out.to_vec()?, [7, 3, 3, 1]);"
+    )]
+    #[doc = errors!(segments out)]
+    pub fn inclusive_scan_into(
+        &self,
+        out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<()> {
+        self.scan(out, None, op)
+    }
+
+    /// An exclusive scan that starts again from `init` in each segment.
+    #[doc = example!("assert_eq!(device.counting(1, 4).chunks(2).exclusive_scan(0, Sum)?.to_vec()?, [0, 1, 0, 3]);")]
+    #[doc = errors!(segments)]
+    pub fn exclusive_scan(
+        &self,
+        init: V::Item,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<VecOf<V>> {
+        self.new_vector(|out| self.scan(out, Some(init), op))
+    }
+
+    /// [`exclusive_scan`](Self::exclusive_scan) into an equally long view.
+    #[doc = example!(
+        "let mut out = device.zeros::<u32>(5)?;",
+        "device.counting(1, 4).chunks(2).exclusive_scan_into(out.slice_mut(1..), 5, Sum)?;",
+        "assert_eq!(out.to_vec()?, [0, 5, 6, 5, 8]);"
+    )]
+    #[doc = errors!(segments out)]
+    pub fn exclusive_scan_into(
+        &self,
+        out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
+        init: V::Item,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<()> {
+        self.scan(out, Some(init), op)
+    }
+
+    /// A new vector in which each segment is sorted as [`Sort::sort`] would.
+    #[doc = example!("assert_eq!(device.upload(&[4, 3, 2, 1])?.chunks(2).sorted()?.to_vec()?, [3, 4, 1, 2]);")]
+    #[doc = errors!(segments)]
+    pub fn sorted(&self) -> Result<VecOf<V>>
+    where
+        V::Item: SortKey,
+    {
+        let (longest, mut out) =
+            (self.longest()?, self.view.device().scratch(self.view.checked_len()?)?);
+        let offsets = (&self.offsets).map(|offset| offset.cast::<usize>());
+        let segments = (&checked_reader(&offsets)? as _, self.count()?);
+        if sort_short_segments(input!(&self.view), segments, longest, out.slice_mut(..))? {
+            return Ok(out);
+        }
+        drop(out);
+        // The narrowest numbers for the segments take the fewest passes.
+        match self.offsets.checked_len()? {
+            ..=0xffff => self.sorted_with::<u16>(),
+            0x1_0000..=0xffff_ffff => self.sorted_with::<u32>(),
+            _ => self.sorted_with::<u64>(),
+        }
+    }
+
+    /// [`sorted`](Self::sorted) into an equally long view.
+    #[doc = example!(
+        "let mut out = device.zeros::<u32>(4)?;",
+        "device.upload(&[4, 3, 2, 1])?.chunks(2).sorted_into(out.rev_mut())?;",
+        "assert_eq!(out.to_vec()?, [2, 1, 4, 3]);"
+    )]
+    #[doc = errors!(segments out)]
+    pub fn sorted_into(&self, out: impl ViewMut<Item = V::Item, Backend = V::Backend>) -> Result<()>
+    where
+        V::Item: SortKey,
+    {
+        write_out(&self.sorted()?, out)
+    }
+
+    /// Sorts by key, and then stably by the segment's number.
+    fn sorted_with<N: Integer>(&self) -> Result<VecOf<V>>
+    where
+        V::Item: SortKey,
+    {
+        let (edges, mut keys) = (self.edges()?, (&self.view).to_device_vec()?);
+        let mut numbers =
+            edges.slice(..keys.len()).map(|edge| edge.cast::<N>()).inclusive_scan(Sum)?;
+        keys.sort_by_key(&mut numbers)?;
+        numbers.sort_by_key(&mut keys)?;
+        Ok(keys)
+    }
+
+    fn new_vector(&self, write: impl FnOnce(&mut VecOf<V>) -> Result<()>) -> Result<VecOf<V>> {
+        let mut out = self.view.device().scratch(self.view.checked_len()?)?;
+        write(&mut out).map(|()| out)
+    }
+
+    fn scan(
+        &self,
+        out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
+        init: Option<V::Item>,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<()> {
+        let edges = self.edges()?;
+        let starts = edges.slice(..edges.len() - 1).map(op!(|edge| edge != 0));
+        scan_runs_into(starts, &self.view, out, init, op)
+    }
+
+    /// For each element and for the end, 1 if an offset is there, and otherwise 0.
+    fn edges(&self) -> Result<DeviceVec<u8, V::Backend>> {
+        let len = self.view.checked_len()?;
+        self.validate()?;
+        let mut edges = self.view.device().zeros::<u8>(len.saturating_add(1))?;
+        let (out, offset) = (edges.slice_mut(..), checked_reader(&self.offsets)?);
+        // SAFETY: the index is checked, and the vector is this call's own.
+        let mark =
+            |at: Val<usize>, one| unsafe { out.traced_store(at.checked_index(len + 1), one) };
+        // Of equal offsets only the first writes.
+        let put = op!(|i: usize, own: O::Item| {
+            if i == 0 || own != (offset)(i - 1) {
+                (mark)(own.cast::<usize>(), 1u8);
+            }
+        });
+        transfer(input!(&self.offsets), &put, false)?;
+        Ok(edges)
+    }
+
+    /// The number of segments, or what the host can see to be wrong with them.
+    fn count(&self) -> Result<usize> {
+        let len = self.view.checked_len()?;
+        self.validity.clone().transpose()?;
+        let count = self.offsets.checked_len()?;
+        if count < 1 + usize::from(len > 0) {
+            let (value, expected) = (count.to_string(), "one more than there are segments");
+            return Err(Error::InvalidOption { name: "the number of offsets", value, expected });
+        }
+        Ok(count - 1)
+    }
+
+    /// The length of the longest segment. It checks the offsets on the way.
+    fn longest(&self) -> Result<usize> {
+        let (count, len) = (self.count()? + 1, self.view.checked_len()?);
+        let offsets = (&self.offsets).map(|offset| offset.cast::<usize>());
+        let before = View::slice(&offsets, ..count - 1);
+        let lengths =
+            before.zip(View::slice(&offsets, 1..)).enumerate().map(op!(|(i, (start, end))| {
+                let [least, most] = allowed(i + 1, count, start, len);
+                if (end < least) | (end > most) | (end < start) | ((i == 0) & (start != 0)) {
+                    usize::MAX
+                } else {
+                    end - start
+                }
+            }));
+        match lengths.max()? {
+            Some(longest) if longest <= len => Ok(longest),
+            _ => self.validate().map(|()| len),
+        }
+    }
+
+    fn validate(&self) -> Result<()> {
+        let (count, len) = (self.count()? + 1, self.view.checked_len()?);
+        if self.validity.is_some() {
+            return Ok(());
+        }
+        let offsets = (&self.offsets).map(|offset| offset.cast::<usize>());
+        let offset = checked_reader(&offsets)?;
+        let is_wrong = op!(|(i, own): (usize, usize)| {
+            let [least, most] = allowed(i, count, (offset)(i.saturating_sub(1)), len);
+            own < least || own > most
+        });
+        let Some(position) = (&offsets).enumerate().position(is_wrong)? else { return Ok(()) };
+        let [least, most] =
+            allowed(position, count, get(&offsets, position.saturating_sub(1))?, len);
+        let offset = exactly(get(&self.offsets, position)?);
+        Err(Error::InvalidOffset { position, offset, least, most })
+    }
+}
+
+/// The least and the most that an offset may be, given the one before it.
+#[device_fn]
+fn allowed(position: usize, count: usize, before: usize, len: usize) -> [usize; 2] {
+    match position {
+        0 => [0, 0],
+        _ if position + 1 == count => [len, len],
+        _ => [before, len],
+    }
+}

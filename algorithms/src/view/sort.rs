@@ -1,0 +1,131 @@
+//! Sorts: by radix for numbers, and by merging for anything with a comparator.
+
+use warpsafe::{DeviceSliceMut, Result, prelude::*};
+
+use crate::{
+    check::same_len,
+    kernels::{merge::merge_sort, radix::sort_numbers},
+    prelude::*,
+    tuning::LARGEST_CARRIED_VALUE,
+    view::{Sink, as_slice},
+};
+
+/// What can be sorted by radix: every [`Number`].
+///
+/// This trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a key for sorting",
+    note = "keys are integers, `f32` or `f64`; sort other data with `keys.sort_by_key(&mut data)`"
+)]
+pub trait SortKey: Number {}
+
+impl<T: Number> SortKey for T {}
+
+/// Stable sorts of any [`ViewMut`].
+///
+/// A sort needs as much memory again, from the device's pool, and more for a view that is not a
+/// slice. If that or an argument is refused, nothing has changed.
+///
+/// Every writable view has this trait, and nothing else can.
+pub trait Sort: ViewMut {
+    /// Sorts from small to large.  Among floats −0 equals +0, and all NaNs are equal and last.
+    /// Each element keeps its bits.
+    #[doc = example!(
+        "let mut keys = device.upload(&[9, 3, -1, 4])?;",
+        "keys.slice_mut(1..).sort()?;",
+        "assert_eq!(keys.to_vec()?, [9, -1, 3, 4]);"
+    )]
+    #[doc = errors!()]
+    fn sort(&mut self) -> Result<()>
+    where
+        Self::Item: SortKey,
+    {
+        as_slice(self, |keys| sort_keys(keys, false))
+    }
+
+    /// Sorts from large to small, so NaNs come first. Equal elements keep their order here too.
+    #[doc = example!(
+        "let mut keys = device.upload(&[0.5, -1.0, 4.0])?;",
+        "keys.sort_descending()?;",
+        "assert_eq!(keys.to_vec()?, [4.0, 0.5, -1.0]);"
+    )]
+    #[doc = errors!()]
+    fn sort_descending(&mut self) -> Result<()>
+    where
+        Self::Item: SortKey,
+    {
+        as_slice(self, |keys| sort_keys(keys, true))
+    }
+
+    /// Sorts these keys from small to large, and moves each value with its key.
+    #[doc = example!(
+        "let (mut keys, mut values) = (device.upload(&[2, 1, 2])?, device.upload(b\"abc\")?);",
+        "keys.sort_by_key(&mut values)?;",
+        "assert_eq!(values.to_vec()?, b\"bac\");"
+    )]
+    #[doc = errors!(LengthMismatch: "if `values` has another length")]
+    fn sort_by_key(&mut self, mut values: impl ViewMut<Backend = Self::Backend>) -> Result<()>
+    where
+        Self::Item: SortKey,
+    {
+        as_slice(self, |keys| as_slice(&mut values, |values| sort_pairs(keys, values, false)))
+    }
+
+    /// Like [`sort_by_key`](Self::sort_by_key), from large to small.
+    #[doc = example!(
+        "let (mut keys, mut values) = (device.upload(&[2, 1, 2])?, device.upload(b\"abc\")?);",
+        "keys.sort_by_key_descending(&mut values)?;",
+        "assert_eq!(values.to_vec()?, b\"acb\");"
+    )]
+    #[doc = errors!(LengthMismatch: "if `values` has another length")]
+    fn sort_by_key_descending(
+        &mut self,
+        mut values: impl ViewMut<Backend = Self::Backend>,
+    ) -> Result<()>
+    where
+        Self::Item: SortKey,
+    {
+        as_slice(self, |keys| as_slice(&mut values, |values| sort_pairs(keys, values, true)))
+    }
+
+    /// Merge sort, where `less` says whether its first argument belongs before the second. If that
+    /// is no strict weak order, or faults, the elements end in some order, and none is lost.
+    #[doc = example!(
+        "let mut points = device.upload(&[(1, 9), (2, 3), (3, 9)])?;",
+        "points.sort_by(op!(|a, b| a.1 > b.1))?;",
+        "assert_eq!(points.to_vec()?, [(1, 9), (3, 9), (2, 3)]);"
+    )]
+    #[doc = errors!()]
+    fn sort_by(
+        &mut self,
+        less: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<bool>,
+    ) -> Result<()> {
+        as_slice(self, |data| merge_sort(data, &less))
+    }
+}
+
+impl<V: ViewMut> Sort for V {}
+
+fn sort_keys<K: SortKey, B: Backend>(
+    keys: DeviceSliceMut<'_, K, B>,
+    descending: bool,
+) -> Result<()> {
+    let mut nothing = keys.home().scratch::<()>(keys.room()?)?;
+    sort_numbers(keys, nothing.slice_mut(..), descending)
+}
+
+fn sort_pairs<K: SortKey, V: Element, B: Backend>(
+    keys: DeviceSliceMut<'_, K, B>,
+    mut values: DeviceSliceMut<'_, V, B>,
+    descending: bool,
+) -> Result<()> {
+    let len = same_len(keys.room()?, "values", values.room()?)?;
+    keys.home().check_owns("values", values.slice(..))?;
+    if size_of::<V>() <= LARGEST_CARRIED_VALUE {
+        return sort_numbers(keys, values, descending);
+    }
+    let unsorted = values.slice(..).to_device_vec()?;
+    let mut order = keys.home().counting(0usize, len).to_device_vec()?;
+    sort_numbers(keys, order.slice_mut(..), descending)?;
+    values.assign(unsorted.gather(&order))
+}

@@ -1,0 +1,178 @@
+//! Branches, checks and polls.
+//!
+//! What happens rarely lies after the kernel's own blocks, so that a check is one branch in the
+//! hot path. A thread ends with `exit`, never with `trap`, which would destroy the context.
+
+use std::mem::{offset_of, take};
+
+use warpsafe_core::{
+    Result,
+    ir::{BlockId, Op, Operand, Terminator, Type, analysis::Definitions},
+};
+
+use super::{
+    Emitter,
+    registers::{Class, Value},
+    stretches::{Position, stretches},
+};
+use crate::ptx::{FaultRecord, Parameters};
+
+/// One poll in this many reads memory. It is a power of two.
+const POLL_PERIOD: u32 = 512;
+
+/// The out-of-line code that the blocks branch to, each piece named by its instruction's number.
+#[derive(Default)]
+pub(super) struct Faults {
+    checks: Vec<(u64, Vec<Operand>)>,
+    polls: Vec<u64>,
+    /// How many polls the thread has passed.
+    turns: Option<Value>,
+}
+
+impl Emitter<'_> {
+    /// Ends the thread if a launch that made the inputs has faulted. Those have ended, so all
+    /// threads agree. Memory is read only if their faults are still unknown to the host.
+    pub(super) fn heed_upstream(&mut self) {
+        let upstream = self.parameter(Parameters::UPSTREAM);
+        let none = self.compute(Class::Predicate, "setp.eq.u64", format_args!("{upstream}, 0"));
+        put!(self, "@{none} bra $start");
+        let word = self.pointer_parameter(Parameters::FAULTED);
+        // A block's scope lets the nearest cache answer; with the GPU's, every warp would queue at
+        // one word. This launch's own fault may race with the load, but PTX gives a race of one size
+        // some written value, and all of those have the same upstream bits.
+        let faulted =
+            self.compute(Class::Double, "ld.relaxed.cta.global.u64", format_args!("[{word}]"));
+        self.exit_if_both_have_a_bit(faulted, upstream);
+        self.label(format_args!("$start"));
+    }
+
+    /// Translates all of the kernel's code.
+    pub(super) fn blocks(&mut self, definitions: &Definitions) -> Result<()> {
+        if self.kernel.insts().any(|inst| inst.op == Op::Poll) {
+            self.faults.turns = Some(self.compute(Class::Word, "mov.u32", 0));
+        }
+        let kernel = self.kernel;
+        let mut firsts = vec![1];
+        for block in &kernel.blocks {
+            firsts.push(firsts[firsts.len() - 1] + block.insts.len() as u64);
+        }
+        let number = |(id, index): Position| firsts[id] + index as u64;
+        let stretches = stretches(kernel, definitions);
+        let (mut ahead, mut early) = (stretches.iter().peekable(), &[][..]);
+        for (id, block) in kernel.blocks.iter().enumerate() {
+            self.label(format_args!("$block{id}"));
+            for index in 0..=block.insts.len() {
+                if let Some(stretch) = ahead.next_if(|stretch| stretch.start == (id, index)) {
+                    self.preflight(stretch, number)?;
+                    early = &stretch.early;
+                }
+                match block.insts.get(index) {
+                    Some(_) if early.binary_search(&(id, index)).is_ok() => {}
+                    Some(inst) => self.inst(inst, number((id, index)))?,
+                    None => self.terminator(id, "$block"),
+                }
+            }
+        }
+        stretches.iter().try_for_each(|stretch| self.faulting_copy(stretch, number))?;
+        self.poll_stubs();
+        self.check_stubs();
+        Ok(())
+    }
+
+    /// Ends a block. The labels of blocks are `prefix` and a number.
+    pub(super) fn terminator(&mut self, id: usize, prefix: &str) {
+        let next = BlockId(id as u32 + 1);
+        let otherwise = match self.kernel.blocks[id].terminator {
+            Terminator::Exit => return put!(self, "exit"),
+            Terminator::Jump(to) => to,
+            Terminator::Branch { condition, yes, no } => {
+                let condition = self.value(condition);
+                let (not, taken, otherwise) =
+                    if yes == next { ("!", no, yes) } else { ("", yes, no) };
+                put!(self, "@{not}{condition} bra {prefix}{}", taken.0);
+                otherwise
+            }
+        };
+        if otherwise != next {
+            put!(self, "bra {prefix}{}", otherwise.0);
+        }
+    }
+
+    pub(super) fn check(&mut self, ok: Operand, values: &[Operand], number: u64) {
+        let ok = self.value(ok);
+        put!(self, "@!{ok} bra $check{number}");
+        self.faults.checks.push((number, values.into()));
+    }
+
+    pub(super) fn poll(&mut self, number: u64) {
+        let Some(turns) = self.faults.turns else { return };
+        put!(self, "add.u32 {turns}, {turns}, 1");
+        let phase =
+            self.compute(Class::Word, "and.b32", format_args!("{turns}, {}", POLL_PERIOD - 1));
+        let due = self.compute(Class::Predicate, "setp.eq.u32", format_args!("{phase}, 0"));
+        put!(self, "@{due} bra $poll{number}");
+        self.label(format_args!("$resume{number}"));
+        self.faults.polls.push(number);
+    }
+
+    fn poll_stubs(&mut self) {
+        for number in take(&mut self.faults.polls) {
+            self.label(format_args!("$poll{number}"));
+            let word = self.pointer_parameter(Parameters::FAULTED);
+            let faulted =
+                self.compute(Class::Double, "ld.relaxed.gpu.global.u64", format_args!("[{word}]"));
+            // ptxas lets other lanes run only in a loop that it takes for a wait, and a counted one
+            // is none. One of them may be on its way to report a fault, so here is such a loop.
+            let again =
+                self.compute(Class::Double, "ld.relaxed.gpu.global.u64", format_args!("[{word}]"));
+            let changed =
+                self.compute(Class::Predicate, "setp.ne.u64", format_args!("{faulted}, {again}"));
+            put!(self, "@{changed} bra $poll{number}");
+            put!(self, "nanosleep.u32 0");
+            let bit = self.parameter(Parameters::SLOT_BIT);
+            self.exit_if_both_have_a_bit(faulted, bit);
+            put!(self, "bra $resume{number}");
+        }
+    }
+
+    fn check_stubs(&mut self) {
+        if self.faults.checks.is_empty() {
+            return;
+        }
+        let most = self.faults.checks.iter().map(|check| check.1.len()).max().unwrap_or(0);
+        let instruction = self.registers.fresh(Class::Double);
+        let fields = Vec::from_iter((0..most).map(|_| self.registers.fresh(Class::Double)));
+        for (number, values) in take(&mut self.faults.checks) {
+            self.label(format_args!("$check{number}"));
+            put!(self, "mov.b64 {instruction}, {number}");
+            let zeros = std::iter::repeat(Operand::constant(Type::U64, 0));
+            for (field, value) in fields.iter().zip(values.into_iter().chain(zeros)) {
+                let value = self.value(value);
+                put!(self, "mov.b64 {field}, {value}");
+            }
+            put!(self, "bra $report");
+        }
+
+        self.label(format_args!("$report"));
+        let word = self.pointer_parameter(Parameters::FAULTED);
+        let bit = self.parameter(Parameters::SLOT_BIT);
+        let claim = format_args!("[{word}], {bit}");
+        let faulted = self.compute(Class::Double, "atom.relaxed.gpu.global.or.b64", claim);
+        self.exit_if_both_have_a_bit(faulted, bit);
+        // The host reads the record only after the kernel's end, so these stores need no order.
+        let record = self.pointer_parameter(Parameters::RECORD);
+        let offsets = (offset_of!(FaultRecord, values)..).step_by(size_of::<u64>());
+        for (offset, field) in
+            offsets.zip(fields).chain([(offset_of!(FaultRecord, instruction), instruction)])
+        {
+            put!(self, "st.global.u64 [{record}+{offset}], {field}");
+        }
+        put!(self, "exit");
+    }
+
+    fn exit_if_both_have_a_bit(&mut self, a: Value, b: Value) {
+        let common = self.compute(Class::Double, "and.b64", format_args!("{a}, {b}"));
+        let any = self.compute(Class::Predicate, "setp.ne.u64", format_args!("{common}, 0"));
+        put!(self, "@{any} exit");
+    }
+}

@@ -1,7 +1,0 @@
-//! Tests of the verifier, the printer and the passes, on IR built directly.
-
-mod builder;
-mod interpreter;
-mod passes;
-mod random;
-mod verify;

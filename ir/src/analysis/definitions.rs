@@ -1,0 +1,68 @@
+//! Finds the registers that are written before they are read, and those written in one place.
+
+use super::{Dominators, FlowGraph};
+use crate::{Kernel, Reg};
+
+/// Where the writes of each register lie.
+pub struct Definitions {
+    /// `None` if the blocks are not in source order. No register is then known to be written.
+    dominators: Option<Dominators>,
+    writes: Vec<u32>,
+    /// Whether the register's first write dominates all its reads.
+    written: Vec<bool>,
+}
+
+impl Definitions {
+    /// Those of a kernel.
+    pub fn new(kernel: &Kernel) -> Self {
+        let count = kernel.registers.len();
+        let dominators = Dominators::new(&FlowGraph::of(&kernel.blocks));
+        let written = vec![dominators.is_some(); count];
+        let mut this = Self { dominators, writes: vec![0; count], written };
+        let mut first_write = vec![0; count];
+        for (id, block) in kernel.blocks.iter().enumerate() {
+            block.visit_registers(|reg @ Reg(index), writes| {
+                match &mut this.writes[index as usize] {
+                    count if writes => {
+                        if *count == 0 {
+                            first_write[index as usize] = id;
+                        }
+                        *count += 1;
+                    }
+                    _ => this.read(reg, first_write[index as usize], id),
+                }
+            });
+        }
+        this
+    }
+
+    fn read(&mut self, reg: Reg, first_write: usize, block: usize) {
+        if self.writes[reg.0 as usize] == 0 || !self.dominates(first_write, block) {
+            self.written[reg.0 as usize] = false;
+        }
+    }
+
+    /// Whether every read of the register is sure to follow a write.
+    pub fn is_written(&self, reg: Reg) -> bool {
+        self.written[reg.0 as usize]
+    }
+
+    /// Every register that a thread may read before it writes it, and some that it cannot: those
+    /// whose first write does not dominate all their reads.
+    pub fn unwritten(&self) -> impl Iterator<Item = Reg> {
+        (0..self.written.len() as u32).map(Reg).filter(|&reg| !self.is_written(reg))
+    }
+
+    /// Whether the register has one write, which dominates its reads and precedes them in the code.
+    ///
+    /// If a stable `a` is computed from a stable `b`, then `b` still has that value wherever the
+    /// write of `a` dominates: a path from a newer `b` that avoids `a` would deny the dominance.
+    pub fn is_stable(&self, reg: Reg) -> bool {
+        self.written[reg.0 as usize] && self.writes[reg.0 as usize] == 1
+    }
+
+    /// Whether every path to block `b` is known to enter block `a`.
+    pub fn dominates(&self, a: usize, b: usize) -> bool {
+        a == b || self.dominators.as_ref().is_some_and(|tree| tree.dominates(a, b))
+    }
+}

@@ -1,0 +1,101 @@
+//! Tidies the code that the tracer emits, in time about linear in its size.
+//!
+//! Registers are mutable, so what a pass learns of one holds until its next write or the end of
+//! the block. Only facts about [stable](crate::analysis::Definitions::is_stable) registers go further.
+
+mod absent;
+mod addresses;
+mod blocks;
+mod coalesce;
+mod compact;
+mod dead;
+mod flatten;
+mod merge;
+mod promote;
+mod propagate;
+mod thread;
+mod unroll;
+mod vectorize;
+mod widen;
+
+pub use absent::guard_shuffles;
+pub use unroll::{MOST_TURNS, ShortLoop, unroll};
+
+use crate::{Inst, InstBuilder, Kernel, Op, Operand, Reg, SiteId, Type};
+
+/// Promotion and folding feed each other. This bounds how often, to keep the time linear.
+const ROUNDS: usize = 4;
+
+/// Makes a verified kernel shorter and its accesses wider. It computes the same bits.
+/// If it `speculates`, short branches become selects.
+pub fn optimize(kernel: &mut Kernel, speculates: bool) {
+    blocks::run(kernel);
+    promote::run(kernel);
+    for _ in 0..ROUNDS {
+        let reshaped = simplify(kernel);
+        if !promote::run(kernel) && !reshaped {
+            break;
+        }
+    }
+    for _ in 0..ROUNDS {
+        if !speculates || !flatten::run(kernel) {
+            break;
+        }
+        blocks::run(kernel);
+        simplify(kernel);
+    }
+    addresses::run(kernel);
+    dead::run(kernel);
+    vectorize::run(kernel);
+    simplify(kernel);
+    coalesce::run(kernel);
+    thread::run(kernel);
+    blocks::run(kernel);
+    merge::run(kernel);
+    blocks::run(kernel);
+    compact::run(kernel);
+}
+
+/// Returns whether blocks went away, after which there may be more to propagate.
+fn simplify(kernel: &mut Kernel) -> bool {
+    let before = kernel.blocks.len();
+    propagate::run(kernel);
+    blocks::run(kernel);
+    dead::run(kernel);
+    kernel.blocks.len() < before
+}
+
+fn new_register(registers: &mut Vec<Type>, ty: Type) -> Reg {
+    registers.push(ty);
+    Reg(registers.len() as u32 - 1)
+}
+
+/// The instructions that replace one.
+struct Expansion<'a> {
+    ops: Vec<Op>,
+    registers: &'a mut Vec<Type>,
+}
+
+impl<'a> Expansion<'a> {
+    fn new(registers: &'a mut Vec<Type>) -> Self {
+        Self { ops: Vec::new(), registers }
+    }
+
+    fn take(&mut self, site: SiteId) -> impl Iterator<Item = Inst> {
+        self.ops.drain(..).map(move |op| Inst { op, site })
+    }
+}
+
+impl InstBuilder for Expansion<'_> {
+    fn register(&mut self, ty: Type) -> Reg {
+        new_register(self.registers, ty)
+    }
+
+    fn type_of(&self, operand: Operand) -> Type {
+        operand.ty(self.registers)
+    }
+
+    fn emit(&mut self, op: Op) {
+        self.ops.push(op);
+    }
+}

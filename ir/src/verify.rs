@@ -1,0 +1,333 @@
+//! Checks a kernel against the rules in the documentation of its types.
+
+use rustc_hash::FxHashSet;
+
+use super::{
+    Address, AtomicOp, BinaryOp, CheckKind, Combine, Foreign, Kernel, MemoryOrder, Op, Operand,
+    SiteId, Space, Storage, Terminator, Type, UnaryOp, VoteMode,
+};
+
+/// A kernel that breaks a rule. It converts into warpsafe's `Error::InvalidIr`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Invalid {
+    /// The kernel's name.
+    pub kernel: String,
+    /// The first broken rule, and where it is.
+    pub message: String,
+}
+
+/// Success, or the rule that is broken.
+type Verdict<T = ()> = Result<T, String>;
+
+macro_rules! require {
+    ($holds:expr, $($cause:tt)+) => {
+        match $holds {
+            true => {}
+            false => return Err(format!($($cause)+)),
+        }
+    };
+}
+
+impl Kernel {
+    /// Checks that every id is in range and that every instruction is well formed.
+    ///
+    /// A register may be read before it is written, and blocks may come in any order. Addresses
+    /// are not checked.
+    pub fn verify(&self) -> Result<(), Invalid> {
+        Verifier::new(self)
+            .and_then(|verifier| verifier.code())
+            .map_err(|message| Invalid { kernel: self.name.to_string(), message })
+    }
+}
+
+struct Verifier<'a> {
+    kernel: &'a Kernel,
+    /// The buffer arguments that some array declares read-only.
+    read_only: FxHashSet<u32>,
+}
+
+impl<'a> Verifier<'a> {
+    /// Checks everything but the code.
+    fn new(kernel: &'a Kernel) -> Verdict<Self> {
+        let size = kernel.block_size;
+        let threads = size.into_iter().try_fold(1, u32::checked_mul);
+        require!(threads.unwrap_or(0) > 0, "block size {size:?} must give 1 to 2^32 - 1 threads");
+        require!(!kernel.blocks.is_empty(), "it has no blocks");
+        for (id, site) in kernel.sites.iter().enumerate() {
+            require!(site.line > 0 && site.column > 0, "site {id}: lines and columns start at 1");
+            if let Some(SiteId(caller)) = site.caller {
+                require!((caller as usize) < id, "site {id}: caller {caller} is not earlier");
+            }
+        }
+        let dynamic = kernel.arrays.iter().filter(|a| a.storage == Storage::DynamicShared).count();
+        require!(dynamic <= 1, "it has {dynamic} dynamic shared arrays, but may have one");
+        let mut read_only = FxHashSet::default();
+        for (id, array) in kernel.arrays.iter().enumerate() {
+            if let Storage::Global { argument, align, read_only: fixed } = array.storage {
+                let buffers = kernel.buffers;
+                require!(
+                    argument < buffers,
+                    "array {id}: buffer {argument} is outside 0..{buffers}"
+                );
+                require!(
+                    align.is_power_of_two() && align <= 16,
+                    "array {id}: alignment {align} is not 1, 2, 4, 8 or 16"
+                );
+                read_only.extend(fixed.then_some(argument));
+            }
+        }
+        Ok(Self { kernel, read_only })
+    }
+
+    fn code(&self) -> Verdict {
+        for (id, block) in self.kernel.blocks.iter().enumerate() {
+            for (index, inst) in block.insts.iter().enumerate() {
+                self.site(inst.site)
+                    .and_then(|()| self.op(&inst.op))
+                    .map_err(|cause| format!("block {id}, instruction {index}: {cause}"))?;
+            }
+            self.site(block.site)
+                .and_then(|()| self.terminator(block.terminator))
+                .map_err(|cause| format!("block {id}, terminator: {cause}"))?;
+        }
+        Ok(())
+    }
+
+    fn site(&self, site: SiteId) -> Verdict {
+        entry("site", &self.kernel.sites, site.0).map(drop)
+    }
+
+    fn terminator(&self, terminator: Terminator) -> Verdict {
+        for to in terminator.successors() {
+            entry("block", &self.kernel.blocks, to.0)?;
+            require!(to.0 != 0, "nothing may jump to block 0");
+        }
+        match terminator {
+            Terminator::Branch { condition, .. } => self.expect(Type::Bool, [condition]),
+            _ => Ok(()),
+        }
+    }
+
+    fn ty(&self, operand: impl Into<Operand>) -> Verdict<Type> {
+        match operand.into() {
+            Operand::Reg(reg) => entry("register", &self.kernel.registers, reg.0).copied(),
+            Operand::Const(constant) => {
+                let (ty, bits) = (constant.ty, constant.bits);
+                require!(bits <= ty.mask(), "constant {bits:#x} does not fit {ty:?}");
+                Ok(ty)
+            }
+        }
+    }
+
+    fn expect<T: Into<Operand>>(&self, ty: Type, operands: impl IntoIterator<Item = T>) -> Verdict {
+        for operand in operands {
+            let operand = operand.into();
+            let found = self.ty(operand)?;
+            require!(found == ty, "{operand} is {found:?}, but must be {ty:?}");
+        }
+        Ok(())
+    }
+
+    /// The one type that all the operands have, which `allowed` has to accept.
+    fn common(&self, operands: &[Operand], allowed: fn(Type) -> bool) -> Verdict<Type> {
+        let ty = self.ty(*operands.first().ok_or("it has no values")?)?;
+        self.expect(ty, operands.iter().copied())?;
+        require!(allowed(ty), "the operation is not defined for {ty:?}");
+        Ok(ty)
+    }
+
+    fn op(&self, op: &Op) -> Verdict {
+        if let Some(at) = op.address() {
+            self.address(op, at)?;
+        }
+        let all = |operands: &[Operand], allowed| self.common(operands, allowed).map(drop);
+        match *op {
+            Op::Argument { dst, index } => {
+                self.expect(*entry("scalar argument", &self.kernel.scalars, index)?, [dst])
+            }
+            Op::Special { dst, .. } => self.expect(Type::U32, [dst]),
+            Op::Move { dst, src } => all(&[dst.into(), src], |_| true),
+            Op::Unary { dst, op, src } => all(&[dst.into(), src], unary_types(op)),
+            Op::Binary { dst, op: op @ (BinaryOp::Shl | BinaryOp::Shr), lhs, rhs } => {
+                self.expect(Type::U32, [rhs]).and(all(&[dst.into(), lhs], binary_types(op)))
+            }
+            Op::Binary { dst, op, lhs, rhs } => all(&[dst.into(), lhs, rhs], binary_types(op)),
+            Op::MulAdd { dst, a, b, c } => all(&[dst.into(), a, b, c], Type::is_float),
+            Op::Compare { dst, lhs, rhs, .. } => {
+                self.expect(Type::Bool, [dst]).and(all(&[lhs, rhs], is_number))
+            }
+            Op::Select { dst, condition, yes, no } => {
+                self.expect(Type::Bool, [condition]).and(all(&[dst.into(), yes, no], |_| true))
+            }
+            Op::Cast { dst, src } => {
+                let (from, to) = (self.ty(src)?, self.ty(dst)?);
+                let allowed = to.is_integer() || (to.is_float() && is_number(from));
+                require!(allowed, "there is no cast from {from:?} to {to:?}");
+                Ok(())
+            }
+            Op::Bitcast { dst, src } => {
+                let (from, to) = (self.ty(src)?, self.ty(dst)?);
+                let allowed = is_number(from) && from.bits() == to.bits();
+                require!(allowed, "there is no bitcast from {from:?} to {to:?}");
+                Ok(())
+            }
+            Op::Load { ref dsts, .. } => {
+                self.vector(&dsts.iter().map(|&dst| dst.into()).collect::<Vec<_>>())
+            }
+            Op::Store { ref values, .. } => self.vector(values),
+            Op::AtomicLoad { dst, order, .. } => {
+                let allowed = order == MemoryOrder::SeqCst || !order.releases();
+                require!(allowed, "an atomic load cannot be {order:?}");
+                all(&[dst.into()], is_number)
+            }
+            Op::AtomicStore { value, order, .. } => {
+                let allowed = order == MemoryOrder::SeqCst || !order.acquires();
+                require!(allowed, "an atomic store cannot be {order:?}");
+                all(&[value], is_number)
+            }
+            Op::AtomicUpdate { dst, op, value, .. } => {
+                let bitwise = matches!(op, AtomicOp::And | AtomicOp::Or | AtomicOp::Xor);
+                all(&[dst.into(), value], if bitwise { Type::is_integer } else { is_number })
+            }
+            Op::CompareExchange { dst, expected, new, .. } => {
+                all(&[dst.into(), expected, new], Type::is_integer)
+            }
+            Op::Fence { order, .. } => {
+                require!(order != MemoryOrder::Relaxed, "a fence cannot be Relaxed");
+                Ok(())
+            }
+            Op::WarpBarrier { mask } => self.expect(Type::U32, [mask]),
+            Op::Shuffle { dst, mask, value, lane, .. } => {
+                self.expect(Type::U32, [dst.into(), mask, value, lane])
+            }
+            Op::Vote { dst, mode, mask, value } => {
+                self.expect(if mode == VoteMode::Ballot { Type::U32 } else { Type::Bool }, [dst])?;
+                self.expect(Type::U32, [mask]).and(self.expect(Type::Bool, [value]))
+            }
+            Op::Match { dst, mask, value } => {
+                self.expect(Type::U32, [dst.into(), mask]).and(all(&[value], is_word))
+            }
+            Op::Check { ok, ref kind, ref values } => {
+                let reported = kind.reported(values);
+                require!(reported.len() <= CheckKind::MOST_VALUES, "it reports too many values");
+                self.expect(Type::Bool, [ok])?;
+                values.iter().chain(reported).try_for_each(|&value| self.expect(Type::U64, [value]))
+            }
+            Op::CountingBarrier { dst } => self.expect(Type::U32, [dst]),
+            Op::Prefetch { at } => {
+                let space = self.kernel.array(at.array).storage.space();
+                require!(space == Space::Global, "only global memory can be prefetched");
+                Ok(())
+            }
+            Op::BlockBarrier | Op::Sleep { .. } | Op::Poll => Ok(()),
+            Op::Foreign(ref foreign) => self.foreign(foreign),
+        }
+    }
+
+    fn foreign(&self, foreign: &Foreign) -> Verdict {
+        let all = |operands: &[Operand], allowed| self.common(operands, allowed).map(drop);
+        let exist =
+            |operands: &[Operand]| operands.iter().try_for_each(|&it| self.ty(it).map(drop));
+        match *foreign {
+            Foreign::Compute { dst, ref operands, .. } => {
+                require!(operands.len() <= 3, "it has {} operands, more than 3", operands.len());
+                self.ty(dst).and(exist(operands))
+            }
+            Foreign::Cancel { dst, total, own } => all(&[dst.into(), total, own], Type::is_integer),
+            Foreign::Update { dst, ref with, value, .. } => {
+                let bitwise =
+                    matches!(with, Combine::Op(AtomicOp::And | AtomicOp::Or | AtomicOp::Xor));
+                let ty =
+                    self.common(&[value], if bitwise { Type::is_integer } else { is_number })?;
+                self.expect(ty, dst)
+            }
+            Foreign::Load { ref dsts, .. } => {
+                self.vector(&Vec::from_iter(dsts.iter().map(|&dst| dst.into())))
+            }
+            Foreign::VolatileLoad { dst, .. } => all(&[dst.into()], is_number),
+            Foreign::VolatileStore { value, .. } => all(&[value], is_number),
+            Foreign::Barrier { number, threads, waits, count, .. } => {
+                require!(waits || count.is_none(), "a barrier that counts has to wait");
+                self.expect(Type::U32, [number].into_iter().chain(threads))?;
+                self.expect(Type::U32, count.map(|(dst, _)| dst))?;
+                self.expect(Type::Bool, count.map(|(_, holds)| holds))
+            }
+            Foreign::ActiveMask { dst } => self.expect(Type::U32, [dst]),
+            Foreign::WarpReduce { dst, op, mask, value } => {
+                use BinaryOp::*;
+                require!(
+                    matches!(op, Add | Min | Max | And | Or | Xor),
+                    "a warp cannot reduce by {op:?}"
+                );
+                self.expect(Type::U32, [mask])?;
+                all(&[dst.into(), value], |ty| matches!(ty, Type::U32 | Type::I32))
+            }
+            Foreign::AsyncStore { at, ref values } => {
+                let space = self.kernel.array(at.array).storage.space();
+                require!(space == Space::Shared, "it copies to {space:?} memory, not to Shared");
+                self.vector(values)
+            }
+            Foreign::Print { ref values, .. } => exist(values),
+            Foreign::AsyncCommit | Foreign::AsyncWait { .. } | Foreign::UnsetRead { .. } => Ok(()),
+        }
+    }
+
+    fn vector(&self, values: &[Operand]) -> Verdict {
+        let count = values.len();
+        require!(matches!(count, 1 | 2 | 4), "it accesses {count} values, not 1, 2 or 4");
+        let bytes = self.common(values, is_number)?.size() as usize * count;
+        require!(bytes <= 16, "it accesses {bytes} bytes, more than 16");
+        Ok(())
+    }
+
+    fn address(&self, op: &Op, at: &Address) -> Verdict {
+        let id = at.array.0;
+        let storage = &entry("array", &self.kernel.arrays, id)?.storage;
+        let index = self.ty(at.index)?;
+        require!(is_word(index), "the index is {index:?}, but must be U32 or U64");
+        let space = storage.space();
+        let plain = matches!(op, Op::Load { .. } | Op::Store { .. });
+        require!(
+            plain || matches!(space, Space::Global | Space::Shared),
+            "array {id} is in {space:?} memory, which has no atomics"
+        );
+        let read_only = match storage {
+            Storage::Global { argument, .. } => self.read_only.contains(argument),
+            _ => space == Space::Constant,
+        };
+        require!(!read_only || !op.writes_memory(), "it writes array {id}, which is read-only");
+        Ok(())
+    }
+}
+
+fn entry<'a, T>(what: &str, table: &'a [T], id: u32) -> Verdict<&'a T> {
+    table.get(id as usize).ok_or_else(|| format!("{what} {id} is outside 0..{}", table.len()))
+}
+
+fn is_number(ty: Type) -> bool {
+    ty != Type::Bool
+}
+
+fn is_word(ty: Type) -> bool {
+    matches!(ty, Type::U32 | Type::U64)
+}
+
+fn unary_types(op: UnaryOp) -> fn(Type) -> bool {
+    use UnaryOp::*;
+    match op {
+        Neg => is_number,
+        Not => |ty| !ty.is_float(),
+        Abs | Sqrt | Floor | Ceil | Trunc | RoundEven => Type::is_float,
+        CountOnes | LeadingZeros | TrailingZeros | ReverseBits => Type::is_integer,
+    }
+}
+
+fn binary_types(op: BinaryOp) -> fn(Type) -> bool {
+    use BinaryOp::*;
+    match op {
+        Add | Sub | Mul | Div | Min | Max => is_number,
+        Rem | Shl | Shr => Type::is_integer,
+        And | Or | Xor => |ty| !ty.is_float(),
+    }
+}
