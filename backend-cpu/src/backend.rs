@@ -11,7 +11,7 @@ use warpsafe_core::{
     ir::Kernel,
 };
 
-use crate::{codegen, memory::Allocation, program::CpuProgram};
+use crate::{codegen, memory::Allocation, run::CpuProgram};
 
 /// A transfer longer than this is cut into parts of this size for rayon.
 const PART_BYTES: usize = 2 << 20;

@@ -7,7 +7,7 @@ mod backend;
 mod codegen;
 mod memory;
 mod plan;
-mod program;
+
 mod run;
 #[cfg(test)]
 mod tests;

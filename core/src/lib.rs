@@ -12,49 +12,50 @@ mod element;
 mod error;
 mod finding;
 
+mod grid;
 mod lang;
 mod launch;
 mod layout;
-mod loans;
+
 mod number;
 mod operator;
-mod print;
-mod slice;
+
+mod runtime;
 mod trace;
-mod vec;
+mod val;
 
 pub use std::sync::atomic::Ordering;
 
 pub use backend::Backend;
-pub use device::{AnyBackend, Device, Usage};
+pub use device::{AnyBackend, Device, DeviceSlice, DeviceSliceMut, DeviceVec, Loans, Usage};
 pub use element::{Element, Scalar};
 pub use error::{Error, Result};
 pub use finding::{
     AccessKind, Actor, Fault, Finding, FindingKind, Help, Location, Placement, Remedy, Replay,
     Report, Severity, SourceSite, ThreadId,
 };
+pub use grid::{Dim3, Grid, IntoDim3};
 pub use half::{bf16, f16};
 pub use ir::Scope;
-pub use lang::operators::Comparable;
+
 pub use lang::{
     atomic::{Atomic, Stored},
     sequence::{Local, Shared, Vectors},
     thread::Thread,
-    val::{IntoVal, Val},
 };
 #[doc(hidden)]
 pub use launch::foreign as __foreign;
-pub use launch::{Const, Dim3, Grid, IntoDim3, Launch, SliceArg, SliceMutArg};
-pub use loans::Loans;
-pub use number::{Float, Integer, Number, Summable, erf};
+pub use launch::{Const, Launch, SliceArg, SliceMutArg};
+
+pub use number::{Float, Integer, Number, Summable, erf, operators::Comparable};
 pub use operator::{Max, Min, Product, Sum};
-pub use slice::{DeviceSlice, DeviceSliceMut};
-pub use vec::DeviceVec;
+
+pub use val::{IntoVal, Val};
 #[doc(inline)]
 pub use warpsafe_ir as ir;
 pub use warpsafe_macros::{Element, device_fn, kernel, op};
 #[doc(hidden)]
-pub use {finding::plain_text, slice::resolve_range};
+pub use {device::resolve_range, finding::plain_text};
 
 /// What kernels and the code that launches them need.
 pub mod prelude {
@@ -76,17 +77,17 @@ pub mod __private {
             flow::*,
             host::*,
             iter::{range, range_from, range_inclusive},
-            operators::*,
             places::*,
             print::{Printable, and, print},
             refusals::{HostFn, KernelMethod, NoTwin},
             sequence::{Sequence, Slice, as_slice, index, past, slice},
             standard::*,
             thread::thread,
-            val::{OneImplBlockPerType, blaming, builtin},
         },
         launch::{Arguments, ValueArg, launch},
         layout::{Field, Layout},
+        number::operators::*,
         trace::Loc,
+        val::{OneImplBlockPerType, blaming, builtin, lit},
     };
 }

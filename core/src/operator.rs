@@ -8,7 +8,7 @@
 use crate::{
     Number, Val,
     ir::{BinaryOp, eval},
-    lang::operators::binary,
+    number::operators::binary,
 };
 
 /// A number, on the host or traced.

@@ -4,12 +4,16 @@ use std::{ops::Range, sync::atomic::Ordering::Relaxed};
 
 use warpsafe_core::{Fault, Finding, FindingKind, SourceSite, ir::SiteId};
 
-use super::{Scratch, Watcher, stall::Deadlock, warp::LANES};
+use super::{
+    CpuProgram,
+    scratch::Scratch,
+    stall::{Deadlock, Watcher},
+    warp::LANES,
+};
 use crate::{
     abi::{EXITED, Launch, NO_FAILURE},
     codegen::Failure,
     plan::Wait,
-    program::CpuProgram,
 };
 
 /// The rounds after which a block that may be waiting for another yields its core.

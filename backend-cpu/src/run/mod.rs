@@ -2,6 +2,7 @@
 
 mod block;
 mod grid;
+mod program;
 mod queue;
 mod scratch;
 mod stall;
@@ -9,7 +10,4 @@ mod warp;
 
 use std::sync::atomic;
 
-pub(crate) use block::{Halt, Worker};
-pub(crate) use grid::{Pace, spread_watched};
-pub(crate) use scratch::Scratch;
-pub(crate) use stall::Watcher;
+pub(crate) use program::CpuProgram;

@@ -19,7 +19,7 @@ use warpsafe_core::{
     ir::{Type::*, *},
 };
 
-use crate::{codegen, program::CpuProgram};
+use crate::{codegen, run::CpuProgram};
 use Processor::*;
 
 const ORDER: MemoryOrder = MemoryOrder::AcqRel;

@@ -1,30 +1,45 @@
-//! A backend with what is the same on all of them: a pool, a program cache and fault marks.
+//! A backend with its vectors and its compiled kernels.
 
-mod allocation;
 mod any;
-mod cleared;
-mod ledger;
-mod pool;
+mod loans;
 mod programs;
-mod runtime;
-mod unreported;
+mod slice;
+mod vec;
 
 use std::{fmt, sync::Arc, time::Duration};
 
-pub(crate) use allocation::Allocation;
 pub use any::AnyBackend;
-pub(crate) use pool::Purpose;
-pub(crate) use programs::{Compiled, Key};
-pub(crate) use runtime::Runtime;
+pub use loans::Loans;
+pub(crate) use programs::Key;
+use programs::Programs;
+pub use slice::{DeviceSlice, DeviceSliceMut, resolve_range};
+pub use vec::DeviceVec;
 
-use crate::{Backend, DeviceVec, Element, Result, backend::Capabilities};
+use crate::{
+    Backend, Element, Result,
+    backend::Capabilities,
+    runtime::{Allocation, Purpose, Runtime},
+};
 
 /// Somewhere to keep vectors and run kernels. Clones are the same device.
 ///
 /// Any number of threads may share one. Work takes effect in the order of the calls.
 pub struct Device<B = AnyBackend> {
-    runtime: Arc<Runtime>,
+    state: Arc<State>,
     backend: Arc<B>,
+}
+
+/// The part of a device that does not depend on the backend's type.
+pub(crate) struct State {
+    /// First, so that the backend outlives them.
+    pub(crate) programs: Programs,
+    pub(crate) runtime: Arc<Runtime>,
+}
+
+impl State {
+    fn new(backend: Arc<dyn Backend>) -> Arc<Self> {
+        Arc::new(Self { programs: Programs::default(), runtime: Runtime::new(backend) })
+    }
 }
 
 /// What a device has done so far.
@@ -47,7 +62,7 @@ impl<B: Backend> Device<B> {
     /// A device on a backend.
     pub fn new(backend: B) -> Self {
         let backend = Arc::new(backend);
-        Self { runtime: Runtime::new(backend.clone()), backend }
+        Self { state: State::new(backend.clone()), backend }
     }
 
     /// The backend.
@@ -79,7 +94,7 @@ impl<B: Backend> Device<B> {
     /// that is kept for long ends that saving for later ones.
     pub fn counters<T: Element>(&self, len: usize) -> Result<DeviceVec<T, B>> {
         let bytes = len.checked_mul(size_of::<T>()).filter(|_| self.capabilities().queues);
-        match bytes.and_then(|bytes| Allocation::cleared(&self.runtime, bytes)) {
+        match bytes.and_then(|bytes| Allocation::cleared(self.runtime(), bytes)) {
             Some(cleared) => Ok(DeviceVec::over(self, cleared, len)),
             None => self.zeros(len),
         }
@@ -108,13 +123,13 @@ impl<B: Backend> Device<B> {
     /// has ended or is one of rayon's. Each further call gives the next. A fault that is never returned
     /// is printed, and makes the process exit with code 101.
     pub fn synchronize(&self) -> Result<()> {
-        self.runtime.synchronize()
+        self.runtime().synchronize()
     }
 
     /// Runs `work` between two calls of [`synchronize`](Self::synchronize), and gives its result and
     /// the time by the host's clock. That includes compiling, so time a second call.
     pub fn time<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<(R, Duration)> {
-        self.runtime.time(work)
+        self.runtime().time(work)
     }
 
     /// Checks that a slice lives on this device, for a call that must refuse it before any launch.
@@ -125,36 +140,40 @@ impl<B: Backend> Device<B> {
     pub fn check_owns<T: Element>(
         &self,
         argument: &'static str,
-        slice: crate::DeviceSlice<'_, T, B>,
+        slice: DeviceSlice<'_, T, B>,
     ) -> Result<()> {
-        self.runtime.check_home(argument, &slice.to_span()?)
+        self.runtime().check_home(argument, &slice.to_span()?)
     }
 
     /// Gives the memory that the pool holds back to the backend.
     pub fn trim(&self) {
-        self.runtime.pool.trim(&*self.backend);
+        self.runtime().pool.trim(&*self.backend);
     }
 
     /// Memory in use, and counts of allocations and compilations.
     pub fn usage(&self) -> Usage {
-        let (live_bytes, pooled_bytes, allocations) = self.runtime.pool.usage();
-        let (programs, compilations) = self.runtime.programs.usage();
+        let (live_bytes, pooled_bytes, allocations) = self.runtime().pool.usage();
+        let (programs, compilations) = self.state.programs.usage();
         Usage { live_bytes, pooled_bytes, allocations, compilations, programs }
     }
 
     pub(crate) fn runtime(&self) -> &Arc<Runtime> {
-        &self.runtime
+        &self.state.runtime
+    }
+
+    pub(crate) fn state(&self) -> &State {
+        &self.state
     }
 }
 
 impl<B> Clone for Device<B> {
     fn clone(&self) -> Self {
-        Self { runtime: self.runtime.clone(), backend: self.backend.clone() }
+        Self { state: self.state.clone(), backend: self.backend.clone() }
     }
 }
 
 impl<B> fmt::Debug for Device<B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.runtime.name())
+        f.write_str(&self.state.runtime.name())
     }
 }

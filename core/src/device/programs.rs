@@ -8,12 +8,9 @@ use std::{
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::Runtime;
 use crate::{
-    Result,
-    backend::Program,
-    ir::{Kernel, Op},
-    launch::Signature,
+    runtime::Compiled,
+    trace::{Hints, Signature},
 };
 
 /// When there are more programs than this, the half that was used longest ago goes.
@@ -27,7 +24,7 @@ pub(crate) struct Key {
     pub(crate) name: &'static str,
     pub(crate) block_size: [u32; 3],
     pub(crate) flat_grid: bool,
-    pub(crate) hints: crate::launch::Hints,
+    pub(crate) hints: Hints,
     pub(crate) signature: Signature,
 }
 
@@ -35,28 +32,6 @@ pub(crate) struct Key {
 impl Hash for Key {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (self.twin, self.block_size[0], &self.signature).hash(state);
-    }
-}
-
-pub(crate) struct Compiled {
-    pub(crate) program: Box<dyn Program>,
-    pub(crate) shared_bytes: u64,
-    /// For each buffer, whether the kernel reads it.
-    pub(crate) reads: Vec<bool>,
-    /// For each buffer, whether the kernel reads it with atomics that may be wider than its elements.
-    pub(crate) reads_words: Vec<bool>,
-    /// Whether it has a `println!`.
-    pub(crate) prints: bool,
-}
-
-impl Compiled {
-    pub(crate) fn new(runtime: &Runtime, kernel: Kernel, prints: bool) -> Result<Self> {
-        let reads = kernel.buffers_where(Op::reads_memory);
-        let reads_words = kernel.buffers_where(|op| matches!(op, Op::AtomicLoad { .. }));
-        let shared_bytes = kernel.shared_layout().static_bytes;
-        let (backend, kernel) = (&*runtime.backend, Arc::new(kernel));
-        let program = runtime.pool.making_room(backend, || backend.compile(kernel.clone()))?;
-        Ok(Self { program, shared_bytes, reads, reads_words, prints })
     }
 }
 

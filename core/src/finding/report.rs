@@ -165,12 +165,12 @@ impl Report {
         self
     }
 
-    /// As the error of a call.
-    pub(crate) fn into_error(self) -> crate::Error {
+    /// Notes that a call returns it.
+    pub(crate) fn returned(self) -> Self {
         if self.is_late {
             self.read();
         }
-        crate::Error::Kernel(self)
+        self
     }
 
     /// Whether every thread ran to its end, as it does despite a race.

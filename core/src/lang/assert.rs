@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use super::val::{Untyped, Val, step};
 use crate::{
     Element,
     ir::{CheckKind, Type},
     layout::{Field, Layout},
-    print::Format,
+    runtime::print::Format,
     trace::Tracer,
+    val::{Untyped, Val, step},
 };
 
 /// An assertion whose message has no values.

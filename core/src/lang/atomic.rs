@@ -2,12 +2,12 @@
 
 use std::{convert::Infallible, marker::PhantomData, sync::atomic::Ordering};
 
-use super::val::{Untyped, Val, step};
 use crate::{
     Element, Integer, Number,
     ir::{AtomicOp, MemoryOrder, Operand, Scope, Type, UnaryOp},
     layout::{Layout, Shape},
     trace::{Access, Node, Place, Tracer},
+    val::{Untyped, Val, step},
 };
 
 /// A number that many threads may read and write at once.
@@ -141,7 +141,7 @@ impl<T: Number> Val<Atomic<T>> {
     }
 
     pub fn fetch_sub(self, value: Val<T>, order: Val<Ordering>) -> Val<T> {
-        self.update(AtomicOp::Add, super::operators::unary(UnaryOp::Neg, value), order)
+        self.update(AtomicOp::Add, crate::number::operators::unary(UnaryOp::Neg, value), order)
     }
 
     pub fn compare_and_swap(self, current: Val<T>, new: Val<T>, order: Val<Ordering>) -> Val<T> {

@@ -10,13 +10,14 @@ use std::{
 
 use super::{
     flow::{Copies, Label, for_each, label},
-    host::lit,
     iter::{Items, Iterable},
-    operators::{add, mul, neg, not},
     places::{Traced, assign, borrow, declare, read, self_by_value, unit},
-    val::{Untyped, Val, step},
 };
-use crate::{Integer, Number};
+use crate::{
+    Integer, Number,
+    number::operators::{add, mul, neg, not},
+    val::{Untyped, Val, lit, step},
+};
 
 /// Makes an item from one of the source's. It drops the item by jumping to the label.
 pub(super) type Steps<'a> = Option<Box<dyn FnMut(Untyped, Label<()>) -> Untyped + 'a>>;

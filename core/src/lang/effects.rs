@@ -5,12 +5,15 @@ use std::sync::atomic::Ordering;
 
 use super::{
     atomic::{Atomic, Stored},
-    host::{Lift, capture_span, lit},
+    host::{Lift, capture_span},
     places,
     sequence::Slice,
-    val::{IntoVal, Val, builtin, step},
 };
-use crate::{Backend, DeviceSliceMut, Element, Number, ir::Type};
+use crate::{
+    Backend, DeviceSliceMut, Element, Number,
+    ir::Type,
+    val::{IntoVal, Val, builtin, lit, step},
+};
 
 impl Val<usize> {
     /// This index. The kernel faults unless it is below `len`.

@@ -5,11 +5,11 @@
 
 use std::marker::PhantomData;
 
-use super::{
-    chain::{Chain, IntoChain, Steps},
+use super::chain::{Chain, IntoChain, Steps};
+use crate::{
+    trace::{LabelId, Turns, Unroll, with},
     val::{Untyped, Val, step},
 };
-use crate::trace::{LabelId, Turns, Unroll, with};
 
 /// A point further on that threads reach with a `T`.
 pub struct Label<T>(LabelId, PhantomData<Val<T>>);

@@ -2,23 +2,16 @@
 
 use std::{marker::PhantomData, sync::atomic::Ordering};
 
-use super::{
-    sequence::Slice,
-    val::{Untyped, Val, constant, step},
-};
+use super::sequence::Slice;
 use crate::{
-    Backend, DeviceSlice, DeviceVec, Element, Result, Scalar,
+    Backend, DeviceSlice, DeviceVec, Element, Result,
     element::AnyElement,
     ir::Scope,
     layout::Layout,
-    slice::Span,
+    runtime::Span,
     trace::{Node, Tracer, with},
+    val::{Untyped, Val, constant, lit, step},
 };
-
-/// A literal.
-pub fn lit<T: Scalar>(value: T) -> Val<T> {
-    value.lift()
-}
 
 /// What a path in a kernel can name.
 #[diagnostic::on_unimplemented(

@@ -5,14 +5,12 @@ use std::{
     ops::{Range, RangeInclusive},
 };
 
-use super::{
-    sequence::Sequence,
-    val::{Untyped, Val, builtin, step},
-};
+use super::sequence::Sequence;
 use crate::{
     Integer, Number,
     ir::{BinaryOp, Comparison, Type},
     trace::{Iter, Node, Tracer},
+    val::{Untyped, Val, builtin, step},
 };
 
 /// Any iterator whose items are `T`.
@@ -62,7 +60,7 @@ pub fn range_inclusive<T: Number>(start: Val<T>, last: Val<T>) -> Val<RangeInclu
 
 /// `start..`, which contains every larger value, and wraps when a loop gets past them.
 pub fn range_from<T: Integer>(start: Val<T>) -> Val<RangeInclusive<T>> {
-    step!([tracer, start, last = super::host::lit(T::MAX)] {
+    step!([tracer, start, last = crate::val::lit(T::MAX)] {
         Node::record([("start", start.value(tracer)), ("last", last.value(tracer)), ("open", Node::unit())])
     })
 }

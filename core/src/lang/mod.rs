@@ -12,7 +12,7 @@ mod effects;
 pub(crate) mod flow;
 pub(crate) mod host;
 pub(crate) mod iter;
-pub(crate) mod operators;
+
 mod overloads;
 pub(crate) mod places;
 pub(crate) mod print;
@@ -20,5 +20,5 @@ pub(crate) mod refusals;
 pub(crate) mod sequence;
 pub(crate) mod standard;
 pub(crate) mod thread;
-pub(crate) mod val;
+
 mod warp;

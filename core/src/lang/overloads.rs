@@ -2,12 +2,12 @@
 
 use std::{cmp::Ordering, ops::*};
 
-use super::{
-    operators::{self, Bitwise},
-    refusals::Compares,
+use super::refusals::Compares;
+use crate::{
+    Integer, Number,
+    number::operators::{self, Bitwise},
     val::{IntoVal, Val, builtin},
 };
-use crate::{Integer, Number};
 
 /// Implements an operator and its assigning form for `Val<T>`, and for a host number on the left.
 macro_rules! overload {

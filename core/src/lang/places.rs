@@ -2,11 +2,11 @@
 
 use std::rc::Rc;
 
-use super::val::{Untyped, Val, step};
 use crate::{
     Element,
     layout::Layout,
     trace::{Loc, Node, Tracer, with},
+    val::{Untyped, Val, step},
 };
 
 /// Moves to a line of the user's source.

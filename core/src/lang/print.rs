@@ -1,7 +1,12 @@
 //! `println!`, as the twin writes it.
 
-use super::val::{Val, step};
-use crate::{Element, layout::Layout, print::Format, trace::Node};
+use crate::{
+    Element,
+    layout::Layout,
+    runtime::print::Format,
+    trace::Node,
+    val::{Val, step},
+};
 
 /// What a kernel can print.
 #[diagnostic::on_unimplemented(

@@ -6,23 +6,20 @@ use std::{
     ops::{Deref, DerefMut},
 };
 
-use super::{
-    iter::Items,
-    places,
-    val::{Val, step},
-};
+use super::{iter::Items, places};
 use crate::{
     Element,
     element::Sealed,
     ir::{BinaryOp, CheckKind, Comparison, Type},
     layout::Layout,
     trace::{Node, Place, Run, Tracer},
+    val::{Val, step},
 };
 
 /// Like [`step!`], with the elements of a sequence as `$run`.
 macro_rules! on_run {
     ($sequence:expr, [$tracer:ident, $run:ident $($arguments:tt)*] $body:expr) => {
-        $crate::lang::val::step!([$tracer, sequence = $sequence $($arguments)*] {
+        $crate::val::step!([$tracer, sequence = $sequence $($arguments)*] {
             let node = sequence.node($tracer);
             $tracer.run(&node).map_or(Node::Never, |$run| $body)
         })
@@ -184,7 +181,7 @@ impl<S: Sequence> Val<S> {
     }
 
     pub fn is_empty(self) -> Val<bool> {
-        super::operators::eq(self.len(), super::host::lit(0))
+        crate::number::operators::eq(self.len(), crate::val::lit(0))
     }
 
     pub fn as_slice(self) -> Val<Slice<S::Item>> {
@@ -227,7 +224,7 @@ impl<S: Sequence> Val<S> {
     }
 
     pub fn windows(self, size: Val<usize>) -> Val<Items<Slice<S::Item>>> {
-        self.parts(size, super::host::lit(1), true)
+        self.parts(size, crate::val::lit(1), true)
     }
 
     /// # Safety
@@ -319,6 +316,6 @@ impl<T: Element, S: Sequence<Item = T>> Val<S> {
 impl<T: Element, const N: usize> Val<[T; N]> {
     pub fn map<U: Element>(self, mut f: impl FnMut(Val<T>) -> Val<U>) -> Val<[U; N]> {
         let whole = places::self_by_value(self);
-        places::array(std::array::from_fn(|i| f(index(whole, super::host::lit(i)))))
+        places::array(std::array::from_fn(|i| f(index(whole, crate::val::lit(i)))))
     }
 }

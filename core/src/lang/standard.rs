@@ -1,7 +1,10 @@
 //! The twins of the free functions of `std` that a kernel can call.
 
-use super::{host::lit, places, val::Val};
-use crate::{Element, Integer};
+use super::places;
+use crate::{
+    Element, Integer,
+    val::{Val, lit},
+};
 
 /// [`std::array::from_fn`].
 pub fn from_fn<T: Element, const N: usize, F: FnMut(Val<usize>) -> Val<T>>(

@@ -5,7 +5,6 @@ use std::{convert::Infallible, sync::atomic::Ordering};
 use super::{
     atomic::{Atomic, Stored, sealed::Stored as _},
     sequence::{Local, Sequence, Shared, Slice, on_run},
-    val::{Untyped, Val, step},
 };
 use crate::{
     Dim3, Element, Number,
@@ -15,6 +14,7 @@ use crate::{
     },
     layout::Layout,
     trace::{Detour, Node, Run, Tracer, with},
+    val::{Untyped, Val, step},
 };
 
 /// One thread of a launch: the first parameter of every [`kernel`](crate::kernel).
@@ -48,7 +48,7 @@ macro_rules! intrinsics {
         impl Val<Thread> {$(
             pub fn $name $(<$($generics)*>)? (self $(, $arg: Val<$ty>)*) -> Val<$result> {
                 let $this = self;
-                $crate::lang::val::step!([$($parameters)*] $body)
+                $crate::val::step!([$($parameters)*] $body)
             }
         )*}
     };

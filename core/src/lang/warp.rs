@@ -1,14 +1,12 @@
 //! Operations among the 32 lanes of a warp.
 
-use super::{
-    thread::{Thread, intrinsics},
-    val::{Untyped, Val},
-};
+use super::thread::{Thread, intrinsics};
 use crate::{
     Element,
     ir::{BinaryOp, CheckKind, Comparison, InstBuilder, Op, Operand, ShuffleMode, Type, VoteMode},
     layout::Layout,
     trace::{Node, Tracer},
+    val::{Untyped, Val},
 };
 
 intrinsics! {

@@ -1,33 +1,15 @@
 //! What a kernel can take, and how its twin gets it back.
 
-use std::ops::Range;
-
-use super::{Binder, Signature};
+use super::Binder;
 use crate::{
     Atomic, Backend, DeviceSlice, DeviceSliceMut, DeviceVec, Element, Number, Result, Stored, Val,
     element::AnyElement,
-    lang::{
-        sequence::Slice,
-        val::{Untyped, step},
-    },
+    lang::sequence::Slice,
     layout::Layout,
-    slice::Span,
-    trace::{Fragment, Node},
+    runtime::Span,
+    trace::{Bound, Node, Signature},
+    val::{Untyped, step},
 };
-
-/// An argument without its values, which are in the [`Bindings`](super::Bindings).
-#[derive(Clone, PartialEq, Eq)]
-pub(crate) enum Bound {
-    /// The index of its first scalar.
-    Value(u32),
-    /// Its numbers, among the signature's constants.
-    Constant(Range<usize>),
-    Slice {
-        buffer: u32,
-        len: u32,
-    },
-    Closure(Box<Fragment>),
-}
 
 /// A kernel parameter that is compiled into the kernel: each new value compiles it again.
 ///

@@ -8,16 +8,16 @@ use std::{
     sync::Arc,
 };
 
-use super::{Bindings, SliceArg, SliceMutArg, ValueArg, arguments::Bound};
+use super::{SliceArg, SliceMutArg, ValueArg};
 use crate::{
     Element, Result, Val,
-    device::{Key, Runtime},
+    device::Key,
     element::AnyElement,
     ir::{InstBuilder, Operand, Reg},
-    lang::val::{Untyped, step},
     layout::Layout,
-    slice::Span,
-    trace::{Fragment, Node, Recording, Target, Tracer},
+    runtime::{Bindings, Runtime, Span},
+    trace::{Bound, Fragment, Node, Recording, Target, Tracer},
+    val::{Untyped, step},
 };
 
 /// A binder that has traced or bound more values than this is not kept, and nor is its memory.

@@ -2,15 +2,14 @@
 
 use std::sync::{Arc, Weak};
 
-use super::{Bindings, Grid, limits};
+use super::limits;
 use crate::{
-    Backend, Device, DeviceSlice, Element, Result,
+    Backend, Device, DeviceSlice, Element, Grid, Result,
     backend::{Limits, Program, Region},
-    device::{Allocation, Compiled},
     element,
     ir::{Kernel, Op, Type},
     layout::Shape,
-    slice::Span,
+    runtime::{Allocation, Bindings, Compiled, Span},
 };
 
 /// Some bytes of a vector, which this keeps allocated.
@@ -137,7 +136,7 @@ impl Runnable {
             _ = runtime.check(&buffer.0);
         }
         let buffers = buffers.into_iter().map(|buffer| buffer.0).zip(self.writes.iter().copied());
-        runtime.run(&self.compiled, &Bindings::foreign(scalars, buffers), grid.0, None)
+        runtime.run(&self.compiled, &Bindings::foreign(scalars, buffers), grid.0.extent(), None)
     }
 }
 

@@ -1,7 +1,6 @@
 //! Checks a launch against the device's limits, in the same words for every backend.
 
-use super::{Bindings, Grid};
-use crate::{Error, Result, backend::Limits, ir::Kernel};
+use crate::{Error, Grid, Result, backend::Limits, ir::Kernel, runtime::Bindings};
 
 fn check(kernel: &str, what: &'static str, requested: u64, limit: u32) -> Result<()> {
     match requested <= limit.into() {

@@ -2,26 +2,24 @@
 
 mod arguments;
 mod binder;
-mod bindings;
+
 #[doc(hidden)]
 pub mod foreign;
-mod grid;
+
 mod limits;
 
 use std::{fmt, sync::Arc, time::Duration};
 
 pub use arguments::{Arguments, Const, SliceArg, SliceMutArg, ValueArg};
 use binder::Binder;
-pub(crate) use bindings::{Bindings, Signature};
-pub use grid::{Dim3, Grid, IntoDim3};
 
 use crate::{
-    Backend, Device, Error, Result,
+    Backend, Device, Error, Grid, Result,
     backend::{Capabilities, Limits},
-    device::{Compiled, Runtime},
+    device::State,
     ir::Kernel,
-    print,
-    trace::{Recording, Target, Tracer},
+    runtime::{Bindings, Compiled, Runtime, print},
+    trace::{Hints, Recording, Target, Tracer},
 };
 
 type Bind<'a> = Box<dyn FnOnce(&mut Binder) -> Result<()> + 'a>;
@@ -34,13 +32,6 @@ pub struct Launch<'a> {
     bind: Bind<'a>,
     hints: Hints,
     output: Option<&'a mut String>,
-}
-
-/// What a launch tells the backend about its kernel.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Hints {
-    pub(crate) schedule_tested: bool,
-    pub(crate) occupancy: u32,
 }
 
 /// What the function that `#[kernel]` writes returns.
@@ -63,13 +54,13 @@ impl<'a> Launch<'a> {
     /// reports its findings here too. On other backends a fault is reported by whatever next
     /// reads a vector that the kernel may have written, and by [`Device::synchronize`].
     pub fn launch<B: Backend>(self, device: &Device<B>, grid: Grid) -> Result<()> {
-        self.run(device.runtime(), grid)
+        self.run(device.state(), grid)
     }
 
     /// How many blocks of the grid's shape are sure to run at the same time. Only that many may
     /// wait for each other in any order.
     pub fn resident_blocks<B: Backend>(self, device: &Device<B>, grid: Grid) -> Result<u64> {
-        self.with_program(device.runtime(), grid, |compiled, _| {
+        self.with_program(device.state(), grid, |compiled, _| {
             compiled.program.resident_blocks(grid.shared_bytes as u32)
         })
     }
@@ -99,7 +90,7 @@ impl<'a> Launch<'a> {
     /// includes some microseconds to start it and to hear of its end.
     pub fn time<B: Backend>(mut self, device: &Device<B>, grid: Grid) -> Result<Duration> {
         let (runtime, output) = (device.runtime(), self.output.take());
-        self.with_program(runtime, grid, |compiled, bindings| {
+        self.with_program(device.state(), grid, |compiled, bindings| {
             Ok(runtime.time(|| run(runtime, compiled, bindings, grid, output))?.1)
         })
     }
@@ -134,22 +125,23 @@ impl<'a> Launch<'a> {
         })
     }
 
-    fn run(mut self, runtime: &Arc<Runtime>, grid: Grid) -> Result<()> {
+    fn run(mut self, device: &State, grid: Grid) -> Result<()> {
         let output = self.output.take();
-        self.with_program(runtime, grid, |compiled, bindings| {
-            run(runtime, compiled, bindings, grid, output)
+        self.with_program(device, grid, |compiled, bindings| {
+            run(&device.runtime, compiled, bindings, grid, output)
         })
     }
 
     /// Calls `work` with the program and its arguments. An empty grid gives the default.
     fn with_program<R: Default>(
         self,
-        runtime: &Arc<Runtime>,
+        device: &State,
         grid: Grid,
         work: impl FnOnce(&Compiled, &Bindings) -> Result<R>,
     ) -> Result<R> {
+        let runtime = &device.runtime;
         let target = Target::new(runtime.backend.capabilities(), grid.block_size(), grid.is_flat());
-        Binder::lend(runtime, target, |binder| match self.prepare(runtime, grid, binder)? {
+        Binder::lend(runtime, target, |binder| match self.prepare(device, grid, binder)? {
             Some(compiled) => work(&compiled, &binder.bindings),
             None => Ok(R::default()),
         })
@@ -157,7 +149,7 @@ impl<'a> Launch<'a> {
 
     fn prepare(
         self,
-        runtime: &Runtime,
+        State { programs, runtime }: &State,
         grid: Grid,
         binder: &mut Binder,
     ) -> Result<Option<Arc<Compiled>>> {
@@ -165,11 +157,11 @@ impl<'a> Launch<'a> {
         if !self.bind(limits, grid, binder)? {
             return Ok(None);
         }
-        let compiled = match runtime.programs.find(&binder.key) {
+        let compiled = match programs.find(&binder.key) {
             Some(compiled) => compiled,
             None => {
                 let (kernel, prints) = trace(twin, limits, binder)?;
-                runtime.programs.insert(binder.key.clone(), Compiled::new(runtime, kernel, prints)?)
+                programs.insert(binder.key.clone(), Compiled::new(runtime, kernel, prints)?)
             }
         };
         limits::check_shared(name, limits, compiled.shared_bytes, grid.shared_bytes)?;
@@ -189,7 +181,7 @@ impl<'a> Launch<'a> {
 
         (key.twin, key.name, key.hints) = (twin as usize, name, hints);
         (key.block_size, key.flat_grid) = (target.block_size, target.flat_grid);
-        bindings.describe(&mut key.signature);
+        key.signature.describe(bindings);
         Ok(true)
     }
 }
@@ -221,7 +213,7 @@ fn run(
     output: Option<&mut String>,
 ) -> Result<()> {
     match compiled.prints {
-        true => print::run(runtime, compiled, bindings, grid, output),
-        false => runtime.run(compiled, bindings, grid, None),
+        true => print::run(runtime, compiled, bindings, grid.extent(), output),
+        false => runtime.run(compiled, bindings, grid.extent(), None),
     }
 }

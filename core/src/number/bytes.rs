@@ -1,6 +1,6 @@
 //! Numbers to and from arrays of bytes, whose length depends on the type.
 
-use crate::{Element, Val, lang::val::step, layout::Layout};
+use crate::{Element, Val, layout::Layout, val::step};
 
 /// The same bytes as another type of the same size.
 fn transmute<T: Element, U: Element>(value: Val<T>) -> Val<U> {

@@ -4,15 +4,14 @@
 //! are supertraits that no user imports: they serve `T: Number` without making `1.max(2)`
 //! ambiguous.
 
-use super::{Float, Integer, Number, float, integer, math, shared};
+use super::{
+    Float, Integer, Number, arc, exponential, float, integer, logarithm, operators, shared,
+    sigmoid, trigonometric,
+};
 use crate::{
     IntoVal, Scalar, Val,
     ir::{BinaryOp, Type, UnaryOp, eval},
-    lang::{
-        host::lit,
-        operators,
-        val::{builtin, step},
-    },
+    val::{builtin, lit, step},
 };
 
 macro_rules! number_methods {
@@ -85,20 +84,20 @@ macro_rules! float_methods {
         $each!(Float, is_infinite() -> bool = call float::is_infinite);
         $each!(Float, is_sign_negative() -> bool = call shared::is_sign_negative);
         $each!(Float, is_sign_positive() -> bool = call float::is_sign_positive);
-        $each!(Float, exp() -> $T = call math::exp);
-        $each!(Float, exp2() -> $T = call math::exp2);
-        $each!(Float, ln() -> $T = call math::ln);
-        $each!(Float, log2() -> $T = call math::log2);
-        $each!(Float, powf(exponent: $T) -> $T = call math::powf);
-        $each!(Float, sin() -> $T = call math::sin);
-        $each!(Float, cos() -> $T = call math::cos);
-        $each!(Float, tan() -> $T = call math::tan);
-        $each!(Float, asin() -> $T = call math::asin);
-        $each!(Float, acos() -> $T = call math::acos);
-        $each!(Float, atan() -> $T = call math::atan);
-        $each!(Float, atan2(x: $T) -> $T = call math::atan2);
-        $each!(Float, tanh() -> $T = call math::tanh);
-        $each!(Float, erf() -> $T = call math::erf);
+        $each!(Float, exp() -> $T = call exponential::exp);
+        $each!(Float, exp2() -> $T = call exponential::exp2);
+        $each!(Float, ln() -> $T = call logarithm::ln);
+        $each!(Float, log2() -> $T = call logarithm::log2);
+        $each!(Float, powf(exponent: $T) -> $T = call exponential::powf);
+        $each!(Float, sin() -> $T = call trigonometric::sin);
+        $each!(Float, cos() -> $T = call trigonometric::cos);
+        $each!(Float, tan() -> $T = call trigonometric::tan);
+        $each!(Float, asin() -> $T = call arc::asin);
+        $each!(Float, acos() -> $T = call arc::acos);
+        $each!(Float, atan() -> $T = call arc::atan);
+        $each!(Float, atan2(x: $T) -> $T = call arc::atan2);
+        $each!(Float, tanh() -> $T = call sigmoid::tanh);
+        $each!(Float, erf() -> $T = call sigmoid::erf);
     };
 }
 

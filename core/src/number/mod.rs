@@ -1,22 +1,30 @@
 //! The numbers of the kernel language.
 
+mod arc;
 mod bytes;
+mod coefficients;
+mod elementary;
+mod exponential;
 pub(crate) mod float;
 mod integer;
-mod math;
+mod logarithm;
 mod methods;
 mod narrow;
+pub(crate) mod operators;
+mod pair;
 mod shared;
+mod sigmoid;
+mod trigonometric;
 
 use std::{
     fmt::{Debug, Display},
     ops::*,
 };
 
-pub use math::erf;
 use methods::{FloatMethods, IntegerMethods, NumberMethods};
 pub use narrow::Summable;
 use num_traits::{ConstOne, ConstZero, NumAssign};
+pub use sigmoid::erf;
 
 use crate::{Scalar, ir::eval};
 

@@ -3,10 +3,8 @@
 use half::{bf16, f16};
 
 use crate::{
-    DeviceSliceMut, Element, Number, Val, device_fn,
-    ir::Type,
-    lang::{places::self_by_value, val::builtin},
-    layout::Layout,
+    DeviceSliceMut, Element, Number, Val, device_fn, ir::Type, lang::places::self_by_value,
+    layout::Layout, val::builtin,
 };
 
 const INFINITY: u32 = 0x7f80_0000;

@@ -2,11 +2,10 @@
 
 use std::iter;
 
-use super::{Tracer, tracer::Input};
+use super::{Hints, Tracer, tracer::Input};
 use crate::{
     Result,
     ir::{Inst, Kernel, Op, SiteId, Space, analysis, passes},
-    launch::Hints,
 };
 
 impl Tracer {

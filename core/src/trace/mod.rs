@@ -19,6 +19,7 @@ mod padding;
 mod place;
 mod prefetch;
 mod print;
+mod signature;
 mod sites;
 mod tracer;
 
@@ -31,5 +32,6 @@ pub(crate) use iter::Iter;
 pub(crate) use loops::{Turns, Unroll};
 pub(crate) use node::{Node, Place, Run};
 pub(crate) use prefetch::Detour;
+pub(crate) use signature::{Bound, Hints, Signature};
 pub use sites::Loc;
 pub(crate) use tracer::{Recording, Target, Tracer, with};

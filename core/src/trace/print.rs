@@ -9,7 +9,7 @@ use crate::{
         Array, AtomicOp, Comparison, Foreign, InstBuilder, MemoryOrder, Operand, Scope, Storage,
         Type,
     },
-    print::{Format, LOG_WORDS, MOST_VALUES},
+    runtime::print::{Format, LOG_WORDS, MOST_VALUES},
 };
 
 /// The log is the last buffer, and a closure is traced before their number is known.

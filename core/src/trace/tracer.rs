@@ -17,8 +17,8 @@ use crate::{
         Array, AtomicOp, Block, BlockId, Inst, InstBuilder, Op, Operand, Reg, SiteId, Special,
         Terminator, Type, analysis::ranges, passes::ShortLoop,
     },
-    launch::Bindings,
     layout::Layout,
+    runtime::Bindings,
 };
 
 /// Tracing stops with an error beyond this many steps, long before memory runs out.

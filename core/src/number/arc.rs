@@ -1,8 +1,9 @@
 //! `asin`, `acos`, `atan` and `atan2`.
 
 use super::{
-    constants::{ASIN, ATAN, HALF_PI},
-    number, pair, polynomial,
+    coefficients::{ASIN, ATAN, HALF_PI},
+    elementary::{number, polynomial},
+    pair,
 };
 use crate::{Float, device_fn};
 

@@ -3,9 +3,9 @@
 use std::f64::consts::SQRT_2;
 
 use super::{
-    bias,
-    constants::{LN, LN_2, LOG2_E, TWO_THIRDS},
-    fraction_bits, number, pair, polynomial, power_of_two,
+    coefficients::{LN, LN_2, LOG2_E, TWO_THIRDS},
+    elementary::{bias, fraction_bits, number, polynomial, power_of_two},
+    pair,
 };
 use crate::{Float, Number, device_fn};
 

@@ -1,10 +1,10 @@
 //! `exp`, `exp2` and `powf`.
 
 use super::{
-    by_width,
-    constants::{EXP, LN_2, LOG2_E},
+    coefficients::{EXP, LN_2, LOG2_E},
+    elementary::{by_width, number, polynomial, power_of_two},
     logarithm::precise_ln,
-    number, pair, polynomial, power_of_two,
+    pair,
 };
 use crate::{Float, device_fn};
 

@@ -1,4 +1,14 @@
-//! The part of a device that does not depend on the backend's type.
+//! What a device does the same way on every backend and for every type: it pools memory, runs
+//! programs and tracks their faults.
+
+mod allocation;
+mod bindings;
+mod cleared;
+mod compiled;
+mod ledger;
+mod pool;
+pub(crate) mod print;
+mod unreported;
 
 use std::{
     mem::MaybeUninit,
@@ -9,42 +19,46 @@ use std::{
     time::{Duration, Instant},
 };
 
+use allocation::Health;
+pub(crate) use allocation::{Allocation, Span};
+pub(crate) use bindings::Bindings;
+pub(crate) use compiled::Compiled;
+use ledger::Ledger;
 use parking_lot::Mutex;
+use pool::Pool;
+pub(crate) use pool::Purpose;
 use smallvec::SmallVec;
+use unreported::{Launcher, Unreported};
 
-use super::{
-    Compiled,
-    allocation::Health,
-    ledger::Ledger,
-    pool::Pool,
-    programs::Programs,
-    unreported::{Launcher, Unreported},
-};
 use crate::{
-    Backend, Error, Grid, Result,
+    Backend, Error, Result,
     backend::{AddressSpace, Dispatch, Outcome, Region, Slot},
     finding::at_exit,
-    launch::Bindings,
-    slice::Span,
 };
 
+/// The blocks of a launch, and the dynamic shared memory of each.
+#[derive(Clone, Copy)]
+pub(crate) struct Extent {
+    pub(crate) blocks: [u32; 3],
+    pub(crate) shared_bytes: u32,
+}
+
 pub(crate) struct Runtime {
-    pub(crate) programs: Programs,
     pub(crate) pool: Pool,
     ledger: Mutex<Ledger>,
     unreported: Unreported,
     number: u64,
-    /// Last, so that it outlives the programs.
+
     pub(crate) backend: Arc<dyn Backend>,
 }
 
 impl Runtime {
-    pub(super) fn new(backend: Arc<dyn Backend>) -> Arc<Self> {
+    pub(crate) fn new(backend: Arc<dyn Backend>) -> Arc<Self> {
         static DEVICES: AtomicU64 = AtomicU64::new(0);
         let number = DEVICES.fetch_add(1, Ordering::Relaxed);
         let runtime = Arc::new(Self {
             unreported: Unreported::default(),
-            programs: Programs::default(),
+
             pool: Pool::new(),
             ledger: Mutex::default(),
             number,
@@ -61,9 +75,9 @@ impl Runtime {
         format!("{} device #{}", self.backend.capabilities().name, self.number)
     }
 
-    pub(super) fn synchronize(&self) -> Result<()> {
+    pub(crate) fn synchronize(&self) -> Result<()> {
         self.finish()?;
-        self.unreported.take().map_or(Ok(()), |report| Err(report.into_error()))
+        self.unreported.take().map_or(Ok(()), |report| Err(Error::Kernel(report.returned())))
     }
 
     /// Like [`wait`](Self::wait), and lets a backend that does not queue know of it too.
@@ -102,7 +116,7 @@ impl Runtime {
         &self,
         compiled: &Compiled,
         bindings: &Bindings,
-        grid: Grid,
+        extent: Extent,
         output: Option<&std::sync::Mutex<String>>,
     ) -> Result<()> {
         let spans = || bindings.buffers.iter().map(|buffer| &buffer.span);
@@ -129,8 +143,8 @@ impl Runtime {
                 self.clear_slack(span)?;
             }
             let regions: SmallVec<[Region; 8]> = spans().map(|span| span.region).collect();
-            let mut dispatch = Dispatch::new(grid.blocks.narrow(), &bindings.scalars, &regions);
-            dispatch.dynamic_shared_bytes = grid.shared_bytes as u32;
+            let mut dispatch = Dispatch::new(extent.blocks, &bindings.scalars, &regions);
+            dispatch.dynamic_shared_bytes = extent.shared_bytes;
             (dispatch.slot, dispatch.upstream) = (slot, health.pending);
             dispatch.output = output;
             // SAFETY: the program was traced for these arguments with its accesses checked, the

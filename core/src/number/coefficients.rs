@@ -1,4 +1,4 @@
-//! Written by `constants.py`. Where there are two arrays, they are for `f32` and for `f64`.
+//! Written by `coefficients.py`. Where there are two arrays, they are for `f32` and for `f64`.
 //! A polynomial starts with its highest power.
 
 #![allow(clippy::approx_constant, reason = "the first part of a constant is the one in `std`")]

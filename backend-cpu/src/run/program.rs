@@ -17,11 +17,16 @@ use warpsafe_core::{
     ir::{Kernel, Storage},
 };
 
+use super::{
+    block::{Halt, Worker},
+    grid::{Pace, spread_watched},
+    scratch::Scratch,
+    stall::Watcher,
+};
 use crate::{
     abi::Launch,
     codegen::Code,
     plan::{Cut, Graph, Plan},
-    run::{Halt, Pace, Scratch, Watcher, Worker, spread_watched},
 };
 
 pub(crate) struct CpuProgram {

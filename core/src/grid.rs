@@ -1,6 +1,6 @@
 //! The shape of a launch.
 
-use crate::{Element, Integer, element::Sealed};
+use crate::{Element, Integer, element::Sealed, runtime::Extent};
 
 /// A size or a place in three dimensions. `x` varies fastest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Element)]
@@ -107,6 +107,11 @@ impl Grid {
 
     pub(crate) fn block_size(self) -> [u32; 3] {
         self.threads.narrow()
+    }
+
+    /// What the compiled kernel does not know already.
+    pub(crate) fn extent(self) -> Extent {
+        Extent { blocks: self.blocks.narrow(), shared_bytes: self.shared_bytes as u32 }
     }
 
     pub(crate) fn is_flat(self) -> bool {

@@ -1,9 +1,9 @@
 //! `sin`, `cos` and `tan`.
 
 use super::{
-    by_width,
-    constants::{COS, HALF_PI, HALF_PI_PARTS, SIN, TWO_OVER_PI},
-    number, pair, polynomial, power_of_two,
+    coefficients::{COS, HALF_PI, HALF_PI_PARTS, SIN, TWO_OVER_PI},
+    elementary::{by_width, number, polynomial, power_of_two},
+    pair,
 };
 use crate::{Float, device_fn};
 

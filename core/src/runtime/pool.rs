@@ -150,7 +150,7 @@ impl Pool {
         self.free_list(capacity, purpose).push(buffer);
     }
 
-    pub(super) fn trim(&self, backend: &dyn Backend) {
+    pub(crate) fn trim(&self, backend: &dyn Backend) {
         let _resizing = self.resizing.lock();
         self.free_all(backend);
     }
@@ -172,7 +172,7 @@ impl Pool {
     }
 
     /// The live bytes, the pooled bytes and the number of allocations.
-    pub(super) fn usage(&self) -> (usize, usize, u64) {
+    pub(crate) fn usage(&self) -> (usize, usize, u64) {
         let ((live, pooled), allocations) = (self.cleared.usage(), self.allocations.load(Relaxed));
         (live + self.live.load(Relaxed), pooled + self.pooled.load(Relaxed), allocations)
     }

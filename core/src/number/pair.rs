@@ -1,6 +1,6 @@
 //! Twice a float's precision: a pair stands for the sum of a head and a smaller tail.
 
-use super::number;
+use super::elementary::number;
 use crate::{Float, Number, device_fn};
 
 /// A pair of `f64` as a pair of `T`.

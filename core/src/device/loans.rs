@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use crate::{
     AnyBackend, Backend, Device, DeviceSlice, DeviceSliceMut, DeviceVec, Element, Error, Grid,
-    Result, Thread, backend::AddressSpace, device::Allocation, element::normalize, kernel,
+    Result, Thread, backend::AddressSpace, element::normalize, kernel, runtime::Allocation,
 };
 
 impl<B: Backend> Device<B> {

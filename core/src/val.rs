@@ -18,7 +18,7 @@ use crate::{
 /// their types, and after the semicolon any arguments that are not generic.
 macro_rules! step {
     ([$tracer:ident $(, $val:ident $(= $source:expr)?)* $(; $($arg:ident: $ty:ty = $given:expr),*)?] $body:expr) => {{
-        use $crate::lang::val::Untyped;
+        use $crate::val::Untyped;
         #[inline(never)]
         fn untyped($($val: Untyped,)* $($($arg: $ty),*)?) -> Untyped {
             Untyped::traced(|$tracer| $body.into())
@@ -132,6 +132,11 @@ impl<T: Scalar> Val<T> {
     pub(crate) fn operand(self, tracer: &mut Tracer) -> Operand {
         self.retyped::<()>().scalar(tracer, T::TYPE)
     }
+}
+
+/// A literal.
+pub fn lit<T: Scalar>(value: T) -> Val<T> {
+    step!([_tracer; value: AnyElement<'_> = AnyElement::of(&value)] constant(value))
 }
 
 /// A host value as part of the kernel.

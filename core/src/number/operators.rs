@@ -1,13 +1,13 @@
 //! Rust's operators, as the twin writes them.
 
-use super::val::{Untyped, Val, builtin, step};
+use super::float;
 use crate::{
     Element, Integer, Number, Scalar,
     element::{Sealed, for_tuples},
     ir::{BinaryOp, Comparison, InstBuilder, Type, UnaryOp},
     layout::Layout,
-    number::float,
     trace::Tracer,
+    val::{Untyped, Val, builtin, step},
 };
 
 /// An integer or a `bool`.

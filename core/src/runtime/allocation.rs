@@ -38,7 +38,7 @@ pub(crate) struct Health {
 
 impl Health {
     pub(crate) fn check(&self) -> Result<()> {
-        self.mark.clone().map_or(Ok(()), |report| Err(report.into_error()))
+        self.mark.clone().map_or(Ok(()), |report| Err(Error::Kernel(report.returned())))
     }
 
     /// Takes on the doubts about something that the contents were made from.
@@ -133,5 +133,37 @@ impl Drop for Allocation {
             // If the wait fails, the queued work will never run.
             Owner::Outside { .. } => _ = self.hand_back(),
         }
+    }
+}
+
+/// Some elements of a live buffer, whatever their type.
+#[derive(Clone)]
+pub struct Span {
+    pub(crate) allocation: Arc<Allocation>,
+    pub(crate) region: Region,
+    pub(crate) len: usize,
+    pub(crate) element_size: usize,
+    pub(crate) element_align: usize,
+    /// The bytes of the whole vector.
+    pub(crate) vector_bytes: usize,
+}
+
+impl Span {
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.allocation, &other.allocation)
+            && (self.region, self.len) == (other.region, other.len)
+    }
+
+    /// The bytes of its last word that lie past the vector's end, if it has any and they are ours.
+    pub(crate) fn slack(&self, word: usize) -> Option<Region> {
+        let whole = self.allocation.region;
+        let offset = whole.offset + self.vector_bytes;
+        let end = (self.region.offset + self.region.bytes).next_multiple_of(word);
+        let bytes = end.min(whole.offset + whole.bytes).saturating_sub(offset);
+        (bytes > 0 && self.len > 0 && !self.allocation.is_outside()).then_some(Region {
+            offset,
+            bytes,
+            ..whole
+        })
     }
 }

@@ -1,18 +1,12 @@
-//! The scalars and buffers of one launch, and the part of them that shapes the kernel.
+//! The scalars and buffers of one launch.
 
-use std::{
-    hash::{Hash, Hasher},
-    sync::Arc,
-};
+use std::sync::Arc;
 
-use super::arguments::Bound;
+use super::{Runtime, Span};
 use crate::{
     Result,
-    device::Runtime,
     element::AnyElement,
-    ir::{Array, Operand, Storage, Type},
-    layout::Layout,
-    slice::Span,
+    ir::{Array, Storage, Type},
 };
 
 /// The widest access that a kernel makes.
@@ -21,7 +15,7 @@ const VECTOR_BYTES: usize = 16;
 #[derive(Clone, Default)]
 pub(crate) struct Bindings {
     /// The device on which buffers must live.
-    pub(super) runtime: Option<Arc<Runtime>>,
+    pub(crate) runtime: Option<Arc<Runtime>>,
     types: Vec<Type>,
     pub(crate) scalars: Vec<u64>,
     pub(crate) buffers: Vec<BoundBuffer>,
@@ -38,31 +32,8 @@ pub(crate) struct BoundBuffer {
     len: u32,
 }
 
-/// Everything about the arguments that the traced kernel depends on.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub(crate) struct Signature {
-    scalars: Vec<Type>,
-    buffers: Vec<(Option<Array>, u64)>,
-    pub(super) constants: Vec<Operand>,
-    pub(super) arguments: Vec<Bound>,
-    /// The type arguments of a precompiled kernel.
-    pub(super) types: Vec<&'static Layout>,
-}
-
-/// Constants and closures are what gives one kernel many programs.
-impl Hash for Signature {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.constants.iter().filter_map(|leaf| leaf.bits()).for_each(|bits| bits.hash(state));
-        for argument in &self.arguments {
-            if let Bound::Closure(fragment) = argument {
-                fragment.hash(state);
-            }
-        }
-    }
-}
-
 impl Bindings {
-    pub(super) fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         let Self { runtime, types, scalars, buffers, captured } = self;
         types.clear();
         scalars.clear();
@@ -72,7 +43,7 @@ impl Bindings {
     }
 
     /// The arguments of a kernel that was not traced, with whether it may write each buffer.
-    pub(super) fn foreign(scalars: Vec<u64>, buffers: impl Iterator<Item = (Span, bool)>) -> Self {
+    pub(crate) fn foreign(scalars: Vec<u64>, buffers: impl Iterator<Item = (Span, bool)>) -> Self {
         let buffers =
             buffers.map(|(span, writable)| BoundBuffer { span, name: "", writable, len: 0 });
         Self { scalars, buffers: buffers.collect(), ..Self::default() }
@@ -161,13 +132,5 @@ impl Bindings {
     pub(crate) fn skew(&self, argument: u32) -> u64 {
         let writable = self.buffers.get(argument as usize).filter(|buffer| buffer.writable);
         writable.map_or(0, |buffer| buffer.span.region.offset as u64 % 4)
-    }
-
-    /// Writes the scalars and the buffers into a signature.
-    pub(super) fn describe(&self, signature: &mut Signature) {
-        let buffers = (0..self.buffer_count()).map(|index| (self.array(index), self.skew(index)));
-        signature.buffers.clear();
-        signature.buffers.extend(buffers);
-        signature.scalars.clone_from(&self.types);
     }
 }

@@ -1,6 +1,6 @@
-"""Derives constants.rs. Needs mpmath.
+"""Derives coefficients.rs. Needs mpmath.
 
-python3 constants.py > constants.rs && cargo fmt
+python3 coefficients.py > coefficients.rs && cargo fmt
 """
 
 from collections.abc import Callable
@@ -76,7 +76,7 @@ def of_square(function: Function) -> Function:
 
 
 print("""\
-//! Written by `constants.py`. Where there are two arrays, they are for `f32` and for `f64`.
+//! Written by `coefficients.py`. Where there are two arrays, they are for `f32` and for `f64`.
 //! A polynomial starts with its highest power.
 
 #![allow(clippy::approx_constant, reason = "the first part of a constant is the one in `std`")]

@@ -4,7 +4,7 @@ use std::{fmt, marker::PhantomData, ops::RangeBounds, sync::Arc};
 
 use crate::{
     AnyBackend, Backend, Device, DeviceSlice, DeviceSliceMut, Element, Error, Result,
-    device::{Allocation, Purpose},
+    runtime::{Allocation, Purpose},
 };
 
 /// A `Vec<T>` in a device's memory. Dropping it returns the memory to the device's pool.

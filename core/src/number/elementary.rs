@@ -1,45 +1,33 @@
-//! The elementary functions, written once for `f32` and `f64`.
+//! What the elementary functions share. Each is written once for `f32` and `f64`.
 //!
 //! Each reduces its argument to a short interval, evaluates a polynomial there, and carries the
 //! rounding errors that matter in a second float. Every step is an IEEE 754 operation, so every
 //! backend gives the same bits. Only the sine, cosine and tangent of a huge `f32` use `f64`, which
 //! is slow on most GPUs.
 
-mod arc;
-mod constants;
-mod exponential;
-mod logarithm;
-mod pair;
-mod sigmoid;
-mod trigonometric;
-
-pub(super) use arc::{acos, asin, atan, atan2};
-pub(super) use exponential::{exp, exp2, powf};
-pub(super) use logarithm::{ln, log2};
-pub use sigmoid::erf;
-pub(super) use sigmoid::tanh;
-pub(super) use trigonometric::{cos, sin, tan};
-
 use crate::{Float, Number, device_fn};
 
 #[device_fn]
-fn number<T: Float>(value: f64) -> T {
+pub(super) fn number<T: Float>(value: f64) -> T {
     value.cast::<T>()
 }
 
 /// The first value in `f32`, and the second in `f64`.
 #[device_fn]
-fn by_width<T: Float>(single: f64, double: f64) -> T {
+pub(super) fn by_width<T: Float>(single: f64, double: f64) -> T {
     number::<T>(if T::BITS == 32 { single } else { double })
 }
 
 #[device_fn]
-fn polynomial<T: Float, const N: usize, const M: usize>(x: T, fits: ([f64; N], [f64; M])) -> T {
+pub(super) fn polynomial<T: Float, const N: usize, const M: usize>(
+    x: T,
+    fits: ([f64; N], [f64; M]),
+) -> T {
     if T::BITS == 32 { horner(x, fits.0) } else { horner(x, fits.1) }
 }
 
 #[device_fn]
-fn horner<T: Float, const N: usize>(x: T, coefficients: [f64; N]) -> T {
+pub(super) fn horner<T: Float, const N: usize>(x: T, coefficients: [f64; N]) -> T {
     let mut sum = number::<T>(coefficients[0]);
     #[unroll]
     for i in 1..N {
@@ -50,18 +38,18 @@ fn horner<T: Float, const N: usize>(x: T, coefficients: [f64; N]) -> T {
 
 /// The number of stored bits in the significand.
 #[device_fn]
-fn fraction_bits<T: Float>() -> u32 {
+pub(super) fn fraction_bits<T: Float>() -> u32 {
     if T::BITS == 32 { 23 } else { 52 }
 }
 
 /// The bias of the exponent.
 #[device_fn]
-fn bias<T: Float>() -> i32 {
+pub(super) fn bias<T: Float>() -> i32 {
     if T::BITS == 32 { 127 } else { 1023 }
 }
 
 /// `2^exponent`, which must be a normal number.
 #[device_fn]
-fn power_of_two<T: Float>(exponent: i32) -> T {
+pub(super) fn power_of_two<T: Float>(exponent: i32) -> T {
     T::from_bits((exponent + bias::<T>()).cast::<T::Bits>() << fraction_bits::<T>())
 }

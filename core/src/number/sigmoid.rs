@@ -1,10 +1,10 @@
 //! `tanh` and `erf`: a polynomial near zero, and further out one less a small exponential.
 
 use super::{
-    by_width,
-    constants::{ERF, ERFC, TANH},
+    coefficients::{ERF, ERFC, TANH},
+    elementary::{by_width, number, polynomial},
     exponential::{exp, exp_of_pair},
-    number, pair, polynomial,
+    pair,
 };
 use crate::{Float, device_fn};
 

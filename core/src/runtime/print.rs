@@ -11,15 +11,8 @@ use std::{
 
 use parking_lot::Mutex;
 
-use crate::{
-    Element, Grid, Result,
-    backend::Region,
-    device::{Allocation, Compiled, Purpose, Runtime},
-    element::from_bits,
-    ir::HostFunction,
-    launch::Bindings,
-    slice::Span,
-};
+use super::{Allocation, Bindings, Compiled, Extent, Purpose, Runtime, Span};
+use crate::{Element, Result, backend::Region, element::from_bits, ir::HostFunction};
 
 /// A record is kept if it starts below this word.
 pub(crate) const LOG_WORDS: usize = 1 << 20;
@@ -60,17 +53,17 @@ pub(crate) fn run(
     runtime: &Arc<Runtime>,
     compiled: &Compiled,
     bindings: &Bindings,
-    grid: Grid,
+    extent: Extent,
     output: Option<&mut String>,
 ) -> Result<()> {
     let (result, text) = if runtime.backend.capabilities().prints {
         let text = std::sync::Mutex::default();
-        let result = runtime.run(compiled, bindings, grid, Some(&text));
+        let result = runtime.run(compiled, bindings, extent, Some(&text));
         (result, text.into_inner().unwrap_or_else(PoisonError::into_inner))
     } else {
         let (log, mut bindings) = (Log::new(runtime)?, bindings.clone());
         bindings.push_log(log.0.clone());
-        let result = runtime.run(compiled, &bindings, grid, None);
+        let result = runtime.run(compiled, &bindings, extent, None);
         match log.text() {
             Ok(text) => (result, text),
             Err(error) => return result.and(Err(error)),

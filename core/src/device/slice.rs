@@ -5,15 +5,14 @@ use std::{
     marker::PhantomData,
     ops::{Bound, Range, RangeBounds},
     ptr, slice,
-    sync::Arc,
 };
 
 use crate::{
     AnyBackend, Backend, Device, DeviceVec, Element, Error, Grid, Result, Thread,
     backend::Region,
-    device::Allocation,
     element::{bytes_of, normalize},
     kernel,
+    runtime::Span,
 };
 
 /// The elements that `range` picks out of `len`, for anything that can be sliced.
@@ -40,38 +39,6 @@ pub fn resolve_range(range: impl RangeBounds<usize>, len: usize) -> Result<Range
             end: end.unwrap_or(usize::MAX),
             len,
         }),
-    }
-}
-
-/// Some elements of a live buffer, whatever their type.
-#[derive(Clone)]
-pub struct Span {
-    pub(crate) allocation: Arc<Allocation>,
-    pub(crate) region: Region,
-    pub(crate) len: usize,
-    pub(crate) element_size: usize,
-    pub(crate) element_align: usize,
-    /// The bytes of the whole vector.
-    pub(crate) vector_bytes: usize,
-}
-
-impl Span {
-    pub(crate) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.allocation, &other.allocation)
-            && (self.region, self.len) == (other.region, other.len)
-    }
-
-    /// The bytes of its last word that lie past the vector's end, if it has any and they are ours.
-    pub(crate) fn slack(&self, word: usize) -> Option<Region> {
-        let whole = self.allocation.region;
-        let offset = whole.offset + self.vector_bytes;
-        let end = (self.region.offset + self.region.bytes).next_multiple_of(word);
-        let bytes = end.min(whole.offset + whole.bytes).saturating_sub(offset);
-        (bytes > 0 && self.len > 0 && !self.allocation.is_outside()).then_some(Region {
-            offset,
-            bytes,
-            ..whole
-        })
     }
 }
 

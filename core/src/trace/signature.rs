@@ -1,0 +1,67 @@
+//! What a kernel's trace depends on, beside its code.
+
+use std::{
+    hash::{Hash, Hasher},
+    ops::Range,
+};
+
+use super::Fragment;
+use crate::{
+    ir::{Array, Operand, Type},
+    layout::Layout,
+    runtime::Bindings,
+};
+
+/// What a launch tells the backend about its kernel.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Hints {
+    pub(crate) schedule_tested: bool,
+    pub(crate) occupancy: u32,
+}
+
+/// An argument without its values, which are in the [`Bindings`].
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Bound {
+    /// The index of its first scalar.
+    Value(u32),
+    /// Its numbers, among the signature's constants.
+    Constant(Range<usize>),
+    Slice {
+        buffer: u32,
+        len: u32,
+    },
+    Closure(Box<Fragment>),
+}
+
+/// Everything about the arguments that the traced kernel depends on.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct Signature {
+    scalars: Vec<Type>,
+    buffers: Vec<(Option<Array>, u64)>,
+    pub(crate) constants: Vec<Operand>,
+    pub(crate) arguments: Vec<Bound>,
+    /// The type arguments of a precompiled kernel.
+    pub(crate) types: Vec<&'static Layout>,
+}
+
+/// Constants and closures are what gives one kernel many programs.
+impl Hash for Signature {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.constants.iter().filter_map(|leaf| leaf.bits()).for_each(|bits| bits.hash(state));
+        for argument in &self.arguments {
+            if let Bound::Closure(fragment) = argument {
+                fragment.hash(state);
+            }
+        }
+    }
+}
+
+impl Signature {
+    /// Takes the types of the scalars and the kinds of the buffers.
+    pub(crate) fn describe(&mut self, bindings: &Bindings) {
+        let buffers = 0..bindings.buffer_count();
+        self.buffers.clear();
+        self.buffers.extend(buffers.map(|index| (bindings.array(index), bindings.skew(index))));
+        bindings.scalar_types().clone_into(&mut self.scalars);
+    }
+}
