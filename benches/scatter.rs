@@ -26,7 +26,7 @@ use warpsafe::prelude::*;
 
 const FEATURES: usize = 128;
 
-/// How the index is spread over the slots.
+/// How the index is spread over the buckets.
 #[derive(Clone, Copy, PartialEq)]
 enum Pattern {
     Uniform,
@@ -36,12 +36,12 @@ enum Pattern {
 }
 
 impl Pattern {
-    /// The name in the table, the peer's name, and the number of slots.
+    /// The name in the table, the peer's name, and the number of buckets.
     fn describe(self) -> (&'static str, &'static str, usize) {
         match self {
-            Self::Uniform => ("2^20 uniform slots", "uniform", 1 << 20),
-            Self::Hot => ("16 slots", "hot", 16),
-            Self::Power => ("2^20 power-law slots", "power", 1 << 20),
+            Self::Uniform => ("2^20 uniform buckets", "uniform", 1 << 20),
+            Self::Hot => ("16 buckets", "hot", 16),
+            Self::Power => ("2^20 power-law buckets", "power", 1 << 20),
             Self::Rows => ("2^16 rows of 128", "rows", 1 << 16),
         }
     }
@@ -79,11 +79,11 @@ fn run() -> Result {
     let mut table = Comparisons::new(len, 10, Duration::from_millis(300));
     for (reduction, reduce, pattern) in WORK {
         let inputs = Inputs::new(&ours, reduction, pattern)?;
-        let (slots, pattern, _) = pattern.describe();
+        let (buckets, pattern, _) = pattern.describe();
         for (mode, deterministic) in [("default", false), ("deterministic", true)] {
             let options = Scatter::new(reduction).deterministic(deterministic);
             table.compare(
-                &format!("{reduction:?}, {slots}, {mode}"),
+                &format!("{reduction:?}, {buckets}, {mode}"),
                 |n| inputs.time(n, |to| to.scatter_reduce(0, &inputs.index, &inputs.src, options)),
                 "PyTorch",
                 |n| peer.ask(&format!("{reduce}:{pattern}:{mode}"), len, n),
@@ -96,7 +96,7 @@ fn run() -> Result {
     let plan = SortedScatterPlan::new(&target, 0, &inputs.index, &inputs.src, Reduction::Sum)?;
     let plan = RefCell::new(plan);
     table.compare(
-        "Sum, 2^20 uniform slots, deterministic, kept plan",
+        "Sum, 2^20 uniform buckets, deterministic, kept plan",
         |n| inputs.time(n, |to| plan.borrow_mut().run(to, &inputs.src)),
         "PyTorch",
         |n| peer.ask("sum:uniform:deterministic", len, n),
@@ -115,12 +115,12 @@ struct Inputs<'a> {
 
 impl<'a> Inputs<'a> {
     fn new(ours: &'a Ours, reduction: Reduction, pattern: Pattern) -> Result<Self> {
-        let (device, slots) = (&ours.device, pattern.describe().2);
+        let (device, buckets) = (&ours.device, pattern.describe().2);
         let width = if pattern == Pattern::Rows { FEATURES } else { 1 };
-        let (rows, mask) = (ours.len / width, slots as u64 - 1);
+        let (rows, mask) = (ours.len / width, buckets as u64 - 1);
         let octaves: u64 = if pattern == Pattern::Power { 20 } else { 1 };
-        let slot = op!(|i| ((key(i) & mask) >> (((key(i) >> 20) & 0xF_FFFF) % octaves)) as i64);
-        let index = device.generate(rows, slot).to_device_vec()?;
+        let bucket = op!(|i| ((key(i) & mask) >> (((key(i) >> 20) & 0xF_FFFF) % octaves)) as i64);
+        let index = device.generate(rows, bucket).to_device_vec()?;
         let dropped: u64 = if reduction == Reduction::Max { 40 } else { 63 };
         let src = device.generate(ours.len, op!(|i| (key(i) >> dropped) as f32)).to_device_vec()?;
 
@@ -131,7 +131,7 @@ impl<'a> Inputs<'a> {
             ),
             _ => (Tensor::new(index, &[rows])?, Tensor::new(src, &[rows])?),
         };
-        let shape = [slots, width][..src.shape().len()].to_vec();
+        let shape = [buckets, width][..src.shape().len()].to_vec();
         Ok(Self { ours, shape, index, src })
     }
 
@@ -140,14 +140,14 @@ impl<'a> Inputs<'a> {
         iterations: u64,
         scatter: impl Fn(&mut Tensor<&mut DeviceVec<f32>>) -> warpsafe::Result<()>,
     ) -> Result<Sample> {
-        let mut slots = self.ours.device.zeros::<f32>(self.shape.iter().product())?;
+        let mut buckets = self.ours.device.zeros::<f32>(self.shape.iter().product())?;
         let time = self.ours.time(
             iterations,
-            &mut slots,
-            |slots| slots.fill(0.0),
-            |slots| scatter(&mut Tensor::new(slots, &self.shape)?),
+            &mut buckets,
+            |buckets| buckets.fill(0.0),
+            |buckets| scatter(&mut Tensor::new(buckets, &self.shape)?),
         )?;
-        let bits = slots.map(op!(|x| x.to_bits())).to_device_vec()?;
+        let bits = buckets.map(op!(|x| x.to_bits())).to_device_vec()?;
         Ok(Sample { time, checksum: self.ours.checksum(&bits)? })
     }
 }

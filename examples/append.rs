@@ -26,9 +26,9 @@ fn main() -> warpsafe::Result<()> {
 fn plain_counter() -> warpsafe::Result<()> {
     #[kernel]
     fn push_numbers(t: Thread, list: &mut [usize], len: &mut [usize]) {
-        let slot = len[0];
-        len[0] = slot + 1;
-        list[slot] = t.index();
+        let place = len[0];
+        len[0] = place + 1;
+        list[place] = t.index();
     }
 
     let device = Device::new(warpsafe::Simulator::default());

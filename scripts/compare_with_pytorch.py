@@ -89,8 +89,8 @@ def expected_by_pytorch(case: Case, device: str) -> Array:
         target, src = (np.asarray(it ^ np.int64(-(2**63))) for it in (target, src))
     if case.mode == "replace" and case.deterministic and indices.ndim > 0 and indices.size > 0:
         positions = np.arange(indices.size).reshape(indices.shape)
-        slots = np.zeros(target.shape, np.int64)
-        last = call_pytorch(Case(slots, indices, positions, case.dim, "max"), device)
+        buckets = np.zeros(target.shape, np.int64)
+        last = call_pytorch(Case(buckets, indices, positions, case.dim, "max"), device)
         winners = torch.from_numpy(last).gather(case.dim, torch.from_numpy(native(indices)))
         corner(src, indices)[...] = corner(src, indices).ravel()[winners.numpy()]
     result = call_pytorch(
@@ -158,7 +158,7 @@ def compare(binary: Path, count: int, seed: int, jobs: int, device: str) -> bool
 
 
 def probes() -> dict[str, Case]:
-    def one_slot(dtype: str, old: float, values: list[float], mode: str, keep: bool = True) -> Case:
+    def one_bucket(dtype: str, old: float, values: list[float], mode: str, keep: bool = True) -> Case:
         indices = np.zeros(len(values), np.int64)
         return Case(np.array([old], dtype), indices, np.array(values, dtype), 0, mode, keep)
 
@@ -166,23 +166,23 @@ def probes() -> dict[str, Case]:
     zero, scalar_zero = np.zeros(1, np.int64), np.zeros((), np.int64)
     nine = [1] * 9
     return {
-        "uint8 mean of 300 times 200": one_slot("u1", 0, [200] * 300, "mean", False),
-        "int8 mean of 100 and 100": one_slot("i1", 100, [100], "mean"),
-        "int32 mean of -1 and -2": one_slot("i4", -1, [-2], "mean"),
-        "float16 sum of 3000 ones": one_slot("f2", 0, [1] * 3000, "sum"),
-        "float16 mean of 3000 threes": one_slot("f2", 0, [3] * 3000, "mean", False),
-        "max of -0, then +0": one_slot("f4", -0.0, [0.0], "max"),
-        "max of +0, then -0": one_slot("f4", 0.0, [-0.0], "max"),
-        "min of -0, then +0": one_slot("f4", -0.0, [0.0], "min"),
-        "min of +0, then -0": one_slot("f4", 0.0, [-0.0], "min"),
-        "sum of -0 alone": one_slot("f4", 1, [-0.0], "sum", False),
+        "uint8 mean of 300 times 200": one_bucket("u1", 0, [200] * 300, "mean", False),
+        "int8 mean of 100 and 100": one_bucket("i1", 100, [100], "mean"),
+        "int32 mean of -1 and -2": one_bucket("i4", -1, [-2], "mean"),
+        "float16 sum of 3000 ones": one_bucket("f2", 0, [1] * 3000, "sum"),
+        "float16 mean of 3000 threes": one_bucket("f2", 0, [3] * 3000, "mean", False),
+        "max of -0, then +0": one_bucket("f4", -0.0, [0.0], "max"),
+        "max of +0, then -0": one_bucket("f4", 0.0, [-0.0], "max"),
+        "min of -0, then +0": one_bucket("f4", -0.0, [0.0], "min"),
+        "min of +0, then -0": one_bucket("f4", 0.0, [-0.0], "min"),
+        "sum of -0 alone": one_bucket("f4", 1, [-0.0], "sum", False),
         "rank 0 target, rank 1 index and src": Case(scalar, zero, one, 0, "sum"),
         "rank 1 target, rank 0 index and src": Case(one, scalar_zero, scalar, 0, "sum"),
         "empty index of another rank": Case(one, np.zeros((0, 2), np.int64), one, 0, "sum"),
         "rank 9": Case(one.reshape(nine), zero.reshape(nine), one.reshape(nine), 0, "sum"),
         **{f"{it} index": Case(one, zero.astype(it), one, 0, "sum") for it in ("int32", "uint32")},
         **{
-            f"{dtype} {mode}": one_slot(dtype, 1, [2], mode)
+            f"{dtype} {mode}": one_bucket(dtype, 1, [2], mode)
             for dtype in ("uint16", "uint32", "uint64", "bool")
             for mode in ("replace", "sum")
         },

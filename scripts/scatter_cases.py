@@ -1,7 +1,7 @@
 """Seeded cases for the scatter_reduce example, a way to run it, and a plain loop to judge it.
 
 Floats are chosen so that no grouping can show: sums are of small multiples of 1/4, and products of
-a few powers of two. Where a replace need not be deterministic, a slot's candidates are equal.
+a few powers of two. Where a replace need not be deterministic, a bucket's candidates are equal.
 """
 
 from __future__ import annotations
@@ -89,7 +89,7 @@ def most_hits(target_shape: tuple[int, ...], indices: Array, dim: int) -> int:
 
 
 def make_case(seed: int, number: int, hot_len: int) -> Case:
-    """Any 66 numbers in a row have each mode with each type. `hot_len` bounds a slot's hits."""
+    """Any 66 numbers in a row have each mode with each type. `hot_len` bounds a bucket's hits."""
     rng = np.random.default_rng([seed, number])
     mode, dtype = MODES[number % len(MODES)], np.dtype(DTYPES[number % len(DTYPES)])
     include_self, deterministic = bool(rng.integers(2)), bool(rng.integers(2))
@@ -99,13 +99,13 @@ def make_case(seed: int, number: int, hot_len: int) -> Case:
 
     shape = rng.integers(1, [1, 300, 40, 10, 6, 4, 4, 3, 3][rank] + 1, rank)
     target_shape = shape + (rng.random(rank) < 0.25)
-    slots = 1
+    buckets = 1
     if rank > 0:
-        slots = target_shape[dim] = int(rng.integers(1, 2 * shape[dim] + 2))
+        buckets = target_shape[dim] = int(rng.integers(1, 2 * shape[dim] + 2))
         kind = rng.random()
         if kind < 0.25:
-            traits.append("hot slots")
-            slots = min(slots, int(rng.integers(1, 4)))
+            traits.append("hot buckets")
+            buckets = min(buckets, int(rng.integers(1, 4)))
             while np.prod(shape) > 4 * shape[dim]:
                 shape[rng.integers(rank)] = 1
             shape[dim] = rng.integers(hot_len // 8, hot_len)
@@ -115,7 +115,7 @@ def make_case(seed: int, number: int, hot_len: int) -> Case:
     src_shape = shape + (rng.random(rank) < 0.5 / max(rank, 1))
     traits += ["index smaller than src"] * bool((src_shape > shape).any())
 
-    indices = np.array(rng.integers(0, slots, tuple(shape)), ["i4", "i8", "u4"][rng.integers(3)])
+    indices = np.array(rng.integers(0, buckets, tuple(shape)), ["i4", "i8", "u4"][rng.integers(3)])
     hits = most_hits(tuple(target_shape), indices, dim)
     small, special = rng.random() < 0.5, dtype.kind == "f" and rng.random() < 0.5
     traits += ["NaN, infinities and -0"] * special
@@ -166,7 +166,7 @@ def floats(rng: np.random.Generator, mode: str, count: int, small: bool, crowded
         bound = 8 if small else 200
         return rng.integers(-bound, bound + 1, count) / 4
     if mode == "prod":
-        # At most 13 factors of a slot are not 1 or -1, so float16 holds every partial product.
+        # At most 13 factors of a bucket are not 1 or -1, so float16 holds every partial product.
         exponents = rng.integers(-1, 2, count)
         if crowded:
             exponents[rng.permutation(count)[12:]] = 0

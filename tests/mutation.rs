@@ -159,10 +159,10 @@ workloads! {
         Tensor::new(device.zeros(100)?, &[100])?.scatter_add(0, &index, &src)
     },
     binned_scatter: |device| {
-        let (slots, len) = (8200, 70_000);
-        let index = Tensor::new(keys(device, len)?.map(|key| key % slots as u32).to_device_vec()?, &[len])?;
+        let (buckets, len) = (8200, 70_000);
+        let index = Tensor::new(keys(device, len)?.map(|key| key % buckets as u32).to_device_vec()?, &[len])?;
         let src = Tensor::new(device.constant(1u64, len).to_device_vec()?, &[len])?;
-        Tensor::new(device.zeros(slots)?, &[slots])?.scatter_add(0, &index, &src)
+        Tensor::new(device.zeros(buckets)?, &[buckets])?.scatter_add(0, &index, &src)
     },
     sort: |device| {
         // Rows share their second digit, so the descending schedule has tiles to correct.

@@ -61,6 +61,8 @@ pub(crate) struct Frame {
     pub(crate) failed: u32,
     /// The values of that check.
     pub(crate) failed_values: [u64; CheckKind::MOST_VALUES],
+    /// Room for a vector that is stored only to have it computed.
+    pub(crate) unread: [u8; 16],
     /// Where each thread waits.
     pub(crate) states: [u32; MAX_THREADS],
     /// The operands of the warp operation at which each thread waits.

@@ -1,5 +1,5 @@
 //! Our side of each comparison, on any device. Inputs, checksums and what is timed are as
-//! `cub/peer.cu` describes them.
+//! `cub/peer.cuh` describes them.
 
 use std::time::Duration;
 

@@ -27,19 +27,26 @@ Reply sum_of(const Request& r, Owned<T> in) {
     return {nanoseconds, u64(*pinned<T>())};
 }
 
+template <class T>
+Reply scan_of(const Request& r, Owned<T> in) {
+    auto out = on_device<T>(r.len);
+    u64 nanoseconds = r.time_with_storage([] {}, [&](void* storage, size_t& bytes) {
+        CHECK(cub::DeviceScan::InclusiveSum(storage, bytes, in.get(), out.get(), r.len, r.stream));
+    });
+    return {nanoseconds, r.checksum(out.get(), r.len)};
+}
+
 }  // namespace
 
 Reply sum(const Request& r) { return sum_of(r, r.input<u32>()); }
 
 Reply sum_f32(const Request& r) { return sum_of(r, r.input<float>(RareOne{})); }
 
-Reply scan(const Request& r) {
-    auto in = r.input<u32>(), out = on_device<u32>(r.len);
-    u64 nanoseconds = r.time_with_storage([] {}, [&](void* storage, size_t& bytes) {
-        CHECK(cub::DeviceScan::InclusiveSum(storage, bytes, in.get(), out.get(), r.len, r.stream));
-    });
-    return {nanoseconds, r.checksum(out.get(), r.len)};
-}
+Reply scan(const Request& r) { return scan_of(r, r.input<u32>()); }
+
+Reply scan_f32(const Request& r) { return scan_of(r, r.input<float>(RareOne{})); }
+
+Reply scan_f64(const Request& r) { return scan_of(r, r.input<double>(RareOne{})); }
 
 Reply filter(const Request& r) {
     auto in = r.input<u32>(), out = on_device<u32>(r.len), count = on_device<u32>(1);

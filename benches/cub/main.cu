@@ -19,7 +19,7 @@
 // clang-format off
 #define EACH_WORK(X) \
     X(copy) X(upload) X(download) \
-    X(sum) X(sum_f32) X(scan) X(filter) \
+    X(sum) X(sum_f32) X(scan) X(scan_f32) X(scan_f64)  X(filter) \
     X(histogram_u32) X(histogram_u8) X(histogram_f32) \
     X(sort) X(sort_pairs) X(sort_u64) X(merge_sort) \
     X(segmented_sum) X(segmented_sort) X(reduce_by_key) \

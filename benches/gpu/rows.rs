@@ -98,6 +98,8 @@ fn streams(rows: &mut Rows) {
     rows.add("Sum, # f32", "sum_f32", work::sum_floats).target(1.0).moves(4.0);
     rows.add("Zip, map and sum, # u32", "thrust_dot", work::dot).peer("Thrust").moves(8.0);
     rows.add("Scan, # u32", "scan", Ours::scan).target(1.1).moves(8.0);
+    rows.add("Scan, # f32", "scan_f32", work::scan_floats::<f32>).target(1.0).moves(8.0);
+    rows.add("Scan, # f64", "scan_f64", work::scan_floats::<f64>).target(1.0).moves(16.0);
     rows.add("Filter half, # u32", "filter", work::filter).target(1.1).moves(6.0);
 }
 
@@ -120,6 +122,7 @@ fn short_inputs(rows: &mut Rows) {
         rows.len = len;
         rows.add("Sum, # u32", "sum", Ours::sum).target(1.0);
         rows.add("Scan, # u32", "scan", Ours::scan).target(1.0);
+        rows.add("Scan, # f32", "scan_f32", work::scan_floats::<f32>).target(1.0);
         rows.add("Sort, # u32", "sort", Ours::sort::<u32>).target(1.0);
     }
     rows.len = 1_000_000;

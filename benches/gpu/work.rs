@@ -29,6 +29,12 @@ pub(crate) fn transform(ours: &Ours, iterations: u64) -> Result<Sample> {
     Ok(Sample { time, checksum: ours.checksum(&output)? })
 }
 
+pub(crate) fn scan_floats<T: Float>(ours: &Ours, iterations: u64) -> Result<Sample> {
+    let ones = ours.device.generate(ours.len, op!(|i| (key(i) & 255 == 0) as u32));
+    let input = ones.map(|one| one.cast::<T>()).to_device_vec()?;
+    ours.time_new_vector(iterations, || input.inclusive_scan(Sum))
+}
+
 pub(crate) fn filter(ours: &Ours, iterations: u64) -> Result<Sample> {
     let input = ours.keys::<u32>()?;
     ours.time_new_vector(iterations, || input.filter(op!(|x| x % 2 == 0)))

@@ -5,7 +5,7 @@
     request  REDUCE:PATTERN:MODE N ITERATIONS      such as  sum:uniform:deterministic 1024 10
     reply    NANOSECONDS CHECKSUM
 
-The time is the total wall time of the iterations. Each is one call, in place and with the slots'
+The time is the total wall time of the iterations. Each is one call, in place and with the buckets'
 old values, and a synchronize. Making the inputs, one warm-up for each kind of work, and zeroing
 the target before each call are not timed.
 
@@ -13,7 +13,7 @@ With key(i) as splitmix64's finaliser of (i + 1) * 0x9E3779B97F4A7C15, the int64
 
     uniform  key(i) mod 2^20
     hot      key(i) mod 16
-    power    (key(i) mod 2^20) >> (bits 20 to 39 of key(i) mod 20), so slot s gets about 1 / s
+    power    (key(i) mod 2^20) >> (bits 20 to 39 of key(i) mod 20), so bucket s gets about 1 / s
     rows     key(row) mod 2^16, broadcast over rows of 128
 
 Value i is the top bit of key(i) as a float32, so that sums are exact up to N = 2^28. For a max it
@@ -31,7 +31,7 @@ import torch.utils.deterministic
 
 DEVICE = sys.argv[1]
 FEATURES = 128
-SLOTS = {"uniform": 1 << 20, "hot": 16, "power": 1 << 20, "rows": 1 << 16}
+BUCKETS = {"uniform": 1 << 20, "hot": 16, "power": 1 << 20, "rows": 1 << 16}
 
 
 def shift(z: torch.Tensor, bits: int) -> torch.Tensor:
@@ -50,16 +50,16 @@ def keys(count: int) -> torch.Tensor:
 @lru_cache(maxsize=1)
 def inputs(pattern: str, value_bits: int, count: int) -> tuple[torch.Tensor, ...]:
     """The target, the index and the source."""
-    slots, key = SLOTS[pattern], keys(count)
+    buckets, key = BUCKETS[pattern], keys(count)
     src = shift(key, 64 - value_bits).float()
     if pattern == "rows":
         rows = count // FEATURES
-        index = (key[:rows] & (slots - 1)).view(rows, 1).expand(rows, FEATURES)
-        return torch.zeros(slots, FEATURES, device=DEVICE), index, src.view(rows, FEATURES)
-    index = key & (slots - 1)
+        index = (key[:rows] & (buckets - 1)).view(rows, 1).expand(rows, FEATURES)
+        return torch.zeros(buckets, FEATURES, device=DEVICE), index, src.view(rows, FEATURES)
+    index = key & (buckets - 1)
     if pattern == "power":
         index >>= ((key >> 20) & 0xFFFFF) % 20
-    return torch.zeros(slots, device=DEVICE), index, src
+    return torch.zeros(buckets, device=DEVICE), index, src
 
 
 def synchronize() -> None:

@@ -110,7 +110,7 @@ pub enum Error {
     #[error("`index` has size {index_size} along dim {dim}, but `{argument}` has only {size}")]
     IndexTooLarge { argument: &'static str, dim: usize, index_size: usize, size: usize },
 
-    /// An element of an index tensor that names no slot.
+    /// An element of an index tensor that names no bucket.
     #[error("index {index} at position {position:?} is outside 0..{len} along dim {dim}")]
     InvalidIndex { index: i128, position: Vec<usize>, len: usize, dim: usize },
 

@@ -18,17 +18,17 @@ use warpsafe::{Summable, prelude::*};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// Combines each element of SRC into the slot of SELF that INDEX names along a dimension.
+/// Combines each element of SRC into the bucket of SELF that INDEX names along a dimension.
 ///
 /// For three dimensions and `--dim 1`, SRC[i][j][k] goes to SELF[i][INDEX[i][j][k]][k].
 #[derive(Parser)]
 #[command(name = "scatter_reduce")]
 #[allow(rustdoc::broken_intra_doc_links, reason = "this is the text of --help")]
 struct Arguments {
-    /// The slots: integers of 8 to 64 bits, float16, float32 or float64
+    /// The buckets: integers of 8 to 64 bits, float16, float32 or float64
     #[arg(value_name = "SELF.npy")]
     target: PathBuf,
-    /// A slot for each value: int32, int64 or uint32
+    /// A bucket for each value: int32, int64 or uint32
     #[arg(value_name = "INDEX.npy")]
     index: PathBuf,
     /// The values, of SELF's type
@@ -40,10 +40,10 @@ struct Arguments {
     /// The dimension to scatter along; -1 is the last
     #[arg(long, value_name = "D", allow_negative_numbers = true)]
     dim: isize,
-    /// How the values that meet in a slot are combined
+    /// How the values that meet in a bucket are combined
     #[arg(long)]
     reduce: Mode,
-    /// Leave out the old value of a slot that is hit
+    /// Leave out the old value of a bucket that is hit
     #[arg(long)]
     exclude_self: bool,
     /// Give the same bits on every run and every backend

@@ -1,4 +1,4 @@
-//! The shapes of a scatter or a gather, checked, and which slot each element of the index names.
+//! The shapes of a scatter or a gather, checked, and which bucket each element of the index names.
 
 use warpsafe::{Error, Result, prelude::*};
 
@@ -17,7 +17,7 @@ use crate::{
 pub(super) struct Geometry {
     pub(super) dim: usize,
     /// The size of the indexed tensor along `dim`.
-    pub(super) slots: usize,
+    pub(super) buckets: usize,
     /// The index's shape.
     pub(super) all: Vec<usize>,
     /// That, with 1 for the lanes.
@@ -58,7 +58,7 @@ impl Geometry {
             (0..index.shape.len()).map(size).collect()
         };
         let (entries, lanes) = (part(false), part(true));
-        Ok(Some(Self { dim, slots: indexed.shape[dim], all: index.shape, entries, lanes }))
+        Ok(Some(Self { dim, buckets: indexed.shape[dim], all: index.shape, entries, lanes }))
     }
 
     pub(super) fn entry_count(&self) -> usize {
@@ -69,10 +69,10 @@ impl Geometry {
         self.lanes.iter().product()
     }
 
-    /// The slots that entries can name, numbered in row-major order.
+    /// The buckets that entries can name, numbered in row-major order.
     pub(super) fn keys(&self) -> Layout {
         let mut shape = self.entries.clone();
-        shape[self.dim] = self.slots;
+        shape[self.dim] = self.buckets;
         Layout::contiguous(&shape)
     }
 
@@ -89,7 +89,7 @@ impl Geometry {
             + scaled(index, indexed.strides[self.dim])
     }
 
-    /// Calls `put` with the number and the value of each entry that is a slot, and then refuses the
+    /// Calls `put` with the number and the value of each entry that is a bucket, and then refuses the
     /// first that is not. `refused` is one number of workspace.
     pub(super) fn check_entries<I: Storage<Item: Integer>>(
         &self,
@@ -97,13 +97,13 @@ impl Geometry {
         refused: &mut DeviceVec<usize, I::Backend>,
         put: &dyn Fn(Val<usize>, Val<usize>) -> Val<()>,
     ) -> Result<()> {
-        let (entries, slots) = (index.corner(&self.entries), self.slots);
+        let (entries, buckets) = (index.corner(&self.entries), self.buckets);
         refused.fill(0)?;
         let counter = refused.slice_mut(..);
         // SAFETY: the vector is borrowed exclusively.
         let count = |one| unsafe { counter.traced_fetch_add(one) };
         let visit = op!(|number: usize, entry: I::Item| {
-            if is_slot(entry, slots) {
+            if is_bucket(entry, buckets) {
                 (put)(number, entry.cast::<usize>());
             } else {
                 (count)(1usize);
@@ -113,15 +113,15 @@ impl Geometry {
         if refused.get(0)? == 0 {
             return Ok(());
         }
-        let first = (&entries).position(op!(|entry| !is_slot(entry, slots)))?.unwrap_or(0);
+        let first = (&entries).position(op!(|entry| !is_bucket(entry, buckets)))?.unwrap_or(0);
         let mut position = Layout::contiguous(&self.entries).position(first);
         position.truncate(index.shape().len());
         let index = exactly(get(&entries, first)?);
-        Err(Error::InvalidIndex { index, position, len: slots, dim: self.dim })
+        Err(Error::InvalidIndex { index, position, len: buckets, dim: self.dim })
     }
 }
 
 #[device_fn]
-pub(super) fn is_slot<I: Integer>(index: I, slots: usize) -> bool {
-    (index >= I::ZERO) & (index.cast::<usize>() < slots)
+pub(super) fn is_bucket<I: Integer>(index: I, buckets: usize) -> bool {
+    (index >= I::ZERO) & (index.cast::<usize>() < buckets)
 }

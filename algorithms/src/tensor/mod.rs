@@ -130,10 +130,10 @@ impl<S: Storage> Tensor<S> {
 
     /// The same tensor, borrowed to write.
     #[doc = example!(
-        "let mut slots = Tensor::new(device.zeros::<u32>(3)?, &[3])?;",
+        "let mut buckets = Tensor::new(device.zeros::<u32>(3)?, &[3])?;",
         "let one = Tensor::new(device.upload(&[1])?, &[1])?;",
-        "slots.view_mut().narrow(0, 1..)?.scatter(0, &one, &one)?;",
-        "assert_eq!(slots.to_vec()?, [0, 0, 1]);"
+        "buckets.view_mut().narrow(0, 1..)?.scatter(0, &one, &one)?;",
+        "assert_eq!(buckets.to_vec()?, [0, 0, 1]);"
     )]
     pub fn view_mut(&mut self) -> Tensor<DeviceSliceMut<'_, S::Item, S::Backend>>
     where

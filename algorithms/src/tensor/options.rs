@@ -1,6 +1,6 @@
-//! What a scatter does with the values that meet in a slot.
+//! What a scatter does with the values that meet in a bucket.
 
-/// How the values that meet in a slot are combined.
+/// How the values that meet in a bucket are combined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reduction {
@@ -18,14 +18,14 @@ pub enum Reduction {
     Mean,
 }
 
-/// A [`Reduction`] with its options. A bare `Reduction` includes the slot's old value, and need not
+/// A [`Reduction`] with its options. A bare `Reduction` includes the bucket's old value, and need not
 /// be deterministic.
 #[doc = example!(
-    "let mut slots = Tensor::new(device.upload(&[9, 9])?, &[2])?;",
+    "let mut buckets = Tensor::new(device.upload(&[9, 9])?, &[2])?;",
     "let index = Tensor::new(device.upload(&[0, 0])?, &[2])?;",
     "let src = Tensor::new(device.upload(&[-3, -5])?, &[2])?;",
-    "slots.scatter_reduce(0, &index, &src, Scatter::new(Reduction::Max).include_self(false))?;",
-    "assert_eq!(slots.to_vec()?, [-3, 9]);"
+    "buckets.scatter_reduce(0, &index, &src, Scatter::new(Reduction::Max).include_self(false))?;",
+    "assert_eq!(buckets.to_vec()?, [-3, 9]);"
 )]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[must_use]
@@ -36,20 +36,20 @@ pub struct Scatter {
 }
 
 impl Scatter {
-    /// With the slot's old value, and not deterministic.
+    /// With the bucket's old value, and not deterministic.
     #[doc = example!("assert_eq!(Scatter::new(Reduction::Sum), Reduction::Sum.into());")]
     pub fn new(reduction: Reduction) -> Self {
         Self { reduction, include_self: true, deterministic: false }
     }
 
-    /// Whether a slot's old value takes part, and counts in a mean. A slot that no index names
+    /// Whether a bucket's old value takes part, and counts in a mean. A bucket that no index names
     /// keeps its value either way.
     #[doc = example!(
-        "let mut slots = Tensor::new(device.upload(&[90])?, &[1])?;",
+        "let mut buckets = Tensor::new(device.upload(&[90])?, &[1])?;",
         "let index = Tensor::new(device.upload(&[0, 0])?, &[2])?;",
         "let src = Tensor::new(device.upload(&[2, 4])?, &[2])?;",
-        "slots.scatter_reduce(0, &index, &src, Scatter::new(Reduction::Mean).include_self(false))?;",
-        "assert_eq!(slots.to_vec()?, [3]);"
+        "buckets.scatter_reduce(0, &index, &src, Scatter::new(Reduction::Mean).include_self(false))?;",
+        "assert_eq!(buckets.to_vec()?, [3]);"
     )]
     pub fn include_self(self, include_self: bool) -> Self {
         Self { include_self, ..self }
@@ -57,14 +57,14 @@ impl Scatter {
 
     /// Whether the result must have the same bits on every run and every backend.
     ///
-    /// A slot's values are then combined in row-major order, 32 at a time, and so are those results
+    /// A bucket's values are then combined in row-major order, 32 at a time, and so are those results
     /// in turn. So its bits depend on its own values alone, and up to 32 give what a plain loop does.
     #[doc = example!(
-        "let mut slots = Tensor::new(device.upload(&[0])?, &[1])?;",
+        "let mut buckets = Tensor::new(device.upload(&[0])?, &[1])?;",
         "let index = Tensor::new(device.upload(&[0, 0])?, &[2])?;",
         "let src = Tensor::new(device.upload(&[7, 9])?, &[2])?;",
-        "slots.scatter_reduce(0, &index, &src, Scatter::new(Reduction::Replace).deterministic(true))?;",
-        "assert_eq!(slots.to_vec()?, [9]);"
+        "buckets.scatter_reduce(0, &index, &src, Scatter::new(Reduction::Replace).deterministic(true))?;",
+        "assert_eq!(buckets.to_vec()?, [9]);"
     )]
     pub fn deterministic(self, deterministic: bool) -> Self {
         Self { deterministic, ..self }

@@ -1,4 +1,4 @@
-//! The entries of an index, sorted by the slot that they name.
+//! The entries of an index, sorted by the bucket that they name.
 
 use warpsafe::{Result, prelude::*};
 
@@ -8,7 +8,7 @@ use crate::{
     tensor::{Storage, Tensor},
 };
 
-/// For each entry its slot's key, and something that it carries.
+/// For each entry its bucket's key, and something that it carries.
 pub(super) struct Pairs<K, V, B> {
     pub(super) keys: DeviceVec<K, B>,
     pub(super) carried: DeviceVec<V, B>,
@@ -37,10 +37,10 @@ impl<K: Integer, V: Element, B: Backend> Pairs<K, V, B> {
     ) -> Result<()> {
         self.keys.clear_fault();
         self.carried.clear_fault();
-        let (slots, keys, carried) =
+        let (buckets, keys, carried) =
             (geometry.keys(), self.keys.slice_mut(..), self.carried.slice_mut(..));
         geometry.check_entries(index, refused, &|number, entry| {
-            let key = geometry.place_in(&slots, &geometry.entries, number, entry);
+            let key = geometry.place_in(&buckets, &geometry.entries, number, entry);
             // SAFETY: each vector has an element for each entry, and is borrowed exclusively.
             unsafe {
                 let _ = keys.traced_store(number, key.cast::<K>());
@@ -48,7 +48,7 @@ impl<K: Integer, V: Element, B: Backend> Pairs<K, V, B> {
             }
         })?;
         let Some(space) = &mut self.space else { return Ok(()) };
-        space.sort_below(&mut self.keys, &mut self.carried, slots.len())
+        space.sort_below(&mut self.keys, &mut self.carried, buckets.len())
     }
 }
 
@@ -58,7 +58,7 @@ pub(super) enum Order<T, B> {
     Values(Pairs<u32, T, B>),
     /// With their numbers, which serve every lane and any later values.
     Numbers(Pairs<u32, u32, B>),
-    /// For 2^32 entries or slots, or more.
+    /// For 2^32 entries or buckets, or more.
     WideNumbers(Pairs<u64, u64, B>),
 }
 

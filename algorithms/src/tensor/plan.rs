@@ -10,14 +10,14 @@ use crate::tensor::{Storage, StorageMut, Tensor};
 /// A [`scatter_reduce`](Tensor::scatter_reduce) whose shapes are checked and whose workspace is
 /// allocated. Running it allocates nothing.
 #[doc = example!(
-    "let mut slots = Tensor::new(device.zeros::<f32>(2)?, &[2])?;",
+    "let mut buckets = Tensor::new(device.zeros::<f32>(2)?, &[2])?;",
     "let index = Tensor::new(device.upload(&[1, 0, 1])?, &[3])?;",
     "let src = Tensor::new(device.upload(&[0.5, 2.0, 4.0])?, &[3])?;",
     "let options = Scatter::new(Reduction::Sum).deterministic(true);",
-    "let mut plan = ScatterPlan::new(&slots, 0, &index, &src, options)?;",
-    "plan.run(&mut slots, &index, &src)?;",
-    "plan.run(&mut slots, &index, &src)?;",
-    "assert_eq!(slots.to_vec()?, [4.0, 9.0]);"
+    "let mut plan = ScatterPlan::new(&buckets, 0, &index, &src, options)?;",
+    "plan.run(&mut buckets, &index, &src)?;",
+    "plan.run(&mut buckets, &index, &src)?;",
+    "assert_eq!(buckets.to_vec()?, [4.0, 9.0]);"
 )]
 #[must_use = "a plan does nothing until it is run"]
 pub struct ScatterPlan<T: Summable, B = AnyBackend> {
@@ -31,10 +31,10 @@ pub struct ScatterPlan<T: Summable, B = AnyBackend> {
 impl<T: Summable, B: Backend> ScatterPlan<T, B> {
     /// Plans for tensors of these shapes, and for an index with these strides. It reads no element.
     #[doc = example!(
-        "let slots = Tensor::new(device.zeros::<u32>(2)?, &[2])?;",
+        "let buckets = Tensor::new(device.zeros::<u32>(2)?, &[2])?;",
         "let ones = Tensor::new(device.upload(&[1, 1, 1])?, &[3])?;",
-        "assert!(ScatterPlan::new(&slots, 0, &ones, &ones, Reduction::Sum).is_ok());",
-        "assert!(ScatterPlan::new(&slots, 1, &ones, &ones, Reduction::Sum).is_err());"
+        "assert!(ScatterPlan::new(&buckets, 0, &ones, &ones, Reduction::Sum).is_ok());",
+        "assert!(ScatterPlan::new(&buckets, 1, &ones, &ones, Reduction::Sum).is_err());"
     )]
     ///
     /// # Errors
@@ -70,9 +70,9 @@ impl<T: Summable, B: Backend> ScatterPlan<T, B> {
 
     /// The device memory that the plan holds.
     #[doc = example!(
-        "let slots = Tensor::new(device.zeros::<u32>(2)?, &[2])?;",
+        "let buckets = Tensor::new(device.zeros::<u32>(2)?, &[2])?;",
         "let ones = Tensor::new(device.upload(&[1, 1, 1])?, &[3])?;",
-        "let plan = ScatterPlan::new(&slots, 0, &ones, &ones, Reduction::Sum)?;",
+        "let plan = ScatterPlan::new(&buckets, 0, &ones, &ones, Reduction::Sum)?;",
         "assert!((1..100_000).contains(&plan.workspace_bytes()));"
     )]
     pub fn workspace_bytes(&self) -> usize {
@@ -81,11 +81,11 @@ impl<T: Summable, B: Backend> ScatterPlan<T, B> {
 
     /// Checks the index, and scatters.
     #[doc = example!(
-        "let mut slots = Tensor::new(device.zeros::<u32>(2)?, &[2])?;",
+        "let mut buckets = Tensor::new(device.zeros::<u32>(2)?, &[2])?;",
         "let ones = Tensor::new(device.upload(&[1, 1, 1])?, &[3])?;",
-        "let mut plan = ScatterPlan::new(&slots, 0, &ones, &ones, Reduction::Sum)?;",
-        "plan.run(&mut slots, &ones, &ones)?;",
-        "assert_eq!(slots.to_vec()?, [0, 3]);"
+        "let mut plan = ScatterPlan::new(&buckets, 0, &ones, &ones, Reduction::Sum)?;",
+        "plan.run(&mut buckets, &ones, &ones)?;",
+        "assert_eq!(buckets.to_vec()?, [0, 3]);"
     )]
     ///
     /// # Errors
@@ -132,13 +132,13 @@ fn as_planned(what: &'static str, planned: &[usize], found: &[usize]) -> Result<
 /// A plan that has checked and sorted its index, for a graph whose values change and whose edges
 /// do not. A run only combines, is always deterministic, and does not wait for the device.
 #[doc = example!(
-    "let mut slots = Tensor::new(device.zeros::<i32>(2)?, &[2])?;",
+    "let mut buckets = Tensor::new(device.zeros::<i32>(2)?, &[2])?;",
     "let index = Tensor::new(device.upload(&[1, 0, 1])?, &[3])?;",
     "let src = Tensor::new(device.upload(&[1, 2, 4])?, &[3])?;",
     "let mean = Scatter::new(Reduction::Mean).include_self(false);",
-    "let mut plan = SortedScatterPlan::new(&slots, 0, &index, &src, mean)?;",
-    "plan.run(&mut slots, &Tensor::new(device.upload(&[10, 20, 41])?, &[3])?)?;",
-    "assert_eq!(slots.to_vec()?, [20, 25]);"
+    "let mut plan = SortedScatterPlan::new(&buckets, 0, &index, &src, mean)?;",
+    "plan.run(&mut buckets, &Tensor::new(device.upload(&[10, 20, 41])?, &[3])?)?;",
+    "assert_eq!(buckets.to_vec()?, [20, 25]);"
 )]
 #[must_use = "a plan does nothing until it is run"]
 pub struct SortedScatterPlan<T: Summable, B = AnyBackend>(ScatterPlan<T, B>);
@@ -146,10 +146,10 @@ pub struct SortedScatterPlan<T: Summable, B = AnyBackend>(ScatterPlan<T, B>);
 impl<T: Summable, B: Backend> SortedScatterPlan<T, B> {
     /// Plans for this index, and for a target and a source of these shapes.
     #[doc = example!(
-        "let slots = Tensor::new(device.zeros::<u32>(2)?, &[2])?;",
+        "let buckets = Tensor::new(device.zeros::<u32>(2)?, &[2])?;",
         "let ones = Tensor::new(device.upload(&[1, 1, 1])?, &[3])?;",
-        "assert!(SortedScatterPlan::new(&slots, 0, &ones, &ones, Reduction::Sum).is_ok());",
-        "assert!(SortedScatterPlan::new(&slots, 1, &ones, &ones, Reduction::Sum).is_err());"
+        "assert!(SortedScatterPlan::new(&buckets, 0, &ones, &ones, Reduction::Sum).is_ok());",
+        "assert!(SortedScatterPlan::new(&buckets, 1, &ones, &ones, Reduction::Sum).is_err());"
     )]
     ///
     /// # Errors
@@ -172,9 +172,9 @@ impl<T: Summable, B: Backend> SortedScatterPlan<T, B> {
 
     /// The device memory that the plan holds.
     #[doc = example!(
-        "let slots = Tensor::new(device.zeros::<u32>(2)?, &[2])?;",
+        "let buckets = Tensor::new(device.zeros::<u32>(2)?, &[2])?;",
         "let ones = Tensor::new(device.upload(&[1, 1, 1])?, &[3])?;",
-        "let plan = SortedScatterPlan::new(&slots, 0, &ones, &ones, Reduction::Sum)?;",
+        "let plan = SortedScatterPlan::new(&buckets, 0, &ones, &ones, Reduction::Sum)?;",
         "assert!((1..100_000).contains(&plan.workspace_bytes()));"
     )]
     pub fn workspace_bytes(&self) -> usize {
@@ -183,11 +183,11 @@ impl<T: Summable, B: Backend> SortedScatterPlan<T, B> {
 
     /// Scatters by the index that the plan was made with. It allocates nothing.
     #[doc = example!(
-        "let mut slots = Tensor::new(device.zeros::<u32>(2)?, &[2])?;",
+        "let mut buckets = Tensor::new(device.zeros::<u32>(2)?, &[2])?;",
         "let ones = Tensor::new(device.upload(&[1, 1, 1])?, &[3])?;",
-        "let mut plan = SortedScatterPlan::new(&slots, 0, &ones, &ones, Reduction::Sum)?;",
-        "plan.run(&mut slots, &ones)?;",
-        "assert_eq!(slots.to_vec()?, [0, 3]);"
+        "let mut plan = SortedScatterPlan::new(&buckets, 0, &ones, &ones, Reduction::Sum)?;",
+        "plan.run(&mut buckets, &ones)?;",
+        "assert_eq!(buckets.to_vec()?, [0, 3]);"
     )]
     ///
     /// # Errors

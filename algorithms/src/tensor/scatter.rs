@@ -2,7 +2,7 @@
 //!
 //! There are two ways to scatter. Atomics are the faster, and serve where they can combine in the
 //! element's own type and either the order cannot show or the caller allows any. The other way
-//! sorts the index by slot and reduces each slot's run, which is deterministic.
+//! sorts the index by bucket and reduces each bucket's run, which is deterministic.
 
 use warpsafe::{Result, Summable, prelude::*};
 
@@ -14,7 +14,7 @@ use crate::{
 };
 
 impl<S: StorageMut<Item: Summable>> Tensor<S> {
-    /// Combines each element of `src` into the slot that `index` names along `dim`. For three
+    /// Combines each element of `src` into the bucket that `index` names along `dim`. For three
     /// dimensions and `dim = 1`, `src[i][j][k]` goes to `self[i][index[i][j][k]][k]`.
     ///
     /// The index may be smaller than `src`, whose rest is then not read. An empty one does nothing.
@@ -35,7 +35,7 @@ impl<S: StorageMut<Item: Summable>> Tensor<S> {
     ///   [`DimOutOfRange`](warpsafe::Error::DimOutOfRange).
     /// - [`IndexTooLarge`](warpsafe::Error::IndexTooLarge), if the index's shape exceeds that of
     ///   `src`, or this one outside `dim`.
-    /// - [`InvalidIndex`](warpsafe::Error::InvalidIndex) for the first element that is no slot.
+    /// - [`InvalidIndex`](warpsafe::Error::InvalidIndex) for the first element that is no bucket.
     /// - [`TensorOverlaps`](warpsafe::Error::TensorOverlaps), if two elements of this tensor share
     ///   their memory.
     /// - [`DeviceMismatch`](warpsafe::Error::DeviceMismatch) and
@@ -52,10 +52,10 @@ impl<S: StorageMut<Item: Summable>> Tensor<S> {
 
     /// [`scatter_reduce`](Self::scatter_reduce) with [`Reduction::Replace`].
     #[doc = example!(
-        "let mut slots = Tensor::new(device.zeros::<u8>(3)?, &[3])?;",
+        "let mut buckets = Tensor::new(device.zeros::<u8>(3)?, &[3])?;",
         "let index = Tensor::new(device.upload(&[2, 0])?, &[2])?;",
-        "slots.scatter(0, &index, &Tensor::new(device.upload(&[7, 9])?, &[2])?)?;",
-        "assert_eq!(slots.to_vec()?, [9, 0, 7]);"
+        "buckets.scatter(0, &index, &Tensor::new(device.upload(&[7, 9])?, &[2])?)?;",
+        "assert_eq!(buckets.to_vec()?, [9, 0, 7]);"
     )]
     ///
     /// # Errors
@@ -72,10 +72,10 @@ impl<S: StorageMut<Item: Summable>> Tensor<S> {
 
     /// [`scatter_reduce`](Self::scatter_reduce) with [`Reduction::Sum`].
     #[doc = example!(
-        "let mut slots = Tensor::new(device.upload(&[1, 1])?, &[2])?;",
+        "let mut buckets = Tensor::new(device.upload(&[1, 1])?, &[2])?;",
         "let index = Tensor::new(device.upload(&[1, 1])?, &[2])?;",
-        "slots.scatter_add(-1, &index, &Tensor::new(device.upload(&[7, 9])?, &[2])?)?;",
-        "assert_eq!(slots.to_vec()?, [1, 17]);"
+        "buckets.scatter_add(-1, &index, &Tensor::new(device.upload(&[7, 9])?, &[2])?)?;",
+        "assert_eq!(buckets.to_vec()?, [1, 17]);"
     )]
     ///
     /// # Errors
@@ -141,10 +141,10 @@ impl<S: Storage> Tensor<S> {
             return Tensor::new(device.scratch(0)?, index.shape());
         };
         geometry.check_entries(&index, &mut device.scratch(1)?, &op!(|_, _| {}))?;
-        let slots = index.elements();
-        let slot = checked_reader(&slots)?;
-        let places = device.generate(slots.checked_len()?, |number| {
-            geometry.place_in(layout, &geometry.all, number, slot(number).cast())
+        let buckets = index.elements();
+        let bucket = checked_reader(&buckets)?;
+        let places = device.generate(buckets.checked_len()?, |number| {
+            geometry.place_in(layout, &geometry.all, number, bucket(number).cast())
         });
         Tensor::new(self.span().gather(places).to_device_vec()?, index.shape())
     }

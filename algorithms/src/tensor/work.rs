@@ -5,7 +5,7 @@ use warpsafe::{DeviceSlice, DeviceSliceMut, Result, Summable, prelude::*};
 use super::{
     Reduction, Scatter,
     arithmetic::{WideSum, combine, identity, one_nan, wide_add, wide_mean, wide_term},
-    geometry::{Geometry, is_slot},
+    geometry::{Geometry, is_bucket},
     order::{Carried, Order},
 };
 use crate::{
@@ -26,7 +26,7 @@ type Target<'a, T, B> = Tensor<DeviceSliceMut<'a, T, B>>;
 pub(super) struct Work<T: Summable, B> {
     geometry: Geometry,
     options: Scatter,
-    /// Counts the entries that are no slots.
+    /// Counts the entries that are no buckets.
     refused: DeviceVec<usize, B>,
     way: Way<T, B>,
 }
@@ -54,7 +54,7 @@ impl<T: Summable, B: Backend> Work<T, B> {
         keeps: bool,
     ) -> Result<Self> {
         let is_float = <T::Total>::IS_FLOAT;
-        // Atomics combine in the element's own type. A product would retry for long on a hot slot.
+        // Atomics combine in the element's own type. A product would retry for long on a hot bucket.
         let atomics_serve = size_of::<T>() == size_of::<T::Total>()
             && match options.reduction {
                 Reduction::Replace => !options.deterministic,
@@ -119,14 +119,14 @@ impl<T: Summable, B: Backend> Work<T, B> {
             self.sort_index(index, src, false)?;
             return self.scatter_sorted(target, src);
         };
-        let (slots, size) = (index.corner(&geometry.all), geometry.slots);
+        let (buckets, size) = (index.corner(&geometry.all), geometry.buckets);
         // SAFETY: it is called with the numbers of a view of the same length.
-        let slot = unsafe { reader(&slots) };
-        let inside = |number, slot| geometry.place_in(&layout, &geometry.all, number, slot);
+        let bucket = unsafe { reader(&buckets) };
+        let inside = |number, bucket| geometry.place_in(&layout, &geometry.all, number, bucket);
         let place = op!(|number: usize| {
-            let slot = (slot)(number);
-            let place = (inside)(number, slot.cast::<usize>());
-            place | (!is_slot(slot, size) as usize).wrapping_neg()
+            let bucket = (bucket)(number);
+            let place = (inside)(number, bucket.cast::<usize>());
+            place | (!is_bucket(bucket, size) as usize).wrapping_neg()
         });
         let check = &mut || geometry.check_entries(index, refused, &op!(|_, _| {}));
         // A plan may be run on a target with other strides.
@@ -158,8 +158,8 @@ impl<T: Summable, B: Backend> Work<T, B> {
         };
 
         let (to, out) = (target.layout().at_least_1d(), target.span_mut());
-        let (olds, slots, room) = (Reading(&out), geometry.keys().shape, to.extent());
-        let place = |key, lane| to.over(&slots).place(key) + to.over(&geometry.lanes).place(lane);
+        let (olds, buckets, room) = (Reading(&out), geometry.keys().shape, to.extent());
+        let place = |key, lane| to.over(&buckets).place(key) + to.over(&geometry.lanes).place(lane);
         let read_old = checked_reader(&olds)?;
         let old = |key, lane| T::widen(read_old(place(key, lane)));
         // SAFETY: the index is checked, and the target is borrowed exclusively.

@@ -9,6 +9,7 @@ use cranelift_codegen::{
     ir::{AbiParam, AtomicRmwOp, InstBuilder, Signature, Value, condcodes::IntCC, types},
     isa::CallConv,
 };
+use smallvec::SmallVec;
 use warpsafe_core::ir::{
     Address, AtomicOp, MemoryOrder, Operand, Reg, Scope, Space, Storage, Type,
 };
@@ -16,7 +17,7 @@ use warpsafe_core::ir::{
 use super::{
     arithmetic::{binary, bitcast, cast, machine_type},
     host,
-    piece::{ALONE, Emitter, TRUSTED},
+    piece::{Accesses, Emitter, TRUSTED, VECTOR_BYTES},
 };
 use crate::{abi::Launch, memory::Allocation, plan::MAX_WIDTH};
 
@@ -25,21 +26,29 @@ const TOTAL_STORE_ORDER: bool = cfg!(target_arch = "x86_64");
 
 impl Emitter<'_, '_> {
     pub(super) fn load(&mut self, dsts: &[Reg], at: Address) {
-        let (address, mut offset) = self.address(at);
-        for &dst in dsts {
-            let ty = self.type_of(dst);
-            let value = self.b.ins().load(machine_type(ty), TRUSTED, address, offset);
+        let ((address, offset), ty) = (self.address(at), machine_type(self.type_of(dsts[0])));
+        let mut loads = Accesses::new();
+        for (&dst, offset) in dsts.iter().zip((offset..).step_by(ty.bytes() as usize)) {
+            let value = self.b.ins().load(ty, TRUSTED, address, offset);
+            loads.extend(self.b.func.dfg.value_def(value).inst());
             self.set(dst, value);
-            offset += ty.size() as i32;
         }
+        self.note_vector(loads, ty.bytes());
     }
 
     pub(super) fn store(&mut self, at: Address, values: &[Operand]) {
-        let (address, mut offset) = self.address(at);
-        for &operand in values {
-            let value = self.get(operand);
-            self.b.ins().store(TRUSTED, value, address, offset);
-            offset += self.type_of(operand).size() as i32;
+        let ((address, offset), size) = (self.address(at), self.type_of(values[0]).size());
+        let values = SmallVec::<[_; 4]>::from_iter(values.iter().map(|&value| self.get(value)));
+        let places = values.into_iter().zip((offset..).step_by(size as usize));
+        let stores =
+            places.map(|(value, offset)| self.b.ins().store(TRUSTED, value, address, offset));
+        let stores = stores.collect();
+        self.note_vector(stores, size);
+    }
+
+    fn note_vector(&mut self, accesses: Accesses, size: u32) {
+        if accesses.len() as u32 * size == VECTOR_BYTES {
+            self.vectors.insert(accesses[0], accesses);
         }
     }
 
@@ -54,12 +63,8 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn atomic_store(&mut self, at: Address, value: Operand, order: MemoryOrder) {
-        if !self.is_global(at) {
+        if !self.is_global(at) || (TOTAL_STORE_ORDER && order != MemoryOrder::SeqCst) {
             return self.store(at, &[value]);
-        } else if TOTAL_STORE_ORDER && order != MemoryOrder::SeqCst {
-            let ((address, offset), value) = (self.address(at), self.get(value));
-            self.b.ins().store(ALONE, value, address, offset);
-            return;
         }
         let (ty, value, pointer) = (self.type_of(value), self.get(value), self.pointer(at));
         let bits = bitcast(self.b, ty.unsigned(), value);
@@ -166,17 +171,9 @@ impl Emitter<'_, '_> {
         if let Some(index) = at.index.bits() {
             offset = offset.wrapping_add_unsigned(index.wrapping_mul(at.stride));
         } else {
-            let key = self.b.current_block().map(|block| (block, at.array, index, at.stride));
-            address = match self.last_address {
-                Some((last, address)) if Some(last) == key => address,
-                _ => {
-                    let from = self.type_of(at.index);
-                    let index = cast(self.b, from, Type::U64, index);
-                    let bytes = self.b.ins().imul_imm_s(index, at.stride as i64);
-                    self.b.ins().iadd(address, bytes)
-                }
-            };
-            self.last_address = key.map(|key| (key, address));
+            let index = cast(self.b, self.plan.kernel.type_of(at.index), Type::U64, index);
+            let bytes = self.b.ins().imul_imm_s(index, at.stride as i64);
+            address = self.b.ins().iadd(address, bytes);
         }
         match i32::try_from(offset) {
             Ok(offset) if offset < i32::MAX - 8 * MAX_WIDTH as i32 => (address, offset),

@@ -56,7 +56,7 @@ impl Emitter<'_, '_> {
 
             ref pure => {
                 let dst = pure.results()[0];
-                if !matches!(self.plan.registers.class(dst), Class::Recipe(_)) {
+                if !matches!(self.plan.registers.class(dst), Class::Rematerialized(_)) {
                     let value = self.compute(pure, dst);
                     self.set(dst, value);
                 }

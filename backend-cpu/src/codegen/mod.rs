@@ -1,6 +1,7 @@
 //! From a plan to machine code, through Cranelift.
 
 mod access;
+mod anchors;
 mod arithmetic;
 mod flow;
 mod group;
@@ -111,17 +112,21 @@ impl Code {
                 let is_fit = group::emit(&mut builder, plan, &route, cut, links);
                 builder.finalize(target);
                 match is_fit {
-                    true => groups = Some((self.define(&mut context)?, route.width)),
+                    true => {
+                        anchors::insert(&mut context.func);
+                        groups = Some((self.define(&mut context)?, route.width));
+                    }
                     false => self.module.clear_context(&mut context),
                 }
             }
             let over_blocks = !plan.graph.is_cut() && groups.is_none();
             self.is_over_blocks = over_blocks;
             let (mut builder, links) = self.begin(&mut context, &mut builder_context, yield_core);
-            piece::emit(&mut builder, plan, cut, links, over_blocks);
+            let vectors = piece::emit(&mut builder, plan, cut, links, over_blocks);
             builder.finalize(target);
-            reductions::vectorize(&mut context.func);
-            stores::vectorize(&mut context.func);
+            reductions::vectorize(&mut context.func, &vectors);
+            stores::vectorize(&mut context.func, &vectors);
+            anchors::insert(&mut context.func);
             functions.push((self.define(&mut context)?, groups));
         }
 

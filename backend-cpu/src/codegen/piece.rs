@@ -2,10 +2,11 @@
 
 use std::mem::offset_of;
 
-use cranelift_codegen::ir::{Block, FuncRef, InstBuilder, MemFlagsData, Value, types};
+use cranelift_codegen::ir::{Block, FuncRef, Inst, InstBuilder, MemFlagsData, Value, types};
 use cranelift_frontend::{FunctionBuilder, Variable};
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpsafe_core::ir::{ArrayId, Op, Operand, Reg, Type};
+use smallvec::SmallVec;
+use warpsafe_core::ir::{Op, Operand, Reg, Type};
 
 use super::{
     Failure,
@@ -27,9 +28,13 @@ const TURNS_PER_YIELD: i64 = 4096;
 pub(super) const TRUSTED: MemFlagsData = MemFlagsData::trusted();
 /// The same for a vector, which is aligned only for its lanes.
 pub(super) const UNALIGNED: MemFlagsData = MemFlagsData::new().with_notrap();
-/// Marks an ordinary store that stands for an atomic one. It must not become part of a vector's,
-/// whose lanes may be written in any order and in any pieces.
-pub(super) const ALONE: MemFlagsData = MemFlagsData::new().with_aligned();
+
+pub(super) const VECTOR_BYTES: u32 = 16;
+
+/// The scalar loads or stores that stand for one access of the IR. They follow each other directly.
+pub(super) type Accesses = SmallVec<[Inst; 4]>;
+/// Those that fill a vector, by the first of them.
+pub(super) type Vectors = FxHashMap<Inst, Accesses>;
 
 /// What the code refers to outside itself.
 pub(super) struct Links<'a> {
@@ -57,14 +62,13 @@ pub(super) struct Emitter<'a, 'f> {
     pub(super) abandon: Block,
     pub(super) next_thread: Block,
     turns: Variable,
-    /// Temporaries and recipes need no SSA construction, which costs memory for each block.
+    /// Temporaries and rematerialized registers need no SSA construction, which costs memory for each block.
     values: FxHashMap<Reg, Value>,
     variables: FxHashMap<Reg, Variable>,
     /// What has been loaded before the loops, by its address and displacement.
     pub(super) fixed: FxHashMap<(Value, usize), Value>,
-    /// The last address that had an index. Adjacent accesses share it, and so are seen to be.
-    pub(super) last_address: Option<((Block, ArrayId, Value, u64), Value)>,
-    /// What this piece may write. Any other variable's slot stays right.
+    pub(super) vectors: Vectors,
+    /// What this piece may write. Any other variable's spill array stays right.
     pub(super) written: FxHashSet<Reg>,
 }
 
@@ -75,12 +79,12 @@ pub(super) fn emit<'a>(
     cut: usize,
     links: Links<'a>,
     over_blocks: bool,
-) {
+) -> Vectors {
     let (mut emitter, [first, end]) = Emitter::new(b, plan, links);
     let loops = emitter.open_loops(first, end, over_blocks);
     emitter.body(cut);
 
-    let Emitter { b, next_thread, abandon, .. } = emitter;
+    let Emitter { b, next_thread, abandon, vectors, .. } = emitter;
     enter(b, next_thread);
     loops.into_iter().rev().for_each(|open| open.close(b, 1));
     let finished = b.ins().iconst(types::I64, 1);
@@ -88,6 +92,7 @@ pub(super) fn emit<'a>(
     enter(b, abandon);
     let abandoned = b.ins().iconst(types::I64, 0);
     b.ins().return_(&[abandoned]);
+    vectors
 }
 
 impl<'a, 'f> Emitter<'a, 'f> {
@@ -120,7 +125,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
             values: FxHashMap::default(),
             variables: FxHashMap::default(),
             fixed: FxHashMap::default(),
-            last_address: None,
+            vectors: Vectors::default(),
             written: FxHashSet::default(),
         };
         (emitter, [first, end])
@@ -177,7 +182,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
                 mentioned.insert(reg);
                 if writes {
                     self.written.insert(reg);
-                } else if let Class::Recipe(_) = registers.class(reg) {
+                } else if let Class::Rematerialized(_) = registers.class(reg) {
                     // Here it dominates every use; Cranelift moves it to where it is needed.
                     self.get(reg.into());
                 }
@@ -193,7 +198,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
             }
         }
         for &reg in registers.live[cut].iter().filter(|reg| mentioned.contains(reg)) {
-            let (ty, (address, offset)) = (machine_type(self.type_of(reg)), self.slot(reg));
+            let (ty, (address, offset)) = (machine_type(self.type_of(reg)), self.spill(reg));
             let value = self.b.ins().load(ty, TRUSTED, address, offset);
             self.set(reg, value);
         }
@@ -271,7 +276,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
     fn suspend(&mut self, cut: usize) {
         for &reg in &self.plan.registers.live[cut] {
             if self.written.contains(&reg) {
-                let (value, (address, offset)) = (self.get(reg.into()), self.slot(reg));
+                let (value, (address, offset)) = (self.get(reg.into()), self.spill(reg));
                 self.b.ins().store(TRUSTED, value, address, offset);
             }
         }
@@ -298,8 +303,8 @@ impl<'a, 'f> Emitter<'a, 'f> {
     }
 
     /// Where this thread keeps a variable while it waits.
-    pub(super) fn slot(&mut self, reg: Reg) -> (Value, i32) {
-        let start = self.plan.layout.slots[self.plan.registers.slot(reg)];
+    pub(super) fn spill(&mut self, reg: Reg) -> (Value, i32) {
+        let start = self.plan.layout.spills[self.plan.registers.spill(reg)];
         self.own_entry(start as usize, machine_type(self.type_of(reg)))
     }
 
@@ -319,12 +324,12 @@ impl<'a, 'f> Emitter<'a, 'f> {
                 let variable = self.variable(reg);
                 self.b.use_var(variable)
             }
-            Class::Recipe(op) if !self.values.contains_key(&reg) => {
+            Class::Rematerialized(op) if !self.values.contains_key(&reg) => {
                 let value = self.compute(op, reg);
                 self.values.insert(reg, value);
                 value
             }
-            Class::Recipe(_) | Class::Temporary => self.values[&reg],
+            Class::Rematerialized(_) | Class::Temporary => self.values[&reg],
         }
     }
 

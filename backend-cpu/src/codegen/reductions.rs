@@ -5,17 +5,16 @@
 
 use cranelift_codegen::{
     cursor::{Cursor, FuncCursor},
-    ir::{Function, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode, Type, Value, types},
+    ir::{Function, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode, Value, types},
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::piece::UNALIGNED;
+use super::piece::{UNALIGNED, VECTOR_BYTES, Vectors};
 
-const VECTOR_BYTES: u32 = 16;
 /// With fewer vectors, combining the lanes costs what was saved.
 const FEWEST_VECTORS: usize = 2;
 
-pub(super) fn vectorize(func: &mut Function) {
+pub(super) fn vectorize(func: &mut Function, vectors: &Vectors) {
     let insts: Vec<Inst> =
         func.layout.blocks().flat_map(|block| func.layout.block_insts(block)).collect();
     let mut uses = FxHashMap::<Value, u32>::default();
@@ -28,7 +27,7 @@ pub(super) fn vectorize(func: &mut Function) {
         if !seen.contains(&root) && is_regroupable(func, root) {
             let tree = Tree::gather(func, root, &uses);
             seen.extend(&tree.inner);
-            tree.rewrite(func);
+            tree.rewrite(func, vectors);
         }
     }
 }
@@ -79,36 +78,11 @@ impl Tree {
         tree
     }
 
-    /// The loads of one vector that starts at `first`. They follow each other directly, so no
-    /// store lies between them.
-    fn vector_at(&self, func: &Function, first: Inst, ty: Type) -> Option<Vec<Inst>> {
-        let (address, start) = address_of(func, first)?;
-        let following = std::iter::successors(Some(first), |&inst| func.layout.next_inst(inst));
-        let lanes = (VECTOR_BYTES / ty.bytes()) as usize;
-        let members: Vec<_> = (following.take(lanes).zip(0..))
-            .take_while(|&(inst, lane)| {
-                self.loads.contains(&inst)
-                    && address_of(func, inst)
-                        == Some((address, start + lane * i64::from(ty.bytes())))
-            })
-            .map(|(inst, _)| inst)
-            .collect();
-        (members.len() == lanes).then_some(members)
-    }
-
-    fn rewrite(mut self, func: &mut Function) -> Option<()> {
+    fn rewrite(mut self, func: &mut Function, vectors: &Vectors) -> Option<()> {
         let (opcode, ty) = (func.dfg.insts[self.root].opcode(), func.dfg.ctrl_typevar(self.root));
-        let mut loads: Vec<_> = self.loads.iter().copied().collect();
-        loads.sort_unstable();
-        let mut vectors = Vec::new();
-        for first in loads {
-            if let Some(members) = self.vector_at(func, first, ty) {
-                for member in &members {
-                    self.loads.remove(member);
-                }
-                vectors.push(members);
-            }
-        }
+        let mut vectors = Vec::from_iter(self.loads.iter().filter_map(|first| vectors.get(first)));
+        vectors.retain(|members| members.iter().all(|load| self.loads.contains(load)));
+        vectors.sort_unstable();
         if vectors.len() < FEWEST_VECTORS {
             return None;
         }
@@ -122,7 +96,7 @@ impl Tree {
             values.push(at.ins().load(wide, UNALIGNED, address, offset as i32));
         }
         let gone: FxHashSet<_> =
-            vectors.iter().flatten().map(|&inst| at.func.dfg.first_result(inst)).collect();
+            vectors.iter().copied().flatten().map(|&inst| at.func.dfg.first_result(inst)).collect();
         self.leaves.retain(|leaf| !gone.contains(leaf));
 
         at.goto_inst(self.root);
@@ -133,7 +107,8 @@ impl Tree {
         let result = at.func.dfg.first_result(self.root);
         at.func.dfg.clear_results(self.root);
         at.func.dfg.change_to_alias(result, total);
-        for &inst in self.inner.iter().chain(vectors.iter().flatten()).chain([&self.root]) {
+        for &inst in self.inner.iter().chain(vectors.iter().copied().flatten()).chain([&self.root])
+        {
             at.func.layout.remove_inst(inst);
         }
         Some(())

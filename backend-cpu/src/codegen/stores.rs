@@ -11,7 +11,7 @@ use cranelift_codegen::{
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::piece::{ALONE, UNALIGNED};
+use super::piece::{UNALIGNED, VECTOR_BYTES, Vectors};
 
 /// The most operations behind one vector, which bounds the time and the stack of the search.
 const MAX_STEPS: usize = 64;
@@ -33,28 +33,25 @@ enum Step {
     Select(Value, [usize; 2]),
 }
 
-pub(super) fn vectorize(func: &mut Function) {
-    let insts: Vec<Inst> =
-        func.layout.blocks().flat_map(|block| func.layout.block_insts(block)).collect();
-    for &inst in &insts {
-        if func.dfg.insts[inst].opcode() == Opcode::Store && func.layout.inst_block(inst).is_some()
-        {
-            rewrite(func, inst);
-        }
+pub(super) fn vectorize(func: &mut Function, vectors: &Vectors) {
+    let mut stores = Vec::from_iter(vectors.values());
+    stores.retain(|accesses| func.dfg.insts[accesses[0]].opcode() == Opcode::Store);
+    stores.sort_unstable();
+    for stores in stores {
+        rewrite(func, stores, vectors);
     }
     remove_unused_loads(func);
 }
 
-fn rewrite(func: &mut Function, first: Inst) -> Option<()> {
-    let ty = func.dfg.value_type(func.dfg.inst_args(first)[0]);
-    let wide = ty.by(16 / ty.bytes()).filter(|_| !ty.is_vector() && ty.bytes() >= 4)?;
-    let stores = run_from(func, first, wide)?;
+fn rewrite(func: &mut Function, stores: &[Inst], vectors: &Vectors) -> Option<()> {
+    let ty = func.dfg.value_type(func.dfg.inst_args(stores[0])[0]);
+    let wide = ty.by(VECTOR_BYTES / ty.bytes()).filter(|_| ty.bytes() >= 4)?;
     let values = stores.iter().map(|&store| func.dfg.inst_args(store)[0]).collect();
     let mut search =
-        Search { func, wide, steps: Vec::new(), found: FxHashMap::default(), tries: 0 };
+        Search { func, vectors, wide, steps: Vec::new(), found: FxHashMap::default(), tries: 0 };
     search.find(values)?;
 
-    let (steps, (address, offset)) = (search.steps, place_of(func, first)?);
+    let (steps, (address, offset)) = (search.steps, place_of(func, stores[0])?);
     let mut at = FuncCursor::new(func);
     let mut vectors: Vec<Value> = Vec::new();
     for (step, before) in steps {
@@ -94,7 +91,7 @@ fn rewrite(func: &mut Function, first: Inst) -> Option<()> {
     }
     at.goto_inst(*stores.last()?);
     at.ins().store(UNALIGNED, *vectors.last()?, address, offset);
-    stores.into_iter().for_each(|store| at.func.layout.remove_inst(store));
+    stores.iter().for_each(|&store| at.func.layout.remove_inst(store));
     Some(())
 }
 
@@ -121,7 +118,6 @@ fn result((inst, dfg): (Inst, &mut cranelift_codegen::ir::DataFlowGraph)) -> Val
 
 fn place_of(func: &Function, inst: Inst) -> Option<(Value, i32)> {
     match func.dfg.insts[inst] {
-        data if data.memflags_data(&func.dfg) == Some(ALONE) => None,
         InstructionData::Load { arg: address, offset, .. }
         | InstructionData::Store { args: [_, address], offset, .. } => {
             Some((address, offset.into()))
@@ -130,27 +126,9 @@ fn place_of(func: &Function, inst: Inst) -> Option<(Value, i32)> {
     }
 }
 
-/// The accesses like `first` that fill a vector from there, if only arithmetic comes between.
-fn run_from(func: &Function, first: Inst, wide: Type) -> Option<SmallVec<[Inst; 4]>> {
-    let ((address, start), opcode) = (place_of(func, first)?, func.dfg.insts[first].opcode());
-    let following = std::iter::successors(Some(first), |&inst| func.layout.next_inst(inst));
-    let mut following = following.take(MAX_STEPS).filter(|&inst| {
-        let opcode = func.dfg.insts[inst].opcode();
-        opcode.can_load() || has_effect(opcode)
-    });
-    let member = |lane: u32| {
-        let offset = start.checked_add_unsigned(lane * wide.lane_type().bytes())?;
-        following.next().filter(|&inst| {
-            func.dfg.insts[inst].opcode() == opcode
-                && func.dfg.ctrl_typevar(inst) == wide.lane_type()
-                && place_of(func, inst) == Some((address, offset))
-        })
-    };
-    (0..wide.lane_count()).map(member).collect()
-}
-
 struct Search<'f> {
     func: &'f Function,
+    vectors: &'f Vectors,
     wide: Type,
     /// Each with the instruction that it must come before, if that is not the last store.
     steps: Vec<(Step, Option<Inst>)>,
@@ -200,7 +178,7 @@ impl Search<'_> {
         }
         let operand = |at: usize| insts.iter().map(|&inst| dfg.inst_args(inst)[at]).collect();
         Some(match opcode {
-            Load if run_from(self.func, insts[0], self.wide)? == insts => Step::Load(insts[0]),
+            Load if *self.vectors.get(&insts[0])? == insts => Step::Load(insts[0]),
             Ineg | Bnot | Fneg | Fabs | Sqrt => Step::Unary(opcode, self.find(operand(0))?),
             // Few processors have these for 64-bit lanes.
             Imul | Smin | Smax | Umin | Umax if self.wide == types::I64X2 => return None,
@@ -247,7 +225,7 @@ impl Search<'_> {
     }
 }
 
-fn has_effect(opcode: Opcode) -> bool {
+pub(super) fn has_effect(opcode: Opcode) -> bool {
     opcode.is_terminator() || opcode.is_call() || opcode.can_store() || opcode.other_side_effects()
 }
 

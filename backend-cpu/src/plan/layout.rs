@@ -1,4 +1,4 @@
-//! A block's scratch memory: the frame, the slots, a record of each thread's local arrays, and the
+//! A block's scratch memory: the frame, the spills, a record of each thread's local arrays, and the
 //! shared arrays.
 
 use warpsafe_core::ir::{Kernel, Storage};
@@ -8,8 +8,8 @@ use crate::abi::Frame;
 const CACHE_LINE: u64 = 64;
 
 pub(crate) struct Layout {
-    /// Where each slot starts. It is an array with an element for each thread.
-    pub(crate) slots: Vec<u64>,
+    /// Where each spill array starts. It has an element for each thread.
+    pub(crate) spills: Vec<u64>,
     /// From one thread's record to the next; 0 if each thread ends before the next starts.
     pub(crate) record_stride: u64,
     /// Where each array starts in scratch memory; for a local one, the first thread's.
@@ -19,11 +19,11 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    pub(super) fn new(kernel: &Kernel, slot_sizes: &[u32], is_cut: bool) -> Self {
+    pub(super) fn new(kernel: &Kernel, spill_sizes: &[u32], is_cut: bool) -> Self {
         let mut end = size_of::<Frame>() as u64;
-        let mut slots = Vec::new();
-        for size in slot_sizes {
-            slots.push(end);
+        let mut spills = Vec::new();
+        for size in spill_sizes {
+            spills.push(end);
             end += spread(u64::from(size * kernel.threads()).next_multiple_of(16));
         }
         let (records, mut arrays) = (end, vec![0; kernel.arrays.len()]);
@@ -42,7 +42,7 @@ impl Layout {
                 *start = shared_start + offset;
             }
         }
-        Self { slots, record_stride, arrays, bytes: shared_start + shared.static_bytes }
+        Self { spills, record_stride, arrays, bytes: shared_start + shared.static_bytes }
     }
 }
 

@@ -27,8 +27,12 @@ impl<'k> Plan<'k> {
     pub(crate) fn new(kernel: &'k Kernel) -> Self {
         let graph = Graph::new(kernel);
         let registers = Registers::new(kernel, &graph);
-        let layout = Layout::new(kernel, &registers.slot_sizes, graph.is_cut());
-        let has_groups = kernel.block_size[0] as usize >= groups::MIN_WIDTH;
-        Self { kernel, graph, registers, layout, shapes: has_groups.then(|| Shapes::new(kernel)) }
+        let layout = Layout::new(kernel, &registers.spill_sizes, graph.is_cut());
+        let shapes = Self::has_groups(kernel).then(|| Shapes::new(kernel));
+        Self { kernel, graph, registers, layout, shapes }
+    }
+
+    pub(crate) fn has_groups(kernel: &Kernel) -> bool {
+        kernel.block_size[0] as usize >= groups::MIN_WIDTH
     }
 }

@@ -8,7 +8,7 @@ use warpsafe_core::ir::{
 use super::Graph;
 
 /// The most instructions that are repeated in each piece to avoid saving one register.
-const MAX_RECIPE: u32 = 8;
+const MAX_REMATERIALIZED: u32 = 8;
 
 /// How a register's value gets to where it is read.
 #[derive(Clone, Copy)]
@@ -16,7 +16,7 @@ pub(crate) enum Class<'k> {
     /// It is always written earlier in the same node.
     Temporary,
     /// It depends on the launch and the thread's place alone, so each piece computes it afresh.
-    Recipe(&'k Op),
+    Rematerialized(&'k Op),
     /// It flows from node to node.
     Variable,
 }
@@ -25,9 +25,9 @@ pub(crate) struct Registers<'k> {
     classes: Vec<Class<'k>>,
     /// For each cut, the variables that may be read after it.
     pub(crate) live: Vec<Vec<Reg>>,
-    slots: Vec<usize>,
-    /// The bytes that each slot holds for a thread.
-    pub(super) slot_sizes: Vec<u32>,
+    spills: Vec<usize>,
+    /// The bytes that each spill array holds for a thread.
+    pub(super) spill_sizes: Vec<u32>,
 }
 
 impl<'k> Registers<'k> {
@@ -41,12 +41,12 @@ impl<'k> Registers<'k> {
         let mut registers = Self {
             classes: (0..count as u32).map(class).collect(),
             live: vec![Vec::new(); graph.cuts.len()],
-            slots: vec![0; count],
-            slot_sizes: Vec::new(),
+            spills: vec![0; count],
+            spill_sizes: Vec::new(),
         };
-        registers.find_recipes(kernel, &liveness);
+        registers.find_rematerialized(kernel, &liveness);
         if graph.is_cut() {
-            registers.assign_slots(kernel, graph, &mut liveness);
+            registers.assign_spills(kernel, graph, &mut liveness);
         }
         registers
     }
@@ -55,12 +55,12 @@ impl<'k> Registers<'k> {
         self.classes[reg.0 as usize]
     }
 
-    /// The slot that holds a variable while it is live at a cut.
-    pub(crate) fn slot(&self, reg: Reg) -> usize {
-        self.slots[reg.0 as usize]
+    /// The spill array that holds a variable while it is live at a cut.
+    pub(crate) fn spill(&self, reg: Reg) -> usize {
+        self.spills[reg.0 as usize]
     }
 
-    fn find_recipes(&mut self, kernel: &'k Kernel, liveness: &Liveness) {
+    fn find_rematerialized(&mut self, kernel: &'k Kernel, liveness: &Liveness) {
         let mut costs = vec![u32::MAX; self.classes.len()];
         for op in kernel.insts().map(|inst| &inst.op).filter(|op| op.is_pure()) {
             let dst = op.results()[0].0 as usize;
@@ -69,16 +69,16 @@ impl<'k> Registers<'k> {
             // Cranelift runs a division where it stands, even if only a rare path needs it.
             let divides = matches!(op, Op::Binary { op: BinaryOp::Div | BinaryOp::Rem, rhs, .. }
                 if rhs.reg().is_some());
-            if liveness.writes(op.results()[0]) == 1 && cost <= MAX_RECIPE && !divides {
+            if liveness.writes(op.results()[0]) == 1 && cost <= MAX_REMATERIALIZED && !divides {
                 costs[dst] = cost;
-                self.classes[dst] = Class::Recipe(op);
+                self.classes[dst] = Class::Rematerialized(op);
             }
         }
     }
 
     /// Finds the cuts at which each variable is live. Two of one size that share no cut may
-    /// share a slot.
-    fn assign_slots(&mut self, kernel: &Kernel, graph: &Graph, liveness: &mut Liveness) {
+    /// share a spill array.
+    fn assign_spills(&mut self, kernel: &Kernel, graph: &Graph, liveness: &mut Liveness) {
         let flow =
             FlowGraph::new((0..graph.nodes.len()).map(|node| graph.successors(node)).collect());
         let mut cuts_at = vec![Vec::new(); flow.nodes()];
@@ -95,14 +95,14 @@ impl<'k> Registers<'k> {
             let live = liveness.live_in(Reg(reg as u32), &flow);
             let cuts: Vec<usize> = live.iter().flat_map(|&node| &cuts_at[node]).copied().collect();
             for &cut in &cuts {
-                self.live[cut].iter().for_each(|other| taken[self.slots[other.0 as usize]] = reg);
+                self.live[cut].iter().for_each(|other| taken[self.spills[other.0 as usize]] = reg);
             }
             cuts.iter().for_each(|&cut| self.live[cut].push(Reg(reg as u32)));
             if !cuts.is_empty() {
-                let (size, count) = (kernel.registers[reg].size(), self.slot_sizes.len());
-                let free = (0..count).find(|&at| taken[at] != reg && self.slot_sizes[at] == size);
-                self.slots[reg] = free.unwrap_or(count);
-                self.slot_sizes.extend(free.is_none().then_some(size));
+                let (size, count) = (kernel.registers[reg].size(), self.spill_sizes.len());
+                let free = (0..count).find(|&at| taken[at] != reg && self.spill_sizes[at] == size);
+                self.spills[reg] = free.unwrap_or(count);
+                self.spill_sizes.extend(free.is_none().then_some(size));
             }
         }
     }

@@ -14,7 +14,10 @@ use smallvec::SmallVec;
 use warpsafe_core::{
     Report, Result,
     backend::{Dispatch, Outcome, Program, Region},
-    ir::{Kernel, Storage},
+    ir::{
+        Kernel, Storage,
+        passes::{self, Vectors},
+    },
 };
 
 use super::{
@@ -39,8 +42,12 @@ pub(crate) struct CpuProgram {
 }
 
 impl CpuProgram {
-    pub(crate) fn compile(kernel: Arc<Kernel>, isa: OwnedTargetIsa) -> Result<Self> {
+    pub(crate) fn compile(mut kernel: Arc<Kernel>, isa: OwnedTargetIsa) -> Result<Self> {
         kernel.refuse_foreign()?;
+        if !Plan::has_groups(&kernel) {
+            // In a group, the neighbours of an access are those of the other lanes.
+            passes::vectorize(Arc::make_mut(&mut kernel), Vectors::Unaligned);
+        }
         let plan = Plan::new(&kernel);
         let code = Code::new(&plan, isa)?;
         let (Graph { cuts, awaits_blocks, .. }, scratch_bytes) =

@@ -45,3 +45,23 @@ fn trees_over_rows_agree_with_eval() {
         }
     }
 }
+
+#[test]
+fn a_sum_of_many_checked_loads_is_computed_on_the_way() {
+    let mut k = builder([1; 3]);
+    let mut sum = Operand::constant(U64, 5);
+    for turn in 0..1000 {
+        let term = k.load_number(U64, word(DATA, int(turn % 2)));
+        let ok = k.compare(Comparison::Eq, term, Operand::constant(U64, 0));
+        k.emit(Op::Check { ok, kind: CheckKind::Index, values: [term; 2] });
+        sum = k.binary(Add, sum, term);
+    }
+    k.store_number(word(DATA, int(0)), sum);
+    let program = k.compile(Native);
+    let function = program.code.functions.last().unwrap();
+    let insts = function.layout.blocks().flat_map(|block| function.layout.block_insts(block));
+    let unread = std::mem::offset_of!(crate::abi::Frame, unread) as i32;
+    let anchors = insts.filter(|&it| function.dfg.insts[it].load_store_offset() == Some(unread));
+    assert!((10..20).contains(&anchors.count()));
+    assert_eq!(launch(&program, [1; 3], &[], 2).unwrap(), [5, 0]);
+}

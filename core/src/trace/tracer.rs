@@ -1,4 +1,4 @@
-//! The state of one trace, and the thread-local slot through which the twin reaches it.
+//! The state of one trace, and the thread-local through which the twin reaches it.
 
 use std::{
     cell::RefCell,

@@ -20,6 +20,7 @@ mod widen;
 
 pub use absent::guard_shuffles;
 pub use unroll::{MOST_TURNS, ShortLoop, unroll};
+pub use vectorize::{Vectors, vectorize};
 
 use crate::{Inst, InstBuilder, Kernel, Op, Operand, Reg, SiteId, Type};
 
@@ -46,7 +47,7 @@ pub fn optimize(kernel: &mut Kernel, speculates: bool) {
     }
     addresses::run(kernel);
     dead::run(kernel);
-    vectorize::run(kernel);
+    vectorize(kernel, Vectors::Aligned);
     simplify(kernel);
     coalesce::run(kernel);
     thread::run(kernel);

@@ -1,8 +1,7 @@
 //! Finds the scalar accesses of a block that one wide access can replace.
 //!
-//! Accesses gather in aligned windows of at most 16 bytes. A window closes as soon as something
-//! comes by that its members may not cross. All members have one site, so a report on the wide
-//! access still names the right line.
+//! Accesses gather in windows of at most 16 bytes. A window closes as soon as something comes by
+//! that its members may not cross.
 
 use rustc_hash::FxHashMap;
 
@@ -19,7 +18,18 @@ use crate::{
 /// The oldest window closes when more are open, which keeps the time linear.
 const MAX_OPEN: usize = 64;
 
-pub(super) fn run(kernel: &mut Kernel) {
+/// The wide accesses that a consumer of the IR has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Vectors {
+    /// Those of [`Op::Load`]. All members have one site, so a report still names the right line.
+    Aligned,
+    /// Any numbers that fill 16 bytes, however many and wherever they start. The result is for a
+    /// processor's code generator alone, and need not pass the verifier.
+    Unaligned,
+}
+
+/// Merges neighbouring loads, and neighbouring stores.
+pub fn vectorize(kernel: &mut Kernel, vectors: Vectors) {
     // One kind at a time: a rising load and a sinking store could pass each other unseen.
     for stores in [false, true] {
         let definitions = Definitions::new(kernel);
@@ -29,9 +39,13 @@ pub(super) fn run(kernel: &mut Kernel) {
         for (id, block) in kernel.blocks.iter().enumerate() {
             forms.enter(id);
             let mut bases = FxHashMap::default();
-            let mut windows = Windows { kernel, stores, open: Vec::new(), runs: Vec::new() };
+            let mut windows =
+                Windows { kernel, vectors, stores, open: Vec::new(), runs: Vec::new() };
             for (position, inst) in block.insts.iter().enumerate() {
-                if let Some(access) = Access::new(kernel, inst, &forms, &zeros, &mut bases) {
+                if let Some(mut access) = Access::new(kernel, inst, &forms, &zeros, &mut bases) {
+                    if vectors == Vectors::Unaligned {
+                        (access.align, access.site) = (16, block.site);
+                    }
                     windows.pass(&access);
                     windows.join(&access, position);
                 } else if !may_be_crossed(&inst.op) {
@@ -144,7 +158,9 @@ impl Window {
 
     fn suits(&self, access: &Access) -> bool {
         let first = &self.first;
-        access.offset.wrapping_sub(self.start) < first.align
+        let byte = access.offset.wrapping_sub(self.start);
+        byte < first.align
+            && byte.is_multiple_of(access.size())
             && (first.array, first.base) == (access.array, access.base)
             && (first.ty, first.site) == (access.ty, access.site)
     }
@@ -153,6 +169,7 @@ impl Window {
 /// The windows of one block, for its loads or for its stores.
 struct Windows<'a> {
     kernel: &'a Kernel,
+    vectors: Vectors,
     stores: bool,
     open: Vec<Window>,
     runs: Vec<Run>,
@@ -177,35 +194,43 @@ impl Windows<'_> {
         if access.is_store != self.stores || !fits {
             return;
         }
-        let byte = access.offset % access.align;
-        let bytes = ((1 << size) - 1) << byte;
-        self.close(|window| window.filled & bytes != 0 && window.suits(access));
+        let byte_in = |window: &Window| access.offset.wrapping_sub(window.start);
+        let bytes_in = |window: &Window| ((1 << size) - 1) << byte_in(window);
+        self.close(|window| window.suits(access) && window.filled & bytes_in(window) != 0);
         let index =
             self.open.iter().rposition(|window| window.suits(access)).unwrap_or_else(|| {
-                let start = access.offset - byte;
+                let start = match self.vectors {
+                    Vectors::Aligned => access.offset - access.offset % access.align,
+                    Vectors::Unaligned => access.offset,
+                };
                 self.open.push(Window { first: *access, start, members: [None; 16], filled: 0 });
                 self.open.len() - 1
             });
         let window = &mut self.open[index];
-        window.members[(byte / size) as usize] = Some(position);
-        window.filled |= bytes;
+        window.members[(byte_in(window) / size) as usize] = Some(position);
+        window.filled |= bytes_in(window);
         if window.filled == window.all_bytes() {
-            harvest(&self.open.remove(index), &mut self.runs);
+            harvest(&self.open.remove(index), self.vectors, &mut self.runs);
         } else if self.open.len() > MAX_OPEN {
-            harvest(&self.open.remove(0), &mut self.runs);
+            harvest(&self.open.remove(0), self.vectors, &mut self.runs);
         }
     }
 
     fn close(&mut self, mut which: impl FnMut(&Window) -> bool) {
         for window in self.open.extract_if(.., |window| which(window)) {
-            harvest(&window, &mut self.runs);
+            harvest(&window, self.vectors, &mut self.runs);
         }
     }
 }
 
-fn harvest(window: &Window, runs: &mut Vec<Run>) {
-    let count = (window.first.align / window.first.size()) as usize;
-    split(&window.members[..count], window.first.ty, runs);
+fn harvest(window: &Window, vectors: Vectors, runs: &mut Vec<Run>) {
+    let Access { align, ty, .. } = window.first;
+    let members = &window.members[..(align / window.first.size()) as usize];
+    if vectors == Vectors::Aligned {
+        split(members, ty, runs);
+    } else if let Some(positions) = members.iter().copied().collect() {
+        runs.push(Run { ty, positions, is_packed: false });
+    }
 }
 
 /// Takes the members whole if none is missing, and otherwise tries each half.
@@ -214,7 +239,7 @@ fn split(members: &[Option<usize>], ty: Type, runs: &mut Vec<Run>) {
         return;
     }
     match members.iter().copied().collect() {
-        Some(positions) => runs.push(Run { ty, positions }),
+        Some(positions) => runs.push(Run { ty, positions, is_packed: members.len() > 4 }),
         None => members.chunks(members.len() / 2).for_each(|half| split(half, ty, runs)),
     }
 }

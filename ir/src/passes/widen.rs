@@ -6,22 +6,19 @@
 use super::{Expansion, new_register};
 use crate::{BinaryOp, Block, InstBuilder, Op, Operand, Reg, Type};
 
-/// Scalar loads, or scalar stores, that together are one aligned access.
+/// Scalar loads, or scalar stores, that together are one access.
 pub(super) struct Run {
     pub(super) ty: Type,
     /// Where they are in their block, from the lowest address to the highest.
     pub(super) positions: Vec<usize>,
+    /// Whether there are too many elements for a vector, so that they travel in `U32` words.
+    pub(super) is_packed: bool,
 }
 
 impl Run {
-    /// Whether there are too many elements for a vector, so that they travel in `U32` words.
-    fn is_packed(&self) -> bool {
-        self.positions.len() > 4
-    }
-
     /// The register of the wide access that holds an element, and the element's first bit in it.
     fn place(&self, element: usize) -> (usize, Operand) {
-        let bit = element * if self.is_packed() { self.ty.bits() as usize } else { 32 };
+        let bit = element * if self.is_packed { self.ty.bits() as usize } else { 32 };
         (bit / 32, Operand::constant(Type::U32, bit as u64 % 32))
     }
 }
@@ -36,7 +33,7 @@ pub(super) fn apply(block: &mut Block, runs: &[Run], registers: &mut Vec<Type>) 
         for (element, &position) in run.positions.iter().enumerate() {
             roles[position] = Some((id, element));
         }
-        let ty = if run.is_packed() { Type::U32 } else { run.ty };
+        let ty = if run.is_packed { Type::U32 } else { run.ty };
         let count = run.place(run.positions.len()).0;
         carriers.push((0..count).map(|_| new_register(registers, ty)).collect());
     }
@@ -52,7 +49,7 @@ pub(super) fn apply(block: &mut Block, runs: &[Run], registers: &mut Vec<Type>) 
         let (lane, shift) = run.place(element);
         let mut code = Expansion::new(registers);
         if let Op::Store { values, .. } = &inst.op {
-            if run.is_packed() {
+            if run.is_packed {
                 parts[id].push((lane, code.position(values[0], run.ty, shift)));
             } else {
                 code.emit(Op::Move { dst: carriers[lane], src: values[0] });
@@ -66,7 +63,7 @@ pub(super) fn apply(block: &mut Block, runs: &[Run], registers: &mut Vec<Type>) 
                 code.emit(Op::Load { dsts: carriers[..].into(), at });
             }
             let (dst, src) = (inst.op.results()[0], carriers[lane].into());
-            let op = match run.is_packed() {
+            let op = match run.is_packed {
                 true => Op::Cast { dst, src: code.binary(BinaryOp::Shr, src, shift) },
                 false => Op::Move { dst, src },
             };

@@ -73,17 +73,17 @@ impl Group<'_, '_> {
         }
     }
 
-    /// Reads a variable from its slot. The threads may have come there by different ways, so the
+    /// Reads a variable from its spill array. The threads may have come there by different ways, so the
     /// group gives up unless the lanes have the variable's shape.
     pub(super) fn restore(&mut self, reg: Reg) {
-        let (ty, slot) = (self.e.type_of(reg), self.e.slot(reg));
+        let (ty, spill) = (self.e.type_of(reg), self.e.spill(reg));
         let Shape::Linear(step) = self.route.shapes.of(reg) else {
-            let lanes = self.load_row(slot, ty);
+            let lanes = self.load_row(spill, ty);
             return self.set(reg, lanes);
         };
         let bits = ty.unsigned();
-        let first = self.e.b.ins().load(machine_type(bits), TRUSTED, slot.0, slot.1);
-        let (expected, found) = match self.load_row(slot, bits) {
+        let first = self.e.b.ins().load(machine_type(bits), TRUSTED, spill.0, spill.1);
+        let (expected, found) = match self.load_row(spill, bits) {
             Lanes::Vectors(found) => (self.vectors(Lanes::Linear(first, step), bits), found),
             found => (self.scalars(Lanes::Linear(first, step), bits), self.scalars(found, bits)),
         };

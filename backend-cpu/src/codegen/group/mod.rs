@@ -31,11 +31,11 @@ struct Group<'a, 'f> {
     e: Emitter<'a, 'f>,
     route: &'a Route<'a>,
     width: usize,
-    /// The varying temporaries and recipes.
+    /// The varying temporaries and rematerialized registers.
     values: FxHashMap<Reg, Lanes>,
     variables: FxHashMap<Reg, Vec<Variable>>,
-    /// The recipes that have been computed.
-    cooked: FxHashSet<Reg>,
+    /// The registers that have been rematerialized.
+    rematerialized: FxHashSet<Reg>,
     /// Values that are the first lane's place along x, whose lanes cannot wrap.
     places: FxHashSet<Value>,
     past: Past,
@@ -63,7 +63,7 @@ pub(super) fn emit<'a>(
         width: route.width,
         values: FxHashMap::default(),
         variables: FxHashMap::default(),
-        cooked: FxHashSet::default(),
+        rematerialized: FxHashSet::default(),
         places: FxHashSet::default(),
         past: Past::default(),
         is_wrong: false,
@@ -114,7 +114,7 @@ impl Group<'_, '_> {
                 if writes {
                     self.e.written.insert(reg);
                 } else {
-                    self.cook(reg);
+                    self.rematerialize(reg);
                 }
             });
         }
@@ -123,12 +123,14 @@ impl Group<'_, '_> {
         }
     }
 
-    /// Computes the register, if it is a recipe.
-    fn cook(&mut self, reg: Reg) {
-        if let Class::Recipe(op) = self.e.plan.registers.class(reg)
-            && self.cooked.insert(reg)
+    /// Computes the register, if it is rematerialized.
+    fn rematerialize(&mut self, reg: Reg) {
+        if let Class::Rematerialized(op) = self.e.plan.registers.class(reg)
+            && self.rematerialized.insert(reg)
         {
-            op.visit_operands(|operand| operand.reg().into_iter().for_each(|reg| self.cook(reg)));
+            op.visit_operands(|operand| {
+                operand.reg().into_iter().for_each(|reg| self.rematerialize(reg))
+            });
             self.compute(op, reg);
         }
     }
@@ -153,7 +155,7 @@ impl Group<'_, '_> {
             }
             _ => {
                 let dst = op.results()[0];
-                if !matches!(self.e.plan.registers.class(dst), Class::Recipe(_)) {
+                if !matches!(self.e.plan.registers.class(dst), Class::Rematerialized(_)) {
                     self.compute(op, dst);
                 }
             }
@@ -181,8 +183,8 @@ impl Group<'_, '_> {
             End::Cut(cut, _) => {
                 for &reg in &self.e.plan.registers.live[cut] {
                     if self.e.written.contains(&reg) {
-                        let (lanes, slot) = (self.get(reg.into()), self.e.slot(reg));
-                        self.store_row(slot, lanes, self.e.type_of(reg));
+                        let (lanes, spill) = (self.get(reg.into()), self.e.spill(reg));
+                        self.store_row(spill, lanes, self.e.type_of(reg));
                     }
                 }
                 self.leave(cut as u32);

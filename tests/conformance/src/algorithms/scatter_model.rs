@@ -60,7 +60,7 @@ fn combine<N: Number>(reduction: Reduction, a: N, b: N) -> N {
     }
 }
 
-/// What a slot becomes, with the grouping that the deterministic mode promises.
+/// What a bucket becomes, with the grouping that the deterministic mode promises.
 pub(super) fn reduced<T: Value>(reduction: Reduction, own: Option<T>, values: &[T]) -> T {
     let mut level = Vec::from_iter(values.iter().map(|value| value.total()));
     let count = level.len() + usize::from(own.is_some());
@@ -138,11 +138,11 @@ impl<T: Element> Host<T> {
 
 /// The position that an element of the index names.
 pub(super) fn named<I: Integer>(index: &Host<I>, dim: usize, position: &[usize]) -> Vec<usize> {
-    let mut slot = position.to_vec();
-    if let Some(along) = slot.get_mut(dim) {
+    let mut bucket = position.to_vec();
+    if let Some(along) = bucket.get_mut(dim) {
         *along = index.at(position).cast();
     }
-    slot
+    bucket
 }
 
 /// The shapes of a target, an index and a source that fit, and `dim`.

@@ -23,9 +23,9 @@ fn random_cases<T: Value, I: Integer, B: Backend>(device: &Device<B>, seed: u64)
         let (reduction, deterministic) = (REDUCTIONS[case / 2], case % 2 == 1);
         let (rank, include_self) = ((case + seed as usize) % 9, rng.random());
         let ([target, index, src], dim) = shapes(rng, rank);
-        let slots = target.get(dim).copied().unwrap_or(1);
+        let buckets = target.get(dim).copied().unwrap_or(1);
         let target = Host::random(rng, &target, false, |rng| value::<T>(rng, reduction));
-        let index = Host::random(rng, &index, true, |rng| rng.random_range(0..slots).cast::<I>());
+        let index = Host::random(rng, &index, true, |rng| rng.random_range(0..buckets).cast::<I>());
         let src = Host::random(rng, &src, true, |rng| value::<T>(rng, reduction));
 
         let mut arrivals = BTreeMap::<usize, Vec<T>>::new();
@@ -127,7 +127,7 @@ fn without_self(reduction: Reduction) -> Scatter {
     Scatter::new(reduction).include_self(false)
 }
 
-fn no_value_stands_for_an_empty_slot<B: Backend>(device: &Subject<B>) -> Result<()> {
+fn no_value_stands_for_an_empty_bucket<B: Backend>(device: &Subject<B>) -> Result<()> {
     let index = [0, 0, 1];
     let maxima = both_ways(device, &[7; 3], &index, &[-5, -3, i32::MIN], without_self(Max))?;
     assert_eq!(maxima, [-3, i32::MIN, 7]);
@@ -169,24 +169,24 @@ fn only_the_index_says_how_much_is_read<B: Backend>(device: &Subject<B>) -> Resu
     Ok(())
 }
 
-/// So many slots and values that they are sorted into bins, and every third slot never named. One
-/// value in `rarity` goes to a few hot slots; if all do, their bin is crowded.
-fn many_slots<T: Value, B: Backend>(
+/// So many buckets and values that they are sorted into bins, and every third bucket never named. One
+/// value in `rarity` goes to a few hot buckets; if all do, their bin is crowded.
+fn many_buckets<T: Value, B: Backend>(
     device: &Subject<B>,
     reduction: Reduction,
     include_self: bool,
     rarity: u64,
 ) -> Result<()> {
-    let (slots, len) = if rarity > 1 { (18_000, 150_001) } else { (33_000, 270_001) };
+    let (buckets, len) = if rarity > 1 { (18_000, 150_001) } else { (33_000, 270_001) };
     let options = Scatter::new(reduction).include_self(include_self);
-    let slot = |bits: u64| {
-        (bits >> 16) % if bits.is_multiple_of(rarity) { 4 } else { slots / 3 } * 3
+    let bucket = |bits: u64| {
+        (bits >> 16) % if bits.is_multiple_of(rarity) { 4 } else { buckets / 3 } * 3
             + (bits >> 15 & 1)
     };
-    let mut index = Vec::from_iter((0..len).map(|i| slot(random(i)) as i64));
+    let mut index = Vec::from_iter((0..len).map(|i| bucket(random(i)) as i64));
     let src = Vec::from_iter((0..len).map(|i| T::of((random(len + i) as i8).cast())));
-    let (old, mut arrivals) = (T::of(99.cast()), vec![Vec::new(); slots as usize]);
-    index.iter().zip(&src).for_each(|(&slot, &value)| arrivals[slot as usize].push(value));
+    let (old, mut arrivals) = (T::of(99.cast()), vec![Vec::new(); buckets as usize]);
+    index.iter().zip(&src).for_each(|(&bucket, &value)| arrivals[bucket as usize].push(value));
 
     let (mut target, src) = (vector(device, &vec![old; arrivals.len()])?, vector(device, &src)?);
     target.scatter_reduce(0, &vector(device, &index)?, &src, options)?;
@@ -202,17 +202,18 @@ fn many_slots<T: Value, B: Backend>(
     Ok(())
 }
 
-fn hot_slots_and_their_neighbours<B: Backend>(device: &Subject<B>) -> Result<()> {
-    many_slots::<u8, B>(device, Sum, false, 50)?;
-    many_slots::<i16, B>(device, Min, false, 1)?;
-    many_slots::<f32, B>(device, Sum, true, 50)?;
-    many_slots::<f32, B>(device, Max, false, 50)
+fn hot_buckets_and_their_neighbours<B: Backend>(device: &Subject<B>) -> Result<()> {
+    many_buckets::<u8, B>(device, Sum, false, 50)?;
+    many_buckets::<i16, B>(device, Min, false, 1)?;
+    many_buckets::<f32, B>(device, Sum, true, 50)?;
+    many_buckets::<f32, B>(device, Max, false, 50)
 }
 
 /// Rough floats, so that any other grouping shows, in runs around the edge of each level.
-fn deterministic_bits_depend_on_a_slot_alone<B: Backend>(device: &Subject<B>) -> Result<()> {
+fn deterministic_bits_depend_on_a_bucket_alone<B: Backend>(device: &Subject<B>) -> Result<()> {
     let runs = [1, 31, 32, 33, 0, 64, 1023, 2, 1024, 1025, 65, 2049, 32_769, 5, 1057];
-    let mut index = Vec::from_iter((0..).zip(runs).flat_map(|(slot, run)| vec![slot as i64; run]));
+    let mut index =
+        Vec::from_iter((0..).zip(runs).flat_map(|(bucket, run)| vec![bucket as i64; run]));
     rand::seq::SliceRandom::shuffle(&mut index[..], &mut SmallRng::seed_from_u64(1));
     let rough = |i| random(i) as i32 as f32 / 7.0;
     let (len, old) = (index.len(), Vec::from_iter((0..2 * runs.len()).map(rough)));
@@ -246,7 +247,7 @@ fn deterministic_bits_depend_on_a_slot_alone<B: Backend>(device: &Subject<B>) ->
 
 topic!(algorithms::scatters:
     subnormal_sums_are_kept,
-    of_narrow_integers, of_wide_integers, of_floats, no_value_stands_for_an_empty_slot,
-    a_mean_never_wraps, only_the_index_says_how_much_is_read, hot_slots_and_their_neighbours,
-    deterministic_bits_depend_on_a_slot_alone,
+    of_narrow_integers, of_wide_integers, of_floats, no_value_stands_for_an_empty_bucket,
+    a_mean_never_wraps, only_the_index_says_how_much_is_read, hot_buckets_and_their_neighbours,
+    deterministic_bits_depend_on_a_bucket_alone,
 );

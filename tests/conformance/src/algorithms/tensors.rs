@@ -64,9 +64,9 @@ fn gather_reads_what_the_index_names<B: Backend>(device: &Subject<B>) -> Result<
     let rng = &mut SmallRng::seed_from_u64(0);
     for rank in 0..=8 {
         let ([from, index, _], dim) = shapes(rng, rank);
-        let slots = from.get(dim).copied().unwrap_or(1);
+        let buckets = from.get(dim).copied().unwrap_or(1);
         let from = Host::random(rng, &from, true, |rng| rng.random::<i32>());
-        let index = Host::random(rng, &index, true, |rng| rng.random_range(0..slots) as i64);
+        let index = Host::random(rng, &index, true, |rng| rng.random_range(0..buckets) as i64);
         let found = from.upload(device)?.gather(dim as isize, &index.upload(device)?)?;
         let expected = index.positions().into_iter().map(|at| from.at(&named(&index, dim, &at)));
         assert_eq!((found.shape(), found.to_vec()?), (&index.shape[..], expected.collect()));
