@@ -71,12 +71,23 @@ fn count_bins<T: Element>(
     tiling.specialized(tiling.tile(t.block_index(), len), |tiling, tile| {
         tiling.each_round(t, tile, |round| {
             // The bins come after all loads, since finding one may fault.
-            let items = tiling.load(t, tile, round, &item);
-            #[unroll]
-            for row in 0..tiling.rows {
-                let start = tiling.run_start(t, round, row, t.lane());
-                let run = &items[row * tiling.run..][..tiling.run];
-                count_run(t, run, |k| tile.has(start + k), &guess, &bin, count);
+            // There is a bit for each row with an element whose guess was not sure.
+            let (items, mut doubts) = (tiling.load(t, tile, round, &item), 0u64);
+            tiling.present_of_round(t, tile, round, |i, _| {
+                let (bin, is_sure) = guess(items[i]);
+                count(bin, is_sure);
+                doubts |= (!is_sure as u64) << (i / tiling.run);
+            });
+            // A loop keeps this code short, and reading the rows again spares it registers.
+            while doubts != 0 {
+                let start = tiling.run_start(t, round, doubts.trailing_zeros() as usize, t.lane());
+                doubts &= doubts - 1;
+                for place in start..tile.len.min(start + tiling.run) {
+                    let item = item(tile.start + place);
+                    if !guess(item).1 {
+                        count(bin(item), true);
+                    }
+                }
             }
         });
     });
@@ -99,39 +110,6 @@ fn add_copies(t: Thread, own: &[u32], copies: u32, counts: &[Atomic<usize>]) {
         }
         if count > 0 {
             counts[bin].fetch_add(count as usize, Ordering::Relaxed);
-        }
-    }
-}
-
-/// Calls `count` with each guess, and then with the bin of each element whose guess was not sure.
-/// That takes one branch for the whole run.
-#[device_fn]
-fn count_run<T: Element>(
-    t: Thread,
-    run: &[T],
-    present: impl Fn(usize) -> bool,
-    guess: impl Fn(T) -> (usize, bool),
-    bin: impl Fn(T) -> usize,
-    count: impl Fn(usize, bool),
-) {
-    let mut all_sure = true;
-    #[unroll]
-    for k in 0..run.len() {
-        if present(k) {
-            let (bin, is_sure) = guess(run[k]);
-            count(bin, is_sure);
-            all_sure &= is_sure;
-        }
-    }
-    if !all_sure {
-        // A loop keeps this code short, but needs the elements in memory.
-        let mut copy = t.local(run.len());
-        copy.copy_from_slice(run);
-        #[unroll(1)]
-        for k in 0..run.len() {
-            if present(k) && !guess(copy[k]).1 {
-                count(bin(copy[k]), true);
-            }
         }
     }
 }

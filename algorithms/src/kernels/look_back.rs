@@ -29,14 +29,15 @@ pub(super) fn take_ticket(t: Thread, tickets: &Atomic<u64>) -> usize {
 /// Combines the tiles before `tile`, back to one that has posted a running total.
 ///
 /// So many `lanes` of a warp, which is one or all, look together, each at `rows` tiles at once. `read`
-/// gives a tile's status. Floats are combined from the left, and only from a running total in the
+/// loads a tile's words, and `decode` makes its status of them once all loads are under way. Floats are combined from the left, and only from a running total in the
 /// first row, so that the result is the same whichever tiles have posted one.
 #[device_fn]
-pub(super) fn look_back<T: Element>(
+pub(super) fn look_back<T: Element, W: Element>(
     t: Thread,
     tile: usize,
     [lanes, rows]: [usize; 2],
-    read: impl Fn(usize) -> (u64, T),
+    read: impl Fn(usize) -> W,
+    decode: impl Fn(W) -> (u64, T),
     op: impl Fn(T, T) -> T,
     pause: impl Fn(),
 ) -> T {
@@ -44,24 +45,22 @@ pub(super) fn look_back<T: Element>(
     let (lane, mut end, mut earlier) = (t.lane() % lanes, tile, t.local::<T>(1)[0]);
     let vote = |holds: bool| if lanes > 1 { t.ballot(holds) } else { holds as u32 };
     loop {
-        let (mut states, mut values) = (t.local(rows), t.local(rows));
+        let mut words = t.local(rows);
         #[unroll]
         for row in 0..rows {
-            (states[row], values[row]) = read(end.saturating_sub(1 + row * lanes + lane));
+            words[row] = read(end.saturating_sub(1 + row * lanes + lane));
         }
         #[unroll]
         for row in 0..rows {
-            let running = vote(states[row] == RUNNING);
+            let (state, value) = decode(words[row]);
+            let running = vote(state == RUNNING);
             let wanted =
                 if lanes > 1 { (running.trailing_zeros() as usize + 1).min(lanes) } else { 1 };
-            if vote(states[row] == EMPTY && lane < wanted) != 0
-                || (t.has_floats::<T>() && running == 0)
-            {
+            if vote(state == EMPTY && lane < wanted) != 0 || (t.has_floats::<T>() && running == 0) {
                 pause();
                 break;
             }
-            let total =
-                if lanes > 1 { row_total(t, values[row], wanted, &op) } else { values[row] };
+            let total = if lanes > 1 { row_total(t, value, wanted, &op) } else { value };
             earlier = if t.has_floats::<T>() || end == tile { total } else { op(total, earlier) };
             if t.has_floats::<T>() || running != 0 {
                 return earlier;

@@ -169,12 +169,13 @@ fn nested_prefixes<T: Element>(
         post(t, status, tile, OWN, total);
     }
     let (first, ends_group) = (tile - tile % group, whole == warps && tile % group == group - 1);
-    let read_in_group = |other: usize| match read::<T>(t, status, other.max(first)) {
-        (OWN, value) if other <= first => (RUNNING, value),
-        other => other,
+    let read_in_group = |other: usize| (other <= first, read::<T>(t, status, other.max(first)));
+    // Within the group, its first tile's own total is a running one.
+    let decode = |(is_first, (state, value)): (bool, (u64, T))| {
+        (if is_first && state == OWN { RUNNING } else { state }, value)
     };
     let near = match tile > first {
-        true => look_back(t, tile, [group, 1], read_in_group, &op, || pause(t)),
+        true => look_back(t, tile, [group, 1], read_in_group, decode, &op, || pause(t)),
         false => total,
     };
     let of_group = (ends_group, if ends_group { op(near, total) } else { total });
@@ -207,17 +208,8 @@ fn exchange<T: Element>(
             post(t, status, tile, OWN, total);
         }
         wait();
-        (
-            true,
-            look_back(
-                t,
-                tile,
-                [warp::lanes(t), 1],
-                |other| read(t, status, other),
-                &op,
-                || pause(t),
-            ),
-        )
+        let read_tile = |other: usize| read::<T>(t, status, other);
+        (true, look_back(t, tile, [warp::lanes(t), 1], read_tile, |it| it, &op, || pause(t)))
     } else if let [init] = init {
         (true, *init)
     } else {
@@ -247,10 +239,12 @@ fn post<T: Element>(t: Thread, status: &[Atomic<u64>], tile: usize, state: u64, 
 /// A tile's state and value. One that is in the middle of a posting is [`EMPTY`].
 #[device_fn]
 fn read<T: Element>(t: Thread, status: &[Atomic<u64>], tile: usize) -> (u64, T) {
-    let (mut state, mut value) = (EMPTY | OWN | RUNNING, t.local(words(size_of::<T>())));
+    let count = words(size_of::<T>());
+    let (own, mut value) = (&status[tile * count..][..count], t.local(count));
+    let mut state = EMPTY | OWN | RUNNING;
     #[unroll]
-    for i in 0..value.len() {
-        let word = status[tile * value.len() + i].load(Ordering::Relaxed);
+    for i in 0..count {
+        let word = own[i].load(Ordering::Relaxed);
         state &= word >> 32;
         value[i] = word as u32;
     }

@@ -21,13 +21,15 @@ pub(super) struct EvenBins {
     bins: usize,
     start: f64,
     end: f64,
-    /// A power of two that keeps the ends' products from overflowing or losing bits, and its inverse.
-    zoom: [f64; 2],
+    /// A power of two that keeps the ends' products from overflowing or losing bits.
+    zoom: f64,
     /// Bins for each zoomed unit.
     scale: f64,
     /// What a product is added to, and the greatest fraction of the sum that is not sure.
     offset: f64,
     unsure: u32,
+    /// The most bins between a value's and the edge that is nearest to its product.
+    slack: usize,
 }
 
 impl EvenBins {
@@ -50,8 +52,13 @@ impl EvenBins {
         let doubt = DOUBT + (2.0 * STEPS * size * zoom * scale / EXACT).floor();
         let is_quick = (bins as f64) < FIXED_POINT && zoom == 1.0;
         let unsure = if is_quick { (2.0 * doubt) as u32 } else { u32::MAX };
-        let (zoom, offset) = ([zoom, zoom.recip()], FIXED_POINT + doubt / STEPS);
-        Ok(Self { bins, start, end, zoom, scale, offset, unsure })
+        let slack = if zoom == 1.0 {
+            bins.min((doubt / STEPS + 1.5 + bins as f64 * 1e-15) as usize)
+        } else {
+            bins
+        };
+        let offset = FIXED_POINT + doubt / STEPS;
+        Ok(Self { bins, start, end, zoom, scale, offset, unsure, slack })
     }
 
     /// Overwrites `counts`, which has one for each bin.
@@ -85,32 +92,34 @@ impl EvenBins {
         if !(x >= (self.start, 0.0) && x < (self.end, 0.0)) {
             return self.bins;
         }
-        let estimate = (x.0 * self.zoom[0] - self.start * self.zoom[0] + x.1) * self.scale;
-        // The bin lies in `low..high`. The estimate's edges nearly always close that.
-        let (mut low, mut high, mut probe) = (0, self.bins, estimate as usize);
-        let mut is_first = true;
+        let estimate = (x.0 - self.start + x.1) * self.scale;
+        let nearest = ((estimate + 0.5) as usize).min(self.bins);
+        let (mut low, mut high) =
+            (nearest.saturating_sub(self.slack), self.bins.min(nearest + self.slack));
         while low + 1 < high {
-            probe = probe.clamp(low + 1, high - 1);
-            let (edge, rest) = self.edge(probe);
-            let is_reached =
-                x >= (edge, if T::IS_FLOAT || edge.abs() < EXACT { 0.0 } else { rest });
+            let probe = low + (high - low) / 2;
+            let is_reached = self.reaches(x, !T::IS_FLOAT && x.0.abs() >= EXACT, probe);
             (low, high) = if is_reached { (probe, high) } else { (low, probe) };
-            probe = if is_first { probe } else { low.midpoint(high) };
-            is_first = false;
         }
         low
     }
 
-    /// Where a bin starts: the nearest `f64`, and the rest.
-    fn edge(self, bin: usize) -> (f64, f64) {
+    /// Whether a number reaches the start of a bin: its `exact` place, or else the nearest `f64`, and
+    /// the lower of two. Both sides are multiplied by the number of bins.
+    fn reaches(self, (x, rest_of_x): (f64, f64), exact: bool, bin: usize) -> bool {
         let (all, after) = (self.bins as f64, bin as f64);
-        let first = product(self.start * self.zoom[0], all - after);
-        let second = product(self.end * self.zoom[0], after);
+        let first = product(self.start * self.zoom, all - after);
+        let second = product(self.end * self.zoom, after);
         let (most, carry) = sum(first.0, second.0);
         let (most, rest) = sum(most, carry + (first.1 + second.1));
-        let quotient = most / all;
-        let (edge, rest) = sum(quotient, ((-quotient).mul_add(all, most) + rest) / all);
-        (edge * self.zoom[1], rest * self.zoom[1])
+        let next = f64::from_bits(if x < 0.0 { x.to_bits() - 1 } else { x.abs().to_bits() + 1 });
+        let reach = if exact { rest_of_x * self.zoom } else { (next - x) * self.zoom * 0.5 };
+        // Zooming out could lose the sign of a tiny number.
+        if most == 0.0 {
+            x >= 0.0
+        } else {
+            (-x * self.zoom).mul_add(all, most) + rest <= reach * all
+        }
     }
 }
 

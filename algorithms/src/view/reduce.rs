@@ -204,12 +204,15 @@ pub trait Reduce: View {
         Self::Item: Integer,
     {
         let (line, bins) = (Location::caller(), out.sink(Private).room()?);
-        let bin =
-            |item: Val<Self::Item>| blaming(line, || item.cast::<usize>().checked_index(bins));
+        let has_all = !Self::Item::IS_SIGNED && bins.unbounded_shr(Self::Item::BITS) > 0;
+        let bin = |item: Val<Self::Item>| match has_all {
+            true => item.cast(),
+            false => blaming(line, || item.cast::<usize>().checked_index(bins)),
+        };
         let guess = op!(|item: Self::Item| ((bin)(item), true));
         as_slice(&mut out, |counts| {
             let input = input!(&self);
-            // SAFETY: each guess is checked.
+            // SAFETY: each guess is checked, unless every element has a bin.
             unsafe { histogram(input, &guess, &|item| item.cast(), true, counts) }
         })
     }

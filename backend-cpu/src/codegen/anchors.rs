@@ -19,7 +19,8 @@ use crate::abi::Frame;
 const MOST_BLOCKS: usize = 64;
 
 pub(super) fn insert(func: &mut Function) {
-    let Some(entry) = func.layout.entry_block() else { return };
+    let is_long = |_: &_| func.dfg.num_blocks() > MOST_BLOCKS;
+    let Some(entry) = func.layout.entry_block().filter(is_long) else { return };
     let frame = func.dfg.block_params(entry)[1];
     // For each value that nothing has needed yet, the first block that has a part of its arithmetic.
     let mut put_off = FxHashMap::<Value, usize>::default();

@@ -55,8 +55,7 @@ impl Turn {
         status[self.word(self.tile, digit)].store(stamp | count, Ordering::Relaxed);
     }
 
-    fn read(self, status: &[Atomic<u64>], tile: usize, digit: usize) -> (u64, u64) {
-        let word = status[self.word(tile, digit)].load(Ordering::Relaxed);
+    fn decode(self, word: u64) -> (u64, u64) {
         let posted = if word & RUNNING_FLAG != 0 { RUNNING } else { OWN };
         (if word >> PASS_SHIFT > self.pass as u64 { posted } else { EMPTY }, word % RUNNING_FLAG)
     }
@@ -74,8 +73,10 @@ impl Turn {
         } else {
             let window = [1, DIGIT_WINDOW.min(warp::lanes(t))];
             digits::each(t, |i, digit| {
-                let read = |tile| self.read(status, tile, digit);
-                firsts[i] = look_back(t, self.tile, window, read, Sum, || t.sleep(DIGIT_PAUSE));
+                let read = |tile| status[self.word(tile, digit)].load(Ordering::Relaxed);
+                let decode = |word| self.decode(word);
+                firsts[i] =
+                    look_back(t, self.tile, window, read, decode, Sum, || t.sleep(DIGIT_PAUSE));
             });
         }
         digits::each(t, |i, digit| {

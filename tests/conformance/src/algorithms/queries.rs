@@ -117,8 +117,9 @@ fn edge(bin: i32, bins: i32, start: f64, end: f64) -> f64 {
     let sum = start * i128::from(bins - bin) + end * i128::from(bin);
     let shift = sum.unsigned_abs().leading_zeros().min(120) - 2;
     let sum = sum << shift;
-    // The last bit stands for any remainder, so that the cast rounds as the fraction would.
-    let quotient = sum.div_euclid(bins.into()) | i128::from(sum % i128::from(bins) != 0);
+    // The last bit stands for any remainder, so that the cast rounds as the fraction would, and a
+    // tie down.
+    let quotient = (sum - i128::from(sum != 0)).div_euclid(bins.into()) | i128::from(sum != 0);
     quotient as f64 / f64::from(shift).exp2() * a * b
 }
 
