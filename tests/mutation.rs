@@ -16,12 +16,18 @@ use std::{
 
 use warpsafe::{
     FindingKind, Result, Severity, Simulator, SourceSite,
-    ir::{Address, Array, ArrayId, Inst, Kernel, MemoryOrder, Op, Operand, Scope, Storage, Type},
+    ir::{
+        Address, Array, ArrayId, Inst, Kernel, MemoryOrder, Op, Operand, Scope, Storage, Type,
+        analysis,
+    },
     prelude::*,
 };
 use watched::Watched;
 
 type Workload = fn(&Device) -> Result<()>;
+
+/// An edit of every kernel, and the schedules to run.
+type Trial = (fn(&mut Kernel), Option<u32>);
 
 /// The calls that lead to an instruction, innermost first, if it orders memory.
 fn barrier(kernel: &Kernel, inst: &Inst) -> Option<Vec<(String, u32)>> {
@@ -35,8 +41,14 @@ fn barrier(kernel: &Kernel, inst: &Inst) -> Option<Vec<(String, u32)>> {
     })
 }
 
-fn run(workload: Workload, edit: impl Fn(&mut Kernel) + Send + Sync + 'static) -> Result<()> {
-    let mut simulator = Watched::new(Simulator::default().schedules(2).try_fixes(false));
+/// Under the one schedule that a library's kernels get, or else under some number.
+fn run(
+    workload: Workload,
+    schedules: Option<u32>,
+    edit: impl Fn(&mut Kernel) + Send + Sync + 'static,
+) -> Result<()> {
+    let simulator = schedules.into_iter().fold(Simulator::default(), Simulator::schedules);
+    let mut simulator = Watched::new(simulator.try_fixes(false));
     simulator.edit = Box::new(edit);
     let device = simulator.device();
     workload(&device).and_then(|()| device.synchronize())
@@ -45,17 +57,33 @@ fn run(workload: Workload, edit: impl Fn(&mut Kernel) + Send + Sync + 'static) -
 fn barriers(workload: Workload) -> BTreeSet<Vec<(String, u32)>> {
     let found = Arc::new(Mutex::new(BTreeSet::new()));
     let list = found.clone();
-    run(workload, move |kernel| {
+    run(workload, None, move |kernel| {
         list.lock().unwrap().extend(kernel.insts().filter_map(|inst| barrier(kernel, inst)));
     })
     .expect("the library is clean");
     std::mem::take(&mut found.lock().unwrap())
 }
 
-/// Atomics never race, so no race shows the loss of the one barrier that stands between two.
-fn orders_only_atomics((file, line): &(String, u32)) -> bool {
-    let source = fs::read_to_string(Path::new("..").join(file)).unwrap();
-    source.lines().nth(*line as usize - 2).unwrap().contains("this row's ranks before the next")
+/// Atomics race only if their sizes differ, yet their order decides what they give. So each used
+/// update of shared memory gets a twin on a copy of its array, of another size than the next has.
+fn order_every_update(kernel: &mut Kernel) {
+    let (arrays, mut types) = (kernel.arrays.len(), [Type::U8, Type::U16].into_iter().cycle());
+    let is_used = analysis::is_read(&kernel.blocks, kernel.registers.len());
+    kernel.arrays.extend_from_within(..);
+    for block in &mut kernel.blocks {
+        for inst in std::mem::take(&mut block.insts) {
+            if let Op::AtomicUpdate { dst, at, order, scope, .. } = inst.op
+                && is_used[dst.0 as usize]
+                && matches!(kernel.arrays[at.array.0 as usize].storage, Storage::Shared { .. })
+                && let Some(ty) = types.next()
+            {
+                let at = Address { array: ArrayId(at.array.0 + arrays as u32), ..at };
+                let value = Operand::constant(ty, ty.size().into());
+                block.insts.push(Inst { op: Op::AtomicStore { at, value, order, scope }, ..inst });
+            }
+            block.insts.push(inst);
+        }
+    }
 }
 
 /// What a load gives may be discarded at a workload's size, and not at another.
@@ -81,28 +109,39 @@ fn use_every_load(kernel: &mut Kernel) {
     }
 }
 
+/// Whether the workload has a race in a trial, without the barriers under some calls.
+fn races(workload: Workload, (edit, schedules): Trial, removed: &[(String, u32)]) -> bool {
+    let removed = removed.to_vec();
+    let outcome = run(workload, schedules, move |kernel| {
+        let is_removed = |inst| barrier(kernel, inst).is_some_and(|it| it.starts_with(&removed));
+        let mut gone = Vec::from_iter(kernel.insts().map(is_removed)).into_iter();
+        kernel.blocks.iter_mut().for_each(|it| it.insts.retain(|_| gone.next() == Some(false)));
+        edit(kernel);
+    });
+    let is_race = |kind| matches!(kind, FindingKind::SharedRace | FindingKind::GlobalRace);
+    outcome.is_err_and(|error| {
+        error.findings().iter().any(|it| it.severity == Severity::Error && is_race(it.kind))
+    })
+}
+
 fn kill_every_mutant(workload: Workload) {
     let mut survivors = barriers(workload);
     assert!(!survivors.is_empty());
-    survivors.retain(|calls| !orders_only_atomics(&calls[0]));
-    for edit in [|_: &mut Kernel| {}, use_every_load] {
-        survivors.retain(|removed| {
-            let removed = removed.clone();
-            let outcome = run(workload, move |kernel| {
-                let whole = kernel.clone();
-                let mut stays =
-                    whole.insts().map(|inst| barrier(&whole, inst).as_ref() != Some(&removed));
-                for block in &mut kernel.blocks {
-                    block.insts.retain(|_| stays.next().unwrap());
-                }
-                edit(kernel);
-            });
-            let is_race = |kind| matches!(kind, FindingKind::SharedRace | FindingKind::GlobalRace);
-            !outcome.is_err_and(|error| {
-                error.findings().iter().any(|it| it.severity == Severity::Error && is_race(it.kind))
-            })
-        });
+    let [plain, ordered, thorough]: [Trial; 3] =
+        [(|_| {}, None), (order_every_update, None), (use_every_load, Some(2))];
+    survivors.retain(|calls| !races(workload, plain, calls));
+    // A loop that is not unrolled has just one update, so here all the copies of a line go at once.
+    let mut lines = BTreeSet::from_iter(survivors.iter().map(|calls| calls[..1].to_vec()));
+    lines.retain(|line| races(workload, ordered, line) && !races(workload, plain, line));
+    survivors.retain(|calls| !lines.contains(&calls[..1]));
+    for (edit, schedules) in
+        [(!lines.is_empty()).then_some(ordered), survivors.first().map(|_| thorough)]
+            .into_iter()
+            .flatten()
+    {
+        run(workload, schedules, edit).expect("an edit makes no race by itself");
     }
+    survivors.retain(|calls| !races(workload, thorough, calls));
     assert!(survivors.is_empty(), "no race was found without these: {survivors:#?}");
 }
 
@@ -149,7 +188,7 @@ workloads! {
     reduce: |device| keys(device, LEN)?.sum().map(drop),
     inclusive_scan: |device| keys(device, LEN)?.inclusive_scan(Sum).map(drop),
     exclusive_scan: |device| keys(device, LEN)?.exclusive_scan(1, Sum).map(drop),
-        float_scan: |device| keys(device, LEN)?.map(|key| key.cast::<f32>()).inclusive_scan(Sum).map(drop),
+    float_scan: |device| keys(device, LEN)?.map(|key| key.cast::<f32>()).inclusive_scan(Sum).map(drop),
     filter: |device| keys(device, LEN)?.filter(op!(|key| key % 3 == 0)).map(drop),
     histogram: |device| keys(device, LEN)?.map(|key| key % 1000).histogram(1000).map(drop),
     segments: |device| keys(device, LEN)?.chunks(7).sum().map(drop),
@@ -170,9 +209,9 @@ workloads! {
         // Some of these are NaNs.
         keys(device, 3000)?.map(op!(|key| f32::from_bits(key))).to_device_vec()?.sort()
     },
-sort_by_key: |device| {
+    sort_by_key: |device| {
         let mut values = keys(device, LEN)?;
-        values.map(|key| key.cast::<u8>()).to_device_vec()?.sort_by_key(&mut values)
+        values.map(|key| (key >> 22).cast::<u16>()).to_device_vec()?.sort_by_key(&mut values)
     },
     short_sort: |device| keys(device, 1000)?.sort(),
     sorted_segments: |device| {

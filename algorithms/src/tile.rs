@@ -273,7 +273,7 @@ impl Tiling {
     ) -> Result<()> {
         let grid = Grid::new(self.tiles(len), self.threads).shared_bytes(shared_bytes);
         // SAFETY: a kernel of this crate has barriers only where its whole block goes.
-        unsafe { kernel.schedule_tested() }.occupancy(self.occupancy).launch(device, grid)
+        unsafe { kernel.of_library() }.occupancy(self.occupancy).launch(device, grid)
     }
 }
 

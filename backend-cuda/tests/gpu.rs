@@ -145,11 +145,11 @@ fn every_kind_of_array_holds_its_bytes() {
 fn a_fault_ends_its_launch_and_those_downstream() {
     let (Some(cuda), Some(bystander)) = (gpu(), gpu()) else { return };
     let never_set = [upload(&cuda, 0, &[0; 4])];
-    let spin = |len, slot: Slot, upstream: u64, schedule_tested| {
+    let spin = |len, slot: Slot, upstream: u64, aligned_barriers| {
         let scalars = [len];
         let mut dispatch = Dispatch::new([300, 1, 1], &scalars, &never_set);
         (dispatch.slot, dispatch.upstream) = (slot, upstream);
-        launch(&cuda, kernels::spinner(schedule_tested), &dispatch);
+        launch(&cuda, kernels::spinner(aligned_barriers), &dispatch);
     };
     // Later turns show that a slot is free again.
     for (len, tested) in [(95, false), (40, false), (95, true), (40, true)] {

@@ -1,16 +1,15 @@
 //! `warpsafe check`.
 
-use std::fs;
-
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::{
     data::generator,
-    flags::Check,
+    flags::{Check, Settings},
     job::{Job, Launch, Origin},
     limits::Budget,
     output::{self, Findings},
     plan::Plan,
+    pointers,
     run::Run,
     source::{Source, extension},
 };
@@ -18,6 +17,7 @@ use crate::{
 /// Says whether the kernels have no error.
 pub(crate) fn check(flags: Check) -> Result<bool> {
     let plan = (extension(&flags.file) == "toml").then(|| Plan::read(&flags.file)).transpose()?;
+    let with_debug = !flags.list && !flags.skip_debug_build;
     let source = match &plan {
         Some(plan) => {
             let launch =
@@ -27,9 +27,14 @@ pub(crate) fn check(flags: Check) -> Result<bool> {
                 "a plan has its own launches, and takes no `--kernel`, `--grid`, `--block`, \
                  `--shared` or `--arg`"
             );
-            plan.source(&flags.nvcc_flags)?
+            plan.source(&flags.nvcc_flags, with_debug)?
         }
-        None => Source::open(&flags.file, flags.kernel.as_deref().as_slice(), &flags.nvcc_flags)?,
+        None => Source::open(
+            &flags.file,
+            flags.kernel.as_deref().as_slice(),
+            &flags.nvcc_flags,
+            with_debug,
+        )?,
     };
     if flags.list {
         return output::list(&source.module, flags.format).map(|()| true);
@@ -43,17 +48,36 @@ pub(crate) fn check(flags: Check) -> Result<bool> {
         None => one_launch(&flags, &source, seed, &mut budget)?,
     };
 
-    let mut run = Run::prepare(&source.module, job, settings)?;
-    if let Some(folder) = &flags.save {
-        fs::create_dir_all(folder)
-            .with_context(|| format!("cannot create {}", folder.display()))?;
+    let mut builds = [&source.module].into_iter().chain(source.debug.iter().flatten());
+    builds.try_for_each(|module| pointers::check(&job, module))?;
+
+    let (mut run, mut findings) =
+        (Run::prepare(&source.module, &job, settings)?, Findings::new(flags.format));
+    let skipped = match run.launch_all(|launched| findings.add(launched)) {
+        Err(error) if !findings.has_error() => return Err(error),
+        skipped => skipped,
+    };
+    let saved = flags.save.iter().try_for_each(|folder| run.save(folder));
+    drop(run);
+    match skipped {
+        Ok(skipped) => findings.skipped(skipped)?,
+        Err(ref error) => findings.say(&format!("note: the check ended early: {error:#}"))?,
     }
-    let mut findings = Findings::new(flags.format);
-    run.launch_all(&mut findings)?;
-    if let Some(folder) = &flags.save {
-        run.save(folder)?;
+    if let (Some(debug), Ok(0)) = (&source.debug, skipped) {
+        // Its warnings would only repeat the others.
+        let settings = Settings { deny_warnings: false, ..settings };
+        let checked = debug.as_ref().map_err(|error| anyhow!("{error:#}")).and_then(|module| {
+            Run::prepare(module, &job, settings)?
+                .launch_all(|launched| findings.add_from_debug_build(launched))
+        });
+        if let Err(error) = checked {
+            findings.say(&format!(
+                "note: only the optimised build was checked to its end; with `-G`: {error:#}"
+            ))?;
+        }
     }
-    findings.finish()
+    let passed = findings.finish()?;
+    saved.map(|()| passed)
 }
 
 fn one_launch(flags: &Check, source: &Source, seed: u64, budget: &mut Budget) -> Result<Job> {
@@ -68,7 +92,7 @@ fn one_launch(flags: &Check, source: &Source, seed: u64, budget: &mut Budget) ->
         let random = &mut generator(seed, &name);
         job.argument(spec, name, random, budget).with_context(|| format!("argument {position}"))
     });
-    let (arguments, kernel) = (arguments.collect::<Result<_>>()?, kernel.symbol.clone());
+    let (arguments, kernel) = (arguments.collect::<Result<_>>()?, kernel.clone());
     job.launches.push(Launch { origin: Origin::default(), kernel, grid, arguments, repeat: 1 });
     Ok(job)
 }

@@ -5,7 +5,7 @@ use rand::{Rng, SeedableRng, rngs::SmallRng};
 
 use crate::{
     dtype::DType,
-    limits::Budget,
+    limits::{Budget, allocate},
     npy,
     spec::{Fill, Spec},
 };
@@ -28,19 +28,9 @@ pub(crate) struct Data {
     pub(crate) bytes: Option<Vec<u8>>,
     /// Where the bytes are to hold a pointer, once its address is known.
     pub(crate) pointers: Vec<(usize, Pointer)>,
+    /// Whether its type says only how large it is, as that of a struct or of blank integers does.
+    pub(crate) is_untyped: bool,
     align: usize,
-}
-
-/// Takes the memory of an array from the budget, and gives its bytes.
-pub(crate) fn reserve(dtype: DType, shape: &[u64], budget: &mut Budget) -> Result<usize> {
-    // NumPy too refuses a shape that is too large but for its zeros.
-    let mut sizes = shape.iter().filter(|&&size| size != 0);
-    let bytes =
-        sizes.try_fold(dtype.size() as i64, |all, &size| all.checked_mul(size.try_into().ok()?));
-    let bytes =
-        bytes.with_context(|| format!("the shape {shape:?} is too large for any memory"))?;
-    let bytes = if shape.contains(&0) { 0 } else { bytes as usize };
-    budget.take(bytes as u128).map(|()| bytes)
 }
 
 /// A generator for each name, so that a new buffer leaves the values of the others as they are.
@@ -66,7 +56,7 @@ fn element(dtype: DType, fill: Fill, index: u64, random: &mut SmallRng) -> u64 {
 
 impl Data {
     pub(crate) fn new(dtype: DType, shape: Vec<u64>, bytes: Option<Vec<u8>>) -> Self {
-        Self { dtype, shape, bytes, pointers: Vec::new(), align: dtype.size() }
+        Self { dtype, shape, bytes, pointers: Vec::new(), is_untyped: false, align: dtype.size() }
     }
 
     fn scalar(dtype: DType, bits: u64) -> Self {
@@ -82,26 +72,30 @@ impl Data {
             Spec::Null => return Ok(Self::scalar(POINTER, 0)),
             Spec::Scalar(dtype, bits) => return Ok(Self::scalar(dtype, bits)),
             Spec::File(ref path) => {
-                return npy::read(path, budget).with_context(|| path.display().to_string());
+                let (dtype, shape, bytes) =
+                    npy::read(path, budget).with_context(|| path.display().to_string())?;
+                return Ok(Self::new(dtype, shape, Some(bytes)));
             }
             Spec::Array { dtype, ref shape, fill } => (dtype, shape.clone(), fill),
         };
-        let (size, mut bytes) = (reserve(dtype, &shape, budget)?, Vec::new());
+        let size = budget.take_array(dtype, &shape)?;
+        let is_untyped = dtype.integers().is_some() && matches!(fill, Fill::Bits(0) | Fill::Uninit);
         if fill == Fill::Uninit {
-            return Ok(Self::new(dtype, shape, None));
+            return Ok(Self { is_untyped, ..Self::new(dtype, shape, None) });
         }
-        bytes.try_reserve_exact(size).with_context(|| format!("cannot allocate {size} bytes"))?;
+        let mut bytes = allocate(size)?;
         for index in 0..(size / dtype.size()) as u64 {
             let bits = element(dtype, fill, index, random);
             bytes.extend_from_slice(&bits.to_le_bytes()[..dtype.size()]);
         }
-        Ok(Self::new(dtype, shape, Some(bytes)))
+        Ok(Self { is_untyped, ..Self::new(dtype, shape, Some(bytes)) })
     }
 
     /// Lays out fields as C does, in a struct that is aligned to at least `align`.
     pub(crate) fn record(fields: Vec<Self>, align: usize) -> Result<Self> {
         ensure!(!fields.is_empty(), "a list needs at least one field");
         let align = fields.iter().fold(align, |align, field| align.max(field.align));
+        let is_untyped = fields.iter().any(|it| it.dtype != fields[0].dtype || it.is_untyped);
         let dtype = match fields.iter().all(|field| field.dtype == fields[0].dtype) {
             true => fields[0].dtype,
             false => DType::Unsigned(align.min(8)),
@@ -115,7 +109,7 @@ impl Data {
         }
         bytes.resize(bytes.len().next_multiple_of(align), 0);
         let shape = vec![(bytes.len() / dtype.size()) as u64];
-        Ok(Self { dtype, shape, bytes: Some(bytes), pointers, align })
+        Ok(Self { dtype, shape, bytes: Some(bytes), pointers, is_untyped, align })
     }
 
     pub(crate) fn elements(&self) -> usize {

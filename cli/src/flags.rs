@@ -42,7 +42,7 @@ pub(crate) enum Command {
 pub(crate) struct Check {
     /// CUDA C++ (.cu), PTX (.ptx), or a plan of several launches (.toml).
     pub(crate) file: PathBuf,
-    /// Lists the kernels and their parameters, and runs nothing.
+    /// Lists the kernels, their parameters and why any cannot be checked, and runs nothing.
     #[arg(long)]
     pub(crate) list: bool,
     /// The kernel, if there are several. `reduce<float, 64>` instantiates a template.
@@ -71,6 +71,9 @@ pub(crate) struct Check {
     /// Writes each buffer after the run, as DIR/argN.npy or under its name in the plan.
     #[arg(long, value_name = "DIR")]
     pub(crate) save: Option<PathBuf>,
+    /// Checks only the optimised build of a .cu file, and not one with -G as well.
+    #[arg(long)]
+    pub(crate) skip_debug_build: bool,
     /// Flags for nvcc, such as -DN=4 or -arch=sm_90.
     #[arg(last = true)]
     pub(crate) nvcc_flags: Vec<OsString>,
@@ -82,13 +85,14 @@ pub(crate) struct Settings {
     /// How many blocks run at once [default: 64].
     #[arg(long, value_name = "N")]
     pub(crate) resident_blocks: Option<NonZeroU32>,
-    /// How many orders of blocks to try if the order of atomics matters [default: 2].
+    /// How many orders of blocks to try if the order of atomics matters [default: 2, and more
+    /// for a tiny launch].
     #[arg(long, value_name = "N")]
     pub(crate) schedules: Option<NonZeroU32>,
     /// The seed of random buffers and schedules [default: 0].
     #[arg(long, value_name = "N")]
     pub(crate) seed: Option<u64>,
-    /// Reports an endless loop after N steps in which no block ends [default: 1000000000].
+    /// Gives up after N steps in which no block ends [default: 1000000000].
     #[arg(long, value_name = "N")]
     pub(crate) step_limit: Option<NonZeroU64>,
     /// Makes every warning an error.

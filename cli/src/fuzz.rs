@@ -59,7 +59,8 @@ fn plans() {
     fuzz(&[PLAN.as_bytes()], 5_000, |bytes| {
         let plan = Plan::parse(Path::new("plan.toml"), &String::from_utf8_lossy(bytes));
         let job = plan.and_then(|plan| plan.job(&source, 0, &mut Budget::new(1)));
-        job.and_then(|job| Run::prepare(&source.module, job, Settings::default())).is_ok()
+        job.and_then(|job| Run::prepare(&source.module, &job, Settings::default()).map(drop))
+            .is_ok()
     });
 }
 

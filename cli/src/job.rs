@@ -1,10 +1,13 @@
 //! What to run, whether the flags or a plan said so.
 
-use std::str::FromStr;
+use std::{collections::BTreeSet, path::PathBuf, str::FromStr};
 
 use anyhow::{Context, Error, Result, ensure};
 use rand::rngs::SmallRng;
-use warpsafe::{FindingKind, Grid};
+use warpsafe::{
+    FindingKind, Grid,
+    ptx::{Entry, Module},
+};
 
 use crate::{
     data::{Data, Pointer},
@@ -37,11 +40,17 @@ pub(crate) struct Assignment {
 
 pub(crate) struct Launch {
     pub(crate) origin: Origin,
-    /// The kernel's symbol.
-    pub(crate) kernel: String,
+    pub(crate) kernel: Entry,
     pub(crate) grid: Grid,
     pub(crate) arguments: Vec<Argument>,
     pub(crate) repeat: u32,
+}
+
+impl Launch {
+    /// Its kernel in one of the builds. A symbol that is private to its file differs between them.
+    pub(crate) fn kernel_in<'m>(&self, module: &'m Module) -> Result<&'m Entry> {
+        Ok(module.kernel(&self.kernel.symbol).or_else(|_| module.kernel(&self.kernel.signature))?)
+    }
 }
 
 pub(crate) enum Argument {
@@ -54,8 +63,9 @@ pub(crate) enum Argument {
 pub(crate) struct Allowance {
     pub(crate) origin: Origin,
     pub(crate) kind: FindingKind,
-    /// The kernel's name, as reports have it.
-    pub(crate) kernel: String,
+    /// The kernels' names, as reports have them.
+    pub(crate) kernels: BTreeSet<String>,
+    pub(crate) file: Option<PathBuf>,
     pub(crate) line: u32,
     pub(crate) reason: String,
 }

@@ -1,6 +1,9 @@
 //! What the command refuses before it starts, so that a slip of the finger gets a quick answer.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use warpsafe::backend::host::has_room;
+
+use crate::dtype::DType;
 
 /// The default of `--memory-limit`.
 pub(crate) const MEMORY_MIB: u32 = 2048;
@@ -8,6 +11,14 @@ pub(crate) const PLAN_BYTES: u64 = 1 << 20;
 /// With repeats.
 pub(crate) const PLAN_LAUNCHES: u64 = 100_000;
 pub(crate) const LAUNCH_THREADS: u128 = 1 << 32;
+
+/// An empty vector with room for so many elements.
+pub(crate) fn allocate<T>(len: usize) -> Result<Vec<T>> {
+    let (mut vector, bytes) = (Vec::new(), len.saturating_mul(size_of::<T>()));
+    let fits = (bytes < 1 << 20 || has_room(bytes)) && vector.try_reserve_exact(len).is_ok();
+    ensure!(fits, "the host is out of memory: it has no room for {bytes} more bytes");
+    Ok(vector)
+}
 
 /// The memory that buffers and variables may still take.
 pub(crate) struct Budget {
@@ -18,6 +29,18 @@ pub(crate) struct Budget {
 impl Budget {
     pub(crate) fn new(mebibytes: u32) -> Self {
         Self { mebibytes, used: 0 }
+    }
+
+    /// Takes the memory of an array, and gives its bytes.
+    pub(crate) fn take_array(&mut self, dtype: DType, shape: &[u64]) -> Result<usize> {
+        // NumPy too refuses a shape that is too large but for its zeros.
+        let mut sizes = shape.iter().filter(|&&size| size != 0);
+        let bytes = sizes
+            .try_fold(dtype.size() as i64, |all, &size| all.checked_mul(size.try_into().ok()?));
+        let bytes =
+            bytes.with_context(|| format!("the shape {shape:?} is too large for any memory"))?;
+        let bytes = if shape.contains(&0) { 0 } else { bytes as usize };
+        self.take(bytes as u128).map(|()| bytes)
     }
 
     pub(crate) fn take(&mut self, bytes: u128) -> Result<()> {

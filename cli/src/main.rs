@@ -15,6 +15,7 @@ mod npy;
 mod nvcc;
 mod output;
 mod plan;
+mod pointers;
 mod run;
 mod source;
 mod spec;
@@ -30,6 +31,24 @@ const FOUND: u8 = 1;
 const FAILED: u8 = 2;
 
 fn main() -> ExitCode {
+    #[cfg(unix)]
+    fail_instead_of_aborting();
+    // A library panics if it cannot start a thread.
+    std::panic::catch_unwind(command).unwrap_or(ExitCode::from(FAILED))
+}
+
+/// A small allocation that fails says so, and then aborts the process.
+#[cfg(unix)]
+fn fail_instead_of_aborting() {
+    extern "C" fn exit(_signal: libc::c_int) {
+        // SAFETY: a signal's handler may call `_exit`.
+        unsafe { libc::_exit(FAILED.into()) }
+    }
+    // SAFETY: the handler has the type that `signal` expects.
+    unsafe { libc::signal(libc::SIGABRT, exit as *const () as libc::sighandler_t) };
+}
+
+fn command() -> ExitCode {
     let passed = match Command::try_parse() {
         Ok(Command::Check(flags)) => check::check(*flags),
         Ok(Command::Devices) => output::print(&devices::describe()).map(|()| true),

@@ -39,6 +39,13 @@ pub(crate) struct Nvcc<'a> {
     flags: &'a [OsString],
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Build {
+    Optimised,
+    /// It keeps what the optimiser folds away because it is undefined.
+    Debug,
+}
+
 /// Whether a name is that of a template with arguments, and can be nothing else in C++.
 pub(crate) fn is_instance(name: &str) -> bool {
     let Some((template, arguments)) = name.trim().split_once('<') else { return false };
@@ -108,19 +115,32 @@ impl<'a> Nvcc<'a> {
         Ok(Self { program: find().context(MISSING)?, flags })
     }
 
+    fn has_flag(&self, names: &[&str]) -> bool {
+        let names = |flag: &str| names.contains(&flag.split('=').next().unwrap_or_default());
+        self.flags.iter().filter_map(|flag| flag.to_str()).any(names)
+    }
+
+    /// Whether the user's own flags ask for a debug build.
+    pub(crate) fn is_debug(&self) -> bool {
+        self.has_flag(&["-G", "--device-debug"])
+    }
+
     /// Compiles a file, with the kernels that these [instances](is_instance) name.
-    pub(crate) fn compile(&self, file: &Path, instances: &[&str]) -> Result<Compiled> {
+    pub(crate) fn compile(
+        &self,
+        file: &Path,
+        instances: &[&str],
+        build: Build,
+    ) -> Result<Compiled> {
         let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
         let [source, ptx] = ["check.cu", "check.ptx"].map(|name| folder.path().join(name));
         fs::write(&source, wrapper(file, instances)?).context("cannot write a temporary file")?;
 
-        let names_target = |flag: &OsString| {
-            let name = flag.to_str().and_then(|flag| flag.split('=').next()).unwrap_or_default();
-            ["-arch", "--gpu-architecture", "-gencode", "--generate-code"].contains(&name)
-        };
-        let target = (!self.flags.iter().any(names_target)).then_some("-arch=sm_80");
+        let targets = ["-arch", "--gpu-architecture", "-gencode", "--generate-code"];
+        let target = (!self.has_flag(&targets)).then_some("-arch=sm_80");
         let mut command = Command::new(&self.program);
-        command.args(["-ptx", "-lineinfo"]).args(target).args(self.flags);
+        let lines = if build == Build::Debug || self.is_debug() { "-G" } else { "-lineinfo" };
+        command.args(["-ptx", lines]).args(target).args(self.flags);
         let run = match command.arg("-o").args([&ptx, &source]).stdin(Stdio::null()).output() {
             Ok(run) => run,
             Err(error) => bail!("cannot run {}: {error}\n{MISSING}", self.program.display()),
@@ -129,7 +149,7 @@ impl<'a> Nvcc<'a> {
         let log = String::from_utf8_lossy(&log);
         let log = log.trim_end();
         ensure!(run.status.success(), "nvcc could not compile {}:\n{log}", file.display());
-        if !log.is_empty() {
+        if !log.is_empty() && build == Build::Optimised {
             output::tell(log);
         }
 

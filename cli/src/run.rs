@@ -1,9 +1,10 @@
 //! Carries out a job in the simulator.
 
-use std::path::Path;
+use std::{borrow::Cow, fs, path::Path};
 
 use anyhow::{Context, Result};
 use warpsafe::{
+    __foreign::Memory,
     Device, DeviceVec, Error, Grid, Simulator,
     ptx::{Arg, Loaded, Module},
 };
@@ -11,10 +12,13 @@ use warpsafe::{
 use crate::{
     data::{Data, Pointer},
     flags::Settings,
-    job::{Argument, Buffer, Job},
+    job::{Allowance, Argument, Buffer, Job},
     npy,
-    output::{Findings, Progress},
+    output::{Launched, Progress},
 };
+
+/// The bytes of a buffer that are uploaded at once.
+const PART: usize = 1 << 20;
 
 /// A buffer on the device. Its type has the size of its elements, by which reports count.
 enum Vector {
@@ -48,28 +52,31 @@ impl Vector {
     }
 
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        Ok(with!(self, |vector: T| {
-            let elements = bytes.as_chunks().0.iter().map(|&bytes| T::from_le_bytes(bytes));
-            vector.copy_from_host(&Vec::from_iter(elements))
-        })?)
+        with!(self, |vector: T| {
+            for (start, part) in (0..).step_by(PART / size_of::<T>()).zip(bytes.chunks(PART)) {
+                let part =
+                    Vec::from_iter(part.as_chunks().0.iter().map(|&it| T::from_le_bytes(it)));
+                vector.slice_mut(start..start + part.len()).copy_from_host(&part)?;
+            }
+        });
+        Ok(())
     }
 
-    #[expect(clippy::useless_conversion, reason = "one of the four types is `u64` already")]
     fn save(&mut self, path: &Path, data: &Data) -> Result<()> {
-        with!(self, |vector| {
+        let memory = with!(self, |vector| {
             vector.clear_fault();
-            let mut bits = vector.to_vec()?.into_iter().map(Into::into);
-            npy::write(path, data.dtype, &data.shape, &mut bits)
-        })
+            Memory::of(vector.slice(..))
+        });
+        npy::save(path, data.dtype, &data.shape, &memory?.bytes()?)
     }
 }
 
-pub(crate) struct Run {
-    job: Job,
+pub(crate) struct Run<'a> {
+    job: &'a Job,
     loaded: Loaded<Simulator>,
     vectors: Vec<Vector>,
-    /// For each launch.
-    arguments: Vec<Vec<Arg>>,
+    /// For each launch: its kernel's symbol, and its arguments.
+    calls: Vec<(&'a str, Vec<Arg>)>,
     progress: Progress,
 }
 
@@ -81,86 +88,103 @@ fn simulator(job: &Job, settings: Settings, progress: &Progress) -> Result<Simul
     it = resident_blocks.map(u32::from).into_iter().fold(it, Simulator::resident_blocks);
     it = schedules.map(u32::from).into_iter().fold(it, Simulator::schedules);
     it = step_limit.map(u64::from).into_iter().fold(it, Simulator::step_limit);
-    job.allowances.iter().try_fold(progress.watch(it), |it, rule| {
-        rule.origin.blame(it.allow(rule.kind, &rule.kernel, rule.line, &rule.reason))
-    })
+    let mut rules =
+        job.allowances.iter().flat_map(|rule| rule.kernels.iter().map(move |it| (rule, it)));
+    rules.try_fold(
+        progress.watch(it),
+        |it, (Allowance { origin, kind, file, line, reason, .. }, kernel)| {
+            origin.blame(match file {
+                Some(file) => it.allow_in(*kind, kernel, file, *line, reason),
+                None => it.allow(*kind, kernel, *line, reason),
+            })
+        },
+    )
 }
 
-impl Run {
+impl<'a> Run<'a> {
     /// Fills the buffers and the variables, and checks the arguments of every launch.
-    pub(crate) fn prepare(module: &Module, mut job: Job, settings: Settings) -> Result<Self> {
+    pub(crate) fn prepare(module: &'a Module, job: &'a Job, settings: Settings) -> Result<Self> {
         let progress = Progress::new();
-        let device = Device::new(simulator(&job, settings, &progress)?);
+        let device = Device::new(simulator(job, settings, &progress)?);
         let mut loaded = module.load(&device)?;
         let vectors = job.buffers.iter().map(|buffer| Vector::new(&device, &buffer.data));
         let mut vectors = vectors.collect::<Result<Vec<_>>>()?;
 
-        // Global buffers come first, and only they can be pointed to from memory.
-        let mut addresses = Vec::new();
-        for (buffer, vector) in job.buffers.iter().zip(&vectors).filter(|it| it.0.is_global) {
-            let start = with!(vector, |vector| loaded.address_of(&buffer.name, vector))?;
-            addresses.push((start, buffer.data.dtype.size()));
+        let mut addresses = vec![0; vectors.len()];
+        for (number, buffer) in job.buffers.iter().enumerate().filter(|it| it.1.is_global) {
+            addresses[number] =
+                with!(&vectors[number], |vector| loaded.address_of(&buffer.name, vector))?;
         }
-        let take_bytes = |data: &mut Data| {
-            let mut bytes = data.bytes.take()?;
+        let bytes_of = |data: &'a Data| {
+            let mut bytes = Cow::from(data.bytes.as_ref()?);
             for &(at, Pointer { buffer, element }) in &data.pointers {
-                let (start, size) = addresses[buffer];
-                bytes[at..][..8].copy_from_slice(&(start + (element * size) as u64).to_le_bytes());
+                let address =
+                    addresses[buffer] + (element * job.buffers[buffer].data.dtype.size()) as u64;
+                bytes.to_mut()[at..][..8].copy_from_slice(&address.to_le_bytes());
             }
             Some(bytes)
         };
-        for (buffer, vector) in job.buffers.iter_mut().zip(&mut vectors) {
-            take_bytes(&mut buffer.data).map_or(Ok(()), |bytes| vector.write(&bytes))?;
+        for (buffer, vector) in job.buffers.iter().zip(&mut vectors) {
+            bytes_of(&buffer.data).map_or(Ok(()), |bytes| vector.write(&bytes))?;
         }
-        for it in &mut job.variables {
-            let bytes = take_bytes(&mut it.data).context("a variable cannot be `uninit`");
+        for it in &job.variables {
+            let bytes = bytes_of(&it.data).context("a variable cannot be `uninit`");
             it.origin.blame(bytes.and_then(|bytes| Ok(loaded.set(&it.variable, &bytes)?)))?;
         }
 
-        let mut arguments = Vec::new();
-        for launch in &mut job.launches {
-            let list = Vec::from_iter(launch.arguments.iter_mut().map(|argument| match argument {
+        let mut calls = Vec::new();
+        for launch in &job.launches {
+            let list = Vec::from_iter(launch.arguments.iter().map(|argument| match argument {
                 Argument::Null => Arg::null(),
                 Argument::Scalar(dtype, bits) => dtype.argument(*bits),
                 Argument::Pointer(to) => {
                     with!(&vectors[to.buffer], |vector| Arg::buffer(vector.slice(to.element..)))
                 }
-                Argument::Struct(data) => Arg::bytes(take_bytes(data).unwrap_or_default()),
+                Argument::Struct(data) => Arg::bytes(bytes_of(data).unwrap_or_default()),
             }));
+            let symbol = &*launch.kernel_in(module)?.symbol;
             // An empty grid runs nothing.
-            launch.origin.blame(loaded.launch(&launch.kernel, Grid::new(0, 0), &list))?;
-            arguments.push(list);
+            launch.origin.blame(loaded.launch(symbol, Grid::new(0, 0), &list))?;
+            calls.push((symbol, list));
         }
-        Ok(Self { job, loaded, vectors, arguments, progress })
+        Ok(Self { job, loaded, vectors, calls, progress })
     }
 
-    /// Runs the launches in order, until one leaves threads unfinished.
-    pub(crate) fn launch_all(&mut self, findings: &mut Findings) -> Result<()> {
+    /// Runs the launches in order, until one leaves threads unfinished, and gives how many are left.
+    pub(crate) fn launch_all(
+        &mut self,
+        mut visit: impl FnMut(Launched<'_>) -> Result<()>,
+    ) -> Result<usize> {
         let device = self.loaded.device().clone();
         let simulator = device.backend();
-        let launches = self.job.launches.iter().zip(&self.arguments);
+        let launches = self.job.launches.iter().zip(&self.calls);
         let mut launches = launches.flat_map(|it| std::iter::repeat_n(it, it.0.repeat as usize));
-        for (launch, arguments) in launches.by_ref() {
-            let name = self.loaded.module().kernel(&launch.kernel)?.name.clone();
-            let run = || self.loaded.launch(&launch.kernel, launch.grid, arguments);
-            let result = self.progress.during(&name, run);
-            findings.printed(&simulator.take_output())?;
+        for (launch, (symbol, arguments)) in launches.by_ref() {
+            let kernel = &*launch.kernel.name;
+            let result =
+                self.progress.during(kernel, || self.loaded.launch(symbol, launch.grid, arguments));
             let failure = match result {
                 Err(Error::Kernel(report)) => Some(report),
                 other => launch.origin.blame(other).map(|()| None)?,
             };
             let reports = Vec::from_iter(failure.iter().cloned().chain(simulator.take_warnings()));
-            findings.launched(&name, &reports, &simulator.take_allowed())?;
+            visit(Launched {
+                kernel,
+                printed: simulator.take_output(),
+                reports,
+                allowed: simulator.take_allowed(),
+            })?;
             if failure.is_some_and(|report| !report.is_complete()) {
                 break;
             }
         }
-        findings.skipped(launches.count());
-        Ok(())
+        Ok(launches.count())
     }
 
     /// Writes every buffer, with whatever the kernels left in it.
     pub(crate) fn save(&mut self, folder: &Path) -> Result<()> {
+        fs::create_dir_all(folder)
+            .with_context(|| format!("cannot create {}", folder.display()))?;
         self.job.buffers.iter().zip(&mut self.vectors).try_for_each(|(buffer, vector)| {
             let Buffer { name, data, .. } = buffer;
             let path = folder.join(format!("{name}.npy"));

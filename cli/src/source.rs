@@ -1,6 +1,6 @@
 //! The checked file, and the choice of a kernel in it.
 
-use std::{ffi::OsString, fs, path::Path};
+use std::{ffi::OsString, fs, path::Path, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use warpsafe::{
@@ -8,12 +8,14 @@ use warpsafe::{
     ptx::{Entry, Module},
 };
 
-use crate::nvcc::{Nvcc, is_instance};
+use crate::nvcc::{Build, Nvcc, is_instance};
 
 const TEMPLATES: &str = "a template is compiled only with its arguments, as in `reduce<float, 64>`";
 
 pub(crate) struct Source {
     pub(crate) module: Module,
+    /// The debug build, if there is to be one.
+    pub(crate) debug: Option<Result<Module>>,
     /// The symbol of each template that was instantiated.
     instances: Vec<(String, String)>,
     name: String,
@@ -26,7 +28,12 @@ pub(crate) fn extension(path: &Path) -> String {
 
 impl Source {
     /// Reads or compiles a file, so that it has these kernels if it can.
-    pub(crate) fn open(path: &Path, kernels: &[&str], nvcc_flags: &[OsString]) -> Result<Self> {
+    pub(crate) fn open(
+        path: &Path,
+        kernels: &[&str],
+        nvcc_flags: &[OsString],
+        with_debug: bool,
+    ) -> Result<Self> {
         let name = path.display().to_string();
         match &*extension(path) {
             "ptx" => {
@@ -34,7 +41,12 @@ impl Source {
                     nvcc_flags.is_empty(),
                     "{name} is compiled already, and takes no flags for nvcc"
                 );
-                return Ok(Self { module: Module::read(path)?, instances: Vec::new(), name });
+                return Ok(Self {
+                    module: Module::read(path)?,
+                    debug: None,
+                    instances: Vec::new(),
+                    name,
+                });
             }
             "cu" | "cuh" => {}
             _ => bail!("{name} is not CUDA C++ (.cu), PTX (.ptx) or a plan (.toml)"),
@@ -45,29 +57,38 @@ impl Source {
         ensure!(file.len() <= most, "{name} has more than {} MiB", most >> 20);
 
         let nvcc = Nvcc::find(nvcc_flags)?;
-        let compile = |templates: &[&str]| -> Result<Self> {
-            let compiled = nvcc.compile(path, templates)?;
+        let compile = |templates: &[&str], build| -> Result<Self> {
+            let compiled = nvcc.compile(path, templates, build)?;
             let module = Module::parse(&format!("the PTX of {name}"), compiled.ptx)?;
             let instances = templates.iter().map(|&it| it.into()).zip(compiled.symbols).collect();
-            Ok(Self { module, instances, name: name.clone() })
+            Ok(Self { module, debug: None, instances, name: name.clone() })
         };
         let mut templates = Vec::from_iter(kernels.iter().copied().filter(|it| is_instance(it)));
         templates.sort_unstable();
         templates.dedup();
-        match compile(&templates) {
+        let build = |build| match compile(&templates, build) {
             // The file may have the instance itself, under a namespace that the name leaves out.
             Err(error) if !templates.is_empty() => {
                 let has_all =
                     |it: &Self| templates.iter().all(|name| it.module.kernel(name).is_ok());
-                compile(&[]).ok().filter(has_all).ok_or(error)
+                compile(&[], build).ok().filter(has_all).ok_or(error)
             }
             result => result,
-        }
+        };
+        thread::scope(|scope| {
+            let debug = || Ok(build(Build::Debug)?.module);
+            let beside = (with_debug && !nvcc.is_debug())
+                .then(|| thread::Builder::new().spawn_scoped(scope, debug));
+            let optimised = build(Build::Optimised)?;
+            let debug =
+                beside.map(|it| it.ok().and_then(|it| it.join().ok()).unwrap_or_else(debug));
+            Ok(Self { debug, ..optimised })
+        })
     }
 
     #[cfg(test)]
     pub(crate) fn of(module: Module) -> Self {
-        Self { module, instances: Vec::new(), name: "test.ptx".into() }
+        Self { module, debug: None, instances: Vec::new(), name: "test.ptx".into() }
     }
 
     /// The kernel of this name, or else the only one that is the user's own.

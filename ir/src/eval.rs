@@ -56,7 +56,7 @@ fn single(bits: u64) -> f32 {
     f32::from_bits(bits as u32)
 }
 
-/// [`Op::Unary`](super::Op::Unary).
+/// [`Op::Unary`].
 #[inline(always)]
 pub fn unary(op: UnaryOp, ty: Type, a: u64) -> u64 {
     let unused = 64 - ty.bits();
@@ -88,7 +88,7 @@ fn float_unary<F: Float>(op: UnaryOp, a: F, round_even: fn(F) -> F) -> F {
     }
 }
 
-/// [`Op::Binary`](super::Op::Binary).
+/// [`Op::Binary`].
 #[inline(always)]
 pub fn binary(op: BinaryOp, ty: Type, a: u64, b: u64) -> u64 {
     match ty {
@@ -135,7 +135,7 @@ fn float_binary<F: Float>(op: BinaryOp, a: F, b: F) -> F {
     }
 }
 
-/// [`Op::MulAdd`](super::Op::MulAdd).
+/// [`Op::MulAdd`].
 #[inline(always)]
 pub fn mul_add(ty: Type, a: u64, b: u64, c: u64) -> u64 {
     match ty {
@@ -144,7 +144,7 @@ pub fn mul_add(ty: Type, a: u64, b: u64, c: u64) -> u64 {
     }
 }
 
-/// [`Op::Compare`](super::Op::Compare), where `ty` is the operands' type.
+/// [`Op::Compare`], where `ty` is the operands' type.
 #[inline(always)]
 pub fn compare(op: Comparison, ty: Type, a: u64, b: u64) -> bool {
     match ty {
@@ -167,7 +167,7 @@ fn holds<T: PartialOrd>(op: Comparison, a: T, b: T) -> bool {
     }
 }
 
-/// [`Op::Cast`](super::Op::Cast).
+/// [`Op::Cast`].
 #[inline(always)]
 pub fn cast(from: Type, to: Type, a: u64) -> u64 {
     macro_rules! convert {

@@ -119,6 +119,8 @@ pub enum Foreign {
     /// `dst = total - own`, for integers where `own` is a term of `total`. Undefined bits of `own`
     /// cancel, so if it has any, the result counts as defined.
     Cancel { dst: Reg, total: Operand, own: Operand },
+    /// `dst = src`, which counts as defined whatever it came from.
+    Trust { dst: Reg, src: Operand },
     /// An atomic update. With no `dst` it is PTX's `red`, which is no read, so nothing acquires
     /// through it; it still continues a release sequence.
     Update {
@@ -167,4 +169,6 @@ pub enum Foreign {
     Print { format: HostFunction<String>, values: Vec<Operand> },
     /// A warning of an uninitialised read, for each thread that comes here.
     UnsetRead { message: Cow<'static, str> },
+    /// Stands for an instruction that we lack. A launch that comes here is refused.
+    Refuse { message: String },
 }

@@ -86,14 +86,6 @@ pub struct Block {
 }
 
 impl Block {
-    /// Calls `visit` on each operand of each instruction, and then on the condition of its branch.
-    pub fn visit_operands(&self, mut visit: impl FnMut(&Operand)) {
-        self.insts.iter().for_each(|inst| inst.op.visit_operands(&mut visit));
-        if let Terminator::Branch { condition, .. } = &self.terminator {
-            visit(condition);
-        }
-    }
-
     /// The register that decides where it goes.
     pub fn condition(&self) -> Option<Reg> {
         match self.terminator {
@@ -142,8 +134,10 @@ pub struct Kernel {
     pub blocks: Vec<Block>,
     /// The source locations that the code refers to.
     pub sites: Vec<Site>,
-    /// Whether the kernel's own tests explore its schedules, so that a checker may run just one.
-    pub schedule_tested: bool,
+    /// Whether it is a library's, whose own tests have checked it under many schedules.
+    pub of_library: bool,
+    /// Whether no two threads of a block ever wait at different barriers.
+    pub aligned_barriers: bool,
     /// How many blocks should fit on one multiprocessor, or 0 to leave it to the compiler.
     pub occupancy: u32,
     /// What it was written in.
@@ -184,7 +178,8 @@ impl Kernel {
             arrays: Vec::new(),
             blocks: Vec::new(),
             sites: Vec::new(),
-            schedule_tested: false,
+            of_library: false,
+            aligned_barriers: false,
             occupancy: 0,
             language: Language::Rust,
         }

@@ -295,7 +295,8 @@ macro_rules! each_operand {
             }
             Op::Foreign(foreign) => match $($borrow)+ **foreign {
                 Foreign::Compute { operands, .. } => operands.$iter().for_each($visit),
-                Foreign::Cancel { total, own, .. } => [total, own].into_iter().for_each($visit),
+                Foreign::Trust { src, .. } => $visit(src),
+Foreign::Cancel { total, own, .. } => [total, own].into_iter().for_each($visit),
                 Foreign::Print { values, .. } => values.$iter().for_each($visit),
                 Foreign::Update { at, value, .. } | Foreign::VolatileStore { at, value } => {
                     [$($borrow)+ at.index, value].into_iter().for_each($visit);
@@ -314,7 +315,7 @@ macro_rules! each_operand {
                 Foreign::WarpReduce { mask, value, .. } => {
                     [mask, value].into_iter().for_each($visit);
                 }
-                Foreign::ActiveMask { .. } | Foreign::UnsetRead { .. } => {}
+                Foreign::ActiveMask { .. } | Foreign::UnsetRead { .. } | Foreign::Refuse { .. } => {}
                 Foreign::AsyncCommit | Foreign::AsyncWait { .. } => {}
             },
         }
@@ -349,7 +350,7 @@ macro_rules! results {
             Op::Foreign(foreign) => match $($borrow)+ **foreign {
                 Foreign::Load { dsts, .. } => dsts,
                 Foreign::Compute { dst, .. }
-                | Foreign::Cancel { dst, .. }
+                | Foreign::Cancel { dst, .. } | Foreign::Trust { dst, .. }
                 | Foreign::Update { dst: Some(dst), .. }
                 | Foreign::VolatileLoad { dst, .. }
                 | Foreign::Barrier { count: Some((dst, _)), .. }
@@ -362,7 +363,7 @@ macro_rules! results {
                 | Foreign::AsyncCommit
                 | Foreign::AsyncWait { .. }
                 | Foreign::Print { .. }
-                | Foreign::UnsetRead { .. } => Default::default(),
+                | Foreign::UnsetRead { .. } | Foreign::Refuse { .. } => Default::default(),
             },
         }
     };
@@ -483,7 +484,10 @@ impl Op {
                 | Self::Select { .. }
                 | Self::Cast { .. }
                 | Self::Bitcast { .. }
-        ) || matches!(self.foreign(), Some(Foreign::Compute { .. } | Foreign::Cancel { .. }))
+        ) || matches!(
+            self.foreign(),
+            Some(Foreign::Compute { .. } | Foreign::Cancel { .. } | Foreign::Trust { .. })
+        )
     }
 }
 

@@ -139,6 +139,7 @@ fn mnemonic(op: &Op) -> String {
         Op::Poll => "poll".into(),
         Op::Foreign(foreign) => match &**foreign {
             Foreign::Compute { function, .. } => format!("compute {function:?}"),
+            Foreign::Trust { .. } => "trust".into(),
             Foreign::Cancel { .. } => "cancel".into(),
             Foreign::Update { with: Combine::Op(op), order, scope, .. } => {
                 ordered(&format!("update.{}", word(op)), order, scope)
@@ -160,6 +161,7 @@ fn mnemonic(op: &Op) -> String {
             Foreign::AsyncCommit => "async.commit".into(),
             Foreign::AsyncWait { pending } => format!("async.wait {pending}"),
             Foreign::Print { format, .. } => format!("print {format:?}"),
+            Foreign::Refuse { message } => format!("refuse {message:?}"),
             Foreign::UnsetRead { message } => format!("unset {message:?}"),
         },
     }

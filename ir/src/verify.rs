@@ -234,6 +234,7 @@ impl<'a> Verifier<'a> {
                 require!(operands.len() <= 3, "it has {} operands, more than 3", operands.len());
                 self.ty(dst).and(exist(operands))
             }
+            Foreign::Trust { dst, src } => all(&[dst.into(), src], |_| true),
             Foreign::Cancel { dst, total, own } => all(&[dst.into(), total, own], Type::is_integer),
             Foreign::Update { dst, ref with, value, .. } => {
                 let bitwise =
@@ -269,7 +270,10 @@ impl<'a> Verifier<'a> {
                 self.vector(values)
             }
             Foreign::Print { ref values, .. } => exist(values),
-            Foreign::AsyncCommit | Foreign::AsyncWait { .. } | Foreign::UnsetRead { .. } => Ok(()),
+            Foreign::AsyncCommit
+            | Foreign::AsyncWait { .. }
+            | Foreign::UnsetRead { .. }
+            | Foreign::Refuse { .. } => Ok(()),
         }
     }
 

@@ -43,6 +43,53 @@ pub struct Parameter {
     pub size: usize,
     /// Its type in the PTX, or `None` for a struct and for untyped bits. A pointer is a `U64`.
     pub ty: Option<Type>,
+    /// The numbers that it points to, if the kernel's symbol or its debug information tells.
+    #[doc(hidden)]
+    pub pointee: Option<Pointee>,
+}
+
+/// A type of C++ that is a number, or a vector of floats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pointee {
+    /// An integer with so many bytes.
+    Signed(usize),
+    /// The same with no sign.
+    Unsigned(usize),
+    /// A float of IEEE's with so many bytes.
+    Float(usize),
+    /// `__nv_bfloat16`.
+    Bfloat,
+}
+
+impl Pointee {
+    fn named(name: &str) -> Option<Self> {
+        let words = name.split(' ').filter(|word| !["const", "volatile", "signed"].contains(word));
+        let (signs, words): (Vec<_>, Vec<_>) = words.partition(|&word| word == "unsigned");
+        let integer = if signs.is_empty() { Self::Signed } else { Self::Unsigned };
+        Some(match words[..] {
+            ["short"] | ["short", "int"] => integer(2),
+            ["int"] => integer(4),
+            ["long"] | ["long", "long" | "int"] | ["long", "long", "int"] => integer(8),
+            ["__half" | "__half2"] => Self::Float(2),
+            ["float" | "float2" | "float3" | "float4"] => Self::Float(4),
+            ["double" | "double2" | "double3" | "double4"] => Self::Float(8),
+            ["__nv_bfloat16" | "__nv_bfloat162"] => Self::Bfloat,
+            _ => return None,
+        })
+    }
+}
+
+/// What each parameter of a signature points to.
+fn pointees(signature: &str) -> Vec<Option<String>> {
+    let mut depth = 0;
+    let pieces = signature.strip_suffix(')').unwrap_or_default().rsplit(|c| {
+        depth += i32::from(matches!(c, '>' | ')')) - i32::from(matches!(c, '<' | '('));
+        (c, depth) == (',', 0) || (c, depth) == ('(', -1)
+    });
+    let mut all = Vec::from_iter(pieces.map(|it| it.trim().strip_suffix('*').map(String::from)));
+    all.pop();
+    all.reverse();
+    all
 }
 
 /// A `__device__` or `__constant__` variable of a module, or one that the compiler made.
@@ -64,23 +111,29 @@ pub struct Variable {
 impl Entry {
     pub(crate) fn new(syntax: &Syntax, index: usize, function: &Function) -> Self {
         let mut end: usize = 0;
-        let parameters = function.parameters.iter().map(|it| {
+        let signature = names::signature(&function.symbol);
+        let pointees =
+            [Some(pointees(&signature)), syntax.debug.pointees.get(&function.symbol).cloned()];
+        let pointees =
+            pointees.into_iter().flatten().find(|it| it.len() == function.parameters.len());
+        let parameters = function.parameters.iter().enumerate().map(|(position, it)| {
+            let pointee = pointees.as_ref().and_then(|all| Pointee::named(all[position].as_ref()?));
             let (offset, size) = (end.next_multiple_of(it.align as usize), it.bytes as usize);
             end = offset + size;
-            Parameter { offset, size, ty: (!it.is_array && !it.is_bits).then_some(it.ty) }
+            Parameter { offset, size, ty: (!it.is_array && !it.is_bits).then_some(it.ty), pointee }
         });
         let sizes = |name: &str| {
             let (_, sizes) = function.directives.iter().find(|directive| directive.0 == name)?;
             Some([0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1)))
         };
         let name = names::name(&function.symbol);
-        let from_toolkit = match function.file.and_then(|file| syntax.files.get(&file)) {
+        let from_toolkit = match syntax.file_of(function) {
             Some(path) => names::is_toolkit(path),
             None => ["cub::", "thrust::", "cuda::"].iter().any(|space| name.starts_with(space)),
         };
         Self {
             symbol: function.symbol.clone(),
-            signature: names::signature(&function.symbol),
+            signature,
             parameters: parameters.collect(),
             max_threads: sizes("maxntid")
                 .map(|it| it.iter().fold(1, |all: u64, &n| all.saturating_mul(n.into()))),

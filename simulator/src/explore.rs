@@ -11,8 +11,8 @@ use crate::{
     schedule::Schedule,
 };
 
-/// A launch of more steps gets a weak run only for its first schedule, unless the user has asked
-/// for a number of schedules.
+/// A launch of more steps gets a weak run only for its first schedule, and none for loads that only
+/// wait, unless the user has asked for a number of schedules.
 const SMALL: u64 = 1 << 18;
 
 /// By default a user's kernel also gets random schedules, until it has taken so many steps.
@@ -30,7 +30,8 @@ pub(crate) fn explore(
     let schedule = |number, weak| Schedule::new(number, weak, options.seed, launch.blocks);
     let mut all = run(launch, schedule(0, false), before)?;
     let is_thorough = options.schedules.is_some() || all.steps < SMALL;
-    let has_weak = options.schedules.is_some() || !launch.code.kernel.schedule_tested;
+    let has_weak = options.schedules.is_some() || !launch.code.kernel.of_library;
+    let does_more = all.split.is_some() || launch.code.has_unpolled_lags;
     let (mut after, mut may_be_weaker) = (None, all.may_be_weaker);
     let may_add = options.schedules.is_none() && schedules > 1;
     for (number, weak) in (0..u32::MAX).flat_map(|it| [(it, false), (it, true)]).skip(1) {
@@ -38,7 +39,7 @@ pub(crate) fn explore(
         if !is_due || !all.complete || enough(&all.findings) {
             break;
         }
-        if weak && !(has_weak && may_be_weaker && (number == 0 || is_thorough)) {
+        if weak && !(has_weak && may_be_weaker && (number == 0 && does_more || is_thorough)) {
             continue;
         }
         let after = after.get_or_insert_with(|| launch.snapshot());

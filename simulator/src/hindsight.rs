@@ -24,7 +24,7 @@ impl Hindsight {
     pub(crate) fn learn(&mut self, shown: Self, tracks: bool) -> bool {
         if std::mem::take(&mut self.tracks) && shown.discards != self.discards {
             self.discards = shown.discards;
-        } else if !shown.polled.is_empty() {
+        } else if !shown.polled.is_subset(&self.polled) {
             self.polled.extend(shown.polled);
         } else if tracks && !shown.suspects.is_subset(&self.suspects) {
             self.suspects.extend(shown.suspects);

@@ -35,6 +35,7 @@ pub(crate) struct Binding {
     pub(crate) cells: usize,
     /// As in its [`Usage`](crate::code::Usage), or in that of any array that overlaps it.
     pub(crate) controls: bool,
+    pub(crate) atomic: bool,
     pub(crate) volatile: bool,
     pub(crate) asynchronous: bool,
     pub(crate) lags: bool,
@@ -142,7 +143,8 @@ impl<'a> Launch<'a> {
                     (index(&mut launch.buffers, code.tables[&id].clone()), 0, table.len())
                 }
             };
-            let Usage { narrowest, controls, volatile, asynchronous, lags, .. } = code.usage[id];
+            let Usage { narrowest, controls, atomic, volatile, asynchronous, lags, .. } =
+                code.usage[id];
             let (space, granule, watched, cells) =
                 (array.storage.space(), narrowest.ilog2(), false, 0);
             launch.arrays.push(Binding {
@@ -154,6 +156,7 @@ impl<'a> Launch<'a> {
                 granule,
                 cells,
                 controls,
+                atomic,
                 volatile,
                 asynchronous,
                 lags,
@@ -207,6 +210,7 @@ impl<'a> Launch<'a> {
             start: a.start.min(b.start),
             bytes: a.range().end.max(b.range().end) - a.start.min(b.start),
             granule: a.granule.min(b.granule),
+            atomic: a.atomic || b.atomic,
             volatile: a.volatile || b.volatile,
             asynchronous: a.asynchronous || b.asynchronous,
             lags: a.lags || b.lags,

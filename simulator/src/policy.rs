@@ -48,7 +48,8 @@ impl Allowance {
             site.line == self.line
                 && match &self.file {
                     Some(file) => names(file, Path::new(&site.file)),
-                    None => own.is_some_and(|own| own.file == site.file),
+                    // A library's kernel has no file that is the user's, but for those of its closures.
+                    None => kernel.of_library || own.is_some_and(|own| own.file == site.file),
                 }
         };
         let mut sites = finding.sites.iter().flat_map(|site| site.callers.iter().chain([site]));

@@ -37,7 +37,7 @@ fn postscript(what: &str) -> String {
 impl Simulation {
     /// The schedules that a launch gets at least, if it is to show these findings.
     fn schedules<'a>(&self, findings: impl IntoIterator<Item = &'a Finding>) -> u32 {
-        let usual = if self.code.kernel.schedule_tested { 1 } else { 2 };
+        let usual = if self.code.kernel.of_library { 1 } else { 2 };
         let last =
             findings.into_iter().fold(self.options.kept_schedule, |last, it| last.max(it.schedule));
         let least = last.saturating_add(1);
@@ -101,7 +101,7 @@ impl Program for Simulation {
             }
             None => output.append_to(&mut self.state.output.lock()),
         }
-        if self.options.coverage && !kernel.schedule_tested {
+        if self.options.coverage && !kernel.of_library {
             self.coverage.lock().add(kernel, &launch.tally);
         }
 

@@ -58,8 +58,8 @@ impl Run {
         let may_be_weaker = machine.may_be_weaker();
         let Machine { findings, output, work: steps, split, learnt, failure, .. } = machine;
         let limit = match failure {
-            Some(error @ Error::OutOfMemory { .. }) => return Err(error),
-            limit => limit,
+            limit @ (None | Some(Error::StepLimit { .. })) => limit,
+            Some(error) => return Err(error),
         };
         Ok(Self {
             findings,

@@ -95,7 +95,7 @@ impl Simulator {
     /// least 1: ascending, descending, then random ones. Memory keeps the result of the first, or
     /// of [another](Self::keep_schedule).
     ///
-    /// The default is two for your kernels and one for the library's.
+    /// By default the library's kernels get one, and yours two, or more while a launch is tiny.
     #[must_use]
     pub fn schedules(mut self, schedules: u32) -> Self {
         self.options.schedules = Some(schedules.max(1));
@@ -127,7 +127,8 @@ impl Simulator {
     }
 
     /// Gives up, with [`Error::StepLimit`](warpsafe_core::Error::StepLimit), after this many steps
-    /// in which no block finishes; 10⁹ by default. A step is one instruction of a warp, or one access of a thread.
+    /// in which no block finishes; 10⁹ by default. A step is one instruction of a warp, or one
+    /// access of a thread.
     #[must_use]
     pub fn step_limit(mut self, steps: u64) -> Self {
         self.options.step_limit = steps;

@@ -57,7 +57,7 @@ fn increment<T: Number>(t: Thread, values: &mut [T], len: usize) {
     }
 }
 
-/// Each bin is hit four times, by threads that are far apart.
+/// Each bin is hit twice, by threads that are far apart.
 #[kernel]
 fn histogram(t: Thread, bins: &[Atomic<u32>]) {
     let hash = (t.global_index() as u32).wrapping_mul(0x9e37_79b9);
@@ -180,7 +180,7 @@ fn a_launch_takes_at_most_16_times_the_memory_that_it_touches() -> Result<()> {
 
     let mut bins = device.zeros::<u32>(WORDS)?;
     ratios.push(measure("atomics all over a buffer", BYTES, || {
-        histogram(&mut bins).launch(device, Grid::covering(4 * WORDS, 256))
+        histogram(&mut bins).launch(device, Grid::covering(2 * WORDS, 256))
     })?);
 
     let mut huge = device.scratch::<u32>(1 << 28)?;

@@ -59,13 +59,14 @@ impl Image for OnGpu {
         }
     }
 
-    unsafe fn launch(&mut self, call: Call) -> Result<()> {
+    unsafe fn launch(&mut self, call: Call<'_>) -> Result<()> {
         let entry = &self.module.kernels()[call.kernel];
         let offsets = entry.parameters.iter().map(|parameter| parameter.offset).collect();
         let (program, shared_bytes) =
             self.imported.program(&entry.name, &entry.symbol, offsets, call.grid.block_size())?;
-        let program = Runnable::opaque(&entry.name, program, shared_bytes, call.buffers.len());
-        let buffers = call.buffers.into_iter().map(|buffer| buffer.memory).collect();
+        let buffers =
+            Vec::from_iter(call.buffers.iter().chain(call.others()).map(|it| it.memory.clone()));
+        let program = Runnable::opaque(&entry.name, program, shared_bytes, buffers.len());
         // SAFETY: the program was made for this call, and the caller vouches for the kernel.
         unsafe { program.run(&self.device, call.grid, call.words, buffers) }
     }

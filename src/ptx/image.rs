@@ -36,7 +36,17 @@ mod sealed {
         /// # Safety
         ///
         /// The call fits the kernel and the device. On CUDA, the kernel is sound to run with it.
-        unsafe fn launch(&mut self, call: Call) -> Result<()>;
+        unsafe fn launch(&mut self, call: Call<'_>) -> Result<()>;
+    }
+
+    impl Call<'_> {
+        /// The held buffers that no parameter points to.
+        pub fn others(&self) -> impl Iterator<Item = &Reachable> {
+            let key = |it: &Reachable| it.memory.identity().key();
+            self.held
+                .iter()
+                .filter(move |held| self.buffers.iter().all(|own| key(own) != key(held)))
+        }
     }
 
     /// The part of a vector that a kernel may reach, and what reports call it.
@@ -46,13 +56,15 @@ mod sealed {
         pub memory: Memory,
     }
 
-    pub struct Call {
+    pub struct Call<'a> {
         pub kernel: usize,
         pub grid: CheckedGrid,
         /// The bytes of the parameters.
         pub words: Vec<u64>,
-        /// No two are of one vector.
+        /// What the parameters point to. No two are of one vector.
         pub buffers: Vec<Reachable>,
+        /// All that a pointer in memory may lead to.
+        pub held: &'a [Reachable],
         /// Where the parameters' bytes hold a pointer, and into which of `buffers`.
         pub pointers: Vec<(usize, usize)>,
     }

@@ -1,6 +1,9 @@
 //! A module on a device.
 
-use std::fmt;
+use std::{
+    collections::{BTreeMap, HashMap},
+    fmt,
+};
 
 use super::{
     Arg, Buffer, Module, PtxBackend, Variable,
@@ -42,6 +45,9 @@ pub struct Loaded<B> {
     image: Box<dyn Image>,
     /// The buffers whose addresses the user has.
     held: Vec<Reachable>,
+    /// Their positions, by their vector's key and by each address that the user has.
+    by_vector: HashMap<usize, usize>,
+    by_address: BTreeMap<u64, usize>,
     module: Module,
     device: Device<B>,
 }
@@ -62,7 +68,15 @@ fn misfit(variable: &Variable, message: String) -> Error {
 impl<B: PtxBackend> Loaded<B> {
     pub(super) fn new(module: &Module, device: &Device<B>) -> Result<Self> {
         let image = B::open(module, device, Private)?;
-        Ok(Self { image, held: Vec::new(), module: module.clone(), device: device.clone() })
+        let (held, by_vector, by_address) = Default::default();
+        Ok(Self {
+            image,
+            held,
+            by_vector,
+            by_address,
+            module: module.clone(),
+            device: device.clone(),
+        })
     }
 
     /// The module that was loaded.
@@ -122,8 +136,14 @@ impl<B: PtxBackend> Loaded<B> {
     pub fn address_of(&mut self, name: &str, buffer: impl Buffer) -> Result<u64> {
         let memory = buffer.memory(Private)?;
         memory.check_home(&self.device)?;
-        reach(&mut self.held, &memory, || name.into());
-        Ok(self.image.address(&memory))
+        let position = *self.by_vector.entry(memory.identity().key()).or_insert(self.held.len());
+        match self.held.get_mut(position) {
+            Some(known) => _ = known.memory.absorb(&memory),
+            None => self.held.push(Reachable { name: name.into(), memory: memory.clone() }),
+        }
+        let address = self.image.address(&memory);
+        self.by_address.insert(address, position);
+        Ok(address)
     }
 
     /// Runs a [kernel](Module::kernel) to its end, on any backend. An empty grid does nothing.
@@ -152,7 +172,7 @@ impl<B: PtxBackend> Loaded<B> {
         parameters::check_arguments(entry, arguments)?;
 
         let mut bytes = vec![0; entry.parameter_bytes().next_multiple_of(8)];
-        let (mut buffers, mut pointers) = (self.held.clone(), Vec::new());
+        let (mut buffers, mut pointers) = (Vec::new(), Vec::new());
         for (position, (argument, place)) in arguments.iter().zip(&entry.parameters).enumerate() {
             bytes[place.offset..][..place.size].copy_from_slice(&argument.bytes);
             for (offset, memory) in &argument.pointers {
@@ -163,6 +183,9 @@ impl<B: PtxBackend> Loaded<B> {
                     _ => format!("arg{position}@{offset}"),
                 };
                 let at = place.offset + offset;
+                if let Some(&held) = self.by_vector.get(&memory.identity().key()) {
+                    reach(&mut buffers, &self.held[held].memory, || self.held[held].name.clone());
+                }
                 pointers.retain(|&(known, _): &(usize, _)| known.abs_diff(at) >= 8);
                 pointers.push((at, reach(&mut buffers, memory, name)));
                 bytes[at..][..8].copy_from_slice(&self.image.address(memory).to_le_bytes());
@@ -170,11 +193,12 @@ impl<B: PtxBackend> Loaded<B> {
         }
         let words: Vec<u64> = elements_of(bytes);
         // A pointer from `address_of` is a plain number by now.
-        for (buffer, held) in self.held.iter().enumerate() {
-            let start = self.image.address(&held.memory);
-            let inside = start..=start + held.memory.region().bytes as u64;
-            let found = words.iter().enumerate().filter(|(_, word)| inside.contains(word));
-            pointers.extend(found.map(|(word, _)| (8 * word, buffer)));
+        for (at, &word) in (0..).step_by(8).zip(&words) {
+            let Some((_, &held)) = self.by_address.range(..=word).next_back() else { continue };
+            let Reachable { name, memory } = &self.held[held];
+            if word <= self.image.address(memory) + memory.region().bytes as u64 {
+                pointers.push((at, reach(&mut buffers, memory, || name.clone())));
+            }
         }
         pointers.sort_unstable();
         pointers.dedup();
@@ -183,7 +207,9 @@ impl<B: PtxBackend> Loaded<B> {
         let Some(grid) = CheckedGrid::new(&entry.name, limits, grid)? else { return Ok(()) };
         parameters::check_block(entry, grid.block_size())?;
         // SAFETY: the call was checked above, and the caller vouches for the kernel.
-        unsafe { self.image.launch(Call { kernel, grid, words, buffers, pointers }) }
+        unsafe {
+            self.image.launch(Call { kernel, grid, words, buffers, held: &self.held, pointers })
+        }
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::{fmt, fs::File, io::Read, path::Path, sync::Arc};
 
-use super::{Entry, Loaded, PtxBackend, Variable, names};
+use warpsafe_ptx_reader::Setup;
+
+use super::{Entry, Loaded, PtxBackend, Variable, names::Names};
 use crate::{Device, Error, Result};
 
 /// The kernels and variables of a file of PTX. Cloning it is cheap.
@@ -27,6 +29,7 @@ use crate::{Device, Error, Result};
 pub struct Module {
     pub(super) name: Arc<str>,
     pub(super) ptx: Arc<warpsafe_ptx_reader::Module>,
+    names: Arc<[Names; 2]>,
 }
 
 impl Module {
@@ -40,7 +43,10 @@ impl Module {
     /// [`Error::InvalidPtx`]. What is wrong inside a kernel is an error only of its launch.
     pub fn parse(name: &str, text: impl AsRef<[u8]>) -> Result<Self> {
         let ptx = Arc::new(warpsafe_ptx_reader::Module::parse(name, text.as_ref())?);
-        Ok(Self { name: name.into(), ptx })
+        let kernels = ptx.entries().iter().map(|it| [&it.symbol, &it.signature, &it.name]);
+        let variables = ptx.variables().iter().map(|it| [&it.symbol, &it.name, &it.name]);
+        let names = Arc::new([Names::new("kernel", kernels), Names::new("variable", variables)]);
+        Ok(Self { name: name.into(), ptx, names })
     }
 
     /// Reads and parses a file.
@@ -108,14 +114,22 @@ impl Module {
         Loaded::new(self, device)
     }
 
+    /// Checks that the simulator has all that a [kernel](Self::kernel) uses, without a launch.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Unsupported`] or [`Error::InvalidPtx`] as a launch would give it, or as for
+    /// [`kernel`](Self::kernel).
+    pub fn check_support(&self, kernel: &str) -> Result<()> {
+        self.ptx.lower(self.kernel_index(kernel)?, &Setup::new([1; 3])).map(drop)
+    }
+
     pub(super) fn kernel_index(&self, name: &str) -> Result<usize> {
-        let names = self.kernels().iter().map(|it| [&*it.symbol, &it.signature, &it.name]);
-        names::find("kernel", name, &Vec::from_iter(names))
+        self.names[0].find(name)
     }
 
     pub(super) fn variable_index(&self, name: &str) -> Result<usize> {
-        let names = self.variables().iter().map(|it| [&*it.symbol, &it.name, &it.name]);
-        names::find("variable", name, &Vec::from_iter(names))
+        self.names[1].find(name)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Finds a kernel or a variable by what a user calls it.
 
+use std::collections::{BTreeSet, HashMap};
+
 use crate::{Error, Result};
 
 /// Whether a signature and a name fit what the user wrote.
@@ -31,32 +33,67 @@ fn is_tail(name: &str, wanted: &str) -> bool {
     outer.is_some_and(|outer| outer.is_empty() || outer.ends_with("::") && !outer.contains('<'))
 }
 
-/// The position of the one among `all`, each a symbol, a signature and a name, that fits best.
-pub(super) fn find(what: &'static str, name: &str, all: &[[&str; 3]]) -> Result<usize> {
-    if let Some(index) = all.iter().position(|[symbol, ..]| *symbol == name.trim()) {
-        return Ok(index);
+/// The kernels or the variables of a module.
+pub(super) struct Names {
+    what: &'static str,
+    /// Each a symbol, a signature and a name.
+    all: Vec<[String; 3]>,
+    /// Their positions by symbol, and by [`normal`] signature and name.
+    symbols: HashMap<String, usize>,
+    exact: HashMap<String, BTreeSet<usize>>,
+    normals: Vec<[String; 2]>,
+}
+
+impl Names {
+    pub(super) fn new<'a>(what: &'static str, all: impl Iterator<Item = [&'a String; 3]>) -> Self {
+        let all = Vec::from_iter(all.map(|names| names.map(String::clone)));
+        let normals = Vec::from_iter(all.iter().map(|it| [normal(&it[1]), normal(&it[2])]));
+        let mut exact = HashMap::<_, BTreeSet<_>>::new();
+        for (index, names) in normals.iter().enumerate() {
+            names.iter().for_each(|name| _ = exact.entry(name.clone()).or_default().insert(index));
+        }
+        Self {
+            what,
+            symbols: all.iter().map(|it| it[0].clone()).zip(0..).collect(),
+            all,
+            exact,
+            normals,
+        }
     }
-    let wanted = normal(name.trim().trim_start_matches("::"));
-    let normals: Vec<_> = all.iter().map(|it| [normal(it[1]), normal(it[2])]).collect();
-    let rules: [Rule<'_>; 3] = [
-        &|names| names.contains(&wanted),
-        &|names| names.iter().any(|name| is_tail(name, &wanted)),
-        &|[_, name]| is_tail(name.split('<').next().unwrap_or_default(), &wanted),
-    ];
-    let name = name.to_owned();
-    for rule in rules {
-        let found: Vec<usize> = (0..all.len()).filter(|&index| rule(&normals[index])).collect();
-        if let [index] = found[..] {
+
+    /// The position of the one that fits best.
+    pub(super) fn find(&self, name: &str) -> Result<usize> {
+        let Self { what, all, normals, .. } = self;
+        let wanted = normal(name.trim().trim_start_matches("::"));
+        let exact = self.exact.get(&wanted).filter(|all| all.len() == 1).and_then(BTreeSet::first);
+        if let Some(&index) = self.symbols.get(name.trim()).or(exact) {
             return Ok(index);
         }
-        if !found.is_empty() {
-            // Only the symbol tells apart what has the same signature.
-            let alike = found.windows(2).any(|pair| all[pair[0]][1] == all[pair[1]][1]);
-            let candidates = found.iter().map(|&at| all[at][usize::from(!alike)].into()).collect();
-            return Err(Error::AmbiguousName { what, name, candidates });
+        let rules: [Rule<'_>; 3] = [
+            &|names| names.contains(&wanted),
+            &|names| names.iter().any(|name| is_tail(name, &wanted)),
+            &|[_, name]| is_tail(name.split('<').next().unwrap_or_default(), &wanted),
+        ];
+        let name = name.to_owned();
+        for rule in rules {
+            let found: Vec<usize> = (0..all.len()).filter(|&index| rule(&normals[index])).collect();
+            if let [index] = found[..] {
+                return Ok(index);
+            }
+            if !found.is_empty() {
+                // Only the symbol tells apart what has the same signature.
+                let alike = found.windows(2).any(|pair| all[pair[0]][1] == all[pair[1]][1]);
+                let candidates =
+                    found.iter().map(|&at| all[at][usize::from(!alike)].clone()).collect();
+                return Err(Error::AmbiguousName { what, name, candidates });
+            }
         }
+        Err(Error::NameNotFound {
+            what,
+            name,
+            candidates: all.iter().map(|it| it[1].clone()).collect(),
+        })
     }
-    Err(Error::NameNotFound { what, name, candidates: all.iter().map(|it| it[1].into()).collect() })
 }
 
 #[cfg(test)]
@@ -71,24 +108,29 @@ mod tests {
         ["_Ze", "lib::k2u<lib::copy>()", "lib::k2u<lib::copy>"],
     ];
 
+    fn find(name: &str) -> Result<usize> {
+        let all = ALL.map(|names| names.map(String::from));
+        Names::new("kernel", all.iter().map(|names| names.each_ref())).find(name)
+    }
+
     #[test]
     fn a_name_may_leave_out_what_is_not_needed() {
         let names = ["sum< float,64 >", "::lib::sum<int, 32>", "copy(float *)", "_Zd", "k2u"];
         for (index, name) in names.into_iter().enumerate() {
-            assert_eq!(find("kernel", name, &ALL).unwrap(), index, "{name}");
+            assert_eq!(find(name).unwrap(), index, "{name}");
         }
     }
 
     #[test]
     fn other_names_list_the_candidates() {
         for name in ["sum", "copy"] {
-            let Err(Error::AmbiguousName { candidates, .. }) = find("kernel", name, &ALL) else {
+            let Err(Error::AmbiguousName { candidates, .. }) = find(name) else {
                 panic!("`{name}` is not ambiguous");
             };
             assert_eq!(candidates.len(), 2);
         }
         for name in ["um", "k2", "", "copy>", "sum<float, 6>"] {
-            let Err(Error::NameNotFound { candidates, .. }) = find("kernel", name, &ALL) else {
+            let Err(Error::NameNotFound { candidates, .. }) = find(name) else {
                 panic!("`{name}` was found");
             };
             assert_eq!(candidates.len(), ALL.len());

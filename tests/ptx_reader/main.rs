@@ -120,8 +120,9 @@ fn what_is_missing_refuses_only_its_kernel_by_name_and_line() -> Result<()> {
         "`wgmma.fence",
     );
     assert_says(run_body("", "ld.mmio.relaxed.sys.u32 %r0, [%rd0];"), "`.mmio` is not supported");
-    assert_says(run_body("", "fence.acq_rel.cluster;"), "`.cluster` is not supported");
-    assert_says(run_body("", "mov.u32 %r0, %clusterid.x;"), "`%clusterid.x` is not declared");
+    assert_says(run_body("", "fence.acq_rel.cluster;"), "thread block clusters");
+    assert_says(run_body("", "mov.u32 %r0, %clusterid.x;"), "thread block clusters");
+    assert_says(run_body("", "mov.u32 %r0, %unheard;"), "`%unheard` is not declared");
     assert_says(
         run_body(".extern .func elsewhere();", "call elsewhere;"),
         "`elsewhere` is not defined",

@@ -56,7 +56,7 @@ impl ReadBack {
         let mut lowered = self.lowered.lock().unwrap();
         if !lowered.contains_key(setup) {
             let mut kernel = self.module.lower(0, setup)?;
-            kernel.schedule_tested = true;
+            kernel.of_library = true;
             lowered.insert(setup.clone(), self.simulator.compile(Arc::new(kernel))?.into());
         }
         Ok(lowered[setup].clone())

@@ -133,7 +133,7 @@ impl<T: Number, B: Backend> Bins<T, B> {
 
 fn hinted(launch: Launch<'_>) -> Launch<'_> {
     // SAFETY: these kernels have barriers only where their whole block goes.
-    unsafe { launch.occupancy(COLLECTING_BLOCKS).schedule_tested() }
+    unsafe { launch.occupancy(COLLECTING_BLOCKS).of_library() }
 }
 
 /// A tile is crowded if a bin has more than `most` of it. Once more than `patience` tiles are, the

@@ -36,7 +36,7 @@ pub(super) fn find(kernel: &Kernel) -> Loops {
     for Loop { header, nodes } in Loop::all(&FlowGraph::of(&kernel.blocks)) {
         nodes.iter().for_each(|&block| depths[block] += 1);
         let waits = nodes.iter().any(|&block| listens[block]);
-        awaits_blocks |= waits && nodes.iter().any(polls) && !kernel.schedule_tested;
+        awaits_blocks |= waits && nodes.iter().any(polls) && !kernel.of_library;
         headers.push((header, waits));
     }
     Loops { headers, depths, awaits_blocks }

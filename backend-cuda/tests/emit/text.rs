@@ -127,7 +127,7 @@ fn only_a_tested_kernel_promises_that_its_barriers_converge() {
     let mut k = builder("barrier", 64);
     k.emit(Op::BlockBarrier);
     assert_eq!(opcodes(&k.kernel), ["barrier.sync"]);
-    k.kernel.schedule_tested = true;
+    k.kernel.aligned_barriers = true;
     assert_eq!(opcodes(&k.kernel), ["barrier.sync.aligned"]);
 }
 

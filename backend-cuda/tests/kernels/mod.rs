@@ -57,9 +57,9 @@ pub(crate) fn element(array: ArrayId, index: Operand, stride: u64) -> Address {
 
 /// Threads from the `len` argument on fault. The rest pass a barrier and a vote, and then spin on
 /// the first word of a buffer while it is 0.
-pub(crate) fn spinner(schedule_tested: bool) -> Kernel {
+pub(crate) fn spinner(aligned_barriers: bool) -> Kernel {
     let mut k = builder("spinner", 96);
-    k.kernel.schedule_tested = schedule_tested;
+    k.kernel.aligned_barriers = aligned_barriers;
     let (flag, len, thread) = (k.buffer(false), k.argument(Type::U64), k.thread());
     let (zero, mask) = (Operand::constant(Type::U32, 0), Operand::constant(Type::U32, u64::MAX));
     k.check_index(thread, len);

@@ -4,7 +4,7 @@ pub(crate) mod header;
 
 use std::{
     fs::File,
-    io::{BufWriter, Read},
+    io::{BufWriter, ErrorKind, Read},
     path::Path,
 };
 
@@ -14,13 +14,12 @@ use warpsafe::f16;
 
 use self::header::read_header;
 use crate::{
-    data::{Data, reserve},
     dtype::DType,
-    limits::Budget,
+    limits::{Budget, allocate},
 };
 
 /// Reads an array of either order and endianness.
-pub(crate) fn read(path: &Path, budget: &mut Budget) -> Result<Data> {
+pub(crate) fn read(path: &Path, budget: &mut Budget) -> Result<(DType, Vec<u64>, Vec<u8>)> {
     let mut file = File::open(path)?;
     let header = read_header(&mut file)?;
     let npyz::DType::Plain(plain) = header.dtype() else { bail!("it holds records, not numbers") };
@@ -35,9 +34,10 @@ pub(crate) fn read(path: &Path, budget: &mut Budget) -> Result<Data> {
             "its dtype is {plain}, but must be a bool, an integer or a float of up to 64 bits"
         ),
     };
-    let (shape, mut bytes) = (header.shape(), Vec::new());
-    let size = reserve(dtype, shape, budget)?;
-    // Memory grows with what is there, not with what the header claims.
+    let (shape, there) = (header.shape(), file.metadata()?.len());
+    let size = budget.take_array(dtype, shape)?;
+    // Memory goes by what is there, not by what the header claims.
+    let mut bytes = allocate(size.min(there as usize))?;
     let found = file.take(size as u64).read_to_end(&mut bytes)?;
     ensure!(
         found == size,
@@ -48,53 +48,71 @@ pub(crate) fn read(path: &Path, budget: &mut Budget) -> Result<Data> {
         bytes.chunks_exact_mut(dtype.size()).for_each(<[u8]>::reverse);
     }
     if header.order() == Order::Fortran {
-        bytes = row_major(&bytes, dtype.size(), shape, header.strides());
+        bytes = row_major(&bytes, dtype.size(), shape, header.strides())?;
     }
-    Ok(Data::new(dtype, shape.to_vec(), Some(bytes)))
+    Ok((dtype, shape.to_vec(), bytes))
 }
 
-fn row_major(bytes: &[u8], size: usize, shape: &[u64], strides: &[u64]) -> Vec<u8> {
+fn row_major(bytes: &[u8], size: usize, shape: &[u64], strides: &[u64]) -> Result<Vec<u8>> {
     let element = |index: u64| {
         let step = |(rest, at), (len, stride)| (rest / len, at + rest % len * stride);
         let axes = shape.iter().copied().zip(strides.iter().copied());
         let (_, at): (u64, u64) = axes.rev().fold((index, 0), step);
         &bytes[at as usize * size..][..size]
     };
-    (0..(bytes.len() / size) as u64).flat_map(element).copied().collect()
+    let mut ordered = allocate(bytes.len())?;
+    ordered.extend((0..(bytes.len() / size) as u64).flat_map(element));
+    Ok(ordered)
 }
 
-/// Writes elements, given as bits. NumPy has no `bf16`, which becomes `f32`.
-pub(crate) fn write(
-    path: &Path,
-    dtype: DType,
-    shape: &[u64],
-    bits: &mut dyn Iterator<Item = u64>,
-) -> Result<()> {
+/// Writes a file beside its place and then moves it there, so that the old one is never spoiled.
+pub(crate) fn save(path: &Path, dtype: DType, shape: &[u64], bytes: &[u8]) -> Result<()> {
+    let (path, old) = match File::options().write(true).open(path) {
+        Ok(old) if old.metadata()?.is_file() => (path.canonicalize()?, Some(old.metadata()?)),
+        Ok(device) => return write(&device, dtype, shape, bytes),
+        Err(error) if error.kind() == ErrorKind::NotFound => (path.into(), None),
+        Err(error) => return Err(error.into()),
+    };
+    // A temporary file would be private to its owner.
+    let new =
+        tempfile::Builder::new().make_in(path.with_file_name(""), |path| File::create_new(path))?;
+    write(new.as_file(), dtype, shape, bytes)?;
+    if let Some(old) = old {
+        new.as_file().set_permissions(old.permissions())?;
+        new.as_file().sync_data()?;
+    }
+    Ok(new.persist(path).map(drop).map_err(|it| it.error)?)
+}
+
+/// NumPy has no `bf16`, which becomes `f32`.
+fn write(file: &File, dtype: DType, shape: &[u64], bytes: &[u8]) -> Result<()> {
     fn typed<T: AutoSerialize>(
-        path: &Path,
+        file: &File,
         shape: &[u64],
         values: impl Iterator<Item = T>,
     ) -> Result<()> {
-        let file = BufWriter::new(File::create(path)?);
+        let file = BufWriter::new(file);
         let mut writer =
             WriteOptions::<T>::new().default_dtype().shape(shape).writer(file).begin_nd()?;
         writer.extend(values)?;
         Ok(writer.finish()?)
     }
 
+    let bits = |element: &[u8]| element.iter().rev().fold(0, |all, &it| all << 8 | u64::from(it));
+    let bits = bytes.chunks_exact(dtype.size()).map(bits);
     match dtype {
-        DType::Bool => typed(path, shape, bits.map(|bits| bits != 0)),
-        DType::Unsigned(1) => typed(path, shape, bits.map(|bits| bits as u8)),
-        DType::Unsigned(2) => typed(path, shape, bits.map(|bits| bits as u16)),
-        DType::Unsigned(4) => typed(path, shape, bits.map(|bits| bits as u32)),
-        DType::Unsigned(_) => typed(path, shape, bits),
-        DType::Signed(1) => typed(path, shape, bits.map(|bits| bits as i8)),
-        DType::Signed(2) => typed(path, shape, bits.map(|bits| bits as i16)),
-        DType::Signed(4) => typed(path, shape, bits.map(|bits| bits as i32)),
-        DType::Signed(_) => typed(path, shape, bits.map(|bits| bits as i64)),
-        DType::F16 => typed(path, shape, bits.map(|bits| f16::from_bits(bits as u16))),
-        DType::Bf16 => typed(path, shape, bits.map(|bits| f32::from_bits((bits as u32) << 16))),
-        DType::F32 => typed(path, shape, bits.map(|bits| f32::from_bits(bits as u32))),
-        DType::F64 => typed(path, shape, bits.map(f64::from_bits)),
+        DType::Bool => typed(file, shape, bits.map(|bits| bits != 0)),
+        DType::Unsigned(1) => typed(file, shape, bits.map(|bits| bits as u8)),
+        DType::Unsigned(2) => typed(file, shape, bits.map(|bits| bits as u16)),
+        DType::Unsigned(4) => typed(file, shape, bits.map(|bits| bits as u32)),
+        DType::Unsigned(_) => typed(file, shape, bits),
+        DType::Signed(1) => typed(file, shape, bits.map(|bits| bits as i8)),
+        DType::Signed(2) => typed(file, shape, bits.map(|bits| bits as i16)),
+        DType::Signed(4) => typed(file, shape, bits.map(|bits| bits as i32)),
+        DType::Signed(_) => typed(file, shape, bits.map(|bits| bits as i64)),
+        DType::F16 => typed(file, shape, bits.map(|bits| f16::from_bits(bits as u16))),
+        DType::Bf16 => typed(file, shape, bits.map(|bits| f32::from_bits((bits as u32) << 16))),
+        DType::F32 => typed(file, shape, bits.map(|bits| f32::from_bits(bits as u32))),
+        DType::F64 => typed(file, shape, bits.map(f64::from_bits)),
     }
 }

@@ -39,7 +39,25 @@ pub(crate) struct Findings {
     seen: BTreeSet<(String, FindingKind, Severity, Vec<SourceSite>)>,
     allowed: usize,
     launches: usize,
-    skipped: usize,
+    /// The lines of the errors, each with the kernel and the kind.
+    lines: BTreeSet<(String, FindingKind, String, u32)>,
+}
+
+/// All that came of one launch.
+pub(crate) struct Launched<'a> {
+    pub(crate) kernel: &'a str,
+    /// What it gave to `printf`.
+    pub(crate) printed: String,
+    pub(crate) reports: Vec<Report>,
+    /// The findings that the plan allows.
+    pub(crate) allowed: Vec<Report>,
+}
+
+const IN_DEBUG_BUILD: &str =
+    "found in a build with `-G`; in the optimised one, nvcc has folded it away";
+
+fn lines(kernel: &str, finding: &Finding) -> Vec<(String, FindingKind, String, u32)> {
+    finding.sites.iter().map(|it| (kernel.into(), finding.kind, it.file.clone(), it.line)).collect()
 }
 
 fn counted(count: usize, one: &str, many: &str) -> String {
@@ -48,21 +66,23 @@ fn counted(count: usize, one: &str, many: &str) -> String {
 
 impl Findings {
     pub(crate) fn new(format: Format) -> Self {
-        Self { format, all: Vec::new(), seen: BTreeSet::new(), allowed: 0, launches: 0, skipped: 0 }
+        Self {
+            format,
+            all: Vec::new(),
+            seen: BTreeSet::new(),
+            allowed: 0,
+            launches: 0,
+            lines: BTreeSet::new(),
+        }
     }
 
     /// Writes a line for people, where it cannot spoil a document.
-    fn say(&self, line: &str) -> Result<()> {
+    pub(crate) fn say(&self, line: &str) -> Result<()> {
         if self.format == Format::Human {
             return print(&format!("{line}\n"));
         }
         tell(line);
         Ok(())
-    }
-
-    /// Passes on what a kernel gave to `printf`.
-    pub(crate) fn printed(&self, text: &str) -> Result<()> {
-        if text.is_empty() { Ok(()) } else { self.say(text.strip_suffix('\n').unwrap_or(text)) }
     }
 
     fn unseen(&mut self, kernel: &str, reports: &[Report]) -> Vec<Finding> {
@@ -73,15 +93,7 @@ impl Findings {
         new
     }
 
-    /// Adds the findings of a launch, and those that the plan allows.
-    pub(crate) fn launched(
-        &mut self,
-        kernel: &str,
-        reports: &[Report],
-        allowed: &[Report],
-    ) -> Result<()> {
-        self.launches += 1;
-        let new = self.unseen(kernel, reports);
+    fn show(&mut self, kernel: &str, new: Vec<Finding>, reports: &[Report]) -> Result<()> {
         if self.format == Format::Human && !new.is_empty() {
             let mut report = Report::new(kernel, new.clone());
             if let Some(replay) = reports.iter().find_map(Report::replay).cloned() {
@@ -93,9 +105,35 @@ impl Findings {
                 false => print(&format!("{report}\n\n"))?,
             }
         }
+        let errors = new.iter().filter(|it| it.severity == Severity::Error);
+        self.lines.extend(errors.flat_map(|it| lines(kernel, it)));
         self.all.extend(new.into_iter().map(|finding| (kernel.to_owned(), finding)));
+        Ok(())
+    }
 
-        for finding in self.unseen(kernel, allowed) {
+    /// Adds the errors of a launch of the debug build that are not known by their kind and a line.
+    pub(crate) fn add_from_debug_build(&mut self, launched: Launched<'_>) -> Result<()> {
+        let Launched { kernel, reports, .. } = launched;
+        let is_new = |it: &&Finding| {
+            it.severity == Severity::Error
+                && !lines(kernel, it).iter().any(|it| self.lines.contains(it))
+        };
+        let mut new =
+            Vec::from_iter(reports.iter().flat_map(Report::findings).filter(is_new).cloned());
+        new.iter_mut().for_each(|finding| finding.notes.push(IN_DEBUG_BUILD.into()));
+        self.show(kernel, new, &reports)
+    }
+
+    pub(crate) fn add(&mut self, launched: Launched<'_>) -> Result<()> {
+        let Launched { kernel, printed, reports, allowed } = launched;
+        if !printed.is_empty() {
+            self.say(printed.strip_suffix('\n').unwrap_or(&printed))?;
+        }
+        self.launches += 1;
+        let new = self.unseen(kernel, &reports);
+        self.show(kernel, new, &reports)?;
+
+        for finding in self.unseen(kernel, &allowed) {
             self.allowed += 1;
             let place =
                 finding.sites.first().map(|site| format!(" at {}:{}", site.file, site.line));
@@ -110,19 +148,19 @@ impl Findings {
     }
 
     /// Notes how many launches did not run, because an earlier one did not end.
-    pub(crate) fn skipped(&mut self, launches: usize) {
-        self.skipped = launches;
+    pub(crate) fn skipped(&self, launches: usize) -> Result<()> {
+        let words = counted(launches, "launch was", "launches were");
+        let note = format!("note: {words} not run, because threads of the last were stopped");
+        if launches > 0 { self.say(&note) } else { Ok(()) }
+    }
+
+    pub(crate) fn has_error(&self) -> bool {
+        !self.lines.is_empty()
     }
 
     /// Writes the document or the summary, and says whether there is no error.
     pub(crate) fn finish(self) -> Result<bool> {
         let errors = self.all.iter().filter(|it| it.1.severity == Severity::Error).count();
-        if self.skipped > 0 {
-            let launches = counted(self.skipped, "launch was", "launches were");
-            self.say(&format!(
-                "note: {launches} not run, because threads of the last were stopped"
-            ))?;
-        }
         match self.format {
             Format::Human => self.say(&self.summary(errors))?,
             Format::Json => print_json(&self.json())?,

@@ -8,7 +8,7 @@ mod sarif;
 use std::io::{self, ErrorKind, Write};
 
 use anyhow::{Context, Result};
-pub(crate) use findings::Findings;
+pub(crate) use findings::{Findings, Launched};
 pub(crate) use list::list;
 pub(crate) use progress::Progress;
 

@@ -2,6 +2,7 @@
 
 use std::{
     env, fs,
+    ops::Range,
     path::{self, Component, Path, PathBuf},
 };
 
@@ -13,6 +14,8 @@ use super::one_line;
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+/// GitHub shows no more places of one result.
+const MOST_PLACES: usize = 100;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// The log of some findings, each with the name of its kernel.
@@ -37,62 +40,102 @@ pub(super) fn log(findings: &[(String, Finding)]) -> Value {
 }
 
 fn rule(kind: FindingKind) -> Value {
-    json!({ "id": kind.name(), "shortDescription": { "text": meaning(kind) } })
+    let [short, full, help] = meaning(kind).map(|text| json!({ "text": text }));
+    json!({ "id": kind.name(), "shortDescription": short, "fullDescription": full, "help": help })
 }
 
-fn meaning(kind: FindingKind) -> &'static str {
+/// In short, in full, and what to do.
+fn meaning(kind: FindingKind) -> [&'static str; 3] {
+    const RACE: &str = "Two accesses touch the same bytes, one of them writes, and nothing orders them. The result depends on timing.";
     match kind {
-        FindingKind::SharedRace => "Two threads race on shared memory.",
-        FindingKind::GlobalRace => "Two threads race on global memory.",
-        FindingKind::BarrierDivergence => {
-            "The threads of a block do not all reach the same barrier."
-        }
-        FindingKind::WarpMask => "The lanes of a warp operation do not match its mask.",
-        FindingKind::OutOfBounds => "An access lies outside its array.",
-        FindingKind::Misaligned => "An access is not aligned to its size.",
-        FindingKind::UninitRead => "A value that nothing wrote is used.",
-        FindingKind::Deadlock => "No thread can make progress.",
-        FindingKind::Fault => "An assertion fails, or an operation has no result.",
-        _ => kind.name(),
+        FindingKind::SharedRace => [
+            "Two threads race on shared memory.",
+            RACE,
+            "Put a `__syncthreads()` or a `__syncwarp()` between the accesses, or use an atomic.",
+        ],
+        FindingKind::GlobalRace => [
+            "Two threads race on global memory.",
+            RACE,
+            "Write to another buffer, use two launches, or publish through an atomic with a `__threadfence()` on both sides.",
+        ],
+        FindingKind::BarrierDivergence => [
+            "The threads of a block do not all reach the same barrier.",
+            "Some threads wait at a barrier that others skip, so the block may hang or go on too soon.",
+            "Move the barrier out of the branch or loop, and let idle threads skip only the work.",
+        ],
+        FindingKind::WarpMask => [
+            "The lanes of a warp operation do not match its mask.",
+            "A shuffle, a vote or a `__syncwarp` names lanes that do not make the call, or leaves out one that does.",
+            "Name just the lanes that make the call. `__ballot_sync` finds them before they diverge.",
+        ],
+        FindingKind::OutOfBounds => [
+            "An access lies outside its array.",
+            "A thread reads or writes outside its buffer or array, or through a pointer that leads to none.",
+            "Test the index against the length, or make the array larger.",
+        ],
+        FindingKind::Misaligned => [
+            "An access is not aligned to its size.",
+            "The address of a load, a store or an atomic is no multiple of its size, which crashes a GPU.",
+            "Align the data, or use narrower accesses.",
+        ],
+        FindingKind::UninitRead => [
+            "A value that nothing wrote is used.",
+            "An uninitialised value decides a branch or an address, is printed, or reaches global memory.",
+            "Write the memory or the variable on every path before it is read.",
+        ],
+        FindingKind::Deadlock => [
+            "No thread can make progress.",
+            "Every thread that has not ended waits at a barrier, or repeats a loop in which nothing changes.",
+            "Wait only for what a thread that has started will do.",
+        ],
+        _ => [
+            "An assertion fails, or an operation has no result.",
+            "A thread fails an assertion, traps, divides by zero or overflows its stack.",
+            "Check the values that the thread has at that line.",
+        ],
     }
 }
 
 fn result(kernel: &str, finding: &Finding, root: &Path) -> Value {
-    let mut lines = vec![format!("{} (in kernel `{kernel}`)", finding.message)];
-    lines.extend(finding.help.iter().map(|help| match &help.site {
-        Some(site) => format!("help, at line {}: {}", site.line, help.message),
-        None => format!("help: {}", help.message),
-    }));
-    let mut places = finding.sites.iter().enumerate().map(|(id, site)| {
-        let mut place = json!({ "id": id, "physicalLocation": location(site, root) });
-        if let Some(label) = finding.labels.get(id).filter(|label| !label.is_empty()) {
-            place["message"] = message(std::slice::from_ref(label));
+    let mut lines = vec![plain(&format!("{} (in kernel `{kernel}`)", finding.message))];
+    let labels = finding.labels.iter().cloned().chain(std::iter::repeat(String::new()));
+    let sites = finding.sites.iter().map(Some).zip(labels).take(MOST_PLACES);
+    let help = finding.help.iter().map(|it| (it.site.as_ref(), format!("help: {}", it.message)));
+    let mut places = Vec::new();
+    for (site, label) in sites.chain(help) {
+        let (id, mut text) = (places.len(), plain(&label));
+        if let Some(site) = site {
+            places.push(json!({ "id": id, "physicalLocation": location(site, root) }));
+            if !text.is_empty() {
+                places[id]["message"] = json!({ "text": text });
+            }
+            // GitHub annotates only the first place, and shows another only if the text links to it.
+            text.extend((id > 0).then(|| format!(", at [line {}]({id})", site.line)));
         }
-        place
-    });
-    // GitHub annotates only the first location, and links to the related ones.
-    let first = Vec::from_iter(places.next());
+        lines.extend((!text.is_empty()).then_some(text));
+    }
+    let related = places.split_off(places.len().min(1));
     json!({
         "ruleId": finding.kind.name(),
         "level": finding.severity,
-        "message": message(&lines),
-        "locations": first,
-        "relatedLocations": Vec::from_iter(places),
+        "message": { "text": lines.join("\n") },
+        "locations": places,
+        "relatedLocations": related,
     })
 }
 
 /// Even SARIF's plain text has `{0}` for a placeholder and `[text](target)` for a link.
-fn message(lines: &[String]) -> Value {
-    let text = Vec::from_iter(lines.iter().map(|line| one_line(line))).join("\n");
-    json!({ "text": text.replace('{', "{{").replace('}', "}}").replace("](", "] (") })
+fn plain(text: &str) -> String {
+    one_line(&text.replace('\n', " ")).replace('{', "{{").replace('}', "}}").replace("](", "] (")
 }
 
 fn location(site: &SourceSite, root: &Path) -> Value {
-    let mut location = json!({ "artifactLocation": { "uri": uri(Path::new(&site.file), root) } });
-    if site.line > 0 {
-        location["region"] = json!({ "startLine": site.line });
-    }
-    location
+    let (line, column) = (site.line.max(1), site.column.max(1) as usize);
+    let Range { start, end } = site.columns().unwrap_or(column..column + 1);
+    json!({
+        "artifactLocation": { "uri": uri(Path::new(&site.file), root) },
+        "region": { "startLine": line, "startColumn": start, "endLine": line, "endColumn": end },
+    })
 }
 
 /// The root of the Git repository that the command runs in, or else the current folder.
@@ -119,7 +162,7 @@ mod tests {
 
     #[test]
     fn a_message_holds_no_link_and_no_placeholder() {
-        let text = &message(&["`a[3]` [click](https://example.com) {0}\x1b".into()])["text"];
+        let text = plain("`a[3]` [click](https://example.com) {0}\x1b");
         assert_eq!(text, "`a[3]` [click] (https://example.com) {{0}}\u{fffd}");
     }
 }

@@ -58,6 +58,7 @@ pub(super) struct Launch {
 pub(super) struct Allow {
     pub(super) kind: Allowable,
     pub(super) kernel: Option<String>,
+    pub(super) file: Option<PathBuf>,
     pub(super) line: NonZeroU32,
     pub(super) reason: String,
 }

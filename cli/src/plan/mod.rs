@@ -94,13 +94,18 @@ impl Plan {
     }
 
     /// Opens the plan's source, with the flags of the command line after its own.
-    pub(crate) fn source(&self, more_flags: &[OsString]) -> Result<Source> {
+    pub(crate) fn source(&self, more_flags: &[OsString], with_debug: bool) -> Result<Source> {
         let flags = self.file.nvcc_flags.iter();
         let flags =
             flags.map(|it| self.lines.origin(it.span()).blame(self.nvcc_flag(it.get_ref())));
         let flags = flags.chain(more_flags.iter().cloned().map(Ok)).collect::<Result<Vec<_>>>()?;
         let kernels = self.file.launch.iter().filter_map(|it| it.get_ref().kernel.as_deref());
-        Source::open(&self.folder.join(&self.file.source), &Vec::from_iter(kernels), &flags)
+        Source::open(
+            &self.folder.join(&self.file.source),
+            &Vec::from_iter(kernels),
+            &flags,
+            with_debug,
+        )
     }
 
     fn nvcc_flag(&self, flag: &str) -> Result<OsString> {

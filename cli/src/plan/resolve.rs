@@ -1,5 +1,7 @@
 //! Turns a plan into a job, by looking up its names and making its data.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result, ensure};
 use rand::rngs::SmallRng;
 use toml::Spanned;
@@ -54,12 +56,19 @@ impl Plan {
                 Allowable::GlobalRace => FindingKind::GlobalRace,
                 Allowable::UninitRead => FindingKind::UninitRead,
             };
-            let kernel = origin.blame(source.kernel(rule.kernel.as_deref()))?.name.clone();
+            let kernels = match &rule.kernel {
+                Some(name) => [origin.blame(source.kernel(Some(name)))?.name.clone()].into(),
+                None => it.job.launches.iter().map(|launch| launch.kernel.name.clone()).collect(),
+            };
+            // A path that does not lead from the plan to a file is the end of one that reports show.
+            let located = |file: &PathBuf| Some(self.folder.join(file)).filter(|it| it.is_file());
+            let file = rule.file.as_ref().and_then(located).or(rule.file.clone());
             let (line, reason) = (rule.line.get(), rule.reason.clone());
-            it.job.allowances.push(Allowance { origin, kind, kernel, line, reason });
+            it.job.allowances.push(Allowance { origin, kind, kernels, file, line, reason });
         }
         // A buffer may point to a later one, so lengths are known only now.
         for &(pointer, place) in &it.pointers {
+            it.job.buffers[pointer.buffer].is_global = true;
             self.lines.origin(place.span()).blame(it.check(pointer))?;
         }
         Ok(it.job)
@@ -80,7 +89,7 @@ impl<'a> Resolver<'a> {
             "`{name}` cannot name a buffer: use letters, digits and `_`, but no type and not `null`"
         );
         let data = self.data(value.get_ref(), value, &mut generator(self.seed, name))?;
-        Ok(Buffer { name: name.into(), data, is_global: true })
+        Ok(Buffer { name: name.into(), data, is_global: false })
     }
 
     fn pointer(
@@ -142,7 +151,7 @@ impl<'a> Resolver<'a> {
     fn launch(&mut self, launch: &'a Spanned<format::Launch>, source: &Source) -> Result<Launch> {
         let lines = &self.plan.lines;
         let (origin, launch) = (lines.origin(launch.span()), launch.get_ref());
-        let kernel = origin.blame(source.kernel(launch.kernel.as_deref()))?.symbol.clone();
+        let kernel = origin.blame(source.kernel(launch.kernel.as_deref()))?.clone();
         let grid = origin.blame(launch.grid.of_blocks(launch.block, launch.shared))?;
         let arguments = launch.args.iter().enumerate();
         let arguments =

@@ -59,7 +59,60 @@ fn buffers_are_saved_by_position_even_after_an_error() {
     assert_eq!(folder.load::<f32>("a/b/arg0.npy").1, [3.0; 2]);
     assert_eq!(folder.load::<f32>("a/b/arg1.npy").1, [1.5; 3]);
     assert!(!folder.path("a/b/arg2.npy").exists());
-    folder.check(&format!("{RACE} --save kernels.cu")).refuses("cannot create kernels.cu");
+}
+
+#[test]
+fn a_folder_that_cannot_be_written_loses_no_finding() {
+    let outcome = Folder::new().check(&format!("{RACE} --save kernels.cu --format json")).exits(2);
+    assert_eq!(outcome.json()["findings"][0]["kind"], "shared-race");
+    assert!(outcome.stderr.contains("cannot create kernels.cu"), "{outcome:?}");
+}
+
+#[test]
+fn saving_never_writes_into_the_old_file() {
+    let folder = Folder::new();
+    folder.write("arg0.npy", "old");
+    std::fs::hard_link(folder.path("arg0.npy"), folder.path("link")).unwrap();
+    folder.check("--kernel keep --grid 1 --block 1 --arg u8[2]=7 --save .").exits(0);
+    assert_eq!(folder.load::<u8>("arg0.npy").1, [7; 2]);
+    assert_eq!(std::fs::read(folder.path("link")).unwrap(), b"old");
+    assert_eq!(folder.path("").read_dir().unwrap().count(), 4);
+}
+
+#[test]
+fn a_buffer_must_hold_what_its_parameter_points_to() {
+    let folder = Folder::new();
+    let check = |kernel, spec: &str| {
+        folder.check(&format!("--grid 1 --block 1 --kernel {kernel} --arg {spec}"))
+    };
+    check("keep", "f64[4] --save .").exits(0);
+    for spec in ["@arg0.npy", "f16[4]", "i32[4]=iota"] {
+        check("scale", &format!("f32[4] --arg {spec} --arg f32=1"))
+            .refuses("pointer to f32 as argument 1");
+    }
+    check("flag", "i64[1]=5").refuses("pointer to i32 as argument 0, but got a buffer of i64");
+    for spec in ["u32[1]=5", "u8[4]=1", "u64[1]"] {
+        check("flag", spec).exits(0);
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_host_that_runs_out_of_memory_is_a_limit() {
+    let folder = Folder::new();
+    for spec in ["u8[4000000000]=1", "u8[400000000000]=uninit"] {
+        let flags = format!("--kernel keep --grid 1 --block 1 --memory-limit 999999 --arg {spec}");
+        let mut command = std::process::Command::new("sh");
+        command.args([
+            "-c",
+            "ulimit -v 1000000; exec \"$@\"",
+            "sh",
+            env!("CARGO_BIN_EXE_warpsafe"),
+            "check",
+        ]);
+        crate::run(command.arg(folder.path("kernels.ptx")).args(flags.split(' ')))
+            .refuses("memory");
+    }
 }
 
 #[test]

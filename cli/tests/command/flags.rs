@@ -36,6 +36,7 @@ fn kernels_are_listed_with_their_parameters() {
         "symbol": "_Z5weigh4ViewPPi",
         "parameters": [{ "type": null, "bytes": 24 }, { "type": "u64", "bytes": 8 }],
         "toolkit": false,
+        "refused": null,
     });
     assert_eq!(weigh, Some(&expected));
     let weights = serde_json::json!({ "name": "weights", "bytes": 8, "constant": true });
@@ -133,4 +134,14 @@ fn a_closed_output_keeps_the_exit_code() {
 fn devices_are_listed_with_their_limits() {
     let outcome = run(Command::new(env!("CARGO_BIN_EXE_warpsafe")).arg("devices"));
     outcome.exits(0).says("simulator\n").says("1024 x 1024 x 64").says("cpu").says("cuda");
+}
+
+#[test]
+fn a_refusal_names_the_feature_and_is_listed() {
+    let folder = Folder::new();
+    let kernel = ".entry meet() { .reg .b32 r; mov.u32 r, %envreg2; ret; }";
+    folder.write("kernels.ptx", format!("{PTX}\n{kernel}"));
+    folder.check("--kernel meet --grid 1 --block 1").refuses("uses grid synchronisation");
+    let list = folder.check("--list").exits(0).says("grid synchronisation").stdout;
+    assert_eq!(list.matches("refused").count(), 1, "{list}");
 }

@@ -36,6 +36,12 @@ fn sarif_has_paths_from_the_root_of_the_repository() {
     let log = run(command.current_dir(folder.path("my gpu"))).exits(1).json();
     assert_eq!(log["version"], "2.1.0");
     assert_eq!(log["runs"][0]["tool"]["driver"]["rules"][0]["id"], "shared-race");
+    let rule = &log["runs"][0]["tool"]["driver"]["rules"][0];
+    assert!(
+        ["shortDescription", "fullDescription", "help"]
+            .iter()
+            .all(|it| rule[it]["text"].is_string())
+    );
     let result = &log["runs"][0]["results"][0];
     assert_eq!([&result["ruleId"], &result["level"]], ["shared-race", "error"]);
     let places = ["locations", "relatedLocations"].map(|key| &result[key][0]["physicalLocation"]);
@@ -43,6 +49,10 @@ fn sarif_has_paths_from_the_root_of_the_repository() {
     let mut lines = places.map(|place| place["region"]["startLine"].as_u64().unwrap());
     lines.sort_unstable();
     assert_eq!(lines, [7, 9]);
+    let region = json!({ "startLine": 9, "startColumn": 5, "endLine": 9, "endColumn": 45 });
+    assert_eq!(places[0]["region"], region);
+    let link = format!("[line 7]({})", result["relatedLocations"][0]["id"]);
+    assert!(result["message"]["text"].as_str().unwrap().contains(&link), "{result}");
 }
 
 #[test]

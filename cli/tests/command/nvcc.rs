@@ -83,3 +83,23 @@ fn the_tutorial_is_true() {
     assert_eq!(Vec::from_iter(headlines), Vec::from_iter(expected.lines()));
     outcome.exits(1);
 }
+
+#[test]
+fn the_debug_build_adds_what_the_optimiser_hides() {
+    let folder = Folder::new();
+    folder.write(
+        "k.cu",
+        "extern \"C\" __global__ void k(float* x) {
+        float pair[2];
+        x[0] = threadIdx.x;
+        for (int i = 0; i <= 2; i++) pair[i] = x[1];
+        x[2 + threadIdx.x] = pair[0];
+    }",
+    );
+    let check =
+        |more| run(&mut folder.command("k.cu", &format!("--grid 1 --block 2 --arg {more}")));
+    let Some(outcome) = compiled(check("f32[4]")) else { return };
+    outcome.exits(1).says("8 bytes of `pair`").says("with `-G`").says("1 launch: 2 errors");
+    check("f32[4] --skip-debug-build").exits(1).says("1 launch: 1 error");
+    check("f64[4]").refuses("pointer to f32");
+}

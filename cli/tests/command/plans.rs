@@ -79,6 +79,42 @@ fn a_race_is_allowed_by_its_line() {
 }
 
 #[test]
+fn an_allowance_covers_one_file_and_by_default_every_kernel() {
+    let folder = Folder::new();
+    let kernel = |name, file| {
+        format!(".entry {name}(.param .u64 p) {{ .reg .b64 p1; .reg .b32 r; .loc 1 1 1\nld.param.u64 p1, [p];
+            mov.u32 r, %tid.x; .loc {file} 3 1\nst.global.u32 [p1], r; ret; }}")
+    };
+    let kernels = [kernel("one", 1), kernel("two", 1), kernel("helped", 2)].concat();
+    folder.write(
+        "k.ptx",
+        format!(".version 8.0 {kernels} .file 1 \"/src/k.cu\" .file 2 \"/src/lib/h.cuh\""),
+    );
+    let check = |kernels: &[&str], file: &str| {
+        let launch =
+            |it| format!("[[launch]]\nkernel = '{it}'\ngrid = 1\nblock = 2\nargs = ['i32[1]']\n");
+        let launches = String::from_iter(kernels.iter().map(launch));
+        let rule = format!("[[allow]]\nkind = 'global-race'\nline = 3\nreason = 'any'\n{file}");
+        folder.write("plan.toml", format!("source = 'k.ptx'\n{launches}{rule}"));
+        run(&mut folder.command("plan.toml", ""))
+    };
+    check(&["one", "two"], "").exits(0).says("2 allowed");
+    check(&["one", "helped"], "").exits(1).says("1 error, 0 warnings, 1 allowed");
+    check(&["helped"], "file = 'lib/h.cuh'").exits(0);
+    check(&["one"], "file = 'h.cuh'").exits(1);
+}
+
+#[test]
+fn a_pointer_from_memory_reaches_any_of_many_buffers() {
+    let tables = (0..100).map(|n| format!("b{n} = 'i32[1]={n}'\nt{n} = ['b{n}']\n"));
+    let plan = WEIGH
+        .replace("rows = [\"values+3\"", &format!("{}rows = [\"b99\"", String::from_iter(tables)));
+    let folder = Folder::new();
+    check(&folder, &plan, "--save out").exits(0);
+    assert_eq!(folder.load::<i32>("out/out.npy").1, [0, 985, 0, 95]);
+}
+
+#[test]
 fn mistakes_are_refused_with_their_line() {
     let folder = Folder::new();
     for (right, wrong, words) in [

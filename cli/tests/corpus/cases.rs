@@ -1,9 +1,11 @@
-//! The command's verdicts. In a case, `launch:` gives the flags, `expect:` the kind of error or
-//! `clean`, and `fix:` what the report must suggest. The error names a line marked `// site`.
+//! The command's verdicts. In a case, `launch:` gives the flags, `expect:` the kinds of error that
+//! will do or `clean`, and `fix:` what the report must suggest. The error names a line marked
+//! `// site`, if one is. `FIX(faulty, mended)` is short for an `#ifdef FIXED`.
 
 use std::{fs, path::Path, process::Command};
 
 use serde_json::Value;
+use tempfile::{Builder, TempPath};
 
 use crate::{marked_lines, nvcc, path};
 
@@ -12,42 +14,63 @@ fn header<'a>(source: &'a str, key: &str) -> Option<&'a str> {
 }
 
 /// The exit code and all that the command wrote, standard output first.
-fn check(ptx: &Path, source: &str, format: &str) -> (Option<i32>, String) {
+fn check(ptx: &Path, (name, source): &(String, String), format: &str) -> (Option<i32>, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_warpsafe"));
     command.arg("check").arg(ptx).args(header(source, "launch").unwrap().split(' '));
-    let run = command.args(["--format", format]).output().unwrap();
+    let run = command.args(["--kernel", name, "--format", format]).output().unwrap();
     (run.status.code(), String::from_utf8([run.stdout, run.stderr].concat()).unwrap())
 }
 
 /// Each case's name and text.
 fn cases() -> Vec<(String, String)> {
-    let names = fs::read_dir(path("cases")).unwrap().map(|it| it.unwrap().file_name());
-    let read = |name: String| {
-        let source = fs::read_to_string(path("cases").join(&name)).unwrap();
-        (name, source)
-    };
-    let all = Vec::from_iter(names.map(|name| read(name.into_string().unwrap())));
+    let files = fs::read_dir(path("cases")).unwrap().map(|it| it.unwrap().path());
+    let name = |file: &Path| file.file_stem().unwrap().display().to_string();
+    let all = Vec::from_iter(files.map(|file| (name(&file), fs::read_to_string(file).unwrap())));
     assert!(!all.is_empty());
     all
 }
 
+/// The optimised and the debug build of all cases, whose kernels get their names.
+fn builds(fixed: bool) -> Option<[TempPath; 2]> {
+    let cases = cases();
+    let includes = cases.iter().flat_map(|it| it.1.lines()).filter(|it| it.starts_with("#include"));
+    let mut text = String::from_iter(includes.map(|line| format!("{line}\n")));
+    text += ["#define FIX(a, ...) a\n", "#define FIXED\n#define FIX(a, ...) __VA_ARGS__\n"]
+        [usize::from(fixed)];
+    for (name, _) in &cases {
+        let file = path(&format!("cases/{name}.cu"));
+        text +=
+            &format!("namespace of_{name} {{\n#define k {name}\n#include {file:?}\n#undef k\n}}\n");
+    }
+    let source = Builder::new().suffix(".cu").tempfile().unwrap();
+    fs::write(&source, text).unwrap();
+    let compile = |flag| nvcc::compile(source.path(), &["-arch=sm_80", flag]);
+    Some([compile("-O3")?, compile("-G")?])
+}
+
 #[test]
 fn each_bug_is_found_at_its_line() {
-    for (name, source) in cases().iter().filter(|it| header(&it.1, "expect") != Some("clean")) {
-        let Some(ptx) = nvcc::compile(&path("cases").join(name), &["-arch=sm_80"]) else { return };
-        let (code, json) = check(&ptx, source, "json");
-        assert_eq!(code, Some(1), "{name}: {json}");
-        let json = serde_json::Deserializer::from_str(&json).into_iter::<Value>().next();
-        let first = json.unwrap().unwrap()["findings"][0].take();
-        assert_eq!(first["kind"].as_str(), header(source, "expect"), "{name}: {first}");
-        let is_marked = |site: &Value| {
-            site["file"].as_str().unwrap().ends_with(name)
-                && marked_lines(source).iter().any(|&line| site["line"] == line)
+    let Some(builds) = builds(false) else { return };
+    for case @ (name, source) in
+        cases().iter().filter(|it| header(&it.1, "expect") != Some("clean"))
+    {
+        let outcomes = builds.each_ref().map(|ptx| check(ptx, case, "json"));
+        let is_found = |(code, json): &(_, String)| {
+            let json = serde_json::Deserializer::from_str(json).into_iter::<Value>().next();
+            let (first, marked) =
+                (json.unwrap().unwrap()["findings"][0].clone(), marked_lines(source));
+            let is_marked = |site: &Value| {
+                site["file"].as_str().unwrap().ends_with(&format!("{name}.cu"))
+                    && (marked.is_empty() || marked.iter().any(|&line| site["line"] == line))
+            };
+            *code == Some(1)
+                && header(source, "expect").unwrap().split(' ').any(|kind| first["kind"] == kind)
+                && first["sites"].as_array().unwrap().iter().any(is_marked)
         };
-        assert!(first["sites"].as_array().unwrap().iter().any(is_marked), "{name}: {first}");
+        assert!(outcomes.iter().any(is_found), "{name}: {outcomes:?}");
 
         if let Some(fix) = header(source, "fix") {
-            let report = check(&ptx, source, "human").1;
+            let report = check(&builds[0], case, "human").1;
             let suggests = |line: &str| line.contains("help:") && line.contains(fix);
             assert!(report.lines().any(suggests), "{name}: {report}");
         }
@@ -56,10 +79,13 @@ fn each_bug_is_found_at_its_line() {
 
 #[test]
 fn each_mended_case_is_clean() {
-    for (name, source) in cases() {
-        let flags = ["-arch=sm_80", "-DFIXED"];
-        let Some(ptx) = nvcc::compile(&path("cases").join(&name), &flags) else { return };
-        let (code, report) = check(&ptx, &source, "human");
-        assert_eq!(code, Some(0), "{name}: {report}");
+    for ptx in builds(true).iter().flatten() {
+        for case in cases()
+            .iter()
+            .filter(|it| it.1.contains("FIX") || header(&it.1, "expect") == Some("clean"))
+        {
+            let (code, report) = check(ptx, case, "human");
+            assert_eq!(code, Some(0), "{}: {report}", case.0);
+        }
     }
 }

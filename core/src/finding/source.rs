@@ -155,3 +155,14 @@ impl Source {
             .then(|| (offset, inner.into()))
     }
 }
+
+impl SourceSite {
+    /// The columns that a report underlines, in UTF-16 units from 1, if the file is at hand.
+    #[doc(hidden)]
+    pub fn columns(&self) -> Option<Range<usize>> {
+        let source = Source::of(&self.file, &[self])?;
+        let (span, (start, _)) = (source.span(self, true)?, source.line(self.line)?);
+        let column = |end: usize| source.text[start..end].encode_utf16().count() + 1;
+        Some(column(span.start)..column(span.end))
+    }
+}

@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 
 use super::limits;
 use crate::{
-    Backend, Device, DeviceSlice, Element, Grid, Result,
+    Backend, Device, DeviceSlice, Element, Error, Grid, Result,
     backend::{Limits, Program, Region},
     element,
     ir::{Kernel, Op, Type},
@@ -25,9 +25,9 @@ impl Identity {
         self.0.strong_count() > 0
     }
 
-    /// Whether these bytes are of that vector.
-    pub fn is_of(&self, memory: &Memory) -> bool {
-        self.0.as_ptr() == Arc::as_ptr(&memory.0.allocation)
+    /// A number that no other vector has while this lives.
+    pub fn key(&self) -> usize {
+        self.0.as_ptr().addr()
     }
 }
 
@@ -50,6 +50,23 @@ impl Memory {
     /// The vector's identity.
     pub fn identity(&self) -> Identity {
         Identity(Arc::downgrade(&self.0.allocation))
+    }
+
+    /// Downloads them unless a fault spoiled them, though nothing may have written some.
+    pub fn bytes(&self) -> Result<Vec<u8>> {
+        let (runtime, len, mut bytes) =
+            (&self.0.allocation.runtime, self.0.region.bytes, Vec::new());
+        let no_room = |_| Error::OutOfMemory { bytes: len as u128, device: "the host".into() };
+        bytes.try_reserve_exact(len).map_err(no_room)?;
+        runtime.check(&self.0)?;
+        if len > 0 {
+            // SAFETY: a span lies in a live buffer, and a download that succeeds writes every byte.
+            unsafe {
+                runtime.backend.download(self.0.region, &mut bytes.spare_capacity_mut()[..len])?;
+                bytes.set_len(len);
+            }
+        }
+        Ok(bytes)
     }
 
     /// Checks that they live on this device.

@@ -71,8 +71,8 @@ impl<'a> Launch<'a> {
     /// # Safety
     ///
     /// Whatever the arguments, no two threads of a block wait at different barriers.
-    pub unsafe fn schedule_tested(self) -> Self {
-        Self { hints: Hints { schedule_tested: true, ..self.hints }, ..self }
+    pub unsafe fn of_library(self) -> Self {
+        Self { hints: Hints { of_library: true, ..self.hints }, ..self }
     }
 
     /// Asks a GPU's compiler to use so few registers that this many blocks fit on a

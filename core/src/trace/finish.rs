@@ -35,12 +35,13 @@ impl Tracer {
         (kernel.scalars, kernel.buffers) = (self.bindings.scalar_types().to_vec(), buffers);
         (kernel.registers, kernel.arrays) = (code.registers, code.arrays);
         (kernel.blocks, kernel.sites) = (code.blocks, sites);
-        (kernel.schedule_tested, kernel.occupancy) = (hints.schedule_tested, hints.occupancy);
+        (kernel.of_library, kernel.occupancy) = (hints.of_library, hints.occupancy);
+        kernel.aligned_barriers = hints.of_library;
         kernel.verify()?;
         passes::unroll(&mut kernel, code.short_loops);
         passes::optimize(&mut kernel, self.target.reshapes);
         // A checker follows undefined values by itself, and has done so in a library's kernels.
-        if self.target.reshapes && !hints.schedule_tested {
+        if self.target.reshapes && !hints.of_library {
             passes::guard_shuffles(&mut kernel, &self.raw_shuffles);
         }
         kernel.verify()?;

@@ -15,7 +15,7 @@ use crate::{
 /// What a launch tells the backend about its kernel.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Hints {
-    pub(crate) schedule_tested: bool,
+    pub(crate) of_library: bool,
     pub(crate) occupancy: u32,
 }
 

@@ -57,6 +57,12 @@ pub fn optimize(kernel: &mut Kernel, speculates: bool) {
     compact::run(kernel);
 }
 
+/// Removes needless moves, jumps and arithmetic, and leaves every access as it is.
+pub fn tidy(kernel: &mut Kernel) {
+    simplify(kernel);
+    coalesce::run(kernel);
+}
+
 /// Returns whether blocks went away, after which there may be more to propagate.
 fn simplify(kernel: &mut Kernel) -> bool {
     let before = kernel.blocks.len();

@@ -1,10 +1,14 @@
 //! Atomic updates and fences.
 
 use half::{bf16, f16};
-use warpsafe_core::ir::{AtomicOp, Combine, Foreign, HostFunction, MemoryOrder, Op, Scope, Type};
+use warpsafe_core::ir::{
+    AtomicOp, Combine, Foreign, HostFunction, InstBuilder, MemoryOrder, Op, Scope, Type,
+};
 
 use super::{
-    Form, Lowering, Outcome, elements,
+    Form, Lowering, Outcome,
+    builder::truth,
+    elements,
     form::unsupported,
     memory::{element, take_cache_hints, take_vector},
     refuse,
@@ -84,7 +88,7 @@ impl<'a> Lowering<'a> {
             ("atom", "cas", [result, place, expected, new]) if ty.is_integer() => {
                 let (at, expected, new) =
                     (self.address(place, space)?, self.read(expected, ty)?, self.read(new, ty)?);
-                let old = self.result(ty, |dst| Op::CompareExchange {
+                let old = self.compute(ty, |dst| Op::CompareExchange {
                     dst,
                     at,
                     expected,
@@ -101,15 +105,20 @@ impl<'a> Lowering<'a> {
         };
 
         let (start, with) = (self.address(place, space)?, combine(operation, name, ty)?);
-        let mut olds = Vec::new();
-        for (number, value) in take_vector(form, values)?.iter().enumerate() {
+        let (values, mut olds) = (take_vector(form, values)?, Vec::new());
+        if values.len() > 1 {
+            self.check_alignment(start, values.len() as u32 * ty.size(), truth(false));
+        }
+        for (number, value) in values.iter().enumerate() {
             let (at, value) = (element(start, number, ty), self.read(value, ty)?);
             let dst = (form.opcode == "atom").then(|| self.register(ty));
             match (dst, with.clone()) {
                 (Some(dst), Combine::Op(op)) => {
                     self.emit(Op::AtomicUpdate { dst, op, at, value, order, scope })
                 }
-                (dst, with) => self.emit(Foreign::Update { dst, with, at, value, order, scope }),
+                (dst, with) => {
+                    self.emit(Foreign::Update { dst, with, at, value, order, scope }.into())
+                }
             }
             olds.extend(dst);
         }

@@ -1,6 +1,6 @@
 //! Barriers of a block and of a warp.
 
-use warpsafe_core::ir::{Comparison, Foreign, Op, Type, UnaryOp};
+use warpsafe_core::ir::{Comparison, Foreign, InstBuilder, Op, Type, UnaryOp};
 
 use super::{Form, Lowering, Outcome, builder::word, refuse};
 
@@ -30,9 +30,8 @@ impl<'a> Lowering<'a> {
         let Some((result, holds)) = reduction else {
             match (number, threads) == (word(0), None) && aligned && waits {
                 true => self.emit(Op::BlockBarrier),
-                false => {
-                    self.emit(Foreign::Barrier { number, threads, aligned, waits, count: None })
-                }
+                false => self
+                    .emit(Foreign::Barrier { number, threads, aligned, waits, count: None }.into()),
             }
             return Ok(());
         };
@@ -42,12 +41,8 @@ impl<'a> Lowering<'a> {
         if operator == Some("and") {
             holds = self.unary(UnaryOp::Not, holds);
         }
-        let count = self.result(Type::U32, |dst| Foreign::Barrier {
-            number,
-            threads,
-            aligned,
-            waits,
-            count: Some((dst, holds)),
+        let count = self.compute(Type::U32, |dst| {
+            Foreign::Barrier { number, threads, aligned, waits, count: Some((dst, holds)) }.into()
         });
         let value = match operator {
             Some("and") => self.compare(Comparison::Eq, count, word(0)),

@@ -3,10 +3,12 @@
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpsafe_core::ir::{BlockId, CheckKind, Comparison, Operand, Reg, SiteId, Terminator, Type};
+use warpsafe_core::ir::{
+    BlockId, CheckKind, Comparison, InstBuilder, Operand, Reg, SiteId, Terminator, Type,
+};
 
 use super::{
-    Form, Lowering, Outcome, builder::long, guesses::Inlined, operands::Bound, recursion::Reentry,
+    Form, Lowering, Outcome, builder::long, locals::Locals, operands::Bound, recursion::Reentry,
     refuse,
 };
 use crate::{
@@ -26,8 +28,9 @@ pub(super) struct Frame<'a> {
     pub(super) spilled: FxHashSet<usize>,
     pub(super) sites: Vec<Option<SiteId>>,
     pub(super) call_site: Option<SiteId>,
-    /// The toolkit's functions in the body that are built on a compare-and-swap.
-    pub(super) swapping: FxHashSet<Inlined>,
+    pub(super) locals: Rc<Locals>,
+    /// Where its variables start in the toolkit's stack.
+    pub(super) stack: u64,
     /// A block of its own before the first statement, and the one that `ret` goes to.
     pub(super) entry: BlockId,
     pub(super) exit: BlockId,
@@ -106,7 +109,7 @@ impl<'a> Lowering<'a> {
 
     /// Tries each function whose address is taken and whose parameters fit.
     fn call_pointer(&mut self, pointer: Reg, words: &[Operand], dsts: &[Reg]) -> Outcome {
-        let (pointer, after) = (self.converted(pointer.into(), Type::U64)?, self.new_block());
+        let (pointer, after) = (self.converted(pointer.into(), Type::U64)?, self.code.new_block());
         self.spend(self.module.syntax.functions.len())?;
         for (index, function) in self.module.syntax.functions.iter().enumerate() {
             if function.has_address && function.body.is_some() && self.fits(index, words, dsts) {
@@ -119,7 +122,7 @@ impl<'a> Lowering<'a> {
             CheckKind::Assertion("a call through a pointer that leads to no function".into()),
             long(0),
         );
-        self.block = after;
+        self.code.block = after;
         Ok(())
     }
 
@@ -134,14 +137,18 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn inline(&mut self, function: usize, words: &[Operand]) -> Outcome<Words> {
-        let (body, declared) = (self.body(function)?, &self.module.syntax.functions[function]);
+        let ((body, locals), declared) =
+            (self.body(function)?, &self.module.syntax.functions[function]);
         if self.frames.len() == MAX_DEPTH {
             return refuse(format!("calls nest deeper than {MAX_DEPTH}"));
         }
         self.spend(body.locations.len() + body.statements.len())?;
-        let (site, scope, first_register) = (self.site, self.scope, self.lasting.len());
+        let (site, scope, first_register) = (self.code.site, self.scope, self.lasting.len());
         let call_site = (!self.frames.is_empty()).then_some(site);
-        let (entry, start, exit) = (self.new_block(), self.new_block(), self.new_block());
+        let stack =
+            self.frames.last().map_or(0, |caller| caller.stack + caller.locals.stack_bytes());
+        let (entry, start, exit) =
+            (self.code.new_block(), self.code.new_block(), self.code.new_block());
         let (sites, bound, spilled, reentries) = (
             self.user_sites(&body, call_site),
             FxHashMap::default(),
@@ -155,7 +162,8 @@ impl<'a> Lowering<'a> {
             spilled,
             sites,
             call_site,
-            swapping: self.swapping_functions(&body),
+            locals,
+            stack,
             entry,
             exit,
             reentries,
@@ -170,7 +178,7 @@ impl<'a> Lowering<'a> {
             None => Default::default(),
         };
         self.assign_words(&parameters, words)?;
-        let before = self.block;
+        let before = self.code.block;
         self.end_and_enter(Terminator::Jump(entry), entry);
         self.end_and_enter(Terminator::Jump(start), start);
         for statement in &body.statements {
@@ -186,22 +194,22 @@ impl<'a> Lowering<'a> {
         self.close_recursion(before, first_register, &parameters, &results)?;
         self.frames.pop();
         if call_site.is_some() {
-            (self.site, self.scope) = (site, scope);
+            (self.code.site, self.scope) = (site, scope);
         }
         self.copy_words(&results)
     }
 
-    fn body(&mut self, function: usize) -> Outcome<Rc<Body<'a>>> {
+    fn body(&mut self, function: usize) -> Outcome<(Rc<Body<'a>>, Rc<Locals>)> {
         if let Some(body) = self.bodies.get(&function) {
             return Ok(body.clone());
         }
         let declared = &self.module.syntax.functions[function];
         let Some(start) = declared.body else { return refuse("a function has no body") };
         let body = Rc::new(
-            Body::parse(&self.module.text, declared, start).map_err(|it| self.invalid(it))?,
+            Body::parse(self.module.text(), declared, start).map_err(|it| self.invalid(it))?,
         );
-        self.bodies.insert(function, body.clone());
-        Ok(body)
+        let locals = Rc::new(Locals::new(&self.module.syntax, declared, &body));
+        Ok(self.bodies.entry(function).or_insert((body, locals)).clone())
     }
 
     fn item_registers(&mut self, items: std::ops::Range<usize>) -> Outcome<Vec<Reg>> {

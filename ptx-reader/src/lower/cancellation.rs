@@ -1,29 +1,52 @@
-//! CUB gets a lane's exclusive sum of integers by subtracting its input from its inclusive sum. In
-//! a partial tile that input may be garbage, which cancels, though no rule about bits can see it.
+//! A scan may get a lane's exclusive sum by subtracting its input from its inclusive sum. In a
+//! partial tile that input may be garbage, which cancels, though no rule about bits can see it.
 
-use warpsafe_core::ir::Foreign;
+use warpsafe_core::ir::{BinaryOp, Foreign, Kernel, Op, Operand};
 
-use super::{Form, Lowering, Outcome};
-use crate::{names::is_toolkit, syntax::Instruction};
+/// How many registers of one sum are searched for the term.
+const MOST_TERMS: usize = 128;
 
-impl<'a> Lowering<'a> {
-    /// Whether a subtraction is in one of CUB's warp scans.
-    pub(super) fn is_cancellation(&self, subtraction: &Instruction<'_>) -> bool {
-        let file = subtraction.location.map(|at| self.frame().body.locations[at].place[0]);
-        let is_scan = |path: &String| {
-            is_toolkit(path)
-                && ["warp_scan_shfl.cuh", "warp_scan_smem.cuh"]
-                    .iter()
-                    .any(|name| path.ends_with(name))
+/// Marks the subtractions of integers that take a term from its sum.
+pub(super) fn mark(kernel: &mut Kernel) {
+    // For each register, the operands that it is a copy of or a sum of.
+    let mut terms = vec![Vec::new(); kernel.registers.len()];
+    let mut is_copy = vec![true; kernel.registers.len()];
+    for op in kernel.insts().map(|inst| &inst.op) {
+        let operands = match *op {
+            Op::Move { src, .. } | Op::Bitcast { src, .. } => &[src][..],
+            Op::Select { yes: lhs, no: rhs, .. }
+            | Op::Binary { op: BinaryOp::Add, lhs, rhs, .. } => &[lhs, rhs],
+            _ => &[],
         };
-        matches!(subtraction.modifiers[..], ["s16" | "s32" | "s64"])
-            && file.and_then(|file| self.module.syntax.files.get(&file)).is_some_and(is_scan)
+        for result in op.results().iter().map(|reg| reg.0 as usize) {
+            is_copy[result] &= operands.len() == 1 && terms[result].is_empty();
+            terms[result].extend(operands.iter().filter_map(|it| it.reg()).map(|it| it.0 as usize));
+        }
     }
-
-    pub(super) fn cancellation(&mut self, form: &mut Form<'_, 'a>) -> Outcome {
-        let ([dst, total, own], ty) = (form.operands()?, form.take_type()?.unsigned());
-        let (total, own) = (self.read(total, ty)?, self.read(own, ty)?);
-        let rest = self.result(ty, |dst| Foreign::Cancel { dst, total, own });
-        self.write(dst, rest)
+    let has_term = |total: usize, own: usize| {
+        let source = |&it: &usize| terms[it].first().copied().filter(|_| is_copy[it]);
+        let own = std::iter::successors(Some(own), source).take(MOST_TERMS).last();
+        let (mut found, mut next) = (terms[total].clone(), 0);
+        while let Some(&term) = found.get(next).filter(|_| found.len() < MOST_TERMS) {
+            for &inner in terms[term].iter().take(MOST_TERMS) {
+                found.extend((!found.contains(&inner)).then_some(inner));
+            }
+            next += 1;
+        }
+        own.is_some_and(|own| found.contains(&own))
+    };
+    for inst in kernel.blocks.iter_mut().flat_map(|block| &mut block.insts) {
+        if let Op::Binary {
+            dst,
+            op: BinaryOp::Sub,
+            lhs: Operand::Reg(total),
+            rhs: Operand::Reg(own),
+        } = inst.op
+            && kernel.registers[dst.0 as usize].is_integer()
+            && terms[total.0 as usize].len() < MOST_TERMS
+            && has_term(total.0 as usize, own.0 as usize)
+        {
+            inst.op = Foreign::Cancel { dst, total: total.into(), own: own.into() }.into();
+        }
     }
 }

@@ -1,10 +1,13 @@
 //! Branches, ends of threads, and pauses.
 
-use warpsafe_core::ir::{BlockId, CheckKind, Comparison, Op, Operand, Terminator, Type};
+use warpsafe_core::ir::{
+    BlockId, CheckKind, Comparison, InstBuilder, Op, Operand, Terminator, Type,
+};
 
 use super::{
     Form, Lowering, Outcome,
     builder::{long, truth, word},
+    features::GRID_SYNCHRONISATION,
     form::unsupported,
     operands::Bound,
     refuse,
@@ -32,7 +35,7 @@ impl<'a> Lowering<'a> {
 
     /// Ends the block, and goes on in one that nothing leads to.
     pub(super) fn leave(&mut self, terminator: Terminator) {
-        let next = self.new_block();
+        let next = self.code.new_block();
         self.end_and_enter(terminator, next);
     }
 
@@ -51,6 +54,9 @@ impl<'a> Lowering<'a> {
         match form.opcode {
             "ret" => self.leave(Terminator::Jump(self.frame().exit)),
             "exit" => self.leave(Terminator::Exit),
+            "trap" if self.has_grid && self.frame().locals.is_toolkits => {
+                self.refuse_if_reached(GRID_SYNCHRONISATION)?
+            }
             "trap" => {
                 self.fail(CheckKind::Assertion("the thread ran into a `trap`".into()), long(0))
             }

@@ -1,13 +1,14 @@
-//! `cp.async`, which reads global memory at once and writes shared memory at some later time.
+//! `cp.async`, which reads global memory and writes shared memory at some time before its wait.
 
 use smallvec::SmallVec;
 use warpsafe_core::ir::{
-    Address, BinaryOp::*, BlockId, Comparison, Foreign, Op, Operand, Reg, Terminator, Type,
+    Address, BinaryOp::*, BlockId, CheckKind, Comparison, Duration, Foreign, InstBuilder, Op,
+    Operand, Reg, Terminator, Type,
 };
 
 use super::{
     Form, Lowering, Outcome,
-    builder::word,
+    builder::{long, word},
     form::unsupported,
     memory::{element, take_cache_hints},
     refuse,
@@ -20,15 +21,15 @@ impl<'a> Lowering<'a> {
             return unsupported();
         }
         match form.take_any(&["commit_group", "wait_group", "wait_all"]) {
-            Some("commit_group") => self.emit(Foreign::AsyncCommit),
+            Some("commit_group") => self.emit(Foreign::AsyncCommit.into()),
             Some("wait_group") => {
                 let [pending] = form.operands()?;
                 let pending = self.immediate(pending)?;
-                self.emit(Foreign::AsyncWait { pending });
+                self.emit(Foreign::AsyncWait { pending }.into());
             }
             Some(_) => {
-                self.emit(Foreign::AsyncCommit);
-                self.emit(Foreign::AsyncWait { pending: 0 });
+                self.emit(Foreign::AsyncCommit.into());
+                self.emit(Foreign::AsyncWait { pending: 0 }.into());
             }
             None => return self.start_copy(form),
         }
@@ -56,24 +57,32 @@ impl<'a> Lowering<'a> {
         };
 
         let words: SmallVec<[Reg; 4]> = (0..size / 4).map(|_| self.register(Type::U32)).collect();
-        let whole = Op::Load { dsts: words.clone(), at: from };
+        let whole = Foreign::Load { dsts: words.clone(), at: from, constant: Duration::Copy };
         if present == word(size) {
-            self.emit(whole);
+            self.emit(whole.into());
         } else {
+            let (fits, is_empty) = (
+                self.compare(Comparison::Le, present, word(size)),
+                self.compare(Comparison::Eq, present, word(0)),
+            );
+            let excess =
+                format!("the source size of an asynchronous copy is above its {size} bytes");
+            self.check(fits, CheckKind::Assertion(excess.into()), long(0));
+            self.check_alignment(from, size, is_empty);
             let (is_whole, loaded) =
-                (self.compare(Comparison::Ge, present, word(size)), self.new_block());
+                (self.compare(Comparison::Ge, present, word(size)), self.code.new_block());
             self.case(is_whole, loaded, |this| {
-                this.emit(whole);
+                this.emit(whole.into());
                 Ok(())
             })?;
             words.iter().for_each(|&dst| self.assign(dst, word(0)));
             (0..size).for_each(|byte| self.load_byte(from, byte, present, &words, loaded));
             self.end_and_enter(Terminator::Jump(loaded), loaded);
         }
-        self.emit(Foreign::AsyncStore {
-            at: to,
-            values: words.into_iter().map(Operand::from).collect(),
-        });
+        self.emit(
+            Foreign::AsyncStore { at: to, values: words.into_iter().map(Operand::from).collect() }
+                .into(),
+        );
         Ok(())
     }
 
@@ -89,8 +98,9 @@ impl<'a> Lowering<'a> {
         let is_past = self.compare(Comparison::Le, present, word(byte));
         self.jump_if(is_past, done);
         let at = element(from, byte as usize, Type::U8);
-        let value =
-            self.result(Type::U8, |dst| Op::Load { dsts: std::iter::once(dst).collect(), at });
+        let value = self.compute(Type::U8, |dst| {
+            Foreign::Load { dsts: [dst][..].into(), at, constant: Duration::Copy }.into()
+        });
         let (value, dst) = (self.cast(value, Type::U32), words[byte as usize / 4]);
         let value = self.binary(Shl, value, word(byte % 4 * 8));
         self.emit(Op::Binary { dst, op: Or, lhs: dst.into(), rhs: value });

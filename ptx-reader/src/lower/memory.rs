@@ -2,11 +2,17 @@
 
 use smallvec::SmallVec;
 use warpsafe_core::ir::{
-    Address, ArrayId, BinaryOp, Comparison, Foreign, MemoryOrder, Op, Operand, Scope, Type,
+    Address, ArrayId, BinaryOp, CheckKind, Comparison, Duration, Foreign, InstBuilder, MemoryOrder,
+    Op, Operand, Scope, Type,
 };
 
 use super::{
-    Form, Lowering, Outcome, atomics::take_order, builder::long, elements, operands::Bound, refuse,
+    Form, Lowering, Outcome,
+    atomics::take_order,
+    builder::{long, truth},
+    elements,
+    operands::Bound,
+    refuse,
 };
 use crate::{
     addresses,
@@ -44,7 +50,8 @@ pub(super) fn take_vector<'t, 'a>(
     form: &mut Form<'_, '_>,
     term: &'t Term<'a>,
 ) -> Outcome<&'t [Term<'a>]> {
-    let lanes = form.take_any(&["v2", "v4"]).map_or(1, |name| if name == "v2" { 2 } else { 4 });
+    let lanes =
+        form.take_any(&["v2", "v4", "v8"]).and_then(|name| name[1..].parse().ok()).unwrap_or(1);
     match elements(term) {
         all if all.len() == lanes => Ok(all),
         all => refuse(format!("a vector of {} is not supported here", all.len())),
@@ -55,6 +62,8 @@ pub(super) fn take_vector<'t, 'a>(
 #[derive(Clone, Copy)]
 enum Strength {
     Weak,
+    /// Nothing writes what it reads during the launch.
+    ReadOnly,
     Volatile,
     Atomic(MemoryOrder, Scope),
 }
@@ -64,7 +73,11 @@ impl<'a> Lowering<'a> {
         let Term::Memory(base, offset) = *term else {
             return refuse("it needs an address in brackets");
         };
-        let base = base.map_or(Ok(long(0)), |name| self.value_of(name))?;
+        let (base, offset) = match base {
+            Some(name) if let Some(local) = self.local(name, offset)? => local,
+            Some(name) => (self.value_of(name)?, offset),
+            None => (long(0), offset),
+        };
         let base = self
             .converted(base, if self.type_of(base).size() == 8 { Type::U64 } else { Type::U32 })?;
         if self.type_of(base) == Type::U32 && matches!(space, Some(Space::Global | Space::Constant))
@@ -80,28 +93,20 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn load_or_store(&mut self, form: &mut Form<'_, 'a>) -> Outcome {
-        self.transfer(form, Strength::Weak)
-    }
-
-    /// A load that [`is_first_guess`](Self::is_first_guess).
-    pub(super) fn first_guess(&mut self, form: &mut Form<'_, 'a>) -> Outcome {
-        self.transfer(form, Strength::Atomic(MemoryOrder::Relaxed, Scope::System))
-    }
-
-    fn transfer(&mut self, form: &mut Form<'_, 'a>, by_default: Strength) -> Outcome {
         let (is_store, policies) = (form.opcode == "st", take_cache_hints(form));
         let ([first, second], _) = form.operands_and_up_to(policies)?;
         let (place, values) = if is_store { (first, second) } else { (second, first) };
         let (space, values, ty) =
             (form.take_with(Space::named), take_vector(form, values)?, form.take_type()?);
-        if ty == Type::Bool || values.len() * ty.size() as usize > 16 {
+        if ty == Type::Bool || values.len() > 4 || values.len() * ty.size() as usize > 16 {
             return refuse("it moves a predicate, or more than 16 bytes");
         }
-        form.take_any(&["nc", "weak"]);
+        form.take("weak");
         let strength = match take_order(form) {
             (Some(order), scope) => Strength::Atomic(order, scope),
             _ if form.take("volatile") => Strength::Volatile,
-            _ => by_default,
+            _ if !is_store && form.take("nc") => Strength::ReadOnly,
+            _ => Strength::Weak,
         };
 
         if let (Some(Space::Parameter), &Term::Memory(Some(name), start)) = (space, place)
@@ -118,6 +123,9 @@ impl<'a> Lowering<'a> {
             });
         }
         let (at, ty) = (self.address(place, space)?, self.cheapest_type(values, ty));
+        if matches!(strength, Strength::Volatile | Strength::Atomic(..)) && values.len() > 1 {
+            self.check_alignment(at, values.len() as u32 * ty.size(), truth(false));
+        }
         if is_store {
             self.store(at, values, ty, strength)
         } else {
@@ -125,11 +133,26 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    /// For an access that is lowered in pieces, none of which is as large as the whole.
+    pub(super) fn check_alignment(&mut self, at: Address, size: u32, is_skipped: Operand) {
+        let base = self.cast(at.index, Type::U64);
+        let address = self.binary(BinaryOp::Add, base, long(at.offset as u64));
+        let excess = self.binary(BinaryOp::And, address, long(u64::from(size) - 1));
+        let is_aligned = self.compare(Comparison::Eq, excess, long(0));
+        let ok = self.select(is_skipped, truth(true), is_aligned);
+        self.emit(Op::Check {
+            ok,
+            kind: CheckKind::Alignment,
+            values: [excess, long(size.into())],
+        });
+    }
+
     /// Memory holds bits, so the registers' own type serves if it has the size.
     fn cheapest_type(&mut self, values: &[Term<'_>], ty: Type) -> Type {
         let own = values.iter().map(|term| Some(self.destination(term).ok()?.0 as usize));
-        let own =
-            Vec::from_iter(own).into_iter().map(|register| Some(self.kernel.registers[register?]));
+        let own = Vec::from_iter(own)
+            .into_iter()
+            .map(|register| Some(self.code.kernel.registers[register?]));
         let common = own.reduce(|a, b| a.filter(|_| a == b)).flatten();
         common.filter(|own| own.bits() == ty.bits()).unwrap_or(ty)
     }
@@ -138,9 +161,12 @@ impl<'a> Lowering<'a> {
         let dsts: SmallVec<_> = terms.iter().map(|_| self.register(ty)).collect();
         for (n, &dst) in dsts.iter().enumerate() {
             match (strength, element(at, n, ty)) {
-                (Strength::Weak, _) if n > 0 => {}
+                (Strength::Weak | Strength::ReadOnly, _) if n > 0 => {}
                 (Strength::Weak, at) => self.emit(Op::Load { dsts: dsts.clone(), at }),
-                (Strength::Volatile, at) => self.emit(Foreign::VolatileLoad { dst, at }),
+                (Strength::ReadOnly, at) => self.emit(
+                    Foreign::Load { dsts: dsts.clone(), at, constant: Duration::Launch }.into(),
+                ),
+                (Strength::Volatile, at) => self.emit(Foreign::VolatileLoad { dst, at }.into()),
                 (Strength::Atomic(order, scope), at) => {
                     self.emit(Op::AtomicLoad { dst, at, order, scope })
                 }
@@ -150,13 +176,19 @@ impl<'a> Lowering<'a> {
     }
 
     fn store(&mut self, at: Address, terms: &[Term<'_>], ty: Type, strength: Strength) -> Outcome {
-        let values =
-            terms.iter().map(|term| self.read(term, ty)).collect::<Outcome<SmallVec<_>>>()?;
+        let mut values: SmallVec<[_; 1]> =
+            terms.iter().map(|term| self.read(term, ty)).collect::<Outcome<_>>()?;
+        // The last tile of a toolkit's scan publishes garbage, which nothing reads.
+        if self.entry.from_toolkit && matches!(strength, Strength::Atomic(..)) {
+            values.iter_mut().for_each(|value| *value = self.trusted(*value));
+        }
         for (n, &value) in values.iter().enumerate() {
             match (strength, element(at, n, ty)) {
-                (Strength::Weak, _) if n > 0 => {}
-                (Strength::Weak, at) => self.emit(Op::Store { at, values: values.clone() }),
-                (Strength::Volatile, at) => self.emit(Foreign::VolatileStore { at, value }),
+                (Strength::Weak | Strength::ReadOnly, _) if n > 0 => {}
+                (Strength::Weak | Strength::ReadOnly, at) => {
+                    self.emit(Op::Store { at, values: values.clone() })
+                }
+                (Strength::Volatile, at) => self.emit(Foreign::VolatileStore { at, value }.into()),
                 (Strength::Atomic(order, scope), at) => {
                     self.emit(Op::AtomicStore { at, value, order, scope })
                 }

@@ -8,11 +8,11 @@ mod calls;
 mod cancellation;
 mod control;
 mod copies;
+mod features;
 mod form;
-mod guesses;
 mod layout;
+mod locals;
 mod memory;
-mod moves;
 mod objects;
 mod operands;
 mod parameters;
@@ -22,19 +22,24 @@ mod provenance;
 mod recursion;
 mod sites;
 mod specials;
+mod toolkit;
 mod warp;
 
-use std::{rc::Rc, sync::Arc};
+use std::{collections::BTreeSet, rc::Rc, sync::Arc};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpsafe_core::{
     Error, Result, SourceSite,
-    ir::{BlockId, Kernel, Language, Operand, Reg, Site, SiteId, Terminator, Type},
+    ir::{
+        Builder, Foreign, InstBuilder, Kernel, Language, Operand, Reg, Site, SiteId, Terminator,
+        Type, passes,
+    },
 };
 
-use self::{calls::Frame, form::Form, objects::Objects};
-use super::{
-    Entry, Module, Setup,
+use self::{calls::Frame, form::Form, locals::Locals, objects::Objects};
+use crate::{
+    entry::Entry,
+    module::{Module, Setup},
     syntax::{Body, Instruction, Mistake, Term},
 };
 
@@ -59,24 +64,25 @@ struct Lowering<'a> {
     module: &'a Module,
     entry: &'a Entry,
     setup: &'a Setup,
-    kernel: Kernel,
-    /// Where instructions go, and their site.
-    block: BlockId,
-    site: SiteId,
+    code: Builder,
     /// The predicate of the arithmetic instruction at hand, under which its results are assigned.
     guard: Option<Operand>,
     /// The scope of the instruction at hand, in the last frame.
     scope: usize,
     frames: Vec<Frame<'a>>,
-    bodies: FxHashMap<usize, Rc<Body<'a>>>,
+    bodies: FxHashMap<usize, (Rc<Body<'a>>, Rc<Locals>)>,
     sites: FxHashMap<Site, SiteId>,
     objects: Objects,
     /// The registers that outlive an instruction, in the order of their first use.
     lasting: Vec<Reg>,
+    /// Those of the toolkit's functions in a debug build.
+    toolkit_registers: BTreeSet<Reg>,
     /// The functions that are under way at some recursive call.
     reentered: FxHashSet<usize>,
     /// The start of each variable's initial bytes, once a `printf` needs them.
     texts: Option<Arc<[Option<Vec<u8>>]>>,
+    /// Whether a debug build has asked for its grid's barrier. It traps if it uses that.
+    has_grid: bool,
     /// The carry flag, the number of recursive calls under way, and the time.
     carry: Reg,
     level: Reg,
@@ -85,7 +91,25 @@ struct Lowering<'a> {
     work: usize,
 }
 
-pub(crate) fn lower(module: &Module, entry: &Entry, setup: &Setup) -> Result<Kernel> {
+impl Module {
+    /// The IR of the kernel with this index in [`entries`](Self::entries), for the simulator.
+    ///
+    /// Its scalars are the bytes of the parameters, as `U64` words. Its buffers are all the
+    /// [`variables`](Self::variables), and then those of the setup. One that it cannot reach is no
+    /// array of the IR.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Unsupported`], with the name and the line of what we lack, or [`Error::InvalidPtx`].
+    /// A debug build keeps code that never runs, so there a feature that we lack refuses only a
+    /// launch that comes to it.
+    pub fn lower(&self, entry: usize, setup: &Setup) -> Result<Kernel> {
+        let (index, len) = (entry, self.entries().len());
+        lower(self, self.entries().get(index).ok_or(Error::IndexOutOfBounds { index, len })?, setup)
+    }
+}
+
+fn lower(module: &Module, entry: &Entry, setup: &Setup) -> Result<Kernel> {
     let mut kernel = Kernel::new(entry.name.clone(), setup.block_size);
     kernel.language = Language::Cuda;
     kernel.scalars = vec![Type::U64; entry.parameter_bytes().div_ceil(8)];
@@ -95,9 +119,7 @@ pub(crate) fn lower(module: &Module, entry: &Entry, setup: &Setup) -> Result<Ker
         module,
         entry,
         setup,
-        kernel,
-        block: BlockId(0),
-        site: SiteId(0),
+        code: Builder::new(kernel),
         guard: None,
         scope: 0,
         frames: Vec::new(),
@@ -105,22 +127,23 @@ pub(crate) fn lower(module: &Module, entry: &Entry, setup: &Setup) -> Result<Ker
         sites: FxHashMap::default(),
         objects: Objects::new(module, setup),
         lasting: Vec::new(),
+        toolkit_registers: BTreeSet::new(),
         reentered: FxHashSet::default(),
         texts: None,
+        has_grid: false,
         carry: Reg(0),
         level: Reg(1),
         clock: Reg(2),
         work: 0,
     };
     let line = module.syntax.functions[entry.function].body.map_or(1, |body| body.1);
-    let syntax = &module.syntax;
     // The first site tells the kernel's own file.
-    if let Some(file) = syntax.functions[entry.function].file.and_then(|it| syntax.files.get(&it)) {
+    if let Some(file) = module.syntax.file_of(&module.syntax.functions[entry.function]) {
         lowering.intern(file, 1, 1, None);
     }
-    lowering.site = lowering.ptx_site(line);
+    lowering.code.site = lowering.ptx_site(line);
     match lowering.whole_kernel() {
-        Ok(()) => Ok(lowering.kernel.verify().map(|()| lowering.kernel)?),
+        Ok(()) => Ok(lowering.code.kernel),
         Err(Refusal::Placed(error)) => Err(*error),
         Err(Refusal::Here(reason)) => Err(lowering.refusal(reason)),
     }
@@ -129,56 +152,91 @@ pub(crate) fn lower(module: &Module, entry: &Entry, setup: &Setup) -> Result<Ker
 impl<'a> Lowering<'a> {
     fn whole_kernel(&mut self) -> Outcome {
         // The first block is filled last, when it is known what needs a value from the start.
-        let (prologue, start) = (self.new_block(), self.new_block());
-        self.block = start;
+        let (prologue, start) = (self.code.block, self.code.new_block());
+        self.code.block = start;
         self.inline(self.entry.function, &[])?;
         self.end(Terminator::Exit);
-        (self.block, self.site) = (prologue, self.kernel.blocks[start.0 as usize].site);
+        (self.code.block, self.code.site) =
+            (prologue, self.code.kernel.blocks[start.0 as usize].site);
         for counter in [self.level, self.clock] {
             self.assign(counter, Operand::constant(Type::U64, 0));
         }
         self.set_strides();
+        self.clear_toolkit_variables();
         self.end(Terminator::Jump(start));
 
         self.resolve_pointers()?;
-        layout::order_blocks(&mut self.kernel);
-        moves::merge(&mut self.kernel);
+        layout::order_blocks(&mut self.code.kernel);
+        self.code.kernel.verify().map_err(|invalid| Refusal::Placed(Box::new(invalid.into())))?;
+        passes::tidy(&mut self.code.kernel);
+        cancellation::mark(&mut self.code.kernel);
         Ok(())
     }
 
     fn instruction(&mut self, instruction: &Instruction<'a>) -> Outcome {
-        (self.site, self.scope) = (self.site_of(instruction), instruction.scope);
-        self.guarded(instruction).map_err(|refusal| match refusal {
-            Refusal::Here(reason) => {
-                let name = [&[instruction.opcode], &instruction.modifiers[..]].concat().join(".");
-                let (file, line) = (&self.module.file, instruction.line);
-                let message = format!("`{name:.100}` ({file}:{line}): {reason}");
-                Refusal::Placed(Box::new(self.refusal(message)))
+        (self.code.site, self.scope) = (self.site_of(instruction), instruction.scope);
+        let start = self.code.block;
+        let reason = match self.guarded(instruction) {
+            Err(Refusal::Here(reason)) => reason,
+            other => return other,
+        };
+        let name = [&[instruction.opcode], &instruction.modifiers[..]].concat().join(".");
+        let place = format!("`{name:.100}` ({}:{})", self.module.file, instruction.line);
+        let message = match features::lacking(instruction) {
+            Some(feature) if self.module.syntax.is_debug => {
+                self.code.block = start;
+                let guard = instruction.guard.as_ref().map(|it| self.read(it, Type::Bool));
+                return self.when(guard.unwrap_or(Ok(builder::truth(true)))?, |this| {
+                    this.refuse_if_reached(feature)
+                });
             }
-            placed => placed,
-        })
+            Some(feature) => format!("{}: {place}", features::lacks(feature)),
+            None => format!("{place}: {reason}"),
+        };
+        Err(Refusal::Placed(Box::new(self.refusal(message))))
+    }
+
+    fn refuse_if_reached(&mut self, feature: &str) -> Outcome {
+        if let Error::Unsupported { message, .. } = self.refusal(features::lacks(feature)) {
+            self.emit(Foreign::Refuse { message }.into());
+        }
+        Ok(())
     }
 
     fn guarded(&mut self, instruction: &Instruction<'a>) -> Outcome {
         let (form, guard) = (&mut Form::new(instruction), instruction.guard.as_ref());
         let guard = guard.map(|guard| self.read(guard, Type::Bool)).transpose()?;
         let effect: fn(&mut Self, &mut Form<'_, 'a>) -> Outcome = match form.opcode {
-            "bra" => return self.branch(form, guard).and_then(|()| form.finish()),
+            "bra" => {
+                let is_trusted = self.is_toolkits(instruction);
+                let guard = guard.map(|guard| if is_trusted { self.trusted(guard) } else { guard });
+                return self.branch(form, guard).and_then(|()| form.finish());
+            }
             "brx" | "ret" | "exit" | "trap" => Self::control,
             "call" => Self::call,
-            "ld" if self.is_first_guess(instruction) => Self::first_guess,
-            "sub" if self.is_cancellation(instruction) => Self::cancellation,
             "ld" | "ldu" | "st" => Self::load_or_store,
             "atom" | "red" => Self::atomic,
             "membar" | "fence" => Self::fence,
             "cp" => Self::asynchronous_copy,
             "bar" | "barrier" => Self::barrier,
             "shfl" | "vote" | "match" | "redux" | "activemask" | "elect" => Self::warp_operation,
-            "nanosleep" | "prefetch" | "prefetchu" | "createpolicy" => Self::hint,
+            "nanosleep" | "prefetch" | "prefetchu" | "createpolicy" | "griddepcontrol" => {
+                Self::hint
+            }
             "cvta" | "isspacep" => Self::address_space,
             _ => {
                 self.guard = guard;
-                let lowered = self.arithmetic(form);
+                let lowered = match self.address_of_local(form) {
+                    Ok(false)
+                        if form.opcode == "sub"
+                            && self.module.syntax.is_debug
+                            && self.is_toolkits(instruction) =>
+                    {
+                        self.cancel(form)
+                    }
+                    Ok(false) => self.calculate(form),
+                    other => other.map(drop),
+                };
                 self.guard = None;
                 return lowered.and_then(|()| form.finish()).and_then(|()| self.spend(0));
             }
@@ -203,7 +261,10 @@ impl<'a> Lowering<'a> {
 
     fn refusal(&self, reason: String) -> Error {
         let message = format!("kernel `{}` cannot be checked: {reason}", self.entry.name);
-        Error::Unsupported { message, site: SourceSite::resolve(&self.kernel.sites, self.site) }
+        Error::Unsupported {
+            message,
+            site: SourceSite::resolve(&self.code.kernel.sites, self.code.site),
+        }
     }
 
     fn invalid(&self, Mistake { line, message }: Mistake) -> Refusal {

@@ -1,14 +1,14 @@
 //! The buffers and arrays that a pointer may lead to.
 
 use rustc_hash::FxHashMap;
-use warpsafe_core::ir::{Array, ArrayId, BinaryOp, Operand, Reg, Storage, Type};
+use warpsafe_core::ir::{Array, ArrayId, BinaryOp, InstBuilder, Operand, Reg, Storage, Type};
 
 use super::{Lowering, Outcome, builder::long, recursion::MAX_LEVELS, refuse};
 use crate::{
-    Module, Setup,
     addresses::{self, MAX_LOCAL, MAX_SHARED},
+    module::{Module, Setup},
     names,
-    syntax::{Declaration, Space},
+    syntax::{DEPOT, Declaration, Space},
 };
 
 pub(super) struct Object {
@@ -33,6 +33,10 @@ pub(super) struct Objects {
     /// The registers that hold the address of an object.
     pub(super) seeds: Vec<(Reg, usize)>,
     declared: FxHashMap<Origin, usize>,
+    /// The toolkit's stack, and its bytes.
+    pub(super) stack: Option<(usize, u64)>,
+    /// The shared memory that is the toolkit's own.
+    pub(super) reserved: Option<usize>,
     dynamic_shared: Option<usize>,
     shared_count: usize,
     local_count: usize,
@@ -42,7 +46,18 @@ impl Objects {
     pub(super) fn new(module: &Module, setup: &Setup) -> Self {
         let variables = module.syntax.data.iter().zip(&module.variables).enumerate().map(
             |(index, (data, it))| {
-                (data.declaration.space, addresses::global(index), data.has_address, &it.name, 0)
+                // A debug build takes the address of every empty object and message of the toolkit's.
+                // Those count once a pointer to them is stored.
+                let is_noise = module.syntax.is_debug
+                    && !data.is_pointed_to
+                    && (it.size == 1 || it.name.starts_with(['$', '_']));
+                (
+                    data.declaration.space,
+                    addresses::global(index),
+                    data.has_address && !is_noise,
+                    &it.name,
+                    0,
+                )
             },
         );
         let buffers = setup
@@ -62,6 +77,8 @@ impl Objects {
             all: all.collect(),
             seeds,
             declared,
+            reserved: None,
+            stack: None,
             dynamic_shared: None,
             shared_count: 0,
             local_count: 0,
@@ -91,7 +108,7 @@ impl Lowering<'_> {
                 if is_dynamic { Storage::DynamicShared } else { Storage::Shared { bytes } };
             (Space::Shared, addresses::shared(objects.shared_count - 1), storage)
         } else {
-            if name.starts_with("__local_depot") {
+            if name.starts_with(DEPOT) {
                 name = "local variables".into();
             }
             objects.local_count += 1;
@@ -106,6 +123,27 @@ impl Lowering<'_> {
         let array = Array { name: name.into(), element_size: 0, storage };
         self.objects.all.push(Object { space, start, has_address: true, array, id: None, stride });
         Ok(index)
+    }
+
+    pub(super) fn reserved_shared(&mut self) -> Outcome<Operand> {
+        let object = self.declared_object(
+            (None, usize::MAX - 1),
+            &Declaration::bytes("reserved", Space::Shared, 1024),
+        )?;
+        self.objects.reserved = Some(object);
+        Ok(self.address_of(object))
+    }
+
+    /// The toolkit's stack, with at least so many bytes, for a function that keeps a variable there.
+    pub(super) fn stack(&mut self, function: usize, least: u64) -> Outcome<usize> {
+        let object =
+            self.declared_object((None, usize::MAX), &Declaration::bytes(DEPOT, Space::Local, 0))?;
+        self.objects.declared.insert((Some(function), usize::MAX / 2), object);
+        if let Storage::Local { bytes } = &mut self.objects.all[object].array.storage {
+            *bytes = least.max(*bytes);
+            self.objects.stack = Some((object, *bytes));
+        }
+        Ok(object)
     }
 
     pub(super) fn address_of(&mut self, object: usize) -> Operand {
@@ -124,6 +162,7 @@ impl Lowering<'_> {
             if let (Some(function), Some((_, stride)), Storage::Local { bytes }) =
                 (function, stride, &mut array.storage)
                 && self.reentered.contains(&function)
+                && *stride == 0
             {
                 *stride = bytes.next_multiple_of(16);
                 *bytes = *stride * (MAX_LEVELS + 1);
@@ -141,10 +180,11 @@ impl Lowering<'_> {
     pub(super) fn array_of(&mut self, object: usize, size: u64) -> ArrayId {
         let Object { array, id, .. } = &mut self.objects.all[object];
         let id = *id.get_or_insert_with(|| {
-            self.kernel.arrays.push(array.clone());
-            ArrayId(self.kernel.arrays.len() as u32 - 1)
+            self.code.kernel.arrays.push(array.clone());
+
+            ArrayId(self.code.kernel.arrays.len() as u32 - 1)
         });
-        let counted = &mut self.kernel.arrays[id.0 as usize].element_size;
+        let counted = &mut self.code.kernel.arrays[id.0 as usize].element_size;
         if array.element_size == 0 && (*counted == 0 || size < *counted) {
             *counted = size;
         }

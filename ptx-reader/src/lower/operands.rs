@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use warpsafe_core::ir::{BinaryOp, BlockId, Operand, Reg, Type, UnaryOp};
+use warpsafe_core::ir::{BinaryOp, BlockId, InstBuilder, Operand, Reg, Type, UnaryOp};
 
 use super::{Lowering, Outcome, builder::long, refuse};
 use crate::{
@@ -20,6 +20,8 @@ pub(super) enum Bound {
     Argument(usize),
     /// An index into the objects.
     Object(usize),
+    /// A local array, by its index in the body's items.
+    Local(usize),
     Function(usize),
     Label(BlockId),
 }
@@ -48,7 +50,7 @@ impl Lowering<'_> {
         }
         let (body, function) = (self.frame().body.clone(), self.frame().function);
         let bound = match &body.items[item] {
-            Item::Label => Bound::Label(self.new_block()),
+            Item::Label => Bound::Label(self.code.new_block()),
             Item::Targets(_) => return refuse("a list of labels is no operand here"),
             Item::Declared(declaration) => match declaration.space {
                 Space::Register if !declaration.is_array => {
@@ -73,7 +75,8 @@ impl Lowering<'_> {
                         item,
                     )
                 }
-                Space::Local | Space::Shared => {
+                Space::Local => Bound::Local(item),
+                Space::Shared => {
                     Bound::Object(self.declared_object((Some(function), item), declaration)?)
                 }
                 _ => {
@@ -91,6 +94,7 @@ impl Lowering<'_> {
     pub(super) fn lasting_register(&mut self, ty: Type) -> Reg {
         let register = self.register(ty);
         self.lasting.push(register);
+        self.toolkit_registers.extend(self.frame().locals.is_toolkits.then_some(register));
         register
     }
 
@@ -104,6 +108,7 @@ impl Lowering<'_> {
         match self.lookup(name)? {
             Bound::Register(register) => Ok(register.into()),
             Bound::Object(object) => Ok(self.address_of(object)),
+            Bound::Local(item) => self.address_of_item(item),
             Bound::Function(index) => Ok(long(addresses::function(index))),
             parameter @ (Bound::Words(..) | Bound::Argument(_)) => self.spill(&parameter),
             Bound::Label(_) => refuse("a label has no value"),

@@ -1,6 +1,6 @@
 //! Parameters, which are held in registers as 64-bit words, so that a pointer keeps its origin.
 
-use warpsafe_core::ir::{BinaryOp::*, Op, Operand, Type};
+use warpsafe_core::ir::{BinaryOp::*, InstBuilder, Op, Operand, Type};
 
 use super::{
     Lowering, Outcome,
@@ -92,8 +92,7 @@ impl Lowering<'_> {
         else {
             return refuse("only a function's own parameters have addresses");
         };
-        let object = self.declared_object((Some(function), item), declaration)?;
-        let address = self.address_of(object);
+        let address = self.address_of_item(item)?;
         let aligned = [Type::U64, Type::U32, Type::U16, Type::U8].into_iter();
         let ty = aligned
             .into_iter()
@@ -102,11 +101,11 @@ impl Lowering<'_> {
 
         // An address may be taken more than once, and the function may have changed its copy.
         let (block, guard) = (
-            std::mem::replace(&mut self.block, self.frames[self.frames.len() - 1].entry),
+            std::mem::replace(&mut self.code.block, self.frames[self.frames.len() - 1].entry),
             self.guard.take(),
         );
         if self.frame_mut().spilled.insert(item) {
-            let start = self.address_of(object);
+            let start = self.address_of_item(item)?;
             for offset in (0..declaration.bytes).step_by(ty.size() as usize) {
                 let value = self.load_parameter(parameter, offset, ty)?;
                 self.emit(Op::Store {
@@ -115,7 +114,7 @@ impl Lowering<'_> {
                 });
             }
         }
-        (self.block, self.guard) = (block, guard);
+        (self.code.block, self.guard) = (block, guard);
         Ok(address)
     }
 }

@@ -1,12 +1,14 @@
 //! Gives each access its array. One whose address has several origins tests it against each.
 
 use warpsafe_core::ir::{
-    Address, BinaryOp, BlockId, CheckKind, Foreign, Inst, Op, Operand, Terminator, Type,
+    Address, BinaryOp, BlockId, CheckKind, Foreign, Inst, InstBuilder, Op, Operand, Terminator,
+    Type,
 };
 
 use super::{
     Lowering, Outcome,
     builder::long,
+    features::LARGE_TILES,
     memory::pending_space,
     provenance::{self, Origins},
 };
@@ -14,20 +16,28 @@ use crate::{addresses, syntax::Space};
 
 impl Lowering<'_> {
     pub(super) fn resolve_pointers(&mut self) -> Outcome {
-        let origins = provenance::find(&self.kernel, &self.objects.seeds);
-        for id in 0..self.kernel.blocks.len() {
-            let block = &mut self.kernel.blocks[id];
+        let origins = provenance::find(&self.code.kernel, &self.objects.seeds);
+        for inst in self.code.kernel.insts() {
+            let Op::Store { values, .. } = &inst.op else { continue };
+            let stored = values
+                .iter()
+                .filter_map(|it| it.reg())
+                .flat_map(|it| &origins[it.0 as usize].objects);
+            stored.for_each(|&object| self.objects.all[object].has_address = true);
+        }
+        for id in 0..self.code.kernel.blocks.len() {
+            let block = &mut self.code.kernel.blocks[id];
             let (insts, terminator, end) =
                 (std::mem::take(&mut block.insts), block.terminator, block.site);
             self.work -= self.work.min(insts.len() + 1);
-            self.block = BlockId(id as u32);
+            self.code.block = BlockId(id as u32);
             for Inst { op, site } in insts {
-                self.site = site;
+                self.code.site = site;
                 if !self.resolve_runtime_call(&op, &origins)? {
                     self.resolve(op, &origins)?;
                 }
             }
-            self.site = end;
+            self.code.site = end;
             self.end(terminator);
         }
         Ok(())
@@ -53,6 +63,7 @@ impl Lowering<'_> {
                     .filter(|it| all[*it].has_address && fits(*it) && !likely.contains(it)),
             );
         }
+        found.sort_by_key(|&it| self.objects.stack.is_none_or(|stack| stack.0 != it));
         (found, is_closed)
     }
 
@@ -72,28 +83,29 @@ impl Lowering<'_> {
         };
         let (candidates, is_closed) = self.candidates(at.index, origins, fits);
         if let ([object], true) = (&candidates[..], is_closed) {
-            self.access(op, at, *object);
-            return Ok(());
+            return self.access(op, at, *object);
         }
 
         self.spend(self.objects.all.len() / 16)?;
-        let (wide, after) = (self.cast(at.index, Type::U64), self.new_block());
+        let (wide, after) = (self.cast(at.index, Type::U64), self.code.new_block());
         let address = self.binary(BinaryOp::Add, wide, long(at.offset as u64));
         for object in candidates {
             let inside = self.lies_in(address, addresses::window(self.objects.all[object].start));
-            self.case(inside, after, |this| {
-                this.access(op.clone(), at, object);
-                Ok(())
-            })?;
+            self.case(inside, after, |this| this.access(op.clone(), at, object))?;
         }
         self.fail(CheckKind::Address, address);
         self.end_and_enter(Terminator::Exit, after);
         Ok(())
     }
 
-    fn access(&mut self, op: Op, at: Address, object: usize) {
+    fn access(&mut self, op: Op, at: Address, object: usize) -> Outcome {
+        if self.objects.reserved == Some(object) {
+            return self.refuse_if_reached(LARGE_TILES);
+        }
         let (space, start) = (self.objects.all[object].space, self.objects.all[object].start);
-        let is_private = matches!(space, Space::Local | Space::Constant);
+        let is_read_only = matches!(op.foreign(), Some(Foreign::Load { .. }));
+        let is_private = matches!(space, Space::Local | Space::Constant)
+            || is_read_only && space == Space::Shared;
         let mut op = as_plain(&op).filter(|_| is_private).unwrap_or(op);
         // What an access moves has the type of its result, or else of its last operand.
         let mut last = None;
@@ -112,9 +124,10 @@ impl Lowering<'_> {
                 "the constant `{}` is read, but was never set",
                 self.module.variables[object].name
             );
-            self.emit(Foreign::UnsetRead { message: message.into() });
+            self.emit(Foreign::UnsetRead { message: message.into() }.into());
         }
         self.emit(op);
+        Ok(())
     }
 }
 
@@ -122,6 +135,7 @@ impl Lowering<'_> {
 fn as_plain(op: &Op) -> Option<Op> {
     match (op, op.foreign()) {
         (Op::Load { .. } | Op::Store { .. }, _) => Some(op.clone()),
+        (_, Some(&Foreign::Load { ref dsts, at, .. })) => Some(Op::Load { dsts: dsts.clone(), at }),
         (&Op::AtomicLoad { dst, at, .. }, _) | (_, Some(&Foreign::VolatileLoad { dst, at })) => {
             Some(Op::Load { dsts: std::iter::once(dst).collect(), at })
         }

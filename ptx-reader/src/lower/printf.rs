@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use warpsafe_core::ir::{CheckKind, Comparison, Foreign, HostFunction, Op, Operand, Terminator};
+use warpsafe_core::ir::{
+    CheckKind, Comparison, Foreign, HostFunction, InstBuilder, Op, Operand, Terminator,
+};
 
 use super::{
     Lowering, Outcome,
@@ -18,7 +20,7 @@ const PENDING: CheckKind = CheckKind::Assertion(std::borrow::Cow::Borrowed(""));
 impl Lowering<'_> {
     pub(super) fn pend_print(&mut self, format: Operand, arguments: Operand) {
         let format_text = HostFunction::new("printf", |_| String::new());
-        self.emit(Foreign::Print { format: format_text, values: vec![format, arguments] });
+        self.emit(Foreign::Print { format: format_text, values: vec![format, arguments] }.into());
     }
 
     pub(super) fn pend_assertion(&mut self, text: Operand) {
@@ -61,7 +63,7 @@ impl Lowering<'_> {
     }
 
     fn print(&mut self, pointer: Operand, arguments: Operand, origins: &[Origins]) -> Outcome {
-        let (after, texts) = (self.new_block(), self.texts.clone());
+        let (after, texts) = (self.code.new_block(), self.texts.clone());
         let texts: Arc<[Option<Vec<u8>>]> = texts.unwrap_or_else(|| {
             let text = |(index, data): (usize, &Data)| {
                 let bytes =
@@ -92,13 +94,15 @@ impl Lowering<'_> {
                 let render = move |values: &[u64]| {
                     format.render(values, |address| string_at(&texts, address))
                 };
-                this.emit(Foreign::Print { format: HostFunction::new("printf", render), values });
+                this.emit(
+                    Foreign::Print { format: HostFunction::new("printf", render), values }.into(),
+                );
                 Ok(())
             })?;
         }
         let unknown =
             HostFunction::new("printf", |_| "(a format that was made at run time)\n".to_owned());
-        self.emit(Foreign::Print { format: unknown, values: Vec::new() });
+        self.emit(Foreign::Print { format: unknown, values: Vec::new() }.into());
         self.end_and_enter(Terminator::Jump(after), after);
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Which objects each register may point into, whatever path a thread takes.
 
 use smallvec::SmallVec;
-use warpsafe_core::ir::{BinaryOp, Kernel, Op, Operand, Reg, Type};
+use warpsafe_core::ir::{BinaryOp, Foreign, Kernel, Op, Operand, Reg, Type};
 
 /// More origins than this are not worth telling apart.
 const MOST: usize = 8;
@@ -55,6 +55,9 @@ pub(super) fn find(kernel: &Kernel, seeds: &[(Reg, usize)]) -> Vec<Origins> {
             } => ([lhs, rhs], false),
             Op::Cast { src, .. } | Op::Shuffle { value: src, .. } => ([src; 2], false),
             Op::Binary { lhs, rhs, .. } => ([lhs, rhs], true),
+            _ if let Some(&Foreign::Cancel { total, own, .. }) = op.foreign() => {
+                ([total, own], true)
+            }
             _ => {
                 let loaded = op.results().iter().filter(|_| op.reads_memory());
                 loaded.for_each(|dst| {

@@ -2,8 +2,8 @@
 //! start. The copy's end then goes back to whichever call was the last.
 
 use warpsafe_core::ir::{
-    Address, Array, ArrayId, BinaryOp, BlockId, CheckKind, Comparison, Op, Operand, Reg, SiteId,
-    Storage, Terminator, Type,
+    Address, Array, ArrayId, BinaryOp, BlockId, CheckKind, Comparison, InstBuilder, Op, Operand,
+    Reg, SiteId, Storage, Terminator, Type,
 };
 
 use super::{
@@ -34,11 +34,11 @@ impl Lowering<'_> {
 
         let count = word_count(&self.module.syntax.functions[self.frames[frame].function].results);
         let results = Vec::from_iter((0..count).map(|_| self.register(Type::U64)));
-        let (call, after, site) = (self.block, self.new_block(), self.site);
+        let (call, after, site) = (self.code.block, self.code.new_block(), self.code.site);
         let reentry =
             Reentry { call, after, site, arguments: words.into(), results: results.clone() };
         self.frames[frame].reentries.push(reentry);
-        self.block = after;
+        self.code.block = after;
         results.into_iter().map(Operand::from).collect()
     }
 
@@ -55,15 +55,17 @@ impl Lowering<'_> {
             return Ok(());
         }
         // The number of the call to go back to, from 1, or 0 for the one that was inlined.
-        let (caller, mut exit) = (self.lasting_register(Type::U64), self.block);
-        self.block = before;
+        let (caller, mut exit) = (self.lasting_register(Type::U64), self.code.block);
+        self.code.block = before;
         self.assign(caller, long(0));
 
-        let (saved, array) =
-            (self.lasting[first_register..].to_vec(), ArrayId(self.kernel.arrays.len() as u32));
+        let (saved, array) = (
+            self.lasting[first_register..].to_vec(),
+            ArrayId(self.code.kernel.arrays.len() as u32),
+        );
         let (index, stride) = (self.level.into(), saved.len() as u64 * 8);
         let storage = Storage::Local { bytes: stride * MAX_LEVELS };
-        self.kernel.arrays.push(Array { name: "the stack".into(), element_size: 8, storage });
+        self.code.kernel.arrays.push(Array { name: "the stack".into(), element_size: 8, storage });
         let places = || {
             saved
                 .iter()
@@ -75,7 +77,7 @@ impl Lowering<'_> {
             (1..).zip(reentries)
         {
             self.spend(0)?;
-            (self.block, self.site) = (call, site);
+            (self.code.block, self.code.site) = (call, site);
             places().for_each(|(register, at)| self.save(register, at));
             self.change_level(BinaryOp::Add);
             self.assign_words(parameters, &arguments)?;
@@ -90,7 +92,7 @@ impl Lowering<'_> {
                 places().for_each(|(register, at)| this.restore(register, at));
                 Ok(())
             })?;
-            exit = self.block;
+            exit = self.code.block;
         }
         Ok(())
     }

@@ -3,10 +3,7 @@
 use warpsafe_core::ir::{Site, SiteId};
 
 use super::Lowering;
-use crate::{
-    names::is_toolkit,
-    syntax::{Body, Instruction},
-};
+use crate::syntax::{Body, Instruction};
 
 impl Lowering<'_> {
     pub(super) fn intern(
@@ -19,8 +16,8 @@ impl Lowering<'_> {
         let site =
             Site { file: file.to_owned().into(), line: line.max(1), column: column.max(1), caller };
         *self.sites.entry(site).or_insert_with_key(|site| {
-            self.kernel.sites.push(site.clone());
-            SiteId(self.kernel.sites.len() as u32 - 1)
+            self.code.kernel.sites.push(site.clone());
+            SiteId(self.code.kernel.sites.len() as u32 - 1)
         })
     }
 
@@ -40,16 +37,14 @@ impl Lowering<'_> {
         body: &Body<'_>,
         call: Option<SiteId>,
     ) -> Vec<Option<SiteId>> {
-        let (mut sites, mut of_user) = (Vec::new(), rustc_hash::FxHashMap::default());
+        let mut sites = Vec::new();
         // `-G` does not say where code was inlined, so in a function of the user's, the last of
         // the user's lines stands for the call.
         let (mut last, mut is_users) = (call, None);
         for location in &body.locations {
-            let ([file, line, column], files) = (location.place, &self.module.syntax.files);
+            let ([file, line, column], syntax) = (location.place, &self.module.syntax);
             let caller = location.inlined_at.map_or(call, |at| sites[at]);
-            let path = *of_user
-                .entry(file)
-                .or_insert_with(|| files.get(&file).filter(|path| !is_toolkit(path)));
+            let path = syntax.files.get(&file).filter(|_| !syntax.toolkit_files.contains(&file));
             let site = match path {
                 Some(path) => Some(self.intern(path, line, column, caller)),
                 None if location.inlined_at.is_none() => last,

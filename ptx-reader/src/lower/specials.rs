@@ -1,6 +1,8 @@
 //! Special registers.
 
-use warpsafe_core::ir::{Axis, BinaryOp::*, Op, Operand, Special, Type, UnaryOp, WARP_SIZE};
+use warpsafe_core::ir::{
+    Axis, BinaryOp::*, InstBuilder, Op, Operand, Special, Type, UnaryOp, WARP_SIZE,
+};
 
 use super::{
     Lowering,
@@ -40,6 +42,15 @@ impl Lowering<'_> {
             }
             ("nsmid", _) => word(MULTIPROCESSORS),
             ("gridid", _) => long(1),
+            // A debug build asks where a large tile's memory and the grid's barrier are wherever it
+            // makes a group, so it is refused only if it uses them.
+            ("reserved_smem_offset_1", _) if self.module.syntax.is_debug => {
+                self.reserved_shared().ok()?
+            }
+            ("envreg1" | "envreg2", _) if self.module.syntax.is_debug => {
+                self.has_grid = true;
+                word(0)
+            }
             ("lanemask_eq", _) => self.lanes_from(1),
             ("lanemask_ge", _) => self.lanes_from(u32::MAX),
             ("lanemask_gt", _) => self.lanes_from(u32::MAX << 1),
@@ -57,7 +68,7 @@ impl Lowering<'_> {
     }
 
     fn launch_value(&mut self, which: Special) -> Operand {
-        self.result(Type::U32, |dst| Op::Special { dst, which })
+        self.compute(Type::U32, |dst| Op::Special { dst, which })
     }
 
     /// The thread's number in its block.

@@ -2,7 +2,7 @@
 
 use warpsafe_core::ir::{
     BinaryOp::{self, *},
-    Comparison, Foreign, Op, Operand, ShuffleMode, Type, UnaryOp, VoteMode,
+    Comparison, Foreign, InstBuilder, Op, Operand, ShuffleMode, Type, UnaryOp, VoteMode,
 };
 
 use super::{
@@ -17,7 +17,7 @@ impl<'a> Lowering<'a> {
     pub(super) fn warp_operation(&mut self, form: &mut Form<'_, 'a>) -> Outcome {
         if form.opcode == "activemask" {
             let ([dst], _) = (form.operands()?, form.take_type()?);
-            let lanes = self.result(Type::U32, |dst| Foreign::ActiveMask { dst });
+            let lanes = self.compute(Type::U32, |dst| Foreign::ActiveMask { dst }.into());
             return self.write(dst, lanes);
         }
         let (Some(mask), true) = (form.all_operands()?.last(), form.take("sync")) else {
@@ -40,7 +40,7 @@ impl<'a> Lowering<'a> {
 
     fn poll(&mut self, mode: VoteMode, mask: Operand, value: Operand) -> Operand {
         let ty = if mode == VoteMode::Ballot { Type::U32 } else { Type::Bool };
-        self.result(ty, |dst| Op::Vote { dst, mode, mask, value })
+        self.compute(ty, |dst| Op::Vote { dst, mode, mask, value })
     }
 
     fn vote(&mut self, form: &mut Form<'_, 'a>, mask: Operand) -> Outcome {
@@ -65,7 +65,7 @@ impl<'a> Lowering<'a> {
         let [dst, value, _] = form.operands()?;
         let value =
             self.read(value, if form.take_type()?.size() == 8 { Type::U64 } else { Type::U32 })?;
-        let equal = self.result(Type::U32, |dst| Op::Match { dst, mask, value });
+        let equal = self.compute(Type::U32, |dst| Op::Match { dst, mask, value });
         if form.take_any(&["any", "all"]) == Some("any") {
             return self.write(dst, equal);
         }
@@ -82,7 +82,7 @@ impl<'a> Lowering<'a> {
         let op = operators.into_iter().find(|(name, _)| form.take(name));
         let (Some((_, op)), Type::U32 | Type::I32) = (op, ty) else { return unsupported() };
         let value = self.read(value, ty)?;
-        let total = self.result(ty, |dst| Foreign::WarpReduce { dst, op, mask, value });
+        let total = self.compute(ty, |dst| Foreign::WarpReduce { dst, op, mask, value }.into());
         self.write(dst, total)
     }
 
@@ -105,7 +105,7 @@ impl<'a> Lowering<'a> {
                 (ShuffleMode::Index, source, in_range)
             }
         };
-        let found = self.result(Type::U32, |dst| Op::Shuffle { dst, mode, mask, value, lane });
+        let found = self.compute(Type::U32, |dst| Op::Shuffle { dst, mode, mask, value, lane });
         self.write_pair(dst, found, |_| in_range)
     }
 

@@ -70,6 +70,22 @@ pub(crate) struct Declaration {
     pub(crate) family: Option<u32>,
 }
 
+impl Declaration {
+    /// An array of bytes.
+    pub(crate) fn bytes(name: &str, space: Space, bytes: u64) -> Self {
+        Self {
+            name: name.into(),
+            space,
+            ty: Type::U8,
+            align: 16,
+            bytes,
+            is_array: true,
+            is_bits: true,
+            family: None,
+        }
+    }
+}
+
 /// What the names of one declaration share.
 #[derive(Clone, Copy)]
 pub(super) struct Head {

@@ -4,12 +4,14 @@
 //! So what we cannot read refuses only the kernels that use it.
 
 mod body;
+mod debug;
 mod declarations;
 mod expression;
 mod lexer;
 mod module;
 
 pub(crate) use body::{Body, Instruction, Item, Statement, Term};
+pub(crate) use debug::{DEPOT, depot_number};
 pub(crate) use declarations::{Declaration, Scalar, Space};
 pub(crate) use expression::Literal;
 pub(crate) use module::{Data, Function, Global, Syntax};

@@ -1,12 +1,13 @@
 //! The top level of a module: its files, variables and functions.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     Declaration, MAX_NESTING, Parsed, Space,
+    debug::{self, Debug},
     lexer::{Lexer, Token},
 };
-use crate::addresses;
+use crate::{addresses, names::is_toolkit};
 
 /// What a name at the top level stands for, by its index in [`Syntax`].
 #[derive(Clone, Copy, Debug)]
@@ -40,15 +41,22 @@ pub(crate) struct Data {
     pub(crate) initial: Option<Vec<u8>>,
     /// Whether a pointer may lead to it.
     pub(crate) has_address: bool,
+    /// Whether an initialiser has its address.
+    pub(crate) is_pointed_to: bool,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Syntax {
     pub(crate) files: FxHashMap<u32, String>,
+    pub(crate) toolkit_files: FxHashSet<u32>,
     pub(crate) functions: Vec<Function>,
     pub(crate) data: Vec<Data>,
     pub(crate) shared: Vec<Declaration>,
     pub(crate) names: FxHashMap<String, Global>,
+    /// Whether it was compiled with `-G`.
+    pub(crate) is_debug: bool,
+    pub(crate) debug: Debug,
+    sections: [Vec<u8>; 2],
 }
 
 impl Syntax {
@@ -63,7 +71,14 @@ impl Syntax {
                 return Err(lexer.mistake("the module has 2^20 functions or variables"));
             }
         }
+        let [info, abbreviations] = std::mem::take(&mut module.sections);
+        _ = module.debug.read(&info, &abbreviations);
         Ok(module)
+    }
+
+    /// The source file of a function's first line.
+    pub(crate) fn file_of(&self, function: &Function) -> Option<&str> {
+        self.files.get(&function.file?).map(String::as_str)
     }
 
     fn item(&mut self, lexer: &mut Lexer<'_>) -> Parsed {
@@ -84,7 +99,7 @@ impl Syntax {
             "version" | "target" => {
                 lexer.advance();
                 while lexer.eat(',') {
-                    lexer.word()?;
+                    self.is_debug |= lexer.word()? == "debug";
                 }
             }
             "address_size" if lexer.count()? == 64 => {}
@@ -92,15 +107,22 @@ impl Syntax {
             "file" => {
                 let number = lexer.count()?;
                 let Token::Text(path) = lexer.token else { return Err(lexer.expected("a path")) };
-                self.files.insert(number, unescape(path));
+                let path = unescape(path);
+                self.toolkit_files.extend(is_toolkit(&path).then_some(number));
+                self.files.insert(number, path);
                 lexer.advance();
                 while lexer.eat(',') {
                     lexer.advance();
                 }
             }
             "section" => {
+                let wanted = ["debug_info", "debug_abbrev"].map(Token::Directive);
+                let wanted = wanted.iter().position(|&name| name == lexer.token);
                 lexer.advance();
-                lexer.skip_braces(|_| {})?;
+                match wanted {
+                    Some(number) => self.sections[number] = debug::section(lexer)?,
+                    None => lexer.skip_braces(|_| {})?,
+                }
             }
             "alias" => {
                 let (alias, (), original) = (lexer.word()?, lexer.expect(',')?, lexer.word()?);
@@ -129,6 +151,7 @@ impl Syntax {
                     declaration: declaration.clone(),
                     initial,
                     has_address: false,
+                    is_pointed_to: false,
                 });
                 if lexer.eat('=') {
                     let mut bytes = Vec::new();
@@ -183,6 +206,9 @@ impl Syntax {
         if name == "generic" && lexer.eat('(') {
             name = lexer.word()?;
             lexer.expect(')')?;
+        }
+        if let Some(&Global::Data(index)) = self.names.get(name) {
+            self.data[index].is_pointed_to = true;
         }
         // An access through an unknown name is reported as one through a null pointer.
         Ok(self.take_address(name).unwrap_or(0).wrapping_add(lexer.displacement()?))

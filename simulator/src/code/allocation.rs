@@ -3,7 +3,10 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
-use warpsafe_core::ir::{Kernel, Operand, Terminator, Type};
+use warpsafe_core::ir::{
+    Kernel, Reg, Type,
+    analysis::{FlowGraph, Liveness, is_read},
+};
 
 use super::Register;
 
@@ -18,80 +21,40 @@ pub(super) struct Allocation {
     pub(super) unset: Vec<(Register, Type)>,
 }
 
-#[derive(Clone, Default)]
-struct Life {
-    /// The first and last positions at which the register matters.
-    span: Option<(usize, usize)>,
-    /// The blocks that write it, in ascending order.
-    writers: Vec<usize>,
-    /// The blocks that read it before they write it.
-    readers: Vec<usize>,
-}
-
-impl Life {
-    fn cover(&mut self, position: usize) {
-        let (first, last) = self.span.unwrap_or((position, position));
-        self.span = Some((first.min(position), last.max(position)));
-    }
-}
-
 /// A linear scan over the span in which each register is live.
 pub(super) fn assign(kernel: &Kernel, control: &[bool]) -> Allocation {
-    let mut lives = vec![Life::default(); kernel.registers.len()];
-    let mut read = vec![false; lives.len()];
-    let mut predecessors = vec![Vec::new(); kernel.blocks.len()];
-    let mut extents = Vec::new();
-    let mut position = 0;
-    for (id, block) in kernel.blocks.iter().enumerate() {
-        let mut note_read = |lives: &mut [Life], operand: &Operand, position| {
-            let Some(reg) = operand.reg() else { return };
-            read[reg.0 as usize] = true;
-            let life = &mut lives[reg.0 as usize];
-            life.cover(position);
-            if life.writers.last() != Some(&id) {
-                life.readers.push(id);
-            }
-        };
-        let start = position;
-        for inst in &block.insts {
-            inst.op.visit_operands(|operand| note_read(&mut lives, operand, position));
-            for reg in inst.op.results() {
-                lives[reg.0 as usize].cover(position);
-                lives[reg.0 as usize].writers.push(id);
-            }
-            position += 1;
+    let (count, blocks, graph) =
+        (kernel.registers.len(), &kernel.blocks, FlowGraph::of(&kernel.blocks));
+    // The first and last positions at which each register matters.
+    let mut spans = Vec::from_iter((0..count).map(|reg| (usize::MAX, 0, reg)));
+    let mut cover = |Reg(reg), position: usize| {
+        let (first, last, _) = &mut spans[reg as usize];
+        (*first, *last) = (position.min(*first), position.max(*last));
+    };
+    let mut starts = vec![0];
+    for (id, block) in blocks.iter().enumerate() {
+        for (position, inst) in (starts[id]..).zip(&block.insts) {
+            inst.op.visit_reads(|reg| cover(reg, position));
+            inst.op.results().iter().for_each(|&reg| cover(reg, position));
         }
-        if let Terminator::Branch { condition, .. } = &block.terminator {
-            note_read(&mut lives, condition, position);
-        }
-        extents.push((start, position));
-        position += 1;
-        for successor in block.terminator.successors() {
-            predecessors[successor.0 as usize].push(id);
+        let end = starts[id] + block.insts.len();
+        block.condition().into_iter().for_each(|reg| cover(reg, end));
+        starts.push(end + 1);
+    }
+    let mut liveness =
+        Liveness::new(count, blocks.len(), |id, visit| blocks[id].visit_registers(visit));
+    let mut unset = Vec::new();
+    for reg in (0..count as u32).map(Reg) {
+        for block in liveness.live_in(reg, &graph) {
+            cover(reg, starts[block]);
+            graph.predecessors(block).iter().for_each(|&before| cover(reg, starts[before + 1] - 1));
+            unset.extend((block == 0).then_some(reg.0 as usize));
         }
     }
 
-    let mut visited = vec![usize::MAX; kernel.blocks.len()];
-    let (mut spans, mut unset) = (Vec::new(), Vec::new());
-    for (reg, life) in lives.iter_mut().enumerate() {
-        while let Some(block) = life.readers.pop() {
-            if std::mem::replace(&mut visited[block], reg) == reg {
-                continue;
-            }
-            life.cover(extents[block].0);
-            unset.extend((block == 0).then_some(reg));
-            for &before in &predecessors[block] {
-                life.cover(extents[before].1);
-                if life.writers.binary_search(&before).is_err() {
-                    life.readers.push(before);
-                }
-            }
-        }
-        spans.extend(life.span.map(|(first, last)| (first, last, reg)));
-    }
-
+    spans.retain(|&(first, last, _)| first <= last);
     spans.sort_unstable();
-    let (mut of, mut controls) = (vec![0; lives.len()], Vec::<bool>::new());
+    let (mut of, mut controls) = (vec![0; count], Vec::<bool>::new());
     let (mut busy, mut free) = (BinaryHeap::new(), [Vec::new(), Vec::new()]);
     for (first, last, reg) in spans {
         while let Some(&Reverse((end, register))) = busy.peek()
@@ -107,5 +70,5 @@ pub(super) fn assign(kernel: &Kernel, control: &[bool]) -> Allocation {
         busy.push(Reverse((last, of[reg])));
     }
     let unset = unset.into_iter().map(|reg| (of[reg], kernel.registers[reg])).collect();
-    Allocation { of, read, controls, unset }
+    Allocation { of, read: is_read(blocks, count), controls, unset }
 }

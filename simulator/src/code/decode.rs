@@ -2,7 +2,7 @@
 
 use std::{hash::Hash, sync::Arc};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use warpsafe_core::{
     AccessKind, Result,
     ir::{
@@ -54,8 +54,11 @@ pub(super) struct Decoder<'a> {
     numbered: bool,
     /// Whether the order of atomic writes decides a value that control flow depends on.
     replaces_control: bool,
+    has_unpolled_lags: bool,
     usage: Vec<Usage>,
     polling: Polling,
+    /// The addresses of the reads that poll.
+    polled: FxHashSet<(ArrayId, u64, u64)>,
     statements: Statements<'a>,
     /// The block at hand, and the position in it.
     at: (usize, usize),
@@ -82,12 +85,18 @@ impl Code {
             schedule_dependent: false,
             numbered,
             replaces_control: false,
+            has_unpolled_lags: false,
             usage: arrays[..kernel.arrays.len()].iter().map(unused).collect(),
             polling: Polling::new(&kernel),
+            polled: FxHashSet::default(),
             statements: Statements::new(&kernel),
             at: (0, 0),
             refusal: None,
         };
+        for Inst { op, site } in kernel.insts().filter(|inst| inst.op.reads_memory()) {
+            let at = op.address().filter(|at| decoder.polling.polls(*site, at.array));
+            decoder.polled.extend(at.map(|at| decoder.statements.key(at)));
+        }
         let lengths = kernel.blocks.iter().map(|block| block.insts.len() as Pc + 1);
         let starts: Vec<Pc> =
             lengths.scan(0, |next, length| Some(std::mem::replace(next, *next + length))).collect();
@@ -117,6 +126,7 @@ impl Code {
             ordered,
             schedule_dependent,
             replaces_control,
+            has_unpolled_lags,
             usage,
             refusal,
             ..
@@ -128,6 +138,12 @@ impl Code {
             // Where some atomics tell blocks apart, an update cannot stand for other blocks' ones.
             points.iter_mut().for_each(|point| point.observes &= !global(point));
         }
+        let reads = |point: &Point| point.scope.is_some() && !point.stores();
+        let gathered =
+            FxHashSet::from_iter(points.iter().filter(|it| reads(it)).map(|it| it.array));
+        points
+            .iter_mut()
+            .for_each(|it| it.is_gathered = it.scope.is_some() && gathered.contains(&it.array));
         let mut tables = FxHashMap::default();
         for (id, array) in kernel.arrays.iter().enumerate() {
             if let Storage::Constant(bytes) = &array.storage {
@@ -138,7 +154,6 @@ impl Code {
         }
         let ordered = ordered && usage.iter().any(|usage| usage.atomic);
         // Even if its result is ignored, what an atomic read finds decides what it acquires.
-        let reads = |point: &Point| point.scope.is_some() && !point.stores();
         let schedule_dependent = schedule_dependent
             // Which warps fill a barrier's count may depend on their order.
             || partial
@@ -156,6 +171,7 @@ impl Code {
             ordered: ordered || partial,
             schedule_dependent,
             has_active_mask,
+            has_unpolled_lags,
             has_tickets: kernel.language == ir::Language::Cuda
                 && points.iter().any(|it| it.volatile || it.scope == Some(Scope::Block)),
             points,
@@ -222,7 +238,7 @@ impl Decoder<'_> {
             Op::Compare { dst, op, lhs, rhs } => {
                 let retries = self.polling.retries(&inst.op);
                 let spread =
-                    if retries { Spread::Retry } else { Spread::of_comparison(op, ty(lhs)) };
+                    if retries { Spread::Nowhere } else { Spread::of_comparison(op, ty(lhs)) };
                 self.compute(dst, &[lhs, rhs], Function::compare(op, ty(lhs)), spread)
             }
             Op::Select { dst, condition, yes, no } => {
@@ -380,6 +396,7 @@ impl Decoder<'_> {
                 && op.results().iter().any(|dst| self.allocation.read[dst.0 as usize]),
             volatile: is_guess,
             polls: op.reads_memory() && is_atomic(op) && self.polling.polls(*site, array),
+            is_gathered: false,
             writes_back: false,
             read_only: false,
             asynchronous: false,
@@ -388,7 +405,9 @@ impl Decoder<'_> {
             Some(ir::Foreign::VolatileLoad { .. }) => point.volatile = true,
             Some(ir::Foreign::VolatileStore { value, .. }) => {
                 let statement = &self.kernel.blocks[self.at.0].insts[..=self.at.1];
-                point.volatile = true;
+                // The thread may have no need to poll it this time.
+                (point.volatile, point.polls) =
+                    (true, self.polled.contains(&self.statements.key(&at)));
                 point.writes_back = value.reg().is_some() && self.statements.writes_back(statement);
             }
             Some(ir::Foreign::Load { constant: Duration::Launch, .. }) => point.read_only = true,
@@ -400,12 +419,14 @@ impl Decoder<'_> {
 
         let usage = &mut self.usage[array.0 as usize];
         usage.written |= point.writes();
+        usage.stored_sizes |= if kind == AccessKind::Write { point.size } else { 0 };
         usage.atomic |= scope.is_some();
         usage.volatile |= point.volatile;
         usage.asynchronous |= point.asynchronous;
         usage.narrowest = usage.narrowest.min(point.size);
         if let Action::Atomic(Atomic { write, lags, .. }) = &action {
             usage.lags |= lags;
+            self.has_unpolled_lags |= *lags && !point.polls;
             if let Some((with, _)) = write {
                 let commutes =
                     ty.is_integer() && matches!(with, Combine::Op(op) if op.binary().is_some());

@@ -34,6 +34,7 @@ pub(crate) enum Foreign {
     UnsetRead {
         message: Cow<'static, str>,
     },
+    Refuse(String),
 }
 
 /// An [`ir::Foreign::Barrier`].
@@ -79,6 +80,9 @@ impl Decoder<'_> {
                 let kind = Meeting::Reduce(op, ty(value));
                 return self.collective(kind, Some(dst), [mask, value, NOTHING]);
             }
+            ir::Foreign::Trust { dst, src } => {
+                return self.compute(dst, &[src], Function::copy(), Spread::Nowhere);
+            }
             ir::Foreign::Cancel { dst, total, own } => {
                 let subtract = Function::binary(ir::BinaryOp::Sub, ty(total));
                 return self.compute(dst, &[total, own], subtract, Spread::Cancel);
@@ -111,6 +115,7 @@ impl Decoder<'_> {
             ir::Foreign::UnsetRead { ref message } => {
                 Foreign::UnsetRead { message: message.clone() }
             }
+            ir::Foreign::Refuse { ref message } => Foreign::Refuse(message.clone()),
             _ => return self.refuse(inst),
         }))
     }

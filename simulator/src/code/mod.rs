@@ -56,6 +56,8 @@ pub(crate) struct Code {
     pub(crate) schedule_dependent: bool,
     /// Whether it asks which lanes run together.
     pub(crate) has_active_mask: bool,
+    /// Whether a load that may give an overwritten value is not known to be one that waits.
+    pub(crate) has_unpolled_lags: bool,
     /// Whether what an atomic update finds released is visible to volatile reads, as in CUDA.
     pub(crate) has_tickets: bool,
 }
@@ -94,6 +96,8 @@ pub(crate) struct Usage {
     pub(crate) order_dependent: bool,
     /// Whether its contents can decide what a thread does.
     pub(crate) controls: bool,
+    /// The sizes of its plain stores, which are powers of two, one bit for each.
+    pub(crate) stored_sizes: usize,
     /// The size of the smallest access, but at most 4.
     pub(crate) narrowest: usize,
 }
@@ -198,6 +202,8 @@ pub(crate) struct Point {
     pub(crate) polls: bool,
     /// Whether it is a volatile store of what it has made from the same word.
     pub(crate) writes_back: bool,
+    /// Whether it is atomic or volatile, on an array that such an access reads.
+    pub(crate) is_gathered: bool,
     /// Whether it is a read that conflicts with every write of the launch, ordered or not.
     pub(crate) read_only: bool,
     /// Whether it is one half of an asynchronous copy.
@@ -218,10 +224,15 @@ impl Point {
     #[inline]
     pub(crate) fn conflicts(&self, other: &Self, same_block: bool, polled: bool) -> bool {
         // Accesses are aligned, so those of one size that overlap cover the same bytes.
-        let atomic_pair = self.size == other.size
-            && self.scope.min(other.scope).is_some_and(|scope| same_block || scope > Scope::Block);
+        let atomic_pair = || {
+            self.size == other.size
+                && self
+                    .scope
+                    .min(other.scope)
+                    .is_some_and(|scope| same_block || scope > Scope::Block)
+        };
         (self.writes() || other.writes())
-            && (!atomic_pair || (self.volatile || other.volatile) && !polled)
+            && (!atomic_pair() || (self.volatile || other.volatile) && !polled)
     }
 }
 

@@ -4,9 +4,9 @@
 //! loop, or guards an acquiring fence. A loop of compare-and-swap polls its word too, and corrects
 //! whatever the plain load before it gave, so that load is only a *guess*.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use warpsafe_core::ir::{
-    ArrayId, Block, Comparison, Inst, Kernel, Language, Op, SiteId, Space, Terminator,
+    ArrayId, Comparison, Inst, Kernel, Language, Op, SiteId, Space, Terminator, analysis::FlowGraph,
 };
 
 use super::{
@@ -35,31 +35,41 @@ struct Branch {
     leaves_loop: bool,
 }
 
-fn successors(block: &Block) -> impl Iterator<Item = usize> {
-    block.terminator.successors().into_iter().map(|to| to.0 as usize)
-}
-
 fn is_acquire(op: &Op) -> bool {
     matches!(op, Op::Fence { order, .. } if order.acquires())
 }
 
-/// For each block, the first and the last block of the innermost loop that holds it.
-fn innermost_loops(kernel: &Kernel) -> Vec<Option<(usize, usize)>> {
-    let mut latches = vec![None; kernel.blocks.len()];
-    for (id, block) in kernel.blocks.iter().enumerate() {
-        successors(block).filter(|&to| to <= id).for_each(|to| latches[to] = Some(id));
-    }
-    let mut open: Vec<(usize, usize)> = Vec::new();
-    let innermost = |(id, latch): (usize, Option<usize>)| {
-        open.retain(|around| around.1 >= id);
-        open.extend(latch.map(|latch| (id, latch)));
-        open.last().copied()
-    };
-    latches.into_iter().enumerate().map(innermost).collect()
+fn is_atomic_read(op: &Op) -> bool {
+    is_atomic(op) && !op.results().is_empty()
 }
 
-fn branches(kernel: &Kernel, loops: &[Option<(usize, usize)>]) -> Vec<Branch> {
-    let count = kernel.blocks.len();
+/// For each block, the first and the last block of the innermost loop that holds it.
+fn innermost_loops(graph: &FlowGraph) -> Vec<Option<(usize, usize)>> {
+    let mut open: Vec<(usize, usize)> = Vec::new();
+    let innermost = |id| {
+        open.retain(|around| around.1 >= id);
+        open.extend(
+            graph.predecessors(id).last().filter(|_| graph.is_header(id)).map(|&latch| (id, latch)),
+        );
+        open.last().copied()
+    };
+    (0..graph.nodes()).map(innermost).collect()
+}
+
+/// For each block, the nearest later one with the same atomic read: the next turn of an unrolled loop.
+fn next_turns(kernel: &Kernel) -> Vec<usize> {
+    let (mut next, mut later) = (vec![usize::MAX; kernel.blocks.len()], FxHashMap::default());
+    for (id, block) in kernel.blocks.iter().enumerate().rev() {
+        for Inst { op, site } in block.insts.iter().filter(|it| is_atomic_read(&it.op)) {
+            let copy = later.insert((site, op.address()), id).filter(|&it| it > id);
+            next[id] = next[id].min(copy.unwrap_or(usize::MAX));
+        }
+    }
+    next
+}
+
+fn branches(kernel: &Kernel, graph: &FlowGraph, loops: &[Option<(usize, usize)>]) -> Vec<Branch> {
+    let (count, next) = (kernel.blocks.len(), next_turns(kernel));
     // For each block: whether it can only fail, and the first block that all other paths come to.
     let (mut fails, mut joins, mut found) = (vec![false; count], vec![count; count], Vec::new());
     for (id, block) in kernel.blocks.iter().enumerate().rev() {
@@ -67,7 +77,7 @@ fn branches(kernel: &Kernel, loops: &[Option<(usize, usize)>]) -> Vec<Branch> {
             |inst: &Inst| matches!(inst.op, Op::Check { ok, .. } if ok.bits() == Some(0));
         fails[id] = block.insts.iter().any(is_failure)
             || matches!(block.terminator, Terminator::Jump(to) if fails[to.0 as usize]);
-        let sides = Vec::from_iter(successors(block).filter(|&to| !fails[to]));
+        let sides = Vec::from_iter(graph.successors(id).iter().copied().filter(|&to| !fails[to]));
         let ahead = sides.iter().map(|&to| if to > id { to } else { id + 1 });
         let (mut one, mut other) = (ahead.clone().min(), ahead.max());
         while let (Some(low), Some(high)) = (one.min(other), one.max(other))
@@ -78,11 +88,10 @@ fn branches(kernel: &Kernel, loops: &[Option<(usize, usize)>]) -> Vec<Branch> {
         joins[id] = one.unwrap_or(count);
         if sides.len() == 2 {
             let leaves = |(first, last)| sides.iter().any(|to| !(first..=last).contains(to));
-            found.push(Branch {
-                block: id,
-                join: joins[id],
-                leaves_loop: loops[id].is_some_and(leaves),
-            });
+            // One condition may well read a word twice.
+            let skips_turns = next.get(next[id]).is_some_and(|&third| third < joins[id]);
+            let leaves_loop = skips_turns || loops[id].is_some_and(leaves);
+            found.push(Branch { block: id, join: joins[id], leaves_loop });
         }
     }
     found.reverse();
@@ -97,8 +106,11 @@ fn value_flow(kernel: &Kernel, loops: &[Option<(usize, usize)>], branches: &[Bra
     let mut sources = vec![Vec::new(); first_branch + branches.len()];
     let mut readers = vec![(usize::MAX, 0); kernel.registers.len()];
     for (id, block) in kernel.blocks.iter().enumerate() {
-        block.visit_operands(|operand| {
-            node(operand).into_iter().for_each(|it| readers[it] = (readers[it].0.min(id), id));
+        block.visit_registers(|reg, writes| {
+            let (first, last) = &mut readers[reg.0 as usize];
+            if !writes {
+                (*first, *last) = (id.min(*first), id);
+            }
         });
     }
     let (mut open, mut next) = (Vec::<usize>::new(), 0);
@@ -148,12 +160,12 @@ fn gives(op: &Op, slice: &[bool]) -> bool {
 
 impl Polling {
     pub(super) fn new(kernel: &Kernel) -> Self {
-        let is_atomic_read = |op: &Op| is_atomic(op) && !op.results().is_empty();
         if kernel.language != Language::Cuda || !kernel.insts().any(|it| is_atomic_read(&it.op)) {
             return Self::default();
         }
-        let loops = innermost_loops(kernel);
-        let branches = branches(kernel, &loops);
+        let graph = FlowGraph::of(&kernel.blocks);
+        let loops = innermost_loops(&graph);
+        let branches = branches(kernel, &graph, &loops);
         let flow = value_flow(kernel, &loops, &branches);
         let slice_of = |wanted: &dyn Fn(&Branch) -> bool| {
             let nodes = (flow.0.len() - branches.len()..).zip(&branches);

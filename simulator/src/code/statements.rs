@@ -4,7 +4,8 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use warpsafe_core::ir::{
-    Address, BinaryOp, BlockId, Inst, Kernel, Language, Op, Operand, Reg, Space, Terminator,
+    Address, ArrayId, BinaryOp, BlockId, Inst, Kernel, Language, Op, Operand, Reg, Space,
+    Terminator,
 };
 
 /// How many instructions before a write its read may stand.
@@ -73,6 +74,12 @@ impl<'a> Statements<'a> {
         };
         self.numbers.insert(reg, number);
         number
+    }
+
+    /// What two addresses that are computed alike have in common.
+    pub(super) fn key(&mut self, at: &Address) -> (ArrayId, u64, u64) {
+        let (base, constant) = self.number(at.index, 0);
+        (at.array, base, constant.wrapping_mul(at.stride).wrapping_add(at.offset as u64))
     }
 
     /// How many bytes lie from one address to another, if that is a constant.

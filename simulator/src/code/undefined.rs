@@ -38,8 +38,8 @@ pub(crate) enum Spread {
     Cancel,
     /// To the one bit of `==` or `!=`, unless the defined bits already differ.
     Equality,
-    /// Nowhere: a loop of compare-and-swap tries again until they agree.
-    Retry,
+    /// Nowhere, as from the test of a loop of compare-and-swap, which tries again until they agree.
+    Nowhere,
     And,
     Or,
     Select,
@@ -95,7 +95,7 @@ impl Spread {
         let any = a.undefined | b.undefined | c.undefined;
         match self {
             _ if any == 0 => 0,
-            Self::Retry => 0,
+            Self::Nowhere => 0,
             Self::InPlace => any,
             Self::Along if b.undefined == 0 => function(a.undefined, b.bits),
             Self::Product if [a, b].contains(&Value::defined(0)) => 0,

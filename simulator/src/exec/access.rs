@@ -1,10 +1,16 @@
 //! Loads and stores.
 
-use warpsafe_core::ir::Space;
+use warpsafe_core::{AccessKind, ir::Space};
 
-use super::{block::Common, registers::Origin, turn::Turn, undefined::Use, warp::Path};
+use super::{
+    block::Common,
+    registers::{Origin, Registers},
+    turn::Turn,
+    undefined::Use,
+    warp::Path,
+};
 use crate::{
-    code::{Access, Action, Form, Point, Register},
+    code::{Access, Action, Atomic, Form, Point, Register, Source},
     lanes::{self, WARP},
     launch::{Binding, Launch},
     memory::{Memory, Value},
@@ -50,96 +56,185 @@ impl<'a> Turn<'_, 'a> {
     pub(super) fn access(&mut self, access: &'a Access, here: Path) -> u32 {
         let here = Path { lanes: self.require_defined(access.index, here, Use::Address), ..here };
         let point = &self.launch.code.points[access.point as usize];
-        let size = access.ty.size() as usize;
         self.warp.accesses += 1;
         match &access.action {
             Action::Load(dsts) if self.is_ordinary(point) => {
-                let origin = Origin::at(here.pc);
-                self.each_target(access, here, lanes::each(here.lanes), |turn, target| {
-                    turn.watch(target, 0, 0);
-                    let memory = target.memory(turn.launch, turn.block);
-                    for (n, &dst) in dsts.iter().enumerate() {
-                        let value = memory.load(target.byte + n * size, size);
-                        turn.warp.registers.load(dst, target.lane, value, access.ty, origin);
-                    }
-                });
+                self.ordinary_loads(access, dsts, here)
             }
             Action::Load(dsts) => {
-                self.each_target(access, here, lanes::each(here.lanes), |turn, target| {
+                self.each_target(access, here, |turn, target| {
                     turn.load(target, dsts, here, dsts.len());
                 });
             }
             &Action::Store(ref values, piece) => {
-                let reported = self.check_stored(point, values, piece, here);
-                self.each_target(
-                    access,
-                    here,
-                    lanes::each(here.lanes & self.warp.live),
-                    |turn, target| {
-                        // Once is enough for what has been reported on its way in.
-                        let kept = u64::from(reported >> target.lane & 1).wrapping_sub(1);
-                        turn.write(target, values.len(), |turn, n| {
-                            let value = turn.warp.registers.value(values[n], target.lane);
-                            Value { undefined: value.undefined & kept, ..value }
-                        });
-                        if let Some(uses) = &mut turn.block.uses {
-                            uses.store(turn.warp, target, values);
-                        }
-                    },
-                );
+                let (tainted, reported) = self.check_stored(point, values, piece, here);
+                self.stores(access, values, (tainted, reported), here);
             }
             Action::AsyncStore(values) => {
-                self.each_target(access, here, lanes::each(here.lanes), |turn, target| {
+                self.each_target(access, here, |turn, target| {
                     turn.start_copy(target, values);
                 });
             }
-            Action::Atomic(atomic) => {
-                let (order, changes) = (self.machine.schedule.order(), self.machine.changes);
-                let lanes = (0..WARP).map(|n| n ^ order).filter(|lane| here.lanes >> lane & 1 != 0);
-                let lanes = lanes.take(here.lanes.count_ones() as usize);
-                self.each_target(access, here, lanes, |turn, target| {
-                    turn.atomic(atomic, target, here.pc);
-                });
-                if atomic.dst.is_some() && self.machine.changes == changes {
-                    self.polled = Some(here.pc);
-                }
-            }
+            Action::Atomic(atomic) => self.atomics(access, atomic, here),
         }
         here.lanes & self.warp.live
     }
 
-    /// Whether a load has no part in a copy, and nothing asks whether it is discarded.
+    /// Gives one of the accesses, the lanes whose addresses are good, and their first bytes.
+    #[inline(always)]
+    fn locate(&mut self, access: &'a Access, here: Path) -> (Target<'a>, u32, [usize; WARP]) {
+        let (mut good, mut bytes) = (0, [0; WARP]);
+        let target = self.each_target(access, here, |_, target| {
+            (good, bytes[target.lane]) = (good | 1 << target.lane, target.byte);
+        });
+        (target, good, bytes)
+    }
+
+    #[inline(never)]
+    fn ordinary_loads(&mut self, access: &'a Access, dsts: &[Register], here: Path) {
+        let ((target, good, bytes), size) = (self.locate(access, here), access.ty.size() as usize);
+        let granule = target.array.granule;
+        self.each_cell_of(
+            target,
+            (good, 0),
+            |_, lane| (bytes[lane], 0),
+            #[inline(always)]
+            |shadow, cell, probe| shadow.visit(cell, granule, probe),
+        );
+        for (offset, &dst) in (0..).step_by(size).zip(dsts) {
+            let (memory, mut undefined) = (target.memory(self.launch, self.block), 0);
+            let mut bits = [0; WARP];
+            for lane in lanes::each(good) {
+                let value = memory.load(bytes[lane] + offset, size);
+                (bits[lane], undefined) =
+                    (value.bits, undefined | u32::from(value.undefined != 0) << lane);
+            }
+            self.warp.registers.set_each(dst, good, |lane| bits[lane]);
+            for lane in lanes::each(undefined) {
+                let value = target.memory(self.launch, self.block).load(bytes[lane] + offset, size);
+                self.set_loaded(
+                    Target { lane, byte: bytes[lane], ..target },
+                    offset,
+                    (dst, value),
+                    here.pc,
+                );
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn stores(
+        &mut self,
+        access: &'a Access,
+        values: &[Source],
+        (tainted, reported): (u32, u32),
+        here: Path,
+    ) {
+        let here = Path { lanes: here.lanes & self.warp.live, ..here };
+        let ((target, good, bytes), size) = (self.locate(access, here), access.ty.size() as usize);
+        let of_lane = |lane| Target { lane, byte: bytes[lane], ..target };
+        for (offset, &source) in (0..).step_by(size).zip(values) {
+            for lane in lanes::each(good) {
+                // Once is enough for what has been reported on its way in.
+                let kept = u64::from(reported >> lane & 1).wrapping_sub(1);
+                let value = self.warp.registers.value(source, lane);
+                self.store(
+                    of_lane(lane),
+                    offset,
+                    Value { undefined: value.undefined & kept, ..value },
+                );
+            }
+        }
+        let written = |registers: &Registers<'_>, lane| {
+            let bits = values.iter().rev().map(|&source| u128::from(registers.bits(source, lane)));
+            (bytes[lane], bits.fold(0, |all, bits| all << (8 * size) | bits))
+        };
+        let granule = target.array.granule;
+        self.each_cell_of(
+            target,
+            (good, 0),
+            written,
+            #[inline(always)]
+            |shadow, cell, probe| shadow.visit(cell, granule, probe),
+        );
+        lanes::each(good & tainted).for_each(|lane| self.note_garbage(of_lane(lane), values));
+        if target.array.atomic || target.array.asynchronous || self.block.uses.is_some() {
+            for lane in lanes::each(good) {
+                self.after_write(of_lane(lane), written(&self.warp.registers, lane).1);
+                if let Some(uses) = &mut self.block.uses {
+                    uses.store(self.warp, of_lane(lane), values);
+                }
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn atomics(&mut self, access: &'a Access, atomic: &Atomic, here: Path) {
+        let (order, changes) = (self.machine.schedule.order(), self.machine.changes);
+        let (target, good, bytes) = self.locate(access, here);
+        // Updates whose results are ignored order nothing, so the detector can take them at once.
+        let Target { point, array, .. } = target;
+        let is_watched = point.kind == AccessKind::AtomicUpdate
+            && !point.observes
+            && !array.volatile
+            && !self.block.order.has_clocks();
+        if is_watched {
+            self.each_cell_of(
+                target,
+                (good, 0),
+                |_, lane| (bytes[lane], 0),
+                #[inline(always)]
+                |shadow, cell, probe| shadow.visit(cell, array.granule, probe),
+            );
+        }
+        let lanes = (0..WARP).map(|n| n ^ order).filter(|lane| good >> lane & 1 != 0);
+        for lane in lanes.take(good.count_ones() as usize) {
+            self.atomic(
+                atomic,
+                Target { lane, byte: bytes[lane], ..target },
+                (here.pc, is_watched),
+            );
+        }
+        if atomic.dst.is_some() && self.machine.changes == changes {
+            self.polled = Some(here.pc);
+        }
+    }
+
+    /// Whether a load is no guess and has no part in a copy, and nothing asks whether it is discarded.
     fn is_ordinary(&self, point: &Point) -> bool {
         self.machine.hindsight.suspects.is_empty()
+            && point.scope.is_none()
             && !self.launch.arrays[point.array.0 as usize].asynchronous
     }
 
-    /// Calls `visit` for each lane whose address is good, and deals with the others.
+    /// Calls `visit` for each lane whose address is good, and deals with the others. Gives
+    /// what their accesses have in common.
     #[inline(always)]
     fn each_target(
         &mut self,
         access: &'a Access,
         here: Path,
-        lanes: impl Iterator<Item = usize>,
         mut visit: impl FnMut(&mut Self, Target<'a>),
-    ) {
+    ) -> Target<'a> {
         let point = &self.launch.code.points[access.point as usize];
         let array = &self.launch.arrays[point.array.0 as usize];
         let room = array.bytes.checked_sub(point.size).map_or(0, |last| last as u64 + 1);
         let per_thread = if array.space == Space::Local { self.launch.local_bytes } else { 0 };
-        for lane in lanes {
-            self.machine.steps += 1;
+        let any = Target { access, point, array, lane: 0, lanes: here.lanes, byte: 0 };
+        self.machine.steps += u64::from(here.lanes.count_ones());
+        for lane in lanes::each(here.lanes) {
             let index = self.warp.registers.bits(access.index, lane);
             let offset = index.wrapping_mul(access.stride).wrapping_add(access.offset);
             let byte = array.start.wrapping_add(offset as usize);
             let byte = byte.wrapping_add(self.warp.thread(lane) * per_thread);
-            let target = Target { access, point, array, lane, lanes: here.lanes, byte };
+            let target = Target { lane, byte, ..any };
             if offset < room && byte & (point.size - 1) == 0 {
                 visit(self, target);
             } else {
                 self.stray(target, here, offset);
             }
         }
+        any
     }
 
     /// An access that is misaligned, or reaches outside its array. nvcc loads from shared and local
@@ -169,26 +264,25 @@ impl<'a> Turn<'_, 'a> {
 
     /// One lane's load of the first `count` of some registers.
     fn load(&mut self, target: Target<'a>, dsts: &[Register], here: Path, count: usize) {
-        let (ty, size) = (target.access.ty, target.access.ty.size() as usize);
+        let size = target.access.ty.size() as usize;
         let unused = self.discarded_bytes(target) | u32::MAX << (count * size);
         let mut undefined = 0;
         for (n, &dst) in dsts.iter().enumerate().take(count) {
             let value = target.memory(self.launch, self.block).load(target.byte + n * size, size);
-            self.warp.registers.load(dst, target.lane, value, ty, Origin::at(here.pc));
+            self.set_loaded(target, n * size, (dst, value), here.pc);
             undefined |= value.undefined;
         }
         self.watch(target, 0, unused);
         if target.point.asynchronous {
             self.start_reading(target);
-        } else if undefined != 0 {
-            // What a copy has yet to write is undefined.
+        } else if undefined != 0 || self.block.shadow.has_overlaps {
+            // What a copy has yet to write is undefined, unless another has been there since.
             self.watch_pending(target, 0, unused, false);
         }
         self.track_load(target, dsts, count);
     }
 
     /// One lane's plain store of `count` numbers.
-    #[inline(always)]
     pub(super) fn write(
         &mut self,
         target: Target<'_>,
@@ -202,7 +296,11 @@ impl<'a> Turn<'_, 'a> {
             written |= u128::from(value.bits) << (n * size * 8);
         }
         self.watch(target, written, 0);
-        if target.array.space != Space::Local {
+        self.after_write(target, written);
+    }
+
+    fn after_write(&mut self, target: Target<'_>, written: u128) {
+        if target.array.atomic {
             target
                 .words(&mut self.block.words, &mut self.machine.words)
                 .overwrite(|| target.place());

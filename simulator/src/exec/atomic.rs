@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     code::{Atomic, Pc, Spread},
+    lanes,
     memory::Value,
 };
 
@@ -29,9 +30,9 @@ fn update(with: &Combine, ty: Type, old: Value, operand: Value) -> Value {
 }
 
 impl Turn<'_, '_> {
-    pub(super) fn fence(&mut self, lane: usize, order: MemoryOrder, scope: Scope) {
-        self.block.order.fence(self.warp.thread(lane), order, scope);
-        self.catch_up(lane, order, scope);
+    pub(super) fn fence(&mut self, active: u32, order: MemoryOrder, scope: Scope) {
+        self.block.order.fence((self.warp.index, active), order, scope);
+        lanes::each(active).for_each(|lane| self.catch_up(lane, order, scope));
     }
 
     fn catch_up(&mut self, lane: usize, order: MemoryOrder, scope: Scope) {
@@ -41,7 +42,13 @@ impl Turn<'_, '_> {
         }
     }
 
-    pub(super) fn atomic(&mut self, atomic: &Atomic, target: Target<'_>, pc: Pc) {
+    #[inline(always)]
+    pub(super) fn atomic(
+        &mut self,
+        atomic: &Atomic,
+        target: Target<'_>,
+        (pc, is_watched): (Pc, bool),
+    ) {
         let Target { lane, point, .. } = target;
         let (ty, place, thread) = (target.access.ty, target.place(), self.warp.thread(lane));
         let mut old = target.memory(self.launch, self.block).load(target.byte, point.size);
@@ -49,8 +56,8 @@ impl Turn<'_, '_> {
         let mut new = (atomic.write.as_ref())
             .filter(|_| expected.is_none_or(|expected| expected.bits == old.bits))
             .map(|(with, source)| update(with, ty, old, self.warp.registers.value(*source, lane)));
-        let values = [Some(old), expected, new];
-        if values.iter().flatten().any(|value| value.undefined != 0)
+        let undefined = |value: Option<Value>| value.map_or(0, |it| it.undefined);
+        if old.undefined | undefined(expected) | undefined(new) != 0
             && self.check_atomic(atomic, target, pc, old, &mut new)
         {
             return;
@@ -92,7 +99,9 @@ impl Turn<'_, '_> {
         }
         let written = new.filter(|_| point.stores()).map_or(0, |new| new.bits.into());
         let unused = if point.writes() { 0 } else { self.discarded_bytes(target) };
-        self.watch(target, written, unused);
+        if !is_watched {
+            self.watch(target, written, unused);
+        }
         if target.array.asynchronous {
             self.watch_pending(target, written, unused, false);
         }
@@ -109,7 +118,7 @@ impl Turn<'_, '_> {
             }
         }
         if let Some(dst) = atomic.dst {
-            self.warp.registers.load(dst, lane, old, ty, Origin::at(pc));
+            self.set_loaded(target, 0, (dst, old), pc);
             self.track_load(target, &[dst], usize::from(!point.writes()));
             if atomic.order.acquires() {
                 self.catch_up(lane, MemoryOrder::Acquire, atomic.scope);

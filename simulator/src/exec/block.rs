@@ -2,12 +2,14 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use rustc_hash::FxHashMap;
 use warpsafe_core::{Actor, Finding, FindingKind, Result, Severity, ir::SiteId};
 
 use super::{
     Machine,
     barriers::{self, Barriers},
     progress::Progress,
+    registers::Origin,
     turn::Turn,
     uses::Uses,
     warp::{Path, Warp},
@@ -68,6 +70,9 @@ pub(super) struct Common {
     /// The block's own history in the buffers that are not contended.
     pub(super) global_shadow: Shadow,
     pub(super) words: Words,
+    /// The bytes of shared and local memory that were last given a result of arithmetic on
+    /// undefined bits, each with whether it is local.
+    pub(super) garbage: FxHashMap<(bool, usize), Origin>,
     /// Present in a run that looks for discarded loads.
     pub(super) uses: Option<Uses>,
     pub(super) order: Order,
@@ -91,6 +96,7 @@ impl<'a> Block<'a> {
             shadow: Shadow::dense(launch.shared_cells),
             global_shadow: Shadow::sparse(OPEN_SHADOW),
             words: Words::default(),
+            garbage: FxHashMap::default(),
             uses: machine.hindsight.tracks.then(|| Uses::new(launch.code)),
             order: Order::new(threads, launch.code.ordered),
             last_barrier: None,
@@ -111,6 +117,7 @@ impl<'a> Block<'a> {
         common.shadow.clear();
         common.global_shadow.clear();
         common.words = Words::default();
+        common.garbage.clear();
         common.order.start(index);
         self.warps.iter_mut().for_each(|warp| warp.start(launch.code));
         self.barriers.clear();

@@ -1,6 +1,6 @@
 //! The steps that only imported PTX has.
 
-use warpsafe_core::{Actor, FindingKind, Severity};
+use warpsafe_core::{Actor, Error, FindingKind, Severity};
 
 use super::{turn::Turn, undefined::Use, warp::Path};
 use crate::{
@@ -25,8 +25,17 @@ impl Turn<'_, '_> {
                 return 0;
             }
             Foreign::ActiveMask { dst } => {
-                let sets: [u32; WARP] =
+                let mut sets: [u32; WARP] =
                     std::array::from_fn(|lane| active & self.warp.converged_with(lane));
+                if active != self.warp.lanes && sets[lanes::first(active)] == active {
+                    // Nor need the lanes that take one side of a branch take it together.
+                    let middle =
+                        lanes::each(active).nth(active.count_ones() as usize / 2).unwrap_or(0);
+                    sets = std::array::from_fn(|lane| {
+                        active
+                            & if lane < middle { !(u32::MAX << middle) } else { u32::MAX << middle }
+                    });
+                }
                 if sets[lanes::first(active)] != active {
                     self.machine.split.get_or_insert(here.pc);
                 }
@@ -50,6 +59,12 @@ impl Turn<'_, '_> {
                 }
             }
             Foreign::UnsetRead { ref message } => self.unset_read(message, here),
+            Foreign::Refuse(ref message) => {
+                let site = self.launch.code.source(self.launch.code.site(here.pc));
+                self.machine.failure = Some(Error::Unsupported { message: message.clone(), site });
+                self.kill(active);
+                return 0;
+            }
         }
         active
     }

@@ -2,11 +2,12 @@
 
 use warpsafe_core::{AccessKind, Actor, Finding, FindingKind, Help, Remedy, Severity, ir::Space};
 
-use super::{access::Target, turn::Turn};
+use super::{access::Target, registers::Registers, turn::Turn};
 use crate::{
     code::Point,
     findings::{SAME_VALUE, Sighting},
-    lanes::WARP,
+    lanes::{self, WARP},
+    launch::Binding,
     race::{Probe, Race, Reach, Shadow},
 };
 
@@ -98,55 +99,78 @@ impl Pair<'_> {
 }
 
 impl Turn<'_, '_> {
-    /// Calls `visit` on each cell of an access, with the bytes that a store has `written`, but not
-    /// on those whose bytes are all `unused`.
+    /// Calls `visit` on each cell of the accesses of some lanes, but not on those whose bytes are
+    /// all `unused`. `of_lane` gives a lane's first byte, and what it has written.
+    #[inline(always)]
+    pub(super) fn each_cell_of(
+        &mut self,
+        target: Target<'_>,
+        (mut rest, unused): (u32, u32),
+        of_lane: impl Fn(&Registers<'_>, usize) -> (usize, u128),
+        visit: impl Fn(&mut Shadow, usize, &mut Probe<'_>),
+    ) {
+        let Target {
+            array: &Binding { watched, buffer, cells, granule, space, volatile, .. },
+            point,
+            ..
+        } = target;
+        let (shared, bits, count) = (space == Space::Shared, 8 << granule, point.size >> granule);
+        while watched && rest != 0 {
+            let polled = volatile && point.scope.is_some() && self.is_polled(target);
+            let claims = !shared && !self.machine.owners.is_contended(buffer);
+            let shadow = match (shared, claims) {
+                (true, _) => &mut self.block.shadow,
+                (_, true) => &mut self.block.global_shadow,
+                _ => &mut self.machine.shadow,
+            };
+            let mut probe = Probe::new(
+                (&self.launch.code.points, target.access.point),
+                (&self.block.order, self.warp.thread(0)),
+                (shared, polled),
+                &mut self.machine.races,
+            );
+            let racy = lanes::each(rest).find_map(
+                #[inline(always)]
+                |lane| {
+                    let (byte, mut written) = of_lane(&self.warp.registers, lane);
+                    let first = cells.wrapping_add(byte >> granule);
+                    for n in 0..count {
+                        if unused != 0 && (unused >> (n << granule)).trailing_ones() >= bits / 8 {
+                            continue;
+                        }
+                        if claims {
+                            self.machine.owners.claim(
+                                buffer,
+                                first + n,
+                                self.block.index,
+                                point.writes(),
+                            );
+                        }
+                        probe.aim(lane, n << granule, written as u32 & u32::MAX >> (32 - bits));
+                        written >>= bits;
+                        visit(shadow, first + n, &mut probe);
+                    }
+                    probe.has_races().then_some(Target { lane, byte, ..target })
+                },
+            );
+            let Some(racy) = racy else { return };
+            self.report_races(racy);
+            rest &= !1 << racy.lane;
+        }
+    }
+
+    /// The same for one lane.
     #[inline(always)]
     pub(super) fn each_cell(
         &mut self,
         target: Target<'_>,
-        (mut written, unused): (u128, u32),
+        (written, unused): (u128, u32),
         visit: impl Fn(&mut Shadow, usize, &mut Probe<'_>),
     ) {
-        let Target { array, point, .. } = target;
-        if !array.watched {
-            return;
-        }
-        let polled = array.volatile && point.scope.is_some() && self.is_polled(target);
-        let shared = array.space == Space::Shared;
-        let claims = !shared && !self.machine.owners.is_contended(array.buffer);
-        let shadow = match (shared, claims) {
-            (true, _) => &mut self.block.shadow,
-            (_, true) => &mut self.block.global_shadow,
-            _ => &mut self.machine.shadow,
-        };
-        let mut probe = Probe::new(
-            (&self.launch.code.points, target.access.point),
-            (&self.block.order, self.warp.thread(target.lane)),
-            shared,
-            &mut self.machine.races,
-        );
-        probe.polled = polled;
-        let first = array.cells.wrapping_add(target.byte >> array.granule);
-        let bits = 8 << array.granule;
-        for cell in first..first + (point.size >> array.granule) {
-            probe.offset = (cell - first) << array.granule;
-            if unused != 0 && (unused >> probe.offset).trailing_ones() >= bits / 8 {
-                continue;
-            }
-            if claims {
-                self.machine.owners.claim(array.buffer, cell, self.block.index, point.writes());
-            }
-            probe.writing(written as u32 & u32::MAX >> (32 - bits));
-            written >>= bits;
-            visit(shadow, cell, &mut probe);
-        }
-        if !self.machine.races.is_empty() {
-            self.report_races(target);
-        }
+        self.each_cell_of(target, (1 << target.lane, unused), |_, _| (target.byte, written), visit);
     }
 
     /// Checks an access against the history of its cells, and adds it.
-    #[inline(always)]
     pub(super) fn watch(&mut self, target: Target<'_>, written: u128, unused: u32) {
         self.each_cell(
             target,
@@ -194,7 +218,7 @@ impl Turn<'_, '_> {
     #[cold]
     fn report_races(&mut self, target: Target<'_>) {
         let (launch, own) = (self.launch, target.point);
-        if self.machine.faulted && launch.code.kernel.schedule_tested {
+        if self.machine.faulted && launch.code.kernel.of_library {
             // A library's places may be wrong once a thread has stopped, and the fault is the cause.
             return self.machine.races.clear();
         }
@@ -208,6 +232,8 @@ impl Turn<'_, '_> {
             let lockstep = volatile && self.is_lockstep(target, race);
             // Two updates that give the same value have lost one.
             race.same_value &= !(earlier.writes_back && own.writes_back);
+            // A store agrees with a copy only by chance.
+            race.same_value &= earlier.asynchronous == own.asynchronous;
             if earlier.scope.is_some() && own.scope.is_some() && target.array.volatile {
                 let words = target.words(&mut self.block.words, &mut self.machine.words);
                 words.raced.insert(target.place());

@@ -145,20 +145,6 @@ impl<'a> Registers<'a> {
         }
     }
 
-    /// Sets a register to what it has read from memory.
-    #[inline(always)]
-    pub(super) fn load(
-        &mut self,
-        register: Register,
-        lane: usize,
-        value: Value,
-        ty: Type,
-        origin: Origin,
-    ) {
-        let form = if value.undefined == ty.mask() { Form::Unwritten } else { Form::Partial };
-        self.set(register, lane, value, Origin { form, ..origin });
-    }
-
     /// Gives each of `active` a defined value.
     #[inline(always)]
     pub(super) fn set_each(

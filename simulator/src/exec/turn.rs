@@ -10,7 +10,6 @@ use super::{
 };
 use crate::{
     code::{Action, Pc, Register, Step},
-    lanes,
     launch::{Launch, coordinates},
 };
 
@@ -99,9 +98,7 @@ impl<'t, 'a> Turn<'t, 'a> {
                     self.launch.tally.reach(self.launch.code, here.pc);
                     active = self.arrive(step, here);
                 }
-                &Step::Fence { order, scope } => {
-                    lanes::each(active).for_each(|lane| self.fence(lane, order, scope));
-                }
+                &Step::Fence { order, scope } => self.fence(active, order, scope),
                 Step::Barrier => {
                     self.launch.tally.reach(self.launch.code, here.pc);
                     return self.warp.at_barrier.add(here);

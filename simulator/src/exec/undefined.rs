@@ -2,11 +2,12 @@
 
 use warpsafe_core::{Actor, FindingKind, ir::Space};
 
-use super::{registers::Origin, turn::Turn, warp::Path};
+use super::{access::Target, registers::Origin, turn::Turn, warp::Path};
 use crate::{
-    code::{Form, Pc, Piece, Point, Source, Step},
+    code::{Form, Pc, Piece, Point, Register, Source, Step},
     findings::Sighting,
     lanes,
+    memory::Value,
 };
 
 /// The note on an undefined value from an array that asynchronous copies write.
@@ -70,7 +71,65 @@ impl<'a> Turn<'_, 'a> {
         }
     }
 
-    /// Reports the lanes whose store uses undefined bits, and gives them.
+    /// Sets a register to what an access has read at an offset.
+    #[inline(always)]
+    pub(super) fn set_loaded(
+        &mut self,
+        from: Target<'_>,
+        offset: usize,
+        (dst, value): (Register, Value),
+        pc: Pc,
+    ) {
+        if value.undefined == 0 {
+            self.warp.registers.set(dst, from.lane, value, Origin::default());
+        } else {
+            let origin = self.origin_of_loaded(from, offset, value.undefined, pc);
+            self.warp.registers.set(dst, from.lane, value, origin);
+        }
+    }
+
+    #[cold]
+    fn origin_of_loaded(&self, from: Target<'_>, offset: usize, undefined: u64, pc: Pc) -> Origin {
+        let byte = from.byte + offset + undefined.trailing_zeros() as usize / 8;
+        let known = self.block.garbage.get(&(from.array.space == Space::Local, byte));
+        let is_blank = undefined == from.access.ty.mask() && !self.is_padding(from, byte);
+        let form = if is_blank { Form::Unwritten } else { Form::Partial };
+        known
+            .copied()
+            .filter(|_| from.array.space != Space::Global)
+            .unwrap_or(Origin { form, ..Origin::at(pc) })
+    }
+
+    /// Whether a load takes apart what was stored as fields of several sizes, and an unwritten byte
+    /// lies beside a written one.
+    #[cold]
+    fn is_padding(&self, from: Target<'_>, byte: usize) -> bool {
+        let sizes = self.launch.code.usage[from.point.array.0 as usize].stored_sizes;
+        let widest = 1 << (sizes | 1).ilog2();
+        let (start, memory) = (byte / widest * widest, from.memory(self.launch, self.block));
+        let mut beside = start..(start + widest).min(memory.len());
+        sizes.count_ones() > 1
+            && from.point.size < widest
+            && beside.any(|it| memory.load(it, 1).undefined == 0)
+    }
+
+    /// Memory itself does not tell what was computed from undefined bits from what was never written.
+    #[cold]
+    pub(super) fn note_garbage(&mut self, to: Target<'_>, values: &[Source]) {
+        let (size, is_local) = (to.access.ty.size() as usize, to.array.space == Space::Local);
+        for offset in (0..values.len() * size).filter(|_| to.array.space != Space::Global) {
+            let (key, origin) = (
+                (is_local, to.byte + offset),
+                self.warp.registers.origin(values[offset / size], to.lane),
+            );
+            match origin.filter(|it| it.form == Form::Computed) {
+                Some(origin) => _ = self.block.garbage.insert(key, origin),
+                None => _ = self.block.garbage.remove(&key),
+            }
+        }
+    }
+
+    /// Gives the lanes whose store has undefined bits, and those in which it is reported for them.
     #[inline(always)]
     pub(super) fn check_stored(
         &mut self,
@@ -78,14 +137,14 @@ impl<'a> Turn<'_, 'a> {
         values: &[Source],
         piece: Piece,
         here: Path,
-    ) -> u32 {
+    ) -> (u32, u32) {
         let tainted = values.iter().fold(0, |all, &it| all | self.warp.registers.tainted(it));
         let blank = std::mem::take(&mut self.warp.blank);
         match tainted & here.lanes {
-            0 => 0,
+            0 => (0, 0),
             lanes => {
                 let blank = if piece.first { lanes } else { blank };
-                self.check_tainted(to, values, (piece, blank), Path { lanes, ..here })
+                (lanes, self.check_tainted(to, values, (piece, blank), Path { lanes, ..here }))
             }
         }
     }

@@ -212,24 +212,15 @@ impl Barrier {
 /// Gives `inst` a last block of its own, which threads pass when a branch takes them to a block.
 fn insert_on_edge(blocks: &mut Vec<Block>, [from, to]: [usize; 2], inst: Inst) {
     let (to, new) = (BlockId(to as u32), BlockId(blocks.len() as u32));
-    if let Terminator::Branch { yes, no, .. } = &mut blocks[from].terminator {
-        [yes, no].into_iter().filter(|it| **it == to).for_each(|it| *it = new);
-    }
+    blocks[from].terminator.retarget(|old| if old == to { new } else { old });
     blocks.push(Block { site: inst.site, insts: vec![inst], terminator: Terminator::Jump(to) });
 }
 
 /// Gives `inst` a block of its own, which threads pass on their way into a loop but not round it.
 fn insert_before_loop(blocks: &mut Vec<Block>, header: usize, inst: Inst) {
     for (id, block) in blocks.iter_mut().enumerate() {
-        let shift = |to: &mut BlockId| {
-            let target = to.0 as usize;
-            to.0 += u32::from(target > header || target == header && id >= header);
-        };
-        match &mut block.terminator {
-            Terminator::Jump(to) => shift(to),
-            Terminator::Branch { yes, no, .. } => [yes, no].into_iter().for_each(shift),
-            Terminator::Exit => {}
-        }
+        let moves = |to: usize| to > header || to == header && id >= header;
+        block.terminator.retarget(|to| BlockId(to.0 + u32::from(moves(to.0 as usize))));
     }
     let terminator = Terminator::Jump(BlockId(header as u32 + 1));
     blocks.insert(header, Block { site: inst.site, insts: vec![inst], terminator });

@@ -4,7 +4,7 @@ use std::mem::{Discriminant, discriminant};
 
 use warpsafe_core::{
     SourceSite,
-    ir::{Kernel, Language, Op, Site, SiteId, Terminator},
+    ir::{Kernel, Language, Op, Site, SiteId, Terminator, analysis::FlowGraph},
 };
 
 use crate::code::is_atomic;
@@ -45,6 +45,7 @@ impl Loop {
 
 pub(super) struct Layout<'a> {
     pub(super) kernel: &'a Kernel,
+    graph: FlowGraph,
     events: Vec<Event>,
     /// Inner ones come before those around them.
     pub(super) loops: Vec<Loop>,
@@ -52,13 +53,12 @@ pub(super) struct Layout<'a> {
 
 impl<'a> Layout<'a> {
     pub(super) fn new(kernel: &'a Kernel) -> Self {
-        let mut loops = Vec::new();
+        let (graph, mut loops) = (FlowGraph::of(&kernel.blocks), Vec::new());
         for (latch, block) in kernel.blocks.iter().enumerate() {
-            let headers = block.terminator.successors().into_iter().map(|to| to.0 as usize);
-            let headers = headers.filter(|&header| header <= latch);
+            let headers = graph.successors(latch).iter().copied().filter(|&header| header <= latch);
             loops.extend(headers.map(|header| Loop { header, latch, site: block.site }));
         }
-        let mut layout = Self { kernel, events: Vec::new(), loops };
+        let mut layout = Self { kernel, graph, events: Vec::new(), loops };
         let mut events: Vec<_> = layout.loops.iter().map(Self::entry).collect();
         for (id, block) in kernel.blocks.iter().enumerate() {
             let effects = block.insts.iter().enumerate().filter(|(_, inst)| !inst.op.is_pure());
@@ -136,9 +136,9 @@ impl<'a> Layout<'a> {
         // For each block from the one at hand to the target: whether it can reach, and can miss.
         let mut fates = vec![(false, false); target];
         for id in (0..target).rev() {
-            let next = self.kernel.blocks[id].terminator.successors();
+            let next = self.graph.successors(id);
             let mut fate = (false, next.is_empty());
-            for to in next.iter().map(|to| to.0 as usize).filter(|&to| to > id) {
+            for to in next.iter().copied().filter(|&to| to > id) {
                 let (reaches, misses) =
                     fates.get(to).copied().unwrap_or((to == target, to > target));
                 fate = (fate.0 || reaches, fate.1 || misses);
@@ -228,11 +228,9 @@ impl<'a> Layout<'a> {
     /// Each block that leads to `join`, and where the line of `site` starts on that way. After a
     /// branch there is no such gap.
     pub(super) fn ways_into(&self, join: usize, site: SiteId) -> Vec<(usize, Option<Gap>)> {
-        let blocks = self.kernel.blocks.iter().enumerate();
-        blocks
-            .filter(|(_, it)| it.terminator.successors().iter().any(|to| to.0 as usize == join))
-            .map(|(id, _)| (id, self.branch(id).is_none().then(|| self.trailing_reads(id, site))))
-            .collect()
+        let way =
+            |&id: &usize| (id, self.branch(id).is_none().then(|| self.trailing_reads(id, site)));
+        self.graph.predecessors(join).iter().map(way).collect()
     }
 
     /// Where the body ends in each copy of the loop at `site`.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
-use warpsafe_core::{Finding, FindingKind, ir::Kernel};
+use warpsafe_core::{Finding, FindingKind, Severity, ir::Kernel};
 
 use crate::{
     code::Code,
@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// The search may take so many times the steps of the check itself, and so many more.
-const BUDGET: (u64, u64) = (6, 1 << 22);
+const BUDGET: (u64, u64) = (3, 1 << 22);
 
 /// Changing and decoding a kernel costs about as much as this many steps for each instruction.
 const DECODING: u64 = 24;
@@ -88,7 +88,7 @@ impl<'a> Trials<'a> {
             findings
                 .iter()
                 .filter(|it| !is_early_exit(it))
-                .any(|it| self.spoils(&identity(it), &race))
+                .any(|it| self.spoils(&identity(it), it.severity == Severity::Error, &race))
         };
         self.before.restore();
         let run = explore(&launch, self.before, schedules, fails).ok()?;
@@ -104,10 +104,12 @@ impl<'a> Trials<'a> {
 
     /// Whether a finding is the race or the change's doing, or ends so many threads that the race
     /// could hide.
-    fn spoils(&self, bug: &Identity, race: &Identity) -> bool {
+    fn spoils(&self, bug: &Identity, is_error: bool, race: &Identity) -> bool {
         match bug.0 {
             FindingKind::BarrierDivergence | FindingKind::WarpMask | FindingKind::Deadlock => true,
             _ if bug == race => true,
+            // To order two places is no fix while one of them races with itself.
+            kind if is_race(kind) && bug.1[0] == bug.1[1] && race.1.contains(&bug.1[0]) => is_error,
             kind if is_race(kind) || kind == FindingKind::UninitRead => false,
             _ => !self.known.contains(bug),
         }

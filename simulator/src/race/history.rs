@@ -64,15 +64,16 @@ pub(crate) enum Reach {
 /// An access of one thread, which gathers its races as it visits its cells.
 pub(crate) struct Probe<'a> {
     points: &'a [Point],
+    own: &'a Point,
     order: &'a Order,
     thread: usize,
     /// Whether no other block can see the memory.
     private: bool,
     /// Whether the word is one on which volatile accesses are atomic.
-    pub(crate) polled: bool,
+    polled: bool,
     pub(super) record: Record,
     /// Where in the access the next cell lies.
-    pub(crate) offset: usize,
+    offset: usize,
     /// At most one for each point: the worst, and of those the widest.
     races: &'a mut Vec<Race>,
 }
@@ -90,22 +91,38 @@ impl<'a> Probe<'a> {
     pub(crate) fn new(
         (points, point): (&'a [Point], u32),
         (order, thread): (&'a Order, usize),
-        private: bool,
+        (private, polled): (bool, bool),
         races: &'a mut Vec<Race>,
     ) -> Self {
         let record = order.record(point, thread);
-        Self { points, order, thread, private, polled: false, record, offset: 0, races }
+        Self {
+            points,
+            own: &points[point as usize],
+            order,
+            thread,
+            private,
+            polled,
+            record,
+            offset: 0,
+            races,
+        }
     }
 
-    /// Sets what a store writes to the next cell.
-    pub(crate) fn writing(&mut self, value: u32) {
-        self.record.value = value;
+    /// Turns to a lane of the warp, a cell at an offset in its access, and what it writes there.
+    #[inline(always)]
+    pub(crate) fn aim(&mut self, lane: usize, offset: usize, value: u32) {
+        (self.thread, self.offset) = (self.thread / WARP * WARP + lane, offset);
+        (self.record.lanes, self.record.value) = (1 << lane, value);
+    }
+
+    pub(crate) fn has_races(&self) -> bool {
+        !self.races.is_empty()
     }
 
     /// Notes a race with `old`, and says whether there is one.
     #[inline(always)]
     fn check(&mut self, old: &Record) -> bool {
-        let (earlier, own) = (&self.points[old.point()], &self.points[self.record.point()]);
+        let (earlier, own) = (&self.points[old.point()], self.own);
         own.conflicts(earlier, old.block == self.record.block, self.polled)
             && match self.order.unordered(old, self.thread) {
                 _ if own.read_only | earlier.read_only => self.note(old, old.lanes),
@@ -114,11 +131,11 @@ impl<'a> Probe<'a> {
             }
     }
 
-    /// NVIDIA's guide has the holder of the last ticket read volatile results with no fence.
+    /// NVIDIA's guide has the holder of the last ticket read and replace volatile results with no fence.
     #[cold]
     fn check_unordered(&mut self, old: &Record, mut lanes: u32) -> bool {
-        let (earlier, own) = (&self.points[old.point()], &self.points[self.record.point()]);
-        if own.scope.is_some() && earlier.scope.is_some() && (!own.stores() || own.writes_back) {
+        let (earlier, own) = (&self.points[old.point()], self.own);
+        if own.is_gathered && earlier.scope.is_some() {
             lanes = self.order.invisible(old, self.thread);
         }
         lanes != 0 && self.note(old, lanes)
@@ -126,7 +143,7 @@ impl<'a> Probe<'a> {
 
     /// Checks against a copy that is under way, which nothing orders.
     pub(super) fn check_pending(&mut self, copy: &Record) {
-        if self.points[copy.point()].writes() || self.points[self.record.point()].writes() {
+        if self.points[copy.point()].writes() || self.own.writes() {
             self.note(copy, copy.lanes);
         }
     }
@@ -134,7 +151,7 @@ impl<'a> Probe<'a> {
     /// Notes a race with some lanes of `old`, and gives true.
     #[cold]
     fn note(&mut self, old: &Record, lanes: u32) -> bool {
-        let (earlier, own) = (&self.points[old.point()], &self.points[self.record.point()]);
+        let (earlier, own) = (&self.points[old.point()], self.own);
         let race = Race {
             point: old.point(),
             offset: self.offset,
@@ -188,13 +205,12 @@ impl<'a> Probe<'a> {
     /// between would have prevented. All that is ordered after it is then ordered after them.
     #[inline(always)]
     fn observes(&self, mut points: impl Iterator<Item = usize>) -> bool {
-        self.points[self.record.point()].observes
-            && points.all(|point| self.points[point].kind != AccessKind::AtomicWrite)
+        self.own.observes && points.all(|point| self.points[point].kind != AccessKind::AtomicWrite)
     }
 
     /// Whether this access stands for those of `point`, if it [observes](Self::observes).
     fn succeeds(&self, point: usize) -> bool {
-        let (earlier, own) = (&self.points[point], &self.points[self.record.point()]);
+        let (earlier, own) = (&self.points[point], self.own);
         earlier.kind == AccessKind::AtomicUpdate && earlier.size == own.size
     }
 
@@ -225,7 +241,7 @@ impl<'a> Probe<'a> {
     }
 
     pub(super) fn visit_groups(&mut self, groups: &mut Vec<Group>) {
-        let own = &self.points[self.record.point()];
+        let own = self.own;
         let conflicts_with_all =
             own.writes() && (own.scope.is_none() || own.volatile && !self.polled);
         for Group { records, .. } in groups.iter_mut() {

@@ -1,5 +1,7 @@
 //! Happens-before, as the threads of one block know it.
 
+use std::ops::Range;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpsafe_core::ir::{MemoryOrder, Scope};
 
@@ -26,6 +28,8 @@ pub(crate) struct Order {
     seen_at: FxHashMap<(usize, Place), Scoped>,
     /// All that happens before the block's `SeqCst` fences so far.
     fenced: Clock,
+    /// Whether a thread may know more than the others since the last block barrier.
+    has_learnt: bool,
     /// The places of which a thread has had its one stale read, so that a loop goes on.
     pub(crate) lagged: FxHashSet<(usize, Place)>,
 }
@@ -36,6 +40,8 @@ struct WarpOrder {
     barrier: Time,
     /// What each lane knows of each other lane. Empty until a barrier has a partial mask.
     lanes: Vec<[Time; WARP]>,
+    /// What the `SeqCst` fences have released that all its lanes made together.
+    fenced: Scoped,
 }
 
 #[derive(Clone, Default)]
@@ -43,6 +49,8 @@ struct ThreadOrder {
     knows: Knowledge,
     /// What its fences have released, for its later atomic writes to publish.
     released: Scoped,
+    /// Whether one of them was `SeqCst`.
+    is_total: bool,
     /// What its atomic reads have seen, for a later fence to acquire.
     seen: Scoped,
 }
@@ -54,12 +62,20 @@ pub(crate) struct Knowledge {
     acquired: Clock,
     /// What else an atomic or volatile read is sure to see.
     visible: Clock,
+    /// What the `SeqCst` fences before have released, and what atomic reads have seen of others'.
+    ///
+    /// If a write after one such fence is read before another, the total order has them that way
+    /// round, whichever threads made them. So `__threadfence()` works on either side of a barrier.
+    fenced: Scoped,
+    seen: Scoped,
 }
 
 impl Knowledge {
     fn join(&mut self, other: &Self) {
         self.acquired.join(&other.acquired);
         self.visible.join(&other.visible);
+        self.fenced.join(&other.fenced);
+        self.seen.join(&other.seen);
     }
 }
 
@@ -83,6 +99,7 @@ impl Order {
             released_at: FxHashMap::default(),
             seen_at: FxHashMap::default(),
             fenced: Clock::default(),
+            has_learnt: false,
             lagged: FxHashSet::default(),
         }
     }
@@ -149,7 +166,9 @@ impl Order {
 
     pub(crate) fn block_barrier(&mut self) {
         self.barrier = self.tick();
-        self.pool(|| 0..usize::MAX);
+        if std::mem::take(&mut self.has_learnt) {
+            self.pool(|| 0..usize::MAX, 0..self.warps.len());
+        }
     }
 
     /// Orders `members` of a warp, which may be the `whole` of it.
@@ -167,7 +186,10 @@ impl Order {
             }
             lanes::each(members).for_each(|lane| order.lanes[lane] = known);
         }
-        self.pool(|| lanes::each(members).map(|lane| warp * WARP + lane));
+        self.pool(
+            || lanes::each(members).map(|lane| warp * WARP + lane),
+            warp..warp + usize::from(whole),
+        );
     }
 
     /// Releases what a warp has done and acquired to those that [leave](Self::leave) a barrier.
@@ -178,11 +200,13 @@ impl Order {
             let mut all = Knowledge::default();
             self.threads.iter().skip(warp * WARP).take(WARP).for_each(|own| all.join(&own.knows));
             arrivals.join(&all);
+            arrivals.fenced.join(&self.warps[warp].fenced);
         }
     }
 
     /// Some lanes have waited for a barrier since their warp [arrived](Self::arrive).
     pub(crate) fn leave(&mut self, warp: usize, members: u32, arrivals: &Knowledge) {
+        self.has_learnt = true;
         for lane in lanes::each(members) {
             if let Some(own) = self.threads.get_mut(warp * WARP + lane) {
                 own.knows = arrivals.clone();
@@ -191,12 +215,20 @@ impl Order {
     }
 
     /// Lets each of some threads, given in ascending order, know what any of them has acquired.
-    fn pool<I: Iterator<Item = usize>>(&mut self, threads: impl Fn() -> I) {
+    fn pool<I: Iterator<Item = usize>>(
+        &mut self,
+        threads: impl Fn() -> I,
+        whole_warps: Range<usize>,
+    ) {
         let count = self.threads.len();
         let threads = || threads().take_while(|&thread| thread < count);
         let mut all = Knowledge::default();
         threads().for_each(|thread| all.join(&self.threads[thread].knows));
-        if !(all.acquired.is_empty() && all.visible.is_empty()) {
+        self.warps[whole_warps].iter().take(count).for_each(|warp| all.fenced.join(&warp.fenced));
+        if ![&all.acquired, &all.visible, &all.fenced.block, &all.seen.block, &all.seen.device]
+            .iter()
+            .all(|it| it.is_empty())
+        {
             threads().for_each(|thread| self.threads[thread].knows = all.clone());
         }
     }
@@ -221,14 +253,36 @@ impl Order {
         Scoped { device: clock.clone(), block: clock }.within(scope)
     }
 
-    pub(crate) fn fence(&mut self, thread: usize, order: MemoryOrder, scope: Scope) {
-        let Some(own) = self.threads.get_mut(thread) else { return };
-        if order.acquires() {
-            own.seen.acquire(scope, &mut own.knows.acquired);
+    /// A fence of some lanes of a warp.
+    pub(crate) fn fence(&mut self, (warp, active): (usize, u32), order: MemoryOrder, scope: Scope) {
+        self.has_learnt = true;
+        let (is_total, mut together) = (order == MemoryOrder::SeqCst, Clock::default());
+        let threads = lanes::each(active).map(|lane| warp * WARP + lane);
+        for thread in threads.take(self.threads.len()) {
+            let own = &mut self.threads[thread];
+            if order.acquires() {
+                own.seen.acquire(scope, &mut own.knows.acquired);
+            }
+            if is_total {
+                own.knows.seen.acquire(scope, &mut own.knows.acquired);
+                together.join(&own.knows.acquired);
+            }
+            if order.releases() {
+                let released = self.release(thread, scope);
+                let own = &mut self.threads[thread];
+                if is_total && active != u32::MAX {
+                    own.knows.fenced.join(&released);
+                }
+                own.released.advance(released);
+                own.is_total |= is_total;
+            }
         }
-        if order.releases() {
-            let released = self.release(thread, scope);
-            self.threads[thread].released.advance(released);
+        // One entry then stands for all its lanes.
+        if is_total && active == u32::MAX && self.has_clocks() {
+            together.raise(self.block, Who::Block, self.barrier);
+            together.raise(self.block, Who::Warp(warp), self.now);
+            let released = Scoped { device: together.clone(), block: together };
+            self.warps[warp].fenced.advance(released.within(scope));
         }
     }
 
@@ -242,6 +296,7 @@ impl Order {
         device: &mut Clock,
     ) {
         let Some(own) = self.threads.get(thread) else { return };
+        self.has_learnt = true;
         let (is_total, has_acquired) =
             (order == MemoryOrder::SeqCst, !own.knows.acquired.is_empty());
         if is_total {
@@ -268,17 +323,18 @@ impl Order {
         (order, scope): (MemoryOrder, Scope),
         ticket: bool,
     ) {
+        self.has_learnt = true;
         let own = &mut self.threads[thread];
         let published = match stale {
             Some(version) => Some(version.released(self.block)),
             None => releases.read(place, self.block),
         };
-        if let Some(published) = published {
-            let published = published.within(scope);
+        if let Some([published, fenced]) = published.map(|it| it.map(|it| it.within(scope))) {
+            own.knows.seen.join(&fenced);
             own.seen.join(&published);
             self.seen_at.entry((thread, place)).or_default().join(&published);
             if ticket {
-                published.acquire(scope, &mut own.knows.visible);
+                [published, fenced].iter().for_each(|it| it.acquire(scope, &mut own.knows.visible));
             }
         }
         if order.acquires()
@@ -296,15 +352,19 @@ impl Order {
         (order, scope): (MemoryOrder, Scope),
         update: bool,
     ) {
-        releases.0.overwrite(place, update);
+        releases.overwrite(place, update);
         if order.releases() {
             let released = self.release(thread, scope);
             self.released_at.entry((thread, place)).or_default().advance(released);
         }
-        let mut released = self.threads[thread].released.clone();
+        let own = &self.threads[thread];
+        let (mut released, mut fenced) = (own.released.clone(), own.knows.fenced.clone());
+        if own.is_total {
+            fenced.join(&released);
+        }
         if let Some(earlier) = self.released_at.get(&(thread, place)) {
             released.join(earlier);
         }
-        releases.extend(place, self.block, &released.within(scope));
+        releases.extend(place, self.block, [released, fenced].map(|it| it.within(scope)));
     }
 }

@@ -52,6 +52,9 @@ impl Scoped {
     }
 }
 
+/// What an atomic's value carries: for any acquire, and for a `SeqCst` fence alone.
+pub(super) type Published = [Scoped; 2];
+
 /// The releases that head a chain of read-modify-writes.
 #[derive(Default)]
 pub(super) struct Sequence {
@@ -80,19 +83,25 @@ impl<T> Places<T> {
 
 /// The release sequence of each place that has one.
 #[derive(Default)]
-pub(crate) struct Releases(pub(super) Places<Sequence>);
+pub(crate) struct Releases(pub(super) [Places<Sequence>; 2]);
 
 impl Releases {
-    pub(super) fn read(&self, place: Place, block: u32) -> Option<Scoped> {
-        self.0.0.get(&place).map(|sequence| Scoped {
+    pub(super) fn read(&self, place: Place, block: u32) -> Option<Published> {
+        let found = self.0.each_ref().map(|sequences| sequences.0.get(&place));
+        let released = |sequence: &Sequence| Scoped {
             block: sequence.blocks.get(&block).cloned().unwrap_or_default(),
             device: sequence.device.clone(),
-        })
+        };
+        found[0].or(found[1]).map(|_| found.map(|it| it.map(released).unwrap_or_default()))
     }
 
-    pub(super) fn extend(&mut self, place: Place, block: u32, released: &Scoped) {
-        if !released.block.is_empty() {
-            let sequence = self.0.0.entry(place).or_default();
+    pub(super) fn overwrite(&mut self, place: Place, continues: bool) {
+        self.0.iter_mut().for_each(|sequences| sequences.overwrite(place, continues));
+    }
+
+    pub(super) fn extend(&mut self, place: Place, block: u32, published: Published) {
+        for (kind, released) in published.iter().enumerate().filter(|it| !it.1.block.is_empty()) {
+            let sequence = self.0[kind].0.entry(place).or_default();
             sequence.device.join(&released.device);
             sequence.blocks.entry(block).or_default().join(&released.block);
         }

@@ -23,13 +23,21 @@ pub(crate) struct Shadow {
     spills: Spills,
     /// The asynchronous copies that are under way on each cell. No barrier ends them.
     pending: FxHashMap<usize, SmallVec<[Record; 1]>>,
+    /// Whether two have ever been under way in one cell.
+    pub(crate) has_overlaps: bool,
 }
 
 impl Shadow {
     pub(crate) const CELL_BYTES: usize = size_of::<Cell>();
 
     fn new(cells: Cells) -> Self {
-        Self { cells, generation: 1, spills: Spills::default(), pending: FxHashMap::default() }
+        Self {
+            cells,
+            generation: 1,
+            spills: Spills::default(),
+            pending: FxHashMap::default(),
+            has_overlaps: false,
+        }
     }
 
     pub(crate) fn dense(cells: usize) -> Self {
@@ -66,7 +74,9 @@ impl Shadow {
 
     /// Notes that an access goes on until it is [finished](Self::finish).
     pub(crate) fn start(&mut self, cell: usize, probe: &Probe<'_>) {
-        self.pending.entry(cell).or_default().push(probe.record);
+        let copies = self.pending.entry(cell).or_default();
+        self.has_overlaps |= !copies.is_empty();
+        copies.push(probe.record);
     }
 
     pub(crate) fn finish(&mut self, cell: usize, probe: &Probe<'_>) {

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::{
     Order, Place, Record, Releases,
-    release::{Places, Scoped},
+    release::{Places, Published},
 };
 use crate::memory::Value;
 
@@ -19,7 +19,7 @@ pub(crate) struct Version {
     pub(crate) value: Value,
     /// The block that wrote it, and what a reader in that block could acquire.
     block: u32,
-    released: Scoped,
+    released: Published,
     accesses: SmallVec<[Record; 2]>,
 }
 
@@ -34,10 +34,10 @@ impl Version {
     }
 
     /// What a reader in a block can acquire through it.
-    pub(super) fn released(&self, block: u32) -> Scoped {
+    pub(super) fn released(&self, block: u32) -> Published {
         let mut released = self.released.clone();
         if block != self.block {
-            released.block = Default::default();
+            released.iter_mut().for_each(|it| it.block = Default::default());
         }
         released
     }
@@ -48,7 +48,7 @@ impl Versions {
     pub(crate) fn write(&mut self, at: (Place, &Releases), [old, new]: [Value; 2], record: Record) {
         self.0.overwrite(at.0, true);
         let first =
-            || Version { released: Scoped::default(), ..Version::new(old, at, record.block) };
+            || Version { released: Published::default(), ..Version::new(old, at, record.block) };
         let versions = self.0.0.entry(at.0).or_insert_with(|| vec![first()]);
         if versions.len() == MOST_VERSIONS {
             versions.remove(0);

@@ -19,8 +19,8 @@ impl Words {
     /// A plain write ends all that the atomics of its bytes have left.
     #[inline(always)]
     pub(crate) fn overwrite(&mut self, place: impl Fn() -> Place) {
-        if !self.releases.0.0.is_empty() {
-            self.releases.0.overwrite(place(), false);
+        if self.releases.0.iter().any(|it| !it.0.is_empty()) {
+            self.releases.overwrite(place(), false);
         }
         if !self.versions.0.0.is_empty() {
             self.versions.0.overwrite(place(), false);

@@ -1,6 +1,11 @@
 //! A small builder of IR over `u32`. Each instruction's line is that of the call which made it.
 
-use std::{mem::MaybeUninit, panic::Location, sync::Arc};
+use std::{
+    mem::MaybeUninit,
+    ops::{Deref, DerefMut},
+    panic::Location,
+    sync::Arc,
+};
 
 use warpsafe_core::{
     Backend, Error, FindingKind, Report,
@@ -20,73 +25,68 @@ pub(crate) fn at(array: ArrayId, index: Operand) -> Address {
 }
 
 pub(crate) struct Build {
-    pub(crate) kernel: Kernel,
+    code: Builder,
     pub(crate) thread: Operand,
     pub(crate) block: Operand,
 }
 
+impl Deref for Build {
+    type Target = Builder;
+
+    fn deref(&self) -> &Builder {
+        &self.code
+    }
+}
+
+impl DerefMut for Build {
+    fn deref_mut(&mut self) -> &mut Builder {
+        &mut self.code
+    }
+}
+
 impl Build {
     pub(crate) fn new(threads: u32) -> Self {
-        let kernel = Kernel::new("test", [threads, 1, 1]);
-        let mut k = Self { kernel, thread: n(0), block: n(0) };
-        k.open();
+        let mut k = Self {
+            code: Builder::new(Kernel::new("test", [threads, 1, 1])),
+            thread: n(0),
+            block: n(0),
+        };
         [k.thread, k.block] = [Special::ThreadIndex(Axis::X), Special::BlockIndex(Axis::X)]
-            .map(|which| k.value(Type::U32, |dst| Op::Special { dst, which }));
+            .map(|which| k.here().special(which));
         k
     }
 
+    /// The builder, at the caller's line.
     #[track_caller]
-    fn site(&mut self) -> SiteId {
+    fn here(&mut self) -> &mut Builder {
         let site = Site {
             file: "test.rs".into(),
             line: Location::caller().line(),
             column: 1,
             caller: None,
         };
-        let sites = &mut self.kernel.sites;
-        SiteId(sites.iter().position(|known| *known == site).unwrap_or_else(|| {
+        let sites = &mut self.code.kernel.sites;
+        self.code.site = SiteId(sites.iter().position(|known| *known == site).unwrap_or_else(|| {
             sites.push(site);
             sites.len() - 1
-        }) as u32)
-    }
-
-    #[track_caller]
-    fn open(&mut self) -> BlockId {
-        let site = self.site();
-        self.kernel.blocks.push(Block { insts: Vec::new(), terminator: Terminator::Exit, site });
-        self.current()
-    }
-
-    fn current(&self) -> BlockId {
-        BlockId(self.kernel.blocks.len() as u32 - 1)
-    }
-
-    #[track_caller]
-    fn close(&mut self, block: BlockId, terminator: Terminator) {
-        let site = self.site();
-        let block = &mut self.kernel.blocks[block.0 as usize];
-        (block.terminator, block.site) = (terminator, site);
+        }) as u32);
+        &mut self.code
     }
 
     /// Adds an instruction and gives its line.
     #[track_caller]
     pub(crate) fn emit(&mut self, op: Op) -> u32 {
-        let site = self.site();
-        self.kernel.blocks.last_mut().unwrap().insts.push(Inst { op, site });
+        self.here().emit(op);
         Location::caller().line()
     }
 
     #[track_caller]
     pub(crate) fn value(&mut self, ty: Type, op: impl FnOnce(Reg) -> Op) -> Operand {
-        let dst = Reg(self.kernel.registers.len() as u32);
-        self.kernel.registers.push(ty);
-        self.emit(op(dst));
-        dst.into()
+        self.here().compute(ty, op)
     }
 
     pub(crate) fn array(&mut self, name: &'static str, storage: Storage) -> ArrayId {
-        self.kernel.arrays.push(Array { name: name.into(), element_size: 4, storage });
-        ArrayId(self.kernel.arrays.len() as u32 - 1)
+        self.code.array(name, 4, storage)
     }
 
     pub(crate) fn global(&mut self) -> ArrayId {
@@ -100,15 +100,15 @@ impl Build {
     }
 
     pub(crate) fn op(&mut self, op: BinaryOp, lhs: Operand, rhs: Operand) -> Operand {
-        self.value(self.kernel.type_of(lhs), |dst| Op::Binary { dst, op, lhs, rhs })
+        self.here().binary(op, lhs, rhs)
     }
 
     pub(crate) fn is(&mut self, lhs: Operand, op: Comparison, rhs: Operand) -> Operand {
-        self.value(Type::Bool, |dst| Op::Compare { dst, op, lhs, rhs })
+        self.here().compare(op, lhs, rhs)
     }
 
     pub(crate) fn variable(&mut self, src: Operand) -> Operand {
-        self.value(self.kernel.type_of(src), |dst| Op::Move { dst, src })
+        self.here().copy(src)
     }
 
     pub(crate) fn assign(&mut self, variable: Operand, op: BinaryOp, rhs: Operand) {
@@ -123,7 +123,7 @@ impl Build {
 
     #[track_caller]
     pub(crate) fn load(&mut self, array: ArrayId, index: Operand) -> Operand {
-        self.value(Type::U32, |dst| Op::Load { dsts: [dst][..].into(), at: at(array, index) })
+        self.here().load_number(Type::U32, at(array, index))
     }
 
     /// A load whose value is used, though not in a way that needs it to be defined.
@@ -170,21 +170,19 @@ impl Build {
         then: impl FnOnce(&mut Self),
     ) {
         let condition = self.is(lhs, op, n(rhs));
-        let (before, yes) = (self.current(), self.open());
+        let (before, yes) = (self.here().next_block(), self.code.block);
         then(self);
-        let (last, no) = (self.current(), self.open());
-        self.close(before, Terminator::Branch { condition, yes, no });
-        self.close(last, Terminator::Jump(no));
+        self.here().next_block();
+        self.code.end(before, Terminator::Branch { condition, yes, no: self.code.block });
     }
 
     /// Repeats `body` for as long as it gives true.
     #[track_caller]
     pub(crate) fn repeat(&mut self, body: impl FnOnce(&mut Self) -> Operand) {
-        let (before, yes) = (self.current(), self.open());
-        let condition = body(self);
-        let (last, no) = (self.current(), self.open());
-        self.close(before, Terminator::Jump(yes));
-        self.close(last, Terminator::Branch { condition, yes, no });
+        self.here().next_block();
+        let (yes, condition) = (self.code.block, body(self));
+        let latch = self.here().next_block();
+        self.code.end(latch, Terminator::Branch { condition, yes, no: self.code.block });
     }
 
     /// Spins until an atomic holds `value`.

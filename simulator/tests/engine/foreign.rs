@@ -130,14 +130,15 @@ fn the_active_lanes_reduce() {
         let out = k.global();
         k.when(k.thread, Ge, 2, |k| {
             let active = k.value(Type::U32, |dst| Foreign::ActiveMask { dst }.into());
-            let (mask, value) = (if right_mask { active } else { n(0b11_1000) }, k.thread);
+            let (mask, value) = (if right_mask { active } else { n(0b11_1000) }, n(1));
             let sum =
                 k.value(Type::U32, |dst| Foreign::WarpReduce { dst, op: Add, mask, value }.into());
-            let both = k.op(Mul, sum, active);
-            k.store(out, k.thread, both);
+            let count = k.unary(UnaryOp::CountOnes, active);
+            let same = k.op(Div, sum, count);
+            k.store(out, k.thread, same);
         });
         match right_mask {
-            true => assert_eq!(k.spotless(1, &[&[0; 6]])[0][1..3], [0, 14 * 0b11_1100]),
+            true => assert_eq!(k.spotless(1, &[&[0; 6]])[0][1..3], [0, 1]),
             false => assert_eq!(k.verdict(1, &[&[0; 6]]), [(Error, WarpMask)]),
         }
     }

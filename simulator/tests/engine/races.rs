@@ -133,7 +133,7 @@ fn the_descending_schedule_takes_other_paths() {
     });
     let ran = k.run(2, &[&[0; 2]]);
     assert_eq!((ran.kinds(), ran.report.findings()[0].schedule), (vec![GlobalRace], 1));
-    k.kernel.schedule_tested = true;
+    k.kernel.of_library = true;
     k.run(2, &[&[0; 2]]).clean();
     assert_eq!(k.run_on(&Simulator::default().schedules(2), 2, &[&[0; 2]]).kinds(), [GlobalRace]);
 }

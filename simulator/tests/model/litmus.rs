@@ -133,6 +133,22 @@ fn the_read_and_the_fence_of_an_acquire_belong_to_one_thread() {
 }
 
 #[test]
+fn sequentially_consistent_fences_work_on_the_far_side_of_a_barrier() {
+    let [near, far] = [Scope::Block, Scope::Device].map(|scope| Fence(SeqCst, scope));
+    let (barrier, set, wait) = ((ALL, Barrier), (A, Set(0, 1, Relaxed)), (B, Await(0, 1, Relaxed)));
+    for who in [A_WARP, ALL] {
+        let send = |fence| [(A_WARP, Write), (who, fence), barrier, set];
+        ordered(&[&send(far), &[wait, (B, far), (B, Read)]]);
+        ordered(&[&send(far), &[wait, barrier, (B_WARP, far), (B_WARP, Read)]]);
+        racy(&[&send(far), &[wait, (B, FENCE), (B, Read)]]);
+        racy(&[&send(far), &[wait, (B_WARP, far), (B_WARP, Read)]]);
+        racy(&[&send(near), &[wait, (B, far), (B, Read)]]);
+        racy(&[&[(who, far), (A_WARP, Write), barrier, set, wait, (B, far), (B, Read)]]);
+    }
+    racy(&[&[(A_LANE, Write), (ALL, far), set, wait, (B, far), (B, Read)]]);
+}
+
+#[test]
 fn a_fence_works_in_its_own_direction_and_on_its_own_side() {
     let (set, wait) = ((A, Set(0, 1, Relaxed)), (B, Await(0, 1, Relaxed)));
     let [release, acquire] = [Release, Acquire].map(|order| Fence(order, Scope::Device));

@@ -55,3 +55,11 @@ fn guarded(t: Thread, data: &mut [u32], limit: u32) {
         data[t.index()] = 0;
     }
 }
+
+#[device_fn]
+fn write_first(t: Thread, data: &mut [u32]) {
+    data[0] = t.index() as u32;
+}
+
+/// The line of the write in [`write_first`].
+const HELPER_WRITE: u32 = line!() - 4;

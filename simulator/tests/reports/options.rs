@@ -9,7 +9,7 @@ use warpsafe::{
 };
 use warpsafe_simulator::Simulator;
 
-use crate::{Inputs, RACY_WRITE, all_set, guarded, racy, report_of};
+use crate::{HELPER_WRITE, Inputs, RACY_WRITE, all_set, guarded, racy, report_of};
 
 #[test]
 fn a_race_is_allowed_only_by_its_own_kind_kernel_and_line() {
@@ -168,4 +168,68 @@ fn a_loop_that_is_not_proved_endless_meets_a_limit_and_leaves_memory_as_it_was()
     assert_eq!(site.line, line!() - 12);
     count_down(&mut out, 8).launch(&device, Grid::new(1, 1)).unwrap();
     assert_eq!(out.to_vec().unwrap(), [4]);
+}
+
+#[test]
+fn an_allowance_covers_one_file() {
+    let launch = |simulator: Result<Simulator, Error>| {
+        let device = Device::new(simulator.unwrap());
+        helped(&mut device.iota(2))
+            .launch(&device, Grid::new(1, 2))
+            .map_err(|it| it.findings().len())
+    };
+    let allow_in =
+        |file| Simulator::default().allow_in(GlobalRace, "helped", file, HELPER_WRITE, "any");
+    assert_eq!(
+        launch(Simulator::default().allow(GlobalRace, "helped", HELPER_WRITE, "any")),
+        Err(1)
+    );
+    assert_eq!(launch(allow_in("options.rs")), Err(1));
+    assert_eq!(launch(allow_in("reports/main.rs")), Ok(()));
+}
+
+#[kernel]
+fn helped(t: Thread, data: &mut [u32]) {
+    crate::write_first(t, data);
+}
+
+#[kernel]
+fn write_even(t: Thread, data: &mut [(u8, u32)]) {
+    data[2 * t.index()] = (1, 2);
+}
+
+#[test]
+fn a_download_needs_each_element_written_but_not_its_padding() {
+    let device = Device::new(Simulator::default());
+    let mut data = device.scratch(3).unwrap();
+    write_even(&mut data).launch(&device, Grid::new(1, 2)).unwrap();
+    assert_eq!(data.get(2).unwrap(), (1, 2));
+    let error = data.to_vec().unwrap_err();
+    assert_eq!(error.findings()[0].kind, UninitRead);
+    assert!(error.to_string().contains("element 1 of the 3"), "{error}");
+}
+
+#[test]
+fn a_buffer_that_the_host_cannot_hold_is_an_error() {
+    let device = Device::new(Simulator::default().buffer_limit(u64::MAX));
+    assert!(matches!(device.zeros::<u8>(1 << 46), Err(Error::OutOfMemory { .. })));
+}
+
+/// Each line races with every other.
+#[kernel]
+fn crowded(t: Thread, data: &mut [u32]) {
+    data[0] = t.index() as u32;
+    data[0] = t.index() as u32 + 1;
+    data[0] = t.index() as u32 + 2;
+    data[1] = data[0];
+}
+
+#[test]
+fn races_of_one_cause_are_one_finding() {
+    let device = Device::new(Simulator::default());
+    let report = report_of(crowded(&mut device.iota(2)).launch(&device, Grid::new(2, 2)));
+    let errors = report.findings().iter().filter(|it| it.severity == Severity::Error);
+    // One is of the read with the writes, and one of the writes among themselves.
+    assert_eq!(Vec::from_iter(errors.map(|it| it.sites.len() >= 3)), [true; 2], "{report}");
+    assert!(!report.to_string().contains("sync_block"), "{report}");
 }

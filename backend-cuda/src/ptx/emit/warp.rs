@@ -11,7 +11,7 @@ impl Emitter<'_> {
     /// after it a test and a slow twin. But it is undefined if lanes wait at different barriers, so
     /// it is only for kernels that are known not to do that.
     pub(super) fn block_barrier(&mut self) {
-        let aligned = if self.kernel.schedule_tested { ".aligned" } else { "" };
+        let aligned = if self.kernel.aligned_barriers { ".aligned" } else { "" };
         put!(self, "barrier.sync{aligned} 0");
     }
 

@@ -1,6 +1,6 @@
 //! Logic, shifts, and searches for bits.
 
-use warpsafe_core::ir::{BinaryOp, Comparison, Operand, Type, UnaryOp, eval};
+use warpsafe_core::ir::{BinaryOp, Comparison, InstBuilder, Operand, Type, UnaryOp, eval};
 
 use super::{Form, Lowering, Outcome, refuse, required, type_among};
 use crate::lower::builder::word;
@@ -109,7 +109,7 @@ impl Lowering<'_> {
     fn find_highest_bit(&mut self, form: &mut Form<'_, '_>) -> Outcome<Operand> {
         let ty = type_among(form, &["u32", "u64", "s32", "s64"])?;
         let (from_top, a) = (form.take("shiftamt"), self.sources(form, [ty.unsigned()])?);
-        Ok(self.compute("bfind", Type::U32, &a, move |a| {
+        Ok(self.call_host("bfind", Type::U32, &a, move |a| {
             let is_negative = ty.is_signed() && eval::signed(ty, a[0]) < 0;
             let bits = if is_negative { !a[0] & ty.mask() } else { a[0] };
             let place = |at: u32| if from_top { ty.bits() - 1 - at } else { at };
@@ -120,7 +120,7 @@ impl Lowering<'_> {
     pub(super) fn find_set_bit(&mut self, form: &mut Form<'_, '_>) -> Outcome<Operand> {
         let ty = type_among(form, &["b32"])?;
         let operands = self.sources(form, [ty; 3])?;
-        Ok(self.compute("fns", ty, &operands, |operands| {
+        Ok(self.call_host("fns", ty, &operands, |operands| {
             let (mask, base, offset) = (operands[0], operands[1], operands[2] as i32);
             let mut set = (0..32).filter(|at| mask >> at & 1 == 1);
             let skipped = (offset.unsigned_abs() as usize).saturating_sub(1);

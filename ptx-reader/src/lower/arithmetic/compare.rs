@@ -1,6 +1,6 @@
 //! Comparisons, and the choices that follow from them.
 
-use warpsafe_core::ir::{BinaryOp, Comparison, Operand, Type, UnaryOp};
+use warpsafe_core::ir::{BinaryOp, Comparison, InstBuilder, Operand, Type, UnaryOp};
 
 use super::{
     Form, Lowering, Outcome, Term,
@@ -138,7 +138,7 @@ impl Lowering<'_> {
         if format.ty().is_float() && !flushes {
             return value;
         }
-        self.compute("widen", Type::F64, &[value], move |it| {
+        self.call_host("widen", Type::F64, &[value], move |it| {
             format.value(format.flushed(it[0], flushes)).to_bits()
         })
     }
@@ -193,7 +193,7 @@ impl Lowering<'_> {
             })
         });
         let (test, a) = (required(test, "a property to test")?, self.sources(form, [ty])?);
-        Ok(self.compute("testp", Type::Bool, &a, move |it| {
+        Ok(self.call_host("testp", Type::Bool, &a, move |it| {
             test(format.value(it[0]), format.flushed(it[0], true) != it[0]).into()
         }))
     }

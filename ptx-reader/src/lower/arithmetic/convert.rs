@@ -1,6 +1,6 @@
 //! `cvt`.
 
-use warpsafe_core::ir::{BinaryOp, Operand, Type, UnaryOp, eval};
+use warpsafe_core::ir::{BinaryOp, InstBuilder, Operand, Type, UnaryOp, eval};
 
 use super::{
     Form, Lowering, Outcome, Scalar, Term,
@@ -72,7 +72,7 @@ impl Lowering<'_> {
     ) -> Outcome<Operand> {
         if form.take("sat") {
             let a = self.sources(form, [from.unsigned()])?;
-            return Ok(self.compute("cvt.sat", to, &a, move |it| {
+            return Ok(self.call_host("cvt.sat", to, &a, move |it| {
                 let value = extended(it[0], from.bits(), from.is_signed());
                 saturated(value, to.bits(), to.is_signed()) as u64
             }));
@@ -103,7 +103,7 @@ impl Lowering<'_> {
             let integral = if op == UnaryOp::Trunc { a } else { self.unary(op, a) };
             return Ok(self.cast(integral, to));
         }
-        Ok(self.compute("cvt", to, &[a], move |it| {
+        Ok(self.call_host("cvt", to, &[a], move |it| {
             match from.value(from.flushed(it[0], flushes)) {
                 value if value.is_nan() => nan,
                 value => eval::cast(Type::F64, to, eval::unary(op, Type::F64, value.to_bits())),
@@ -124,7 +124,7 @@ impl Lowering<'_> {
         if to.ty().is_float() && round == NEAREST && !finish.saturates {
             return Ok(self.cast(a, to.ty()));
         }
-        Ok(self.compute("cvt", to.ty(), &[a], move |it| {
+        Ok(self.call_host("cvt", to.ty(), &[a], move |it| {
             let value = extended(it[0], from.bits(), from.is_signed());
             finish.apply(to, to.rounded_integer(value, round))
         }))
@@ -155,7 +155,7 @@ impl Lowering<'_> {
                 return this.cast(a, target.ty());
             }
             let limit = if stays_finite { target.value(target.largest()) } else { f64::INFINITY };
-            this.compute("cvt", target.ty(), &[a], move |it| {
+            this.call_host("cvt", target.ty(), &[a], move |it| {
                 let value = source.value(source.flushed(it[0], flushes)).to_bits();
                 let value = integral.map_or(value, |op| eval::unary(op, Type::F64, value));
                 let value = f64::from_bits(value).clamp(-limit, limit);
@@ -188,7 +188,7 @@ impl Lowering<'_> {
         let finish = Finish { rectifies: mode != "rna" && form.take("relu"), ..Finish::default() };
         let (stays_finite, keeps_nan) = (form.take("satfinite"), mode != "rna");
         let a = self.sources(form, [ty])?;
-        Ok(self.compute("cvt.tf32", Type::U32, &a, move |it| {
+        Ok(self.call_host("cvt.tf32", Type::U32, &a, move |it| {
             // `.rna` cuts a NaN's payload off, even where that leaves an infinity.
             let bits = if keeps_nan { finish.apply(format, it[0]) } else { it[0] };
             let is_finite = |bits| format.value(bits).is_finite();
@@ -212,7 +212,7 @@ impl Lowering<'_> {
         let operands = self.alike(form, 2 + usize::from(has_rest), Type::U32)?;
         let mut packed = operands.get(2).copied().unwrap_or(word(0));
         for &operand in &operands[..2] {
-            let part = self.compute("cvt.pack", Type::U32, &[operand], move |it| {
+            let part = self.call_host("cvt.pack", Type::U32, &[operand], move |it| {
                 saturated(extended(it[0], 32, true), width, is_signed) as u64 & ((1 << width) - 1)
             });
             let raised = self.shifted(BinaryOp::Shl, packed, word(width));

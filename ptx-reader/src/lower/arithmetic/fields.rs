@@ -2,7 +2,7 @@
 
 use warpsafe_core::ir::{
     BinaryOp::{Add, And, Min, Mul, Or, Shl, Shr, Sub},
-    Comparison, Operand, Type, UnaryOp,
+    Comparison, InstBuilder, Operand, Type, UnaryOp,
 };
 
 use super::{Form, Lowering, Outcome, bits::count_limit, type_among};

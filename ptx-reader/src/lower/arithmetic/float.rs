@@ -2,7 +2,7 @@
 //!
 //! An approximate instruction gives the nearest value, which is within every bound that PTX states.
 
-use warpsafe_core::ir::{BinaryOp, Op, Operand, Type, UnaryOp, eval};
+use warpsafe_core::ir::{BinaryOp, InstBuilder, Op, Operand, Type, UnaryOp, eval};
 
 use super::{
     Form, Lowering, Outcome,
@@ -183,7 +183,7 @@ impl Lowering<'_> {
             let is_plain = format.ty().is_float() && finish == Finish::default();
             let native = is_plain.then(|| this.native_float(operation, format, operands));
             native.flatten().unwrap_or_else(|| {
-                this.compute(name, format.ty(), operands, move |bits| {
+                this.call_host(name, format.ty(), operands, move |bits| {
                     let operand = |at| bits.get(at).map_or(0, |&it| format.flushed(it, flushes));
                     let operands = [0, 1, 2].map(operand);
                     let result = operation.apply(format, operands);
@@ -211,7 +211,7 @@ impl Lowering<'_> {
                 self.binary(op, a, b)
             }
             (Operation::MulAdd(NEAREST), &[a, b, c]) => {
-                self.result(format.ty(), |dst| Op::MulAdd { dst, a, b, c })
+                self.compute(format.ty(), |dst| Op::MulAdd { dst, a, b, c })
             }
             (Operation::Reciprocal(NEAREST), &[a]) => {
                 self.binary(BinaryOp::Div, Operand::constant(format.ty(), format.one()), a)

@@ -1,6 +1,8 @@
 //! Integer arithmetic.
 
-use warpsafe_core::ir::{BinaryOp, CheckKind, Comparison, Operand, Type, UnaryOp, eval};
+use warpsafe_core::ir::{
+    BinaryOp, CheckKind, Comparison, InstBuilder, Operand, Type, UnaryOp, eval,
+};
 
 use super::{Form, Lowering, Outcome, refuse, required, type_among, unsupported};
 use crate::lower::builder::long;
@@ -47,7 +49,7 @@ impl Lowering<'_> {
         let carries_in = matches!(form.opcode, "addc" | "subc" | "madc");
         if ty == Type::I32 && !carries_in && form.take("sat") {
             let exact = if op == BinaryOp::Add { i32::saturating_add } else { i32::saturating_sub };
-            return self.compute("saturate", Type::U32, &[a, b], move |it| {
+            return self.call_host("saturate", Type::U32, &[a, b], move |it| {
                 exact(it[0] as i32, it[1] as i32) as u64
             });
         }
@@ -100,7 +102,7 @@ impl Lowering<'_> {
                     (true, _) => (24, 16),
                     (false, _) => (ty.bits(), ty.bits()),
                 };
-                self.compute("multiply", plain, &[a, b], move |it| {
+                self.call_host("multiply", plain, &[a, b], move |it| {
                     let [a, b] = [it[0], it[1]].map(|it| extended(it, width, ty.is_signed()));
                     (a.wrapping_mul(b) >> dropped) as u64
                 })
@@ -125,7 +127,7 @@ impl Lowering<'_> {
         }
         // `MIN / -1` wraps, which the IR's division does not promise.
         let divide = if op == BinaryOp::Div { i64::wrapping_div } else { i64::wrapping_rem };
-        Ok(self.compute(form.opcode, ty.unsigned(), &[a, b], move |it| match it[1] {
+        Ok(self.call_host(form.opcode, ty.unsigned(), &[a, b], move |it| match it[1] {
             0 => 0,
             b => divide(eval::signed(ty, it[0]), eval::signed(ty, b)) as u64,
         }))

@@ -15,13 +15,13 @@ mod parts;
 mod rounding;
 mod video;
 
-use warpsafe_core::ir::{Operand, Type};
+use warpsafe_core::ir::{InstBuilder, Operand, Type};
 
 use super::{Form, Lowering, Outcome, form::unsupported, refuse};
 use crate::syntax::{Scalar, Term};
 
 impl<'a> Lowering<'a> {
-    pub(super) fn arithmetic(&mut self, form: &mut Form<'_, 'a>) -> Outcome {
+    pub(super) fn calculate(&mut self, form: &mut Form<'_, 'a>) -> Outcome {
         let value = match form.opcode {
             "mov" => return self.move_value(form),
             "setp" => return self.set_predicate(form),

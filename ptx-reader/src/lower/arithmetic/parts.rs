@@ -1,6 +1,6 @@
 //! Moves, and values that are made of smaller ones.
 
-use warpsafe_core::ir::{BinaryOp, Operand, Type};
+use warpsafe_core::ir::{BinaryOp, InstBuilder, Operand, Type};
 
 use super::{Form, Lowering, Outcome, Term, refuse};
 use crate::lower::builder::word;

@@ -4,7 +4,7 @@
 //! a second operation of `.min` or `.max`, a result in `.h1`, most uses of `.sat`, and a `vmad`
 //! that scales.
 
-use warpsafe_core::ir::{BinaryOp, Operand, Type, eval};
+use warpsafe_core::ir::{BinaryOp, InstBuilder, Operand, Type, eval};
 
 use super::{
     Form, Lowering, Outcome, Term, compare::comparison, integer::saturated, refuse, required,
@@ -99,7 +99,7 @@ impl Lowering<'_> {
         let lane = |this: &mut Self, operands: [Operand; 2]| {
             let (primary, operands) =
                 (primary.clone(), operands.map(|it| this.cast(it, Type::I64)));
-            this.compute(stem, Type::U32, &operands, move |it| {
+            this.call_host(stem, Type::U32, &operands, move |it| {
                 let exact = primary(it[0] as i64, it[1] as i64);
                 (if saturates { saturated(exact, width, is_signed) } else { exact }) as u64
             })
