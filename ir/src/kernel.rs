@@ -136,6 +136,8 @@ pub struct Kernel {
     pub sites: Vec<Site>,
     /// Whether it is a library's, whose own tests have checked it under many schedules.
     pub of_library: bool,
+    /// Whether a header of CUDA's toolkit defines it, so that its user cannot mend it.
+    pub of_toolkit: bool,
     /// Whether no two threads of a block ever wait at different barriers.
     pub aligned_barriers: bool,
     /// How many blocks should fit on one multiprocessor, or 0 to leave it to the compiler.
@@ -179,6 +181,7 @@ impl Kernel {
             blocks: Vec::new(),
             sites: Vec::new(),
             of_library: false,
+            of_toolkit: false,
             aligned_barriers: false,
             occupancy: 0,
             language: Language::Rust,

@@ -36,7 +36,7 @@ pub(crate) fn explore(
     let may_add = options.schedules.is_none() && schedules > 1;
     for (number, weak) in (0..u32::MAX).flat_map(|it| [(it, false), (it, true)]).skip(1) {
         let is_due = number < schedules || may_add && all.steps < TINY && !all.findings.has_error();
-        if !is_due || !all.complete || enough(&all.findings) {
+        if !is_due || !all.complete || all.cost > launch.budget || enough(&all.findings) {
             break;
         }
         if weak && !(has_weak && may_be_weaker && (number == 0 && does_more || is_thorough)) {
@@ -56,7 +56,7 @@ pub(crate) fn explore(
         }
         all.findings.add_new(next.findings);
         (all.complete, all.limit, may_be_weaker) = (next.complete, next.limit, next.may_be_weaker);
-        all.steps += next.steps;
+        (all.steps, all.cost) = (all.steps + next.steps, all.cost + next.cost);
         all.has_discards |= next.has_discards;
     }
     after.inspect(Snapshot::restore);

@@ -74,6 +74,8 @@ pub(crate) struct Launch<'a> {
     pub(crate) aliased: bool,
     /// Whether a race with a load counts only if the load's value is used.
     pub(crate) tracks_discards: bool,
+    /// The most that a run may cost.
+    pub(crate) budget: u64,
     /// For each buffer, the global arrays that lie in it.
     members: Vec<SmallVec<[usize; 2]>>,
 }
@@ -116,6 +118,7 @@ impl<'a> Launch<'a> {
             tally: Tally::new(kernel, options.coverage),
             aliased: false,
             tracks_discards: true,
+            budget: u64::MAX,
             members: Vec::new(),
         };
         let mut indices = FxHashMap::default();

@@ -45,6 +45,8 @@ pub(crate) struct Run {
     pub(crate) complete: bool,
     pub(crate) limit: Option<Error>,
     pub(crate) steps: u64,
+    /// The steps, and the work on clocks and races.
+    pub(crate) cost: u64,
     pub(crate) may_be_weaker: bool,
     /// The first `activemask` of lanes that had diverged.
     pub(crate) split: Option<Pc>,
@@ -56,7 +58,7 @@ pub(crate) struct Run {
 impl Run {
     fn of(machine: Machine<'_>, complete: bool) -> Result<Self> {
         let may_be_weaker = machine.may_be_weaker();
-        let Machine { findings, output, work: steps, split, learnt, failure, .. } = machine;
+        let Machine { findings, output, work: steps, cost, split, learnt, failure, .. } = machine;
         let limit = match failure {
             limit @ (None | Some(Error::StepLimit { .. })) => limit,
             Some(error) => return Err(error),
@@ -67,6 +69,7 @@ impl Run {
             complete,
             limit,
             steps,
+            cost,
             may_be_weaker,
             split,
             has_discards: false,
@@ -80,7 +83,7 @@ impl Run {
         self.output.merge(other.output);
         self.learnt.merge(other.learnt);
         self.complete &= other.complete;
-        self.steps += other.steps;
+        (self.steps, self.cost) = (self.steps + other.steps, self.cost + other.cost);
         self.may_be_weaker |= other.may_be_weaker;
         Self { split: self.split.into_iter().chain(other.split).min(), ..self }
     }
@@ -103,8 +106,8 @@ pub(crate) fn run(launch: &Launch<'_>, schedule: Schedule, before: &Snapshot<'_>
     contended.iter_mut().for_each(|it| *it |= launch.blocks > Owners::BLOCKS);
     let mut parallel = launch.blocks > 1 && !contended.contains(&true) && *HAS_THREADS;
     let owners = Owners::new(launch.global_cells, contended.into_iter());
-    let (mut attempt, mut steps) =
-        (Attempt { launch, schedule, owners, hindsight: Hindsight::default() }, 0);
+    let mut attempt = Attempt { launch, schedule, owners, hindsight: Hindsight::default() };
+    let (mut steps, mut cost) = (0, 0);
     loop {
         let meter = Meter::start(launch.listener, launch.blocks);
         let run =
@@ -112,11 +115,11 @@ pub(crate) fn run(launch: &Launch<'_>, schedule: Schedule, before: &Snapshot<'_>
         if attempt.owners.abandoned() {
             parallel = false;
         } else {
-            steps += run.steps + SETUP;
+            (steps, cost) = (steps + run.steps + SETUP, cost + run.cost + SETUP);
             let (mut run, known) = (run, &mut attempt.hindsight);
             let tracks = launch.tracks_discards && run.limit.is_none();
             if !known.learn(std::mem::take(&mut run.learnt), tracks) {
-                return Ok(Run { steps, has_discards: !known.discards.is_empty(), ..run });
+                return Ok(Run { steps, cost, has_discards: !known.discards.is_empty(), ..run });
             }
         }
         before.restore();

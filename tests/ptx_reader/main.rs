@@ -81,6 +81,41 @@ fn assert_says(result: Result<()>, part: &str) {
 }
 
 #[test]
+fn only_the_toolkits_kernels_may_drop_values_into_one_spare_element() -> Result<()> {
+    for (symbol, is_fine) in [("_ZN3cub1kEv", true), ("_ZN3own1kEv", false)] {
+        let text = format!(
+            ".version 8.0\n.target sm_80\n.entry {symbol}() {{ .reg .b32 r; .shared .b32 spare;
+            mov.u32 r, %tid.x; st.shared.u32 [spare], r; }}"
+        );
+        let device = simulator();
+        let mut loaded = Module::parse("k.ptx", text)?.load(&device)?;
+        let mut launch = |threads| loaded.launch(symbol, Grid::new(1, threads), &[]);
+        assert_eq!(
+            launch(32).map_err(|it| it.findings()[0].kind).err(),
+            (!is_fine).then_some(FindingKind::SharedRace)
+        );
+        assert_says(launch(64), "two threads race");
+        let warnings = device.backend().take_warnings();
+        assert_eq!(warnings.iter().flat_map(|it| it.findings()).count(), usize::from(is_fine));
+    }
+    Ok(())
+}
+
+/// No fence mends this race, and to try one makes every thread join clocks.
+#[test]
+fn the_search_for_a_fix_is_bounded_by_its_work_on_clocks_too() -> Result<()> {
+    let text = ".version 8.0\n.target sm_80\n.global .u32 count; .global .u32 last;
+        .entry k() { .reg .b32 r; atom.global.add.u32 r, [count], 1; st.global.u32 [last], r; }";
+    let (finished, blocks) = std::sync::mpsc::channel();
+    let device = Device::new(Simulator::default().on_progress(move |_, _| _ = finished.send(())));
+    let mut loaded = Module::parse("k.ptx", text)?.load(&device)?;
+    assert_says(loaded.launch("k", Grid::new(256, 256), &[]), "cut short");
+    // The check has two schedules, and no trial gets through its first.
+    assert_eq!(blocks.try_iter().count() / 256, 2);
+    Ok(())
+}
+
+#[test]
 fn a_pointer_that_is_joined_from_halves_may_lead_anywhere() -> Result<()> {
     let before = ".global .u32 a; .global .u32 b; .global .u64 p = generic(b);";
     let body = ".reg .pred q; mov.u32 %r2, %tid.x; setp.eq.u32 q, %r2, 0; mov.u64 %rd0, a;

@@ -111,7 +111,7 @@ impl Module {
 
 fn lower(module: &Module, entry: &Entry, setup: &Setup) -> Result<Kernel> {
     let mut kernel = Kernel::new(entry.name.clone(), setup.block_size);
-    kernel.language = Language::Cuda;
+    (kernel.language, kernel.of_toolkit) = (Language::Cuda, entry.from_toolkit);
     kernel.scalars = vec![Type::U64; entry.parameter_bytes().div_ceil(8)];
     kernel.buffers = (module.variables.len() + setup.buffers.len()) as u32;
     kernel.registers = vec![Type::Bool, Type::U64, Type::U64];

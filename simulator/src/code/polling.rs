@@ -6,7 +6,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpsafe_core::ir::{
-    ArrayId, Comparison, Inst, Kernel, Language, Op, SiteId, Space, Terminator, analysis::FlowGraph,
+    ArrayId, Comparison, Inst, Kernel, Language, Op, Reg, SiteId, Space, Terminator,
+    analysis::FlowGraph,
 };
 
 use super::{
@@ -23,6 +24,8 @@ pub(super) struct Polling {
     /// For each register, whether such a loop expects it, and whether it comes from such a loop.
     expected: Vec<bool>,
     found: Vec<bool>,
+    /// The loads whose values are stored before such a loop could correct them.
+    stored: FxHashSet<Reg>,
     /// For each register, whether it decides the exit of a loop.
     exits: Vec<bool>,
 }
@@ -188,13 +191,25 @@ impl Polling {
         let mut before_fence = false;
         for block in kernel.blocks.iter().rev() {
             before_fence &= matches!(block.terminator, Terminator::Jump(_));
+            let mut stored = FxHashSet::default();
             for Inst { op, site } in block.insts.iter().rev() {
                 before_fence |= is_acquire(op);
-                let Some(at) = op.address() else { continue };
+                let is_stored = op.results().iter().filter(|&it| stored.remove(it)).count() > 0;
+                let Some(at) = op.address() else {
+                    op.visit_reads(|reg| stored.extend(is_stored.then_some(reg)));
+                    continue;
+                };
                 if is_atomic(op) && gives(op, if before_fence { &tested } else { &guards }) {
                     this.polls.insert((*site, at.array));
                 }
                 let is_local = kernel.array(at.array).storage.space() == Space::Local;
+                match op {
+                    Op::Store { values, .. } if !is_local => {
+                        stored.extend(values.iter().filter_map(|it| it.reg()))
+                    }
+                    Op::Load { dsts, .. } if is_stored => this.stored.extend(dsts),
+                    _ => {}
+                }
                 before_fence &= is_local || !op.writes_memory();
                 if let Op::CompareExchange { dst, expected: guess, .. } = op
                     && let Some(guess) = node(guess).filter(|_| gives(op, &exits))
@@ -215,6 +230,7 @@ impl Polling {
     pub(super) fn is_guess(&self, op: &Op) -> bool {
         matches!(op, Op::Load { at, .. } if self.swapped.contains(&at.array))
             && gives(op, &self.expected)
+            && !self.stored.contains(&op.results()[0])
     }
 
     /// Whether an instruction is the compare-and-swap of such a loop, or the test of its success.

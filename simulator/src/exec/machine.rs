@@ -10,7 +10,7 @@ use crate::{
     launch::Launch,
     memory::{self, CopyOnWrite},
     output::Output,
-    race::{Clock, Owners, Place, Race, Shadow, Words},
+    race::{Clock, Owners, Place, Race, Shadow, Words, take_joined},
     schedule::Schedule,
 };
 
@@ -53,8 +53,9 @@ pub(crate) struct Machine<'a> {
     pub(crate) steps: u64,
     /// Whether a thread was ended early, so that others may miss what it would have done.
     pub(crate) faulted: bool,
-    /// All its steps.
+    /// All its steps, and those together with the work on clocks and races.
     pub(crate) work: u64,
+    pub(crate) cost: u64,
     /// Why it cannot go on, if the kernel is not to blame.
     pub(crate) failure: Option<Error>,
 }
@@ -73,6 +74,7 @@ impl<'a> Machine<'a> {
         owners: &'a Owners,
         hindsight: &'a Hindsight,
     ) -> Self {
+        take_joined();
         Self {
             launch,
             schedule,
@@ -87,6 +89,7 @@ impl<'a> Machine<'a> {
             stale: None,
             split: None,
             work: 0,
+            cost: 0,
             failure: None,
             owners,
             copy_on_write: launch.buffers.iter().map(|memory| CopyOnWrite::new(memory)).collect(),
@@ -104,11 +107,15 @@ impl<'a> Machine<'a> {
         (self.steps, self.faulted, self.stale) = (0, false, None);
     }
 
-    /// Counts some steps, and says whether the host has memory for more.
+    /// Counts some steps, and says whether the host has memory and the launch a budget for more.
     pub(super) fn pay_for(&mut self, steps: u64, own: &Shadow) -> bool {
         let (period, bytes) = RESERVE;
         let is_due = (self.work + steps) / period > self.work / period;
         self.work += steps;
+        self.cost += steps + take_joined();
+        if self.cost > self.launch.budget {
+            self.run_out(SiteId(0));
+        }
         if is_due
             && let Err(error) =
                 memory::reserve(bytes + self.shadow.table_bytes() + own.table_bytes())
@@ -116,6 +123,12 @@ impl<'a> Machine<'a> {
             self.failure = Some(error);
         }
         self.failure.is_none()
+    }
+
+    fn run_out(&mut self, site: SiteId) {
+        let Launch { code, options, .. } = self.launch;
+        let (kernel, limit) = (code.kernel.name.to_string(), options.step_limit);
+        self.failure = Some(Error::StepLimit { kernel, limit, site: code.source(site) });
     }
 
     pub(super) fn note_atomic(&mut self, place: Place, lags: bool) {
@@ -169,9 +182,7 @@ impl<'a> Machine<'a> {
         }
         let Some(&(site, block, _)) = loops.first() else { return };
         let Stall::Deadlock { unstarted } = stall else {
-            let (kernel, limit) = (launch.code.kernel.name.to_string(), launch.options.step_limit);
-            self.failure = Some(Error::StepLimit { kernel, limit, site: launch.code.source(site) });
-            return;
+            return self.run_out(site);
         };
         self.report(Sighting::error(FindingKind::Deadlock, [site; 2], 1), block, |finding| {
             finding.sites = loops.iter().map(|&(site, ..)| launch.code.source(site)).collect();

@@ -11,6 +11,9 @@ use crate::{
     race::{Probe, Race, Reach, Shadow},
 };
 
+/// Finding and counting a race costs about as much as this many steps.
+const RACE_COST: u64 = 8;
+
 /// What an access does, in the words of its source, where a volatile one is not called atomic.
 pub(super) fn verb(point: &Point) -> AccessKind {
     match (point.volatile, point.writes()) {
@@ -226,6 +229,7 @@ impl Turn<'_, '_> {
             Space::Shared => (FindingKind::SharedRace, "shared"),
             _ => (FindingKind::GlobalRace, "global"),
         };
+        self.machine.cost += RACE_COST * self.machine.races.len() as u64;
         while let Some(mut race) = self.machine.races.pop() {
             let earlier = &launch.code.points[race.point];
             let volatile = earlier.volatile && own.volatile;
@@ -238,8 +242,12 @@ impl Turn<'_, '_> {
                 let words = target.words(&mut self.block.words, &mut self.machine.words);
                 words.raced.insert(target.place());
             }
-            let severity =
-                if race.same_value || lockstep { Severity::Warning } else { Severity::Error };
+            // The toolkit's kernels scatter the items that they drop to one spare element.
+            let is_spare = launch.code.kernel.of_toolkit
+                && (kind, race.reach) == (FindingKind::SharedRace, Reach::Warp)
+                && race.point == target.access.point as usize;
+            let is_mild = race.same_value || lockstep || is_spare;
+            let severity = if is_mild { Severity::Warning } else { Severity::Error };
             let reads = [race.point, target.access.point as usize].into_iter();
             let reads =
                 reads.filter(|&it| severity == Severity::Error && !launch.code.points[it].writes());

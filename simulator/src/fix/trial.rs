@@ -15,7 +15,7 @@ use crate::{
     run::Run,
 };
 
-/// The search may take so many times the steps of the check itself, and so many more.
+/// The search may take so many times the cost of the check itself, and so many more steps.
 const BUDGET: (u64, u64) = (3, 1 << 22);
 
 /// Changing and decoding a kernel costs about as much as this many steps for each instruction.
@@ -41,8 +41,9 @@ pub(super) struct Trials<'a> {
     /// Whether its threads exit before a barrier, as CUDA allows.
     exits_early: bool,
     has_discards: bool,
-    /// The steps of the check itself, and those that are left.
+    /// The steps and the cost of the check itself, and what is left of the budget.
     steps: u64,
+    cost: u64,
     left: u64,
 }
 
@@ -56,9 +57,9 @@ impl<'a> Trials<'a> {
     ) -> Self {
         let known = findings.iter().map(identity).collect();
         let exits_early = findings.iter().any(is_early_exit);
-        let (steps, has_discards) = (run.steps, run.has_discards);
-        let left = BUDGET.0 * (steps + DECODING * launch.code.steps.len() as u64) + BUDGET.1;
-        Self { launch, before, buffers, known, exits_early, has_discards, steps, left }
+        let Run { steps, cost, has_discards, .. } = *run;
+        let left = BUDGET.0 * (cost + DECODING * launch.code.steps.len() as u64) + BUDGET.1;
+        Self { launch, before, buffers, known, exits_early, has_discards, steps, cost, left }
     }
 
     pub(super) fn ran_out(&self) -> bool {
@@ -84,6 +85,8 @@ impl<'a> Trials<'a> {
         let mut launch =
             Launch::new(&code, dispatch, options, self.buffers).ok()?.within(self.steps);
         (launch.listener, launch.tracks_discards) = (self.launch.listener, self.has_discards);
+        // A trial that has started gets at least as much as the check had.
+        launch.budget = self.left + self.cost;
         let fails = |findings: &Findings| {
             findings
                 .iter()
@@ -92,9 +95,9 @@ impl<'a> Trials<'a> {
         };
         self.before.restore();
         let run = explore(&launch, self.before, schedules, fails).ok()?;
-        let failed = run.limit.is_some() || fails(&run.findings);
+        let failed = run.limit.is_some() || run.cost > launch.budget || fails(&run.findings);
         // Each finding is looked at, too.
-        self.left = self.left.saturating_sub(run.steps + 256 * run.findings.iter().count() as u64);
+        self.left = self.left.saturating_sub(run.cost + 256 * run.findings.iter().count() as u64);
         let exits_early = !self.exits_early && run.findings.iter().any(is_early_exit);
         (!failed).then(|| Outcome {
             remaining: run.findings.iter().map(identity).collect(),

@@ -4,7 +4,17 @@
 //! that quadratic. These are persistent Patricia trees: a copy is free, and a join skips the parts
 //! that both sides share.
 
-use std::rc::Rc;
+use std::{cell::Cell, rc::Rc};
+
+thread_local! {
+    static JOINED: Cell<u64> = const { Cell::new(0) };
+}
+
+/// How many pairs of nodes this host thread has joined since it last asked. That can far outweigh
+/// the steps that caused it.
+pub(crate) fn take_joined() -> u64 {
+    JOINED.take()
+}
 
 /// A block's count of its synchronising steps.
 pub(crate) type Time = u32;
@@ -56,6 +66,7 @@ fn join(a: &Rc<Node>, b: &Rc<Node>) -> Rc<Node> {
     if a.bit < b.bit {
         return join(b, a);
     }
+    JOINED.set(JOINED.get() + 1);
     let children = match (&a.body, &b.body) {
         (Body::Leaf(x), Body::Leaf(y)) if a.prefix == b.prefix => {
             return if x > y { a } else { b }.clone();

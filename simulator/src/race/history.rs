@@ -165,7 +165,7 @@ impl<'a> Probe<'a> {
             },
         };
         let rank = |race: &Race| (!race.same_value, race.reach);
-        match self.races.iter_mut().find(|known| known.point == race.point) {
+        match self.races.iter_mut().rfind(|known| known.point == race.point) {
             Some(known) if rank(known) < rank(&race) => *known = race,
             Some(_) => {}
             None => self.races.push(race),
