@@ -7,6 +7,7 @@ use warpsafe::{
     Severity,
     prelude::*,
 };
+use warpsafe_algorithms::prelude::*;
 use warpsafe_simulator::Simulator;
 
 use crate::{HELPER_WRITE, Inputs, RACY_WRITE, all_set, guarded, racy, report_of};
@@ -232,4 +233,17 @@ fn races_of_one_cause_are_one_finding() {
     // One is of the read with the writes, and one of the writes among themselves.
     assert_eq!(Vec::from_iter(errors.map(|it| it.sites.len() >= 3)), [true; 2], "{report}");
     assert!(!report.to_string().contains("sync_block"), "{report}");
+}
+
+#[test]
+fn neighbours_that_repeat_an_index_race_at_the_callers_line() {
+    let device = Device::new(Simulator::default());
+    for repeat in [1, 2, 33, 4999] {
+        let indices = Vec::from_iter((0..5000_u32).map(|it| it - u32::from(it == repeat)));
+        let (indices, mut values) = (device.upload(&indices).unwrap(), device.iota(5000));
+        let (result, line) = (values.gather_mut(&indices).update(|x| x + 1), line!());
+        let report = report_of(result);
+        let race = &report.findings()[0];
+        assert_eq!((race.kind, race.sites[0].line), (GlobalRace, line), "{report}");
+    }
 }
