@@ -1,4 +1,4 @@
-//! Tries every interleaving of a program, with plain vector clocks.
+//! Tries every execution of a program, stale reads included, with plain vector clocks.
 //!
 //! It tells why loom and the simulator differ: by following the rules of either, it shows whether
 //! the rules alone account for a difference.
@@ -22,12 +22,26 @@ struct Knowledge {
     clock: Clock,
     /// What the reads that happen before have seen, by [`Rules::Loom`].
     seen: Clock,
+    /// For each atomic cell, the rank of the oldest version that coherence still allows.
+    oldest: [u32; CELLS],
+}
+
+/// One write of an atomic cell.
+#[derive(Clone, Copy, Default)]
+struct Version {
+    /// Its place in the cell's order of writes, with room for others in between.
+    rank: u32,
+    value: u32,
+    published: Knowledge,
+    /// Whether an update has read it, so that no write can come between the two.
+    is_updated: bool,
 }
 
 impl Knowledge {
     fn join(&mut self, other: Self) {
         self.clock = std::array::from_fn(|n| self.clock[n].max(other.clock[n]));
         self.seen = std::array::from_fn(|n| self.seen[n].max(other.seen[n]));
+        self.oldest = std::array::from_fn(|n| self.oldest[n].max(other.oldest[n]));
     }
 }
 
@@ -42,17 +56,30 @@ struct Thread {
     found: [Knowledge; CELLS],
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 struct State {
     threads: [Thread; 3],
-    atomics: [(u32, Knowledge); CELLS],
+    atomics: [Vec<Version>; CELLS],
     reads: [Clock; CELLS],
     writes: [Clock; CELLS],
 }
 
 impl State {
-    /// Says whether the step races.
-    fn step(&mut self, id: usize, step: Step, rules: Rules) -> bool {
+    /// The versions that an atomic may read, or put its write after.
+    fn choices(&self, id: usize, cell: usize, atomic: Atomic) -> impl Iterator<Item = usize> {
+        let (versions, oldest) = (&self.atomics[cell], self.threads[id].known.oldest[cell]);
+        (0..versions.len()).filter(move |&n| {
+            versions[n].rank >= oldest
+                && match atomic {
+                    Atomic::Load => true,
+                    Atomic::Store(_) => !versions[n].is_updated,
+                    _ => n + 1 == versions.len(),
+                }
+        })
+    }
+
+    /// Says whether the step races. An atomic takes one of its `choices`.
+    fn step(&mut self, id: usize, step: Step, rules: Rules, choice: usize) -> bool {
         let own = &mut self.threads[id];
         own.next += 1;
         own.known.clock[id] += 1;
@@ -79,12 +106,14 @@ impl State {
                 }
             }
             Step::Atomic(cell, atomic, order) => {
-                let (value, published) = &mut self.atomics[cell];
+                let versions = &mut self.atomics[cell];
+                let Version { rank, value, mut published, .. } = versions[choice];
+                own.known.oldest[cell] = rank;
                 if let Atomic::Store(_) = atomic {
-                    *published = Knowledge::default();
+                    published = Knowledge::default();
                 } else {
-                    own.last_read = *value;
-                    own.found[cell].join(*published);
+                    own.last_read = value;
+                    own.found[cell].join(published);
                     if rules == Rules::Loom {
                         own.known.join(Knowledge { seen: published.clock, ..own.known });
                     }
@@ -92,16 +121,19 @@ impl State {
                         own.known.join(if rules == Rules::Ptx {
                             own.found[cell]
                         } else {
-                            *published
+                            published
                         });
                     }
                 }
-                *value = match atomic {
+                let value = match atomic {
                     Atomic::Store(new) | Atomic::Swap(new) => new,
-                    Atomic::Increment => *value + 1,
-                    Atomic::Exchange { expected, new } if expected == *value => new,
+                    Atomic::Increment => value + 1,
+                    Atomic::Exchange { expected, new } if expected == value => new,
                     Atomic::Exchange { .. } | Atomic::Load => return false,
                 };
+                let rank = rank.midpoint(versions.get(choice + 1).map_or(u32::MAX, |it| it.rank));
+                own.known.oldest[cell] = rank;
+                versions[choice].is_updated = !matches!(atomic, Atomic::Store(_));
                 if order.releases() {
                     published.join(own.known);
                     if rules == Rules::Ptx {
@@ -109,6 +141,7 @@ impl State {
                     }
                 }
                 published.join(own.released[cell]);
+                versions.insert(choice + 1, Version { rank, value, published, is_updated: false });
             }
         }
         false
@@ -120,19 +153,25 @@ impl State {
             while let Some(&step) = steps.get(self.threads[id].next)
                 && !matches!(step, Step::Atomic(..))
             {
-                if self.step(id, step, rules) {
+                if self.step(id, step, rules, 0) {
                     return true;
                 }
             }
         }
         program.iter().enumerate().any(|(id, steps)| {
-            let mut state = self;
-            let step = steps.get(state.threads[id].next);
-            step.is_some_and(|&step| state.step(id, step, rules) || state.races(program, rules))
+            let Some(&step @ Step::Atomic(cell, atomic, _)) = steps.get(self.threads[id].next)
+            else {
+                return false;
+            };
+            self.choices(id, cell, atomic).any(|choice| {
+                let mut state = self.clone();
+                state.step(id, step, rules, choice) || state.races(program, rules)
+            })
         })
     }
 }
 
 pub(super) fn races(program: &Program, rules: Rules) -> bool {
-    State::default().races(program, rules)
+    let atomics = [(); CELLS].map(|()| vec![Version::default()]);
+    State { atomics, ..State::default() }.races(program, rules)
 }

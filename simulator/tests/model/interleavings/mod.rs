@@ -21,8 +21,10 @@ const SCHEDULES: [Option<u32>; 3] = [None, Some(64), Some(4096)];
 enum Outcome {
     BothClean,
     BothRacy,
-    /// Both find a race, by a read that no interleaving gives.
+    /// Both find a race, and loom's has a read of an overwritten value.
     StaleRead,
+    /// Only loom finds a race, by a read that coherence forbids.
+    IncoherentRead,
     /// Only loom finds a race, since it lacks PTX's patterns of two atomics on one cell.
     SameCellPattern,
     /// Only the simulator finds a race, since loom's fence acquires what other threads have read.
@@ -38,14 +40,13 @@ fn compare(program: &Program, shared: bool) -> (Outcome, Option<usize>) {
         verdict => verdict,
     };
     let outcomes = [Threads::Blocks, Threads::Warps, Threads::Lanes].map(|threads| {
-        let mut tries = SCHEDULES
-            .into_iter()
-            .take(2 + usize::from(by_ptx || loom != Verdict::Clean && !by_loom));
+        let mut tries = SCHEDULES.into_iter().take(2 + usize::from(by_ptx));
         let race = tries.position(|count| with_simulator::races(program, threads, shared, count));
         let outcome = match (loom, race.is_some(), by_ptx, by_loom) {
             (Verdict::Clean, false, false, _) => Outcome::BothClean,
-            (Verdict::Racy { .. }, true, true, _) => Outcome::BothRacy,
-            (Verdict::Racy { stale: true }, true, false, _) => Outcome::StaleRead,
+            (Verdict::Racy { stale: false }, true, true, _) => Outcome::BothRacy,
+            (Verdict::Racy { stale: true }, true, true, _) => Outcome::StaleRead,
+            (Verdict::Racy { stale: true }, false, false, false) => Outcome::IncoherentRead,
             (Verdict::Racy { .. }, false, false, true) => Outcome::SameCellPattern,
             (Verdict::Clean, true, true, false) => Outcome::BorrowedRead,
             _ => panic!(
@@ -79,6 +80,12 @@ fn each_kind_of_difference_has_an_example() {
         vec![Atomic(own, Store(1), Release), Atomic(1 - own, Load, Acquire), Expect(0), Write(0)]
     });
     assert_eq!(compare(&store_buffering.into(), false).0, Outcome::StaleRead);
+
+    let own_store_undone = [
+        vec![Write(1), Atomic(1, Exchange { expected: 0, new: 1 }, Relaxed)],
+        vec![Atomic(1, Store(2), Relaxed), Atomic(1, Load, Acquire), Expect(1), Write(1)],
+    ];
+    assert_eq!(compare(&own_store_undone.into(), false).0, Outcome::IncoherentRead);
 
     let second_store = [
         vec![Write(0), Atomic(0, Store(1), Release), Atomic(0, Store(2), Relaxed)],
