@@ -4,9 +4,10 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::{
     data::generator,
-    flags::{Check, Settings},
+    flags::Check,
     job::{Job, Launch, Origin},
     limits::Budget,
+    nvcc::Build,
     output::{self, Findings},
     plan::Plan,
     pointers,
@@ -51,8 +52,10 @@ pub(crate) fn check(flags: Check) -> Result<bool> {
     let mut builds = [&source.module].into_iter().chain(source.debug.iter().flatten());
     builds.try_for_each(|module| pointers::check(&job, module))?;
 
-    let (mut run, mut findings) =
-        (Run::prepare(&source.module, &job, settings)?, Findings::new(flags.format));
+    let (mut run, mut findings) = (
+        Run::prepare(&source.module, &job, settings, Build::Optimised)?,
+        Findings::new(flags.format),
+    );
     let skipped = match run.launch_all(|launched| findings.add(launched)) {
         Err(error) if !findings.has_error() => return Err(error),
         skipped => skipped,
@@ -64,10 +67,8 @@ pub(crate) fn check(flags: Check) -> Result<bool> {
         Err(ref error) => findings.say(&format!("note: the check ended early: {error:#}"))?,
     }
     if let (Some(debug), Ok(0)) = (&source.debug, skipped) {
-        // Its warnings would only repeat the others.
-        let settings = Settings { deny_warnings: false, ..settings };
         let checked = debug.as_ref().map_err(|error| anyhow!("{error:#}")).and_then(|module| {
-            Run::prepare(module, &job, settings)?
+            Run::prepare(module, &job, settings, Build::Debug)?
                 .launch_all(|launched| findings.add_from_debug_build(launched))
         });
         if let Err(error) = checked {

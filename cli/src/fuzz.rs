@@ -6,8 +6,8 @@ use rand::{Rng, SeedableRng, rngs::SmallRng, seq::IndexedRandom};
 use warpsafe::ptx::Module;
 
 use crate::{
-    data::Data, flags::Settings, limits::Budget, npy, plan::Plan, run::Run, source::Source,
-    spec::Spec,
+    data::Data, flags::Settings, limits::Budget, npy, nvcc::Build, plan::Plan, run::Run,
+    source::Source, spec::Spec,
 };
 
 const PIECES: &str = "[ ] ( ) { } , . .. = + - \" ' \n é \0 0 1 9 0x e308 nan inf 65536 4294967296 \
@@ -59,8 +59,10 @@ fn plans() {
     fuzz(&[PLAN.as_bytes()], 5_000, |bytes| {
         let plan = Plan::parse(Path::new("plan.toml"), &String::from_utf8_lossy(bytes));
         let job = plan.and_then(|plan| plan.job(&source, 0, &mut Budget::new(1)));
-        job.and_then(|job| Run::prepare(&source.module, &job, Settings::default()).map(drop))
-            .is_ok()
+        job.and_then(|job| {
+            Run::prepare(&source.module, &job, Settings::default(), Build::Optimised).map(drop)
+        })
+        .is_ok()
     });
 }
 

@@ -14,6 +14,7 @@ use crate::{
     flags::Settings,
     job::{Allowance, Argument, Buffer, Job},
     npy,
+    nvcc::Build,
     output::{Launched, Progress},
 };
 
@@ -80,10 +81,17 @@ pub(crate) struct Run<'a> {
     progress: Progress,
 }
 
-fn simulator(job: &Job, settings: Settings, progress: &Progress) -> Result<Simulator> {
+fn simulator(
+    job: &Job,
+    settings: Settings,
+    build: Build,
+    progress: &Progress,
+) -> Result<Simulator> {
     let Settings { resident_blocks, schedules, seed, step_limit, deny_warnings } = settings;
     // The command has a limit of its own on memory.
-    let mut it = Simulator::default().buffer_limit(u64::MAX).deny_warnings(deny_warnings);
+    let mut it = Simulator::default().buffer_limit(u64::MAX).second_build(build == Build::Debug);
+    // The warnings of a debug build would only repeat the others.
+    it = it.deny_warnings(deny_warnings && build == Build::Optimised);
     it = seed.into_iter().fold(it, Simulator::seed);
     it = resident_blocks.map(u32::from).into_iter().fold(it, Simulator::resident_blocks);
     it = schedules.map(u32::from).into_iter().fold(it, Simulator::schedules);
@@ -103,9 +111,14 @@ fn simulator(job: &Job, settings: Settings, progress: &Progress) -> Result<Simul
 
 impl<'a> Run<'a> {
     /// Fills the buffers and the variables, and checks the arguments of every launch.
-    pub(crate) fn prepare(module: &'a Module, job: &'a Job, settings: Settings) -> Result<Self> {
+    pub(crate) fn prepare(
+        module: &'a Module,
+        job: &'a Job,
+        settings: Settings,
+        build: Build,
+    ) -> Result<Self> {
         let progress = Progress::new();
-        let device = Device::new(simulator(job, settings, &progress)?);
+        let device = Device::new(simulator(job, settings, build, &progress)?);
         let mut loaded = module.load(&device)?;
         let vectors = job.buffers.iter().map(|buffer| Vector::new(&device, &buffer.data));
         let mut vectors = vectors.collect::<Result<Vec<_>>>()?;

@@ -9,6 +9,7 @@ pub(crate) struct Options {
     pub(crate) step_limit: u64,
     pub(crate) coverage: bool,
     pub(crate) buffer_limit: u64,
+    pub(crate) is_second_build: bool,
 }
 
 pub(crate) const DEFAULT_STEP_LIMIT: u64 = 1_000_000_000;
@@ -23,6 +24,7 @@ impl Default for Options {
             step_limit: DEFAULT_STEP_LIMIT,
             coverage: false,
             buffer_limit: 16 << 30,
+            is_second_build: false,
         }
     }
 }

@@ -143,6 +143,14 @@ impl Simulator {
         self
     }
 
+    /// For the command's check of a debug build, which leaves to that of the optimised one the
+    /// unwritten memory that both read.
+    #[doc(hidden)]
+    pub fn second_build(mut self, is_second: bool) -> Self {
+        self.options.is_second_build = is_second;
+        self
+    }
+
     /// Makes a warning fail its launch. By default it is only [kept](Self::take_warnings).
     #[must_use]
     pub fn deny_warnings(mut self, deny: bool) -> Self {

@@ -85,6 +85,24 @@ fn the_tutorial_is_true() {
 }
 
 #[test]
+fn the_debug_build_may_branch_on_what_is_discarded() {
+    let folder = Folder::new();
+    folder.write(
+        "k.cu",
+        "__global__ void k(int* x, int n) {
+        __shared__ int tile[64];
+        int t = threadIdx.x;
+        if (t < n) tile[t] = x[t];
+        __syncthreads();
+        if (tile[t] > 7 && t < n) x[t] = 0;
+    }",
+    );
+    let flags = "--grid 1 --block 64 --arg i32[64]=iota --arg i32=40";
+    let Some(outcome) = compiled(run(&mut folder.command("k.cu", flags))) else { return };
+    outcome.exits(0).says("0 errors");
+}
+
+#[test]
 fn the_debug_build_adds_what_the_optimiser_hides() {
     let folder = Folder::new();
     folder.write(

@@ -38,12 +38,8 @@ pub fn optimize(kernel: &mut Kernel, speculates: bool) {
             break;
         }
     }
-    for _ in 0..ROUNDS {
-        if !speculates || !flatten::run(kernel) {
-            break;
-        }
-        blocks::run(kernel);
-        simplify(kernel);
+    if speculates {
+        flatten_branches(kernel);
     }
     addresses::run(kernel);
     dead::run(kernel);
@@ -55,6 +51,17 @@ pub fn optimize(kernel: &mut Kernel, speculates: bool) {
     merge::run(kernel);
     blocks::run(kernel);
     compact::run(kernel);
+}
+
+/// Turns short branches over arithmetic into selects, the innermost first.
+pub fn flatten_branches(kernel: &mut Kernel) {
+    for _ in 0..ROUNDS {
+        if !flatten::run(kernel) {
+            break;
+        }
+        blocks::run(kernel);
+        simplify(kernel);
+    }
 }
 
 /// Removes needless moves, jumps and arithmetic, and leaves every access as it is.

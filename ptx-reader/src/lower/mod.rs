@@ -169,6 +169,10 @@ impl<'a> Lowering<'a> {
         layout::order_blocks(&mut self.code.kernel);
         self.code.kernel.verify().map_err(|invalid| Refusal::Placed(Box::new(invalid.into())))?;
         passes::tidy(&mut self.code.kernel);
+        if self.module.syntax.is_debug {
+            // It branches for each `?:` and `&&`, which would use a value that is then discarded.
+            passes::flatten_branches(&mut self.code.kernel);
+        }
         cancellation::mark(&mut self.code.kernel);
         Ok(())
     }

@@ -56,6 +56,16 @@ impl<'a> Turn<'_, 'a> {
         Some(&self.launch.code.points[access.point as usize])
     }
 
+    /// Whether a step loads what no optimiser can know: a buffer, or any element of a written array.
+    fn is_opaque_load(&self, pc: Pc) -> bool {
+        let code = self.launch.code;
+        let Step::Access(access) = &code.steps[pc as usize] else { return false };
+        let array = code.points[access.point as usize].array.0 as usize;
+        let varies = matches!(access.index, Source::Register(_)) && code.usage[array].written;
+        let space = self.launch.arrays[array].space;
+        space == Space::Global || space == Space::Shared && varies
+    }
+
     pub(super) fn stored(&self, to: &Point, source: Source, lane: usize) -> Stored {
         let Some(Origin { form, pc, .. }) = self.warp.registers.origin(source, lane) else {
             return Stored::Written;
@@ -180,6 +190,14 @@ impl<'a> Turn<'_, 'a> {
     /// Says whether the lanes have been ended.
     #[cold]
     pub(super) fn use_undefined(&mut self, origin: Origin, here: Path, usage: Use) -> bool {
+        // A debug build branches on much that it then discards, but only it tells one copy from the next.
+        let is_copy = matches!(usage, Use::Store) && origin.form != Form::Computed;
+        if self.launch.options.is_second_build
+            && !is_copy
+            && origin.pc.is_some_and(|pc| self.is_opaque_load(pc))
+        {
+            return false;
+        }
         let (code, point) = (self.launch.code, self.point_at(origin.pc));
         if let (Form::Outside, Some(pc), Some(point)) = (origin.form, origin.pc, point)
             && let Some(&at) = self.warp.strays.get(&(pc, origin.lane))
