@@ -1,36 +1,45 @@
 //! Counts how often each bin is named.
 
-use warpsafe::{DeviceSliceMut, Result, prelude::*};
+use warpsafe::{DeviceSliceMut, Launch, Result, prelude::*};
 
 use super::input::Input;
 use crate::{
-    tile::Tiling,
+    tile::{Tile, Tiling},
     tuning::{self, COUNTERS},
     warp,
 };
 
-/// Overwrites `counts`, which has one for each bin. `guess` gives an element's bin and whether it is
-/// sure of that. Only where it is not is `bin` asked. An element that names no bin is not counted.
+/// Overwrites `counts`, which has one for each bin, given each element's bin.
 ///
 /// # Safety
 ///
-/// If they are `checked`, every guess names a bin.
+/// Every element names a bin.
 pub(crate) unsafe fn histogram<T: Element, B: Backend>(
     Input { device, len, item }: Input<'_, T, B>,
-    guess: &dyn Fn(Val<T>) -> Val<(usize, bool)>,
     bin: &dyn Fn(Val<T>) -> Val<usize>,
-    checked: bool,
-    mut counts: DeviceSliceMut<'_, usize, B>,
+    counts: DeviceSliceMut<'_, usize, B>,
 ) -> Result<()> {
-    let tiling = tuning::HISTOGRAM.tiling_for(device.capabilities(), size_of::<T>(), len);
+    launch(device, len, size_of::<T>(), counts, |counts, shape| {
+        count_bins(item, len, bin, counts, Const(shape))
+    })
+}
+
+/// Whether the bins are few enough for a block to count on its own, and the tiling.
+pub(crate) type Shape = (bool, Tiling);
+
+/// Clears the counts, and launches a kernel that [counts](count_tile) elements of so many `bytes`.
+pub(crate) fn launch<'a, B: Backend>(
+    device: &Device<B>,
+    len: usize,
+    bytes: usize,
+    mut counts: DeviceSliceMut<'a, usize, B>,
+    kernel: impl FnOnce(DeviceSliceMut<'a, usize, B>, Shape) -> Launch<'a>,
+) -> Result<()> {
+    let tiling = tuning::HISTOGRAM.tiling_for(device.capabilities(), bytes, len);
     let few = counts.slice(..).checked_len()? <= COUNTERS;
     device.check_owns("out", counts.slice(..))?;
     counts.fill(0)?;
-    tiling.launch(
-        count_bins(item, len, guess, bin, counts, Const((few, checked)), Const(tiling)),
-        device,
-        len,
-    )
+    tiling.launch(kernel(counts, (few, tiling)), device, len)
 }
 
 #[kernel(precompiled)]
@@ -38,16 +47,32 @@ fn count_bins<T: Element>(
     t: Thread,
     item: impl Fn(usize) -> T,
     len: usize,
+    bin: impl Fn(T) -> usize,
+    counts: &[Atomic<usize>],
+    Const(shape): Const<Shape>,
+) {
+    // SAFETY: the promise of `histogram`'s caller.
+    unsafe { count_tile(t, (shape, true), len, item, |item| (bin(item), true), |_| 0, counts) }
+}
+
+/// `guess` gives an element's bin and whether it is sure of that. Only where it is not is `bin` asked.
+/// An element that names no bin is not counted. The whole block must call it.
+///
+/// # Safety
+///
+/// If they are `checked`, every guess is sure and names a bin.
+#[device_fn]
+pub(crate) unsafe fn count_tile<T: Element>(
+    t: Thread,
+    ((few, tiling), checked): (Shape, bool),
+    len: usize,
+    item: impl Fn(usize) -> T,
     guess: impl Fn(T) -> (usize, bool),
     bin: impl Fn(T) -> usize,
     counts: &[Atomic<usize>],
-    Const((few, checked)): Const<(bool, bool)>,
-    Const(tiling): Const<Tiling>,
 ) {
-    let (mut own, bins) = (
-        t.shared_slice::<u32>(if few { COUNTERS + warp::SIZE } else { 1 }),
-        if few { counts.len().min(COUNTERS) } else { counts.len() },
-    );
+    let mut own = t.shared_slice::<u32>(if few { COUNTERS + warp::SIZE } else { 1 });
+    let bins = if few { counts.len().min(COUNTERS) } else { counts.len() };
     let copies: u32 = 1 << (COUNTERS / bins.clamp(1, COUNTERS)).min(warp::lanes(t)).ilog2();
     if few {
         for i in (t.index()..(bins + 1) * copies as usize).step_by(t.block_size()) {
@@ -68,33 +93,62 @@ fn count_bins<T: Element>(
             counts[bin].fetch_add(1, Ordering::Relaxed);
         }
     };
-    tiling.specialized(tiling.tile(t.block_index(), len), |tiling, tile| {
+    // A bit stands for so many of the thread's rows, and is set if a guess there was not sure.
+    let (tile, mut doubts) = (tiling.tile(t.block_index(), len), 0u64);
+    let rows = (tiling.rounds * tiling.rows).div_ceil(u64::BITS as usize);
+    tiling.specialized(tile, |tiling, tile| {
         tiling.each_round(t, tile, |round| {
             // The bins come after all loads, since finding one may fault.
-            // There is a bit for each row with an element whose guess was not sure.
-            let (items, mut doubts) = (tiling.load(t, tile, round, &item), 0u64);
-            tiling.present_of_round(t, tile, round, |i, _| {
-                let (bin, is_sure) = guess(items[i]);
-                count(bin, is_sure);
-                doubts |= (!is_sure as u64) << (i / tiling.run);
-            });
-            // A loop keeps this code short, and reading the rows again spares it registers.
-            while doubts != 0 {
-                let start = tiling.run_start(t, round, doubts.trailing_zeros() as usize, t.lane());
-                doubts &= doubts - 1;
-                for place in start..tile.len.min(start + tiling.run) {
-                    let item = item(tile.start + place);
-                    if !guess(item).1 {
-                        count(bin(item), true);
-                    }
+            let (items, mut all_sure) = (tiling.load(t, tile, round, &item), true);
+            tiling.each_of_round(t, round, |i, place| {
+                if tile.has(place) {
+                    let (bin, is_sure) = guess(items[i]);
+                    count(bin, is_sure);
+                    all_sure &= is_sure;
                 }
-            }
+                if !checked && (i + 1).is_multiple_of(tiling.run) {
+                    if !all_sure {
+                        doubts |= 1 << ((round * tiling.rows + i / tiling.run) / rows);
+                    }
+                    all_sure = true;
+                }
+            });
         });
     });
+    if !checked {
+        // Out here, this long code takes no registers from the loop above.
+        each_of_rows(t, tiling, tile, (doubts, rows), |place| {
+            let item = item(tile.start + place);
+            if !guess(item).1 {
+                count(bin(item), true);
+            }
+        });
+    }
     if few {
         // Orders the counting before the reads.
         t.sync_block();
         add_copies(t, &own, copies, &counts[..bins]);
+    }
+}
+
+/// Calls `visit` with this thread's places in the `rows` that each set bit stands for.
+#[device_fn]
+fn each_of_rows(
+    t: Thread,
+    tiling: Tiling,
+    tile: Tile,
+    (mut bits, rows): (u64, usize),
+    visit: impl Fn(usize),
+) {
+    while bits != 0 {
+        let first = bits.trailing_zeros() as usize * rows;
+        bits &= bits - 1;
+        for row in first..(first + rows).min(tiling.rounds * tiling.rows) {
+            let start = tiling.run_start(t, 0, row, t.lane());
+            for place in start..tile.len.min(start + tiling.run) {
+                visit(place);
+            }
+        }
     }
 }
 

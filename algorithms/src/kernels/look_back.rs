@@ -29,8 +29,9 @@ pub(super) fn take_ticket(t: Thread, tickets: &Atomic<u64>) -> usize {
 /// Combines the tiles before `tile`, back to one that has posted a running total.
 ///
 /// So many `lanes` of a warp, which is one or all, look together, each at `rows` tiles at once. `read`
-/// loads a tile's words, and `decode` makes its status of them once all loads are under way. Floats are combined from the left, and only from a running total in the
-/// first row, so that the result is the same whichever tiles have posted one.
+/// loads a tile's words, and `decode` makes its status of them once all loads are under way. Floats
+/// are combined from the left, and only from a running total in the first row, so that the result is
+/// the same whichever tiles have posted one.
 #[device_fn]
 pub(super) fn look_back<T: Element, W: Element>(
     t: Thread,

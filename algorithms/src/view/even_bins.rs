@@ -5,7 +5,10 @@ use std::ops::Range;
 use warpsafe::{DeviceSliceMut, Error, Result, prelude::*};
 
 use super::View;
-use crate::kernels::histogram::histogram;
+use crate::kernels::{
+    histogram::{self, Shape, count_tile},
+    input::Input,
+};
 
 /// From this `f64` up to twice it, the low word is the fraction and the high word counts units.
 const FIXED_POINT: f64 = (1 << 20) as f64;
@@ -67,13 +70,30 @@ impl EvenBins {
         view: &V,
         counts: DeviceSliceMut<'_, usize, V::Backend>,
     ) -> Result<()> {
-        let even = self;
-        let (guess, bin) =
-            (op!(|x: V::Item| even.by_product(x.cast())), op!(|x: V::Item| even.by_edges(x)));
-        let input = input!(view);
-        // SAFETY: the guesses are not said to be checked.
-        unsafe { histogram(input, &guess, &bin, false, counts) }
+        let Input { device, len, item } = input!(view);
+        let (nearest, split) = (op!(|x: V::Item| x.cast::<f64>()), op!(|x: V::Item| split(x)));
+        histogram::launch(device, len, size_of::<V::Item>(), counts, |counts, shape| {
+            count_even(item, len, nearest, split, self, counts, Const((V::Item::IS_FLOAT, shape)))
+        })
     }
+}
+
+/// `nearest` gives an element as an `f64`, and `split` the rest too.
+#[kernel(precompiled)]
+fn count_even<T: Element>(
+    t: Thread,
+    item: impl Fn(usize) -> T,
+    len: usize,
+    nearest: impl Fn(T) -> f64,
+    split: impl Fn(T) -> (f64, f64),
+    even: EvenBins,
+    counts: &[Atomic<usize>],
+    Const((is_float, shape)): Const<(bool, Shape)>,
+) {
+    let guess = |x: T| even.by_product(nearest(x));
+    let bin = |x: T| even.by_edges(split(x), is_float);
+    // SAFETY: the guesses are not said to be checked.
+    unsafe { count_tile(t, (shape, false), len, item, guess, bin, counts) }
 }
 
 #[device_fn]
@@ -87,8 +107,7 @@ impl EvenBins {
     }
 
     /// The bin, or one that does not exist.
-    fn by_edges<T: Number>(self, x: T) -> usize {
-        let x = split(x);
+    fn by_edges(self, x: (f64, f64), is_float: bool) -> usize {
         if !(x >= (self.start, 0.0) && x < (self.end, 0.0)) {
             return self.bins;
         }
@@ -98,7 +117,7 @@ impl EvenBins {
             (nearest.saturating_sub(self.slack), self.bins.min(nearest + self.slack));
         while low + 1 < high {
             let probe = low + (high - low) / 2;
-            let is_reached = self.reaches(x, !T::IS_FLOAT && x.0.abs() >= EXACT, probe);
+            let is_reached = self.reaches(x, !is_float && x.0.abs() >= EXACT, probe);
             (low, high) = if is_reached { (probe, high) } else { (low, probe) };
         }
         low

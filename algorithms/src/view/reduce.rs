@@ -209,11 +209,11 @@ pub trait Reduce: View {
             true => item.cast(),
             false => blaming(line, || item.cast::<usize>().checked_index(bins)),
         };
-        let guess = op!(|item: Self::Item| ((bin)(item), true));
+
         as_slice(&mut out, |counts| {
             let input = input!(&self);
-            // SAFETY: each guess is checked, unless every element has a bin.
-            unsafe { histogram(input, &guess, &|item| item.cast(), true, counts) }
+            // SAFETY: each bin is checked, unless every element has one.
+            unsafe { histogram(input, &bin, counts) }
         })
     }
 

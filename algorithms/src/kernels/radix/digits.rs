@@ -15,28 +15,53 @@ pub(super) fn passes<K: Element>() -> usize {
     size_of::<K>() * (u8::BITS / BITS) as usize
 }
 
-/// A key's *code*: an unsigned integer in the wanted order, and at least as wide. Both zeros have one
-/// code, and so have all NaNs.
-#[device_fn]
-pub(super) fn encode<K: Number, U: Integer>(key: K, descending: bool) -> U {
-    let (bits, all) = (key.to_bits().cast::<U>(), <K::Bits>::MAX.cast::<U>());
-    let sign = all ^ (all >> 1);
-    let ascending = if K::IS_FLOAT {
-        let number = if bits & sign == U::ZERO { bits | sign } else { U::ZERO - bits };
-        if key.abs() >= K::ZERO { number } else { all }
-    } else if K::IS_SIGNED {
-        bits ^ sign
-    } else {
-        bits
-    };
-    if descending { ascending ^ all } else { ascending }
+/// How a key's bits become its *code*: an unsigned integer in the wanted order, and at least as wide.
+/// It is a constant of the kernels, since a closure would be traced at every launch.
+#[derive(Clone, Copy, Element)]
+pub(super) struct Coding {
+    /// The key's highest bit.
+    sign: u64,
+    /// The bits of a float's infinity, or 0 for an integer.
+    infinity: u64,
+    is_signed: bool,
+    descending: bool,
 }
 
-/// Whether a key is −0 or a NaN, and so may be equal to one with other bits.
+impl Coding {
+    pub(super) fn of<K: Number>(descending: bool) -> Self {
+        let infinity = if K::IS_FLOAT { f32::INFINITY.cast::<K>().to_bits().cast() } else { 0 };
+        Self { sign: 1 << (K::BITS - 1), infinity, is_signed: K::IS_SIGNED, descending }
+    }
+}
+
 #[device_fn]
-pub(super) fn is_alias<K: Number>(key: K) -> bool {
-    let is_number = key.abs() >= K::ZERO;
-    K::IS_FLOAT && !is_number | (key.to_bits() == (-0.0f32).cast::<K>().to_bits())
+impl Coding {
+    /// Both zeros have one code, and so have all NaNs.
+    pub(super) fn code<U: Integer>(self, bits: U) -> U {
+        let (sign, all) = (self.sign.cast::<U>(), (self.sign | (self.sign - 1)).cast::<U>());
+        let ascending = if self.is_float() {
+            let number = if bits & sign == U::ZERO { bits | sign } else { U::ZERO - bits };
+            if self.is_nan(bits) { all } else { number }
+        } else if self.is_signed {
+            bits ^ sign
+        } else {
+            bits
+        };
+        if self.descending { ascending ^ all } else { ascending }
+    }
+
+    pub(super) fn is_float(self) -> bool {
+        self.infinity != 0
+    }
+
+    fn is_nan<U: Integer>(self, bits: U) -> bool {
+        bits & (self.sign - 1).cast::<U>() > self.infinity.cast::<U>()
+    }
+
+    /// Whether a float is −0 or a NaN, and so may be equal to one with other bits.
+    pub(super) fn is_alias<U: Integer>(self, bits: U) -> bool {
+        self.is_nan(bits) | (bits == self.sign.cast::<U>())
+    }
 }
 
 #[device_fn]

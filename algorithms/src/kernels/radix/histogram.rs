@@ -2,7 +2,7 @@
 
 use warpsafe::prelude::*;
 
-use super::digits::{self, RADIX};
+use super::digits::{self, Coding, RADIX};
 use crate::{
     tile::Tiling,
     tuning::{COUNTERS, STREAMS},
@@ -15,8 +15,8 @@ pub(super) fn count_digits<K: Element, U: Integer>(
     t: Thread,
     keys: &[K],
     totals: &[Atomic<u64>],
-    code: impl Fn(K) -> U,
-    Const(tiling): Const<Tiling>,
+    bits: impl Fn(K) -> U,
+    Const((coding, tiling)): Const<(Coding, Tiling)>,
 ) {
     let bins = digits::passes::<K>() * RADIX;
     let copies = (COUNTERS / bins).min(warp::lanes(t).max(STREAMS));
@@ -35,7 +35,7 @@ pub(super) fn count_digits<K: Element, U: Integer>(
             tiling.prefetch_round(t, tile, round, key);
             let loaded = tiling.load(t, tile, round, key);
             tiling.present_of_round(t, tile, round, |i, _| {
-                let code = code(loaded[i]);
+                let code = coding.code(bits(loaded[i]));
                 #[unroll]
                 for pass in 0..digits::passes::<K>() {
                     let bin = pass * RADIX + digits::digit(code, pass as u32);

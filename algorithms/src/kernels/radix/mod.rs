@@ -11,7 +11,7 @@ mod write;
 
 use warpsafe::{DeviceSlice, DeviceSliceMut, Result, prelude::*};
 
-use self::digits::RADIX;
+use self::digits::{Coding, RADIX};
 use super::{
     input::{Input, Relation},
     reduce::reduce,
@@ -147,12 +147,9 @@ impl<K: Number, V: Element, B: Backend> RadixSpace<K, V, B> {
         status.fill(0)?;
 
         let counting = tuning::HISTOGRAM.tiling_for(device.capabilities(), size_of::<K>(), len);
-        let (up, down) = (
-            op!(|key| digits::encode::<K, U>(key, false)),
-            op!(|key| digits::encode::<K, U>(key, true)),
-        );
-        let code = |key| if descending { down(key) } else { up(key) };
-        let count = histogram::count_digits(keys.slice(..), &mut *status, code, Const(counting));
+        let (coding, bits) = (Coding::of::<K>(descending), op!(|key: K| key.to_bits().cast::<U>()));
+        let count =
+            histogram::count_digits(keys.slice(..), &mut *status, bits, Const((coding, counting)));
         counting.launch(count, device, len)?;
         let mut passes = Vec::from_iter((0..passes as u32).map(|pass| (pass, *tiling)));
         if len >= tuning::WORTH_A_WAIT || !device.capabilities().queues {
@@ -168,17 +165,14 @@ impl<K: Number, V: Element, B: Backend> RadixSpace<K, V, B> {
                 commonest < len
             });
         }
-        // Values bring the origins along, by which the order of equal keys can be checked.
-        let aliases = K::IS_FLOAT && size_of::<V>() == 0;
-        let code = op!(|key: K| ((code)(key), digits::is_alias(key)));
         let mut from = (keys.slice_mut(..), values.slice_mut(..));
         let mut to = (self.keys.slice_mut(..), self.values.slice_mut(..));
         for &(pass, tiling) in &passes {
             let (keys, values, shape) =
-                (from.0.slice(..), from.1.slice(..), Const((aliases, tiling)));
+                (from.0.slice(..), from.1.slice(..), Const((coding, tiling)));
             // SAFETY: all four have `len` elements, and the launch has the shared memory.
             let sort = unsafe {
-                pass::sort_pass(keys, values, &mut to.0, &mut to.1, code, &mut *status, pass, shape)
+                pass::sort_pass(keys, values, &mut to.0, &mut to.1, bits, &mut *status, pass, shape)
             };
             tiling.launch_with(sort, device, len, pass::shared_bytes::<K, V>(tiling))?;
             std::mem::swap(&mut from, &mut to);

@@ -5,7 +5,12 @@
 
 use warpsafe::prelude::*;
 
-use super::{digits, rank, status::Turn, write};
+use super::{
+    digits::{self, Coding},
+    rank,
+    status::Turn,
+    write,
+};
 use crate::tile::Tiling;
 
 /// The dynamic shared memory that a pass needs.
@@ -13,8 +18,6 @@ pub(super) fn shared_bytes<K, V>(tiling: Tiling) -> usize {
     tiling.size() * size_of::<K>().max(size_of::<V>())
 }
 
-/// `code` gives a key's, and whether the key is an alias. That matters only if there are `aliases`.
-///
 /// # Safety
 ///
 /// The keys and the values, in and out, are all equally long, and the grid has the [`shared_bytes`].
@@ -25,10 +28,10 @@ pub(super) unsafe fn sort_pass<K: Element, V: Element, U: Integer>(
     values: &[V],
     keys_out: &mut [K],
     values_out: &mut [V],
-    code: impl Fn(K) -> (U, bool),
+    bits: impl Fn(K) -> U,
     status: &[Atomic<u64>],
     pass: u32,
-    Const((aliases, tiling)): Const<(bool, Tiling)>,
+    Const((coding, tiling)): Const<(Coding, Tiling)>,
 ) {
     let (mut counters, mut method) = rank::counters(t, tiling);
     let (mut shifts, mut disorder) = write::shifts(t);
@@ -42,11 +45,13 @@ pub(super) unsafe fn sort_pass<K: Element, V: Element, U: Integer>(
     let key = |i: usize| unsafe { *keys.get_unchecked(i) };
     // SAFETY: as above.
     let value = |i: usize| unsafe { *values.get_unchecked(i) };
-    let digit = |key: K| digits::digit(code(key).0, pass);
+    let code = |key: K| coding.code(bits(key));
+    let digit = |key: K| digits::digit(code(key), pass);
+    // Values bring the origins along, by which the order of equal keys can be checked.
+    let aliases = coding.is_float() && size_of::<V>() == 0;
+    let is_alias = |key: K| aliases && coding.is_alias(bits(key));
 
-    let held = rank::count(t, tiling, tile, (&mut counters, &mut method), key, digit, |key| {
-        aliases && code(key).1
-    });
+    let held = rank::count(t, tiling, tile, (&mut counters, &mut method), key, digit, is_alias);
     let post = |digit, count: u32| {
         if tile.number > 0 {
             turn.post(status, digit, count as u64);
@@ -78,17 +83,7 @@ pub(super) unsafe fn sort_pass<K: Element, V: Element, U: Integer>(
     unsafe {
         match t.block_size() {
             1 => write::by_digit(t, tile, staged, (&counts, &starts), value, out),
-            _ => write::by_row(
-                t,
-                tiling,
-                tile,
-                staged,
-                &mut disorder,
-                pass,
-                |key| code(key).0,
-                value,
-                out,
-            ),
+            _ => write::by_row(t, tiling, tile, staged, &mut disorder, pass, code, value, out),
         }
     }
 }
