@@ -70,6 +70,8 @@ pub(crate) const MANY_TILES: usize = 1024;
 /// The nanoseconds between looks at a tile that has not posted, among many tiles and among few.
 pub(crate) const LONG_PAUSE: u32 = 500;
 pub(crate) const SHORT_PAUSE: u32 = 50;
+/// Those before the first look at a group of many tiles, since each look slows their postings down.
+pub(crate) const GROUP_PAUSE: u32 = 1200;
 /// The bytes that a lane takes from others at once, where it combines them from the left.
 pub(crate) const FOLD_BYTES: usize = 32;
 

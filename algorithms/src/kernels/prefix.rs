@@ -13,7 +13,7 @@ use warpsafe::{Result, prelude::*};
 use super::look_back::{EMPTY, OWN, RUNNING, look_back, take_ticket};
 use crate::{
     tile::{Tile, Tiling},
-    tuning::{LONG_PAUSE, MANY_TILES, SHORT_PAUSE},
+    tuning::{GROUP_PAUSE, LONG_PAUSE, MANY_TILES, SHORT_PAUSE},
     warp,
 };
 
@@ -174,6 +174,9 @@ fn nested_prefixes<T: Element>(
     let decode = |(is_first, (state, value)): (bool, (u64, T))| {
         (if is_first && state == OWN { RUNNING } else { state }, value)
     };
+    if t.grid_size() > MANY_TILES {
+        t.sleep(GROUP_PAUSE);
+    }
     let near = match tile > first {
         true => look_back(t, tile, [group, 1], read_in_group, decode, &op, || pause(t)),
         false => total,

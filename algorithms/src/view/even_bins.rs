@@ -66,11 +66,17 @@ impl EvenBins {
 
     /// Overwrites `counts`, which has one for each bin.
     pub(super) fn count<V: View<Item: Number>>(
-        self,
+        mut self,
         view: &V,
         counts: DeviceSliceMut<'_, usize, V::Backend>,
     ) -> Result<()> {
         let Input { device, len, item } = input!(view);
+        // An integer between whole ends is on an edge, which the offset puts right, or well clear of it.
+        let (is_whole, width) =
+            (self.start.fract() == 0.0 && self.end.fract() == 0.0, self.end - self.start);
+        if !V::Item::IS_FLOAT && is_whole && width * f64::from(self.unsure) < STEPS {
+            self.unsure = 0;
+        }
         let (nearest, split) = (op!(|x: V::Item| x.cast::<f64>()), op!(|x: V::Item| split(x)));
         histogram::launch(device, len, size_of::<V::Item>(), counts, |counts, shape| {
             count_even(item, len, nearest, split, self, counts, Const((V::Item::IS_FLOAT, shape)))

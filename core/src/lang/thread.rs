@@ -180,6 +180,13 @@ intrinsics! {
         None => tracer.refuse("the time of `sleep` must be known before the launch"),
     };
 
+    /// The bits of a number whose type a precompiled kernel does not know.
+    #[doc(hidden)]
+    fn bits[T: Element](_, value: T) -> u64 = [tracer, value; layout: &'static Layout = T::LAYOUT] {
+        let number = value.value(tracer).operands(tracer.resolved(layout)).first().copied();
+        number.map_or(Node::Never, |number| Node::Scalar(tracer.bits_as(number, Type::U64)))
+    };
+
     /// The bytes of a value as `size_of::<T>().div_ceil(4)` words, with zeros for padding, so that
     /// atomics can carry any element.
     fn to_words[T: Element](_, value: T) -> Local<u32> = [tracer, value; layout: &'static Layout = T::LAYOUT] {

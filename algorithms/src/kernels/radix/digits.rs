@@ -25,12 +25,23 @@ pub(super) struct Coding {
     infinity: u64,
     is_signed: bool,
     descending: bool,
+    /// Whether the keys may have NaNs, and zeros of a float.
+    has_nans: bool,
+    has_zeros: bool,
 }
 
 impl Coding {
     pub(super) fn of<K: Number>(descending: bool) -> Self {
         let infinity = if K::IS_FLOAT { f32::INFINITY.cast::<K>().to_bits().cast() } else { 0 };
-        Self { sign: 1 << (K::BITS - 1), infinity, is_signed: K::IS_SIGNED, descending }
+        let (sign, has_nans, has_zeros) = (1 << (K::BITS - 1), K::IS_FLOAT, K::IS_FLOAT);
+        Self { sign, infinity, is_signed: K::IS_SIGNED, descending, has_nans, has_zeros }
+    }
+
+    /// Drops the tests that the `counts` of the keys' highest digit show to be needless.
+    pub(super) fn narrow(&mut self, counts: &[u64]) {
+        let flip = if self.descending { RADIX - 1 } else { 0 };
+        self.has_nans &= counts[(RADIX - 1) ^ flip] > 0;
+        self.has_zeros &= counts[(RADIX / 2) ^ flip] > 0;
     }
 }
 
@@ -39,7 +50,7 @@ impl Coding {
     /// Both zeros have one code, and so have all NaNs.
     pub(super) fn code<U: Integer>(self, bits: U) -> U {
         let (sign, all) = (self.sign.cast::<U>(), (self.sign | (self.sign - 1)).cast::<U>());
-        let ascending = if self.is_float() {
+        let ascending = if self.infinity != 0 {
             let number = if bits & sign == U::ZERO { bits | sign } else { U::ZERO - bits };
             if self.is_nan(bits) { all } else { number }
         } else if self.is_signed {
@@ -50,17 +61,17 @@ impl Coding {
         if self.descending { ascending ^ all } else { ascending }
     }
 
-    pub(super) fn is_float(self) -> bool {
-        self.infinity != 0
+    pub(super) fn has_aliases(self) -> bool {
+        self.has_nans || self.has_zeros
     }
 
     fn is_nan<U: Integer>(self, bits: U) -> bool {
-        bits & (self.sign - 1).cast::<U>() > self.infinity.cast::<U>()
+        self.has_nans && bits & (self.sign - 1).cast::<U>() > self.infinity.cast::<U>()
     }
 
     /// Whether a float is −0 or a NaN, and so may be equal to one with other bits.
     pub(super) fn is_alias<U: Integer>(self, bits: U) -> bool {
-        self.is_nan(bits) | (bits == self.sign.cast::<U>())
+        self.is_nan(bits) | (self.has_zeros && bits == self.sign.cast::<U>())
     }
 }
 

@@ -15,7 +15,7 @@ pub(super) fn count_digits<K: Element, U: Integer>(
     t: Thread,
     keys: &[K],
     totals: &[Atomic<u64>],
-    bits: impl Fn(K) -> U,
+
     Const((coding, tiling)): Const<(Coding, Tiling)>,
 ) {
     let bins = digits::passes::<K>() * RADIX;
@@ -35,7 +35,7 @@ pub(super) fn count_digits<K: Element, U: Integer>(
             tiling.prefetch_round(t, tile, round, key);
             let loaded = tiling.load(t, tile, round, key);
             tiling.present_of_round(t, tile, round, |i, _| {
-                let code = coding.code(bits(loaded[i]));
+                let code = coding.code(t.bits(loaded[i]).cast::<U>());
                 #[unroll]
                 for pass in 0..digits::passes::<K>() {
                     let bin = pass * RADIX + digits::digit(code, pass as u32);

@@ -147,13 +147,17 @@ impl<K: Number, V: Element, B: Backend> RadixSpace<K, V, B> {
         status.fill(0)?;
 
         let counting = tuning::HISTOGRAM.tiling_for(device.capabilities(), size_of::<K>(), len);
-        let (coding, bits) = (Coding::of::<K>(descending), op!(|key: K| key.to_bits().cast::<U>()));
-        let count =
-            histogram::count_digits(keys.slice(..), &mut *status, bits, Const((coding, counting)));
+        let mut coding = Coding::of::<K>(descending);
+        let count = histogram::count_digits::<K, U>(
+            keys.slice(..),
+            &mut *status,
+            Const((coding, counting)),
+        );
         counting.launch(count, device, len)?;
         let mut passes = Vec::from_iter((0..passes as u32).map(|pass| (pass, *tiling)));
         if len >= tuning::WORTH_A_WAIT || !device.capabilities().queues {
             let totals = status.slice(..status::totals::<K>()).to_vec()?;
+            coding.narrow(&totals[totals.len() - RADIX..]);
             passes.retain_mut(|(pass, tiling)| {
                 let counts = totals[*pass as usize * RADIX..][..RADIX].iter();
                 let commonest = counts.fold(0, |most, &count| most.max(count as usize));
@@ -172,7 +176,15 @@ impl<K: Number, V: Element, B: Backend> RadixSpace<K, V, B> {
                 (from.0.slice(..), from.1.slice(..), Const((coding, tiling)));
             // SAFETY: all four have `len` elements, and the launch has the shared memory.
             let sort = unsafe {
-                pass::sort_pass(keys, values, &mut to.0, &mut to.1, bits, &mut *status, pass, shape)
+                pass::sort_pass::<K, V, U>(
+                    keys,
+                    values,
+                    &mut to.0,
+                    &mut to.1,
+                    &mut *status,
+                    pass,
+                    shape,
+                )
             };
             tiling.launch_with(sort, device, len, pass::shared_bytes::<K, V>(tiling))?;
             std::mem::swap(&mut from, &mut to);

@@ -28,7 +28,7 @@ pub(super) unsafe fn sort_pass<K: Element, V: Element, U: Integer>(
     values: &[V],
     keys_out: &mut [K],
     values_out: &mut [V],
-    bits: impl Fn(K) -> U,
+
     status: &[Atomic<u64>],
     pass: u32,
     Const((coding, tiling)): Const<(Coding, Tiling)>,
@@ -45,10 +45,11 @@ pub(super) unsafe fn sort_pass<K: Element, V: Element, U: Integer>(
     let key = |i: usize| unsafe { *keys.get_unchecked(i) };
     // SAFETY: as above.
     let value = |i: usize| unsafe { *values.get_unchecked(i) };
+    let bits = |key: K| t.bits(key).cast::<U>();
     let code = |key: K| coding.code(bits(key));
     let digit = |key: K| digits::digit(code(key), pass);
     // Values bring the origins along, by which the order of equal keys can be checked.
-    let aliases = coding.is_float() && size_of::<V>() == 0;
+    let aliases = coding.has_aliases() && size_of::<V>() == 0;
     let is_alias = |key: K| aliases && coding.is_alias(bits(key));
 
     let held = rank::count(t, tiling, tile, (&mut counters, &mut method), key, digit, is_alias);
