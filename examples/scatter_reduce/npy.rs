@@ -3,15 +3,16 @@
 use std::{
     error::Error,
     fmt::Display,
-    fs::{self, File},
-    io::{self, Read, Write},
+    fs::File,
+    io::{self, Read},
     path::Path,
 };
 
-use npyz::{AutoSerialize, DType, Deserialize, NpyFile, NpyHeader, WriteOptions, WriterBuilder};
+use npyz::{AutoSerialize, DType, Deserialize, NpyFile, NpyHeader};
 use warpsafe::{Summable, prelude::*};
+use warpsafe_npy::read_header;
 
-use crate::{Result, header::read_header};
+use crate::Result;
 
 /// A file that has been read whole.
 pub(crate) struct Array<'a> {
@@ -89,31 +90,8 @@ impl<'a> Array<'a> {
 /// Writes row-major values. If it fails, whatever was at `path` is as it was.
 pub(crate) fn save<T: AutoSerialize>(path: &Path, shape: &[usize], values: Vec<T>) -> Result {
     let shape: Vec<u64> = shape.iter().map(|&size| size as u64).collect();
-    let mut bytes = Vec::new();
-    let mut writer =
-        WriteOptions::<T>::new().default_dtype().shape(&shape).writer(&mut bytes).begin_nd()?;
-    writer.extend(values)?;
-    writer.finish()?;
-    replace(path, &bytes).map_err(|error| about(path, format_args!("cannot write it: {error}")))
-}
-
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let old = fs::metadata(path).ok();
-    // A pipe or a device is written to, and a link is followed: neither is replaced.
-    if old.as_ref().is_some_and(|old| !old.is_file()) {
-        return fs::write(path, bytes);
-    }
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    let folder = path.parent().unwrap_or(&path);
-    let mut new = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-    if let Some(old) = old {
-        // Renaming would get round a file that is read-only.
-        File::options().write(true).open(&path)?;
-        new.as_file().set_permissions(old.permissions())?;
-    }
-    new.as_file_mut().write_all(bytes)?;
-    new.persist(&path)?;
-    Ok(())
+    warpsafe_npy::save(path, &shape, values)
+        .map_err(|error| about(path, format_args!("cannot write it: {error}")))
 }
 
 fn about(path: &Path, error: impl Display) -> Box<dyn Error> {

@@ -6,7 +6,6 @@
 //!
 //! On bad input it explains, writes nothing, and exits with 2.
 
-mod header;
 mod npy;
 
 use std::{path::PathBuf, process::ExitCode};

@@ -111,3 +111,15 @@ impl Program for Counted {
         unsafe { self.inner.launch(dispatch) }
     }
 }
+
+#[test]
+fn a_view_is_fused_into_one_launch() -> Result<()> {
+    use warpsafe::prelude::*;
+
+    let device = Device::new(Counting::new(warpsafe::Cpu::new()?));
+    let values = device.upload(&[1, 2, 3])?;
+    assert_eq!(device.backend().launches(), 0);
+    assert_eq!(values.rev().map(|x| x * 2).to_vec()?, [6, 4, 2]);
+    assert_eq!(device.backend().launches(), 1);
+    Ok(())
+}
