@@ -158,7 +158,9 @@ def compare(binary: Path, count: int, seed: int, jobs: int, device: str) -> bool
 
 
 def probes() -> dict[str, Case]:
-    def one_bucket(dtype: str, old: float, values: list[float], mode: str, keep: bool = True) -> Case:
+    def one_bucket(
+        dtype: str, old: float, values: list[float], mode: str, keep: bool = True
+    ) -> Case:
         indices = np.zeros(len(values), np.int64)
         return Case(np.array([old], dtype), indices, np.array(values, dtype), 0, mode, keep)
 
