@@ -68,7 +68,7 @@ impl Vector {
             vector.clear_fault();
             Memory::of(vector.slice(..))
         });
-        npy::save(path, data.dtype, &data.shape, &memory?.bytes()?)
+        Ok(npy::write(path, data.dtype, &data.shape, &memory?.bytes()?)?)
     }
 }
 

@@ -3,11 +3,9 @@
 use std::{path::PathBuf, str::FromStr};
 
 use anyhow::{Context, Error, Result, bail, ensure};
+use warpsafe_npy::DIMENSIONS;
 
-use crate::{
-    dtype::{DType, integer},
-    npy::header::DIMENSIONS,
-};
+use crate::dtype::{DType, integer};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Spec {
