@@ -123,14 +123,18 @@ pub fn cast<T: Scalar, U: Scalar>(value: Val<T>) -> Val<U> {
 fn compare(op: Comparison, total: bool, sides: [Untyped; 2], layout: &'static Layout) -> Val<bool> {
     use Comparison::{Eq, Ge, Gt, Le, Lt, Ne};
     let numbers = |tracer: &mut Tracer, op, a, b| {
-        let plain = tracer.compare(op, a, b);
         if !total || !tracer.type_of(a).is_float() {
-            return plain;
+            return tracer.compare(op, a, b);
         }
-        let (first, second) =
-            (tracer.compare(if op == Eq { Ne } else { Eq }, a, a), tracer.compare(Ne, b, b));
-        let by_nans = tracer.binary(BinaryOp::And, first, second);
-        tracer.binary(BinaryOp::Or, plain, by_nans)
+        if op == Lt {
+            // An x86 needs two flags to test floats for equality, and one for order.
+            let (is_number, reaches) = (tracer.compare(Le, a, a), tracer.compare(Ge, a, b));
+            let is_below = tracer.binary(BinaryOp::Xor, reaches, Tracer::bool(true));
+            return tracer.binary(BinaryOp::And, is_number, is_below);
+        }
+        let (equal, nans) = (tracer.compare(Eq, a, b), [a, b].map(|x| tracer.compare(Ne, x, x)));
+        let both_nans = tracer.binary(BinaryOp::And, nans[0], nans[1]);
+        tracer.binary(BinaryOp::Or, equal, both_nans)
     };
     Val::traced(|tracer| {
         let [left, right] = sides.map(|side| side.value(tracer).operands(tracer.resolved(layout)));

@@ -113,13 +113,10 @@ pub(super) unsafe fn by_row<K: Element, V: Element, U: Integer>(
     let mut put_value = |to: usize, value| unsafe { *values_out.get_unchecked_mut(to) = value };
     let (has_values, through_digit) = (size_of::<V>() > 0, digits::through::<U>(pass));
     let digit_at = |place: usize| digits::digit(code(key_at(place)), pass);
-    // Whether two places hold elements of one digit value in the wrong order.
-    let swapped = |earlier: usize, later: usize| {
-        let (a, b) = (code(key_at(earlier)), code(key_at(later)));
-        match has_values {
-            true => (digits::digit(a ^ b, pass) == 0) & (origin(earlier) > origin(later)),
-            false => a & through_digit > b & through_digit,
-        }
+    // This must not fall along the tile.
+    let order = |place: usize| match has_values {
+        true => ((digit_at(place) << u16::BITS) | origin(place)).cast::<U>(),
+        false => code(key_at(place)) & through_digit,
     };
     tiling.specialized(tile, |tiling, tile| {
         // The digits at this thread's places, four to a register.
@@ -129,7 +126,7 @@ pub(super) unsafe fn by_row<K: Element, V: Element, U: Integer>(
         each_place(t, tiling, tile, has_values, |i, place| {
             let digit = digit_at(place);
             if tile.has(place + 1) {
-                found |= swapped(place, place + 1);
+                found |= order(place) > order(place + 1);
             }
             put_key(place.wrapping_add(shifts[digit]), key_at(place));
             if has_values {
@@ -138,7 +135,7 @@ pub(super) unsafe fn by_row<K: Element, V: Element, U: Integer>(
         });
         if is_found_by_any(t, found, disorder) {
             for place in (t.index()..tile.len).step_by(t.block_size()) {
-                let to = corrected(tile, place, swapped).wrapping_add(shifts[digit_at(place)]);
+                let to = corrected(tile, place, order).wrapping_add(shifts[digit_at(place)]);
                 put_key(to, key_at(place));
                 if has_values {
                     put_value(to, value(tile.start + origin(place)));
@@ -229,11 +226,13 @@ unsafe fn stage_values<V: Element>(
 
 /// Where an element belongs. Only those of one row can have changed places, so all are near.
 #[device_fn]
-fn corrected(tile: Tile, place: usize, swapped: impl Fn(usize, usize) -> bool) -> usize {
-    let mut right = place;
-    for other in place.saturating_sub(warp::SIZE - 1)..tile.len.min(place + warp::SIZE) {
-        let moves = swapped(other.min(place), other.max(place)) as usize;
-        right = if other < place { right - moves } else { right + moves };
+fn corrected<U: Integer>(tile: Tile, place: usize, order: impl Fn(usize) -> U) -> usize {
+    let (own, mut right) = (order(place), place);
+    for earlier in place.saturating_sub(warp::SIZE - 1)..place {
+        right -= (order(earlier) > own) as usize;
+    }
+    for later in place + 1..tile.len.min(place + warp::SIZE) {
+        right += (order(later) < own) as usize;
     }
     right
 }
