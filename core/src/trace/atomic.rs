@@ -105,14 +105,14 @@ impl Tracer {
             self.compare(Comparison::Lt, size, Operand::constant(Type::F32, (127 - 100) << 23));
         self.jump_unless(coarse, is_fine);
         if access.order == MemoryOrder::Relaxed {
-            // Zeros are common and change nothing, so they need not compete for the place.
-            let (changes, old) = (self.label(), self.atomic_load(access, Type::F32));
-            let new = self.add(old, term);
-            let [before, after] = [old, new].map(|it| self.bitcast(it, Type::U32));
-            let is_same = self.compare(Comparison::Eq, before, after);
-            self.jump_unless(changes, is_same);
+            // Zeros are common, and change only −0. So they need no loop, and no wait for the answer.
+            let is_zero = self.compare(Comparison::Eq, term, Operand::constant(Type::F32, 0));
+            let tiny = self.label();
+            self.jump_unless(tiny, is_zero);
+            let (old, _) =
+                self.compare_exchange(access, Operand::constant(Type::F32, 1 << 31), term);
             self.jump(done, old.into());
-            self.arrive(changes);
+            self.arrive(tiny);
         }
         let old = self.retry(access, Type::F32, |tracer, old| tracer.add(old, term));
         self.jump(done, old.into());
