@@ -214,6 +214,10 @@ pub(crate) const SCATTER: Tuning = Tuning {
 pub(crate) const CELLS: usize = 4096;
 /// If there are few places, a row of it has up to this many cells, over which the threads spread.
 pub(crate) const MOST_COLUMNS: usize = 256;
+/// A GPU that keeps subnormals adds zeros slowly. A look at the target, which lets a sum skip them, pays
+/// from this many values on, and this many for each place.
+pub(crate) const LEAST_TO_SKIP_ZEROS: usize = 1 << 16;
+pub(crate) const DENSITY_TO_SKIP_ZEROS: usize = 4;
 pub(crate) const BINNING: Tuning = Tuning {
     wide: Budget { threads: 512, thread: 64, round: 64, run: 0, blocks: 2 },
     deep: Budget { thread: 64 * KIB, round: 16, ..ALONE },

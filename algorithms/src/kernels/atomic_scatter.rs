@@ -82,6 +82,7 @@ fn scatter_tiles<T: Number>(
             let cell = (row << spread) + (t.index() & (columns - 1));
             apply(&shared_cells[cell % CELLS], value, update, &op);
         }
+        _ if T::IS_FLOAT && update.0 == Update::ADD.0 && value.to_bits() == identity.to_bits() => {}
         _ => apply(&out[place], value, update, &op),
     };
     tiling.specialized(tiling.tile(t.block_index(), len), |tiling, tile| {

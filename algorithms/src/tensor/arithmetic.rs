@@ -26,6 +26,12 @@ pub(super) fn identity<T: Number>(reduction: Reduction) -> T {
     }
 }
 
+/// Whether a float is −0.
+#[device_fn]
+pub(super) fn is_empty_sum<T: Number>(value: T) -> bool {
+    value.to_bits() == (-0.0f32).cast::<T>().to_bits()
+}
+
 /// Processors differ in the NaN that arithmetic gives, so this replaces each by the same one.
 pub(super) fn one_nan<T: Number>(value: Val<T>) -> Val<T> {
     let nan: T = f32::NAN.cast();

@@ -4,7 +4,9 @@ use warpsafe::{DeviceSlice, DeviceSliceMut, Result, Summable, prelude::*};
 
 use super::{
     Reduction, Scatter,
-    arithmetic::{WideSum, combine, identity, one_nan, wide_add, wide_mean, wide_term},
+    arithmetic::{
+        WideSum, combine, identity, is_empty_sum, one_nan, wide_add, wide_mean, wide_term,
+    },
     geometry::{Geometry, is_bucket},
     order::{Carried, Order},
 };
@@ -16,6 +18,7 @@ use crate::{
     },
     prelude::*,
     tensor::Storage,
+    tuning::{DENSITY_TO_SKIP_ZEROS, LEAST_TO_SKIP_ZEROS},
     view::{Reading, checked_reader, input, reader},
 };
 
@@ -28,6 +31,8 @@ pub(super) struct Work<T: Summable, B> {
     options: Scatter,
     /// Counts the entries that are no buckets.
     refused: DeviceVec<usize, B>,
+    /// Counts the elements of the target that are not −0, and those that are.
+    signed_zeros: DeviceVec<usize, B>,
     way: Way<T, B>,
 }
 
@@ -76,11 +81,17 @@ impl<T: Summable, B: Backend> Work<T, B> {
         } else {
             Way::Atomic(Bins::new(device, len, places)?)
         };
-        Ok(Self { refused: device.scratch(1)?, way, geometry, options })
+        Ok(Self {
+            refused: device.scratch(1)?,
+            signed_zeros: device.scratch(2)?,
+            way,
+            geometry,
+            options,
+        })
     }
 
     pub(super) fn bytes(&self) -> usize {
-        size_of::<usize>()
+        (self.refused.len() + self.signed_zeros.len()) * size_of::<usize>()
             + match &self.way {
                 Way::Atomic(bins) => bins.as_ref().map_or(0, Bins::bytes),
                 Way::Sorted(order, Totals::Plain(partials)) => order.bytes() + partials.bytes(),
@@ -113,7 +124,7 @@ impl<T: Summable, B: Backend> Work<T, B> {
         src: &Source<'_, T, B>,
     ) -> Result<()> {
         let layout = target.layout().clone();
-        let (Self { geometry, options, refused, way: Way::Atomic(bins) }, Some(out)) =
+        let (Self { geometry, options, refused, signed_zeros, way: Way::Atomic(bins) }, Some(out)) =
             (&mut *self, T::as_totals(target.span_mut()))
         else {
             self.sort_index(index, src, false)?;
@@ -131,7 +142,8 @@ impl<T: Summable, B: Backend> Work<T, B> {
         let check = &mut || geometry.check_entries(index, refused, &op!(|_, _| {}));
         // A plan may be run on a target with other strides.
         let bins = bins.as_mut().filter(|bins| bins.places() == layout.extent());
-        scatter_atomically::<T, B>(out, &place, src.corner(&geometry.all), bins, check, *options)
+        let values = src.corner(&geometry.all);
+        scatter_atomically::<T, B>(out, &place, values, (bins, signed_zeros), check, *options)
     }
 
     pub(super) fn scatter_sorted(
@@ -205,12 +217,12 @@ fn scatter_atomically<T: Summable, B: Backend>(
     mut out: DeviceSliceMut<'_, T::Total, B>,
     place: &dyn Fn(Val<usize>) -> Val<usize>,
     values: impl View<Item = T, Backend = B>,
-    mut bins: Option<&mut Bins<T::Total, B>>,
+    (mut bins, signed_zeros): (Option<&mut Bins<T::Total, B>>, &mut DeviceVec<usize, B>),
     check: &mut dyn FnMut() -> Result<()>,
     Scatter { reduction, include_self, .. }: Scatter,
 ) -> Result<()> {
     let (device, len, start) =
-        (values.device().clone(), values.checked_len()?, identity(reduction));
+        (values.device().clone(), values.checked_len()?, identity::<T::Total>(reduction));
     let places = device.generate(len, place);
     let pairs = (&places).zip(values.map(T::widen));
     let spread = bins.as_mut().map(|bins| bins.fill(input!(&pairs))).transpose()?;
@@ -231,8 +243,28 @@ fn scatter_atomically<T: Summable, B: Backend>(
         Reduction::Sum => Update::ADD,
         _ => Update::RETRY,
     };
+    let skips_zeros = device.capabilities().flushes_atomic_sums
+        && <T::Total>::IS_FLOAT
+        && size_of::<T>() == size_of::<f32>()
+        && update == Update::ADD
+        && include_self
+        && len
+            >= LEAST_TO_SKIP_ZEROS
+                .max(out.slice(..).checked_len()?.saturating_mul(DENSITY_TO_SKIP_ZEROS));
     match bins {
         Some(bins) => bins.scatter(out, update, start, op),
+        None if skips_zeros => {
+            // Adding +0 changes only −0. If the target has none, it may become the identity, which is skipped.
+
+            out.slice(..)
+                .map(op!(|x: T::Total| is_empty_sum(x) as u8))
+                .histogram_into(&mut *signed_zeros)?;
+            let counts = &*signed_zeros;
+            let pairs = (&pairs).map(op!(|(place, x): (usize, T::Total)| {
+                (place, if (counts[1] == 0) & (x == start) { start } else { x })
+            }));
+            atomic_scatter(input!(&pairs), out, update, start, op)
+        }
         None => atomic_scatter(input!(&pairs), out, update, start, op),
     }
 }

@@ -123,6 +123,20 @@ fn subnormal_sums_are_kept<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
+fn many_zeros_change_only_negative_zero<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let index = Vec::from_iter((0..1 << 16).map(|i| if i % 2 == 0 { 0 } else { i / 2 % 9000 }));
+    let term = |&bucket| [0.0f32, -0.0, 0.0, 1.0, 0.0][bucket as usize % 5];
+    let terms = Vec::from_iter(index.iter().map(term));
+    for zero in [0.0, -0.0] {
+        let before = [zero, f32::from_bits(3), 2.0].repeat(3000);
+        let mut sums = before.clone();
+        index.iter().zip(&terms).for_each(|(&bucket, term)| sums[bucket as usize] += term);
+        let found = both_ways(device, &before, &index, &terms, Sum)?;
+        assert!(found.iter().map(|x| x.to_bits()).eq(sums.iter().map(|x| x.to_bits())));
+    }
+    Ok(())
+}
+
 fn without_self(reduction: Reduction) -> Scatter {
     Scatter::new(reduction).include_self(false)
 }
@@ -247,6 +261,7 @@ fn deterministic_bits_depend_on_a_bucket_alone<B: Backend>(device: &Subject<B>) 
 
 topic!(algorithms::scatters:
     subnormal_sums_are_kept,
+    many_zeros_change_only_negative_zero,
     of_narrow_integers, of_wide_integers, of_floats, no_value_stands_for_an_empty_bucket,
     a_mean_never_wraps, only_the_index_says_how_much_is_read, hot_buckets_and_their_neighbours,
     deterministic_bits_depend_on_a_bucket_alone,
