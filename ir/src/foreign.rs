@@ -10,7 +10,7 @@ use std::{
 
 use smallvec::SmallVec;
 
-use super::{Address, AtomicOp, BinaryOp, MemoryOrder, Operand, Reg, Scope};
+use super::{Address, ArrayId, AtomicOp, BinaryOp, MemoryOrder, Operand, Reg, Scope};
 
 /// The language that a kernel was written in, which decides the words of a report and one rule.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -167,6 +167,8 @@ pub enum Foreign {
     /// Adds the text that `format` makes of the values to the launch's output. They are used, as
     /// those of a store to global memory are.
     Print { format: HostFunction<String>, values: Vec<Operand> },
+    /// Makes so many bytes of a local array unwritten, from a `U64` offset, as a function starts.
+    Forget { array: ArrayId, offset: Operand, bytes: u64 },
     /// A warning of an uninitialised read, for each thread that comes here.
     UnsetRead { message: Cow<'static, str> },
     /// Stands for an instruction that we lack. A launch that comes here is refused.

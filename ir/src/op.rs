@@ -317,6 +317,7 @@ Foreign::Cancel { total, own, .. } => [total, own].into_iter().for_each($visit),
                 }
                 Foreign::ActiveMask { .. } | Foreign::UnsetRead { .. } | Foreign::Refuse { .. } => {}
                 Foreign::AsyncCommit | Foreign::AsyncWait { .. } => {}
+                Foreign::Forget { offset, .. } => [offset].into_iter().for_each($visit),
             },
         }
     };
@@ -363,6 +364,7 @@ macro_rules! results {
                 | Foreign::AsyncCommit
                 | Foreign::AsyncWait { .. }
                 | Foreign::Print { .. }
+                | Foreign::Forget { .. }
                 | Foreign::UnsetRead { .. } | Foreign::Refuse { .. } => Default::default(),
             },
         }

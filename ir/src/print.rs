@@ -158,6 +158,9 @@ fn mnemonic(op: &Op) -> String {
             Foreign::ActiveMask { .. } => "activemask".into(),
             Foreign::WarpReduce { op, .. } => format!("reduce.{}", word(op)),
             Foreign::AsyncStore { .. } => "async.store".into(),
+            Foreign::Forget { array, bytes, .. } => {
+                format!("forget {bytes} bytes of array {}", array.0)
+            }
             Foreign::AsyncCommit => "async.commit".into(),
             Foreign::AsyncWait { pending } => format!("async.wait {pending}"),
             Foreign::Print { format, .. } => format!("print {format:?}"),

@@ -270,6 +270,11 @@ impl<'a> Verifier<'a> {
                 self.vector(values)
             }
             Foreign::Print { ref values, .. } => exist(values),
+            Foreign::Forget { array, offset, .. } => {
+                let space = self.kernel.arrays.get(array.0 as usize).map(|it| it.storage.space());
+                require!(space == Some(Space::Local), "it forgets no local array");
+                exist(&[offset])
+            }
             Foreign::AsyncCommit
             | Foreign::AsyncWait { .. }
             | Foreign::UnsetRead { .. }

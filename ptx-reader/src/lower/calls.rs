@@ -181,6 +181,9 @@ impl<'a> Lowering<'a> {
         let before = self.code.block;
         self.end_and_enter(Terminator::Jump(entry), entry);
         self.end_and_enter(Terminator::Jump(start), start);
+        if call_site.is_some() {
+            self.forget_locals()?;
+        }
         for statement in &body.statements {
             match statement {
                 Statement::Instruction(instruction) => self.instruction(instruction)?,

@@ -135,15 +135,28 @@ impl Locals {
 }
 
 impl<'a> Lowering<'a> {
+    fn variable(&mut self, cut: u64, name: &str, bytes: &Range<u64>) -> Outcome<usize> {
+        let variable = Declaration::bytes(name, Space::Local, bytes.end - bytes.start);
+        self.declared_object((Some(self.frame().function), usize::MAX - cut as usize), &variable)
+    }
+
+    /// Keeps a call from seeing what an earlier one left in the variables that a debug build names.
+    pub(super) fn forget_locals(&mut self) -> Outcome {
+        let locals = self.frame().locals.clone();
+        for (&cut, (name, bytes)) in locals.variables.iter().filter(|_| !locals.starts.is_empty()) {
+            let object = self.variable(cut, name, bytes)?;
+            self.forget(object, bytes.end - bytes.start);
+        }
+        Ok(())
+    }
+
     /// If a variable that is split off lies at an offset from a base: its address, and the offset in it.
     pub(super) fn local(&mut self, base: &str, offset: u64) -> Outcome<Option<(Operand, u64)>> {
-        let (locals, function) = (self.frame().locals.clone(), self.frame().function);
+        let locals = self.frame().locals.clone();
         let found = locals.variables.range(..=offset).next_back().filter(|_| is_base(base));
         let found = found.filter(|(_, (_, bytes))| offset < bytes.end || locals.starts.is_empty());
         let Some((&cut, (name, bytes))) = found else { return Ok(None) };
-        let variable = Declaration::bytes(name, Space::Local, bytes.end - bytes.start);
-        let object =
-            self.declared_object((Some(function), usize::MAX - cut as usize), &variable)?;
+        let object = self.variable(cut, name, bytes)?;
         Ok(Some((self.address_of(object), offset - bytes.start)))
     }
 

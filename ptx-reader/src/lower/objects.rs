@@ -1,7 +1,9 @@
 //! The buffers and arrays that a pointer may lead to.
 
 use rustc_hash::FxHashMap;
-use warpsafe_core::ir::{Array, ArrayId, BinaryOp, InstBuilder, Operand, Reg, Storage, Type};
+use warpsafe_core::ir::{
+    Array, ArrayId, BinaryOp, Foreign, InstBuilder, Operand, Reg, Storage, Type,
+};
 
 use super::{Lowering, Outcome, builder::long, recursion::MAX_LEVELS, refuse};
 use crate::{
@@ -158,7 +160,7 @@ impl Lowering<'_> {
     /// Gives the local arrays of the functions that recursion enters again a copy for each level.
     pub(super) fn set_strides(&mut self) {
         for (&(function, _), &object) in &self.objects.declared {
-            let Object { array, stride, .. } = &mut self.objects.all[object];
+            let Object { array, stride, id, .. } = &mut self.objects.all[object];
             if let (Some(function), Some((_, stride)), Storage::Local { bytes }) =
                 (function, stride, &mut array.storage)
                 && self.reentered.contains(&function)
@@ -166,6 +168,9 @@ impl Lowering<'_> {
             {
                 *stride = bytes.next_multiple_of(16);
                 *bytes = *stride * (MAX_LEVELS + 1);
+                if let Some(id) = id {
+                    self.code.kernel.arrays[id.0 as usize].storage = array.storage.clone();
+                }
             }
         }
         for (register, stride) in
@@ -175,15 +180,27 @@ impl Lowering<'_> {
         }
     }
 
+    pub(super) fn array_id(&mut self, object: usize) -> ArrayId {
+        let Object { array, id, .. } = &mut self.objects.all[object];
+        *id.get_or_insert_with(|| {
+            self.code.kernel.arrays.push(array.clone());
+            ArrayId(self.code.kernel.arrays.len() as u32 - 1)
+        })
+    }
+
+    /// Makes a local variable unwritten, in its copy for this level of recursion.
+    pub(super) fn forget(&mut self, object: usize, bytes: u64) {
+        let stride = self.objects.all[object].stride.map_or(long(0), |it| it.0.into());
+        let (array, offset) =
+            (self.array_id(object), self.binary(BinaryOp::Mul, self.level.into(), stride));
+        self.emit(Foreign::Forget { array, offset, bytes }.into());
+    }
+
     /// The object's array, for an access to numbers of this size. PTX declares arrays as bytes, so
     /// reports count them by their narrowest access.
     pub(super) fn array_of(&mut self, object: usize, size: u64) -> ArrayId {
-        let Object { array, id, .. } = &mut self.objects.all[object];
-        let id = *id.get_or_insert_with(|| {
-            self.code.kernel.arrays.push(array.clone());
-
-            ArrayId(self.code.kernel.arrays.len() as u32 - 1)
-        });
+        let id = self.array_id(object);
+        let array = &self.objects.all[object].array;
         let counted = &mut self.code.kernel.arrays[id.0 as usize].element_size;
         if array.element_size == 0 && (*counted == 0 || size < *counted) {
             *counted = size;

@@ -31,6 +31,11 @@ pub(crate) enum Foreign {
         format: HostFunction<String>,
         values: Vec<Source>,
     },
+    Forget {
+        array: usize,
+        offset: Source,
+        bytes: usize,
+    },
     UnsetRead {
         message: Cow<'static, str>,
     },
@@ -106,6 +111,11 @@ impl Decoder<'_> {
                 })
             }
             ir::Foreign::ActiveMask { dst } => Foreign::ActiveMask { dst: self.register(dst) },
+            ir::Foreign::Forget { array, offset, bytes } => Foreign::Forget {
+                array: array.0 as usize,
+                offset: self.source(offset),
+                bytes: bytes as usize,
+            },
             ir::Foreign::AsyncCommit => Foreign::AsyncCommit,
             ir::Foreign::AsyncWait { pending } => Foreign::AsyncWait { pending },
             ir::Foreign::Print { ref format, ref values } => Foreign::Print {

@@ -7,6 +7,7 @@ use crate::{
     code::Foreign,
     findings::Sighting,
     lanes::{self, WARP},
+    memory::Value,
 };
 
 impl Turn<'_, '_> {
@@ -43,6 +44,22 @@ impl Turn<'_, '_> {
                 self.warp
                     .registers
                     .set_each(dst, active, |lane| if weak { sets[lane] } else { active }.into());
+            }
+            Foreign::Forget { array, offset, bytes } => {
+                let array = &self.launch.arrays[array];
+                for lane in lanes::each(active) {
+                    let own = array.start + self.warp.thread(lane) * self.launch.local_bytes;
+                    let first = self.warp.registers.bits(offset, lane) as usize;
+                    for byte in own + first.min(array.bytes)
+                        ..own + first.saturating_add(bytes).min(array.bytes)
+                    {
+                        self.block.local.store(
+                            byte,
+                            1,
+                            Value { bits: 0, undefined: u8::MAX.into() },
+                        );
+                    }
+                }
             }
             Foreign::AsyncCommit => self.commit_copies(active),
             Foreign::AsyncWait { pending } => self.finish_copies(active, pending),
