@@ -4,7 +4,7 @@
 //! shared memory. The first place to come to a row of the table keeps it, and a hot place is likely
 //! to come first. Other places go straight to global memory.
 
-use warpsafe::{DeviceSliceMut, Result, prelude::*};
+use warpsafe::{DeviceSlice, DeviceSliceMut, Result, prelude::*};
 
 use super::input::{Input, Operator};
 use crate::{
@@ -36,12 +36,15 @@ impl Update {
 }
 
 /// Combines each value into the place beside it, in any order. `op` is commutative too.
+///
+/// A sum of floats skips its zeros if `negative_zeros` has a count, and that is 0.
 pub(crate) fn atomic_scatter<T: Number, B: Backend>(
     Input { device, len, item }: Input<'_, (usize, T), B>,
     mut out: DeviceSliceMut<'_, T, B>,
     update: Update,
     identity: T,
     op: Operator<'_, T>,
+    negative_zeros: DeviceSlice<'_, usize, B>,
 ) -> Result<()> {
     let tiling = tuning::SCATTER.tiling(device.capabilities(), size_of::<T>());
     let places = out.slice(..).checked_len()?.clamp(1, CELLS).next_power_of_two();
@@ -50,8 +53,16 @@ pub(crate) fn atomic_scatter<T: Number, B: Backend>(
         _ => (CELLS / places).min(MOST_COLUMNS).min(tiling.threads),
     };
     let spread = columns.ilog2();
-    let launch =
-        scatter_tiles(item, len, &mut out, identity, op, spread, Const(update), Const(tiling));
+    let launch = scatter_tiles(
+        item,
+        len,
+        &mut out,
+        identity,
+        op,
+        negative_zeros,
+        spread,
+        Const((update, tiling)),
+    );
     tiling.launch(launch, device, len)
 }
 
@@ -64,9 +75,9 @@ fn scatter_tiles<T: Number>(
     out: &[Atomic<T>],
     identity: T,
     op: impl Fn(T, T) -> T,
+    negative_zeros: &[usize],
     spread: u32,
-    Const(update): Const<Update>,
-    Const(tiling): Const<Tiling>,
+    Const((update, tiling)): Const<(Update, Tiling)>,
 ) {
     let (mut owners, mut cells) = (t.shared::<usize, CELLS>(), t.shared::<T, CELLS>());
     for i in (t.index()..CELLS).step_by(t.block_size()) {
@@ -77,12 +88,14 @@ fn scatter_tiles<T: Number>(
 
     let (rows, columns) = (CELLS >> spread, 1usize << spread);
     let (shared_owners, shared_cells) = (t.as_atomic(&mut owners), t.as_atomic(&mut cells));
+    let is_sum = T::IS_FLOAT && update.0 == Update::ADD.0;
+    let skips_zeros = is_sum && !negative_zeros.is_empty() && negative_zeros[0] == 0;
     let combine = |_, (place, value): (usize, T)| match row_for(place, shared_owners, rows) {
+        _ if is_sum && skips_zeros & (value == T::ZERO) => {}
         (true, row) => {
             let cell = (row << spread) + (t.index() & (columns - 1));
             apply(&shared_cells[cell % CELLS], value, update, &op);
         }
-        _ if T::IS_FLOAT && update.0 == Update::ADD.0 && value.to_bits() == identity.to_bits() => {}
         _ => apply(&out[place], value, update, &op),
     };
     tiling.specialized(tiling.tile(t.block_index(), len), |tiling, tile| {

@@ -226,6 +226,22 @@ fn scatter_atomically<T: Summable, B: Backend>(
     let places = device.generate(len, place);
     let pairs = (&places).zip(values.map(T::widen));
     let spread = bins.as_mut().map(|bins| bins.fill(input!(&pairs))).transpose()?;
+    // Adding a zero changes only −0. Counting those comes first, since the check waits for the device.
+    let is_counted = device.capabilities().flushes_atomic_sums
+        && <T::Total>::IS_FLOAT
+        && size_of::<T>() == size_of::<f32>()
+        && (reduction, include_self) == (Reduction::Sum, true)
+        && spread != Some(Spread::Even)
+        && len
+            >= LEAST_TO_SKIP_ZEROS
+                .max(out.slice(..).checked_len()?.saturating_mul(DENSITY_TO_SKIP_ZEROS));
+    signed_zeros.clear_fault();
+    if is_counted {
+        out.slice(..)
+            .map(op!(|x: T::Total| is_empty_sum(x) as u8))
+            .histogram_into(&mut *signed_zeros)?;
+    }
+    let negative_zeros = signed_zeros.slice(1..1 + usize::from(is_counted));
     if !matches!(spread, Some(Spread::Even | Spread::Crowded)) {
         check()?;
     }
@@ -235,7 +251,7 @@ fn scatter_atomically<T: Summable, B: Backend>(
         let (out, starts) = (out.slice_mut(..), (&places).zip(device.constant(start, len)));
         match &bins {
             Some(bins) => bins.scatter(out, Update::STORE, start, op)?,
-            None => atomic_scatter(input!(&starts), out, Update::STORE, start, op)?,
+            None => atomic_scatter(input!(&starts), out, Update::STORE, start, op, negative_zeros)?,
         }
     }
     let update = match reduction {
@@ -243,28 +259,8 @@ fn scatter_atomically<T: Summable, B: Backend>(
         Reduction::Sum => Update::ADD,
         _ => Update::RETRY,
     };
-    let skips_zeros = device.capabilities().flushes_atomic_sums
-        && <T::Total>::IS_FLOAT
-        && size_of::<T>() == size_of::<f32>()
-        && update == Update::ADD
-        && include_self
-        && len
-            >= LEAST_TO_SKIP_ZEROS
-                .max(out.slice(..).checked_len()?.saturating_mul(DENSITY_TO_SKIP_ZEROS));
     match bins {
         Some(bins) => bins.scatter(out, update, start, op),
-        None if skips_zeros => {
-            // Adding +0 changes only −0. If the target has none, it may become the identity, which is skipped.
-
-            out.slice(..)
-                .map(op!(|x: T::Total| is_empty_sum(x) as u8))
-                .histogram_into(&mut *signed_zeros)?;
-            let counts = &*signed_zeros;
-            let pairs = (&pairs).map(op!(|(place, x): (usize, T::Total)| {
-                (place, if (counts[1] == 0) & (x == start) { start } else { x })
-            }));
-            atomic_scatter(input!(&pairs), out, update, start, op)
-        }
-        None => atomic_scatter(input!(&pairs), out, update, start, op),
+        None => atomic_scatter(input!(&pairs), out, update, start, op, negative_zeros),
     }
 }
