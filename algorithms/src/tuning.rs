@@ -83,6 +83,9 @@ pub(crate) const SCAN: Tuning = Tuning {
     streams: STREAMS,
     ..PLAIN
 };
+/// For floats in eight bytes or more. Fewer threads leave each enough registers to spill nothing.
+pub(crate) const WIDE_FLOAT_SCAN: Tuning =
+    Tuning { wide: Budget { threads: 448, blocks: 2, ..SCAN.wide }, ..SCAN };
 /// Here an element is a key with its value. A long run spares shuffles.
 pub(crate) const RUNS: Tuning = Tuning {
     wide: Budget { threads: 384, thread: 192, round: 64, run: 64, blocks: 3 },
@@ -244,10 +247,11 @@ pub(crate) const BIN_BATCH: usize = 5;
 pub(crate) const RUN_BATCH: usize = 6;
 
 /// Every tuning, for tests of their edges.
-pub(crate) const ALL: [Tuning; 15] = [
+pub(crate) const ALL: [Tuning; 16] = [
     TRANSFER,
     REDUCE,
     SCAN,
+    WIDE_FLOAT_SCAN,
     SELECT,
     HISTOGRAM,
     SORT_PASS,

@@ -13,7 +13,7 @@ pub struct Layout {
     pub(crate) align: usize,
     pub(crate) shape: Shape,
     /// Whether a float of any width is among its numbers.
-    pub(crate) has_floats: bool,
+    pub has_floats: bool,
     /// Whether it has a [`Shape::Parameter`], so that its size and offsets are not known yet.
     pub(crate) is_generic: bool,
 }

@@ -22,7 +22,9 @@ pub(crate) fn scan<T: Element, B: Backend>(
     op: Operator<'_, T>,
     put: Put<'_, T>,
 ) -> Result<()> {
-    let tiling = tuning::SCAN.tiling_for(device.capabilities(), size_of::<T>(), len);
+    let is_wide = size_of::<T>() >= size_of::<f64>() && T::LAYOUT.has_floats;
+    let tuning = if is_wide { tuning::WIDE_FLOAT_SCAN } else { tuning::SCAN };
+    let tiling = tuning.tiling_for(device.capabilities(), size_of::<T>(), len);
     let mut status = prefix::status(device, tiling, len, size_of::<T>())?;
     // A thread that is alone has too long a tile to keep in its nearest cache.
     let (rereads, shape) = (Const(tiling.threads == 1 && is_stored), Const(tiling));
