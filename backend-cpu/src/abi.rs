@@ -20,10 +20,6 @@ pub(crate) const NO_FAILURE: u32 = u32::MAX;
 pub(crate) type Entry =
     unsafe extern "C" fn(launch: &Launch<'_>, frame: *mut Frame, first: u64, end: u64) -> u64;
 
-/// A piece that runs the threads `first..end`, both multiples of its width, a group at a time. It
-/// gives the first thread of the group that gave up, or `end`.
-pub(crate) type GroupEntry = Entry;
-
 /// What all blocks of a launch see.
 #[repr(C)]
 pub(crate) struct Launch<'a> {

@@ -7,7 +7,6 @@ mod backend;
 mod codegen;
 mod memory;
 mod plan;
-
 mod run;
 #[cfg(test)]
 mod tests;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Array, ArrayId, Language, Op, Operand, Reg, Storage, Type};
+use super::{Address, Array, ArrayId, Language, Op, Operand, Reg, Space, Storage, Type};
 
 /// An index into [`Kernel::blocks`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -196,6 +196,11 @@ impl Kernel {
     /// The array with this id.
     pub fn array(&self, id: ArrayId) -> &Array {
         &self.arrays[id.0 as usize]
+    }
+
+    /// The kind of memory that an address is in.
+    pub fn space_of(&self, at: Address) -> Space {
+        self.array(at.array).storage.space()
     }
 
     /// The number of threads in a block.

@@ -20,7 +20,6 @@ mod op;
 #[doc(hidden)]
 pub mod passes;
 mod print;
-
 mod value;
 mod verify;
 

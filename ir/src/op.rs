@@ -258,14 +258,20 @@ pub enum Op {
 /// Gives `visit_operands` and `visit_operands_mut` one body.
 macro_rules! each_operand {
     ($op:expr, $visit:ident, $iter:ident, $($borrow:tt)+) => {
+        if let Some(Address { index, .. }) = address!($op, $($borrow)+) {
+            $visit(index);
+        }
         match $op {
             Op::Argument { .. } | Op::Special { .. } | Op::Fence { .. } => {}
             Op::BlockBarrier | Op::CountingBarrier { .. } | Op::Sleep { .. } | Op::Poll => {}
+            Op::Load { .. } | Op::AtomicLoad { .. } | Op::Prefetch { .. } => {}
             Op::Move { src, .. } | Op::Unary { src, .. } => $visit(src),
             Op::Cast { src, .. } | Op::Bitcast { src, .. } => $visit(src),
+            Op::AtomicStore { value, .. } | Op::AtomicUpdate { value, .. } => $visit(value),
             Op::WarpBarrier { mask } => $visit(mask),
             Op::Binary { lhs: a, rhs: b, .. }
             | Op::Compare { lhs: a, rhs: b, .. }
+            | Op::CompareExchange { expected: a, new: b, .. }
             | Op::Vote { mask: a, value: b, .. }
             | Op::Match { mask: a, value: b, .. } => [a, b].into_iter().for_each($visit),
             Op::MulAdd { a, b, c, .. }
@@ -280,44 +286,24 @@ macro_rules! each_operand {
                     values.$iter().for_each($visit);
                 }
             }
-            Op::Load { at, .. } | Op::AtomicLoad { at, .. } | Op::Prefetch { at } => {
-                $visit($($borrow)+ at.index);
-            }
-            Op::Store { at, values } => {
-                $visit($($borrow)+ at.index);
-                values.$iter().for_each($visit);
-            }
-            Op::AtomicStore { at, value, .. } | Op::AtomicUpdate { at, value, .. } => {
-                [$($borrow)+ at.index, value].into_iter().for_each($visit);
-            }
-            Op::CompareExchange { at, expected, new, .. } => {
-                [$($borrow)+ at.index, expected, new].into_iter().for_each($visit);
-            }
+            Op::Store { values, .. } => values.$iter().for_each($visit),
             Op::Foreign(foreign) => match $($borrow)+ **foreign {
                 Foreign::Compute { operands, .. } => operands.$iter().for_each($visit),
-                Foreign::Trust { src, .. } => $visit(src),
-Foreign::Cancel { total, own, .. } => [total, own].into_iter().for_each($visit),
                 Foreign::Print { values, .. } => values.$iter().for_each($visit),
-                Foreign::Update { at, value, .. } | Foreign::VolatileStore { at, value } => {
-                    [$($borrow)+ at.index, value].into_iter().for_each($visit);
-                }
-                Foreign::Load { at, .. } | Foreign::VolatileLoad { at, .. } => {
-                    $visit($($borrow)+ at.index);
-                }
-                Foreign::AsyncStore { at, values } => {
-                    $visit($($borrow)+ at.index);
-                    values.$iter().for_each($visit);
-                }
+                Foreign::AsyncStore { values, .. } => values.$iter().for_each($visit),
+                Foreign::Trust { src: a, .. }
+                | Foreign::Update { value: a, .. }
+                | Foreign::VolatileStore { value: a, .. }
+                | Foreign::Forget { offset: a, .. } => $visit(a),
+                Foreign::Cancel { total: a, own: b, .. }
+                | Foreign::WarpReduce { mask: a, value: b, .. } => [a, b].into_iter().for_each($visit),
                 Foreign::Barrier { number, threads, count, .. } => {
                     let counted = count.$iter().map(|(_, holds)| holds);
                     [number].into_iter().chain(threads).chain(counted).for_each($visit);
                 }
-                Foreign::WarpReduce { mask, value, .. } => {
-                    [mask, value].into_iter().for_each($visit);
-                }
                 Foreign::ActiveMask { .. } | Foreign::UnsetRead { .. } | Foreign::Refuse { .. } => {}
+                Foreign::Load { .. } | Foreign::VolatileLoad { .. } => {}
                 Foreign::AsyncCommit | Foreign::AsyncWait { .. } => {}
-                Foreign::Forget { offset, .. } => [offset].into_iter().for_each($visit),
             },
         }
     };
@@ -345,28 +331,19 @@ macro_rules! results {
             | Op::CountingBarrier { dst }
             | Op::Vote { dst, .. }
             | Op::Match { dst, .. } => $one(dst),
-            Op::Store { .. } | Op::AtomicStore { .. } | Op::Fence { .. } => Default::default(),
-            Op::BlockBarrier | Op::WarpBarrier { .. } | Op::Sleep { .. } => Default::default(),
-            Op::Check { .. } | Op::Poll | Op::Prefetch { .. } => Default::default(),
             Op::Foreign(foreign) => match $($borrow)+ **foreign {
                 Foreign::Load { dsts, .. } => dsts,
                 Foreign::Compute { dst, .. }
-                | Foreign::Cancel { dst, .. } | Foreign::Trust { dst, .. }
+                | Foreign::Cancel { dst, .. }
+                | Foreign::Trust { dst, .. }
                 | Foreign::Update { dst: Some(dst), .. }
                 | Foreign::VolatileLoad { dst, .. }
                 | Foreign::Barrier { count: Some((dst, _)), .. }
                 | Foreign::ActiveMask { dst }
                 | Foreign::WarpReduce { dst, .. } => $one(dst),
-                Foreign::Update { dst: None, .. }
-                | Foreign::Barrier { count: None, .. }
-                | Foreign::VolatileStore { .. }
-                | Foreign::AsyncStore { .. }
-                | Foreign::AsyncCommit
-                | Foreign::AsyncWait { .. }
-                | Foreign::Print { .. }
-                | Foreign::Forget { .. }
-                | Foreign::UnsetRead { .. } | Foreign::Refuse { .. } => Default::default(),
+                _ => Default::default(),
             },
+            _ => Default::default(),
         }
     };
 }
@@ -404,6 +381,13 @@ impl Op {
     /// Like [`visit_operands`](Self::visit_operands), to change them.
     pub fn visit_operands_mut(&mut self, mut visit: impl FnMut(&mut Operand)) {
         each_operand!(self, visit, iter_mut, &mut);
+    }
+
+    /// What [`visit_operands`](Self::visit_operands) visits, in the order of the fields.
+    pub fn operands(&self) -> SmallVec<[Operand; 3]> {
+        let mut operands = SmallVec::new();
+        self.visit_operands(|&operand| operands.push(operand));
+        operands
     }
 
     /// Calls `visit` on each register that the instruction reads.

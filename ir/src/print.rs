@@ -49,8 +49,9 @@ impl Display for Operand {
     }
 }
 
-fn word(name: impl Debug) -> String {
-    format!("{name:?}").to_lowercase()
+/// The name of a variant, without its fields.
+fn word(variant: impl Debug) -> String {
+    format!("{variant:?}").chars().take_while(|&it| it != ' ').collect::<String>().to_lowercase()
 }
 
 fn list(items: impl Iterator<Item = String>) -> String {
@@ -110,16 +111,9 @@ fn mnemonic(op: &Op) -> String {
     match op {
         Op::Argument { index, .. } => format!("argument {index}"),
         Op::Special { which, .. } => word(which),
-        Op::Move { .. } => "move".into(),
         Op::Unary { op, .. } => word(op),
         Op::Binary { op, .. } => word(op),
-        Op::MulAdd { .. } => "muladd".into(),
         Op::Compare { op, .. } => word(op),
-        Op::Select { .. } => "select".into(),
-        Op::Cast { .. } => "cast".into(),
-        Op::Bitcast { .. } => "bitcast".into(),
-        Op::Load { .. } => "load".into(),
-        Op::Store { .. } => "store".into(),
         Op::AtomicLoad { order, scope, .. } => ordered("atomic.load", order, scope),
         Op::AtomicStore { order, scope, .. } => ordered("atomic.store", order, scope),
         Op::AtomicUpdate { op, order, scope, .. } => {
@@ -132,15 +126,10 @@ fn mnemonic(op: &Op) -> String {
         Op::WarpBarrier { .. } => "barrier.warp".into(),
         Op::Shuffle { mode, .. } => format!("shuffle.{}", word(mode)),
         Op::Vote { mode, .. } => format!("vote.{}", word(mode)),
-        Op::Match { .. } => "match".into(),
-        Op::Prefetch { .. } => "prefetch".into(),
         Op::Sleep { nanoseconds } => format!("sleep {nanoseconds}ns"),
         Op::Check { kind, .. } => format!("check {kind:?}"),
-        Op::Poll => "poll".into(),
         Op::Foreign(foreign) => match &**foreign {
             Foreign::Compute { function, .. } => format!("compute {function:?}"),
-            Foreign::Trust { .. } => "trust".into(),
-            Foreign::Cancel { .. } => "cancel".into(),
             Foreign::Update { with: Combine::Op(op), order, scope, .. } => {
                 ordered(&format!("update.{}", word(op)), order, scope)
             }
@@ -155,7 +144,6 @@ fn mnemonic(op: &Op) -> String {
                 let count = if count.is_some() { ".count" } else { "" };
                 format!("barrier.{action}{count}{}", if *aligned { ".aligned" } else { "" })
             }
-            Foreign::ActiveMask { .. } => "activemask".into(),
             Foreign::WarpReduce { op, .. } => format!("reduce.{}", word(op)),
             Foreign::AsyncStore { .. } => "async.store".into(),
             Foreign::Forget { array, bytes, .. } => {
@@ -166,6 +154,8 @@ fn mnemonic(op: &Op) -> String {
             Foreign::Print { format, .. } => format!("print {format:?}"),
             Foreign::Refuse { message } => format!("refuse {message:?}"),
             Foreign::UnsetRead { message } => format!("unset {message:?}"),
+            other => word(other),
         },
+        other => word(other),
     }
 }

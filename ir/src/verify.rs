@@ -1,6 +1,7 @@
 //! Checks a kernel against the rules in the documentation of its types.
 
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 use super::{
     Address, AtomicOp, BinaryOp, CheckKind, Combine, Foreign, Kernel, MemoryOrder, Op, Operand,
@@ -22,10 +23,7 @@ type Verdict<T = ()> = Result<T, String>;
 
 macro_rules! require {
     ($holds:expr, $($cause:tt)+) => {
-        match $holds {
-            true => {}
-            false => return Err(format!($($cause)+)),
-        }
+        if $holds { Ok(()) } else { Err(format!($($cause)+)) }
     };
 }
 
@@ -52,16 +50,16 @@ impl<'a> Verifier<'a> {
     fn new(kernel: &'a Kernel) -> Verdict<Self> {
         let size = kernel.block_size;
         let threads = size.into_iter().try_fold(1, u32::checked_mul);
-        require!(threads.unwrap_or(0) > 0, "block size {size:?} must give 1 to 2^32 - 1 threads");
-        require!(!kernel.blocks.is_empty(), "it has no blocks");
+        require!(threads.unwrap_or(0) > 0, "block size {size:?} must give 1 to 2^32 - 1 threads")?;
+        require!(!kernel.blocks.is_empty(), "it has no blocks")?;
         for (id, site) in kernel.sites.iter().enumerate() {
-            require!(site.line > 0 && site.column > 0, "site {id}: lines and columns start at 1");
+            require!(site.line > 0 && site.column > 0, "site {id}: lines and columns start at 1")?;
             if let Some(SiteId(caller)) = site.caller {
-                require!((caller as usize) < id, "site {id}: caller {caller} is not earlier");
+                require!((caller as usize) < id, "site {id}: caller {caller} is not earlier")?;
             }
         }
         let dynamic = kernel.arrays.iter().filter(|a| a.storage == Storage::DynamicShared).count();
-        require!(dynamic <= 1, "it has {dynamic} dynamic shared arrays, but may have one");
+        require!(dynamic <= 1, "it has {dynamic} dynamic shared arrays, but may have one")?;
         let mut read_only = FxHashSet::default();
         for (id, array) in kernel.arrays.iter().enumerate() {
             if let Storage::Global { argument, align, read_only: fixed } = array.storage {
@@ -69,11 +67,11 @@ impl<'a> Verifier<'a> {
                 require!(
                     argument < buffers,
                     "array {id}: buffer {argument} is outside 0..{buffers}"
-                );
+                )?;
                 require!(
                     align.is_power_of_two() && align <= 16,
                     "array {id}: alignment {align} is not 1, 2, 4, 8 or 16"
-                );
+                )?;
                 read_only.extend(fixed.then_some(argument));
             }
         }
@@ -101,7 +99,7 @@ impl<'a> Verifier<'a> {
     fn terminator(&self, terminator: Terminator) -> Verdict {
         for to in terminator.successors() {
             entry("block", &self.kernel.blocks, to.0)?;
-            require!(to.0 != 0, "nothing may jump to block 0");
+            require!(to.0 != 0, "nothing may jump to block 0")?;
         }
         match terminator {
             Terminator::Branch { condition, .. } => self.expect(Type::Bool, [condition]),
@@ -114,7 +112,7 @@ impl<'a> Verifier<'a> {
             Operand::Reg(reg) => entry("register", &self.kernel.registers, reg.0).copied(),
             Operand::Const(constant) => {
                 let (ty, bits) = (constant.ty, constant.bits);
-                require!(bits <= ty.mask(), "constant {bits:#x} does not fit {ty:?}");
+                require!(bits <= ty.mask(), "constant {bits:#x} does not fit {ty:?}")?;
                 Ok(ty)
             }
         }
@@ -124,78 +122,70 @@ impl<'a> Verifier<'a> {
         for operand in operands {
             let operand = operand.into();
             let found = self.ty(operand)?;
-            require!(found == ty, "{operand} is {found:?}, but must be {ty:?}");
+            require!(found == ty, "{operand} is {found:?}, but must be {ty:?}")?;
         }
         Ok(())
     }
 
-    /// The one type that all the operands have, which `allowed` has to accept.
-    fn common(&self, operands: &[Operand], allowed: fn(Type) -> bool) -> Verdict<Type> {
-        let ty = self.ty(*operands.first().ok_or("it has no values")?)?;
+    /// All the operands have one type, which `allowed` has to accept.
+    fn all(&self, operands: &[Operand], allowed: fn(Type) -> bool) -> Verdict {
+        let ty = self.ty(operands[0])?;
         self.expect(ty, operands.iter().copied())?;
-        require!(allowed(ty), "the operation is not defined for {ty:?}");
-        Ok(ty)
+        require!(allowed(ty), "the operation is not defined for {ty:?}")
     }
 
     fn op(&self, op: &Op) -> Verdict {
         if let Some(at) = op.address() {
             self.address(op, at)?;
         }
-        let all = |operands: &[Operand], allowed| self.common(operands, allowed).map(drop);
         match *op {
             Op::Argument { dst, index } => {
                 self.expect(*entry("scalar argument", &self.kernel.scalars, index)?, [dst])
             }
-            Op::Special { dst, .. } => self.expect(Type::U32, [dst]),
-            Op::Move { dst, src } => all(&[dst.into(), src], |_| true),
-            Op::Unary { dst, op, src } => all(&[dst.into(), src], unary_types(op)),
+            Op::Special { dst, .. } | Op::CountingBarrier { dst } => self.expect(Type::U32, [dst]),
+            Op::Move { dst, src } => self.all(&[dst.into(), src], |_| true),
+            Op::Unary { dst, op, src } => self.all(&[dst.into(), src], unary_types(op)),
             Op::Binary { dst, op: op @ (BinaryOp::Shl | BinaryOp::Shr), lhs, rhs } => {
-                self.expect(Type::U32, [rhs]).and(all(&[dst.into(), lhs], binary_types(op)))
+                self.expect(Type::U32, [rhs]).and(self.all(&[dst.into(), lhs], binary_types(op)))
             }
-            Op::Binary { dst, op, lhs, rhs } => all(&[dst.into(), lhs, rhs], binary_types(op)),
-            Op::MulAdd { dst, a, b, c } => all(&[dst.into(), a, b, c], Type::is_float),
+            Op::Binary { dst, op, lhs, rhs } => self.all(&[dst.into(), lhs, rhs], binary_types(op)),
+            Op::MulAdd { dst, a, b, c } => self.all(&[dst.into(), a, b, c], Type::is_float),
             Op::Compare { dst, lhs, rhs, .. } => {
-                self.expect(Type::Bool, [dst]).and(all(&[lhs, rhs], is_number))
+                self.expect(Type::Bool, [dst]).and(self.all(&[lhs, rhs], is_number))
             }
             Op::Select { dst, condition, yes, no } => {
-                self.expect(Type::Bool, [condition]).and(all(&[dst.into(), yes, no], |_| true))
+                self.expect(Type::Bool, [condition]).and(self.all(&[dst.into(), yes, no], |_| true))
             }
             Op::Cast { dst, src } => {
                 let (from, to) = (self.ty(src)?, self.ty(dst)?);
                 let allowed = to.is_integer() || (to.is_float() && is_number(from));
-                require!(allowed, "there is no cast from {from:?} to {to:?}");
-                Ok(())
+                require!(allowed, "there is no cast from {from:?} to {to:?}")
             }
             Op::Bitcast { dst, src } => {
                 let (from, to) = (self.ty(src)?, self.ty(dst)?);
                 let allowed = is_number(from) && from.bits() == to.bits();
-                require!(allowed, "there is no bitcast from {from:?} to {to:?}");
-                Ok(())
+                require!(allowed, "there is no bitcast from {from:?} to {to:?}")
             }
-            Op::Load { ref dsts, .. } => {
-                self.vector(&dsts.iter().map(|&dst| dst.into()).collect::<Vec<_>>())
-            }
+            Op::Load { ref dsts, .. } => self.vector(dsts),
             Op::Store { ref values, .. } => self.vector(values),
             Op::AtomicLoad { dst, order, .. } => {
                 let allowed = order == MemoryOrder::SeqCst || !order.releases();
-                require!(allowed, "an atomic load cannot be {order:?}");
-                all(&[dst.into()], is_number)
+                require!(allowed, "an atomic load cannot be {order:?}")?;
+                self.all(&[dst.into()], is_number)
             }
             Op::AtomicStore { value, order, .. } => {
                 let allowed = order == MemoryOrder::SeqCst || !order.acquires();
-                require!(allowed, "an atomic store cannot be {order:?}");
-                all(&[value], is_number)
+                require!(allowed, "an atomic store cannot be {order:?}")?;
+                self.all(&[value], is_number)
             }
             Op::AtomicUpdate { dst, op, value, .. } => {
-                let bitwise = matches!(op, AtomicOp::And | AtomicOp::Or | AtomicOp::Xor);
-                all(&[dst.into(), value], if bitwise { Type::is_integer } else { is_number })
+                self.all(&[dst.into(), value], atomic_types(op))
             }
             Op::CompareExchange { dst, expected, new, .. } => {
-                all(&[dst.into(), expected, new], Type::is_integer)
+                self.all(&[dst.into(), expected, new], Type::is_integer)
             }
             Op::Fence { order, .. } => {
-                require!(order != MemoryOrder::Relaxed, "a fence cannot be Relaxed");
-                Ok(())
+                require!(order != MemoryOrder::Relaxed, "a fence cannot be Relaxed")
             }
             Op::WarpBarrier { mask } => self.expect(Type::U32, [mask]),
             Op::Shuffle { dst, mask, value, lane, .. } => {
@@ -206,19 +196,19 @@ impl<'a> Verifier<'a> {
                 self.expect(Type::U32, [mask]).and(self.expect(Type::Bool, [value]))
             }
             Op::Match { dst, mask, value } => {
-                self.expect(Type::U32, [dst.into(), mask]).and(all(&[value], is_word))
+                self.expect(Type::U32, [dst.into(), mask]).and(self.all(&[value], is_word))
             }
             Op::Check { ok, ref kind, ref values } => {
                 let reported = kind.reported(values);
-                require!(reported.len() <= CheckKind::MOST_VALUES, "it reports too many values");
+                require!(reported.len() <= CheckKind::MOST_VALUES, "it reports too many values")?;
                 self.expect(Type::Bool, [ok])?;
                 values.iter().chain(reported).try_for_each(|&value| self.expect(Type::U64, [value]))
             }
-            Op::CountingBarrier { dst } => self.expect(Type::U32, [dst]),
             Op::Prefetch { at } => {
-                let space = self.kernel.array(at.array).storage.space();
-                require!(space == Space::Global, "only global memory can be prefetched");
-                Ok(())
+                require!(
+                    self.kernel.space_of(at) == Space::Global,
+                    "only global memory can be prefetched"
+                )
             }
             Op::BlockBarrier | Op::Sleep { .. } | Op::Poll => Ok(()),
             Op::Foreign(ref foreign) => self.foreign(foreign),
@@ -226,30 +216,27 @@ impl<'a> Verifier<'a> {
     }
 
     fn foreign(&self, foreign: &Foreign) -> Verdict {
-        let all = |operands: &[Operand], allowed| self.common(operands, allowed).map(drop);
         let exist =
             |operands: &[Operand]| operands.iter().try_for_each(|&it| self.ty(it).map(drop));
         match *foreign {
             Foreign::Compute { dst, ref operands, .. } => {
-                require!(operands.len() <= 3, "it has {} operands, more than 3", operands.len());
+                require!(operands.len() <= 3, "it has {} operands, more than 3", operands.len())?;
                 self.ty(dst).and(exist(operands))
             }
-            Foreign::Trust { dst, src } => all(&[dst.into(), src], |_| true),
-            Foreign::Cancel { dst, total, own } => all(&[dst.into(), total, own], Type::is_integer),
+            Foreign::Trust { dst, src } => self.all(&[dst.into(), src], |_| true),
+            Foreign::Cancel { dst, total, own } => {
+                self.all(&[dst.into(), total, own], Type::is_integer)
+            }
             Foreign::Update { dst, ref with, value, .. } => {
-                let bitwise =
-                    matches!(with, Combine::Op(AtomicOp::And | AtomicOp::Or | AtomicOp::Xor));
-                let ty =
-                    self.common(&[value], if bitwise { Type::is_integer } else { is_number })?;
-                self.expect(ty, dst)
+                let allowed =
+                    if let Combine::Op(op) = *with { atomic_types(op) } else { is_number };
+                self.all(&[dst.map_or(value, Operand::Reg), value], allowed)
             }
-            Foreign::Load { ref dsts, .. } => {
-                self.vector(&Vec::from_iter(dsts.iter().map(|&dst| dst.into())))
-            }
-            Foreign::VolatileLoad { dst, .. } => all(&[dst.into()], is_number),
-            Foreign::VolatileStore { value, .. } => all(&[value], is_number),
+            Foreign::Load { ref dsts, .. } => self.vector(dsts),
+            Foreign::VolatileLoad { dst, .. } => self.all(&[dst.into()], is_number),
+            Foreign::VolatileStore { value, .. } => self.all(&[value], is_number),
             Foreign::Barrier { number, threads, waits, count, .. } => {
-                require!(waits || count.is_none(), "a barrier that counts has to wait");
+                require!(waits || count.is_none(), "a barrier that counts has to wait")?;
                 self.expect(Type::U32, [number].into_iter().chain(threads))?;
                 self.expect(Type::U32, count.map(|(dst, _)| dst))?;
                 self.expect(Type::Bool, count.map(|(_, holds)| holds))
@@ -260,19 +247,19 @@ impl<'a> Verifier<'a> {
                 require!(
                     matches!(op, Add | Min | Max | And | Or | Xor),
                     "a warp cannot reduce by {op:?}"
-                );
+                )?;
                 self.expect(Type::U32, [mask])?;
-                all(&[dst.into(), value], |ty| matches!(ty, Type::U32 | Type::I32))
+                self.all(&[dst.into(), value], |ty| matches!(ty, Type::U32 | Type::I32))
             }
             Foreign::AsyncStore { at, ref values } => {
-                let space = self.kernel.array(at.array).storage.space();
-                require!(space == Space::Shared, "it copies to {space:?} memory, not to Shared");
+                let space = self.kernel.space_of(at);
+                require!(space == Space::Shared, "it copies to {space:?} memory, not to Shared")?;
                 self.vector(values)
             }
             Foreign::Print { ref values, .. } => exist(values),
             Foreign::Forget { array, offset, .. } => {
                 let space = self.kernel.arrays.get(array.0 as usize).map(|it| it.storage.space());
-                require!(space == Some(Space::Local), "it forgets no local array");
+                require!(space == Some(Space::Local), "it forgets no local array")?;
                 exist(&[offset])
             }
             Foreign::AsyncCommit
@@ -282,31 +269,30 @@ impl<'a> Verifier<'a> {
         }
     }
 
-    fn vector(&self, values: &[Operand]) -> Verdict {
+    fn vector(&self, values: &[impl Copy + Into<Operand>]) -> Verdict {
+        let values = &SmallVec::<[Operand; 4]>::from_iter(values.iter().map(|&it| it.into()));
         let count = values.len();
-        require!(matches!(count, 1 | 2 | 4), "it accesses {count} values, not 1, 2 or 4");
-        let bytes = self.common(values, is_number)?.size() as usize * count;
-        require!(bytes <= 16, "it accesses {bytes} bytes, more than 16");
-        Ok(())
+        require!(matches!(count, 1 | 2 | 4), "it accesses {count} values, not 1, 2 or 4")?;
+        let bytes = self.all(values, is_number).and(self.ty(values[0]))?.size() as usize * count;
+        require!(bytes <= 16, "it accesses {bytes} bytes, more than 16")
     }
 
     fn address(&self, op: &Op, at: &Address) -> Verdict {
         let id = at.array.0;
         let storage = &entry("array", &self.kernel.arrays, id)?.storage;
         let index = self.ty(at.index)?;
-        require!(is_word(index), "the index is {index:?}, but must be U32 or U64");
+        require!(is_word(index), "the index is {index:?}, but must be U32 or U64")?;
         let space = storage.space();
         let plain = matches!(op, Op::Load { .. } | Op::Store { .. });
         require!(
             plain || matches!(space, Space::Global | Space::Shared),
             "array {id} is in {space:?} memory, which has no atomics"
-        );
+        )?;
         let read_only = match storage {
             Storage::Global { argument, .. } => self.read_only.contains(argument),
             _ => space == Space::Constant,
         };
-        require!(!read_only || !op.writes_memory(), "it writes array {id}, which is read-only");
-        Ok(())
+        require!(!read_only || !op.writes_memory(), "it writes array {id}, which is read-only")
     }
 }
 
@@ -339,4 +325,9 @@ fn binary_types(op: BinaryOp) -> fn(Type) -> bool {
         Rem | Shl | Shr => Type::is_integer,
         And | Or | Xor => |ty| !ty.is_float(),
     }
+}
+
+fn atomic_types(op: AtomicOp) -> fn(Type) -> bool {
+    let bitwise = matches!(op, AtomicOp::And | AtomicOp::Or | AtomicOp::Xor);
+    if bitwise { Type::is_integer } else { is_number }
 }

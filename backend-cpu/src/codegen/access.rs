@@ -138,7 +138,7 @@ impl Emitter<'_, '_> {
     }
 
     fn is_global(&self, at: Address) -> bool {
-        self.plan.kernel.array(at.array).storage.space() == Space::Global
+        self.plan.kernel.space_of(at) == Space::Global
     }
 
     fn pointer(&mut self, at: Address) -> Value {

@@ -12,7 +12,7 @@ use cranelift_codegen::{
 };
 use rustc_hash::FxHashMap;
 
-use super::{piece::UNALIGNED, stores::has_effect};
+use super::{clif::has_effect, piece::UNALIGNED};
 use crate::abi::Frame;
 
 /// A value that has been put off for more blocks than this is stored where nothing reads it.

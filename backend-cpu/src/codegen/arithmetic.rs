@@ -1,13 +1,15 @@
 //! Arithmetic, bit for bit as [`eval`](warpsafe_core::ir::eval) defines it. Nothing here can trap.
 
 use cranelift_codegen::ir::{
-    self as clif, InstBuilder, MemFlagsData, Value,
+    self as clif, InstBuilder, Value,
     condcodes::{FloatCC, IntCC},
     immediates::{Ieee32, Ieee64},
     types,
 };
 use cranelift_frontend::FunctionBuilder;
 use warpsafe_core::ir::{BinaryOp, Comparison, Type, UnaryOp};
+
+use super::clif::reinterpret;
 
 /// A `Bool` is a byte that holds 0 or 1.
 pub(super) fn machine_type(ty: Type) -> clif::Type {
@@ -83,7 +85,7 @@ fn unless_nan(b: &mut FunctionBuilder, value: Value, otherwise: Value) -> Value 
     if !ty.is_vector() {
         return b.ins().select(is_nan, otherwise, value);
     }
-    let mask = b.ins().bitcast(ty, MemFlagsData::new(), is_nan);
+    let mask = reinterpret(b.ins(), ty, is_nan);
     b.ins().bitselect(mask, otherwise, value)
 }
 
@@ -163,8 +165,5 @@ pub(super) fn cast(b: &mut FunctionBuilder, from: Type, to: Type, a: Value) -> V
 }
 
 pub(super) fn bitcast(b: &mut FunctionBuilder, to: Type, a: Value) -> Value {
-    match machine_type(to) {
-        same if same == b.func.dfg.value_type(a) => a,
-        target => b.ins().bitcast(target, MemFlagsData::new(), a),
-    }
+    reinterpret(b.ins(), machine_type(to), a)
 }

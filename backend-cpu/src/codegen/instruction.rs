@@ -6,6 +6,7 @@ use cranelift_codegen::{
     cursor::{Cursor, FuncCursor},
     ir::{InstBuilder, Value, types},
 };
+use smallvec::SmallVec;
 use warpsafe_core::ir::{Axis, Inst, Op, Operand, Reg, SiteId, Special, Type};
 
 use super::{
@@ -66,8 +67,8 @@ impl Emitter<'_, '_> {
 
     /// The result of a [pure](Op::is_pure) instruction that writes `dst`.
     pub(super) fn compute(&mut self, op: &Op, dst: Reg) -> Value {
-        let mut operands = smallvec::SmallVec::<[Value; 3]>::new();
-        op.visit_operands(|&operand| operands.push(self.get(operand)));
+        let operands =
+            SmallVec::<[_; 3]>::from_iter(op.operands().into_iter().map(|it| self.get(it)));
         self.apply(op, self.type_of(dst), &operands)
     }
 

@@ -3,6 +3,7 @@
 mod access;
 mod anchors;
 mod arithmetic;
+mod clif;
 mod flow;
 mod group;
 mod host;
@@ -33,7 +34,7 @@ use warpsafe_core::{
 };
 
 use crate::{
-    abi::{Entry, GroupEntry},
+    abi::Entry,
     memory::Allocation,
     plan::{Plan, Route},
 };
@@ -49,8 +50,9 @@ pub(crate) enum Failure {
 #[derive(Clone, Copy)]
 pub(crate) struct Piece {
     pub(crate) entry: Entry,
-    /// The same for groups of so many threads, a power of two.
-    pub(crate) groups: Option<(GroupEntry, usize)>,
+    /// The same for groups of so many threads, a power of two that divides both ends of the range.
+    /// It gives the first thread of the group that gave up, or the end.
+    pub(crate) groups: Option<(Entry, usize)>,
 }
 
 /// A kernel's machine code, which is freed with this value.
@@ -111,13 +113,10 @@ impl Code {
                     self.begin(&mut context, &mut builder_context, yield_core);
                 let is_fit = group::emit(&mut builder, plan, &route, cut, links);
                 builder.finalize(target);
-                match is_fit {
-                    true => {
-                        anchors::insert(&mut context.func);
-                        groups = Some((self.define(&mut context)?, route.width));
-                    }
-                    false => self.module.clear_context(&mut context),
+                if is_fit {
+                    groups = Some((self.define(&mut context)?, route.width));
                 }
+                self.module.clear_context(&mut context);
             }
             let over_blocks = !plan.graph.is_cut() && groups.is_none();
             self.is_over_blocks = over_blocks;
@@ -126,7 +125,6 @@ impl Code {
             builder.finalize(target);
             reductions::vectorize(&mut context.func, &vectors);
             stores::vectorize(&mut context.func, &vectors);
-            anchors::insert(&mut context.func);
             functions.push((self.define(&mut context)?, groups));
         }
 
@@ -168,8 +166,7 @@ impl Code {
         context.func.signature = Signature::new(CallConv::PreserveAll);
         let mut builder = FunctionBuilder::new(&mut context.func, builder_context);
         let start = builder.create_block();
-        builder.switch_to_block(start);
-        builder.seal_block(start);
+        flow::enter(&mut builder, start);
         let signature = builder.import_signature(self.module.make_signature());
         let callee = builder.ins().iconst(types::I64, host::yield_core as *const () as i64);
         builder.ins().call_indirect(signature, callee, &[]);
@@ -179,6 +176,7 @@ impl Code {
     }
 
     fn define(&mut self, context: &mut Context) -> Result<FuncId, Box<ModuleError>> {
+        anchors::insert(&mut context.func);
         #[cfg(test)]
         self.functions.push(context.func.clone());
         let function = self.module.declare_anonymous_function(&context.func.signature)?;

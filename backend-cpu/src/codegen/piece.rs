@@ -253,23 +253,14 @@ impl<'a, 'f> Emitter<'a, 'f> {
 
     /// Leaves a warp operation's operands where the scheduler reads them.
     fn post_operands(&mut self, op: &Op) {
-        let (mask, value, lane) = match *op {
-            Op::WarpBarrier { mask } => (mask, None, None),
-            Op::Vote { mask, value, .. } | Op::Match { mask, value, .. } => {
-                (mask, Some(value), None)
-            }
-            Op::Shuffle { mask, value, lane, .. } => (mask, Some(value), Some(lane)),
-            _ => return,
-        };
-        for (operand, array, ty) in [
-            (Some(mask), offset_of!(Frame, masks), Type::U32),
-            (value, offset_of!(Frame, values), Type::U64),
-            (lane, offset_of!(Frame, lanes), Type::U32),
-        ] {
-            if let Some(operand) = operand {
-                let value = self.get_as(operand, ty);
-                self.store_own_entry(array, value);
-            }
+        let arrays = [
+            (offset_of!(Frame, masks), Type::U32),
+            (offset_of!(Frame, values), Type::U64),
+            (offset_of!(Frame, lanes), Type::U32),
+        ];
+        for (operand, (array, ty)) in op.operands().into_iter().zip(arrays) {
+            let value = self.get_as(operand, ty);
+            self.store_own_entry(array, value);
         }
     }
 

@@ -5,18 +5,20 @@
 
 use cranelift_codegen::{
     cursor::{Cursor, FuncCursor},
-    ir::{Function, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode, Value, types},
+    ir::{Function, Inst, InstBuilder, Opcode, Value, types},
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::piece::{UNALIGNED, VECTOR_BYTES, Vectors};
+use super::{
+    clif::{insts, place_of, reinterpret, result, shuffle},
+    piece::{UNALIGNED, VECTOR_BYTES, Vectors},
+};
 
 /// With fewer vectors, combining the lanes costs what was saved.
 const FEWEST_VECTORS: usize = 2;
 
 pub(super) fn vectorize(func: &mut Function, vectors: &Vectors) {
-    let insts: Vec<Inst> =
-        func.layout.blocks().flat_map(|block| func.layout.block_insts(block)).collect();
+    let insts = insts(func);
     let mut uses = FxHashMap::<Value, u32>::default();
     for value in insts.iter().flat_map(|&inst| func.dfg.inst_values(inst)) {
         *uses.entry(func.dfg.resolve_aliases(value)).or_default() += 1;
@@ -91,9 +93,9 @@ impl Tree {
         let mut at = FuncCursor::new(func);
         let mut values = Vec::new();
         for members in &vectors {
-            let (address, offset) = address_of(at.func, members[0])?;
+            let (address, offset) = place_of(at.func, members[0])?;
             at.goto_inst(members[0]);
-            values.push(at.ins().load(wide, UNALIGNED, address, offset as i32));
+            values.push(at.ins().load(wide, UNALIGNED, address, offset));
         }
         let gone: FxHashSet<_> =
             vectors.iter().copied().flatten().map(|&inst| at.func.dfg.first_result(inst)).collect();
@@ -115,35 +117,23 @@ impl Tree {
     }
 }
 
-fn address_of(func: &Function, inst: Inst) -> Option<(Value, i64)> {
-    let InstructionData::Load { arg, offset, .. } = func.dfg.insts[inst] else { return None };
-    Some((arg, offset.into()))
-}
-
 fn combine(at: &mut FuncCursor<'_>, opcode: Opcode, a: Value, b: Value) -> Value {
     let ty = at.func.dfg.value_type(a);
-    let (inst, dfg) = at.ins().Binary(opcode, ty, a, b);
-    dfg.first_result(inst)
+    result(at.ins().Binary(opcode, ty, a, b))
 }
 
 /// Folds a vector in half until lane 0 has all of it.
 fn combine_lanes(at: &mut FuncCursor<'_>, opcode: Opcode, mut vector: Value) -> Value {
     let wide = at.func.dfg.value_type(vector);
-    let little = MemFlagsData::new().with_endianness(cranelift_codegen::ir::Endianness::Little);
-    for distance in
-        [8, 4, 2, 1].into_iter().take_while(|&bytes| bytes >= wide.lane_type().bytes() as u8)
-    {
-        let upper = if distance >= 4 {
-            let order: Vec<u8> = (0..VECTOR_BYTES as u8).map(|byte| byte ^ distance).collect();
-            let order = at.func.dfg.immediates.push(order.into());
-            let bytes = at.ins().bitcast(types::I8X16, little, vector);
-            at.ins().shuffle(bytes, bytes, order)
+    for bytes in [8, 4, 2, 1].into_iter().take_while(|&bytes| bytes >= wide.lane_type().bytes()) {
+        let upper = if bytes >= 4 {
+            let from = reinterpret(at.ins(), types::I8X16, vector);
+            shuffle(at.ins(), [from; 2], [0, 1, 2, 3].map(|word| word ^ (bytes / 4) as u8))
         } else {
-            // Not every x86 can shuffle parts of a word.
-            let words = at.ins().bitcast(types::I32X4, little, vector);
-            at.ins().ushr_imm_u(words, 8 * i64::from(distance))
+            let words = reinterpret(at.ins(), types::I32X4, vector);
+            at.ins().ushr_imm_u(words, 8 * i64::from(bytes))
         };
-        let upper = at.ins().bitcast(wide, little, upper);
+        let upper = reinterpret(at.ins(), wide, upper);
         vector = combine(at, opcode, vector, upper);
     }
     at.ins().extractlane(vector, 0)

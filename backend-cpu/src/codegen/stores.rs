@@ -3,15 +3,15 @@
 
 use cranelift_codegen::{
     cursor::{Cursor, FuncCursor},
-    ir::{
-        Endianness, Function, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode, Type,
-        Value, types,
-    },
+    ir::{Function, Inst, InstBuilder, InstructionData, Opcode, Type, Value, types},
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::piece::{UNALIGNED, VECTOR_BYTES, Vectors};
+use super::{
+    clif::{has_effect, insts, place_of, reinterpret, result, shuffle},
+    piece::{UNALIGNED, VECTOR_BYTES, Vectors},
+};
 
 /// The most operations behind one vector, which bounds the time and the stack of the search.
 const MAX_STEPS: usize = 64;
@@ -71,20 +71,14 @@ fn rewrite(func: &mut Function, stores: &[Inst], vectors: &Vectors) -> Option<()
                 sums
             }
             Step::Unary(opcode, a) => result(at.ins().Unary(opcode, wide, vectors[a])),
-            Step::Binary(opcode, [a, b]) => {
-                result(at.ins().Binary(opcode, wide, vectors[a], vectors[b]))
-            }
-            Step::Shift(opcode, a, count) => {
-                result(at.ins().Binary(opcode, wide, vectors[a], count))
-            }
+            Step::Binary(op, [a, b]) => result(at.ins().Binary(op, wide, vectors[a], vectors[b])),
+            Step::Shift(op, a, count) => result(at.ins().Binary(op, wide, vectors[a], count)),
             Step::MulAdd([a, b, c]) => at.ins().fma(vectors[a], vectors[b], vectors[c]),
             Step::Select(condition, [yes, no]) => {
                 let bit = at.ins().uextend(wide.lane_type().as_int(), condition);
                 let mask = at.ins().ineg(bit);
-                let mut mask = at.ins().splat(wide.as_int(), mask);
-                if ty.is_float() {
-                    mask = at.ins().bitcast(wide, MemFlagsData::new(), mask);
-                }
+                let mask = at.ins().splat(wide.as_int(), mask);
+                let mask = reinterpret(at.ins(), wide, mask);
                 at.ins().bitselect(mask, vectors[yes], vectors[no])
             }
         });
@@ -96,34 +90,18 @@ fn rewrite(func: &mut Function, stores: &[Inst], vectors: &Vectors) -> Option<()
 }
 
 fn running_sums(at: &mut FuncCursor<'_>, terms: Value) -> Value {
-    let little = MemFlagsData::new().with_endianness(Endianness::Little);
-    let halves = at.ins().bitcast(types::I64X2, little, terms);
+    let halves = reinterpret(at.ins(), types::I64X2, terms);
     let evens = at.ins().ishl_imm_u(halves, 32);
-    let evens = at.ins().bitcast(types::I32X4, little, evens);
+    let evens = reinterpret(at.ins(), types::I32X4, evens);
     let pairs = at.ins().iadd(terms, evens);
 
-    let order = at.func.dfg.immediates.push([4u8, 5, 6, 7].repeat(4).into());
-    let bytes = at.ins().bitcast(types::I8X16, little, pairs);
-    let first_pair = at.ins().shuffle(bytes, bytes, order);
-    let first_pair = at.ins().bitcast(types::I32X4, little, first_pair);
+    let bytes = reinterpret(at.ins(), types::I8X16, pairs);
+    let first_pair = shuffle(at.ins(), [bytes; 2], [1; 4]);
+    let first_pair = reinterpret(at.ins(), types::I32X4, first_pair);
     let upper = at.func.dfg.constants.insert([[0u8; 8], [!0; 8]].concat().into());
     let upper = at.ins().vconst(types::I32X4, upper);
     let below = at.ins().band(first_pair, upper);
     at.ins().iadd(pairs, below)
-}
-
-fn result((inst, dfg): (Inst, &mut cranelift_codegen::ir::DataFlowGraph)) -> Value {
-    dfg.first_result(inst)
-}
-
-fn place_of(func: &Function, inst: Inst) -> Option<(Value, i32)> {
-    match func.dfg.insts[inst] {
-        InstructionData::Load { arg: address, offset, .. }
-        | InstructionData::Store { args: [_, address], offset, .. } => {
-            Some((address, offset.into()))
-        }
-        _ => None,
-    }
 }
 
 struct Search<'f> {
@@ -225,14 +203,9 @@ impl Search<'_> {
     }
 }
 
-pub(super) fn has_effect(opcode: Opcode) -> bool {
-    opcode.is_terminator() || opcode.is_call() || opcode.can_store() || opcode.other_side_effects()
-}
-
 /// Cranelift keeps every load, even one that cannot trap.
 fn remove_unused_loads(func: &mut Function) {
-    let insts: Vec<Inst> =
-        func.layout.blocks().flat_map(|block| func.layout.block_insts(block)).collect();
+    let insts = insts(func);
     let is_kept = |&inst: &Inst| has_effect(func.dfg.insts[inst].opcode());
     let mut pending: Vec<Inst> = insts.iter().copied().filter(is_kept).collect();
     let mut used: FxHashSet<Inst> = pending.iter().copied().collect();

@@ -24,12 +24,8 @@ static BUDGET: LazyLock<Budget> =
 pub(crate) struct Allocation {
     start: NonNull<u8>,
     bytes: usize,
-    source: Source,
-}
-
-enum Source {
-    Heap(Layout),
-    Pages { _unmapped_on_drop: MmapMut },
+    /// Without these, it is on the heap.
+    pages: Option<MmapMut>,
 }
 
 // SAFETY: an allocation owns its bytes, and hands them out only as a raw pointer.
@@ -44,11 +40,11 @@ impl Allocation {
             return Err(refused());
         }
         let found = if bytes < MAPPED_BYTES { from_heap(bytes) } else { from_pages(bytes) };
-        let Some((start, source)) = found else {
+        let Some((start, pages)) = found else {
             BUDGET.give_back(bytes);
             return Err(refused());
         };
-        Ok(Self { start, bytes, source })
+        Ok(Self { start, bytes, pages })
     }
 
     pub(crate) fn start(&self) -> *mut u8 {
@@ -67,7 +63,7 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        if let Source::Heap(layout) = self.source {
+        if let (None, Some(layout)) = (&self.pages, layout(self.bytes)) {
             // SAFETY: `from_heap` allocated this pointer with this layout.
             unsafe { alloc::dealloc(self.start(), layout) };
         }
@@ -75,14 +71,16 @@ impl Drop for Allocation {
     }
 }
 
-fn from_heap(bytes: usize) -> Option<(NonNull<u8>, Source)> {
-    let layout = Layout::from_size_align(bytes.max(1), BUFFER_ALIGN).ok()?;
-    // SAFETY: the size is not zero.
-    let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
-    Some((start, Source::Heap(layout)))
+fn layout(bytes: usize) -> Option<Layout> {
+    Layout::from_size_align(bytes.max(1), BUFFER_ALIGN).ok()
 }
 
-fn from_pages(bytes: usize) -> Option<(NonNull<u8>, Source)> {
+fn from_heap(bytes: usize) -> Option<(NonNull<u8>, Option<MmapMut>)> {
+    // SAFETY: the size is not zero.
+    Some((NonNull::new(unsafe { alloc::alloc_zeroed(layout(bytes)?) })?, None))
+}
+
+fn from_pages(bytes: usize) -> Option<(NonNull<u8>, Option<MmapMut>)> {
     // A huge page can back only a range that is aligned to its size.
     let huge = cfg!(target_os = "linux") && bytes >= 2 * HUGE_PAGE;
     let align = if huge { HUGE_PAGE } else { BUFFER_ALIGN };
@@ -93,5 +91,5 @@ fn from_pages(bytes: usize) -> Option<(NonNull<u8>, Source)> {
         let _ = pages.advise(memmap2::Advice::HugePage);
     }
     let start = pages.as_mut_ptr().map_addr(|address| address.next_multiple_of(align));
-    Some((NonNull::new(start)?, Source::Pages { _unmapped_on_drop: pages }))
+    Some((NonNull::new(start)?, Some(pages)))
 }

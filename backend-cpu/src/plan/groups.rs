@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use warpsafe_core::ir::{Address, Kernel, Op, Storage, analysis::reverse_postorder};
+use warpsafe_core::ir::{Kernel, Op, Space, Storage, analysis::reverse_postorder};
 
 use super::{Class, End, Plan, Shape, Shapes, graph::Node};
 
@@ -122,7 +122,7 @@ impl<'a> Route<'a> {
 /// Threads that synchronise or have local arrays go one at a time.
 fn fits(plan: &Plan, node: &Node) -> bool {
     let is_plain = |op: &Op| match *op {
-        Op::Load { at, .. } | Op::Store { at, .. } => !is_local(plan.kernel, at),
+        Op::Load { at, .. } | Op::Store { at, .. } => plan.kernel.space_of(at) != Space::Local,
         Op::Check { .. } | Op::Poll | Op::Prefetch { .. } => true,
         _ => op.is_pure(),
     };
@@ -131,8 +131,4 @@ fn fits(plan: &Plan, node: &Node) -> bool {
         end => !matches!(end, End::Turn { .. }),
     };
     ends_plainly && node.receives.is_none() && node.insts.iter().all(|inst| is_plain(&inst.op))
-}
-
-fn is_local(kernel: &Kernel, at: Address) -> bool {
-    matches!(kernel.array(at.array).storage, Storage::Local { .. })
 }

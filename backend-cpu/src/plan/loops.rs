@@ -21,7 +21,7 @@ pub(super) fn find(kernel: &Kernel) -> Loops {
         Op::AtomicLoad { dst, at, .. }
         | Op::AtomicUpdate { dst, at, .. }
         | Op::CompareExchange { dst, at, .. } => {
-            let global = kernel.array(at.array).storage.space() == Space::Global;
+            let global = kernel.space_of(at) == Space::Global;
             is_read[dst.0 as usize] && (global || kernel.threads() > 1)
         }
         Op::Sleep { .. } => true,

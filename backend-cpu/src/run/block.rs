@@ -51,37 +51,29 @@ impl<'a> Worker<'a> {
 
     /// Runs the blocks with these row-major numbers.
     pub(crate) fn run_blocks(&mut self, mut blocks: Range<u64>) -> Result<(), Halt> {
-        let [width, height, _] = self.launch.grid.map(u64::from);
+        let width = u64::from(self.launch.grid[0]);
         while !blocks.is_empty() {
-            let (row, first) = (blocks.start / width, blocks.start % width);
+            let first = self.move_to(blocks.start);
             let end = width.min(first + (blocks.end - blocks.start));
             blocks.start += end - first;
-            self.scratch.frame().block = [first, row % height, row / height].map(|at| at as u32);
             if self.program.code.is_over_blocks {
                 self.call(0, first as usize..end as usize)?;
                 continue;
             }
             for x in first..end {
                 self.scratch.frame().block[0] = x as u32;
-                self.run_block(|_| Ok(()))?;
+                self.run_block(None)?;
             }
         }
         Ok(())
     }
 
-    /// Runs one block, which may wait for others.
-    pub(crate) fn run_watched(
-        &mut self,
-        block: u64,
-        mut watcher: Watcher<'_, '_>,
-    ) -> Result<(), Halt> {
+    /// Goes to the block with this row-major number, and gives its place along x.
+    pub(super) fn move_to(&mut self, block: u64) -> u64 {
         let [width, height, _] = self.launch.grid.map(u64::from);
-        let row = block / width;
-        self.scratch.frame().block =
-            [block % width, row % height, row / height].map(|at| at as u32);
-        self.run_block(|worker| {
-            watcher.visit(|| worker.scratch.hash()).map_err(|deadlock| worker.deadlock(deadlock))
-        })
+        let (row, x) = (block / width, block % width);
+        self.scratch.frame().block = [x, row % height, row / height].map(|at| at as u32);
+        x
     }
 
     #[cold]
@@ -99,10 +91,8 @@ impl<'a> Worker<'a> {
         self.fault(FindingKind::Deadlock, &message, Vec::from_iter(site))
     }
 
-    fn run_block(
-        &mut self,
-        mut on_yield: impl FnMut(&mut Self) -> Result<(), Halt>,
-    ) -> Result<(), Halt> {
+    /// Runs the block where the worker is. It has a watcher if it may wait for others.
+    pub(super) fn run_block(&mut self, mut watcher: Option<Watcher<'_, '_>>) -> Result<(), Halt> {
         let threads = self.program.kernel.threads() as usize;
         // The cut from which every thread may go on, if there is one.
         let mut released = Some(0);
@@ -124,14 +114,16 @@ impl<'a> Worker<'a> {
             }
             released = match common(&self.scratch.frame().states[..threads]) {
                 Some(EXITED) => return Ok(()),
-                Some(cut) if !matches!(self.wait(cut), Some(Wait::Warp(_))) => Some(cut),
+                Some(cut) if !matches!(self.program.wait(cut), Some(Wait::Warp(_))) => Some(cut),
                 Some(_) => None,
                 None => self.check_barriers(threads).map(|()| None)?,
             };
             round = round.wrapping_add(1);
             let may_wait = || self.program.cuts.iter().any(|cut| cut.wait == Wait::Turn);
             if round.is_multiple_of(ROUNDS_PER_YIELD) && may_wait() {
-                on_yield(self)?;
+                if let Some(watcher) = &mut watcher {
+                    watcher.visit(|| self.scratch.hash()).map_err(|it| self.deadlock(it))?;
+                }
                 std::thread::yield_now();
             }
         }
@@ -139,20 +131,15 @@ impl<'a> Worker<'a> {
 
     /// Fails if some thread waits at a block barrier that another can no longer reach.
     fn check_barriers(&mut self, threads: usize) -> Result<(), Halt> {
-        let cuts = &self.program.cuts;
         let states = &self.scratch.frame().states[..threads];
-        let is_parked = |state: u32| state == EXITED || cuts[state as usize].wait == Wait::Block;
+        let is_parked = |state: u32| self.program.wait(state).is_none_or(|it| it == Wait::Block);
         let Some(one) = states.iter().position(|&state| is_parked(state)) else { return Ok(()) };
         let differs = |&state: &u32| state != states[one] && is_parked(state);
         let Some(other) = states.iter().position(differs) else { return Ok(()) };
 
-        let message = match (states[one], states[other]) {
-            (EXITED, _) => {
-                format!("thread {other} waits at a barrier, but thread {one} has exited")
-            }
-            (_, EXITED) => {
-                format!("thread {one} waits at a barrier, but thread {other} has exited")
-            }
+        let (one, other) = if states[one] == EXITED { (other, one) } else { (one, other) };
+        let message = match states[other] {
+            EXITED => format!("thread {one} waits at a barrier, but thread {other} has exited"),
             _ => format!("threads {one} and {other} wait at different barriers"),
         };
         let sites = self.sites_of([one, other]);
@@ -195,11 +182,6 @@ impl<'a> Worker<'a> {
             0 => Err(self.halt()),
             _ => Ok(()),
         }
-    }
-
-    /// What a thread in this state waits for; nothing if it has exited.
-    pub(super) fn wait(&self, state: u32) -> Option<Wait> {
-        self.program.cuts.get(state as usize).map(|cut| cut.wait)
     }
 
     #[cold]

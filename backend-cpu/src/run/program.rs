@@ -29,7 +29,7 @@ use super::{
 use crate::{
     abi::Launch,
     codegen::Code,
-    plan::{Cut, Graph, Plan},
+    plan::{Cut, Graph, Plan, Wait},
 };
 
 pub(crate) struct CpuProgram {
@@ -53,6 +53,11 @@ impl CpuProgram {
         let (Graph { cuts, awaits_blocks, .. }, scratch_bytes) =
             (plan.graph, plan.layout.bytes as usize);
         Ok(Self { kernel, cuts, code, scratch_bytes, awaits_blocks, pace: Pace::default() })
+    }
+
+    /// What a thread in this state waits for; nothing if it has exited.
+    pub(super) fn wait(&self, state: u32) -> Option<Wait> {
+        self.cuts.get(state as usize).map(|cut| cut.wait)
     }
 
     /// A hash of the buffers that the kernel may write.
@@ -96,20 +101,19 @@ impl Program for CpuProgram {
             launch.stopped.store(true, Relaxed);
         };
         let goes_on = |result: Result<(), Halt>| {
-            if let Err(Halt::Fault(finding)) = &result {
-                end(Ok(Outcome::Faulted(Report::new(
-                    &self.kernel.name,
-                    vec![(**finding).clone()],
-                ))));
+            let is_ok = result.is_ok();
+            if let Err(Halt::Fault(finding)) = result {
+                end(Ok(Outcome::Faulted(Report::new(&self.kernel.name, vec![*finding]))));
             }
-            result.is_ok()
+            is_ok
         };
         if self.awaits_blocks {
             let run = |block: u64, watcher: Watcher<'_, '_>| {
                 scratch().map_err(|error| end(Err(error))).is_ok_and(|mut scratch| {
                     // SAFETY: as below.
                     let mut worker = unsafe { Worker::new(self, &launch, &mut scratch) };
-                    goes_on(worker.run_watched(block, watcher))
+                    worker.move_to(block);
+                    goes_on(worker.run_block(Some(watcher)))
                 })
             };
             // SAFETY: the caller vouches for the buffers.

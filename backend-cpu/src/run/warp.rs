@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use warpsafe_core::{
     FindingKind,
-    ir::{ShuffleMode, VoteMode, WARP_SIZE},
+    ir::{ShuffleMode::*, VoteMode, WARP_SIZE},
 };
 
 use super::block::{Halt, Worker, common};
@@ -34,8 +34,7 @@ impl Worker<'_> {
     /// Completes each warp operation whose lanes have all arrived, and gives the lanes that may go
     /// on. Lanes in a waiting loop are among them only at the start of a turn.
     fn release(&mut self, warp: Range<usize>, new_turn: bool) -> Result<u32, Halt> {
-        let cuts = &self.program.cuts;
-        let wait_of = |state: u32| cuts.get(state as usize).map(|cut| cut.wait);
+        let wait_of = |state| self.program.wait(state);
         let frame = self.scratch.frame();
         let (mut ready, mut pending) = (0, all_lanes(warp.len()));
         while let Some(lane) = lanes(pending).next() {
@@ -49,7 +48,7 @@ impl Worker<'_> {
                     let mask = masks[lane];
                     group &= lanes_where(masks, |other| other == mask);
                     if let Some(stray) = lanes(group & !mask).next() {
-                        let site = cuts[states[stray] as usize].site;
+                        let site = self.program.cuts[states[stray] as usize].site;
                         return Err(self.outside_mask(warp.start + stray, mask, site));
                     }
                     if group == mask & lanes_where(states, |state| state != EXITED) {
@@ -83,8 +82,7 @@ impl Worker<'_> {
     /// When no lane is ready, fails if one waits for lanes that can never come. A lane at a block
     /// barrier cannot, since that barrier needs the waiting lane too.
     fn check_masks(&mut self, warp: Range<usize>) -> Result<(), Halt> {
-        let cuts = &self.program.cuts;
-        let wait_of = |state: u32| cuts.get(state as usize).map(|cut| cut.wait);
+        let wait_of = |state| self.program.wait(state);
         let frame = self.scratch.frame();
         let (states, masks) = (&frame.states[warp.clone()], &frame.masks[warp.clone()]);
         let waiting = lanes_where(states, |state| matches!(wait_of(state), Some(Wait::Warp(_))));
@@ -126,12 +124,10 @@ fn exchange(op: WarpOp, frame: &mut Frame, first: usize, group: u32) {
     };
     match op {
         WarpOp::Barrier => {}
-        WarpOp::Shuffle(mode) => match mode {
-            ShuffleMode::Index => give(results, group, |lane| read(lane, |_, n| n)),
-            ShuffleMode::Up => give(results, group, |lane| read(lane, usize::wrapping_sub)),
-            ShuffleMode::Down => give(results, group, |lane| read(lane, |lane, n| lane + n)),
-            ShuffleMode::Xor => give(results, group, |lane| read(lane, |lane, n| lane ^ n)),
-        },
+        WarpOp::Shuffle(Index) => give(results, group, |lane| read(lane, |_, n| n)),
+        WarpOp::Shuffle(Up) => give(results, group, |lane| read(lane, usize::wrapping_sub)),
+        WarpOp::Shuffle(Down) => give(results, group, |lane| read(lane, |lane, n| lane + n)),
+        WarpOp::Shuffle(Xor) => give(results, group, |lane| read(lane, |lane, n| lane ^ n)),
         WarpOp::Vote(mode) => {
             let result = match mode {
                 VoteMode::Ballot => peers(1),

@@ -79,9 +79,7 @@ impl Cases {
             || ty.is_signed() && (a, b) == (1 << (ty.bits() - 1), ty.mask());
         for &op in ops {
             let (rhs, b) = match op {
-                Shl | Shr => {
-                    (self.k.compute(U32, |dst| Op::Cast { dst, src: rhs }), eval::cast(ty, U32, b))
-                }
+                Shl | Shr => (self.k.cast(rhs, U32), eval::cast(ty, U32, b)),
                 _ => (rhs, b),
             };
             let bits = (!undefined || !matches!(op, Div | Rem)).then(|| eval::binary(op, ty, a, b));
@@ -101,12 +99,8 @@ impl Cases {
             for sides in [[1, 0, 0], [0, 1, 0], [0, 0, 1]] {
                 let [x, y, z] = sides.map(|side| [a, b][side]);
                 let [a, b, c] = sides.map(|side| [lhs, rhs][side]);
-                self.expect(ty, Some(eval::mul_add(ty, x, y, z)), |dst| Op::MulAdd {
-                    dst,
-                    a,
-                    b,
-                    c,
-                });
+                let bits = eval::mul_add(ty, x, y, z);
+                self.expect(ty, Some(bits), |dst| Op::MulAdd { dst, a, b, c });
             }
         }
     }
@@ -125,7 +119,8 @@ impl Cases {
         for array in [DATA, self.k.words(Storage::Shared { bytes: 8 * WORDS as u64 })] {
             let at = word(array, int(WORDS as u32 - 1));
             let load = |dst| Op::AtomicLoad { dst, at, order, scope };
-            self.k.emit(Op::AtomicStore { at, value: first, order, scope });
+            let store = |order| Op::AtomicStore { at, value: first, order, scope };
+            self.k.emit(store(order));
             self.expect(ty, Some(a), load);
             if ty.is_float() {
                 continue;
@@ -135,20 +130,9 @@ impl Cases {
             self.expect(ty, Some(a), swap);
             self.expect(ty, Some(if a == b { 1 } else { a }), load);
             for (op, new) in updates.into_iter().chain([(AtomicOp::Swap, b)]) {
-                self.k.emit(Op::AtomicStore {
-                    at,
-                    value: first,
-                    order: MemoryOrder::Release,
-                    scope,
-                });
-                self.expect(ty, Some(a), |dst| Op::AtomicUpdate {
-                    dst,
-                    op,
-                    at,
-                    value,
-                    order,
-                    scope,
-                });
+                self.k.emit(store(MemoryOrder::Release));
+                let update = |dst| Op::AtomicUpdate { dst, op, at, value, order, scope };
+                self.expect(ty, Some(a), update);
                 self.expect(ty, Some(new), load);
             }
         }

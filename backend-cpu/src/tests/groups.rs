@@ -40,20 +40,18 @@ impl Writer {
         *from.choose(&mut self.rng).unwrap()
     }
 
-    fn cast(&mut self, src: Operand, ty: Type) -> Operand {
-        self.k.compute(ty, |dst| Op::Cast { dst, src })
+    fn argument(&mut self, ty: Type) -> Operand {
+        let index = INTEGERS.iter().position(|&other| other == ty).unwrap() as u32;
+        self.k.compute(ty, |dst| Op::Argument { dst, index })
     }
 
     fn operand(&mut self, scope: &[Operand], ty: Type) -> Operand {
         match self.rng.random_range(0..4) {
             0 => Operand::constant(ty, self.pick(&[0, 1, 2, 4, 5, 15, 16, 20, 31, 48, !0, !2])),
-            1 => {
-                let index = INTEGERS.iter().position(|&other| other == ty).unwrap() as u32;
-                self.k.compute(ty, |dst| Op::Argument { dst, index })
-            }
+            1 => self.argument(ty),
             _ => {
                 let value = self.pick(scope);
-                self.cast(value, ty)
+                self.k.cast(value, ty)
             }
         }
     }
@@ -64,7 +62,7 @@ impl Writer {
         let index_type = self.pick(&[U32, U64, U64]);
         let stride = if row < 5 { ty.size().into() } else { 8 };
         let offset = i64::from(8 * row * self.k.kernel.threads());
-        (ty, Address { array, index: self.cast(self.thread, index_type), stride, offset })
+        (ty, Address { array, index: self.k.cast(self.thread, index_type), stride, offset })
     }
 
     fn condition(&mut self, a: Operand, b: Operand) -> Operand {
@@ -89,15 +87,15 @@ impl Writer {
             }
             5 => {
                 let to = self.pick(&INTEGERS);
-                scope.push(self.cast(a, to));
+                scope.push(self.k.cast(a, to));
             }
             6 => {
                 let op = self.pick(&[UnaryOp::Neg, UnaryOp::Not]);
-                scope.push(self.k.compute(ty, |dst| Op::Unary { dst, op, src: a }));
+                scope.push(self.k.unary(op, a));
             }
             7 => {
                 let (condition, no) = (self.condition(a, b), self.operand(scope, ty));
-                scope.push(self.k.compute(ty, |dst| Op::Select { dst, condition, yes: a, no }));
+                scope.push(self.k.select(condition, a, no));
             }
             8 => {
                 let op = self.pick(&[Add, Add, Xor]);
@@ -109,7 +107,7 @@ impl Writer {
             }
             10 => {
                 let (ty, at) = self.own(array, row);
-                let mut value = self.cast(a, ty);
+                let mut value = self.k.cast(a, ty);
                 if self.rng.random() {
                     let old = self.k.load_number(ty, at);
                     value = self.k.binary(Add, old, value);
@@ -117,21 +115,19 @@ impl Writer {
                 self.k.store_number(at, value);
             }
             11 => {
-                let (wide, stride) = (self.cast(a, U32), self.pick(&[4, 8, 12]));
+                let (wide, stride) = (self.k.cast(a, U32), self.pick(&[4, 8, 12]));
                 let index = self.k.binary(And, wide, int(255));
-                scope.push(
-                    self.k
-                        .load_number(U32, Address { array: self.table, index, stride, offset: 0 }),
-                );
+                let at = Address { array: self.table, index, stride, offset: 0 };
+                scope.push(self.k.load_number(U32, at));
             }
             12 => {
-                let (ok, values) = (self.condition(a, b), [a, b].map(|it| self.cast(it, U64)));
+                let (ok, values) = (self.condition(a, b), [a, b].map(|it| self.k.cast(it, U64)));
                 self.k.emit(Op::Check { ok, kind: CheckKind::Index, values });
             }
             13 | 14 if depth == 0 => self.k.emit(Op::BlockBarrier),
             13 | 14 => {
                 let (ty, at) = self.own(DATA, 0);
-                let value = self.cast(a, ty);
+                let value = self.k.cast(a, ty);
                 scope.push(self.k.atomic(AtomicOp::Add, at, value));
             }
             15 | 16 => {
@@ -150,7 +146,7 @@ impl Writer {
                 self.k.end(last, Terminator::Jump(join));
             }
             _ => {
-                let count = self.cast(b, U32);
+                let count = self.k.cast(b, U32);
                 let left = self.k.binary(And, count, int(3));
                 let (before, yes) = (self.k.next_block(), self.k.block);
                 self.statements(scope.clone(), depth + 1);
@@ -175,7 +171,7 @@ impl Writer {
             for (row, &value) in (0..4).zip(scope.iter().rev()) {
                 let (ty, at) = self.own(self.shared, 1);
                 let at = Address { array: DATA, offset: at.offset * i64::from(ROWS + row), ..at };
-                let value = self.cast(value, ty);
+                let value = self.k.cast(value, ty);
                 self.k.store_number(at, value);
             }
         }
@@ -187,9 +183,7 @@ impl Writer {
             self.k.store_number(at, Operand::constant(ty, row.into()));
         }
         let ty = self.pick(&INTEGERS[..4]);
-        let index = INTEGERS.iter().position(|&other| other == ty).unwrap() as u32;
-        let (place, start) =
-            (self.cast(self.thread, ty), self.k.compute(ty, |dst| Op::Argument { dst, index }));
+        let (place, start) = (self.k.cast(self.thread, ty), self.argument(ty));
         let step = Operand::constant(ty, self.pick(&[1, 1, 1, 3, !0]));
         let ahead = self.k.binary(Mul, place, step);
         let scope = vec![start, self.k.copy(place), self.k.binary(Add, start, ahead)];

@@ -104,12 +104,9 @@ impl Writer {
         let lane = |lane: usize| {
             let ((a, x), (b, y), k) = (a[lane], b[lane], &mut self.k);
             match (kind, ops[lane], unary[lane], conditions[lane]) {
-                (3, _, op, _) => {
-                    (k.compute(ty, |dst| Op::Unary { dst, op, src: a }), eval::unary(op, ty, x))
-                }
+                (3, _, op, _) => (k.unary(op, a), eval::unary(op, ty, x)),
                 (4, _, _, (condition, holds)) => {
-                    let select = |dst| Op::Select { dst, condition, yes: a, no: b };
-                    (k.compute(ty, select), if holds { x } else { y })
+                    (k.select(condition, a, b), if holds { x } else { y })
                 }
                 (5, ..) if ty.is_float() => (
                     k.compute(ty, |dst| Op::MulAdd { dst, a, b, c: a }),
@@ -131,8 +128,7 @@ fn random_rows_agree_with_eval() {
     for seed in 0..1000 {
         let (mut k, mut rng) = (builder([1; 3]), SmallRng::seed_from_u64(seed));
         let ty = *[U32, I32, U64, I64, F32, F64].choose(&mut rng).unwrap();
-        k.kernel.scalars = vec![U64];
-        let start = k.compute(U64, |dst| Op::Argument { dst, index: 0 });
+        let start = k.argument(U64);
         let mut writer = Writer { k, rng, ty, memory: [0; NUMBERS], start };
         for index in 0..NUMBERS {
             let value = writer.rng.random::<u64>() >> if ty.is_float() { 50 } else { 0 };

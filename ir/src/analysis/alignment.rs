@@ -25,15 +25,10 @@ pub(crate) fn trailing_zeros(kernel: &Kernel, definitions: &Definitions) -> Vec<
 /// Returns whether nothing changed.
 fn sweep(kernel: &Kernel, zeros: &mut [u32]) -> bool {
     let mut settled = true;
-    for inst in kernel.insts() {
-        for reg in inst.op.results() {
-            if zeros[reg.0 as usize] > 0 {
-                let found = of_result(kernel, &inst.op, zeros);
-                if found < zeros[reg.0 as usize] {
-                    zeros[reg.0 as usize] = found;
-                    settled = false;
-                }
-            }
+    for op in kernel.insts().map(|inst| &inst.op) {
+        for &Reg(reg) in op.results() {
+            let found = of_result(kernel, op, zeros).min(zeros[reg as usize]);
+            settled &= std::mem::replace(&mut zeros[reg as usize], found) == found;
         }
     }
     settled

@@ -19,27 +19,19 @@ impl Definitions {
         let dominators = Dominators::new(&FlowGraph::of(&kernel.blocks));
         let written = vec![dominators.is_some(); count];
         let mut this = Self { dominators, writes: vec![0; count], written };
-        let mut first_write = vec![0; count];
+        let mut first_write = vec![None; count];
         for (id, block) in kernel.blocks.iter().enumerate() {
-            block.visit_registers(|reg @ Reg(index), writes| {
-                match &mut this.writes[index as usize] {
-                    count if writes => {
-                        if *count == 0 {
-                            first_write[index as usize] = id;
-                        }
-                        *count += 1;
-                    }
-                    _ => this.read(reg, first_write[index as usize], id),
+            block.visit_registers(|Reg(reg), writes| {
+                let first = &mut first_write[reg as usize];
+                if writes {
+                    first.get_or_insert(id);
+                    this.writes[reg as usize] += 1;
+                } else if !first.is_some_and(|first| this.dominates(first, id)) {
+                    this.written[reg as usize] = false;
                 }
             });
         }
         this
-    }
-
-    fn read(&mut self, reg: Reg, first_write: usize, block: usize) {
-        if self.writes[reg.0 as usize] == 0 || !self.dominates(first_write, block) {
-            self.written[reg.0 as usize] = false;
-        }
     }
 
     /// Whether every read of the register is sure to follow a write.

@@ -13,6 +13,7 @@ mod uniformity;
 
 pub(crate) use alignment::trailing_zeros;
 pub use definitions::Definitions;
+pub(crate) use dependence::needed;
 pub use dependence::{computed_from, is_read, loaded};
 pub use dominators::Dominators;
 pub use flowgraph::{FlowGraph, reverse_postorder};

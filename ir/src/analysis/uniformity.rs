@@ -2,7 +2,7 @@
 //!
 //! A shape is a guess, made as if the lanes never parted. Group code tests whatever a shape assumes.
 
-use crate::{Axis, BinaryOp, Block, Kernel, Op, Operand, Reg, Space, Special, Type, UnaryOp};
+use crate::{Axis, BinaryOp, Block, Kernel, Op, Operand, Reg, Space, Special, Type, UnaryOp, eval};
 
 /// A group seldom lies across a multiple of a number from this one on.
 const LEAST_DIVISOR: u64 = 16;
@@ -110,9 +110,7 @@ impl<'k> Shapes<'k> {
         op.visit_operands(|&operand| is_uniform &= step(operand) == Some(0));
         match *op {
             Op::Special { which: Special::ThreadIndex(Axis::X), .. } => Some(1),
-            Op::Load { at, .. } if self.kernel.array(at.array).storage.space() == Space::Local => {
-                None
-            }
+            Op::Load { at, .. } if self.kernel.space_of(at) == Space::Local => None,
             _ if is_uniform => Some(0),
             Op::Move { src, .. } | Op::Cast { src, .. } | Op::Bitcast { src, .. } => step(src),
             Op::Unary { op: UnaryOp::Neg | UnaryOp::Not, src, .. } => Some(-step(src)?),
@@ -131,7 +129,7 @@ impl<'k> Shapes<'k> {
 
 fn binary(op: BinaryOp, ty: Type, steps: [i64; 2], constants: [Option<u64>; 2]) -> Option<i64> {
     use BinaryOp::{Add, And, Div, Max, Min, Mul, Rem, Shl, Shr, Sub};
-    let signed = |bits: u64| (bits << (64 - ty.bits())) as i64 >> (64 - ty.bits());
+    let signed = |bits| eval::signed(ty, bits);
     let power = |count: u64| 1u64 << (count % u64::from(ty.bits()));
 
     let divides = |divisor: u64| ty.is_unsigned() && divisor >= LEAST_DIVISOR;

@@ -126,9 +126,8 @@ impl Guard<'_> {
                     any = self.code.binary(BinaryOp::Or, any, self.poison(operand));
                 }
                 if let Op::Binary { op, lhs, rhs, .. } = *op {
-                    any = [lhs, rhs]
-                        .into_iter()
-                        .fold(any, |any, it| self.unless_deciding(any, op, it));
+                    any = self.unless_deciding(any, op, lhs);
+                    any = self.unless_deciding(any, op, rhs);
                 }
             }
         }

@@ -31,11 +31,9 @@ pub(super) fn run(kernel: &mut Kernel) {
                     busy_until[variable] = last_read[temporary];
                 }
             }
-            let mut touch = |reg: Reg| {
-                busy_until[reg.0 as usize] = position.max(busy_until[reg.0 as usize]);
-            };
-            inst.op.visit_reads(&mut touch);
-            inst.op.results().iter().copied().for_each(touch);
+            inst.op.visit_registers(|Reg(reg), _| {
+                busy_until[reg as usize] = position.max(busy_until[reg as usize]);
+            });
             if let [dst] = inst.op.results() {
                 written_at[dst.0 as usize] = position;
             }

@@ -6,8 +6,7 @@ use smallvec::SmallVec;
 
 use super::new_register;
 use crate::{
-    BinaryOp, BlockId, Inst, Kernel, Op, Operand, Reg, Terminator, Type, UnaryOp,
-    analysis::FlowGraph,
+    BinaryOp, Inst, Kernel, Op, Operand, Reg, Terminator, Type, UnaryOp, analysis::FlowGraph,
 };
 
 /// The most instructions of one side.
@@ -25,24 +24,19 @@ pub(super) fn run(kernel: &mut Kernel) -> bool {
             continue;
         };
         // A side is a block that can run either way, or none, and the block that follows it.
-        let sides = [yes, no].map(|BlockId(side)| match &kernel.blocks[side as usize] {
-            block if side as usize > id && graph.predecessors(side as usize).len() == 1 => {
-                match block.terminator {
-                    Terminator::Jump(to) if to.0 > side && is_cheap(&block.insts) => {
-                        (Some(side), to)
-                    }
-                    _ => (None, BlockId(side)),
-                }
+        let sides = [yes, no].map(|side| {
+            let (at, block) = (side.0 as usize, &kernel.blocks[side.0 as usize]);
+            let is_own = at > id && graph.predecessors(at).len() == 1 && is_cheap(&block.insts);
+            match block.terminator {
+                Terminator::Jump(to) if is_own && to > side => (Some(at), to),
+                _ => (None, side),
             }
-            _ => (None, BlockId(side)),
         });
         if sides[0].1 != sides[1].1 || sides.iter().all(|side| side.0.is_none()) {
             continue;
         }
-        let [of_yes, of_no] = sides.map(|(side, _)| match side {
-            Some(side) => speculate(kernel, side as usize, id),
-            None => Writes::new(),
-        });
+        let [of_yes, of_no] =
+            sides.map(|(side, _)| side.map_or(Writes::new(), |side| speculate(kernel, side, id)));
         choose(kernel, id, condition, &of_yes, &of_no);
         kernel.blocks[id].terminator = Terminator::Jump(sides[0].1);
         changed = true;
@@ -87,20 +81,17 @@ fn speculate(kernel: &mut Kernel, side: usize, into: usize) -> Writes {
 /// Gives each register that a side wrote its value. All are chosen before any is written.
 fn choose(kernel: &mut Kernel, into: usize, condition: Operand, of_yes: &Writes, of_no: &Writes) {
     let mut written: Vec<Reg> = of_yes.iter().chain(of_no).map(|write| write.0).collect();
-    written.sort_unstable_by_key(|reg| reg.0);
+    written.sort_unstable();
     written.dedup();
     let (mut selects, mut moves) = (Vec::new(), Vec::new());
     for reg in written {
         let (ty, yes, no) =
             (kernel.type_of(reg.into()), value_of(of_yes, reg), value_of(of_no, reg));
         let dst = new_register(&mut kernel.registers, ty);
+        let logic = |op, rhs| Op::Binary { dst, op, lhs: condition, rhs };
         selects.push(match (ty, yes.bits(), no.bits()) {
-            (Type::Bool, _, Some(0)) => {
-                Op::Binary { dst, op: BinaryOp::And, lhs: condition, rhs: yes }
-            }
-            (Type::Bool, Some(1), _) => {
-                Op::Binary { dst, op: BinaryOp::Or, lhs: condition, rhs: no }
-            }
+            (Type::Bool, _, Some(0)) => logic(BinaryOp::And, yes),
+            (Type::Bool, Some(1), _) => logic(BinaryOp::Or, no),
             _ => Op::Select { dst, condition, yes, no },
         });
         moves.push(Op::Move { dst: reg, src: dst.into() });

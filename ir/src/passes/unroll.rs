@@ -62,10 +62,8 @@ impl ShortLoop {
         let (registers, mut names) = (&mut kernel.registers, FxHashMap::default());
         let mut rename = |reg: &mut Reg| {
             if is_local(*reg) {
-                *reg = *names.entry(*reg).or_insert_with(|| {
-                    registers.push(registers[reg.0 as usize]);
-                    Reg(registers.len() as u32 - 1)
-                });
+                let ty = registers[reg.0 as usize];
+                *reg = *names.entry(*reg).or_insert_with(|| super::new_register(registers, ty));
             }
         };
         for mut block in body.iter().cloned() {

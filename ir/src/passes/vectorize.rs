@@ -106,17 +106,8 @@ impl Access {
         let align = 1 << term_zeros.fold(array_zeros, u32::min);
         let next = bases.len();
         let base = *bases.entry(form.terms).or_insert(next);
-        let (ty, site) = (kernel.type_of(first), inst.site);
-        Some(Self {
-            array: at.array,
-            base,
-            offset: form.constant,
-            align,
-            ty,
-            count,
-            site,
-            is_store,
-        })
+        let (array, offset, ty) = (at.array, form.constant, kernel.type_of(first));
+        Some(Self { array, base, offset, align, ty, count, site: inst.site, is_store })
     }
 
     fn size(&self) -> u64 {

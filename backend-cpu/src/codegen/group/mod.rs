@@ -45,7 +45,7 @@ struct Group<'a, 'f> {
     lone_steps: usize,
 }
 
-/// Emits the [`GroupEntry`](crate::abi::GroupEntry) for the piece that starts at `cut`. It must be
+/// Emits the [code for groups](super::Piece::groups) of the piece that starts at `cut`. It must be
 /// thrown away if this gives `false`: it would be wrong, or no faster than single threads.
 pub(super) fn emit<'a>(
     b: &'a mut FunctionBuilder,
@@ -128,9 +128,7 @@ impl Group<'_, '_> {
         if let Class::Rematerialized(op) = self.e.plan.registers.class(reg)
             && self.rematerialized.insert(reg)
         {
-            op.visit_operands(|operand| {
-                operand.reg().into_iter().for_each(|reg| self.rematerialize(reg))
-            });
+            op.visit_reads(|reg| self.rematerialize(reg));
             self.compute(op, reg);
         }
     }

@@ -1,7 +1,7 @@
 //! Instructions whose result varies: in vectors where processors have the operation, and otherwise
 //! lane by lane.
 
-use cranelift_codegen::ir::{self as clif, Endianness, InstBuilder, MemFlagsData, Value, types};
+use cranelift_codegen::ir::{InstBuilder, Value, types};
 use cranelift_frontend::FunctionBuilder;
 use smallvec::SmallVec;
 use warpsafe_core::ir::{BinaryOp, Op, Reg, Type, UnaryOp};
@@ -10,7 +10,10 @@ use super::{
     Group,
     lanes::{Lanes, Values, vector_type},
 };
-use crate::codegen::arithmetic::{binary, compare, unary};
+use crate::codegen::{
+    arithmetic::{binary, compare, unary},
+    clif::{reinterpret, shuffle},
+};
 
 type Operands = SmallVec<[(Lanes, Type); 3]>;
 
@@ -97,7 +100,7 @@ fn apply(b: &mut FunctionBuilder, op: &Op, from: Type, ty: Type, operands: &[Val
         (Op::MulAdd { .. }, &[x, y, z]) => b.ins().fma(x, y, z),
         (&Op::Compare { op, .. }, &[x, y]) => compare(b, op, from, x, y),
         (Op::Select { .. }, &[mask, yes, no]) => {
-            let mask = reinterpret(b, wide, mask);
+            let mask = reinterpret(b.ins(), wide, mask);
             b.ins().bitselect(mask, yes, no)
         }
         (Op::Cast { .. }, &[a]) => match (from, ty) {
@@ -108,23 +111,14 @@ fn apply(b: &mut FunctionBuilder, op: &Op, from: Type, ty: Type, operands: &[Val
             (Type::U32, Type::F32) => b.ins().fcvt_from_uint(wide, a),
             _ => a,
         },
-        (Op::Bitcast { .. }, &[a]) => reinterpret(b, wide, a),
+        (Op::Bitcast { .. }, &[a]) => reinterpret(b.ins(), wide, a),
         _ => unreachable!("{op:?} has no vector form"),
     }
 }
 
 /// Two masks of 64-bit lanes as one of 32-bit lanes.
 fn narrow(b: &mut FunctionBuilder, low: Value, high: Value) -> Value {
-    let order: Vec<u8> = (0..32).filter(|byte| byte % 8 < 4).collect();
-    let order = b.func.dfg.immediates.push(order.into());
-    let [low, high] = [low, high].map(|mask| reinterpret(b, types::I8X16, mask));
-    let bytes = b.ins().shuffle(low, high, order);
-    reinterpret(b, types::I32X4, bytes)
-}
-
-fn reinterpret(b: &mut FunctionBuilder, to: clif::Type, vector: Value) -> Value {
-    if b.func.dfg.value_type(vector) == to {
-        return vector;
-    }
-    b.ins().bitcast(to, MemFlagsData::new().with_endianness(Endianness::Little), vector)
+    let masks = [low, high].map(|mask| reinterpret(b.ins(), types::I8X16, mask));
+    let bytes = shuffle(b.ins(), masks, [0, 2, 4, 6]);
+    reinterpret(b.ins(), types::I32X4, bytes)
 }
