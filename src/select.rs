@@ -21,19 +21,16 @@ const BACKENDS: [(&str, &str); 3] = [("cuda", "cuda"), ("cpu", "cpu"), ("sim", "
 /// fallback. [`Error::InvalidOption`] if the variable names no backend, or if the simulator is
 /// chosen and one of its `WARPSAFE_SIM_*` variables makes no sense.
 pub fn default_device() -> Result<Device> {
-    let asked = std::env::var_os(VARIABLE).filter(|value| !value.is_empty());
-    let backend = match asked {
+    let backend = match std::env::var_os(VARIABLE).filter(|value| !value.is_empty()) {
         None => first_available(),
-        Some(value) => {
-            match BACKENDS.iter().find(|backend| value == backend.0 || value == backend.1) {
-                Some(&(_, feature)) => open(feature),
-                None => Err(Error::InvalidOption {
-                    name: VARIABLE,
-                    value: value.to_string_lossy().into_owned(),
-                    expected: "`cuda`, `cpu` or `sim`",
-                }),
-            }
-        }
+        Some(value) => match BACKENDS.iter().find(|it| value == it.0 || value == it.1) {
+            Some(&(_, feature)) => open(feature),
+            None => Err(Error::InvalidOption {
+                name: VARIABLE,
+                value: value.to_string_lossy().into_owned(),
+                expected: "`cuda`, `cpu` or `sim`",
+            }),
+        },
     };
     backend.map(Device::new)
 }

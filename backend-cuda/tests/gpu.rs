@@ -7,9 +7,12 @@ mod kernels;
 #[macro_use]
 mod sharing;
 
-use std::{mem::MaybeUninit, thread};
+use std::thread;
 
-use kernels::arithmetic::{arithmetic, edges};
+use kernels::{
+    arithmetic::{arithmetic, edges},
+    download, upload,
+};
 use warpsafe_core::{
     Backend, Error, Fault,
     backend::{BUFFER_ALIGN, Dispatch, Region, Slot},
@@ -28,24 +31,6 @@ fn on_a_gpu(case: fn()) {
 }
 
 sharing_tests!(on_a_gpu);
-
-/// A new buffer with these bytes at `offset`. It lasts as long as the context.
-fn upload(cuda: &Cuda, offset: usize, bytes: &[u8]) -> Region {
-    let buffer = cuda.allocate((offset + bytes.len() + 1).next_multiple_of(BUFFER_ALIGN)).unwrap();
-    let region = Region { buffer, offset, bytes: bytes.len() };
-    // SAFETY: the region is in the new buffer.
-    unsafe { cuda.upload(region, bytes) }.unwrap();
-    region
-}
-
-fn download(cuda: &Cuda, region: Region) -> Vec<u8> {
-    let mut bytes = vec![MaybeUninit::uninit(); region.bytes];
-    // SAFETY: the region came from `upload`, and a download initialises every byte.
-    unsafe {
-        cuda.download(region, &mut bytes).unwrap();
-        bytes.assume_init_ref().to_vec()
-    }
-}
 
 /// Queues a kernel, and drops its program at once.
 fn launch(cuda: &Cuda, kernel: Kernel, dispatch: &Dispatch<'_>) {

@@ -1,6 +1,6 @@
 //! The backend itself.
 
-use std::{fmt, mem::MaybeUninit, sync::Arc};
+use std::{fmt, mem::MaybeUninit, ptr, sync::Arc};
 
 use crate::ptx::Target;
 use cust::sys::CUdevice_attribute::*;
@@ -77,11 +77,9 @@ impl Cuda {
         let attribute = |which| context.attribute(which).map_err(unavailable);
         let major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
         let minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-        let target = Target::new(major, minor).ok_or_else(|| {
-            unavailable(format!(
-                "the GPU has compute capability {major}.{minor}, but 7.0 is needed"
-            ))
-        })?;
+        let too_old =
+            || format!("the GPU has compute capability {major}.{minor}, but 7.0 is needed");
+        let target = Target::new(major, minor).ok_or_else(|| unavailable(too_old()))?;
         Ok(Self(Arc::new(Gpu::new(context, stream, target).map_err(unavailable)?)))
     }
 }
@@ -172,7 +170,7 @@ unsafe impl Backend for Cuda {
     unsafe fn free(&self, buffer: Buffer, _bytes: usize) {
         // If this fails, the queued work will never run.
         let _ = self.0.stream.synchronize();
-        if self.0.mailboxes.on_host(buffer.0).is_some() {
+        if self.0.mailboxes.holds(buffer.0) {
             return self.0.mailboxes.give(buffer.0);
         }
         // SAFETY: earlier work is done, and the caller promises that there is no later work.
@@ -204,7 +202,8 @@ unsafe impl Backend for Cuda {
         if to.is_empty() {
             return Ok(self.0.stream.synchronize()?);
         }
-        if let Some(from) = self.0.mailboxes.on_host(address(from)) {
+        if self.0.mailboxes.holds(address(from)) {
+            let from = ptr::with_exposed_provenance::<u8>(address(from) as usize);
             self.0.stream.synchronize()?;
             // SAFETY: the region is live and as long as `to`, and what wrote it has run.
             unsafe { from.copy_to_nonoverlapping(to.as_mut_ptr().cast(), to.len()) };

@@ -19,7 +19,6 @@ pub(crate) struct Faults {
     faulted: DeviceMemory,
     /// A record for each slot. They are on the host, so that looking at them costs no copy.
     records: PinnedMemory,
-    addresses: FaultAddresses,
     /// Each launch since the last collection, with the kernel that explains its record. The lock
     /// keeps launches out of the stream while records are read.
     pending: Mutex<Vec<(Slot, Arc<Kernel>)>>,
@@ -29,9 +28,7 @@ impl Faults {
     pub(crate) fn new(context: &Arc<Context>, stream: &Stream) -> DriverResult<Self> {
         let faulted = DeviceMemory::new(context, size_of::<u64>())?;
         let records = PinnedMemory::new(context, Slot::COUNT * size_of::<FaultRecord>())?;
-        let addresses =
-            FaultAddresses { faulted: faulted.address(), records: records.device_address()? };
-        let faults = Self { faulted, records, addresses, pending: Mutex::default() };
+        let faults = Self { faulted, records, pending: Mutex::default() };
         // SAFETY: no kernel knows the addresses yet.
         unsafe { faults.clear(stream)? };
         stream.synchronize()?;
@@ -39,7 +36,7 @@ impl Faults {
     }
 
     pub(crate) fn addresses(&self) -> FaultAddresses {
-        self.addresses
+        FaultAddresses { faulted: self.faulted.address, records: self.records.address }
     }
 
     /// Runs `launch`, which queues a kernel that has checks.
@@ -85,7 +82,7 @@ impl Faults {
         // SAFETY: both are this long, nothing else writes them, and they outlive the stream's work.
         unsafe {
             self.first_record().write_bytes(0, Slot::COUNT);
-            stream.fill(self.faulted.address(), 0, size_of::<u64>())
+            stream.fill(self.faulted.address, 0, size_of::<u64>())
         }
     }
 }

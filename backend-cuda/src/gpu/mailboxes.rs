@@ -12,8 +12,7 @@ const COUNT: usize = 256;
 /// It must outlive the work that uses it.
 pub(crate) struct Mailboxes {
     memory: PinnedMemory,
-    /// Where kernels find the first.
-    first: u64,
+
     free: Mutex<Vec<u64>>,
 }
 
@@ -22,12 +21,11 @@ impl Mailboxes {
         let memory = PinnedMemory::new(context, COUNT * BUFFER_ALIGN)?;
         // SAFETY: it is this long, and nothing else knows it yet.
         unsafe { memory.start().write_bytes(0, COUNT * BUFFER_ALIGN) };
-        let first = memory.device_address()?;
-        let free = Mutex::new((first..).step_by(BUFFER_ALIGN).take(COUNT).collect());
-        Ok(Self { memory, first, free })
+        let free = Mutex::new((memory.address..).step_by(BUFFER_ALIGN).take(COUNT).collect());
+        Ok(Self { memory, free })
     }
 
-    /// The device's address of a free one.
+    /// The address of a free one.
     pub(crate) fn take(&self) -> Option<u64> {
         self.free.lock().pop()
     }
@@ -37,10 +35,8 @@ impl Mailboxes {
         self.free.lock().push(address);
     }
 
-    /// Where the host finds a device's address, if that is in a mailbox.
-    pub(crate) fn on_host(&self, address: u64) -> Option<*const u8> {
-        let offset = address.checked_sub(self.first)? as usize;
-        (offset < COUNT * BUFFER_ALIGN)
-            .then(|| self.memory.start().wrapping_add(offset).cast_const())
+    /// Whether an address is in a mailbox.
+    pub(crate) fn holds(&self, address: u64) -> bool {
+        address.wrapping_sub(self.memory.address) < (COUNT * BUFFER_ALIGN) as u64
     }
 }

@@ -54,7 +54,7 @@ impl Staging {
             // the copy has run. The caller vouches for `to`.
             unsafe {
                 ptr::copy_nonoverlapping(chunk.as_ptr(), stage.memory.start(), chunk.len());
-                stream.upload(to, stage.memory.start(), chunk.len())?;
+                stream.copy(to, stage.memory.address, chunk.len())?;
             }
             stream.record(&stage.idle)
         })
@@ -76,7 +76,7 @@ impl Staging {
             let staged = stage.memory.start();
             // SAFETY: the stage is ours and long enough, and the stream puts this copy after any
             // upload from it. The caller vouches for `from`.
-            unsafe { stream.download(staged, from, chunk.len())? };
+            unsafe { stream.copy(stage.memory.address, from, chunk.len())? };
             // An event spares a chunk the wait for later ones, but costs a call.
             if alone {
                 stream.synchronize()?;

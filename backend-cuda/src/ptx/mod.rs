@@ -1,5 +1,4 @@
 //! Turns warpsafe's IR into PTX text. It needs no CUDA.
-
 //!
 //! [`emit`] gives the text of a module with one entry, and says how to launch it. The entry takes
 //! one parameter, which [`Parameters`] packs, and reports a failed check in a [`FaultRecord`].

@@ -120,7 +120,6 @@ driver! { model;
         *start = model.allocate(bytes);
     }
     cuMemHostAlloc(start: &mut u64, bytes: usize, flags: u32) { *start = model.allocate(bytes) }
-    cuMemHostGetDevicePointer_v2(address: &mut u64, start: u64, flags: u32) { *address = start }
     cuMemFree_v2(start: u64) { model.free(start) }
     cuMemFreeHost(start: u64) { model.free(start) }
     cuPointerGetAttribute(seen: &mut u64, which: u32, address: u64) {
@@ -130,13 +129,7 @@ driver! { model;
         *seen = address;
     }
 
-    cuMemcpyHtoDAsync_v2(to: u64, from: u64, bytes: usize, stream: Handle) {
-        model.queue(stream, Some(Work::Copy { to, from, bytes }));
-    }
-    cuMemcpyDtoHAsync_v2(to: u64, from: u64, bytes: usize, stream: Handle) {
-        model.queue(stream, Some(Work::Copy { to, from, bytes }));
-    }
-    cuMemcpyDtoDAsync_v2(to: u64, from: u64, bytes: usize, stream: Handle) {
+    cuMemcpyAsync(to: u64, from: u64, bytes: usize, stream: Handle) {
         model.queue(stream, Some(Work::Copy { to, from, bytes }));
     }
     cuMemsetD8Async(to: u64, byte: u8, bytes: usize, stream: Handle) {

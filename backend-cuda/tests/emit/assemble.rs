@@ -131,14 +131,8 @@ fn atomics_and_fences_of_every_order() {
                 }
                 if native_atomic(Xor, ty) {
                     let (expected, new) = (value, value);
-                    k.compute(ty, |dst| Op::CompareExchange {
-                        dst,
-                        at,
-                        expected,
-                        new,
-                        order,
-                        scope,
-                    });
+                    let swap = |dst| Op::CompareExchange { dst, at, expected, new, order, scope };
+                    k.compute(ty, swap);
                 }
                 if order.acquires() {
                     k.emit(Op::Fence { order, scope });

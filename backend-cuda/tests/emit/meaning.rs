@@ -1,10 +1,10 @@
 //! The PTX does what the IR does: both run in the simulator, the first as it is read back.
 
-use std::{mem::MaybeUninit, sync::Arc};
+use std::sync::Arc;
 
 use warpsafe_core::{
     Fault,
-    backend::{BUFFER_ALIGN, Backend, Buffer, Dispatch, Region},
+    backend::{Backend, Buffer, Dispatch, Region},
     ir::*,
 };
 use warpsafe_cuda::ptx::{FaultAddresses, FaultRecord};
@@ -13,7 +13,7 @@ use warpsafe_simulator::Simulator;
 
 use crate::{
     for_hopper,
-    kernels::{Testing, builder, element},
+    kernels::{Testing, builder, download, element, upload},
     random,
 };
 
@@ -24,25 +24,19 @@ type Ending = (Vec<u64>, Option<Fault>);
 fn simulate(kernel: Kernel, scalars: &[u64], buffers: &[&[u64]]) -> (Vec<Vec<u64>>, Option<Fault>) {
     let simulator = Simulator::default();
     let regions = Vec::from_iter(buffers.iter().map(|words| {
-        let bytes = Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()));
-        let buffer = simulator.allocate(bytes.len().next_multiple_of(BUFFER_ALIGN)).unwrap();
-        let region = Region { buffer, offset: 0, bytes: bytes.len() };
-        // SAFETY: the region is new, and as long as the bytes.
-        unsafe { simulator.upload(region, &bytes) }.unwrap();
-        region
+        upload(&simulator, 0, &Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes())))
     }));
     let program = simulator.compile(Arc::new(kernel)).unwrap();
     // SAFETY: the simulator checks every access.
     let error = unsafe { program.launch(&Dispatch::new([1; 3], scalars, &regions)) }.err();
     let fault = error.map(|it| it.findings()[0].fault.clone().unwrap_or_else(|| panic!("{it}")));
     let words = regions.into_iter().map(|region| {
-        let mut bytes = vec![MaybeUninit::new(0); region.bytes];
-        // SAFETY: the region is live and as long as the bytes, all of which are initialised.
-        let bytes = unsafe {
-            simulator.download(region, &mut bytes).unwrap();
-            bytes.assume_init_ref()
-        };
-        bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect()
+        download(&simulator, region)
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&it| u64::from_le_bytes(it))
+            .collect()
     });
     (words.collect(), fault)
 }

@@ -2,9 +2,13 @@
 
 pub(crate) mod arithmetic;
 
-use std::borrow::BorrowMut;
+use std::{borrow::BorrowMut, mem::MaybeUninit};
 
-use warpsafe_core::ir::*;
+use warpsafe_core::{
+    Backend,
+    backend::{BUFFER_ALIGN, Region},
+    ir::*,
+};
 
 pub(crate) const NUMBERS: [Type; 10] = {
     use Type::*;
@@ -99,4 +103,23 @@ pub(crate) fn relay(shared_bytes: u64) -> Kernel {
     let theirs = k.load_number(Type::U8, Address { index, ..end });
     k.store_number(element(out, thread, 1), theirs);
     k.kernel
+}
+
+/// A new buffer with these bytes at `offset`. It is never freed.
+pub(crate) fn upload(backend: &impl Backend, offset: usize, bytes: &[u8]) -> Region {
+    let buffer =
+        backend.allocate((offset + bytes.len() + 1).next_multiple_of(BUFFER_ALIGN)).unwrap();
+    let region = Region { buffer, offset, bytes: bytes.len() };
+    // SAFETY: the region is in the new buffer.
+    unsafe { backend.upload(region, bytes) }.unwrap();
+    region
+}
+
+pub(crate) fn download(backend: &impl Backend, region: Region) -> Vec<u8> {
+    let mut bytes = vec![MaybeUninit::uninit(); region.bytes];
+    // SAFETY: the region came from `upload`, and a download initialises every byte.
+    unsafe {
+        backend.download(region, &mut bytes).unwrap();
+        bytes.assume_init_ref().to_vec()
+    }
 }

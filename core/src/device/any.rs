@@ -30,67 +30,32 @@ impl fmt::Debug for AnyBackend {
     }
 }
 
+/// Methods that call the inner backend's.
+macro_rules! forward {
+    ($($(@$unsafe:tt)? fn $name:ident($($argument:ident: $ty:ty),*) $(-> $result:ty)?;)*) => {$(
+        $($unsafe)? fn $name(&self, $($argument: $ty),*) $(-> $result)? {
+            // SAFETY: the caller owes what the inner method asks.
+            $($unsafe)? { self.0.$name($($argument),*) }
+        }
+    )*};
+}
+
 // SAFETY: every call goes to a backend that keeps the trait's promises.
 unsafe impl Backend for AnyBackend {
-    fn capabilities(&self) -> &Capabilities {
-        self.0.capabilities()
-    }
-
-    fn allocate(&self, bytes: usize) -> Result<Buffer> {
-        self.0.allocate(bytes)
-    }
-
-    fn allocate_mailbox(&self) -> Result<Buffer> {
-        self.0.allocate_mailbox()
-    }
-
-    unsafe fn free(&self, buffer: Buffer, bytes: usize) {
-        // SAFETY: the caller owes what the inner method asks.
-        unsafe { self.0.free(buffer, bytes) }
-    }
-
-    unsafe fn recycle(&self, buffer: Buffer) {
-        // SAFETY: the caller owes what the inner method asks.
-        unsafe { self.0.recycle(buffer) }
-    }
-
-    fn address_space(&self) -> Option<AddressSpace> {
-        self.0.address_space()
-    }
-
-    fn admit(&self, region: Region) -> Result<()> {
-        self.0.admit(region)
-    }
-
-    unsafe fn upload(&self, to: Region, from: &[u8]) -> Result<()> {
-        // SAFETY: the caller owes what the inner method asks.
-        unsafe { self.0.upload(to, from) }
-    }
-
-    unsafe fn download(&self, from: Region, to: &mut [MaybeUninit<u8>]) -> Result<()> {
-        // SAFETY: the caller owes what the inner method asks.
-        unsafe { self.0.download(from, to) }
-    }
-
-    fn check_written(&self, region: Region, element_size: usize) -> Result<()> {
-        self.0.check_written(region, element_size)
-    }
-
-    unsafe fn copy(&self, from: Region, to: Region) -> Result<()> {
-        // SAFETY: the caller owes what the inner method asks.
-        unsafe { self.0.copy(from, to) }
-    }
-
-    unsafe fn fill(&self, to: Region, byte: u8) -> Result<()> {
-        // SAFETY: the caller owes what the inner method asks.
-        unsafe { self.0.fill(to, byte) }
-    }
-
-    fn compile(&self, kernel: Arc<Kernel>) -> Result<Box<dyn Program>> {
-        self.0.compile(kernel)
-    }
-
-    fn take_faults(&self) -> Result<Vec<LateFault>> {
-        self.0.take_faults()
+    forward! {
+        fn capabilities() -> &Capabilities;
+        fn allocate(bytes: usize) -> Result<Buffer>;
+        fn allocate_mailbox() -> Result<Buffer>;
+        @unsafe fn free(buffer: Buffer, bytes: usize);
+        @unsafe fn recycle(buffer: Buffer);
+        fn address_space() -> Option<AddressSpace>;
+        fn admit(region: Region) -> Result<()>;
+        @unsafe fn upload(to: Region, from: &[u8]) -> Result<()>;
+        @unsafe fn download(from: Region, to: &mut [MaybeUninit<u8>]) -> Result<()>;
+        fn check_written(region: Region, element_size: usize) -> Result<()>;
+        @unsafe fn copy(from: Region, to: Region) -> Result<()>;
+        @unsafe fn fill(to: Region, byte: u8) -> Result<()>;
+        fn compile(kernel: Arc<Kernel>) -> Result<Box<dyn Program>>;
+        fn take_faults() -> Result<Vec<LateFault>>;
     }
 }

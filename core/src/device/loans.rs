@@ -211,12 +211,10 @@ impl<T: Element, B: Backend> Open for Loan<T, B> {
         }
         let returned = span.allocation.hand_back();
         match self.ending {
-            Ending::OnHost(start) => {
-                // SAFETY: the loan has these bytes to itself, and none of them is padding.
-                normalize::<T>(unsafe {
-                    slice::from_raw_parts_mut(start.cast(), span.region.bytes)
-                });
-            }
+            // SAFETY: the loan has these bytes to itself, and none of them is padding.
+            Ending::OnHost(start) => unsafe {
+                normalize::<T>(slice::from_raw_parts_mut(start.cast(), span.region.bytes));
+            },
             Ending::Download(start) if written.is_ok() => {
                 // SAFETY: the loan has these elements to itself.
                 written = all.copy_to_host(unsafe { slice::from_raw_parts_mut(start, len) });

@@ -36,12 +36,6 @@ pub(crate) struct State {
     pub(crate) runtime: Arc<Runtime>,
 }
 
-impl State {
-    fn new(backend: Arc<dyn Backend>) -> Arc<Self> {
-        Arc::new(Self { programs: Programs::default(), runtime: Runtime::new(backend) })
-    }
-}
-
 /// What a device has done so far.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -62,7 +56,8 @@ impl<B: Backend> Device<B> {
     /// A device on a backend.
     pub fn new(backend: B) -> Self {
         let backend = Arc::new(backend);
-        Self { state: State::new(backend.clone()), backend }
+        let state = State { programs: Programs::default(), runtime: Runtime::new(backend.clone()) };
+        Self { state: Arc::new(state), backend }
     }
 
     /// The backend.

@@ -3,14 +3,10 @@
 use crate::{Error, Grid, Result, backend::Limits, ir::Kernel, runtime::Bindings};
 
 fn check(kernel: &str, what: &'static str, requested: u64, limit: u32) -> Result<()> {
-    match requested <= limit.into() {
+    let limit = limit.into();
+    match requested <= limit {
         true => Ok(()),
-        false => Err(Error::LimitExceeded {
-            kernel: kernel.into(),
-            what,
-            requested,
-            limit: limit.into(),
-        }),
+        false => Err(Error::LimitExceeded { kernel: kernel.into(), what, requested, limit }),
     }
 }
 
@@ -43,10 +39,6 @@ pub(super) fn check_shared(
     fixed: u64,
     dynamic: usize,
 ) -> Result<()> {
-    check(
-        kernel,
-        "bytes of shared memory",
-        fixed.saturating_add(dynamic as u64),
-        limits.shared_bytes,
-    )
+    let bytes = fixed.saturating_add(dynamic as u64);
+    check(kernel, "bytes of shared memory", bytes, limits.shared_bytes)
 }

@@ -2,10 +2,8 @@
 
 mod arguments;
 mod binder;
-
 #[doc(hidden)]
 pub mod foreign;
-
 mod limits;
 
 use std::{fmt, sync::Arc, time::Duration};
@@ -139,33 +137,24 @@ impl<'a> Launch<'a> {
         grid: Grid,
         work: impl FnOnce(&Compiled, &Bindings) -> Result<R>,
     ) -> Result<R> {
-        let runtime = &device.runtime;
-        let target = Target::new(runtime.backend.capabilities(), grid.block_size(), grid.is_flat());
-        Binder::lend(runtime, target, |binder| match self.prepare(device, grid, binder)? {
-            Some(compiled) => work(&compiled, &binder.bindings),
-            None => Ok(R::default()),
-        })
-    }
-
-    fn prepare(
-        self,
-        State { programs, runtime }: &State,
-        grid: Grid,
-        binder: &mut Binder,
-    ) -> Result<Option<Arc<Compiled>>> {
-        let (name, twin, limits) = (self.name, self.twin, &runtime.backend.capabilities().limits);
-        if !self.bind(limits, grid, binder)? {
-            return Ok(None);
-        }
-        let compiled = match programs.find(&binder.key) {
-            Some(compiled) => compiled,
-            None => {
-                let (kernel, prints) = trace(twin, limits, binder)?;
-                programs.insert(binder.key.clone(), Compiled::new(runtime, kernel, prints)?)
+        let State { programs, runtime } = device;
+        let capabilities = runtime.backend.capabilities();
+        let target = Target::new(capabilities, grid.block_size(), grid.is_flat());
+        let (name, twin, limits) = (self.name, self.twin, &capabilities.limits);
+        Binder::lend(runtime, target, |binder| {
+            if !self.bind(limits, grid, binder)? {
+                return Ok(R::default());
             }
-        };
-        limits::check_shared(name, limits, compiled.shared_bytes, grid.shared_bytes)?;
-        Ok(Some(compiled))
+            let compiled = match programs.find(&binder.key) {
+                Some(compiled) => compiled,
+                None => {
+                    let (kernel, prints) = trace(twin, limits, binder)?;
+                    programs.insert(binder.key.clone(), Compiled::new(runtime, kernel, prints)?)
+                }
+            };
+            limits::check_shared(name, limits, compiled.shared_bytes, grid.shared_bytes)?;
+            work(&compiled, &binder.bindings)
+        })
     }
 
     /// Takes the arguments and makes the program's key, and says whether any thread will run.

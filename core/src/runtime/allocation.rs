@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
-use super::{Purpose, Runtime};
+use super::{Purpose, Runtime, pool::Class};
 use crate::{
     Error, Report, Result,
     backend::{BUFFER_ALIGN, Buffer, Region},
@@ -20,7 +20,8 @@ pub(crate) struct Allocation {
 }
 
 enum Owner {
-    Pool(Purpose),
+    Empty,
+    Pool(Class),
     /// A part of the pool's buffer of zeros.
     Cleared,
     Outside {
@@ -51,15 +52,17 @@ impl Health {
 impl Allocation {
     pub(crate) fn new(runtime: &Arc<Runtime>, bytes: u128, purpose: Purpose) -> Result<Self> {
         let out_of_memory = || Error::OutOfMemory { bytes, device: runtime.name() };
-        let (buffer, capacity) = match isize::try_from(bytes).map_err(|_| out_of_memory())? {
-            0 => (Buffer(0), 0),
-            bytes => match runtime.pool.take(&*runtime.backend, bytes as usize, purpose) {
-                Err(Error::OutOfMemory { .. }) => Err(out_of_memory()),
-                result => result,
-            }?,
+        let (buffer, bytes, owner) = match isize::try_from(bytes).map_err(|_| out_of_memory())? {
+            0 => (Buffer(0), 0, Owner::Empty),
+            bytes => {
+                let class = Class::new(bytes as usize, purpose);
+                match runtime.pool.take(&*runtime.backend, class) {
+                    Err(Error::OutOfMemory { .. }) => return Err(out_of_memory()),
+                    buffer => (buffer?, class.capacity, Owner::Pool(class)),
+                }
+            }
         };
-        let region = Region { buffer, offset: 0, bytes: capacity };
-        Ok(Self::of(runtime, region, Owner::Pool(purpose)))
+        Ok(Self::of(runtime, Region { buffer, offset: 0, bytes }, owner))
     }
 
     /// A few bytes that are zero already, if the pool has such.
@@ -100,10 +103,6 @@ impl Allocation {
         Self { runtime: runtime.clone(), region, owner, health: Arc::default() }
     }
 
-    pub(crate) fn is_outside(&self) -> bool {
-        matches!(self.owner, Owner::Outside { .. })
-    }
-
     /// Keeps outside memory from going back to its owner, while a launch is made.
     pub(crate) fn hold(&self) -> Result<Option<RwLockReadGuard<'_, bool>>> {
         let Owner::Outside { returned } = &self.owner else { return Ok(None) };
@@ -125,11 +124,9 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         match self.owner {
-            Owner::Pool(_) if self.region.bytes == 0 => {}
-            Owner::Pool(purpose) => {
-                self.runtime.pool.give(self.region.buffer, self.region.bytes, purpose);
-            }
-            Owner::Cleared => self.runtime.pool.give_cleared(),
+            Owner::Empty => {}
+            Owner::Pool(class) => self.runtime.pool.give(self.region.buffer, class),
+            Owner::Cleared => self.runtime.pool.cleared.give(),
             // If the wait fails, the queued work will never run.
             Owner::Outside { .. } => _ = self.hand_back(),
         }
@@ -160,10 +157,7 @@ impl Span {
         let offset = whole.offset + self.vector_bytes;
         let end = (self.region.offset + self.region.bytes).next_multiple_of(word);
         let bytes = end.min(whole.offset + whole.bytes).saturating_sub(offset);
-        (bytes > 0 && self.len > 0 && !self.allocation.is_outside()).then_some(Region {
-            offset,
-            bytes,
-            ..whole
-        })
+        let is_ours = !matches!(self.allocation.owner, Owner::Outside { .. });
+        (bytes > 0 && self.len > 0 && is_ours).then_some(Region { offset, bytes, ..whole })
     }
 }

@@ -48,7 +48,6 @@ pub(crate) struct Runtime {
     ledger: Mutex<Ledger>,
     unreported: Unreported,
     number: u64,
-
     pub(crate) backend: Arc<dyn Backend>,
 }
 
@@ -58,8 +57,7 @@ impl Runtime {
         let number = DEVICES.fetch_add(1, Ordering::Relaxed);
         let runtime = Arc::new(Self {
             unreported: Unreported::default(),
-
-            pool: Pool::new(),
+            pool: Pool::default(),
             ledger: Mutex::default(),
             number,
             backend,
@@ -137,7 +135,6 @@ impl Runtime {
         }
 
         let mut result = health.check();
-
         if result.is_ok() {
             for (span, _) in spans().zip(&compiled.reads_words).filter(|(_, words)| **words) {
                 self.clear_slack(span)?;
@@ -185,7 +182,7 @@ impl Runtime {
     /// Waits until it is known whether a fault spoiled the span, and gives that fault.
     pub(crate) fn check(&self, span: &Span) -> Result<()> {
         if span.allocation.health.lock().pending != 0 {
-            self.ledger.lock().settle(&*self.backend, &self.unreported)?;
+            self.wait()?;
         }
         span.allocation.health.lock().check()
     }

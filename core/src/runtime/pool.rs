@@ -1,12 +1,9 @@
 //! Keeps freed buffers for reuse, so that repeated calls allocate nothing.
 
-use std::sync::{
-    OnceLock,
-    atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
-};
+use std::{collections::VecDeque, mem};
 
-use crossbeam::queue::SegQueue;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
+use rustc_hash::FxHashMap;
 
 use super::cleared::Cleared;
 use crate::{
@@ -16,98 +13,80 @@ use crate::{
 
 /// Sizes are rounded up to one of `2^STEP_BITS` steps between powers of two: by at most 3%.
 const STEP_BITS: u32 = 5;
-const CLASSES: usize = (usize::BITS as usize) << STEP_BITS;
 
 /// The pool may always hold this much, however little was ever live at once.
 const ALWAYS_KEPT: usize = 256 << 20;
 
-/// The free buffers of one size, and that size.
-type Class = (SegQueue<Buffer>, usize);
-
 /// What a buffer is for.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Purpose {
     Data,
     /// See [`Backend::allocate_mailbox`]. One that is too large for that is data.
     Mailbox,
 }
 
+/// The buffers that can stand in for each other.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Class {
+    pub(super) capacity: usize,
+    purpose: Purpose,
+}
+
+impl Class {
+    /// The one that serves a request of `bytes`, which is positive and at most `isize::MAX`.
+    pub(super) fn new(bytes: usize, purpose: Purpose) -> Self {
+        let capacity = bytes.next_multiple_of(BUFFER_ALIGN.max(1 << bytes.ilog2() >> STEP_BITS));
+        Self { capacity, purpose: if capacity == BUFFER_ALIGN { purpose } else { Purpose::Data } }
+    }
+}
+
+#[derive(Default)]
 pub(crate) struct Pool {
-    /// The first is for mailboxes, since no size is that small.
-    classes: Box<[OnceLock<Box<Class>>]>,
-    cleared: Cleared,
-    live: AtomicUsize,
-    peak: AtomicUsize,
-    pooled: AtomicUsize,
-    allocations: AtomicU64,
+    stock: Mutex<Stock>,
+    pub(super) cleared: Cleared,
     /// Held while the backend allocates or frees, so that no thread takes the room that another made.
     resizing: Mutex<()>,
 }
 
-/// The size that serves a request of `bytes`, which is positive and at most `isize::MAX`.
-fn capacity_for(bytes: usize) -> usize {
-    bytes.next_multiple_of(BUFFER_ALIGN.max(1 << bytes.ilog2() >> STEP_BITS))
-}
-
-impl Purpose {
-    fn is_mailbox(self, capacity: usize) -> bool {
-        self == Self::Mailbox && capacity == BUFFER_ALIGN
-    }
+#[derive(Default)]
+struct Stock {
+    free: FxHashMap<Class, VecDeque<Buffer>>,
+    live: usize,
+    peak: usize,
+    pooled: usize,
+    allocations: u64,
 }
 
 impl Pool {
-    pub(super) fn new() -> Self {
-        Self {
-            classes: (0..CLASSES).map(|_| OnceLock::new()).collect(),
-            cleared: Cleared::default(),
-            live: 0.into(),
-            peak: 0.into(),
-            pooled: 0.into(),
-            allocations: 0.into(),
-            resizing: Mutex::new(()),
-        }
-    }
-
-    fn free_list(&self, capacity: usize, purpose: Purpose) -> &SegQueue<Buffer> {
-        let power = capacity.ilog2();
-        let step = (capacity >> (power - STEP_BITS)) % (1 << STEP_BITS);
-        let of_size = (power as usize) << STEP_BITS | step;
-        let class = &self.classes[if purpose.is_mailbox(capacity) { 0 } else { of_size }];
-        &class.get_or_init(|| Box::new((SegQueue::new(), capacity))).0
-    }
-
-    /// A buffer of at least `bytes`, and its capacity.
-    pub(super) fn take(
-        &self,
-        backend: &dyn Backend,
-        bytes: usize,
-        purpose: Purpose,
-    ) -> Result<(Buffer, usize)> {
-        let capacity = capacity_for(bytes);
-        let buffer = match self.free_list(capacity, purpose).pop() {
+    pub(super) fn take(&self, backend: &dyn Backend, class: Class) -> Result<Buffer> {
+        let mut stock = self.stock.lock();
+        let buffer = match stock.free.get_mut(&class).and_then(VecDeque::pop_front) {
             Some(buffer) => {
-                self.pooled.fetch_sub(capacity, Relaxed);
+                stock.pooled -= class.capacity;
                 // SAFETY: the buffer is live, and the pool had the only handle.
                 unsafe { backend.recycle(buffer) };
                 buffer
             }
-            None => self.allocate(backend, capacity, purpose)?,
+            None => MutexGuard::unlocked(&mut stock, || self.allocate(backend, class))?,
         };
-        self.peak.fetch_max(self.live.fetch_add(capacity, Relaxed) + capacity, Relaxed);
-        Ok((buffer, capacity))
+        stock.live += class.capacity;
+        stock.peak = stock.peak.max(stock.live);
+        Ok(buffer)
     }
 
-    fn allocate(&self, backend: &dyn Backend, capacity: usize, purpose: Purpose) -> Result<Buffer> {
-        let _resizing = self.resizing.lock();
+    fn allocate(&self, backend: &dyn Backend, class: Class) -> Result<Buffer> {
+        let (_resizing, mut stock) = (self.resizing.lock(), self.stock.lock());
+        stock.allocations += 1;
         // A program whose sizes keep changing would otherwise hoard a buffer of each.
-        if self.pooled.load(Relaxed) > self.peak.load(Relaxed).saturating_mul(2).max(ALWAYS_KEPT) {
+        let hoards = stock.pooled > stock.peak.saturating_mul(2).max(ALWAYS_KEPT);
+        drop(stock);
+        if hoards {
             self.free_all(backend);
         }
-        self.allocations.fetch_add(1, Relaxed);
         loop {
-            let result = match purpose.is_mailbox(capacity) {
-                true => backend.allocate_mailbox(),
-                false => backend.allocate(capacity),
+            let result = match class.purpose {
+                Purpose::Mailbox => backend.allocate_mailbox(),
+                Purpose::Data => backend.allocate(class.capacity),
             };
             // Other threads may give more back meanwhile, but only what they already have.
             if !matches!(result, Err(Error::OutOfMemory { .. })) || !self.free_all(backend) {
@@ -118,12 +97,8 @@ impl Pool {
 
     /// A few bytes that need no fill to be zero, if there is room for them.
     pub(super) fn take_cleared(&self, backend: &dyn Backend, bytes: usize) -> Option<Region> {
-        self.cleared.lend(backend, bytes, |all| self.allocate(backend, all, Purpose::Data))
-    }
-
-    /// Takes back what [`take_cleared`](Self::take_cleared) gave.
-    pub(super) fn give_cleared(&self) {
-        self.cleared.give();
+        self.cleared
+            .lend(backend, bytes, |all| self.allocate(backend, Class::new(all, Purpose::Data)))
     }
 
     /// Calls `attempt`, which may use rayon and so holds no lock, and again with an empty pool if it
@@ -144,10 +119,10 @@ impl Pool {
 
     /// Takes back what [`take`](Self::take) gave. Work on one device runs in order, so the next
     /// owner cannot overtake a launch that still uses the buffer.
-    pub(super) fn give(&self, buffer: Buffer, capacity: usize, purpose: Purpose) {
-        self.live.fetch_sub(capacity, Relaxed);
-        self.pooled.fetch_add(capacity, Relaxed);
-        self.free_list(capacity, purpose).push(buffer);
+    pub(super) fn give(&self, buffer: Buffer, class: Class) {
+        let mut stock = self.stock.lock();
+        (stock.live, stock.pooled) = (stock.live - class.capacity, stock.pooled + class.capacity);
+        stock.free.entry(class).or_default().push_back(buffer);
     }
 
     pub(crate) fn trim(&self, backend: &dyn Backend) {
@@ -158,22 +133,21 @@ impl Pool {
     /// Says whether there was anything to free.
     fn free_all(&self, backend: &dyn Backend) -> bool {
         let mut freed = self.cleared.free(backend);
-        for (buffers, capacity) in
-            self.classes.iter().filter_map(|class| class.get().map(|class| &**class))
-        {
-            while let Some(buffer) = buffers.pop() {
-                self.pooled.fetch_sub(*capacity, Relaxed);
-                // SAFETY: it was allocated with its class's size, and the pool had the only handle.
-                unsafe { backend.free(buffer, *capacity) };
-                freed = true;
-            }
+        let mut stock = self.stock.lock();
+        stock.pooled = 0;
+        let free = mem::take(&mut stock.free);
+        drop(stock);
+        for (class, buffers) in free {
+            freed |= !buffers.is_empty();
+            // SAFETY: each was allocated with its class's size, and the pool had the only handle.
+            buffers.into_iter().for_each(|buffer| unsafe { backend.free(buffer, class.capacity) });
         }
         freed
     }
 
     /// The live bytes, the pooled bytes and the number of allocations.
     pub(crate) fn usage(&self) -> (usize, usize, u64) {
-        let ((live, pooled), allocations) = (self.cleared.usage(), self.allocations.load(Relaxed));
-        (live + self.live.load(Relaxed), pooled + self.pooled.load(Relaxed), allocations)
+        let ((live, pooled), stock) = (self.cleared.usage(), self.stock.lock());
+        (live + stock.live, pooled + stock.pooled, stock.allocations)
     }
 }

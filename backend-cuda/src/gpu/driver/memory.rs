@@ -39,16 +39,12 @@ impl Context {
 /// Device memory that is freed when dropped.
 pub(crate) struct DeviceMemory {
     context: Arc<Context>,
-    address: u64,
+    pub(crate) address: u64,
 }
 
 impl DeviceMemory {
     pub(crate) fn new(context: &Arc<Context>, bytes: usize) -> DriverResult<Self> {
         Ok(Self { address: context.allocate(bytes)?, context: Arc::clone(context) })
-    }
-
-    pub(crate) fn address(&self) -> u64 {
-        self.address
     }
 }
 
@@ -59,16 +55,12 @@ impl Drop for DeviceMemory {
     }
 }
 
-/// Page-locked host memory, which copies need not stage and kernels can address.
+/// Page-locked host memory, which copies need not stage. With unified addressing, which every
+/// 64-bit host has, kernels find it at the same address.
 pub(crate) struct PinnedMemory {
     context: Arc<Context>,
-    start: *mut u8,
+    pub(crate) address: u64,
 }
-
-// SAFETY: see the parent module. The bytes are reached only through raw pointers.
-unsafe impl Send for PinnedMemory {}
-// SAFETY: as above.
-unsafe impl Sync for PinnedMemory {}
 
 impl PinnedMemory {
     /// Allocates `bytes` with unspecified contents, aligned for any number.
@@ -77,20 +69,11 @@ impl PinnedMemory {
         let mut start = ptr::null_mut();
         // SAFETY: the pointer is to a local.
         unsafe { call!(cuMemHostAlloc(&mut start, bytes, CU_MEMHOSTALLOC_DEVICEMAP))? };
-        Ok(Self { context: Arc::clone(context), start: start.cast() })
+        Ok(Self { context: Arc::clone(context), address: start.expose_provenance() as u64 })
     }
 
     pub(crate) fn start(&self) -> *mut u8 {
-        self.start
-    }
-
-    /// Where kernels find the first byte.
-    pub(crate) fn device_address(&self) -> DriverResult<u64> {
-        let _entered = self.context.enter()?;
-        let mut address = 0;
-        // SAFETY: the memory is live and mapped, and the other pointer is to a local.
-        unsafe { call!(cuMemHostGetDevicePointer_v2(&mut address, self.start.cast(), 0))? };
-        Ok(address)
+        ptr::with_exposed_provenance_mut(self.address as usize)
     }
 }
 
@@ -98,6 +81,6 @@ impl Drop for PinnedMemory {
     fn drop(&mut self) {
         let _entered = self.context.enter();
         // SAFETY: whoever queued work on the memory promised to keep it alive for that work.
-        let _ = unsafe { call!(cuMemFreeHost(self.start.cast())) };
+        let _ = unsafe { call!(cuMemFreeHost(self.start().cast())) };
     }
 }

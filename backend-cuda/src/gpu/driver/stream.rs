@@ -96,28 +96,15 @@ impl Stream {
         unsafe { call!(cuEventRecord(event.raw, self.raw)) }
     }
 
+    /// Copies within the device's memory, or to or from pinned memory.
+    ///
     /// # Safety
     ///
-    /// Both ranges stay live until the copy has run, and the host does not write `from` till then.
-    pub(crate) unsafe fn upload(&self, to: u64, from: *const u8, bytes: usize) -> DriverResult {
-        // SAFETY: the caller's promise.
-        self.queue(|| unsafe { call!(cuMemcpyHtoDAsync_v2(to, from.cast(), bytes, self.raw)) })
-    }
-
-    /// # Safety
-    ///
-    /// Both ranges stay live until the copy has run, and the host does not use `to` till then.
-    pub(crate) unsafe fn download(&self, to: *mut u8, from: u64, bytes: usize) -> DriverResult {
-        // SAFETY: the caller's promise.
-        self.queue(|| unsafe { call!(cuMemcpyDtoHAsync_v2(to.cast(), from, bytes, self.raw)) })
-    }
-
-    /// # Safety
-    ///
-    /// The ranges do not overlap, and stay live until the copy has run.
+    /// The ranges do not overlap. Until the copy has run they stay live, and the host neither
+    /// writes `from` nor uses `to`.
     pub(crate) unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> DriverResult {
         // SAFETY: the caller's promise.
-        self.queue(|| unsafe { call!(cuMemcpyDtoDAsync_v2(to, from, bytes, self.raw)) })
+        self.queue(|| unsafe { call!(cuMemcpyAsync(to, from, bytes, self.raw)) })
     }
 
     /// # Safety
@@ -137,26 +124,15 @@ impl Stream {
     pub(crate) unsafe fn launch(
         &self,
         function: &Function,
-        grid: [u32; 3],
-        block: [u32; 3],
+        [x, y, z]: [u32; 3],
+        [bx, by, bz]: [u32; 3],
         shared_bytes: u32,
         parameters: &[*const u8],
     ) -> DriverResult {
+        let (f, list, extra) = (function.raw(), parameters.as_ptr() as _, ptr::null_mut());
         // SAFETY: the caller's promise. The driver only reads the parameters, before it returns.
         self.queue(|| unsafe {
-            call!(cuLaunchKernel(
-                function.raw(),
-                grid[0],
-                grid[1],
-                grid[2],
-                block[0],
-                block[1],
-                block[2],
-                shared_bytes,
-                self.raw,
-                parameters.as_ptr().cast_mut().cast(),
-                ptr::null_mut(),
-            ))
+            call!(cuLaunchKernel(f, x, y, z, bx, by, bz, shared_bytes, self.raw, list, extra))
         })
     }
 }

@@ -65,6 +65,20 @@ fn scope_name(scope: Scope) -> &'static str {
     }
 }
 
+fn update_name(op: AtomicOp, ty: Type) -> String {
+    match op {
+        AtomicOp::Swap => format!("exch.{}", Class::of(ty)),
+        // There is no `add.s64`.
+        AtomicOp::Add if ty.is_integer() => format!("add.{}", memory_type(ty.unsigned())),
+        AtomicOp::Add => format!("add.{}", memory_type(ty)),
+        AtomicOp::Min => format!("min.{}", memory_type(ty)),
+        AtomicOp::Max => format!("max.{}", memory_type(ty)),
+        AtomicOp::And => format!("and.{}", Class::of(ty)),
+        AtomicOp::Or => format!("or.{}", Class::of(ty)),
+        AtomicOp::Xor => format!("xor.{}", Class::of(ty)),
+    }
+}
+
 /// The qualifier and the operand for one value or a vector of them.
 fn vector(values: &[Value]) -> (String, String) {
     let list = values.iter().map(Value::to_string).collect::<Vec<_>>().join(", ");
@@ -105,9 +119,15 @@ impl Emitter<'_> {
         put!(self, "fence.{strength}.{}", scope_name(scope));
     }
 
-    /// Starts an atomic access, and gives its qualifiers. `after_fence` is what is left of
-    /// `SeqCst` once its fence has run.
-    fn ordered(&mut self, order: MemoryOrder, scope: Scope, after_fence: &str) -> String {
+    /// An atomic instruction, whose fields these are.
+    pub(super) fn atomic(
+        &mut self,
+        op: &Op,
+        at: Address,
+        order: MemoryOrder,
+        scope: Scope,
+    ) -> Result<()> {
+        let place = self.place(at);
         let semantics = match order {
             MemoryOrder::Relaxed => "relaxed",
             MemoryOrder::Acquire => "acquire",
@@ -115,83 +135,40 @@ impl Emitter<'_> {
             MemoryOrder::AcqRel => "acq_rel",
             MemoryOrder::SeqCst => {
                 self.fence(order, scope);
-                after_fence
+                if op.reads_memory() { "acquire" } else { "relaxed" }
             }
         };
-        format!("{semantics}.{}", scope_name(scope))
-    }
-
-    pub(super) fn atomic_load(&mut self, dst: Reg, at: Address, order: MemoryOrder, scope: Scope) {
-        let ((ty, dst), place) = (self.result(dst), self.place(at));
-        let order = self.ordered(order, scope, "acquire");
-        put!(self, "ld.{order}.{}.{} {dst}, {place}", place.space, memory_type(ty));
-    }
-
-    pub(super) fn atomic_store(
-        &mut self,
-        at: Address,
-        value: Operand,
-        order: MemoryOrder,
-        scope: Scope,
-    ) {
-        let ty = memory_type(self.kernel.type_of(value));
-        let (place, value) = (self.place(at), self.register(value));
-        let order = self.ordered(order, scope, "relaxed");
-        put!(self, "st.{order}.{}.{ty} {place}, {value}", place.space);
-    }
-
-    pub(super) fn atomic_update(
-        &mut self,
-        dst: Reg,
-        op: AtomicOp,
-        at: Address,
-        value: Operand,
-        order: MemoryOrder,
-        scope: Scope,
-    ) -> Result<()> {
-        let reduces = self.reductions.allow(op, dst);
-        let (ty, dst) = self.result(dst);
-        if !native_atomic(op, ty) {
-            return Err(self.not_native(&format!("{op:?}"), ty));
+        let how = format!("{semantics}.{}.{}", scope_name(scope), place.space);
+        match *op {
+            Op::AtomicLoad { dst, .. } => {
+                let (ty, dst) = self.result(dst);
+                put!(self, "ld.{how}.{} {dst}, {place}", memory_type(ty));
+            }
+            Op::AtomicStore { value, .. } => {
+                let (ty, value) = (self.kernel.type_of(value), self.register(value));
+                put!(self, "st.{how}.{} {place}, {value}", memory_type(ty));
+            }
+            Op::AtomicUpdate { dst, op, value, .. } => {
+                let (reduces, (ty, dst)) = (self.reductions.allow(op, dst), self.result(dst));
+                if !native_atomic(op, ty) {
+                    return Err(self.not_native(&format!("{op:?}"), ty));
+                }
+                let (operation, value) = (update_name(op, ty), self.value(value));
+                match reduces {
+                    true => put!(self, "red.{how}.{operation} {place}, {value}"),
+                    false => put!(self, "atom.{how}.{operation} {dst}, {place}, {value}"),
+                }
+            }
+            Op::CompareExchange { dst, expected, new, .. } => {
+                let (ty, dst) = self.result(dst);
+                if ty.size() < 4 {
+                    return Err(self.not_native("compare-and-swap", ty));
+                }
+                let [expected, new] = [expected, new].map(|operand| self.value(operand));
+                put!(self, "atom.{how}.cas.{} {dst}, {place}, {expected}, {new}", Class::of(ty));
+            }
+            _ => unreachable!("{op:?} is not atomic"),
         }
-        let operation = match op {
-            AtomicOp::Swap => format!("exch.{}", Class::of(ty)),
-            // There is no `add.s64`.
-            AtomicOp::Add if ty.is_integer() => format!("add.{}", memory_type(ty.unsigned())),
-            AtomicOp::Add => format!("add.{}", memory_type(ty)),
-            AtomicOp::Min => format!("min.{}", memory_type(ty)),
-            AtomicOp::Max => format!("max.{}", memory_type(ty)),
-            AtomicOp::And => format!("and.{}", Class::of(ty)),
-            AtomicOp::Or => format!("or.{}", Class::of(ty)),
-            AtomicOp::Xor => format!("xor.{}", Class::of(ty)),
-        };
-        let (place, value) = (self.place(at), self.value(value));
-        let order = self.ordered(order, scope, "acquire");
-        if reduces {
-            put!(self, "red.{order}.{}.{operation} {place}, {value}", place.space);
-        } else {
-            put!(self, "atom.{order}.{}.{operation} {dst}, {place}, {value}", place.space);
-        }
-        Ok(())
-    }
-
-    pub(super) fn compare_exchange(
-        &mut self,
-        dst: Reg,
-        at: Address,
-        operands: [Operand; 2],
-        order: MemoryOrder,
-        scope: Scope,
-    ) -> Result<()> {
-        let (ty, dst) = self.result(dst);
-        if ty.size() < 4 {
-            return Err(self.not_native("compare-and-swap", ty));
-        }
-        let place = self.place(at);
-        let [expected, new] = operands.map(|operand| self.value(operand));
-        let order = self.ordered(order, scope, "acquire");
-        let (space, class) = (place.space, Class::of(ty));
-        put!(self, "atom.{order}.{space}.cas.{class} {dst}, {place}, {expected}, {new}");
         Ok(())
     }
 

@@ -159,22 +159,16 @@ impl Emitter<'_> {
             Op::Bitcast { dst, src } => self.bitcast(dst, src),
             Op::Load { ref dsts, at } => self.load(dsts, at),
             Op::Store { at, ref values } => self.store(at, values),
-            Op::AtomicLoad { dst, at, order, scope } => self.atomic_load(dst, at, order, scope),
-            Op::AtomicStore { at, value, order, scope } => {
-                self.atomic_store(at, value, order, scope);
-            }
-            Op::AtomicUpdate { dst, op, at, value, order, scope } => {
-                self.atomic_update(dst, op, at, value, order, scope)?;
-            }
-            Op::CompareExchange { dst, at, expected, new, order, scope } => {
-                self.compare_exchange(dst, at, [expected, new], order, scope)?;
-            }
+            Op::AtomicLoad { at, order, scope, .. }
+            | Op::AtomicStore { at, order, scope, .. }
+            | Op::AtomicUpdate { at, order, scope, .. }
+            | Op::CompareExchange { at, order, scope, .. } => self.atomic(op, at, order, scope)?,
             Op::Fence { order, scope } => self.fence(order, scope),
             Op::BlockBarrier => self.block_barrier(),
             Op::CountingBarrier { dst } => self.counting_barrier(dst),
             Op::WarpBarrier { mask } => self.warp_barrier(mask),
             Op::Shuffle { dst, mode, mask, value, lane } => {
-                self.shuffle(dst, mode, mask, value, lane);
+                self.shuffle(dst, mode, [mask, value, lane]);
             }
             Op::Vote { dst, mode, mask, value } => self.vote(dst, mode, mask, value),
             Op::Match { dst, mask, value } => self.match_any(dst, mask, value),

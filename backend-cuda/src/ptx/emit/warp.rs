@@ -30,9 +30,7 @@ impl Emitter<'_> {
         &mut self,
         dst: Reg,
         mode: ShuffleMode,
-        mask: Operand,
-        value: Operand,
-        lane: Operand,
+        [mask, value, lane]: [Operand; 3],
     ) {
         const LAST: u32 = WARP_SIZE - 1;
         let (mode, bound) = match mode {
