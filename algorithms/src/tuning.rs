@@ -244,7 +244,14 @@ pub(crate) const COLLECTING_THREADS: usize = 640;
 pub(crate) const COLLECTING_BLOCKS: u32 = 2;
 /// The values that a thread loads together, of a bin and of a sorted run.
 pub(crate) const BIN_BATCH: usize = 5;
-pub(crate) const RUN_BATCH: usize = 6;
+pub(crate) const RUN_BATCH: usize = 4;
+/// The most lanes of a row that one thread combines, in a wide block and where tiles are deep.
+pub(crate) const WIDE_LANES: usize = 4;
+pub(crate) const DEEP_LANES: usize = 16;
+/// Rows of this many lanes are sorted, since that costs less than an atomic for each lane. Where
+/// launches are queued, it takes this many values to pay for the sort's launches.
+pub(crate) const LONG_ROW: usize = 16;
+pub(crate) const LEAST_TO_SORT_ROWS: usize = 1 << 25;
 
 /// Every tuning, for tests of their edges.
 pub(crate) const ALL: [Tuning; 16] = [

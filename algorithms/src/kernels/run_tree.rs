@@ -2,15 +2,18 @@
 //!
 //! A run is cut into groups of 32 from its own start, and a thread combines a group from left to
 //! right. If the run has several, their totals are the items of the next level, and so on. Every
-//! key has a value in each of some lanes, and neighbouring threads take neighbouring lanes.
+//! key has a value in each of some lanes. A thread takes several, which share its searches among the keys.
 //!
 //! A level cuts the keys into windows as long as its groups. Of the runs that are longer, at most
 //! two groups start in a window, of which one is a run's first. So two cells a window hold the totals.
 
-use warpsafe::{Result, prelude::*};
+use warpsafe::{Result, backend::TileShape, prelude::*};
 
 use super::bisect::partition_point;
-use crate::tuning::{PLAIN_THREADS, RUN_BATCH};
+use crate::{
+    tuning::{DEEP_LANES, PLAIN_THREADS, RUN_BATCH, WIDE_LANES},
+    warp,
+};
 
 /// The items of a group.
 const FAN_IN: usize = 32;
@@ -43,7 +46,8 @@ impl<A: Element, B: Backend> Partials<A, B> {
 pub(crate) struct Runs<'a, A> {
     /// The key at a position. Keys ascend.
     pub(crate) key: &'a dyn Fn(Val<usize>) -> Val<usize>,
-    /// The value at a position.
+    /// The row that has a position's values, and the value in a row.
+    pub(crate) row: &'a dyn Fn(Val<usize>) -> Val<usize>,
     pub(crate) value: &'a dyn Fn(Val<usize>, Val<usize>) -> Val<A>,
     /// What a run's first value becomes, given its key.
     pub(crate) begin: &'a dyn Fn(Val<A>, Val<usize>, Val<usize>) -> Val<A>,
@@ -52,20 +56,60 @@ pub(crate) struct Runs<'a, A> {
     pub(crate) put: &'a dyn Fn(Val<A>, Val<usize>, Val<usize>, Val<usize>) -> Val<()>,
 }
 
+/// How threads share out the lanes.
+#[derive(Clone, Copy, Element)]
+struct Share {
+    /// The lanes of a thread.
+    width: usize,
+    /// Whether those are neighbours. If not, neighbouring threads have neighbouring lanes.
+    is_deep: bool,
+    /// Whether every thread has that many.
+    is_even: bool,
+}
+
+#[device_fn]
+impl Share {
+    /// The threads that cover the lanes once.
+    fn threads(self, lanes: usize) -> usize {
+        lanes.div_ceil(self.width)
+    }
+
+    /// Calls `visit` with the lanes of one of those threads, each with its number there.
+    fn each(self, lanes: usize, thread: usize, mut visit: impl FnMut(usize, usize)) {
+        #[unroll]
+        for k in 0..self.width {
+            let lane = if self.is_deep {
+                thread * self.width + k
+            } else {
+                thread + k * self.threads(lanes)
+            };
+            if self.is_even || lane < lanes {
+                visit(k, lane);
+            }
+        }
+    }
+}
+
 /// `partials` were made for this length and these lanes.
 pub(crate) fn reduce_runs<A: Element, B: Backend>(
     device: &Device<B>,
     [len, lanes]: [usize; 2],
     Partials(levels): &mut Partials<A, B>,
-    Runs { key, value, begin, op, put }: Runs<'_, A>,
+    Runs { key, row, value, begin, op, put }: Runs<'_, A>,
 ) -> Result<()> {
     levels.iter_mut().for_each(DeviceVec::clear_fault);
-    let grid = |each_lane: usize| Grid::covering(each_lane * lanes, PLAIN_THREADS);
-    leaves(key, len, lanes, value, begin, op, put, &mut levels[0])
+    let is_deep = device.capabilities().tile_shape == TileShape::Deep;
+    let width = match is_deep {
+        true => 1 << lanes.clamp(1, DEEP_LANES).ilog2(),
+        false => lanes.div_ceil(warp::SIZE).clamp(1, WIDE_LANES),
+    };
+    let share = Share { width, is_deep, is_even: lanes.is_multiple_of(width) };
+    let grid = |count: usize| Grid::covering(count * share.threads(lanes), PLAIN_THREADS);
+    leaves(key, len, lanes, row, value, begin, op, put, &mut levels[0], Const(share))
         .launch(device, grid(len.div_ceil(FAN_IN)))?;
     for (level, span) in spans(len).enumerate() {
         let (below, above) = levels.split_at_mut(level + 1);
-        branches(key, len, lanes, span, &below[level], op, put, &mut above[0])
+        branches(key, len, lanes, span, &below[level], op, put, &mut above[0], Const(share))
             .launch(device, grid(cells(len, span)))?;
     }
     Ok(())
@@ -78,13 +122,16 @@ fn leaves<A: Element>(
     key: impl Fn(usize) -> usize,
     len: usize,
     lanes: usize,
+    row: impl Fn(usize) -> usize,
     value: impl Fn(usize, usize) -> A,
     begin: impl Fn(A, usize, usize) -> A,
     op: impl Fn(A, A) -> A,
     put: impl Fn(A, usize, usize, usize),
     totals: &mut [A],
+    Const(share): Const<Share>,
 ) {
-    let (window, lane) = (t.global_index() / lanes, t.global_index() % lanes);
+    let threads = share.threads(lanes);
+    let (window, thread) = (t.global_index() / threads, t.global_index() % threads);
     let from = window * FAN_IN;
     if from >= len {
         return;
@@ -97,26 +144,39 @@ fn leaves<A: Element>(
         if own != key(start) {
             start = at;
         }
-        let (end, mut total) = (run_end(&key, at, (at + FAN_IN + 1).min(len)), value(at, lane));
+        let (first, mut total) = (row(at), t.local(share.width));
+        share.each(lanes, thread, |k, lane| total[k] = value(first, lane));
         if at == start {
-            total = begin(total, own, lane);
+            share.each(lanes, thread, |k, lane| total[k] = begin(total[k], own, lane));
         }
-        let (mut next, stop) = (at + 1, end.min(at + FAN_IN));
-        while next + RUN_BATCH <= stop {
-            let batch: [A; RUN_BATCH] = std::array::from_fn(|k| value(next + k, lane));
+        let end = run_end(&key, at, (at + FAN_IN + 1).min(len));
+        let (stop, batch) = (end.min(at + FAN_IN), if share.is_deep { 1 } else { RUN_BATCH });
+        for next in (at + 1..stop).step_by(batch) {
+            let (mut rows, mut values) = (t.local(batch), t.local(batch * share.width));
             #[unroll]
-            for k in 0..RUN_BATCH {
-                total = op(total, batch[k]);
+            for i in 0..batch {
+                rows[i] = row((next + i).min(stop - 1));
             }
-            next += RUN_BATCH;
-        }
-        for last in next..stop {
-            total = op(total, value(last, lane));
+            #[unroll]
+            for i in 0..batch {
+                share.each(lanes, thread, |k, lane| {
+                    values[i * share.width + k] = value(rows[i], lane)
+                });
+            }
+            #[unroll]
+            for i in 0..batch {
+                if i == 0 || next + i < stop {
+                    share.each(lanes, thread, |k, _| {
+                        total[k] = op(total[k], values[i * share.width + k])
+                    });
+                }
+            }
         }
         if at == start && end == stop {
-            put(total, end - start, own, lane);
+            share.each(lanes, thread, |k, lane| put(total[k], end - start, own, lane));
         } else {
-            totals[cell(window, at == start) * lanes + lane] = total;
+            let place = cell(window, at == start) * lanes;
+            share.each(lanes, thread, |k, lane| totals[place + lane] = total[k]);
         }
         at = stop;
     }
@@ -135,8 +195,10 @@ fn branches<A: Element>(
     op: impl Fn(A, A) -> A,
     put: impl Fn(A, usize, usize, usize),
     totals: &mut [A],
+    Const(share): Const<Share>,
 ) {
-    let (number, lane) = (t.global_index() / lanes, t.global_index() % lanes);
+    let threads = share.threads(lanes);
+    let (number, thread) = (t.global_index() / threads, t.global_index() % threads);
     let (window, is_first, reach) = (number / 2, number % 2 == 1, span * FAN_IN);
     // A long run's first group goes on to the window's end, and its later ones come from before.
     let (from, to) = (window * span, (window + 1) * span);
@@ -154,14 +216,17 @@ fn branches<A: Element>(
     if end <= at + if is_first { span } else { 0 } || (at - start) % reach != 0 {
         return;
     }
-    let mut total = below[number * lanes + lane];
-    for k in 1..(end - at).min(reach).div_ceil(span) {
-        total = op(total, below[cell(window + k, false) * lanes + lane]);
+    let mut total = t.local(share.width);
+    share.each(lanes, thread, |k, lane| total[k] = below[number * lanes + lane]);
+    for later in 1..(end - at).min(reach).div_ceil(span) {
+        let place = cell(window + later, false) * lanes;
+        share.each(lanes, thread, |k, lane| total[k] = op(total[k], below[place + lane]));
     }
     if is_first && end - at <= reach {
-        put(total, end - start, own, lane);
+        share.each(lanes, thread, |k, lane| put(total[k], end - start, own, lane));
     } else {
-        totals[cell(at / reach, is_first) * lanes + lane] = total;
+        let place = cell(at / reach, is_first) * lanes;
+        share.each(lanes, thread, |k, lane| totals[place + lane] = total[k]);
     }
 }
 

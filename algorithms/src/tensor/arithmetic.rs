@@ -26,10 +26,9 @@ pub(super) fn identity<T: Number>(reduction: Reduction) -> T {
     }
 }
 
-/// Whether a float is −0.
 #[device_fn]
-pub(super) fn is_empty_sum<T: Number>(value: T) -> bool {
-    value.to_bits() == (-0.0f32).cast::<T>().to_bits()
+pub(super) fn same_bits<T: Number>(a: T, b: T) -> bool {
+    a.to_bits() == b.to_bits()
 }
 
 /// Processors differ in the NaN that arithmetic gives, so this replaces each by the same one.

@@ -4,9 +4,7 @@ use warpsafe::{DeviceSlice, DeviceSliceMut, Result, Summable, prelude::*};
 
 use super::{
     Reduction, Scatter,
-    arithmetic::{
-        WideSum, combine, identity, is_empty_sum, one_nan, wide_add, wide_mean, wide_term,
-    },
+    arithmetic::{WideSum, combine, identity, one_nan, same_bits, wide_add, wide_mean, wide_term},
     geometry::{Geometry, is_bucket},
     order::{Carried, Order},
 };
@@ -18,7 +16,7 @@ use crate::{
     },
     prelude::*,
     tensor::Storage,
-    tuning::{DENSITY_TO_SKIP_ZEROS, LEAST_TO_SKIP_ZEROS},
+    tuning::{DENSITY_TO_SKIP_ZEROS, LEAST_TO_SKIP_ZEROS, LEAST_TO_SORT_ROWS, LONG_ROW},
     view::{Reading, checked_reader, input, reader},
 };
 
@@ -69,7 +67,10 @@ impl<T: Summable, B: Backend> Work<T, B> {
                 Reduction::Product | Reduction::Mean => false,
             };
         let (len, lanes) = (geometry.entry_count(), geometry.lane_count());
-        let way = if keeps || !atomics_serve {
+        let has_long_rows = lanes >= LONG_ROW
+            && options.reduction != Reduction::Replace
+            && (len * lanes >= LEAST_TO_SORT_ROWS || !device.capabilities().queues);
+        let way = if keeps || !atomics_serve || has_long_rows {
             let totals = match options.reduction {
                 Reduction::Mean if !is_float => Totals::Wide(Partials::new(device, len, lanes)?),
                 _ => Totals::Plain(Partials::new(device, len, lanes)?),
@@ -158,14 +159,18 @@ impl<T: Summable, B: Backend> Work<T, B> {
         let sizes = [geometry.entry_count(), geometry.lane_count()];
 
         let (from, values, carried) = (src.layout().at_least_1d(), src.span(), order.carried());
-        let read = checked_reader(&values)?;
-        let value = |position, lane| {
+        let row = &|position| match &carried {
+            Carried::Values(_) => position,
+            Carried::Numbers(number) => {
+                from.over(&geometry.entries).place(number(position).min(sizes[0] - 1))
+            }
+        };
+        // SAFETY: an entry's row and a lane's place add up to that of an element of `src`.
+        let read = unsafe { reader(&values) };
+        let value = |row, lane| {
             T::widen(match &carried {
-                Carried::Values(value) => value(position),
-                Carried::Numbers(number) => read(
-                    from.over(&geometry.entries).place(number(position))
-                        + from.over(&geometry.lanes).place(lane),
-                ),
+                Carried::Values(value) => value(row),
+                Carried::Numbers(_) => read(row + from.over(&geometry.lanes).place(lane)),
             })
         };
 
@@ -194,19 +199,24 @@ impl<T: Summable, B: Backend> Work<T, B> {
                     };
                     store(result, key, lane)
                 };
-                reduce_runs(device, sizes, partials, Runs { key, value: &value, begin, op, put })
+                reduce_runs(
+                    device,
+                    sizes,
+                    partials,
+                    Runs { key, row, value: &value, begin, op, put },
+                )
             }
             Totals::Wide(partials) => {
                 let (term, op) =
                     (op!(|item: T::Total| wide_term(item)), &op!(|a, b| wide_add(a, b)));
-                let value = &|position, lane| term(value(position, lane));
+                let value = &|row, lane| term(value(row, lane));
                 let begin = &|first, key, lane| {
                     if include_self { op(term(old(key, lane)), first) } else { first }
                 };
                 let mean =
                     op!(|sum: WideSum, count: usize| wide_mean::<T::Total>(sum, count + own));
                 let put = &|sum, count, key, lane| store(mean(sum, count), key, lane);
-                reduce_runs(device, sizes, partials, Runs { key, value, begin, op, put })
+                reduce_runs(device, sizes, partials, Runs { key, row, value, begin, op, put })
             }
         }
     }
@@ -237,9 +247,8 @@ fn scatter_atomically<T: Summable, B: Backend>(
                 .max(out.slice(..).checked_len()?.saturating_mul(DENSITY_TO_SKIP_ZEROS));
     signed_zeros.clear_fault();
     if is_counted {
-        out.slice(..)
-            .map(op!(|x: T::Total| is_empty_sum(x) as u8))
-            .histogram_into(&mut *signed_zeros)?;
+        let is_start = op!(|x: T::Total| same_bits(x, start) as u8);
+        out.slice(..).map(is_start).histogram_into(&mut *signed_zeros)?;
     }
     let negative_zeros = signed_zeros.slice(1..1 + usize::from(is_counted));
     if !matches!(spread, Some(Spread::Even | Spread::Crowded)) {

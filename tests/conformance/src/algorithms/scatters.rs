@@ -259,7 +259,33 @@ fn deterministic_bits_depend_on_a_bucket_alone<B: Backend>(device: &Subject<B>) 
     Ok(())
 }
 
+/// A thread takes several lanes of a row, and the last may have fewer.
+fn long_rows<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let (buckets, len) = (7, 150);
+    let bucket =
+        |i: usize| if i.is_multiple_of(2) { 0 } else { random(i) as usize % (buckets - 1) };
+    let index = Tensor::new(device.upload(&Vec::from_iter((0..len).map(bucket)))?, &[len, 1])?;
+    for (lanes, reduction) in [(16, Sum), (37, Max), (128, Mean), (131, Sum)] {
+        let src = Vec::from_iter((0..len * lanes).map(|i| random(i) as i8 as f32));
+        let expected = Vec::from_iter((0..buckets * lanes).map(|place| {
+            let own = (0..len).filter(|&i| bucket(i) == place / lanes);
+            let values = Vec::from_iter(own.map(|i| src[i * lanes + place % lanes]));
+            if values.is_empty() { 3.0 } else { reduced(reduction, Some(3.0), &values) }
+        }));
+        let target = Tensor::new(device.upload(&[3.0])?, &[])?.broadcast(&[buckets, lanes])?;
+        let index = index.view().broadcast(&[len, lanes])?;
+        let src = Tensor::new(device.upload(&src)?, &[len, lanes])?;
+        for deterministic in [false, true] {
+            let options = Scatter::new(reduction).deterministic(deterministic);
+            let found = target.scatter_reduced(0, &index, &src, options)?;
+            assert_same(&found.to_vec()?, &expected, &format!("rows of {lanes}"));
+        }
+    }
+    Ok(())
+}
+
 topic!(algorithms::scatters:
+    long_rows,
     subnormal_sums_are_kept,
     many_zeros_change_only_negative_zero,
     of_narrow_integers, of_wide_integers, of_floats, no_value_stands_for_an_empty_bucket,
