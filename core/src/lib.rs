@@ -11,15 +11,12 @@ mod device;
 mod element;
 mod error;
 mod finding;
-
 mod grid;
 mod lang;
 mod launch;
 mod layout;
-
 mod number;
 mod operator;
-
 mod runtime;
 mod trace;
 mod val;

@@ -13,6 +13,7 @@ use syn::{
 use crate::{
     groups::Ungroup,
     original::{self, StripUnroll},
+    reject,
     twin::{self, Twin},
     types::{self, TraceClosures},
 };
@@ -48,10 +49,10 @@ fn parts(sig: &Signature, block: &Block, outer: &Generics) -> Result<Parts> {
     if let ReturnType::Type(_, ty) = &sig.output
         && matches!(types::bare(ty), Type::ImplTrait(_))
     {
-        return Err(Error::new_spanned(
+        return reject(
             ty,
             "a `#[device_fn]` must name the type that it returns, and cannot return a closure or an iterator",
-        ));
+        );
     }
     let mut twin =
         Twin::new(types::parameter_names(outer).chain(types::parameter_names(&sig.generics)));
@@ -101,10 +102,7 @@ fn conditions(attributes: &[Attribute]) -> TokenStream {
 
 fn free_function(mut function: ItemFn, is_builtin: bool) -> Result<TokenStream> {
     if let Some(receiver) = function.sig.receiver() {
-        return Err(Error::new_spanned(
-            receiver,
-            "for methods, put `#[device_fn]` on the whole `impl` block",
-        ));
+        return reject(receiver, "for methods, put `#[device_fn]` on the whole `impl` block");
     }
     let Parts { generics, names, types, result, body } =
         parts(&function.sig, &function.block, &Generics::default())?;
@@ -136,10 +134,10 @@ fn free_function(mut function: ItemFn, is_builtin: bool) -> Result<TokenStream> 
 /// methods have the originals' names and pass on to the twins.
 fn impl_block(mut block: ItemImpl) -> Result<TokenStream> {
     if let Some((_, name, _)) = &block.trait_ {
-        return Err(Error::new_spanned(
+        return reject(
             name,
             "a kernel cannot call a trait's methods or operators; write them as the type's own methods",
-        ));
+        );
     }
     let (own, this) = (block.self_ty.clone(), twin::this());
     let (mut twins, mut mirrors) = (TokenStream::new(), TokenStream::new());

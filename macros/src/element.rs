@@ -7,7 +7,7 @@ use syn::{
     spanned::Spanned,
 };
 
-use crate::types::member_name;
+use crate::{reject, types::member_name};
 
 pub(crate) fn expand(mut item: DeriveInput) -> Result<TokenStream> {
     let Data::Struct(data) = &item.data else {
@@ -20,10 +20,10 @@ pub(crate) fn expand(mut item: DeriveInput) -> Result<TokenStream> {
     for repr in item.attrs.iter().filter(|attribute| attribute.path().is_ident("repr")) {
         let options = repr.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)?;
         if let Some(packed) = options.iter().find(|option| option.path().is_ident("packed")) {
-            return Err(Error::new_spanned(
+            return reject(
                 packed,
                 "a GPU cannot access misaligned fields; remove `packed`, or store them as `[u8; N]`",
-            ));
+            );
         }
     }
     for parameter in item.generics.type_params_mut() {

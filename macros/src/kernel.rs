@@ -11,6 +11,7 @@ use crate::{
     groups::Ungroup,
     original::{self, StripUnroll},
     precompiled::Precompiled,
+    reject,
     twin::{self, Twin, generated},
     types::{self, TraceClosures},
 };
@@ -30,17 +31,13 @@ pub(crate) fn expand(precompiled: Option<Precompiled>, mut item: ItemFn) -> Resu
     let ItemFn { attrs, vis, sig, block } = &item;
     twin::check_signature(sig)?;
     if let ReturnType::Type(_, ty) = &sig.output {
-        return Err(Error::new_spanned(
-            ty,
-            "a kernel returns nothing; write its results to a `&mut [T]`",
-        ));
+        return reject(ty, "a kernel returns nothing; write its results to a `&mut [T]`");
     }
     let inputs = sig.inputs.iter().map(|input| match input {
         FnArg::Typed(typed) => Ok(typed),
-        FnArg::Receiver(_) => Err(Error::new_spanned(
-            input,
-            "a kernel is a free function; pass the fields that it needs",
-        )),
+        FnArg::Receiver(_) => {
+            reject(input, "a kernel is a free function; pass the fields that it needs")
+        }
     });
     let inputs: Vec<_> = inputs.collect::<Result<_>>()?;
     let could_be_thread = |ty: &Type| {
@@ -143,10 +140,10 @@ fn parameter(
             )
         }
         None if matches!(types::bare(ty), Type::Reference(_) | Type::Ptr(_)) => {
-            return Err(Error::new_spanned(
+            return reject(
                 ty,
                 "a kernel takes device memory as `&[T]` or `&mut [T]`, and anything else by value",
-            ));
+            );
         }
         None => (
             quote!(#name: #ty),
@@ -168,10 +165,10 @@ fn closure(
     let changes =
         |ty: &&Type| matches!(types::bare(ty), Type::Reference(to) if to.mutability.is_some());
     if let Some(ty) = call.inputs.iter().find(changes) {
-        return Err(Error::new_spanned(
+        return reject(
             ty,
             "a closure from the host cannot change its argument; return the new value",
-        ));
+        );
     }
     let mut ty = types::bare(&input.ty).clone();
     TraceClosures.visit_type_mut(&mut ty);
@@ -179,10 +176,7 @@ fn closure(
         Type::ImplTrait(bounds) => bounds.bounds.push(parse_quote!('launch)),
         Type::Path(_) => {}
         _ => {
-            return Err(Error::new_spanned(
-                &input.ty,
-                "a kernel takes a closure by value, as `impl Fn(T) -> U`",
-            ));
+            return reject(&input.ty, "a kernel takes a closure by value, as `impl Fn(T) -> U`");
         }
     }
     let inputs: Vec<_> = call.inputs.iter().map(types::erased).collect();

@@ -19,6 +19,10 @@ fn finish(expansion: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
     expansion.unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
+fn reject<T>(what: impl quote::ToTokens, advice: &str) -> syn::Result<T> {
+    Err(syn::Error::new_spanned(what, advice))
+}
+
 /// The options that the attributes do take are the library's own.
 fn no_options(span: proc_macro2::Span) -> syn::Error {
     syn::Error::new(span, "this attribute takes no options")

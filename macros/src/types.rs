@@ -104,10 +104,10 @@ fn call_in<'a>(
 ) -> Option<&'a ParenthesizedGenericArguments> {
     bounds.into_iter().find_map(|bound| {
         let TypeParamBound::Trait(bound) = bound else { return None };
-        let PathArguments::Parenthesized(call) = &bound.path.segments.last()?.arguments else {
-            return None;
-        };
-        Some(call)
+        match &bound.path.segments.last()?.arguments {
+            PathArguments::Parenthesized(call) => Some(call),
+            _ => None,
+        }
     })
 }
 

@@ -47,44 +47,34 @@ impl<T: Number> sealed::Stored for Atomic<T> {
     const STORED: &'static Layout = &Layout { shape: Shape::Atomic(T::TYPE), ..*T::LAYOUT };
 }
 
-impl<T: Number> Atomic<T> {
+/// Declares methods for the original, which never runs.
+macro_rules! originals {
+    ($bound:ident: $($(#[$doc:meta])* fn $name:ident($($arg:ident: $ty:ty),*) $(-> $result:ty)?;)*) => {
+        #[allow(unused_variables, reason = "these never run")]
+        impl<T: $bound> Atomic<T> {$(
+            $(#[$doc])*
+            pub fn $name(&self, $($arg: $ty),*) $(-> $result)? {
+                match self.0 {}
+            }
+        )*}
+    };
+}
+
+originals! { Number:
     /// The same atomic, for accesses that hold only among the threads of `scope`.
-    pub fn scope(&self, _scope: Scope) -> &Self {
-        match self.0 {}
-    }
-
+    fn scope(scope: Scope) -> &Self;
     /// Reads the value.
-    pub fn load(&self, _order: Ordering) -> T {
-        match self.0 {}
-    }
-
+    fn load(order: Ordering) -> T;
     /// Writes the value.
-    pub fn store(&self, _value: T, _order: Ordering) {
-        match self.0 {}
-    }
-
+    fn store(value: T, order: Ordering);
     /// Subtracts, and gives the old value.
-    pub fn fetch_sub(&self, _value: T, _order: Ordering) -> T {
-        match self.0 {}
-    }
-
+    fn fetch_sub(value: T, order: Ordering) -> T;
     /// Writes `new` if the value has the bits of `current`, and gives the old value either way,
     /// as CUDA's `atomicCAS` does.
-    pub fn compare_and_swap(&self, _current: T, _new: T, _order: Ordering) -> T {
-        match self.0 {}
-    }
-
+    fn compare_and_swap(current: T, new: T, order: Ordering) -> T;
     /// Like [`compare_and_swap`](Self::compare_and_swap). A kernel can ask the result `is_ok` or
     /// `is_err`.
-    pub fn compare_exchange(
-        &self,
-        _current: T,
-        _new: T,
-        _success: Ordering,
-        _failure: Ordering,
-    ) -> Result<T, T> {
-        match self.0 {}
-    }
+    fn compare_exchange(current: T, new: T, success: Ordering, failure: Ordering) -> Result<T, T>;
 }
 
 /// Like [`step!`], with the place and the order of an atomic as `$access`.
@@ -185,12 +175,7 @@ impl<T> Val<Result<T, T>> {
 
 macro_rules! updates {
     ($bound:ident: $($(#[$doc:meta])* $name:ident $op:ident),*) => {
-        impl<T: $bound> Atomic<T> {$(
-            $(#[$doc])*
-            pub fn $name(&self, _value: T, _order: Ordering) -> T {
-                match self.0 {}
-            }
-        )*}
+        originals!($bound: $($(#[$doc])* fn $name(value: T, order: Ordering) -> T;)*);
 
         #[doc(hidden)]
         impl<T: $bound> Val<Atomic<T>> {$(

@@ -24,24 +24,26 @@ impl<T> Copy for Label<T> {}
 
 /// A new label.
 pub fn label<T>() -> Label<T> {
-    #[inline(never)]
-    fn untyped() -> LabelId {
-        with(|tracer| tracer.label())
-    }
-    Label(untyped(), PhantomData)
+    Label(new_label(false), PhantomData)
+}
+
+#[inline(never)]
+fn new_label(starts_call: bool) -> LabelId {
+    with(|tracer| {
+        if starts_call {
+            tracer.enter();
+        }
+        tracer.label()
+    })
 }
 
 impl<T> Label<T> {
     /// Sends the threads that are here to the label.
     pub fn jump(self, value: Val<T>) {
-        #[inline(never)]
-        fn untyped(label: LabelId, value: Untyped) {
-            with(|tracer| {
-                let value = value.node(tracer);
-                tracer.jump(label, value);
-            });
-        }
-        untyped(self.0, value.retyped());
+        let _: Untyped = step!([tracer, value; label: LabelId = self.0] {
+            let value = value.node(tracer);
+            tracer.jump(label, value);
+        });
     }
 
     /// Puts the label here.
@@ -82,14 +84,7 @@ pub fn alive() -> bool {
 
 /// Starts a call, and gives the label of its `return`.
 pub fn enter<T>() -> Label<T> {
-    #[inline(never)]
-    fn untyped() -> LabelId {
-        with(|tracer| {
-            tracer.enter();
-            tracer.label()
-        })
-    }
-    Label(untyped(), PhantomData)
+    Label(new_label(true), PhantomData)
 }
 
 /// Ends the threads that are here.

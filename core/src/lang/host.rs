@@ -47,23 +47,20 @@ impl<T: Element> Lift for &[T] {
     }
 }
 
-#[diagnostic::do_not_recommend]
-impl Lift for Ordering {
-    type Erased = Self;
+macro_rules! lift_option {
+    ($($option:ident)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl Lift for $option {
+            type Erased = Self;
 
-    fn lift(&self) -> Val<Self> {
-        Val::traced(|_| Node::Ordering(*self))
-    }
+            fn lift(&self) -> Val<Self> {
+                Val::traced(|_| Node::$option(*self))
+            }
+        }
+    )*};
 }
 
-#[diagnostic::do_not_recommend]
-impl Lift for Scope {
-    type Erased = Self;
-
-    fn lift(&self) -> Val<Self> {
-        Val::traced(|_| Node::Scope(*self))
-    }
-}
+lift_option!(Ordering Scope);
 
 /// Whatever a path names. The inherent `lift` wins where it applies; an operator such as `Sum`
 /// gets [`Unlifted::lift`] and stays a function.

@@ -12,7 +12,6 @@ mod effects;
 pub(crate) mod flow;
 pub(crate) mod host;
 pub(crate) mod iter;
-
 mod overloads;
 pub(crate) mod places;
 pub(crate) mod print;
@@ -20,5 +19,4 @@ pub(crate) mod refusals;
 pub(crate) mod sequence;
 pub(crate) mod standard;
 pub(crate) mod thread;
-
 mod warp;

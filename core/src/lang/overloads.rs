@@ -9,9 +9,12 @@ use crate::{
     val::{IntoVal, Val, builtin},
 };
 
-/// Implements an operator and its assigning form for `Val<T>`, and for a host number on the left.
+/// Implements operators and their assigning forms for `Val<T>`, and for a host number on the left.
 macro_rules! overload {
-    ($trait:ident $name:ident $assign_trait:ident $assign:ident, $bound:ident, $($host:ty)*) => {
+    ($bound:ident $hosts:tt: $($trait:ident $name:ident $assign_trait:ident $assign:ident),*) => {
+        $(overload!($trait $name $assign_trait $assign, $bound $hosts);)*
+    };
+    ($trait:ident $name:ident $assign_trait:ident $assign:ident, $bound:ident [$($host:ty)*]) => {
         impl<T: $bound, R: IntoVal<T>> $trait<R> for Val<T> {
             type Output = Self;
 
@@ -39,25 +42,11 @@ macro_rules! overload {
     };
 }
 
-macro_rules! arithmetic {
-    ($($trait:ident $name:ident $assign_trait:ident $assign:ident),*) => {$(
-        overload!($trait $name $assign_trait $assign, Number,
-            u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64);
-    )*};
-}
-
-macro_rules! bitwise {
-    ($($trait:ident $name:ident $assign_trait:ident $assign:ident),*) => {$(
-        overload!($trait $name $assign_trait $assign, Bitwise,
-            bool u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
-    )*};
-}
-
-arithmetic!(
+overload!(Number [u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64]:
     Add add AddAssign add_assign, Sub sub SubAssign sub_assign, Mul mul MulAssign mul_assign,
     Div div DivAssign div_assign, Rem rem RemAssign rem_assign
 );
-bitwise!(
+overload!(Bitwise [bool u8 u16 u32 u64 usize i8 i16 i32 i64 isize]:
     BitAnd bitand BitAndAssign bitand_assign, BitOr bitor BitOrAssign bitor_assign,
     BitXor bitxor BitXorAssign bitxor_assign
 );

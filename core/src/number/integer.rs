@@ -94,14 +94,11 @@ pub(super) fn saturating_mul<T: Integer>(a: T, b: T) -> T {
 /// Unrolled, so that a constant exponent leaves just its multiplications.
 #[device_fn]
 pub(super) fn pow<T: Integer>(base: T, exponent: u32) -> T {
-    let square_and_multiply = |so_far: T, bit: u32| {
-        let squared = so_far.wrapping_mul(so_far);
-        if (exponent >> bit) & 1 == 1 { squared.wrapping_mul(base) } else { squared }
-    };
     let mut power = T::ONE;
     #[unroll]
     for bit in (0..32 - exponent.leading_zeros()).rev() {
-        power = square_and_multiply(power, bit);
+        let squared = power.wrapping_mul(power);
+        power = if (exponent >> bit) & 1 == 1 { squared.wrapping_mul(base) } else { squared };
     }
     power
 }

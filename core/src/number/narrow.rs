@@ -1,5 +1,7 @@
 //! `f16` and `bf16`: elements that a kernel holds as 16 bits, and computes with as `f32`.
 
+#![allow(dead_code, reason = "the host has `half`")]
+
 use half::{bf16, f16};
 
 use crate::{
@@ -22,7 +24,6 @@ fn shift_rounding(bits: u32, count: u32) -> u32 {
 }
 
 #[device_fn]
-#[allow(dead_code, reason = "the host has `half`")]
 fn widen_f16(bits: u16) -> f32 {
     let size = bits as u32 & 0x7fff;
     let wide = match size {
@@ -35,7 +36,6 @@ fn widen_f16(bits: u16) -> f32 {
 }
 
 #[device_fn]
-#[allow(dead_code, reason = "the host has `half`")]
 fn narrow_f16(x: f32) -> u16 {
     let size = x.to_bits() & 0x7fff_ffff;
     let narrow = if size < REBIAS + (1 << 23) {
@@ -49,14 +49,12 @@ fn narrow_f16(x: f32) -> u16 {
 }
 
 #[device_fn]
-#[allow(dead_code, reason = "the host has `half`")]
 fn widen_bf16(bits: u16) -> f32 {
     let wide = (bits as u32) << 16;
     f32::from_bits(if wide & 0x7fff_ffff > INFINITY { wide | QUIET } else { wide })
 }
 
 #[device_fn]
-#[allow(dead_code, reason = "the host has `half`")]
 fn narrow_bf16(x: f32) -> u16 {
     let bits = x.to_bits();
     (if bits & 0x7fff_ffff > INFINITY { (bits | QUIET) >> 16 } else { shift_rounding(bits, 16) })

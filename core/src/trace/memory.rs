@@ -51,9 +51,7 @@ impl Tracer {
         let node = self.referent(node);
         match node {
             Node::Run(run) => Some(run),
-            Node::Memory(
-                place @ Place { layout: &Layout { shape: Shape::Array(item, len), .. }, .. },
-            ) => Some(Run {
+            Node::Memory(place) if let Shape::Array(item, len) = place.layout.shape => Some(Run {
                 first: place.part(0, item),
                 len: Self::usize(len as u64),
                 is_array: true,
@@ -65,13 +63,8 @@ impl Tracer {
     /// Makes an array of constants part of the kernel.
     fn table(&mut self, array: &Node) -> Option<Run> {
         let Node::Array(item, items) = array else { return None };
-        let mut leaves = Vec::new();
-        items
-            .iter()
-            .enumerate()
-            .for_each(|(i, node)| node.leaves(item, i * item.size, &mut leaves));
         let mut bytes = vec![0; item.size * items.len()];
-        for (offset, operand) in leaves {
+        for (offset, operand) in array.leaves(&Layout::array(item, items.len())) {
             let size = self.type_of(operand).size() as usize;
             bytes[offset..][..size].copy_from_slice(&operand.bits()?.to_le_bytes()[..size]);
         }
@@ -178,15 +171,12 @@ impl Tracer {
         if !self.spend(place.layout.size / 8) {
             return;
         }
-        let store = |tracer: &mut Self, offset: usize, value: Operand| {
-            tracer.store_number(place.part(offset, place.layout).at, value);
+        let leaves = match is_global && place.layout.is_padded() {
+            true => self.with_padding(value, place.layout),
+            false => value.leaves(place.layout),
         };
-        if is_global && place.layout.is_padded() {
-            for (offset, number) in self.with_padding(value, place.layout) {
-                store(self, offset, number);
-            }
-        } else {
-            value.each_leaf(place.layout, 0, &mut |offset, leaf| store(self, offset, leaf));
+        for (offset, number) in leaves {
+            self.store_number(place.part(offset, place.layout).at, number);
         }
     }
 

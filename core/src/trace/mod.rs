@@ -22,7 +22,6 @@ mod print;
 mod signature;
 mod sites;
 mod tracer;
-
 mod words;
 
 pub(crate) use atomic::Access;

@@ -132,14 +132,14 @@ impl Node {
 
     /// The numbers of a value, in the order of [`Layout::visit`].
     pub(crate) fn operands(&self, layout: &Layout) -> Vec<Operand> {
-        let mut operands = Vec::new();
-        self.each_leaf(layout, 0, &mut |_, operand| operands.push(operand));
-        operands
+        self.leaves(layout).into_iter().map(|leaf| leaf.1).collect()
     }
 
     /// The numbers of a value with their offsets, in the order of [`Layout::visit`].
-    pub(crate) fn leaves(&self, layout: &Layout, base: usize, out: &mut Vec<(usize, Operand)>) {
-        self.each_leaf(layout, base, &mut |offset, operand| out.push((offset, operand)));
+    pub(crate) fn leaves(&self, layout: &Layout) -> Vec<(usize, Operand)> {
+        let mut leaves = Vec::new();
+        self.each_leaf(layout, 0, &mut |offset, operand| leaves.push((offset, operand)));
+        leaves
     }
 
     /// Calls `visit` with each of the [`leaves`](Self::leaves).
@@ -196,6 +196,12 @@ impl Node {
     pub(crate) fn field(&self, name: &str) -> &Self {
         let Self::Record(fields) = self else { return &Self::Never };
         fields.iter().find(|field| field.0 == name).map_or(&Self::Never, |field| &field.1)
+    }
+
+    /// A record with each field changed.
+    pub(crate) fn map_fields(&self, mut change: impl FnMut(&Self) -> Self) -> Self {
+        let Self::Record(fields) = self else { return Self::Never };
+        Self::Record(fields.iter().map(|(name, field)| (*name, change(field))).collect())
     }
 
     /// An item of an array value.

@@ -47,9 +47,7 @@ impl Tracer {
                 node.clone().reference()
             }
             Node::Memory(place) => self.load(*place),
-            Node::Record(fields) => {
-                Node::Record(fields.iter().map(|(name, field)| (*name, self.read(field))).collect())
-            }
+            Node::Record(_) => node.map_fields(|field| self.read(field)),
             Node::Run(Run { first, len: Operand::Const(len), is_array: true }) => {
                 let (item, len) = (first.layout, len.bits as usize);
                 if !self.spend(len) {
@@ -106,9 +104,7 @@ impl Tracer {
     pub(crate) fn declare(&mut self, node: &Node) -> Node {
         match node {
             Node::Scalar(value) => self.copy(*value).reg().map_or(Node::Never, Node::Cell),
-            Node::Record(fields) => Node::Record(
-                fields.iter().map(|(name, field)| (*name, self.declare(field))).collect(),
-            ),
+            Node::Record(_) => node.map_fields(|field| self.declare(field)),
             Node::Array(..) | Node::Repeat(..) => self.spill(node).map_or(Node::Never, Node::Run),
             Node::Iter(iter) => Node::IterCell(iter.clone()),
             Node::Ref(target) => {
@@ -228,10 +224,7 @@ impl Tracer {
         let mut node = node.clone();
         match &mut node {
             Node::Scalar(operand) => *operand = map(self, *operand),
-            Node::Record(fields) => {
-                *fields =
-                    fields.iter().map(|(name, f)| (*name, self.map_operands(f, map))).collect();
-            }
+            Node::Record(_) => return node.map_fields(|field| self.map_operands(field, map)),
             Node::Array(_, items) => {
                 *items = items.iter().map(|item| self.map_operands(item, map)).collect();
             }

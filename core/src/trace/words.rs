@@ -13,10 +13,8 @@ fn word(bits: usize) -> Operand {
 impl Tracer {
     /// The value's bytes, with zeros for padding.
     pub(crate) fn split_words(&mut self, value: &Node, layout: &Layout) -> Vec<Operand> {
-        let mut leaves = Vec::new();
-        self.value(value).leaves(layout, 0, &mut leaves);
         let mut words = vec![word(0); layout.size.div_ceil(4)];
-        for (offset, leaf) in leaves {
+        for (offset, leaf) in self.value(value).leaves(layout) {
             let low = self.bits_as(leaf, Type::U32);
             let low = self.binary(BinaryOp::Shl, low, word(offset % 4 * 8));
             words[offset / 4] = self.binary(BinaryOp::Or, words[offset / 4], low);

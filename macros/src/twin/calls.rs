@@ -3,8 +3,8 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{
-    Expr, ExprCall, ExprMethodCall, ExprPath, Ident, Path, PathArguments, ext::IdentExt,
-    punctuated::Punctuated, spanned::Spanned, token::Comma,
+    Expr, ExprCall, ExprMethodCall, ExprPath, Ident, ext::IdentExt, punctuated::Punctuated,
+    spanned::Spanned, token::Comma,
 };
 
 use super::{
@@ -65,10 +65,7 @@ impl Twin {
                 );
             }
         };
-        self.with_arguments(
-            call,
-            |_, arguments| quote_spanned!(generated(span)=> (#callee) #arguments),
-        )
+        self.with_arguments(call, |_, list| quote_spanned!(generated(span)=> (#callee) #list))
     }
 
     /// `apply` makes the call, given the arguments as a tuple.
@@ -129,14 +126,10 @@ impl Twin {
             }
             // The inner `use` hides the outer one only if the function has a twin.
             _ => {
-                let mut plain: Path = path.path.clone();
-                plain
-                    .segments
-                    .iter_mut()
-                    .for_each(|segment| segment.arguments = PathArguments::None);
+                let (root, owners) = (&path.path.leading_colon, owners.iter().map(|it| &it.ident));
                 quote_spanned! {span=> {
                     use ::warpsafe::__private::HostFn as __Callee;
-                    { use #plain as __Callee; __Callee::twin #generics #arguments }
+                    { use #root #(#owners::)* #name as __Callee; __Callee::twin #generics #arguments }
                 }}
             }
         }

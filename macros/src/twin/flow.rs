@@ -163,11 +163,8 @@ impl Twin {
                 }
                 steps.extend(arm.guard.iter().flat_map(|guard| twin.condition(&guard.1)));
                 let (here, body) = (at(arm.pat.span()), twin.value(&arm.body));
-                let arm = guarded(
-                    &steps,
-                    &next,
-                    quote_spanned!(generated(arm.body.span())=> #done.jump(#body);),
-                );
+                let body = quote_spanned!(generated(arm.body.span())=> #done.jump(#body););
+                let arm = guarded(&steps, &next, body);
                 quote_spanned!(span=> if #next.reached() { #here #arm })
             }));
         }
@@ -182,11 +179,8 @@ impl Twin {
     pub(super) fn labelled_block(&mut self, block: &ExprBlock) -> TokenStream {
         let Some(label) = &block.label else { return self.block(&block.block) };
         let exit = self.temporary("exit", label.span());
-        self.targets.push(Target {
-            name: Some(label.name.clone()),
-            exit: exit.clone(),
-            again: None,
-        });
+        let name = Some(label.name.clone());
+        self.targets.push(Target { name, exit: exit.clone(), again: None });
         let body = self.block(&block.block);
         self.targets.pop();
         quote_spanned!(generated(label.span())=> { let #exit = __rt::label(); #exit.jump(#body); #exit.arrive() })
@@ -241,24 +235,14 @@ impl Twin {
     }
 
     pub(super) fn while_loop(&mut self, each: &ExprWhile) -> TokenStream {
-        let head = |twin: &mut Self, _| twin.condition(&each.cond);
-        self.repeat(
-            each.while_token.span,
-            each.label.as_ref(),
-            endless(&each.attrs),
-            head,
-            &each.body,
-        )
+        let ExprWhile { attrs, label, while_token, cond, body } = each;
+        let head = |twin: &mut Self, _| twin.condition(cond);
+        self.repeat(while_token.span, label.as_ref(), endless(attrs), head, body)
     }
 
     pub(super) fn endless_loop(&mut self, each: &ExprLoop) -> TokenStream {
-        self.repeat(
-            each.loop_token.span,
-            each.label.as_ref(),
-            endless(&each.attrs),
-            |_, _| Vec::new(),
-            &each.body,
-        )
+        let ExprLoop { attrs, label, loop_token, body } = each;
+        self.repeat(loop_token.span, label.as_ref(), endless(attrs), |_, _| Vec::new(), body)
     }
 
     fn target_of(&self, name: Option<&Lifetime>) -> Option<&Target> {
@@ -269,13 +253,13 @@ impl Twin {
     }
 
     pub(super) fn break_out(&mut self, jump: &ExprBreak) -> TokenStream {
-        let value =
-            jump.expr.as_ref().map_or_else(|| quote!(__rt::unit()), |value| self.value(value));
-        jump_to(
-            jump.break_token.span,
-            self.target_of(jump.label.as_ref()).map(|target| &target.exit),
-            value,
-        )
+        let value = self.value_or_unit(jump.expr.as_deref());
+        let exit = self.target_of(jump.label.as_ref()).map(|target| &target.exit);
+        jump_to(jump.break_token.span, exit, value)
+    }
+
+    pub(super) fn value_or_unit(&mut self, expr: Option<&Expr>) -> TokenStream {
+        expr.map_or_else(|| quote!(__rt::unit()), |expr| self.value(expr))
     }
 
     pub(super) fn continue_on(&self, jump: &ExprContinue) -> TokenStream {

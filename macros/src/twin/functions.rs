@@ -3,12 +3,12 @@
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{
-    Attribute, Block, Error, Expr, ExprClosure, ExprReturn, Ident, Item, Pat, Receiver, Result,
+    Attribute, Block, Expr, ExprClosure, ExprReturn, Ident, Item, Pat, Receiver, Result,
     ReturnType, Signature, Type, spanned::Spanned, visit::Visit,
 };
 
 use super::{Local, Twin, at, bare, generated, name_of, nothing, refuse};
-use crate::types;
+use crate::{reject, types};
 
 /// Where `return` goes.
 #[derive(Clone)]
@@ -32,11 +32,10 @@ pub(crate) fn this() -> Ident {
 
 pub(crate) fn check_signature(sig: &Signature) -> Result<()> {
     match (&sig.asyncness, &sig.abi) {
-        (Some(keyword), _) => Err(Error::new_spanned(
-            keyword,
-            "device code cannot be `async`; a launch already returns at once",
-        )),
-        (_, Some(abi)) => Err(Error::new_spanned(abi, "device code has no ABI; remove this")),
+        (Some(keyword), _) => {
+            reject(keyword, "device code cannot be `async`; a launch already returns at once")
+        }
+        (_, Some(abi)) => reject(abi, "device code has no ABI; remove this"),
         _ => Ok(()),
     }
 }
@@ -180,8 +179,7 @@ impl Twin {
 
     pub(super) fn early_return(&mut self, jump: &ExprReturn) -> TokenStream {
         let span = jump.return_token.span;
-        let value =
-            jump.expr.as_ref().map_or_else(|| quote!(__rt::unit()), |value| self.value(value));
+        let value = self.value_or_unit(jump.expr.as_deref());
         let (here, nothing) = (at(span), nothing(span));
         match self.returns.clone() {
             Some(Return { label, coercion }) => {

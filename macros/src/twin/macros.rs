@@ -12,6 +12,7 @@ use super::{
     print::{Formatted, captured_names},
     refuse, then_at,
 };
+use crate::reject;
 
 impl Twin {
     pub(super) fn macro_call(&mut self, call: &Macro) -> TokenStream {
@@ -71,7 +72,7 @@ impl Twin {
                 let bound = quote!(#(let #sides = __rt::self_by_value(#values);)*);
                 (Some(bound), quote_spanned!(span=> __rt::#compare(#left, #right)), source, rest)
             }
-            _ => return Err(syn::Error::new_spanned(call, "this assertion lacks an argument")),
+            _ => return reject(call, "this assertion lacks an argument"),
         };
         if bound.is_none() && message(rest.first()).is_none_or(|text| !text.contains(['{', '}'])) {
             let (condition, text) =
@@ -99,25 +100,14 @@ impl Twin {
         usual: String,
         sides: Option<&[Ident; 2]>,
     ) -> TokenStream {
-        let (written, Formatted { mut values, mut pattern, mut text }) =
-            match message(given.first()) {
-                Some(written) => (
-                    written,
-                    self.formatted(
-                        span,
-                        given,
-                        |it| quote_spanned!(span=> __rt::Argument(#it).shown()),
-                    ),
-                ),
-                None => (
-                    usual.clone(),
-                    Formatted {
-                        values: quote!(__rt::unit()),
-                        pattern: quote!(()),
-                        text: quote!(::std::string::String::from(#usual)),
-                    },
-                ),
-            };
+        let written = message(given.first());
+        let shown = |it| quote_spanned!(span=> __rt::Argument(#it).shown());
+        let Formatted { mut values, mut pattern, mut text } =
+            self.formatted(span, if written.is_some() { given } else { &[] }, shown);
+        if written.is_none() {
+            text = quote!(::std::string::String::from(#usual));
+        }
+        let written = written.unwrap_or(usual);
         if let Some([left, right]) = sides {
             values = quote_spanned!(span=> __rt::and(#left, __rt::and(#right, #values)));
             pattern = quote!((#left, (#right, #pattern)));

@@ -118,9 +118,7 @@ impl Matcher<'_> {
             Pat::Ident(_) | Pat::Const(_) => {
                 self.steps.push(equals(quote_spanned!(span=> __rt::Path(#pattern).lift())));
             }
-            Pat::Lit(literal) => {
-                self.steps.push(equals(quote_spanned!(span=> __rt::lit(#literal))))
-            }
+            Pat::Lit(_) => self.steps.push(equals(quote_spanned!(span=> __rt::lit(#pattern)))),
             Pat::Range(range) => self.range(range, &whole),
             Pat::Or(alternatives) => self.alternatives(alternatives, &whole),
             Pat::Paren(inner) => self.pattern(&inner.pat, whole.into_token_stream()),
@@ -195,11 +193,10 @@ impl Matcher<'_> {
                     part,
                     "in a kernel `..` must end a tuple pattern; write `_` for each field",
                 ),
-                _ => self.member(
-                    part,
-                    whole,
-                    &Member::Unnamed(syn::Index { index: position as u32, span: part.span() }),
-                ),
+                _ => {
+                    let index = syn::Index { index: position as u32, span: part.span() };
+                    self.member(part, whole, &index.into());
+                }
             }
         }
     }
@@ -216,25 +213,17 @@ impl Matcher<'_> {
                 true => quote!(__rt::sub(#whole.len(), __rt::lit(#count - #position))),
                 false => quote!(__rt::lit(#position)),
             };
-            self.pattern(
-                item,
-                quote_spanned!(span=> __rt::destructured(#whole, __rt::index(#whole, #index))),
-            );
+            let part = quote_spanned!(span=> __rt::index(#whole, #index));
+            self.pattern(item, quote_spanned!(span=> __rt::destructured(#whole, #part)));
         }
     }
 
     fn range(&mut self, range: &PatRange, whole: &Ident) {
-        let span = whole.span();
-        if let Some(start) = &range.start {
-            self.steps.push(Step::Test(quote_spanned!(span=> __rt::ge(#whole, __rt::lit(#start)))));
-        }
-        if let Some(end) = &range.end {
-            self.steps.push(Step::Test(match range.limits {
-                RangeLimits::Closed(_) => quote_spanned!(span=> __rt::le(#whole, __rt::lit(#end))),
-                RangeLimits::HalfOpen(_) => {
-                    quote_spanned!(span=> __rt::lt(#whole, __rt::lit(#end)))
-                }
-            }));
+        let below = if matches!(range.limits, RangeLimits::Closed(_)) { "le" } else { "lt" };
+        for (bound, test) in [(&range.start, "ge"), (&range.end, below)] {
+            let (span, test) = (whole.span(), Ident::new(test, whole.span()));
+            let test = |bound| quote_spanned!(span=> __rt::#test(#whole, __rt::lit(#bound)));
+            self.steps.extend(bound.as_ref().map(test).map(Step::Test));
         }
     }
 

@@ -54,11 +54,8 @@ impl Twin {
             pattern = quote!((#parameter, #pattern));
         }
         let format = given.first().map_or(quote!(""), |format| quote!(#format));
-        Formatted {
-            values,
-            pattern,
-            text: quote_spanned!(span=> ::std::format!(#format, #(#passed),*)),
-        }
+        let text = quote_spanned!(span=> ::std::format!(#format, #(#passed),*));
+        Formatted { values, pattern, text }
     }
 }
 
