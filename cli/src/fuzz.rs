@@ -55,7 +55,7 @@ fn specs() {
 #[test]
 fn plans() {
     let ptx = include_str!("../tests/kernels/kernels.ptx");
-    let source = Source::of(Module::parse("k.ptx", ptx).unwrap());
+    let source = Source::of("k.ptx".into(), Module::parse("k.ptx", ptx).unwrap());
     fuzz(&[PLAN.as_bytes()], 5_000, |bytes| {
         let plan = Plan::parse(Path::new("plan.toml"), &String::from_utf8_lossy(bytes));
         let job = plan.and_then(|plan| plan.job(&source, 0, &mut Budget::new(1)));

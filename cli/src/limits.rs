@@ -1,6 +1,6 @@
 //! What the command refuses before it starts, so that a slip of the finger gets a quick answer.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use warpsafe::backend::host::has_room;
 
 use crate::dtype::DType;
@@ -33,13 +33,7 @@ impl Budget {
 
     /// Takes the memory of an array, and gives its bytes.
     pub(crate) fn take_array(&mut self, dtype: DType, shape: &[u64]) -> Result<usize> {
-        // NumPy too refuses a shape that is too large but for its zeros.
-        let mut sizes = shape.iter().filter(|&&size| size != 0);
-        let bytes = sizes
-            .try_fold(dtype.size() as i64, |all, &size| all.checked_mul(size.try_into().ok()?));
-        let bytes =
-            bytes.with_context(|| format!("the shape {shape:?} is too large for any memory"))?;
-        let bytes = if shape.contains(&0) { 0 } else { bytes as usize };
+        let bytes = warpsafe_npy::array_bytes(dtype.size() as u64, shape)?;
         self.take(bytes as u128).map(|()| bytes)
     }
 

@@ -1,15 +1,11 @@
 //! NumPy files.
 
-use std::{
-    fs::File,
-    io::{self, Read},
-    path::Path,
-};
+use std::{fs::File, io, path::Path};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use npyz::{Endianness, Order};
 use warpsafe::f16;
-use warpsafe_npy::{read_header, save};
+use warpsafe_npy::{read_data, read_header, save};
 
 use crate::{
     dtype::DType,
@@ -33,15 +29,8 @@ pub(crate) fn read(path: &Path, budget: &mut Budget) -> Result<(DType, Vec<u64>,
         ),
     };
     let (shape, there) = (header.shape(), file.metadata()?.len());
-    let size = budget.take_array(dtype, shape)?;
-    // Memory goes by what is there, not by what the header claims.
-    let mut bytes = allocate(size.min(there as usize))?;
-    let found = file.take(size as u64).read_to_end(&mut bytes)?;
-    ensure!(
-        found == size,
-        "it is truncated: the shape {shape:?} needs {size} bytes, but it has {found}"
-    );
-
+    let mut bytes = allocate(budget.take_array(dtype, shape)?.min(there as usize))?;
+    read_data(file, dtype.size() as u64, shape, &mut bytes)?;
     if plain.endianness() == Endianness::Big {
         bytes.chunks_exact_mut(dtype.size()).for_each(<[u8]>::reverse);
     }

@@ -41,12 +41,7 @@ impl Source {
                     nvcc_flags.is_empty(),
                     "{name} is compiled already, and takes no flags for nvcc"
                 );
-                return Ok(Self {
-                    module: Module::read(path)?,
-                    debug: None,
-                    instances: Vec::new(),
-                    name,
-                });
+                return Ok(Self::of(name, Module::read(path)?));
             }
             "cu" | "cuh" => {}
             _ => bail!("{name} is not CUDA C++ (.cu), PTX (.ptx) or a plan (.toml)"),
@@ -61,7 +56,7 @@ impl Source {
             let compiled = nvcc.compile(path, templates, build)?;
             let module = Module::parse(&format!("the PTX of {name}"), compiled.ptx)?;
             let instances = templates.iter().map(|&it| it.into()).zip(compiled.symbols).collect();
-            Ok(Self { module, debug: None, instances, name: name.clone() })
+            Ok(Self { instances, ..Self::of(name.clone(), module) })
         };
         let mut templates = Vec::from_iter(kernels.iter().copied().filter(|it| is_instance(it)));
         templates.sort_unstable();
@@ -86,9 +81,8 @@ impl Source {
         })
     }
 
-    #[cfg(test)]
-    pub(crate) fn of(module: Module) -> Self {
-        Self { module, debug: None, instances: Vec::new(), name: "test.ptx".into() }
+    pub(crate) fn of(name: String, module: Module) -> Self {
+        Self { module, debug: None, instances: Vec::new(), name }
     }
 
     /// The kernel of this name, or else the only one that is the user's own.

@@ -1,16 +1,10 @@
 //! NumPy files to and from tensors. Every error names its file.
 
-use std::{
-    error::Error,
-    fmt::Display,
-    fs::File,
-    io::{self, Read},
-    path::Path,
-};
+use std::{error::Error, fmt::Display, fs::File, io, path::Path};
 
 use npyz::{AutoSerialize, DType, Deserialize, NpyFile, NpyHeader};
 use warpsafe::{Summable, prelude::*};
-use warpsafe_npy::read_header;
+use warpsafe_npy::{read_data, read_header};
 
 use crate::Result;
 
@@ -31,20 +25,9 @@ impl<'a> Array<'a> {
         };
         let dtype = format!("{}{}", plain.type_char().to_str(), plain.size_field());
 
-        // NumPy too refuses a shape that is too large but for its zeros.
-        let (shape, mut data) = (header.shape(), Vec::new());
-        let mut sizes = shape.iter().filter(|&&size| size != 0);
-        let bytes = sizes
-            .try_fold(plain.size_field().max(1), |bytes, &size| bytes.checked_mul(size))
-            .filter(|&bytes| isize::try_from(bytes).is_ok())
-            .ok_or_else(|| about(path, format_args!("the shape {shape:?} is too large")))?;
-        let bytes = if shape.contains(&0) { 0 } else { bytes };
-        // Memory grows with what is there, not with what the header claims.
-        let found = file.take(bytes).read_to_end(&mut data).map_err(|error| about(path, error))?;
-        if (found as u64) < bytes {
-            let lack = format!("the shape {shape:?} needs {bytes} bytes, but it has {found}");
-            return Err(about(path, format_args!("it is truncated: {lack}")));
-        }
+        let mut data = Vec::new();
+        read_data(file, plain.size_field(), header.shape(), &mut data)
+            .map_err(|it| about(path, it))?;
         Ok(Self { path, header, dtype, data })
     }
 

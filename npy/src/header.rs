@@ -4,15 +4,13 @@ use std::io::{self, Read};
 
 use npyz::NpyHeader;
 
+use crate::refuse;
+
 /// NumPy's own limit on the text of a header.
 const MAX_HEADER: usize = 10_000;
 
 /// NumPy's own limit.
 pub const DIMENSIONS: usize = 32;
-
-fn refuse<T>(reason: impl Into<String>) -> io::Result<T> {
-    Err(io::Error::new(io::ErrorKind::InvalidData, reason.into()))
-}
 
 /// Bounds the header's length, nesting and numbers before the parser sees it, since that recurses
 /// and multiplies out the shape unchecked.

@@ -48,11 +48,8 @@ impl Format {
         let of = |it: &Conversion| {
             let stars = usize::from(it.width.is_none()) + usize::from(it.precision == Some(None));
             let is_wide = it.bits == 64 || !"diouxXc".contains(it.kind);
-            std::iter::repeat_n(Type::U32, stars).chain([if is_wide {
-                Type::U64
-            } else {
-                Type::U32
-            }])
+            let own = if is_wide { Type::U64 } else { Type::U32 };
+            std::iter::repeat_n(Type::U32, stars).chain([own])
         };
         self.pieces.iter().flat_map(|(_, conversion)| of(conversion)).collect()
     }
@@ -101,35 +98,19 @@ impl Conversion {
             .map(|it| it.min(WIDEST));
         let (has, value, unused) = (|flag| self.flags.contains(flag), next(), 64 - self.bits);
         let (signed, unsigned) = ((value << unused) as i64 >> unused, value << unused >> unused);
-        let sign = |negative| {
-            if negative {
-                "-"
-            } else if has('+') {
-                "+"
-            } else if has(' ') {
-                " "
-            } else {
-                ""
-            }
+        let sign = |negative| match (negative, has('+'), has(' ')) {
+            (true, ..) => "-",
+            (_, true, _) => "+",
+            (.., true) => " ",
+            _ => "",
         };
-        let least = precision.unwrap_or(1);
+        let (least, is_free) = (precision.unwrap_or(1), precision.is_none());
+        let radix = |prefix| if has('#') && unsigned > 0 { prefix } else { "" };
         let (prefix, body, may_fill) = match self.kind.to_ascii_lowercase() {
-            'd' | 'i' => (
-                sign(signed < 0),
-                format!("{:0least$}", signed.unsigned_abs()),
-                precision.is_none(),
-            ),
-            'u' => ("", format!("{unsigned:0least$}"), precision.is_none()),
-            'o' => (
-                if has('#') && unsigned > 0 { "0" } else { "" },
-                format!("{unsigned:0least$o}"),
-                precision.is_none(),
-            ),
-            'x' => (
-                if has('#') && unsigned > 0 { "0x" } else { "" },
-                format!("{unsigned:0least$x}"),
-                precision.is_none(),
-            ),
+            'd' | 'i' => (sign(signed < 0), format!("{:0least$}", signed.unsigned_abs()), is_free),
+            'u' => ("", format!("{unsigned:0least$}"), is_free),
+            'o' => (radix("0"), format!("{unsigned:0least$o}"), is_free),
+            'x' => (radix("0x"), format!("{unsigned:0least$x}"), is_free),
             'p' => ("0x", format!("{value:x}"), false),
             'c' => ("", char::from(value as u8).into(), false),
             's' => {
@@ -137,11 +118,8 @@ impl Conversion {
             }
             kind => {
                 let value = f64::from_bits(value);
-                (
-                    sign(value.is_sign_negative()),
-                    float(kind, value.abs(), precision, has('#')),
-                    value.is_finite(),
-                )
+                let body = float(kind, value.abs(), precision, has('#'));
+                (sign(value.is_sign_negative()), body, value.is_finite())
             }
         };
         let gap =

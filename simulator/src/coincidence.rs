@@ -64,11 +64,8 @@ pub(crate) fn expose(
             let copy = Memory::new(original.len())?;
             copy.copy(0, original, 0..original.len())?;
             for (index, byte) in array.range().step_by(size).enumerate() {
-                copy.store(
-                    byte,
-                    size,
-                    Value::defined(pattern(index, size, copy.load(byte, size).bits)),
-                );
+                let bits = pattern(index, size, copy.load(byte, size).bits);
+                copy.store(byte, size, Value::defined(bits));
             }
             varied.buffers[array.buffer] = Arc::new(copy);
             let found = explore(&varied, &varied.snapshot(), schedules, |_| false)?.findings;

@@ -38,6 +38,7 @@ static HAS_THREADS: LazyLock<bool> = LazyLock::new(|| {
     memory::reserve(thread::available_parallelism().map_or(1, NonZeroUsize::get) << 22).is_ok()
 });
 
+#[derive(Default)]
 pub(crate) struct Run {
     pub(crate) findings: Findings,
     pub(crate) output: Output,
@@ -63,18 +64,8 @@ impl Run {
             limit @ (None | Some(Error::StepLimit { .. })) => limit,
             Some(error) => return Err(error),
         };
-        Ok(Self {
-            findings,
-            output,
-            complete,
-            limit,
-            steps,
-            cost,
-            may_be_weaker,
-            split,
-            has_discards: false,
-            learnt,
-        })
+        let run = Self { findings, output, complete, limit, steps, cost, ..Self::default() };
+        Ok(Self { may_be_weaker, split, learnt, ..run })
     }
 
     /// With other blocks of the same run.

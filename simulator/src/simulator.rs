@@ -56,14 +56,8 @@ impl Default for Simulator {
         capabilities.native_atomic = |_, _| true;
         capabilities.reshapes = false;
         capabilities.prints = true;
-        Self {
-            capabilities,
-            options: Options::default(),
-            policy: Policy::default(),
-            listener: None,
-            coverage: Arc::default(),
-            state: Arc::default(),
-        }
+        let (options, policy, listener, coverage, state) = Default::default();
+        Self { capabilities, options, policy, listener, coverage, state }
     }
 }
 

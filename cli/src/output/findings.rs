@@ -6,31 +6,13 @@ use std::{
 };
 
 use anyhow::Result;
-use serde::Serialize;
+use serde_json::{Value, json};
 use warpsafe::{Finding, FindingKind, Report, Severity, SourceSite};
 
 use super::{one_line, print, print_json, sarif, tell};
 use crate::flags::Format;
 
-#[derive(Serialize)]
-struct Json {
-    findings: Vec<JsonFinding>,
-}
-
-#[derive(Serialize)]
-struct JsonFinding {
-    kind: FindingKind,
-    severity: Severity,
-    message: String,
-    sites: Vec<JsonSite>,
-}
-
-#[derive(Serialize)]
-struct JsonSite {
-    file: String,
-    line: u32,
-}
-
+#[derive(Default)]
 pub(crate) struct Findings {
     format: Format,
     /// Each with the name of its kernel.
@@ -66,14 +48,7 @@ fn counted(count: usize, one: &str, many: &str) -> String {
 
 impl Findings {
     pub(crate) fn new(format: Format) -> Self {
-        Self {
-            format,
-            all: Vec::new(),
-            seen: BTreeSet::new(),
-            allowed: 0,
-            launches: 0,
-            lines: BTreeSet::new(),
-        }
+        Self { format, ..Self::default() }
     }
 
     /// Writes a line for people, where it cannot spoil a document.
@@ -155,7 +130,7 @@ impl Findings {
     }
 
     pub(crate) fn has_error(&self) -> bool {
-        !self.lines.is_empty()
+        self.all.iter().any(|it| it.1.severity == Severity::Error)
     }
 
     /// Writes the document or the summary, and says whether there is no error.
@@ -177,16 +152,15 @@ impl Findings {
         format!("checked {launches}: {}, {warnings}{allowed}", counted(errors, "error", "errors"))
     }
 
-    fn json(&self) -> Json {
-        let site = |site: &SourceSite| JsonSite { file: one_line(&site.file), line: site.line };
-        let findings = self.all.iter().map(|(_, it)| JsonFinding {
-            kind: it.kind,
-            severity: it.severity,
-            message: one_line(&it.message),
-            sites: it.sites.iter().map(site).collect(),
-        });
-        let mut findings = Vec::from_iter(findings);
+    fn json(&self) -> Value {
+        let site = |site: &SourceSite| json!({ "file": one_line(&site.file), "line": site.line });
+        let mut findings = Vec::from_iter(self.all.iter().map(|it| &it.1));
         findings.sort_by_key(|finding| finding.severity);
-        Json { findings }
+        let findings = findings.into_iter().map(|it| {
+            let (message, sites) =
+                (one_line(&it.message), Vec::from_iter(it.sites.iter().map(site)));
+            json!({ "kind": it.kind, "severity": it.severity, "message": message, "sites": sites })
+        });
+        json!({ "findings": Vec::from_iter(findings) })
     }
 }

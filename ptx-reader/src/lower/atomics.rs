@@ -61,12 +61,7 @@ fn combine(operation: &str, name: &str, ty: Type) -> Outcome<Combine> {
         "exch" => AtomicOp::Swap,
         _ if ty.is_float() => return unsupported(),
         "inc" => return Ok(by_host("inc", |old, most| if old >= most { 0 } else { old + 1 })),
-        "dec" => {
-            return Ok(by_host(
-                "dec",
-                |old, most| if old == 0 || old > most { most } else { old - 1 },
-            ));
-        }
+        "dec" => return Ok(by_host("dec", |old, most| old.wrapping_sub(1).min(most))),
         "min" => AtomicOp::Min,
         "max" => AtomicOp::Max,
         "and" => AtomicOp::And,
@@ -88,14 +83,8 @@ impl<'a> Lowering<'a> {
             ("atom", "cas", [result, place, expected, new]) if ty.is_integer() => {
                 let (at, expected, new) =
                     (self.address(place, space)?, self.read(expected, ty)?, self.read(new, ty)?);
-                let old = self.compute(ty, |dst| Op::CompareExchange {
-                    dst,
-                    at,
-                    expected,
-                    new,
-                    order,
-                    scope,
-                });
+                let swap = |dst| Op::CompareExchange { dst, at, expected, new, order, scope };
+                let old = self.compute(ty, swap);
                 return self.write(result, old);
             }
             (_, "cas", _) => return unsupported(),

@@ -149,12 +149,8 @@ impl<'a> Lowering<'a> {
             self.frames.last().map_or(0, |caller| caller.stack + caller.locals.stack_bytes());
         let (entry, start, exit) =
             (self.code.new_block(), self.code.new_block(), self.code.new_block());
-        let (sites, bound, spilled, reentries) = (
-            self.user_sites(&body, call_site),
-            FxHashMap::default(),
-            FxHashSet::default(),
-            Vec::new(),
-        );
+        let (bound, spilled, reentries) = Default::default();
+        let sites = self.user_sites(&body, call_site);
         self.frames.push(Frame {
             function,
             body: body.clone(),

@@ -29,6 +29,7 @@ pub(super) struct Object {
 /// The function that declares an object, if one does, and the index of the declaration.
 type Origin = (Option<usize>, usize);
 
+#[derive(Default)]
 pub(super) struct Objects {
     /// The module's variables, the setup's buffers, and then shared and local arrays.
     pub(super) all: Vec<Object>,
@@ -46,45 +47,27 @@ pub(super) struct Objects {
 
 impl Objects {
     pub(super) fn new(module: &Module, setup: &Setup) -> Self {
-        let variables = module.syntax.data.iter().zip(&module.variables).enumerate().map(
-            |(index, (data, it))| {
-                // A debug build takes the address of every empty object and message of the toolkit's.
-                // Those count once a pointer to them is stored.
-                let is_noise = module.syntax.is_debug
-                    && !data.is_pointed_to
-                    && (it.size == 1 || it.name.starts_with(['$', '_']));
-                (
-                    data.declaration.space,
-                    addresses::global(index),
-                    data.has_address && !is_noise,
-                    &it.name,
-                    0,
-                )
-            },
-        );
-        let buffers = setup
-            .buffers
-            .iter()
-            .map(|it| (Space::Global, it.address, true, &it.name, it.element_size));
-        let all = (0..).zip(variables.chain(buffers)).map(
-            |(argument, (space, start, has_address, name, size))| {
+        let variables = module.syntax.data.iter().zip(&module.variables).enumerate();
+        let variables = variables.map(|(index, (data, it))| {
+            // A debug build takes the address of every empty object and message of the toolkit's.
+            // Those count once a pointer to them is stored.
+            let is_noise = module.syntax.is_debug
+                && !data.is_pointed_to
+                && (it.size == 1 || it.name.starts_with(['$', '_']));
+            let (space, has_address) = (data.declaration.space, data.has_address && !is_noise);
+            (space, addresses::global(index), has_address, &it.name, 0)
+        });
+        let buffers = setup.buffers.iter();
+        let buffers =
+            buffers.map(|it| (Space::Global, it.address, true, &it.name, it.element_size));
+        let object =
+            |(argument, (space, start, has_address, name, size)): (_, (_, _, _, &String, _))| {
                 let storage =
                     Storage::Global { argument, align: 1, read_only: space == Space::Constant };
                 let array = Array { name: name.clone().into(), element_size: size as u64, storage };
                 Object { space, start, has_address, array, id: None, stride: None }
-            },
-        );
-        let (seeds, declared) = (Vec::new(), FxHashMap::default());
-        Self {
-            all: all.collect(),
-            seeds,
-            declared,
-            reserved: None,
-            stack: None,
-            dynamic_shared: None,
-            shared_count: 0,
-            local_count: 0,
-        }
+            };
+        Self { all: (0..).zip(variables.chain(buffers)).map(object).collect(), ..Self::default() }
     }
 }
 

@@ -82,22 +82,18 @@ impl Lowering<'_> {
         else {
             return refuse("it has no address");
         };
-        let function = self.frame().function;
-        let (results, all) = {
-            let function = &self.module.syntax.functions[function];
-            (function.results.len(), function.results.len() + function.parameters.len())
-        };
+        let function = &self.module.syntax.functions[self.frame().function];
+        let (results, all) =
+            (function.results.len(), function.results.len() + function.parameters.len());
         let (Item::Declared(declaration), true) =
             (&body.items[item], (results..all).contains(&item))
         else {
             return refuse("only a function's own parameters have addresses");
         };
         let address = self.address_of_item(item)?;
-        let aligned = [Type::U64, Type::U32, Type::U16, Type::U8].into_iter();
-        let ty = aligned
-            .into_iter()
-            .find(|ty| (declaration.align | declaration.bytes) % u64::from(ty.size()) == 0);
-        let ty = ty.unwrap_or(Type::U8);
+        let is_aligned =
+            |ty: &Type| (declaration.align | declaration.bytes) % u64::from(ty.size()) == 0;
+        let ty = [Type::U64, Type::U32, Type::U16].into_iter().find(is_aligned).unwrap_or(Type::U8);
 
         // An address may be taken more than once, and the function may have changed its copy.
         let (block, guard) = (

@@ -53,11 +53,8 @@ impl Lowering<'_> {
     fn assertion(&mut self, text: Operand, origins: &[Origins]) {
         for (address, condition) in self.strings(text, origins) {
             let is_other = self.compare(Comparison::Ne, text, long(address));
-            self.check(
-                is_other,
-                CheckKind::Assertion(format!("assertion `{condition}` failed").into()),
-                long(0),
-            );
+            let message = format!("assertion `{condition}` failed");
+            self.check(is_other, CheckKind::Assertion(message.into()), long(0));
         }
         self.check(truth(false), CheckKind::Assertion("an assertion failed".into()), long(0));
     }
@@ -80,13 +77,8 @@ impl Lowering<'_> {
                 let (mut values, mut end) = (Vec::new(), 0u64);
                 for ty in format.arguments() {
                     let (dst, offset) = (this.register(ty), end.next_multiple_of(ty.size().into()));
-                    this.resolve(
-                        Op::Load {
-                            dsts: std::iter::once(dst).collect(),
-                            at: pending(None, arguments, offset),
-                        },
-                        origins,
-                    )?;
+                    let at = pending(None, arguments, offset);
+                    this.resolve(Op::Load { dsts: [dst][..].into(), at }, origins)?;
                     values.push(dst.into());
                     end = offset + u64::from(ty.size());
                 }

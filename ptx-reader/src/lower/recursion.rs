@@ -112,12 +112,8 @@ impl Lowering<'_> {
         let dst = if is_bool { self.register(Type::U64) } else { register };
         self.emit(Op::Load { dsts: std::iter::once(dst).collect(), at });
         if is_bool {
-            self.emit(Op::Compare {
-                dst: register,
-                op: Comparison::Ne,
-                lhs: dst.into(),
-                rhs: long(0),
-            });
+            let (op, lhs, rhs) = (Comparison::Ne, dst.into(), long(0));
+            self.emit(Op::Compare { dst: register, op, lhs, rhs });
         }
     }
 }

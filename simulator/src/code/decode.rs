@@ -52,8 +52,6 @@ pub(super) struct Decoder<'a> {
     schedule_dependent: bool,
     /// Whether the kernel has numbered barriers, which a plain one may then have to meet.
     numbered: bool,
-    /// Whether the order of atomic writes decides a value that control flow depends on.
-    replaces_control: bool,
     has_unpolled_lags: bool,
     usage: Vec<Usage>,
     polling: Polling,
@@ -84,7 +82,7 @@ impl Code {
             ordered: false,
             schedule_dependent: false,
             numbered,
-            replaces_control: false,
+
             has_unpolled_lags: false,
             usage: arrays[..kernel.arrays.len()].iter().map(unused).collect(),
             polling: Polling::new(&kernel),
@@ -119,19 +117,9 @@ impl Code {
             sites.push(block.site);
         }
 
-        let Decoder {
-            allocation,
-            constants,
-            points,
-            ordered,
-            schedule_dependent,
-            replaces_control,
-            has_unpolled_lags,
-            usage,
-            refusal,
-            ..
-        } = decoder;
-        refusal.map_or(Ok(()), Err)?;
+        let Decoder { allocation, constants, points, ordered, usage, has_unpolled_lags, .. } =
+            decoder;
+        decoder.refusal.map_or(Ok(()), Err)?;
         let mut points = points.items;
         let global = |point: &Point| kernel.array(point.array).storage.space() == Space::Global;
         if points.iter().any(|point| global(point) && point.scope == Some(Scope::Block)) {
@@ -154,11 +142,10 @@ impl Code {
         }
         let ordered = ordered && usage.iter().any(|usage| usage.atomic);
         // Even if its result is ignored, what an atomic read finds decides what it acquires.
-        let schedule_dependent = schedule_dependent
+        let schedule_dependent = decoder.schedule_dependent
             // Which warps fill a barrier's count may depend on their order.
             || partial
-            || ordered && points.iter().any(reads)
-            || replaces_control;
+            || ordered && points.iter().any(reads);
         let has_active_mask = foreign().any(|op| matches!(op, ir::Foreign::ActiveMask { .. }));
         Ok(Self {
             steps,
@@ -431,7 +418,8 @@ impl Decoder<'_> {
                 let commutes =
                     ty.is_integer() && matches!(with, Combine::Op(op) if op.binary().is_some());
                 usage.order_dependent |= !commutes;
-                self.replaces_control |= usage.controls && *with == SWAP;
+                // The order of these decides a value that control flow depends on.
+                self.schedule_dependent |= usage.controls && *with == SWAP;
             }
         }
         let point = self.points.id(point);

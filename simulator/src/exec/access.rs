@@ -71,9 +71,7 @@ impl<'a> Turn<'_, 'a> {
                 self.stores(access, values, (tainted, reported), here);
             }
             Action::AsyncStore(values) => {
-                self.each_target(access, here, |turn, target| {
-                    turn.start_copy(target, values);
-                });
+                self.each_target(access, here, |turn, target| turn.start_copy(target, values));
             }
             Action::Atomic(atomic) => self.atomics(access, atomic, here),
         }
@@ -93,14 +91,7 @@ impl<'a> Turn<'_, 'a> {
     #[inline(never)]
     fn ordinary_loads(&mut self, access: &'a Access, dsts: &[Register], here: Path) {
         let ((target, good, bytes), size) = (self.locate(access, here), access.ty.size() as usize);
-        let granule = target.array.granule;
-        self.each_cell_of(
-            target,
-            (good, 0),
-            |_, lane| (bytes[lane], 0),
-            #[inline(always)]
-            |shadow, cell, probe| shadow.visit(cell, granule, probe),
-        );
+        self.watch_each(target, (good, 0), |_, lane| (bytes[lane], 0));
         for (offset, &dst) in (0..).step_by(size).zip(dsts) {
             let (memory, mut undefined) = (target.memory(self.launch, self.block), 0);
             let mut bits = [0; WARP];
@@ -112,12 +103,8 @@ impl<'a> Turn<'_, 'a> {
             self.warp.registers.set_each(dst, good, |lane| bits[lane]);
             for lane in lanes::each(undefined) {
                 let value = target.memory(self.launch, self.block).load(bytes[lane] + offset, size);
-                self.set_loaded(
-                    Target { lane, byte: bytes[lane], ..target },
-                    offset,
-                    (dst, value),
-                    here.pc,
-                );
+                let from = Target { lane, byte: bytes[lane], ..target };
+                self.set_loaded(from, offset, (dst, value), here.pc);
             }
         }
     }
@@ -137,26 +124,16 @@ impl<'a> Turn<'_, 'a> {
             for lane in lanes::each(good) {
                 // Once is enough for what has been reported on its way in.
                 let kept = u64::from(reported >> lane & 1).wrapping_sub(1);
-                let value = self.warp.registers.value(source, lane);
-                self.store(
-                    of_lane(lane),
-                    offset,
-                    Value { undefined: value.undefined & kept, ..value },
-                );
+                let mut value = self.warp.registers.value(source, lane);
+                value.undefined &= kept;
+                self.store(of_lane(lane), offset, value);
             }
         }
         let written = |registers: &Registers<'_>, lane| {
             let bits = values.iter().rev().map(|&source| u128::from(registers.bits(source, lane)));
             (bytes[lane], bits.fold(0, |all, bits| all << (8 * size) | bits))
         };
-        let granule = target.array.granule;
-        self.each_cell_of(
-            target,
-            (good, 0),
-            written,
-            #[inline(always)]
-            |shadow, cell, probe| shadow.visit(cell, granule, probe),
-        );
+        self.watch_each(target, (good, 0), written);
         lanes::each(good & tainted).for_each(|lane| self.note_garbage(of_lane(lane), values));
         if target.array.atomic || target.array.asynchronous || self.block.uses.is_some() {
             for lane in lanes::each(good) {
@@ -179,21 +156,12 @@ impl<'a> Turn<'_, 'a> {
             && !array.volatile
             && !self.block.order.has_clocks();
         if is_watched {
-            self.each_cell_of(
-                target,
-                (good, 0),
-                |_, lane| (bytes[lane], 0),
-                #[inline(always)]
-                |shadow, cell, probe| shadow.visit(cell, array.granule, probe),
-            );
+            self.watch_each(target, (good, 0), |_, lane| (bytes[lane], 0));
         }
         let lanes = (0..WARP).map(|n| n ^ order).filter(|lane| good >> lane & 1 != 0);
         for lane in lanes.take(good.count_ones() as usize) {
-            self.atomic(
-                atomic,
-                Target { lane, byte: bytes[lane], ..target },
-                (here.pc, is_watched),
-            );
+            let own = Target { lane, byte: bytes[lane], ..target };
+            self.atomic(atomic, own, (here.pc, is_watched));
         }
         if atomic.dst.is_some() && self.machine.changes == changes {
             self.polled = Some(here.pc);

@@ -201,12 +201,8 @@ impl<'a> Turn<'_, 'a> {
                     } else {
                         inputs.taint(from)
                     };
-                    registers.set(
-                        step.dst,
-                        lane,
-                        Value { bits: inputs.bits[from], undefined },
-                        origin.unwrap_or_default(),
-                    );
+                    let value = Value { bits: inputs.bits[from], undefined };
+                    registers.set(step.dst, lane, value, origin.unwrap_or_default());
                 }),
                 Meeting::Vote(mode) => match inputs.vote(mode) {
                     Value { bits, undefined: 0 } => {

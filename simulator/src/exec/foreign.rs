@@ -50,15 +50,11 @@ impl Turn<'_, '_> {
                 for lane in lanes::each(active) {
                     let own = array.start + self.warp.thread(lane) * self.launch.local_bytes;
                     let first = self.warp.registers.bits(offset, lane) as usize;
-                    for byte in own + first.min(array.bytes)
-                        ..own + first.saturating_add(bytes).min(array.bytes)
-                    {
-                        self.block.local.store(
-                            byte,
-                            1,
-                            Value { bits: 0, undefined: u8::MAX.into() },
-                        );
-                    }
+                    let [start, end] =
+                        [0, bytes].map(|it| first.saturating_add(it).min(array.bytes));
+                    let unwritten = Value { bits: 0, undefined: u8::MAX.into() };
+                    (own + start..own + end)
+                        .for_each(|byte| _ = self.block.local.store(byte, 1, unwritten));
                 }
             }
             Foreign::AsyncCommit => self.commit_copies(active),

@@ -105,7 +105,7 @@ impl Turn<'_, '_> {
     /// Calls `visit` on each cell of the accesses of some lanes, but not on those whose bytes are
     /// all `unused`. `of_lane` gives a lane's first byte, and what it has written.
     #[inline(always)]
-    pub(super) fn each_cell_of(
+    fn each_cell_of(
         &mut self,
         target: Target<'_>,
         (mut rest, unused): (u32, u32),
@@ -142,12 +142,8 @@ impl Turn<'_, '_> {
                             continue;
                         }
                         if claims {
-                            self.machine.owners.claim(
-                                buffer,
-                                first + n,
-                                self.block.index,
-                                point.writes(),
-                            );
+                            let block = self.block.index;
+                            self.machine.owners.claim(buffer, first + n, block, point.writes());
                         }
                         probe.aim(lane, n << granule, written as u32 & u32::MAX >> (32 - bits));
                         written >>= bits;
@@ -173,14 +169,26 @@ impl Turn<'_, '_> {
         self.each_cell_of(target, (1 << target.lane, unused), |_, _| (target.byte, written), visit);
     }
 
-    /// Checks an access against the history of its cells, and adds it.
-    pub(super) fn watch(&mut self, target: Target<'_>, written: u128, unused: u32) {
-        self.each_cell(
+    /// Checks the accesses of some lanes against the history of their cells, and adds them.
+    #[inline(always)]
+    pub(super) fn watch_each(
+        &mut self,
+        target: Target<'_>,
+        lanes_and_unused: (u32, u32),
+        of_lane: impl Fn(&Registers<'_>, usize) -> (usize, u128),
+    ) {
+        self.each_cell_of(
             target,
-            (written, unused),
+            lanes_and_unused,
+            of_lane,
             #[inline(always)]
             |shadow, cell, probe| shadow.visit(cell, target.array.granule, probe),
         );
+    }
+
+    /// The same for one lane.
+    pub(super) fn watch(&mut self, target: Target<'_>, written: u128, unused: u32) {
+        self.watch_each(target, (1 << target.lane, unused), |_, _| (target.byte, written));
     }
 
     /// Checks an access against the copies that are under way, and adds it if it `starts` one.

@@ -47,6 +47,7 @@ struct Taint {
     origin: Origin,
 }
 
+#[derive(Default)]
 pub(super) struct Registers<'a> {
     constants: &'a [Row],
     /// The lanes of each register: 32, or fewer in a warp too small to run as a whole.

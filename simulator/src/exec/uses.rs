@@ -124,51 +124,48 @@ impl Uses {
             let thread = warp.thread(lane);
             let mut used =
                 |sources: &[Source]| sources.iter().for_each(|&it| self.mark(thread, it));
-            let (dst, id) = match step {
-                Step::Compute(step) => (Some(step.dst), self.compute(warp, lane, step)),
-                &(Step::Argument { dst, .. } | Step::Special { dst, .. }) => (Some(dst), 0),
+            match step {
+                Step::Compute(step) => {
+                    let id = self.compute(warp, lane, step);
+                    self.set(thread, step.dst, id);
+                }
+                &(Step::Argument { dst, .. } | Step::Special { dst, .. }) => {
+                    self.set(thread, dst, 0)
+                }
                 Step::Foreign(step) => match **step {
                     Foreign::Compute { dst, operands, .. } => {
                         let ids = operands.map(|source| self.get(thread, source));
-                        (Some(dst), ids.into_iter().fold(0, |all, id| self.join(all, id)))
+                        let id = ids.into_iter().fold(0, |all, id| self.join(all, id));
+                        self.set(thread, dst, id);
                     }
-                    Foreign::ActiveMask { dst } => (Some(dst), 0),
+                    Foreign::ActiveMask { dst } => self.set(thread, dst, 0),
                     Foreign::Barrier(ref it) => {
                         used(&[it.number, it.threads.unwrap_or(it.number)]);
                         used(it.count.map(|count| count.1).as_slice());
-                        (it.count.map(|count| count.0), 0)
+                        it.count.into_iter().for_each(|count| self.set(thread, count.0, 0));
                     }
-                    Foreign::Print { ref values, .. } => {
-                        used(values);
-                        continue;
-                    }
-                    _ => continue,
+                    Foreign::Print { ref values, .. } => used(values),
+                    _ => {}
                 },
-                _ => {
-                    match step {
-                        Step::Access(access) => {
-                            used(&[access.index]);
-                            match &access.action {
-                                Action::AsyncStore(values) => used(values),
-                                Action::Atomic(it) => {
-                                    used(it.expected.as_slice());
-                                    used(it.write.as_ref().map(|write| write.1).as_slice());
-                                }
-                                Action::Load(_) | Action::Store(..) => {}
-                            }
+                Step::Access(access) => {
+                    used(&[access.index]);
+                    match &access.action {
+                        Action::AsyncStore(values) => used(values),
+                        Action::Atomic(it) => {
+                            used(it.expected.as_slice());
+                            used(it.write.as_ref().map(|write| write.1).as_slice());
                         }
-                        Step::Collective(it) if matches!(it.kind, Meeting::Shuffle(_)) => {
-                            used(&[it.mask, it.lane])
-                        }
-                        Step::Collective(it) => used(&[it.mask, it.value]),
-                        Step::Check(check) => used(&[check.ok]),
-                        &Step::Branch { condition, .. } => used(&[condition]),
-                        _ => {}
+                        Action::Load(_) | Action::Store(..) => {}
                     }
-                    continue;
                 }
-            };
-            dst.into_iter().for_each(|dst| self.set(thread, dst, id));
+                Step::Collective(it) if matches!(it.kind, Meeting::Shuffle(_)) => {
+                    used(&[it.mask, it.lane])
+                }
+                Step::Collective(it) => used(&[it.mask, it.value]),
+                Step::Check(check) => used(&[check.ok]),
+                &Step::Branch { condition, .. } => used(&[condition]),
+                _ => {}
+            }
         }
     }
 

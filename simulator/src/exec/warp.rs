@@ -64,6 +64,7 @@ pub(super) struct Waiter {
 
 /// Each live lane is in just one of `ready`, `parked`, `at_barrier`, `tickets` and `waiters`, or is
 /// running.
+#[derive(Default)]
 pub(super) struct Warp<'a> {
     pub(super) index: usize,
     /// The lanes that exist.
@@ -104,27 +105,8 @@ pub(super) struct Warp<'a> {
 impl<'a> Warp<'a> {
     pub(super) fn new(code: &'a Code, index: usize) -> Self {
         let count = (code.kernel.threads() as usize - index * WARP).min(WARP);
-        Self {
-            index,
-            lanes: u32::MAX >> (WARP - count),
-            live: 0,
-            registers: Registers::new(code, count as u32),
-            ready: Paths::default(),
-            parked: Paths::default(),
-            at_barrier: Paths::default(),
-            tickets: Vec::new(),
-            arrived: false,
-            waiters: Vec::new(),
-            copies: Vec::new(),
-            accesses: 0,
-            blank: 0,
-            strays: FxHashMap::default(),
-            converged: Vec::new(),
-            exit_branch: None,
-            last_loop: None,
-            looped: false,
-            last_exit: None,
-        }
+        let registers = Registers::new(code, count as u32);
+        Self { index, lanes: u32::MAX >> (WARP - count), registers, ..Self::default() }
     }
 
     pub(super) fn start(&mut self, code: &Code) {
@@ -135,14 +117,9 @@ impl<'a> Warp<'a> {
         self.copies.clear();
         self.ready.add(Path { pc: 0, lanes: self.lanes });
         for &(register, ty) in &code.unset {
-            for lane in lanes::each(self.lanes) {
-                self.registers.set(
-                    register,
-                    lane,
-                    Value { bits: 0, undefined: ty.mask() },
-                    Origin::default(),
-                );
-            }
+            let unset = Value { bits: 0, undefined: ty.mask() };
+            lanes::each(self.lanes)
+                .for_each(|lane| self.registers.set(register, lane, unset, Origin::default()));
         }
     }
 

@@ -14,6 +14,7 @@ use crate::lanes::{self, WARP};
 
 /// An access carries the block's time. Each barrier and release moves the time on, and notes for
 /// whom all that is earlier has happened.
+#[derive(Default)]
 pub(crate) struct Order {
     pub(super) block: u32,
     pub(super) now: Time,
@@ -90,18 +91,9 @@ fn uncovered(clock: &Clock, old: &Record, rest: u32) -> u32 {
 
 impl Order {
     pub(crate) fn new(threads: usize, ordered: bool) -> Self {
-        Self {
-            block: 0,
-            now: 0,
-            barrier: 0,
-            warps: vec![WarpOrder::default(); threads.div_ceil(WARP)],
-            threads: vec![ThreadOrder::default(); if ordered { threads } else { 0 }],
-            released_at: FxHashMap::default(),
-            seen_at: FxHashMap::default(),
-            fenced: Clock::default(),
-            has_learnt: false,
-            lagged: FxHashSet::default(),
-        }
+        let warps = vec![WarpOrder::default(); threads.div_ceil(WARP)];
+        let threads = vec![ThreadOrder::default(); if ordered { threads } else { 0 }];
+        Self { warps, threads, ..Self::default() }
     }
 
     pub(crate) fn start(&mut self, block: u32) {

@@ -31,13 +31,8 @@ impl Shadow {
     pub(crate) const CELL_BYTES: usize = size_of::<Cell>();
 
     fn new(cells: Cells) -> Self {
-        Self {
-            cells,
-            generation: 1,
-            spills: Spills::default(),
-            pending: FxHashMap::default(),
-            has_overlaps: false,
-        }
+        let (spills, pending) = Default::default();
+        Self { cells, generation: 1, spills, pending, has_overlaps: false }
     }
 
     pub(crate) fn dense(cells: usize) -> Self {
