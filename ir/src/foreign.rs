@@ -167,7 +167,7 @@ pub enum Foreign {
     /// Adds the text that `format` makes of the values to the launch's output. They are used, as
     /// those of a store to global memory are.
     Print { format: HostFunction<String>, values: Vec<Operand> },
-    /// Makes so many bytes of a local array unwritten, from a `U64` offset, as a function starts.
+    /// Makes so many bytes of a local array unwritten, from a `U64` offset, as its scope starts.
     Forget { array: ArrayId, offset: Operand, bytes: u64 },
     /// A warning of an uninitialised read, for each thread that comes here.
     UnsetRead { message: Cow<'static, str> },

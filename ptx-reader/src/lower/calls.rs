@@ -186,6 +186,7 @@ impl<'a> Lowering<'a> {
                 &Statement::Label(item) => {
                     let Bound::Label(block) = self.bind((item, 0))? else { continue };
                     self.end_and_enter(Terminator::Jump(block), block);
+                    self.enter_scope(item)?;
                 }
             }
         }

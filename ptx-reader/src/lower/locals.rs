@@ -27,6 +27,8 @@ pub(super) struct Locals {
     /// Where each item of the body starts in the function's part of the stack, and then its end.
     /// It is empty if the function has no such part.
     starts: Vec<u64>,
+    /// The variables whose scope starts at a label, by its item in the body.
+    scopes: BTreeSet<(usize, u64)>,
     /// Whether it is one of the toolkit's functions in a debug build.
     pub(super) is_toolkits: bool,
 }
@@ -100,6 +102,8 @@ impl Locals {
                 .entry(local.bytes.start)
                 .or_insert((local.name.clone(), local.bytes.clone()));
             known.1.end = known.1.end.max(local.bytes.end);
+            let label = local.scope.and_then(|number| body.debug_labels.get(&number));
+            this.scopes.extend(label.map(|&item| (item, local.bytes.start)));
         }
         let own =
             if this.is_toolkits { function.results.len() + function.parameters.len() } else { 0 };
@@ -144,6 +148,17 @@ impl<'a> Lowering<'a> {
     pub(super) fn forget_locals(&mut self) -> Outcome {
         let locals = self.frame().locals.clone();
         for (&cut, (name, bytes)) in locals.variables.iter().filter(|_| !locals.starts.is_empty()) {
+            let object = self.variable(cut, name, bytes)?;
+            self.forget(object, bytes.end - bytes.start);
+        }
+        Ok(())
+    }
+
+    /// Keeps a turn of a loop from seeing what the last left in those that are declared after a label.
+    pub(super) fn enter_scope(&mut self, label: usize) -> Outcome {
+        let locals = self.frame().locals.clone();
+        for &(_, cut) in locals.scopes.range((label, 0)..(label + 1, 0)) {
+            let (name, bytes) = &locals.variables[&cut];
             let object = self.variable(cut, name, bytes)?;
             self.forget(object, bytes.end - bytes.start);
         }

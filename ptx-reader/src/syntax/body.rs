@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Declaration, Function, MAX_NESTING, Parsed,
+    debug::label_number,
     expression::Literal,
     lexer::{Lexer, Token},
 };
@@ -85,6 +86,8 @@ pub(crate) struct Body<'a> {
     /// First the function's results, then its parameters, then the rest.
     pub(crate) items: Vec<Item<'a>>,
     pub(crate) locations: Vec<Location>,
+    /// The items of the labels that the DWARF refers to, by their numbers.
+    pub(crate) debug_labels: FxHashMap<u64, usize>,
     scopes: Vec<Scope>,
 }
 
@@ -186,6 +189,7 @@ impl<'a> Parser<'a> {
             }
             _ => {
                 let item = self.define(name, Item::Label);
+                self.body.debug_labels.extend(label_number(name).map(|number| (number, item)));
                 self.body.statements.push(Statement::Label(item));
             }
         }

@@ -26,6 +26,8 @@ pub(crate) struct Local {
     /// The number of the file that declares it.
     pub(crate) file: Option<u32>,
     pub(crate) bytes: std::ops::Range<u64>,
+    /// The [number](label_number) of the label at which its scope starts, if that is a block.
+    pub(crate) scope: Option<u64>,
 }
 
 #[derive(Debug, Default)]
@@ -36,7 +38,8 @@ pub(crate) struct Debug {
     pub(crate) pointees: FxHashMap<String, Vec<Option<String>>>,
 }
 
-/// The bytes of a section. The address of a depot is its number plus one, and any other is zero.
+/// The bytes of a section. The address of a depot or a label is its number plus one, and any
+/// other is zero.
 pub(super) fn section(lexer: &mut Lexer<'_>) -> Parsed<Vec<u8>> {
     let (mut bytes, mut size, mut is_due) = (Vec::new(), 0, false);
     lexer.skip_braces(|at| match at.token {
@@ -47,7 +50,9 @@ pub(super) fn section(lexer: &mut Lexer<'_>) -> Parsed<Vec<u8>> {
         token if std::mem::take(&mut is_due) => {
             let value = match token {
                 Token::Number(text) => text.parse().ok(),
-                Token::Word(name) => depot_number(name).map(|it| it.wrapping_add(1)),
+                Token::Word(name) => {
+                    depot_number(name).or(label_number(name)).map(|it| it.wrapping_add(1))
+                }
                 _ => None,
             };
             bytes.extend(&value.unwrap_or(0).to_le_bytes()[..size]);
@@ -59,6 +64,11 @@ pub(super) fn section(lexer: &mut Lexer<'_>) -> Parsed<Vec<u8>> {
 
 pub(crate) fn depot_number(name: &str) -> Option<u64> {
     name.strip_prefix(DEPOT)?.parse().ok()
+}
+
+/// The number of one of the labels that only the DWARF refers to.
+pub(crate) fn label_number(name: &str) -> Option<u64> {
+    name.strip_prefix("$L__tmp")?.parse().ok()
 }
 
 struct Unit<'a> {
@@ -113,7 +123,7 @@ impl<'a> Unit<'a> {
     }
 
     /// A variable that lies in a depot, and the number of that.
-    fn local(&self, entry: &Entry<'a>) -> Option<(u64, Local)> {
+    fn local(&self, entry: &Entry<'a>, scope: Option<u64>) -> Option<(u64, Local)> {
         let location = entry.attr_value(DW_AT_location)?.exprloc_value()?;
         let mut steps = location.operations(self.header.encoding());
         let (Ok(Some(Operation::Address { address })), Ok(Some(Operation::PlusConstant { value }))) =
@@ -126,7 +136,10 @@ impl<'a> Unit<'a> {
             Some(AttributeValue::FileIndex(file)) => file.try_into().ok(),
             _ => None,
         };
-        Some((address.checked_sub(1)?, Local { name: self.text(entry, DW_AT_name)?, file, bytes }))
+        // A parameter gets its value before its scope starts.
+        let (name, scope) =
+            (self.text(entry, DW_AT_name)?, scope.filter(|_| entry.tag() == DW_TAG_variable));
+        Some((address.checked_sub(1)?, Local { name, file, bytes, scope }))
     }
 
     fn pointee(&self, parameter: &Entry<'a>) -> Option<String> {
@@ -144,7 +157,10 @@ impl Debug {
                 header.abbreviations(&DebugAbbrev::new(abbreviations, LittleEndian))?;
             let unit = Unit { header, abbreviations };
             let (mut entries, mut function) = (unit.header.entries(&unit.abbreviations), None);
+            // The start of each entry around the one at hand.
+            let mut scopes = Vec::new();
             while let Some(entry) = entries.next_dfs()? {
+                scopes.truncate(entry.depth().max(0) as usize);
                 function = function.filter(|&(_, depth)| depth < entry.depth());
                 if entry.tag() == DW_TAG_subprogram && entry.has_attr(DW_AT_low_pc) {
                     let names = [DW_AT_MIPS_linkage_name, DW_AT_linkage_name, DW_AT_name];
@@ -155,9 +171,13 @@ impl Debug {
                 {
                     self.pointees.entry(symbol.clone()).or_default().push(unit.pointee(entry));
                 }
-                if let Some((depot, local)) = unit.local(entry) {
+                if let Some((depot, local)) = unit.local(entry, scopes.last().copied().flatten()) {
                     self.locals.entry(depot).or_default().push(local);
                 }
+                scopes.push(match entry.attr_value(DW_AT_low_pc) {
+                    Some(AttributeValue::Addr(label)) => label.checked_sub(1),
+                    _ => None,
+                });
             }
         }
         Ok(())
