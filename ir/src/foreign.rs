@@ -121,6 +121,8 @@ pub enum Foreign {
     Cancel { dst: Reg, total: Operand, own: Operand },
     /// `dst = src`, which counts as defined whatever it came from.
     Trust { dst: Reg, src: Operand },
+    /// `dst = src`, a quotient or a remainder. Where its `divisor` is zero, any use of it is a fault.
+    Quotient { dst: Reg, src: Operand, divisor: Operand },
     /// An atomic update. With no `dst` it is PTX's `red`, which is no read, so nothing acquires
     /// through it; it still continues a release sequence.
     Update {

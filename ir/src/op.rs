@@ -296,6 +296,7 @@ macro_rules! each_operand {
                 | Foreign::VolatileStore { value: a, .. }
                 | Foreign::Forget { offset: a, .. } => $visit(a),
                 Foreign::Cancel { total: a, own: b, .. }
+                | Foreign::Quotient { src: a, divisor: b, .. }
                 | Foreign::WarpReduce { mask: a, value: b, .. } => [a, b].into_iter().for_each($visit),
                 Foreign::Barrier { number, threads, count, .. } => {
                     let counted = count.$iter().map(|(_, holds)| holds);
@@ -336,6 +337,7 @@ macro_rules! results {
                 Foreign::Compute { dst, .. }
                 | Foreign::Cancel { dst, .. }
                 | Foreign::Trust { dst, .. }
+                | Foreign::Quotient { dst, .. }
                 | Foreign::Update { dst: Some(dst), .. }
                 | Foreign::VolatileLoad { dst, .. }
                 | Foreign::Barrier { count: Some((dst, _)), .. }
@@ -472,7 +474,12 @@ impl Op {
                 | Self::Bitcast { .. }
         ) || matches!(
             self.foreign(),
-            Some(Foreign::Compute { .. } | Foreign::Cancel { .. } | Foreign::Trust { .. })
+            Some(
+                Foreign::Compute { .. }
+                    | Foreign::Cancel { .. }
+                    | Foreign::Trust { .. }
+                    | Foreign::Quotient { .. }
+            )
         )
     }
 }

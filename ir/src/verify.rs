@@ -224,8 +224,9 @@ impl<'a> Verifier<'a> {
                 self.ty(dst).and(exist(operands))
             }
             Foreign::Trust { dst, src } => self.all(&[dst.into(), src], |_| true),
-            Foreign::Cancel { dst, total, own } => {
-                self.all(&[dst.into(), total, own], Type::is_integer)
+            Foreign::Cancel { dst, total: a, own: b }
+            | Foreign::Quotient { dst, src: a, divisor: b } => {
+                self.all(&[dst.into(), a, b], Type::is_integer)
             }
             Foreign::Update { dst, ref with, value, .. } => {
                 let allowed =

@@ -55,6 +55,7 @@ pub(super) fn find(kernel: &Kernel, seeds: &[(Reg, usize)]) -> Vec<Origins> {
             } => ([lhs, rhs], false),
             Op::Cast { src, .. } | Op::Shuffle { value: src, .. } => ([src; 2], false),
             Op::Binary { lhs, rhs, .. } => ([lhs, rhs], true),
+            _ if let Some(&Foreign::Quotient { src, .. }) = op.foreign() => ([src; 2], false),
             _ if let Some(&Foreign::Cancel { total, own, .. }) = op.foreign() => {
                 ([total, own], true)
             }

@@ -19,6 +19,12 @@ pub(crate) enum Foreign {
         operands: [Source; 3],
         count: usize,
     },
+    /// The operands are the result and the divisor.
+    Quotient {
+        dst: Register,
+        ty: Type,
+        operands: [Source; 3],
+    },
     Barrier(Numbered),
     ActiveMask {
         dst: Register,
@@ -110,6 +116,11 @@ impl Decoder<'_> {
                     count: count.map(|(dst, holds)| (self.register(dst), self.source(holds))),
                 })
             }
+            ir::Foreign::Quotient { dst, src, divisor } => Foreign::Quotient {
+                dst: self.register(dst),
+                ty: ty(src),
+                operands: [src, divisor, NOTHING].map(|it| self.source(it)),
+            },
             ir::Foreign::ActiveMask { dst } => Foreign::ActiveMask { dst: self.register(dst) },
             ir::Foreign::Forget { array, offset, bytes } => Foreign::Forget {
                 array: array.0 as usize,

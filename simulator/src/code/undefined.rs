@@ -17,7 +17,7 @@ pub(crate) enum Form {
     Masked,
     /// Arithmetic has been done on them.
     Computed,
-    /// They come from a load outside its array.
+    /// They come from a load outside its array, or from a division by zero.
     Outside,
 }
 

@@ -1,7 +1,10 @@
 //! Warp barriers, shuffles, votes, matches and reductions.
 
 use smallvec::SmallVec;
-use warpsafe_core::ir::{BinaryOp, ShuffleMode, Type, VoteMode, eval};
+use warpsafe_core::{
+    Fault,
+    ir::{BinaryOp, ShuffleMode, Type, VoteMode, eval},
+};
 
 use super::{
     registers::Origin,
@@ -86,7 +89,8 @@ impl<'a> Turn<'_, 'a> {
             };
             rest &= !agreeing;
             if agreeing & !mask != 0 {
-                self.outside_mask(Path { lanes: agreeing & !mask, ..here }, mask);
+                let (lanes, lane) = (agreeing & !mask, lanes::first(agreeing & !mask) as u32);
+                self.stop(Fault::OutsideMask { lane, mask }, Path { lanes, ..here });
             }
             let path = Path { lanes: agreeing & mask, ..here };
             if path.lanes == here.lanes && path.lanes == mask & self.warp.live {

@@ -104,9 +104,8 @@ impl Turn<'_, '_> {
     }
 
     #[cold]
-    pub(super) fn outside_mask(&mut self, here: Path, mask: u32) {
-        self.fault(FindingKind::WarpMask, here, |finding| {
-            let fault = Fault::OutsideMask { lane: lanes::first(here.lanes) as u32, mask };
+    pub(super) fn stop(&mut self, fault: Fault, here: Path) {
+        self.fault(fault.kind(), here, |finding| {
             finding.message = fault.to_string();
             finding.labels = vec![format!("{} stops here", finding.actors[0].thread)];
             finding.fault = Some(fault);

@@ -2,9 +2,9 @@
 
 use warpsafe_core::{Actor, Error, FindingKind, Severity};
 
-use super::{turn::Turn, undefined::Use, warp::Path};
+use super::{registers::Origin, turn::Turn, undefined::Use, warp::Path};
 use crate::{
-    code::Foreign,
+    code::{Foreign, Form},
     findings::Sighting,
     lanes::{self, WARP},
     memory::Value,
@@ -19,6 +19,16 @@ impl Turn<'_, '_> {
             Foreign::Compute { dst, ty, ref function, operands, count } => {
                 let function = |bits: [u64; 3]| function.call(&bits[..count]);
                 self.warp.registers.call(dst, ty, operands, here, function);
+            }
+            Foreign::Quotient { dst, ty, operands } => {
+                let (registers, divisor) = (&mut self.warp.registers, operands[1]);
+                let zeros = lanes::filter(active & !registers.tainted(divisor), |lane| {
+                    registers.bits(divisor, lane) == 0
+                });
+                registers.call(dst, ty, operands, here, |bits| bits[0]);
+                let origin = Origin { form: Form::Outside, ..Origin::at(here.pc) };
+                let none = Value { bits: 0, undefined: ty.mask() };
+                lanes::each(zeros).for_each(|lane| registers.set(dst, lane, none, origin));
             }
             Foreign::Barrier(ref barrier) => {
                 self.launch.tally.reach(self.launch.code, here.pc);

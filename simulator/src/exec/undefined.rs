@@ -1,6 +1,6 @@
 //! Reports the uses of undefined bits. Carrying them along is no use.
 
-use warpsafe_core::{Actor, FindingKind, ir::Space};
+use warpsafe_core::{Actor, Fault, FindingKind, ir::Space};
 
 use super::{access::Target, registers::Origin, turn::Turn, warp::Path};
 use crate::{
@@ -203,6 +203,10 @@ impl<'a> Turn<'_, 'a> {
             && let Some(&at) = self.warp.strays.get(&(pc, origin.lane))
         {
             self.bad_address(point, origin.lane.into(), at, here.lanes);
+            return true;
+        }
+        if let (Form::Outside, Some(pc), None) = (origin.form, origin.pc, point) {
+            self.stop(Fault::DivisionByZero, Path { pc, ..here });
             return true;
         }
         if self.machine.faulted {

@@ -133,7 +133,8 @@ impl Uses {
                     self.set(thread, dst, 0)
                 }
                 Step::Foreign(step) => match **step {
-                    Foreign::Compute { dst, operands, .. } => {
+                    Foreign::Compute { dst, operands, .. }
+                    | Foreign::Quotient { dst, operands, .. } => {
                         let ids = operands.map(|source| self.get(thread, source));
                         let id = ids.into_iter().fold(0, |all, id| self.join(all, id));
                         self.set(thread, dst, id);

@@ -1,11 +1,8 @@
 //! Integer arithmetic.
 
-use warpsafe_core::ir::{
-    BinaryOp, CheckKind, Comparison, InstBuilder, Operand, Type, UnaryOp, eval,
-};
+use warpsafe_core::ir::{BinaryOp, Comparison, Foreign, InstBuilder, Operand, Type, UnaryOp, eval};
 
 use super::{Form, Lowering, Outcome, refuse, required, type_among, unsupported};
-use crate::lower::builder::long;
 
 const INTEGERS: &[&str] = &["u16", "u32", "u64", "s16", "s32", "s64"];
 const WORDS: &[&str] = &["u32", "s32"];
@@ -120,17 +117,18 @@ impl Lowering<'_> {
     fn quotient(&mut self, form: &mut Form<'_, '_>, op: BinaryOp) -> Outcome<Operand> {
         let ty = type_among(form, INTEGERS)?;
         let [a, b] = self.sources(form, [ty.unsigned(); 2])?;
-        let ok = self.compare(Comparison::Ne, b, Operand::constant(ty.unsigned(), 0));
-        self.check(ok, CheckKind::DivisionByZero, long(0));
-        if !ty.is_signed() {
-            return Ok(self.binary(op, a, b));
-        }
         // `MIN / -1` wraps, which the IR's division does not promise.
         let divide = if op == BinaryOp::Div { i64::wrapping_div } else { i64::wrapping_rem };
-        Ok(self.call_host(form.opcode, ty.unsigned(), &[a, b], move |it| match it[1] {
-            0 => 0,
-            b => divide(eval::signed(ty, it[0]), eval::signed(ty, b)) as u64,
-        }))
+        let src = match ty.is_signed() {
+            false => self.binary(op, a, b),
+            true => self.call_host(form.opcode, ty.unsigned(), &[a, b], move |it| match it[1] {
+                0 => 0,
+                b => divide(eval::signed(ty, it[0]), eval::signed(ty, b)) as u64,
+            }),
+        };
+        let is_safe = b.bits().is_some_and(|bits| bits != 0);
+        let checked = |dst| Foreign::Quotient { dst, src, divisor: b }.into();
+        Ok(if is_safe { src } else { self.compute(ty.unsigned(), checked) })
     }
 
     fn extreme(&mut self, form: &mut Form<'_, '_>, op: BinaryOp) -> Outcome<Operand> {
