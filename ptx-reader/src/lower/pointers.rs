@@ -113,8 +113,11 @@ impl Lowering<'_> {
         let moved = op.results().first().map(|&dst| dst.into()).or(last);
         let array =
             self.array_of(object, moved.map_or(1, |value| self.type_of(value).size().into()));
+        // The toolkit's math functions look up by a part of their argument, which may be discarded.
+        let is_table = self.code.kernel.array(array).name.starts_with("__cudart_");
+        let index = if is_table { self.trusted(at.index) } else { at.index };
         if let Some(place) = op.address_mut() {
-            *place = Address { array, offset: at.offset.wrapping_sub(start as i64), ..at };
+            *place = Address { array, index, offset: at.offset.wrapping_sub(start as i64), ..at };
         }
         if space == Space::Constant
             && self.module.syntax.data[object].initial.is_none()

@@ -3,6 +3,7 @@
 mod allocation;
 mod arithmetic;
 mod decode;
+mod detour;
 mod flow;
 mod foreign;
 mod polling;
@@ -12,6 +13,7 @@ mod undefined;
 use std::sync::Arc;
 
 pub(crate) use arithmetic::Function;
+pub(crate) use detour::Detour;
 pub(crate) use flow::inputs_of_writes;
 pub(crate) use foreign::{Foreign, Numbered};
 use rustc_hash::FxHashMap;

@@ -151,6 +151,9 @@ impl<'t, 'a> Turn<'t, 'a> {
     /// Gives the lanes that go straight on: all of them, or none if others should run first.
     #[inline(always)]
     fn jump(&mut self, from: Pc, to: Path) -> u32 {
+        if !self.warp.detours.is_empty() {
+            self.end_detours(to);
+        }
         if to.pc <= from {
             let polled = self.polled.take();
             self.warp.last_loop = Some(Path { pc: polled.unwrap_or(from), ..to });

@@ -1,8 +1,15 @@
 //! Reports the uses of undefined bits. Carrying them along is no use.
 
+use std::rc::Rc;
+
 use warpsafe_core::{Actor, Fault, FindingKind, ir::Space};
 
-use super::{access::Target, registers::Origin, turn::Turn, warp::Path};
+use super::{
+    access::Target,
+    registers::Origin,
+    turn::Turn,
+    warp::{Path, Warp},
+};
 use crate::{
     code::{Form, Pc, Piece, Point, Register, Source, Step},
     findings::Sighting,
@@ -41,14 +48,44 @@ impl<'a> Turn<'_, 'a> {
     #[inline(always)]
     pub(super) fn require_defined(&mut self, source: Source, here: Path, usage: Use) -> u32 {
         let tainted = self.warp.registers.tainted(source) & here.lanes;
-        if tainted == 0 {
-            return here.lanes;
+        if tainted != 0 {
+            self.use_tainted(source, Path { lanes: tainted, ..here }, usage);
+            return here.lanes & self.warp.live;
         }
-        for lane in lanes::each(tainted) {
+        here.lanes
+    }
+
+    #[cold]
+    fn use_tainted(&mut self, source: Source, here: Path, usage: Use) {
+        let code = self.launch.code;
+        let is_branch =
+            code.is_cuda() && matches!(code.steps[here.pc as usize], Step::Branch { .. });
+        let detour = is_branch.then(|| code.detour(here.pc)).flatten().map(Rc::new);
+        for lane in lanes::each(here.lanes) {
             let origin = self.warp.registers.origin(source, lane).unwrap_or_default();
-            self.use_undefined(origin, Path { lanes: 1 << lane, ..here }, usage);
+            match &detour {
+                _ if self.warp.detours.iter().any(|it| it.0 == lane) => {}
+                Some(detour) => {
+                    let origin = Origin::of([origin].into_iter(), Form::Computed, here.pc);
+                    self.warp.detours.push((lane, origin, detour.clone()));
+                }
+                None => _ = self.use_undefined(origin, Path { lanes: 1 << lane, ..here }, usage),
+            }
         }
-        here.lanes & self.warp.live
+    }
+
+    /// Makes undefined what the lanes of a path have chosen on their way to it.
+    #[cold]
+    pub(super) fn end_detours(&mut self, Path { pc, lanes }: Path) {
+        let Warp { detours, registers, .. } = &mut *self.warp;
+        for (lane, origin, detour) in
+            detours.extract_if(.., |it| it.2.end == pc && lanes >> it.0 & 1 != 0)
+        {
+            for &(register, ty) in &detour.results {
+                let bits = registers.bits(Source::Register(register), lane);
+                registers.set(register, lane, Value { bits, undefined: ty.mask() }, origin);
+            }
+        }
     }
 
     fn point_at(&self, pc: Option<Pc>) -> Option<&'a Point> {

@@ -1,6 +1,9 @@
 //! Where each lane of a warp is.
 
-use std::hash::{Hash, Hasher};
+use std::{
+    hash::{Hash, Hasher},
+    rc::Rc,
+};
 
 use rustc_hash::FxHashMap;
 use warpsafe_core::ir::ArrayId;
@@ -11,7 +14,7 @@ use super::{
     registers::{Origin, Registers},
 };
 use crate::{
-    code::{Code, Meeting, Pc},
+    code::{Code, Detour, Meeting, Pc},
     lanes::{self, WARP},
     launch::Launch,
     memory::Value,
@@ -92,6 +95,8 @@ pub(super) struct Warp<'a> {
     /// The sets of lanes that have taken the same branches since they last had to meet. A GPU need
     /// not run any others together. Empty unless the kernel asks which lanes do.
     converged: Vec<u32>,
+    /// The lanes that have branched on an undefined value only to choose others, with its origin.
+    pub(super) detours: Vec<(usize, Origin, Rc<Detour>)>,
     /// The last branch that sent some lanes straight to their exit.
     pub(super) exit_branch: Option<Pc>,
     /// The lanes that last went round a loop, and the step that shows that loop best.
@@ -115,6 +120,7 @@ impl<'a> Warp<'a> {
         (self.looped, self.exit_branch, self.accesses) = (false, None, 0);
         self.converged = Vec::from_iter(code.has_active_mask.then_some(self.lanes));
         self.copies.clear();
+        self.detours.clear();
         self.ready.add(Path { pc: 0, lanes: self.lanes });
         for &(register, ty) in &code.unset {
             let unset = Value { bits: 0, undefined: ty.mask() };
