@@ -53,7 +53,7 @@ pub(crate) fn check(flags: Check) -> Result<bool> {
     builds.try_for_each(|module| pointers::check(&job, module))?;
 
     let (mut run, mut findings) = (
-        Run::prepare(&source.module, &job, settings, Build::Optimised)?,
+        Run::prepare(&source.module, &job, settings, Build::Optimised, &[])?,
         Findings::new(flags.format),
     );
     let skipped = match run.launch_all(|launched| findings.add(launched)) {
@@ -68,7 +68,7 @@ pub(crate) fn check(flags: Check) -> Result<bool> {
     }
     if let (Some(debug), Ok(0)) = (&source.debug, skipped) {
         let checked = debug.as_ref().map_err(|error| anyhow!("{error:#}")).and_then(|module| {
-            Run::prepare(module, &job, settings, Build::Debug)?
+            Run::prepare(module, &job, settings, Build::Debug, &source.overruns)?
                 .launch_all(|launched| findings.add_from_debug_build(launched))
         });
         if let Err(error) = checked {

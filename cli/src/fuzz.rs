@@ -60,7 +60,7 @@ fn plans() {
         let plan = Plan::parse(Path::new("plan.toml"), &String::from_utf8_lossy(bytes));
         let job = plan.and_then(|plan| plan.job(&source, 0, &mut Budget::new(1)));
         job.and_then(|job| {
-            Run::prepare(&source.module, &job, Settings::default(), Build::Optimised).map(drop)
+            Run::prepare(&source.module, &job, Settings::default(), Build::Optimised, &[]).map(drop)
         })
         .is_ok()
     });

@@ -13,7 +13,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use warpsafe::ptx::Module;
+use warpsafe::{SourceSite, ptx::Module};
 
 use crate::output;
 
@@ -32,6 +32,8 @@ pub(crate) struct Compiled {
     pub(crate) ptx: Vec<u8>,
     /// The symbol of each instance that was asked for.
     pub(crate) symbols: Vec<String>,
+    /// The lines with a constant index outside its array, which no build keeps as it was written.
+    pub(crate) overruns: Vec<SourceSite>,
 }
 
 pub(crate) struct Nvcc<'a> {
@@ -89,7 +91,7 @@ fn wrapper(file: &Path, instances: &[&str]) -> Result<Vec<u8>> {
 }
 
 /// Takes the wrapper's variables out of the PTX, and gives the kernels that they point to.
-fn take_instances(ptx: &[u8], count: usize) -> Result<Compiled> {
+fn take_instances(ptx: &[u8], count: usize) -> Result<(Vec<u8>, Vec<String>)> {
     let (mut rest, mut symbols) = (Vec::with_capacity(ptx.len()), vec![None; count]);
     let instance = |line: &[u8]| {
         let line = str::from_utf8(line.strip_prefix(b".visible ").unwrap_or(line)).ok()?;
@@ -107,7 +109,13 @@ fn take_instances(ptx: &[u8], count: usize) -> Result<Compiled> {
         }
     }
     let symbols = symbols.into_iter().collect::<Option<_>>();
-    Ok(Compiled { ptx: rest, symbols: symbols.context("nvcc did not instantiate the kernel")? })
+    Ok((rest, symbols.context("nvcc did not instantiate the kernel")?))
+}
+
+/// The place of nvcc's warning "subscript out of range", if a line of its log is that.
+fn overrun(line: &str) -> Option<SourceSite> {
+    let (file, line) = line.split_once("): warning #175-D:")?.0.rsplit_once('(')?;
+    Some(SourceSite::new(file, line.parse().ok()?, 1))
 }
 
 impl<'a> Nvcc<'a> {
@@ -156,7 +164,8 @@ impl<'a> Nvcc<'a> {
         let mut text = Vec::new();
         let read = |ptx: File| ptx.take(Module::MAX_BYTES as u64 + 1).read_to_end(&mut text);
         File::open(&ptx).and_then(read).context("nvcc wrote no PTX")?;
-        take_instances(&text, instances.len())
+        let (ptx, symbols) = take_instances(&text, instances.len())?;
+        Ok(Compiled { ptx, symbols, overruns: log.lines().filter_map(overrun).collect() })
     }
 }
 

@@ -5,7 +5,7 @@ use std::{borrow::Cow, fs, path::Path};
 use anyhow::{Context, Result};
 use warpsafe::{
     __foreign::Memory,
-    Device, DeviceVec, Error, Grid, Simulator,
+    Device, DeviceVec, Error, Finding, FindingKind, Grid, Report, Simulator, SourceSite,
     ptx::{Arg, Loaded, Module},
 };
 
@@ -79,6 +79,8 @@ pub(crate) struct Run<'a> {
     /// For each launch: its kernel's symbol, and its arguments.
     calls: Vec<(&'a str, Vec<Arg>)>,
     progress: Progress,
+    /// The lines with a constant index outside its array, until a thread makes an access there.
+    overruns: Vec<SourceSite>,
 }
 
 fn simulator(
@@ -116,9 +118,11 @@ impl<'a> Run<'a> {
         job: &'a Job,
         settings: Settings,
         build: Build,
+        overruns: &[SourceSite],
     ) -> Result<Self> {
         let progress = Progress::new();
-        let device = Device::new(simulator(job, settings, build, &progress)?);
+        let device =
+            Device::new(simulator(job, settings, build, &progress)?.coverage(!overruns.is_empty()));
         let mut loaded = module.load(&device)?;
         let vectors = job.buffers.iter().map(|buffer| Vector::new(&device, &buffer.data));
         let mut vectors = vectors.collect::<Result<Vec<_>>>()?;
@@ -160,7 +164,7 @@ impl<'a> Run<'a> {
             launch.origin.blame(loaded.launch(symbol, Grid::new(0, 0), &list))?;
             calls.push((symbol, list));
         }
-        Ok(Self { job, loaded, vectors, calls, progress })
+        Ok(Self { job, loaded, vectors, calls, progress, overruns: overruns.into() })
     }
 
     /// Runs the launches in order, until one leaves threads unfinished, and gives how many are left.
@@ -180,7 +184,19 @@ impl<'a> Run<'a> {
                 Err(Error::Kernel(report)) => Some(report),
                 other => launch.origin.blame(other).map(|()| None)?,
             };
-            let reports = Vec::from_iter(failure.iter().cloned().chain(simulator.take_warnings()));
+            let mut reports =
+                Vec::from_iter(failure.iter().cloned().chain(simulator.take_warnings()));
+            // Reading these keeps them from being printed.
+            simulator.unreached().iter().for_each(|it| _ = it.findings());
+            let reached = self.overruns.extract_if(.., |line| simulator.has_reached(line));
+            reports.extend(reached.map(|line| {
+                let finding = Finding::new(
+                    FindingKind::OutOfBounds,
+                    "a constant index lies outside its array",
+                    vec![line],
+                );
+                Report::new(kernel, vec![finding])
+            }));
             visit(Launched {
                 kernel,
                 printed: simulator.take_output(),

@@ -4,7 +4,7 @@ use std::{ffi::OsString, fs, path::Path, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use warpsafe::{
-    Error,
+    Error, SourceSite,
     ptx::{Entry, Module},
 };
 
@@ -16,6 +16,7 @@ pub(crate) struct Source {
     pub(crate) module: Module,
     /// The debug build, if there is to be one.
     pub(crate) debug: Option<Result<Module>>,
+    pub(crate) overruns: Vec<SourceSite>,
     /// The symbol of each template that was instantiated.
     instances: Vec<(String, String)>,
     name: String,
@@ -56,7 +57,7 @@ impl Source {
             let compiled = nvcc.compile(path, templates, build)?;
             let module = Module::parse(&format!("the PTX of {name}"), compiled.ptx)?;
             let instances = templates.iter().map(|&it| it.into()).zip(compiled.symbols).collect();
-            Ok(Self { instances, ..Self::of(name.clone(), module) })
+            Ok(Self { instances, overruns: compiled.overruns, ..Self::of(name.clone(), module) })
         };
         let mut templates = Vec::from_iter(kernels.iter().copied().filter(|it| is_instance(it)));
         templates.sort_unstable();
@@ -82,7 +83,7 @@ impl Source {
     }
 
     pub(crate) fn of(name: String, module: Module) -> Self {
-        Self { module, debug: None, instances: Vec::new(), name }
+        Self { module, debug: None, overruns: Vec::new(), instances: Vec::new(), name }
     }
 
     /// The kernel of this name, or else the only one that is the user's own.

@@ -43,6 +43,11 @@ impl Coverage {
         }
     }
 
+    pub(crate) fn has_reached(&self, line: &SourceSite) -> bool {
+        let mut places = self.0.values().flat_map(|covered| &covered.places);
+        places.any(|(it, what)| what.is_none() && (&it.file, it.line) == (&line.file, line.line))
+    }
+
     pub(crate) fn reports(&self) -> Vec<Report> {
         self.0.values().filter_map(|covered| covered.report.clone()).collect()
     }

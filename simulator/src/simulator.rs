@@ -4,7 +4,7 @@ use std::{fmt, path::PathBuf, sync::Arc};
 
 use parking_lot::Mutex;
 use warpsafe_core::{
-    FindingKind, Report, Result,
+    FindingKind, Report, Result, SourceSite,
     backend::{Capabilities, TileShape},
 };
 
@@ -260,6 +260,12 @@ impl Simulator {
     /// ```
     pub fn unreached(&self) -> Vec<Report> {
         self.coverage.lock().reports()
+    }
+
+    /// With [`coverage`](Self::coverage) on, whether a thread has made an access on a line.
+    #[doc(hidden)]
+    pub fn has_reached(&self, line: &SourceSite) -> bool {
+        self.coverage.lock().has_reached(line)
     }
 
     /// The reports, since the last call, of launches that had warnings but no error. Repeats of

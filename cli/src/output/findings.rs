@@ -89,14 +89,18 @@ impl Findings {
     /// Adds the errors of a launch of the debug build that are not known by their kind and a line.
     pub(crate) fn add_from_debug_build(&mut self, launched: Launched<'_>) -> Result<()> {
         let Launched { kernel, reports, .. } = launched;
-        let is_new = |it: &&Finding| {
-            it.severity == Severity::Error
-                && !lines(kernel, it).iter().any(|it| self.lines.contains(it))
-        };
-        let mut new =
-            Vec::from_iter(reports.iter().flat_map(Report::findings).filter(is_new).cloned());
-        new.iter_mut().for_each(|finding| finding.notes.push(IN_DEBUG_BUILD.into()));
-        self.show(kernel, new, &reports)
+        for report in &reports {
+            let is_known =
+                |it: &Finding| lines(kernel, it).iter().any(|it| self.lines.contains(it));
+            let new = report
+                .findings()
+                .iter()
+                .filter(|it| it.severity == Severity::Error && !is_known(it));
+            let mut new = Vec::from_iter(new.cloned());
+            new.iter_mut().for_each(|finding| finding.notes.push(IN_DEBUG_BUILD.into()));
+            self.show(kernel, new, &reports)?;
+        }
+        Ok(())
     }
 
     pub(crate) fn add(&mut self, launched: Launched<'_>) -> Result<()> {

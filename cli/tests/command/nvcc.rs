@@ -121,3 +121,24 @@ fn the_debug_build_adds_what_the_optimiser_hides() {
     check("f32[4] --skip-debug-build").exits(1).says("1 launch: 1 error");
     check("f64[4]").refuses("pointer to f32");
 }
+
+#[test]
+fn a_constant_index_into_the_next_array_is_found_where_it_runs() {
+    let folder = Folder::new();
+    folder.write(
+        "k.cu",
+        "__global__ void k(float* x, int n) {
+        float one[4], other[4];
+        for (int i = 0; i < 4; i++) one[i] = other[i] = x[i];
+        if (n > 0)
+            one[4] = 1;
+        x[0] = one[n] + other[n];
+    }",
+    );
+    let check = |n| {
+        run(&mut folder.command("k.cu", &format!("--grid 1 --block 1 --arg f32[4] --arg i32={n}")))
+    };
+    let Some(outcome) = compiled(check(1)) else { return };
+    outcome.exits(1).says("error[out-of-bounds]").says("k.cu:5").says("1 error");
+    check(0).exits(0);
+}
