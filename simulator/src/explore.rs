@@ -1,5 +1,6 @@
 //! Runs a launch under each of its schedules.
 
+use rustc_hash::FxHashSet;
 use warpsafe_core::{Finding, FindingKind, Help, Remedy, Result, ir::ArrayId};
 
 use crate::{
@@ -18,6 +19,10 @@ const SMALL: u64 = 1 << 18;
 /// By default a user's kernel also gets random schedules, until it has taken so many steps.
 const TINY: u64 = 1 << 16;
 
+/// If its atomics have only a few outcomes, it gets more, up to this many steps: until the last new
+/// outcome lies in the first of so many parts of its schedules.
+const LITMUS: (u64, u32) = (1 << 22, 32);
+
 /// Runs at least some `schedules` from the memory `before`, unless their findings are `enough`, and
 /// leaves the result of the one to keep.
 pub(crate) fn explore(
@@ -34,8 +39,15 @@ pub(crate) fn explore(
     let does_more = all.split.is_some() || launch.code.has_unpolled_lags;
     let (mut after, mut may_be_weaker) = (None, all.may_be_weaker);
     let may_add = options.schedules.is_none() && schedules > 1;
+    let (mut outcomes, mut last_new) = (FxHashSet::from_iter([all.outcome]), 0);
     for (number, weak) in (0..u32::MAX).flat_map(|it| [(it, false), (it, true)]).skip(1) {
-        let is_due = number < schedules || may_add && all.steps < TINY && !all.findings.has_error();
+        // A trial of a fix has no budget for that.
+        let is_open = launch.budget == u64::MAX
+            && outcomes.len() < number as usize / 2
+            && all.steps < LITMUS.0
+            && number < LITMUS.1 * last_new;
+        let is_due = number < schedules
+            || may_add && (all.steps < TINY || is_open) && !all.findings.has_error();
         if !is_due || !all.complete || all.cost > launch.budget || enough(&all.findings) {
             break;
         }
@@ -53,6 +65,9 @@ pub(crate) fn explore(
         }
         if (number, weak) == (options.kept_schedule, false) {
             (*after, all.output) = (launch.snapshot(), next.output);
+        }
+        if outcomes.insert(next.outcome) {
+            last_new = number;
         }
         all.findings.add_new(next.findings);
         (all.complete, all.limit, may_be_weaker) = (next.complete, next.limit, next.may_be_weaker);

@@ -49,6 +49,8 @@ pub(crate) struct Run {
     /// The steps, and the work on clocks and races.
     pub(crate) cost: u64,
     pub(crate) may_be_weaker: bool,
+    /// A hash of what its atomics have read.
+    pub(crate) outcome: u64,
     /// The first `activemask` of lanes that had diverged.
     pub(crate) split: Option<Pc>,
     /// Whether a load that raced was at times discarded.
@@ -58,14 +60,14 @@ pub(crate) struct Run {
 
 impl Run {
     fn of(machine: Machine<'_>, complete: bool) -> Result<Self> {
-        let may_be_weaker = machine.may_be_weaker();
+        let (may_be_weaker, outcome) = (machine.may_be_weaker(), machine.outcome);
         let Machine { findings, output, work: steps, cost, split, learnt, failure, .. } = machine;
         let limit = match failure {
             limit @ (None | Some(Error::StepLimit { .. })) => limit,
             Some(error) => return Err(error),
         };
         let run = Self { findings, output, complete, limit, steps, cost, ..Self::default() };
-        Ok(Self { may_be_weaker, split, learnt, ..run })
+        Ok(Self { may_be_weaker, outcome, split, learnt, ..run })
     }
 
     /// With other blocks of the same run.

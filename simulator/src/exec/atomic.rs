@@ -1,5 +1,8 @@
 //! Atomic and volatile accesses, and fences.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
 use warpsafe_core::ir::{Combine, MemoryOrder, Scope, Space, Type, eval};
 
 use super::{
@@ -118,6 +121,8 @@ impl Turn<'_, '_> {
             }
         }
         if let Some(dst) = atomic.dst {
+            let read = FxBuildHasher.hash_one((self.block.index, thread, pc, old.bits));
+            self.machine.outcome = self.machine.outcome.wrapping_add(read ^ read >> 29);
             self.set_loaded(target, 0, (dst, old), pc);
             self.track_load(target, &[dst], usize::from(!point.writes()));
             if atomic.order.acquires() {

@@ -36,6 +36,8 @@ pub(crate) struct Machine<'a> {
     /// The place of the first atomic, whether another has had a different one, and whether one
     /// was a load that may lag. On one place alone, every result is that of some interleaving.
     atomics: (Option<Place>, bool, bool),
+    /// A hash of what each atomic has read, in whatever order.
+    pub(crate) outcome: u64,
     /// The first load that gave an overwritten value.
     pub(super) stale: Option<Pc>,
     /// The first `activemask` of lanes that had diverged.
@@ -86,6 +88,7 @@ impl<'a> Machine<'a> {
             hindsight,
             learnt: Hindsight::default(),
             atomics: (None, false, false),
+            outcome: 0,
             stale: None,
             split: None,
             work: 0,

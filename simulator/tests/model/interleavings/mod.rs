@@ -70,7 +70,7 @@ fn loom_agrees_on_seeded_programs() {
     }
     println!("{count} programs under loom: {tally:?}");
     println!("races that take the schedules {SCHEDULES:?}: {needed:?}");
-    assert!(needed[1] + needed[2] <= count / 500);
+    assert_eq!(needed[1..], [0, 0]);
     assert!(tally[&Outcome::BothClean] > count / 4 && tally[&Outcome::BothRacy] > count / 5);
 }
 
