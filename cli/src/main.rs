@@ -9,6 +9,7 @@ mod dtype;
 mod flags;
 #[cfg(test)]
 mod fuzz;
+mod interrupt;
 mod job;
 mod limits;
 mod npy;

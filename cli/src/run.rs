@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fs, path::Path};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use warpsafe::{
     __foreign::Memory,
     Device, DeviceVec, Error, Finding, FindingKind, Grid, Report, Simulator, SourceSite,
@@ -12,6 +12,7 @@ use warpsafe::{
 use crate::{
     data::{Data, Pointer},
     flags::Settings,
+    interrupt::Interrupts,
     job::{Allowance, Argument, Buffer, Job},
     npy,
     nvcc::Build,
@@ -214,10 +215,14 @@ impl<'a> Run<'a> {
     pub(crate) fn save(&mut self, folder: &Path) -> Result<()> {
         fs::create_dir_all(folder)
             .with_context(|| format!("cannot create {}", folder.display()))?;
+        // To stop halfway through a file would leave a temporary one behind.
+        let interrupts = Interrupts::catch();
         self.job.buffers.iter().zip(&mut self.vectors).try_for_each(|(buffer, vector)| {
             let Buffer { name, data, .. } = buffer;
             let path = folder.join(format!("{name}.npy"));
-            vector.save(&path, data).with_context(|| format!("cannot write {}", path.display()))
+            vector.save(&path, data).with_context(|| format!("cannot write {}", path.display()))?;
+            ensure!(interrupts.signal().is_none(), "interrupted after saving {}", path.display());
+            Ok(())
         })
     }
 }

@@ -144,3 +144,19 @@ fn a_bad_file_is_refused_by_name() {
         keep(&folder, "@in.npy").refuses("in.npy").refuses(words);
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_lets_a_save_finish_its_file() {
+    let folder = Folder::new();
+    // The command has begun to save once it has opened this pipe, and cannot end until it is read.
+    std::process::Command::new("mkfifo").arg(folder.path("arg0.npy")).status().unwrap();
+    let flags = "--kernel reverse --grid 1 --block 64 --arg i32[99999] --arg bool=true --save .";
+    let mut child =
+        folder.command("kernels.ptx", flags).stdout(std::process::Stdio::null()).spawn().unwrap();
+    let pipe = std::fs::File::open(folder.path("arg0.npy")).unwrap();
+    // SAFETY: it only sends a signal to our own child.
+    unsafe { libc::kill(child.id() as i32, libc::SIGINT) };
+    assert_eq!(npyz::NpyFile::new(pipe).unwrap().into_vec::<i32>().unwrap().len(), 99_999);
+    assert_eq!(child.wait().unwrap().code(), Some(2));
+}
