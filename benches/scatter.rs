@@ -3,7 +3,7 @@
 //! PyTorch in `python3`, or in the interpreter that `PYTHON` names.
 //!
 //! ```text
-//! cargo bench --features cuda --bench scatter
+//! cargo bench --bench scatter
 //! WARPSAFE_BACKEND=cpu cargo bench --bench scatter
 //! ```
 //!

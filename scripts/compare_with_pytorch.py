@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Compares the scatter_reduce example with PyTorch on seeded random cases, with no tolerance.
 
-    cargo build --release --features cuda --example scatter_reduce
+    cargo build --release --example scatter_reduce
     scripts/compare_with_pytorch.py target/release/examples/scatter_reduce
 
 Both sides run on --device, unless WARPSAFE_BACKEND names another for the example. The two differ

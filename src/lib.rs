@@ -22,15 +22,16 @@
 //!
 //! | Feature | Backend | `WARPSAFE_BACKEND` |
 //! |---|---|---|
-//! | `cuda` | An NVIDIA GPU | `cuda` |
+//! | `gpu` (default) | An NVIDIA GPU, whose driver is loaded at run time | `cuda` |
 //! | `cpu` (default) | Native code on every core | `cpu` |
 //! | `simulator` (default) | An interpreter that finds races | `sim` |
 //!
-//! The feature `ndarray` adds conversions to and from that crate's arrays.
+//! The feature `cuda` links the driver through `cust`, and shares that crate's objects. The feature
+//! `ndarray` adds conversions to and from that crate's arrays.
 
 #[cfg(feature = "ndarray")]
 mod arrays;
-#[cfg(any(feature = "simulator", feature = "cuda"))]
+#[cfg(any(feature = "simulator", feature = "gpu"))]
 pub mod ptx;
 mod select;
 
@@ -43,8 +44,10 @@ pub use warpsafe_algorithms::{AppendVec, block, prelude::*, tensor, view, warp};
 pub use warpsafe_core::*;
 #[cfg(feature = "cpu")]
 pub use warpsafe_cpu::Cpu;
+#[cfg(feature = "gpu")]
+pub use warpsafe_cuda::Cuda;
 #[cfg(feature = "cuda")]
-pub use warpsafe_cuda::{Cuda, CustLoans, cust};
+pub use warpsafe_cuda::{CustLoans, cust};
 #[cfg(feature = "simulator")]
 pub use warpsafe_simulator::Simulator;
 

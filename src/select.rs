@@ -4,7 +4,7 @@ use crate::{AnyBackend, Device, Error, Result};
 
 const VARIABLE: &str = "WARPSAFE_BACKEND";
 
-/// The backends in order of preference: the value of the variable, and the feature.
+/// The backends in order of preference: the value of the variable, and the name.
 const BACKENDS: [(&str, &str); 3] = [("cuda", "cuda"), ("cpu", "cpu"), ("sim", "simulator")];
 
 /// The first backend that is compiled in and answers: CUDA, the CPU, the simulator.
@@ -24,7 +24,7 @@ pub fn default_device() -> Result<Device> {
     let backend = match std::env::var_os(VARIABLE).filter(|value| !value.is_empty()) {
         None => first_available(),
         Some(value) => match BACKENDS.iter().find(|it| value == it.0 || value == it.1) {
-            Some(&(_, feature)) => open(feature),
+            Some(&(_, name)) => open(name),
             None => Err(Error::InvalidOption {
                 name: VARIABLE,
                 value: value.to_string_lossy().into_owned(),
@@ -37,8 +37,8 @@ pub fn default_device() -> Result<Device> {
 
 fn first_available() -> Result<AnyBackend> {
     let mut reasons = Vec::new();
-    for (_, feature) in BACKENDS {
-        match open(feature) {
+    for (_, name) in BACKENDS {
+        match open(name) {
             Ok(backend) => return Ok(backend),
             Err(error @ Error::InvalidOption { .. }) => return Err(error),
             Err(error) => reasons.push(error.to_string()),
@@ -47,16 +47,17 @@ fn first_available() -> Result<AnyBackend> {
     Err(Error::BackendUnavailable { backend: "default".into(), reason: reasons.join("; ") })
 }
 
-fn open(feature: &str) -> Result<AnyBackend> {
-    match feature {
-        #[cfg(feature = "cuda")]
+fn open(name: &str) -> Result<AnyBackend> {
+    let feature = if name == "cuda" { "gpu" } else { name };
+    match name {
+        #[cfg(feature = "gpu")]
         "cuda" => crate::Cuda::new().map(AnyBackend::new),
         #[cfg(feature = "cpu")]
         "cpu" => crate::Cpu::new().map(AnyBackend::new),
         #[cfg(feature = "simulator")]
         "simulator" => crate::Simulator::from_env().map(AnyBackend::new),
         _ => Err(Error::BackendUnavailable {
-            backend: feature.into(),
+            backend: name.into(),
             reason: format!("warpsafe was built without its `{feature}` feature"),
         }),
     }

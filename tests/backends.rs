@@ -1,7 +1,7 @@
 //! The conformance suite on each backend. All of them are `AnyBackend` here, so that the suite is
 //! compiled once.
 
-#![cfg(any(feature = "cpu", feature = "simulator", feature = "cuda"))]
+#![cfg(any(feature = "cpu", feature = "simulator", feature = "gpu"))]
 
 #[cfg(feature = "cpu")]
 mod queued;
@@ -33,7 +33,16 @@ mod cpu {
         hints,
         loans,
         printing,
+        replays,
+        streams,
         vectors
+    );
+    warpsafe_conformance::group!(
+        behind_one_queue,
+        Some(Subject::native(|| queued::Queued::with(usize::MAX, false))),
+        faults,
+        replays,
+        streams
     );
 }
 
@@ -146,7 +155,7 @@ mod simulator_schedules {
 }
 
 /// Without a GPU each test says that it did not run, or fails if `WARPSAFE_BACKEND` is `cuda`.
-#[cfg(feature = "cuda")]
+#[cfg(feature = "gpu")]
 mod cuda {
     use warpsafe::Cuda;
 

@@ -33,12 +33,12 @@ fn choice_with_seed(variable: Option<&str>, seed: &str) -> String {
     String::from_utf8(output.stderr).unwrap()
 }
 
-#[cfg(feature = "cuda")]
+#[cfg(feature = "gpu")]
 fn has_gpu() -> bool {
     warpsafe::Cuda::new().is_ok()
 }
 
-#[cfg(not(feature = "cuda"))]
+#[cfg(not(feature = "gpu"))]
 fn has_gpu() -> bool {
     false
 }

@@ -20,6 +20,10 @@ struct ScatterReduce;
 #[doc = include_str!("../docs/backends.md")]
 struct Backends;
 
+#[cfg(all(doctest, any(feature = "cpu", feature = "simulator")))]
+#[doc = include_str!("../docs/no-waits.md")]
+struct NoWaits;
+
 #[cfg(all(doctest, feature = "cpu"))]
 #[doc = include_str!("../docs/interop.md")]
 struct Interop;

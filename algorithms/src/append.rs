@@ -91,6 +91,17 @@ impl<T: Element, B: Backend> AppendVec<T, B> {
         }
     }
 
+    /// Its memory, for the [replay](warpsafe::Recording::replay) of work that pushes to it.
+    #[doc = example!(
+        "let mut list = AppendVec::with_capacity(&device, 4)?;",
+        "let mut push = device.record(|| device.counting(1, 2).for_each(list.pusher()))?;",
+        "(0..2).try_for_each(|_| push.replay(list.operands()))?;",
+        "assert_eq!(list.view()?.sum()?, 6);"
+    )]
+    pub fn operands(&mut self) -> impl warpsafe::Operands {
+        (&mut self.items, &mut self.pushed)
+    }
+
     /// Empties the list, and forgets an overflow or a fault. It keeps its room.
     #[doc = example!(
         "let mut list = AppendVec::with_capacity(&device, 2)?;",

@@ -44,3 +44,44 @@ macro_rules! errors {
         )
     };
 }
+
+/// The example and the errors of a reduction's `_into` form, whose `call` writes `out`.
+macro_rules! answer {
+    ($call:literal, $answer:literal) => {
+        concat!(
+            example!("let mut out = device.zeros(1)?;", concat!($call, ";"), concat!("assert_eq!(out.get(0)?, ", $answer, ");")),
+            errors!(LengthMismatch: "unless `out` has one element")
+        )
+    };
+}
+
+/// Those of a selection from three elements, whose `call` writes `out` and `len`.
+macro_rules! counted {
+    ($call:literal, $kept:literal) => {
+        concat!(
+            example!(
+                "let (mut out, mut len) = (device.zeros::<u32>(3)?, device.zeros(1)?);",
+                concat!($call, ";"),
+                concat!("assert_eq!(out.take(&len).to_vec()?, ", $kept, ");")
+            ),
+            errors!(LengthMismatch: "unless each view is as long as this one, and `len` has one element")
+        )
+    };
+}
+
+/// An example with some `values` and a `len` on the device.
+macro_rules! taken {
+    (answer $call:literal, $answer:literal) => {
+        concat!(
+            taken!(concat!("let mut out = device.zeros(1)?;\n", $call), "out.get(0)?", $answer),
+            errors!(LengthMismatch: "unless `out` and `len` have one element")
+        )
+    };
+    ($call:expr, $found:literal, $expected:literal) => {
+        example!(
+            "let (mut values, len) = (device.upload(&[3u32, 1, 4, 0])?, device.upload(&[3])?);",
+            $call,
+            concat!("assert_eq!(", $found, ", ", $expected, ");")
+        )
+    };
+}

@@ -43,11 +43,13 @@ pub mod prelude {
         tensor::{Reduction, Scatter, ScatterPlan, SortedScatterPlan, Tensor},
         view::{
             Generate, View, ViewMut,
+            into::ReduceInto,
             reduce::Reduce,
             scan::Scan,
             search::Search,
             select::Select,
             sort::{Sort, SortKey},
+            taken::{Counted, CountedMut},
         },
         warp,
     };

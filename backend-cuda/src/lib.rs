@@ -1,15 +1,12 @@
 //! The CUDA backend of warpsafe.
 //!
-//! Without its `driver` feature the crate only writes [`ptx`]. That feature links NVIDIA's driver
-//! library and needs a CUDA toolkit to build. At run time the driver alone is enough: it compiles
-//! the kernels.
+//! It writes [`ptx`], which NVIDIA's driver compiles and runs. The driver is loaded at run time, so
+//! building needs nothing of CUDA. The `cust` feature links the driver through that crate instead,
+//! which needs a toolkit, and shares its contexts, streams and buffers.
 
-#[cfg(feature = "driver")]
 mod gpu;
 pub mod ptx;
 
-#[cfg(feature = "driver")]
-pub use {
-    cust,
-    gpu::{Cuda, CustLoans, Imported},
-};
+pub use gpu::{Cuda, Imported};
+#[cfg(feature = "cust")]
+pub use {cust, gpu::CustLoans};

@@ -1,9 +1,8 @@
 //! The backend on a real GPU. Without one, each test says that it did not run, or fails if
 //! `WARPSAFE_BACKEND` is `cuda`.
 
-#![cfg(feature = "driver")]
-
 mod kernels;
+#[cfg(feature = "cust")]
 #[macro_use]
 mod sharing;
 
@@ -24,12 +23,14 @@ fn gpu() -> Option<Cuda> {
     warpsafe_test_tools::gpu(Cuda::new())
 }
 
+#[cfg(feature = "cust")]
 fn on_a_gpu(case: fn()) {
     if gpu().is_some() {
         case();
     }
 }
 
+#[cfg(feature = "cust")]
 sharing_tests!(on_a_gpu);
 
 /// Queues a kernel, and drops its program at once.

@@ -19,6 +19,7 @@
 // clang-format off
 #define EACH_WORK(X) \
     X(copy) X(upload) X(download) \
+    X(conjugate_gradient) X(queued_launches) X(two_way_copies) \
     X(sum) X(sum_f32) X(scan) X(scan_f32) X(scan_f64)  X(filter) \
     X(histogram_u32) X(histogram_u8) X(histogram_f32) \
     X(sort) X(sort_pairs) X(sort_u64) X(merge_sort) \

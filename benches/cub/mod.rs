@@ -15,10 +15,11 @@ macro_rules! sources {
     ($($name:literal),*) => { [$(($name, include_str!($name))),*] };
 }
 
-const SOURCES: [(&str, &str); 9] = sources!(
+const SOURCES: [(&str, &str); 10] = sources!(
     "peer.cuh",
     "main.cu",
     "copies.cu",
+    "flow.cu",
     "folds.cu",
     "histograms.cu",
     "segments.cu",

@@ -39,7 +39,7 @@ pub enum Error {
     /// A call mixes the vectors of two devices.
     #[error(
         "`{argument}` lives on {found}, but the call runs on {expected}; \
-         copy it there with `to_vec` and `upload`"
+         copy it there with `to_device`"
     )]
     DeviceMismatch { argument: &'static str, expected: String, found: String },
 
@@ -51,9 +51,24 @@ pub enum Error {
     #[error("{device} cannot use the {bytes} bytes at {address:#x}: {reason}")]
     InvalidPointer { address: u64, bytes: u128, device: String, reason: &'static str },
 
-    /// A closure kept borrowed memory for a launch that came after its loan.
+    /// A closure or a recording kept borrowed memory for a launch that came after its loan.
     #[error("a loan ended before the launch that uses it; call `with_loans` around the launch")]
     LoanEnded,
+
+    /// A call that a [recording](crate::Device::record) cannot hold, such as one that waits.
+    #[error(
+        "a recording cannot hold {what}: it only queues work on one stream; use an `_into` form, or \
+         make the call between replays"
+    )]
+    NotRecordable { what: &'static str },
+
+    /// A replay was not given the vectors that its recording uses.
+    #[error("{problem}")]
+    WrongOperands { problem: String },
+
+    /// A vector that only a replay gives its elements.
+    #[error("the vector comes from a recording whose replay has not run, or has failed")]
+    NotReplayed,
 
     /// An element that a vector does not have.
     #[error("index {} is outside 0..{len}", shown_index(*.index as u64))]

@@ -24,7 +24,10 @@ mod val;
 pub use std::sync::atomic::Ordering;
 
 pub use backend::Backend;
-pub use device::{AnyBackend, Device, DeviceSlice, DeviceSliceMut, DeviceVec, Loans, Usage};
+pub use device::{
+    AnyBackend, Device, DeviceSlice, DeviceSliceMut, DeviceVec, Event, Loans, Operands, PinnedVec,
+    Recording, Stream, Usage,
+};
 pub use element::{Element, Scalar};
 pub use error::{Error, Result};
 pub use finding::{
@@ -84,6 +87,7 @@ pub mod __private {
         launch::{Arguments, ValueArg, launch},
         layout::{Field, Layout},
         number::operators::*,
+        runtime::Span,
         trace::Loc,
         val::{OneImplBlockPerType, blaming, builtin, lit},
     };

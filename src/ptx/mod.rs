@@ -38,7 +38,7 @@
 //! ```
 
 mod argument;
-#[cfg(feature = "cuda")]
+#[cfg(feature = "gpu")]
 mod cuda;
 mod emit;
 mod image;

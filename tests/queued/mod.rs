@@ -1,20 +1,45 @@
-//! The CPU behind a queue, like a GPU's, that runs nothing until it has to. So a missing wait shows
-//! every time. Its memory has a limit, and all of it must be freed in the end. A download fails
+//! The CPU behind a queue, like a GPU's, whose streams run nothing until they have to. So a missing
+//! wait shows every time.
+//!
+//! Its memory has a limit, and all of it must be freed in the end. A download fails
 //! if it has eight bytes that nothing wrote since they were allocated.
 
+mod streams;
+
 use std::{
-    collections::HashMap,
+    collections::{HashMap, VecDeque},
     mem::{self, MaybeUninit},
     sync::{Arc, Mutex},
 };
 
 use warpsafe::{
     AnyBackend, Backend, Cpu, Device, Error, Result,
-    backend::{AddressSpace, Buffer, Capabilities, Dispatch, LateFault, Outcome, Program, Region},
+    backend::{
+        AddressSpace, Buffer, Capabilities, Dispatch, LateFault, Outcome, Program, Region, Slot,
+        StreamId, Streams,
+    },
     ir::Kernel,
 };
 
-type Job = Box<dyn FnOnce(&Cpu, &mut Vec<LateFault>) + Send>;
+type Task = Box<dyn FnOnce(&Cpu, &mut Vec<LateFault>) + Send>;
+
+enum Job {
+    Run(Task),
+    /// Waits until so many jobs of a stream have run.
+    After(StreamId, usize),
+}
+
+#[derive(Default)]
+struct Stream {
+    jobs: VecDeque<Job>,
+    done: usize,
+}
+
+impl Stream {
+    fn end(&self) -> usize {
+        self.done + self.jobs.len()
+    }
+}
 
 /// What a new buffer holds, up to so many bytes.
 const UNWRITTEN: u8 = 0xd7;
@@ -26,35 +51,60 @@ struct Shared {
     cpu: Cpu,
     capabilities: Capabilities,
     memory_limit: usize,
+    has_streams: bool,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    jobs: Vec<Job>,
+    streams: Vec<Stream>,
     faults: Vec<LateFault>,
     buffers: HashMap<Buffer, usize>,
 }
 
 impl Queued {
     pub(crate) fn device(memory_limit: usize) -> Device {
+        Self::with(memory_limit, true)
+    }
+
+    pub(crate) fn with(memory_limit: usize, has_streams: bool) -> Device {
         let cpu = Cpu::new().unwrap();
         let mut capabilities = cpu.capabilities().clone();
         capabilities.queues = true;
-        let shared = Shared { cpu, capabilities, memory_limit, state: Mutex::default() };
+        let state = Mutex::new(State { streams: vec![Stream::default()], ..State::default() });
+        let shared = Shared { cpu, capabilities, memory_limit, has_streams, state };
         Device::new(AnyBackend::new(Self(Arc::new(shared))))
     }
 }
 
+impl State {
+    /// Runs a stream up to a place, and of the others only what that needs.
+    fn run(&mut self, cpu: &Cpu, id: StreamId, end: usize) {
+        while let Some(stream) = self.streams.get_mut(id.0).filter(|it| it.done < end) {
+            stream.done += 1;
+            match stream.jobs.pop_front().unwrap() {
+                Job::Run(task) => task(cpu, &mut self.faults),
+                Job::After(other, end) => self.run(cpu, other, end),
+            }
+        }
+    }
+}
+
 impl Shared {
-    fn queue(&self, job: impl FnOnce(&Cpu, &mut Vec<LateFault>) + Send + 'static) -> Result<()> {
-        self.state.lock().unwrap().jobs.push(Box::new(job));
+    fn queue(
+        &self,
+        stream: StreamId,
+        job: impl FnOnce(&Cpu, &mut Vec<LateFault>) + Send + 'static,
+    ) -> Result<()> {
+        self.state.lock().unwrap().streams[stream.0].jobs.push_back(Job::Run(Box::new(job)));
         Ok(())
     }
 
     fn after_all<R>(&self, then: impl FnOnce(&mut State) -> R) -> R {
         let state = &mut *self.state.lock().unwrap();
-        state.jobs.drain(..).for_each(|job| job(&self.cpu, &mut state.faults));
+        for id in (0..state.streams.len()).rev() {
+            state.run(&self.cpu, StreamId(id), state.streams[id].end());
+        }
         then(state)
     }
 }
@@ -97,12 +147,13 @@ unsafe impl Backend for Queued {
     unsafe fn upload(&self, to: Region, from: &[u8]) -> Result<()> {
         let from = from.to_vec();
         // SAFETY: the caller owes what the inner method asks.
-        self.0.queue(move |cpu, _| unsafe { cpu.upload(to, &from) }.unwrap())
+        self.0.queue(StreamId::MAIN, move |cpu, _| unsafe { cpu.upload(to, &from) }.unwrap())
     }
 
     unsafe fn download(&self, from: Region, to: &mut [MaybeUninit<u8>]) -> Result<()> {
+        self.event(StreamId::MAIN)?.wait()?;
         // SAFETY: the caller owes what the inner method asks.
-        self.0.after_all(|_| unsafe { self.0.cpu.download(from, to) })?;
+        unsafe { self.0.cpu.download(from, to) }?;
         // SAFETY: the download wrote them.
         let (words, _) = unsafe { to.assume_init_ref() }.as_chunks::<8>();
         assert!(!words.contains(&[UNWRITTEN; 8]), "nothing wrote all of {from:?}");
@@ -111,12 +162,12 @@ unsafe impl Backend for Queued {
 
     unsafe fn copy(&self, from: Region, to: Region) -> Result<()> {
         // SAFETY: the caller owes what the inner method asks.
-        self.0.queue(move |cpu, _| unsafe { cpu.copy(from, to) }.unwrap())
+        unsafe { self.copy_on(StreamId::MAIN, from, to) }
     }
 
     unsafe fn fill(&self, to: Region, byte: u8) -> Result<()> {
         // SAFETY: the caller owes what the inner method asks.
-        self.0.queue(move |cpu, _| unsafe { cpu.fill(to, byte) }.unwrap())
+        unsafe { self.fill_on(StreamId::MAIN, to, byte) }
     }
 
     fn compile(&self, kernel: Arc<Kernel>) -> Result<Box<dyn Program>> {
@@ -125,6 +176,10 @@ unsafe impl Backend for Queued {
 
     fn take_faults(&self) -> Result<Vec<LateFault>> {
         Ok(self.0.after_all(|state| mem::take(&mut state.faults)))
+    }
+
+    fn streams(&self) -> Option<&(dyn Streams + 'static)> {
+        self.0.has_streams.then_some(self)
     }
 }
 
@@ -136,20 +191,51 @@ impl Program for QueuedProgram {
     }
 
     unsafe fn launch(&self, dispatch: &Dispatch<'_>) -> Result<Outcome> {
-        let Dispatch { grid, dynamic_shared_bytes, slot, upstream, .. } = *dispatch;
-        let (scalars, buffers) = (dispatch.scalars.to_vec(), dispatch.buffers.to_vec());
-        let program = self.0.clone();
-        self.1.queue(move |_, faults| {
+        // SAFETY: the caller owes what the inner method asks.
+        unsafe {
+            Call::new(self, dispatch).queue(
+                &self.1,
+                dispatch.stream,
+                dispatch.slot,
+                dispatch.upstream,
+            )
+        }?;
+        Ok(Outcome::Queued)
+    }
+}
+
+/// A launch that owns its arguments.
+#[derive(Clone)]
+struct Call {
+    program: Arc<dyn Program>,
+    extent: ([u32; 3], u32),
+    scalars: Vec<u64>,
+    buffers: Vec<Region>,
+}
+
+impl Call {
+    fn new(program: &QueuedProgram, it: &Dispatch<'_>) -> Self {
+        let (program, extent) = (program.0.clone(), (it.grid, it.dynamic_shared_bytes));
+        Self { program, extent, scalars: it.scalars.into(), buffers: it.buffers.into() }
+    }
+
+    unsafe fn queue(
+        self,
+        shared: &Shared,
+        stream: StreamId,
+        slot: Slot,
+        upstream: u64,
+    ) -> Result<()> {
+        shared.queue(stream, move |_, faults| {
             if faults.iter().any(|fault| upstream & fault.slot.bit() != 0) {
                 return;
             }
-            let mut dispatch = Dispatch::new(grid, &scalars, &buffers);
-            dispatch.dynamic_shared_bytes = dynamic_shared_bytes;
+            let mut dispatch = Dispatch::new(self.extent.0, &self.scalars, &self.buffers);
+            dispatch.dynamic_shared_bytes = self.extent.1;
             // SAFETY: the caller owes what the inner method asks.
-            if let Outcome::Faulted(report) = unsafe { program.launch(&dispatch) }.unwrap() {
+            if let Outcome::Faulted(report) = unsafe { self.program.launch(&dispatch) }.unwrap() {
                 faults.push(LateFault::new(slot, report));
             }
-        })?;
-        Ok(Outcome::Queued)
+        })
     }
 }

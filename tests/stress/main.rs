@@ -10,6 +10,7 @@ mod kernels;
 mod memory;
 #[path = "../queued/mod.rs"]
 mod queued;
+mod streams;
 mod threads;
 
 use warpsafe::Device;

@@ -3,7 +3,7 @@
 //!
 //! The result is a tree of partial results, whose shape depends only on the length and the tiling.
 
-use warpsafe::{Result, prelude::*};
+use warpsafe::{DeviceSliceMut, Result, prelude::*};
 
 use super::input::{Input, Operator};
 use crate::{
@@ -21,26 +21,35 @@ pub(crate) fn reduce<T: Element, B: Backend>(
     if input.len == 0 {
         return Ok(init);
     }
-    let (device, mut totals) = (input.device, reduce_level(input, init, op)?);
-    while totals.len() > 1 {
-        // SAFETY: the kernel reads only elements below the length.
-        let item = &op!(|i| unsafe { *totals.get_unchecked(i) });
-        totals = reduce_level(Input { device, len: totals.len(), item }, init, op)?;
-    }
-    totals.get(0).map(Some)
+    let mut total = input.device.mailbox(1)?;
+    reduce_levels(input, init, op, total.slice_mut(..))?;
+    total.get(0).map(Some)
 }
 
-/// The total, or else that of each tile.
-fn reduce_level<T: Element, B: Backend>(
+/// Combines `init` and the elements into the one element of `total`, with no wait.
+pub(crate) fn reduce_to<T: Element, B: Backend>(
+    input: Input<'_, T, B>,
+    init: T,
+    op: Operator<'_, T>,
+    mut total: DeviceSliceMut<'_, T, B>,
+) -> Result<()> {
+    input.device.check_owns("out", total.slice(..))?;
+    if input.len == 0 { total.fill(init) } else { reduce_levels(input, Some(init), op, total) }
+}
+
+fn reduce_levels<T: Element, B: Backend>(
     Input { device, len, item }: Input<'_, T, B>,
     init: Option<T>,
     op: Operator<'_, T>,
-) -> Result<DeviceVec<T, B>> {
+    mut out: DeviceSliceMut<'_, T, B>,
+) -> Result<()> {
     let tiling = tuning::REDUCE.tiling_for(device.capabilities(), size_of::<T>(), len);
     let (tiles, shape) = (tiling.tiles(len), Const(tiling));
     let finishes = tiles <= tiling.in_one_row().size();
-    let (mut totals, mut total) =
-        (device.scratch(if tiles > 1 { tiles } else { 0 })?, device.mailbox(finishes.into())?);
+    let (mut totals, mut total) = (
+        device.scratch(if tiles > 1 { tiles } else { 0 })?,
+        out.slice_mut(..usize::from(finishes)),
+    );
     let mut ended = device.counters((finishes && tiles > 1).into())?;
     let launch = match init {
         Some(init) => {
@@ -49,7 +58,9 @@ fn reduce_level<T: Element, B: Backend>(
         None => reduce_tiles(item, len, [], op, &mut totals, &mut ended, &mut total, shape),
     };
     tiling.launch(launch, device, len)?;
-    Ok(if finishes { total } else { totals })
+    // SAFETY: the kernel reads only elements below the length.
+    let item = &op!(|i| unsafe { *totals.get_unchecked(i) });
+    if finishes { Ok(()) } else { reduce_levels(Input { device, len: tiles, item }, init, op, out) }
 }
 
 /// Writes the `total` with `init` before it, if there is room for one, and else just the `totals`

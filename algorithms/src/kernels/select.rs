@@ -15,29 +15,39 @@ use crate::{
 /// Calls `keep` or `reject` with each element, as its flag says, and its rank among its kind. A rank
 /// is at most the element's index. Gives the number that were kept.
 pub(crate) fn select<T: Element, B: Backend>(
-    Input { device, len, item }: Input<'_, (bool, T), B>,
+    input: Input<'_, (bool, T), B>,
     keep: Put<'_, T>,
     reject: Option<Put<'_, T>>,
 ) -> Result<usize> {
+    let mut count = input.device.mailbox(1)?;
+    select_to(input, keep, reject, &mut count)?;
+    count.get(0)
+}
+
+/// The same with no wait, which leaves the number in `count`.
+pub(crate) fn select_to<T: Element, B: Backend>(
+    Input { device, len, item }: Input<'_, (bool, T), B>,
+    keep: Put<'_, T>,
+    reject: Option<Put<'_, T>>,
+    count: &mut DeviceVec<usize, B>,
+) -> Result<()> {
     if len == 0 {
-        return Ok(0);
+        return count.fill(0);
     }
     let tiling = tuning::SELECT.tiling_for(device.capabilities(), size_of::<T>(), len);
-    let (mut status, mut count) =
-        (prefix::status(device, tiling, len, size_of::<usize>())?, device.mailbox(1)?);
+    let mut status = prefix::status(device, tiling, len, size_of::<usize>())?;
     let (rejects, ignore) = (Const(reject.is_some()), op!(|_, _| ()));
     let launch = select_tiles(
         item,
         len,
         keep,
         reject.unwrap_or(&ignore),
-        &mut count,
+        count,
         &mut status,
         rejects,
         Const(tiling),
     );
-    tiling.launch(launch, device, len)?;
-    count.get(0)
+    tiling.launch(launch, device, len)
 }
 
 #[kernel(precompiled)]

@@ -37,6 +37,7 @@ pub(crate) use input;
 
 mod even_bins;
 mod generate;
+pub(crate) mod into;
 mod lazy;
 mod memory;
 mod ranges;
@@ -48,6 +49,7 @@ mod segments;
 pub(crate) mod select;
 mod sink;
 pub(crate) mod sort;
+pub(crate) mod taken;
 mod writable;
 
 use std::ops::RangeBounds;
@@ -58,7 +60,7 @@ pub(crate) use sink::{Reading, Sink, as_slice, output, write_out};
 use warpsafe::{Result, prelude::*};
 pub use writable::ViewMut;
 
-pub use self::{reproducible::Reproducible, segments::Segments};
+pub use self::{reproducible::Reproducible, segments::Segments, taken::Taken};
 use crate::{kernels::transfer::transfer, seal::Private};
 
 /// A vector of a view's elements on its device.

@@ -2,26 +2,29 @@
 
 use std::{fmt, mem::MaybeUninit, ptr, sync::Arc};
 
-use crate::ptx::Target;
-use cust::sys::CUdevice_attribute::*;
+use parking_lot::Mutex;
 use warpsafe_core::{
     Backend, Error, Result,
-    backend::{AddressSpace, BUFFER_ALIGN, Buffer, Capabilities, LateFault, Program, Region},
+    backend::{
+        AddressSpace, BUFFER_ALIGN, Buffer, Capabilities, LateFault, Program, Region, StreamId,
+        Streams,
+    },
     ir::Kernel,
 };
 
 use super::{
-    driver::{Context, DriverResult, Stream},
+    driver::{Attribute::*, Context, DriverResult, Event, Failure, Kind, Stream},
     faults::Faults,
     mailboxes::Mailboxes,
     program::CudaProgram,
     staging::Staging,
 };
+use crate::ptx::Target;
 
 /// An NVIDIA GPU of compute capability 7.0 or later.
 ///
-/// Each value has faults of its own. Unless it is [given one](Self::with_stream) it has its own
-/// stream too, in the device's primary context. A thread's current context is the same after a
+/// Each value has faults of its own. Unless it is [given one](Self::from_raw) it has its own
+/// main stream too, in the device's primary context. A thread's current context is the same after a
 /// call as before; a thread that had none is left with this one.
 ///
 /// ```
@@ -37,8 +40,10 @@ pub struct Cuda(pub(crate) Arc<Gpu>);
 
 /// What a backend shares with its programs.
 pub(crate) struct Gpu {
-    /// First, because dropping it waits for the work that uses the fields below.
+    /// First, because dropping them waits for the work that uses the fields below.
     pub(crate) stream: Stream,
+    pub(crate) others: Mutex<Vec<Arc<Stream>>>,
+    pub(crate) spare_events: Mutex<Vec<Event>>,
     pub(crate) faults: Faults,
     staging: Staging,
     mailboxes: Mailboxes,
@@ -46,6 +51,7 @@ pub(crate) struct Gpu {
     pub(crate) capabilities: Capabilities,
     pub(crate) target: Target,
     pub(crate) resident_threads: u32,
+    pub(crate) launches_cooperatively: bool,
     total_memory: usize,
 }
 
@@ -54,7 +60,7 @@ impl Cuda {
     ///
     /// # Errors
     ///
-    /// [`Error::BackendUnavailable`] if there is none, it is too old, or its driver does not work.
+    /// [`Error::BackendUnavailable`] if there is none, it is too old, or its driver is missing.
     pub fn new() -> Result<Self> {
         Self::with_ordinal(0)
     }
@@ -75,8 +81,8 @@ impl Cuda {
     /// Works on `stream`, or else on a new one.
     pub(crate) fn open(context: Arc<Context>, stream: Option<Stream>) -> Result<Self> {
         let attribute = |which| context.attribute(which).map_err(unavailable);
-        let major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-        let minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        let major = attribute(Major)?;
+        let minor = attribute(Minor)?;
         let too_old =
             || format!("the GPU has compute capability {major}.{minor}, but 7.0 is needed");
         let target = Target::new(major, minor).ok_or_else(|| unavailable(too_old()))?;
@@ -97,8 +103,8 @@ pub(crate) fn unavailable(reason: impl ToString) -> Error {
 impl Gpu {
     fn new(context: Arc<Context>, stream: Option<Stream>, target: Target) -> DriverResult<Self> {
         let stream = stream.map_or_else(|| Stream::new(&context), Ok)?;
-        let multiprocessors = context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
-        let threads = context.attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
+        let multiprocessors = context.attribute(Multiprocessors)?;
+        let threads = context.attribute(MultiprocessorThreads)?;
         Ok(Self {
             faults: Faults::new(&context, &stream)?,
             staging: Staging::new(&context)?,
@@ -106,13 +112,21 @@ impl Gpu {
             capabilities: capabilities(&context, multiprocessors)?,
             total_memory: context.total_memory()?,
             resident_threads: multiprocessors * threads,
+            launches_cooperatively: context.attribute(CooperativeLaunch)? != 0,
+            others: Mutex::default(),
+            spare_events: Mutex::default(),
             target,
             stream,
             context,
         })
     }
 
-    pub(crate) fn out_of_memory(&self, bytes: u128) -> Error {
+    /// The error of a call that needed so much memory.
+    pub(crate) fn failed(&self, failure: Failure, bytes: u128) -> Error {
+        if failure.is_out_of_memory() { self.out_of_memory(bytes) } else { failure.into() }
+    }
+
+    fn out_of_memory(&self, bytes: u128) -> Error {
         Error::OutOfMemory { bytes, device: self.capabilities.name.clone() }
     }
 }
@@ -124,27 +138,19 @@ fn capabilities(context: &Context, multiprocessors: u32) -> DriverResult<Capabil
 
     // The limits on local memory and on arguments are the same on every GPU.
     let read = |which| context.attribute(which);
-    it.limits.block_threads = read(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
-    it.limits.shared_bytes = read(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
-    it.limits.block_size = [
-        read(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
-        read(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
-        read(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
-    ];
-    it.limits.grid_size = [
-        read(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
-        read(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
-        read(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
-    ];
+    it.limits.block_threads = read(BlockThreads)?;
+    it.limits.shared_bytes = read(BlockSharedBytes)?;
+    it.limits.block_size = [read(BlockX)?, read(BlockY)?, read(BlockZ)?];
+    it.limits.grid_size = [read(GridX)?, read(GridY)?, read(GridZ)?];
     Ok(it)
 }
 
 /// A buffer is named by its device address.
-fn address(region: Region) -> u64 {
+pub(super) fn address(region: Region) -> u64 {
     region.buffer.0 + region.offset as u64
 }
 
-// SAFETY: The emitter keeps the IR's meaning. One stream orders all work, and from compute
+// SAFETY: The emitter keeps the IR's meaning. The main stream orders this work, and from compute
 // capability 7.0 on, every thread of a resident block makes progress.
 unsafe impl Backend for Cuda {
     fn capabilities(&self) -> &Capabilities {
@@ -156,11 +162,8 @@ unsafe impl Backend for Cuda {
         if bytes > self.0.total_memory {
             return Err(self.0.out_of_memory(bytes as u128));
         }
-        match self.0.context.allocate(bytes) {
-            Ok(address) => Ok(Buffer(address)),
-            Err(failure) if failure.is_out_of_memory() => Err(self.0.out_of_memory(bytes as u128)),
-            Err(failure) => Err(failure.into()),
-        }
+        let address = self.0.context.allocate(Kind::Device, bytes);
+        address.map(Buffer).map_err(|failure| self.0.failed(failure, bytes as u128))
     }
 
     fn allocate_mailbox(&self) -> Result<Buffer> {
@@ -169,12 +172,12 @@ unsafe impl Backend for Cuda {
 
     unsafe fn free(&self, buffer: Buffer, _bytes: usize) {
         // If this fails, the queued work will never run.
-        let _ = self.0.stream.synchronize();
+        _ = self.0.synchronize();
         if self.0.mailboxes.holds(buffer.0) {
             return self.0.mailboxes.give(buffer.0);
         }
         // SAFETY: earlier work is done, and the caller promises that there is no later work.
-        unsafe { self.0.context.free(buffer.0) };
+        unsafe { self.0.context.free(Kind::Device, buffer.0) };
     }
 
     fn address_space(&self) -> Option<AddressSpace> {
@@ -214,19 +217,13 @@ unsafe impl Backend for Cuda {
     }
 
     unsafe fn copy(&self, from: Region, to: Region) -> Result<()> {
-        if to.bytes > 0 {
-            // SAFETY: the regions are live and apart, and `free` waits for the stream.
-            unsafe { self.0.stream.copy(address(to), address(from), to.bytes)? };
-        }
-        Ok(())
+        // SAFETY: the caller's promise.
+        unsafe { self.copy_on(StreamId::MAIN, from, to) }
     }
 
     unsafe fn fill(&self, to: Region, byte: u8) -> Result<()> {
-        if to.bytes > 0 {
-            // SAFETY: the region is live, and `free` waits for the stream.
-            unsafe { self.0.stream.fill(address(to), byte, to.bytes)? };
-        }
-        Ok(())
+        // SAFETY: the caller's promise.
+        unsafe { self.fill_on(StreamId::MAIN, to, byte) }
     }
 
     fn compile(&self, kernel: Arc<Kernel>) -> Result<Box<dyn Program>> {
@@ -234,6 +231,10 @@ unsafe impl Backend for Cuda {
     }
 
     fn take_faults(&self) -> Result<Vec<LateFault>> {
-        Ok(self.0.faults.collect(&self.0.stream)?)
+        Ok(self.0.faults.collect(&self.0)?)
+    }
+
+    fn streams(&self) -> Option<&(dyn Streams + 'static)> {
+        Some(self)
     }
 }

@@ -2,78 +2,110 @@
 
 use std::sync::Arc;
 
-use crate::ptx::{FaultAddresses, FaultRecord};
 use parking_lot::Mutex;
 use warpsafe_core::{
+    Error, Result,
     backend::{LateFault, Slot},
     ir::Kernel,
 };
 
-use super::driver::{Context, DeviceMemory, DriverResult, PinnedMemory, Stream};
+use super::{
+    backend::Gpu,
+    driver::{Context, DriverResult, Kind, Memory, Stream},
+};
+use crate::ptx::{FaultAddresses, FaultRecord};
 
-/// The launches that may fault, and the memory in which they say so.
-///
-/// It serves one stream, and must outlive that stream's work.
+/// The one kernel of a launch, or those of a graph in order.
+pub(crate) type Kernels = Arc<[Arc<Kernel>]>;
+
+/// The launches that may fault, and the memory in which they say so. It must outlive their work.
 pub(crate) struct Faults {
     /// The word of faulted slots. Kernels poll it, so it is on the device.
-    faulted: DeviceMemory,
+    faulted: Memory,
     /// A record for each slot. They are on the host, so that looking at them costs no copy.
-    records: PinnedMemory,
-    /// Each launch since the last collection, with the kernel that explains its record. The lock
-    /// keeps launches out of the stream while records are read.
-    pending: Mutex<Vec<(Slot, Arc<Kernel>)>>,
+    records: Memory,
+    /// The lock keeps launches out of the streams while records are collected.
+    state: Mutex<State>,
+}
+
+struct State {
+    /// The slots that were used since the last collection.
+    used: u64,
+    /// What explains each slot's record.
+    kernels: [Option<Kernels>; Slot::COUNT],
+    collected: u64,
+}
+
+/// The slots in a set.
+fn members(slots: u64) -> impl Iterator<Item = Slot> {
+    let rests = std::iter::successors(Some(slots), |rest| Some(rest & rest.wrapping_sub(1)));
+    rests.take_while(|&rest| rest != 0).map(|rest| Slot(rest.trailing_zeros() as u8))
 }
 
 impl Faults {
     pub(crate) fn new(context: &Arc<Context>, stream: &Stream) -> DriverResult<Self> {
-        let faulted = DeviceMemory::new(context, size_of::<u64>())?;
-        let records = PinnedMemory::new(context, Slot::COUNT * size_of::<FaultRecord>())?;
-        let faults = Self { faulted, records, pending: Mutex::default() };
+        let faulted = Memory::new(context, Kind::Device, size_of::<u64>())?;
+        let records = Memory::new(context, Kind::Pinned, Slot::COUNT * size_of::<FaultRecord>())?;
+        let state = Mutex::new(State { used: 0, kernels: [const { None }; _], collected: 0 });
+        let faults = Self { faulted, records, state };
         // SAFETY: no kernel knows the addresses yet.
-        unsafe { faults.clear(stream)? };
-        stream.synchronize()?;
-        Ok(faults)
+        unsafe { faults.clear(stream) }.map(|()| faults)
     }
 
     pub(crate) fn addresses(&self) -> FaultAddresses {
         FaultAddresses { faulted: self.faulted.address, records: self.records.address }
     }
 
-    /// Runs `launch`, which queues a kernel that has checks.
+    /// Runs `launch`, which queues kernels that have checks, with the number of faults so far.
     pub(crate) fn track(
         &self,
         slot: Slot,
-        kernel: &Arc<Kernel>,
-        launch: impl FnOnce() -> DriverResult,
-    ) -> DriverResult {
-        let mut pending = self.pending.lock();
-        launch()?;
-        pending.push((slot, Arc::clone(kernel)));
+        kernels: &Kernels,
+        launch: impl FnOnce(u64) -> Result<()>,
+    ) -> Result<()> {
+        let state = &mut *self.state.lock();
+        let Some(known) = state.kernels.get_mut(usize::from(slot.0)) else {
+            let value = slot.0.to_string();
+            return Err(Error::InvalidOption { name: "slot", value, expected: "below 64" });
+        };
+        launch(state.collected)?;
+        *known = Some(Arc::clone(kernels));
+        state.used |= slot.bit();
         Ok(())
     }
 
-    /// Waits for the stream, and gives the faults in the order of their launches.
-    pub(crate) fn collect(&self, stream: &Stream) -> DriverResult<Vec<LateFault>> {
-        let mut pending = self.pending.lock();
-        stream.synchronize()?;
-        let late = |(slot, kernel): (Slot, Arc<Kernel>)| {
-            // SAFETY: `launch` refuses a slot with no record, and no kernel that writes one runs.
-            let record = unsafe { self.first_record().add(slot.0.into()).read_volatile() };
-            Some(LateFault::new(slot, record.report(&kernel)?))
+    /// Whether one of these slots has a record.
+    pub(crate) fn any_of(&self, slots: u64) -> bool {
+        // SAFETY: a bit of a word is a slot, and a kernel writes this field with one store.
+        members(slots).any(
+            |slot| unsafe { (&raw const (*self.record(slot)).instruction).read_volatile() } != 0,
+        )
+    }
+
+    /// Waits for every stream, and gives the faults.
+    pub(crate) fn collect(&self, gpu: &Gpu) -> DriverResult<Vec<LateFault>> {
+        let state = &mut *self.state.lock();
+        gpu.synchronize()?;
+        let late = |slot: Slot| {
+            // SAFETY: a bit of a word is a slot, and no kernel that writes a record runs.
+            let record = unsafe { self.record(slot).read_volatile() };
+            let kernels = state.kernels[usize::from(slot.0)].take()?;
+            Some(LateFault::new(slot, record.report(kernels.get(record.place())?)?))
         };
-        let faults: Vec<_> = pending.drain(..).filter_map(late).collect();
+        let faults: Vec<_> = members(std::mem::take(&mut state.used)).filter_map(late).collect();
         if !faults.is_empty() {
-            // SAFETY: the stream was idle, and the lock has kept out every kernel with a check.
-            unsafe { self.clear(stream)? };
+            state.collected += faults.len() as u64;
+            // SAFETY: the streams were idle, and the lock has kept out every kernel with a check.
+            unsafe { self.clear(&gpu.stream)? };
         }
         Ok(faults)
     }
 
-    fn first_record(&self) -> *mut FaultRecord {
-        self.records.start().cast()
+    fn record(&self, slot: Slot) -> *mut FaultRecord {
+        self.records.start().cast::<FaultRecord>().wrapping_add(slot.0.into())
     }
 
-    /// Forgets every fault, in time for the stream's next launch.
+    /// Forgets every fault.
     ///
     /// # Safety
     ///
@@ -81,8 +113,9 @@ impl Faults {
     unsafe fn clear(&self, stream: &Stream) -> DriverResult {
         // SAFETY: both are this long, nothing else writes them, and they outlive the stream's work.
         unsafe {
-            self.first_record().write_bytes(0, Slot::COUNT);
-            stream.fill(self.faulted.address, 0, size_of::<u64>())
+            self.record(Slot(0)).write_bytes(0, Slot::COUNT);
+            stream.fill(self.faulted.address, 0, size_of::<u64>())?;
         }
+        stream.synchronize()
     }
 }

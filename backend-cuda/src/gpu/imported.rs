@@ -10,7 +10,7 @@ use warpsafe_core::{
 use super::{
     Cuda,
     backend::Gpu,
-    driver::{Function, Module},
+    driver::{Function, Launch, Module},
 };
 
 /// A module on a GPU, for `warpsafe::ptx`. It is no part of the API.
@@ -85,9 +85,12 @@ impl Program for ImportedProgram {
         let Self { function, gpu, block, .. } = self;
         let start = dispatch.scalars.as_ptr().cast::<u8>();
         let parameters: Vec<_> = self.offsets.iter().map(|&at| start.wrapping_add(at)).collect();
-        let (grid, shared_bytes) = (dispatch.grid, dispatch.dynamic_shared_bytes);
+        let (grid, block, shared_bytes) = (dispatch.grid, *block, dispatch.dynamic_shared_bytes);
+        let parameters = &parameters;
+        let launch =
+            Launch { function, grid, block, shared_bytes, parameters, is_cooperative: false };
         // SAFETY: the caller vouches for the kernel and its arguments, and this waits for its end.
-        unsafe { gpu.stream.launch(function, grid, *block, shared_bytes, &parameters)? };
+        unsafe { gpu.stream.launch(&launch)? };
         match gpu.stream.synchronize().map_err(Error::from) {
             Err(Error::DeviceLost { message, .. }) => {
                 Err(Error::DeviceLost { kernel: self.name.clone(), message })

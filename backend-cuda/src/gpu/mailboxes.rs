@@ -5,20 +5,20 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use warpsafe_core::backend::BUFFER_ALIGN;
 
-use super::driver::{Context, DriverResult, PinnedMemory};
+use super::driver::{Context, DriverResult, Kind, Memory};
 
 const COUNT: usize = 256;
 
 /// It must outlive the work that uses it.
 pub(crate) struct Mailboxes {
-    memory: PinnedMemory,
+    memory: Memory,
 
     free: Mutex<Vec<u64>>,
 }
 
 impl Mailboxes {
     pub(crate) fn new(context: &Arc<Context>) -> DriverResult<Self> {
-        let memory = PinnedMemory::new(context, COUNT * BUFFER_ALIGN)?;
+        let memory = Memory::new(context, Kind::Pinned, COUNT * BUFFER_ALIGN)?;
         // SAFETY: it is this long, and nothing else knows it yet.
         unsafe { memory.start().write_bytes(0, COUNT * BUFFER_ALIGN) };
         let free = Mutex::new((memory.address..).step_by(BUFFER_ALIGN).take(COUNT).collect());

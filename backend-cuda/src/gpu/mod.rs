@@ -3,12 +3,17 @@
 mod backend;
 mod driver;
 mod faults;
+mod graph;
 mod imported;
 mod interop;
 mod mailboxes;
 mod program;
 mod staging;
+mod streams;
+#[cfg(feature = "cust")]
+mod with_cust;
 
 pub use backend::Cuda;
 pub use imported::Imported;
-pub use interop::CustLoans;
+#[cfg(feature = "cust")]
+pub use with_cust::CustLoans;

@@ -2,25 +2,43 @@
 
 use std::sync::Arc;
 
-use crate::ptx::Parameters;
 use warpsafe_core::{
-    Error, Result,
-    backend::{Dispatch, Outcome, Program, Slot},
-    ir::{Kernel, Op},
+    Result,
+    backend::{Dispatch, Outcome, Program},
+    ir::{Kernel, Op, Space, analysis},
 };
 
 use super::{
     backend::Gpu,
-    driver::{Function, Module},
+    driver::{DriverResult, Function, Launch, Module},
 };
+use crate::ptx::Parameters;
 
 pub(crate) struct CudaProgram {
     function: Function,
-    kernel: Arc<Kernel>,
+    pub(super) kernel: Arc<[Arc<Kernel>]>,
     has_checks: bool,
-    parameters: Parameters,
+    /// Whether its blocks may count on running at the same time, and the GPU can see to that.
+    cooperates: bool,
+    pub(super) parameters: Parameters,
     extra_shared_bytes: u32,
     gpu: Arc<Gpu>,
+}
+
+/// Whether it has a loop that may wait, and learns something from an atomic that other blocks can
+/// write. A library's kernels wait only for blocks that have started.
+fn awaits_blocks(kernel: &Kernel) -> bool {
+    let is_read = analysis::is_read(&kernel.blocks, kernel.registers.len());
+    let listens = |op: &Op| match *op {
+        Op::AtomicLoad { dst, at, .. }
+        | Op::AtomicUpdate { dst, at, .. }
+        | Op::CompareExchange { dst, at, .. } => {
+            is_read[dst.0 as usize] && kernel.array(at.array).storage.space() == Space::Global
+        }
+        _ => false,
+    };
+    let ops = || kernel.insts().map(|inst| &inst.op);
+    !kernel.of_library && ops().any(|op| *op == Op::Poll) && ops().any(listens)
 }
 
 impl CudaProgram {
@@ -33,61 +51,79 @@ impl CudaProgram {
         Ok(Self {
             function,
             has_checks,
-            kernel,
+            cooperates: gpu.launches_cooperatively && awaits_blocks(&kernel),
+            kernel: [kernel].into(),
             parameters: ptx.parameters,
             extra_shared_bytes: ptx.extra_shared_bytes,
             gpu: Arc::clone(gpu),
         })
     }
 
-    /// The dynamic shared memory to ask of the driver.
-    fn shared_bytes(&self, dynamic_array: u32) -> u32 {
-        self.extra_shared_bytes.saturating_add(dynamic_array)
+    /// The blocks that fit on the GPU, each with a dynamic array of this size.
+    fn room(&self, dynamic_array: u32) -> DriverResult<u64> {
+        let shared_bytes = self.extra_shared_bytes.saturating_add(dynamic_array);
+        let each = self.function.occupancy(self.kernel[0].threads(), shared_bytes)?;
+        Ok(u64::from(each) * u64::from(self.gpu.capabilities.processors))
+    }
+
+    /// Hands `queue` the launch as the driver takes it.
+    pub(super) fn with_launch(
+        &self,
+        dispatch: &Dispatch<'_>,
+        parameter: &[u8],
+        queue: impl FnOnce(&Launch<'_>) -> DriverResult,
+    ) -> DriverResult {
+        let Dispatch { grid, dynamic_shared_bytes, .. } = *dispatch;
+        let blocks: u64 = grid.into_iter().map(u64::from).product();
+        queue(&Launch {
+            function: &self.function,
+            grid,
+            block: self.kernel[0].block_size,
+            shared_bytes: self.extra_shared_bytes.saturating_add(dynamic_shared_bytes),
+            parameters: &[parameter.as_ptr()],
+            is_cooperative: self.cooperates
+                && blocks > 1
+                && blocks <= self.room(dynamic_shared_bytes)?,
+        })
     }
 }
 
 impl Program for CudaProgram {
+    fn can_fault(&self) -> bool {
+        self.has_checks
+    }
+
     fn resident_blocks(&self, dynamic_shared_bytes: u32) -> Result<u64> {
-        let shared_bytes = self.shared_bytes(dynamic_shared_bytes);
-        let each = self.function.occupancy(self.kernel.threads(), shared_bytes)?;
-        Ok(u64::from(each) * u64::from(self.gpu.capabilities.processors))
+        let room = self.room(dynamic_shared_bytes)?;
+        let is_sure = self.cooperates || !awaits_blocks(&self.kernel[0]);
+        Ok(if is_sure { room } else { room.min(1) })
     }
 
     unsafe fn launch(&self, dispatch: &Dispatch<'_>) -> Result<Outcome> {
-        let Self { function, kernel, gpu, .. } = self;
-        if usize::from(dispatch.slot.0) >= Slot::COUNT {
-            let value = dispatch.slot.0.to_string();
-            return Err(Error::InvalidOption { name: "slot", value, expected: "below 64" });
-        }
-        let parameter = self.parameters.pack(dispatch, gpu.faults.addresses());
-        let shared_bytes = self.shared_bytes(dispatch.dynamic_shared_bytes);
-        let (grid, block) = (dispatch.grid, kernel.block_size);
-        // SAFETY: the parameter was laid out for this kernel, and the caller vouches for the
-        // arguments. Dropping the program or freeing a buffer waits for the stream.
-        let launch = || unsafe {
-            gpu.stream.launch(function, grid, block, shared_bytes, &[parameter.as_ptr()])
+        let Self { kernel, gpu, .. } = self;
+        let launch = |_| {
+            let parameter = self.parameters.pack(dispatch, gpu.faults.addresses());
+            gpu.on(dispatch.stream, |stream| {
+                // SAFETY: the parameter was laid out for this kernel, and the caller vouches for the
+                // arguments. Dropping the program or freeing a buffer waits for the stream.
+                let launched =
+                    self.with_launch(dispatch, &parameter, |it| unsafe { stream.launch(it) });
+                // A launch sets aside local memory for as many threads as the GPU can hold, also for
+                // spilled registers, which we cannot count.
+                launched.map_err(|failure| {
+                    let each = u128::from(kernel[0].local_bytes().max(1));
+                    gpu.failed(failure, each * u128::from(gpu.resident_threads))
+                })
+            })
         };
-        let launched = if self.has_checks {
-            gpu.faults.track(dispatch.slot, kernel, launch)
-        } else {
-            launch()
-        };
-        match launched {
-            Ok(()) => Ok(Outcome::Queued),
-            // A launch sets aside local memory for as many threads as the GPU can hold, also for
-            // spilled registers, which we cannot count.
-            Err(failure) if failure.is_out_of_memory() => {
-                let threads = u128::from(gpu.resident_threads);
-                Err(gpu.out_of_memory(u128::from(kernel.local_bytes().max(1)) * threads))
-            }
-            Err(failure) => Err(failure.into()),
-        }
+        if self.has_checks { gpu.faults.track(dispatch.slot, kernel, launch) } else { launch(0) }?;
+        Ok(Outcome::Queued)
     }
 }
 
 impl Drop for CudaProgram {
     fn drop(&mut self) {
         // Queued launches still need the module. If this fails, they will never run.
-        let _ = self.gpu.stream.synchronize();
+        _ = self.gpu.synchronize();
     }
 }

@@ -8,7 +8,7 @@ use std::{mem::MaybeUninit, num::NonZero, panic, ptr, sync::Arc, thread};
 
 use crossbeam::channel::{self, Receiver, Sender};
 
-use super::driver::{Context, DriverResult, Event, PinnedMemory, Stream};
+use super::driver::{Context, DriverResult, Event, Kind, Memory, Stream};
 
 const CHUNK_BYTES: usize = 2 << 20;
 const MAX_THREADS: usize = 6;
@@ -19,7 +19,7 @@ const CHUNKS_PER_THREAD: usize = 2;
 
 /// A pinned buffer for one chunk.
 struct Stage {
-    memory: PinnedMemory,
+    memory: Memory,
     /// Follows the last copy that may still be using the memory.
     idle: Event,
 }
@@ -36,7 +36,7 @@ impl Staging {
         let threads = thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS);
         let staging = Self { free: channel::unbounded(), threads };
         for _ in 0..threads * STAGES_PER_THREAD {
-            let memory = PinnedMemory::new(context, CHUNK_BYTES)?;
+            let memory = Memory::new(context, Kind::Pinned, CHUNK_BYTES)?;
             staging.release(Stage { memory, idle: Event::new(context)? });
         }
         Ok(staging)

@@ -11,6 +11,6 @@ mod target;
 
 pub use capabilities::capabilities;
 pub use emit::{Ptx, emit, native_atomic};
-pub use fault::{FaultAddresses, FaultRecord};
+pub use fault::{FaultAddresses, FaultRecord, ReplayHeader};
 pub use parameters::Parameters;
 pub use target::Target;

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, ops::Range};
 
 use warpsafe_core::{backend::Dispatch, ir::Kernel};
 
-use crate::ptx::{FaultAddresses, FaultRecord};
+use crate::ptx::FaultAddresses;
 
 /// The layout of an entry's one parameter: a header, the buffers' addresses, then the scalars.
 ///
@@ -21,14 +21,16 @@ impl Parameters {
 
     /// The address of the word of faulted slots.
     pub(crate) const FAULTED: usize = 0;
-    /// The address of this launch's record.
+    /// The address of this launch's record, or in a graph of its [header](super::ReplayHeader).
     pub(crate) const RECORD: usize = 8;
-    /// This launch's bit in the word.
+    /// This launch's bit in the word, or 0 in a graph.
     pub(crate) const SLOT_BIT: usize = 16;
-    /// The bits that keep this launch from starting.
+    /// The bits that keep this launch from starting, or in a graph all that might.
     pub(crate) const UPSTREAM: usize = 24;
     /// The size of the dynamic shared array.
     pub(crate) const DYNAMIC_SHARED_BYTES: usize = 32;
+    /// The kernel's place among those of its graph.
+    pub(crate) const PLACE: usize = 36;
     const HEADER_BYTES: usize = 40;
 
     pub(crate) fn new(kernel: &Kernel) -> Self {
@@ -58,25 +60,34 @@ impl Parameters {
     /// The parameter of a launch whose arguments match the kernel, and whose buffers are named by
     /// their device addresses.
     pub fn pack(&self, dispatch: &Dispatch<'_>, faults: FaultAddresses) -> Vec<u8> {
-        let record = u64::from(dispatch.slot.0) * size_of::<FaultRecord>() as u64;
-        let header = [
-            (Self::FAULTED, faults.faulted),
-            (Self::RECORD, faults.records.wrapping_add(record)),
-            (Self::SLOT_BIT, dispatch.slot.bit()),
-            (Self::UPSTREAM, dispatch.upstream),
-            (Self::DYNAMIC_SHARED_BYTES, dispatch.dynamic_shared_bytes.into()),
-        ];
-        let buffers = dispatch.buffers.iter().enumerate().map(|(index, region)| {
-            (Self::buffer(index), region.buffer.0.wrapping_add(region.offset as u64))
-        });
-        let words = header.into_iter().chain(buffers).map(|(at, word)| (at..at + 8, word));
-        let scalars = self.scalars.iter().cloned().zip(dispatch.scalars.iter().copied());
+        let Dispatch { slot, upstream, .. } = *dispatch;
+        self.pack_after([faults.faulted, faults.record(slot), slot.bit(), upstream], 0, dispatch)
+    }
 
+    /// The same for the kernel at this `place` of a graph, whose header lies at `header`.
+    pub fn pack_for_replay(
+        &self,
+        dispatch: &Dispatch<'_>,
+        faults: FaultAddresses,
+        header: u64,
+        place: u32,
+    ) -> Vec<u8> {
+        self.pack_after([faults.faulted, header, 0, u64::MAX], place, dispatch)
+    }
+
+    fn pack_after(&self, first: [u64; 4], place: u32, dispatch: &Dispatch<'_>) -> Vec<u8> {
+        let last = u64::from(place) << 32 | u64::from(dispatch.dynamic_shared_bytes);
+        let buffers = dispatch.buffers.iter().map(|it| it.buffer.0.wrapping_add(it.offset as u64));
         let mut packed = vec![0; self.bytes];
-        for (place, value) in words.chain(scalars) {
-            if let Some(place) = packed.get_mut(place) {
-                place.copy_from_slice(&value.to_le_bytes()[..place.len()]);
-            }
+        let words = first.into_iter().chain([last]).chain(buffers);
+        packed
+            .as_chunks_mut()
+            .0
+            .iter_mut()
+            .zip(words)
+            .for_each(|(to, word)| *to = word.to_le_bytes());
+        for (place, value) in self.scalars.iter().cloned().zip(dispatch.scalars) {
+            packed[place.clone()].copy_from_slice(&value.to_le_bytes()[..place.len()]);
         }
         packed
     }

@@ -4,7 +4,9 @@
 
 use std::ffi::c_char;
 
-use cust::sys::CUdevice_attribute::*;
+use cust::sys::{
+    CUDA_KERNEL_NODE_PARAMS, CUDA_MEMCPY3D, CUDA_MEMSET_NODE_PARAMS, CUdevice_attribute::*,
+};
 
 use crate::model::{Handle, Model, PRIMARY, STACK, Work};
 
@@ -132,6 +134,11 @@ driver! { model;
     cuMemcpyAsync(to: u64, from: u64, bytes: usize, stream: Handle) {
         model.queue(stream, Some(Work::Copy { to, from, bytes }));
     }
+    cuMemcpyHtoDAsync_v2(to: u64, from: *const u8, bytes: usize, stream: Handle) {
+        // SAFETY: the caller has so many bytes there.
+        let values = unsafe { std::slice::from_raw_parts(from, bytes) }.to_vec();
+        model.queue(stream, Some(Work::Write { to, values }));
+    }
     cuMemsetD8Async(to: u64, byte: u8, bytes: usize, stream: Handle) {
         model.queue(stream, Some(Work::Write { to, values: vec![byte; bytes] }));
     }
@@ -150,6 +157,30 @@ driver! { model;
         // SAFETY: the caller has room for so many bytes.
         unsafe { values.as_ptr().copy_to(to, bytes) };
     }
+
+    cuGraphCreate(graph: &mut Handle, flags: u32) { *graph = model.create() }
+    cuGraphAddKernelNode(node: usize, graph: Handle, after: usize, count: usize, it: &CUDA_KERNEL_NODE_PARAMS) {
+        let module = model.own(it.func as Handle);
+        model.add_node(graph, count, Work::Launch { module });
+    }
+    cuGraphAddMemsetNode(node: usize, graph: Handle, after: usize, count: usize, it: &CUDA_MEMSET_NODE_PARAMS) {
+        let values = vec![it.value as u8; it.width * it.height * it.elementSize as usize];
+        model.add_node(graph, count, Work::Write { to: it.dst, values });
+    }
+    cuGraphAddMemcpyNode(node: usize, graph: Handle, after: usize, count: usize, it: &CUDA_MEMCPY3D) {
+        let bytes = it.WidthInBytes * it.Height * it.Depth;
+        model.add_node(graph, count, Work::Copy { to: it.dstDevice, from: it.srcDevice, bytes });
+    }
+    cuGraphInstantiate_v2(runnable: &mut Handle, graph: Handle) {
+        *runnable = model.create();
+        model.graphs.insert(*runnable, model.graphs[&graph].clone());
+    }
+    cuGraphLaunch(runnable: Handle, stream: Handle) {
+        let runnable = model.own(runnable);
+        model.graphs[&runnable].clone().into_iter().for_each(|it| _ = model.queue(stream, Some(it)));
+    }
+    cuGraphDestroy(graph: Handle) { model.destroy(graph) }
+    cuGraphExecDestroy(runnable: Handle) { model.destroy(runnable) }
 
     cuModuleLoadDataEx(module: &mut Handle, text: usize, count: u32, keys: usize, values: usize) {
         if !model.has_room(1) {

@@ -3,7 +3,7 @@
 //! The model's functions take the place of the driver's when this program is linked. It runs no
 //! kernel, so it says nothing about them, or about what a real driver does beyond those rules.
 
-#![cfg(feature = "driver")]
+#![cfg(feature = "cust")]
 
 mod api;
 mod model;
@@ -33,6 +33,28 @@ fn nothing_is_freed_under_queued_work() {
             }
             thread::spawn(move || drop((device, vector))).join().unwrap();
         }
+    });
+}
+
+#[test]
+fn a_graph_runs_in_order_with_other_streams_and_outlives_its_replays() {
+    on_the_model(|| {
+        let device = Device::new(Cuda::new().unwrap());
+        let (stream, mut host) = (device.stream().unwrap(), device.pinned::<u16>(3).unwrap());
+        let mut vector = device.upload(&[1, 2, 3]).unwrap();
+        let work = || {
+            device.scratch::<u16>(9)?.fill(0x0102)?;
+            vector.slice_mut(2..).fill(0x0707)?;
+            host.download_from(.., &vector)
+        };
+        let mut recording = device.record(work).unwrap();
+        for first in 0..100 {
+            vector.set(0, first).unwrap();
+            stream.run(|| recording.replay((&mut vector, &mut host))).unwrap();
+        }
+        assert_eq!(host.read(..).unwrap(), [99, 2, 0x0707]);
+        stream.run(|| recording.replay((&mut vector, &mut host))).unwrap();
+        drop((host, vector, stream, device));
     });
 }
 

@@ -17,6 +17,7 @@ thread_local! {
     pub(crate) static STACK: RefCell<Vec<Handle>> = const { RefCell::new(Vec::new()) };
 }
 
+#[derive(Clone)]
 pub(crate) enum Work {
     Copy {
         to: u64,
@@ -49,6 +50,7 @@ pub(crate) struct Model {
     pub(crate) homes: HashMap<Handle, Handle>,
     pub(crate) streams: HashMap<Handle, Stream>,
     pub(crate) events: HashMap<Handle, (Handle, usize)>,
+    pub(crate) graphs: HashMap<Handle, Vec<Work>>,
     /// The length and the context of each allocation.
     memory: BTreeMap<u64, (usize, Handle)>,
     limit: Option<usize>,
@@ -117,6 +119,13 @@ impl Model {
         let used = self.homes.values().chain(self.memory.values().map(|it| &it.1));
         let is_used = used.into_iter().any(|&home| home == handle);
         self.require(!is_used, "a context outlives what is in it");
+    }
+
+    /// Adds work that comes after so many other nodes.
+    pub(crate) fn add_node(&mut self, graph: Handle, after: usize, work: Work) {
+        let graph = self.own(graph);
+        self.require(after == usize::from(self.graphs.contains_key(&graph)), "a graph is a chain");
+        self.graphs.entry(graph).or_default().push(work);
     }
 
     pub(crate) fn leave_no_room(&mut self) {

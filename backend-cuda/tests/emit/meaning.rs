@@ -7,7 +7,7 @@ use warpsafe_core::{
     backend::{Backend, Buffer, Dispatch, Region},
     ir::*,
 };
-use warpsafe_cuda::ptx::{FaultAddresses, FaultRecord};
+use warpsafe_cuda::ptx::{FaultAddresses, FaultRecord, ReplayHeader};
 use warpsafe_ptx_reader::{BufferInfo, Module, Setup};
 use warpsafe_simulator::Simulator;
 
@@ -47,35 +47,50 @@ fn as_ir(kernel: &Kernel, scalars: &[u64], data: &[u64]) -> Ending {
 }
 
 fn as_ptx(kernel: &Kernel, scalars: &[u64], data: &[u64]) -> Ending {
-    as_queued_ptx(kernel, scalars, data, 0, 0)
+    as_queued_ptx(kernel, scalars, data, [0, 0], None)
 }
 
-/// The launch depends on the `upstream` slots, and those in `failed` have faulted.
+/// The launch depends on the `upstream` slots, and those in `failed` have faulted. In a graph it has a
+/// place, and so has the kernel there that faulted first.
 fn as_queued_ptx(
     kernel: &Kernel,
     scalars: &[u64],
     data: &[u64],
-    upstream: u64,
-    failed: u64,
+    [upstream, failed]: [u64; 2],
+    in_graph: Option<(u32, u64)>,
 ) -> Ending {
     let ptx = for_hopper(kernel).unwrap();
     let module = Module::parse("emitted.ptx", ptx.text.as_bytes()).unwrap();
-    let addresses @ [own, faulted, records] = [0, 1, 2].map(|it| module.buffer_address(it));
+    let addresses @ [own, faulted, records, header] =
+        [0, 1, 2, 3].map(|it| module.buffer_address(it));
     let region = [Region { buffer: Buffer(own), offset: 0, bytes: size_of_val(data) }];
     let mut dispatch = Dispatch::new([1; 3], scalars, &region);
     dispatch.upstream = upstream;
-    let packed = ptx.parameters.pack(&dispatch, FaultAddresses { faulted, records });
+    let (faults, (place, first)) =
+        (FaultAddresses { faulted, records }, in_graph.unwrap_or_default());
+    let packed = match in_graph {
+        Some(_) => ptx.parameters.pack_for_replay(&dispatch, faults, header, place),
+        None => ptx.parameters.pack(&dispatch, faults),
+    };
+    let mut header = ReplayHeader::new(dispatch.slot, upstream, faults).0;
+    header[0] = first;
     let words = Vec::from_iter(packed.as_chunks().0.iter().map(|&it| u64::from_le_bytes(it)));
 
     let mut setup = Setup::new([1; 3]);
     setup.buffers = addresses.map(|address| BufferInfo::new("buffer", 8, address)).into();
     let lowered = module.lower(0, &setup).unwrap();
-    let (mut buffers, fault) = simulate(lowered, &words, &[data, &[failed], &[0; 3]]);
+    let (mut buffers, fault) = simulate(lowered, &words, &[data, &[failed], &[0; 3], &header]);
     assert_eq!(fault, None);
     let record = FaultRecord {
         instruction: buffers[2][0],
         values: std::array::from_fn(|at| buffers[2][1 + at % 2]),
     };
+    if record.instruction != 0 {
+        assert_eq!(
+            (buffers[1][0], record.place(), buffers[3][0]),
+            (1, place as usize, place.into())
+        );
+    }
     (buffers.remove(0), record.report(kernel).and_then(|it| it.findings()[0].fault.clone()))
 }
 
@@ -86,7 +101,12 @@ fn early_checks_and_narrow_arithmetic_change_no_store_and_no_fault() {
     for seed in 0..400 {
         let random::Case { kernel, scalars, data } = random::case(seed);
         let expected = as_ir(&kernel, &scalars, &data);
-        assert_eq!(as_ptx(&kernel, &scalars, &data), expected, "seed {seed}\n{kernel}");
+        let in_graph = (seed % 2 == 1).then_some((seed as u32, u64::MAX));
+        assert_eq!(
+            as_queued_ptx(&kernel, &scalars, &data, [0, 0], in_graph),
+            expected,
+            "seed {seed}\n{kernel}"
+        );
         let is_early = for_hopper(&kernel).unwrap().text.contains("$copy");
         counts[usize::from(is_early)][usize::from(expected.1.is_some())] += 1;
     }
@@ -99,7 +119,19 @@ fn a_kernel_does_nothing_if_a_slot_that_it_depends_on_has_faulted() {
     let (out, [zero, one]) = (k.buffer(false), [0, 1].map(|it| Operand::constant(Type::U64, it)));
     k.store_number(element(out, zero, 8), one);
     for (upstream, failed, left) in [(0, 6, 1), (6, 0, 1), (2, 4, 1), (6, 4, 7), (1 << 63, !1, 7)] {
-        assert_eq!(as_queued_ptx(&k.kernel, &[], &[7], upstream, failed), (vec![left], None));
+        for in_graph in [None, Some((3, u64::MAX))] {
+            assert_eq!(
+                as_queued_ptx(&k.kernel, &[], &[7], [upstream, failed], in_graph),
+                (vec![left], None)
+            );
+        }
+    }
+    // The graph's own slot has faulted, in an earlier kernel or in this one.
+    for (first, left) in [(2, 7), (3, 1)] {
+        assert_eq!(
+            as_queued_ptx(&k.kernel, &[], &[7], [0, 1], Some((3, first))),
+            (vec![left], None)
+        );
     }
 }
 

@@ -177,8 +177,9 @@ fn arguments_lie_where_the_kernel_reads_them() {
     let words: Vec<_> = packed.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
     let record = 1000 + 2 * size_of::<warpsafe_cuda::ptx::FaultRecord>() as u64;
     assert_eq!(words, [900, record, 0b100, 0b101, 77, 0x1020, 0x1122_3344_5566_7788, 0xaa_bbcc]);
-    let reads = ptx.text.split("[arguments+").skip(1).map(|rest| rest.split_once(']').unwrap().0);
-    assert_eq!(reads.collect::<Vec<_>>(), ["24", "0", "40", "58", "48", "56"]);
+    let body = ptx.text.split_once("$start:").unwrap().1;
+    let reads = body.split("[arguments+").skip(1).map(|rest| rest.split_once(']').unwrap().0);
+    assert_eq!(reads.collect::<Vec<_>>(), ["40", "58", "48", "56"]);
 }
 
 #[test]
@@ -189,6 +190,17 @@ fn arguments_up_to_the_limit_fit_in_any_order() {
     assert!(for_hopper(&k.kernel).is_ok());
     k.kernel.buffers = 100;
     assert!(matches!(for_hopper(&k.kernel), Err(Error::LimitExceeded { limit: 4096, .. })));
+}
+
+#[test]
+fn instructions_name_their_line_and_a_files_name_stays_text() {
+    let mut kernel = spinner(false);
+    kernel.sites[0].file = "dir\\\"λ\n.rs".into();
+    let text = for_hopper(&kernel).unwrap().text;
+    assert!(
+        text.contains("$block0:\n\t.loc 1 7 1\n") && text.ends_with("\n.file 1 \"dir/___.rs\"\n"),
+        "{text}"
+    );
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use super::Region;
+use super::{Region, StreamId};
 use crate::Report;
 
 /// Tells apart the queued launches whose faults have not been collected yet.
@@ -10,7 +10,7 @@ use crate::Report;
 pub struct Slot(pub u8);
 
 impl Slot {
-    /// The number of slots. When all are taken, the device synchronizes.
+    /// The number of slots.
     pub const COUNT: usize = 64;
 
     /// This slot's bit in a set of slots.
@@ -36,6 +36,8 @@ pub struct Dispatch<'a> {
     /// On such a backend, the slots of the launches that made its inputs. If one of them has
     /// faulted, this launch does nothing, since those inputs may be anything.
     pub upstream: u64,
+    /// On a backend with [streams](super::Streams), the one to run on.
+    pub stream: StreamId,
     /// On a backend that [prints](super::Capabilities::prints), where the text goes. It has to be
     /// there when the launch returns.
     pub output: Option<&'a Mutex<String>>,
@@ -44,8 +46,8 @@ pub struct Dispatch<'a> {
 impl<'a> Dispatch<'a> {
     /// A launch with no dynamic shared memory, in the first slot.
     pub fn new(grid: [u32; 3], scalars: &'a [u64], buffers: &'a [Region]) -> Self {
-        let slot = Slot::default();
-        Self { grid, dynamic_shared_bytes: 0, scalars, buffers, slot, upstream: 0, output: None }
+        let (dynamic_shared_bytes, slot, upstream, stream, output) = Default::default();
+        Self { grid, dynamic_shared_bytes, scalars, buffers, slot, upstream, stream, output }
     }
 }
 

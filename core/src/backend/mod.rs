@@ -8,11 +8,13 @@ mod capabilities;
 mod dispatch;
 #[doc(hidden)]
 pub mod host;
+mod streams;
 
 use std::{any::Any, mem::MaybeUninit, sync::Arc};
 
 pub use capabilities::{Capabilities, Limits, TileShape};
 pub use dispatch::{Dispatch, LateFault, Outcome, Slot};
+pub use streams::{Event, Graph, StreamId, Streams, Work};
 
 use crate::{Result, ir::Kernel};
 
@@ -152,10 +154,21 @@ pub unsafe trait Backend: Any + Send + Sync {
     /// Only the [`Device`](crate::Device) should call it, since it marks the vectors that each fault
     /// spoiled, and cannot mark any for one that another caller took.
     fn take_faults(&self) -> Result<Vec<LateFault>>;
+
+    /// What a backend that [queues](Capabilities::queues) has beside its one queue. It never changes.
+    /// Without it all work runs in turn, and a replay is its launches one by one.
+    fn streams(&self) -> Option<&(dyn Streams + 'static)> {
+        None
+    }
 }
 
 /// A compiled kernel. It may be dropped on any thread, with its launches still queued.
-pub trait Program: Send + Sync {
+pub trait Program: Any + Send + Sync {
+    /// Whether a launch can fault. One that cannot needs no [`Slot`] of its own.
+    fn can_fault(&self) -> bool {
+        true
+    }
+
     /// How many blocks are sure to run at the same time, with this much dynamic shared memory.
     fn resident_blocks(&self, dynamic_shared_bytes: u32) -> Result<u64>;
 

@@ -4,7 +4,7 @@ use std::{any::Any, fmt, mem::MaybeUninit, sync::Arc};
 
 use crate::{
     Backend, Result,
-    backend::{AddressSpace, Buffer, Capabilities, LateFault, Program, Region},
+    backend::{AddressSpace, Buffer, Capabilities, LateFault, Program, Region, Streams},
     ir::Kernel,
 };
 
@@ -57,5 +57,6 @@ unsafe impl Backend for AnyBackend {
         @unsafe fn fill(to: Region, byte: u8) -> Result<()>;
         fn compile(kernel: Arc<Kernel>) -> Result<Box<dyn Program>>;
         fn take_faults() -> Result<Vec<LateFault>>;
+        fn streams() -> Option<&(dyn Streams + 'static)>;
     }
 }

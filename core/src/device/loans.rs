@@ -34,6 +34,7 @@ impl<B: Backend> Device<B> {
         &self,
         work: impl FnOnce(&Loans<'env, B>) -> Result<R>,
     ) -> Result<R> {
+        self.runtime().refuse_in_recording("a loan, whose end waits")?;
         let mut loans = Loans { device: self.clone(), open: Mutex::default(), env: PhantomData };
         let result = work(&loans);
         let ended = loans.end();

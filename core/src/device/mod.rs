@@ -2,17 +2,23 @@
 
 mod any;
 mod loans;
+mod pinned;
 mod programs;
+mod recording;
 mod slice;
+mod stream;
 mod vec;
 
 use std::{fmt, sync::Arc, time::Duration};
 
 pub use any::AnyBackend;
 pub use loans::Loans;
+pub use pinned::PinnedVec;
 pub(crate) use programs::Key;
 use programs::Programs;
+pub use recording::{Operands, Recording};
 pub use slice::{DeviceSlice, DeviceSliceMut, resolve_range};
+pub use stream::{Event, Stream};
 pub use vec::DeviceVec;
 
 use crate::{
@@ -110,7 +116,7 @@ impl<B: Backend> Device<B> {
         DeviceVec::allocate(self, len, Purpose::Mailbox)
     }
 
-    /// Waits for all work so far.
+    /// Waits for all work so far, on every stream.
     ///
     /// # Errors
     ///

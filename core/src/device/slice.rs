@@ -5,11 +5,11 @@ use std::{
     marker::PhantomData,
     ops::{Bound, Range, RangeBounds},
     ptr, slice,
+    sync::Arc,
 };
 
 use crate::{
     AnyBackend, Backend, Device, DeviceVec, Element, Error, Grid, Result, Thread,
-    backend::Region,
     element::{bytes_of, normalize},
     kernel,
     runtime::Span,
@@ -73,13 +73,8 @@ impl<'a, T: Element, B: Backend> DeviceSlice<'a, T, B> {
     }
 
     pub(crate) fn to_span(self) -> Result<Span> {
-        let (range, allocation) = (self.range()?, self.vector.allocation.clone()?);
-        let (element_size, element_align) = (size_of::<T>(), align_of::<T>());
-        let (offset, bytes) = (range.start * element_size, range.len() * element_size);
-        let whole = allocation.region;
-        let region = Region { offset: whole.offset + offset, bytes, ..whole };
-        let vector_bytes = self.vector.len() * element_size;
-        Ok(Span { allocation, region, len: range.len(), element_size, element_align, vector_bytes })
+        let (range, allocation) = (self.range()?, self.vector.allocation.as_ref());
+        Ok(Span::new::<T>(Arc::clone(allocation.map_err(Error::clone)?), range, self.vector.len()))
     }
 
     /// The device that it lives on.
@@ -164,6 +159,7 @@ impl<'a, T: Element, B: Backend> DeviceSlice<'a, T, B> {
         let span = self.to_span()?;
         let Span { allocation, region, .. } = &span;
         allocation.runtime.address_space()?;
+        allocation.runtime.refuse_in_recording("a pointer")?;
         allocation.runtime.wait()?;
         allocation.runtime.check(&span)?;
         Ok(match region.buffer.0 as usize + region.offset {
@@ -222,7 +218,7 @@ impl<'a, T: Element, B: Backend> DeviceSliceMut<'a, T, B> {
     /// [`DeviceVec::clear_fault`], for the whole vector that this is a part of.
     pub fn clear_fault(&mut self) {
         if let Ok(allocation) = &self.slice.vector.allocation {
-            *allocation.health.lock() = Default::default();
+            allocation.runtime.clear_fault(allocation);
         }
     }
 
@@ -231,25 +227,11 @@ impl<'a, T: Element, B: Backend> DeviceSliceMut<'a, T, B> {
         self.slice.as_ptr().map(<*const T>::cast_mut)
     }
 
-    /// Overwrites the span. If that is the whole vector, earlier faults no longer matter.
-    fn overwrite(&mut self, span: &Span, write: impl FnOnce() -> Result<()>) -> Result<()> {
-        if span.len < self.slice.vector.len() {
-            return write();
-        }
-        // The doubts wait in a record of their own, in case the write fails.
-        let runtime = &span.allocation.runtime;
-        let before = runtime.set_health_aside(span);
-        write().inspect_err(|_| runtime.hand_on(&before, &span.allocation.health))
-    }
-
     /// Overwrites the slice with as many values from the host.
     pub fn copy_from_host(&mut self, values: &[T]) -> Result<()> {
         let span = self.slice.span_of("values", values.len())?;
-        self.overwrite(&span, || match span.region.bytes {
-            0 => Ok(()),
-            // SAFETY: the lengths match, and this slice borrows the vector exclusively.
-            _ => unsafe { span.allocation.runtime.backend.upload(span.region, &bytes_of(values)) },
-        })
+        // SAFETY: the lengths match, and this slice borrows the vector exclusively.
+        unsafe { span.allocation.runtime.upload(&span, &bytes_of(values)) }
     }
 
     /// Overwrites the slice with an equally long one on the same device.
@@ -259,16 +241,30 @@ impl<'a, T: Element, B: Backend> DeviceSliceMut<'a, T, B> {
         let runtime = &to.allocation.runtime;
         runtime.check_home("source", &from)?;
         // SAFETY: one device and one length; an exclusive and a shared borrow are of two vectors.
-        self.overwrite(&to, || unsafe { runtime.copy(&from, &to) })
+        unsafe { runtime.copy(&from, &to) }
+    }
+
+    /// Overwrites the slice with an equally long one on any device.
+    ///
+    /// It first waits until it is known whether a fault spoiled another device's slice. Between two
+    /// GPUs the copy is then queued, and otherwise it goes through the host.
+    pub fn copy_from_device<C: Backend>(&mut self, source: DeviceSlice<'_, T, C>) -> Result<()> {
+        let from = source.to_span()?;
+        let to = self.slice.span_of("source", from.len)?;
+        let runtime = &to.allocation.runtime;
+        // SAFETY: as in `copy_from`.
+        unsafe {
+            match Arc::ptr_eq(runtime, &from.allocation.runtime) {
+                true => runtime.copy(&from, &to),
+                false => runtime.copy_across(&from, &to),
+            }
+        }
     }
 
     pub(crate) fn fill_bytes(&mut self, byte: u8) -> Result<()> {
         let span = self.slice.to_span()?;
-        self.overwrite(&span, || match span.region.bytes {
-            0 => Ok(()),
-            // SAFETY: this slice borrows the vector exclusively.
-            _ => unsafe { span.allocation.runtime.backend.fill(span.region, byte) },
-        })
+        // SAFETY: this slice borrows the vector exclusively.
+        unsafe { span.allocation.runtime.fill(&span, byte) }
     }
 
     /// Sets every element.
@@ -280,9 +276,15 @@ impl<'a, T: Element, B: Backend> DeviceSliceMut<'a, T, B> {
         }
         let (span, slice) = (self.slice.to_span()?, self.slice);
         let grid = Grid::covering(span.len, 256);
-        self.overwrite(&span, || {
+        span.allocation.runtime.overwrite(&span, || {
             fill(DeviceSliceMut::new(slice), value).launch(slice.device(), grid)
         })
+    }
+}
+
+impl<'a, T: Element, B: Backend> From<&'a DeviceVec<T, B>> for DeviceSlice<'a, T, B> {
+    fn from(vector: &'a DeviceVec<T, B>) -> Self {
+        Self::whole(vector)
     }
 }
 

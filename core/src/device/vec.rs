@@ -4,7 +4,7 @@ use std::{fmt, marker::PhantomData, ops::RangeBounds, sync::Arc};
 
 use crate::{
     AnyBackend, Backend, Device, DeviceSlice, DeviceSliceMut, Element, Error, Result,
-    runtime::{Allocation, Purpose},
+    runtime::{Allocation, Owned, Purpose},
 };
 
 /// A `Vec<T>` in a device's memory. Dropping it returns the memory to the device's pool.
@@ -14,7 +14,7 @@ use crate::{
 /// [`clear_fault`](Self::clear_fault) is called.
 pub struct DeviceVec<T, B = AnyBackend> {
     /// An error only in a clone that could not be made.
-    pub(crate) allocation: Result<Arc<Allocation>>,
+    pub(crate) allocation: Result<Owned>,
     device: Device<B>,
     len: usize,
     element: PhantomData<T>,
@@ -26,8 +26,8 @@ impl<T: Element, B: Backend> DeviceVec<T, B> {
         Ok(Self::over(device, Allocation::new(device.runtime(), bytes, purpose)?, len))
     }
 
-    pub(crate) fn over(device: &Device<B>, allocation: Allocation, len: usize) -> Self {
-        let (allocation, device) = (Ok(Arc::new(allocation)), device.clone());
+    pub(crate) fn over(device: &Device<B>, allocation: Arc<Allocation>, len: usize) -> Self {
+        let (allocation, device) = (Ok(Owned::new(allocation)), device.clone());
         Self { allocation, device, len, element: PhantomData }
     }
 
@@ -121,6 +121,14 @@ impl<T: Element, B: Backend> DeviceVec<T, B> {
     pub fn try_clone(&self) -> Result<Self> {
         let mut copy = self.device.scratch(self.len)?;
         copy.slice_mut(..).copy_from(self.slice(..))?;
+        Ok(copy)
+    }
+
+    /// A copy on another device, which may have another backend; see
+    /// [`DeviceSliceMut::copy_from_device`].
+    pub fn to_device<C: Backend>(&self, device: &Device<C>) -> Result<DeviceVec<T, C>> {
+        let mut copy = device.scratch(self.len)?;
+        copy.slice_mut(..).copy_from_device(self.slice(..))?;
         Ok(copy)
     }
 

@@ -4,10 +4,11 @@ use super::Binder;
 use crate::{
     Atomic, Backend, DeviceSlice, DeviceSliceMut, DeviceVec, Element, Number, Result, Stored, Val,
     element::AnyElement,
+    ir::{BinaryOp, InstBuilder, Type},
     lang::sequence::Slice,
     layout::Layout,
     runtime::Span,
-    trace::{Bound, Node, Signature},
+    trace::{Bound, Node, Run, Signature},
     val::{Untyped, step},
 };
 
@@ -64,6 +65,12 @@ pub trait SliceArg<T> {
     /// The memory, and whether the kernel may write it.
     #[doc(hidden)]
     fn span(&self) -> Result<(Span, bool)>;
+
+    /// One `usize` on the device that the slice's length is cut to.
+    #[doc(hidden)]
+    fn limit(&self) -> Result<Option<Span>> {
+        Ok(None)
+    }
 }
 
 /// What the host passes for a kernel's `&mut [T]`: a mutable [`DeviceVec`] or slice of one. This
@@ -77,6 +84,12 @@ pub trait SliceMutArg<T> {
     /// The memory.
     #[doc(hidden)]
     fn span(&self) -> Result<Span>;
+
+    /// One `usize` on the device that the slice's length is cut to.
+    #[doc(hidden)]
+    fn limit(&self) -> Result<Option<Span>> {
+        Ok(None)
+    }
 }
 
 macro_rules! readable {
@@ -142,8 +155,13 @@ impl Arguments<'_> {
     /// A slice.
     pub fn slice<T: Stored>(&self, position: usize) -> Val<Slice<T>> {
         step!([tracer; bound: Option<&Bound> = self.0.arguments.get(position), item: &'static Layout = T::STORED] {
-            let Some(&Bound::Slice { buffer, len }) = bound else { return Node::Never };
-            tracer.buffer(buffer, len, tracer.resolved(item))
+            let Some(&Bound::Slice { buffer, len, limit }) = bound else { return Node::Never };
+            let slice = tracer.buffer(buffer, len, tracer.resolved(item));
+            let Some((buffer, len)) = limit else { return slice };
+            let limit = tracer.buffer(buffer, len, usize::LAYOUT);
+            let (Some(run), Some(limit)) = (tracer.run(&slice), tracer.run(&limit)) else { return Node::Never };
+            let limit = tracer.load_number(Type::U64, limit.first.at);
+            Node::Run(Run { len: tracer.binary(BinaryOp::Min, run.len, limit), ..run }).reference()
         })
     }
 

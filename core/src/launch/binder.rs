@@ -125,17 +125,24 @@ impl Binder {
     /// A `&[T]`.
     pub fn slice<T>(&mut self, name: &'static str, slice: impl SliceArg<T>) -> Result<()> {
         let (span, writable) = slice.span()?;
-        self.span(name, span, writable)
+        self.span(name, span, writable, slice.limit()?)
     }
 
     /// A `&mut [T]`.
     pub fn slice_mut<T>(&mut self, name: &'static str, slice: impl SliceMutArg<T>) -> Result<()> {
-        self.span(name, slice.span()?, true)
+        self.span(name, slice.span()?, true, slice.limit()?)
     }
 
-    fn span(&mut self, name: &'static str, span: Span, writable: bool) -> Result<()> {
+    fn span(
+        &mut self,
+        name: &'static str,
+        span: Span,
+        writable: bool,
+        limit: Option<Span>,
+    ) -> Result<()> {
         let (buffer, len) = self.bindings.push_span(name, span, writable)?;
-        self.push(Bound::Slice { buffer, len });
+        let limit = limit.map(|it| self.bindings.push_span("len", it, false)).transpose()?;
+        self.push(Bound::Slice { buffer, len, limit });
         Ok(())
     }
 

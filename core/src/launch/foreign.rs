@@ -4,8 +4,8 @@ use std::sync::{Arc, Weak};
 
 use super::limits;
 use crate::{
-    Backend, Device, DeviceSlice, Element, Error, Grid, Result,
-    backend::{Limits, Program, Region},
+    Backend, Device, DeviceSlice, Element, Grid, Result,
+    backend::{Limits, Program, Region, StreamId},
     element,
     ir::{Kernel, Op, Type},
     layout::Shape,
@@ -54,19 +54,7 @@ impl Memory {
 
     /// Downloads them unless a fault spoiled them, though nothing may have written some.
     pub fn bytes(&self) -> Result<Vec<u8>> {
-        let (runtime, len, mut bytes) =
-            (&self.0.allocation.runtime, self.0.region.bytes, Vec::new());
-        let no_room = |_| Error::OutOfMemory { bytes: len as u128, device: "the host".into() };
-        bytes.try_reserve_exact(len).map_err(no_room)?;
-        runtime.check(&self.0)?;
-        if len > 0 {
-            // SAFETY: a span lies in a live buffer, and a download that succeeds writes every byte.
-            unsafe {
-                runtime.backend.download(self.0.region, &mut bytes.spare_capacity_mut()[..len])?;
-                bytes.set_len(len);
-            }
-        }
-        Ok(bytes)
+        self.0.allocation.runtime.bytes_of(&self.0)
     }
 
     /// Checks that they live on this device.
@@ -110,7 +98,7 @@ impl CheckedGrid {
 /// A compiled kernel, and which of its buffers it may write.
 pub struct Runnable {
     name: String,
-    compiled: Compiled,
+    compiled: Arc<Compiled>,
     writes: Vec<bool>,
 }
 
@@ -121,15 +109,21 @@ impl Runnable {
         limits::check_kernel(&device.capabilities().limits, &kernel)?;
         let writes = kernel.buffers_where(Op::writes_memory);
         let name = kernel.name.to_string();
-        Ok(Self { name, compiled: Compiled::new(device.runtime(), kernel, false)?, writes })
+        Ok(Self { name, compiled: Compiled::new(device.runtime(), kernel, false)?.into(), writes })
     }
 
     /// A program with this much static shared memory, which may read and write all its buffers.
     pub fn opaque(name: &str, program: Box<dyn Program>, shared: u64, buffers: usize) -> Self {
         let (reads, reads_words) = (vec![true; buffers], vec![false; buffers]);
-        let compiled =
-            Compiled { program, shared_bytes: shared, reads, reads_words, prints: false };
-        Self { name: name.into(), compiled, writes: vec![true; buffers] }
+        let compiled = Compiled {
+            program,
+            shared_bytes: shared,
+            reads,
+            reads_words,
+            prints: false,
+            can_fault: false,
+        };
+        Self { name: name.into(), compiled: compiled.into(), writes: vec![true; buffers] }
     }
 
     /// Launches it, with fault marks as for any other kernel.
@@ -147,13 +141,18 @@ impl Runnable {
         buffers: Vec<Memory>,
     ) -> Result<()> {
         let (runtime, limits) = (device.runtime(), &device.capabilities().limits);
+        runtime.refuse_in_recording("a kernel of PTX, whose launch waits")?;
         limits::check_shared(&self.name, limits, self.compiled.shared_bytes, grid.0.shared_bytes)?;
         for buffer in &buffers {
             // Foreign code does not look for the faults of queued launches, so they must be known.
             _ = runtime.check(&buffer.0);
         }
         let buffers = buffers.into_iter().map(|buffer| buffer.0).zip(self.writes.iter().copied());
-        runtime.run(&self.compiled, &Bindings::foreign(scalars, buffers), grid.0.extent(), None)
+        let bindings = Bindings::foreign(scalars, buffers);
+        // A module's variables are written on the main stream.
+        runtime.on_stream(StreamId::MAIN, || {
+            runtime.run(&self.compiled, &bindings, grid.0.extent(), None)
+        })
     }
 }
 

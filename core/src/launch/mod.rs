@@ -56,7 +56,8 @@ impl<'a> Launch<'a> {
     }
 
     /// How many blocks of the grid's shape are sure to run at the same time. Only that many may
-    /// wait for each other in any order.
+    /// wait for each other in any order. On CUDA, a grid that fits and whose kernel waits on an atomic
+    /// is launched cooperatively, so that work on other streams cannot keep a part of it out.
     pub fn resident_blocks<B: Backend>(self, device: &Device<B>, grid: Grid) -> Result<u64> {
         self.with_program(device.state(), grid, |compiled, _| {
             compiled.program.resident_blocks(grid.shared_bytes as u32)
@@ -135,7 +136,7 @@ impl<'a> Launch<'a> {
         self,
         device: &State,
         grid: Grid,
-        work: impl FnOnce(&Compiled, &Bindings) -> Result<R>,
+        work: impl FnOnce(&Arc<Compiled>, &Bindings) -> Result<R>,
     ) -> Result<R> {
         let State { programs, runtime } = device;
         let capabilities = runtime.backend.capabilities();
@@ -196,7 +197,7 @@ fn trace(twin: fn(&Arguments<'_>), limits: &Limits, binder: &Binder) -> Result<(
 
 fn run(
     runtime: &Arc<Runtime>,
-    compiled: &Compiled,
+    compiled: &Arc<Compiled>,
     bindings: &Bindings,
     grid: Grid,
     output: Option<&mut String>,

@@ -26,7 +26,7 @@ pub(crate) struct Bindings {
 #[derive(Clone)]
 pub(crate) struct BoundBuffer {
     pub(crate) span: Span,
-    name: &'static str,
+    pub(super) name: &'static str,
     pub(crate) writable: bool,
     /// The scalar that holds its length.
     len: u32,

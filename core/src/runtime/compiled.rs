@@ -18,6 +18,7 @@ pub(crate) struct Compiled {
     pub(crate) reads_words: Vec<bool>,
     /// Whether it has a `println!`.
     pub(crate) prints: bool,
+    pub(crate) can_fault: bool,
 }
 
 impl Compiled {
@@ -27,6 +28,13 @@ impl Compiled {
         let shared_bytes = kernel.shared_layout().static_bytes;
         let (backend, kernel) = (&*runtime.backend, Arc::new(kernel));
         let program = runtime.pool.making_room(backend, || backend.compile(kernel.clone()))?;
-        Ok(Self { program, shared_bytes, reads, reads_words, prints })
+        Ok(Self {
+            can_fault: program.can_fault(),
+            program,
+            shared_bytes,
+            reads,
+            reads_words,
+            prints,
+        })
     }
 }

@@ -6,12 +6,25 @@ mod bindings;
 mod cleared;
 mod compiled;
 mod ledger;
+mod order;
 mod pool;
 pub(crate) mod print;
+mod recorder;
+mod script;
+mod span;
+mod streams;
+mod submit;
+mod transfer;
 mod unreported;
 
+/// What [`order`] is built from, so that its test can put loom's in their place.
+mod sync {
+    pub(super) use std::sync::atomic::AtomicBool;
+
+    pub(super) use parking_lot::Mutex;
+}
+
 use std::{
-    mem::MaybeUninit,
     sync::{
         Arc, Once, Weak,
         atomic::{AtomicU64, Ordering},
@@ -20,34 +33,34 @@ use std::{
 };
 
 use allocation::Health;
-pub(crate) use allocation::{Allocation, Span};
+pub(crate) use allocation::{Allocation, Owned};
 pub(crate) use bindings::Bindings;
 pub(crate) use compiled::Compiled;
 use ledger::Ledger;
+use order::Order;
 use parking_lot::Mutex;
 use pool::Pool;
 pub(crate) use pool::Purpose;
-use smallvec::SmallVec;
-use unreported::{Launcher, Unreported};
+pub(crate) use script::Script;
+pub use span::Span;
+pub(crate) use submit::Extent;
+pub(crate) use transfer::on_host;
+use unreported::Unreported;
 
 use crate::{
     Backend, Error, Result,
-    backend::{AddressSpace, Dispatch, Outcome, Region, Slot},
+    backend::{AddressSpace, Streams},
     finding::at_exit,
 };
-
-/// The blocks of a launch, and the dynamic shared memory of each.
-#[derive(Clone, Copy)]
-pub(crate) struct Extent {
-    pub(crate) blocks: [u32; 3],
-    pub(crate) shared_bytes: u32,
-}
 
 pub(crate) struct Runtime {
     pub(crate) pool: Pool,
     ledger: Mutex<Ledger>,
+    order: Order<dyn Streams>,
     unreported: Unreported,
     number: u64,
+    /// Whether the backend's launches return before they have run.
+    queues: bool,
     pub(crate) backend: Arc<dyn Backend>,
 }
 
@@ -59,10 +72,12 @@ impl Runtime {
             unreported: Unreported::default(),
             pool: Pool::default(),
             ledger: Mutex::default(),
+            order: Order::new(),
             number,
+            queues: backend.capabilities().queues,
             backend,
         });
-        if runtime.backend.capabilities().queues {
+        if runtime.queues {
             settle_at_exit(&runtime);
         }
         runtime
@@ -74,13 +89,14 @@ impl Runtime {
     }
 
     pub(crate) fn synchronize(&self) -> Result<()> {
+        self.refuse_in_recording("a wait for the device")?;
         self.finish()?;
         self.unreported.take().map_or(Ok(()), |report| Err(Error::Kernel(report.returned())))
     }
 
     /// Like [`wait`](Self::wait), and lets a backend that does not queue know of it too.
     fn finish(&self) -> Result<()> {
-        match self.backend.capabilities().queues {
+        match self.queues {
             true => self.wait(),
             false => self.backend.take_faults().map(drop),
         }
@@ -88,8 +104,8 @@ impl Runtime {
 
     /// Waits for queued work, and leaves its faults for [`synchronize`](Self::synchronize) to report.
     pub(crate) fn wait(&self) -> Result<()> {
-        match self.backend.capabilities().queues {
-            true => self.ledger.lock().settle(&*self.backend, &self.unreported),
+        match self.queues {
+            true => self.ledger.lock().settle(self),
             false => Ok(()),
         }
     }
@@ -109,127 +125,63 @@ impl Runtime {
         self.backend.address_space().ok_or_else(|| Error::NoPointers { device: self.name() })
     }
 
-    /// Launches a program, and hands the health of its inputs and its own on to its outputs.
-    pub(crate) fn run(
-        &self,
-        compiled: &Compiled,
-        bindings: &Bindings,
-        extent: Extent,
-        output: Option<&std::sync::Mutex<String>>,
-    ) -> Result<()> {
-        let spans = || bindings.buffers.iter().map(|buffer| &buffer.span);
-        let mut loans = SmallVec::<[_; 4]>::new();
-        for span in spans() {
-            loans.extend(span.allocation.hold()?);
-        }
-        // Slots must be taken in the order of the queue. A backend that runs the launch at once
-        // may call rayon, so there the lock is taken only afterwards.
-        let mut ledger = self.backend.capabilities().queues.then(|| self.ledger.lock());
-        let slot = match &mut ledger {
-            Some(ledger) => ledger.take_slot(&*self.backend, &self.unreported)?,
-            None => Slot::default(),
-        };
-        let mut health = Health::default();
-        for (input, _) in spans().zip(&compiled.reads).filter(|(_, read)| **read) {
-            health.inherit(&input.allocation.health.lock());
-        }
-
-        let mut result = health.check();
-        if result.is_ok() {
-            for (span, _) in spans().zip(&compiled.reads_words).filter(|(_, words)| **words) {
-                self.clear_slack(span)?;
-            }
-            let regions: SmallVec<[Region; 8]> = spans().map(|span| span.region).collect();
-            let mut dispatch = Dispatch::new(extent.blocks, &bindings.scalars, &regions);
-            dispatch.dynamic_shared_bytes = extent.shared_bytes;
-            (dispatch.slot, dispatch.upstream) = (slot, health.pending);
-            dispatch.output = output;
-            // SAFETY: the program was traced for these arguments with its accesses checked, the
-            // limits hold, and the `Launch` borrowed each buffer as the kernel uses it.
-            let launch = || unsafe { compiled.program.launch(&dispatch) };
-            match self.pool.making_room(&*self.backend, launch) {
-                Ok(Outcome::Finished) => {}
-                Ok(Outcome::Queued) => health.pending |= slot.bit(),
-                Ok(Outcome::Faulted(report)) => {
-                    health.mark = Some(self.unreported.note(report, Launcher::current()))
-                }
-                Err(Error::Kernel(report)) => {
-                    health.mark = (!report.is_complete()).then(|| report.clone());
-                    result = Err(Error::Kernel(report));
-                }
-                Err(error) => return Err(error),
-            }
-        }
-        if health.pending != 0 || health.mark.is_some() {
-            let mut ledger = ledger.unwrap_or_else(|| self.ledger.lock());
-            for output in bindings.buffers.iter().filter(|buffer| buffer.writable) {
-                ledger.hand_on(&health, &output.span.allocation.health);
-            }
-        }
-        result
-    }
-
-    /// A narrow atomic goes through the word that holds it. This writes the bytes of that word
-    /// past the vector's end, so that a checker such as compute-sanitizer has nothing to report.
-    fn clear_slack(&self, span: &Span) -> Result<()> {
-        match span.slack(self.backend.capabilities().narrowest_atomic.max(1) as usize) {
-            // SAFETY: they lie in a live buffer, and belong to no element.
-            Some(slack) => unsafe { self.backend.fill(slack, 0) },
-            None => Ok(()),
-        }
-    }
-
     /// Waits until it is known whether a fault spoiled the span, and gives that fault.
     pub(crate) fn check(&self, span: &Span) -> Result<()> {
-        if span.allocation.health.lock().pending != 0 {
-            self.wait()?;
+        self.refuse_in_recording("a result that the host waits for")?;
+        let health = &span.allocation.health;
+        if self.order.is_counting() {
+            let ledger = self.ledger.lock();
+            let points = ledger.points(health.lock().pending).collect();
+            drop(ledger);
+            self.wait_for(points)?;
         }
-        span.allocation.health.lock().check()
+        self.verdict(health)
     }
 
-    /// Copies a span to the host, unless a fault spoiled it.
-    ///
-    /// # Safety
-    ///
-    /// `to` is as long as the span, which no other thread writes.
-    pub(crate) unsafe fn download(&self, from: &Span, to: &mut [MaybeUninit<u8>]) -> Result<()> {
-        self.check(from)?;
-        if !to.is_empty() {
-            self.backend.check_written(from.region, from.element_size)?;
-            // SAFETY: a span lies in a live buffer, and the caller owes the rest.
-            unsafe { self.backend.download(from.region, to)? };
-        }
-        Ok(())
+    /// Waits for the copies that the host's access to pinned memory conflicts with.
+    pub(crate) fn wait_for_pinned(&self, span: &Span, writes: bool) -> Result<()> {
+        self.refuse_in_recording("the host's access to pinned memory")?;
+        self.wait_for(span.access(writes).conflicts())
     }
 
-    /// Copies a span, with its health.
-    ///
-    /// # Safety
-    ///
-    /// The spans are of this device, equally long and in different buffers. No other thread
-    /// writes `from` or uses `to`.
-    pub(crate) unsafe fn copy(&self, from: &Span, to: &Span) -> Result<()> {
-        if from.region.bytes > 0 {
-            // SAFETY: spans lie in live buffers, and the caller owes the rest.
-            unsafe { self.backend.copy(from.region, to.region)? };
+    /// The same, and gives the fault that spoiled what they brought.
+    pub(crate) fn check_pinned(&self, span: &Span, writes: bool) -> Result<()> {
+        self.wait_for_pinned(span, writes)?;
+        self.verdict(&span.allocation.health)
+    }
+
+    /// Where work is counted, the caller has waited for the launches that matter, and other streams go
+    /// on undisturbed unless one has faulted.
+    fn verdict(&self, health: &Mutex<Health>) -> Result<()> {
+        if health.lock().pending != 0 {
+            let mut ledger = self.ledger.lock();
+            let pending = health.lock().pending;
+            if self.counted_streams().is_none_or(|streams| streams.has_faulted(pending)) {
+                ledger.settle(self)?;
+            }
         }
-        self.hand_on(&from.allocation.health, &to.allocation.health);
-        Ok(())
+        health.lock().check()
+    }
+
+    /// Downloads a span unless a fault spoiled it, though nothing may have written some of it.
+    pub(crate) fn bytes_of(&self, span: &Span) -> Result<Vec<u8>> {
+        let (len, mut bytes) = (span.region.bytes, Vec::new());
+        let no_room = |_| Error::OutOfMemory { bytes: len as u128, device: "the host".into() };
+        bytes.try_reserve_exact(len).map_err(no_room)?;
+        self.check(span)?;
+        // SAFETY: they are as long, and a download that succeeds writes every byte.
+        unsafe {
+            self.download_any(span, &mut bytes.spare_capacity_mut()[..len])?;
+            bytes.set_len(len);
+        }
+        Ok(bytes)
     }
 
     /// Adds the doubts about one buffer to those about another.
-    pub(crate) fn hand_on(&self, from: &Mutex<Health>, to: &Arc<Mutex<Health>>) {
+    fn hand_on(&self, from: &Mutex<Health>, to: &Arc<Mutex<Health>>) {
         let mut ledger = self.ledger.lock();
         let health = from.lock().clone();
         ledger.hand_on(&health, to);
-    }
-
-    /// Declares a span's buffer healthy, and gives a record that carries its doubts on.
-    pub(crate) fn set_health_aside(&self, span: &Span) -> Arc<Mutex<Health>> {
-        let aside = Arc::default();
-        self.hand_on(&span.allocation.health, &aside);
-        *span.allocation.health.lock() = Health::default();
-        aside
     }
 
     /// Checks that an argument lives on this device.
@@ -261,7 +213,7 @@ fn settle_at_exit(runtime: &Arc<Runtime>) {
         for runtime in live.iter().filter_map(Weak::upgrade) {
             // Another thread may be in the middle of a launch, and is about to be cut short.
             if let Some(mut ledger) = runtime.ledger.try_lock_for(Duration::from_secs(1)) {
-                _ = ledger.settle(&*runtime.backend, &runtime.unreported);
+                _ = ledger.settle(&runtime);
             }
         }
     }

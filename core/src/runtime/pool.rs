@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::cleared::Cleared;
 use crate::{
     Backend, Error, Result,
-    backend::{BUFFER_ALIGN, Buffer, Region},
+    backend::{BUFFER_ALIGN, Buffer, Region, StreamId},
 };
 
 /// Sizes are rounded up to one of `2^STEP_BITS` steps between powers of two: by at most 3%.
@@ -30,13 +30,16 @@ pub(crate) enum Purpose {
 pub(super) struct Class {
     pub(super) capacity: usize,
     purpose: Purpose,
+    /// The stream that they come back to, so that one stream never waits for another's memory.
+    pub(super) stream: StreamId,
 }
 
 impl Class {
     /// The one that serves a request of `bytes`, which is positive and at most `isize::MAX`.
-    pub(super) fn new(bytes: usize, purpose: Purpose) -> Self {
+    pub(super) fn new(bytes: usize, purpose: Purpose, stream: StreamId) -> Self {
         let capacity = bytes.next_multiple_of(BUFFER_ALIGN.max(1 << bytes.ilog2() >> STEP_BITS));
-        Self { capacity, purpose: if capacity == BUFFER_ALIGN { purpose } else { Purpose::Data } }
+        let purpose = if capacity == BUFFER_ALIGN { purpose } else { Purpose::Data };
+        Self { capacity, purpose, stream }
     }
 }
 
@@ -97,8 +100,8 @@ impl Pool {
 
     /// A few bytes that need no fill to be zero, if there is room for them.
     pub(super) fn take_cleared(&self, backend: &dyn Backend, bytes: usize) -> Option<Region> {
-        self.cleared
-            .lend(backend, bytes, |all| self.allocate(backend, Class::new(all, Purpose::Data)))
+        let class = |all| Class::new(all, Purpose::Data, StreamId::MAIN);
+        self.cleared.lend(backend, bytes, |all| self.allocate(backend, class(all)))
     }
 
     /// Calls `attempt`, which may use rayon and so holds no lock, and again with an empty pool if it
@@ -117,8 +120,8 @@ impl Pool {
         }
     }
 
-    /// Takes back what [`take`](Self::take) gave. Work on one device runs in order, so the next
-    /// owner cannot overtake a launch that still uses the buffer.
+    /// Takes back what [`take`](Self::take) gave. The class's stream is after the buffer's uses, so
+    /// the next owner cannot overtake one.
     pub(super) fn give(&self, buffer: Buffer, class: Class) {
         let mut stock = self.stock.lock();
         (stock.live, stock.pooled) = (stock.live - class.capacity, stock.pooled + class.capacity);

@@ -12,7 +12,7 @@ use std::{
 use parking_lot::Mutex;
 
 use super::{Allocation, Bindings, Compiled, Extent, Purpose, Runtime, Span};
-use crate::{Element, Result, backend::Region, element::from_bits, ir::HostFunction};
+use crate::{Element, Result, element::from_bits, ir::HostFunction};
 
 /// A record is kept if it starts below this word.
 pub(crate) const LOG_WORDS: usize = 1 << 20;
@@ -51,11 +51,12 @@ impl Format {
 /// Launches a kernel that prints, waits for it, and passes its text on, also after a fault.
 pub(crate) fn run(
     runtime: &Arc<Runtime>,
-    compiled: &Compiled,
+    compiled: &Arc<Compiled>,
     bindings: &Bindings,
     extent: Extent,
     output: Option<&mut String>,
 ) -> Result<()> {
+    runtime.refuse_in_recording("a kernel that prints")?;
     let (result, text) = if runtime.backend.capabilities().prints {
         let text = std::sync::Mutex::default();
         let result = runtime.run(compiled, bindings, extent, Some(&text));
@@ -83,27 +84,22 @@ impl Log {
     fn new(runtime: &Arc<Runtime>) -> Result<Self> {
         let len = 1 + LOG_WORDS + MOST_VALUES;
         let allocation = Allocation::new(runtime, (len * WORD) as u128, Purpose::Data)?;
-        let region = Region { bytes: len * WORD, ..allocation.region };
         // The count, and the room for the last record, which a full log reads whether used or not.
-        for (first, words) in [(0, 1), (1 + LOG_WORDS, MOST_VALUES)] {
-            let part = Region { offset: first * WORD, bytes: words * WORD, ..region };
-            // SAFETY: the buffer is new, and long enough.
-            unsafe { runtime.backend.fill(part, 0)? };
+        for words in [0..1, 1 + LOG_WORDS..len] {
+            // SAFETY: the buffer is new.
+            unsafe { runtime.fill(&Span::new::<u64>(allocation.clone(), words, len), 0)? };
         }
-        let (allocation, vector_bytes) = (Arc::new(allocation), region.bytes);
-        let (element_size, element_align) = (WORD, WORD);
-        Ok(Self(Span { allocation, region, len, element_size, element_align, vector_bytes }))
+        Ok(Self(Span::new::<u64>(allocation, 0..len, len)))
     }
 
     /// The first words, whether or not the launch faulted.
     fn words(&self, len: usize) -> Result<Vec<u64>> {
-        let Span { allocation, region, .. } = &self.0;
         let mut words = vec![0_u64; len.min(self.0.len)];
         let bytes = size_of_val(&words[..]);
         // SAFETY: both are this long, only this thread knows the log, and any bytes are words.
         unsafe {
             let to = slice::from_raw_parts_mut(words.as_mut_ptr().cast(), bytes);
-            allocation.runtime.backend.download(Region { bytes, ..*region }, to)?;
+            self.0.allocation.runtime.download_any(&self.0, to)?;
         }
         Ok(words)
     }

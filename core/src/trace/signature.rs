@@ -29,6 +29,8 @@ pub(crate) enum Bound {
     Slice {
         buffer: u32,
         len: u32,
+        /// The buffer and the length of one element that its length is cut to.
+        limit: Option<(u32, u32)>,
     },
     Closure(Box<Fragment>),
 }

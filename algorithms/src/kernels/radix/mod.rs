@@ -37,7 +37,10 @@ pub(crate) fn sort_numbers<K: Number, V: Element, B: Backend>(
         }
         _ => {}
     }
-    if !keys.device().capabilities().queues && is_in_order(keys.slice(..), less)? {
+    if !keys.device().capabilities().queues
+        && !keys.device().is_recording()
+        && is_in_order(keys.slice(..), less)?
+    {
         same_len(len, "values", values.slice(..).checked_len()?)?;
         return keys.device().check_owns("values", values.slice(..));
     }
@@ -155,7 +158,8 @@ impl<K: Number, V: Element, B: Backend> RadixSpace<K, V, B> {
         );
         counting.launch(count, device, len)?;
         let mut passes = Vec::from_iter((0..passes as u32).map(|pass| (pass, *tiling)));
-        if len >= tuning::WORTH_A_WAIT || !device.capabilities().queues {
+        if (len >= tuning::WORTH_A_WAIT || !device.capabilities().queues) && !device.is_recording()
+        {
             let totals = status.slice(..status::totals::<K>()).to_vec()?;
             coding.narrow(&totals[totals.len() - RADIX..]);
             passes.retain_mut(|(pass, tiling)| {

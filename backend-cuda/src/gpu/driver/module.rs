@@ -2,38 +2,35 @@
 
 use std::{
     ffi::{CStr, CString, c_int},
-    ptr,
     sync::Arc,
 };
 
-use cust::sys::{CUfunction, CUfunction_attribute, CUjit_option, CUmodule};
 use warpsafe_core::Error;
 
-use super::{Context, DriverResult, call::call};
+use super::{Context, DriverResult, api::*};
 
 const LOG_BYTES: usize = 16 * 1024;
+
+/// Of `CUjit_option`: the error log, its size, and keeping source lines for profilers.
+const OPTIONS: [c_int; 3] = [5, 6, 13];
+
+// Of `CUfunction_attribute`.
+const MAX_THREADS: c_int = 0;
+const STATIC_SHARED_BYTES: c_int = 1;
+const MAX_DYNAMIC_SHARED_BYTES: c_int = 8;
 
 /// Kernels and their variables.
 pub(crate) struct Module {
     context: Arc<Context>,
-    raw: CUmodule,
+    raw: Handle,
     text_bytes: usize,
 }
 
 /// A kernel, which keeps its module loaded.
 pub(crate) struct Function {
     module: Arc<Module>,
-    raw: CUfunction,
+    pub(super) raw: Handle,
 }
-
-// SAFETY: see the parent module.
-unsafe impl Send for Module {}
-// SAFETY: see the parent module.
-unsafe impl Sync for Module {}
-// SAFETY: see the parent module.
-unsafe impl Send for Function {}
-// SAFETY: see the parent module.
-unsafe impl Sync for Function {}
 
 /// A symbol for the driver. One with a zero byte becomes the empty name, which nothing has.
 fn c_name(symbol: &str) -> CString {
@@ -66,34 +63,28 @@ impl Module {
     }
 
     fn load(context: &Arc<Context>, text: &CStr, log: &mut [u8]) -> DriverResult<Self> {
-        let _entered = context.enter()?;
-        let mut options = [
-            CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
-            CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
-        ];
-        // A number is passed in place of the pointer. The last byte stays 0, to end the log.
-        let mut values = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
-        let mut raw = ptr::null_mut();
+        // The last byte stays 0, to end the log.
+        let mut values = [log.as_mut_ptr().expose_provenance(), log.len() - 1, 1];
         // SAFETY: the text is a C string, each option has its value, and the log is long enough.
-        unsafe {
-            call!(cuModuleLoadDataEx(
-                &mut raw,
-                text.as_ptr().cast(),
-                options.len() as _,
-                options.as_mut_ptr(),
+        let raw = context.make(|raw| unsafe {
+            cuModuleLoadDataEx(
+                raw,
+                text.as_ptr(),
+                OPTIONS.len() as u32,
+                OPTIONS.as_ptr(),
                 values.as_mut_ptr(),
-            ))?;
-        }
+            )
+        })?;
         Ok(Self { context: Arc::clone(context), raw, text_bytes: text.count_bytes() })
     }
 
     /// The driver may load the code only now.
     pub(crate) fn function(self: &Arc<Self>, symbol: &str) -> Result<Function, Error> {
-        let _entered = self.context.enter()?;
-        let (name, mut raw) = (c_name(symbol), ptr::null_mut());
+        let name = c_name(symbol);
         // SAFETY: the module is live, and the name is a C string.
-        match unsafe { call!(cuModuleGetFunction(&mut raw, self.raw, name.as_ptr())) } {
-            Ok(()) => Ok(Function { module: Arc::clone(self), raw }),
+        match self.context.make(|raw| unsafe { cuModuleGetFunction(raw, self.raw, name.as_ptr()) })
+        {
+            Ok(raw) => Ok(Function { module: Arc::clone(self), raw }),
             Err(failure) if failure.is_out_of_memory() => {
                 Err(self.context.no_room_for_code(self.text_bytes))
             }
@@ -103,69 +94,53 @@ impl Module {
 
     /// The address and the size of a variable.
     pub(crate) fn variable(&self, symbol: &str) -> DriverResult<(u64, usize)> {
-        let _entered = self.context.enter()?;
-        let (name, mut address, mut bytes) = (c_name(symbol), 0, 0);
-        // SAFETY: the module is live, the name is a C string, and the pointers are to locals.
-        unsafe { call!(cuModuleGetGlobal_v2(&mut address, &mut bytes, self.raw, name.as_ptr()))? };
-        Ok((address, bytes))
+        let name = c_name(symbol);
+        // SAFETY: the module is live, and the name is a C string.
+        self.context
+            .make(|(at, bytes)| unsafe { cuModuleGetGlobal_v2(at, bytes, self.raw, name.as_ptr()) })
     }
 }
 
 impl Function {
-    pub(super) fn raw(&self) -> CUfunction {
-        self.raw
-    }
-
-    fn attribute(&self, which: CUfunction_attribute) -> DriverResult<u32> {
-        let _entered = self.module.context.enter()?;
-        let mut value = 0;
-        // SAFETY: the function is live, and the pointer is to a local.
-        unsafe { call!(cuFuncGetAttribute(&mut value, which, self.raw))? };
-        Ok(value as u32)
+    fn attribute(&self, which: c_int) -> DriverResult<u32> {
+        // SAFETY: the function is live.
+        Ok(self.module.context.make(|it| unsafe { cuFuncGetAttribute(it, which, self.raw) })?
+            as u32)
     }
 
     /// The most threads of a block for which there are registers.
     pub(crate) fn max_threads(&self) -> DriverResult<u32> {
-        self.attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)
+        self.attribute(MAX_THREADS)
     }
 
     /// Lets launches use `bytes` of static and dynamic shared memory, rather than 48 KB, and gives
     /// the static part.
     pub(crate) fn allow_shared_bytes(&self, bytes: u32) -> DriverResult<u32> {
-        use CUfunction_attribute::{
-            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as DYNAMIC,
-            CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES as STATIC,
-        };
-
-        let declared = self.attribute(STATIC)?;
+        let declared = self.attribute(STATIC_SHARED_BYTES)?;
         let dynamic = bytes.saturating_sub(declared) as c_int;
-        let _entered = self.module.context.enter()?;
         // SAFETY: the function is live.
-        unsafe { call!(cuFuncSetAttribute(self.raw, DYNAMIC, dynamic))? };
-        Ok(declared)
+        let allow = || unsafe { cuFuncSetAttribute(self.raw, MAX_DYNAMIC_SHARED_BYTES, dynamic) };
+        self.module.context.within(allow).map(|()| declared)
     }
 
     /// How many blocks fit on one multiprocessor.
     pub(crate) fn occupancy(&self, threads: u32, shared_bytes: u32) -> DriverResult<u32> {
-        let _entered = self.module.context.enter()?;
-        let mut blocks = 0;
-        // SAFETY: the function is live, and the pointer is to a local.
-        unsafe {
-            call!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
-                &mut blocks,
+        // SAFETY: the function is live.
+        let blocks = self.module.context.make(|blocks| unsafe {
+            cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                blocks,
                 self.raw,
-                threads as c_int,
-                shared_bytes as usize,
-            ))?;
-        }
-        Ok(blocks as u32)
+                threads as _,
+                shared_bytes as _,
+            )
+        });
+        Ok(blocks? as u32)
     }
 }
 
 impl Drop for Module {
     fn drop(&mut self) {
-        let _entered = self.context.enter();
         // SAFETY: whoever launched the kernel promised to keep the module alive until it had run.
-        let _ = unsafe { call!(cuModuleUnload(self.raw)) };
+        _ = self.context.within(|| unsafe { cuModuleUnload(self.raw) });
     }
 }

@@ -11,7 +11,7 @@ use warpsafe_core::{
 };
 
 use super::{
-    Emitter,
+    Emitter, PARAMETER,
     registers::{Class, Value},
     stretches::{Position, stretches},
 };
@@ -42,8 +42,41 @@ impl Emitter<'_> {
         // some written value, and all of those have the same upstream bits.
         let faulted =
             self.compute(Class::Double, "ld.relaxed.cta.global.u64", format_args!("[{word}]"));
+        let any = self.share_a_bit(faulted, upstream);
+        // One load serves a whole warp here, so its lanes agree.
+        put!(self, "@!{any} bra.uni $start");
+        // In a graph, any fault gets here. It matters if it is upstream of the graph or in an earlier
+        // kernel. One of this kernel must not, since its blocks would start with threads missing.
+        let (in_graph, header) = self.graph_header();
+        put!(self, "@!{in_graph} exit");
+        let first =
+            self.compute(Class::Double, "ld.relaxed.gpu.global.u64", format_args!("[{header}]"));
+        let (upstream, place) = (self.launch_word(Parameters::UPSTREAM), self.place_in_graph());
         self.exit_if_both_have_a_bit(faulted, upstream);
+        let earlier =
+            self.compute(Class::Predicate, "setp.lt.u64", format_args!("{first}, {place}"));
+        put!(self, "@{earlier} exit");
         self.label(format_args!("$start"));
+    }
+
+    /// Whether the kernel runs in a graph, and where the graph's header then lies.
+    fn graph_header(&mut self) -> (Value, Value) {
+        let bit = self.parameter(Parameters::SLOT_BIT);
+        let in_graph = self.compute(Class::Predicate, "setp.eq.u64", format_args!("{bit}, 0"));
+        (in_graph, self.pointer_parameter(Parameters::RECORD))
+    }
+
+    fn place_in_graph(&mut self) -> Value {
+        let at = format_args!("[{PARAMETER}+{}]", Parameters::PLACE);
+        let place = self.compute(Class::Word, "ld.param.u32", at);
+        self.compute(Class::Double, "cvt.u64.u32", place)
+    }
+
+    /// A word of the parameter that a graph has in its header.
+    fn launch_word(&mut self, offset: usize) -> Value {
+        let ((in_graph, header), word) = (self.graph_header(), self.parameter(offset));
+        put!(self, "@{in_graph} ld.global.u64 {word}, [{header}+{offset}]");
+        word
     }
 
     /// Translates all of the kernel's code.
@@ -74,6 +107,7 @@ impl Emitter<'_> {
             }
         }
         stretches.iter().try_for_each(|stretch| self.faulting_copy(stretch, number))?;
+
         self.poll_stubs();
         self.check_stubs();
         Ok(())
@@ -82,6 +116,7 @@ impl Emitter<'_> {
     /// Ends a block. The labels of blocks are `prefix` and a number.
     pub(super) fn terminator(&mut self, id: usize, prefix: &str) {
         let next = BlockId(id as u32 + 1);
+        self.locate(self.kernel.blocks[id].site);
         let otherwise = match self.kernel.blocks[id].terminator {
             Terminator::Exit => return put!(self, "exit"),
             Terminator::Jump(to) => to,
@@ -129,7 +164,7 @@ impl Emitter<'_> {
                 self.compute(Class::Predicate, "setp.ne.u64", format_args!("{faulted}, {again}"));
             put!(self, "@{changed} bra $poll{number}");
             put!(self, "nanosleep.u32 0");
-            let bit = self.parameter(Parameters::SLOT_BIT);
+            let bit = self.launch_word(Parameters::SLOT_BIT);
             self.exit_if_both_have_a_bit(faulted, bit);
             put!(self, "bra $resume{number}");
         }
@@ -155,12 +190,16 @@ impl Emitter<'_> {
 
         self.label(format_args!("$report"));
         let word = self.pointer_parameter(Parameters::FAULTED);
-        let bit = self.parameter(Parameters::SLOT_BIT);
+        let bit = self.launch_word(Parameters::SLOT_BIT);
         let claim = format_args!("[{word}], {bit}");
         let faulted = self.compute(Class::Double, "atom.relaxed.gpu.global.or.b64", claim);
         self.exit_if_both_have_a_bit(faulted, bit);
-        // The host reads the record only after the kernel's end, so these stores need no order.
-        let record = self.pointer_parameter(Parameters::RECORD);
+        let ((in_graph, header), place) = (self.graph_header(), self.place_in_graph());
+        put!(self, "@{in_graph} st.relaxed.gpu.global.u64 [{header}], {place}");
+        put!(self, "mad.lo.u64 {instruction}, {place}, {}, {instruction}", 1_u64 << 32);
+        // The host trusts the record only after the kernel's end, so these stores need no order.
+        let record = self.launch_word(Parameters::RECORD);
+        let record = self.compute(Class::Double, "cvta.to.global.u64", record);
         let offsets = (offset_of!(FaultRecord, values)..).step_by(size_of::<u64>());
         for (offset, field) in
             offsets.zip(fields).chain([(offset_of!(FaultRecord, instruction), instruction)])
@@ -170,9 +209,13 @@ impl Emitter<'_> {
         put!(self, "exit");
     }
 
-    fn exit_if_both_have_a_bit(&mut self, a: Value, b: Value) {
+    fn share_a_bit(&mut self, a: Value, b: Value) -> Value {
         let common = self.compute(Class::Double, "and.b64", format_args!("{a}, {b}"));
-        let any = self.compute(Class::Predicate, "setp.ne.u64", format_args!("{common}, 0"));
+        self.compute(Class::Predicate, "setp.ne.u64", format_args!("{common}, 0"))
+    }
+
+    fn exit_if_both_have_a_bit(&mut self, a: Value, b: Value) {
+        let any = self.share_a_bit(a, b);
         put!(self, "@{any} exit");
     }
 }

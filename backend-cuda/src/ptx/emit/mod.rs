@@ -11,6 +11,7 @@ mod address;
 mod arithmetic;
 mod cast;
 mod control;
+mod lines;
 mod locals;
 mod memory;
 mod narrow;
@@ -30,6 +31,7 @@ use warpsafe_core::{
 use self::{
     address::Arrays,
     control::Faults,
+    lines::Lines,
     memory::Reductions,
     narrow::Bounds,
     registers::{Class, Registers, memory_type},
@@ -77,6 +79,7 @@ pub fn emit(kernel: &Kernel, target: Target) -> Result<Ptx> {
         arrays: Arrays::new(layout),
         reductions: Reductions::new(kernel),
         faults: Faults::default(),
+        lines: Lines::default(),
         code: String::new(),
     };
     emitter.heed_upstream();
@@ -95,12 +98,13 @@ pub fn emit(kernel: &Kernel, target: Target) -> Result<Ptx> {
     let text = format!(
         ".version {version}\n.target sm_{sm}\n.address_size 64\n\n{variables}\n\
          .visible .entry {entry}(.param .align 8 .b8 {PARAMETER}[{bytes}])\n\
-         .reqntid {x}, {y}, {z}\n{occupancy}{{\n{registers}{code}}}\n",
+         .reqntid {x}, {y}, {z}\n{occupancy}{{\n{registers}{code}}}\n{files}",
         version = target.version(),
         sm = target.sm(),
         bytes = emitter.parameters.bytes(),
         registers = emitter.registers,
         code = emitter.code,
+        files = emitter.lines,
     );
     let extra_shared_bytes = emitter.arrays.extra_shared_bytes();
     Ok(Ptx { text, entry, parameters: emitter.parameters, extra_shared_bytes })
@@ -129,6 +133,7 @@ struct Emitter<'a> {
     arrays: Arrays,
     reductions: Reductions,
     faults: Faults,
+    lines: Lines<'a>,
     code: String,
 }
 
@@ -145,6 +150,7 @@ impl Emitter<'_> {
     /// Translates the kernel's `number`th instruction, counting from 1.
     fn inst(&mut self, inst: &Inst, number: u64) -> Result<()> {
         let op = &inst.op;
+        self.locate(inst.site);
         match *op {
             _ if self.narrowed(op) => {}
             Op::Argument { dst, index } => self.argument(dst, index),

@@ -10,6 +10,7 @@ mod inputs;
 pub mod large;
 pub mod lazy;
 pub mod look_back;
+pub mod on_device;
 mod operators;
 pub mod orders;
 pub mod outputs;
@@ -39,6 +40,7 @@ macro_rules! algorithm_tests {
             large,
             lazy,
             look_back,
+            on_device,
             orders,
             outputs,
             queries,

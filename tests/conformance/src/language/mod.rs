@@ -27,6 +27,8 @@ pub mod meaning;
 pub mod numbers;
 pub mod printing;
 pub mod random;
+pub mod replays;
+pub mod streams;
 pub mod vectors;
 pub mod warps;
 
@@ -37,7 +39,8 @@ macro_rules! language_tests {
     ($subject:expr) => {
         $crate::group!(
             language, $subject, atomics, blocks, control, data, errors, faults, functions, hints,
-            iterators, loans, math, meaning, numbers, printing, random, vectors, warps
+            iterators, loans, math, meaning, numbers, printing, random, replays, streams, vectors,
+            warps
         );
     };
 }

@@ -1,0 +1,273 @@
+//! The reductions whose answer stays on the device.
+
+use warpsafe::{Comparable, Result, Summable, prelude::*};
+
+use crate::{
+    check::same_len,
+    kernels::{fixed_tree, reduce::reduce_to},
+    prelude::*,
+    seal::Private,
+    view::{Reproducible, Sink, checked_reader, reduce::empty_sum, write_out},
+};
+
+/// The reductions of [`Reduce`], each into a view of one element. None waits for the device, and a
+/// later closure or kernel reads the answer as `out[0]`.
+///
+/// Every view has this trait, and nothing else can.
+pub trait ReduceInto: View {
+    /// [`reduce`](Reduce::reduce).
+    #[doc = answer!("device.upload(&[3, 9, 4])?.reduce_into(&mut out, 1, |a, b| a ^ b)?", "15")]
+    fn reduce_into(
+        self,
+        out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+        init: Self::Item,
+        op: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<Self::Item>,
+    ) -> Result<()> {
+        fold(self, out, init, op)
+    }
+
+    /// [`sum`](Reduce::sum).
+    #[doc = answer!("device.counting(1, 4).sum_into(&mut out)?", "10")]
+    fn sum_into(
+        self,
+        out: impl ViewMut<Item = <Self::Item as Summable>::Total, Backend = Self::Backend>,
+    ) -> Result<()>
+    where
+        Self::Item: Summable,
+    {
+        fold(self.map(Summable::widen), out, empty_sum(), Sum)
+    }
+
+    /// [`sum_as`](Reduce::sum_as), in the type of `out`.
+    #[doc = answer!("device.upload(&[200u8, 100])?.sum_as_into::<u64>(&mut out)?", "300")]
+    fn sum_as_into<U: Number>(
+        self,
+        out: impl ViewMut<Item = U, Backend = Self::Backend>,
+    ) -> Result<()>
+    where
+        Self::Item: Summable,
+    {
+        fold(self.map(|item| Summable::widen(item).cast::<U>()), out, empty_sum(), Sum)
+    }
+
+    /// [`product`](Reduce::product).
+    #[doc = answer!("device.counting(1, 5).product_into(&mut out)?", "120")]
+    fn product_into(
+        self,
+        out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<()>
+    where
+        Self::Item: Number,
+    {
+        fold(self, out, 1.cast(), Product)
+    }
+
+    /// [`dot`](Reduce::dot).
+    #[doc = answer!("device.counting(1, 3).dot_into(device.constant(2, 3), &mut out)?", "12")]
+    fn dot_into(
+        self,
+        other: impl View<Item = Self::Item, Backend = Self::Backend>,
+        out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<()>
+    where
+        Self::Item: Number,
+    {
+        self.zip(other).map(op!(|(a, b)| a * b)).sum_into(out)
+    }
+
+    /// [`min`](Reduce::min). With no element it is NaN, or the largest integer.
+    #[doc = answer!("device.upload(&[2.0, f32::NAN, -1.0])?.min_into(&mut out)?", "-1.0")]
+    fn min_into(self, out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>) -> Result<()>
+    where
+        Self::Item: Number,
+    {
+        fold(self, out, last(), Min)
+    }
+
+    /// [`max`](Reduce::max). With no element it is NaN, or the smallest integer.
+    #[doc = answer!("device.upload(&[-5, -2])?.max_into(&mut out)?", "-2")]
+    fn max_into(self, out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>) -> Result<()>
+    where
+        Self::Item: Number,
+    {
+        fold(self, out, below_any_maximum(), Max)
+    }
+
+    /// [`argmin`](Reduce::argmin). With no element it is 0.
+    #[doc = answer!("device.upload(&[4, 1, 1])?.argmin_into(&mut out)?", "1")]
+    fn argmin_into(self, out: impl ViewMut<Item = usize, Backend = Self::Backend>) -> Result<()>
+    where
+        Self::Item: Number,
+    {
+        position_of_extreme(self, out, last(), Min)
+    }
+
+    /// [`argmax`](Reduce::argmax). With no element it is 0.
+    #[doc = answer!("device.upload(&[4, 9, 9])?.argmax_into(&mut out)?", "1")]
+    fn argmax_into(self, out: impl ViewMut<Item = usize, Backend = Self::Backend>) -> Result<()>
+    where
+        Self::Item: Number,
+    {
+        position_of_extreme(self, out, below_any_maximum(), Max)
+    }
+
+    /// [`count`](Reduce::count).
+    #[doc = answer!("device.counting(0, 10).count_into(&mut out, op!(|x| x % 3 == 0))?", "4")]
+    fn count_into(
+        self,
+        out: impl ViewMut<Item = usize, Backend = Self::Backend>,
+        test: impl Fn(Val<Self::Item>) -> Val<bool>,
+    ) -> Result<()> {
+        self.map(op!(|item| (test)(item) as usize)).sum_into(out)
+    }
+
+    /// [`any`](Reduce::any).
+    #[doc = answer!("device.counting(0, 10).any_into(&mut out, op!(|x| x == 9))?", "true")]
+    fn any_into(
+        self,
+        out: impl ViewMut<Item = bool, Backend = Self::Backend>,
+        test: impl Fn(Val<Self::Item>) -> Val<bool>,
+    ) -> Result<()> {
+        fold(self.map(test), out, false, |a, b| a | b)
+    }
+
+    /// [`all`](Reduce::all).
+    #[doc = answer!("device.counting(0, 10).all_into(&mut out, op!(|x| x < 10))?", "true")]
+    fn all_into(
+        self,
+        out: impl ViewMut<Item = bool, Backend = Self::Backend>,
+        test: impl Fn(Val<Self::Item>) -> Val<bool>,
+    ) -> Result<()> {
+        fold(self.map(test), out, true, |a, b| a & b)
+    }
+
+    /// [`position`](Reduce::position). With no match it is this view's length.
+    #[doc = answer!("device.counting(5, 10).position_into(&mut out, op!(|x| x % 4 == 0))?", "3")]
+    fn position_into(
+        self,
+        out: impl ViewMut<Item = usize, Backend = Self::Backend>,
+        test: impl Fn(Val<Self::Item>) -> Val<bool>,
+    ) -> Result<()> {
+        let len = self.checked_len()?;
+        fold(
+            self.enumerate().map(op!(|(i, item)| if (test)(item) { i } else { len })),
+            out,
+            len,
+            Min,
+        )
+    }
+
+    /// [`find`](Reduce::find). With no match it is `otherwise`.
+    #[doc = answer!("device.counting(5, 10).find_into(&mut out, 0, op!(|x| x % 4 == 0))?", "8")]
+    fn find_into(
+        self,
+        out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+        otherwise: Self::Item,
+        test: impl Fn(Val<Self::Item>) -> Val<bool>,
+    ) -> Result<()> {
+        let (len, item, mut at) =
+            (self.checked_len()?, checked_reader(&self)?, self.device().scratch(1)?);
+        (&self).position_into(&mut at, test)?;
+        write_out(at.map(op!(|at| if at < len { (item)(at) } else { otherwise })), out)
+    }
+
+    /// [`equal`](Reduce::equal).
+    #[doc = answer!("device.upload(&[1, 2])?.equal_into(device.counting(1, 2), &mut out)?", "true")]
+    fn equal_into(
+        self,
+        other: impl View<Item = Self::Item, Backend = Self::Backend>,
+        out: impl ViewMut<Item = bool, Backend = Self::Backend>,
+    ) -> Result<()>
+    where
+        Self::Item: Comparable,
+    {
+        match self.checked_len()? == other.checked_len()? {
+            true => self.zip(other).all_into(out, op!(|(a, b)| a == b)),
+            false => write_out(self.device().constant(false, 1), out),
+        }
+    }
+
+    /// [`is_sorted`](Reduce::is_sorted).
+    #[doc = answer!("device.upload(&[1, 1, 2])?.is_sorted_into(&mut out)?", "true")]
+    #[allow(clippy::wrong_self_convention, reason = "as `is_sorted`")]
+    fn is_sorted_into(self, out: impl ViewMut<Item = bool, Backend = Self::Backend>) -> Result<()>
+    where
+        Self::Item: Comparable,
+    {
+        let (len, precedes) = (self.checked_len()?, Val::<Self::Item>::precedes);
+        let pairs =
+            View::slice(&self, ..len.saturating_sub(1)).zip(View::slice(&self, len.min(1)..));
+        pairs.all_into(out, op!(|(a, b)| !(precedes)(b, a)))
+    }
+}
+
+impl<V: View> ReduceInto for V {}
+
+impl<V: View> Reproducible<V> {
+    /// Like [`ReduceInto::reduce_into`], with the bits of [`reduce`](Self::reduce).
+    #[doc = answer!("device.counting(1.0, 4).reproducible().reduce_into(&mut out, 0.5, Product)?", "12.0")]
+    pub fn reduce_into(
+        &self,
+        out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
+        init: V::Item,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<()> {
+        let levels = fixed_tree::levels(&input!(&self.0), &op)?;
+        levels.slice(levels.len().saturating_sub(1)..).reduce_into(out, init, op)
+    }
+
+    /// Like [`ReduceInto::sum_into`], with the bits of [`sum`](Self::sum).
+    #[doc = answer!("device.counting(1.0, 4).reproducible().sum_into(&mut out)?", "10.0")]
+    pub fn sum_into(
+        &self,
+        out: impl ViewMut<Item = <V::Item as Summable>::Total, Backend = V::Backend>,
+    ) -> Result<()>
+    where
+        V::Item: Summable,
+    {
+        (&self.0).map(Summable::widen).reproducible().reduce_into(out, empty_sum(), Sum)
+    }
+}
+
+/// The number that a sort puts last, and that changes no minimum.
+pub(super) fn last<T: Number>() -> T {
+    if T::IS_FLOAT { f32::NAN } else { f32::INFINITY }.cast()
+}
+
+pub(super) fn below_any_maximum<T: Number>() -> T {
+    if T::IS_FLOAT { f32::NAN } else { f32::NEG_INFINITY }.cast()
+}
+
+fn fold<V: View>(
+    view: V,
+    mut out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
+    init: V::Item,
+    op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+) -> Result<()> {
+    {
+        let mut sink = out.sink(Private);
+        same_len(1, "out", sink.room()?)?;
+        if let Some(total) = sink.contiguous() {
+            return reduce_to(input!(&view), init, &op, total);
+        }
+    }
+    let mut total = view.device().scratch(1)?;
+    reduce_to(input!(&view), init, &op, total.slice_mut(..))?;
+    write_out(&total, out)
+}
+
+/// `neutral` changes no extreme.
+fn position_of_extreme<T: Number, B: Backend>(
+    view: impl View<Item = T, Backend = B>,
+    out: impl ViewMut<Item = usize, Backend = B>,
+    neutral: T,
+    extreme: impl Fn(Val<T>, Val<T>) -> Val<T>,
+) -> Result<()> {
+    let first = op!(|a: (usize, T), b: (usize, T)| {
+        let is_number = b.1.abs() >= T::ZERO || !T::IS_FLOAT;
+        if is_number && (extreme)(a.1, b.1).to_bits() != a.1.to_bits() { b } else { a }
+    });
+    let mut best = view.device().scratch(1)?;
+    fold(view.enumerate(), &mut best, (0, neutral), first)?;
+    write_out(best.map(op!(|(index, _)| index)), out)
+}
