@@ -220,6 +220,9 @@ workloads! {
         keys(device, LEN)?.chunks(1).sorted().map(drop)
     },
     reduce_by_key: |device| keys(device, LEN)?.map(|key| key >> 31).run_lengths().map(drop),
+    argmax: |device| keys(device, LEN)?.argmax().map(drop),
+    reproducible: |device| keys(device, 9000)?.reproducible().inclusive_scan(Sum).map(drop),
+    union: |device| device.counting(0u32, 3000).union(device.counting(7, 2000)).map(drop),
     merge_sort: |device| keys(device, 4000)?.sort_by(op!(|a, b| a < b)),
 }
 

@@ -33,6 +33,9 @@ macro_rules! errors {
     (out) => {
         errors!(LengthMismatch: "if an output has another length")
     };
+    (values) => {
+        errors!(LengthMismatch: "if `values` has another length")
+    };
     (segments $($out:ident)?) => {
         concat!(errors!($($out)?), "- Those of [wrong segments](Segments#errors).\n")
     };

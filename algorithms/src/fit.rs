@@ -43,9 +43,11 @@ impl Tuning {
 
     fn fitted(&self, budget: Budget, device: &Capabilities, bytes: usize) -> Tiling {
         let Budget { mut threads, thread, round, run, blocks: occupancy } = budget;
-        // A narrow element still takes a whole register.
-        let bytes = bytes.max(4);
-        let [of_thread, of_round, of_run] = [thread, round, run].map(|all| (all / bytes).max(1));
+        let least = if self.packed { 2 } else { 4 };
+        let of_run = (run / bytes.max(if self.packed { 1 } else { least })).max(1);
+        let bytes = bytes.max(least);
+        let [of_thread, of_round] = [thread, round]
+            .map(|all| (all / bytes).max(of_run) | usize::from(self.odd && threads > 1));
         if self.staged {
             // Beside its tile, a kernel keeps up to two elements for each thread, and counters.
             let (room, each) = (device.limits.shared_bytes as usize, (of_thread + 2) * bytes);
@@ -71,6 +73,7 @@ impl Tuning {
             run,
             streams: if threads == 1 { streams } else { 1 },
             occupancy,
+            in_place: false,
             ahead: if device.prefetches { ahead / bytes } else { 0 },
             line: (line / bytes).max(1),
         }

@@ -2,7 +2,10 @@
 
 use warpsafe::{Launch, Result, prelude::*};
 
-use crate::{tuning::LONGEST_PARTIAL_ROUND, warp};
+use crate::{
+    tuning::{LONGEST_PARTIAL_ROUND, PARTIAL_ROWS},
+    warp,
+};
 
 /// Each warp has a consecutive part of the tile, which it goes through row by row. A row gives
 /// each lane a run of neighbouring elements, so a warp's accesses are wide and coalesced.
@@ -21,6 +24,8 @@ pub(crate) struct Tiling {
     pub(crate) streams: usize,
     /// For [`Launch::occupancy`].
     pub(crate) occupancy: u32,
+    /// Whether a block writes where the blocks of earlier tiles read, so that looking back must order memory.
+    pub(crate) in_place: bool,
     /// How many elements ahead a block prefetches, or 0 if it does not.
     pub(crate) ahead: usize,
     /// The elements that one prefetch brings.
@@ -67,6 +72,11 @@ impl Tiling {
         self.warp_start(t, t.warp_index())
             + stream * (self.items() / self.streams)
             + runs * self.run
+    }
+
+    /// The place of the element that has this number in this thread's round.
+    pub(crate) fn place(self, t: Thread, round: usize, number: usize) -> usize {
+        self.run_start(t, round, number / self.run, t.lane()) + number % self.run
     }
 
     /// Calls `visit` with each of this thread's elements of a round: its number in the round, and
@@ -236,15 +246,19 @@ impl Tiling {
         if tile.len == self.size() {
             work(self, Tile { len: self.size(), ..tile });
         } else {
-            let rows = match self.rows {
-                rows if self.items() <= LONGEST_PARTIAL_ROUND => rows,
-                rows if rows.is_multiple_of(4) && self.run == 1 => 4,
-                rows if rows.is_multiple_of(2) => 2,
-                _ => 1,
+            let rows = match self.items() <= LONGEST_PARTIAL_ROUND {
+                true => self.rows,
+                false => divisor(self.rows, if self.run == 1 { PARTIAL_ROWS } else { 2 }),
             };
             work(Tiling { rounds: self.rounds * self.rows / rows, rows, streams: 1, ..self }, tile);
         }
     }
+}
+
+/// The greatest divisor of a number that is at most `most`.
+#[device_fn]
+fn divisor(number: usize, most: usize) -> usize {
+    if most <= 1 || number.is_multiple_of(most) { most } else { divisor(number, most - 1) }
 }
 
 impl Tiling {

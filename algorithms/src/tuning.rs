@@ -24,6 +24,10 @@ pub(crate) struct Tuning {
     pub(crate) deep: Budget,
     /// Whether the tile lies in shared memory.
     pub(crate) staged: bool,
+    /// Whether narrow elements fill a run. If not, each counts as the whole register that it takes.
+    pub(crate) packed: bool,
+    /// Whether a thread has an odd number of rows, so that its neighbours' start in other banks.
+    pub(crate) odd: bool,
     /// How far ahead a block prefetches the input, in bytes for each multiprocessor.
     pub(crate) ahead: usize,
     /// The most streams of a deep tile.
@@ -32,8 +36,16 @@ pub(crate) struct Tuning {
 
 const KIB: usize = 1024;
 const ALONE: Budget = Budget { threads: 1, thread: 0, round: 0, run: 0, blocks: 0 };
-const PLAIN: Tuning =
-    Tuning { wide: ALONE, brief: None, deep: ALONE, staged: false, ahead: 0, streams: 1 };
+const PLAIN: Tuning = Tuning {
+    wide: ALONE,
+    brief: None,
+    deep: ALONE,
+    staged: false,
+    packed: false,
+    odd: false,
+    ahead: 0,
+    streams: 1,
+};
 
 // All kernels.
 
@@ -45,23 +57,43 @@ pub(crate) const LINE: usize = 128;
 /// The same for a thread that is alone, and the bytes by which it prefetches ahead of its reads.
 pub(crate) const CORE_LINE: usize = 64;
 pub(crate) const CORE_AHEAD: usize = 4 * KIB;
-/// A thread with more elements than this goes through a partial tile in shorter rounds.
-pub(crate) const LONGEST_PARTIAL_ROUND: usize = 16;
+/// A thread with more elements than this goes through a partial tile in rounds of up to so many rows.
+/// More take longer to compile, and with fewer the last block waits for memory too often.
+pub(crate) const LONGEST_PARTIAL_ROUND: usize = 17;
+pub(crate) const PARTIAL_ROWS: usize = 6;
 /// The threads of a block in the kernels that have no tile.
 pub(crate) const PLAIN_THREADS: usize = 256;
 
 pub(crate) const TRANSFER: Tuning = Tuning {
     wide: Budget { threads: 256, thread: 32, round: 32, run: 16, blocks: 0 },
+    brief: Some((Budget { threads: 256, thread: 4, round: 4, run: 4, blocks: 0 }, 8)),
     deep: Budget { thread: 16 * KIB, round: 32, run: 32, ..ALONE },
+    packed: true,
     ..PLAIN
 };
 pub(crate) const REDUCE: Tuning = Tuning {
     wide: Budget { threads: 512, thread: 128, round: 128, run: 16, blocks: 0 },
     brief: Some((Budget { threads: 512, thread: 32, round: 32, run: 16, blocks: 0 }, 4)),
     deep: Budget { thread: 128 * KIB, round: 512, run: 128, ..ALONE },
+    packed: true,
     streams: STREAMS,
     ..PLAIN
 };
+/// The fewest neighbours that a lane combines by itself, where operands must stay in order.
+pub(crate) const LEAST_ORDERED_RUN: usize = 4;
+/// The threads of the block that finds an extreme's place, and the elements that each loads together.
+pub(crate) const LOCATING_THREADS: usize = 1024;
+pub(crate) const LOCATING_BATCH: usize = 8;
+/// A core tests a round's elements together, so it is short.
+pub(crate) const FIND: Tuning = Tuning {
+    wide: Budget { threads: 512, thread: 64, round: 64, run: 16, blocks: 0 },
+    brief: Some((Budget { threads: 256, thread: 16, round: 16, run: 16, blocks: 0 }, 3)),
+    deep: Budget { thread: 128 * KIB, round: 128, run: 128, ..ALONE },
+    packed: true,
+    ..PLAIN
+};
+/// The wide blocks for each multiprocessor that take turns at its tiles.
+pub(crate) const FINDING_BLOCKS: usize = 3;
 
 // The kernels that look back.
 
@@ -107,6 +139,19 @@ pub(crate) const SELECT: Tuning = Tuning {
 /// The kept elements that a lane writes in one turn of a loop.
 pub(crate) const SELECT_WRITES: usize = 4;
 
+/// A tile of `reproducible()` is a node of its tree: that of so many groups, or for an element of more
+/// than `LARGEST_IN_TREE_TILE` bytes, of a sixteenth as many.
+pub(crate) const TREE_GROUPS: usize = 256;
+pub(crate) const LARGEST_IN_TREE_TILE: usize = 64;
+/// Its results go through shared memory if they are this small, so that a warp writes them side by side.
+pub(crate) const LARGEST_TRANSPOSED: usize = 16;
+
+/// The elements from which `top_k` guesses the least that it will need, and the fewest that are worth a guess.
+pub(crate) const SAMPLES: usize = 1024;
+pub(crate) const WORTH_A_SAMPLE: usize = 1 << 14;
+/// A view of ranges notes which range has every so manyth element.
+pub(crate) const RANGE_HINTS: usize = 64;
+
 // Histograms.
 
 pub(crate) const HISTOGRAM: Tuning = Tuning {
@@ -124,16 +169,17 @@ pub(crate) const COUNTERS: usize = 8192;
 /// A run is one element, which keeps ranking stable. A tile of a power of two would send the
 /// digits of sorted keys all to one bank.
 pub(crate) const SORT_PASS: Tuning = Tuning {
-    wide: Budget { threads: 512, thread: 124, round: 124, run: 0, blocks: 2 },
+    wide: Budget { threads: 512, thread: 120, round: 120, run: 0, blocks: 2 },
     brief: Some((Budget { threads: 512, thread: 32, round: 32, run: 0, blocks: 0 }, 4)),
     deep: Budget { thread: 192 * KIB, round: 64, ..ALONE },
     staged: true,
     ahead: 16 * KIB,
     streams: STREAMS,
+    ..PLAIN
 };
 /// For keys of eight bytes.
 pub(crate) const SORT_WIDE_PASS: Tuning = Tuning {
-    wide: Budget { threads: 256, thread: 344, round: 344, run: 0, blocks: 2 },
+    wide: Budget { threads: 256, thread: 336, round: 336, run: 0, blocks: 2 },
     ahead: 0,
     ..SORT_PASS
 };
@@ -147,11 +193,8 @@ pub(crate) const SORT_PAIRS_PASS: Tuning = Tuning {
 };
 /// From this many keys on, waiting for their counts costs little beside the sort.
 pub(crate) const WORTH_A_WAIT: usize = 1 << 25;
-/// From this many keys on, so does looking whether they are in order.
-pub(crate) const WORTH_A_LOOK: usize = 1 << 16;
-/// The keys of the first such look, and how many times further each later one goes.
-pub(crate) const FIRST_LOOK: usize = 256;
-pub(crate) const LOOK_GROWTH: usize = 16;
+/// Where launches are not queued, so does looking whether this many are in order.
+pub(crate) const WORTH_A_LOOK: usize = 1 << 9;
 /// Larger values move once, after their indices have been sorted.
 pub(crate) const LARGEST_CARRIED_VALUE: usize = 16;
 /// Atomics on one counter take turns. So a digit value with more than one in this many of a tile's
@@ -173,12 +216,13 @@ pub(crate) const DIGITS_AHEAD: usize = 2;
 
 // Merging.
 
-/// A round is the piece that a thread merges at a time. An odd one meets no bank twice.
+/// A round is the piece that a thread merges at a time.
 pub(crate) const MERGE: Tuning = Tuning {
     wide: Budget { threads: 1024, thread: 68, round: 68, run: 0, blocks: 0 },
     brief: Some((Budget { threads: 256, thread: 36, round: 36, run: 0, blocks: 0 }, 2)),
     deep: Budget { thread: 16 * KIB, round: 32, ..ALONE },
     staged: true,
+    odd: true,
     ahead: 32 * KIB,
     ..PLAIN
 };
@@ -189,6 +233,13 @@ pub(crate) const SHORT_SEGMENTS: Tuning = Tuning {
 };
 /// For those that take much of one.
 pub(crate) const LONG_SEGMENTS: Tuning = Tuning { brief: None, ..MERGE };
+pub(crate) const SETS: Tuning = Tuning {
+    wide: Budget { threads: 256, thread: 76, round: 76, run: 0, blocks: 0 },
+    brief: Some((Budget { threads: 256, thread: 28, round: 28, run: 0, blocks: 0 }, 4)),
+    ..MERGE
+};
+/// A search for the start of a run of equal keys first looks this far back.
+pub(crate) const SHORT_RUN: usize = 3;
 /// The most threads of a block that merges two runs.
 pub(crate) const MERGING_THREADS: usize = 256;
 /// How many of those to keep on a multiprocessor.
@@ -200,10 +251,14 @@ pub(crate) const SEARCH_STEPS: usize = 4;
 
 pub(crate) const SEGMENTS: Tuning = Tuning {
     wide: Budget { threads: 256, thread: 128, round: 128, run: 0, blocks: 6 },
+    brief: Some((Budget { threads: 256, thread: 32, round: 32, run: 0, blocks: 0 }, 4)),
     deep: Budget { thread: 32 * KIB, round: 32, ..ALONE },
     staged: true,
     ..PLAIN
 };
+
+/// The elements of a segment that a thread that is alone combines as a tree.
+pub(crate) const SEGMENT_BATCH: usize = 16;
 
 // Scatters.
 
@@ -254,8 +309,10 @@ pub(crate) const LONG_ROW: usize = 16;
 pub(crate) const LEAST_TO_SORT_ROWS: usize = 1 << 25;
 
 /// Every tuning, for tests of their edges.
-pub(crate) const ALL: [Tuning; 16] = [
+pub(crate) const ALL: [Tuning; 18] = [
     TRANSFER,
+    FIND,
+    SETS,
     REDUCE,
     SCAN,
     WIDE_FLOAT_SCAN,

@@ -60,7 +60,7 @@ fn run() -> Result {
     if rows.is_empty() {
         return Ok(());
     }
-    let (gpu, mut peer) = (Device::new(AnyBackend::new(Cuda::new()?)), cub::start()?);
+    let (gpu, mut peer) = (Device::new(AnyBackend::new(Cuda::new()?)), cub::start(cub::ROWS)?);
     for (name, peer_name, work, variant, len, ours) in rows {
         // Pinning takes seconds.
         let effort = if len < 1 << 30 { (7, 5) } else { (1, 3) };

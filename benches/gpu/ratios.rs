@@ -29,7 +29,7 @@ pub(crate) fn print(device: &Device, rows: &[Row]) -> Result<usize> {
     if rows.is_empty() {
         return Ok(0);
     }
-    let (mut peer, mut bandwidth, mut failures) = (cub::start()?, None, 0);
+    let (mut peer, mut bandwidth, mut failures) = (cub::start(cub::ROWS)?, None, 0);
     println!("\n| Work | Peer | Peer (µs) | warpsafe (µs) | Ratio | Target | Share of bandwidth |");
     println!("|---|---|--:|--:|--:|--:|--:|");
     for row in rows {

@@ -115,6 +115,18 @@ impl Layout {
         }
     }
 
+    /// The type of a plain number or a `bool`.
+    pub fn scalar_type(&self) -> Option<Type> {
+        if let Shape::Scalar(ty) = self.shape { Some(ty) } else { None }
+    }
+
+    /// The bytes that are not padding.
+    pub fn used_bytes(&self) -> usize {
+        let mut used = 0;
+        self.visit(0, &mut |_, ty| used += ty.size() as usize);
+        used
+    }
+
     /// The offset and type of each number.
     pub(crate) fn leaves(&self) -> Vec<(usize, Type)> {
         let mut leaves = Vec::new();
@@ -155,8 +167,6 @@ impl Layout {
     }
 
     pub(crate) fn is_padded(&self) -> bool {
-        let mut used = 0;
-        self.visit(0, &mut |_, ty| used += ty.size() as usize);
-        used < self.size
+        self.used_bytes() < self.size
     }
 }

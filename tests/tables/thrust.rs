@@ -39,7 +39,8 @@ rows! { d, v, w;
     "strided_iterator": { v.step_by_mut(4).fill(0)?; v.step_by(2) } => has [0, 4, 0],
     "discard_iterator": w.reduce_by_key(&v, Sum)?.1 => has [4, 5, 5],
     "transform_output_iterator": (&v.inclusive_scan(Sum)?).map(|x| -x) => has [-3, -4, -8, -9, -14],
-    "shuffle_iterator": d.generate(4, |i| (3 * i + 1) % 4) => has [1, 0, 3, 2],
+    "shuffle_iterator": (v.shuffled(1).product()?, d.generate(4, |i| (3 * i + 1) % 4).to_vec()?)
+        => is (60, vec![1, 0, 3, 2]),
 
     "copy": { w.assign(&v)?; (&w).to_device_vec()? } => has [3, 1, 4, 1, 5],
     "fill": { v.fill(9)?; v } => has [9; 5],
@@ -74,7 +75,8 @@ rows! { d, v, w;
     } => is (vec![2, 2, 0, 0, 1], vec![3, 1, 4, 1, 5]),
     "shuffle": {
         let all = d.counting(0, 99);
-        let mut m = (&all).gather(&d.random::<u64>(1, 99).argsort()?).to_device_vec()?;
+        let mut m = (&all).shuffled(1).to_device_vec()?;
+        m.shuffle(2)?;
         (m.equal(&all)?, m.sort().and_then(|()| m.equal(&all))?)
     } => is (false, true),
 
@@ -82,13 +84,13 @@ rows! { d, v, w;
         let bytes = d.upload(&[200u8, 100])?;
         (v.reduce(9, Max)?, v.product()?, bytes.sum()?, bytes.sum_as::<i32>()?)
     } => is (9, 60, 44, 300),
-    "reduce_into": v.sum()? => is 14,
+    "reduce_into": { v.reduce_into(w.slice_mut(..1), 1, Sum)?; w } => has [15, 2, 0, 0, 1],
     "inner_product": v.dot(&w)? => is 13,
     "min_element": {
         let floats = d.upload(&[NAN, 0.0, -0.0, 2.0, 2.0])?;
         (v.argmin()?, floats.argmin()?, floats.argmax()?, floats.max()?)
     } => is (Some(1), Some(2), Some(3), Some(2.0)),
-    "minmax_element": (v.min()?, v.max()?) => is (Some(1), Some(5)),
+    "minmax_element": v.minmax()? => is Some((1, 5)),
     "count": v.count(op!(|x| x == 1))? => is 2,
     "all_of": (v.all(op!(|x| x > 1))?, v.any(op!(|x| x > 4))?, !v.any(op!(|x| x > 5))?)
         => is (false, true, true),
@@ -107,9 +109,10 @@ rows! { d, v, w;
 
     "copy_if": both((v.filter(op!(|x| x > 1))?, v.select(w.map(op!(|x| x == 0)))?))
         => is (vec![3, 4, 5], vec![4, 1]),
-    "remove": v.remove_if(op!(|x| x == 1))? => has [3, 4, 5],
+    "remove": (v.remove_if(op!(|x| x == 1))?.to_vec()?, v.filter_in_place(op!(|x| x != 1))?)
+        => is (vec![3, 4, 5], 3),
     "partition": both(v.partition(op!(|x| x > 3))?) => is (vec![4, 5], vec![3, 1, 1]),
-    "unique": (w.unique()?.to_vec()?, d.upload(&[0.0, -0.0, NAN, NAN])?.unique()?.len())
+    "unique": (w.unique()?.to_vec()?, d.upload(&[0.0, -0.0, NAN, NAN])?.unique_in_place()?)
         => is (vec![2, 0, 1], 2),
     "unique_by_key": both(w.reduce_by_key(&v, |first, _| first)?) => is (vec![2, 0, 1], vec![3, 4, 5]),
 
@@ -128,7 +131,7 @@ rows! { d, v, w;
         => is (vec![5, 2, 5, 2, 5], vec![5, 3, 5, 3, 5]),
     "binary_search": {
         w.sort()?;
-        w.lower_bound(&v)?.zip(&w.upper_bound(&v)?).map(op!(|(low, high)| low < high)).to_device_vec()?
+        w.equal_range(&v)?.map(op!(|(low, high)| low < high)).to_device_vec()?
     } => has [false, true, false, true, false],
     "merge": v.slice(1..3).merge(w.slice(2..))? => has [0, 0, 1, 1, 4],
     "merge_by_key": v.zip(&w).slice(1..3).merge_by(v.zip(&w).slice(3..), op!(|a, b| a.0 < b.0))?

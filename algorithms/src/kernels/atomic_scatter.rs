@@ -33,13 +33,17 @@ impl Update {
     pub(super) fn is_store(self) -> bool {
         self.0 == Self::STORE.0
     }
+
+    pub(super) fn is_sum(self) -> bool {
+        self.0 == Self::ADD.0
+    }
 }
 
 /// Combines each value into the place beside it, in any order. `op` is commutative too.
 ///
 /// A sum of floats skips its zeros if `negative_zeros` has a count, and that is 0.
 pub(crate) fn atomic_scatter<T: Number, B: Backend>(
-    Input { device, len, item }: Input<'_, (usize, T), B>,
+    Input { device, len, item, .. }: Input<'_, (usize, T), B>,
     mut out: DeviceSliceMut<'_, T, B>,
     update: Update,
     identity: T,
@@ -88,7 +92,7 @@ fn scatter_tiles<T: Number>(
 
     let (rows, columns) = (CELLS >> spread, 1usize << spread);
     let (shared_owners, shared_cells) = (t.as_atomic(&mut owners), t.as_atomic(&mut cells));
-    let is_sum = T::IS_FLOAT && update.0 == Update::ADD.0;
+    let is_sum = T::IS_FLOAT && update.is_sum();
     let skips_zeros = is_sum && !negative_zeros.is_empty() && negative_zeros[0] == 0;
     let combine = |_, (place, value): (usize, T)| match row_for(place, shared_owners, rows) {
         _ if is_sum && skips_zeros & (value == T::ZERO) => {}
@@ -137,7 +141,7 @@ pub(super) fn apply<T: Number>(
 ) {
     if update.is_store() {
         place.store(value, Ordering::Relaxed);
-    } else if update.0 == Update::ADD.0 {
+    } else if update.is_sum() {
         place.fetch_add(value, Ordering::Relaxed);
     } else {
         let mut old = place.load(Ordering::Relaxed);

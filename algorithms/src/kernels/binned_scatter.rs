@@ -7,7 +7,7 @@ use warpsafe::{DeviceSliceMut, Launch, Result, prelude::*};
 
 use super::{
     atomic_scatter::{Update, apply},
-    input::{Input, Operator},
+    input::{Get, Input, Operator},
     radix::digits::{self, RADIX},
 };
 use crate::{
@@ -76,7 +76,7 @@ impl<T: Number, B: Backend> Bins<T, B> {
     /// Sorts places with their values, and waits for the device.
     pub(crate) fn fill(
         &mut self,
-        Input { device, len, item }: Input<'_, (usize, T), B>,
+        Input { device, len, item, .. }: Input<'_, (usize, T), B>,
     ) -> Result<Spread> {
         let Self { cells, values, starts, flags, places, tiling } = self;
         same_len(cells.len(), "src", len)?;
@@ -114,19 +114,37 @@ impl<T: Number, B: Backend> Bins<T, B> {
     /// [`Update::STORE`] it writes the identity to each place that has a value.
     pub(crate) fn scatter(
         &self,
-        mut out: DeviceSliceMut<'_, T, B>,
+        out: DeviceSliceMut<'_, T, B>,
         update: Update,
         identity: T,
         op: Operator<'_, T>,
     ) -> Result<()> {
-        let (Self { cells, values, starts, .. }, device) = (self, self.cells.device());
+        let values = &self.values;
+        // SAFETY: the kernel reads only indices of the cells, which are as many.
+        self.collect(&op!(|i| unsafe { *values.get_unchecked(i) }), out, update, identity, op)
+    }
+
+    /// Adds to each place the number of its values.
+    pub(crate) fn count(&self, out: DeviceSliceMut<'_, u32, B>) -> Result<()> {
+        self.collect(&op!(|_| 1u32), out, Update::ADD, 0, &Sum)
+    }
+
+    fn collect<N: Number>(
+        &self,
+        value: Get<'_, N>,
+        mut out: DeviceSliceMut<'_, N, B>,
+        update: Update,
+        identity: N,
+        op: Operator<'_, N>,
+    ) -> Result<()> {
+        let (Self { cells, starts, .. }, device) = (self, self.cells.device());
         let (bins, size) = (self.places.div_ceil(width::<T>()), self.tiling.size());
         let threads = if self.tiling.threads == 1 { 1 } else { COLLECTING_THREADS };
-        let (update, tiles) = (Const(update), self.tiling.tiles(cells.len()));
-        let launch = collect(cells, values, starts, bins, size, &mut out, identity, op, update);
+        let (shape, tiles) = (Const((update, width::<T>())), self.tiling.tiles(cells.len()));
+        let launch = collect(cells, value, starts, bins, size, &mut out, identity, op, shape);
         let resident = hinted(launch).resident_blocks(device, Grid::new(1, threads))?;
         let groups = (resident as usize / bins).clamp(1, tiles.div_ceil(LEAST_TILES));
-        let launch = collect(cells, values, starts, bins, size, &mut out, identity, op, update);
+        let launch = collect(cells, value, starts, bins, size, &mut out, identity, op, shape);
         hinted(launch).launch(device, Grid::new(bins * groups, threads))
     }
 }
@@ -268,19 +286,19 @@ unsafe fn write<T: Element>(
 fn collect<T: Number>(
     t: Thread,
     cells: &[u16],
-    values: &[T],
+    value: impl Fn(usize) -> T,
     starts: &[u32],
     bins: usize,
     size: usize,
     out: &[Atomic<T>],
     identity: T,
     op: impl Fn(T, T) -> T,
-    Const(update): Const<Update>,
+    Const((update, width)): Const<(Update, usize)>,
 ) {
     let (bin, group) = (t.block_index() % bins, t.block_index() / bins);
     let only_marks = update.is_store();
     let empty = if only_marks { T::ZERO } else { identity };
-    let mut table = t.shared_slice::<T>(width::<T>());
+    let mut table = t.shared_slice::<T>(width);
     for cell in (t.index()..table.len()).step_by(t.block_size()) {
         table[cell] = empty;
     }
@@ -295,17 +313,19 @@ fn collect<T: Number>(
     for tile in (first..cells.len().div_ceil(size)).step_by(warps) {
         let ends = &starts[tile * (bins + 1) + bin..][..2];
         let (from, to) = (tile * size + ends[0] as usize, tile * size + ends[1] as usize);
-        each_in_batches(t, (from, to), cells, values, |cell, value| {
-            let cell = cell as usize % width::<T>();
+        each_in_batches(t, (from, to), cells, &value, |cell, value| {
+            let cell = cell as usize % width;
             if only_marks {
                 shared[cell].store(T::ONE, Ordering::Relaxed);
+            } else if !T::IS_FLOAT && update.is_sum() {
+                apply(&shared[cell], value, update, &op);
             } else if cell == kept_cell {
                 kept = op(kept, value);
             } else {
                 let old = shared[cell].load(Ordering::Relaxed);
                 let found = shared[cell].compare_and_swap(old, op(old, value), Ordering::Relaxed);
                 if found.to_bits() != old.to_bits() {
-                    apply(&shared[kept_cell % width::<T>()], kept, update, &op);
+                    apply(&shared[kept_cell % width], kept, update, &op);
                     (kept_cell, kept) = (cell, value);
                 }
             }
@@ -320,7 +340,7 @@ fn collect<T: Number>(
     for cell in (t.index()..table.len()).step_by(t.block_size()) {
         if table[cell].to_bits() != empty.to_bits() {
             let value = if only_marks { identity } else { table[cell] };
-            apply(&out[bin * width::<T>() + cell], value, update, &op);
+            apply(&out[bin * width + cell], value, update, &op);
         }
     }
 }
@@ -331,15 +351,15 @@ fn each_in_batches<T: Element>(
     t: Thread,
     (from, to): (usize, usize),
     cells: &[u16],
-    values: &[T],
+    value: impl Fn(usize) -> T,
     mut visit: impl FnMut(u16, T),
 ) {
-    let (cells, values, lanes) = (&cells[from..to], &values[from..to], warp::lanes(t));
+    let (cells, lanes) = (&cells[from..to], warp::lanes(t));
     for next in (t.lane()..cells.len()).step_by(BIN_BATCH * lanes) {
         let batch: [(u16, T); BIN_BATCH] = std::array::from_fn(|k| {
             let at = (next + k * lanes).min(cells.len() - 1);
-            // SAFETY: both parts are as long, and not empty.
-            unsafe { (*cells.get_unchecked(at), *values.get_unchecked(at)) }
+            // SAFETY: the part is not empty.
+            (unsafe { *cells.get_unchecked(at) }, value(from + at))
         });
         #[unroll]
         for k in 0..BIN_BATCH {

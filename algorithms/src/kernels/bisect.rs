@@ -3,19 +3,20 @@
 use warpsafe::prelude::*;
 
 /// The first index in `start..end` that is not `before` the point, or `end`.
+///
+/// The steps depend on the length alone, so lanes stay together and a core has no branch to guess.
 #[device_fn]
-pub(crate) fn partition_point(
-    mut start: usize,
-    mut end: usize,
-    before: impl Fn(usize) -> bool,
-) -> usize {
-    while start < end {
-        let middle = start + (end - start) / 2;
-        if before(middle) {
-            start = middle + 1;
-        } else {
-            end = middle;
+pub(crate) fn partition_point<I: Integer>(mut start: I, end: I, before: impl Fn(I) -> bool) -> I {
+    let mut len = end.saturating_sub(start);
+    // A counted loop, unlike a `while`, needs no poll for faults.
+    #[unroll(1)]
+    for _ in 0..I::BITS {
+        if len == I::ZERO {
+            break;
         }
+        let half = len >> 1;
+        start += if before(start + half) { len - half } else { I::ZERO };
+        len = half;
     }
     start
 }

@@ -18,7 +18,7 @@ use crate::{
 /// Hands the number of each run to both closures, with its first key and with its total, and gives
 /// the number of runs. There are as many values as keys, and no run's number reaches that length.
 pub(crate) fn reduce_runs<K: Element, T: Element, B: Backend>(
-    Input { device, len, item: key }: Input<'_, K, B>,
+    Input { device, len, item: key, .. }: Input<'_, K, B>,
     same: Relation<'_, K>,
     value: Get<'_, T>,
     op: Operator<'_, T>,

@@ -9,18 +9,19 @@ use crate::{
     warp,
 };
 
-/// Overwrites `counts`, which has one for each bin, given each element's bin.
+/// Overwrites `counts`, which has one for each bin, given each element's bin. An element that names
+/// none is not counted.
 ///
 /// # Safety
 ///
-/// Every element names a bin.
+/// If they are `checked`, every element names a bin.
 pub(crate) unsafe fn histogram<T: Element, B: Backend>(
-    Input { device, len, item }: Input<'_, T, B>,
-    bin: &dyn Fn(Val<T>) -> Val<usize>,
+    Input { device, len, item, .. }: Input<'_, T, B>,
+    (bin, checked): (&dyn Fn(Val<T>) -> Val<usize>, bool),
     counts: DeviceSliceMut<'_, usize, B>,
 ) -> Result<()> {
     launch(device, len, size_of::<T>(), counts, |counts, shape| {
-        count_bins(item, len, bin, counts, Const(shape))
+        count_bins(item, len, bin, counts, Const((shape, checked)))
     })
 }
 
@@ -49,10 +50,10 @@ fn count_bins<T: Element>(
     len: usize,
     bin: impl Fn(T) -> usize,
     counts: &[Atomic<usize>],
-    Const(shape): Const<Shape>,
+    Const(shape): Const<(Shape, bool)>,
 ) {
     // SAFETY: the promise of `histogram`'s caller.
-    unsafe { count_tile(t, (shape, true), len, item, |item| (bin(item), true), |_| 0, counts) }
+    unsafe { count_tile(t, shape, len, item, |item| (bin(item), true), |_| 0, counts) }
 }
 
 /// `guess` gives an element's bin and whether it is sure of that. Only where it is not is `bin` asked.

@@ -8,6 +8,7 @@ pub(crate) type Get<'a, T> = &'a dyn Fn(Val<usize>) -> Val<T>;
 /// Takes an index and the element that belongs there.
 pub(crate) type Put<'a, T> = &'a dyn Fn(Val<usize>, Val<T>) -> Val<()>;
 pub(crate) type Operator<'a, T> = &'a dyn Fn(Val<T>, Val<T>) -> Val<T>;
+pub(crate) type Test<'a, T> = &'a dyn Fn(Val<T>) -> Val<bool>;
 pub(crate) type Relation<'a, T> = &'a dyn Fn(Val<T>, Val<T>) -> Val<bool>;
 
 /// A sequence. A kernel asks it only for elements below its length.
@@ -15,4 +16,22 @@ pub(crate) struct Input<'a, T, B> {
     pub(crate) device: &'a Device<B>,
     pub(crate) len: usize,
     pub(crate) item: Get<'a, T>,
+    /// The size of the widest element in memory that an element is made from, or 0 if none is known.
+    pub(crate) stored_bytes: usize,
+}
+
+impl<'a, T, B> Input<'a, T, B> {
+    /// One whose elements lie in memory as they are.
+    pub(crate) fn stored(device: &'a Device<B>, len: usize, item: Get<'a, T>) -> Self {
+        Self { device, len, item, stored_bytes: size_of::<T>() }
+    }
+
+    /// The size to choose a tiling by, for a kernel whose time goes into its loads. The elements
+    /// themselves count for less, since few are in registers at once.
+    pub(crate) fn loaded_bytes(&self) -> usize {
+        match self.stored_bytes {
+            0 => size_of::<T>().max(4),
+            bytes => bytes.max(size_of::<T>() / 4),
+        }
+    }
 }

@@ -35,7 +35,7 @@ pub(super) fn status<B: Backend>(
 
 /// The atomics of one status.
 #[device_fn]
-fn words(bytes: usize) -> usize {
+pub(super) fn words(bytes: usize) -> usize {
     bytes.div_ceil(4).max(1)
 }
 
@@ -101,7 +101,15 @@ pub(super) fn prefixes<T: Element>(
                 &status[1..],
                 &op,
             ),
-            false => joined_prefixes(t, &mut of_warps, whole, tile.number, init, &status[1..], &op),
+            false => joined_prefixes(
+                t,
+                &mut of_warps,
+                whole,
+                (tile.number, tiling.in_place),
+                init,
+                &status[1..],
+                &op,
+            ),
         }
     }
     // Orders the first warp's prefixes before each warp's read.
@@ -124,7 +132,7 @@ fn joined_prefixes<T: Element>(
     t: Thread,
     of_warps: &mut [T],
     whole: impl Fn(usize) -> bool,
-    tile: usize,
+    tile: (usize, bool),
     init: &[T],
     status: &[Atomic<u64>],
     op: impl Fn(T, T) -> T,
@@ -141,8 +149,7 @@ fn joined_prefixes<T: Element>(
     // A tile that is not whole is the last, and nothing waits for it.
     let (has_earlier, earlier) =
         exchange(t, status, tile, (whole(warps - 1), total), init, &op, wait);
-    // Orders the other lanes' reads of the totals before they are replaced.
-    t.sync_warp();
+
     if lane == 0 {
         of_warps[0] = earlier;
     } else if lane < warps && whole(lane - 1) {
@@ -166,10 +173,11 @@ fn nested_prefixes<T: Element>(
     let through = warp::scan_from_left(t, of_warps[lane % warps], whole.min(warps), &op);
     let (below, total) = (t.shuffle_up(through, 1), t.shuffle(through, warps - 1));
     if whole == warps && t.grid_size() > 1 && lane == 0 {
-        post(t, status, tile, OWN, total);
+        post(t, status, tile, (OWN, total), false);
     }
     let (first, ends_group) = (tile - tile % group, whole == warps && tile % group == group - 1);
-    let read_in_group = |other: usize| (other <= first, read::<T>(t, status, other.max(first)));
+    let read_in_group =
+        |other: usize| (other <= first, read::<T>(t, status, other.max(first), false));
     // Within the group, its first tile's own total is a running one.
     let decode = |(is_first, (state, value)): (bool, (u64, T))| {
         (if is_first && state == OWN { RUNNING } else { state }, value)
@@ -183,9 +191,8 @@ fn nested_prefixes<T: Element>(
     };
     let of_group = (ends_group, if ends_group { op(near, total) } else { total });
     let groups = &status[(t.grid_size() * words(size_of::<T>())).min(status.len())..];
-    let (_, far) = exchange(t, groups, tile / group, of_group, init, op, || ());
-    // Orders the other lanes' reads of the totals before they are replaced.
-    t.sync_warp();
+    let (_, far) = exchange(t, groups, (tile / group, false), of_group, init, op, || ());
+
     if lane == 0 {
         (of_warps[warps], of_warps[warps + 1]) = (near, far);
     } else if lane < warps {
@@ -194,12 +201,12 @@ fn nested_prefixes<T: Element>(
 }
 
 /// In one warp: gives what comes before this tile, if anything does. If it is `needed`, it tells the
-/// later tiles about the total.
+/// later tiles about the total. If it `orders`, what the earlier blocks did before comes before this.
 #[device_fn]
 fn exchange<T: Element>(
     t: Thread,
     status: &[Atomic<u64>],
-    tile: usize,
+    (tile, orders): (usize, bool),
     (needed, total): (bool, T),
     init: &[T],
     op: impl Fn(T, T) -> T,
@@ -208,46 +215,69 @@ fn exchange<T: Element>(
     let posts = needed && t.grid_size() > 1 && t.lane() == 0;
     let (has_earlier, earlier) = if tile > 0 {
         if posts {
-            post(t, status, tile, OWN, total);
+            post(t, status, tile, (OWN, total), orders);
         }
         wait();
-        let read_tile = |other: usize| read::<T>(t, status, other);
+        let read_tile = |other: usize| read::<T>(t, status, other, orders);
         (true, look_back(t, tile, [warp::lanes(t), 1], read_tile, |it| it, &op, || pause(t)))
     } else if let [init] = init {
         (true, *init)
     } else {
         (false, total)
     };
+    // Orders what the other lanes have read, in shared memory and of earlier tiles, before lane 0 goes on.
+    t.sync_warp();
     if posts {
-        post(t, status, tile, RUNNING, if has_earlier { op(earlier, total) } else { total });
+        post(
+            t,
+            status,
+            tile,
+            (RUNNING, if has_earlier { op(earlier, total) } else { total }),
+            orders,
+        );
     }
     (has_earlier, earlier)
 }
 
 #[device_fn]
-fn pause(t: Thread) {
+pub(super) fn pause(t: Thread) {
     if t.grid_size() > MANY_TILES { t.sleep(LONG_PAUSE) } else { t.sleep(SHORT_PAUSE) }
 }
 
 #[device_fn]
-fn post<T: Element>(t: Thread, status: &[Atomic<u64>], tile: usize, state: u64, value: T) {
+pub(super) fn post<T: Element>(
+    t: Thread,
+    status: &[Atomic<u64>],
+    tile: usize,
+    (state, value): (u64, T),
+    releases: bool,
+) {
     let (value, words) = (t.to_words(value), words(size_of::<T>()));
     #[unroll]
     for i in 0..words {
         let word = if i < value.len() { value[i] } else { 0 };
-        status[tile * words + i].store(state << 32 | word as u64, Ordering::Relaxed);
+        status[tile * words + i].store(
+            state << 32 | word as u64,
+            if releases && i == 0 { Ordering::Release } else { Ordering::Relaxed },
+        );
     }
 }
 
 /// A tile's state and value. One that is in the middle of a posting is [`EMPTY`].
 #[device_fn]
-fn read<T: Element>(t: Thread, status: &[Atomic<u64>], tile: usize) -> (u64, T) {
+pub(super) fn read<T: Element>(
+    t: Thread,
+    status: &[Atomic<u64>],
+    tile: usize,
+    acquires: bool,
+) -> (u64, T) {
     let count = words(size_of::<T>());
     let (own, mut value) = (&status[tile * count..][..count], t.local(count));
     let mut state = EMPTY | OWN | RUNNING;
     #[unroll]
     for i in 0..count {
-        let word = own[i].load(Ordering::Relaxed);
+        let word =
+            own[i].load(if acquires && i == 0 { Ordering::Acquire } else { Ordering::Relaxed });
         state &= word >> 32;
         value[i] = word as u32;
     }

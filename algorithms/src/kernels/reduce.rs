@@ -12,17 +12,25 @@ use crate::{
     tuning, warp,
 };
 
+/// Whether an operator's operands may change places, so that each lane can keep a total of its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Operands {
+    InOrder,
+    Commute,
+}
+
 /// Combines `init`, if there is one, and the elements.
 pub(crate) fn reduce<T: Element, B: Backend>(
     input: Input<'_, T, B>,
     init: Option<T>,
     op: Operator<'_, T>,
+    operands: Operands,
 ) -> Result<Option<T>> {
     if input.len == 0 {
         return Ok(init);
     }
     let mut total = input.device.mailbox(1)?;
-    reduce_levels(input, init, op, total.slice_mut(..))?;
+    reduce_levels(input, init, op, operands, total.slice_mut(..))?;
     total.get(0).map(Some)
 }
 
@@ -31,20 +39,39 @@ pub(crate) fn reduce_to<T: Element, B: Backend>(
     input: Input<'_, T, B>,
     init: T,
     op: Operator<'_, T>,
+    operands: Operands,
     mut total: DeviceSliceMut<'_, T, B>,
 ) -> Result<()> {
-    input.device.check_owns("out", total.slice(..))?;
-    if input.len == 0 { total.fill(init) } else { reduce_levels(input, Some(init), op, total) }
+    if input.len == 0 {
+        total.fill(init)
+    } else {
+        reduce_levels(input, Some(init), op, operands, total)
+    }
+}
+
+pub(super) fn tiling<T, B: Backend>(input: &Input<'_, T, B>, operands: Operands) -> Tiling {
+    let tiling =
+        tuning::REDUCE.tiling_for(input.device.capabilities(), input.loaded_bytes(), input.len);
+    // In order, each row goes through shuffles.
+    let joined =
+        (tuning::LEAST_ORDERED_RUN / tiling.run).clamp(1, 1 << tiling.rows.trailing_zeros());
+    match operands {
+        Operands::InOrder if tiling.threads > 1 => {
+            Tiling { rows: tiling.rows / joined, run: tiling.run * joined, ..tiling }
+        }
+        _ => tiling,
+    }
 }
 
 fn reduce_levels<T: Element, B: Backend>(
-    Input { device, len, item }: Input<'_, T, B>,
+    input @ Input { device, len, item, .. }: Input<'_, T, B>,
     init: Option<T>,
     op: Operator<'_, T>,
+    operands: Operands,
     mut out: DeviceSliceMut<'_, T, B>,
 ) -> Result<()> {
-    let tiling = tuning::REDUCE.tiling_for(device.capabilities(), size_of::<T>(), len);
-    let (tiles, shape) = (tiling.tiles(len), Const(tiling));
+    let tiling = tiling(&input, operands);
+    let (tiles, shape) = (tiling.tiles(len), Const((operands == Operands::Commute, true, tiling)));
     let finishes = tiles <= tiling.in_one_row().size();
     let (mut totals, mut total) = (
         device.scratch(if tiles > 1 { tiles } else { 0 })?,
@@ -60,10 +87,35 @@ fn reduce_levels<T: Element, B: Backend>(
     tiling.launch(launch, device, len)?;
     // SAFETY: the kernel reads only elements below the length.
     let item = &op!(|i| unsafe { *totals.get_unchecked(i) });
-    if finishes { Ok(()) } else { reduce_levels(Input { device, len: tiles, item }, init, op, out) }
+    if finishes {
+        Ok(())
+    } else {
+        reduce_levels(Input::stored(device, tiles, item), init, op, operands, out)
+    }
 }
 
-/// Writes the `total` with `init` before it, if there is room for one, and else just the `totals`
+/// The total of each of several tiles, by an operator that commutes.
+pub(super) fn totals_of_tiles<T: Element, B: Backend>(
+    &Input { device, len, item, .. }: &Input<'_, T, B>,
+    op: Operator<'_, T>,
+    tiling: Tiling,
+) -> Result<DeviceVec<T, B>> {
+    let (mut totals, mut ended, mut total) =
+        (device.scratch(tiling.tiles(len))?, device.scratch(0)?, device.scratch(0)?);
+    let launch = reduce_tiles(
+        item,
+        len,
+        [],
+        op,
+        &mut totals,
+        &mut ended,
+        &mut total,
+        Const((true, false, tiling)),
+    );
+    tiling.launch(launch, device, len).map(|()| totals)
+}
+
+/// Writes the `total` with `init` before it, if it `may_finish` and there is room, and else just the `totals`
 /// of the tiles.
 #[kernel(precompiled(INITS = [0, 1]))]
 fn reduce_tiles<T: Element, const INITS: usize>(
@@ -75,23 +127,23 @@ fn reduce_tiles<T: Element, const INITS: usize>(
     totals: &mut [T],
     ended: &[Atomic<u32>],
     total: &mut [T],
-    Const(tiling): Const<Tiling>,
+    Const((commutes, may_finish, tiling)): Const<(bool, bool, Tiling)>,
 ) {
     let mut own = t.local::<T>(1);
     tiling.specialized(tiling.tile(t.block_index(), len), |tiling, tile| {
-        own[0] = reduce_tile(t, tiling, tile, &item, &op);
+        own[0] = reduce_tile(t, tiling, tile, commutes, &item, &op);
     });
     if t.grid_size() > 1 {
         if t.index() == 0 {
             totals[t.block_index()] = own[0];
         }
-        if total.is_empty() || !ends_last(t, &ended[0]) {
+        if !may_finish || total.is_empty() || !ends_last(t, &ended[0]) {
             return;
         }
         // SAFETY: it is asked only for the tile's elements.
         let of_tile = |i: usize| unsafe { *totals.get_unchecked(i) };
         let tiling = tiling.in_one_row();
-        own[0] = reduce_tile(t, tiling, tiling.tile(0, totals.len()), of_tile, &op);
+        own[0] = reduce_tile(t, tiling, tiling.tile(0, totals.len()), commutes, of_tile, &op);
     }
     if t.index() == 0 {
         total[0] = if let [init] = init.as_slice() { op(*init, own[0]) } else { own[0] };
@@ -117,10 +169,11 @@ fn reduce_tile<T: Element>(
     t: Thread,
     tiling: Tiling,
     tile: Tile,
+    commutes: bool,
     item: impl Fn(usize) -> T,
     op: impl Fn(T, T) -> T,
 ) -> T {
-    let of_warp = reduce_warp_part(t, tiling, tile, item, &op);
+    let of_warp = reduce_warp_part(t, tiling, tile, commutes, item, &op);
     let present = |warp| warp < warp::count(t) && tile.has(tiling.warp_start(t, warp));
     block::reduce_warps(t, of_warp, present, op)
 }
@@ -131,6 +184,7 @@ pub(super) fn reduce_warp_part<T: Element>(
     t: Thread,
     tiling: Tiling,
     tile: Tile,
+    commutes: bool,
     item: impl Fn(usize) -> T,
     op: impl Fn(T, T) -> T,
 ) -> T {
@@ -138,6 +192,15 @@ pub(super) fn reduce_warp_part<T: Element>(
     tiling.each_round_seen(t, tile, |round, tile| {
         tiling.prefetch_round(t, tile, round, &item);
         let mut values = tiling.load(t, tile, round, &item);
+        if commutes {
+            reduce_run(&mut values[..], |k| tile.has(tiling.place(t, round, k)), &op);
+            if round == 0 {
+                totals[0] = values[0];
+            } else if tile.has(tiling.place(t, round, 0)) {
+                totals[0] = op(totals[0], values[0]);
+            }
+            return;
+        }
         #[unroll]
         for row in 0..tiling.rows {
             let start = |lane| tiling.run_start(t, round, row, lane);
@@ -152,13 +215,25 @@ pub(super) fn reduce_warp_part<T: Element>(
             }
         }
     });
+    if commutes {
+        return warp::reduce_first(
+            t,
+            totals[0],
+            |lane| tile.has(tiling.run_start(t, 0, 0, lane)),
+            &op,
+        );
+    }
     reduce_run(&mut totals[..], |_| true, op);
     totals[0]
 }
 
 /// Combines a run into its first element. A tree lets a processor overlap the operations.
 #[device_fn]
-fn reduce_run<T: Element>(run: &mut [T], present: impl Fn(usize) -> bool, op: impl Fn(T, T) -> T) {
+pub(super) fn reduce_run<T: Element>(
+    run: &mut [T],
+    present: impl Fn(usize) -> bool,
+    op: impl Fn(T, T) -> T,
+) {
     #[unroll]
     for level in 0..run.len().next_power_of_two().ilog2() {
         let span = 1 << level;

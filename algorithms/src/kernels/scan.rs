@@ -16,7 +16,7 @@ use crate::{
 /// exclusive, and starts from it. A thread reads an element before it puts it. The input `is_stored` if
 /// to read an element again costs little.
 pub(crate) fn scan<T: Element, B: Backend>(
-    Input { device, len, item }: Input<'_, T, B>,
+    Input { device, len, item, .. }: Input<'_, T, B>,
     is_stored: bool,
     init: Option<T>,
     op: Operator<'_, T>,
@@ -57,7 +57,7 @@ fn scan_tiles<T: Element, const EXCLUSIVE: usize>(
         // Each trace has its own, so that a whole tile's stays in registers.
         let mut held = t.local(if rereads { 0 } else { tiling.items() });
         let total = match rereads && !t.has_floats::<T>() {
-            true => reduce_warp_part(t, for_total, tile, &item, &op),
+            true => reduce_warp_part(t, for_total, tile, false, &item, &op),
             false => scan_warp_part(t, tiling, tile, exclusive, &item, &op, |round, _, values| {
                 if !rereads {
                     held[round * values.len()..][..values.len()].copy_from_slice(values);

@@ -6,11 +6,15 @@
 
 use warpsafe::{Result, prelude::*};
 
-use super::input::{Get, Input, Operator, Put};
+use super::{
+    input::{Get, Input, Operator, Put},
+    reduce::reduce_run,
+};
 use crate::{
     block,
     tile::{Tile, Tiling},
-    tuning, warp,
+    tuning::{self, SEGMENT_BATCH},
+    warp,
 };
 
 /// What the elements of a thread come to: a mark, and the total since the last offset.
@@ -26,13 +30,13 @@ const ABSENT: u32 = 2;
 /// its index. The input is not empty, and there is a segment. It gives one number, which is 0 if the
 /// offsets rise from 0 to the input's length, and only then has `put` had them all.
 pub(crate) fn reduce_segments<T: Element, B: Backend>(
-    Input { device, len, item }: Input<'_, T, B>,
+    Input { device, len, item, .. }: Input<'_, T, B>,
     (offset, count): (Get<'_, usize>, usize),
     init: T,
     op: Operator<'_, T>,
     put: Put<'_, T>,
 ) -> Result<DeviceVec<u32, B>> {
-    let tiling = tuning::SEGMENTS.tiling(device.capabilities(), size_of::<T>());
+    let tiling = tuning::SEGMENTS.tiling_for(device.capabilities(), size_of::<T>(), len);
     let (tiles, size) = (tiling.tiles(len), Const(tiling.size()));
     let warps = |count: usize| Grid::new(count, tiling.threads.min(warp::SIZE));
 
@@ -40,16 +44,23 @@ pub(crate) fn reduce_segments<T: Element, B: Backend>(
     find_firsts(len, offset, count, &mut firsts, &mut wrong, size)
         .launch(device, warps(tiles + 1))?;
 
-    let mut rims = device.scratch(tiles)?;
-    let shape = Const(tiling);
-    let launch =
-        reduce_in_tiles(item, len, offset, &firsts, init, op, put, &mut rims, &mut wrong, shape);
+    let (mut rims, shape) = (device.scratch(tiles)?, Const(tiling));
+    let launch = match tiling.threads {
+        1 => {
+            reduce_in_turn(item, len, offset, &firsts, init, op, put, &mut rims, &mut wrong, shape)
+        }
+        _ => {
+            reduce_in_tiles(item, len, offset, &firsts, init, op, put, &mut rims, &mut wrong, shape)
+        }
+    };
     tiling.launch(launch, device, len)?;
 
     // After a fault, `firsts` may hold anything.
-    let put = |segment: Val<usize>, total| put(segment.checked_index(count), total);
-    finish(offset, &firsts, init, op, put, &rims, &wrong, size).launch(device, warps(tiles))?;
-    Ok(wrong)
+    let (put, mut verdict) =
+        (|segment: Val<usize>, total| put(segment.checked_index(count), total), device.mailbox(1)?);
+    finish(offset, &firsts, init, op, put, &rims, &wrong, &mut verdict, size)
+        .launch(device, warps(tiles))?;
+    Ok(verdict)
 }
 
 /// For each tile, a warp finds the first segment that ends in it or later. Whatever the offsets
@@ -96,6 +107,7 @@ struct Rim<T> {
     closing: T,
 }
 
+/// For whole warps, whose threads have one round each.
 #[kernel(precompiled)]
 fn reduce_in_tiles<T: Element>(
     t: Thread,
@@ -112,12 +124,12 @@ fn reduce_in_tiles<T: Element>(
 ) {
     let tile = tiling.tile(t.block_index(), len);
     let (first, end) = (firsts[tile.number], firsts[tile.number + 1]);
-    // A bit for each element at which a segment begins, in a word for each round of each thread.
-    let mut begins = t.shared_slice::<u32>(t.block_size() * tiling.rounds);
+    // A bit for each element at which a segment begins, in a word for each thread.
+    let mut begins = t.shared_slice::<u32>(t.block_size());
     let mut staged = t.shared_slice::<T>(begins.len() * (tiling.rows + 1));
     let mut carries = t.shared_slice::<T>(t.block_size());
 
-    begins[t.index() * tiling.rounds..][..tiling.rounds].fill(0);
+    begins[t.index()] = 0;
     stage(t, tiling, tile, item, &mut staged);
     // Orders the zeros before the bits.
     t.sync_block();
@@ -170,6 +182,69 @@ fn reduce_in_tiles<T: Element>(
     }
 }
 
+/// [`reduce_in_tiles`] for a thread that is alone, which needs no scan.
+#[kernel(precompiled)]
+fn reduce_in_turn<T: Element>(
+    t: Thread,
+    item: impl Fn(usize) -> T,
+    len: usize,
+    offset: impl Fn(usize) -> usize,
+    firsts: &[usize],
+    init: T,
+    op: impl Fn(T, T) -> T,
+    put: impl Fn(usize, T),
+    rims: &mut [Rim<T>],
+    wrong: &[Atomic<u32>],
+    Const(tiling): Const<Tiling>,
+) {
+    let tile = tiling.tile(t.block_index(), len);
+    let (first, end, tile_end) =
+        (firsts[tile.number], firsts[tile.number + 1], tile.start + tile.len);
+    // The turn after the last segment is for the start of the next.
+    for segment in first..=end {
+        let start = offset(segment);
+        let stop = if segment < end { offset(segment + 1) } else { tile_end };
+        if start == stop && segment < end {
+            put(segment, init);
+        } else if (start < stop)
+            & (tile.start < stop)
+            & (stop <= tile_end)
+            & ((start >= tile.start) | (segment == first))
+        {
+            let total = reduce_range(t, start.max(tile.start), stop, &item, &op);
+            match start < tile.start {
+                _ if segment == end => rims[tile.number].closing = total,
+                true => rims[tile.number].opening = total,
+                false => put(segment, op(init, total)),
+            }
+        } else if segment < end {
+            wrong[0].store(1, Ordering::Relaxed);
+        }
+    }
+}
+
+/// The total of some elements, of which there is at least one.
+#[device_fn]
+fn reduce_range<T: Element>(
+    t: Thread,
+    start: usize,
+    stop: usize,
+    item: impl Fn(usize) -> T,
+    op: impl Fn(T, T) -> T,
+) -> T {
+    let (mut total, mut batch) = (item(start), t.local(SEGMENT_BATCH));
+    let rest = stop - (stop - start - 1) % SEGMENT_BATCH;
+    for first in (start + 1..rest).step_by(SEGMENT_BATCH) {
+        #[unroll]
+        for k in 0..SEGMENT_BATCH {
+            batch[k] = item(first + k);
+        }
+        reduce_run(&mut batch[..], |_| true, &op);
+        total = op(total, batch[0]);
+    }
+    (rest..stop).fold(total, |total, i| op(total, item(i)))
+}
+
 /// Copies the tile to its [`padded`] places.
 #[device_fn]
 fn stage<T: Element>(
@@ -209,7 +284,8 @@ fn mark_offsets(
     }
 }
 
-/// For each tile, a warp finishes the segment that began before it and ends in it.
+/// For each tile, a warp finishes the segment that began before it and ends in it. The `verdict` is
+/// `wrong`, for the host.
 #[kernel(precompiled)]
 fn finish<T: Element>(
     t: Thread,
@@ -220,9 +296,13 @@ fn finish<T: Element>(
     put: impl Fn(usize, T),
     rims: &[Rim<T>],
     wrong: &[u32],
+    verdict: &mut [u32],
     Const(size): Const<usize>,
 ) {
     let (tile, segment) = (t.block_index(), firsts[t.block_index()]);
+    if t.global_index() == 0 {
+        verdict[0] = wrong[0];
+    }
     if (wrong[0] != 0) | (segment == firsts[tile + 1]) {
         return;
     }
@@ -243,7 +323,7 @@ fn finish<T: Element>(
     }
 }
 
-/// A gap after each round's elements lets threads walk theirs with no bank conflict.
+/// A gap after each thread's elements lets threads walk theirs with no bank conflict.
 #[device_fn]
 fn padded(tiling: Tiling, place: usize) -> usize {
     (place as u32 + place as u32 / tiling.rows as u32) as usize
@@ -259,27 +339,21 @@ fn scan_own<T: Element>(
     staged: &mut [T],
     op: impl Fn(T, T) -> T,
 ) -> Rest<T> {
-    let (mut any_bits, mut total) = (0, t.local::<T>(1)[0]);
-    for round in 0..tiling.rounds {
-        let word = t.index() * tiling.rounds + round;
-        let bits = begins[word];
-        any_bits |= bits;
-        let (run, mut values) =
-            (&mut staged[word * (tiling.rows + 1)..][..tiling.rows], t.local(tiling.rows));
-        // All reads come first, so that none waits for the sum before it.
-        values.copy_from_slice(run);
-        #[unroll]
-        for k in 0..tiling.rows {
-            let continues = ((round > 0) | (k > 0)) & (bits & (1 << k) == 0);
-            if continues & tile.has(word * tiling.rows + k) {
-                values[k] = op(total, values[k]);
-            }
-            if tile.has(word * tiling.rows + k) {
-                total = values[k];
-            }
+    let (bits, first) = (begins[t.index()], t.index() * tiling.rows);
+    let (run, mut values) = (&mut staged[first + t.index()..][..tiling.rows], t.local(tiling.rows));
+    // All reads come first, so that none waits for the sum before it.
+    values.copy_from_slice(run);
+    let mut total = values[0];
+    #[unroll]
+    for k in 1..tiling.rows {
+        if (bits & (1 << k) == 0) & tile.has(first + k) {
+            values[k] = op(total, values[k]);
         }
-        run.copy_from_slice(&values);
+        if tile.has(first + k) {
+            total = values[k];
+        }
     }
-    let mark = if any_bits == 0 { CONTINUES } else { RESTARTS };
-    (if tile.has(t.index() * tiling.items()) { mark } else { ABSENT }, total)
+    run.copy_from_slice(&values);
+    let mark = if bits == 0 { CONTINUES } else { RESTARTS };
+    (if tile.has(first) { mark } else { ABSENT }, total)
 }

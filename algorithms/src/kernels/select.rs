@@ -4,7 +4,7 @@
 use warpsafe::{Result, prelude::*};
 
 use super::{
-    input::{Input, Put},
+    input::{Input, Put, Relation, Test},
     prefix,
 };
 use crate::{
@@ -12,115 +12,182 @@ use crate::{
     tuning, warp,
 };
 
-/// Calls `keep` or `reject` with each element, as its flag says, and its rank among its kind. A rank
-/// is at most the element's index. Gives the number that were kept.
-pub(crate) fn select<T: Element, B: Backend>(
-    input: Input<'_, (bool, T), B>,
-    keep: Put<'_, T>,
-    reject: Option<Put<'_, T>>,
-) -> Result<usize> {
-    let mut count = input.device.mailbox(1)?;
-    select_to(input, keep, reject, &mut count)?;
-    count.get(0)
+/// Where the elements go. Each closure gets an element's rank among its kind, which is at most its index.
+pub(crate) struct Selection<'a, T> {
+    /// For those whose flag is true.
+    pub(crate) keep: Put<'a, T>,
+    /// If there is one, an element is kept only if it is not the same as the one before it.
+    pub(crate) same: Option<Relation<'a, T>>,
+    /// For those of the others that pass a second test.
+    pub(crate) second: Option<(Test<'a, T>, Put<'a, T>)>,
+    /// For the rest.
+    pub(crate) reject: Option<Put<'a, T>>,
+    /// Whether `keep` writes to the input. It then does not get every element that stays where it is.
+    pub(crate) in_place: bool,
 }
 
-/// The same with no wait, which leaves the number in `count`.
-pub(crate) fn select_to<T: Element, B: Backend>(
-    Input { device, len, item }: Input<'_, (bool, T), B>,
-    keep: Put<'_, T>,
-    reject: Option<Put<'_, T>>,
-    count: &mut DeviceVec<usize, B>,
+impl<'a, T> Selection<'a, T> {
+    pub(crate) fn keeping(keep: Put<'a, T>) -> Self {
+        Self { keep, same: None, second: None, reject: None, in_place: false }
+    }
+}
+
+/// Gives how many were kept, and how many passed the second test.
+pub(crate) fn select<T: Element, B: Backend>(
+    input: Input<'_, (bool, T), B>,
+    selection: Selection<'_, T>,
+) -> Result<[usize; 2]> {
+    let mut counts = input.device.mailbox(1)?;
+    select_counting(input, selection, &mut counts)?;
+    counts.get(0)
+}
+
+/// The same with no wait, which leaves the numbers in the one element of `counts`.
+pub(crate) fn select_counting<T: Element, B: Backend>(
+    Input { device, len, item, .. }: Input<'_, (bool, T), B>,
+    Selection { keep, same, second, reject, in_place }: Selection<'_, T>,
+    counts: &mut DeviceVec<[usize; 2], B>,
 ) -> Result<()> {
     if len == 0 {
-        return count.fill(0);
+        return counts.fill([0; 2]);
     }
-    let tiling = tuning::SELECT.tiling_for(device.capabilities(), size_of::<T>(), len);
-    let mut status = prefix::status(device, tiling, len, size_of::<usize>())?;
-    let (rejects, ignore) = (Const(reject.is_some()), op!(|_, _| ()));
-    let launch = select_tiles(
-        item,
-        len,
-        keep,
-        reject.unwrap_or(&ignore),
-        count,
-        &mut status,
-        rejects,
-        Const(tiling),
-    );
+    let kinds = 1 + usize::from(second.is_some());
+    let tiling =
+        tuning::SELECT.tiling_for(device.capabilities(), kinds * size_of::<T>().max(4), len);
+    let mut status = prefix::status(device, tiling, len, kinds * size_of::<usize>())?;
+
+    let shape = Const((same.is_some(), reject.is_some(), Tiling { in_place, ..tiling }));
+    let (differ, fail, ignore) = (op!(|_, _| false), op!(|_| false), op!(|_, _| ()));
+    let (same, reject) = (same.unwrap_or(&differ), reject.unwrap_or(&ignore));
+    let (status, out) = (&mut status, counts);
+    let launch = match second {
+        Some((test, put)) => {
+            select_tiles::<_, 2>(item, len, same, test, keep, put, reject, out, status, shape)
+        }
+        None => {
+            select_tiles::<_, 1>(item, len, same, &fail, keep, &ignore, reject, out, status, shape)
+        }
+    };
     tiling.launch(launch, device, len)
 }
 
-#[kernel(precompiled)]
-fn select_tiles<T: Element>(
+/// `KINDS` counts the kinds of element whose number it must learn: the kept, and perhaps the second.
+#[kernel(precompiled(KINDS = [1, 2]))]
+fn select_tiles<T: Element, const KINDS: usize>(
     t: Thread,
     item: impl Fn(usize) -> (bool, T),
     len: usize,
+    same: impl Fn(T, T) -> bool,
+    is_second: impl Fn(T) -> bool,
     keep: impl Fn(usize, T),
+    put_second: impl Fn(usize, T),
     reject: impl Fn(usize, T),
-    count: &mut [usize],
+    counts: &mut [[usize; 2]],
     status: &[Atomic<u64>],
-    Const(rejects): Const<bool>,
-    Const(tiling): Const<Tiling>,
+    Const((drops_repeats, rejects, tiling)): Const<(bool, bool, Tiling)>,
 ) {
     let tile = tiling.tile(prefix::take_tile(t, status), len);
-
-    let mut staged = t.shared_slice::<T>(tiling.size());
+    let mut staged = t.shared_slice::<T>(KINDS * tiling.size());
     let (first, room) = (tiling.warp_start(t, t.warp_index()), warp::lanes(t) * tiling.items());
 
     tiling.prefetch(t, tile, len, &item);
-    let kept = pack(t, tiling, tile, item, &mut staged);
+    let packed =
+        pack(t, tiling, tile, item, (drops_repeats, KINDS > 1), same, is_second, &mut staged);
 
+    let own: [usize; KINDS] = std::array::from_fn(|kind| packed[kind] as usize);
+    let add = |a: [usize; KINDS], b: [usize; KINDS]| -> [usize; KINDS] {
+        std::array::from_fn(|kind| a[kind] + b[kind])
+    };
     // Its barriers order the staging before the reads.
-    let before = prefix::before_warp(t, tiling, tile, kept as usize, &[0], status, Sum);
+    let before = prefix::before_warp(t, tiling, tile, own, &[[0; KINDS]], status, add);
     if !tile.has(first) {
         return;
     }
     // After a fault elsewhere the counts may be anything. These bounds keep the ranks' promise.
-    let own = (tile.len - first).min(room);
-    let (before, kept) = (before.min(tile.start + first), (kept as usize).min(own));
-    if t.lane() == 0 && tile.start + first + own == len {
-        count[0] = before + kept;
+    let (start, own_len) = (tile.start + first, (tile.len - first).min(room));
+    let (kept_before, kept) = (before[0].min(start), own[0].min(own_len));
+    let (seconds_before, seconds) = match KINDS {
+        1 => (0, 0),
+        _ => (before[KINDS - 1].min(start - kept_before), own[KINDS - 1].min(own_len - kept)),
+    };
+    if t.lane() == 0 && start + own_len == len {
+        counts[0] = [kept_before + kept, seconds_before + seconds];
     }
-    #[unroll(tuning::SELECT_WRITES)]
-    for i in (t.lane()..kept).step_by(warp::lanes(t)) {
-        keep(before + i, staged[first + i]);
+    // A later tile may be reading the last of these.
+    if tiling.in_place && kept_before + kept == start + own_len {
+        return;
+    }
+    write(t, kept, |i| keep(kept_before + i, staged[first + i]));
+    if KINDS > 1 {
+        write(t, seconds, |i| put_second(seconds_before + i, staged[tiling.size() + first + i]));
     }
     if rejects {
-        for i in (t.lane()..own - kept).step_by(warp::lanes(t)) {
-            reject(tile.start + first - before + i, staged[first + (room - 1 - i)]);
-        }
+        let before = start - kept_before - seconds_before;
+        write(t, own_len - kept - seconds, |i| reject(before + i, staged[first + (room - 1 - i)]));
     }
 }
 
-/// In each warp's part of `staged`, what is kept grows from the front and the rest from the back. It
-/// gives the number that this warp kept.
+/// Shares out so many writes among the lanes.
 #[device_fn]
+pub(super) fn write(t: Thread, count: usize, write_one: impl Fn(usize)) {
+    #[unroll(tuning::SELECT_WRITES)]
+    for i in (t.lane()..count).step_by(warp::lanes(t)) {
+        write_one(i);
+    }
+}
+
+/// In each warp's part of `staged`, what is kept grows from the front and the rest from the back. The
+/// second kind has a second tile. It gives how many of the first two kinds this warp has.
+#[device_fn]
+#[allow(clippy::too_many_arguments, reason = "three of them are the caller's closures")]
 fn pack<T: Element>(
     t: Thread,
     tiling: Tiling,
     tile: Tile,
     item: impl Fn(usize) -> (bool, T),
+    (drops_repeats, has_seconds): (bool, bool),
+    same: impl Fn(T, T) -> bool,
+    is_second: impl Fn(T) -> bool,
     staged: &mut [T],
-) -> u32 {
-    let (first, room) = (tiling.warp_start(t, t.warp_index()), warp::lanes(t) * tiling.items());
-    let (staged, mut kept) = (&mut staged[..tiling.size()], 0);
+) -> [u32; 2] {
+    let (first, lanes) = (tiling.warp_start(t, t.warp_index()), warp::lanes(t));
+    let (last, mut kept, mut seconds) = ((lanes * tiling.items() - 1) as u32, 0, 0);
+    // What the last lane had in the row before.
+    let mut above = t.local::<T>(1)[0];
+    if drops_repeats && tile.has(first) {
+        above = item((tile.start + first).max(1) - 1).1;
+    }
     tiling.specialized(tile, |tiling, tile| {
-        tiling.each_round(t, tile, |round| {
+        tiling.each_round_seen(t, tile, |round, tile| {
             let loaded = tiling.load(t, tile, round, &item);
             tiling.each_of_round(t, round, |row, place| {
-                let is_kept = tile.has(place) && loaded[row].0;
-                let lanes = t.ballot(is_kept);
-                let rank = kept + warp::count_below(t, lanes);
-                kept += lanes.count_ones();
-                let rejected =
-                    ((round * tiling.rows + row) * warp::lanes(t) + t.lane()) as u32 - rank;
+                let (mut is_kept, own) = (tile.has(place) && loaded[row].0, loaded[row].1);
+                if drops_repeats {
+                    let offered = if t.lane() == lanes - 1 { above } else { own };
+                    let before = t.shuffle(offered, (t.lane() + lanes - 1) % lanes);
+                    is_kept =
+                        is_kept && ((row == 0 && tile.start + place == 0) | !same(before, own));
+                    above = own;
+                }
+                let take = |count: &mut u32, takes: bool| {
+                    let (takers, before) = (t.ballot(takes), *count);
+                    *count += takers.count_ones();
+                    before + warp::count_below(t, takers)
+                };
+                let rank = take(&mut kept, is_kept);
+                let back = last - (((round * tiling.rows + row) * lanes + t.lane()) as u32 - rank);
                 // Arithmetic, because a CPU would mispredict a branch.
-                let back = room as u32 - 1 - rejected;
-                let to = back + is_kept as u32 * (rank - back);
-                // SAFETY: neither count exceeds the number of earlier places in the warp's part.
-                unsafe { *staged.get_unchecked_mut(first + to as usize) = loaded[row].1 };
+                let mut to = back + is_kept as u32 * (rank - back);
+                if has_seconds {
+                    let passes = tile.has(place) && !is_kept && is_second(own);
+                    let rank = take(&mut seconds, passes);
+                    to += !is_kept as u32 * rank;
+                    to += passes as u32 * (tiling.size() as u32 + rank - to);
+                }
+                // SAFETY: no count exceeds the number of earlier places in the warp's part.
+                unsafe { *staged.get_unchecked_mut(first + to as usize) = own };
             });
         });
     });
-    kept
+    [kept, seconds]
 }

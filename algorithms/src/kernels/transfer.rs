@@ -8,11 +8,12 @@ use crate::{check::same_len, tile::Tiling, tuning};
 /// Calls `put` once with each index below the length and the element there, which the same thread has
 /// read. If `put` may write one place for two indices, a checker gets to see that as a race.
 pub(crate) fn transfer<T: Element, B: Backend>(
-    Input { device, len, item }: Input<'_, T, B>,
+    input @ Input { device, len, item, .. }: Input<'_, T, B>,
     put: Put<'_, T>,
     may_collide: bool,
 ) -> Result<()> {
-    let mut tiling = tuning::TRANSFER.tiling(device.capabilities(), size_of::<T>());
+    let bytes = input.loaded_bytes().max(size_of::<T>());
+    let mut tiling = tuning::TRANSFER.tiling_for(device.capabilities(), bytes, len);
     if may_collide && device.capabilities().is_checker() {
         tiling = Tiling { threads: tuning::PLAIN_THREADS, rounds: 1, rows: 1, run: 1, ..tiling };
     }
@@ -28,7 +29,7 @@ pub(super) fn copy<T: Element, B: Backend>(
     // SAFETY: the kernel reads and puts only indices below the length, and `to` is borrowed exclusively.
     let (item, put) =
         unsafe { (&op!(|i| *from.get_unchecked(i)), &|i, it| to.traced_store(i, it)) };
-    transfer(Input { device: from.device(), len, item }, put, false)
+    transfer(Input::stored(from.device(), len, item), put, false)
 }
 
 #[kernel(precompiled)]
@@ -44,4 +45,21 @@ fn transfer_tiles<T: Element>(
             tiling.store(t, tile, round, &tiling.load(t, tile, round, &item), &put);
         });
     });
+}
+
+/// Reverses the order, in place.
+pub(super) fn reverse<T: Element, B: Backend>(data: DeviceSliceMut<'_, T, B>) -> Result<()> {
+    let from = data.slice(..);
+    let len = if size_of::<T>() > 0 { from.checked_len()? } else { 0 };
+    // SAFETY: the kernel reads and puts only indices below half the length, and `data` is borrowed exclusively.
+    let (item, store) = unsafe {
+        (&op!(|i| (*from.get_unchecked(i), *from.get_unchecked(len - 1 - i))), |i, it| {
+            data.traced_store(i, it)
+        })
+    };
+    let put = op!(|i: usize, (front, back): (T, T)| {
+        (store)(i, back);
+        (store)(len - 1 - i, front);
+    });
+    transfer(Input::stored(from.device(), len / 2, item), &put, false)
 }

@@ -43,9 +43,11 @@ fn is_nan<T: Number>(value: T) -> bool {
     value != value
 }
 
+/// Of two NaNs it takes the one with the greater bits, so that their order cannot show.
 #[device_fn]
 fn unless_nan<T: Number>(a: T, b: T, result: T) -> T {
     match (is_nan(a), is_nan(b)) {
+        (true, true) if b.to_bits() > a.to_bits() => b,
         (true, _) => a,
         (_, true) => b,
         _ => result,

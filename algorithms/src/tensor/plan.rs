@@ -62,7 +62,7 @@ impl<T: Summable, B: Backend> ScatterPlan<T, B> {
         target.layout().check_no_overlap()?;
         let geometry = Geometry::new(target.layout(), dim, index.layout(), src.layout())?;
         let work = geometry
-            .map(|it| Work::new(&device, it, target.layout().extent(), options, keeps))
+            .map(|it| Work::new(&device, it, target.layout(), options, keeps))
             .transpose()?;
         let planned = [target.shape(), index.shape(), src.shape(), index.strides()].map(Vec::from);
         Ok(Self { device, planned, work })

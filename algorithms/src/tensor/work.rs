@@ -13,9 +13,10 @@ use crate::{
         atomic_scatter::{Update, atomic_scatter},
         binned_scatter::{Bins, Spread},
         run_tree::{Partials, Runs, reduce_runs},
+        transfer::transfer,
     },
     prelude::*,
-    tensor::Storage,
+    tensor::{Layout, Storage},
     tuning::{DENSITY_TO_SKIP_ZEROS, LEAST_TO_SKIP_ZEROS, LEAST_TO_SORT_ROWS, LONG_ROW},
     view::{Reading, checked_reader, input, reader},
 };
@@ -31,6 +32,8 @@ pub(super) struct Work<T: Summable, B> {
     refused: DeviceVec<usize, B>,
     /// Counts the elements of the target that are not −0, and those that are.
     signed_zeros: DeviceVec<usize, B>,
+    /// For a mean by atomics, the values that each element of the target gets, in row-major order.
+    counts: DeviceVec<u32, B>,
     way: Way<T, B>,
 }
 
@@ -47,26 +50,28 @@ enum Totals<N, B> {
 }
 
 impl<T: Summable, B: Backend> Work<T, B> {
-    /// The target spans `places` elements. `keeps` says that one sorting of the index will serve
+    /// `keeps` says that one sorting of the index will serve
     /// all runs.
     pub(super) fn new(
         device: &Device<B>,
         geometry: Geometry,
-        places: usize,
+        target: &Layout,
         options: Scatter,
         keeps: bool,
     ) -> Result<Self> {
-        let is_float = <T::Total>::IS_FLOAT;
+        let (is_float, places) = (<T::Total>::IS_FLOAT, target.extent());
+        let (len, lanes) = (geometry.entry_count(), geometry.lane_count());
+        let has_room_to_count = lanes == 1 && target.len() <= len && u32::try_from(len).is_ok();
         // Atomics combine in the element's own type. A product would retry for long on a hot bucket.
         let atomics_serve = size_of::<T>() == size_of::<T::Total>()
             && match options.reduction {
                 Reduction::Replace => !options.deterministic,
-                Reduction::Sum | Reduction::Max | Reduction::Min => {
-                    !(options.deterministic && is_float)
-                }
-                Reduction::Product | Reduction::Mean => false,
+                Reduction::Max | Reduction::Min => true,
+                Reduction::Sum => !(options.deterministic && is_float),
+                Reduction::Mean => is_float && !options.deterministic && has_room_to_count,
+                Reduction::Product => false,
             };
-        let (len, lanes) = (geometry.entry_count(), geometry.lane_count());
+
         let has_long_rows = lanes >= LONG_ROW
             && options.reduction != Reduction::Replace
             && (len * lanes >= LEAST_TO_SORT_ROWS || !device.capabilities().queues);
@@ -82,7 +87,9 @@ impl<T: Summable, B: Backend> Work<T, B> {
         } else {
             Way::Atomic(Bins::new(device, len, places)?)
         };
+        let is_counted = options.reduction == Reduction::Mean && matches!(way, Way::Atomic(_));
         Ok(Self {
+            counts: device.scratch(if is_counted { target.len() } else { 0 })?,
             refused: device.scratch(1)?,
             signed_zeros: device.scratch(2)?,
             way,
@@ -93,6 +100,7 @@ impl<T: Summable, B: Backend> Work<T, B> {
 
     pub(super) fn bytes(&self) -> usize {
         (self.refused.len() + self.signed_zeros.len()) * size_of::<usize>()
+            + self.counts.len() * size_of::<u32>()
             + match &self.way {
                 Way::Atomic(bins) => bins.as_ref().map_or(0, Bins::bytes),
                 Way::Sorted(order, Totals::Plain(partials)) => order.bytes() + partials.bytes(),
@@ -125,8 +133,10 @@ impl<T: Summable, B: Backend> Work<T, B> {
         src: &Source<'_, T, B>,
     ) -> Result<()> {
         let layout = target.layout().clone();
-        let (Self { geometry, options, refused, signed_zeros, way: Way::Atomic(bins) }, Some(out)) =
-            (&mut *self, T::as_totals(target.span_mut()))
+        let (
+            Self { geometry, options, refused, signed_zeros, counts, way: Way::Atomic(bins) },
+            Some(mut out),
+        ) = (&mut *self, T::as_totals(target.span_mut()))
         else {
             self.sort_index(index, src, false)?;
             return self.scatter_sorted(target, src);
@@ -142,9 +152,44 @@ impl<T: Summable, B: Backend> Work<T, B> {
         });
         let check = &mut || geometry.check_entries(index, refused, &op!(|_, _| {}));
         // A plan may be run on a target with other strides.
-        let bins = bins.as_mut().filter(|bins| bins.places() == layout.extent());
+        let mut bins = bins.as_mut().filter(|bins| bins.places() == layout.extent());
         let values = src.corner(&geometry.all);
-        scatter_atomically::<T, B>(out, &place, values, (bins, signed_zeros), check, *options)
+        let workspace = (bins.as_deref_mut(), &mut *signed_zeros);
+        let is_binned = scatter_atomically::<T, B>(
+            out.slice_mut(..),
+            &place,
+            values,
+            workspace,
+            check,
+            *options,
+        )?;
+        if options.reduction != Reduction::Mean {
+            return Ok(());
+        }
+        let numbering = Layout::contiguous(&layout.shape);
+        counts.fill(0)?;
+        match bins {
+            Some(bins) if is_binned && layout.strides == numbering.strides => {
+                bins.count(counts.slice_mut(..))?
+            }
+            _ => {
+                let numbers = (&buckets)
+                    .enumerate()
+                    .map(op!(|(number, bucket)| (number, bucket.cast::<usize>())));
+                let number_of =
+                    |number, bucket| geometry.place_in(&numbering, &geometry.all, number, bucket);
+                let ones = numbers.map(op!(|(number, bucket)| ((number_of)(number, bucket), 1u32)));
+                atomic_scatter(
+                    input!(&ones),
+                    counts.slice_mut(..),
+                    Update::ADD,
+                    0,
+                    &Sum,
+                    signed_zeros.slice(..0),
+                )?;
+            }
+        }
+        divide(out, &layout, counts, options.include_self)
     }
 
     pub(super) fn scatter_sorted(
@@ -222,7 +267,28 @@ impl<T: Summable, B: Backend> Work<T, B> {
     }
 }
 
-/// `place` is called only with the numbers of `values`. Where it is out of bounds, `check` fails.
+/// Turns the sum at each place that got values into their mean.
+fn divide<N: Number, B: Backend>(
+    sums: DeviceSliceMut<'_, N, B>,
+    layout: &Layout,
+    counts: &DeviceVec<u32, B>,
+    include_self: bool,
+) -> Result<()> {
+    let (old, own) = (sums.slice(..), usize::from(include_self));
+    let place = |number| layout.place(number);
+    // SAFETY: the place has just been read with a check, and the target is borrowed exclusively.
+    let store = |place, mean| unsafe { sums.traced_store(place, mean) };
+    let put = op!(|number: usize, count: u32| {
+        if count > 0 {
+            let place = (place)(number);
+            (store)(place, old[place] / (count as usize + own).cast::<N>());
+        }
+    });
+    transfer(input!(&counts), &put, false)
+}
+
+/// `place` is called only with the numbers of `values`. Where it is out of bounds, `check` fails. A mean
+/// is left as a sum. It says whether the bins served.
 fn scatter_atomically<T: Summable, B: Backend>(
     mut out: DeviceSliceMut<'_, T::Total, B>,
     place: &dyn Fn(Val<usize>) -> Val<usize>,
@@ -230,7 +296,7 @@ fn scatter_atomically<T: Summable, B: Backend>(
     (mut bins, signed_zeros): (Option<&mut Bins<T::Total, B>>, &mut DeviceVec<usize, B>),
     check: &mut dyn FnMut() -> Result<()>,
     Scatter { reduction, include_self, .. }: Scatter,
-) -> Result<()> {
+) -> Result<bool> {
     let (device, len, start) =
         (values.device().clone(), values.checked_len()?, identity::<T::Total>(reduction));
     let places = device.generate(len, place);
@@ -240,7 +306,7 @@ fn scatter_atomically<T: Summable, B: Backend>(
     let is_counted = device.capabilities().flushes_atomic_sums
         && <T::Total>::IS_FLOAT
         && size_of::<T>() == size_of::<f32>()
-        && (reduction, include_self) == (Reduction::Sum, true)
+        && matches!((reduction, include_self), (Reduction::Sum | Reduction::Mean, true))
         && spread != Some(Spread::Even)
         && len
             >= LEAST_TO_SKIP_ZEROS
@@ -265,11 +331,13 @@ fn scatter_atomically<T: Summable, B: Backend>(
     }
     let update = match reduction {
         Reduction::Replace => Update::STORE,
-        Reduction::Sum => Update::ADD,
+        Reduction::Sum | Reduction::Mean => Update::ADD,
         _ => Update::RETRY,
     };
     match bins {
-        Some(bins) => bins.scatter(out, update, start, op),
-        None => atomic_scatter(input!(&pairs), out, update, start, op, negative_zeros),
+        Some(bins) => bins.scatter(out, update, start, op).map(|()| true),
+        None => {
+            atomic_scatter(input!(&pairs), out, update, start, op, negative_zeros).map(|()| false)
+        }
     }
 }

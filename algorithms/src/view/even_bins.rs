@@ -70,7 +70,7 @@ impl EvenBins {
         view: &V,
         counts: DeviceSliceMut<'_, usize, V::Backend>,
     ) -> Result<()> {
-        let Input { device, len, item } = input!(view);
+        let Input { device, len, item, .. } = input!(view);
         // An integer between whole ends is on an edge, which the offset puts right, or well clear of it.
         let (is_whole, width) =
             (self.start.fract() == 0.0 && self.end.fract() == 0.0, self.end - self.start);

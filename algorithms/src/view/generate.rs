@@ -31,6 +31,10 @@ impl<T: Number, B: Backend> View for Counting<T, B> {
     type Item = T;
     type Backend = B;
 
+    fn stored_bytes(&self, _: Private) -> usize {
+        0
+    }
+
     fn device(&self) -> &Device<B> {
         &self.device
     }
@@ -91,6 +95,20 @@ pub trait Generate<B: Backend> {
         let start = mix(seed);
         self.generate(len, op!(move |index| uniform::<T>(start, index)))
     }
+
+    /// Like [`random`](Self::random), for floats that are normal with mean 0 and variance 1.
+    #[doc = example!(
+        "let variance = device.random_normal::<f32>(7, 10_000).map(|x| x * x).sum()? / 10_000.0;",
+        "assert!((variance - 1.0).abs() < 0.05);"
+    )]
+    fn random_normal<T: Float>(
+        &self,
+        seed: u64,
+        len: usize,
+    ) -> impl View<Item = T, Backend = B> + use<Self, T, B> {
+        let start = mix(seed);
+        self.generate(len, op!(move |index| normal::<T>(start, index)))
+    }
 }
 
 impl<B: Backend> Generate<B> for Device<B> {
@@ -100,15 +118,35 @@ impl<B: Backend> Generate<B> for Device<B> {
 }
 
 #[device_fn]
-fn mix(state: u64) -> u64 {
+pub(super) fn mix(state: u64) -> u64 {
     let state = (state ^ (state >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
     let state = (state ^ (state >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
     state ^ (state >> 31)
 }
 
 #[device_fn]
+fn bits_at(start: u64, index: usize) -> u64 {
+    mix(start.wrapping_add((index as u64 + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15)))
+}
+
+/// By Box and Muller's method. The radius gets 40 bits for an `f32`, since its least values make the tails.
+#[device_fn]
+fn normal<T: Float>(start: u64, index: usize) -> T {
+    let bits = bits_at(start, index);
+    if T::BITS == 64 {
+        let (area, turns) = ((bits | 1) as f64 / u64::MAX as f64, uniform::<f64>(!start, index));
+        return ((-2.0 * area.ln()).sqrt() * (turns * std::f64::consts::PI).cos()).cast();
+    }
+    let (area, turns) = (
+        (bits >> 24 | 1) as f32 / (1u64 << 40) as f32,
+        (bits as u32 & 0xff_ffff) as f32 / (1 << 24) as f32,
+    );
+    ((-2.0 * area.ln()).sqrt() * (turns * std::f32::consts::PI).cos()).cast()
+}
+
+#[device_fn]
 fn uniform<T: Number>(start: u64, index: usize) -> T {
-    let bits = mix(start.wrapping_add((index as u64 + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15)));
+    let bits = bits_at(start, index);
     if !T::IS_FLOAT {
         return bits.cast();
     }

@@ -1,13 +1,20 @@
 //! The reductions whose answer stays on the device.
 
-use warpsafe::{Comparable, Result, Summable, prelude::*};
+use warpsafe::{Comparable, DeviceSliceMut, Result, Summable, prelude::*};
 
 use crate::{
     check::same_len,
-    kernels::{fixed_tree, reduce::reduce_to},
+    kernels::{
+        find::first_match_to,
+        reduce::{Operands, reduce_to},
+    },
     prelude::*,
     seal::Private,
-    view::{Reproducible, Sink, checked_reader, reduce::empty_sum, write_out},
+    view::{
+        Reproducible, Sink, checked_reader,
+        reduce::{empty_sum, falls, locate},
+        write_out,
+    },
 };
 
 /// The reductions of [`Reduce`], each into a view of one element. None waits for the device, and a
@@ -23,7 +30,9 @@ pub trait ReduceInto: View {
         init: Self::Item,
         op: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<Self::Item>,
     ) -> Result<()> {
-        fold(self, out, init, op)
+        answer(self.device(), out, |total| {
+            reduce_to(input!(&self), init, &op, Operands::InOrder, total)
+        })
     }
 
     /// [`sum`](Reduce::sum).
@@ -99,7 +108,7 @@ pub trait ReduceInto: View {
     where
         Self::Item: Number,
     {
-        position_of_extreme(self, out, last(), Min)
+        answer(self.device(), out, |index| locate(&self, Min, index))
     }
 
     /// [`argmax`](Reduce::argmax). With no element it is 0.
@@ -108,7 +117,7 @@ pub trait ReduceInto: View {
     where
         Self::Item: Number,
     {
-        position_of_extreme(self, out, below_any_maximum(), Max)
+        answer(self.device(), out, |index| locate(&self, Max, index))
     }
 
     /// [`count`](Reduce::count).
@@ -128,7 +137,7 @@ pub trait ReduceInto: View {
         out: impl ViewMut<Item = bool, Backend = Self::Backend>,
         test: impl Fn(Val<Self::Item>) -> Val<bool>,
     ) -> Result<()> {
-        fold(self.map(test), out, false, |a, b| a | b)
+        has_match(self.map(test), out, true)
     }
 
     /// [`all`](Reduce::all).
@@ -138,7 +147,7 @@ pub trait ReduceInto: View {
         out: impl ViewMut<Item = bool, Backend = Self::Backend>,
         test: impl Fn(Val<Self::Item>) -> Val<bool>,
     ) -> Result<()> {
-        fold(self.map(test), out, true, |a, b| a & b)
+        has_match(self.map(|item| !test(item)), out, false)
     }
 
     /// [`position`](Reduce::position). With no match it is this view's length.
@@ -148,13 +157,8 @@ pub trait ReduceInto: View {
         out: impl ViewMut<Item = usize, Backend = Self::Backend>,
         test: impl Fn(Val<Self::Item>) -> Val<bool>,
     ) -> Result<()> {
-        let len = self.checked_len()?;
-        fold(
-            self.enumerate().map(op!(|(i, item)| if (test)(item) { i } else { len })),
-            out,
-            len,
-            Min,
-        )
+        let matches = self.map(test);
+        answer(matches.device(), out, |index| first_match_to(input!(&matches), index))
     }
 
     /// [`find`](Reduce::find). With no match it is `otherwise`.
@@ -194,10 +198,7 @@ pub trait ReduceInto: View {
     where
         Self::Item: Comparable,
     {
-        let (len, precedes) = (self.checked_len()?, Val::<Self::Item>::precedes);
-        let pairs =
-            View::slice(&self, ..len.saturating_sub(1)).zip(View::slice(&self, len.min(1)..));
-        pairs.all_into(out, op!(|(a, b)| !(precedes)(b, a)))
+        has_match(falls(&self)?, out, false)
     }
 }
 
@@ -212,8 +213,7 @@ impl<V: View> Reproducible<V> {
         init: V::Item,
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<()> {
-        let levels = fixed_tree::levels(&input!(&self.0), &op)?;
-        levels.slice(levels.len().saturating_sub(1)..).reduce_into(out, init, op)
+        answer(self.0.device(), out, |total| self.reduce_to(init, op, total))
     }
 
     /// Like [`ReduceInto::sum_into`], with the bits of [`sum`](Self::sum).
@@ -238,36 +238,45 @@ pub(super) fn below_any_maximum<T: Number>() -> T {
     if T::IS_FLOAT { f32::NAN } else { f32::NEG_INFINITY }.cast()
 }
 
+/// A reduction by an operator that commutes.
 fn fold<V: View>(
     view: V,
-    mut out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
+    out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
     init: V::Item,
     op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+) -> Result<()> {
+    answer(view.device(), out, |total| {
+        reduce_to(input!(&view), init, &op, Operands::Commute, total)
+    })
+}
+
+/// Writes `if_so` if an element is true, and else its opposite.
+fn has_match<B: Backend>(
+    matches: impl View<Item = bool, Backend = B>,
+    mut out: impl ViewMut<Item = bool, Backend = B>,
+    if_so: bool,
+) -> Result<()> {
+    same_len(1, "out", out.sink(Private).room()?)?;
+    let (len, mut index) = (matches.checked_len()?, matches.device().scratch(1)?);
+    first_match_to(input!(&matches), index.slice_mut(..))?;
+    write_out(index.map(op!(|index| (index < len) == if_so)), out)
+}
+
+/// Lets a kernel `write` the one element of a view, through a copy if that is not a slice.
+fn answer<T: Element, B: Backend>(
+    device: &Device<B>,
+    mut out: impl ViewMut<Item = T, Backend = B>,
+    write: impl FnOnce(DeviceSliceMut<'_, T, B>) -> Result<()>,
 ) -> Result<()> {
     {
         let mut sink = out.sink(Private);
         same_len(1, "out", sink.room()?)?;
-        if let Some(total) = sink.contiguous() {
-            return reduce_to(input!(&view), init, &op, total);
+        if let Some(slice) = sink.contiguous() {
+            device.check_owns("out", slice.slice(..))?;
+            return write(slice);
         }
     }
-    let mut total = view.device().scratch(1)?;
-    reduce_to(input!(&view), init, &op, total.slice_mut(..))?;
-    write_out(&total, out)
-}
-
-/// `neutral` changes no extreme.
-fn position_of_extreme<T: Number, B: Backend>(
-    view: impl View<Item = T, Backend = B>,
-    out: impl ViewMut<Item = usize, Backend = B>,
-    neutral: T,
-    extreme: impl Fn(Val<T>, Val<T>) -> Val<T>,
-) -> Result<()> {
-    let first = op!(|a: (usize, T), b: (usize, T)| {
-        let is_number = b.1.abs() >= T::ZERO || !T::IS_FLOAT;
-        if is_number && (extreme)(a.1, b.1).to_bits() != a.1.to_bits() { b } else { a }
-    });
-    let mut best = view.device().scratch(1)?;
-    fold(view.enumerate(), &mut best, (0, neutral), first)?;
-    write_out(best.map(op!(|(index, _)| index)), out)
+    let mut copy = device.scratch(1)?;
+    write(copy.slice_mut(..))?;
+    write_out(&copy, out)
 }

@@ -36,6 +36,10 @@ impl<V: View, U: Element, F: Fn(Val<V::Item>) -> Val<U>> View for Map<V, F> {
     type Item = U;
     type Backend = V::Backend;
 
+    fn stored_bytes(&self, private: Private) -> usize {
+        self.view.stored_bytes(private)
+    }
+
     fn device(&self) -> &Device<V::Backend> {
         self.view.device()
     }
@@ -90,6 +94,10 @@ impl<V> Strided<V> {
 impl<V: View> View for Strided<V> {
     type Item = V::Item;
     type Backend = V::Backend;
+
+    fn stored_bytes(&self, private: Private) -> usize {
+        self.view.stored_bytes(private)
+    }
 
     fn device(&self) -> &Device<V::Backend> {
         self.view.device()
@@ -159,6 +167,10 @@ fn pair<A: Element, B: Element>(a: Val<A>, b: Val<B>) -> Val<(A, B)> {
 impl<A: View, B: View<Backend = A::Backend>> View for Zip<A, B> {
     type Item = (A::Item, B::Item);
     type Backend = A::Backend;
+
+    fn stored_bytes(&self, _: Private) -> usize {
+        self.0.stored_bytes(Private).max(self.1.stored_bytes(Private))
+    }
 
     fn device(&self) -> &Device<A::Backend> {
         self.0.device()
@@ -244,6 +256,10 @@ impl<V, I: View<Item: Integer>> Gather<V, I> {
 impl<V: View, I: View<Item: Integer, Backend = V::Backend>> View for Gather<V, I> {
     type Item = V::Item;
     type Backend = V::Backend;
+
+    fn stored_bytes(&self, _: Private) -> usize {
+        self.view.stored_bytes(Private).max(self.indices.stored_bytes(Private)).max(4)
+    }
 
     fn device(&self) -> &Device<V::Backend> {
         self.view.device()

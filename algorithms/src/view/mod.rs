@@ -30,6 +30,7 @@ macro_rules! input {
             len: $crate::view::View::checked_len($view)?,
             // SAFETY: a kernel asks its input only for elements below that length.
             item: &unsafe { $crate::view::reader($view) },
+            stored_bytes: $crate::view::View::stored_bytes($view, $crate::seal::Private),
         }
     };
 }
@@ -45,11 +46,15 @@ pub(crate) mod reduce;
 mod reproducible;
 pub(crate) mod scan;
 pub(crate) mod search;
+mod segment_sorts;
 mod segments;
 pub(crate) mod select;
+mod sets;
+mod shuffle;
 mod sink;
 pub(crate) mod sort;
 pub(crate) mod taken;
+mod top;
 mod writable;
 
 use std::ops::RangeBounds;
@@ -60,6 +65,7 @@ pub(crate) use sink::{Reading, Sink, as_slice, output, write_out};
 use warpsafe::{Result, prelude::*};
 pub use writable::ViewMut;
 
+use self::ranges::Ranges;
 pub use self::{reproducible::Reproducible, segments::Segments, taken::Taken};
 use crate::{kernels::transfer::transfer, seal::Private};
 
@@ -89,6 +95,12 @@ pub trait View: Sized {
     #[doc(hidden)]
     fn is_stored(_: Private) -> bool {
         false
+    }
+
+    /// The size of the widest element that it reads from memory, or 0 if it knows of none.
+    #[doc(hidden)]
+    fn stored_bytes(&self, _: Private) -> usize {
+        size_of::<Self::Item>()
     }
 
     /// The device that it lives on.
@@ -176,6 +188,19 @@ pub trait View: Sized {
         Gather::new(self, indices)
     }
 
+    /// The elements in a pseudo-random order, which depends only on the seed and the length, on every
+    /// backend. It is not for secrets.
+    #[doc = example!(
+        "let mut hand = device.counting(0, 52).shuffled(7).slice(..5).to_device_vec()?;",
+        "hand.sort()?;",
+        "assert_eq!(hand.unique()?.len(), 5);"
+    )]
+    fn shuffled(self, seed: u64) -> Gather<Self, impl View<Item = usize, Backend = Self::Backend>> {
+        // The gather gives this view's error, if it has one.
+        let order = shuffle::permutation(self.device(), seed, self.checked_len().unwrap_or(0));
+        self.gather(order)
+    }
+
     /// Copies ranges, each given by its start and its length, one after the other into a new vector.
     /// The work is divided by element, however long each range is.
     #[doc = example!(
@@ -191,7 +216,7 @@ pub trait View: Sized {
         starts: impl View<Item: Integer, Backend = Self::Backend>,
         lengths: impl View<Item: Integer, Backend = Self::Backend>,
     ) -> Result<DeviceVec<Self::Item, Self::Backend>> {
-        ranges::gather_ranges(&self, starts, lengths, |total| self.device().scratch(total))
+        Ranges::new(self, starts, lengths)?.to_device_vec()
     }
 
     /// [`gather_ranges`](Self::gather_ranges) into a view that is as long as all the ranges.
@@ -210,7 +235,7 @@ pub trait View: Sized {
         lengths: impl View<Item: Integer, Backend = Self::Backend>,
         out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
     ) -> Result<()> {
-        ranges::gather_ranges(&self, starts, lengths, |_| Ok(out)).map(drop)
+        write_out(Ranges::new(self, starts, lengths)?, out)
     }
 
     /// Segments of `len` elements each, of which the last may be shorter.
@@ -232,6 +257,32 @@ pub trait View: Sized {
         offsets: O,
     ) -> Segments<Self, O> {
         Segments::new(self, offsets)
+    }
+
+    /// The segments from each of `begins` to the end beside it, which may overlap, leave gaps and come in
+    /// any order. A scan or a sort gives them one after the other. It waits to check them.
+    #[doc = example!(
+        "let (begins, ends) = (device.upload(&[3, 0])?, device.upload(&[5, 4])?);",
+        "assert_eq!(device.counting(1, 5).segments_between(&begins, &ends)?.sum()?.to_vec()?, [9, 10]);"
+    )]
+    #[doc = errors!(
+        RangeOutOfBounds: "for the first segment that is not a part of this view",
+        LengthMismatch: "unless each begin has an end"
+    )]
+    fn segments_between<
+        I: View<Item: Integer, Backend = Self::Backend>,
+        J: View<Item: Integer, Backend = Self::Backend>,
+    >(
+        self,
+        begins: I,
+        ends: J,
+    ) -> Result<
+        Segments<
+            impl View<Item = Self::Item, Backend = Self::Backend>,
+            impl View<Item = usize, Backend = Self::Backend>,
+        >,
+    > {
+        Ranges::between(self, begins, ends).map(Ranges::segments)
     }
 
     /// This view, for a float reduction or scan that must give the same bits everywhere.
@@ -314,6 +365,10 @@ impl<V: View> View for &V {
 
     fn is_stored(private: Private) -> bool {
         V::is_stored(private)
+    }
+
+    fn stored_bytes(&self, private: Private) -> usize {
+        V::stored_bytes(self, private)
     }
 
     fn device(&self) -> &Device<V::Backend> {

@@ -1,36 +1,127 @@
-//! The batched copy of ranges.
+//! Ranges of a view, one after the other, as a view.
+
+use std::sync::Arc;
 
 use warpsafe::{Error, Result, prelude::*};
 
-use super::{get, write_out};
-use crate::{check::same_len, kernels::bisect::partition_point, prelude::*};
+use super::{Segments, get};
+use crate::{
+    check::same_len, kernels::bisect::partition_point, prelude::*, seal::Private,
+    tuning::RANGE_HINTS,
+};
 
-/// Copies into the view that `open` gives for the total length, and hands that back.
-pub(super) fn gather_ranges<V: View, O: ViewMut<Item = V::Item, Backend = V::Backend>>(
-    view: &V,
-    starts: impl View<Item: Integer, Backend = V::Backend>,
-    lengths: impl View<Item: Integer, Backend = V::Backend>,
-    open: impl FnOnce(usize) -> Result<O>,
-) -> Result<O> {
-    let (len, count) =
-        (view.checked_len()?, same_len(starts.checked_len()?, "lengths", lengths.checked_len()?)?);
-    let starts = starts.map(|start| start.cast::<usize>()).to_device_vec()?;
-    let lengths = lengths.map(|length| length.cast::<usize>());
-    let ranges = starts.zip(&lengths);
-    if let Some(bad) =
-        (&ranges).position(op!(|(start, length)| start > len || length > len - start))?
-    {
-        let (start, length) = get(&ranges, bad)?;
-        return Err(Error::RangeOutOfBounds { start, end: start.saturating_add(length), len });
+pub(super) struct Ranges<V: View> {
+    view: V,
+    offsets: Offsets<V::Backend>,
+    /// For each range, what takes an index here to one of the view.
+    shifts: DeviceVec<usize, V::Backend>,
+    /// The range that has every [`RANGE_HINTS`]th element, which leaves little to search.
+    hints: DeviceVec<usize, V::Backend>,
+    len: usize,
+}
+
+/// Where each range starts, and where the last ends.
+pub(super) struct Offsets<B>(Arc<DeviceVec<usize, B>>);
+
+impl<V: View> Ranges<V> {
+    /// It checks them, and waits for the device.
+    pub(super) fn new(
+        view: V,
+        starts: impl View<Item: Integer, Backend = V::Backend>,
+        lengths: impl View<Item: Integer, Backend = V::Backend>,
+    ) -> Result<Self> {
+        same_len(starts.checked_len()?, "lengths", lengths.checked_len()?)?;
+        let ranges = starts.zip(lengths).map(op!(|(start, length)| {
+            (start.cast::<usize>(), start.cast::<usize>().saturating_add(length.cast()))
+        }));
+        Self::of(view, ranges)
     }
-    // A total that saturates is too large to allocate.
-    let ends = lengths.inclusive_scan(|a, b| a.saturating_add(b))?;
-    let total = if count == 0 { 0 } else { ends.get(count - 1)? };
-    let source = op!(|place| {
-        let range = partition_point(0, count, |range| ends[range] <= place);
-        starts[range] + (place - if range == 0 { 0 } else { ends[range - 1] })
-    });
-    let mut out = open(total)?;
-    write_out(view.gather(view.device().generate(total, source)), &mut out)?;
-    Ok(out)
+
+    pub(super) fn between(
+        view: V,
+        begins: impl View<Item: Integer, Backend = V::Backend>,
+        ends: impl View<Item: Integer, Backend = V::Backend>,
+    ) -> Result<Self> {
+        same_len(begins.checked_len()?, "ends", ends.checked_len()?)?;
+        Self::of(
+            view,
+            begins.map(|begin| begin.cast::<usize>()).zip(ends.map(|end| end.cast::<usize>())),
+        )
+    }
+
+    fn of(view: V, ranges: impl View<Item = (usize, usize), Backend = V::Backend>) -> Result<Self> {
+        let (device, room, count) = (view.device(), view.checked_len()?, ranges.checked_len()?);
+        let is_wrong = op!(|(start, end): (usize, usize)| start > end || end > room);
+        let lengths = (&ranges).map(op!(|(start, end)| if (is_wrong)((start, end)) {
+            usize::MAX
+        } else {
+            end - start
+        }));
+        let mut offsets = device.zeros(count.saturating_add(1))?;
+        // A total that saturates has a wrong range, or is too large to allocate.
+        lengths.inclusive_scan_into(offsets.slice_mut(1..), |a, b| a.saturating_add(b))?;
+        let len = offsets.get(count)?;
+        if len == usize::MAX
+            && let Some(wrong) = (&ranges).position(is_wrong)?
+        {
+            let (start, end) = get(&ranges, wrong)?;
+            return Err(Error::RangeOutOfBounds { start, end, len: room });
+        }
+        let shifts = ranges
+            .zip(offsets.slice(..count))
+            .map(op!(|((start, _), offset)| start - offset))
+            .to_device_vec()?;
+        let hinted = device.generate(len.div_ceil(RANGE_HINTS) + 1, |i| i * RANGE_HINTS);
+        let hints = offsets.slice(1..).upper_bound(hinted)?;
+        Ok(Self { view, offsets: Offsets(Arc::new(offsets)), shifts, hints, len })
+    }
+
+    pub(super) fn segments(self) -> Segments<Self, Offsets<V::Backend>> {
+        let offsets = Offsets(self.offsets.0.clone());
+        Segments::valid(self, offsets)
+    }
+}
+
+impl<V: View> View for Ranges<V> {
+    type Item = V::Item;
+    type Backend = V::Backend;
+
+    fn device(&self) -> &Device<V::Backend> {
+        self.view.device()
+    }
+
+    fn checked_len(&self) -> Result<usize> {
+        Ok(self.len)
+    }
+
+    unsafe fn item(&self, index: Val<usize>, private: Private) -> Val<V::Item> {
+        let (offsets, shifts, hints) = (&*self.offsets.0, &self.shifts, &self.hints);
+        let inner = op!(|index: usize| {
+            let near = &hints[index / RANGE_HINTS..][..2];
+            index + shifts[partition_point(near[0], near[1], |range| offsets[range + 1] <= index)]
+        });
+        // SAFETY: the inner index is checked.
+        unsafe {
+            self.view
+                .item(inner(index).checked_index(self.view.checked_len().unwrap_or(0)), private)
+        }
+    }
+}
+
+impl<B: Backend> View for Offsets<B> {
+    type Item = usize;
+    type Backend = B;
+
+    fn device(&self) -> &Device<B> {
+        self.0.device()
+    }
+
+    fn checked_len(&self) -> Result<usize> {
+        Ok(self.0.len())
+    }
+
+    unsafe fn item(&self, index: Val<usize>, private: Private) -> Val<usize> {
+        // SAFETY: the length is the same.
+        unsafe { View::item(&&*self.0, index, private) }
+    }
 }

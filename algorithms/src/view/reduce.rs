@@ -2,17 +2,25 @@
 
 use std::panic::Location;
 
-use warpsafe::{__private::blaming, Comparable, Result, Summable, prelude::*};
-
-use crate::{
-    kernels::{histogram::histogram, reduce::reduce},
-    prelude::*,
-    seal::Private,
-    view::{Sink, as_slice, even_bins::EvenBins, get},
+use warpsafe::{
+    __private::blaming, Comparable, DeviceSliceMut, Error, Result, Summable, prelude::*,
 };
 
-/// Reductions of any [`View`]. Each reads the whole view, however early the answer is known. All
-/// but the histograms wait for the device.
+use crate::{
+    check::same_len,
+    kernels::{
+        extreme::locate_extreme,
+        find::first_match,
+        histogram::histogram,
+        reduce::{Operands, reduce},
+    },
+    prelude::*,
+    seal::Private,
+    view::{Sink, as_slice, even_bins::EvenBins, get, reader, search::bound},
+};
+
+/// Reductions of any [`View`]. All but `histogram` and `histogram_even` wait for the device. Those that look for an element stop soon after
+/// the first, so a closure may or may not see the later ones.
 ///
 /// Every view has this trait, and nothing else can.
 pub trait Reduce: View {
@@ -28,7 +36,7 @@ pub trait Reduce: View {
         init: Self::Item,
         op: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<Self::Item>,
     ) -> Result<Self::Item> {
-        Ok(reduce(input!(&self), Some(init), &op)?.unwrap_or(init))
+        Ok(reduce(input!(&self), Some(init), &op, Operands::InOrder)?.unwrap_or(init))
     }
 
     /// The sum. Integers wrap. Floats are added as a tree of partial sums, which loses far less
@@ -39,7 +47,7 @@ pub trait Reduce: View {
     where
         Self::Item: Summable,
     {
-        self.map(Summable::widen).reduce(empty_sum(), Sum)
+        total(self.map(Summable::widen))
     }
 
     /// The sum in another type, to which each element is cast first.
@@ -49,7 +57,7 @@ pub trait Reduce: View {
     where
         Self::Item: Summable,
     {
-        self.map(|item| Summable::widen(item).cast::<U>()).reduce(empty_sum(), Sum)
+        total(self.map(|item| Summable::widen(item).cast::<U>()))
     }
 
     /// The product. Integers wrap.
@@ -59,7 +67,7 @@ pub trait Reduce: View {
     where
         Self::Item: Number,
     {
-        self.reduce(1.cast(), Product)
+        Ok(reduce(input!(&self), None, &Product, Operands::Commute)?.unwrap_or(1.cast()))
     }
 
     /// The sum of the products of two equally long views.
@@ -79,7 +87,7 @@ pub trait Reduce: View {
     where
         Self::Item: Number,
     {
-        reduce(input!(&self), None, &Min)
+        reduce(input!(&self), None, &Min, Operands::Commute)
     }
 
     /// The largest element, unless there is none. It is NaN only if all are.
@@ -89,7 +97,18 @@ pub trait Reduce: View {
     where
         Self::Item: Number,
     {
-        reduce(input!(&self), None, &Max)
+        reduce(input!(&self), None, &Max, Operands::Commute)
+    }
+
+    /// Both [`min`](Self::min) and [`max`](Self::max), in one pass.
+    #[doc = example!("assert_eq!(device.upload(&[3, 9, 1])?.minmax()?, Some((1, 9)));")]
+    #[doc = errors!()]
+    fn minmax(self) -> Result<Option<(Self::Item, Self::Item)>>
+    where
+        Self::Item: Number,
+    {
+        let pairs = self.map(op!(|item| (item, item)));
+        reduce(input!(&pairs), None, &op!(|a, b| wider(a, b)), Operands::Commute)
     }
 
     /// The index of the first element that has the bits of [`min`](Self::min), or 0 if all are NaN.
@@ -116,14 +135,17 @@ pub trait Reduce: View {
     #[doc = example!("assert_eq!(device.counting(0, 10).count(op!(|x| x % 3 == 0))?, 4);")]
     #[doc = errors!()]
     fn count(self, test: impl Fn(Val<Self::Item>) -> Val<bool>) -> Result<usize> {
-        self.map(op!(|item| (test)(item) as usize)).sum()
+        match u32::try_from(self.checked_len()?) {
+            Ok(_) => self.map(op!(|item| (test)(item) as u32)).sum().map(|count| count as usize),
+            Err(_) => self.map(op!(|item| (test)(item) as usize)).sum(),
+        }
     }
 
     /// Whether `test` accepts an element.
     #[doc = example!("assert!(device.counting(0, 10).any(op!(|x| x == 9))?);")]
     #[doc = errors!()]
     fn any(self, test: impl Fn(Val<Self::Item>) -> Val<bool>) -> Result<bool> {
-        self.map(test).reduce(false, |a, b| a | b)
+        Ok(self.position(test)?.is_some())
     }
 
     /// Whether `test` accepts every element.
@@ -137,9 +159,8 @@ pub trait Reduce: View {
     #[doc = example!("assert_eq!(device.counting(5, 10).position(op!(|x| x % 4 == 0))?, Some(3));")]
     #[doc = errors!()]
     fn position(self, test: impl Fn(Val<Self::Item>) -> Val<bool>) -> Result<Option<usize>> {
-        let matches =
-            self.enumerate().map(op!(|(i, item)| if (test)(item) { i } else { usize::MAX }));
-        Ok(matches.min()?.filter(|&first| first != usize::MAX))
+        let matches = self.map(test);
+        first_match(input!(&matches))
     }
 
     /// The first element that `test` accepts.
@@ -168,10 +189,7 @@ pub trait Reduce: View {
     where
         Self::Item: Comparable,
     {
-        let (pairs, precedes) =
-            (self.checked_len()?.saturating_sub(1), Val::<Self::Item>::precedes);
-        let later = View::slice(&self, self.checked_len()? - pairs..);
-        View::slice(&self, ..pairs).zip(later).all(op!(|(a, b)| !(precedes)(b, a)))
+        Ok(!falls(&self)?.any(|falls| falls)?)
     }
 
     /// How often each of the numbers below `bins` occurs. Any other element is a fault, which
@@ -213,7 +231,7 @@ pub trait Reduce: View {
         as_slice(&mut out, |counts| {
             let input = input!(&self);
             // SAFETY: each bin is checked, unless every element has one.
-            unsafe { histogram(input, &bin, counts) }
+            unsafe { histogram(input, (&bin, true), counts) }
         })
     }
 
@@ -258,6 +276,62 @@ pub trait Reduce: View {
         let even = EvenBins::new(bins, range)?;
         as_slice(&mut out, |counts| even.count(&self, counts))
     }
+
+    /// How many elements lie from each of the `edges` up to the next, in the [order of a sort](Sort::sort).
+    /// Those before the first edge, or from the last on, are not counted.
+    #[doc = example!(
+        "let (values, edges) = (device.upload(&[0, 5, 9, 10, 99])?, device.upload(&[1, 10, 100])?);",
+        "assert_eq!(values.histogram_by_edges(&edges)?.to_vec()?, [2, 2]);"
+    )]
+    #[doc = errors!(InvalidOption: "if there is no edge, or one is less than the one before it")]
+    fn histogram_by_edges(
+        self,
+        edges: impl View<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<DeviceVec<usize, Self::Backend>>
+    where
+        Self::Item: Comparable,
+    {
+        let mut out = self.device().scratch(edges.checked_len()?.saturating_sub(1))?;
+        self.histogram_by_edges_into(edges, &mut out)?;
+        Ok(out)
+    }
+
+    /// [`histogram_by_edges`](Self::histogram_by_edges) into a view with one element fewer than there
+    /// are edges, which is overwritten.
+    #[doc = example!(
+        "let mut counts = device.upload(&[9; 2])?;",
+        "device.upload(&[0.5, 2.5, 2.0])?.histogram_by_edges_into(device.counting(1.0, 3), &mut counts)?;",
+        "assert_eq!(counts.to_vec()?, [0, 2]);"
+    )]
+    #[doc = errors!(
+        InvalidOption: "if there is no edge, or one is less than the one before it",
+        LengthMismatch: "if `out` has another length"
+    )]
+    fn histogram_by_edges_into(
+        self,
+        edges: impl View<Item = Self::Item, Backend = Self::Backend>,
+        mut out: impl ViewMut<Item = usize, Backend = Self::Backend>,
+    ) -> Result<()>
+    where
+        Self::Item: Comparable,
+    {
+        let count = edges.checked_len()?;
+        if count == 0 || !(&edges).is_sorted()? {
+            let value = if count == 0 { "empty" } else { "out of order" }.into();
+            return Err(Error::InvalidOption {
+                name: "the list of edges",
+                value,
+                expected: "at least one edge, and none that falls",
+            });
+        }
+        same_len(count - 1, "out", out.sink(Private).room()?)?;
+        let reached = bound(&edges, true)?;
+        as_slice(&mut out, |counts| {
+            let input = input!(&self);
+            // SAFETY: the bins are not said to be checked.
+            unsafe { histogram(input, (&|item| reached(item) - 1, false), counts) }
+        })
+    }
 }
 
 impl<V: View> Reduce for V {}
@@ -267,14 +341,49 @@ pub(crate) fn empty_sum<T: Number>() -> T {
     (-0.0f32).cast()
 }
 
+fn total<T: Number>(view: impl View<Item = T>) -> Result<T> {
+    Ok(reduce(input!(&view), None, &Sum, Operands::Commute)?.unwrap_or(empty_sum()))
+}
+
+#[device_fn]
+fn wider<T: Number>(a: (T, T), b: (T, T)) -> (T, T) {
+    (a.0.min(b.0), a.1.max(b.1))
+}
+
+/// Whether an element is nearer to the `extreme` than the best so far. A NaN never is.
+#[device_fn]
+pub(super) fn is_better<T: Number>(item: T, best: T, extreme: impl Fn(T, T) -> T) -> bool {
+    (item.abs() >= T::ZERO || !T::IS_FLOAT) & (extreme(best, item).to_bits() != best.to_bits())
+}
+
 fn position_of_extreme<T: Number>(
     view: impl View<Item = T>,
     extreme: impl Fn(Val<T>, Val<T>) -> Val<T>,
 ) -> Result<Option<usize>> {
-    let first = op!(|a: (usize, T), b: (usize, T)| {
-        let is_number = b.1.abs() >= T::ZERO || !T::IS_FLOAT;
-        if is_number && (extreme)(a.1, b.1).to_bits() != a.1.to_bits() { b } else { a }
-    });
-    let numbered = view.enumerate();
-    Ok(reduce(input!(&numbered), None, &first)?.map(|(index, _)| index))
+    if view.checked_len()? == 0 {
+        return Ok(None);
+    }
+    let mut index = view.device().mailbox(1)?;
+    locate(view, extreme, index.slice_mut(..))?;
+    index.get(0).map(Some)
+}
+
+pub(super) fn locate<T: Number, B: Backend>(
+    view: impl View<Item = T, Backend = B>,
+    extreme: impl Fn(Val<T>, Val<T>) -> Val<T>,
+    index: DeviceSliceMut<'_, usize, B>,
+) -> Result<()> {
+    let better = op!(|item: T, best: T| is_better(item, best, |a, b| (extreme)(a, b)));
+    locate_extreme(input!(&view), &extreme, &better, index)
+}
+
+/// Whether each element but the first comes before the one before it.
+pub(super) fn falls<V: View<Item: Comparable>>(
+    view: &V,
+) -> Result<impl View<Item = bool, Backend = V::Backend>> {
+    // SAFETY: it reads only indices below the length.
+    let (item, pairs) = (unsafe { reader(view) }, view.checked_len()?.saturating_sub(1));
+    let falls = view.device().generate(pairs, move |i| item(i + 1).precedes(item(i)));
+    // The zip tells how wide the elements are.
+    Ok(falls.zip(View::slice(view, ..pairs)).map(op!(|(falls, _)| falls)))
 }

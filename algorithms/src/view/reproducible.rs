@@ -1,20 +1,19 @@
 //! Reductions and scans whose grouping depends on nothing but the length.
 
-use warpsafe::{Result, Summable, prelude::*};
+use warpsafe::{DeviceSliceMut, Result, Summable, prelude::*};
 
 use crate::{
     kernels::fixed_tree,
     prelude::*,
     seal::Private,
-    view::{VecOf, checked_reader, output, reduce::empty_sum},
+    view::{VecOf, output, reader, reduce::empty_sum},
 };
 
 /// A view whose reductions and scans give the same bits on every run and every backend, from
 /// [`View::reproducible`].
 ///
 /// Each 16 neighbours are combined from left to right, and so in turn are those totals. A result of a
-/// scan is that within its group, with what comes before it on each level put in front in turn. That
-/// takes more passes than the ordinary algorithms do.
+/// scan is that within its group, with what comes before it on each level put in front in turn.
 #[derive(Clone, Copy, Debug)]
 #[must_use = "a view does nothing until an algorithm reads it"]
 pub struct Reproducible<V>(pub(crate) V);
@@ -28,8 +27,29 @@ impl<V: View> Reproducible<V> {
         init: V::Item,
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<V::Item> {
-        let levels = fixed_tree::levels(&input!(&self.0), &op)?;
-        levels.slice(levels.len().saturating_sub(1)..).reduce(init, op)
+        let mut total = self.0.device().mailbox(1)?;
+        self.reduce_to(init, op, total.slice_mut(..))?;
+        total.get(0)
+    }
+
+    /// Writes the one element of `total`.
+    pub(super) fn reduce_to(
+        &self,
+        init: V::Item,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+        mut total: DeviceSliceMut<'_, V::Item, V::Backend>,
+    ) -> Result<()> {
+        if self.0.checked_len()? == 0 {
+            return total.fill(init);
+        }
+        // SAFETY: it puts only index 0, and the slice is borrowed exclusively.
+        let store = unsafe { output(&total, "out", 1)? };
+        fixed_tree::scan(
+            input!(&self.0),
+            &op,
+            &op!(|_, all| (store)(0usize, (op)(init, all))),
+            true,
+        )
     }
 
     /// Like [`Reduce::sum`].
@@ -98,11 +118,15 @@ impl<V: View> Reproducible<V> {
         init: V::Item,
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<()> {
-        let item = checked_reader(&self.0)?;
+        // SAFETY: it reads only the index before one of the view's, or that index itself.
+        let item = unsafe { reader(&self.0) };
         scan(
             &self.0.device().generate(
                 self.0.checked_len()?,
-                op!(|i| if i == 0 { init } else { (item)(i - 1) }),
+                op!(|i: usize| {
+                    let before = (item)(i.saturating_sub(1));
+                    if i == 0 { init } else { before }
+                }),
             ),
             out,
             &op,
@@ -118,5 +142,5 @@ fn scan<V: View>(
     let sink = out.sink(Private);
     // SAFETY: the kernel puts only indices below the view's length.
     let put = unsafe { output(&sink, "out", view.checked_len()?)? };
-    fixed_tree::scan(input!(view), op, &put)
+    fixed_tree::scan(input!(view), op, &put, false)
 }

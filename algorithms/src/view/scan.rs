@@ -7,11 +7,11 @@ use crate::{
     kernels::{by_key, scan::scan},
     prelude::*,
     seal::Private,
-    view::{VecOf, checked_reader, output, reader, write_out},
+    view::{VecOf, output, reader, write_out},
 };
 
 /// Two equally long vectors.
-type Columns<A, B, D> = (DeviceVec<A, D>, DeviceVec<B, D>);
+pub(super) type Columns<A, B, D> = (DeviceVec<A, D>, DeviceVec<B, D>);
 
 /// Scans of any [`View`], each in one pass. To scan in place, see [`ViewMut`].
 ///
@@ -105,9 +105,12 @@ pub trait Scan: View {
     where
         Self::Item: Number,
     {
-        let item = checked_reader(&self)?;
-        let difference =
-            op!(|(i, own): (usize, Self::Item)| if i == 0 { own } else { own - (item)(i - 1) });
+        // SAFETY: it reads only the index before one of the view's, or that index itself.
+        let item = unsafe { reader(&self) };
+        let difference = op!(|(i, own): (usize, Self::Item)| {
+            let before = (item)(i.saturating_sub(1));
+            if i == 0 { own } else { own - before }
+        });
         write_out((&self).enumerate().map(difference), out)
     }
 
@@ -299,7 +302,8 @@ fn reduce_runs<K: View<Item: Comparable>, W: View<Backend = K::Backend>>(
 pub(crate) fn run_starts<V: View<Item: Comparable>>(
     keys: &V,
 ) -> Result<impl View<Item = bool, Backend = V::Backend>> {
-    let (key, same) = (checked_reader(keys)?, Val::<V::Item>::ties_with);
+    // SAFETY: the new view is as long, and reads only its own index and the one before.
+    let (key, same) = (unsafe { reader(keys) }, Val::<V::Item>::ties_with);
     Ok(keys.device().generate(
         keys.checked_len()?,
         op!(move |i| (i == 0) | !(same)((key)(i), (key)(i.saturating_sub(1)))),
@@ -339,18 +343,20 @@ pub(crate) fn scan_runs_into<V: View>(
     op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
 ) -> Result<()> {
     let len = same_len(starts.checked_len()?, "values", values.checked_len()?)?;
-    let (sink, value) = (out.sink(Private), checked_reader(&values)?);
+    // SAFETY: both are read only at an index below their length, or at the one before.
+    let (value, starts_at) = unsafe { (reader(&values), reader(&starts)) };
+    let sink = out.sink(Private);
     // SAFETY: the kernel puts only indices below the length.
     let store = unsafe { output(&sink, "out", len)? };
     // An exclusive scan is the inclusive one of `init` and each run without its last element.
     let marked = |(i, starts): (Val<usize>, Val<bool>)| match init {
-        Some(init) => op!(|i: usize, starts: bool| (
-            starts as u32,
-            if starts { init } else { (value)(i - 1) }
-        ))(i, starts),
+        Some(init) => op!(|i: usize, starts: bool| {
+            let before = (value)(i.saturating_sub(1));
+            (starts as u32, if starts { init } else { before })
+        })(i, starts),
         None => op!(|i: usize, starts: bool| (starts as u32, (value)(i)))(i, starts),
     };
-    let starts_at = checked_reader(&starts)?;
+
     let items = values.device().generate(len, |i| marked((i, starts_at(i))));
     scan(input!(&items), false, None, &restarting(Max, op), &op!(|i, (_, value)| (store)(i, value)))
 }

@@ -6,12 +6,18 @@ use crate::{
     kernels::{bisect::partition_point, merge},
     prelude::*,
     seal::Private,
-    view::{checked_reader, front_of, output, write_out},
+    view::{
+        VecOf, front_of, output, reader,
+        scan::Columns,
+        sets::{self, DIFFERENCE, INTERSECTION, SYMMETRIC_DIFFERENCE, UNION},
+        top::leading,
+        write_out,
+    },
 };
 
 /// Searching, merging and set operations on any [`View`].
 ///
-/// All but [`argsort`](Self::argsort) need views in the [order of a sort](Sort::sort); with others the
+/// All but [`argsort`](Self::argsort) and the `_k` forms need views in the [order of a sort](Sort::sort); with others the
 /// result is unspecified, but there is no fault. As in Thrust, a set may hold an element several times.
 /// The new vector of a set operation keeps the room that its `_into` form asks for.
 ///
@@ -22,7 +28,7 @@ pub trait Search: View {
     #[doc = errors!()]
     fn argsort(self) -> Result<DeviceVec<usize, Self::Backend>>
     where
-        Self::Item: SortKey,
+        Self::Item: Comparable,
     {
         let mut out = self.device().scratch(self.checked_len()?)?;
         self.argsort_into(&mut out)?;
@@ -41,11 +47,51 @@ pub trait Search: View {
         mut out: impl ViewMut<Item = usize, Backend = Self::Backend>,
     ) -> Result<()>
     where
-        Self::Item: SortKey,
+        Self::Item: Comparable,
     {
         let mut keys = self.to_device_vec()?;
         write_out(keys.device().counting(0, keys.len()), &mut out)?;
         keys.sort_by_key(out)
+    }
+
+    /// The `k` largest elements, or all if there are fewer, as [`Sort::sort_descending`] orders them.
+    #[doc = example!("assert_eq!(device.upload(&[4, 9, 1, 9])?.top_k(3)?.to_vec()?, [9, 9, 4]);")]
+    #[doc = errors!()]
+    fn top_k(self, k: usize) -> Result<VecOf<Self>>
+    where
+        Self::Item: Comparable,
+    {
+        Ok(leading(&self, k, true, op!(|_| ()))?.0)
+    }
+
+    /// The `k` smallest elements, or all if there are fewer, as [`Sort::sort`] orders them.
+    #[doc = example!("assert_eq!(device.upload(&[4, 9, 1, 9])?.bottom_k(3)?.to_vec()?, [1, 4, 9]);")]
+    #[doc = errors!()]
+    fn bottom_k(self, k: usize) -> Result<VecOf<Self>>
+    where
+        Self::Item: Comparable,
+    {
+        Ok(leading(&self, k, false, op!(|_| ()))?.0)
+    }
+
+    /// The indices of [`top_k`](Self::top_k), equal elements in their own order.
+    #[doc = example!("assert_eq!(device.upload(&[4, 9, 1, 9])?.arg_top_k(3)?.to_vec()?, [1, 3, 0]);")]
+    #[doc = errors!()]
+    fn arg_top_k(self, k: usize) -> Result<DeviceVec<usize, Self::Backend>>
+    where
+        Self::Item: Comparable,
+    {
+        Ok(leading(&self, k, true, |index| index)?.1)
+    }
+
+    /// The indices of [`bottom_k`](Self::bottom_k), equal elements in their own order.
+    #[doc = example!("assert_eq!(device.upload(&[4, 9, 1, 9])?.arg_bottom_k(3)?.to_vec()?, [2, 0, 1]);")]
+    #[doc = errors!()]
+    fn arg_bottom_k(self, k: usize) -> Result<DeviceVec<usize, Self::Backend>>
+    where
+        Self::Item: Comparable,
+    {
+        Ok(leading(&self, k, false, |index| index)?.1)
     }
 
     /// For each of `needles`, how many elements are less than it.
@@ -116,6 +162,40 @@ pub trait Search: View {
         write_out(needles.map(bound(&self, true)?), out)
     }
 
+    /// For each of `needles`, where its equals start and end: both of its bounds.
+    #[doc = example!(
+        "let sorted = device.upload(&[1, 2, 2, 5])?;",
+        "assert_eq!(sorted.equal_range(device.counting(2, 2))?.to_vec()?, [(1, 3), (3, 3)]);"
+    )]
+    #[doc = errors!()]
+    fn equal_range(
+        self,
+        needles: impl View<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<DeviceVec<(usize, usize), Self::Backend>>
+    where
+        Self::Item: Comparable,
+    {
+        needles.map(both_bounds(&self)?).to_device_vec()
+    }
+
+    /// [`equal_range`](Self::equal_range) into a view that is as long as `needles`.
+    #[doc = example!(
+        "let (mut starts, mut ends) = (device.zeros::<usize>(1)?, device.zeros::<usize>(1)?);",
+        "device.upload(&[1, 2, 2])?.equal_range_into(device.constant(2, 1), starts.zip_mut(&mut ends))?;",
+        "assert_eq!((starts.get(0)?, ends.get(0)?), (1, 3));"
+    )]
+    #[doc = errors!(out)]
+    fn equal_range_into(
+        self,
+        needles: impl View<Item = Self::Item, Backend = Self::Backend>,
+        out: impl ViewMut<Item = (usize, usize), Backend = Self::Backend>,
+    ) -> Result<()>
+    where
+        Self::Item: Comparable,
+    {
+        write_out(needles.map(both_bounds(&self)?), out)
+    }
+
     /// The elements of both views in order. Of equal ones, this view's come first.
     #[doc = example!("assert_eq!(device.upload(&[1, 4])?.merge(device.counting(2, 2))?.to_vec()?, [1, 2, 3, 4]);")]
     #[doc = errors!()]
@@ -179,7 +259,7 @@ pub trait Search: View {
         let sink = out.sink(Private);
         // SAFETY: the merge puts only indices below the joint length.
         let put = unsafe { output(&sink, "out", joint_len(&self, &other)?)? };
-        merge(self, other, less, put).map(drop)
+        merge::merge([input!(&self), input!(&other)], &less, &put)
     }
 
     /// This view's elements that have a partner in the other.
@@ -214,7 +294,7 @@ pub trait Search: View {
     where
         Self::Item: Comparable,
     {
-        (&self).select_into(&by_partner(&self, &other, true)?, out)
+        sets::combine(&self, &other, INTERSECTION, out)
     }
 
     /// This view's elements that have no partner in the other.
@@ -249,7 +329,7 @@ pub trait Search: View {
     where
         Self::Item: Comparable,
     {
-        (&self).select_into(&by_partner(&self, &other, false)?, out)
+        sets::combine(&self, &other, DIFFERENCE, out)
     }
 
     /// This view's elements, and those of the other that have no partner here.
@@ -279,15 +359,12 @@ pub trait Search: View {
     fn union_into(
         self,
         other: impl View<Item = Self::Item, Backend = Self::Backend>,
-        mut out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+        out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
     ) -> Result<usize>
     where
         Self::Item: Comparable,
     {
-        let sink = out.sink(Private);
-        // SAFETY: the merge is of parts of the views, and puts only indices below their joint length.
-        let put = unsafe { output(&sink, "out", joint_len(&self, &other)?)? };
-        merge(&self, &(&other).difference(&self)?, Val::precedes, put)
+        sets::combine(&self, &other, UNION, out)
     }
 
     /// The elements of either view that have no partner in the other.
@@ -319,47 +396,104 @@ pub trait Search: View {
     fn symmetric_difference_into(
         self,
         other: impl View<Item = Self::Item, Backend = Self::Backend>,
-        mut out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+        out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
     ) -> Result<usize>
     where
         Self::Item: Comparable,
     {
-        let sink = out.sink(Private);
-        // SAFETY: the merge is of parts of the views, and puts only indices below their joint length.
-        let put = unsafe { output(&sink, "out", joint_len(&self, &other)?)? };
-        let (own, others) = ((&self).difference(&other)?, (&other).difference(&self)?);
-        merge(&own, &others, Val::precedes, put)
+        sets::combine(&self, &other, SYMMETRIC_DIFFERENCE, out)
+    }
+
+    /// [`intersection`](Self::intersection) of keys, each of which takes its value along.
+    #[doc = example!(
+        "let (a, b) = (device.upload(&[1, 2, 2])?, device.upload(&[2, 3])?);",
+        "let (keys, values) = a.intersection_by_key(device.counting(b'a', 3), &b)?;",
+        "assert_eq!((keys.to_vec()?, values.to_vec()?), (vec![2], b\"b\".to_vec()));"
+    )]
+    #[doc = errors!(LengthMismatch: "unless each key has a value")]
+    fn intersection_by_key<W: View<Backend = Self::Backend>>(
+        self,
+        values: W,
+        other: impl View<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<Columns<Self::Item, W::Item, Self::Backend>>
+    where
+        Self::Item: Comparable,
+    {
+        sets::combine_by_key((&self, &values), (&other, None::<&W>), INTERSECTION)
+    }
+
+    /// [`difference`](Self::difference) of keys, each of which takes its value along.
+    #[doc = example!(
+        "let (a, b) = (device.upload(&[1, 2, 2])?, device.upload(&[2, 3])?);",
+        "let (keys, values) = a.difference_by_key(device.counting(b'a', 3), &b)?;",
+        "assert_eq!((keys.to_vec()?, values.to_vec()?), (vec![1, 2], b\"ac\".to_vec()));"
+    )]
+    #[doc = errors!(LengthMismatch: "unless each key has a value")]
+    fn difference_by_key<W: View<Backend = Self::Backend>>(
+        self,
+        values: W,
+        other: impl View<Item = Self::Item, Backend = Self::Backend>,
+    ) -> Result<Columns<Self::Item, W::Item, Self::Backend>>
+    where
+        Self::Item: Comparable,
+    {
+        sets::combine_by_key((&self, &values), (&other, None::<&W>), DIFFERENCE)
+    }
+
+    /// [`union`](Self::union) of keys, each of which takes its value along.
+    #[doc = example!(
+        "let (a, b) = (device.upload(&[1, 2, 2])?, device.upload(&[2, 3])?);",
+        "let (keys, values) = a.union_by_key(device.counting(b'a', 3), &b, device.counting(b'x', 2))?;",
+        "assert_eq!((keys.to_vec()?, values.to_vec()?), (vec![1, 2, 2, 3], b\"abcy\".to_vec()));"
+    )]
+    #[doc = errors!(LengthMismatch: "unless each key has a value")]
+    fn union_by_key<W: View<Backend = Self::Backend>>(
+        self,
+        values: W,
+        other: impl View<Item = Self::Item, Backend = Self::Backend>,
+        other_values: impl View<Item = W::Item, Backend = Self::Backend>,
+    ) -> Result<Columns<Self::Item, W::Item, Self::Backend>>
+    where
+        Self::Item: Comparable,
+    {
+        sets::combine_by_key((&self, &values), (&other, Some(&other_values)), UNION)
+    }
+
+    /// [`symmetric_difference`](Self::symmetric_difference) of keys, each of which takes its value along.
+    #[doc = example!(
+        "let (a, b) = (device.upload(&[1, 2, 2])?, device.upload(&[2, 3])?);",
+        "let (keys, values) = a.symmetric_difference_by_key(device.counting(b'a', 3), &b, device.counting(b'x', 2))?;",
+        "assert_eq!((keys.to_vec()?, values.to_vec()?), (vec![1, 2, 3], b\"acy\".to_vec()));"
+    )]
+    #[doc = errors!(LengthMismatch: "unless each key has a value")]
+    fn symmetric_difference_by_key<W: View<Backend = Self::Backend>>(
+        self,
+        values: W,
+        other: impl View<Item = Self::Item, Backend = Self::Backend>,
+        other_values: impl View<Item = W::Item, Backend = Self::Backend>,
+    ) -> Result<Columns<Self::Item, W::Item, Self::Backend>>
+    where
+        Self::Item: Comparable,
+    {
+        sets::combine_by_key((&self, &values), (&other, Some(&other_values)), SYMMETRIC_DIFFERENCE)
     }
 }
 
 impl<V: View> Search for V {}
 
 /// A sum that saturates is too large to allocate.
-fn joint_len(first: &impl View, second: &impl View) -> Result<usize> {
+pub(super) fn joint_len(first: &impl View, second: &impl View) -> Result<usize> {
     Ok(first.checked_len()?.saturating_add(second.checked_len()?))
 }
 
-/// Calls `put` once with each index below the joint length, which it gives, and the element there.
-fn merge<V: View>(
-    first: V,
-    second: impl View<Item = V::Item, Backend = V::Backend>,
-    less: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<bool>,
-    put: impl Fn(Val<usize>, Val<V::Item>) -> Val<()>,
-) -> Result<usize> {
-    let (middle, both) = (first.checked_len()?, joint_len(&first, &second)?);
-    let mut runs = first.device().scratch(both)?;
-    runs.slice_mut(..middle).assign(first)?;
-    runs.slice_mut(middle..).assign(second)?;
-    merge::merge(&runs, middle, &less, &put)?;
-    Ok(both)
-}
-
 /// A closure that searches a sorted view for the place before its argument's equals, or `after`.
-fn bound<V: View<Item: Comparable>>(
+pub(super) fn bound<V: View<Item: Comparable>>(
     view: &V,
     after: bool,
 ) -> Result<impl Fn(Val<V::Item>) -> Val<usize>> {
-    let (item, len, less) = (checked_reader(view)?, view.checked_len()?, Val::<V::Item>::precedes);
+    // SAFETY: a search stays in its range.
+    let item = unsafe { reader(view) };
+    let (len, less) = (view.checked_len()?, Val::<V::Item>::precedes);
     Ok(op!(move |needle: V::Item| {
         partition_point(0, len, |i| match (item)(i) {
             item if after => !(less)(needle, item),
@@ -368,17 +502,9 @@ fn bound<V: View<Item: Comparable>>(
     }))
 }
 
-/// Flags the elements of `view` that have a partner in `other`, or those that have none. The n-th
-/// of equal elements has one if `other` has n of them.
-fn by_partner<V: View<Item: Comparable>>(
+fn both_bounds<V: View<Item: Comparable>>(
     view: &V,
-    other: &impl View<Item = V::Item, Backend = V::Backend>,
-    wanted: bool,
-) -> Result<DeviceVec<bool, V::Backend>> {
-    let (own, lower, upper) = (bound(view, false)?, bound(other, false)?, bound(other, true)?);
-    let flag = op!(|(i, item): (usize, V::Item)| {
-        (i.saturating_sub((own)(item)) < (upper)(item).saturating_sub((lower)(item))) == wanted
-    });
-    // The searches get a pass of their own, where a thread has few elements and many run at once.
-    view.enumerate().map(flag).to_device_vec()
+) -> Result<impl Fn(Val<V::Item>) -> Val<(usize, usize)>> {
+    let (lower, upper) = (bound(view, false)?, bound(view, true)?);
+    Ok(op!(move |needle: V::Item| ((lower)(needle), (upper)(needle))))
 }

@@ -1,14 +1,17 @@
-//! Reduce, scan and sort within each segment of a view.
+//! Reduce and scan within each segment of a view.
 
 use warpsafe::{Error, Result, Summable, prelude::*};
 
 use crate::{
     check::{at_least_one, exactly},
-    kernels::{merge::sort_short_segments, segmented::reduce_segments, transfer::transfer},
+    kernels::{segmented::reduce_segments, transfer::transfer},
     prelude::*,
     seal::Private,
     view::{
-        VecOf, checked_reader, get, output, reduce::empty_sum, scan::scan_runs_into, write_out,
+        VecOf, checked_reader, get, output,
+        reduce::{empty_sum, is_better},
+        scan::scan_runs_into,
+        write_out,
     },
 };
 
@@ -28,8 +31,8 @@ use crate::{
 #[derive(Clone, Debug)]
 #[must_use = "a view does nothing until an algorithm reads it"]
 pub struct Segments<V, O> {
-    view: V,
-    offsets: O,
+    pub(super) view: V,
+    pub(super) offsets: O,
     /// What is already known about the offsets.
     validity: Option<Result<()>>,
 }
@@ -50,6 +53,11 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         Self { view, offsets, validity: None }
     }
 
+    /// With offsets that need no check.
+    pub(crate) fn valid(view: V, offsets: O) -> Self {
+        Self { view, offsets, validity: Some(Ok(())) }
+    }
+
     /// For each segment, `init` and its elements combined in order.
     #[doc = example!("assert_eq!(device.counting(1, 5).chunks(2).reduce(3, Max)?.to_vec()?, [3, 4, 5]);")]
     #[doc = errors!(segments)]
@@ -59,7 +67,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<VecOf<V>> {
         let mut out = self.view.device().scratch(self.count()?)?;
-        self.reduce_and_check(&mut out, init, op)?;
+        self.reduce_and_check(&mut out, init, op, |total| total)?;
         Ok(out)
     }
 
@@ -77,7 +85,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<()> {
         self.validate()?;
-        self.reduce_and_check(out, init, op)
+        self.reduce_and_check(out, init, op, |total| total)
     }
 
     /// The sum of each segment. That of an empty one is zero, and for floats −0, as in `std`. The
@@ -88,7 +96,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
     where
         V::Item: Summable,
     {
-        self.widened().reduce(empty_sum(), Sum)
+        self.of((&self.view).map(Summable::widen)).reduce(empty_sum(), Sum)
     }
 
     /// [`sum`](Self::sum) into a view with an element for each segment.
@@ -105,30 +113,76 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
     where
         V::Item: Summable,
     {
-        self.widened().reduce_into(out, empty_sum(), Sum)
+        self.of((&self.view).map(Summable::widen)).reduce_into(out, empty_sum(), Sum)
     }
 
-    fn widened(
-        &self,
-    ) -> Segments<impl View<Item = <V::Item as Summable>::Total, Backend = V::Backend>, &O>
+    /// For each segment, the index in the whole view that [`Reduce::argmin`] finds there. That of an
+    /// empty one is `usize::MAX`.
+    #[doc = example!("assert_eq!(device.upload(&[4, 1, 2, 3])?.chunks(2).argmin()?.to_vec()?, [1, 2]);")]
+    #[doc = errors!(segments)]
+    pub fn argmin(&self) -> Result<DeviceVec<usize, V::Backend>>
     where
-        V::Item: Summable,
+        V::Item: Number,
     {
-        let view = (&self.view).map(Summable::widen);
+        self.positions_of_extremes(Min)
+    }
+
+    /// The same for [`Reduce::argmax`].
+    #[doc = example!("assert_eq!(device.upload(&[4, 1, 2, 3])?.chunks(2).argmax()?.to_vec()?, [0, 3]);")]
+    #[doc = errors!(segments)]
+    pub fn argmax(&self) -> Result<DeviceVec<usize, V::Backend>>
+    where
+        V::Item: Number,
+    {
+        self.positions_of_extremes(Max)
+    }
+
+    fn positions_of_extremes(
+        &self,
+        extreme: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<DeviceVec<usize, V::Backend>>
+    where
+        V::Item: Number,
+    {
+        match u32::try_from(self.view.checked_len()?) {
+            Ok(_) => self.numbered_extremes::<u32, _>(&self.view, extreme),
+            Err(_) => self.numbered_extremes::<usize, _>(&self.view, extreme),
+        }
+    }
+
+    /// No element has the greatest number.
+    fn numbered_extremes<I: Integer, T: Number>(
+        &self,
+        view: impl View<Item = T, Backend = V::Backend>,
+        extreme: impl Fn(Val<T>, Val<T>) -> Val<T>,
+    ) -> Result<DeviceVec<usize, V::Backend>> {
+        let mut out = view.device().scratch(self.count()?)?;
+        let numbered = self.of(view.device().counting(I::ZERO, view.checked_len()?).zip(view));
+        let first = op!(|a: (I, T), b: (I, T)| {
+            if (a.0 == I::MAX) | is_better(b.1, a.1, |a, b| (extreme)(a, b)) { b } else { a }
+        });
+        let index =
+            op!(|(index, _): (I, T)| if index == I::MAX { usize::MAX } else { index.cast() });
+        numbered.reduce_and_check(&mut out, (I::MAX, T::ZERO), first, index).map(|()| out)
+    }
+
+    /// The same segments of an equally long view.
+    pub(super) fn of<W: View>(&self, view: W) -> Segments<W, &O> {
         Segments { view, offsets: &self.offsets, validity: self.validity.clone() }
     }
 
     /// Finds wrong offsets only as it goes, so `out` may have changed by then.
-    fn reduce_and_check(
+    fn reduce_and_check<R: Element>(
         &self,
-        mut out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
+        mut out: impl ViewMut<Item = R, Backend = V::Backend>,
         init: V::Item,
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+        finish: impl Fn(Val<V::Item>) -> Val<R>,
     ) -> Result<()> {
         let count = self.count()?;
         if self.view.checked_len()? == 0 {
             self.validate()?;
-            return write_out(self.view.device().constant(init, count), out);
+            return write_out(self.view.device().constant(init, count).map(finish), out);
         }
         let (sink, offsets) =
             (out.sink(Private), (&self.offsets).map(|offset| offset.cast::<usize>()));
@@ -139,7 +193,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
             (&checked_reader(&offsets)?, count),
             init,
             &op,
-            &put,
+            &|segment, total| put(segment, finish(total)),
         );
         if self.validity.is_some() {
             return wrong.map(drop);
@@ -202,56 +256,6 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         self.scan(out, Some(init), op)
     }
 
-    /// A new vector in which each segment is sorted as [`Sort::sort`] would.
-    #[doc = example!("assert_eq!(device.upload(&[4, 3, 2, 1])?.chunks(2).sorted()?.to_vec()?, [3, 4, 1, 2]);")]
-    #[doc = errors!(segments)]
-    pub fn sorted(&self) -> Result<VecOf<V>>
-    where
-        V::Item: SortKey,
-    {
-        let (longest, mut out) =
-            (self.longest()?, self.view.device().scratch(self.view.checked_len()?)?);
-        let offsets = (&self.offsets).map(|offset| offset.cast::<usize>());
-        let segments = (&checked_reader(&offsets)? as _, self.count()?);
-        if sort_short_segments(input!(&self.view), segments, longest, out.slice_mut(..))? {
-            return Ok(out);
-        }
-        drop(out);
-        // The narrowest numbers for the segments take the fewest passes.
-        match self.offsets.checked_len()? {
-            ..=0xffff => self.sorted_with::<u16>(),
-            0x1_0000..=0xffff_ffff => self.sorted_with::<u32>(),
-            _ => self.sorted_with::<u64>(),
-        }
-    }
-
-    /// [`sorted`](Self::sorted) into an equally long view.
-    #[doc = example!(
-        "let mut out = device.zeros::<u32>(4)?;",
-        "device.upload(&[4, 3, 2, 1])?.chunks(2).sorted_into(out.rev_mut())?;",
-        "assert_eq!(out.to_vec()?, [2, 1, 4, 3]);"
-    )]
-    #[doc = errors!(segments out)]
-    pub fn sorted_into(&self, out: impl ViewMut<Item = V::Item, Backend = V::Backend>) -> Result<()>
-    where
-        V::Item: SortKey,
-    {
-        write_out(&self.sorted()?, out)
-    }
-
-    /// Sorts by key, and then stably by the segment's number.
-    fn sorted_with<N: Integer>(&self) -> Result<VecOf<V>>
-    where
-        V::Item: SortKey,
-    {
-        let (edges, mut keys) = (self.edges()?, (&self.view).to_device_vec()?);
-        let mut numbers =
-            edges.slice(..keys.len()).map(|edge| edge.cast::<N>()).inclusive_scan(Sum)?;
-        keys.sort_by_key(&mut numbers)?;
-        numbers.sort_by_key(&mut keys)?;
-        Ok(keys)
-    }
-
     fn new_vector(&self, write: impl FnOnce(&mut VecOf<V>) -> Result<()>) -> Result<VecOf<V>> {
         let mut out = self.view.device().scratch(self.view.checked_len()?)?;
         write(&mut out).map(|()| out)
@@ -269,7 +273,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
     }
 
     /// For each element and for the end, 1 if an offset is there, and otherwise 0.
-    fn edges(&self) -> Result<DeviceVec<u8, V::Backend>> {
+    pub(super) fn edges(&self) -> Result<DeviceVec<u8, V::Backend>> {
         let len = self.view.checked_len()?;
         self.validate()?;
         let mut edges = self.view.device().zeros::<u8>(len.saturating_add(1))?;
@@ -288,7 +292,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
     }
 
     /// The number of segments, or what the host can see to be wrong with them.
-    fn count(&self) -> Result<usize> {
+    pub(super) fn count(&self) -> Result<usize> {
         let len = self.view.checked_len()?;
         self.validity.clone().transpose()?;
         let count = self.offsets.checked_len()?;
@@ -300,7 +304,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
     }
 
     /// The length of the longest segment. It checks the offsets on the way.
-    fn longest(&self) -> Result<usize> {
+    pub(super) fn longest(&self) -> Result<usize> {
         let (count, len) = (self.count()? + 1, self.view.checked_len()?);
         let offsets = (&self.offsets).map(|offset| offset.cast::<usize>());
         let before = View::slice(&offsets, ..count - 1);

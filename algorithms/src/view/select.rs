@@ -4,10 +4,13 @@ use warpsafe::{Comparable, Result, prelude::*};
 
 use crate::{
     check::same_len,
-    kernels::select::select,
+    kernels::{
+        input::Relation,
+        select::{Selection, select},
+    },
     prelude::*,
     seal::Private,
-    view::{VecOf, front_of, output, scan::run_starts},
+    view::{Sink, VecOf, front_of, output},
 };
 
 /// Stable selections from any [`View`], each in one pass. They wait for the device to learn the
@@ -101,7 +104,7 @@ pub trait Select: View {
     where
         Self::Item: Comparable,
     {
-        (&self).select(run_starts(&self)?)
+        front_of(self.device(), self.checked_len()?, |out| (&self).unique_into(out))
     }
 
     /// [`unique`](Self::unique) into the front of an equally long view. Gives the number kept.
@@ -113,12 +116,17 @@ pub trait Select: View {
     #[doc = errors!(out)]
     fn unique_into(
         self,
-        out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+        mut out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
     ) -> Result<usize>
     where
         Self::Item: Comparable,
     {
-        (&self).select_into(run_starts(&self)?, out)
+        select_to(
+            self.map(op!(|item| (true, item))),
+            &out.sink(Private),
+            Some(&Val::ties_with),
+            false,
+        )
     }
 
     /// The elements that `test` accepts, and the others.
@@ -159,7 +167,69 @@ pub trait Select: View {
         let (keep, reject) =
             unsafe { (output(&accepted, "accepted", len)?, output(&others, "others", len)?) };
         let flagged = self.map(op!(|item| ((test)(item), item)));
-        select(input!(&flagged), &keep, Some(&reject))
+        Ok(select(
+            input!(&flagged),
+            Selection { reject: Some(&reject), ..Selection::keeping(&keep) },
+        )?[0])
+    }
+
+    /// The elements that `first` accepts, those of the others that `second` accepts, and the rest.
+    #[doc = example!(
+        "let [low, high, middle] = device.upload(&[9, 1, 5, 8])?.partition3(op!(|x| x < 3), op!(|x| x > 6))?;",
+        "assert_eq!([low.to_vec()?, high.to_vec()?, middle.to_vec()?], [vec![1], vec![9, 8], vec![5]]);"
+    )]
+    #[doc = errors!()]
+    fn partition3(
+        self,
+        first: impl Fn(Val<Self::Item>) -> Val<bool>,
+        second: impl Fn(Val<Self::Item>) -> Val<bool>,
+    ) -> Result<[VecOf<Self>; 3]> {
+        let (len, device) = (self.checked_len()?, self.device());
+        let (mut firsts, mut seconds, mut rest) =
+            (device.scratch(len)?, device.scratch(len)?, device.scratch(len)?);
+        let counts = self.partition3_into(&mut firsts, &mut seconds, &mut rest, first, second)?;
+        firsts.truncate(counts[0]);
+        seconds.truncate(counts[1]);
+        rest.truncate(len - counts[0] - counts[1]);
+        Ok([firsts, seconds, rest])
+    }
+
+    /// [`partition3`](Self::partition3) into the fronts of three views, each as long as this one. Gives
+    /// the numbers in the first two.
+    #[doc = example!(
+        "let [mut a, mut b, mut c] = [device.zeros::<u32>(3)?, device.zeros(3)?, device.zeros(3)?];",
+        "let counts = device.counting(1, 3).partition3_into(&mut a, &mut b, &mut c, op!(|x| x == 2), op!(|x| x > 1))?;",
+        "assert_eq!((counts, a.get(0)?, b.get(0)?, c.get(0)?), ([1, 1], 2, 3, 1));"
+    )]
+    #[doc = errors!(out)]
+    fn partition3_into(
+        self,
+        mut firsts: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+        mut seconds: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+        mut rest: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+        first: impl Fn(Val<Self::Item>) -> Val<bool>,
+        second: impl Fn(Val<Self::Item>) -> Val<bool>,
+    ) -> Result<[usize; 2]> {
+        let (firsts, seconds, rest) =
+            (firsts.sink(Private), seconds.sink(Private), rest.sink(Private));
+        let len = self.checked_len()?;
+        // SAFETY: a rank is below the view's length.
+        let (keep, put, reject) = unsafe {
+            (
+                output(&firsts, "firsts", len)?,
+                output(&seconds, "seconds", len)?,
+                output(&rest, "rest", len)?,
+            )
+        };
+        let flagged = self.map(op!(|item| ((first)(item), item)));
+        select(
+            input!(&flagged),
+            Selection {
+                second: Some((&second, &put)),
+                reject: Some(&reject),
+                ..Selection::keeping(&keep)
+            },
+        )
     }
 }
 
@@ -169,8 +239,18 @@ fn flagged_into<T: Element, V: View<Item = (bool, T)>>(
     view: V,
     mut out: impl ViewMut<Item = T, Backend = V::Backend>,
 ) -> Result<usize> {
-    let sink = out.sink(Private);
+    select_to(view, &out.sink(Private), None, false)
+}
+
+/// Writes the elements whose flag is true, but for those that are the `same` as the one before, to the
+/// front of an equally long sink, which is the caller's own. The view reads that sink if it is `in_place`.
+pub(super) fn select_to<S: Sink>(
+    view: impl View<Item = (bool, S::Item), Backend = S::Backend>,
+    sink: &S,
+    same: Option<Relation<'_, S::Item>>,
+    in_place: bool,
+) -> Result<usize> {
     // SAFETY: a rank is below the view's length.
-    let keep = unsafe { output(&sink, "out", view.checked_len()?)? };
-    select(input!(&view), &keep, None)
+    let keep = unsafe { output(sink, "out", view.checked_len()?)? };
+    Ok(select(input!(&view), Selection { same, in_place, ..Selection::keeping(&keep) })?[0])
 }

@@ -1,21 +1,21 @@
-//! Sorts: by radix for numbers, and by merging for anything with a comparator.
+//! Sorts: by radix for keys of up to eight bytes, and by merging for wider ones or with a comparator.
 
-use warpsafe::{DeviceSliceMut, Result, prelude::*};
+use warpsafe::{Comparable, DeviceSliceMut, Result, prelude::*};
 
 use crate::{
     check::same_len,
-    kernels::{merge::merge_sort, radix::sort_numbers},
+    kernels::{merge::merge_sort, radix::radix_sort},
     prelude::*,
     tuning::LARGEST_CARRIED_VALUE,
     view::{Sink, as_slice},
 };
 
-/// What can be sorted by radix: every [`Number`].
+/// What [segments](super::Segments::sorted) can be sorted by: every [`Number`].
 ///
 /// This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a key for sorting",
-    note = "keys are integers, `f32` or `f64`; sort other data with `keys.sort_by_key(&mut data)`"
+    note = "keys are integers, `f32` or `f64`; sort other data with `keys.chunks(len).sorted_by_key(&data)`"
 )]
 pub trait SortKey: Number {}
 
@@ -28,7 +28,7 @@ impl<T: Number> SortKey for T {}
 ///
 /// Every writable view has this trait, and nothing else can.
 pub trait Sort: ViewMut {
-    /// Sorts from small to large.  Among floats −0 equals +0, and all NaNs are equal and last.
+    /// Sorts numbers, or tuples and arrays of them, from small to large. Among floats −0 equals +0, and all NaNs are equal and last.
     /// Each element keeps its bits.
     #[doc = example!(
         "let mut keys = device.upload(&[9, 3, -1, 4])?;",
@@ -38,7 +38,7 @@ pub trait Sort: ViewMut {
     #[doc = errors!()]
     fn sort(&mut self) -> Result<()>
     where
-        Self::Item: SortKey,
+        Self::Item: Comparable,
     {
         as_slice(self, |keys| sort_keys(keys, false))
     }
@@ -52,7 +52,7 @@ pub trait Sort: ViewMut {
     #[doc = errors!()]
     fn sort_descending(&mut self) -> Result<()>
     where
-        Self::Item: SortKey,
+        Self::Item: Comparable,
     {
         as_slice(self, |keys| sort_keys(keys, true))
     }
@@ -66,7 +66,7 @@ pub trait Sort: ViewMut {
     #[doc = errors!(LengthMismatch: "if `values` has another length")]
     fn sort_by_key(&mut self, mut values: impl ViewMut<Backend = Self::Backend>) -> Result<()>
     where
-        Self::Item: SortKey,
+        Self::Item: Comparable,
     {
         as_slice(self, |keys| as_slice(&mut values, |values| sort_pairs(keys, values, false)))
     }
@@ -83,9 +83,34 @@ pub trait Sort: ViewMut {
         mut values: impl ViewMut<Backend = Self::Backend>,
     ) -> Result<()>
     where
-        Self::Item: SortKey,
+        Self::Item: Comparable,
     {
         as_slice(self, |keys| as_slice(&mut values, |values| sort_pairs(keys, values, true)))
+    }
+
+    /// Sorts from small to large by a `key` of each element, which takes a vector of those keys.
+    #[doc = example!(
+        "let mut words = device.upload(&[*b\"on\", *b\"to\", *b\"am\"])?;",
+        "words.sort_on(op!(|word| word[1]))?;",
+        "assert_eq!(words.to_vec()?, [*b\"am\", *b\"on\", *b\"to\"]);"
+    )]
+    #[doc = errors!()]
+    fn sort_on<K: Comparable>(&mut self, key: impl Fn(Val<Self::Item>) -> Val<K>) -> Result<()> {
+        as_slice(self, |data| sort_on(data, key, false))
+    }
+
+    /// Like [`sort_on`](Self::sort_on), from large to small.
+    #[doc = example!(
+        "let mut values = device.upload(&[1, -3, 2, 3])?;",
+        "values.sort_on_descending(|x| x.abs())?;",
+        "assert_eq!(values.to_vec()?, [-3, 3, 2, 1]);"
+    )]
+    #[doc = errors!()]
+    fn sort_on_descending<K: Comparable>(
+        &mut self,
+        key: impl Fn(Val<Self::Item>) -> Val<K>,
+    ) -> Result<()> {
+        as_slice(self, |data| sort_on(data, key, true))
     }
 
     /// Merge sort, where `less` says whether its first argument belongs before the second. If that
@@ -106,26 +131,43 @@ pub trait Sort: ViewMut {
 
 impl<V: ViewMut> Sort for V {}
 
-fn sort_keys<K: SortKey, B: Backend>(
+fn sort_keys<K: Comparable, B: Backend>(
     keys: DeviceSliceMut<'_, K, B>,
     descending: bool,
 ) -> Result<()> {
     let mut nothing = keys.home().scratch::<()>(keys.room()?)?;
-    sort_numbers(keys, nothing.slice_mut(..), descending)
+    sort_pairs(keys, nothing.slice_mut(..), descending)
 }
 
-fn sort_pairs<K: SortKey, V: Element, B: Backend>(
-    keys: DeviceSliceMut<'_, K, B>,
+fn sort_on<T: Element, K: Comparable, B: Backend>(
+    data: DeviceSliceMut<'_, T, B>,
+    key: impl Fn(Val<T>) -> Val<K>,
+    descending: bool,
+) -> Result<()> {
+    let mut keys = data.slice(..).map(key).to_device_vec()?;
+
+    sort_pairs(keys.slice_mut(..), data, descending)
+}
+
+pub(super) fn sort_pairs<K: Comparable, V: Element, B: Backend>(
+    mut keys: DeviceSliceMut<'_, K, B>,
     mut values: DeviceSliceMut<'_, V, B>,
     descending: bool,
 ) -> Result<()> {
     let len = same_len(keys.room()?, "values", values.room()?)?;
     keys.home().check_owns("values", values.slice(..))?;
-    if size_of::<V>() <= LARGEST_CARRIED_VALUE {
-        return sort_numbers(keys, values, descending);
+    if const { size_of::<V>() > LARGEST_CARRIED_VALUE } {
+        let unsorted = values.slice(..).to_device_vec()?;
+        let mut order = keys.home().counting(0usize, len).to_device_vec()?;
+        sort_pairs(keys, order.slice_mut(..), descending)?;
+        return values.assign(unsorted.gather(&order));
     }
-    let unsorted = values.slice(..).to_device_vec()?;
-    let mut order = keys.home().counting(0usize, len).to_device_vec()?;
-    sort_numbers(keys, order.slice_mut(..), descending)?;
-    values.assign(unsorted.gather(&order))
+    let less = |a: Val<K>, b: Val<K>| if descending { b.precedes(a) } else { a.precedes(b) };
+    if const { size_of::<K>() <= size_of::<u64>() } {
+        radix_sort(keys, values, descending)
+    } else if const { size_of::<V>() == 0 } {
+        merge_sort(keys, &less)
+    } else {
+        keys.zip_mut(&mut values).sort_by(op!(|a: (K, V), b: (K, V)| (less)(a.0, b.0)))
+    }
 }

@@ -10,10 +10,17 @@ use super::{
     into::{below_any_maximum, last},
     output,
     reduce::empty_sum,
-    scan::run_starts,
     write_out,
 };
-use crate::{check::same_len, kernels::select::select_to, prelude::*, seal::Private};
+use crate::{
+    check::same_len,
+    kernels::{
+        input::Relation,
+        select::{Selection, select_counting},
+    },
+    prelude::*,
+    seal::Private,
+};
 
 /// Selections that leave their length on the device, and so do not wait for it.
 ///
@@ -40,7 +47,7 @@ pub trait Counted: View {
         len: impl ViewMut<Item = usize, Backend = Self::Backend>,
         keep: impl Fn(Val<Self::Item>) -> Val<bool>,
     ) -> Result<()> {
-        flagged_counted(self.map(op!(|item| ((keep)(item), item))), out, len)
+        flagged_counted(self.map(op!(|item| ((keep)(item), item))), out, len, None)
     }
 
     /// [`select_into`](Select::select_into).
@@ -52,7 +59,7 @@ pub trait Counted: View {
         len: impl ViewMut<Item = usize, Backend = Self::Backend>,
     ) -> Result<()> {
         same_len(self.checked_len()?, "flags", flags.checked_len()?)?;
-        flagged_counted(flags.zip(self), out, len)
+        flagged_counted(flags.zip(self), out, len, None)
     }
 
     /// [`unique_into`](Select::unique_into).
@@ -65,7 +72,7 @@ pub trait Counted: View {
     where
         Self::Item: Comparable,
     {
-        (&self).select_counted(run_starts(&self)?, out, len)
+        flagged_counted(self.map(op!(|item| (true, item))), out, len, Some(&Val::ties_with))
     }
 }
 
@@ -89,13 +96,14 @@ fn flagged_counted<T: Element, V: View<Item = (bool, T)>>(
     view: V,
     mut out: impl ViewMut<Item = T, Backend = V::Backend>,
     mut len: impl ViewMut<Item = usize, Backend = V::Backend>,
+    same: Option<Relation<'_, T>>,
 ) -> Result<()> {
     same_len(1, "len", len.sink(Private).room()?)?;
     let (sink, mut count) = (out.sink(Private), view.device().scratch(1)?);
     // SAFETY: a rank is below the view's length.
     let keep = unsafe { output(&sink, "out", view.checked_len()?)? };
-    select_to(input!(&view), &keep, None, &mut count)?;
-    write_out(&count, len)
+    select_counting(input!(&view), Selection { same, ..Selection::keeping(&keep) }, &mut count)?;
+    write_out(count.map(op!(|[kept, _]| kept)), len)
 }
 
 /// The front of a view, up to a length on the device, from [`Counted::take`] and
@@ -191,11 +199,7 @@ impl<'a, V: View<Backend = B>, B: Backend> Taken<'a, V, B> {
     where
         V::Item: Summable,
     {
-        (&self.view).take(self.len).map(Summable::widen).padded(empty_sum())?.reduce_into(
-            out,
-            empty_sum(),
-            Sum,
-        )
+        (&self.view).take(self.len).map(Summable::widen).padded(empty_sum())?.sum_into(out)
     }
 
     /// [`ReduceInto::min_into`].
@@ -237,7 +241,7 @@ impl<'a, V: View<Backend = B>, B: Backend> Taken<'a, V, B> {
         len: impl ViewMut<Item = usize, Backend = B>,
         keep: impl Fn(Val<V::Item>) -> Val<bool>,
     ) -> Result<()> {
-        flagged_counted(self.flagged(keep)?, out, len)
+        flagged_counted(self.flagged(keep)?, out, len, None)
     }
 
     /// [`Counted::unique_counted`].
@@ -250,8 +254,7 @@ impl<'a, V: View<Backend = B>, B: Backend> Taken<'a, V, B> {
     where
         V::Item: Comparable,
     {
-        let starts = run_starts(&self.view)?.take(self.len);
-        self.padded(nothing())?.select_counted(starts.padded(false)?, out, len)
+        flagged_counted(self.flagged(op!(|_| true))?, out, len, Some(&Val::ties_with))
     }
 }
 

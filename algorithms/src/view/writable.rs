@@ -2,7 +2,7 @@
 
 use warpsafe::{Comparable, DeviceSliceMut, Result, prelude::*};
 
-use super::{Gather, Reading, Sink, Strided, Zip, output, sink::overwrite};
+use super::{Gather, Reading, Sink, Strided, Zip, output, select::select_to, sink::overwrite};
 use crate::{kernels::scan::scan, prelude::*, seal::Private};
 
 /// Device memory that an algorithm may change: a [`DeviceVec`], a mutable slice of one, or a lazy
@@ -193,6 +193,48 @@ pub trait ViewMut {
         let front = Strided::slice(Ok(len), &sink, ..len / 2);
         let back = Strided::slice(Ok(len), Strided::rev(Ok(len), &sink), ..len / 2);
         Writable(Zip::new(front, back)).update(op!(|(a, b)| (b, a)))
+    }
+
+    /// Puts the elements in the order of [`View::shuffled`], through a copy.
+    #[doc = example!(
+        "let mut cards = device.counting(0, 52).to_device_vec()?;",
+        "cards.shuffle(7)?;",
+        "assert!(cards.equal(device.counting(0, 52).shuffled(7))?);"
+    )]
+    #[doc = errors!()]
+    fn shuffle(&mut self, seed: u64) -> Result<()> {
+        let sink = self.sink(Private);
+        sink.validate()?;
+        overwrite(&sink, "source", &(&Reading(&sink).to_device_vec()?).shuffled(seed))
+    }
+
+    /// [`Select::filter`] with no second vector: moves what `keep` accepts to the front, and gives its
+    /// number. The elements after those are as they were.
+    #[doc = example!(
+        "let mut values = device.upload(&[3, 1, 4])?;",
+        "let kept = values.filter_in_place(op!(|x| x > 2))?;",
+        "values.truncate(kept);",
+        "assert_eq!(values.to_vec()?, [3, 4]);"
+    )]
+    #[doc = errors!()]
+    fn filter_in_place(&mut self, keep: impl Fn(Val<Self::Item>) -> Val<bool>) -> Result<usize> {
+        let sink = self.sink(Private);
+        select_to(Reading(&sink).map(op!(|item| ((keep)(item), item))), &sink, None, true)
+    }
+
+    /// [`Select::unique`] with no second vector, as [`filter_in_place`](Self::filter_in_place) is.
+    #[doc = example!(
+        "let mut values = device.upload(&[1, 1, 2, 2])?;",
+        "assert_eq!(values.unique_in_place()?, 2);",
+        "assert_eq!(values.to_vec()?, [1, 2, 2, 2]);"
+    )]
+    #[doc = errors!()]
+    fn unique_in_place(&mut self) -> Result<usize>
+    where
+        Self::Item: Comparable,
+    {
+        let sink = self.sink(Private);
+        select_to(Reading(&sink).map(op!(|item| (true, item))), &sink, Some(&Val::ties_with), true)
     }
 
     /// [`Scan::inclusive_scan`] with no second vector.

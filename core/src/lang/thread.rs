@@ -180,11 +180,15 @@ intrinsics! {
         None => tracer.refuse("the time of `sleep` must be known before the launch"),
     };
 
-    /// The bits of a number whose type a precompiled kernel does not know.
+    /// The bits of a number whose type a precompiled kernel does not know. A tuple or an array of up to
+    /// 64 bits gives an integer that orders as it does.
     #[doc(hidden)]
     fn bits[T: Element](_, value: T) -> u64 = [tracer, value; layout: &'static Layout = T::LAYOUT] {
-        let number = value.value(tracer).operands(tracer.resolved(layout)).first().copied();
-        number.map_or(Node::Never, |number| Node::Scalar(tracer.bits_as(number, Type::U64)))
+        let layout = tracer.resolved(layout);
+        match value.value(tracer).operands(layout)[..] {
+            [number] if layout.is_scalar() => tracer.bits_as(number, Type::U64),
+            ref numbers => tracer.code_of_tuple(numbers),
+        }
     };
 
     /// The bytes of a value as `size_of::<T>().div_ceil(4)` words, with zeros for padding, so that

@@ -7,6 +7,7 @@
 
 mod arith;
 mod atomic;
+mod code;
 mod finish;
 mod flow;
 mod fragment;

@@ -5,47 +5,33 @@ mod network;
 mod path;
 mod runs;
 mod segments;
+mod sets;
 
-use warpsafe::{DeviceSlice, DeviceSliceMut, Result, prelude::*};
+use warpsafe::{DeviceSliceMut, Result, prelude::*};
 
-use self::runs::{Pairs, cut_runs, merge_runs};
+use self::runs::{Pairs, cut_runs, join_if_broken, merge_runs};
 pub(crate) use self::{
     block::sort_tile,
     path::{read_in, staging, write_out},
-    segments::sort_short_segments,
+    segments::{Order, sort_short_segments},
+    sets::{Kept, combine_sets},
 };
 use super::{
-    input::{Input, Put, Relation},
+    find::{has_neighbours, is_worth_a_look},
+    input::{Get, Input, Put, Relation},
     transfer::transfer,
 };
 use crate::{tile::Tiling, tuning, warp};
 
-/// Hears from kernels that a comparator is no order.
-struct Alarm<B>(DeviceVec<u32, B>);
-
-impl<B: Backend> Alarm<B> {
-    fn new(device: &Device<B>) -> Result<Self> {
-        let mut flag = device.mailbox(1)?;
-        flag.fill(0)?;
-        Ok(Self(flag))
-    }
-
-    /// Gives `launch` a closure to raise the alarm, waits, and says whether all stayed quiet.
-    fn quiet(&mut self, launch: &dyn Fn(&dyn Fn() -> Val<()>) -> Result<()>) -> Result<bool> {
-        let flag = self.0.slice_mut(..);
-        // SAFETY: the vector is this value's own.
-        let raise = |one: Val<u32>| unsafe { flag.traced_fetch_add(one) };
-        launch(&op!(|| {
-            (raise)(1u32);
-        }))?;
-        Ok(self.0.get(0)? == 0)
-    }
-}
+/// The *state* of a merge is two numbers: the last pass that has started, and whether the comparator
+/// has shown itself to be no order. So the passes can be queued with no wait between them.
+const STARTED: usize = 0;
+const BROKEN: usize = 1;
 
 /// The memory to merge the runs of some number of elements.
 struct Merger<B> {
     cuts: DeviceVec<(usize, usize), B>,
-    alarm: Alarm<B>,
+    state: DeviceVec<u32, B>,
     tiling: Tiling,
 }
 
@@ -54,47 +40,67 @@ impl<B: Backend> Merger<B> {
     fn new(device: &Device<B>, sorting: Tiling, len: usize) -> Result<Self> {
         let threads = sorting.threads.min(tuning::MERGING_THREADS);
         let tiling = Tiling { threads, occupancy: tuning::MERGING_BLOCKS, ..sorting };
-        Ok(Self { cuts: device.scratch(tiling.tiles(len))?, alarm: Alarm::new(device)?, tiling })
+        Ok(Self { cuts: device.scratch(tiling.tiles(len))?, state: device.counters(2)?, tiling })
     }
 
-    /// Merges each pair of runs, and calls `put` with indices below the length. It says whether
-    /// `put` has had each index, and each element.
+    /// Merges each pair of runs, and calls `put` with indices below the length. Unless the state is
+    /// broken by then, `put` has had each index and each element.
     fn merge<T: Element>(
         &mut self,
-        from: DeviceSlice<'_, T, B>,
-        [first, both]: [usize; 2],
+        pass: u32,
+        pairs: Pairs,
+        [first, second]: [Get<'_, T>; 2],
         less: Relation<'_, T>,
         put: Put<'_, T>,
-    ) -> Result<bool> {
-        let Self { cuts, alarm, tiling } = self;
-        let (device, len) = (from.device(), from.checked_len()?);
-        let (pairs, grid) = (Pairs { len, first, both }, Grid::covering(cuts.len(), warp::SIZE));
-        cut_runs(from, pairs, less, &mut *cuts, Const(tiling.size())).launch(device, grid)?;
-        alarm.quiet(&|raise| {
-            let merge = merge_runs(from, pairs, &*cuts, less, put, raise, Const(*tiling));
-            tiling.launch(merge, device, len)
-        })
+    ) -> Result<()> {
+        let Self { cuts, state, tiling } = self;
+        let (device, grid) = (&cuts.device().clone(), Grid::covering(cuts.len(), warp::SIZE));
+        if cuts.len() > 1 {
+            cut_runs(
+                first,
+                second,
+                pairs,
+                less,
+                &mut *cuts,
+                &mut *state,
+                pass,
+                Const(tiling.size()),
+            )
+            .launch(device, grid)?;
+        }
+        let merge =
+            merge_runs(first, second, pairs, &*cuts, less, put, state, pass, Const(*tiling));
+        tiling.launch(merge, device, pairs.len)
+    }
+
+    /// The last pass that has started, whether it ended with all in place, and any fault. It waits.
+    fn outcome(&mut self, launched: Result<()>) -> Result<(u32, bool, Result<()>)> {
+        let mut state = [0; 2];
+        let outcome = launched.and_then(|()| self.state.copy_to_host(&mut state));
+        if outcome.is_err() {
+            self.state.clear_fault();
+            self.state.copy_to_host(&mut state)?;
+        }
+        Ok((state[STARTED], outcome.is_ok() && state[BROKEN] == 0, outcome))
     }
 }
 
-/// Merges the runs before and from `middle`, and calls `put` with each index below the length and
-/// the element that belongs there. It may call it again, and then the last call counts.
+/// Merges two runs, and calls `put` with each index below their joint length and the element that
+/// belongs there. It may call it again, and then the last call counts.
 pub(crate) fn merge<T: Element, B: Backend>(
-    runs: &DeviceVec<T, B>,
-    middle: usize,
+    [first, second]: [Input<'_, T, B>; 2],
     less: Relation<'_, T>,
     put: Put<'_, T>,
 ) -> Result<()> {
-    let (device, len) = (runs.device(), runs.len());
-    let mut merger = Merger::new(
-        device,
-        tuning::MERGE.tiling_for(device.capabilities(), size_of::<T>(), len),
-        len,
-    )?;
-    match merger.merge(runs.slice(..), [middle, len], less, put)? {
-        true => Ok(()),
-        false => transfer(Input { device, len, item: &op!(|i| runs[i]) }, put, false),
-    }
+    let (device, len) = (first.device, first.len + second.len);
+    let (capabilities, pairs) = (device.capabilities(), Pairs { len, first: first.len, both: len });
+    let mut merger =
+        Merger::new(device, tuning::MERGE.tiling_for(capabilities, size_of::<T>(), len), len)?;
+    let (first, second) = (first.item, &|i: Val<usize>| (second.item)(i - pairs.first));
+    merger.merge(1, pairs, [first, second], less, put)?;
+    let grid =
+        Grid::new(merger.cuts.len().min(capabilities.processors as usize), merger.tiling.threads);
+    join_if_broken(first, second, pairs, put, &merger.state).launch(device, grid)
 }
 
 #[kernel(precompiled)]
@@ -103,23 +109,26 @@ fn sort_tiles<T: Element>(
     from: &[T],
     less: impl Fn(T, T) -> bool,
     put: impl Fn(usize, T),
-    broken: impl Fn(),
+    state: &[Atomic<u32>],
     Const(tiling): Const<Tiling>,
 ) {
     let (tile, mut staged) = (tiling.tile(t.block_index(), from.len()), staging::<T>(t, tiling));
     // SAFETY: it is asked only for the tile's elements.
     read_in(t, tiling, tile, &mut staged, |i| unsafe { *from.get_unchecked(i) });
-    sort_tile(t, tiling, tile, &mut staged, less, broken);
+    sort_tile(t, tiling, tile, &mut staged, less, || state[BROKEN].store(1, Ordering::Relaxed));
     write_out(t, tiling, tile, &staged, put);
 }
 
-/// A stable sort that goes back and forth between the data and one copy. It waits after each pass,
-/// so that if the comparator faults or is no order, what that pass read is still whole.
+/// A stable sort that goes back and forth between the data and one copy. If the comparator faults or
+/// is no order, no later pass starts, so what that pass read is still whole.
 pub(crate) fn merge_sort<T: Element, B: Backend>(
     mut data: DeviceSliceMut<'_, T, B>,
     less: Relation<'_, T>,
 ) -> Result<()> {
     let (device, len) = (data.device(), data.slice(..).checked_len()?);
+    if is_worth_a_look(device, len) && !has_neighbours(data.slice(..), &|a, b| less(b, a))? {
+        return Ok(());
+    }
     let mut tiling = tuning::MERGE.tiling_for(device.capabilities(), size_of::<T>(), len);
     // One more pass costs no more than the copy that an even number would end with.
     let passes = tiling.tiles(len).next_power_of_two().ilog2();
@@ -127,31 +136,47 @@ pub(crate) fn merge_sort<T: Element, B: Backend>(
         tiling.threads /= 2;
     }
     let (mut spare, mut merger) = (device.scratch(len)?, Merger::new(device, tiling, len)?);
-    let spare = spare.slice_mut(..);
+    let mut spare = spare.slice_mut(..);
+    let launched = queue_passes(&mut merger, tiling, [&data, &spare], less);
+    let (started, is_sorted, outcome) = merger.outcome(launched)?;
+    if started > 0 && outcome.is_err() {
+        // The vector had no fault before, or nothing would have started.
+        data.clear_fault();
+        spare.clear_fault();
+    }
+    // Odd passes write the copy, and even ones read it.
+    match (started > 1 || is_sorted) && (started.max(1) % 2 == 1) == is_sorted {
+        true => data.copy_from(spare.slice(..)).and(outcome),
+        false => outcome,
+    }
+}
+
+/// The first pass sorts the tiles, and each later one doubles the runs.
+fn queue_passes<T: Element, B: Backend>(
+    merger: &mut Merger<B>,
+    tiling: Tiling,
+    [mut from, mut to]: [&DeviceSliceMut<'_, T, B>; 2],
+    less: Relation<'_, T>,
+) -> Result<()> {
+    let (data, device, len) = (from.slice(..), from.device(), from.slice(..).checked_len()?);
+    if len > tiling.size() {
+        // It reads the data, so it does nothing if that has a fault.
+        let (state, item) = (merger.state.slice_mut(..), &op!(|i| (i, data[i])));
+        // SAFETY: the only index is 0, which is `STARTED`, and the vector is this call's own.
+        let store = |index, pass| unsafe { state.traced_store(index, pass) };
+        transfer(Input::stored(device, 1, item), &op!(|i, _| (store)(i, 1u32)), false)?;
+    }
     // SAFETY: the kernels put only indices below the length, and both slices are this call's own.
-    let to_spare: Put<'_, T> = &|i, item| unsafe { spare.traced_store(i, item) };
-    if !merger.alarm.quiet(&|raise| {
-        tiling.launch(sort_tiles(data.slice(..), less, to_spare, raise, Const(tiling)), device, len)
-    })? {
-        return Ok(());
+    let put = |i, item| unsafe { to.traced_store(i, item) };
+    tiling.launch(sort_tiles(data, less, put, &mut merger.state, Const(tiling)), device, len)?;
+    let runs = std::iter::successors(Some(tiling.size()), |run| run.checked_mul(2));
+    for (pass, run) in (2..).zip(runs.take_while(|&run| run < len)) {
+        std::mem::swap(&mut from, &mut to);
+        let (source, pairs) = (from.slice(..), Pairs { len, first: run, both: 2 * run });
+        // SAFETY: as above, and the kernels read only such indices.
+        let (item, put) =
+            unsafe { (&op!(|i| *source.get_unchecked(i)), &|i, item| to.traced_store(i, item)) };
+        merger.merge(pass, pairs, [item, item], less, put)?;
     }
-    let (mut run, mut outcome) = (tiling.size(), Ok(()));
-    while run < len {
-        // SAFETY: as above.
-        let to_data = &|i, item| unsafe { data.traced_store(i, item) };
-        match merger.merge(spare.slice(..), [run, 2 * run], less, to_data) {
-            Ok(true) => run *= 2,
-            stopped => {
-                // The first pass showed that the vector had no earlier fault.
-                data.clear_fault();
-                outcome = stopped.map(drop);
-                break;
-            }
-        }
-        if run >= len || !merger.merge(data.slice(..), [run, 2 * run], less, to_spare)? {
-            return Ok(());
-        }
-        run *= 2;
-    }
-    data.copy_from(spare.slice(..)).and(outcome)
+    Ok(())
 }

@@ -9,6 +9,7 @@ use warpsafe::prelude::*;
 use crate::{
     tile::{Tile, Tiling},
     tuning::SEARCH_STEPS,
+    warp,
 };
 
 /// Two neighbouring sorted runs: where the first starts, where the second does, and their end.
@@ -20,12 +21,13 @@ pub(super) struct Pair<I> {
 }
 
 /// Where the first run goes on after the merge's first `taken` elements, of which there are so
-/// many. Whatever `less` says, it leaves neither run more than it has.
+/// many. Whatever `less` says, it leaves neither run more than it has. Each run has its own closure.
 #[device_fn]
 pub(super) fn cut<I: Integer, T: Element>(
     pair: Pair<I>,
     taken: I,
-    item: impl Fn(I) -> T,
+    first: impl Fn(I) -> T,
+    second: impl Fn(I) -> T,
     less: impl Fn(T, T) -> bool,
 ) -> I {
     let mut low = pair.start + taken.saturating_sub(pair.end - pair.middle);
@@ -38,7 +40,7 @@ pub(super) fn cut<I: Integer, T: Element>(
             break;
         }
         let probe = (low + high) >> 1;
-        (low, high) = if less(item(mirror - probe), item(probe)) {
+        (low, high) = if less(second(mirror - probe), first(probe)) {
             (low, probe)
         } else {
             (probe + I::ONE, high)
@@ -76,6 +78,36 @@ pub(crate) fn read_in<T: Element>(
     });
 }
 
+/// Copies to some `places` of a tile in shared memory. `item` is asked only for those.
+#[device_fn]
+pub(super) fn read_run<T: Element>(
+    t: Thread,
+    tiling: Tiling,
+    (from, to): (usize, usize),
+    staged: &mut [T],
+    item: impl Fn(usize) -> T,
+) {
+    let all = Tile { number: 0, start: 0, len: tiling.size() };
+    for round in 0..tiling.rounds {
+        let start = tiling.run_start(t, round, 0, 0);
+        let end = start + warp::lanes(t) * tiling.rows;
+        if (from <= start) & (end <= to) {
+            let loaded = tiling.load(t, all, round, &item);
+            tiling.each_of_round(t, round, |i, place| staged[place] = loaded[i]);
+        } else if from.max(start) < to.min(end) {
+            // With no branch around them, the loads overlap.
+            let (low, high) = (from as u32, to as u32 - 1);
+            let nearest = |place: usize| (place as u32).max(low).min(high) as usize;
+            let loaded = tiling.load(t, all, round, |place| item(nearest(place)));
+            tiling.each_of_round(t, round, |i, place| {
+                if nearest(place) == place {
+                    staged[place] = loaded[i];
+                }
+            });
+        }
+    }
+}
+
 /// Merges pairs of runs in place. Each round of each thread is a piece, and `work` gives a round's
 /// pair, and its number among that pair's pieces, which are neighbours. The whole block must call it.
 ///
@@ -104,22 +136,18 @@ pub(super) unsafe fn merge_in_block<T: Element>(
         // SAFETY: a cut lies in the pair, and no piece goes further from there than its length.
         let item = |place: u32| unsafe { *staged.get_unchecked(place as usize) };
         if round == 0 {
-            a = cut(pair, number * rows, item, &less);
+            a = cut(pair, number * rows, item, item, &less);
             cuts[t.index()] = a;
         } else if number == 0 {
             a = pair.start;
         }
-        let mut b = pair.middle + first - a;
-        let (mut of_a, mut of_b) = (item(a), item(b));
-        #[unroll]
-        for k in 0..tiling.rows {
-            let takes_b = b < pair.end && (a >= pair.middle || less(of_b, of_a));
-            merged[round * tiling.rows + k] = if takes_b { of_b } else { of_a };
-            let place = if takes_b { b } else { a } + 1;
-            let next = item(place);
-            (a, of_a, b, of_b) =
-                if takes_b { (a, of_a, place, next) } else { (place, next, b, of_b) };
-        }
+        let (b, piece) =
+            (pair.middle + first - a, &mut merged[round * tiling.rows..][..tiling.rows]);
+        let has_plenty = (a + rows <= pair.middle) & (b + rows <= pair.end);
+        a = match t.block_size() == 1 && has_plenty {
+            true => merge_inside(a, b, piece, item, &less),
+            false => merge_piece(pair, (a, b), piece, item, &less),
+        };
     }
     // Orders the reads of the runs before they are replaced, and the cuts before their reads.
     t.sync_block();
@@ -133,6 +161,49 @@ pub(super) unsafe fn merge_in_block<T: Element>(
             broken();
         }
     }
+}
+
+/// Fills a piece from two places on, and gives where the first run goes on.
+#[device_fn]
+fn merge_piece<T: Element>(
+    pair: Pair<u32>,
+    (mut a, mut b): (u32, u32),
+    piece: &mut [T],
+    item: impl Fn(u32) -> T,
+    less: impl Fn(T, T) -> bool,
+) -> u32 {
+    let (mut of_a, mut of_b) = (item(a), item(b));
+    #[unroll]
+    for k in 0..piece.len() {
+        let takes_b = b < pair.end && (a >= pair.middle || less(of_b, of_a));
+        piece[k] = if takes_b { of_b } else { of_a };
+        let place = if takes_b { b } else { a } + 1;
+        let next = item(place);
+        (a, of_a, b, of_b) = if takes_b { (a, of_a, place, next) } else { (place, next, b, of_b) };
+    }
+    a
+}
+
+/// The same where neither run can end. A core then has no branch to guess, and both next elements are
+/// on their way while it compares.
+#[device_fn]
+fn merge_inside<T: Element>(
+    mut a: u32,
+    mut b: u32,
+    piece: &mut [T],
+    item: impl Fn(u32) -> T,
+    less: impl Fn(T, T) -> bool,
+) -> u32 {
+    let (mut of_a, mut of_b) = (item(a), item(b));
+    #[unroll]
+    for k in 0..piece.len() {
+        let (next_a, next_b, takes_b) = (item(a + 1), item(b + 1), less(of_b, of_a));
+        piece[k] = if takes_b { of_b } else { of_a };
+        of_a = if takes_b { of_a } else { next_a };
+        of_b = if takes_b { next_b } else { of_b };
+        (a, b) = (a + !takes_b as u32, b + takes_b as u32);
+    }
+    a
 }
 
 /// Writes a piece, or its first `len` elements.

@@ -2,8 +2,11 @@
 
 use warpsafe::prelude::*;
 
-use super::path::{Pair, cut, merge_in_block, read_in, staging, write_out};
-use crate::tile::{Tile, Tiling};
+use super::{
+    BROKEN, STARTED,
+    path::{Pair, cut, merge_in_block, read_run, staging, write_out},
+};
+use crate::tile::Tiling;
 
 /// A sequence as pairs of sorted runs. The last pair may be cut short.
 #[derive(Clone, Copy, Element)]
@@ -32,6 +35,18 @@ impl Pairs {
         Pair { start, middle: (start + self.first).min(end), end }
     }
 
+    /// Whether the runs have all that a tile of `len` elements would read. After a fault, or from a
+    /// comparator that is no order, its sources may be anything. One pair's runs may lie far apart.
+    fn hold(self, Sources { a, b, firsts }: Sources, len: usize) -> bool {
+        let (end_of_a, start_of_b) =
+            if self.both == self.len { (self.first, self.first) } else { (self.len, 0) };
+        let fits = |at: usize, len: usize, end: usize| (at <= end) & (len <= end - at);
+        (firsts <= len)
+            & fits(a, firsts, end_of_a)
+            & (b >= start_of_b)
+            & fits(b, len - firsts, self.len)
+    }
+
     /// What [`cut_runs`] found for a tile.
     fn sources(self, cuts: &[(usize, usize)], tile: usize, size: usize) -> Sources {
         let ((start, a), (next_start, next_a)) = (cuts[tile], cuts[(tile + 1).min(cuts.len() - 1)]);
@@ -41,71 +56,99 @@ impl Pairs {
     }
 }
 
-/// Finds where each tile's pair starts, and where the tile starts in that pair's first run.
+/// Finds where each tile's pair starts, and where the tile starts in that pair's first run. It starts
+/// the `pass`, unless an earlier one was broken. `first` and `second` read the runs of a pair.
 #[kernel(precompiled)]
 pub(super) fn cut_runs<T: Element>(
     t: Thread,
-    from: &[T],
+    first: impl Fn(usize) -> T,
+    second: impl Fn(usize) -> T,
     pairs: Pairs,
     less: impl Fn(T, T) -> bool,
     cuts: &mut [(usize, usize)],
+    state: &mut [u32],
+    pass: u32,
     Const(size): Const<usize>,
 ) {
     let tile = t.global_index();
-    if tile < cuts.len() {
-        let pair = pairs.around(tile * size);
-        cuts[tile] = (pair.start, cut(pair, tile * size - pair.start, |i| from[i], less));
+    if tile >= cuts.len() {
+        return;
     }
+    if state[BROKEN] != 0 {
+        cuts[tile] = (0, 0);
+        return;
+    }
+    if tile == 0 {
+        state[STARTED] = pass;
+    }
+    let pair = pairs.around(tile * size);
+    cuts[tile] = (pair.start, cut(pair, tile * size - pair.start, first, second, less));
 }
 
+/// A tile that is alone needs no cuts. Otherwise it does nothing unless its `pass` has started.
 #[kernel(precompiled)]
 pub(super) fn merge_runs<T: Element>(
     t: Thread,
-    from: &[T],
+    first: impl Fn(usize) -> T,
+    second: impl Fn(usize) -> T,
     pairs: Pairs,
     cuts: &[(usize, usize)],
     less: impl Fn(T, T) -> bool,
     put: impl Fn(usize, T),
-    broken: impl Fn(),
+    state: &[Atomic<u32>],
+    pass: u32,
     Const(tiling): Const<Tiling>,
 ) {
-    let tile = tiling.tile(t.block_index(), from.len());
-    let Sources { a, b, firsts } = pairs.sources(cuts, tile.number, tiling.size());
-    // After a fault the cuts may be anything.
-    let fits = |at: usize, len: usize| (at <= from.len()) & (len <= from.len() - at);
-    if !((firsts <= tile.len) & fits(a, firsts) & fits(b, tile.len - firsts)) {
+    let tile = tiling.tile(t.block_index(), pairs.len);
+    let broken = || state[BROKEN].store(1, Ordering::Relaxed);
+    let mut own = Sources { a: 0, b: pairs.first, firsts: pairs.first };
+    if t.grid_size() > 1 {
+        let started = state[STARTED].load(Ordering::Relaxed);
+        own = pairs.sources(cuts, tile.number, tiling.size());
+        if started != pass {
+            return;
+        }
+    }
+    if !pairs.hold(own, tile.len) {
         if t.index() == 0 {
             broken();
         }
         return;
     }
 
-    let mut staged = staging::<T>(t, tiling);
-    let mut read = |origin: usize, has_both: bool| {
-        read_in(t, tiling, Tile { start: 0, ..tile }, &mut staged, |place| {
-            let origin = if has_both && (place as u32) < firsts as u32 { a } else { origin };
-            // SAFETY: both runs fit, and it is asked only for the tile's places.
-            unsafe { *from.get_unchecked(origin + place) }
-        });
-    };
-    // All warps but one read a single run, and so each row is a constant away from the last.
-    let own = tiling.warp_start(t, t.warp_index());
-    if own >= firsts || tiling.warp_start(t, t.warp_index() + 1) <= firsts {
-        read(if own < firsts { a } else { b - firsts }, false);
-    } else {
-        read(b - firsts, true);
-    }
+    let (Sources { a, b, firsts }, mut staged) = (own, staging::<T>(t, tiling));
+    read_run(t, tiling, (0, firsts), &mut staged, |place| first(a + place));
+    read_run(t, tiling, (firsts, tile.len), &mut staged, |place| second(b - firsts + place));
     let (later, place) =
         (tile.number + tiling.ahead.div_ceil(tiling.size()), t.index() * tiling.line);
-    if tiling.threads > 1 && tiling.ahead > 0 && later < cuts.len() && place < tiling.size() {
+    if tiling.threads > 1 && tiling.ahead > 0 && later + 1 < cuts.len() && place < tiling.size() {
         let Sources { a, b, firsts } = pairs.sources(cuts, later, tiling.size());
-        let index = if place < firsts { a + place } else { b - firsts + place };
-        // SAFETY: there is a tile, so there is an element.
-        t.prefetch(|| unsafe { *from.get_unchecked(index.min(from.len() - 1)) });
+        if place < firsts {
+            t.prefetch(|| first(a + place));
+        } else {
+            t.prefetch(|| second(b - firsts + place));
+        }
     }
     let pair = Pair { start: 0, middle: firsts as u32, end: tile.len as u32 };
     let work = |round: usize| (pair, (t.index() * tiling.rounds + round) as u32);
     // SAFETY: the first run is no longer than the tile.
     unsafe { merge_in_block(t, tiling, &mut staged, work, less, broken) };
     write_out(t, tiling, tile, &staged, put);
+}
+
+/// If a merge was broken, puts its runs one after the other instead.
+#[kernel(precompiled)]
+pub(super) fn join_if_broken<T: Element>(
+    t: Thread,
+    first: impl Fn(usize) -> T,
+    second: impl Fn(usize) -> T,
+    pairs: Pairs,
+    put: impl Fn(usize, T),
+    state: &[u32],
+) {
+    if state[BROKEN] != 0 {
+        for i in (t.global_index()..pairs.len).step_by(t.global_size()) {
+            put(i, if i < pairs.first { first(i) } else { second(i) });
+        }
+    }
 }

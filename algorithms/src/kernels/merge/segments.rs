@@ -4,7 +4,7 @@
 //! the longest needs. Otherwise those of a segment start at its own number plus the whole pieces
 //! before its offset, which leaves room for all of them and needs no scan, but a search.
 
-use warpsafe::{DeviceSliceMut, Result, prelude::*};
+use warpsafe::{Result, prelude::*};
 
 use super::{
     block::{Piece, sort_segments},
@@ -12,10 +12,9 @@ use super::{
     path::{read_in, staging, write_out},
 };
 use crate::{
-    check::same_len,
     kernels::{
         bisect::partition_point,
-        input::{Get, Input},
+        input::{Get, Input, Put, Relation},
     },
     tile::{Tile, Tiling},
     tuning, warp,
@@ -31,15 +30,23 @@ struct Sizes {
     segments: usize,
 }
 
-/// Sorts each of `count` segments into `out`, if none is too long, and says whether it did. The offsets
-/// are valid, and none is further than `longest` from the next.
-pub(crate) fn sort_short_segments<T: Number, B: Backend>(
-    Input { device, len, item }: Input<'_, T, B>,
+/// The order to sort in.
+pub(crate) struct Order<'a, T> {
+    pub(crate) less: Relation<'a, T>,
+    /// If nothing tells equal elements apart: the last of all elements, and two in their order.
+    pub(crate) plain: Option<(&'a dyn Fn() -> Val<T>, &'a dyn Fn(Val<T>, Val<T>) -> Val<(T, T)>)>,
+}
+
+/// Sorts each of `count` segments, if none is too long, and says whether it did. `put` gets only indices
+/// below the length. The offsets are valid, and none is further than `longest` from the next.
+pub(crate) fn sort_short_segments<T: Element, B: Backend>(
+    Input { device, len, item, .. }: Input<'_, T, B>,
     (offset, count): (Get<'_, usize>, usize),
     longest: usize,
-    out: DeviceSliceMut<'_, T, B>,
+    Order { less, plain }: Order<'_, T>,
+    put: Put<'_, T>,
 ) -> Result<bool> {
-    let (len, bytes) = (same_len(len, "out", out.slice(..).checked_len()?)?, size_of::<T>());
+    let bytes = size_of::<T>();
     let tilings = [tuning::SHORT_SEGMENTS, tuning::LONG_SEGMENTS]
         .map(|it| it.tiling(device.capabilities(), bytes));
     let mut tiling = tilings[usize::from(longest > tilings[0].size() / 4)];
@@ -61,12 +68,10 @@ pub(crate) fn sort_short_segments<T: Number, B: Backend>(
         find_firsts(offset, count, window, &mut firsts, Const(rows))
             .launch(device, Grid::covering(blocks + 1, 4 * warp::SIZE))?;
     }
-    // SAFETY: the kernel puts only elements below `len`, and `out` is borrowed exclusively.
-    let put = |i, item| unsafe { out.traced_store(i, item) };
-    let (less, order) = (Val::<T>::precedes, op!(|a: T, b: T| (a.min(b), a.max(b))));
-    // Floats that are equal may differ in their bits.
-    let options = Const((is_even, T::IS_FLOAT, T::MAX, tiling));
-    let sort = sort_in_windows(item, len, offset, &firsts, sizes, less, order, put, options);
+    let (any, unchanged) = (op!(|| (item)(0usize)), op!(|a: T, b: T| (a, b)));
+    let ((last, order), options) =
+        (plain.unwrap_or((&any, &unchanged)), Const((is_even, plain.is_none(), tiling)));
+    let sort = sort_in_windows(item, len, offset, &firsts, sizes, less, last, order, put, options);
     tiling.launch(sort, device, blocks.min(even_blocks) * tiling.size()).map(|()| true)
 }
 
@@ -96,9 +101,10 @@ fn sort_in_windows<T: Element>(
     firsts: &[(usize, usize)],
     sizes: Sizes,
     less: impl Fn(T, T) -> bool,
+    last: impl Fn() -> T,
     order: impl Fn(T, T) -> (T, T),
     put: impl Fn(usize, T),
-    Const((is_even, is_stable, greatest, tiling)): Const<(bool, bool, T, Tiling)>,
+    Const((is_even, is_stable, tiling)): Const<(bool, bool, Tiling)>,
 ) {
     let pieces = t.block_size() * tiling.rounds;
     let first_of = |block: usize| match (block * sizes.segments).min(sizes.count) {
@@ -126,7 +132,7 @@ fn sort_in_windows<T: Element>(
     };
     let sort = |values: &mut [T], len: u32| match is_stable {
         true => sort_stably(values, len, &less),
-        false => sort_unstably(values, len, greatest, &order),
+        false => sort_unstably(values, len, last(), &order),
     };
     sort_segments(t, tiling, tile, &mut staged, piece, sizes.longest, sort, &less, || ());
     write_out(t, tiling, tile, &staged, put);

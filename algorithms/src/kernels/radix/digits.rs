@@ -1,6 +1,6 @@
 //! Keys as unsigned integers in the wanted order, and their digits.
 
-use warpsafe::prelude::*;
+use warpsafe::{ir::Type, prelude::*};
 
 use crate::block;
 
@@ -28,13 +28,27 @@ pub(super) struct Coding {
     /// Whether the keys may have NaNs, and zeros of a float.
     has_nans: bool,
     has_zeros: bool,
+    /// Whether they are tuples with floats, whose bits are already a code.
+    hides_floats: bool,
 }
 
 impl Coding {
-    pub(super) fn of<K: Number>(descending: bool) -> Self {
-        let infinity = if K::IS_FLOAT { f32::INFINITY.cast::<K>().to_bits().cast() } else { 0 };
-        let (sign, has_nans, has_zeros) = (1 << (K::BITS - 1), K::IS_FLOAT, K::IS_FLOAT);
-        Self { sign, infinity, is_signed: K::IS_SIGNED, descending, has_nans, has_zeros }
+    pub(super) fn of<K: Element>(descending: bool) -> Self {
+        let ty = K::LAYOUT.scalar_type();
+        let infinity = match ty {
+            Some(Type::F32) => f32::INFINITY.to_bits().into(),
+            Some(Type::F64) => f64::INFINITY.to_bits(),
+            _ => 0,
+        };
+        Self {
+            sign: 1 << (K::LAYOUT.used_bytes() * u8::BITS as usize - 1),
+            infinity,
+            is_signed: ty.is_some_and(Type::is_signed),
+            descending,
+            has_nans: infinity != 0,
+            has_zeros: infinity != 0,
+            hides_floats: ty.is_none() && K::LAYOUT.has_floats,
+        }
     }
 
     /// Drops the tests that the `counts` of the keys' highest digit show to be needless.
@@ -62,16 +76,16 @@ impl Coding {
     }
 
     pub(super) fn has_aliases(self) -> bool {
-        self.has_nans || self.has_zeros
+        self.has_nans || self.has_zeros || self.hides_floats
     }
 
     fn is_nan<U: Integer>(self, bits: U) -> bool {
         self.has_nans && bits & (self.sign - 1).cast::<U>() > self.infinity.cast::<U>()
     }
 
-    /// Whether a float is −0 or a NaN, and so may be equal to one with other bits.
+    /// Whether a key may be equal to one with other bits, as −0 and a NaN are.
     pub(super) fn is_alias<U: Integer>(self, bits: U) -> bool {
-        self.is_nan(bits) | (self.has_zeros && bits == self.sign.cast::<U>())
+        self.hides_floats | self.is_nan(bits) | (self.has_zeros && bits == self.sign.cast::<U>())
     }
 }
 

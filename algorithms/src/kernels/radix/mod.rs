@@ -9,40 +9,46 @@ mod short;
 mod status;
 mod write;
 
-use warpsafe::{DeviceSlice, DeviceSliceMut, Result, prelude::*};
+use warpsafe::{Comparable, DeviceSliceMut, Result, prelude::*};
 
 use self::digits::{Coding, RADIX};
 use super::{
-    input::{Input, Relation},
-    reduce::reduce,
-    transfer::copy,
+    find::{has_neighbours, is_worth_a_look},
+    input::Relation,
+    transfer::{copy, reverse},
 };
 use crate::{check::same_len, tile::Tiling, tuning};
 
-/// Sorts keys and as many values. It allocates before it moves anything.
-pub(crate) fn sort_numbers<K: Number, V: Element, B: Backend>(
+/// Sorts keys of up to eight bytes, and as many values. It allocates before it moves anything.
+pub(crate) fn radix_sort<K: Comparable, V: Element, B: Backend>(
     mut keys: DeviceSliceMut<'_, K, B>,
     mut values: DeviceSliceMut<'_, V, B>,
     descending: bool,
 ) -> Result<()> {
-    let (len, passes) = (keys.slice(..).checked_len()?, digits::passes::<K>());
+    let (len, passes) = (keys.slice(..).checked_len()?, K::LAYOUT.used_bytes());
+    same_len(len, "values", values.slice(..).checked_len()?)?;
+    keys.device().check_owns("values", values.slice(..))?;
     let less: Relation<'_, K> = &|a, b| if descending { b.precedes(a) } else { a.precedes(b) };
     match tuning::MERGE.brief(keys.device().capabilities(), size_of::<K>() + size_of::<V>()) {
-        _ if len < 2 => return Ok(()),
+        _ if len < 2 || passes == 0 => return Ok(()),
         Some((tiling, _)) if len <= tiling.size() => {
-            same_len(len, "values", values.slice(..).checked_len()?)?;
             let device = keys.device();
             let sort = short::sort_in_block(keys, values, less, Const(tiling));
             return tiling.launch(sort, device, len);
         }
         _ => {}
     }
-    if !keys.device().capabilities().queues
-        && !keys.device().is_recording()
-        && is_in_order(keys.slice(..), less)?
-    {
-        same_len(len, "values", values.slice(..).checked_len()?)?;
-        return keys.device().check_owns("values", values.slice(..));
+    if is_worth_a_look(keys.device(), len) {
+        if !has_neighbours(keys.slice(..), &|a, b| less(b, a))? {
+            return Ok(());
+        }
+        // Equal keys may change places only if nothing tells them apart.
+        let shows_ties = size_of::<V>() > 0 || K::LAYOUT.has_floats;
+        if !has_neighbours(keys.slice(..), &|a, b| {
+            if shows_ties { !less(b, a) } else { less(a, b) }
+        })? {
+            return reverse(keys).and_then(|()| reverse(values));
+        }
     }
     let mut space = RadixSpace::new(keys.device(), len)?;
     if space.sort(keys.slice_mut(..), values.slice_mut(..), passes, descending)? {
@@ -54,27 +60,6 @@ pub(crate) fn sort_numbers<K: Number, V: Element, B: Backend>(
     Ok(())
 }
 
-/// Whether a long input needs no sorting. Each look goes further, so that it costs little unless
-/// much of the input is in order. It waits for the device.
-fn is_in_order<K: Number, B: Backend>(
-    keys: DeviceSlice<'_, K, B>,
-    less: Relation<'_, K>,
-) -> Result<bool> {
-    let (device, mut start, len) = (keys.device(), 0, keys.checked_len()?);
-    while len >= tuning::WORTH_A_LOOK && start + 1 < len {
-        let end = len.min(start.saturating_mul(tuning::LOOK_GROWTH).max(tuning::FIRST_LOOK));
-        let (earlier, later) = (keys.slice(start..), keys.slice(start + 1..));
-        // SAFETY: the kernel reads only elements below the length.
-        let item = &op!(|i| unsafe { (less)(*later.get_unchecked(i), *earlier.get_unchecked(i)) });
-        if reduce(Input { device, len: end - start - 1, item }, None, &|a, b| a | b)? == Some(true)
-        {
-            break;
-        }
-        start = end - 1;
-    }
-    Ok(start + 1 == len)
-}
-
 /// The memory to sort some number of pairs.
 pub(crate) struct RadixSpace<K, V, B> {
     keys: DeviceVec<K, B>,
@@ -83,7 +68,7 @@ pub(crate) struct RadixSpace<K, V, B> {
     tiling: Tiling,
 }
 
-impl<K: Number, V: Element, B: Backend> RadixSpace<K, V, B> {
+impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
     pub(crate) fn new(device: &Device<B>, len: usize) -> Result<Self> {
         let tuning = match (size_of::<K>(), size_of::<V>()) {
             (..=4, 0) => tuning::SORT_PASS,

@@ -68,7 +68,12 @@ fn a_sort_of_spoiled_keys_gives_their_fault<B: Backend>(subject: &Subject<B>) ->
         keys.sort()?;
         keys.get(0)
     });
-    assert_fault(subject, first, |fault| *fault == Fault::DivisionByZero)
+    assert_fault(subject, first, |fault| *fault == Fault::DivisionByZero)?;
+    let mut keys = subject.zeros::<u32>(values.len())?;
+    let spoiled = keys.assign(values.map(|x| x / (x ^ 1000)));
+    let sorted = keys.sort_by(op!(|a, b| a < b));
+    assert!(sorted.is_err() && keys.get(0).is_err());
+    assert_fault(subject, spoiled.and(sorted), |fault| *fault == Fault::DivisionByZero)
 }
 
 /// Keys of one byte take one pass, so their result has to be moved back.

@@ -42,6 +42,17 @@ fn a_partition_and_segments<B: Backend>(subject: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
+fn sets_and_selections_in_place<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    let len = several_tiles::<u32>(subject);
+    let mut values =
+        subject.counting(0u32, len).map(|i| (i + 1).max(20_000) / 2).to_device_vec()?;
+    let (count, expected) = (values.unique_in_place()?, subject.counting(10_000, len / 2 - 9999));
+    assert!(values.slice(..count).equal(&expected)?);
+    let evens = subject.counting(5000u32, len / 4).map(|i| i * 2);
+    assert_eq!((&expected).intersection(evens)?.len(), count.div_ceil(2));
+    Ok(())
+}
+
 fn waiting_tiles_end_after_a_fault<B: Backend>(subject: &Subject<B>) -> Result<()> {
     let len = several_tiles::<Interval>(subject);
     for gap in [1, len / 3] {
@@ -53,5 +64,6 @@ fn waiting_tiles_end_after_a_fault<B: Backend>(subject: &Subject<B>) -> Result<(
 }
 
 topic!(algorithms::look_back:
-    scans, a_sort, a_sort_of_crowded_digits, a_partition_and_segments, waiting_tiles_end_after_a_fault,
+    scans, a_sort, a_sort_of_crowded_digits, a_partition_and_segments,
+    sets_and_selections_in_place, waiting_tiles_end_after_a_fault,
 );

@@ -15,9 +15,12 @@ mod operators;
 pub mod orders;
 pub mod outputs;
 pub mod queries;
+pub mod randomness;
+pub mod ranks;
 pub mod runs;
 mod scatter_model;
 pub mod scatters;
+pub mod sets;
 pub mod sorts;
 pub mod tensors;
 pub mod views;
@@ -44,8 +47,11 @@ macro_rules! algorithm_tests {
             orders,
             outputs,
             queries,
+            randomness,
+            ranks,
             runs,
             scatters,
+            sets,
             sorts,
             tensors,
             views

@@ -181,7 +181,8 @@ fn merges_searches_and_sets<B: Backend>(device: &Subject<B>) -> Result<()> {
     }
     // Unsorted input gives some result, and no fault.
     let (_, unsorted) = tabulate(device, 3000, |i| random(i) as i16)?;
-    assert!(unsorted.union(&unsorted)?.to_vec()?.len() >= 3000);
+    assert!(unsorted.union(unsorted.rev())?.to_vec()?.len() <= 6000);
+    assert!(unsorted.difference(unsorted.rev())?.to_vec()?.len() <= 3000);
     Ok(())
 }
 

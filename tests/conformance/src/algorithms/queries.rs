@@ -15,7 +15,7 @@ fn questions<B: Backend>(device: &Subject<B>) -> Result<()> {
         let (host, values) = tabulate(device, len, |i| -1 - (random(i) % 100) as i8)?;
         let (min, max) = (host.iter().copied().min(), host.iter().copied().max());
         let first = |wanted| host.iter().position(|&x| Some(x) == wanted);
-        assert_eq!((values.min()?, values.max()?), (min, max));
+        assert_eq!((values.min()?, values.max()?, values.minmax()?), (min, max, min.zip(max)));
         assert_eq!((values.argmin()?, values.argmax()?), (first(min), first(max)));
         assert_eq!(values.sum_as::<i64>()?, host.iter().map(|&x| x as i64).sum());
         assert_eq!(
@@ -45,6 +45,37 @@ fn questions<B: Backend>(device: &Subject<B>) -> Result<()> {
             rising.set(len - 2, len)?;
             assert!(!rising.is_sorted()? && !rising.equal(&same)? && !same.equal(same.slice(1..))?);
         }
+    }
+    Ok(())
+}
+
+/// The one that is sought lies in each tile in turn, and has equals after it.
+fn the_first_of_several_is_found<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let len = if device.is_simulated() { 70_001 } else { 30_000_001 };
+    for at in [0, 33, len / 7, len / 2 + 1, len - 2, len - 1] {
+        let values = device
+            .generate(len, op!(|i| if i >= at && (i - at) % 3001 < 2 { 2.0f32 } else { -1.0 }));
+        let values = values.to_device_vec()?;
+        assert_eq!((values.position(op!(|x| x > 0.0))?, values.argmax()?), (Some(at), Some(at)));
+    }
+    Ok(())
+}
+
+fn histograms_by_edges<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let (host, values) = tabulate(device, 5001, |i| random(i) as i16)?;
+    for edges in
+        [vec![0], vec![-9000, 5, 5, 6, 20_000], Vec::from_iter((-4500..4500).map(|i| i * 7))]
+    {
+        let mut expected = vec![0; edges.len() + 1];
+        host.iter().for_each(|x| expected[edges.partition_point(|edge| edge <= x)] += 1);
+        let counts = values.histogram_by_edges(&device.upload(&edges)?)?;
+        assert_same(&counts.to_vec()?, &expected[1..edges.len()], "the counts");
+    }
+    for edges in [&[][..], &[1, 3, 2]] {
+        assert!(matches!(
+            values.histogram_by_edges(&device.upload(edges)?),
+            Err(Error::InvalidOption { .. })
+        ));
     }
     Ok(())
 }
@@ -90,6 +121,19 @@ fn selections<B: Backend>(device: &Subject<B>) -> Result<()> {
             assert_same(&others.to_vec()?, &no, "the others");
             assert_same(&values.remove_if(test)?.to_vec()?, &no, "what is left");
 
+            let mut own = values.try_clone()?;
+            assert_eq!(own.filter_in_place(test)?, yes.len());
+            assert_same(
+                &own.to_vec()?,
+                &[&yes, &host[yes.len()..]].concat(),
+                "what was filtered in place",
+            );
+            let (seconds, rest): (Vec<_>, Vec<_>) = no.iter().partition(|x| x.0 == 3);
+            let three = values.partition3(test, op!(|x: (u8, bool)| x.0 == 3))?;
+            for (found, expected) in three.iter().zip([&yes, &seconds, &rest]) {
+                assert_same(&found.to_vec()?, expected, "one of three parts");
+            }
+
             let mut out = device.constant((9, true), len).to_device_vec()?;
             assert_eq!(values.filter_into(out.rev_mut(), test)?, yes.len());
             let expected = Vec::from_iter(yes.into_iter().chain(no.iter().map(|_| (9, true))));
@@ -104,6 +148,9 @@ fn selections<B: Backend>(device: &Subject<B>) -> Result<()> {
         let mut unique = host;
         unique.dedup();
         assert_same(&values.unique()?.to_vec()?, &unique, "the unique ones");
+        let mut own = values;
+        let count = own.unique_in_place()?;
+        assert_same(&own.slice(..count).to_vec()?, &unique, "the unique ones in place");
     }
     Ok(())
 }
@@ -167,4 +214,5 @@ fn bins_of_values_at_their_edges<B: Backend>(device: &Subject<B>) -> Result<()> 
 
 topic!(algorithms::queries:
     bins_of_values_at_their_edges, bins_of_integers_too_long_for_a_float,
+    the_first_of_several_is_found, histograms_by_edges,
     a_value_with_no_bin_is_blamed_on_the_call, questions, extremes_of_floats, histograms, selections);

@@ -185,7 +185,9 @@ fn scan_by_groups(values: &[f32]) -> Vec<f32> {
 }
 
 fn reproducible_floats<B: Backend>(device: &Subject<B>) -> Result<()> {
-    for len in lengths(device).into_iter().chain([16, 17, 256, 257]) {
+    // Its tiles are nodes of 16^3 elements, so the last has several levels above them.
+    let longest = if device.is_simulated() { 17 << 12 } else { 17 << 16 } + 4099;
+    for len in lengths(device).into_iter().chain([16, 17, 256, 257, 4096, 4097, longest]) {
         let (host, values) = tabulate(device, len, |i| random(i) as i32 as f32 / 7.0)?;
         let mut totals = group_totals(&host);
         while totals.len() > 1 {
@@ -204,6 +206,13 @@ fn reproducible_floats<B: Backend>(device: &Subject<B>) -> Result<()> {
             "exclusive",
         );
     }
+    let large = device.counting(1u64, 4500).map(op!(|i| [i; 20]));
+    let sums =
+        large.reproducible().inclusive_scan(op!(|a: [u64; 20], b: [u64; 20]| [a[0] + b[0]; 20]))?;
+    assert!(
+        sums.map(op!(|sum| sum[19]))
+            .equal(device.counting(1, 4500).inclusive_scan(Sum)?.slice(..))?
+    );
     Ok(())
 }
 

@@ -68,7 +68,7 @@ const LONG_ENOUGH: usize = 2400;
 const BOTH_WAYS: &[Case] = &[(0, false), (1, true)];
 
 /// The indices of the keys after the standard library's stable sort.
-fn stable_order<K: Key>(keys: &[K], descending: bool) -> Vec<usize> {
+pub(super) fn stable_order<K: Key>(keys: &[K], descending: bool) -> Vec<usize> {
     let mut order: Vec<usize> = (0..keys.len()).collect();
     match descending {
         false => order.sort_by(|&a, &b| keys[a].order(&keys[b])),

@@ -83,9 +83,10 @@ fn a_filter_of_structs<B: Backend>(subject: &Subject<B>) -> Result<()> {
 /// A new value in a closure is an argument, so it is the same call.
 fn a_repeated_call_allocates_and_compiles_nothing<B: Backend>(subject: &Subject<B>) -> Result<()> {
     let len = several_tiles::<u64>(subject);
-    let (_, mut keys) = tabulate(subject, len, |i| random(i) as u16)?;
-    let mut values = subject.zeros::<[u64; 3]>(len)?;
+    let (_, unsorted) = tabulate(subject, len, |i| random(i) as u16)?;
+    let (mut keys, mut values) = (subject.zeros(len)?, subject.zeros::<[u64; 3]>(len)?);
     let mut work = |scale: u16| -> Result<_> {
+        keys.assign(&unsorted)?;
         keys.sort_descending()?;
         keys.sort_by_key(&mut values)?;
         keys.map(|x| x * scale).sum()?;

@@ -1,0 +1,50 @@
+//! A pseudo-random permutation that needs no memory: a Feistel network over a rectangle that just holds
+//! the indices, applied again until the result is one of them (Black and Rogaway, 2002).
+
+use warpsafe::prelude::*;
+
+use super::generate::mix;
+use crate::prelude::*;
+
+/// Each changes both coordinates.
+const ROUNDS: usize = 4;
+/// A narrower rectangle would mix too slowly.
+const LEAST_SIDE: usize = 16;
+
+pub(super) fn permutation<B: Backend>(
+    device: &Device<B>,
+    seed: u64,
+    len: usize,
+) -> impl View<Item = usize, Backend = B> + use<B> {
+    let bits = len.isqrt().max(LEAST_SIDE).next_power_of_two().ilog2();
+    let rows = len.div_ceil(1 << bits).max(LEAST_SIDE) as u64;
+    let keys: [u64; ROUNDS] =
+        std::array::from_fn(|round| mix(mix(seed).wrapping_add(round as u64 + 1)));
+    device.generate(len, op!(move |index| permuted(index, len, (rows, bits), keys)))
+}
+
+/// The rectangle has so many `rows`, of `2^bits` columns.
+#[device_fn]
+fn permuted(index: usize, len: usize, (rows, bits): (u64, u32), keys: [u64; ROUNDS]) -> usize {
+    let (mut row, mut column) = ((index >> bits) as u64, index as u32 & (u32::MAX >> (32 - bits)));
+    // It comes back to the index at the latest.
+    loop {
+        #[unroll]
+        for round in 0..ROUNDS {
+            column ^= hash(row as u32 ^ keys[round] as u32) >> (32 - bits);
+            row += (hash(column ^ (keys[round] >> 32) as u32) as u64 * rows) >> 32;
+            row = row.min(row.wrapping_sub(rows));
+        }
+        let next = (row as usize) << bits | column as usize;
+        if next < len {
+            return next;
+        }
+    }
+}
+
+/// Each bit of the argument reaches the high bits of the result.
+#[device_fn]
+fn hash(x: u32) -> u32 {
+    let x = x.wrapping_mul(0x9E37_79B9);
+    (x ^ (x >> 15)).wrapping_mul(0x85EB_CA6B)
+}
