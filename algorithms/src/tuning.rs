@@ -86,7 +86,7 @@ pub(crate) const LOCATING_THREADS: usize = 1024;
 pub(crate) const LOCATING_BATCH: usize = 8;
 /// A core tests a round's elements together, so it is short.
 pub(crate) const FIND: Tuning = Tuning {
-    wide: Budget { threads: 512, thread: 64, round: 64, run: 16, blocks: 0 },
+    wide: Budget { threads: 256, thread: 128, round: 128, run: 16, blocks: 0 },
     brief: Some((Budget { threads: 256, thread: 16, round: 16, run: 16, blocks: 0 }, 3)),
     deep: Budget { thread: 128 * KIB, round: 128, run: 128, ..ALONE },
     packed: true,
@@ -118,6 +118,9 @@ pub(crate) const SCAN: Tuning = Tuning {
 /// For floats in eight bytes or more. Fewer threads leave each enough registers to spill nothing.
 pub(crate) const WIDE_FLOAT_SCAN: Tuning =
     Tuning { wide: Budget { threads: 448, blocks: 2, ..SCAN.wide }, ..SCAN };
+/// For values with marks where the scan starts again. Only the values are stored, so a run can be longer.
+pub(crate) const MARKED_SCAN: Tuning =
+    Tuning { wide: Budget { threads: 512, run: 32, blocks: 2, ..SCAN.wide }, ..SCAN };
 /// Here an element is a key with its value. A long run spares shuffles.
 pub(crate) const RUNS: Tuning = Tuning {
     wide: Budget { threads: 384, thread: 192, round: 64, run: 64, blocks: 3 },
@@ -136,6 +139,9 @@ pub(crate) const SELECT: Tuning = Tuning {
     ahead: 32 * KIB,
     ..PLAIN
 };
+/// For elements of eight bytes or more, which need more registers.
+pub(crate) const WIDE_SELECT: Tuning =
+    Tuning { wide: Budget { threads: 256, thread: 192, round: 192, run: 0, blocks: 4 }, ..SELECT };
 /// The kept elements that a lane writes in one turn of a loop.
 pub(crate) const SELECT_WRITES: usize = 4;
 
@@ -226,6 +232,8 @@ pub(crate) const MERGE: Tuning = Tuning {
     ahead: 32 * KIB,
     ..PLAIN
 };
+/// One block sorts this many elements sooner than several launches do, even if it must be a large one.
+pub(crate) const SORTED_IN_BLOCK: usize = 2304;
 /// For sorting segments that are far shorter than a tile.
 pub(crate) const SHORT_SEGMENTS: Tuning = Tuning {
     wide: Budget { threads: 128, thread: 60, round: 60, run: 0, blocks: 0 },
@@ -309,7 +317,9 @@ pub(crate) const LONG_ROW: usize = 16;
 pub(crate) const LEAST_TO_SORT_ROWS: usize = 1 << 25;
 
 /// Every tuning, for tests of their edges.
-pub(crate) const ALL: [Tuning; 18] = [
+pub(crate) const ALL: [Tuning; 20] = [
+    MARKED_SCAN,
+    WIDE_SELECT,
     TRANSFER,
     FIND,
     SETS,

@@ -12,22 +12,34 @@ use crate::{
     tuning, warp,
 };
 
+/// What a scan's elements are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Source {
+    /// To read one again costs little.
+    Stored,
+    Computed,
+    /// Each is a value with a mark, which is not part of the result.
+    Marked,
+}
+
 /// Calls `put` once with each index below the length, and the scan there. With `init` the scan is
-/// exclusive, and starts from it. A thread reads an element before it puts it. The input `is_stored` if
-/// to read an element again costs little.
+/// exclusive, and starts from it. A thread reads an element before it puts it.
 pub(crate) fn scan<T: Element, B: Backend>(
     Input { device, len, item, .. }: Input<'_, T, B>,
-    is_stored: bool,
+    source: Source,
     init: Option<T>,
     op: Operator<'_, T>,
     put: Put<'_, T>,
 ) -> Result<()> {
-    let is_wide = size_of::<T>() >= size_of::<f64>() && T::LAYOUT.has_floats;
-    let tuning = if is_wide { tuning::WIDE_FLOAT_SCAN } else { tuning::SCAN };
+    let tuning = match source {
+        _ if size_of::<T>() >= size_of::<f64>() && T::LAYOUT.has_floats => tuning::WIDE_FLOAT_SCAN,
+        Source::Marked => tuning::MARKED_SCAN,
+        _ => tuning::SCAN,
+    };
     let tiling = tuning.tiling_for(device.capabilities(), size_of::<T>(), len);
     let mut status = prefix::status(device, tiling, len, size_of::<T>())?;
     // A thread that is alone has too long a tile to keep in its nearest cache.
-    let (rereads, shape) = (Const(tiling.threads == 1 && is_stored), Const(tiling));
+    let (rereads, shape) = (Const(tiling.threads == 1 && source == Source::Stored), Const(tiling));
     let launch = match init {
         Some(init) => scan_tiles(item, len, [init], op, put, &mut status, rereads, shape),
         None => scan_tiles(item, len, [], op, put, &mut status, rereads, shape),

@@ -52,8 +52,12 @@ pub(crate) fn select_counting<T: Element, B: Backend>(
         return counts.fill([0; 2]);
     }
     let kinds = 1 + usize::from(second.is_some());
-    let tiling =
-        tuning::SELECT.tiling_for(device.capabilities(), kinds * size_of::<T>().max(4), len);
+    let tuning = if kinds == 1 && size_of::<T>() >= size_of::<u64>() {
+        tuning::WIDE_SELECT
+    } else {
+        tuning::SELECT
+    };
+    let tiling = tuning.tiling_for(device.capabilities(), kinds * size_of::<T>().max(4), len);
     let mut status = prefix::status(device, tiling, len, kinds * size_of::<usize>())?;
 
     let shape = Const((same.is_some(), reject.is_some(), Tiling { in_place, ..tiling }));

@@ -28,6 +28,8 @@ pub(super) struct EvenBins {
     zoom: f64,
     /// Bins for each zoomed unit.
     scale: f64,
+    /// That of a bin, if every edge is an `f64` and a product is within one bin. Otherwise it is 0.
+    width: f64,
     /// What a product is added to, and the greatest fraction of the sum that is not sure.
     offset: f64,
     unsure: u32,
@@ -61,7 +63,11 @@ impl EvenBins {
             bins
         };
         let offset = FIXED_POINT + doubt / STEPS;
-        Ok(Self { bins, start, end, zoom, scale, offset, unsure, slack })
+        let (width, grain) = ((end - start) / bins as f64, 2f64.powi(size.log2() as i32 - 50));
+        let is_exact = [start, width].iter().all(|it| (it / grain).fract() == 0.0)
+            && width.mul_add(bins as f64, start) == end;
+        let width = if is_exact && unsure < u32::MAX / 2 { width } else { 0.0 };
+        Ok(Self { bins, start, end, zoom, scale, width, offset, unsure, slack })
     }
 
     /// Overwrites `counts`, which has one for each bin.
@@ -77,9 +83,18 @@ impl EvenBins {
         if !V::Item::IS_FLOAT && is_whole && width * f64::from(self.unsure) < STEPS {
             self.unsure = 0;
         }
+        let is_exact = V::Item::IS_FLOAT && self.width > 0.0;
         let (nearest, split) = (op!(|x: V::Item| x.cast::<f64>()), op!(|x: V::Item| split(x)));
         histogram::launch(device, len, size_of::<V::Item>(), counts, |counts, shape| {
-            count_even(item, len, nearest, split, self, counts, Const((V::Item::IS_FLOAT, shape)))
+            count_even(
+                item,
+                len,
+                nearest,
+                split,
+                self,
+                counts,
+                Const((V::Item::IS_FLOAT, is_exact, shape)),
+            )
         })
     }
 }
@@ -94,9 +109,12 @@ fn count_even<T: Element>(
     split: impl Fn(T) -> (f64, f64),
     even: EvenBins,
     counts: &[Atomic<usize>],
-    Const((is_float, shape)): Const<(bool, Shape)>,
+    Const((is_float, is_exact, shape)): Const<(bool, bool, Shape)>,
 ) {
-    let guess = |x: T| even.by_product(nearest(x));
+    let guess = |x: T| match is_exact {
+        true => (even.by_exact_edge(nearest(x)), true),
+        false => even.by_product(nearest(x)),
+    };
     let bin = |x: T| even.by_edges(split(x), is_float);
     // SAFETY: the guesses are not said to be checked.
     unsafe { count_tile(t, (shape, false), len, item, guess, bin, counts) }
@@ -110,6 +128,14 @@ impl EvenBins {
         let fixed = (x - self.start).mul_add(self.scale, self.offset).to_bits();
         let zero = (FIXED_POINT.to_bits() >> 32) as u32;
         (((fixed >> 32) as u32).wrapping_sub(zero) as usize, fixed as u32 > self.unsure)
+    }
+
+    /// The same where the bins have a `width`. The offset makes the product's bin right or one too high.
+    fn by_exact_edge(self, x: f64) -> usize {
+        let whole = (x - self.start).mul_add(self.scale, self.offset).to_bits() >> 32;
+        let edge = (f64::from_bits(whole << 32) - FIXED_POINT).mul_add(self.width, self.start);
+        (whole as u32).wrapping_sub((FIXED_POINT.to_bits() >> 32) as u32 + (x < edge) as u32)
+            as usize
     }
 
     /// The bin, or one that does not exist.

@@ -4,7 +4,10 @@ use warpsafe::{Comparable, Result, prelude::*};
 
 use crate::{
     check::same_len,
-    kernels::{by_key, scan::scan},
+    kernels::{
+        by_key,
+        scan::{Source, scan},
+    },
     prelude::*,
     seal::Private,
     view::{VecOf, output, reader, write_out},
@@ -57,7 +60,7 @@ pub trait Scan: View {
         let sink = out.sink(Private);
         // SAFETY: the kernel puts only indices below the view's length.
         let put = unsafe { output(&sink, "out", self.checked_len()?)? };
-        scan(input!(&self), Self::is_stored(Private), None, &op, &put)
+        scan(input!(&self), source::<Self>(), None, &op, &put)
     }
 
     /// [`exclusive_scan`](Self::exclusive_scan) into an equally long view.
@@ -76,7 +79,7 @@ pub trait Scan: View {
         let sink = out.sink(Private);
         // SAFETY: the kernel puts only indices below the view's length.
         let put = unsafe { output(&sink, "out", self.checked_len()?)? };
-        scan(input!(&self), Self::is_stored(Private), Some(init), &op, &put)
+        scan(input!(&self), source::<Self>(), Some(init), &op, &put)
     }
 
     /// The first element, and then each minus the one before it. Integers wrap.
@@ -285,6 +288,10 @@ pub trait Scan: View {
 
 impl<V: View> Scan for V {}
 
+fn source<V: View>() -> Source {
+    if V::is_stored(Private) { Source::Stored } else { Source::Computed }
+}
+
 /// [`by_key::reduce_runs`] of views that are equally long.
 fn reduce_runs<K: View<Item: Comparable>, W: View<Backend = K::Backend>>(
     keys: &K,
@@ -358,5 +365,11 @@ pub(crate) fn scan_runs_into<V: View>(
     };
 
     let items = values.device().generate(len, |i| marked((i, starts_at(i))));
-    scan(input!(&items), false, None, &restarting(Max, op), &op!(|i, (_, value)| (store)(i, value)))
+    scan(
+        input!(&items),
+        Source::Marked,
+        None,
+        &restarting(Max, op),
+        &op!(|i, (_, value)| (store)(i, value)),
+    )
 }

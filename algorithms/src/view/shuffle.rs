@@ -18,22 +18,23 @@ pub(super) fn permutation<B: Backend>(
 ) -> impl View<Item = usize, Backend = B> + use<B> {
     let bits = len.isqrt().max(LEAST_SIDE).next_power_of_two().ilog2();
     let rows = len.div_ceil(1 << bits).max(LEAST_SIDE) as u64;
-    let keys: [u64; ROUNDS] =
-        std::array::from_fn(|round| mix(mix(seed).wrapping_add(round as u64 + 1)));
-    device.generate(len, op!(move |index| permuted(index, len, (rows, bits), keys)))
+    let key = mix(mix(seed).wrapping_add(1));
+    device.generate(len, op!(move |index| permuted(index, len, (rows, bits), key)))
 }
 
 /// The rectangle has so many `rows`, of `2^bits` columns.
 #[device_fn]
-fn permuted(index: usize, len: usize, (rows, bits): (u64, u32), keys: [u64; ROUNDS]) -> usize {
+fn permuted(index: usize, len: usize, (rows, bits): (u64, u32), first_key: u64) -> usize {
     let (mut row, mut column) = ((index >> bits) as u64, index as u32 & (u32::MAX >> (32 - bits)));
     // It comes back to the index at the latest.
     loop {
-        #[unroll]
-        for round in 0..ROUNDS {
-            column ^= hash(row as u32 ^ keys[round] as u32) >> (32 - bits);
-            row += (hash(column ^ (keys[round] >> 32) as u32) as u64 * rows) >> 32;
+        let mut key = first_key;
+        #[unroll(1)]
+        for _ in 0..ROUNDS {
+            column ^= hash(row as u32 ^ key as u32) >> (32 - bits);
+            row += (hash(column ^ (key >> 32) as u32) as u64 * rows) >> 32;
             row = row.min(row.wrapping_sub(rows));
+            key = key.rotate_left(21).wrapping_add(first_key);
         }
         let next = (row as usize) << bits | column as usize;
         if next < len {

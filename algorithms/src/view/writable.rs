@@ -3,7 +3,11 @@
 use warpsafe::{Comparable, DeviceSliceMut, Result, prelude::*};
 
 use super::{Gather, Reading, Sink, Strided, Zip, output, select::select_to, sink::overwrite};
-use crate::{kernels::scan::scan, prelude::*, seal::Private};
+use crate::{
+    kernels::scan::{Source, scan},
+    prelude::*,
+    seal::Private,
+};
 
 /// Device memory that an algorithm may change: a [`DeviceVec`], a mutable slice of one, or a lazy
 /// view of those. For a part of a vector, start from [`DeviceVec::slice_mut`].
@@ -280,7 +284,7 @@ fn scan_in_place<S: Sink>(
     // SAFETY: the kernel puts only indices below the length.
     let put = unsafe { output(sink, "input", sink.room()?)? };
     let old = Reading(sink);
-    scan(input!(&old), false, init, &op, &put)
+    scan(input!(&old), Source::Computed, init, &op, &put)
 }
 
 /// A lazy view of memory that it has borrowed exclusively.

@@ -103,6 +103,16 @@ pub(crate) fn merge<T: Element, B: Backend>(
     join_if_broken(first, second, pairs, put, &merger.state).launch(device, grid)
 }
 
+/// The tiles that blocks sort, of so many elements of so many bytes.
+pub(super) fn sorting_tiling<B: Backend>(device: &Device<B>, bytes: usize, len: usize) -> Tiling {
+    match tuning::MERGE.tiling_for(device.capabilities(), bytes, len) {
+        brief if (brief.size() + 1..=tuning::SORTED_IN_BLOCK).contains(&len) => {
+            tuning::MERGE.tiling(device.capabilities(), bytes)
+        }
+        tiling => tiling,
+    }
+}
+
 #[kernel(precompiled)]
 fn sort_tiles<T: Element>(
     t: Thread,
@@ -129,7 +139,7 @@ pub(crate) fn merge_sort<T: Element, B: Backend>(
     if is_worth_a_look(device, len) && !has_neighbours(data.slice(..), &|a, b| less(b, a))? {
         return Ok(());
     }
-    let mut tiling = tuning::MERGE.tiling_for(device.capabilities(), size_of::<T>(), len);
+    let mut tiling = sorting_tiling(device, size_of::<T>(), len);
     // One more pass costs no more than the copy that an even number would end with.
     let passes = tiling.tiles(len).next_power_of_two().ilog2();
     if passes > 0 && passes.is_multiple_of(2) && tiling.threads >= 2 * tuning::MERGING_THREADS {

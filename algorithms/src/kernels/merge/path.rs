@@ -144,9 +144,13 @@ pub(super) unsafe fn merge_in_block<T: Element>(
         let (b, piece) =
             (pair.middle + first - a, &mut merged[round * tiling.rows..][..tiling.rows]);
         let has_plenty = (a + rows <= pair.middle) & (b + rows <= pair.end);
-        a = match t.block_size() == 1 && has_plenty {
-            true => merge_inside(a, b, piece, item, &less),
-            false => merge_piece(pair, (a, b), piece, item, &less),
+        let is_alone = t.block_size() == 1;
+        a = if is_alone && has_plenty {
+            merge_ahead(pair, (a, b), false, piece, item, &less)
+        } else if is_alone && (pair.start < pair.middle) & (pair.middle < pair.end) {
+            merge_ahead(pair, (a, b), true, piece, item, &less)
+        } else {
+            merge_piece(pair, (a, b), piece, item, &less)
         };
     }
     // Orders the reads of the runs before they are replaced, and the cuts before their reads.
@@ -184,20 +188,26 @@ fn merge_piece<T: Element>(
     a
 }
 
-/// The same where neither run can end. A core then has no branch to guess, and both next elements are
-/// on their way while it compares.
+/// The same for a core, which then has no branch to guess, and has both next elements on their way while
+/// it compares. Neither run is empty. If one `may_end`, its last element stands in for those beyond.
 #[device_fn]
-fn merge_inside<T: Element>(
-    mut a: u32,
-    mut b: u32,
+fn merge_ahead<T: Element>(
+    pair: Pair<u32>,
+    (mut a, mut b): (u32, u32),
+    may_end: bool,
     piece: &mut [T],
     item: impl Fn(u32) -> T,
     less: impl Fn(T, T) -> bool,
 ) -> u32 {
-    let (mut of_a, mut of_b) = (item(a), item(b));
+    let before = |place: u32, end: u32| item(if may_end { place.min(end - 1) } else { place });
+    let (mut of_a, mut of_b) = (before(a, pair.middle), before(b, pair.end));
     #[unroll]
     for k in 0..piece.len() {
-        let (next_a, next_b, takes_b) = (item(a + 1), item(b + 1), less(of_b, of_a));
+        let (next_a, next_b) = (before(a + 1, pair.middle), before(b + 1, pair.end));
+        let takes_b = match less(of_b, of_a) {
+            is_less if may_end => (b < pair.end) & ((a >= pair.middle) | is_less),
+            is_less => is_less,
+        };
         piece[k] = if takes_b { of_b } else { of_a };
         of_a = if takes_b { of_a } else { next_a };
         of_b = if takes_b { next_b } else { of_b };

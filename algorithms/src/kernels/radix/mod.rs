@@ -15,6 +15,7 @@ use self::digits::{Coding, RADIX};
 use super::{
     find::{has_neighbours, is_worth_a_look},
     input::Relation,
+    merge::sorting_tiling,
     transfer::{copy, reverse},
 };
 use crate::{check::same_len, tile::Tiling, tuning};
@@ -29,9 +30,9 @@ pub(crate) fn radix_sort<K: Comparable, V: Element, B: Backend>(
     same_len(len, "values", values.slice(..).checked_len()?)?;
     keys.device().check_owns("values", values.slice(..))?;
     let less: Relation<'_, K> = &|a, b| if descending { b.precedes(a) } else { a.precedes(b) };
-    match tuning::MERGE.brief(keys.device().capabilities(), size_of::<K>() + size_of::<V>()) {
+    match sorting_tiling(keys.device(), size_of::<(K, V)>(), len) {
         _ if len < 2 || passes == 0 => return Ok(()),
-        Some((tiling, _)) if len <= tiling.size() => {
+        tiling if tiling.threads > 1 && len <= tiling.size() => {
             let device = keys.device();
             let sort = short::sort_in_block(keys, values, less, Const(tiling));
             return tiling.launch(sort, device, len);

@@ -192,7 +192,14 @@ fn a_value_with_no_bin_is_blamed_on_the_call<B: Backend>(device: &Subject<B>) ->
 
 /// A product would put many of these in the bin below.
 fn bins_of_values_at_their_edges<B: Backend>(device: &Subject<B>) -> Result<()> {
-    let few = [(49, 0.0, 49.0), (10, -0.3, 0.7), (7, 0.0, 1e-320), (3, f64::MIN, f64::MAX)];
+    let few = [
+        (49, 0.0, 49.0),
+        (12, -1.5, 3.0),
+        (5, 1e9, 1e9 + 15.0),
+        (10, -0.3, 0.7),
+        (7, 0.0, 1e-320),
+        (3, f64::MIN, f64::MAX),
+    ];
     let many = [(1000, 1e15, 1.000001e15), ((1 << 20) - 1, -0.3, 0.7), ((1 << 20) + 7, 0.1, 49.0)];
     for (bins, start, end) in few.into_iter().chain(many) {
         let edges = (-1..=bins + 1)
