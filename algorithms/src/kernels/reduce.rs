@@ -193,7 +193,7 @@ pub(super) fn reduce_warp_part<T: Element>(
         tiling.prefetch_round(t, tile, round, &item);
         let mut values = tiling.load(t, tile, round, &item);
         if commutes {
-            reduce_run(&mut values[..], |k| tile.has(tiling.place(t, round, k)), &op);
+            fold_halves(&mut values[..], |k| tile.has(tiling.place(t, round, k)), &op);
             if round == 0 {
                 totals[0] = values[0];
             } else if tile.has(tiling.place(t, round, 0)) {
@@ -239,6 +239,21 @@ pub(super) fn reduce_run<T: Element>(
         let span = 1 << level;
         #[unroll]
         for k in (0..run.len() - span).step_by(2 * span) {
+            if present(k + span) {
+                run[k] = op(run[k], run[k + span]);
+            }
+        }
+    }
+}
+
+/// The same for operands that commute. Each level combines two halves, which a processor does in vectors.
+#[device_fn]
+fn fold_halves<T: Element>(run: &mut [T], present: impl Fn(usize) -> bool, op: impl Fn(T, T) -> T) {
+    #[unroll]
+    for level in (0..run.len().next_power_of_two().ilog2()).rev() {
+        let span: usize = 1 << level;
+        #[unroll]
+        for k in 0..span.min(run.len() - span) {
             if present(k + span) {
                 run[k] = op(run[k], run[k + span]);
             }

@@ -3,6 +3,7 @@
 mod access;
 mod anchors;
 mod arithmetic;
+mod bundles;
 mod clif;
 mod flow;
 mod group;

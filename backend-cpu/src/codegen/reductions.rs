@@ -1,24 +1,31 @@
-//! Turns integer reductions over adjacent loads into SIMD, which Cranelift does not do by itself.
+//! Turns reductions of [bundles](super::bundles) into SIMD, which Cranelift does not do by itself.
 //!
-//! A tree of one associative and commutative operation may be regrouped freely, and wrapping
-//! integers give the same bits in any order. Floats are left alone.
+//! A tree of one operation on integers may be regrouped freely, since they give the same bits in any
+//! order. One on floats is left as it is, so it must already work lane by lane below its last levels.
 
 use cranelift_codegen::{
-    cursor::{Cursor, FuncCursor},
+    cursor::FuncCursor,
     ir::{Function, Inst, InstBuilder, Opcode, Value, types},
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    clif::{insts, place_of, reinterpret, result, shuffle},
-    piece::{UNALIGNED, VECTOR_BYTES, Vectors},
+    bundles::{Bundle, Form, Search},
+    clif::{insts, reinterpret, result, shuffle},
+    piece::{VECTOR_BYTES, Vectors},
 };
 
 /// With fewer vectors, combining the lanes costs what was saved.
 const FEWEST_VECTORS: usize = 2;
+/// After this many leaves that start no bundle, the rest of a tree stays scalar.
+const MOST_MISSES: usize = 4;
 
 pub(super) fn vectorize(func: &mut Function, vectors: &Vectors) {
+    if vectors.len() < FEWEST_VECTORS {
+        return;
+    }
     let insts = insts(func);
+    let places = FxHashMap::from_iter(insts.iter().copied().zip(0..));
     let mut uses = FxHashMap::<Value, u32>::default();
     for value in insts.iter().flat_map(|&inst| func.dfg.inst_values(inst)) {
         *uses.entry(func.dfg.resolve_aliases(value)).or_default() += 1;
@@ -26,12 +33,86 @@ pub(super) fn vectorize(func: &mut Function, vectors: &Vectors) {
     // Backwards, so that each tree is first met at its root.
     let mut seen = FxHashSet::<Inst>::default();
     for &root in insts.iter().rev() {
-        if !seen.contains(&root) && is_regroupable(func, root) {
-            let tree = Tree::gather(func, root, &uses);
+        if seen.contains(&root) {
+            continue;
+        }
+        if is_regroupable(func, root) {
+            let mut tree = Tree::gather(func, root, &uses);
             seen.extend(&tree.inner);
+            tree.leaves.sort_by_key(|&leaf| {
+                func.dfg
+                    .value_def(leaf)
+                    .inst()
+                    .and_then(|it| places.get(&it))
+                    .unwrap_or(&usize::MAX)
+            });
             tree.rewrite(func, vectors);
+        } else {
+            by_lanes(func, root, vectors, &mut seen);
         }
     }
+}
+
+/// The two floats that an instruction combines.
+fn float_operands(func: &Function, inst: Inst) -> Option<[Value; 2]> {
+    let (dfg, arguments) = (&func.dfg, func.dfg.inst_args(inst));
+    match dfg.insts[inst].opcode() {
+        Opcode::Fadd | Opcode::Fmul => Some([arguments[0], arguments[1]]),
+        // Each argument chooses the other operand in place of a NaN.
+        Opcode::Fmin | Opcode::Fmax => match dfg.inst_args(dfg.value_def(arguments[0]).inst()?) {
+            &[_, second, first] => Some([first, second]),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// Computes as one vector the floats that the last levels of a tree fold in half, down to its `root`.
+fn by_lanes(
+    func: &mut Function,
+    root: Inst,
+    vectors: &Vectors,
+    seen: &mut FxHashSet<Inst>,
+) -> Option<()> {
+    let source = |value| func.dfg.value_def(func.dfg.resolve_aliases(value)).inst();
+    let (mut level, lanes) =
+        (vec![root], VECTOR_BYTES / func.dfg.value_type(float_operands(func, root)?[0]).bytes());
+    while level.len() < lanes as usize {
+        let halves =
+            level.iter().map(|&inst| float_operands(func, inst)).collect::<Option<Vec<_>>>()?;
+        level = [0, 1]
+            .into_iter()
+            .flat_map(|side| halves.iter().map(move |it| source(it[side])))
+            .collect::<Option<_>>()?;
+    }
+    let is_beside = |inst| func.layout.inst_block(inst) == func.layout.inst_block(root);
+    if level.len() < 2
+        || !level.iter().all(|&inst| is_beside(inst) && float_operands(func, inst).is_some())
+    {
+        return None;
+    }
+    let mut search = Search::new(func, vectors);
+    let step = search
+        .root(level.iter().map(|&inst| func.dfg.first_result(inst)).collect(), Form::Numbers)?;
+    // A vector reads only what its first lane does, so it can come before that.
+    let first = level[0];
+    if search.steps.loads() < FEWEST_VECTORS
+        || level.iter().any(|&inst| func.layout.pp_cmp(inst, first).is_lt())
+    {
+        return None;
+    }
+    let (steps, mut below) = (search.steps, level.clone());
+    while let Some(inst) = below.pop() {
+        if seen.insert(inst) {
+            below.extend(float_operands(func, inst).into_iter().flatten().filter_map(source));
+        }
+    }
+    let mut at = FuncCursor::new(func);
+    let vector = steps.emit(&mut at, first)?[step];
+    for (lane, inst) in (0..).zip(level) {
+        at.func.replace(inst).extractlane(vector, lane);
+    }
+    Some(())
 }
 
 fn is_regroupable(func: &Function, inst: Inst) -> bool {
@@ -49,16 +130,12 @@ struct Tree {
     root: Inst,
     /// The other operations, whose results only this tree uses.
     inner: Vec<Inst>,
-    /// The leaves that are loads which only this tree uses.
-    loads: FxHashSet<Inst>,
-    /// All leaves.
     leaves: Vec<Value>,
 }
 
 impl Tree {
     fn gather(func: &Function, root: Inst, uses: &FxHashMap<Value, u32>) -> Self {
-        let mut tree =
-            Self { root, inner: Vec::new(), loads: FxHashSet::default(), leaves: Vec::new() };
+        let mut tree = Self { root, inner: Vec::new(), leaves: Vec::new() };
         let mut pending = func.dfg.inst_args(root).to_vec();
         while let Some(value) = pending.pop() {
             let value = func.dfg.resolve_aliases(value);
@@ -66,54 +143,72 @@ impl Tree {
                 uses.get(&value) == Some(&1)
                     && func.layout.inst_block(inst) == func.layout.inst_block(root)
             });
-            match source.map(|inst| (inst, func.dfg.insts[inst].opcode())) {
-                Some((inst, opcode)) if opcode == func.dfg.insts[root].opcode() => {
+            match source
+                .filter(|&inst| func.dfg.insts[inst].opcode() == func.dfg.insts[root].opcode())
+            {
+                Some(inst) => {
                     tree.inner.push(inst);
                     pending.extend(func.dfg.inst_args(inst));
-                    continue;
                 }
-                Some((inst, Opcode::Load)) => drop(tree.loads.insert(inst)),
-                _ => {}
+                None => tree.leaves.push(value),
             }
-            tree.leaves.push(value);
         }
         tree
     }
 
-    fn rewrite(mut self, func: &mut Function, vectors: &Vectors) -> Option<()> {
+    /// The leaves are in the order of the code.
+    fn rewrite(self, func: &mut Function, vectors: &Vectors) -> Option<()> {
         let (opcode, ty) = (func.dfg.insts[self.root].opcode(), func.dfg.ctrl_typevar(self.root));
-        let mut vectors = Vec::from_iter(self.loads.iter().filter_map(|first| vectors.get(first)));
-        vectors.retain(|members| members.iter().all(|load| self.loads.contains(load)));
-        vectors.sort_unstable();
-        if vectors.len() < FEWEST_VECTORS {
-            return None;
-        }
+        let of_numbers = ((VECTOR_BYTES / ty.bytes()) as usize, Form::Numbers);
+        let of_tests = [8, 4, 2].map(|lanes| (lanes, Form::Masks));
+        let is_test = ty == types::I8 && matches!(opcode, Opcode::Band | Opcode::Bor);
+        let mut shapes = [of_numbers].into_iter().chain(of_tests.into_iter().filter(|_| is_test));
+        let (steps, roots, rest, form) = shapes.find_map(|(lanes, form)| {
+            let mut search = Search::new(func, vectors);
+            let (roots, rest) = self.bundles(lanes, |bundle| search.root(bundle, form));
+            (roots.len().min(search.steps.loads()) >= FEWEST_VECTORS).then_some((
+                search.steps,
+                roots,
+                rest,
+                form,
+            ))
+        })?;
 
-        let wide = ty.by(VECTOR_BYTES / ty.bytes())?;
         let mut at = FuncCursor::new(func);
-        let mut values = Vec::new();
-        for members in &vectors {
-            let (address, offset) = place_of(at.func, members[0])?;
-            at.goto_inst(members[0]);
-            values.push(at.ins().load(wide, UNALIGNED, address, offset));
-        }
-        let gone: FxHashSet<_> =
-            vectors.iter().copied().flatten().map(|&inst| at.func.dfg.first_result(inst)).collect();
-        self.leaves.retain(|leaf| !gone.contains(leaf));
-
-        at.goto_inst(self.root);
-        let vector = values.into_iter().reduce(|a, b| combine(&mut at, opcode, a, b))?;
-        let lanes = combine_lanes(&mut at, opcode, vector);
+        let values = steps.emit(&mut at, self.root)?;
+        let vector = roots
+            .into_iter()
+            .map(|root| values[root])
+            .reduce(|a, b| combine(&mut at, opcode, a, b))?;
+        let lanes = match (form, opcode) {
+            (Form::Numbers, _) => combine_lanes(&mut at, opcode, vector),
+            (Form::Masks, Opcode::Bor) => at.ins().vany_true(vector),
+            (Form::Masks, _) => at.ins().vall_true(vector),
+        };
         let total =
-            self.leaves.iter().fold(lanes, |total, &leaf| combine(&mut at, opcode, total, leaf));
+            rest.into_iter().fold(lanes, |total, leaf| combine(&mut at, opcode, total, leaf));
         let result = at.func.dfg.first_result(self.root);
         at.func.dfg.clear_results(self.root);
         at.func.dfg.change_to_alias(result, total);
-        for &inst in self.inner.iter().chain(vectors.iter().copied().flatten()).chain([&self.root])
-        {
-            at.func.layout.remove_inst(inst);
-        }
+        self.inner.iter().chain([&self.root]).for_each(|&inst| at.func.layout.remove_inst(inst));
         Some(())
+    }
+
+    /// What `find` gives for neighbouring leaves, and the leaves that are in no such bundle.
+    fn bundles(
+        &self,
+        lanes: usize,
+        mut find: impl FnMut(Bundle) -> Option<usize>,
+    ) -> (Vec<usize>, Vec<Value>) {
+        let (mut roots, mut rest, mut leaves) = (Vec::new(), Vec::new(), &self.leaves[..]);
+        while leaves.len() >= lanes && rest.len() < MOST_MISSES {
+            let root = find(leaves[..lanes].into());
+            roots.extend(root);
+            rest.extend(root.is_none().then_some(leaves[0]));
+            leaves = &leaves[if root.is_some() { lanes } else { 1 }..];
+        }
+        rest.extend(leaves);
+        (roots, rest)
     }
 }
 

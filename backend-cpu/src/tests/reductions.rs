@@ -46,6 +46,67 @@ fn trees_over_rows_agree_with_eval() {
     }
 }
 
+/// Each leaf is computed from two rows, and the tree folds them in half.
+#[test]
+fn trees_over_computed_leaves_agree_with_eval() {
+    let mut rng = SmallRng::seed_from_u64(2);
+    let tests = [Comparison::Lt, Comparison::Ge, Comparison::Eq, Comparison::Ne];
+    for ty in NUMBERS {
+        let (size, len) = (ty.size() as usize, 64 / ty.size() as usize);
+        let special = [0, 1, 1 << (ty.bits() - 1), ty.mask(), ty.mask() >> 2, ty.mask() / 5];
+        let shapes = [Add, Min, Max]
+            .map(|op| (op, None))
+            .into_iter()
+            .chain([Or, And, Add].into_iter().flat_map(|op| tests.map(|test| (op, Some(test)))));
+        for (op, test) in shapes {
+            // A NaN in a sum would hide the rest.
+            let choices = if op == Add && ty.is_float() { &special[4..] } else { &special[..] };
+            let numbers =
+                Vec::from_iter((0..2 * len).map(|_| choices[rng.random_range(0..choices.len())]));
+            let total = match (test, op) {
+                (None, _) => ty,
+                (_, Add) => ty.unsigned(),
+                _ => Type::Bool,
+            };
+            let mut k = builder([1; 3]);
+            k.kernel.buffers = 2;
+            let array = k.words(Storage::Global { argument: 1, align: ty.size(), read_only: true });
+            let (index, stride) = (k.thread(), size as u64);
+            let at = |place: usize| Address { array, index, stride, offset: (place * size) as i64 };
+            let loaded = Vec::from_iter((0..2 * len).map(|place| k.load_number(ty, at(place))));
+            let mut terms = Vec::from_iter((0..len).map(|i| {
+                let (a, b) = (numbers[i], numbers[len + i]);
+                let Some(test) = test else {
+                    return (k.binary(Max, loaded[i], loaded[len + i]), eval::binary(Max, ty, a, b));
+                };
+                let holds = k.compare(test, loaded[i], loaded[len + i]);
+                (k.cast(holds, total), u64::from(eval::compare(test, ty, a, b)))
+            }));
+            while terms.len() > 1 {
+                let upper = terms.split_off(terms.len() / 2);
+                for (a, b) in terms.iter_mut().zip(upper) {
+                    *a = (k.binary(op, a.0, b.0), eval::binary(op, total, a.1, b.1));
+                }
+            }
+            k.store_number(word(DATA, int(0)), terms[0].0);
+
+            let bytes = Vec::from_iter(
+                numbers.iter().flat_map(|number| number.to_le_bytes().into_iter().take(size)),
+            );
+            let input = Fenced::repeating(&bytes, bytes.len());
+            for processor in PROCESSORS {
+                let program = k.compile(processor);
+                let is_scalar = size == 8 && ty.is_integer() && test.is_none();
+                let what = format!("{op:?} of {test:?} of {ty:?} on {processor:?}");
+                assert_eq!(vector_accesses(&program), if is_scalar { 0 } else { 8 }, "{what}");
+                let found =
+                    launch_with(&program, [1; 3], &[], 1, &[input.last(bytes.len())]).unwrap();
+                assert_eq!(found, [terms[0].1], "{what}");
+            }
+        }
+    }
+}
+
 #[test]
 fn a_sum_of_many_checked_loads_is_computed_on_the_way() {
     let mut k = builder([1; 3]);

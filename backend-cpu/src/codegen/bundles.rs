@@ -1,0 +1,321 @@
+//! Finds scalars that are computed alike from adjacent loads, and computes them as one vector instead.
+//! Each lane keeps its own operations in their order, so floats keep their bits.
+
+use cranelift_codegen::{
+    cursor::{Cursor, FuncCursor},
+    ir::{
+        Function, Inst, InstBuilder, InstructionData, Opcode, Type, Value,
+        condcodes::{FloatCC, IntCC},
+        types,
+    },
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::{
+    clif::{has_effect, insts, place_of, reinterpret, result, shuffle},
+    piece::{UNALIGNED, VECTOR_BYTES, Vectors},
+};
+
+/// The most operations behind one vector, which bounds the time and the stack of the search.
+const MAX_STEPS: usize = 256;
+
+/// A value for each lane.
+pub(super) type Bundle = SmallVec<[Value; 4]>;
+
+/// How a vector holds a bundle.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Form {
+    Numbers,
+    /// Results of comparisons, each as a lane of equal bits.
+    Masks,
+}
+
+/// How to make a bundle's vector. A number is the place of an earlier step.
+enum Step {
+    Splat(Value),
+    /// The mask of a value that is 0 or 1.
+    SplatMask(Value),
+    /// The first of the loads.
+    Load(Inst),
+    /// The running sums of a step's four lanes, and the addition that gives the last.
+    Sums(usize, Inst),
+    Unary(Opcode, usize),
+    Binary(Opcode, [usize; 2]),
+    Shift(Opcode, usize, Value),
+    MulAdd([usize; 3]),
+    CompareIntegers(IntCC, [usize; 2]),
+    CompareFloats(FloatCC, [usize; 2]),
+    Select([usize; 3]),
+    Reinterpret(usize),
+}
+
+/// The steps found so far, each with its vector's type, and with the instruction that it must come
+/// before if that is not where the rest go.
+pub(super) struct Steps(Vec<(Step, Type, Option<Inst>)>);
+
+impl Steps {
+    /// Those that load.
+    pub(super) fn loads(&self) -> usize {
+        self.0.iter().filter(|step| matches!(step.0, Step::Load(_))).count()
+    }
+
+    /// Emits them before an instruction, where it leaves the cursor, and gives each one's vector.
+    pub(super) fn emit(self, at: &mut FuncCursor<'_>, end: Inst) -> Option<Vec<Value>> {
+        let mut vectors: Vec<Value> = Vec::new();
+        for (step, wide, before) in self.0 {
+            at.goto_inst(before.unwrap_or(end));
+            vectors.push(match step {
+                Step::Splat(value) => at.ins().splat(wide, value),
+                Step::SplatMask(value) => {
+                    let is_set = at.ins().bmask(wide.lane_type(), value);
+                    at.ins().splat(wide, is_set)
+                }
+                Step::Load(load) => {
+                    let (address, offset) = place_of(at.func, load)?;
+                    at.goto_inst(load);
+                    at.ins().load(wide, UNALIGNED, address, offset)
+                }
+                Step::Sums(terms, last) => {
+                    at.goto_inst(last);
+                    let sums = running_sums(at, vectors[terms]);
+                    // Whatever carries the total on then needs no scalar additions.
+                    at.func.replace(last).extractlane(sums, 3);
+                    sums
+                }
+                Step::Unary(opcode, a) => result(at.ins().Unary(opcode, wide, vectors[a])),
+                Step::Binary(op, [a, b]) => {
+                    result(at.ins().Binary(op, wide, vectors[a], vectors[b]))
+                }
+                Step::Shift(op, a, count) => result(at.ins().Binary(op, wide, vectors[a], count)),
+                Step::MulAdd([a, b, c]) => at.ins().fma(vectors[a], vectors[b], vectors[c]),
+
+                Step::CompareIntegers(holds, [a, b]) => {
+                    at.ins().icmp(holds, vectors[a], vectors[b])
+                }
+                Step::CompareFloats(holds, [a, b]) => at.ins().fcmp(holds, vectors[a], vectors[b]),
+                Step::Select([mask, yes, no]) => {
+                    let mask = reinterpret(at.ins(), wide, vectors[mask]);
+                    at.ins().bitselect(mask, vectors[yes], vectors[no])
+                }
+                Step::Reinterpret(a) => reinterpret(at.ins(), wide, vectors[a]),
+            });
+        }
+        at.goto_inst(end);
+        Some(vectors)
+    }
+}
+
+fn running_sums(at: &mut FuncCursor<'_>, terms: Value) -> Value {
+    let halves = reinterpret(at.ins(), types::I64X2, terms);
+    let evens = at.ins().ishl_imm_u(halves, 32);
+    let evens = reinterpret(at.ins(), types::I32X4, evens);
+    let pairs = at.ins().iadd(terms, evens);
+
+    let bytes = reinterpret(at.ins(), types::I8X16, pairs);
+    let first_pair = shuffle(at.ins(), [bytes; 2], [1; 4]);
+    let first_pair = reinterpret(at.ins(), types::I32X4, first_pair);
+    let upper = at.func.dfg.constants.insert([[0u8; 8], [!0; 8]].concat().into());
+    let upper = at.ins().vconst(types::I32X4, upper);
+    let below = at.ins().band(first_pair, upper);
+    at.ins().iadd(pairs, below)
+}
+
+pub(super) struct Search<'f> {
+    func: &'f Function,
+    vectors: &'f Vectors,
+    pub(super) steps: Steps,
+    found: FxHashMap<(Bundle, Form), usize>,
+    tries: usize,
+    /// Whether it may replace the last of some running sums, which a tree could be made of.
+    pub(super) finds_sums: bool,
+}
+
+impl<'f> Search<'f> {
+    pub(super) fn new(func: &'f Function, vectors: &'f Vectors) -> Self {
+        Self {
+            func,
+            vectors,
+            steps: Steps(Vec::new()),
+            found: FxHashMap::default(),
+            tries: 0,
+            finds_sums: false,
+        }
+    }
+
+    /// The step that gives these values. If there is none, the steps stay as they were.
+    pub(super) fn root(&mut self, bundle: Bundle, form: Form) -> Option<usize> {
+        let known = self.steps.0.len();
+        self.tries = 0;
+        let found = self.find(bundle, form);
+        if found.is_none() {
+            self.steps.0.truncate(known);
+            self.found.retain(|_, &mut step| step < known);
+        }
+        found
+    }
+
+    fn find(&mut self, mut bundle: Bundle, form: Form) -> Option<usize> {
+        bundle.iter_mut().for_each(|value| *value = self.func.dfg.resolve_aliases(*value));
+        let key = (bundle, form);
+        if let Some(&step) = self.found.get(&key) {
+            return Some(step);
+        }
+        self.tries += 1;
+        let (lanes, ty) = (key.0.len() as u32, self.func.dfg.value_type(key.0[0]));
+        let wide = match form {
+            Form::Numbers => ty.by(lanes).filter(|wide| wide.bytes() == VECTOR_BYTES),
+            Form::Masks => Type::int_with_byte_size((VECTOR_BYTES / lanes) as u16)?.by(lanes),
+        };
+        let wide = wide.filter(|_| {
+            self.tries <= MAX_STEPS && key.0.iter().all(|&it| self.func.dfg.value_type(it) == ty)
+        })?;
+        let step = match form {
+            Form::Numbers => self.numbers(&key.0, wide)?,
+            Form::Masks => self.masks(&key.0)?,
+        };
+        self.steps.0.push((step, wide, None));
+        self.found.insert(key, self.steps.0.len() - 1);
+        Some(self.steps.0.len() - 1)
+    }
+
+    /// The instructions that give a bundle.
+    fn sources(&self, bundle: &Bundle) -> Option<SmallVec<[Inst; 4]>> {
+        bundle.iter().map(|&value| self.func.dfg.value_def(value).inst()).collect()
+    }
+
+    /// Their opcode, if they have one and the same condition.
+    fn opcode(&self, insts: &[Inst]) -> Option<Opcode> {
+        let kind = |&inst: &Inst| {
+            let data = self.func.dfg.insts[inst];
+            (data.opcode(), data.cond_code(), data.fp_cond_code())
+        };
+        insts.iter().all(|inst| kind(inst) == kind(&insts[0])).then(|| kind(&insts[0]).0)
+    }
+
+    fn operand(&self, insts: &[Inst], at: usize) -> Bundle {
+        insts.iter().map(|&inst| self.func.dfg.inst_args(inst)[at]).collect()
+    }
+
+    fn both(&mut self, insts: &[Inst], form: Form) -> Option<[usize; 2]> {
+        Some([self.find(self.operand(insts, 0), form)?, self.find(self.operand(insts, 1), form)?])
+    }
+
+    fn numbers(&mut self, bundle: &Bundle, wide: Type) -> Option<Step> {
+        use Opcode::*;
+        if let Some(value) = self.common(bundle) {
+            return Some(Step::Splat(value));
+        }
+        let (dfg, insts) = (&self.func.dfg, self.sources(bundle)?);
+        let term = |lane: usize| match dfg.insts[insts[lane]] {
+            InstructionData::Binary { opcode: Iadd, args: [sum, term] } => {
+                (dfg.resolve_aliases(sum) == bundle[lane - 1]).then_some(term)
+            }
+            _ => None,
+        };
+        if self.finds_sums
+            && wide == types::I32X4
+            && let [Some(b), Some(c), Some(d)] = [1, 2, 3].map(term)
+        {
+            return self.sums([bundle[0], b, c, d].into(), insts[3]);
+        }
+        let opcode = self.opcode(&insts)?;
+        let number = |search: &mut Self, at| search.find(search.operand(&insts, at), Form::Numbers);
+        Some(match opcode {
+            Load if *self.vectors.get(&insts[0])? == insts => Step::Load(insts[0]),
+            Ineg | Bnot | Fneg | Fabs | Sqrt => Step::Unary(opcode, number(self, 0)?),
+            // Few processors have these for 64-bit lanes.
+            Imul | Smin | Smax | Umin | Umax if wide == types::I64X2 => return None,
+            Imul | Smin | Smax | Umin | Umax | Iadd | Isub | Band | Bor | Bxor | Fadd | Fsub
+            | Fmul | Fdiv | Fmin | Fmax => Step::Binary(opcode, self.both(&insts, Form::Numbers)?),
+            Ishl | Ushr | Sshr => {
+                Step::Shift(opcode, number(self, 0)?, self.common(&self.operand(&insts, 1))?)
+            }
+            Fma => Step::MulAdd([number(self, 0)?, number(self, 1)?, number(self, 2)?]),
+            Bitcast => Step::Reinterpret(number(self, 0)?),
+            // A mask is minus its 0 or 1.
+            Uextend => Step::Unary(Ineg, self.find(self.operand(&insts, 0), Form::Masks)?),
+            Icmp | Fcmp => Step::Unary(Ineg, self.find(bundle.clone(), Form::Masks)?),
+            Select => {
+                let conditions = self.operand(&insts, 0);
+                let mask = match self.common(&conditions) {
+                    Some(condition) => {
+                        self.steps.0.push((Step::SplatMask(condition), wide.as_int(), None));
+                        self.steps.0.len() - 1
+                    }
+                    None => self.find(conditions, Form::Masks)?,
+                };
+                Step::Select([mask, number(self, 1)?, number(self, 2)?])
+            }
+            _ => return None,
+        })
+    }
+
+    /// It takes only values that are sure to be 0 or 1.
+    fn masks(&mut self, bundle: &Bundle) -> Option<Step> {
+        use Opcode::*;
+        let (dfg, insts) = (&self.func.dfg, self.sources(bundle)?);
+        let first = dfg.insts[insts[0]];
+        Some(match self.opcode(&insts)? {
+            Iconst => match first {
+                InstructionData::UnaryImm { imm, .. } if matches!(imm.bits(), 0 | 1) => {
+                    Step::SplatMask(self.common(bundle)?)
+                }
+                _ => return None,
+            },
+            Icmp => {
+                // Bytes in wider lanes can only be the results of other comparisons, as under `!`.
+                let is_narrow =
+                    dfg.ctrl_typevar(insts[0]) == types::I8 && insts.len() < VECTOR_BYTES as usize;
+                match first.cond_code()? {
+                    holds @ (IntCC::Equal | IntCC::NotEqual) if is_narrow => {
+                        Step::CompareIntegers(holds, self.both(&insts, Form::Masks)?)
+                    }
+                    holds => Step::CompareIntegers(holds, self.both(&insts, Form::Numbers)?),
+                }
+            }
+            Fcmp => Step::CompareFloats(first.fp_cond_code()?, self.both(&insts, Form::Numbers)?),
+            opcode @ (Band | Bor | Bxor) => Step::Binary(opcode, self.both(&insts, Form::Masks)?),
+            _ => return None,
+        })
+    }
+
+    /// The running sums of `terms`. They are needed at `last`, so they share no step with the rest.
+    fn sums(&mut self, terms: Bundle, last: Inst) -> Option<Step> {
+        let (outer, first) = (std::mem::take(&mut self.found), self.steps.0.len());
+        let terms = self.find(terms, Form::Numbers)?;
+        self.steps.0[first..].iter_mut().for_each(|step| _ = step.2.get_or_insert(last));
+        self.found = outer;
+        Some(Step::Sums(terms, last))
+    }
+
+    /// The value that all lanes have, if they do.
+    fn common(&self, bundle: &Bundle) -> Option<Value> {
+        let dfg = &self.func.dfg;
+        let constant = |value| {
+            let data = dfg.insts[dfg.value_def(value).inst()?];
+            matches!(data.opcode(), Opcode::Iconst | Opcode::F32const | Opcode::F64const)
+                .then_some(data)
+        };
+        let first = dfg.resolve_aliases(bundle[0]);
+        let is_same = |value| {
+            value == first || (constant(first).is_some() && constant(first) == constant(value))
+        };
+        bundle.iter().all(|&value| is_same(dfg.resolve_aliases(value))).then_some(first)
+    }
+}
+
+/// Cranelift keeps every load, even one that cannot trap.
+pub(super) fn remove_unused_loads(func: &mut Function) {
+    let insts = insts(func);
+    let is_kept = |&inst: &Inst| has_effect(func.dfg.insts[inst].opcode());
+    let mut pending: Vec<Inst> = insts.iter().copied().filter(is_kept).collect();
+    let mut used: FxHashSet<Inst> = pending.iter().copied().collect();
+    while let Some(inst) = pending.pop() {
+        for value in func.dfg.inst_values(inst) {
+            let source = func.dfg.value_def(value).inst();
+            pending.extend(source.filter(|&source| used.insert(source)));
+        }
+    }
+    insts.into_iter().filter(|it| !used.contains(it)).for_each(|it| func.layout.remove_inst(it));
+}
