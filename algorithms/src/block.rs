@@ -23,7 +23,11 @@
 
 use warpsafe::prelude::*;
 
-use crate::warp;
+use crate::{
+    in_turn,
+    tuning::{FEW_WARPS, LOOPED_BYTES},
+    warp,
+};
 
 /// The values of all threads, combined in order. Every thread gets the result.
 #[doc = collective!("block::reduce(t, own, Max)", "[4, 4, 4]")]
@@ -31,9 +35,23 @@ use crate::warp;
 pub fn reduce<T: Element>(t: Thread, value: T, op: impl Fn(T, T) -> T) -> T {
     if warp::count(t) == 1 {
         return warp::reduce(t, value, &op);
+    } else if in_turn::suits::<T>(t) {
+        return in_turn::reduce_block(t, value, &op);
     }
     let first = t.warp_index() * warp::SIZE;
     let of_warp = warp::reduce_first(t, value, |lane| first + lane < t.block_size(), &op);
+    if warp::count(t) <= FEW_WARPS && size_of::<T>() <= LOOPED_BYTES {
+        let mut of_warps = t.shared_slice::<T>(warp::count(t));
+        if t.lane() == 0 {
+            of_warps[t.warp_index()] = of_warp;
+        }
+        // Orders each warp's write before the reads.
+        t.sync_whole_block();
+        let total = in_turn::tree(t, &of_warps, 0, warp::count(t), &op);
+        // Orders those reads before a later call's writes.
+        t.sync_block();
+        return total;
+    }
     let mut total = t.shared::<T, 1>();
     // The barrier in here also lets every thread read `total` before a later call writes it.
     let of_block = reduce_warps(t, of_warp, |warp| warp < warp::count(t), &op);
@@ -58,6 +76,9 @@ pub fn sum<T: Number>(t: Thread, value: T) -> T {
 pub fn inclusive_scan<T: Element>(t: Thread, value: T, op: impl Fn(T, T) -> T) -> T {
     match warp::count(t) {
         1 => warp::inclusive_scan(t, value, &op),
+        _ if in_turn::suits::<T>(t) => {
+            in_turn::scan(t, value, (0, t.block_size(), 0), &op, || t.sync_whole_block())
+        }
         _ => scan_through(t, value, op, || t.sync_whole_block()),
     }
 }
@@ -68,6 +89,11 @@ pub fn inclusive_scan<T: Element>(t: Thread, value: T, op: impl Fn(T, T) -> T) -
 pub fn exclusive_scan<T: Element>(t: Thread, value: T, init: T, op: impl Fn(T, T) -> T) -> T {
     match warp::count(t) {
         1 => warp::exclusive_scan(t, value, init, &op),
+        _ if in_turn::suits::<T>(t) => {
+            let before =
+                in_turn::scan(t, value, (0, t.block_size(), 1), &op, || t.sync_whole_block());
+            if t.index() == 0 { init } else { op(init, before) }
+        }
         _ => scan_before(t, value, init, op, || t.sync_whole_block()),
     }
 }

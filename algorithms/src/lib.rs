@@ -24,6 +24,7 @@ pub mod block;
 mod check;
 mod edges;
 mod fit;
+mod in_turn;
 mod kernels;
 mod seal;
 pub mod tensor;

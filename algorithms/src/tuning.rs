@@ -67,7 +67,8 @@ pub(crate) const PLAIN_THREADS: usize = 256;
 pub(crate) const TRANSFER: Tuning = Tuning {
     wide: Budget { threads: 256, thread: 32, round: 32, run: 16, blocks: 0 },
     brief: Some((Budget { threads: 256, thread: 4, round: 4, run: 4, blocks: 0 }, 8)),
-    deep: Budget { thread: 16 * KIB, round: 32, run: 32, ..ALONE },
+    // A CPU runs adjacent threads as the lanes of vectors, whatever their closures compute.
+    deep: Budget { threads: 1024, ..ALONE },
     packed: true,
     ..PLAIN
 };
@@ -339,3 +340,9 @@ pub(crate) const ALL: [Tuning; 20] = [
     LONG_SEGMENTS,
     RUNS,
 ];
+
+/// The largest element that a collective takes through a loop, which has many copies of its operator.
+pub(crate) const LOOPED_BYTES: usize = 32;
+
+/// In a block of up to so many warps, each thread combines their totals sooner than one warp would.
+pub(crate) const FEW_WARPS: usize = 8;

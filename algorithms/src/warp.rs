@@ -20,7 +20,7 @@
 
 use warpsafe::prelude::*;
 
-use crate::tuning::FOLD_BYTES;
+use crate::{in_turn, tuning::FOLD_BYTES};
 
 /// The lanes of a whole warp.
 pub(crate) const SIZE: usize = warpsafe::ir::WARP_SIZE as usize;
@@ -29,11 +29,13 @@ pub(crate) const SIZE: usize = warpsafe::ir::WARP_SIZE as usize;
 #[doc = collective!("warp::reduce(t, own, Max)", "[4, 4, 4]")]
 #[device_fn(builtin)]
 pub fn reduce<T: Element>(t: Thread, value: T, op: impl Fn(T, T) -> T) -> T {
-    match t.ballot(true) {
-        members if is_whole(t, members) => {
-            t.shuffle(reduce_first(t, value, |lane| lane < lanes(t), &op), 0)
-        }
-        members => t.shuffle(scan_members(t, value, members, op), last_of(members)),
+    let members = t.ballot(true);
+    if !is_whole(t, members) {
+        t.shuffle(scan_members(t, value, members, &op), last_of(members))
+    } else if in_turn::suits::<T>(t) {
+        in_turn::reduce_warp(t, value, &op)
+    } else {
+        t.shuffle(reduce_first(t, value, |lane| lane < lanes(t), &op), 0)
     }
 }
 
@@ -48,7 +50,7 @@ pub fn sum<T: Number>(t: Thread, value: T) -> T {
 #[doc = collective!("warp::inclusive_scan(t, own, Sum)", "[3, 4, 8]")]
 #[device_fn(builtin)]
 pub fn inclusive_scan<T: Element>(t: Thread, value: T, op: impl Fn(T, T) -> T) -> T {
-    scan(t, value, t.ballot(true), op)
+    scan(t, value, t.ballot(true), &op)
 }
 
 /// `init` and the values of the lanes before this one, combined in order.
@@ -75,10 +77,12 @@ fn last_of(mask: u32) -> usize {
 
 #[device_fn]
 fn scan<T: Element>(t: Thread, value: T, members: u32, op: impl Fn(T, T) -> T) -> T {
-    if is_whole(t, members) {
-        scan_first(t, value, true, &op)
+    if !is_whole(t, members) {
+        scan_members(t, value, members, &op)
+    } else if in_turn::suits::<T>(t) {
+        in_turn::scan(t, value, (t.warp_index() * SIZE, lanes(t), 0), &op, || t.sync_warp())
     } else {
-        scan_members(t, value, members, op)
+        scan_first(t, value, true, &op)
     }
 }
 

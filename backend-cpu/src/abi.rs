@@ -1,11 +1,14 @@
 //! What generated code and the Rust around it share.
 
-use std::{marker::PhantomData, sync::atomic::AtomicBool};
+use std::{marker::PhantomData, mem::offset_of, sync::atomic::AtomicBool};
 
 use warpsafe_core::{backend::Dispatch, ir::CheckKind};
 
 /// The most threads in a block.
 pub(crate) const MAX_THREADS: usize = 1024;
+
+/// Cranelift drops a store that a later one covers, so those of [`Frame::unread`] take turns.
+pub(crate) const UNREAD: usize = 16;
 
 /// The state of a thread that has ended. Any other state is the index of the cut where it waits.
 pub(crate) const EXITED: u32 = u32::MAX;
@@ -57,14 +60,20 @@ pub(crate) struct Frame {
     pub(crate) failed: u32,
     /// The values of that check.
     pub(crate) failed_values: [u64; CheckKind::MOST_VALUES],
-    /// Room for a vector that is stored only to have it computed.
-    pub(crate) unread: [u8; 16],
+    /// Room for vectors that are stored only to have them computed, and for an idle lane's access.
+    pub(crate) unread: [[u8; 16]; UNREAD],
     /// Where each thread waits.
     pub(crate) states: [u32; MAX_THREADS],
     /// The operands of the warp operation at which each thread waits.
     pub(crate) masks: [u32; MAX_THREADS],
-    pub(crate) values: [u64; MAX_THREADS],
+    pub(crate) values: [u32; MAX_THREADS],
     pub(crate) lanes: [u32; MAX_THREADS],
-    /// What that operation gave it.
+    /// The value of a match, which may be wider.
+    pub(crate) keys: [u64; MAX_THREADS],
+    /// What that operation gave it. A `Bool`, here and among the operands, is 32 equal bits.
     pub(crate) results: [u32; MAX_THREADS],
 }
+
+/// Where the operands of a warp operation go, in their order, but for a match's value.
+pub(crate) const OPERANDS: [usize; 3] =
+    [offset_of!(Frame, masks), offset_of!(Frame, values), offset_of!(Frame, lanes)];

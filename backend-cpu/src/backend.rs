@@ -43,6 +43,7 @@ impl Cpu {
     pub fn new() -> Result<Self> {
         let mut capabilities = Capabilities::new(crate::NAME, TileShape::Deep);
         capabilities.prefetches = codegen::PREFETCH.is_some();
+        (capabilities.heeds_rarity, capabilities.takes_turns) = (true, true);
         codegen::native_isa().map(|_| Self { capabilities, buffers: Mutex::default() })
     }
 }

@@ -47,7 +47,7 @@ pub use lang::{
 pub use launch::foreign as __foreign;
 pub use launch::{Const, Launch, SliceArg, SliceMutArg};
 
-pub use number::{Float, Integer, Number, Summable, erf, operators::Comparable};
+pub use number::{Float, Integer, Number, Summable, erf, fast, operators::Comparable};
 pub use operator::{Max, Min, Product, Sum};
 
 pub use val::{IntoVal, Val};
@@ -61,7 +61,7 @@ pub use {device::resolve_range, finding::plain_text};
 pub mod prelude {
     pub use crate::{
         Atomic, Backend, Const, Device, DeviceVec, Dim3, Element, Float, Grid, Integer, Local, Max,
-        Min, Number, Ordering, Product, Scope, Shared, Sum, Thread, Val, Vectors, device_fn,
+        Min, Number, Ordering, Product, Scope, Shared, Sum, Thread, Val, Vectors, device_fn, fast,
         kernel, op,
     };
 }

@@ -142,6 +142,8 @@ pub struct Kernel {
     pub aligned_barriers: bool,
     /// How many blocks should fit on one multiprocessor, or 0 to leave it to the compiler.
     pub occupancy: u32,
+    /// The bytes of its shared arrays that stand in for shuffles, and count towards no limit.
+    pub exempt_shared_bytes: u64,
     /// What it was written in.
     pub language: Language,
 }
@@ -184,6 +186,7 @@ impl Kernel {
             of_toolkit: false,
             aligned_barriers: false,
             occupancy: 0,
+            exempt_shared_bytes: 0,
             language: Language::Rust,
         }
     }
@@ -261,6 +264,11 @@ impl Kernel {
             }
         }
         SharedLayout { offsets, static_bytes }
+    }
+
+    /// The bytes of its static shared arrays that count towards a device's limit.
+    pub fn shared_bytes(&self) -> u64 {
+        self.shared_layout().static_bytes.saturating_sub(self.exempt_shared_bytes)
     }
 
     /// The local memory of one thread, with each array padded to 16 bytes.

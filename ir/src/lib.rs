@@ -29,7 +29,10 @@ pub use kernel::{
     Block, BlockId, Inst, Kernel, SharedLayout, Site, SiteId, Terminator, Unsupported,
 };
 pub use memory::{Address, Array, ArrayId, AtomicOp, MemoryOrder, Scope, Space, Storage};
-pub use op::{Axis, BinaryOp, CheckKind, Comparison, Op, ShuffleMode, Special, UnaryOp, VoteMode};
+pub use op::{
+    Approximation, Axis, BinaryOp, CheckKind, Comparison, Op, ShuffleMode, Special, UnaryOp,
+    VoteMode,
+};
 pub use value::{Constant, Operand, Reg, Type};
 pub use verify::Invalid;
 

@@ -87,6 +87,13 @@ pub struct Address {
     pub offset: i64,
 }
 
+impl Address {
+    /// The byte, if the index is a constant.
+    pub fn constant_byte(&self) -> Option<u64> {
+        Some(self.index.bits()?.wrapping_mul(self.stride).wrapping_add_signed(self.offset))
+    }
+}
+
 /// The threads for which an atomic or a fence holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[non_exhaustive]

@@ -64,6 +64,21 @@ pub enum BinaryOp {
     Shr,
 }
 
+/// A function of an `F32` that a GPU has an instruction for. It may take subnormals for zeros, and has
+/// the error that PTX states.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs, reason = "named after Rust's methods")]
+pub enum Approximation {
+    Recip,
+    Sqrt,
+    /// The reciprocal of the square root.
+    Rsqrt,
+    Exp2,
+    Log2,
+    Sin,
+    Cos,
+}
+
 /// A comparison of two numbers of one type. Only `Ne` holds for a NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "named after `PartialEq` and `PartialOrd`")]
@@ -191,6 +206,8 @@ pub enum Op {
     Binary { dst: Reg, op: BinaryOp, lhs: Operand, rhs: Operand },
     /// `dst = a * b + c` for floats, rounded once.
     MulAdd { dst: Reg, a: Operand, b: Operand, c: Operand },
+    /// `dst` is about `function(src)`. Only a backend that asks for them gets these.
+    Approximate { dst: Reg, function: Approximation, src: Operand },
     /// Compares two numbers into a `Bool`.
     Compare { dst: Reg, op: Comparison, lhs: Operand, rhs: Operand },
     /// `dst = if condition { yes } else { no }`, for any type.
@@ -246,6 +263,8 @@ pub enum Op {
     /// A hint that some thread will soon read this byte of global memory. Only a backend that
     /// asks for them gets these from the tracer.
     Prefetch { at: Address },
+    /// A hint that threads seldom come to this block. Only a backend that asks for them gets these.
+    Rare,
     /// Unless the `Bool` `ok` holds, records a fault with two `U64` values and ends the thread.
     Check { ok: Operand, kind: CheckKind, values: [Operand; 2] },
     /// Ends the thread if this launch has faulted. It stands in each loop that a missing thread
@@ -262,10 +281,10 @@ macro_rules! each_operand {
             $visit(index);
         }
         match $op {
-            Op::Argument { .. } | Op::Special { .. } | Op::Fence { .. } => {}
+            Op::Argument { .. } | Op::Special { .. } | Op::Fence { .. } | Op::Rare => {}
             Op::BlockBarrier | Op::CountingBarrier { .. } | Op::Sleep { .. } | Op::Poll => {}
             Op::Load { .. } | Op::AtomicLoad { .. } | Op::Prefetch { .. } => {}
-            Op::Move { src, .. } | Op::Unary { src, .. } => $visit(src),
+            Op::Move { src, .. } | Op::Unary { src, .. } | Op::Approximate { src, .. } => $visit(src),
             Op::Cast { src, .. } | Op::Bitcast { src, .. } => $visit(src),
             Op::AtomicStore { value, .. } | Op::AtomicUpdate { value, .. } => $visit(value),
             Op::WarpBarrier { mask } => $visit(mask),
@@ -321,6 +340,7 @@ macro_rules! results {
             | Op::Unary { dst, .. }
             | Op::Binary { dst, .. }
             | Op::MulAdd { dst, .. }
+            | Op::Approximate { dst, .. }
             | Op::Compare { dst, .. }
             | Op::Select { dst, .. }
             | Op::Cast { dst, .. }
@@ -468,6 +488,7 @@ impl Op {
                 | Self::Unary { .. }
                 | Self::Binary { .. }
                 | Self::MulAdd { .. }
+                | Self::Approximate { .. }
                 | Self::Compare { .. }
                 | Self::Select { .. }
                 | Self::Cast { .. }

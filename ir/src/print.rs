@@ -113,6 +113,7 @@ fn mnemonic(op: &Op) -> String {
         Op::Special { which, .. } => word(which),
         Op::Unary { op, .. } => word(op),
         Op::Binary { op, .. } => word(op),
+        Op::Approximate { function, .. } => format!("approximate.{}", word(function)),
         Op::Compare { op, .. } => word(op),
         Op::AtomicLoad { order, scope, .. } => ordered("atomic.load", order, scope),
         Op::AtomicStore { order, scope, .. } => ordered("atomic.store", order, scope),

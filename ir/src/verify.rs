@@ -150,6 +150,7 @@ impl<'a> Verifier<'a> {
             }
             Op::Binary { dst, op, lhs, rhs } => self.all(&[dst.into(), lhs, rhs], binary_types(op)),
             Op::MulAdd { dst, a, b, c } => self.all(&[dst.into(), a, b, c], Type::is_float),
+            Op::Approximate { dst, src, .. } => self.expect(Type::F32, [dst.into(), src]),
             Op::Compare { dst, lhs, rhs, .. } => {
                 self.expect(Type::Bool, [dst]).and(self.all(&[lhs, rhs], is_number))
             }
@@ -210,7 +211,7 @@ impl<'a> Verifier<'a> {
                     "only global memory can be prefetched"
                 )
             }
-            Op::BlockBarrier | Op::Sleep { .. } | Op::Poll => Ok(()),
+            Op::BlockBarrier | Op::Sleep { .. } | Op::Poll | Op::Rare => Ok(()),
             Op::Foreign(ref foreign) => self.foreign(foreign),
         }
     }

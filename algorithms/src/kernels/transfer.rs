@@ -40,6 +40,12 @@ fn transfer_tiles<T: Element>(
     put: impl Fn(usize, T),
     Const(tiling): Const<Tiling>,
 ) {
+    if tiling.size() == t.block_size() {
+        if t.global_index() < len {
+            put(t.global_index(), item(t.global_index()));
+        }
+        return;
+    }
     tiling.specialized(tiling.tile(t.block_index(), len), |tiling, tile| {
         tiling.each_round(t, tile, |round| {
             tiling.store(t, tile, round, &tiling.load(t, tile, round, &item), &put);

@@ -11,13 +11,13 @@ use cranelift_codegen::{
 };
 use smallvec::SmallVec;
 use warpsafe_core::ir::{
-    Address, AtomicOp, MemoryOrder, Operand, Reg, Scope, Space, Storage, Type,
+    Address, ArrayId, AtomicOp, MemoryOrder, Operand, Reg, Scope, Space, Storage, Type,
 };
 
 use super::{
     arithmetic::{binary, bitcast, cast, machine_type},
     host,
-    piece::{Accesses, Emitter, TRUSTED, VECTOR_BYTES},
+    piece::{Accesses, Emitter, Place, TRUSTED, VECTOR_BYTES},
 };
 use crate::{abi::Launch, memory::Allocation, plan::MAX_WIDTH};
 
@@ -124,20 +124,23 @@ impl Emitter<'_, '_> {
     }
 
     /// A buffer that the kernel may write is fetched for that, which takes it from other cores.
-    pub(super) fn prefetch(&mut self, at: Address) {
+    pub(super) fn prefetch(&mut self, array: ArrayId, (address, offset): Place) {
         let Some([to_read, to_write]) = host::PREFETCH else { return };
-        let function = match self.plan.kernel.array(at.array).storage {
+        let function = match self.plan.kernel.array(array).storage {
             Storage::Global { read_only: true, .. } => to_read,
             _ => to_write,
         };
         let mut signature = Signature::new(CallConv::PreserveAll);
         signature.params.push(AbiParam::new(types::I64));
-        let (signature, pointer) = (self.b.import_signature(signature), self.pointer(at));
+        let (signature, pointer) = (
+            self.b.import_signature(signature),
+            self.b.ins().iadd_imm_s(address, i64::from(offset)),
+        );
         let callee = self.b.ins().iconst(types::I64, function as *const () as i64);
         self.b.ins().call_indirect(signature, callee, &[pointer]);
     }
 
-    fn is_global(&self, at: Address) -> bool {
+    pub(super) fn is_global(&self, at: Address) -> bool {
         self.plan.kernel.space_of(at) == Space::Global
     }
 
@@ -146,14 +149,14 @@ impl Emitter<'_, '_> {
         self.b.ins().iadd_imm_s(address, i64::from(offset))
     }
 
-    fn address(&mut self, at: Address) -> (Value, i32) {
+    pub(super) fn address(&mut self, at: Address) -> Place {
         let index = self.get(at.index);
         self.address_with(at, index)
     }
 
     /// `base + index * stride` and a displacement, the shape of an addressing mode. The
     /// displacement has room for the later elements of a vector or a group.
-    pub(super) fn address_with(&mut self, at: Address, index: Value) -> (Value, i32) {
+    pub(super) fn address_with(&mut self, at: Address, index: Value) -> Place {
         let array = at.array.0 as usize;
         let mut address = match self.plan.kernel.arrays[array].storage {
             Storage::Global { argument, .. } => {

@@ -37,9 +37,13 @@ impl Emitter<'_, '_> {
                 self.check(ok, Failure::Check(inst.site, kind.clone()), kind.reported(&values));
             }
             Op::Poll => self.poll(),
-            Op::Prefetch { at } => self.prefetch(at),
+            Op::Prefetch { at } => {
+                let place = self.address(at);
+                self.prefetch(at.array, place);
+            }
             // The loop around it gives way at its back edge.
             Op::Sleep { .. } => {}
+            Op::Rare => self.b.set_cold_block(self.b.current_block().expect("code has a block")),
 
             // These are cuts, unless the thread is alone in its block.
             Op::BlockBarrier => {}

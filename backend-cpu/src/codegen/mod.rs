@@ -109,13 +109,15 @@ impl Code {
         let (target, mut functions) = (self.module.target_config(), Vec::new());
         for cut in 0..plan.graph.cuts.len() {
             let mut groups = None;
-            if let Some(route) = Route::new(plan, cut) {
+            for route in Route::all(plan, cut) {
                 let (mut builder, links) =
                     self.begin(&mut context, &mut builder_context, yield_core);
                 let is_fit = group::emit(&mut builder, plan, &route, cut, links);
                 builder.finalize(target);
                 if is_fit {
+                    anchors::insert(&mut context.func, true);
                     groups = Some((self.define(&mut context)?, route.width));
+                    break;
                 }
                 self.module.clear_context(&mut context);
             }
@@ -126,6 +128,7 @@ impl Code {
             builder.finalize(target);
             reductions::vectorize(&mut context.func, &vectors);
             stores::vectorize(&mut context.func, &vectors);
+            anchors::insert(&mut context.func, false);
             functions.push((self.define(&mut context)?, groups));
         }
 
@@ -177,7 +180,6 @@ impl Code {
     }
 
     fn define(&mut self, context: &mut Context) -> Result<FuncId, Box<ModuleError>> {
-        anchors::insert(&mut context.func);
         #[cfg(test)]
         self.functions.push(context.func.clone());
         let function = self.module.declare_anonymous_function(&context.func.signature)?;

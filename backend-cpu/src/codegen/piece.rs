@@ -10,13 +10,13 @@ use warpsafe_core::ir::{Op, Operand, Reg, Type};
 
 use super::{
     Failure,
-    arithmetic::{cast, machine_type},
+    arithmetic::{as_lane, cast, machine_type},
     flow::{Blocks, Loop, branch_or_leave, enter},
 };
 use crate::{
-    abi::{EXITED, Frame},
+    abi::{EXITED, Frame, OPERANDS},
     memory::Allocation,
-    plan::{Class, End, Plan},
+    plan::{Class, End, Plan, spill_size},
 };
 
 /// The turns of a loop that may be waiting, before the thread gives way to the rest of its block.
@@ -30,6 +30,9 @@ pub(super) const TRUSTED: MemFlagsData = MemFlagsData::trusted();
 pub(super) const UNALIGNED: MemFlagsData = MemFlagsData::new().with_notrap();
 
 pub(super) const VECTOR_BYTES: u32 = 16;
+
+/// An address and a displacement.
+pub(super) type Place = (Value, i32);
 
 /// The scalar loads or stores that stand for one access of the IR. They follow each other directly.
 pub(super) type Accesses = SmallVec<[Inst; 4]>;
@@ -61,6 +64,8 @@ pub(super) struct Emitter<'a, 'f> {
     /// Returns at once.
     pub(super) abandon: Block,
     pub(super) next_thread: Block,
+    /// Whether the scheduler has to be told where each thread stops.
+    pub(super) stores_states: bool,
     turns: Variable,
     /// Temporaries and rematerialized registers need no SSA construction, which costs memory for each block.
     values: FxHashMap<Reg, Value>,
@@ -80,7 +85,7 @@ pub(super) fn emit<'a>(
     links: Links<'a>,
     over_blocks: bool,
 ) -> Vectors {
-    let (mut emitter, [first, end]) = Emitter::new(b, plan, links);
+    let (mut emitter, [first, end]) = Emitter::new(b, plan, cut, links);
     let loops = emitter.open_loops(first, end, over_blocks);
     emitter.body(cut);
 
@@ -100,6 +105,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
     pub(super) fn new(
         b: &'a mut FunctionBuilder<'f>,
         plan: &'a Plan,
+        cut: usize,
         links: Links<'a>,
     ) -> (Self, [Value; 2]) {
         let [start, next_thread, abandon] = [(); 3].map(|()| b.create_block());
@@ -121,6 +127,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
             start,
             abandon,
             next_thread,
+            stores_states: plan.graph.is_cut() && plan.graph.cuts[cut].then.is_none(),
             turns,
             values: FxHashMap::default(),
             variables: FxHashMap::default(),
@@ -162,10 +169,8 @@ impl<'a, 'f> Emitter<'a, 'f> {
             let node = &graph.nodes[index];
             self.b.switch_to_block(blocks.of(index));
             if let Some(dst) = node.receives {
-                let (address, offset) = self.own_entry(offset_of!(Frame, results), types::I32);
-                let result = self.b.ins().load(types::I32, TRUSTED, address, offset);
-                let result = cast(self.b, Type::U32, self.type_of(dst), result);
-                self.set(dst, result);
+                let place = self.own_entry(offset_of!(Frame, results), 4);
+                self.restore(dst, place);
             }
             node.insts.iter().for_each(|inst| self.instruction(inst));
             self.end(node.end, |node| blocks.of(node));
@@ -198,11 +203,23 @@ impl<'a, 'f> Emitter<'a, 'f> {
             }
         }
         for &reg in registers.live[cut].iter().filter(|reg| mentioned.contains(reg)) {
-            let (ty, (address, offset)) = (machine_type(self.type_of(reg)), self.spill(reg));
-            let value = self.b.ins().load(ty, TRUSTED, address, offset);
-            self.set(reg, value);
+            let place = self.spill(reg);
+            self.restore(reg, place);
         }
         self.reset_turns();
+    }
+
+    fn restore(&mut self, reg: Reg, (address, offset): Place) {
+        let ty = self.type_of(reg);
+        let value = self.b.ins().load(machine_type(ty), TRUSTED, address, offset);
+        let value = if ty == Type::Bool { self.b.ins().band_imm_u(value, 1) } else { value };
+        self.set(reg, value);
+    }
+
+    fn save(&mut self, operand: Operand, (address, offset): Place) {
+        let value = self.get(operand);
+        let value = as_lane(self.b, self.type_of(operand), value);
+        self.b.ins().store(TRUSTED, value, address, offset);
     }
 
     fn end(&mut self, end: End, block_of: impl Fn(usize) -> Block) {
@@ -253,50 +270,47 @@ impl<'a, 'f> Emitter<'a, 'f> {
 
     /// Leaves a warp operation's operands where the scheduler reads them.
     fn post_operands(&mut self, op: &Op) {
-        let arrays = [
-            (offset_of!(Frame, masks), Type::U32),
-            (offset_of!(Frame, values), Type::U64),
-            (offset_of!(Frame, lanes), Type::U32),
-        ];
-        for (operand, (array, ty)) in op.operands().into_iter().zip(arrays) {
-            let value = self.get_as(operand, ty);
-            self.store_own_entry(array, value);
+        let mut operands = op.operands();
+        if let Op::Match { value, .. } = *op {
+            let key = self.get_as(value, Type::U64);
+            let (address, offset) = self.own_entry(offset_of!(Frame, keys), 8);
+            self.b.ins().store(TRUSTED, key, address, offset);
+            operands.pop();
+        }
+        for (operand, array) in operands.into_iter().zip(OPERANDS) {
+            let place = self.own_entry(array, 4);
+            self.save(operand, place);
         }
     }
 
     fn suspend(&mut self, cut: usize) {
         for &reg in &self.plan.registers.live[cut] {
             if self.written.contains(&reg) {
-                let (value, (address, offset)) = (self.get(reg.into()), self.spill(reg));
-                self.b.ins().store(TRUSTED, value, address, offset);
+                let place = self.spill(reg);
+                self.save(reg.into(), place);
             }
         }
         self.leave(cut as u32);
     }
 
     fn leave(&mut self, state: u32) {
-        if self.plan.graph.is_cut() {
-            let state = self.b.ins().iconst(types::I32, i64::from(state));
-            self.store_own_entry(offset_of!(Frame, states), state);
+        if self.stores_states {
+            let place = self.own_entry(offset_of!(Frame, states), 4);
+            self.save(Operand::constant(Type::U32, state.into()), place);
         }
         self.b.ins().jump(self.next_thread, &[]);
     }
 
-    /// This thread's element of an array in the frame.
-    pub(super) fn own_entry(&mut self, array: usize, ty: types::Type) -> (Value, i32) {
-        let before = self.b.ins().imul_imm_u(self.thread, i64::from(ty.bytes()));
+    /// This thread's element of an array in the frame, whose elements have this size.
+    pub(super) fn own_entry(&mut self, array: usize, size: u32) -> Place {
+        let before = self.b.ins().imul_imm_u(self.thread, i64::from(size));
         (self.b.ins().iadd(self.frame, before), array as i32)
     }
 
-    fn store_own_entry(&mut self, array: usize, value: Value) {
-        let (address, offset) = self.own_entry(array, self.b.func.dfg.value_type(value));
-        self.b.ins().store(TRUSTED, value, address, offset);
-    }
-
     /// Where this thread keeps a variable while it waits.
-    pub(super) fn spill(&mut self, reg: Reg) -> (Value, i32) {
+    pub(super) fn spill(&mut self, reg: Reg) -> Place {
         let start = self.plan.layout.spills[self.plan.registers.spill(reg)];
-        self.own_entry(start as usize, machine_type(self.type_of(reg)))
+        self.own_entry(start as usize, spill_size(self.type_of(reg)))
     }
 
     pub(super) fn type_of(&self, operand: impl Into<Operand>) -> Type {

@@ -7,6 +7,7 @@ use warpsafe_core::ir::{
 };
 
 use super::loops::{self, Loops};
+use crate::abi::EXITED;
 
 /// How many pieces may hold a copy of one node before they are joined there.
 const MAX_COPIES: usize = 8;
@@ -25,7 +26,7 @@ pub(crate) enum WarpOp {
 /// What a thread waits for at a cut.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Wait {
-    /// Nothing: the kernel's start, or a join.
+    /// Nothing: the kernel's start, a join, or the place after an update.
     Nothing,
     /// Its next turn, in a loop that may depend on another thread.
     Turn,
@@ -34,7 +35,7 @@ pub(crate) enum Wait {
 }
 
 impl Wait {
-    fn of(op: &Op) -> Option<Self> {
+    pub(super) fn of(op: &Op) -> Option<Self> {
         Some(match *op {
             Op::BlockBarrier => Self::Block,
             Op::WarpBarrier { .. } => Self::Warp(WarpOp::Barrier),
@@ -53,6 +54,8 @@ pub(crate) struct Cut {
     pub(crate) site: SiteId,
     /// The node at which a thread resumes.
     pub(crate) entry: usize,
+    /// The state that every thread has after the piece, if it is always one. The code does not store it.
+    pub(crate) then: Option<u32>,
 }
 
 /// How a node ends.
@@ -94,12 +97,14 @@ pub(crate) struct Node<'k> {
     pub(crate) receives: Option<Reg>,
     pub(crate) insts: &'k [Inst],
     pub(crate) end: End<'k>,
+    /// The block whose terminator is its end, if one is.
+    pub(super) ends: Option<usize>,
     max_copies: usize,
 }
 
 impl<'k> Node<'k> {
     fn empty(end: End<'k>) -> Self {
-        Self { receives: None, insts: &[], end, max_copies: MAX_COPIES }
+        Self { receives: None, insts: &[], end, ends: None, max_copies: MAX_COPIES }
     }
 
     /// Calls `visit` on each register that is read (`false`) or written (`true`), in order.
@@ -123,8 +128,9 @@ pub(crate) struct Graph<'k> {
 }
 
 impl<'k> Graph<'k> {
-    pub(super) fn new(kernel: &'k Kernel) -> Self {
-        let start = Cut { wait: Wait::Nothing, site: kernel.blocks[0].site, entry: 0 };
+    /// It also has a cut after each of the `updates`.
+    pub(super) fn new(kernel: &'k Kernel, updates: &[*const Inst]) -> Self {
+        let start = Cut { wait: Wait::Nothing, site: kernel.blocks[0].site, entry: 0, then: None };
         let nodes = vec![Node::empty(End::Exit); kernel.blocks.len()];
         let Loops { headers, depths, awaits_blocks } = loops::find(kernel);
         let mut graph = Self { nodes, cuts: vec![start], awaits_blocks };
@@ -150,11 +156,17 @@ impl<'k> Graph<'k> {
         for (index, block) in kernel.blocks.iter().enumerate() {
             let (mut node, mut from) = (first[index], 0);
             for (at, inst) in block.insts.iter().enumerate() {
-                let Some(wait) = Wait::of(&inst.op).filter(|_| !alone) else { continue };
+                let (wait, op, end) = match Wait::of(&inst.op) {
+                    Some(wait) if !alone => (wait, Some(&inst.op), at),
+                    None if updates.contains(&std::ptr::from_ref(inst)) => {
+                        (Wait::Nothing, None, at + 1)
+                    }
+                    _ => continue,
+                };
                 let receives = inst.op.results().first().copied();
                 let next = graph.add(Node { receives, ..Node::empty(End::Exit) });
-                graph.nodes[node].insts = &block.insts[from..at];
-                graph.nodes[node].end = End::Cut(graph.cut(wait, inst.site, next), Some(&inst.op));
+                graph.nodes[node].insts = &block.insts[from..end];
+                graph.nodes[node].end = End::Cut(graph.cut(wait, inst.site, next), op);
                 (node, from) = (next, at + 1);
             }
             let target = |BlockId(to)| match to as usize {
@@ -162,6 +174,7 @@ impl<'k> Graph<'k> {
                 to => to,
             };
             graph.nodes[node].insts = &block.insts[from..];
+            graph.nodes[node].ends = Some(index);
             graph.nodes[node].end = match block.terminator {
                 Terminator::Jump(to) => End::Jump(target(to)),
                 Terminator::Branch { condition, yes, no } => {
@@ -172,6 +185,9 @@ impl<'k> Graph<'k> {
             };
         }
         graph.join_copies();
+        for cut in 0..graph.cuts.len() {
+            graph.cuts[cut].then = graph.only_end(cut);
+        }
         graph
     }
 
@@ -195,13 +211,25 @@ impl<'k> Graph<'k> {
         }
     }
 
+    fn only_end(&self, cut: usize) -> Option<u32> {
+        let mut ends = self.piece(cut).into_iter().filter_map(|node| match self.nodes[node].end {
+            End::Exit => Some(Some(EXITED)),
+            End::Cut(cut, _) => Some(Some(cut as u32)),
+            // A report of a deadlock looks for the threads that wait here.
+            End::Turn { cut: Some(_), .. } => Some(None),
+            _ => None,
+        });
+        let first = ends.next()?;
+        first.filter(|_| ends.all(|end| end == first))
+    }
+
     fn add(&mut self, node: Node<'k>) -> usize {
         self.nodes.push(node);
         self.nodes.len() - 1
     }
 
     fn cut(&mut self, wait: Wait, site: SiteId, entry: usize) -> usize {
-        self.cuts.push(Cut { wait, site, entry });
+        self.cuts.push(Cut { wait, site, entry, then: None });
         self.cuts.len() - 1
     }
 

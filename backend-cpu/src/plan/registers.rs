@@ -1,7 +1,7 @@
 //! Which registers outlive a cut, and where they are kept meanwhile.
 
 use warpsafe_core::ir::{
-    BinaryOp, Kernel, Op, Reg,
+    BinaryOp, Kernel, Op, Reg, Type,
     analysis::{FlowGraph, Liveness},
 };
 
@@ -99,11 +99,16 @@ impl<'k> Registers<'k> {
             }
             cuts.iter().for_each(|&cut| self.live[cut].push(Reg(reg as u32)));
             if !cuts.is_empty() {
-                let (size, count) = (kernel.registers[reg].size(), self.spill_sizes.len());
+                let (size, count) = (spill_size(kernel.registers[reg]), self.spill_sizes.len());
                 let free = (0..count).find(|&at| taken[at] != reg && self.spill_sizes[at] == size);
                 self.spills[reg] = free.unwrap_or(count);
                 self.spill_sizes.extend(free.is_none().then_some(size));
             }
         }
     }
+}
+
+/// A `Bool` waits as a mask of 32 equal bits, which is its form in a vector.
+pub(crate) fn spill_size(ty: Type) -> u32 {
+    if ty == Type::Bool { 4 } else { ty.size() }
 }

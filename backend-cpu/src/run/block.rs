@@ -101,21 +101,27 @@ impl<'a> Worker<'a> {
             if self.launch.stopped.load(Relaxed) {
                 return Err(Halt::Stopped);
             }
-            match released {
-                Some(cut) => self.run_piece(cut, 0..threads)?,
-                None => {
-                    for first in (0..threads).step_by(LANES) {
-                        self.run_warp(first..threads.min(first + LANES))?;
-                    }
+            let known = if let Some(cut) = released {
+                self.run_piece(cut, 0..threads)?;
+                self.program.cuts[cut as usize].then
+            } else {
+                for first in (0..threads).step_by(LANES) {
+                    self.run_warp(first..threads.min(first + LANES))?;
                 }
-            }
+                None
+            };
             if self.program.cuts.len() == 1 {
                 return Ok(());
             }
-            released = match common(&self.scratch.frame().states[..threads]) {
+            released = match known.or_else(|| common(&self.scratch.frame().states[..threads])) {
                 Some(EXITED) => return Ok(()),
-                Some(cut) if !matches!(self.program.wait(cut), Some(Wait::Warp(_))) => Some(cut),
-                Some(_) => None,
+                Some(cut) => match self.program.wait(cut) {
+                    Some(Wait::Warp(op)) if !self.release_all(op, threads) => {
+                        self.scratch.frame().states[..threads].fill(cut);
+                        None
+                    }
+                    _ => Some(cut),
+                },
                 None => self.check_barriers(threads).map(|()| None)?,
             };
             round = round.wrapping_add(1);

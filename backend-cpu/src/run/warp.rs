@@ -4,12 +4,15 @@ use std::ops::Range;
 
 use warpsafe_core::{
     FindingKind,
-    ir::{ShuffleMode::*, VoteMode, WARP_SIZE},
+    ir::{
+        ShuffleMode::{self, *},
+        VoteMode, WARP_SIZE,
+    },
 };
 
 use super::block::{Halt, Worker, common};
 use crate::{
-    abi::{EXITED, Frame},
+    abi::{EXITED, Frame, MAX_THREADS},
     plan::{Wait, WarpOp},
 };
 
@@ -29,6 +32,16 @@ impl Worker<'_> {
             self.resume(warp.clone(), ready)?;
         }
         Ok(())
+    }
+
+    /// Completes the operation at which all threads of the block wait, if each waits for its whole warp.
+    pub(super) fn release_all(&mut self, op: WarpOp, threads: usize) -> bool {
+        let frame = self.scratch.frame();
+        let are_whole = common(&frame.masks[..threads]) == Some(u32::MAX);
+        for first in (0..threads).step_by(LANES).filter(|_| are_whole) {
+            exchange(op, frame, first, all_lanes(LANES.min(threads - first)));
+        }
+        are_whole
     }
 
     /// Completes each warp operation whose lanes have all arrived, and gives the lanes that may go
@@ -72,7 +85,11 @@ impl Worker<'_> {
             ready &= !group;
             while let Some(first) = lanes(group).next() {
                 let end = first + (group >> first).trailing_ones() as usize;
-                self.run_piece(cut, warp.start + first..warp.start + end)?;
+                let threads = warp.start + first..warp.start + end;
+                self.run_piece(cut, threads.clone())?;
+                if let Some(state) = self.program.cuts[cut as usize].then {
+                    self.scratch.frame().states[threads].fill(state);
+                }
                 group &= !all_lanes(end);
             }
         }
@@ -112,38 +129,72 @@ impl Worker<'_> {
 
 /// Gives each lane of `group` its result, in the warp that starts at thread `first`.
 fn exchange(op: WarpOp, frame: &mut Frame, first: usize, group: u32) {
-    let (values, operands) = (&frame.values[first..][..LANES], &frame.lanes[first..][..LANES]);
+    let (values, operands) = (of_warp(&frame.values, first), of_warp(&frame.lanes, first));
     let results = &mut frame.results[first..][..LANES];
-    let read = |lane: usize, source: fn(usize, usize) -> usize| {
-        let source = source(lane, operands[lane] as usize % LANES);
-        values[if source < LANES { source } else { lane }] as u32
-    };
-    let peers = |value: u64| {
-        let equal = values.iter().enumerate().map(|(at, &other)| u32::from(other == value) << at);
-        group & equal.fold(0, |all, lane| all | lane)
-    };
     match op {
         WarpOp::Barrier => {}
-        WarpOp::Shuffle(Index) => give(results, group, |lane| read(lane, |_, n| n)),
-        WarpOp::Shuffle(Up) => give(results, group, |lane| read(lane, usize::wrapping_sub)),
-        WarpOp::Shuffle(Down) => give(results, group, |lane| read(lane, |lane, n| lane + n)),
-        WarpOp::Shuffle(Xor) => give(results, group, |lane| read(lane, |lane, n| lane ^ n)),
+        WarpOp::Shuffle(mode) if let (u32::MAX, Some(n)) = (group, common(operands)) => {
+            shuffle_alike(mode, n as usize % LANES, values, results);
+        }
+        WarpOp::Shuffle(mode) => give(results, group, |lane| {
+            let n = operands[lane] as usize % LANES;
+            let source = match mode {
+                Index => n,
+                Up => lane.wrapping_sub(n),
+                Down => lane + n,
+                Xor => lane ^ n,
+            };
+            values[if source < LANES { source } else { lane }]
+        }),
         WarpOp::Vote(mode) => {
+            let yes = group & (0..LANES).fold(0, |yes, lane| yes | values[lane] & 1 << lane);
             let result = match mode {
-                VoteMode::Ballot => peers(1),
-                VoteMode::Any => u32::from(peers(1) != 0),
-                VoteMode::All => u32::from(peers(1) == group),
+                VoteMode::Ballot => yes,
+                VoteMode::Any => u32::from(yes != 0).wrapping_neg(),
+                VoteMode::All => u32::from(yes == group).wrapping_neg(),
             };
             give(results, group, |_| result);
         }
-        WarpOp::Match => give(results, group, |lane| peers(values[lane])),
+        WarpOp::Match => {
+            let keys = of_warp(&frame.keys, first);
+            let peers = |own| (0..LANES).fold(0, |all, at| all | u32::from(keys[at] == own) << at);
+            give(results, group, |lane| group & peers(keys[lane]));
+        }
     }
+}
+
+/// The shuffle of a whole warp whose lanes all name `n`, in forms that become vector instructions.
+#[inline(always)]
+fn shuffle_alike(mode: ShuffleMode, n: usize, values: &[u32; LANES], results: &mut [u32]) {
+    #[inline(always)]
+    fn swap<const LOW: usize>(n: usize, values: &[u32; LANES], results: &mut [u32]) {
+        for (at, quad) in results.as_chunks_mut::<4>().0.iter_mut().enumerate() {
+            let from = values.as_chunks::<4>().0[at ^ (n / 4)];
+            *quad = [from[LOW], from[1 ^ LOW], from[2 ^ LOW], from[3 ^ LOW]];
+        }
+    }
+    match (mode, n % 4) {
+        (Index, _) => results.fill(values[n]),
+        (Up | Down, _) => {
+            let (from, to) = if mode == Up { (0, n) } else { (n, 0) };
+            results.copy_from_slice(values);
+            results[to..][..LANES - n].copy_from_slice(&values[from..][..LANES - n]);
+        }
+        (Xor, 0) => swap::<0>(n, values, results),
+        (Xor, 1) => swap::<1>(n, values, results),
+        (Xor, 2) => swap::<2>(n, values, results),
+        (Xor, _) => swap::<3>(n, values, results),
+    }
+}
+
+fn of_warp<T>(threads: &[T; MAX_THREADS], first: usize) -> &[T; LANES] {
+    &threads.as_chunks().0[first / LANES]
 }
 
 #[inline(always)]
 fn give(results: &mut [u32], group: u32, result: impl Fn(usize) -> u32) {
     match group {
-        u32::MAX => (0..LANES).for_each(|lane| results[lane] = result(lane)),
+        u32::MAX => results.copy_from_slice(&std::array::from_fn::<_, LANES, _>(result)),
         _ => lanes(group).for_each(|lane| results[lane] = result(lane)),
     }
 }

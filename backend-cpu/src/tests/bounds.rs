@@ -81,3 +81,28 @@ fn an_atomic_load_writes_nothing() {
         assert_eq!(found.unwrap(), [0x1111_1111_1111_1111 & ty.mask()]);
     }
 }
+
+/// Only the first five lanes have a number, in the input and in the output.
+#[test]
+fn idle_lanes_touch_nothing() {
+    for (ty, spread) in NUMBERS.into_iter().flat_map(|ty| [(ty, 1), (ty, 2)]) {
+        let (mut k, size) = (builder([LANES as u32, 1, 1]), u64::from(ty.size()));
+        k.kernel.buffers = 2;
+        let array = k.words(Storage::Global { argument: 1, align: ty.size(), read_only: true });
+        let index = k.thread();
+        let runs = k.compare(Comparison::Lt, index, int(5));
+        let (stride, bytes) = (spread * size, ((4 * spread + 1) * size) as usize);
+        k.when(runs, |k| {
+            let value = k.load_number(ty, Address { array, index, stride, offset: 0 });
+            k.store_number(
+                Address { array: DATA, index, stride, offset: 80 - bytes as i64 },
+                value,
+            );
+        });
+        k.favour_groups();
+        let (program, input) = (k.compile(Native), Fenced::repeating(&[1], bytes));
+        assert!(program.code.pieces[0].groups.is_some());
+        let found = launch_with(&program, [1; 3], &[], 10, &[input.last(bytes)]).unwrap();
+        assert_eq!(found.iter().map(|word| word.count_ones()).sum::<u32>(), 5 * ty.size());
+    }
+}

@@ -124,7 +124,17 @@ impl Writer {
                 let (ok, values) = (self.condition(a, b), [a, b].map(|it| self.k.cast(it, U64)));
                 self.k.emit(Op::Check { ok, kind: CheckKind::Index, values });
             }
-            13 | 14 if depth == 0 => self.k.emit(Op::BlockBarrier),
+            13 if depth == 0 => self.k.emit(Op::BlockBarrier),
+            14 if depth == 0 => {
+                let (mask, holds) = (int(!0), self.condition(a, b));
+                let [value, lane] = [a, b].map(|it| self.k.cast(it, U32));
+                let mode = self.pick(&[VoteMode::Any, VoteMode::All]);
+                let condition =
+                    self.k.compute(Bool, |dst| Op::Vote { dst, mode, mask, value: holds });
+                let mode = ShuffleMode::Up;
+                let below = self.k.compute(U32, |dst| Op::Shuffle { dst, mode, mask, value, lane });
+                scope.push(self.k.select(condition, below, value));
+            }
             13 | 14 => {
                 let (ty, at) = self.own(DATA, 0);
                 let value = self.k.cast(a, ty);
@@ -226,35 +236,65 @@ fn random_kernels_give_the_results_and_faults_of_single_threads() {
     assert!(grouped > seeds / 2 && faults > seeds / 10, "{grouped} grouped, {faults} faulted");
 }
 
-/// Each thread adds 1 to its word, and compares its place with 21 before or after.
-fn increment(compares_first: bool) -> Builder {
+/// Each thread adds 1 to its word, of which it has one in `spread`. Before or after, those from 21 on
+/// do what makes a group give up.
+fn increment(spread: u64, gives_up_first: bool) -> Builder {
     let mut k = builder([50, 1, 1]);
     let thread = k.thread();
-    let (at, one) = (word(DATA, thread), Operand::constant(U64, 1));
+    let (at, one) =
+        (Address { stride: 8 * spread, ..word(DATA, thread) }, Operand::constant(U64, 1));
     let part = |k: &mut Builder| {
-        let own = k.load_number(U64, at);
-        let mixed = k.compute(U32, |dst| Op::Cast { dst, src: own });
-        let mixed = k.binary(Add, mixed, thread);
-        let low = k.compare(Lt, mixed, int(21));
-        k.when(low, |k| _ = k.load_number(U64, at));
+        let high = k.compare(Ge, thread, int(21));
+        k.when(high, |k| k.emit(Op::Rare));
     };
-    if compares_first {
+    if gives_up_first {
         part(&mut k);
     }
     let old = k.load_number(U64, at);
     let new = k.binary(Add, old, one);
     k.store_number(at, new);
-    if !compares_first {
+    if !gives_up_first {
         part(&mut k);
     }
+    k.favour_groups();
     k
 }
 
 #[test]
 fn no_group_gives_up_after_an_update_in_place() {
-    for compares_first in [true, false] {
-        let k = increment(compares_first);
-        assert_eq!(has_groups(&k.compile(Native)), compares_first);
-        assert_eq!(k.run(1, 50).unwrap(), [1; 50]);
+    for (spread, gives_up_first) in [(1, true), (1, false), (2, true), (2, false)] {
+        let k = increment(spread, gives_up_first);
+        let (program, is_cut) = (k.compile(Native), spread == 1 && !gives_up_first);
+        assert_eq!(program.cuts.len(), 1 + usize::from(is_cut));
+        assert_eq!(has_groups(&program), gives_up_first || is_cut);
+        let words = k.run(1, 50 * spread as usize).unwrap();
+        assert!(words.into_iter().step_by(spread as usize).eq([1; 50]));
     }
+}
+
+#[test]
+fn lanes_that_part_do_not_give_up() {
+    let mut k = builder([64, 1, 1]);
+    let thread = k.thread();
+    let (left, sum) = (k.binary(Xor, thread, int(5)), k.copy(int(0)));
+    k.repeat(|k| {
+        let low = k.binary(And, left, int(1));
+        let is_odd = k.compare(Ne, low, int(0));
+        k.when(is_odd, |k| k.update(sum, Add, int(1)));
+        k.update(left, Shr, int(1));
+        k.compare(Ne, left, int(0))
+    });
+    k.store_number(word(DATA, thread), sum);
+    let mut program = k.compile(Native);
+    extern "C" fn stop(
+        _: &crate::abi::Launch<'_>,
+        _: *mut crate::abi::Frame,
+        _: u64,
+        _: u64,
+    ) -> u64 {
+        0
+    }
+    program.code.pieces[0].entry = stop;
+    let expected = Vec::from_iter((0..64u64).map(|thread| (thread ^ 5).count_ones().into()));
+    assert_eq!(launch(&program, [1; 3], &[], 64).unwrap(), expected);
 }

@@ -122,7 +122,7 @@ fn a_sum_of_many_checked_loads_is_computed_on_the_way() {
     let function = program.code.functions.last().unwrap();
     let insts = function.layout.blocks().flat_map(|block| function.layout.block_insts(block));
     let unread = std::mem::offset_of!(crate::abi::Frame, unread) as i32;
-    let anchors = insts.filter(|&it| function.dfg.insts[it].load_store_offset() == Some(unread));
+    let anchors = insts.filter(|&it| function.dfg.insts[it].load_store_offset() >= Some(unread));
     assert!((10..20).contains(&anchors.count()));
     assert_eq!(launch(&program, [1; 3], &[], 2).unwrap(), [5, 0]);
 }

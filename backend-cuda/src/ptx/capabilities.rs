@@ -6,6 +6,7 @@ use warpsafe_core::backend::{Capabilities, TileShape};
 pub fn capabilities(name: impl Into<String>) -> Capabilities {
     let mut capabilities = Capabilities::new(name, TileShape::Wide);
     capabilities.prefetches = true;
+    capabilities.approximates = true;
     capabilities.sees_exits = false;
     capabilities.flushes_atomic_sums = true;
     capabilities.narrowest_atomic = 4;

@@ -16,6 +16,14 @@ pub struct Capabilities {
     pub processors: u32,
     /// Whether kernels should have [`Prefetch`](crate::ir::Op::Prefetch) instructions.
     pub prefetches: bool,
+    /// Whether the functions of [`fast`](crate::fast) become [`Approximate`](crate::ir::Op::Approximate)
+    /// instructions. If not, they are the accurate ones.
+    pub approximates: bool,
+    /// Whether kernels should have [`Rare`](crate::ir::Op::Rare) instructions.
+    pub heeds_rarity: bool,
+    /// Whether a block's threads take turns on one core, so that every warp operation orders memory.
+    /// Collectives are then loops over shared arrays, which count towards no limit.
+    pub takes_turns: bool,
     /// Whether `println!` becomes a [`Print`](crate::ir::Foreign::Print) instruction, whose text the
     /// backend adds to [`Dispatch::output`](super::Dispatch::output). If not, it becomes stores to
     /// one more buffer, whose atomics could hide a race from a checker.
@@ -55,6 +63,9 @@ impl Capabilities {
             tile_shape,
             processors: 1,
             prefetches: false,
+            approximates: false,
+            heeds_rarity: false,
+            takes_turns: false,
             prints: false,
             reshapes: true,
             sees_exits: true,

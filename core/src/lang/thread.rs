@@ -152,6 +152,22 @@ intrinsics! {
         tracer.check(is_whole, CheckKind::WholeBlock, values);
     };
 
+    /// Whether collectives should be loops over [`slots`](Self::slots).
+    #[doc(hidden)]
+    fn takes_turns(_) -> bool = [tracer] {
+        Tracer::bool(tracer.target.takes_turns && tracer.threads() != Tracer::usize(1))
+    };
+
+    /// A [`shared_slice`](Self::shared_slice) that counts towards no limit, if threads take turns.
+    #[doc(hidden)]
+    fn slots[T: Stored](_, len: usize) -> Shared<T> = [tracer, len; item: &'static Layout = T::STORED] {
+        let len = known_len(tracer, len).unwrap_or(0);
+        if tracer.target.takes_turns {
+            tracer.exempt_shared_bytes += (len * tracer.resolved(item).size as u64).next_multiple_of(16);
+        }
+        new_shared(tracer, item, len)
+    };
+
     /// Whether a `T` holds floats, so that the grouping of its operations may show.
     #[doc(hidden)]
     fn has_floats[T: Element](_) -> bool = [tracer; layout: &'static Layout = T::LAYOUT] {

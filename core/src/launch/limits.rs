@@ -29,7 +29,7 @@ pub(super) fn check_arguments(kernel: &str, limits: &Limits, bindings: &Bindings
 }
 
 pub(super) fn check_kernel(limits: &Limits, kernel: &Kernel) -> Result<()> {
-    check_shared(&kernel.name, limits, kernel.shared_layout().static_bytes, 0)?;
+    check_shared(&kernel.name, limits, kernel.shared_bytes(), 0)?;
     check(&kernel.name, "bytes of local arrays", kernel.local_bytes(), limits.local_bytes)
 }
 

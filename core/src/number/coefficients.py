@@ -15,9 +15,13 @@ from mpmath import (
     erfc,
     exp,
     floor,
+    inf,
     log,
+    lu_solve,
+    matrix,
     mp,
     mpf,
+    norm,
     pi,
     sin,
     sqrt,
@@ -51,7 +55,6 @@ def polynomial(
     function: Function,
     interval: Interval,
     weight: float,
-    double_interval: Interval | None = None,
 ) -> None:
     """The shortest Chebyshev fits whose error, times `weight`, is below 2^-precision / 8."""
 
@@ -60,12 +63,16 @@ def polynomial(
         return function(x + mpf(2) ** -70)
 
     fits = []
-    for bits, (low, high) in (24, interval), (53, double_interval or interval):
+    for bits in 24, 53:
         for terms in range(2, 30):
-            fit, error = chebyfit(shifted, [low, high], terms, error=True)
+            fit, error = chebyfit(shifted, list(interval), terms, error=True)
             if error * weight < mpf(2) ** -bits / 8:
                 break
         fits.append([rounded(coefficient, bits) for coefficient in fit])
+    write(name, doc, fits)
+
+
+def write(name: str, doc: str, fits: list[list[mpf]]) -> None:
     single, double = fits
     print(f"\n/// {doc}\npub(super) const {name}: ([f64; {len(single)}], [f64; {len(double)}]) =")
     print(f"({array(single)}, {array(double)});")
@@ -89,9 +96,11 @@ for name, value in (
 ):
     print(f"pub(super) const {name}: (f64, f64) = {tuple(map(float, parts(value, 53, 2)))};")
 print(
-    "\n/// Three floats whose sum is π/2.\npub(super) const HALF_PI_PARTS: ([f64; 3], [f64; 3]) ="
+    "\n/// Three floats whose sum is π/2. The second is positive.\n"
+    "pub(super) const HALF_PI_PARTS: ([f64; 3], [f64; 3]) ="
 )
-print(f"({array(parts(pi / 2, 24, 3))}, {array(parts(pi / 2, 53, 3))});")
+heads = [(floor(pi * 2 ** (bits - 2)) / 2 ** (bits - 1), bits) for bits in (24, 53)]
+print(f"({', '.join(array([head, *parts(pi / 2 - head, bits, 2)]) for head, bits in heads)});")
 with workprec(1400):
     words = [int(floor(2 / pi * mpf(2) ** (32 * (i - 1)))) % 2**32 for i in range(39)]
 print("\n/// The bits of 2/π, from the one that is worth 2^63 downwards.")
@@ -158,15 +167,39 @@ polynomial(
 )
 
 
-def scaled_erfc(x: mpf) -> mpf:
-    return erfc(x) * exp(x**2)
+def weighted(function: Function, weight: Function, interval: Interval, bits: int) -> list[mpf]:
+    """The shortest least-squares fit whose error, times `weight`, is below 2^-bits / 8."""
+    low, high = interval
+    nodes = [low + (high - low) * (1 - cos(pi * (i + 0.5) / 100)) / 2 for i in range(100)]
+    values = matrix([weight(x) * function(x) for x in nodes])
+    for terms in range(2, 30):
+        powers = matrix([[weight(x) * x**n for n in reversed(range(terms))] for x in nodes])
+        fit = lu_solve(powers, values)
+        if norm(powers * fit - values, inf) < mpf(2) ** -bits / 8:
+            break
+    return [rounded(coefficient, bits) for coefficient in fit]
 
 
-polynomial(
-    "ERFC",
-    "`erfc(x) exp(x²)` in `(x - 1) / (x + 2)`, from 1 to where `erf` rounds to 1.",
-    lambda u: scaled_erfc((1 + 2 * u) / (1 - u)),
-    (0, 0.5),
-    0.44,
-    (0, 0.625),
+def ln_1p(bits: int) -> list[mpf]:
+    return weighted(
+        lambda x: (log(1 + x) - x + x**2 / 2) / x**3, lambda x: x**2, (-0.293, 0.415), bits
+    )
+
+
+write(
+    "LN_1P",
+    "`(ln(1 + x) - x + x²/2) / x³` for `1 + x` within a factor of √2 of one.",
+    [ln_1p(24), ln_1p(53)],
+)
+
+
+def ln_erfc(bits: int, end: float) -> list[mpf]:
+    least = mpf(2) ** -bits
+    return weighted(lambda x: log(erfc(1 + x)), lambda x: erfc(1 + x) + least, (0, end), bits)
+
+
+write(
+    "LN_ERFC",
+    "`ln(erfc(1 + x))`, from 0 to where `erf` rounds to 1.",
+    [ln_erfc(24, 3), ln_erfc(53, 5)],
 )

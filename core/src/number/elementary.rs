@@ -5,7 +5,25 @@
 //! backend gives the same bits. Only the sine, cosine and tangent of a huge `f32` use `f64`, which
 //! is slow on most GPUs.
 
-use crate::{Float, Number, device_fn};
+use crate::{
+    Float, Number, Val, device_fn,
+    ir::{InstBuilder, Op},
+    val::step,
+};
+
+/// Says that threads seldom come here, so that a CPU's vector code can leave this path out.
+pub(super) fn rarely() {}
+
+#[allow(non_camel_case_types, reason = "a function's twin is found by its name")]
+pub(super) struct rarely {}
+
+impl rarely {
+    pub(super) fn twin() -> Val<()> {
+        step!([tracer] if tracer.target.heeds_rarity {
+            tracer.emit(Op::Rare);
+        })
+    }
+}
 
 #[device_fn]
 pub(super) fn number<T: Float>(value: f64) -> T {
@@ -52,4 +70,11 @@ pub(super) fn bias<T: Float>() -> i32 {
 #[device_fn]
 pub(super) fn power_of_two<T: Float>(exponent: i32) -> T {
     T::from_bits((exponent + bias::<T>()).cast::<T::Bits>() << fraction_bits::<T>())
+}
+
+/// A small number plus this is rounded to a whole one, which the low bits of the sum hold in two's
+/// complement. That is quicker than to round and convert.
+#[device_fn]
+pub(super) fn shifter<T: Float>() -> T {
+    number::<T>(1.5) / T::EPSILON
 }

@@ -2,54 +2,80 @@
 
 use super::{
     coefficients::{EXP, LN_2, LOG2_E},
-    elementary::{by_width, number, polynomial, power_of_two},
+    elementary::{by_width, fraction_bits, number, polynomial, shifter},
     logarithm::precise_ln,
+    methods::IntegerMethods,
     pair,
 };
 use crate::{Float, device_fn};
 
-/// `2^twos * exp(head + tail)`, for `|head| <= 0.35`.
+/// `exp(head + tail)`, for `|head| <= 0.35`.
 #[device_fn]
-fn scaled_exp<T: Float>(twos: T, (head, tail): (T, T)) -> T {
+fn precise_near_zero<T: Float>((head, tail): (T, T)) -> T {
     let (linear, lost) = pair::ordered_sum(T::ONE, head);
     let curve = head * head * polynomial(head, EXP);
-    let unscaled = linear + (curve + tail.mul_add(linear + curve, lost));
-    // Each factor is normal, and only the second can round, overflow or underflow.
-    let twos = twos.cast::<i32>();
-    unscaled * power_of_two::<T>(twos >> 1) * power_of_two::<T>(twos - (twos >> 1))
+    linear + (curve + tail.mul_add(linear + curve, lost))
 }
 
-/// The exponential of NaN, or of a number so far from zero that it overflows or underflows.
+/// `x` as a count of `ln(2)`, plus the [`shifter`], and a rest. Its head is exact.
 #[device_fn]
-fn saturated<T: Float>(x: T) -> T {
-    if x < T::ZERO { T::ZERO } else { x * T::INFINITY }
+fn reduce<T: Float>(x: T, tail: T) -> (T, (T, T)) {
+    let shifted = x.mul_add(number::<T>(LOG2_E.0), shifter::<T>());
+    let (twos, ln_2) = (shifted - shifter::<T>(), pair::narrow::<T>(LN_2));
+    (shifted, (twos.mul_add(-ln_2.0, x), twos.mul_add(-ln_2.1, tail)))
+}
+
+/// `exp(x)` as a factor near one, and an exponent plus the [`shifter`].
+#[device_fn]
+fn factors<T: Float>(x: T) -> (T, T) {
+    let (shifted, (head, _)) = reduce(x, T::ZERO);
+    let rest = (shifted - shifter::<T>()).mul_add(-pair::narrow::<T>(LN_2).1, head);
+    (polynomial(rest, EXP).mul_add(rest, T::ONE).mul_add(rest, T::ONE), shifted)
+}
+
+/// Adds the low bits of `twos` to the exponent of `x`.
+#[device_fn]
+fn raise<T: Float>(x: T, twos: T::Bits) -> T {
+    T::from_bits(x.to_bits().wrapping_add(twos << fraction_bits::<T>()))
+}
+
+/// The product of such [`factors`], whatever the exponent.
+#[device_fn]
+fn scale<T: Float>((factor, shifted): (T, T)) -> T {
+    let twos = shifted - shifter::<T>();
+    if twos.abs() < by_width::<T>(126.0, 1022.0) {
+        return raise(factor, shifted.to_bits());
+    }
+    // Both parts are normal, so only their product can round, overflow or underflow.
+    let half = twos.mul_add(number::<T>(0.5), shifter::<T>()).to_bits();
+    let product = raise(factor, half) * raise(T::ONE, shifted.to_bits().wrapping_sub(half));
+    let saturated = if twos < T::ZERO { T::ZERO } else { twos * T::INFINITY };
+    if twos.abs() < by_width::<T>(160.0, 1100.0) { product } else { saturated }
 }
 
 #[device_fn]
 pub(super) fn exp_of_pair<T: Float>((head, tail): (T, T)) -> T {
-    if head.abs() < by_width::<T>(110.0, 760.0) {
-        let ln_2 = pair::narrow::<T>(LN_2);
-        let twos = (head * number::<T>(LOG2_E.0)).round_ties_even();
-        // The first difference is exact.
-        scaled_exp(twos, (twos.mul_add(-ln_2.0, head), twos.mul_add(-ln_2.1, tail)))
-    } else {
-        saturated(head)
-    }
+    let (shifted, rest) = reduce(head, tail);
+    scale((precise_near_zero(rest), shifted))
+}
+
+/// [`exp`] where its result is sure to be a normal number.
+#[device_fn]
+pub(super) fn normal_exp<T: Float>(x: T) -> T {
+    let (factor, shifted) = factors(x);
+    raise(factor, shifted.to_bits())
 }
 
 #[device_fn]
 pub(crate) fn exp<T: Float>(x: T) -> T {
-    exp_of_pair((x, T::ZERO))
+    scale(factors(x))
 }
 
 #[device_fn]
 pub(crate) fn exp2<T: Float>(x: T) -> T {
-    if x.abs() < by_width::<T>(160.0, 1100.0) {
-        let twos = x.round_ties_even();
-        scaled_exp(twos, pair::scale(pair::narrow::<T>(LN_2), x - twos))
-    } else {
-        saturated(x)
-    }
+    let shifted = x + shifter::<T>();
+    let rest = pair::scale(pair::narrow::<T>(LN_2), x - (shifted - shifter::<T>()));
+    scale((precise_near_zero(rest), shifted))
 }
 
 #[device_fn]

@@ -5,6 +5,7 @@ mod bytes;
 mod coefficients;
 mod elementary;
 mod exponential;
+pub mod fast;
 pub(crate) mod float;
 mod integer;
 mod logarithm;

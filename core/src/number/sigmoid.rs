@@ -1,20 +1,26 @@
 //! `tanh` and `erf`: a polynomial near zero, and further out one less a small exponential.
 
 use super::{
-    coefficients::{ERF, ERFC, TANH},
+    coefficients::{ERF, LN_ERFC, TANH},
     elementary::{by_width, number, polynomial},
-    exponential::{exp, exp_of_pair},
-    pair,
+    exponential::normal_exp,
 };
 use crate::{Float, device_fn};
+
+/// On a CPU, `min` is slower, as it minds NaN and the sign of zero.
+#[device_fn]
+fn at_most<T: Float>(x: T, limit: T) -> T {
+    if x < limit { x } else { limit }
+}
 
 #[device_fn]
 pub(crate) fn tanh<T: Float>(x: T) -> T {
     let (size, square) = (x.abs(), x * x);
-    let value = if size < number::<T>(0.75) {
-        (size * square).mul_add(polynomial(square, TANH), size)
+    let value = if size >= number::<T>(0.75) {
+        let size = at_most(size, number::<T>(20.0));
+        (normal_exp(size + size) + T::ONE).recip().mul_add(number::<T>(-2.0), T::ONE)
     } else {
-        T::ONE - number::<T>(2.0) / (exp(size + size) + T::ONE)
+        (size * square).mul_add(polynomial(square, TANH), size)
     };
     value.copysign(x)
 }
@@ -27,15 +33,12 @@ pub(crate) fn tanh<T: Float>(x: T) -> T {
 /// ```
 /// assert!((warpsafe_core::erf(1.0f32) - 0.842_700_8).abs() < 1e-7);
 /// ```
-#[device_fn]
+#[device_fn(builtin)]
 pub fn erf<T: Float>(x: T) -> T {
-    let size = x.abs();
-    if size < T::ONE {
-        x.mul_add(polynomial(x * x, ERF), x)
-    } else if size >= by_width::<T>(4.0, 6.0) {
-        T::ONE.copysign(x)
+    if x.abs() >= T::ONE {
+        let beyond = at_most(x.abs(), by_width::<T>(4.0, 6.0)) - T::ONE;
+        (T::ONE - normal_exp(polynomial(beyond, LN_ERFC))).copysign(x)
     } else {
-        let factor = polynomial((size - T::ONE) / (size + number::<T>(2.0)), ERFC);
-        exp_of_pair(pair::product(x, -x)).mul_add(-factor, T::ONE).copysign(x)
+        x.mul_add(polynomial(x * x, ERF), x)
     }
 }

@@ -25,7 +25,7 @@ impl Compiled {
     pub(crate) fn new(runtime: &Runtime, kernel: Kernel, prints: bool) -> Result<Self> {
         let reads = kernel.buffers_where(Op::reads_memory);
         let reads_words = kernel.buffers_where(|op| matches!(op, Op::AtomicLoad { .. }));
-        let shared_bytes = kernel.shared_layout().static_bytes;
+        let shared_bytes = kernel.shared_bytes();
         let (backend, kernel) = (&*runtime.backend, Arc::new(kernel));
         let program = runtime.pool.making_room(backend, || backend.compile(kernel.clone()))?;
         Ok(Self {

@@ -45,6 +45,7 @@ impl Tracer {
         let constant = |bits: u64| Operand::constant(ty, bits);
         match (op, lhs.bits(), rhs.bits()) {
             _ if let Some(kept) = eval::identity(op, ty, lhs, rhs) => return kept,
+            _ if let Some(fused) = self.fuse(op, lhs, rhs) => return fused,
             (Mul | And, _, Some(0)) | (Mul | And, Some(0), _) if !ty.is_float() => {
                 return constant(0);
             }

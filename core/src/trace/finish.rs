@@ -36,9 +36,12 @@ impl Tracer {
         (kernel.registers, kernel.arrays) = (code.registers, code.arrays);
         (kernel.blocks, kernel.sites) = (code.blocks, sites);
         (kernel.of_library, kernel.occupancy) = (hints.of_library, hints.occupancy);
+        kernel.exempt_shared_bytes = self.exempt_shared_bytes;
         kernel.aligned_barriers = hints.of_library;
         kernel.verify()?;
-        passes::unroll(&mut kernel, code.short_loops);
+        // A library says how its loops are to be unrolled, and a CPU overlaps loads by itself.
+        let batches = !hints.of_library && !self.target.takes_turns;
+        passes::unroll(&mut kernel, code.short_loops, batches);
         passes::optimize(&mut kernel, self.target.reshapes);
         // A checker follows undefined values by itself, and has done so in a library's kernels.
         if self.target.reshapes && !hints.of_library {

@@ -116,12 +116,12 @@ impl Tracer {
                 self.conditions.extend(condition.reg());
             }
         }
-        self.code.short_loops.extend(code.short_loops.iter().map(|short| ShortLoop {
-            header: block_id(short.header),
-            latch: block_id(short.latch),
-            counter: registers[short.counter.0 as usize],
-            ..*short
-        }));
+        for &ShortLoop { header, latch, counter, mut step, mut last } in &code.short_loops {
+            [&mut step, &mut last].into_iter().for_each(rename);
+            let (header, latch, counter) =
+                (block_id(header), block_id(latch), registers[counter.0 as usize]);
+            self.code.short_loops.push(ShortLoop { header, latch, counter, step, last });
+        }
         self.current = end.map(block_id);
 
         let mut results = results.clone();

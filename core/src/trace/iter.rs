@@ -18,8 +18,8 @@ pub(crate) struct Iter {
 
 #[derive(Clone, Debug, PartialEq)]
 enum Item {
-    /// `start + counter`, whose bits are at most the bound.
-    Number(Operand, u64),
+    /// `start + counter`, whose bits are at most the bound, and the counter that reaches it if one does.
+    Number(Operand, u64, Option<Operand>),
     /// A reference to the element at the counter.
     Element(Place),
     /// A reference to so many elements from the counter on, or fewer if the run ends at the length.
@@ -40,7 +40,7 @@ impl Iter {
     /// `start..`.
     pub(crate) fn counting_from(start: Operand) -> Self {
         let (any, last) = (Tracer::bool(true), Tracer::usize(u64::MAX));
-        Self { any, last, step: ONE, item: Item::Number(start, u64::MAX) }
+        Self { any, last, step: ONE, item: Item::Number(start, u64::MAX, None) }
     }
 
     pub(crate) fn copied(self) -> Self {
@@ -59,7 +59,9 @@ impl Tracer {
         let last = self.sub(distance, Operand::constant(ty, excluded));
         let last = self.bitcast(last, ty.unsigned());
         let last = self.cast(last, Type::U64);
-        Iter { any, last: self.assume(last, max), step: ONE, item: Item::Number(start, max) }
+        let last = self.assume(last, max);
+        let ends_at_max = any == Self::bool(true) && end.bits().is_some() && !ty.is_signed();
+        Iter { any, last, step: ONE, item: Item::Number(start, max, ends_at_max.then_some(last)) }
     }
 
     /// References to the elements of a run.
@@ -90,6 +92,19 @@ impl Tracer {
     pub(crate) fn step_by(&mut self, iter: Iter, step: Operand) -> Iter {
         let positive = self.compare(Comparison::Ne, step, Self::usize(0));
         self.require(positive, CheckKind::Assertion("`step_by` needs a step above zero".into()));
+        // Threads that start within the first of a whole number of steps all take as many turns.
+        if let (&Item::Number(start, max, Some(last)), ONE) = (&iter.item, iter.step)
+            && let Some(stride) = step.bits().filter(|&it| self.max(start) < it && it <= max)
+            && last == iter.last
+            && max % stride == stride - 1
+        {
+            return Iter {
+                any: Self::bool(true),
+                last: Self::usize(max - max % stride),
+                step,
+                ..iter
+            };
+        }
         Iter { step, ..self.dense(iter) }
     }
 
@@ -117,7 +132,7 @@ impl Tracer {
 
     pub(crate) fn enumerate(&mut self, iter: Iter) -> Iter {
         let iter = self.dense(iter);
-        let index = Item::Number(Self::usize(0), self.max(iter.last));
+        let index = Item::Number(Self::usize(0), self.max(iter.last), None);
         Iter { item: Item::Pair(index.into(), iter.item.into()), ..iter }
     }
 
@@ -137,7 +152,7 @@ impl Tracer {
 
     fn item_at(&mut self, item: &Item, counter: Operand) -> Node {
         match item {
-            Item::Number(start, max) => {
+            Item::Number(start, max, _) => {
                 let counter = self.cast(counter, self.type_of(*start));
                 let number = self.add(*start, counter);
                 Node::Scalar(self.assume(number, *max))

@@ -3,7 +3,7 @@
 use super::{Iter, LabelId, Node, Tracer};
 use crate::ir::{
     AtomicOp, BlockId, Comparison, InstBuilder, Op, Operand, Reg, Terminator, Type,
-    passes::{self, ShortLoop},
+    passes::ShortLoop,
 };
 
 /// `#[unroll]` refuses a loop that may take more turns.
@@ -30,8 +30,8 @@ pub(crate) struct Turns {
     plan: Plan,
     copies: u64,
     traced: u64,
-    /// The step and the number of turns, if it may be [unrolled afterwards](passes::unroll).
-    short: Option<(u64, u64)>,
+    /// Whether it may be [unrolled afterwards](crate::ir::passes::unroll).
+    short: bool,
 }
 
 enum Plan {
@@ -48,7 +48,7 @@ impl Turns {
         let (exit, again) = (tracer.label(), tracer.label());
         let plan =
             Plan::Endless { header: tracer.open_header(), conditions: tracer.conditions.len() };
-        Self { exit, again, plan, copies: 1, traced: 0, short: None }
+        Self { exit, again, plan, copies: 1, traced: 0, short: false }
     }
 
     pub(crate) fn over(tracer: &mut Tracer, iter: Iter, unroll: Unroll) -> Self {
@@ -63,7 +63,7 @@ impl Turns {
         };
         if let (Some(step), Some(copies)) = (step, most.filter(|&most| most <= wanted)) {
             let plan = Plan::Unrolled { iter, step };
-            return Self { exit, again, plan, copies, traced: 0, short: None };
+            return Self { exit, again, plan, copies, traced: 0, short: false };
         }
         if unroll == Unroll::Fully {
             tracer.refuse(
@@ -77,8 +77,7 @@ impl Turns {
         tracer.emit(Op::Move { dst: counter, src: Operand::constant(ty, 0) });
         let exact = iter.last.bits().and(most).is_some_and(|turns| turns % wanted == 0);
         let (header, conditions) = (tracer.open_header(), tracer.conditions.len());
-        let may_unroll = exact && unroll == Unroll::IfShort && tracer.target.reshapes;
-        let short = step.zip(most.filter(|&turns| may_unroll && turns <= passes::MOST_TURNS));
+        let short = unroll == Unroll::IfShort && tracer.target.reshapes;
         let plan = Plan::Counted { iter, header, counter, exact, conditions };
         Self { exit, again, plan, copies: wanted, traced: 0, short }
     }
@@ -136,10 +135,10 @@ impl Turns {
                         true => Some(*conditions),
                         false => varies.then_some(first_condition),
                     };
-                    if let (Some((step, turns)), Some(header), Some(latch)) =
-                        (self.short, *header, tracer.current)
+                    if let (true, Some(header), Some(latch)) = (self.short, *header, tracer.current)
                     {
-                        let short = ShortLoop { header, latch, counter: *counter, step, turns };
+                        let Iter { step, last, .. } = *iter;
+                        let short = ShortLoop { header, latch, counter: *counter, step, last };
                         tracer.code.short_loops.push(short);
                     }
                     tracer.close_loop(*header, deciders);

@@ -11,6 +11,7 @@ mod code;
 mod finish;
 mod flow;
 mod fragment;
+mod fuse;
 mod grid;
 mod iter;
 mod loops;

@@ -31,6 +31,9 @@ pub(crate) struct Target {
     /// Whether the grid has one dimension.
     pub(crate) flat_grid: bool,
     pub(crate) prefetches: bool,
+    pub(crate) approximates: bool,
+    pub(crate) heeds_rarity: bool,
+    pub(crate) takes_turns: bool,
     pub(crate) prints: bool,
     pub(crate) reshapes: bool,
     pub(crate) sees_exits: bool,
@@ -45,6 +48,9 @@ impl Target {
             block_size,
             flat_grid,
             prefetches: capabilities.prefetches,
+            approximates: capabilities.approximates,
+            heeds_rarity: capabilities.heeds_rarity,
+            takes_turns: capabilities.takes_turns,
             prints: capabilities.prints,
             reshapes: capabilities.reshapes,
             sees_exits: capabilities.sees_exits,
@@ -108,6 +114,10 @@ pub(crate) struct Tracer {
     pub(crate) calls: Vec<(Option<Loc>, Option<SiteId>)>,
     /// Set inside a built-in method, whose faults belong to the user's line.
     pub(crate) pinned: bool,
+    /// Set inside [`fused`](crate::fast::fused()).
+    pub(crate) fuses: bool,
+    /// See [`Kernel::exempt_shared_bytes`](crate::ir::Kernel::exempt_shared_bytes).
+    pub(crate) exempt_shared_bytes: u64,
     /// The sites of the user's own shuffles, which may read a lane that takes no part.
     pub(crate) raw_shuffles: Vec<SiteId>,
     pub(super) site_ids: FxHashMap<Origin, SiteId>,
@@ -205,6 +215,8 @@ impl Tracer {
             loc,
             calls,
             pinned,
+            fuses,
+            exempt_shared_bytes,
             raw_shuffles,
             site_ids,
             spare_insts,
@@ -212,7 +224,7 @@ impl Tracer {
         } = self;
         (*target, *id) = (new_target, NEXT.fetch_add(1, Ordering::Relaxed));
         (*captures, *pinned, *loc, *steps) = (false, false, None, 0);
-        *error = None;
+        (*error, *fuses, *exempt_shared_bytes) = (None, false, 0);
         while let Some(Block { mut insts, .. }) = blocks.pop() {
             insts.clear();
             spare_insts.push(insts);

@@ -1,13 +1,21 @@
 //! How each register differs between the lanes of a group: adjacent threads of one row of a block.
 //!
-//! A shape is a guess, made as if the lanes never parted. Group code tests whatever a shape assumes.
+//! A shape is a guess, made as if the lanes parted only in [regions](super::Region).
+//! Group code tests whatever a shape assumes.
 
-use crate::{Axis, BinaryOp, Block, Kernel, Op, Operand, Reg, Space, Special, Type, UnaryOp, eval};
+use super::{Definitions, ranges};
+use crate::{
+    Axis, BinaryOp, Block, Comparison, Kernel, Op, Operand, Reg, ShuffleMode, Space, Special, Type,
+    UnaryOp, eval,
+};
 
 /// A group seldom lies across a multiple of a number from this one on.
 const LEAST_DIVISOR: u64 = 16;
 /// With steps up to this, a group covers a small part of any type's range.
 const MAX_STEP: u64 = 1 << 20;
+
+/// A linear number that stays below this counts the threads of a warp or a block, and not of a grid.
+const LEAST_GLOBAL: u64 = 2048;
 
 /// How the lanes of a register differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,36 +35,52 @@ pub struct Shapes<'k> {
     /// `None` only while they are being found.
     shapes: Vec<Option<Shape>>,
     is_only_checked: Vec<bool>,
+    readers: Vec<Vec<&'k Op>>,
+    /// A bound on each register, if lanes may part.
+    maxima: Option<Vec<u64>>,
 }
 
 impl<'k> Shapes<'k> {
-    /// Those of a kernel.
-    pub fn new(kernel: &'k Kernel) -> Self {
+    /// Those of a kernel. If lanes `may_part`, no comparison that many groups would lie across is
+    /// taken to be uniform.
+    pub fn new(kernel: &'k Kernel, may_part: bool) -> Self {
         let count = kernel.registers.len();
-        let mut this =
-            Self { kernel, shapes: vec![None; count], is_only_checked: vec![true; count] };
-        let mut readers = vec![Vec::new(); count];
+        let (mut readers, mut is_only_checked) = (vec![Vec::new(); count], vec![true; count]);
         for op in kernel.insts().map(|inst| &inst.op) {
             op.visit_reads(|Reg(reg)| {
                 readers[reg as usize].push(op);
-                this.is_only_checked[reg as usize] &= matches!(op, Op::Check { .. });
+                is_only_checked[reg as usize] &= matches!(op, Op::Check { .. });
             });
         }
         for reg in kernel.blocks.iter().filter_map(Block::condition) {
-            this.is_only_checked[reg.0 as usize] = false;
+            is_only_checked[reg.0 as usize] = false;
         }
-        this.settle(&readers);
+        let maxima = may_part
+            .then(|| ranges::of_registers(kernel, &Definitions::new(kernel), [u32::MAX; 3]));
+        let mut this = Self { kernel, shapes: vec![None; count], is_only_checked, readers, maxima };
+        this.settle(kernel.insts().map(|inst| &inst.op).collect());
         // What is left is never written, or only from such registers.
-        if this.shapes.contains(&None) {
-            this.shapes.iter_mut().for_each(|shape| *shape = shape.or(Some(Shape::Varying)));
-            this.settle(&readers);
-        }
+        this.vary(Vec::from_iter(
+            (0..count as u32).map(Reg).filter(|it| this.shapes[it.0 as usize].is_none()),
+        ));
         this
     }
 
+    /// Makes these registers `Varying`, and says whether any was not.
+    pub(super) fn vary(&mut self, registers: impl IntoIterator<Item = Reg>) -> bool {
+        let (mut pending, mut changed) = (Vec::new(), false);
+        for Reg(reg) in registers {
+            if self.shapes[reg as usize].replace(Shape::Varying) != Some(Shape::Varying) {
+                pending.extend(&self.readers[reg as usize]);
+                changed = true;
+            }
+        }
+        self.settle(pending);
+        changed
+    }
+
     /// Goes on until each register is `Varying` or has the shape of all its writes.
-    fn settle(&mut self, readers: &[Vec<&'k Op>]) {
-        let mut pending: Vec<&Op> = self.kernel.insts().map(|inst| &inst.op).collect();
+    fn settle(&mut self, mut pending: Vec<&'k Op>) {
         pending.reverse();
         while let Some(op) = pending.pop() {
             let mut is_ready = !op.results().is_empty();
@@ -70,7 +94,7 @@ impl<'k> Shapes<'k> {
                 let met =
                     if shape.is_none_or(|it| it == written) { written } else { Shape::Varying };
                 if shape.replace(met) != Some(met) {
-                    pending.extend(&readers[reg as usize]);
+                    pending.extend(&self.readers[reg as usize]);
                 }
             }
         }
@@ -117,8 +141,23 @@ impl<'k> Shapes<'k> {
             Op::Binary { op, lhs, rhs, .. } => {
                 binary(op, ty, [step(lhs)?, step(rhs)?], [lhs.bits(), rhs.bits()])
             }
-            // Few groups lie across the bound.
-            Op::Compare { lhs, rhs, .. } => [step(lhs)?, step(rhs)?].contains(&0).then_some(0),
+            Op::Vote { .. } => Some(0),
+            Op::Shuffle { mode: ShuffleMode::Index, lane, .. } => step(lane).filter(|&it| it == 0),
+            Op::Compare { dst, op, lhs, rhs } => {
+                let own = match [step(lhs)?, step(rhs)?] {
+                    [_, 0] => lhs,
+                    [0, _] => rhs,
+                    _ => return None,
+                };
+                let is_local = |maxima: &Vec<_>| ranges::of_operand(own, maxima) < LEAST_GLOBAL;
+                let is_between_groups = matches!(op, Comparison::Lt | Comparison::Ge)
+                    && rhs.bits().is_some_and(|bound| bound.is_multiple_of(LEAST_DIVISOR));
+                let parts = self.maxima.as_ref().is_some_and(is_local)
+                    && self.kernel.type_of(own).size() == 4
+                    && !is_between_groups;
+                // Otherwise few groups lie across the bound.
+                (!parts || self.is_only_checked(dst)).then_some(0)
+            }
             Op::Select { condition, yes, no, .. } => {
                 step(yes).filter(|_| step(condition) == Some(0) && step(yes) == step(no))
             }

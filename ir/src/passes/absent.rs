@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use super::Expansion;
 use crate::{
     Axis, BinaryOp, CheckKind, Comparison, Inst, InstBuilder, Kernel, Op, Operand, Reg,
-    ShuffleMode, SiteId, Special, Terminator, Type, UnaryOp, VoteMode, WARP_SIZE, analysis,
+    ShuffleMode, SiteId, Special, Type, UnaryOp, VoteMode, WARP_SIZE, analysis,
 };
 
 const CLEAN: Operand = Operand::constant(Type::Bool, 0);
@@ -23,7 +23,7 @@ pub fn guard_shuffles(kernel: &mut Kernel, sites: &[SiteId]) {
     let sites = FxHashSet::from_iter(sites);
     let is_guarded =
         |inst: &Inst| matches!(inst.op, Op::Shuffle { .. }) && sites.contains(&inst.site);
-    if sites.is_empty() || all_take_part(kernel) {
+    if sites.is_empty() || all_take_part(kernel, is_guarded) {
         return;
     }
     let results = kernel.insts().filter(|inst| is_guarded(inst)).map(|inst| inst.op.results()[0]);
@@ -52,27 +52,14 @@ pub fn guard_shuffles(kernel: &mut Kernel, sites: &[SiteId]) {
     super::compact::run(kernel);
 }
 
-/// Whether every thread of whole warps comes to each shuffle, once, with a full mask.
-fn all_take_part(kernel: &Kernel) -> bool {
-    // A thread may pass by the blocks below `skipped`, and come back to those up to `last_shuffle`.
-    let (mut skipped, mut last_shuffle) = (0, None);
-    for (id, block) in (0..).zip(&kernel.blocks) {
-        for inst in &block.insts {
-            if let Op::Shuffle { mask, .. } = inst.op {
-                if mask != word(u32::MAX) || id < skipped {
-                    return false;
-                }
-                last_shuffle = Some(id);
-            }
-        }
-        let next = block.terminator.successors();
-        if next.iter().any(|to| Some(to.0) <= last_shuffle) {
-            return false;
-        }
-        let exits = (block.terminator == Terminator::Exit).then_some(u32::MAX);
-        skipped = next.iter().map(|to| to.0).chain(exits).fold(skipped, u32::max);
-    }
-    kernel.threads().is_multiple_of(WARP_SIZE)
+/// Whether every lane of a whole warp comes to each of these shuffles at once, with a full mask.
+fn all_take_part(kernel: &Kernel, is_guarded: impl Fn(&Inst) -> bool) -> bool {
+    analysis::whole_warps(kernel).is_some_and(|is_whole| {
+        kernel.blocks.iter().zip(is_whole).all(|(block, is_whole)| {
+            let mut guarded = block.insts.iter().filter(|inst| is_guarded(inst));
+            guarded.all(|inst| is_whole && inst.op.operands()[0] == word(u32::MAX))
+        })
+    })
 }
 
 struct Guard<'a> {

@@ -51,6 +51,7 @@ fn is_cheap(insts: &[Inst]) -> bool {
             Op::Binary { op: BinaryOp::Div | BinaryOp::Rem, .. }
             | Op::Unary { op: UnaryOp::Sqrt, .. }
             | Op::MulAdd { .. }
+            | Op::Approximate { .. }
             | Op::Foreign(_) => false,
             ref op => op.is_pure(),
         })

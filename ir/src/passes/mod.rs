@@ -19,7 +19,7 @@ mod vectorize;
 mod widen;
 
 pub use absent::guard_shuffles;
-pub use unroll::{MOST_TURNS, ShortLoop, unroll};
+pub use unroll::{ShortLoop, unroll};
 pub use vectorize::{Vectors, vectorize};
 
 use crate::{Inst, InstBuilder, Kernel, Op, Operand, Reg, SiteId, Type};

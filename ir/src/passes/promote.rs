@@ -24,7 +24,8 @@ pub(super) fn run(kernel: &mut Kernel) -> bool {
     let registers = &kernel.registers;
     for block in &mut kernel.blocks {
         for inst in std::mem::take(&mut block.insts) {
-            let start = inst.op.address().and_then(|at| Some((at.array.0 as usize, byte(at)?)));
+            let start =
+                inst.op.address().and_then(|at| Some((at.array.0 as usize, at.constant_byte()?)));
             let Some((array, start)) = start.filter(|start| homes.contains_key(start)) else {
                 block.insts.push(inst);
                 continue;
@@ -65,7 +66,7 @@ fn record(kernel: &Kernel, op: &Op, at: &Address, cells: &mut Cells) -> Option<(
     let values = values(op);
     let ty = kernel.type_of(*values.first()?);
     let width = u64::from(ty.size()) * values.len() as u64;
-    let start = byte(at).filter(|start| start.is_multiple_of(width))?;
+    let start = at.constant_byte().filter(|start| start.is_multiple_of(width))?;
     let end = start.checked_add(width).filter(|&end| end <= bytes)?;
     let mut starts = (start..end).step_by(ty.size() as usize);
     starts.all(|byte| cells.entry(byte).or_insert(ty).size() == ty.size()).then_some(())
@@ -74,10 +75,6 @@ fn record(kernel: &Kernel, op: &Op, at: &Address, cells: &mut Cells) -> Option<(
 fn are_disjoint(cells: &Cells) -> bool {
     let ends = cells.iter().map(|(start, ty)| start + u64::from(ty.size()));
     ends.zip(cells.keys().skip(1)).all(|(end, &next)| end <= next)
-}
-
-fn byte(at: &Address) -> Option<u64> {
-    Some(at.index.bits()?.wrapping_mul(at.stride).wrapping_add_signed(at.offset))
 }
 
 /// What a plain access loads or stores.

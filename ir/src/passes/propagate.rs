@@ -1,8 +1,13 @@
-//! Propagates copies and constants, folds constants, and reuses a block's pure results.
+//! Propagates copies and constants, folds constants and reads of tables, and reuses pure results
+//! in their block, or floats also in the blocks that only it leads to.
 
 use rustc_hash::FxHashMap;
 
-use crate::{Kernel, Op, Operand, Reg, Terminator, Type, analysis::Definitions, eval};
+use crate::{
+    Array, BinaryOp, Constant, Kernel, Op, Operand, Reg, Storage, Terminator, Type,
+    analysis::{Definitions, FlowGraph},
+    eval,
+};
 
 /// A pure instruction without its `dst`, the type of its result, and its operands' versions.
 type Expression = (Op, Type, [u32; 3]);
@@ -69,13 +74,20 @@ pub(super) fn run(kernel: &mut Kernel) {
         versions: vec![0; registers.len()],
         origins: vec![None; registers.len()],
     };
+    let graph = FlowGraph::of(&kernel.blocks);
+    let mut holders: FxHashMap<Expression, Option<(Reg, u32, usize)>> = FxHashMap::default();
     for (id, block) in kernel.blocks.iter_mut().enumerate() {
-        let mut holders: FxHashMap<Expression, Option<(Reg, u32)>> = FxHashMap::default();
+        if id == 0 || graph.predecessors(id) != [id - 1] {
+            holders = FxHashMap::default();
+        }
         holders.reserve(block.insts.len());
         for inst in &mut block.insts {
             let op = &mut inst.op;
             op.visit_operands_mut(|operand| copies.resolve(operand, id));
-            if op.is_pure() {
+            if let Some(known) = look_up(op, &kernel.arrays, registers) {
+                *op = known;
+            } else if op.is_pure() {
+                multiply_if_exact(op);
                 let dst = op.results()[0];
                 let ty = registers[dst.0 as usize];
                 if let Some(src) = fold(op, ty, registers) {
@@ -83,10 +95,14 @@ pub(super) fn run(kernel: &mut Kernel) {
                 } else {
                     let holder = holders.entry(copies.expression(op, ty)).or_default();
                     match *holder {
-                        Some((reg, version)) if copies.version(reg.into()) == version => {
+                        // An index is cheap to compute again, and later passes follow it within a block.
+                        Some((reg, version, at))
+                            if copies.version(reg.into()) == version
+                                && (at == id || ty.is_float()) =>
+                        {
                             *op = Op::Move { dst, src: reg.into() };
                         }
-                        _ => *holder = Some((dst, copies.version(dst.into()) + 1)),
+                        _ => *holder = Some((dst, copies.version(dst.into()) + 1, id)),
                     }
                 }
             }
@@ -106,5 +122,36 @@ fn fold(op: &Op, ty: Type, registers: &[Type]) -> Option<Operand> {
             Some(kept)
         }
         _ => eval::fold(op, ty, |operand| operand.ty(registers)),
+    }
+}
+
+/// A load of one number from a constant place in a constant table, as a move.
+fn look_up(op: &Op, arrays: &[Array], registers: &[Type]) -> Option<Op> {
+    let Op::Load { dsts, at } = op else { return None };
+    let (&[dst], Storage::Constant(table)) = (&dsts[..], &arrays[at.array.0 as usize].storage)
+    else {
+        return None;
+    };
+    let ty = registers[dst.0 as usize];
+    let start = at.constant_byte().filter(|byte| byte.is_multiple_of(ty.size().into()))?;
+    let bytes = table.get(start as usize..)?.get(..ty.size() as usize)?;
+    let bits = bytes.iter().rfold(0, |high, &low| high << 8 | u64::from(low));
+    Some(Op::Move { dst, src: Operand::constant(ty, bits) })
+}
+
+/// Makes a product of a division of floats by a power of two, whose reciprocal is one too.
+fn multiply_if_exact(op: &mut Op) {
+    if let Op::Binary {
+        op: op @ BinaryOp::Div, rhs: Operand::Const(Constant { ty, bits }), ..
+    } = op
+    {
+        let inverse = eval::binary(BinaryOp::Div, *ty, eval::cast(Type::U8, *ty, 1), *bits);
+        let is_power = |bits| {
+            let value = f64::from_bits(eval::cast(*ty, Type::F64, bits));
+            value.is_normal() && value.to_bits() << 12 == 0
+        };
+        if ty.is_float() && is_power(*bits) && is_power(inverse) {
+            (*op, *bits) = (BinaryOp::Mul, inverse);
+        }
     }
 }

@@ -1,6 +1,8 @@
 //! A group's loads and stores.
 
-use cranelift_codegen::ir::{InstBuilder, Value, condcodes::IntCC};
+use std::mem::offset_of;
+
+use cranelift_codegen::ir::{BlockArg, InstBuilder, condcodes::IntCC};
 use warpsafe_core::ir::{Address, Operand, Reg, Type};
 
 use super::{
@@ -8,15 +10,17 @@ use super::{
     lanes::{Lanes, Values, vector_type},
 };
 use crate::{
+    abi::Frame,
     codegen::{
         arithmetic::{bitcast, machine_type},
-        piece::{TRUSTED, UNALIGNED},
+        flow::enter,
+        piece::{Place, TRUSTED, UNALIGNED},
     },
     plan::Shape,
 };
 
-/// An address and a displacement.
-type Place = (Value, i32);
+/// A block with cuts leaves memory idle in most of its pieces, so it fetches this many bytes ahead.
+const AHEAD: i32 = 2048;
 
 /// Where each lane's access goes.
 enum Places {
@@ -31,22 +35,21 @@ impl Group<'_, '_> {
         let ty = self.e.type_of(dsts[0]);
         let places = self.places(at, ty, dsts.len());
         for (&dst, skip) in dsts.iter().zip((0..).step_by(ty.size() as usize)) {
-            let mut load = |&(address, offset): &Place| {
-                self.e.b.ins().load(machine_type(ty), TRUSTED, address, offset + skip)
-            };
-            let lanes = match &places {
-                Places::Same(place) => Lanes::Linear(load(place), 0),
-                Places::Row(start) => self.load_row(*start, ty),
-                Places::Apart(places) => {
-                    let lanes = Lanes::Scalars(places.iter().map(load).collect());
-                    // Packing takes each lane straight from memory, and leaves registers free.
-                    if ty.is_float() {
-                        Lanes::Vectors(self.vectors(lanes, ty))
-                    } else {
-                        self.lone_steps += 1;
-                        lanes
-                    }
+            let lanes = match places {
+                Places::Same((address, offset)) => {
+                    let value =
+                        self.e.b.ins().load(machine_type(ty), TRUSTED, address, offset + skip);
+                    Lanes::Linear(value, 0)
                 }
+                Places::Row(start) => {
+                    let whole = |this: &mut Self| this.load_row(start, ty);
+                    let values = self.whole_or_apart(start, ty, whole, |this, places| {
+                        let lanes = this.load_apart(places, 0, ty);
+                        this.packed(lanes, ty)
+                    });
+                    Lanes::of_packed(values, ty)
+                }
+                Places::Apart(ref places) => self.load_apart(places, skip, ty),
             };
             self.set(dst, lanes);
         }
@@ -57,64 +60,137 @@ impl Group<'_, '_> {
         let places = self.places(at, ty, values.len());
         for (&value, skip) in values.iter().zip((0..).step_by(ty.size() as usize)) {
             let lanes = self.get(value);
-            let places = match &places {
-                Places::Row(start) => return self.store_row(*start, lanes, ty),
-                // The last lane's store is the one that stays.
-                Places::Same(place) => std::slice::from_ref(place),
-                Places::Apart(places) => places,
-            };
-            self.lone_steps += 1;
-            let values = self.scalars(lanes, ty);
-            for (&(address, offset), &value) in
-                places.iter().zip(&values[self.width - places.len()..])
-            {
-                self.e.b.ins().store(TRUSTED, value, address, offset + skip);
+            match places {
+                Places::Row(start) => {
+                    let whole = |this: &mut Self| {
+                        this.store_row(start, lanes.clone(), ty);
+                        Values::new()
+                    };
+                    self.whole_or_apart(start, ty, whole, |this, places| {
+                        this.store_apart(places, 0, lanes.clone(), ty);
+                        Values::new()
+                    });
+                }
+                // The last running lane's store is the one that stays.
+                Places::Same(place)
+                    if self.active.is_none() || matches!(lanes, Lanes::Linear(_, 0)) =>
+                {
+                    let last = self.scalars(lanes, ty)[self.width - 1];
+                    self.e.b.ins().store(TRUSTED, last, place.0, place.1 + skip);
+                }
+                Places::Same(place) => self.store_apart(&vec![place; self.width], skip, lanes, ty),
+                Places::Apart(ref places) => self.store_apart(places, skip, lanes, ty),
             }
         }
     }
 
-    /// Reads a variable from its spill array. The threads may have come there by different ways, so the
-    /// group gives up unless the lanes have the variable's shape.
-    pub(super) fn restore(&mut self, reg: Reg) {
-        let (ty, spill) = (self.e.type_of(reg), self.e.spill(reg));
-        let Shape::Linear(step) = self.route.shapes.of(reg) else {
-            let lanes = self.load_row(spill, ty);
-            return self.set(reg, lanes);
+    /// An access to a row, which in a region goes lane by lane unless all lanes run.
+    fn whole_or_apart(
+        &mut self,
+        (address, offset): Place,
+        ty: Type,
+        whole: impl FnOnce(&mut Self) -> Values,
+        apart: impl FnOnce(&mut Self, &[Place]) -> Values,
+    ) -> Values {
+        let Some((running, _)) = self.active else { return whole(self) };
+        let [all, some, next] = [(); 3].map(|()| self.e.b.create_block());
+        let is_whole = self.e.b.ins().icmp_imm_u(IntCC::Equal, running, (1 << self.width) - 1);
+        self.e.b.ins().brif(is_whole, all, &[], some, &[]);
+        let leave = |this: &mut Self, values: &Values| {
+            this.e.b.ins().jump(next, &Vec::from_iter(values.iter().copied().map(BlockArg::from)));
         };
-        let bits = ty.unsigned();
-        let first = self.e.b.ins().load(machine_type(bits), TRUSTED, spill.0, spill.1);
-        let (expected, found) = match self.load_row(spill, bits) {
-            Lanes::Vectors(found) => (self.vectors(Lanes::Linear(first, step), bits), found),
-            found => (self.scalars(Lanes::Linear(first, step), bits), self.scalars(found, bits)),
-        };
+        enter(self.e.b, all);
+        let values = whole(self);
+        leave(self, &values);
+
+        enter(self.e.b, some);
+        let places = (0..self.width as i32).map(|lane| (address, offset + lane * ty.size() as i32));
+        let values = apart(self, &Vec::from_iter(places));
+        leave(self, &values);
+        enter(self.e.b, next);
         let b = &mut *self.e.b;
+        values.iter().map(|&it| b.append_block_param(next, b.func.dfg.value_type(it))).collect()
+    }
+
+    /// A lane's place, some bytes on. An idle lane's may be anywhere, so it gets one in the frame.
+    fn place_of(&mut self, lane: usize, (address, offset): Place, skip: i32) -> Place {
+        let Some((running, _)) = self.active else { return (address, offset + skip) };
+        let (b, offset) = (&mut *self.e.b, offset + skip);
+        let own = b.ins().iadd_imm_s(address, i64::from(offset));
+        let spare = b.ins().iadd_imm_u(self.e.frame, offset_of!(Frame, unread) as i64);
+        let runs = b.ins().band_imm_u(running, 1 << lane);
+        (b.ins().select(runs, own, spare), 0)
+    }
+
+    fn load_apart(&mut self, places: &[Place], skip: i32, ty: Type) -> Lanes {
+        let load = |(lane, &place)| {
+            let (address, offset) = self.place_of(lane, place, skip);
+            self.e.b.ins().load(machine_type(ty), TRUSTED, address, offset)
+        };
+        let lanes = Lanes::Scalars(places.iter().enumerate().map(load).collect());
+        // Packing takes each lane straight from memory, and leaves registers free.
+        if ty.is_float() {
+            return Lanes::Vectors(self.vectors(lanes, ty));
+        }
+        self.lone_steps += 1;
+        lanes
+    }
+
+    fn store_apart(&mut self, places: &[Place], skip: i32, lanes: Lanes, ty: Type) {
+        self.lone_steps += 1;
+        for (lane, value) in self.scalars(lanes, ty).into_iter().enumerate() {
+            let (address, offset) = self.place_of(lane, places[lane], skip);
+            self.e.b.ins().store(TRUSTED, value, address, offset);
+        }
+    }
+
+    /// Writes an operand to an array in scratch memory.
+    pub(super) fn save(&mut self, operand: Operand, place: Place) {
+        match (self.get(operand), self.e.type_of(operand)) {
+            (lanes, Type::Bool) => {
+                let masks = Lanes::Vectors(self.vectors(lanes, Type::Bool));
+                self.store_row(place, masks, Type::U32);
+            }
+            (lanes, ty) => self.store_row(place, lanes, ty),
+        }
+    }
+
+    /// Reads a register from such an array. The threads may have come there by different ways, so the
+    /// group gives up unless the lanes have the register's shape.
+    pub(super) fn restore(&mut self, reg: Reg, place: Place) {
+        let ty = self.e.type_of(reg);
+        let Shape::Linear(step) = self.route.shapes.of(reg) else {
+            let values = self.load_row(place, ty);
+            return self.set(reg, Lanes::of_packed(values, ty));
+        };
+        let bits = if ty == Type::Bool { Type::U32 } else { ty.unsigned() };
+        let first = self.e.b.ins().load(machine_type(bits), TRUSTED, place.0, place.1);
+        let expected = self.packed(Lanes::Linear(first, step), bits);
+        let (found, b) = (self.load_row(place, bits), &mut *self.e.b);
         let differences: Values =
             expected.iter().zip(found).map(|(&x, y)| b.ins().bxor(x, y)).collect();
         let mut differs = differences[1..].iter().fold(differences[0], |x, &y| b.ins().bor(x, y));
         if vector_type(bits).is_some() {
             differs = b.ins().vany_true(differs);
         }
-        let ok = b.ins().icmp_imm_u(IntCC::Equal, differs, 0);
-        self.require(ok);
-        let first = bitcast(self.e.b, ty, first);
+        self.require_none(differs);
+        let first = match ty {
+            Type::Bool => self.e.b.ins().icmp_imm_u(IntCC::NotEqual, first, 0),
+            _ => bitcast(self.e.b, ty, first),
+        };
         self.e.set(reg, first);
     }
 
-    fn load_row(&mut self, (address, offset): Place, ty: Type) -> Lanes {
-        let wide = vector_type(ty).filter(|_| ty != Type::Bool);
-        let part = wide.unwrap_or(machine_type(ty));
-        let starts = (0..self.width as i32 * ty.size() as i32).step_by(part.bytes() as usize);
-        let values = starts
-            .map(|skip| self.e.b.ins().load(part, UNALIGNED, address, offset + skip))
-            .collect();
-        if wide.is_some() {
-            return Lanes::Vectors(values);
-        }
-        self.lone_steps += 1;
-        Lanes::Scalars(values)
+    /// The lanes come [packed](Self::packed).
+    fn load_row(&mut self, (address, offset): Place, ty: Type) -> Values {
+        let part = vector_type(ty).unwrap_or(machine_type(ty));
+        self.lone_steps += usize::from(!part.is_vector());
+        let parts = 0..(self.width as u32 / part.lane_count()) as i32;
+        let skips = parts.map(|at| at * part.bytes() as i32);
+        skips.map(|skip| self.e.b.ins().load(part, UNALIGNED, address, offset + skip)).collect()
     }
 
-    pub(super) fn store_row(&mut self, (address, mut offset): Place, lanes: Lanes, ty: Type) {
+    fn store_row(&mut self, (address, mut offset): Place, lanes: Lanes, ty: Type) {
         let values = if ty.size() < 4 || matches!(lanes, Lanes::Scalars(_)) {
             self.lone_steps += 1;
             self.scalars(lanes, ty)
@@ -145,6 +221,9 @@ impl Group<'_, '_> {
         }
         let bytes = step.wrapping_mul(at.stride as i64);
         if count == 1 && bytes == i64::from(ty.size()) {
+            if self.e.plan.graph.is_cut() && self.e.is_global(at) {
+                self.e.prefetch(at.array, (address, offset.wrapping_add(AHEAD)));
+            }
             return Places::Row((address, offset));
         }
         let of_lane = |lane| (self.e.b.ins().iadd_imm_s(address, bytes.wrapping_mul(lane)), offset);

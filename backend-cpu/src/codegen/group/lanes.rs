@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use warpsafe_core::ir::Type;
 
 use super::Group;
-use crate::codegen::arithmetic::{constant, machine_type};
+use crate::codegen::arithmetic::{as_lane, constant, machine_type};
 
 pub(super) type Values = SmallVec<[Value; 4]>;
 
@@ -27,7 +27,18 @@ pub(super) fn vector_type(ty: Type) -> Option<clif::Type> {
     }
 }
 
+impl Lanes {
+    pub(super) fn of_packed(values: Values, ty: Type) -> Self {
+        if vector_type(ty).is_some() { Self::Vectors(values) } else { Self::Scalars(values) }
+    }
+}
+
 impl Group<'_, '_> {
+    /// In vectors if the type has them, and otherwise in scalars.
+    pub(super) fn packed(&mut self, lanes: Lanes, ty: Type) -> Values {
+        if vector_type(ty).is_some() { self.vectors(lanes, ty) } else { self.scalars(lanes, ty) }
+    }
+
     pub(super) fn scalars(&mut self, lanes: Lanes, ty: Type) -> Values {
         let b = &mut *self.e.b;
         match lanes {
@@ -62,7 +73,7 @@ impl Group<'_, '_> {
         match lanes {
             Lanes::Vectors(vectors) => vectors,
             Lanes::Linear(first, step) => {
-                let first = self.as_lane(first, ty);
+                let first = as_lane(self.e.b, ty, first);
                 let same = self.e.b.ins().splat(wide, first);
                 if step == 0 {
                     return SmallVec::from_elem(same, self.width / each);
@@ -79,23 +90,15 @@ impl Group<'_, '_> {
             Lanes::Scalars(values) => {
                 self.lone_steps += 1;
                 let pack = |values: &[Value]| {
-                    let first = self.as_lane(values[0], ty);
+                    let first = as_lane(self.e.b, ty, values[0]);
                     let vector = self.e.b.ins().scalar_to_vector(wide, first);
                     (1..each).fold(vector, |vector, lane| {
-                        let value = self.as_lane(values[lane], ty);
+                        let value = as_lane(self.e.b, ty, values[lane]);
                         self.e.b.ins().insertlane(vector, value, lane as u8)
                     })
                 };
                 values.chunks(each).map(pack).collect()
             }
         }
-    }
-
-    fn as_lane(&mut self, value: Value, ty: Type) -> Value {
-        if ty != Type::Bool {
-            return value;
-        }
-        let bit = self.e.b.ins().uextend(types::I32, value);
-        self.e.b.ins().ineg(bit)
     }
 }

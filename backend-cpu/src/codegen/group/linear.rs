@@ -27,6 +27,11 @@ impl Group<'_, '_> {
                 self.places.insert(place);
                 return place;
             }
+            Op::Cast { src, .. } | Op::Move { src, .. } if self.is_place(src) => {
+                let place = self.e.compute(op, dst);
+                self.places.insert(place);
+                return place;
+            }
             Op::Cast { src, .. } if self.e.type_of(dst).size() > self.e.type_of(src).size() => {
                 if let Some(span) = self.span_of(src) {
                     self.require_no_wrap(span);
@@ -50,7 +55,10 @@ impl Group<'_, '_> {
 
     fn require_for_binary(&mut self, op: BinaryOp, lhs: Operand, rhs: Operand) {
         use BinaryOp::{And, Div, Max, Min, Rem, Shr};
-        if !matches!(op, And | Div | Max | Min | Rem | Shr) {
+        // No group lies across a power of two that is at least its width.
+        if !matches!(op, And | Div | Max | Min | Rem | Shr)
+            || matches!(op, And | Shr) && self.is_place(lhs)
+        {
             return;
         }
         let sides = [(self.span_of(lhs), rhs), (self.span_of(rhs), lhs)];
@@ -78,6 +86,11 @@ impl Group<'_, '_> {
         }
         let ok = compare(self.e.b, Comparison::Le, ty, smaller, larger);
         self.require(ok);
+    }
+
+    fn is_place(&mut self, operand: Operand) -> bool {
+        let first = self.e.get(operand);
+        self.route.shapes.of(operand) == Shape::Linear(1) && self.places.contains(&first)
     }
 
     /// Whether a `false` in this register does no more than make the group give up.

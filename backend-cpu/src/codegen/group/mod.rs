@@ -1,16 +1,18 @@
 //! A piece for groups of adjacent threads, which go in step with a lane each.
 //!
-//! Where the lanes would part, or one would fail a check, the code *gives up*: it returns, and the
-//! group runs the piece from its start, thread by thread. So only ordinary code reports faults.
+//! Where the lanes would part outside a region, or one would fail a check, the code *gives up*: it
+//! returns, and the group runs the piece from its start, thread by thread. So only ordinary code
+//! reports faults.
 
 mod access;
 mod lanes;
 mod linear;
+mod masks;
 mod varying;
 
 use std::mem::offset_of;
 
-use cranelift_codegen::ir::{Block, InstBuilder, Value, condcodes::IntCC, types};
+use cranelift_codegen::ir::{Block, InstBuilder, Value, condcodes::IntCC};
 use cranelift_frontend::{FunctionBuilder, Variable};
 use lanes::{Lanes, Values};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -21,8 +23,8 @@ use super::{
     piece::{Emitter, Links},
 };
 use crate::{
-    abi::{EXITED, Frame},
-    plan::{Class, End, Past, Plan, Route, Shape},
+    abi::{EXITED, Frame, OPERANDS},
+    plan::{Class, End, Past, Plan, Route, Shape, Step},
 };
 
 /// The state of emitting one piece, from inside its loop over groups.
@@ -36,9 +38,13 @@ struct Group<'a, 'f> {
     variables: FxHashMap<Reg, Vec<Variable>>,
     /// The registers that have been rematerialized.
     rematerialized: FxHashSet<Reg>,
-    /// Values that are the first lane's place along x, whose lanes cannot wrap.
+    /// The lane, as a bit, in which a register holds that compares a lane's place for equality.
+    lone_lanes: FxHashMap<Reg, Value>,
+    /// Values that are the first lane's place along x, which the width divides and whose lanes cannot wrap.
     places: FxHashSet<Value>,
     past: Past,
+    /// Inside a region, a bit for each lane that runs the block, and that block.
+    active: Option<(Value, &'a Step)>,
     /// Whether the code gives up where it is too late to.
     is_wrong: bool,
     /// The steps that each lane takes by itself.
@@ -54,7 +60,7 @@ pub(super) fn emit<'a>(
     cut: usize,
     links: Links<'a>,
 ) -> bool {
-    let (mut e, [first, end]) = Emitter::new(b, plan, links);
+    let (mut e, [first, end]) = Emitter::new(b, plan, cut, links);
     let groups = Loop::open(e.b, first, end);
     e.thread = groups.index;
     let mut group = Group {
@@ -64,8 +70,10 @@ pub(super) fn emit<'a>(
         values: FxHashMap::default(),
         variables: FxHashMap::default(),
         rematerialized: FxHashSet::default(),
+        lone_lanes: FxHashMap::default(),
         places: FxHashSet::default(),
         past: Past::default(),
+        active: None,
         is_wrong: false,
         lone_steps: 0,
     };
@@ -77,49 +85,51 @@ pub(super) fn emit<'a>(
     e.b.ins().return_(&[end]);
     enter(e.b, e.abandon);
     e.b.ins().return_(&[e.thread]);
-    let steps: usize = route.taken(plan).map(|node| node.insts.len() + 1).sum();
-    !is_wrong && 3 * lone_steps <= 2 * steps
+    !is_wrong && 3 * lone_steps <= 2 * route.len()
 }
 
 impl Group<'_, '_> {
     fn body(&mut self, cut: usize) {
         let (plan, route) = (self.e.plan, self.route);
         self.resume(cut);
-        let mut blocks = Blocks::new(self.e.b, &route.nodes, |node| route.successors(plan, node));
+        let mut blocks = Blocks::new(self.e.b, &route.nodes, |node| route.successors(node));
         for &index in &route.nodes {
             self.e.b.switch_to_block(blocks.of(index));
             self.past = route.pasts[&index];
-            if route.refused.contains(&index) {
+            if route.refuses(index) {
                 self.is_wrong |= self.past.is_final;
                 self.e.b.ins().jump(self.e.abandon, &[]);
                 continue;
             }
             let node = &plan.graph.nodes[index];
-            for inst in node.insts {
-                self.instruction(&inst.op);
-                self.past.note(plan.kernel, &inst.op);
+            if let Some(dst) = node.receives {
+                let place = self.e.own_entry(offset_of!(Frame, results), 4);
+                self.restore(dst, place);
             }
-            self.end(node.end, |node| blocks.of(node));
-            blocks.reached(self.e.b, node.end.successors());
+            node.insts.iter().for_each(|inst| self.instruction(&inst.op));
+            let end = route.region_after(index).map_or(node.end, |(head, region)| {
+                self.region(head, region);
+                region.join.map_or(End::Exit, End::Jump)
+            });
+            self.end(end, |node| blocks.of(node));
+            blocks.reached(self.e.b, end.successors());
         }
     }
 
     /// Gives a value to each register that the nodes need from before the cut.
     fn resume(&mut self, cut: usize) {
-        let plan = self.e.plan;
         let mut mentioned = FxHashSet::default();
-        for node in self.route.taken(plan) {
-            node.visit_registers(|reg, writes| {
-                mentioned.insert(reg);
-                if writes {
-                    self.e.written.insert(reg);
-                } else {
-                    self.rematerialize(reg);
-                }
-            });
-        }
-        for &reg in plan.registers.live[cut].iter().filter(|reg| mentioned.contains(reg)) {
-            self.restore(reg);
+        self.route.visit_registers(|reg, writes| {
+            mentioned.insert(reg);
+            if writes {
+                self.e.written.insert(reg);
+            } else {
+                self.rematerialize(reg);
+            }
+        });
+        for &reg in self.e.plan.registers.live[cut].iter().filter(|reg| mentioned.contains(reg)) {
+            let place = self.e.spill(reg);
+            self.restore(reg, place);
         }
     }
 
@@ -139,10 +149,13 @@ impl Group<'_, '_> {
             Op::Store { at, ref values } => self.store(at, values),
             Op::Check { ok, .. } => match self.get(ok) {
                 Lanes::Linear(ok, _) => self.require(ok),
-                Lanes::Scalars(oks) => oks.into_iter().for_each(|ok| self.require(ok)),
-                Lanes::Vectors(masks) => {
-                    let ok = self.all(&masks);
-                    self.require(ok);
+                Lanes::Scalars(oks) if self.active.is_none() => {
+                    oks.into_iter().for_each(|ok| self.require(ok));
+                }
+                oks => {
+                    let (passing, running) = (self.bits(oks), self.running());
+                    let failing = self.e.b.ins().band_not(running, passing);
+                    self.require_none(failing);
                 }
             },
             // A hint for each lane would cost more than it brings.
@@ -158,12 +171,21 @@ impl Group<'_, '_> {
                 }
             }
         }
+        self.past.note(self.e.plan.kernel, op);
     }
 
     fn compute(&mut self, op: &Op, dst: Reg) {
         let lanes = match self.route.shapes.of_result(op) {
             Shape::Linear(step) => Lanes::Linear(self.first_lane(op, dst), step),
-            Shape::Varying => self.each_lane(op, dst),
+            Shape::Varying => {
+                let operands = op
+                    .operands()
+                    .into_iter()
+                    .map(|it| (self.get(it), self.e.type_of(it)))
+                    .collect();
+                self.note_lone_lane(op);
+                self.each_lane(op, self.e.type_of(dst), operands)
+            }
         };
         self.set(dst, lanes);
     }
@@ -178,11 +200,15 @@ impl Group<'_, '_> {
                 self.e.branch(condition, block_of(yes), block_of(no), no_leaves_loop);
             }
             End::Exit => self.leave(EXITED),
-            End::Cut(cut, _) => {
+            End::Cut(cut, op) => {
+                for (operand, array) in op.into_iter().flat_map(Op::operands).zip(OPERANDS) {
+                    let place = self.e.own_entry(array, 4);
+                    self.save(operand, place);
+                }
                 for &reg in &self.e.plan.registers.live[cut] {
                     if self.e.written.contains(&reg) {
-                        let (lanes, spill) = (self.get(reg.into()), self.e.spill(reg));
-                        self.store_row(spill, lanes, self.e.type_of(reg));
+                        let place = self.e.spill(reg);
+                        self.save(reg.into(), place);
                     }
                 }
                 self.leave(cut as u32);
@@ -192,10 +218,9 @@ impl Group<'_, '_> {
     }
 
     fn leave(&mut self, state: u32) {
-        if self.e.plan.graph.is_cut() {
-            let state = self.e.b.ins().iconst(types::I32, i64::from(state));
-            let states = self.e.own_entry(offset_of!(Frame, states), types::I32);
-            self.store_row(states, Lanes::Linear(state, 0), Type::U32);
+        if self.e.stores_states {
+            let place = self.e.own_entry(offset_of!(Frame, states), 4);
+            self.save(Operand::constant(Type::U32, state.into()), place);
         }
         self.e.b.ins().jump(self.e.next_thread, &[]);
     }
@@ -208,26 +233,23 @@ impl Group<'_, '_> {
         enter(self.e.b, next);
     }
 
+    /// Gives up unless all these bits are zero.
+    fn require_none(&mut self, bits: Value) {
+        let ok = self.e.b.ins().icmp_imm_u(IntCC::Equal, bits, 0);
+        self.require(ok);
+    }
+
     /// The condition that all lanes have. The group gives up if they differ.
     fn agreed(&mut self, condition: Operand) -> Value {
-        let masks = match self.get(condition) {
+        let bits = match self.get(condition) {
             Lanes::Linear(value, _) => return value,
-            lanes => self.vectors(lanes, Type::Bool),
+            lanes => self.bits(lanes),
         };
-        let (all, any) = (self.all(&masks), self.any(&masks));
-        let same = self.e.b.ins().icmp(IntCC::Equal, all, any);
-        self.require(same);
-        all
-    }
-
-    fn all(&mut self, masks: &[Value]) -> Value {
-        let mask = masks[1..].iter().fold(masks[0], |a, &b| self.e.b.ins().band(a, b));
-        self.e.b.ins().vall_true(mask)
-    }
-
-    fn any(&mut self, masks: &[Value]) -> Value {
-        let mask = masks[1..].iter().fold(masks[0], |a, &b| self.e.b.ins().bor(a, b));
-        self.e.b.ins().vany_true(mask)
+        // One more than all or none of the bits has none but the lowest.
+        let next = self.e.b.ins().iadd_imm_u(bits, 1);
+        let mixed = self.e.b.ins().band_imm_u(next, (1 << self.width) - 2);
+        self.require_none(mixed);
+        self.e.b.ins().icmp_imm_u(IntCC::NotEqual, bits, 0)
     }
 
     fn get(&mut self, operand: Operand) -> Lanes {
@@ -239,10 +261,7 @@ impl Group<'_, '_> {
             (Shape::Varying, reg) => {
                 let variables = self.variables_of(reg.expect("a constant is uniform"));
                 let values: Values = variables.iter().map(|&it| self.e.b.use_var(it)).collect();
-                match lanes::vector_type(self.e.type_of(operand)) {
-                    Some(_) => Lanes::Vectors(values),
-                    None => Lanes::Scalars(values),
-                }
+                Lanes::of_packed(values, self.e.type_of(operand))
             }
         }
     }
@@ -255,10 +274,8 @@ impl Group<'_, '_> {
             }
             (Shape::Linear(_), _) => unreachable!("a linear register has the shape of its writes"),
             (_, lanes) if matches!(self.e.plan.registers.class(reg), Class::Variable) => {
-                let values = match lanes::vector_type(ty) {
-                    Some(_) => self.vectors(lanes, ty),
-                    None => self.scalars(lanes, ty),
-                };
+                let lanes = self.blended(reg, lanes);
+                let values = self.packed(lanes, ty);
                 for (variable, value) in self.variables_of(reg).into_iter().zip(values) {
                     self.e.b.def_var(variable, value);
                 }
@@ -267,7 +284,7 @@ impl Group<'_, '_> {
         }
     }
 
-    /// A varying variable is kept in vectors, if its type has them.
+    /// A varying variable is kept [packed](Self::packed).
     fn variables_of(&mut self, reg: Reg) -> Vec<Variable> {
         let ty = self.e.type_of(reg);
         let ty = lanes::vector_type(ty).unwrap_or(super::arithmetic::machine_type(ty));

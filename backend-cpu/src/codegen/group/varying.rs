@@ -4,7 +4,7 @@
 use cranelift_codegen::ir::{InstBuilder, Value, types};
 use cranelift_frontend::FunctionBuilder;
 use smallvec::SmallVec;
-use warpsafe_core::ir::{BinaryOp, Op, Reg, Type, UnaryOp};
+use warpsafe_core::ir::{BinaryOp, Op, Type, UnaryOp};
 
 use super::{
     Group,
@@ -15,12 +15,10 @@ use crate::codegen::{
     clif::{reinterpret, shuffle},
 };
 
-type Operands = SmallVec<[(Lanes, Type); 3]>;
+pub(super) type Operands = SmallVec<[(Lanes, Type); 3]>;
 
 impl Group<'_, '_> {
-    pub(super) fn each_lane(&mut self, op: &Op, dst: Reg) -> Lanes {
-        let (ty, mut operands) = (self.e.type_of(dst), Operands::new());
-        op.visit_operands(|&operand| operands.push((self.get(operand), self.e.type_of(operand))));
+    pub(super) fn each_lane(&mut self, op: &Op, ty: Type, mut operands: Operands) -> Lanes {
         if let Op::Move { .. } = op {
             return operands.remove(0).0;
         }
@@ -84,7 +82,7 @@ fn is_for_vectors(op: &Op, ty: Type, operands: &Operands) -> bool {
         Op::Binary { op: Shl | Shr, .. } => matches!(operands[1].0, Lanes::Linear(_, 0)),
         Op::Binary { op: Div | Rem, .. } => ty.is_float(),
         Op::Binary { op: Mul | Min | Max, .. } => !is_long(ty),
-        Op::Compare { .. } => !is_long(from),
+        Op::Compare { .. } => !is_long(from) || is_packed,
         Op::Cast { .. } => ty.size() == 4 && (from.size() == 4 || from == Type::Bool),
         _ => true,
     }

@@ -3,7 +3,7 @@
 //! Every float operation that rounds says `.rn`, which forbids fusing it with a neighbour. A
 //! result may share its register with an operand, so no operand is read after it is written.
 
-use warpsafe_core::ir::{BinaryOp, Comparison, Operand, Reg, Type, UnaryOp};
+use warpsafe_core::ir::{Approximation, BinaryOp, Comparison, Operand, Reg, Type, UnaryOp, eval};
 
 use super::{
     Emitter,
@@ -97,7 +97,12 @@ impl Emitter<'_> {
     }
 
     pub(super) fn binary(&mut self, dst: Reg, op: BinaryOp, lhs: Operand, rhs: Operand) {
-        let ((ty, dst), lhs) = (self.result(dst), self.value(lhs));
+        let (ty, dst) = self.result(dst);
+        if op == BinaryOp::Div && ty.is_float() && lhs.bits() == Some(eval::cast(Type::U8, ty, 1)) {
+            let rhs = self.register(rhs);
+            return put!(self, "rcp.rn.{} {dst}, {rhs}", register_type(ty));
+        }
+        let lhs = self.value(lhs);
         let rhs = match op {
             // PTX clamps a count where Rust wraps it.
             BinaryOp::Shl | BinaryOp::Shr => self.low_bits(rhs, ty.bits() - 1),
@@ -145,6 +150,20 @@ impl Emitter<'_> {
         let (ty, dst) = self.result(dst);
         let [a, b, c] = operands.map(|operand| self.value(operand));
         put!(self, "fma.rn.{} {dst}, {a}, {b}, {c}", register_type(ty));
+    }
+
+    pub(super) fn approximate(&mut self, dst: Reg, function: Approximation, src: Operand) {
+        let ((_, dst), src) = (self.result(dst), self.register(src));
+        let opcode = match function {
+            Approximation::Recip => "rcp",
+            Approximation::Sqrt => "sqrt",
+            Approximation::Rsqrt => "rsqrt",
+            Approximation::Exp2 => "ex2",
+            Approximation::Log2 => "lg2",
+            Approximation::Sin => "sin",
+            Approximation::Cos => "cos",
+        };
+        put!(self, "{opcode}.approx.ftz.f32 {dst}, {src}");
     }
 
     pub(super) fn compare(&mut self, dst: Reg, op: Comparison, lhs: Operand, rhs: Operand) {

@@ -159,6 +159,7 @@ impl Emitter<'_> {
             Op::Unary { dst, op, src } => self.unary(dst, op, src),
             Op::Binary { dst, op, lhs, rhs } => self.binary(dst, op, lhs, rhs),
             Op::MulAdd { dst, a, b, c } => self.mul_add(dst, [a, b, c]),
+            Op::Approximate { dst, function, src } => self.approximate(dst, function, src),
             Op::Compare { dst, op, lhs, rhs } => self.compare(dst, op, lhs, rhs),
             Op::Select { dst, condition, yes, no } => self.select(dst, condition, yes, no),
             Op::Cast { dst, src } => self.cast(dst, src),

@@ -32,7 +32,8 @@ impl Emitter<'_> {
         let mut faults = VecDeque::new();
         for id in stretch.start.0..=stretch.end.0 {
             let here = reached.remove(&id).flatten().filter(|_| !reached.is_empty());
-            for &at in stretch.early.iter().filter(|at| at.0 == id) {
+            for &at in stretch.early.iter().filter(|at| at.0 == id && !stretch.implied.contains(at))
+            {
                 let inst = &kernel.blocks[id].insts[at.1];
                 match inst.op {
                     Op::Check { ok, .. } => {

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use warpsafe_core::ir::{
     BinaryOp, Kernel, Op, Operand, Reg, Terminator, UnaryOp,
-    analysis::{Definitions, FlowGraph},
+    analysis::{Definitions, FlowGraph, Kinship, kinships},
 };
 
-/// Each check's index is computed early, and takes registers until its access.
+/// Each check's index is computed early, and takes registers until its access. Of a family, two count.
 const MOST_CHECKS: usize = 12;
 
 /// A stretch is searched for no further than this many instructions.
@@ -26,12 +26,15 @@ pub(super) struct Stretch {
     pub(super) end: Position,
     /// The checks, and the pure instructions that they and the branches before them need, in order.
     pub(super) early: Vec<Position>,
+    /// Those of the checks that pass if the others do.
+    pub(super) implied: Vec<Position>,
 }
 
 /// The stretches in which a check would hold up a load, in order.
 pub(super) fn stretches(kernel: &Kernel, definitions: &Definitions) -> Vec<Stretch> {
-    let (facts, mut found) =
-        (Facts { kernel, definitions, graph: FlowGraph::of(&kernel.blocks) }, Vec::new());
+    let (graph, kin) =
+        (FlowGraph::of(&kernel.blocks), kinships(kernel, definitions).into_iter().collect());
+    let (facts, mut found) = (Facts { kernel, definitions, graph, kin }, Vec::new());
     let mut at = (0, 0);
     while let Some(block) = kernel.blocks.get(at.0) {
         let check = block.insts[at.1..].iter().position(|it| matches!(it.op, Op::Check { .. }));
@@ -49,6 +52,7 @@ struct Facts<'a> {
     kernel: &'a Kernel,
     definitions: &'a Definitions,
     graph: FlowGraph,
+    kin: HashMap<Position, Kinship>,
 }
 
 impl Facts<'_> {
@@ -137,7 +141,8 @@ impl<'a> Search<'a> {
             match op {
                 _ if self.steps > LONGEST_STRETCH => return Err((id, index)),
                 Op::Check { ok, .. } if self.is_known(ok) && self.checks < MOST_CHECKS => {
-                    self.checks += 1;
+                    self.checks +=
+                        usize::from(self.relatives((id, index), &self.known).count() < 2);
                     self.end = self.has_loaded.then_some((id, index));
                     is_known = true;
                 }
@@ -156,18 +161,32 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
+    /// The offsets of those of some checks that are of this one's family, less its own.
+    fn relatives(&self, check: Position, among: &[Position]) -> impl Iterator<Item = i64> {
+        let own = self.facts.kin.get(&check);
+        among.iter().filter_map(move |at| {
+            let (own, other) = (own?, self.facts.kin.get(at)?);
+            (own.family == other.family).then(|| i64::from(other.offset) - i64::from(own.offset))
+        })
+    }
+
     fn is_known(&self, operand: &Operand) -> bool {
         operand.reg().is_none_or(|reg| self.written.get(&reg) != Some(&false))
     }
 
     fn stretch(self) -> Option<Stretch> {
         let (end, mut needed, mut early) = (self.end?, Vec::new(), Vec::new());
-        for &(id, index) in self.known.iter().rev().filter(|&&at| at <= end) {
+        let known = &self.known[..self.known.partition_point(|&at| at <= end)];
+        let mut implied = known.to_vec();
+        implied.retain(|&at| {
+            [-1, 1].iter().all(|&side| self.relatives(at, known).any(|it| it.signum() == side))
+        });
+        for &(id, index) in known.iter().rev() {
             let block = &self.facts.kernel.blocks[id];
             match (block.insts.get(index).map(|inst| &inst.op), block.terminator) {
                 (None, Terminator::Branch { condition, .. }) => needed.push(condition),
                 (Some(Op::Check { ok, .. }), _) => {
-                    needed.push(*ok);
+                    needed.extend((!implied.contains(&(id, index))).then_some(*ok));
                     early.push((id, index));
                 }
                 (Some(op), _) if needed.contains(&op.results()[0].into()) => {
@@ -178,6 +197,6 @@ impl<'a> Search<'a> {
             }
         }
         early.reverse();
-        Some(Stretch { start: self.start, end, early })
+        Some(Stretch { start: self.start, end, early, implied })
     }
 }

@@ -94,6 +94,30 @@ fn warp_collectives<B: Backend>(subject: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
+/// Each backend has its own way to the same tree, and the CPU's arrays count towards no limit.
+fn float_sums_are_pairwise_and_need_little_shared_memory<B: Backend>(
+    subject: &Subject<B>,
+) -> Result<()> {
+    #[kernel]
+    fn sums(t: Thread, values: &mut [(f32, f32)]) {
+        let own = values[t.index()].0;
+        values[t.index()] = (block::sum(t, own), warp::sum(t, own));
+    }
+    fn pairwise(values: &[(f32, f32)]) -> f32 {
+        let (left, right) = values.split_at(values.len().next_power_of_two() / 2);
+        if left.is_empty() { right[0].0 } else { pairwise(left) + pairwise(right) }
+    }
+    for threads in [7, 64, 224, 256, 352, 1024] {
+        let values = Vec::from_iter((0..threads).map(|i| (random(i) as i32 as f32, 0.0)));
+        let mut found = subject.upload(&values)?;
+        let nearly_all = subject.capabilities().limits.shared_bytes as usize - 256;
+        sums(&mut found).launch(subject, Grid::new(1, threads).shared_bytes(nearly_all))?;
+        let of_warp = |warp: &[_]| vec![(pairwise(&values), pairwise(warp)); warp.len()];
+        assert_eq!(found.to_vec()?, Vec::from_iter(values.chunks(32).flat_map(of_warp)));
+    }
+    Ok(())
+}
+
 /// The threads whose bit of `stay` is clear leave first.
 #[kernel]
 fn of_remaining_lanes(t: Thread, stay: u32, out: &mut [[u32; 4]]) {
@@ -178,5 +202,6 @@ fn a_shuffle_from_an_absent_lane_may_only_be_discarded<B: Backend>(
 
 topic!(algorithms::collectives:
     block_collectives, warp_collectives, warp_collectives_cover_the_lanes_that_remain,
+    float_sums_are_pairwise_and_need_little_shared_memory,
     a_block_collective_is_right_or_faults, a_shuffle_from_an_absent_lane_may_only_be_discarded,
 );

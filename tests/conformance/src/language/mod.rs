@@ -28,6 +28,7 @@ pub mod numbers;
 pub mod printing;
 pub mod random;
 pub mod replays;
+pub mod shortcuts;
 pub mod streams;
 pub mod vectors;
 pub mod warps;
@@ -39,8 +40,8 @@ macro_rules! language_tests {
     ($subject:expr) => {
         $crate::group!(
             language, $subject, atomics, blocks, control, data, errors, faults, functions, hints,
-            iterators, loans, math, meaning, numbers, printing, random, replays, streams, vectors,
-            warps
+            iterators, loans, math, meaning, numbers, printing, random, replays, shortcuts,
+            streams, vectors, warps
         );
     };
 }
