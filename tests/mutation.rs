@@ -24,7 +24,8 @@ use warpsafe::{
 };
 use watched::Watched;
 
-type Workload = fn(&Device) -> Result<()>;
+/// With its name. If that ends in `in_turn`, its collectives are the loops that a CPU gets.
+type Workload = (fn(&Device) -> Result<()>, &'static str);
 
 /// An edit of every kernel, and the schedules to run.
 type Trial = (fn(&mut Kernel), Option<u32>);
@@ -43,13 +44,14 @@ fn barrier(kernel: &Kernel, inst: &Inst) -> Option<Vec<(String, u32)>> {
 
 /// Under the one schedule that a library's kernels get, or else under some number.
 fn run(
-    workload: Workload,
+    (workload, name): Workload,
     schedules: Option<u32>,
     edit: impl Fn(&mut Kernel) + Send + Sync + 'static,
 ) -> Result<()> {
     let simulator = schedules.into_iter().fold(Simulator::default(), Simulator::schedules);
     let mut simulator = Watched::new(simulator.try_fixes(false));
     simulator.edit = Box::new(edit);
+    simulator.capabilities.takes_turns = name.ends_with("in_turn");
     let device = simulator.device();
     workload(&device).and_then(|()| device.synchronize())
 }
@@ -160,7 +162,13 @@ fn in_a_loop(t: Thread, values: &mut [u32], Const(which): Const<u32>) {
         value = match which {
             0 => block::sum(t, value),
             1 => block::inclusive_scan(t, value, Sum),
-            _ => block::exclusive_scan(t, value, 1, Sum),
+            2 => block::exclusive_scan(t, value, 1, Sum),
+            3 => warp::inclusive_scan(t, value, Sum),
+            _ => {
+                // On a CPU, the vote that the sum starts with orders as much.
+                t.sync_warp();
+                warp::sum(t, value)
+            }
         };
     }
     values[t.index()] = value;
@@ -172,17 +180,24 @@ fn collective(device: &Device, which: u32) -> Result<()> {
 
 macro_rules! workloads {
     ($($name:ident: $workload:expr),* $(,)?) => {
-        const WORKLOADS: &[Workload] = &[$($workload),*];
+        const WORKLOADS: &[Workload] = &[$(($workload, stringify!($name))),*];
 
         $(#[test]
         fn $name() {
-            kill_every_mutant($workload);
+            kill_every_mutant(($workload, stringify!($name)));
         })*
     };
 }
 
 workloads! {
     block_reduce: |device| collective(device, 0),
+    block_reduce_of_many_warps: |device| {
+        in_a_loop(&mut keys(device, 300)?, Const(0)).launch(device, Grid::new(1, 300))
+    },
+    block_reduce_in_turn: |device| collective(device, 0),
+    block_scan_in_turn: |device| collective(device, 2),
+    warp_scan_in_turn: |device| collective(device, 3),
+    warp_reduce_in_turn: |device| collective(device, 4),
     block_inclusive_scan: |device| collective(device, 1),
     block_exclusive_scan: |device| collective(device, 2),
     reduce: |device| keys(device, LEN)?.sum().map(drop),
@@ -240,7 +255,9 @@ fn the_workloads_reach_every_barrier_in_the_source() {
         .filter(|(file, _)| file != file!())
         .collect();
     let mut written = 0;
-    for path in sources(Path::new("../algorithms/src")) {
+    // Only public collectives call these loops, so the barriers there have their callers' lines.
+    let paths = sources(Path::new("../algorithms/src")).into_iter();
+    for path in paths.filter(|path| !path.ends_with("in_turn.rs")) {
         for (line, text) in (1..).zip(fs::read_to_string(&path).unwrap().lines()) {
             let code = text.split("//").next().unwrap();
             if [".sync_block(", ".sync_warp(", ".fence("].iter().any(|call| code.contains(call)) {

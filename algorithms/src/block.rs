@@ -41,15 +41,9 @@ pub fn reduce<T: Element>(t: Thread, value: T, op: impl Fn(T, T) -> T) -> T {
     let first = t.warp_index() * warp::SIZE;
     let of_warp = warp::reduce_first(t, value, |lane| first + lane < t.block_size(), &op);
     if warp::count(t) <= FEW_WARPS && size_of::<T>() <= LOOPED_BYTES {
-        let mut of_warps = t.shared_slice::<T>(warp::count(t));
-        if t.lane() == 0 {
-            of_warps[t.warp_index()] = of_warp;
-        }
-        // Orders each warp's write before the reads.
-        t.sync_whole_block();
-        let total = in_turn::tree(t, &of_warps, 0, warp::count(t), &op);
+        let total = in_turn::tree(t, &of_each_warp(t, of_warp), 0, warp::count(t), &op);
         // Orders those reads before a later call's writes.
-        t.sync_block();
+        t.sync_whole_block();
         return total;
     }
     let mut total = t.shared::<T, 1>();
@@ -138,16 +132,23 @@ pub(crate) fn reduce_warps<T: Element>(
     present: impl Fn(usize) -> bool,
     op: impl Fn(T, T) -> T,
 ) -> T {
-    let mut of_warps = t.shared_slice::<T>(warp::count(t));
-    if t.lane() == 0 {
-        of_warps[t.warp_index()] = value;
-    }
-    // Orders each warp's write before the first warp's reads.
-    t.sync_block();
+    let of_warps = of_each_warp(t, value);
     if t.warp_index() > 0 {
         return value;
     }
     warp::reduce_first(t, of_warps[t.lane() % warp::count(t)], present, op)
+}
+
+/// Lane 0's value of each warp. A barrier must come before the next call.
+#[device_fn]
+fn of_each_warp<T: Element>(t: Thread, value: T) -> Shared<T> {
+    let mut of_warps = t.shared_slice::<T>(warp::count(t));
+    if t.lane() == 0 {
+        of_warps[t.warp_index()] = value;
+    }
+    // Orders each warp's write before the reads.
+    t.sync_block();
+    of_warps
 }
 
 /// The earlier warps' values combined, given each warp's own scan. The first warp gets any value.

@@ -75,6 +75,12 @@ pub(crate) fn reduce_block<T: Element>(t: Thread, value: T, op: impl Fn(T, T) ->
     total[0]
 }
 
+/// [`warp::inclusive_scan`] in a whole warp.
+#[device_fn]
+pub(crate) fn scan_warp<T: Element>(t: Thread, value: T, op: impl Fn(T, T) -> T) -> T {
+    scan(t, value, (t.warp_index() * warp::SIZE, warp::lanes(t), 0), op, || t.sync_warp())
+}
+
 /// The inclusive scan of the values of the `len` threads from `first`, which meet at `barrier`, as
 /// the thread `back` places before this one has it.
 #[device_fn]

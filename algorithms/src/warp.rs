@@ -80,7 +80,7 @@ fn scan<T: Element>(t: Thread, value: T, members: u32, op: impl Fn(T, T) -> T) -
     if !is_whole(t, members) {
         scan_members(t, value, members, &op)
     } else if in_turn::suits::<T>(t) {
-        in_turn::scan(t, value, (t.warp_index() * SIZE, lanes(t), 0), &op, || t.sync_warp())
+        in_turn::scan_warp(t, value, &op)
     } else {
         scan_first(t, value, true, &op)
     }
