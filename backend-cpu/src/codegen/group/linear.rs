@@ -105,8 +105,9 @@ impl Group<'_, '_> {
             Some(bits) => constant(self.e.b, ty, bits.saturating_sub(length)),
             None => {
                 let (bound, length) = (self.e.get(bound), constant(self.e.b, ty, length));
-                let bound = self.e.b.ins().umax(bound, length);
-                self.e.b.ins().isub(bound, length)
+                // Cranelift would subtract a constant again at each check.
+let length = self.e.b.ins().umin(bound, length);
+self.e.b.ins().isub(bound, length)
             }
         };
         self.e.b.ins().icmp(IntCC::UnsignedLessThan, low, limit)
