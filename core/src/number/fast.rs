@@ -5,7 +5,7 @@
 //! other backends and on the host, it is the accurate function.
 //!
 //! ```
-//! # use warpsafe_core as warpsafe;
+//! # extern crate warpsafe_core as warpsafe;
 //! use warpsafe::prelude::*;
 //!
 //! #[kernel]
