@@ -55,3 +55,9 @@ pub mod prelude {
         warp,
     };
 }
+
+/// The bytes of an element on a device, which for an enum may be more than on the host. In device
+/// code `size_of` has this meaning anyway.
+const fn size_of<T: warpsafe::Element>() -> usize {
+    T::DEVICE_SIZE
+}

@@ -146,7 +146,7 @@ pub(crate) fn of_any<T: Item>() -> Vec<Row<T>> {
 /// Those that take only numbers, and floats among them.
 fn of_number_or_float<T: Item + Number>(sums: &'static [Data]) -> Vec<Row<T>> {
     let mut rows = rows! { of_number, c;
-        "sum sum_as product" []: One(c.a.sum()?);
+        "sum sum_as product" []: One(Number::cast::<T>(c.a.sum()?));
         "dot" []: One(c.a.dot(&c.b)?);
     };
     rows.iter_mut().for_each(|row| row.data = sums);

@@ -1,19 +1,17 @@
 //! Plain data that can live on a device.
 
-use std::{
-    borrow::Cow,
-    marker::PhantomData,
-    mem::{MaybeUninit, offset_of},
-};
+use std::{any::type_name, borrow::Cow, marker::PhantomData, mem::offset_of};
 
 use crate::{
+    Error, Result,
     ir::Type,
-    layout::{Field, Layout, Shape},
+    layout::{Field, Layout, Shape, read_bits},
 };
 
 /// Plain data: what a [`DeviceVec`](crate::DeviceVec) holds and a kernel takes by value.
 ///
-/// Numbers, `bool`, and tuples and arrays of elements are elements. For a struct, derive it.
+/// Numbers, `bool`, [`cmp::Ordering`](std::cmp::Ordering), and tuples, arrays, `Option`s and `Result`s
+/// of elements are elements. For a struct or an enum, derive it.
 ///
 /// ```standalone_crate
 /// # extern crate warpsafe_core as warpsafe;
@@ -31,11 +29,22 @@ use crate::{
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot live on a device",
     label = "not an element",
-    note = "use numbers, `bool`, tuples, arrays, or a struct with `#[derive(Element)]`"
+    note = "use numbers, `bool`, tuples, arrays, `Option`, or a struct or an enum with `#[derive(Element)]`"
 )]
 pub unsafe trait Element: Copy + Send + Sync + 'static {
+    /// The bytes that one takes on a device. That is `size_of::<Self>()`, unless it has an enum.
+    const DEVICE_SIZE: usize = Self::LAYOUT.size;
+
     #[doc(hidden)]
     const LAYOUT: &'static Layout;
+
+    /// Writes the device's form over zeros.
+    #[doc(hidden)]
+    fn write_for_device(&self, bytes: &mut [u8]);
+
+    /// The value of the device's form. Any bytes give a valid one.
+    #[doc(hidden)]
+    fn read_from_device(bytes: &[u8]) -> Self;
 }
 
 /// An element of any type, so that what reads its numbers is compiled once.
@@ -43,12 +52,24 @@ pub unsafe trait Element: Copy + Send + Sync + 'static {
 pub(crate) struct AnyElement<'a> {
     start: *const u8,
     pub(crate) layout: &'static Layout,
+    /// Present if the value at the start is not in the device's form.
+    encode: Option<unsafe fn(*const u8, &mut [u8])>,
     value: PhantomData<&'a ()>,
 }
 
 impl<'a> AnyElement<'a> {
     pub(crate) fn of<T: Element>(value: &'a T) -> Self {
-        Self { start: std::ptr::from_ref(value).cast(), layout: T::LAYOUT, value: PhantomData }
+        unsafe fn encode<T: Element>(start: *const u8, bytes: &mut [u8]) {
+            // SAFETY: the caller passes the start of the `T` that it borrows.
+            unsafe { &*start.cast::<T>() }.write_for_device(bytes);
+        }
+        let encode = if const { T::LAYOUT.has_enums } { Some(encode::<T> as _) } else { None };
+        Self {
+            start: std::ptr::from_ref(value).cast(),
+            layout: T::LAYOUT,
+            encode,
+            value: PhantomData,
+        }
     }
 
     pub(crate) fn address(self) -> usize {
@@ -57,6 +78,12 @@ impl<'a> AnyElement<'a> {
 
     /// Calls `visit` with the type and zero-extended bits of each number.
     pub(crate) fn visit_bits(self, mut visit: impl FnMut(Type, u64)) {
+        if let Some(encode) = self.encode {
+            let mut bytes = vec![0; self.layout.size];
+            // SAFETY: `of` made the function for this value.
+            unsafe { encode(self.start, &mut bytes) };
+            return self.layout.visit(0, &mut |at, ty| visit(ty, read_bits(&bytes[at..], ty)));
+        }
         self.layout.visit(0, &mut |offset, ty| {
             // SAFETY: `Element` promises an initialised, aligned number of this size at this offset.
             let bits = unsafe {
@@ -75,21 +102,24 @@ impl<'a> AnyElement<'a> {
 
 /// The inverse of [`AnyElement::visit_bits`]. Missing numbers are zero.
 pub(crate) fn from_bits<T: Element>(bits: &[u64]) -> T {
-    let (mut value, mut bits) = (MaybeUninit::<T>::zeroed(), bits.iter().copied());
+    let (mut bytes, mut bits) = (vec![0; T::DEVICE_SIZE], bits.iter().copied());
     T::LAYOUT.visit(0, &mut |offset, ty| {
-        let bytes = (bits.next().unwrap_or(0) & ty.mask()).to_le_bytes();
-        // SAFETY: `Element` promises a number of this size at this offset.
-        unsafe {
-            let field = value.as_mut_ptr().cast::<u8>().add(offset);
-            field.copy_from_nonoverlapping(bytes.as_ptr(), ty.size() as usize);
-        }
+        let size = ty.size() as usize;
+        bytes[offset..][..size].copy_from_slice(&bits.next().unwrap_or(0).to_le_bytes()[..size]);
     });
-    // SAFETY: every number is written, and the mask has left a `bool` 0 or 1.
-    unsafe { value.assume_init() }
+    T::read_from_device(&bytes)
 }
 
-/// The bytes of some elements. Padding is never read: it comes out as zeros.
+/// The device's bytes of some elements. Padding is never read: it comes out as zeros.
 pub(crate) fn bytes_of<T: Element>(values: &[T]) -> Cow<'_, [u8]> {
+    if const { T::LAYOUT.has_enums } {
+        let mut bytes = vec![0; values.len() * T::DEVICE_SIZE];
+        bytes
+            .chunks_mut(T::DEVICE_SIZE.max(1))
+            .zip(values)
+            .for_each(|(to, value)| value.write_for_device(to));
+        return Cow::Owned(bytes);
+    }
     let (start, len) = (values.as_ptr().cast::<u8>(), size_of_val(values));
     if !T::LAYOUT.is_padded() {
         // SAFETY: with no padding, every byte belongs to an initialised number.
@@ -106,7 +136,25 @@ pub(crate) fn bytes_of<T: Element>(values: &[T]) -> Cow<'_, [u8]> {
     Cow::Owned(bytes)
 }
 
-/// Makes any bytes into valid elements, by turning each `bool` into 0 or 1.
+/// Checks that the host and a device can use the same bytes for a `T`.
+pub(crate) fn check_shareable<T: Element>() -> Result<()> {
+    let expected = "free of enums, which a device lays out differently; use `upload` and `to_vec`";
+    match T::LAYOUT.has_enums {
+        true => Err(Error::InvalidOption {
+            name: "the type of the elements",
+            value: type_name::<T>().into(),
+            expected,
+        }),
+        false => Ok(()),
+    }
+}
+
+/// The first `len` elements in a device's bytes.
+pub(crate) fn decoded<T: Element>(bytes: &[u8], len: usize) -> impl Iterator<Item = T> {
+    (0..len).map(|i| T::read_from_device(&bytes[i * T::DEVICE_SIZE..][..T::DEVICE_SIZE]))
+}
+
+/// Makes any bytes into valid elements that have no enums, by turning each `bool` into 0 or 1.
 pub(crate) fn normalize<T: Element>(bytes: &mut [u8]) {
     T::LAYOUT.visit(0, &mut |offset, ty| {
         if ty == Type::Bool {
@@ -123,10 +171,10 @@ pub trait Sealed {}
 /// A number or a `bool`: what one register holds. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a number or a `bool`",
-    note = "a kernel has integers of 8 to 64 bits, `f32` and `f64`"
+    note = "a kernel has integers of 8 to 64 bits, and floats of 16 to 64"
 )]
 pub trait Scalar: Element + PartialOrd + Sealed {
-    /// The register's type.
+    /// The register's type. That of `f16` and `bf16` holds their bits.
     const TYPE: Type;
 }
 
@@ -136,11 +184,25 @@ const _: () = assert!(
 );
 
 macro_rules! scalars {
-    ($($scalar:ty => $ty:ident),*) => {$(
+    (@bytes bool, $value:expr) => { [u8::from($value)] };
+    (@bytes $number:ident, $value:expr) => { $value.to_le_bytes() };
+    (@value bool, $bytes:ident) => { $bytes[0] != 0 };
+    (@value $number:ident, $bytes:ident) => { Self::from_le_bytes(std::array::from_fn(|i| $bytes[i])) };
+    ($($scalar:ident => $ty:ident),*) => {$(
         #[diagnostic::do_not_recommend]
         // SAFETY: one number of the stated type. `normalize` keeps a `bool` valid.
         unsafe impl Element for $scalar {
             const LAYOUT: &'static Layout = &Layout::scalar(Type::$ty);
+
+            #[inline]
+            fn write_for_device(&self, bytes: &mut [u8]) {
+                bytes[..Self::DEVICE_SIZE].copy_from_slice(&scalars!(@bytes $scalar, *self));
+            }
+
+            #[inline]
+            fn read_from_device(bytes: &[u8]) -> Self {
+                scalars!(@value $scalar, bytes)
+            }
         }
 
         impl Sealed for $scalar {}
@@ -161,6 +223,14 @@ scalars!(
 // SAFETY: an array is its items, one after the other.
 unsafe impl<T: Element, const N: usize> Element for [T; N] {
     const LAYOUT: &'static Layout = &Layout::array(T::LAYOUT, N);
+
+    fn write_for_device(&self, bytes: &mut [u8]) {
+        (0..N).for_each(|i| self[i].write_for_device(&mut bytes[i * T::DEVICE_SIZE..]));
+    }
+
+    fn read_from_device(bytes: &[u8]) -> Self {
+        std::array::from_fn(|i| T::read_from_device(&bytes[i * T::DEVICE_SIZE..]))
+    }
 }
 
 impl<T, const N: usize> Sealed for [T; N] {}
@@ -175,6 +245,12 @@ pub enum Erased<const N: usize> {}
 unsafe impl<const N: usize> Element for Erased<N> {
     const LAYOUT: &'static Layout =
         &Layout { shape: Shape::Parameter(N), is_generic: true, ..Layout::record::<()>(&[]) };
+
+    fn write_for_device(&self, _: &mut [u8]) {}
+
+    fn read_from_device(_: &[u8]) -> Self {
+        unreachable!("only a twin names this type")
+    }
 }
 
 /// Calls a macro with the fields of each size of tuple that the language knows.
@@ -200,9 +276,19 @@ macro_rules! tuple {
         #[diagnostic::do_not_recommend]
         // SAFETY: every field is listed with the offset that the compiler chose.
         unsafe impl<$($name: Element),*> Element for ($($name,)*) {
-            const LAYOUT: &'static Layout = &Layout::record::<Self>(&[
-                $(Field(stringify!($index), offset_of!(Self, $index), $name::LAYOUT)),*
-            ]);
+            const LAYOUT: &'static Layout = &Layout::record::<Self>(&Layout::placed(
+                [$(Field(stringify!($index), offset_of!(Self, $index), $name::LAYOUT)),*],
+                false,
+            ));
+
+            fn write_for_device(&self, _bytes: &mut [u8]) {
+                $(self.$index.write_for_device(&mut _bytes[const { Self::LAYOUT.fields()[$index].1 }..]);)*
+            }
+
+            #[allow(clippy::unused_unit, reason = "one tuple is empty")]
+            fn read_from_device(_bytes: &[u8]) -> Self {
+                ($($name::read_from_device(&_bytes[const { Self::LAYOUT.fields()[$index].1 }..]),)*)
+            }
         }
     };
 }

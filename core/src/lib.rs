@@ -17,6 +17,8 @@ mod launch;
 mod layout;
 mod number;
 mod operator;
+pub mod ops;
+mod random;
 mod runtime;
 mod trace;
 mod val;
@@ -45,24 +47,25 @@ pub use lang::{
 };
 #[doc(hidden)]
 pub use launch::foreign as __foreign;
-pub use launch::{Const, Launch, SliceArg, SliceMutArg};
+pub use launch::{Const, Launch, SliceArg, SliceMutArg, StructArg};
 
-pub use number::{Float, Integer, Number, Summable, erf, fast, operators::Comparable};
+pub use number::{Float, HalfMethods, Integer, Number, Summable, erf, fast, operators::Comparable};
 pub use operator::{Max, Min, Product, Sum};
+pub use random::Random;
 
 pub use val::{IntoVal, Val};
 #[doc(inline)]
 pub use warpsafe_ir as ir;
-pub use warpsafe_macros::{Element, device_fn, kernel, op};
+pub use warpsafe_macros::{Borrowing, Element, device_fn, kernel, op};
 #[doc(hidden)]
 pub use {device::resolve_range, finding::plain_text};
 
 /// What kernels and the code that launches them need.
 pub mod prelude {
     pub use crate::{
-        Atomic, Backend, Const, Device, DeviceVec, Dim3, Element, Float, Grid, Integer, Local, Max,
-        Min, Number, Ordering, Product, Scope, Shared, Sum, Thread, Val, Vectors, device_fn, fast,
-        kernel, op,
+        Atomic, Backend, Borrowing, Const, Device, DeviceVec, Dim3, Element, Float, Grid,
+        HalfMethods as _, Integer, Local, Max, Min, Number, Ordering, Product, Scope, Shared, Sum,
+        Thread, Val, Vectors, device_fn, fast, kernel, op,
     };
 }
 
@@ -70,25 +73,61 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::{
-        Element, Launch, SliceArg, SliceMutArg, Thread, Val,
+        Element, Launch, Result, SliceArg, SliceMutArg, Stored, StructArg, Thread, Val,
         element::Erased,
+        ir::Comparison,
         lang::{
             assert::*,
+            enums::*,
             flow::*,
             host::*,
-            iter::{range, range_from, range_inclusive},
+            iterators::{Chain, Iterable, Iterate, for_each, unfold},
+            methods::{Builtin, Mirror, Probe, probe},
             places::*,
             print::{Printable, and, print},
+            ranges::*,
+            records::*,
             refusals::{HostFn, KernelMethod, NoTwin},
             sequence::{Sequence, Slice, as_slice, index, past, slice},
-            standard::*,
+            standard,
             thread::thread,
         },
-        launch::{Arguments, ValueArg, launch},
+        launch::{Arguments, Fields, ValueArg, launch},
         layout::{Field, Layout},
-        number::operators::*,
+        number::operators::{Cast, cast},
+        ops::{
+            compare::{Relation, by_fields, by_variants},
+            *,
+        },
         runtime::Span,
         trace::Loc,
-        val::{OneImplBlockPerType, blaming, builtin, lit},
+        val::{blaming, builtin, lit},
     };
+
+    /// The traits whose methods and functions a twin calls.
+    pub mod traits {
+        pub use super::{
+            Converted as _, Iterable as _, Iterate as _, Measured as _, NoTwin as _, Plain as _,
+            Unlifted as _, Unshown as _,
+        };
+        pub use crate::{
+            number::methods::{FloatPaths as _, IntegerPaths as _, NumberPaths as _},
+            ops::{compare::Extremes as _, *},
+        };
+    }
+
+    /// The same for the twins of `std`, which stay at the line that calls them.
+    #[allow(missing_docs, reason = "these do nothing")]
+    pub mod quiet {
+        pub use super::*;
+
+        pub fn at(_: Loc) {}
+        pub fn enter() {}
+        pub fn leave() {}
+
+        #[inline(always)]
+        pub fn then_at<T>(value: T, _: Loc) -> T {
+            value
+        }
+    }
 }

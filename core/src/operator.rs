@@ -23,7 +23,7 @@ pub trait Operand {
 
 impl<T: Number> Operand for T {
     fn apply(self, op: BinaryOp, other: T) -> T {
-        T::from_raw(eval::binary(op, T::TYPE, self.raw(), other.raw()))
+        T::from_wide(eval::binary(op, T::WIDE, self.wide(), other.wide()))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The one traced value type.
 
-use std::{fmt, marker::PhantomData, ops::Deref, panic::Location};
+use std::{fmt, marker::PhantomData, panic::Location};
 
 use smallvec::SmallVec;
 
@@ -8,6 +8,7 @@ use crate::{
     Element, Scalar,
     element::AnyElement,
     ir::{Operand, Type},
+    layout::Layout,
     trace::{Loc, Node, Tracer, with},
 };
 
@@ -44,6 +45,7 @@ pub struct Val<T> {
 }
 
 impl<T> Clone for Val<T> {
+    #[inline(always)]
     fn clone(&self) -> Self {
         *self
     }
@@ -54,26 +56,6 @@ impl<T> Copy for Val<T> {}
 impl<T> fmt::Debug for Val<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Val<{}>", std::any::type_name::<T>())
-    }
-}
-
-/// A type with a `#[device_fn] impl`, whose twins `Val<Self>` dereferences to. The name is for
-/// rustc's error about a second such block.
-///
-/// # Safety
-///
-/// `Twins` is a transparent wrapper of `Val<Self>`.
-pub unsafe trait OneImplBlockPerType {
-    /// The type that has the twins as its methods.
-    type Twins;
-}
-
-impl<T: OneImplBlockPerType> Deref for Val<T> {
-    type Target = T::Twins;
-
-    fn deref(&self) -> &T::Twins {
-        // SAFETY: `OneImplBlockPerType` promises that the target is a transparent wrapper of this type.
-        unsafe { &*std::ptr::from_ref(self).cast() }
     }
 }
 
@@ -121,6 +103,12 @@ impl<T> Val<T> {
 }
 
 impl Untyped {
+    /// The numbers of the value, which has this layout.
+    pub(crate) fn operands(self, tracer: &mut Tracer, layout: &'static Layout) -> Vec<Operand> {
+        let value = self.value(tracer);
+        tracer.operands(&value, tracer.resolved(layout))
+    }
+
     /// The number or `bool`, which has this type.
     pub(crate) fn scalar(self, tracer: &mut Tracer, ty: Type) -> Operand {
         let node = self.node(tracer);
@@ -136,14 +124,14 @@ impl<T: Scalar> Val<T> {
 
 /// A literal.
 pub fn lit<T: Scalar>(value: T) -> Val<T> {
-    step!([_tracer; value: AnyElement<'_> = AnyElement::of(&value)] constant(value))
+    step!([tracer; value: AnyElement<'_> = AnyElement::of(&value)] constant(tracer, value))
 }
 
 /// A host value as part of the kernel.
-pub(crate) fn constant(value: AnyElement<'_>) -> Node {
+pub(crate) fn constant(tracer: &mut Tracer, value: AnyElement<'_>) -> Node {
     let mut operands = SmallVec::<[Operand; 4]>::new();
     value.visit_bits(|ty, bits| operands.push(Operand::constant(ty, bits)));
-    Node::from_leaves(value.layout, &operands)
+    tracer.value_of(value.layout, &operands)
 }
 
 /// A `T` or a `Val<T>`, so that a bare closure can mix host values into its arithmetic.
@@ -172,7 +160,7 @@ impl<T: Element> IntoVal<T> for T {
                 let first = tracer.bindings.push_value(value);
                 tracer.arguments(first, value.layout)
             }
-            false => constant(value),
+            false => constant(tracer, value),
         })
     }
 }

@@ -8,6 +8,7 @@ use syn::{
 };
 
 use crate::{
+    bounds,
     groups::Ungroup,
     original::{self, StripUnroll},
     precompiled::Precompiled,
@@ -54,7 +55,7 @@ pub(crate) fn expand(precompiled: Option<Precompiled>, mut item: ItemFn) -> Resu
     };
 
     let site = Span::mixed_site();
-    let mut twin = Twin::new(types::parameter_names(&sig.generics));
+    let mut twin = Twin::new(&[&sig.generics], None);
     let thread = twin.bind_typed(
         &thread.pat,
         &thread.ty,
@@ -68,16 +69,13 @@ pub(crate) fn expand(precompiled: Option<Precompiled>, mut item: ItemFn) -> Resu
     let received = parameters.iter().map(|parameter| &parameter.received);
     let body = twin.kernel_body(sig.ident.span(), quote!(#thread #(#received)*), block);
 
-    let mut host = sig.generics.clone();
-    TraceClosures.visit_generics_mut(&mut host);
+    let mut host = bounds::traced(&sig.generics);
     host.params.insert(0, parse_quote!('launch));
-    for ty in
-        host.type_params_mut().filter(|ty| types::bound_call(&ty.ident, &sig.generics).is_some())
-    {
+    for ty in host.type_params_mut().filter(|ty| types::is_closure(&ty.ident, &sig.generics)) {
         ty.bounds.push(parse_quote!('launch));
     }
     // Closures are values in the twin, so every closure shares one copy of it.
-    let own = types::without_closures(&sig.generics);
+    let own = bounds::traced(&types::without_closures(&sig.generics));
     let (host_bounds, own_bounds, own_names) =
         (&host.where_clause, &own.where_clause, types::parameter_names(&own));
 
@@ -139,6 +137,20 @@ fn parameter(
                 quote_spanned!(span=> arguments.slice::<#item>(#position)),
             )
         }
+        None if types::has_lifetime(ty) => {
+            let own = types::with_lifetime(&types::erased(ty), "'launch", |_| true);
+            let record = quote_spanned!(span=> arguments.record(#position));
+            let is_reference = matches!(types::bare(ty), Type::Reference(_));
+            (
+                quote_spanned!(span=> #name: impl ::warpsafe::__private::StructArg<#own> + 'launch),
+                quote_spanned!(span=> binder.record::<#own>(#name)?;),
+                if is_reference {
+                    quote_spanned!(span=> __rt::borrow_mut(#record))
+                } else {
+                    record
+                },
+            )
+        }
         None if matches!(types::bare(ty), Type::Reference(_) | Type::Ptr(_)) => {
             return reject(
                 ty,
@@ -181,7 +193,7 @@ fn closure(
     }
     let inputs: Vec<_> = call.inputs.iter().map(types::erased).collect();
     let names: Vec<_> = (0..inputs.len()).map(|i| format_ident!("input{i}", span = span)).collect();
-    let result = types::erased_result(&call.output);
+    let result = types::erased(&types::result_of(&call.output));
     let inlined = quote_spanned! {span=>
         |#(#names: __rt::Val<#inputs>),*| {
             arguments.call::<#result>(#position, &[#(__rt::Arguments::pass(#names)),*])

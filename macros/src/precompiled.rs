@@ -48,7 +48,10 @@ impl Precompiled {
                 GenericParam::Lifetime(_) => continue,
             };
             let number = |it: &dyn ToTokens| match is_type {
-                true => quote!(<#it as ::warpsafe::Scalar>::TYPE as usize),
+                // An `f16` has the register of a `u16`.
+                true => {
+                    quote!(<#it as ::warpsafe::Scalar>::TYPE as usize * 2 + <#it as #private::Element>::LAYOUT.has_floats as usize)
+                }
                 false => quote!(#it),
             };
             let choice = |it: &Expr| {

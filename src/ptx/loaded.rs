@@ -96,7 +96,7 @@ impl<B: PtxBackend> Loaded<B> {
     /// [`Error::WrongArguments`] if the values do not fit in it, or as for [`Module::variable`].
     pub fn set<T: Element>(&mut self, variable: &str, values: &[T]) -> Result<()> {
         let index = self.module.variable_index(variable)?;
-        let (variable, bytes) = (&self.module.variables()[index], size_of_val(values));
+        let (variable, bytes) = (&self.module.variables()[index], values.len() * T::DEVICE_SIZE);
         if bytes > variable.size {
             return Err(misfit(variable, format!("has no room for {bytes} bytes")));
         }
@@ -111,7 +111,7 @@ impl<B: PtxBackend> Loaded<B> {
     /// the simulator that may have written it, or as for [`Module::variable`].
     pub fn get<T: Element>(&self, variable: &str) -> Result<Vec<T>> {
         let index = self.module.variable_index(variable)?;
-        let (variable, size) = (&self.module.variables()[index], size_of::<T>());
+        let (variable, size) = (&self.module.variables()[index], T::DEVICE_SIZE);
         if !variable.size.is_multiple_of(size) {
             return Err(misfit(variable, format!("is not made of elements of {size} bytes")));
         }

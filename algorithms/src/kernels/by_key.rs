@@ -11,6 +11,7 @@ use super::{
     prefix,
 };
 use crate::{
+    size_of,
     tile::{Tile, Tiling},
     tuning, warp,
 };

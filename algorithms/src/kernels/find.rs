@@ -7,6 +7,7 @@ use warpsafe::{DeviceSlice, DeviceSliceMut, Result, prelude::*};
 
 use super::input::{Input, Relation};
 use crate::{
+    size_of,
     tile::{Tile, Tiling},
     tuning, warp,
 };

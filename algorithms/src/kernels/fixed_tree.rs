@@ -14,6 +14,7 @@ use super::{
     prefix,
 };
 use crate::{
+    size_of,
     tile::{Tile, Tiling},
     tuning::{self, LARGEST_IN_TREE_TILE, LARGEST_TRANSPOSED, TREE_GROUPS},
     warp,

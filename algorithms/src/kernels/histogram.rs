@@ -4,6 +4,7 @@ use warpsafe::{DeviceSliceMut, Launch, Result, prelude::*};
 
 use super::input::Input;
 use crate::{
+    size_of,
     tile::{Tile, Tiling},
     tuning::{self, COUNTERS},
     warp,

@@ -1,6 +1,7 @@
 //! What a kernel's caller hands it. Closures are `dyn`, so that the code around a launch is compiled
 //! once for each type of element, and not for each call.
 
+use crate::size_of;
 use warpsafe::prelude::*;
 
 /// Gives the element at an index.
@@ -20,7 +21,7 @@ pub(crate) struct Input<'a, T, B> {
     pub(crate) stored_bytes: usize,
 }
 
-impl<'a, T, B> Input<'a, T, B> {
+impl<'a, T: Element, B> Input<'a, T, B> {
     /// One whose elements lie in memory as they are.
     pub(crate) fn stored(device: &'a Device<B>, len: usize, item: Get<'a, T>) -> Self {
         Self { device, len, item, stored_bytes: size_of::<T>() }

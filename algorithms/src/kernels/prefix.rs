@@ -12,6 +12,7 @@ use warpsafe::{Result, prelude::*};
 
 use super::look_back::{EMPTY, OWN, RUNNING, look_back, take_ticket};
 use crate::{
+    size_of,
     tile::{Tile, Tiling},
     tuning::{GROUP_PAUSE, LONG_PAUSE, MANY_TILES, SHORT_PAUSE},
     warp,

@@ -49,7 +49,10 @@ pub(crate) fn reduce_to<T: Element, B: Backend>(
     }
 }
 
-pub(super) fn tiling<T, B: Backend>(input: &Input<'_, T, B>, operands: Operands) -> Tiling {
+pub(super) fn tiling<T: Element, B: Backend>(
+    input: &Input<'_, T, B>,
+    operands: Operands,
+) -> Tiling {
     let tiling =
         tuning::REDUCE.tiling_for(input.device.capabilities(), input.loaded_bytes(), input.len);
     // In order, each row goes through shuffles.

@@ -11,6 +11,7 @@ use warpsafe::{Result, backend::TileShape, prelude::*};
 
 use super::bisect::partition_point;
 use crate::{
+    size_of,
     tuning::{DEEP_LANES, PLAIN_THREADS, RUN_BATCH, WIDE_LANES},
     warp,
 };

@@ -8,6 +8,7 @@ use super::{
     reduce::reduce_warp_part,
 };
 use crate::{
+    size_of,
     tile::{Tile, Tiling},
     tuning, warp,
 };

@@ -11,7 +11,7 @@ use super::{
     reduce::reduce_run,
 };
 use crate::{
-    block,
+    block, size_of,
     tile::{Tile, Tiling},
     tuning::{self, SEGMENT_BATCH},
     warp,

@@ -8,6 +8,7 @@ use super::{
     prefix,
 };
 use crate::{
+    size_of,
     tile::{Tile, Tiling},
     tuning, warp,
 };

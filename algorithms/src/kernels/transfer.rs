@@ -3,7 +3,7 @@
 use warpsafe::{DeviceSlice, DeviceSliceMut, Result, prelude::*};
 
 use super::input::{Input, Put};
-use crate::{check::same_len, tile::Tiling, tuning};
+use crate::{check::same_len, size_of, tile::Tiling, tuning};
 
 /// Calls `put` once with each index below the length and the element there, which the same thread has
 /// read. If `put` may write one place for two indices, a checker gets to see that as a race.

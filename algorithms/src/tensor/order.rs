@@ -5,6 +5,7 @@ use warpsafe::{Result, prelude::*};
 use super::geometry::Geometry;
 use crate::{
     kernels::radix::RadixSpace,
+    size_of,
     tensor::{Storage, Tensor},
 };
 

@@ -150,6 +150,6 @@ fn uniform<T: Number>(start: u64, index: usize) -> T {
     if !T::IS_FLOAT {
         return bits.cast();
     }
-    let digits = if T::BITS == 32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS };
+    let digits = T::PRECISION;
     (bits >> (64 - digits)).cast::<T>() / (1u64 << digits).cast::<T>()
 }

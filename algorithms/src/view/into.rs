@@ -12,7 +12,7 @@ use crate::{
     seal::Private,
     view::{
         Reproducible, Sink, checked_reader,
-        reduce::{empty_sum, falls, locate},
+        reduce::{empty_sum, falls, locate, wide_product},
         write_out,
     },
 };
@@ -81,7 +81,13 @@ pub trait ReduceInto: View {
     where
         Self::Item: Number,
     {
-        self.zip(other).map(op!(|(a, b)| a * b)).sum_into(out)
+        let terms = self.zip(other).map(op!(wide_product));
+        if const { Self::Item::BITS == <Self::Item as Summable>::Total::BITS } {
+            return fold(terms.map(Val::cast), out, empty_sum(), Sum);
+        }
+        let mut total = terms.device().scratch(1)?;
+        fold(terms, &mut total, empty_sum(), Sum)?;
+        { out }.assign(total.map(Val::cast))
     }
 
     /// [`min`](Reduce::min). With no element it is NaN, or the largest integer.

@@ -67,7 +67,7 @@ pub use writable::ViewMut;
 
 use self::ranges::Ranges;
 pub use self::{reproducible::Reproducible, segments::Segments, taken::Taken};
-use crate::{kernels::transfer::transfer, seal::Private};
+use crate::{kernels::transfer::transfer, seal::Private, size_of};
 
 /// A vector of a view's elements on its device.
 pub(crate) type VecOf<V> = DeviceVec<<V as View>::Item, <V as View>::Backend>;

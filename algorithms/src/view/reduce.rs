@@ -77,7 +77,7 @@ pub trait Reduce: View {
     where
         Self::Item: Number,
     {
-        self.zip(other).map(op!(|(a, b)| a * b)).sum()
+        Ok(self.zip(other).map(op!(wide_product)).reduce(empty_sum(), Sum)?.cast())
     }
 
     /// The smallest element, unless there is none. It is NaN only if all are.
@@ -386,4 +386,11 @@ pub(super) fn falls<V: View<Item: Comparable>>(
     let falls = view.device().generate(pairs, move |i| item(i + 1).precedes(item(i)));
     // The zip tells how wide the elements are.
     Ok(falls.zip(View::slice(view, ..pairs)).map(op!(|(falls, _)| falls)))
+}
+
+/// A term of a dot product, in the type that it is summed in.
+#[device_fn]
+#[allow(dead_code, reason = "the host has no use for it")]
+pub(super) fn wide_product<T: Number>((a, b): (T, T)) -> T::Total {
+    a.cast::<T::Total>() * b.cast::<T::Total>()
 }

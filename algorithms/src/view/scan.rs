@@ -10,6 +10,7 @@ use crate::{
     },
     prelude::*,
     seal::Private,
+    size_of,
     view::{VecOf, output, reader, write_out},
 };
 

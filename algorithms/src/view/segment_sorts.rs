@@ -10,6 +10,7 @@ use crate::{
     kernels::merge::{Order, sort_short_segments},
     prelude::*,
     seal::Private,
+    size_of,
 };
 
 impl<V: View<Item: SortKey>, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {

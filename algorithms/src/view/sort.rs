@@ -6,6 +6,7 @@ use crate::{
     check::same_len,
     kernels::{merge::merge_sort, radix::radix_sort},
     prelude::*,
+    size_of,
     tuning::LARGEST_CARRIED_VALUE,
     view::{Sink, as_slice},
 };
@@ -15,7 +16,7 @@ use crate::{
 /// This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a key for sorting",
-    note = "keys are integers, `f32` or `f64`; sort other data with `keys.chunks(len).sorted_by_key(&data)`"
+    note = "keys are integers or floats; sort other data with `keys.chunks(len).sorted_by_key(&data)`"
 )]
 pub trait SortKey: Number {}
 

@@ -77,7 +77,10 @@ fn trees_over_computed_leaves_agree_with_eval() {
             let mut terms = Vec::from_iter((0..len).map(|i| {
                 let (a, b) = (numbers[i], numbers[len + i]);
                 let Some(test) = test else {
-                    return (k.binary(Max, loaded[i], loaded[len + i]), eval::binary(Max, ty, a, b));
+                    return (
+                        k.binary(Max, loaded[i], loaded[len + i]),
+                        eval::binary(Max, ty, a, b),
+                    );
                 };
                 let holds = k.compare(test, loaded[i], loaded[len + i]);
                 (k.cast(holds, total), u64::from(eval::compare(test, ty, a, b)))

@@ -6,7 +6,11 @@ use parking_lot::Mutex;
 
 use crate::{
     AnyBackend, Backend, Device, DeviceSlice, DeviceSliceMut, DeviceVec, Element, Error, Grid,
-    Result, Thread, backend::AddressSpace, element::normalize, kernel, runtime::Allocation,
+    Result, Thread,
+    backend::AddressSpace,
+    element::{check_shareable, normalize},
+    kernel,
+    runtime::Allocation,
 };
 
 impl<B: Backend> Device<B> {
@@ -50,7 +54,7 @@ impl<B: Backend> Device<B> {
     /// # Errors
     ///
     /// [`Error::NoPointers`] in the simulator. [`Error::InvalidPointer`] for a pointer that is null or
-    /// misaligned, or that the CUDA driver does not know.
+    /// misaligned, or that the CUDA driver does not know. [`Error::InvalidOption`] if `T` has an enum.
     ///
     /// # Safety
     ///
@@ -62,6 +66,7 @@ impl<B: Backend> Device<B> {
     ///
     /// Afterwards a `bool` that came from [`scratch`](Self::scratch) may be neither 0 nor 1.
     pub unsafe fn adopt<T: Element>(&self, start: *mut T, len: usize) -> Result<DeviceVec<T, B>> {
+        check_shareable::<T>()?;
         let (address, bytes) = (start.expose_provenance(), len as u128 * size_of::<T>() as u128);
         let memory = Allocation::outside(self.runtime(), address as u64, bytes, align_of::<T>())?;
         Ok(DeviceVec::over(self, memory, len))
@@ -110,7 +115,7 @@ impl<'env, B: Backend> Loans<'env, B> {
         &self.device
     }
 
-    /// A slice of the host's, to read. On the CPU it is not copied, unless `T` has padding.
+    /// A slice of the host's, to read. On the CPU it is not copied, unless `T` has padding or enums.
     pub fn borrow<T: Element>(&self, values: &'env [T]) -> Result<DeviceSlice<'_, T, B>> {
         let vector = match self.is_in_place::<T>() {
             // SAFETY: the slice outlives the loan, has no padding, and is lent only to be read.
@@ -159,7 +164,9 @@ impl<'env, B: Backend> Loans<'env, B> {
 
     /// The host's padding is not initialised, and a device copies whole elements.
     fn is_in_place<T: Element>(&self) -> bool {
-        self.device.backend().address_space() == Some(AddressSpace::Host) && !T::LAYOUT.is_padded()
+        self.device.backend().address_space() == Some(AddressSpace::Host)
+            && !T::LAYOUT.is_padded()
+            && !T::LAYOUT.has_enums
     }
 
     fn open<T: Element>(

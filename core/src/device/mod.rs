@@ -94,7 +94,7 @@ impl<B: Backend> Device<B> {
     /// tickets. On a GPU they are cut from memory that was cleared ahead, which spares a fill. One
     /// that is kept for long ends that saving for later ones.
     pub fn counters<T: Element>(&self, len: usize) -> Result<DeviceVec<T, B>> {
-        let bytes = len.checked_mul(size_of::<T>()).filter(|_| self.capabilities().queues);
+        let bytes = len.checked_mul(T::DEVICE_SIZE).filter(|_| self.capabilities().queues);
         match bytes.and_then(|bytes| Allocation::cleared(self.runtime(), bytes)) {
             Some(cleared) => Ok(DeviceVec::over(self, cleared, len)),
             None => self.zeros(len),

@@ -4,7 +4,7 @@ use std::{fmt, marker::PhantomData, ops::RangeBounds, ptr, slice, sync::Arc};
 
 use crate::{
     Backend, Device, Element, Error, Result, SliceArg, SliceMutArg,
-    element::{bytes_of, normalize},
+    element::{bytes_of, check_shareable, normalize},
     resolve_range,
     runtime::{Allocation, Owned, Span, on_host},
 };
@@ -14,7 +14,7 @@ use crate::{
 /// A copy only queues work. [`read`](Self::read) and [`write`](Self::write) wait for the copies that
 /// use their range, and so does dropping the vector. Faults mark it like a
 /// [`DeviceVec`](crate::DeviceVec). Elements with a `bool` or with padding need the host's help, so
-/// their copies block.
+/// their copies block. Those with an enum cannot be pinned.
 pub struct PinnedVec<T> {
     allocation: Owned,
     len: usize,
@@ -35,6 +35,7 @@ impl<B: Backend> Device<B> {
     /// # }
     /// ```
     pub fn pinned<T: Element>(&self, len: usize) -> Result<PinnedVec<T>> {
+        check_shareable::<T>()?;
         let bytes = len as u128 * size_of::<T>() as u128;
         let allocation = Owned::new(Allocation::pinned(self.runtime(), bytes, align_of::<T>())?);
         Ok(PinnedVec { allocation, len, element: PhantomData })

@@ -10,7 +10,7 @@ use std::{
 
 use crate::{
     AnyBackend, Backend, Device, DeviceVec, Element, Error, Grid, Result, Thread,
-    element::{bytes_of, normalize},
+    element::{bytes_of, decoded, normalize},
     kernel,
     runtime::Span,
 };
@@ -114,19 +114,28 @@ impl<'a, T: Element, B: Backend> DeviceSlice<'a, T, B> {
     /// Downloads the elements, once the work so far is done.
     pub fn to_vec(self) -> Result<Vec<T>> {
         let span = self.to_span()?;
-        let bytes = span.region.bytes;
-        let mut values = Vec::<T>::new();
-        (values.try_reserve_exact(span.len))
-            .map_err(|_| Error::OutOfMemory { bytes: bytes as u128, device: "the host".into() })?;
-        let start = values.as_mut_ptr();
+        let no_room =
+            |_| Error::OutOfMemory { bytes: span.region.bytes as u128, device: "the host".into() };
+        let (mut values, mut converted) = (Vec::<T>::new(), Vec::<u8>::new());
+        values.try_reserve_exact(span.len).map_err(no_room)?;
+        let (mut start, bytes) = (values.as_mut_ptr().cast::<u8>(), span.region.bytes);
+        if const { T::LAYOUT.has_enums } {
+            converted.try_reserve_exact(bytes).map_err(no_room)?;
+            start = converted.as_mut_ptr();
+        }
         // SAFETY: the `Vec` has room for the span, which this slice borrows. The download writes
-        // every byte, and once `bool`s are normalised any bytes are valid elements.
+        // every byte, and with no enums, once `bool`s are normalised any bytes are valid elements.
         unsafe {
             span.allocation
                 .runtime
                 .download(&span, slice::from_raw_parts_mut(start.cast(), bytes))?;
-            normalize::<T>(slice::from_raw_parts_mut(start.cast(), bytes));
-            values.set_len(span.len);
+            let bytes = slice::from_raw_parts_mut(start, bytes);
+            if const { T::LAYOUT.has_enums } {
+                values.extend(decoded::<T>(bytes, span.len));
+            } else {
+                normalize::<T>(bytes);
+                values.set_len(span.len);
+            }
         }
         Ok(values)
     }
@@ -134,7 +143,7 @@ impl<'a, T: Element, B: Backend> DeviceSlice<'a, T, B> {
     /// Downloads the elements into as many on the host. After a fault those are untouched.
     pub fn copy_to_host(self, values: &mut [T]) -> Result<()> {
         let span = self.span_of("values", values.len())?;
-        if T::LAYOUT.has_bools() {
+        if T::LAYOUT.has_enums || T::LAYOUT.has_bools() {
             // A download that failed half way could leave a `bool` that is neither true nor false.
             values.copy_from_slice(&self.to_vec()?);
             return Ok(());
@@ -179,7 +188,7 @@ impl<'a, T: Element, B: Backend> DeviceSlice<'a, T, B> {
 
 /// A part of a [`DeviceVec`] to write: a kernel's `&mut [T]` or `&[Atomic<T>]`.
 pub struct DeviceSliceMut<'a, T, B = AnyBackend> {
-    /// Made only from a `&mut` of the vector, which this borrow keeps from everyone else.
+    /// Made only from a `&mut` of the vector. This borrow keeps these elements from everyone else.
     slice: DeviceSlice<'a, T, B>,
     exclusive: PhantomData<&'a mut T>,
 }
@@ -210,6 +219,19 @@ impl<'a, T: Element, B: Backend> DeviceSliceMut<'a, T, B> {
         Self::new(self.slice.slice(range))
     }
 
+    /// The parts before `middle` and from it on, to use at once. If `middle` is out of bounds, that
+    /// is the error of whatever uses either.
+    pub fn split_at_mut(
+        &mut self,
+        middle: usize,
+    ) -> (DeviceSliceMut<'_, T, B>, DeviceSliceMut<'_, T, B>) {
+        DeviceSliceMut::new(self.slice).into_halves(middle)
+    }
+
+    pub(super) fn into_halves(self, middle: usize) -> (Self, Self) {
+        (Self::new(self.slice.slice(..middle)), Self::new(self.slice.slice(middle..)))
+    }
+
     /// Writes one element.
     pub fn set(&mut self, index: usize, value: T) -> Result<()> {
         DeviceSliceMut::new(self.slice.element(index)?).copy_from_host(&[value])
@@ -234,13 +256,13 @@ impl<'a, T: Element, B: Backend> DeviceSliceMut<'a, T, B> {
         unsafe { span.allocation.runtime.upload(&span, &bytes_of(values)) }
     }
 
-    /// Overwrites the slice with an equally long one on the same device.
-    pub fn copy_from(&mut self, source: DeviceSlice<'_, T, B>) -> Result<()> {
-        let from = source.to_span()?;
+    /// Overwrites the slice with an equally long vector or slice on the same device.
+    pub fn copy_from<'s>(&mut self, source: impl Into<DeviceSlice<'s, T, B>>) -> Result<()> {
+        let from = source.into().to_span()?;
         let to = self.slice.span_of("source", from.len)?;
         let runtime = &to.allocation.runtime;
         runtime.check_home("source", &from)?;
-        // SAFETY: one device and one length; an exclusive and a shared borrow are of two vectors.
+        // SAFETY: one device and one length; an exclusive and a shared borrow do not overlap.
         unsafe { runtime.copy(&from, &to) }
     }
 
@@ -282,17 +304,28 @@ impl<'a, T: Element, B: Backend> DeviceSliceMut<'a, T, B> {
     }
 }
 
-impl<'a, T: Element, B: Backend> From<&'a DeviceVec<T, B>> for DeviceSlice<'a, T, B> {
-    fn from(vector: &'a DeviceVec<T, B>) -> Self {
-        Self::whole(vector)
-    }
-}
-
 impl<'a, T, B> From<DeviceSliceMut<'a, T, B>> for DeviceSlice<'a, T, B> {
     fn from(slice: DeviceSliceMut<'a, T, B>) -> Self {
         slice.slice
     }
 }
+
+macro_rules! readable {
+    ($($memory:ty),*) => {$(
+        impl<'a, T: Element, B: Backend> From<$memory> for DeviceSlice<'a, T, B> {
+            fn from(memory: $memory) -> Self {
+                (*memory).slice(..)
+            }
+        }
+    )*};
+}
+
+readable!(
+    &'a DeviceVec<T, B>,
+    &'a mut DeviceVec<T, B>,
+    &'a DeviceSliceMut<'_, T, B>,
+    &DeviceSlice<'a, T, B>
+);
 
 impl<T, B> fmt::Debug for DeviceSlice<'_, T, B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

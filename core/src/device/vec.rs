@@ -22,7 +22,7 @@ pub struct DeviceVec<T, B = AnyBackend> {
 
 impl<T: Element, B: Backend> DeviceVec<T, B> {
     pub(crate) fn allocate(device: &Device<B>, len: usize, purpose: Purpose) -> Result<Self> {
-        let bytes = len as u128 * size_of::<T>() as u128;
+        let bytes = len as u128 * T::DEVICE_SIZE as u128;
         Ok(Self::over(device, Allocation::new(device.runtime(), bytes, purpose)?, len))
     }
 
@@ -56,6 +56,14 @@ impl<T: Element, B: Backend> DeviceVec<T, B> {
         DeviceSliceMut::new(self.slice(range))
     }
 
+    /// [`DeviceSliceMut::split_at_mut`].
+    pub fn split_at_mut(
+        &mut self,
+        middle: usize,
+    ) -> (DeviceSliceMut<'_, T, B>, DeviceSliceMut<'_, T, B>) {
+        self.slice_mut(..).into_halves(middle)
+    }
+
     /// Downloads the elements, once the work so far is done.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         self.slice(..).to_vec()
@@ -81,8 +89,8 @@ impl<T: Element, B: Backend> DeviceVec<T, B> {
         self.slice_mut(..).copy_from_host(values)
     }
 
-    /// Overwrites the vector with an equally long slice on the same device.
-    pub fn copy_from(&mut self, source: DeviceSlice<'_, T, B>) -> Result<()> {
+    /// Overwrites the vector with an equally long vector or slice on the same device.
+    pub fn copy_from<'s>(&mut self, source: impl Into<DeviceSlice<'s, T, B>>) -> Result<()> {
         self.slice_mut(..).copy_from(source)
     }
 
@@ -104,7 +112,7 @@ impl<T: Element, B: Backend> DeviceVec<T, B> {
             return Ok(());
         }
         let capacity = self.allocation.as_ref().map_err(Error::clone)?.region.bytes;
-        if len.checked_mul(size_of::<T>()).is_some_and(|bytes| bytes <= capacity) {
+        if len.checked_mul(T::DEVICE_SIZE).is_some_and(|bytes| bytes <= capacity) {
             self.len = len;
             return self.slice_mut(old..).fill(value).inspect_err(|_| self.len = old);
         }

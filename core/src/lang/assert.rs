@@ -5,7 +5,7 @@ use std::fmt;
 use crate::{
     Element,
     ir::{CheckKind, Type},
-    layout::{Field, Layout},
+    layout::Layout,
     runtime::print::Format,
     trace::Tracer,
     val::{Untyped, Val, step},
@@ -23,7 +23,7 @@ pub fn assert(condition: Val<bool>, message: &'static str) -> Val<()> {
 /// the message is as it was `written`.
 pub fn fail<T: Element>(values: Val<T>, written: &'static str, text: fn(T) -> String) -> Val<()> {
     step!([tracer, values; layout: &'static Layout = T::LAYOUT, written: &'static str = written, format: Format = Format::of(text)] {
-        let numbers = values.value(tracer).operands(layout);
+        let numbers = values.operands(tracer, layout);
         let kind = match numbers.len() {
             ..=CheckKind::MOST_VALUES => {
                 let values = numbers.into_iter().map(|it| tracer.bits_as(it, Type::U64)).collect();
@@ -40,9 +40,7 @@ pub struct Side<T>(pub T);
 
 impl<T: Element> fmt::Display for Side<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut numbers = Vec::new();
-        crate::element::AnyElement::of(&self.0).visit_bits(|_, bits| numbers.push(bits));
-        f.write_str(&T::LAYOUT.text(&mut numbers.into_iter()))
+        f.write_str(&T::LAYOUT.text(&crate::element::bytes_of(&[self.0])))
     }
 }
 
@@ -74,7 +72,13 @@ pub struct Ellipsis;
 #[diagnostic::do_not_recommend]
 // SAFETY: it has no bytes.
 unsafe impl Element for Ellipsis {
-    const LAYOUT: &'static Layout = &Layout::record::<Self>(&[] as &[Field]);
+    const LAYOUT: &'static Layout = &Layout::record::<Self>(&[]);
+
+    fn write_for_device(&self, _: &mut [u8]) {}
+
+    fn read_from_device(_: &[u8]) -> Self {
+        Self
+    }
 }
 
 macro_rules! ellipsis {

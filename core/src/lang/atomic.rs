@@ -2,10 +2,16 @@
 
 use std::{convert::Infallible, marker::PhantomData, sync::atomic::Ordering};
 
+use super::{
+    flow::{endless, label, when},
+    host::Lift,
+    places::{assign, declare, read},
+};
 use crate::{
     Element, Integer, Number,
-    ir::{AtomicOp, MemoryOrder, Operand, Scope, Type, UnaryOp},
+    ir::{AtomicOp, InstBuilder, MemoryOrder, Operand, Scope, Type, UnaryOp},
     layout::{Layout, Shape},
+    number::operators::{binary, unary},
     trace::{Access, Node, Place, Tracer},
     val::{Untyped, Val, step},
 };
@@ -21,7 +27,7 @@ pub struct Atomic<T>(Infallible, PhantomData<T>);
 /// What a slice or a shared array can hold: an [`Element`] or an [`Atomic`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot live on a device",
-    note = "use numbers, `bool`, tuples, arrays, `Atomic`, or a struct with `#[derive(Element)]`"
+    note = "use numbers, `bool`, tuples, arrays, `Atomic`, or a struct or an enum with `#[derive(Element)]`"
 )]
 pub trait Stored: sealed::Stored {}
 
@@ -72,8 +78,7 @@ originals! { Number:
     /// Writes `new` if the value has the bits of `current`, and gives the old value either way,
     /// as CUDA's `atomicCAS` does.
     fn compare_and_swap(current: T, new: T, order: Ordering) -> T;
-    /// Like [`compare_and_swap`](Self::compare_and_swap). A kernel can ask the result `is_ok` or
-    /// `is_err`.
+    /// Like [`compare_and_swap`](Self::compare_and_swap), with the old value as `Ok` if it wrote.
     fn compare_exchange(current: T, new: T, success: Ordering, failure: Ordering) -> Result<T, T>;
 }
 
@@ -83,7 +88,10 @@ macro_rules! on_access {
         step!([$tracer, atomic = $atomic, order = $order $($arguments)*] {
             let (atomic, order) = (atomic.node($tracer), order.node($tracer));
             let order = $tracer.order(&order);
-            $tracer.access(&atomic, order).map_or(Node::Never, |$access| $body.into())
+            let Node::Memory(place) = $tracer.referent(&atomic) else { return Node::Never };
+            $tracer.in_each_array(place, |$tracer, place| {
+                $tracer.access(&Node::Memory(place), order).map_or(Node::Never, |$access| $body.into())
+            })
         })
     };
 }
@@ -101,10 +109,28 @@ fn exchange(
 #[doc(hidden)]
 impl<T: Number> Val<Atomic<T>> {
     fn update(self, op: AtomicOp, value: Val<T>, order: Val<Ordering>) -> Val<T> {
+        if const { T::LAYOUT.narrow.is_some() }
+            && let Some(op) = op.binary()
+        {
+            return self.retry(order, |old| binary(op, old, value));
+        }
         on_access!(self, order, [tracer, access, value; op: AtomicOp = op, ty: Type = T::TYPE] {
             let value = value.scalar(tracer, ty);
             tracer.atomic_update(access, op, value)
         })
+    }
+
+    /// Replaces the value with `update` of it, until no other thread gets in between.
+    fn retry(self, order: Val<Ordering>, update: impl Fn(Val<T>) -> Val<T>) -> Val<T> {
+        let (guess, done) = (declare(self.load(Ordering::Relaxed.lift()), "guess"), label());
+        let mut turns = endless();
+        while turns.turn() {
+            let old = read(guess);
+            let found = self.compare_and_swap(old, update(old), order);
+            when(found.to_bits().eq(old.to_bits()), || done.jump(old));
+            assign(found, guess);
+        }
+        done.arrive()
     }
 
     pub fn scope(self, scope: Val<Scope>) -> Self {
@@ -131,7 +157,7 @@ impl<T: Number> Val<Atomic<T>> {
     }
 
     pub fn fetch_sub(self, value: Val<T>, order: Val<Ordering>) -> Val<T> {
-        self.update(AtomicOp::Add, crate::number::operators::unary(UnaryOp::Neg, value), order)
+        self.update(AtomicOp::Add, unary(UnaryOp::Neg, value), order)
     }
 
     pub fn compare_and_swap(self, current: Val<T>, new: Val<T>, order: Val<Ordering>) -> Val<T> {
@@ -156,20 +182,10 @@ impl<T: Number> Val<Atomic<T>> {
                 (MemoryOrder::Release, failure) if failure.acquires() => MemoryOrder::AcqRel,
                 (success, _) => success,
             };
-            exchange(tracer, Access { order, ..access }, [current, new], ty).1
+            let (old, is_same) = exchange(tracer, Access { order, ..access }, [current, new], ty);
+            let fails = tracer.unary(UnaryOp::Not, is_same);
+            Node::either(fails, [(); 2].map(|()| Node::record([("0", old.into())])))
         })
-    }
-}
-
-/// The twin keeps only whether the exchange happened.
-#[doc(hidden)]
-impl<T> Val<Result<T, T>> {
-    pub fn is_ok(self) -> Val<bool> {
-        super::places::self_by_value(self).retyped()
-    }
-
-    pub fn is_err(self) -> Val<bool> {
-        !self.is_ok()
     }
 }
 

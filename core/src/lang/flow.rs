@@ -5,14 +5,13 @@
 
 use std::marker::PhantomData;
 
-use super::chain::{Chain, IntoChain, Steps};
 use crate::{
-    trace::{LabelId, Turns, Unroll, with},
+    trace::{LabelId, Tracer, Turns, with},
     val::{Untyped, Val, step},
 };
 
 /// A point further on that threads reach with a `T`.
-pub struct Label<T>(LabelId, PhantomData<Val<T>>);
+pub struct Label<T>(pub(super) LabelId, PhantomData<Val<T>>);
 
 impl<T> Clone for Label<T> {
     fn clone(&self) -> Self {
@@ -24,17 +23,11 @@ impl<T> Copy for Label<T> {}
 
 /// A new label.
 pub fn label<T>() -> Label<T> {
-    Label(new_label(false), PhantomData)
-}
-
-#[inline(never)]
-fn new_label(starts_call: bool) -> LabelId {
-    with(|tracer| {
-        if starts_call {
-            tracer.enter();
-        }
-        tracer.label()
-    })
+    #[inline(never)]
+    fn untyped() -> LabelId {
+        with(Tracer::label)
+    }
+    Label(untyped(), PhantomData)
 }
 
 impl<T> Label<T> {
@@ -49,15 +42,6 @@ impl<T> Label<T> {
     /// Puts the label here.
     pub fn arrive(self) -> Val<T> {
         step!([tracer; label: LabelId = self.0] tracer.arrive(label))
-    }
-
-    /// Puts the label of a call's `return` here, and ends the call.
-    pub fn leave(self) -> Val<T> {
-        step!([tracer; label: LabelId = self.0] {
-            let result = tracer.arrive(label);
-            tracer.leave();
-            result
-        })
     }
 }
 
@@ -82,9 +66,39 @@ pub fn alive() -> bool {
     with(|tracer| tracer.alive())
 }
 
-/// Starts a call, and gives the label of its `return`.
-pub fn enter<T>() -> Label<T> {
-    Label(new_label(true), PhantomData)
+/// `if condition { yes() } else { no() }`.
+pub(crate) fn choose<T>(
+    condition: Val<bool>,
+    yes: impl FnOnce() -> Val<T>,
+    no: impl FnOnce() -> Val<T>,
+) -> Val<T> {
+    let (done, otherwise) = (label(), label());
+    if otherwise.unless(condition) {
+        done.jump(yes());
+    }
+    if otherwise.reached() {
+        done.jump(no());
+    }
+    done.arrive()
+}
+
+/// `if condition { then() }`.
+pub(crate) fn when(condition: Val<bool>, then: impl FnOnce()) {
+    let end = label();
+    if end.unless(condition) {
+        then();
+    }
+    end.arrive();
+}
+
+/// Starts a call.
+pub fn enter() {
+    with(Tracer::enter);
+}
+
+/// Ends a call.
+pub fn leave() {
+    with(Tracer::leave);
 }
 
 /// Ends the threads that are here.
@@ -93,6 +107,7 @@ pub fn exit() {
 }
 
 /// How often a `for` loop's body is copied.
+#[derive(Clone, Copy)]
 pub enum Copies {
     /// Once for each turn.
     All,
@@ -104,61 +119,17 @@ pub enum Copies {
     One,
 }
 
-/// A loop whose items are `T`. It yields one for each copy of the body.
-pub struct Loop<'a, T>(UntypedLoop<'a>, PhantomData<Val<T>>);
+/// A `loop` or a `while`. It yields each time that its body is to be traced.
+pub struct Endless(Turns);
 
-struct UntypedLoop<'a>(Turns, Steps<'a>);
-
-/// `loop` and `while`.
-pub fn endless() -> Loop<'static, ()> {
-    Loop(UntypedLoop(with(Turns::endless), None), PhantomData)
+/// Starts one.
+pub fn endless() -> Endless {
+    Endless(with(Turns::endless))
 }
 
-/// `for`.
-pub fn for_each<'a, I: IntoChain<'a>>(copies: Copies, items: I) -> Loop<'a, I::Item> {
-    let Chain { source, steps, .. } = items.into_chain();
-    Loop(UntypedLoop(turns(copies, source), steps), PhantomData)
-}
-
-#[inline(never)]
-fn turns(copies: Copies, source: Untyped) -> Turns {
-    const FEW: u64 = 32;
-    with(|tracer| {
-        let items = source.iter_of(tracer);
-        let few = items.last.bits().is_some_and(|last| last < FEW) && items.step.bits().is_some();
-        let unroll = match copies {
-            Copies::All => Unroll::Fully,
-            Copies::AllIfFew if few => Unroll::Fully,
-            Copies::One | Copies::AllIfFew => Unroll::IfShort,
-            Copies::Count(count) => Unroll::By(count.operand(tracer).bits().unwrap_or_else(|| {
-                tracer.refuse("the factor of `#[unroll(..)]` must be known before the launch");
-                1
-            })),
-        };
-        Turns::over(tracer, items, unroll)
-    })
-}
-
-impl<T> Loop<'_, T> {
-    /// Where `break` and `continue` go.
-    pub fn labels<R>(&self) -> (Label<R>, Label<()>) {
-        (Label(self.0.0.exit, PhantomData), Label(self.0.0.again, PhantomData))
-    }
-}
-
-impl<T> Iterator for Loop<'_, T> {
-    type Item = Val<T>;
-
-    fn next(&mut self) -> Option<Val<T>> {
-        self.0.next().map(Val::retyped)
-    }
-}
-
-impl UntypedLoop<'_> {
-    #[inline(never)]
-    fn next(&mut self) -> Option<Untyped> {
-        let item = with(|tracer| self.0.next(tracer))?;
-        let (item, again) = (Val::traced(|_| item), Label(self.0.again, PhantomData));
-        Some(self.1.as_mut().map_or(item, |steps| steps(item, again)))
+impl Endless {
+    /// Whether to trace the body now.
+    pub fn turn(&mut self) -> bool {
+        with(|tracer| self.0.next(tracer)).is_some()
     }
 }

@@ -2,21 +2,24 @@
 
 use std::{marker::PhantomData, sync::atomic::Ordering};
 
-use super::sequence::Slice;
+use super::{
+    enums::{Enum, Variant},
+    sequence::Slice,
+};
 use crate::{
     Backend, DeviceSlice, DeviceVec, Element, Result,
     element::AnyElement,
     ir::Scope,
     layout::Layout,
     runtime::Span,
-    trace::{Node, Tracer, with},
+    trace::{Node, Run, Tracer, with},
     val::{Untyped, Val, constant, lit, step},
 };
 
 /// What a path in a kernel can name.
 #[diagnostic::on_unimplemented(
-    message = "a kernel has no enums, so it cannot use a `{Self}`",
-    note = "use a `bool`, or an integer with named constants; `Enum::Variant as u32` works"
+    message = "a kernel cannot use a `{Self}` here",
+    note = "put `#[derive(Element)]` on the type; pass a constructor as a closure, `|x| Name(x)`"
 )]
 pub trait Lift {
     /// Its type with references erased.
@@ -31,7 +34,7 @@ impl<T: Element> Lift for T {
     type Erased = T;
 
     fn lift(&self) -> Val<T> {
-        step!([_tracer; value: AnyElement<'_> = AnyElement::of(self)] constant(value))
+        step!([tracer; value: AnyElement<'_> = AnyElement::of(self)] constant(tracer, value))
     }
 }
 
@@ -40,10 +43,29 @@ impl<T: Element> Lift for &[T] {
     type Erased = Slice<T>;
 
     fn lift(&self) -> Val<Slice<T>> {
-        Val::traced(|_| {
-            Node::Array(T::LAYOUT, self.iter().map(AnyElement::of).map(constant).collect())
-                .reference()
+        Val::traced(|tracer| {
+            let items = self.iter().map(|item| constant(tracer, AnyElement::of(item))).collect();
+            let run = tracer.run(&Node::Array(T::LAYOUT, items));
+            run.map_or(Node::Never, |run| Node::Run(Run { is_array: false, ..run }).reference())
         })
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Element, const N: usize> Lift for &[T; N] {
+    type Erased = [T; N];
+
+    fn lift(&self) -> Val<[T; N]> {
+        super::places::borrow(<[T; N]>::lift(self))
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T> Lift for Val<T> {
+    type Erased = T;
+
+    fn lift(&self) -> Self {
+        *self
     }
 }
 
@@ -73,8 +95,21 @@ impl<T: Lift> Path<T> {
     }
 }
 
+impl<T: Enum> Path<T> {
+    /// A variant with no fields, whose enum need not be an element.
+    pub fn variant(self) -> Path<Val<T>> {
+        let variant = Variant::at(self.0.variant(), T::VARIANTS.len());
+        Path(variant.holding(super::places::unit().retyped()))
+    }
+}
+
 /// See [`Path`].
-pub trait Unlifted<T> {
+pub trait Unlifted<T>: Sized {
+    /// What is no variant.
+    fn variant(self) -> Self {
+        self
+    }
+
     /// The thing itself.
     fn lift(self) -> T;
 }

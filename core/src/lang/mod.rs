@@ -7,16 +7,20 @@
 
 pub(crate) mod assert;
 pub(crate) mod atomic;
-mod chain;
 mod effects;
+pub(crate) mod enums;
 pub(crate) mod flow;
 pub(crate) mod host;
-pub(crate) mod iter;
+pub(crate) mod iterators;
+pub(crate) mod methods;
 mod overloads;
 pub(crate) mod places;
+pub(crate) mod plan;
 pub(crate) mod print;
+pub(crate) mod ranges;
+pub(crate) mod records;
 pub(crate) mod refusals;
 pub(crate) mod sequence;
-pub(crate) mod standard;
+pub mod standard;
 pub(crate) mod thread;
 mod warp;

@@ -4,7 +4,7 @@ use std::{cmp::Ordering, ops::*};
 
 use super::refusals::Compares;
 use crate::{
-    Integer, Number,
+    Integer, Number, bf16, f16,
     number::operators::{self, Bitwise},
     val::{IntoVal, Val, builtin},
 };
@@ -42,7 +42,7 @@ macro_rules! overload {
     };
 }
 
-overload!(Number [u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64]:
+overload!(Number [u8 u16 u32 u64 usize i8 i16 i32 i64 isize f16 bf16 f32 f64]:
     Add add AddAssign add_assign, Sub sub SubAssign sub_assign, Mul mul MulAssign mul_assign,
     Div div DivAssign div_assign, Rem rem RemAssign rem_assign
 );

@@ -20,6 +20,17 @@ pub fn then_at<T>(value: T, loc: Loc) -> T {
     value
 }
 
+/// In a bare closure, where no macro has marked the line, moves to that of the caller.
+#[track_caller]
+pub fn mark() {
+    let line = std::panic::Location::caller();
+    with(|tracer| {
+        if tracer.calls.is_empty() {
+            tracer.move_to(Loc(line.file(), line.line(), line.column()));
+        }
+    });
+}
+
 /// `()`.
 pub fn unit() -> Val<()> {
     Val::traced(|_| Node::unit())
@@ -33,7 +44,7 @@ pub fn nothing<T>(_: impl FnOnce() -> T) -> Val<T> {
 
 /// `let x;`
 pub fn unset<T>() -> Val<T> {
-    step!([_tracer] Node::Unset)
+    step!([tracer] Node::Unset(tracer.current))
 }
 
 /// Applies a step of the tracer to one node.
@@ -47,20 +58,37 @@ macro_rules! on_node {
 }
 
 /// What a method of the twin can give: a `Val`, or a chain of iterators.
-pub trait Traced {
-    /// Applies a step to a `Val`, and leaves anything else as it is.
-    fn step(self, step: impl FnOnce(Untyped) -> Untyped) -> Self;
+pub trait Traced: Clone {
+    /// Its type in the original, with references erased.
+    type Ghost;
+
+    /// Applies a step to a `Val`, or to each state of a chain.
+    fn step(self, step: impl Fn(Untyped) -> Untyped) -> Self;
 }
 
 impl<T> Traced for Val<T> {
-    fn step(self, step: impl FnOnce(Untyped) -> Untyped) -> Self {
+    type Ghost = T;
+
+    #[inline(always)]
+    fn step(self, step: impl Fn(Untyped) -> Untyped) -> Self {
         step(self.retyped()).retyped()
     }
 }
 
+/// Like [`on_node!`], for anything [`Traced`].
+macro_rules! on_nodes {
+    ($value:expr, |$tracer:ident, $node:ident| $body:expr) => {{
+        #[inline(never)]
+        fn each(value: Untyped) -> Untyped {
+            on_node!(value, |$tracer, $node| $body)
+        }
+        $value.step(each)
+    }};
+}
+
 /// `let mut name = value;`
-pub fn declare<T>(value: Val<T>, name: &'static str) -> Val<T> {
-    named(on_node!(value, |tracer, node| tracer.declare(&node)), name)
+pub fn declare<T: Traced>(value: T, name: &'static str) -> T {
+    named(on_nodes!(value, |tracer, node| tracer.declare(&node)), name)
 }
 
 /// Gives a new shared or local array the name of the variable that first holds it.
@@ -82,8 +110,8 @@ fn name_array(value: Untyped, name: &'static str) -> Untyped {
 }
 
 /// The value in a place.
-pub fn read<T>(place: Val<T>) -> Val<T> {
-    on_node!(place, |tracer, node| tracer.read(&node))
+pub fn read<T: Traced>(place: T) -> T {
+    on_nodes!(place, |tracer, node| tracer.read(&node))
 }
 
 /// `place = value`. Rust evaluates the value first.
@@ -91,7 +119,12 @@ pub fn assign<T>(value: Val<T>, place: Val<T>) -> Val<()> {
     step!([tracer, value, place] {
         let value = value.node(tracer);
         match place.node(tracer) {
-            Node::Unset => {
+            Node::Unset(Some(block)) if value.holds(|it| matches!(it, Node::Enum(..) | Node::Ref(_))) => {
+                let variable = tracer.declare_in(block, &value);
+                tracer.assign(&variable, &value);
+                place.set_node(tracer, variable);
+            }
+            Node::Unset(_) => {
                 let variable = tracer.declare(&value);
                 place.set_node(tracer, variable);
             }
@@ -106,8 +139,8 @@ pub fn borrow<T>(place: Val<T>) -> Val<T> {
 }
 
 /// `&mut place`, which gives a temporary somewhere to live.
-pub fn borrow_mut<T>(place: Val<T>) -> Val<T> {
-    on_node!(place, |tracer, node| match node {
+pub fn borrow_mut<T: Traced>(place: T) -> T {
+    on_nodes!(place, |tracer, node| match node {
         Node::Ref(_) => node.reference(),
         _ => tracer.declare(&node).reference(),
     })
@@ -128,39 +161,40 @@ pub fn reborrow<T>(reference: Val<T>) -> Val<T> {
 
 /// A method's receiver. Rust reads a by-value one before the arguments, which may change it.
 pub fn receiver<T: Traced>(place: T) -> T {
-    place.step(with_value_now)
+    on_nodes!(place, |tracer, node| with_value_now(tracer, node))
 }
 
-#[inline(never)]
-fn with_value_now(place: Untyped) -> Untyped {
-    on_node!(place, |tracer, node| {
-        let referent = tracer.referent(&node);
-        let is_cheap = match &referent {
-            Node::Memory(place) if place.layout.is_scalar() => true,
-            Node::Memory(place) if place.layout.is_record() => false,
-            Node::Cell(_) | Node::Record(_) => !referent.holds_arrays(),
-            _ => return node,
-        };
-        match tracer.current {
-            Some(block) if !is_cheap => {
-                let position = tracer.code.blocks[block.0 as usize].insts.len();
-                Node::UnreadReceiver(Rc::new(referent), block, position)
-            }
-            _ => {
-                let value = tracer.read(&referent);
-                let place = if node.is_borrowed() { referent.reference() } else { referent };
-                Node::Receiver(Rc::new((place, value)))
-            }
+fn with_value_now(tracer: &mut Tracer, node: Node) -> Node {
+    let referent = tracer.referent(&node);
+    // A load from a chosen place has branches, so it cannot be put in afterwards.
+    let can_wait = match &referent {
+        Node::Memory(place) if place.as_array().is_some() => return node,
+        Node::Memory(place) => !place.layout.fields().is_empty() && place.chosen.is_none(),
+        Node::Choice(_, places) => match &places[0].1 {
+            Node::Run(_) | Node::Array(..) => return node,
+            _ => false,
+        },
+        Node::Cell(_) | Node::EnumCell(_) | Node::Record(_) => {
+            referent.holds(|it| matches!(it, Node::Run(_)))
         }
-    })
+        _ => return node,
+    };
+    let place = if node.is_borrowed() { referent.clone().reference() } else { referent.clone() };
+    match tracer.current {
+        Some(block) if can_wait => {
+            let position = tracer.code.blocks[block.0 as usize].insts.len();
+            Node::UnreadReceiver(Rc::new(place), block, position)
+        }
+        _ => Node::Receiver(Rc::new((place, tracer.read(&referent)))),
+    }
 }
 
 /// Held by a closure that changes its own variables. A copy of the closure would share them.
 pub struct ClosureWithState;
 
 /// `self` in a method that takes it by value.
-pub fn self_by_value<T>(receiver: Val<T>) -> Val<T> {
-    step!([tracer, receiver] receiver.value(tracer))
+pub fn self_by_value<T: Traced>(receiver: T) -> T {
+    on_nodes!(receiver, |tracer, node| tracer.value(&node))
 }
 
 /// `self` in a method that takes `&self`.
@@ -173,42 +207,16 @@ pub fn self_by_mut<T>(receiver: Val<T>) -> Val<T> {
     borrow_mut(on_node!(receiver, |tracer, node| tracer.referent(&node)))
 }
 
-/// `record.name`, as a place. The function only gives the field's type.
-pub fn field<T, F>(record: Val<T>, name: &'static str, _: fn(&T) -> &F) -> Val<F> {
-    step!([tracer, record; name: &'static str = name] {
-        let node = record.node(tracer);
-        tracer.field(&node, name)
-    })
+/// `(a, b)`.
+pub fn pair<A, B>(a: Val<A>, b: Val<B>) -> Val<(A, B)> {
+    step!([tracer, a, b] Node::record([("0", a.node(tracer)), ("1", b.node(tracer))]))
 }
 
 /// What a pattern sees of `part`: a reference if it matched `whole` through one.
 pub fn destructured<W, T>(whole: Val<W>, part: Val<T>) -> Val<T> {
     step!([tracer, whole, part] match (whole.node(tracer), part.node(tracer)) {
-        (Node::Ref(_), node) => node.reference(),
+        (whole, node) if whole.is_borrowed() => node.reference(),
         (_, node) => tracer.read(&node),
-    })
-}
-
-/// A value of any type, as a field of [`record`].
-pub fn erased<T>(value: Val<T>) -> Val<()> {
-    value.retyped()
-}
-
-/// A tuple or struct literal, with the rest from `base`. The closure only gives its type.
-pub fn record<T>(
-    _: impl FnOnce() -> T,
-    fields: &[(&'static str, Val<()>)],
-    base: Option<Val<T>>,
-) -> Val<T> {
-    step!([tracer; fields: &[(&'static str, Untyped)] = fields, base: Option<Untyped> = base.map(Val::retyped)] {
-        let mut all: Vec<_> =
-            fields.iter().map(|&(name, value)| (name, value.node(tracer))).collect();
-        if let Some(Node::Record(rest)) = base.map(|base| base.value(tracer)) {
-            all.extend(
-                rest.iter().filter(|field| fields.iter().all(|own| own.0 != field.0)).cloned(),
-            );
-        }
-        Node::Record(all.into())
     })
 }
 
@@ -230,7 +238,7 @@ pub fn repeat<T: Element, const N: usize>(item: Val<T>, _: [(); N]) -> Val<[T; N
 /// An array holds values, so a write through a reference in it would go to a copy.
 fn array_item(tracer: &mut Tracer, item: Untyped) -> Node {
     match item.node(tracer) {
-        node if node.holds_references() => tracer.refuse(
+        node if node.holds(Node::is_borrowed) => tracer.refuse(
             "an array in a kernel cannot hold references; store the values or their indices",
         ),
         node => tracer.value(&node),

@@ -11,7 +11,7 @@ use crate::{
 /// What a kernel can print.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot print a `{Self}`",
-    note = "print numbers, `bool`s, tuples, arrays and structs, and a slice's elements in a loop"
+    note = "print numbers, `bool`s, tuples, arrays, structs and enums, and a slice's elements in a loop"
 )]
 pub trait Printable: Element {}
 
@@ -26,7 +26,7 @@ pub fn and<T: Printable, Rest>(first: Val<T>, rest: Val<Rest>) -> Val<(T, Rest)>
 /// Prints the text that the host makes of the values.
 pub fn print<T: Element>(values: Val<T>, text: fn(T) -> String) -> Val<()> {
     step!([tracer, values; layout: &'static Layout = T::LAYOUT, format: Format = Format::of(text)] {
-        let values = values.value(tracer).operands(layout);
+        let values = values.operands(tracer, layout);
         tracer.print(format, values);
     })
 }

@@ -53,9 +53,13 @@ impl<F: DeviceFn> NoTwin for F {}
     message = "the kernel language does not have this method or function",
     label = "not available in a kernel",
     note = "write it out with operators, `if` and `for`; docs/kernel-language.md lists the methods that exist",
-    note = "for one of your own, put `#[device_fn]` on its `impl` block"
+    note = "for one of your own, put `#[device_fn]` on its `impl` block or its trait",
+    note = "a struct that holds references or slices needs `#[derive(Borrowing)]`"
 )]
-pub trait KernelMethod {}
+pub trait KernelMethod {
+    /// Keeps the result from causing more errors.
+    type Output;
+}
 
 /// The type of a kernel's first parameter.
 #[diagnostic::on_unimplemented(message = "a kernel's first parameter is `t: Thread`")]

@@ -3,17 +3,21 @@
 use std::{
     convert::Infallible,
     marker::PhantomData,
-    ops::{Deref, DerefMut},
+    ops::{Deref, DerefMut, Range, RangeInclusive},
 };
 
-use super::{iter::Items, places};
+use super::{
+    iterators::{Chain, elements},
+    places,
+    plan::Plan,
+};
 use crate::{
     Element,
     element::Sealed,
     ir::{BinaryOp, CheckKind, Comparison, Type},
     layout::Layout,
-    trace::{Node, Place, Run, Tracer},
-    val::{Val, step},
+    trace::{Node, Place, Run, Tracer, with},
+    val::{Untyped, Val, step},
 };
 
 /// Like [`step!`], with the elements of a sequence as `$run`.
@@ -35,7 +39,8 @@ type Halves<T> = (Slice<T>, Slice<T>);
 /// What the twin can index.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot index `{Self}`",
-    note = "index a slice, an array, or a shared or local array"
+    note = "index a slice, an array, or a shared or local array",
+    note = "a struct that holds references or slices needs `#[derive(Borrowing)]`"
 )]
 pub trait Sequence {
     /// The elements.
@@ -138,6 +143,65 @@ pub fn index<S: Sequence>(sequence: Val<S>, index: Val<usize>) -> Val<S::Item> {
     sequence.element(index, true)
 }
 
+/// What picks a part of a sequence of `T`: an index or a range.
+#[diagnostic::on_unimplemented(
+    message = "a slice in a kernel takes a `usize` or a range of them, not `{Self}`"
+)]
+pub trait Picks<T>: Sized {
+    /// The part.
+    type Part;
+
+    /// The part as a place. It faults if it is not inside.
+    fn part(sequence: Val<impl Sequence<Item = T>>, this: Val<Self>) -> Val<Self::Part>;
+
+    /// A reference to it, if it is inside.
+    fn get(sequence: Val<impl Sequence<Item = T>>, this: Val<Self>) -> Val<Option<Self::Part>>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T> Picks<T> for usize {
+    type Part = T;
+
+    fn part(sequence: Val<impl Sequence<Item = T>>, this: Val<Self>) -> Val<T> {
+        index(sequence, this)
+    }
+
+    fn get(sequence: Val<impl Sequence<Item = T>>, this: Val<Self>) -> Val<Option<T>> {
+        let all = as_slice(sequence);
+        this.lt(all.len()).then_some(places::borrow(all.element(this, false)))
+    }
+}
+
+macro_rules! picks_by_range {
+    ($($range:ident)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<T> Picks<T> for $range<usize> {
+            type Part = Slice<T>;
+
+            fn part(sequence: Val<impl Sequence<Item = T>>, this: Val<Self>) -> Val<Slice<T>> {
+                slice(sequence, Some(this.member("start")), Some(end_of(this.retyped(), sequence.len())))
+            }
+
+            fn get(sequence: Val<impl Sequence<Item = T>>, this: Val<Self>) -> Val<Option<Slice<T>>> {
+                let (start, end) = (this.member::<usize>("start"), end_of(this.retyped(), sequence.len()));
+                let is_inside = start.le(end) & end.le(sequence.len());
+                is_inside.then(|| places::borrow(slice(sequence, Some(start), Some(end))))
+            }
+        }
+    )*};
+}
+
+picks_by_range!(Range RangeInclusive);
+
+fn end_of(range: Untyped, len: Val<usize>) -> Val<usize> {
+    let has = |name| with(|tracer| *range.value(tracer).field(name) != Node::Never);
+    match (has("open"), has("last")) {
+        (true, _) => len,
+        (false, true) => past(range.member("last")),
+        (false, false) => range.member("end"),
+    }
+}
+
 /// `sequence[start..end]`, as a place.
 pub fn slice<S: Sequence>(
     sequence: Val<S>,
@@ -180,6 +244,14 @@ impl<S: Sequence> Val<S> {
         })
     }
 
+    pub fn get<I: Picks<S::Item>>(self, index: Val<I>) -> Val<Option<I::Part>> {
+        I::get(self, index)
+    }
+
+    pub fn get_mut<I: Picks<S::Item>>(self, index: Val<I>) -> Val<Option<I::Part>> {
+        I::get(places::self_by_mut(self), index)
+    }
+
     pub fn is_empty(self) -> Val<bool> {
         crate::number::operators::eq(self.len(), crate::val::lit(0))
     }
@@ -192,38 +264,44 @@ impl<S: Sequence> Val<S> {
         as_slice(places::self_by_mut(self))
     }
 
-    pub fn iter(self) -> Val<Items<S::Item>> {
-        as_slice(self).into_iter()
+    pub fn iter<'a>(self) -> Chain<'a, S::Item> {
+        elements(as_slice(self).retyped()).typed()
     }
 
-    pub fn iter_mut(self) -> Val<Items<S::Item>> {
+    pub fn iter_mut<'a>(self) -> Chain<'a, S::Item> {
         places::self_by_mut(self).iter()
     }
 
-    fn parts(self, size: Val<usize>, step: Val<usize>, exact: bool) -> Val<Items<Slice<S::Item>>> {
-        on_run!(self, [tracer, run, size, step; exact: bool = exact] {
+    fn parts<'a>(
+        self,
+        size: Val<usize>,
+        step: Val<usize>,
+        exact: bool,
+    ) -> Chain<'a, Slice<S::Item>> {
+        let parts = on_run!(self, [tracer, run, size, step; exact: bool = exact] {
             let (size, step) = (size.scalar(tracer, Type::U64), step.scalar(tracer, Type::U64));
             Node::Iter(tracer.parts(run, size, step, exact).into())
-        })
+        });
+        Plan::source(parts).typed()
     }
 
-    pub fn chunks(self, size: Val<usize>) -> Val<Items<Slice<S::Item>>> {
+    pub fn chunks<'a>(self, size: Val<usize>) -> Chain<'a, Slice<S::Item>> {
         self.parts(size, size, false)
     }
 
-    pub fn chunks_mut(self, size: Val<usize>) -> Val<Items<Slice<S::Item>>> {
+    pub fn chunks_mut<'a>(self, size: Val<usize>) -> Chain<'a, Slice<S::Item>> {
         places::self_by_mut(self).chunks(size)
     }
 
-    pub fn chunks_exact(self, size: Val<usize>) -> Val<Items<Slice<S::Item>>> {
+    pub fn chunks_exact<'a>(self, size: Val<usize>) -> Chain<'a, Slice<S::Item>> {
         self.parts(size, size, true)
     }
 
-    pub fn chunks_exact_mut(self, size: Val<usize>) -> Val<Items<Slice<S::Item>>> {
+    pub fn chunks_exact_mut<'a>(self, size: Val<usize>) -> Chain<'a, Slice<S::Item>> {
         places::self_by_mut(self).chunks_exact(size)
     }
 
-    pub fn windows(self, size: Val<usize>) -> Val<Items<Slice<S::Item>>> {
+    pub fn windows<'a>(self, size: Val<usize>) -> Chain<'a, Slice<S::Item>> {
         self.parts(size, crate::val::lit(1), true)
     }
 
@@ -243,12 +321,7 @@ impl<S: Sequence> Val<S> {
 
     pub fn split_at(self, middle: Val<usize>) -> Val<Halves<S::Item>> {
         let (left, right) = (slice(self, None, Some(middle)), slice(self, Some(middle), None));
-        step!([tracer, left, right] {
-            Node::record([
-                ("0", left.node(tracer).reference()),
-                ("1", right.node(tracer).reference()),
-            ])
-        })
+        places::pair(places::borrow(left), places::borrow(right))
     }
 
     pub fn split_at_mut(self, middle: Val<usize>) -> Val<Halves<S::Item>> {

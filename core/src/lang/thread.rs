@@ -25,7 +25,10 @@ use crate::{
 pub struct Thread(pub(super) Infallible);
 
 /// The `Thread` of a kernel's twin, whose warp operations take in every lane.
-pub fn thread<T: super::refusals::FirstParameter>() -> Val<T> {
+pub fn thread<T>() -> Val<T>
+where
+    T: super::refusals::FirstParameter,
+{
     step!([_tracer] Node::record([("mask", Operand::constant(Type::U32, u64::MAX).into())]))
 }
 
@@ -201,13 +204,13 @@ intrinsics! {
     #[doc(hidden)]
     fn bits[T: Element](_, value: T) -> u64 = [tracer, value; layout: &'static Layout = T::LAYOUT] {
         let layout = tracer.resolved(layout);
-        match value.value(tracer).operands(layout)[..] {
-            [number] if layout.is_scalar() => tracer.bits_as(number, Type::U64),
-            ref numbers => tracer.code_of_tuple(numbers),
+        match value.operands(tracer, layout)[..] {
+            [number] if layout.scalar_type().is_some() => tracer.bits_as(number, Type::U64),
+            ref numbers => tracer.code_of_tuple(numbers, layout),
         }
     };
 
-    /// The bytes of a value as `size_of::<T>().div_ceil(4)` words, with zeros for padding, so that
+    /// The bytes of a value as `T::DEVICE_SIZE.div_ceil(4)` words, with zeros for padding, so that
     /// atomics can carry any element.
     fn to_words[T: Element](_, value: T) -> Local<u32> = [tracer, value; layout: &'static Layout = T::LAYOUT] {
         let (value, layout) = (value.node(tracer), tracer.resolved(layout));

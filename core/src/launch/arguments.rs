@@ -7,8 +7,8 @@ use crate::{
     ir::{BinaryOp, InstBuilder, Type},
     lang::sequence::Slice,
     layout::Layout,
-    runtime::Span,
-    trace::{Bound, Node, Run, Signature},
+    runtime::{Bindings, Span},
+    trace::{Bound, BoundSlice, Node, Run, Signature, Tracer},
     val::{Untyped, step},
 };
 
@@ -22,7 +22,8 @@ pub struct Const<T>(pub T);
 /// What a kernel can take by value.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot take `{Self}` by value",
-    note = "take an `Element`, a `Const` of one, a slice such as `&[f32]`, or a closure as `impl Fn(T) -> U`"
+    note = "take an `Element`, a `Const` of one, a slice such as `&[f32]`, or a closure as `impl Fn(T) -> U`",
+    note = "write a struct that holds slices with its lifetime, as `Mesh<'_>`"
 )]
 pub trait ValueArg: Sized {
     /// Adds it to the launch.
@@ -137,6 +138,32 @@ writable!(
     &mut DeviceSliceMut<'_, T, B>
 );
 
+impl BoundSlice {
+    pub(super) fn new(
+        bindings: &mut Bindings,
+        name: &'static str,
+        (span, writable): (Span, bool),
+        limit: Option<Span>,
+    ) -> Result<Self> {
+        let memory = bindings.push_span(name, span, writable)?;
+        Ok(Self {
+            memory,
+            limit: limit.map(|it| bindings.push_span("len", it, false)).transpose()?,
+        })
+    }
+
+    pub(super) fn traced(self, tracer: &mut Tracer, item: &'static Layout) -> Node {
+        let slice = tracer.buffer(self.memory.0, self.memory.1, item);
+        let Some((buffer, len)) = self.limit else { return slice };
+        let limit = tracer.buffer(buffer, len, usize::LAYOUT);
+        let (Some(run), Some(limit)) = (tracer.run(&slice), tracer.run(&limit)) else {
+            return Node::Never;
+        };
+        let limit = tracer.load_number(Type::U64, limit.first.at);
+        Node::Run(Run { len: tracer.binary(BinaryOp::Min, run.len, limit), ..run }).reference()
+    }
+}
+
 /// A kernel's arguments, for its twin.
 pub struct Arguments<'a>(pub(super) &'a Signature);
 
@@ -146,7 +173,7 @@ impl Arguments<'_> {
         Val::traced(|tracer| match (self.0.arguments.get(position), tracer.resolved(layout)) {
             (Some(&Bound::Value(first)), layout) => tracer.arguments(first, layout),
             (Some(Bound::Constant(leaves)), layout) => {
-                Node::record([("0", Node::from_leaves(layout, &self.0.constants[leaves.clone()]))])
+                Node::record([("0", tracer.value_of(layout, &self.0.constants[leaves.clone()]))])
             }
             _ => Node::Never,
         })
@@ -155,13 +182,8 @@ impl Arguments<'_> {
     /// A slice.
     pub fn slice<T: Stored>(&self, position: usize) -> Val<Slice<T>> {
         step!([tracer; bound: Option<&Bound> = self.0.arguments.get(position), item: &'static Layout = T::STORED] {
-            let Some(&Bound::Slice { buffer, len, limit }) = bound else { return Node::Never };
-            let slice = tracer.buffer(buffer, len, tracer.resolved(item));
-            let Some((buffer, len)) = limit else { return slice };
-            let limit = tracer.buffer(buffer, len, usize::LAYOUT);
-            let (Some(run), Some(limit)) = (tracer.run(&slice), tracer.run(&limit)) else { return Node::Never };
-            let limit = tracer.load_number(Type::U64, limit.first.at);
-            Node::Run(Run { len: tracer.binary(BinaryOp::Min, run.len, limit), ..run }).reference()
+            let Some(Bound::Slice(slice)) = bound else { return Node::Never };
+            slice.traced(tracer, tracer.resolved(item))
         })
     }
 
@@ -171,7 +193,7 @@ impl Arguments<'_> {
             let Some(Bound::Closure(closure)) = bound else { return Node::Never };
             let mut numbers = Vec::new();
             for &Passed(value, layout) in passed {
-                numbers.extend(value.value(tracer).operands(tracer.resolved(layout)));
+                numbers.extend(value.operands(tracer, layout));
             }
             tracer.call(closure, &numbers, tracer.resolved(result))
         })

@@ -16,7 +16,7 @@ use crate::{
     ir::{InstBuilder, Operand, Reg},
     layout::Layout,
     runtime::{Bindings, Runtime, Span},
-    trace::{Bound, Fragment, Node, Recording, Target, Tracer},
+    trace::{Bound, BoundSlice, Fragment, Recording, Target, Tracer},
     val::{Untyped, step},
 };
 
@@ -51,7 +51,7 @@ impl Parameters {
     /// The next parameter.
     pub fn parameter<T: Element>(&self) -> Val<T> {
         step!([tracer; all: &Parameters = self, layout: &'static Layout = T::LAYOUT] {
-            Node::build(layout, 0, &mut |_, ty| {
+            tracer.build(layout, 0, &mut |tracer, _, ty| {
                 let reg = tracer.register(ty);
                 all.registers.borrow_mut().push(reg);
                 reg.into()
@@ -92,7 +92,7 @@ impl Binder {
         self.traced_values = 0;
     }
 
-    fn push(&mut self, argument: Bound) {
+    pub(super) fn push(&mut self, argument: Bound) {
         self.key.signature.arguments.push(argument);
     }
 
@@ -124,25 +124,17 @@ impl Binder {
 
     /// A `&[T]`.
     pub fn slice<T>(&mut self, name: &'static str, slice: impl SliceArg<T>) -> Result<()> {
-        let (span, writable) = slice.span()?;
-        self.span(name, span, writable, slice.limit()?)
+        self.span(name, slice.span()?, slice.limit()?)
     }
 
     /// A `&mut [T]`.
     pub fn slice_mut<T>(&mut self, name: &'static str, slice: impl SliceMutArg<T>) -> Result<()> {
-        self.span(name, slice.span()?, true, slice.limit()?)
+        self.span(name, (slice.span()?, true), slice.limit()?)
     }
 
-    fn span(
-        &mut self,
-        name: &'static str,
-        span: Span,
-        writable: bool,
-        limit: Option<Span>,
-    ) -> Result<()> {
-        let (buffer, len) = self.bindings.push_span(name, span, writable)?;
-        let limit = limit.map(|it| self.bindings.push_span("len", it, false)).transpose()?;
-        self.push(Bound::Slice { buffer, len, limit });
+    fn span(&mut self, name: &'static str, span: (Span, bool), limit: Option<Span>) -> Result<()> {
+        let slice = BoundSlice::new(&mut self.bindings, name, span, limit)?;
+        self.push(Bound::Slice(slice));
         Ok(())
     }
 

@@ -162,11 +162,8 @@ pub fn bytes_of<T: Element>(values: &[T]) -> Vec<u8> {
 }
 
 /// As many elements as the bytes hold.
-pub fn elements_of<T: Element>(mut bytes: Vec<u8>) -> Vec<T> {
-    element::normalize::<T>(&mut bytes);
-    // SAFETY: a chunk is as long as a `T`, and once `bool`s are normalised any bytes are valid.
-    let read = |chunk: &[u8]| unsafe { chunk.as_ptr().cast::<T>().read_unaligned() };
-    bytes.chunks_exact(size_of::<T>().max(1)).filter(|_| size_of::<T>() > 0).map(read).collect()
+pub fn elements_of<T: Element>(bytes: Vec<u8>) -> Vec<T> {
+    element::decoded(&bytes, bytes.len().checked_div(T::DEVICE_SIZE).unwrap_or(0)).collect()
 }
 
 /// The type of an element that is one number.

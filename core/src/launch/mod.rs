@@ -5,11 +5,13 @@ mod binder;
 #[doc(hidden)]
 pub mod foreign;
 mod limits;
+mod structs;
 
 use std::{fmt, sync::Arc, time::Duration};
 
 pub use arguments::{Arguments, Const, SliceArg, SliceMutArg, ValueArg};
 use binder::Binder;
+pub use structs::{Fields, StructArg};
 
 use crate::{
     Backend, Device, Error, Grid, Result,

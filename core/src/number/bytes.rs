@@ -1,6 +1,6 @@
 //! Numbers to and from arrays of bytes, whose length depends on the type.
 
-use crate::{Element, Val, layout::Layout, val::step};
+use crate::{Element, Val, bf16, f16, layout::Layout, val::step};
 
 /// The same bytes as another type of the same size.
 fn transmute<T: Element, U: Element>(value: Val<T>) -> Val<U> {
@@ -34,4 +34,4 @@ macro_rules! bytes {
     )*};
 }
 
-bytes!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64);
+bytes!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize f16 bf16 f32 f64);

@@ -1,5 +1,7 @@
 //! Methods of floats, in the kernel language.
 
+use std::{cmp::Ordering, f64::consts::PI};
+
 use super::{Float, Number, shared::is_sign_negative};
 use crate::device_fn;
 
@@ -49,7 +51,7 @@ pub(super) fn round<T: Float>(x: T) -> T {
 
 #[device_fn]
 pub(super) fn powi<T: Float>(base: T, exponent: i32) -> T {
-    let (mut power, mut square) = (T::ONE, base);
+    let (mut power, mut square) = (<T::Wide>::ONE, base.cast::<T::Wide>());
     let count = exponent.unsigned_abs();
     #[unroll]
     for bit in 0..32 - count.leading_zeros() {
@@ -58,7 +60,34 @@ pub(super) fn powi<T: Float>(base: T, exponent: i32) -> T {
         }
         square *= square;
     }
-    if exponent < 0 { recip(power) } else { power }
+    (if exponent < 0 { recip(power) } else { power }).cast::<T>()
+}
+
+#[device_fn]
+pub(super) fn sin_cos<T: Float>(x: T) -> (T, T) {
+    (x.sin(), x.cos())
+}
+
+#[device_fn]
+pub(super) fn to_degrees<T: Float>(x: T) -> T {
+    x * (180.0 / PI).cast::<T>()
+}
+
+#[device_fn]
+pub(super) fn to_radians<T: Float>(x: T) -> T {
+    x * (PI.cast::<T>() / 180u8.cast::<T>())
+}
+
+#[device_fn]
+pub(super) fn total_cmp<T: Float>(a: T, b: T) -> Ordering {
+    // As signed integers, the negative floats are in reverse.
+    if T::BITS == 64 {
+        let key = |bits: i64| bits ^ ((bits >> 63) & i64::MAX);
+        return key(a.to_bits().cast()).cmp(&key(b.to_bits().cast()));
+    }
+    let key = |bits: i32| bits ^ ((bits >> 31) & i32::MAX);
+    let [a, b] = [a, b].map(|x| key(x.to_bits().cast::<i32>() << (32 - T::BITS)));
+    a.cmp(&b)
 }
 
 /// `x % divisor`, by long division. Each subtraction is of numbers within a factor of two, so

@@ -4,13 +4,18 @@
 //! are supertraits that no user imports: they serve `T: Number` without making `1.max(2)`
 //! ambiguous.
 
+use std::cmp::Ordering;
+
+use warpsafe_macros::prefixed;
+
 use super::{
-    Float, Integer, Number, arc, exponential, float, integer, logarithm, operators, shared,
-    sigmoid, trigonometric,
+    Float, Integer, Number, arc, checked, exponential, float, hyperbolic, integer, logarithm,
+    operators, roots, shared, sigmoid, trigonometric,
 };
 use crate::{
     IntoVal, Scalar, Val,
     ir::{BinaryOp, Type, UnaryOp, eval},
+    lang::{methods::probes, places::self_by_value},
     val::{builtin, lit, step},
 };
 
@@ -49,6 +54,22 @@ macro_rules! integer_methods {
         $each!(Integer, saturating_add(other: $T) -> $T = call integer::saturating_add);
         $each!(Integer, saturating_sub(other: $T) -> $T = call integer::saturating_sub);
         $each!(Integer, saturating_mul(other: $T) -> $T = call integer::saturating_mul);
+        $each!(Integer, checked_add(other: $T) -> Option<$T> = call checked::add);
+        $each!(Integer, checked_sub(other: $T) -> Option<$T> = call checked::sub);
+        $each!(Integer, checked_mul(other: $T) -> Option<$T> = call checked::mul);
+        $each!(Integer, checked_div(divisor: $T) -> Option<$T> = call checked::div);
+        $each!(Integer, checked_rem(divisor: $T) -> Option<$T> = call checked::rem);
+        $each!(Integer, checked_div_euclid(divisor: $T) -> Option<$T> = call checked::div_euclid);
+        $each!(Integer, checked_rem_euclid(divisor: $T) -> Option<$T> = call checked::rem_euclid);
+        $each!(Integer, checked_neg() -> Option<$T> = call checked::neg);
+        $each!(Integer, checked_abs() -> Option<$T> = call checked::abs);
+        $each!(Integer, checked_shl(count: u32) -> Option<$T> = call checked::shl);
+        $each!(Integer, checked_shr(count: u32) -> Option<$T> = call checked::shr);
+        $each!(Integer, checked_pow(exponent: u32) -> Option<$T> = call checked::pow);
+        $each!(Integer, checked_next_power_of_two() -> Option<$T> = call checked::next_power_of_two);
+        $each!(Integer, checked_next_multiple_of(factor: $T) -> Option<$T> = call checked::next_multiple_of);
+        $each!(Integer, checked_isqrt() -> Option<$T> = call checked::isqrt);
+        $each!(Integer, checked_ilog2() -> Option<u32> = call checked::ilog2);
         $each!(Integer, pow(exponent: u32) -> $T = call integer::pow);
         $each!(Integer, wrapping_pow(exponent: u32) -> $T = call integer::pow);
         $each!(Integer, wrapping_abs() -> $T = call integer::abs);
@@ -84,22 +105,37 @@ macro_rules! float_methods {
         $each!(Float, is_infinite() -> bool = call float::is_infinite);
         $each!(Float, is_sign_negative() -> bool = call shared::is_sign_negative);
         $each!(Float, is_sign_positive() -> bool = call float::is_sign_positive);
-        $each!(Float, exp() -> $T = call exponential::exp);
-        $each!(Float, exp2() -> $T = call exponential::exp2);
-        $each!(Float, ln() -> $T = call logarithm::ln);
-        $each!(Float, log2() -> $T = call logarithm::log2);
-        $each!(Float, powf(exponent: $T) -> $T = call exponential::powf);
-        $each!(Float, sin() -> $T = call trigonometric::sin);
-        $each!(Float, cos() -> $T = call trigonometric::cos);
-        $each!(Float, tan() -> $T = call trigonometric::tan);
-        $each!(Float, asin() -> $T = call arc::asin);
-        $each!(Float, acos() -> $T = call arc::acos);
-        $each!(Float, atan() -> $T = call arc::atan);
-        $each!(Float, atan2(x: $T) -> $T = call arc::atan2);
-        $each!(Float, tanh() -> $T = call sigmoid::tanh);
+        $each!(Float, exp() -> $T = wide exponential::exp);
+        $each!(Float, exp2() -> $T = wide exponential::exp2);
+        $each!(Float, ln() -> $T = wide logarithm::ln);
+        $each!(Float, log2() -> $T = wide logarithm::log2);
+        $each!(Float, powf(exponent: $T) -> $T = wide exponential::powf);
+        $each!(Float, sin() -> $T = wide trigonometric::sin);
+        $each!(Float, cos() -> $T = wide trigonometric::cos);
+        $each!(Float, tan() -> $T = wide trigonometric::tan);
+        $each!(Float, asin() -> $T = wide arc::asin);
+        $each!(Float, acos() -> $T = wide arc::acos);
+        $each!(Float, atan() -> $T = wide arc::atan);
+        $each!(Float, atan2(x: $T) -> $T = wide arc::atan2);
+        $each!(Float, tanh() -> $T = wide sigmoid::tanh);
         $each!(Float, erf() -> $T = call sigmoid::erf);
+        $each!(Float, sin_cos() -> ($T, $T) = call float::sin_cos);
+        $each!(Float, to_degrees() -> $T = wide float::to_degrees);
+        $each!(Float, to_radians() -> $T = wide float::to_radians);
+        $each!(Float, hypot(other: $T) -> $T = wide roots::hypot);
+        $each!(Float, cbrt() -> $T = wide roots::cbrt);
+        $each!(Float, exp_m1() -> $T = wide hyperbolic::exp_m1);
+        $each!(Float, ln_1p() -> $T = wide hyperbolic::ln_1p);
+        $each!(Float, log10() -> $T = wide hyperbolic::log10);
+        $each!(Float, sinh() -> $T = wide hyperbolic::sinh);
+        $each!(Float, cosh() -> $T = wide hyperbolic::cosh);
+        $each!(Float, asinh() -> $T = wide hyperbolic::asinh);
+        $each!(Float, acosh() -> $T = wide hyperbolic::acosh);
+        $each!(Float, atanh() -> $T = wide hyperbolic::atanh);
+        $each!(Float, log(base: $T) -> $T = wide hyperbolic::log);
     };
 }
+pub(super) use float_methods;
 
 macro_rules! on_host {
     ($bound:ident, $name:ident($($arg:ident: $ty:ty),*) -> $result:ty = $($how:tt)*) => {
@@ -113,12 +149,15 @@ macro_rules! on_host {
         }
     };
     (@[unary $op:ident] $this:ident) => {
-        NumberMethods::from_raw(eval::unary(UnaryOp::$op, Self::TYPE, $this.raw()))
+        NumberMethods::from_wide(eval::unary(UnaryOp::$op, Self::WIDE, $this.wide()))
     };
     (@[binary $op:ident] $this:ident $arg:ident) => {
-        NumberMethods::from_raw(eval::binary(BinaryOp::$op, Self::TYPE, $this.raw(), $arg.raw()))
+        NumberMethods::from_wide(eval::binary(BinaryOp::$op, Self::WIDE, $this.wide(), $arg.wide()))
     };
     (@[call $module:ident::$function:ident] $($arg:ident)*) => { $module::$function($($arg),*) };
+    (@[wide $module:ident::$function:ident] $($arg:ident)*) => {
+        $module::$function::<Self::Wide>($($arg.cast()),*).cast()
+    };
 }
 
 macro_rules! on_device {
@@ -126,7 +165,7 @@ macro_rules! on_device {
         #[doc = concat!("Rust's `", stringify!($name), "`.")]
         #[track_caller]
         pub fn $name(self $(, $arg: impl IntoVal<$ty>)*) -> Val<$result> {
-            let this = crate::lang::places::self_by_value(self);
+            let this = self_by_value(self);
             $(let $arg = $arg.into_val();)*
             builtin(|| on_device!(@[$($how)*] this $($arg)*))
         }
@@ -134,7 +173,75 @@ macro_rules! on_device {
     (@[unary $op:ident] $this:ident) => { operators::cast(operators::unary(UnaryOp::$op, $this)) };
     (@[binary $op:ident] $this:ident $arg:ident) => { operators::binary(BinaryOp::$op, $this, $arg) };
     (@[call $module:ident::$function:ident] $($arg:ident)*) => { $module::$function::twin($($arg),*) };
+    (@[wide $module:ident::$function:ident] $($arg:ident)*) => {
+        $module::$function::twin::<T::Wide>($($arg.cast()),*).cast()
+    };
 }
+
+/// The twin of `T::name` for a type parameter, which might as well be a function of the user's trait.
+macro_rules! by_path {
+    ($bound:ident, $name:ident($($arg:ident: $ty:ty),*) -> $result:ty $(= $($how:tt)*)?) => {
+        prefixed! { device_fn_
+            fn $name(this: Val<Self> $(, $arg: Val<$ty>)*) -> Val<$result> {
+                this.$name($($arg),*)
+            }
+        }
+    };
+}
+
+macro_rules! probe {
+    ($bound:ident, $name:ident $($signature:tt)*) => {
+        probes!([T: $bound] T: $name);
+    };
+}
+
+number_methods!(probe, T);
+integer_methods!(probe, T);
+float_methods!(probe, T);
+probes!([T: Number] T: abs to_bits);
+probes!([T: Float] T: mul_add total_cmp);
+
+/// See [`by_path!`].
+#[allow(missing_docs, reason = "the twins of `std`'s functions")]
+pub trait NumberPaths: Number {
+    number_methods!(by_path, Self);
+    by_path!(Number, abs() -> Self);
+    by_path!(Number, to_bits() -> Self::Bits);
+
+    fn device_fn_cast<U: Number>(this: Val<Self>) -> Val<U> {
+        this.cast()
+    }
+
+    fn device_fn_from_bits(bits: Val<Self::Bits>) -> Val<Self> {
+        bitcast(bits)
+    }
+
+    fn device_fn_zero() -> Val<Self> {
+        Val::zero()
+    }
+
+    fn device_fn_one() -> Val<Self> {
+        Val::one()
+    }
+}
+
+/// See [`by_path!`].
+#[allow(missing_docs, reason = "the twins of `std`'s functions")]
+pub trait IntegerPaths: Integer {
+    integer_methods!(by_path, Self);
+}
+
+/// See [`by_path!`].
+#[allow(missing_docs, reason = "the twins of `std`'s functions")]
+pub trait FloatPaths: Float {
+    float_methods!(by_path, Self);
+    by_path!(Float, mul_add(a: Self, b: Self) -> Self);
+    by_path!(Float, total_cmp(other: Self) -> Ordering);
+}
+
+impl<T: Number> NumberPaths for T {}
+impl<T: Integer> IntegerPaths for T {}
+impl<T: Float> FloatPaths for T {}
 
 /// The methods of every [`Number`].
 pub trait NumberMethods: Scalar {
@@ -143,6 +250,21 @@ pub trait NumberMethods: Scalar {
 
     /// The number with these low bits.
     fn from_raw(bits: u64) -> Self;
+
+    /// The type that it is computed in.
+    #[doc(hidden)]
+    const WIDE: Type = if Self::LAYOUT.narrow.is_some() { Type::F32 } else { Self::TYPE };
+
+    /// The bits of its value in that type.
+    #[doc(hidden)]
+    fn wide(self) -> u64 {
+        Self::LAYOUT.narrow.map_or(self.raw(), |it| it.to_f32(self.raw()).raw())
+    }
+
+    #[doc(hidden)]
+    fn from_wide(bits: u64) -> Self {
+        Self::from_raw(Self::LAYOUT.narrow.map_or(bits, |it| it.bits_of(f32::from_raw(bits))))
+    }
 
     /// The bits.
     fn to_bits(self) -> <Self as Number>::Bits
@@ -166,7 +288,7 @@ pub trait NumberMethods: Scalar {
         Self: Number,
     {
         let op = if !Self::IS_FLOAT && self < Self::ZERO { UnaryOp::Neg } else { UnaryOp::Abs };
-        Self::from_raw(eval::unary(op, Self::TYPE, self.raw()))
+        Self::from_wide(eval::unary(op, Self::WIDE, self.wide()))
     }
 
     number_methods!(on_host, Self);
@@ -179,9 +301,21 @@ pub trait IntegerMethods: NumberMethods {
 
 /// The methods of every [`Float`].
 pub trait FloatMethods: NumberMethods {
+    /// The type that it is computed in.
+    #[doc(hidden)]
+    type Wide: Float;
+
+    /// Rust's `total_cmp`.
+    fn total_cmp(&self, other: &Self) -> Ordering
+    where
+        Self: Float,
+    {
+        float::total_cmp(*self, *other)
+    }
+
     /// `self * a + b`, rounded once.
     fn mul_add(self, a: Self, b: Self) -> Self {
-        Self::from_raw(eval::mul_add(Self::TYPE, self.raw(), a.raw(), b.raw()))
+        Self::from_wide(eval::mul_add(Self::WIDE, self.wide(), a.wide(), b.wide()))
     }
 
     float_methods!(on_host, Self);
@@ -212,7 +346,7 @@ impl<T: Number> Val<T> {
 
     /// Rust's `abs`. The smallest signed integer stays as it is.
     pub fn abs(self) -> Self {
-        let this = crate::lang::places::self_by_value(self);
+        let this = self_by_value(self);
         match (T::IS_FLOAT, T::IS_SIGNED) {
             (true, _) => operators::unary(UnaryOp::Abs, this),
             (false, true) => this.max(operators::neg(this)),
@@ -224,7 +358,6 @@ impl<T: Number> Val<T> {
 }
 
 #[doc(hidden)]
-#[allow(clippy::should_implement_trait, reason = "the twins of those traits' functions")]
 impl<T: Number> Val<T> {
     pub fn zero() -> Self {
         lit(T::ZERO)
@@ -232,21 +365,6 @@ impl<T: Number> Val<T> {
 
     pub fn one() -> Self {
         lit(T::ONE)
-    }
-
-    pub fn default() -> Self {
-        lit(T::ZERO)
-    }
-
-    pub fn from<U: Scalar>(value: Val<U>) -> Self {
-        operators::cast(value)
-    }
-}
-
-#[doc(hidden)]
-impl<T: Scalar> Val<T> {
-    pub fn into<U: Scalar>(self) -> Val<U> {
-        operators::cast(self)
     }
 }
 
@@ -257,10 +375,17 @@ impl<T: Integer> Val<T> {
 impl<T: Float> Val<T> {
     /// `self * a + b`, rounded once.
     pub fn mul_add(self, a: impl IntoVal<T>, b: impl IntoVal<T>) -> Self {
-        step!([tracer, this = self, a = a.into_val(), b = b.into_val(); ty: Type = T::TYPE] {
+        let [this, a, b] = [self, a.into_val(), b.into_val()].map(Val::cast::<T::Wide>);
+        let wide: Val<T::Wide> = step!([tracer, this, a, b; ty: Type = T::WIDE] {
             let [a, b, c] = [this, a, b].map(|value| value.scalar(tracer, ty));
             tracer.mul_add(a, b, c)
-        })
+        });
+        wide.cast()
+    }
+
+    /// Rust's `total_cmp`.
+    pub fn total_cmp(self, other: Self) -> Val<Ordering> {
+        builtin(|| float::total_cmp::twin(self_by_value(self), self_by_value(other)))
     }
 
     float_methods!(on_device, T);

@@ -2,17 +2,20 @@
 
 mod arc;
 mod bytes;
+mod checked;
 mod coefficients;
 mod elementary;
 mod exponential;
 pub mod fast;
 pub(crate) mod float;
+mod hyperbolic;
 mod integer;
 mod logarithm;
-mod methods;
+pub(crate) mod methods;
 mod narrow;
 pub(crate) mod operators;
 mod pair;
+mod roots;
 mod shared;
 mod sigmoid;
 mod trigonometric;
@@ -23,45 +26,63 @@ use std::{
 };
 
 use methods::{FloatMethods, IntegerMethods, NumberMethods};
-pub use narrow::Summable;
-use num_traits::{ConstOne, ConstZero, NumAssign};
+pub use narrow::{HalfMethods, Summable};
+use num_traits::NumAssign;
 pub use sigmoid::erf;
 
-use crate::{Scalar, ir::eval};
+use crate::{Scalar, Val, bf16, f16, ir::eval};
 
-/// An integer of 8 to 64 bits, `f32` or `f64`.
+/// An integer of 8 to 64 bits, or a [`Float`].
 ///
 /// Generic code has the arithmetic operators, `T::ZERO`, `T::ONE`, and the methods that all of
 /// these types share: `abs`, `min`, `max`, `clamp`, `signum`, `div_euclid`, `rem_euclid`,
 /// `to_bits` and `from_bits`. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a number",
-    note = "operators in a kernel work only on integers, `f32` and `f64`; give your own type methods in a `#[device_fn] impl`"
+    note = "a bare closure computes only with numbers; for a type of your own, wrap it in `op!`"
 )]
 pub trait Number:
-    Scalar + NumberMethods + NumAssign + ConstZero + ConstOne + PartialOrd + Default + Debug + Display
+    Scalar
+    + Summable
+    + NumberMethods
+    + NumAssign
+    + PartialOrd
+    + Default
+    + Debug
+    + Display
+    + Add<Val<Self>, Output = Val<Self>>
+    + Sub<Val<Self>, Output = Val<Self>>
+    + Mul<Val<Self>, Output = Val<Self>>
+    + Div<Val<Self>, Output = Val<Self>>
+    + Rem<Val<Self>, Output = Val<Self>>
 {
     /// The unsigned integer of the same size.
     type Bits: Integer;
+    /// Zero.
+    const ZERO: Self;
+    /// One.
+    const ONE: Self;
     /// The smallest finite value.
     const MIN: Self;
     /// The largest finite value.
     const MAX: Self;
     /// The size in bits.
     const BITS: u32 = Self::TYPE.bits();
-    /// Whether this is `f32` or `f64`.
-    const IS_FLOAT: bool = Self::TYPE.is_float();
+    /// Whether this is a [`Float`].
+    const IS_FLOAT: bool = Self::LAYOUT.has_floats;
     /// Whether there are values below zero.
-    const IS_SIGNED: bool = !Self::TYPE.is_unsigned();
+    const IS_SIGNED: bool = Self::IS_FLOAT || Self::TYPE.is_signed();
+    /// How many significant bits a value can have.
+    const PRECISION: u32 = Self::BITS - Self::IS_SIGNED as u32;
 
-    /// `self as U`, for generic code and bare closures.
+    /// `self as U`, for generic code and bare closures. To `f16` and `bf16` it goes by way of `f32`.
     ///
     /// ```
     /// # use warpsafe_core::Number;
     /// assert_eq!(300.7f32.cast::<u8>(), 255);
     /// ```
     fn cast<U: Number>(self) -> U {
-        U::from_raw(eval::cast(Self::TYPE, U::TYPE, self.raw()))
+        U::from_wide(eval::cast(Self::WIDE, U::WIDE, self.wide()))
     }
 }
 
@@ -69,8 +90,12 @@ pub trait Number:
 #[diagnostic::on_unimplemented(message = "`{Self}` is not an integer of 8 to 64 bits")]
 pub trait Integer:
     Number
+    + Summable<Total = Self>
     + IntegerMethods
     + Eq
+    + BitAnd<Val<Self>, Output = Val<Self>>
+    + BitOr<Val<Self>, Output = Val<Self>>
+    + BitXor<Val<Self>, Output = Val<Self>>
     + Not<Output = Self>
     + BitAnd<Output = Self>
     + BitOr<Output = Self>
@@ -85,8 +110,8 @@ pub trait Integer:
 {
 }
 
-/// `f32` or `f64`, with Rust's methods on floats.
-#[diagnostic::on_unimplemented(message = "`{Self}` is not `f32` or `f64`")]
+/// `f16`, `bf16`, `f32` or `f64`, with Rust's methods on floats.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a float")]
 pub trait Float: Number + FloatMethods + Neg<Output = Self> {
     /// Positive infinity.
     const INFINITY: Self;
@@ -99,9 +124,12 @@ pub trait Float: Number + FloatMethods + Neg<Output = Self> {
 }
 
 macro_rules! number {
-    ($number:ident, $bits:ident) => {
+    ($number:ident, $bits:ident, $zero:expr, $one:expr $(, $precision:ident)?) => {
         impl Number for $number {
             type Bits = $bits;
+            const ZERO: Self = $zero;
+            const ONE: Self = $one;
+            $(const PRECISION: u32 = $number::$precision;)?
             const MIN: Self = $number::MIN;
             const MAX: Self = $number::MAX;
         }
@@ -122,16 +150,19 @@ macro_rules! number {
 
 macro_rules! integers {
     ($($integer:ident $bits:ident),*) => {$(
-        number!($integer, $bits);
+        number!($integer, $bits, 0, 1);
         impl Integer for $integer {}
         impl IntegerMethods for $integer {}
     )*};
 }
 
 macro_rules! floats {
-    ($($float:ident $bits:ident),*) => {$(
-        number!($float, $bits);
-        impl FloatMethods for $float {}
+    ($($float:ident $bits:ident $wide:ident $zero:expr, $one:expr;)*) => {$(
+        number!($float, $bits, $zero, $one, MANTISSA_DIGITS);
+
+        impl FloatMethods for $float {
+            type Wide = $wide;
+        }
 
         impl Float for $float {
             const INFINITY: Self = $float::INFINITY;
@@ -143,4 +174,9 @@ macro_rules! floats {
 }
 
 integers!(u8 u8, u16 u16, u32 u32, u64 u64, usize usize, i8 u8, i16 u16, i32 u32, i64 u64, isize usize);
-floats!(f32 u32, f64 u64);
+floats! {
+    f16 u16 f32 f16::ZERO, f16::ONE;
+    bf16 u16 f32 bf16::ZERO, bf16::ONE;
+    f32 u32 f32 0.0, 1.0;
+    f64 u64 f64 0.0, 1.0;
+}

@@ -1,12 +1,16 @@
-//! `f16` and `bf16`: elements that a kernel holds as 16 bits, and computes with as `f32`.
-
-#![allow(dead_code, reason = "the host has `half`")]
+//! `f16` and `bf16`. A kernel holds them as 16 bits, and rounds the result of each operation in `f32`,
+//! as the `half` crate does.
 
 use half::{bf16, f16};
 
+use super::methods::{self, float_methods};
 use crate::{
-    DeviceSliceMut, Element, Number, Val, device_fn, ir::Type, lang::places::self_by_value,
-    layout::Layout, val::builtin,
+    DeviceSliceMut, Element, Number, Scalar, Val, device_fn,
+    element::Sealed,
+    ir::Type,
+    lang::places::self_by_value,
+    layout::{Layout, Narrow},
+    val::{Untyped, builtin},
 };
 
 const INFINITY: u32 = 0x7f80_0000;
@@ -61,15 +65,38 @@ fn narrow_bf16(x: f32) -> u16 {
         as u16
 }
 
-/// What can be summed: every [`Number`] in its own type, and [`f16`](struct@f16) and [`bf16`] in
-/// `f32`. This trait is sealed.
+impl Narrow {
+    pub(crate) fn widen(self, value: Untyped) -> Val<f32> {
+        let bits = self_by_value(value).retyped();
+        builtin(|| if self == Self::F16 { widen_f16::twin(bits) } else { widen_bf16::twin(bits) })
+    }
+
+    pub(crate) fn narrow(self, value: Val<f32>) -> Untyped {
+        builtin(
+            || if self == Self::F16 { narrow_f16::twin(value) } else { narrow_bf16::twin(value) },
+        )
+        .retyped()
+    }
+
+    /// The same on the host, with the bits zero-extended.
+    pub(crate) fn to_f32(self, bits: u64) -> f32 {
+        if self == Self::F16 { widen_f16(bits as u16) } else { widen_bf16(bits as u16) }
+    }
+
+    pub(crate) fn bits_of(self, value: f32) -> u64 {
+        if self == Self::F16 { narrow_f16(value) } else { narrow_bf16(value) }.into()
+    }
+}
+
+/// What can be summed: every [`Number`], in its own type but for [`f16`](struct@f16) and [`bf16`],
+/// which are summed in `f32`. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be summed",
-    note = "sum numbers, `f16` or `bf16`; for other types, reduce with an operator"
+    note = "sum numbers; for other types, reduce with an operator"
 )]
 pub trait Summable: Element + Sealed {
     /// The type of the sum.
-    type Total: Number;
+    type Total: Number + Summable<Total = Self::Total>;
 
     #[doc(hidden)]
     fn widen(value: Val<Self>) -> Val<Self::Total>;
@@ -84,67 +111,116 @@ pub trait Summable: Element + Sealed {
     }
 }
 
-/// Keeps other crates from implementing [`Summable`].
-pub trait Sealed {}
+macro_rules! own_totals {
+    ($($number:ident)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl Summable for $number {
+            type Total = Self;
 
-impl<T: Number> Sealed for T {}
+            fn widen(value: Val<Self>) -> Val<Self> {
+                value
+            }
 
-#[diagnostic::do_not_recommend]
-impl<T: Number> Summable for T {
-    type Total = T;
+            fn narrow(total: Val<Self>) -> Val<Self> {
+                total
+            }
 
-    fn widen(value: Val<T>) -> Val<T> {
-        value
-    }
+            fn as_totals<B>(slice: DeviceSliceMut<'_, Self, B>) -> Option<DeviceSliceMut<'_, Self, B>> {
+                Some(slice)
+            }
+        }
+    )*};
+}
 
-    fn narrow(total: Val<T>) -> Val<T> {
-        total
-    }
+own_totals!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64);
 
-    fn as_totals<B>(slice: DeviceSliceMut<'_, T, B>) -> Option<DeviceSliceMut<'_, T, B>> {
-        Some(slice)
-    }
+macro_rules! declared {
+    ($bound:ident, $name:ident($($arg:ident: $ty:ty),*) -> $result:ty $(= $($how:tt)*)?) => {
+        #[doc = concat!("Rust's `", stringify!($name), "`.")]
+        fn $name(self $(, $arg: $ty)*) -> $result;
+    };
+}
+
+macro_rules! forwarded {
+    ($bound:ident, $name:ident($($arg:ident: $ty:ty),*) -> $result:ty $(= $($how:tt)*)?) => {
+        fn $name(self $(, $arg: $ty)*) -> $result {
+            methods::FloatMethods::$name(self $(, $arg)*)
+        }
+    };
+}
+
+/// Gives `f16` and `bf16` the methods of a [`Float`](crate::Float) where their type is known. This trait is sealed.
+#[allow(clippy::wrong_self_convention, reason = "they are those of `f32`")]
+pub trait HalfMethods: Sized + Sealed {
+    float_methods!(declared, Self);
+    declared!(Float, mul_add(a: Self, b: Self) -> Self);
+    declared!(Float, abs() -> Self);
 }
 
 macro_rules! narrow_float {
-    ($float:ident, $widen:ident, $narrow:ident) => {
+    ($float:ident, $kind:ident) => {
         #[diagnostic::do_not_recommend]
         // SAFETY: the type is a transparent wrapper of a `u16`, and any bits are a valid value.
         unsafe impl Element for $float {
             const LAYOUT: &'static Layout =
-                &Layout { has_floats: true, ..Layout::scalar(Type::U16) };
-        }
+                &Layout { has_floats: true, narrow: Some(Narrow::$kind), ..Layout::scalar(Type::U16) };
 
-        impl Val<$float> {
-            /// The same value as an `f32`.
-            #[track_caller]
-            pub fn to_f32(self) -> Val<f32> {
-                let bits = self_by_value(self).retyped();
-                builtin(|| $widen::twin(bits))
+            fn write_for_device(&self, bytes: &mut [u8]) {
+                $float::to_bits(*self).write_for_device(bytes);
             }
 
-            /// The nearest value, with ties to even.
-            #[track_caller]
-            pub fn from_f32(value: Val<f32>) -> Self {
-                builtin(|| $narrow::twin(value)).retyped()
+            fn read_from_device(bytes: &[u8]) -> Self {
+                Self::from_bits(u16::read_from_device(bytes))
             }
         }
 
         impl Sealed for $float {}
 
+        impl HalfMethods for $float {
+            float_methods!(forwarded, Self);
+            forwarded!(Float, mul_add(a: Self, b: Self) -> Self);
+
+            fn abs(self) -> Self {
+                methods::NumberMethods::abs(self)
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl Scalar for $float {
+            const TYPE: Type = Type::U16;
+        }
+
+        impl Val<$float> {
+            /// The same value as an `f32`.
+            pub fn to_f32(self) -> Val<f32> {
+                self.cast()
+            }
+
+            /// The same value as an `f64`.
+            pub fn to_f64(self) -> Val<f64> {
+                self.cast()
+            }
+
+            /// The nearest value, with ties to even.
+            pub fn from_f32(value: Val<f32>) -> Self {
+                value.cast()
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
         impl Summable for $float {
             type Total = f32;
 
             fn widen(value: Val<Self>) -> Val<f32> {
-                value.to_f32()
+                value.cast()
             }
 
             fn narrow(total: Val<f32>) -> Val<Self> {
-                Val::<Self>::from_f32(total)
+                total.cast()
             }
         }
     };
 }
 
-narrow_float!(f16, widen_f16, narrow_f16);
-narrow_float!(bf16, widen_bf16, narrow_bf16);
+narrow_float!(f16, F16);
+narrow_float!(bf16, Bf16);

@@ -6,7 +6,8 @@ use crate::{
     element::{Sealed, for_tuples},
     ir::{BinaryOp, Comparison, InstBuilder, Type, UnaryOp},
     layout::Layout,
-    trace::Tracer,
+    ops::{DevicePartialEq, DevicePartialOrd},
+    trace::{Tracer, with},
     val::{Untyped, Val, builtin, step},
 };
 
@@ -26,7 +27,7 @@ impl Bitwise for bool {}
     message = "a kernel cannot compare `{Self}`",
     note = "compare numbers, tuples or arrays; for a struct, compare its fields"
 )]
-pub trait Comparable: Element + PartialOrd + Sealed {}
+pub trait Comparable: Element + PartialOrd + DevicePartialEq + DevicePartialOrd + Sealed {}
 
 #[diagnostic::do_not_recommend]
 impl<T: Scalar> Comparable for T {}
@@ -43,6 +44,9 @@ macro_rules! comparable_tuple {
 for_tuples!(comparable_tuple);
 
 pub(crate) fn unary<T: Scalar>(op: UnaryOp, value: Val<T>) -> Val<T> {
+    if let Some(it) = const { T::LAYOUT.narrow } {
+        return it.narrow(unary(op, it.widen(value.retyped()))).retyped();
+    }
     step!([tracer, value; op: UnaryOp = op, ty: Type = T::TYPE] {
         let value = value.scalar(tracer, ty);
         tracer.unary(op, value)
@@ -50,6 +54,9 @@ pub(crate) fn unary<T: Scalar>(op: UnaryOp, value: Val<T>) -> Val<T> {
 }
 
 pub(crate) fn binary<T: Scalar, U: Scalar>(op: BinaryOp, lhs: Val<T>, rhs: Val<U>) -> Val<T> {
+    if let Some(it) = const { T::LAYOUT.narrow } {
+        return it.narrow(binary(op, it.widen(lhs.retyped()), it.widen(rhs.retyped()))).retyped();
+    }
     step!([tracer, lhs, rhs; op: BinaryOp = op, ty: Type = T::TYPE] {
         let (lhs, rhs) = (lhs.scalar(tracer, ty), rhs.scalar(tracer, ty));
         match op {
@@ -66,7 +73,7 @@ pub(crate) fn binary<T: Scalar, U: Scalar>(op: BinaryOp, lhs: Val<T>, rhs: Val<U
 macro_rules! binary_operators {
     ($bound:ident: $($name:ident $op:ident),*) => {$(
         #[doc = concat!("[`BinaryOp::", stringify!($op), "`].")]
-        pub fn $name<T: $bound>(lhs: Val<T>, rhs: Val<T>) -> Val<T> {
+        pub(crate) fn $name<T: $bound>(lhs: Val<T>, rhs: Val<T>) -> Val<T> {
             binary(BinaryOp::$op, lhs, rhs)
         }
     )*};
@@ -76,7 +83,7 @@ binary_operators!(Number: add Add, sub Sub, mul Mul, div Div);
 binary_operators!(Bitwise: bitand And, bitor Or, bitxor Xor);
 
 /// `lhs % rhs`.
-pub fn rem<T: Number>(lhs: Val<T>, rhs: Val<T>) -> Val<T> {
+pub(crate) fn rem<T: Number>(lhs: Val<T>, rhs: Val<T>) -> Val<T> {
     #[inline(never)]
     fn untyped(ty: Type, lhs: Untyped, rhs: Untyped) -> Untyped {
         builtin(|| match ty {
@@ -85,45 +92,89 @@ pub fn rem<T: Number>(lhs: Val<T>, rhs: Val<T>) -> Val<T> {
         })
     }
     match T::IS_FLOAT {
+        true if const { T::LAYOUT.narrow.is_some() } => cast(rem::<f32>(cast(lhs), cast(rhs))),
         true => untyped(T::TYPE, lhs.retyped(), rhs.retyped()).retyped(),
         false => binary(BinaryOp::Rem, lhs, rhs),
     }
 }
 
 /// `lhs << rhs`.
-pub fn shl<T: Integer, U: Integer>(lhs: Val<T>, rhs: Val<U>) -> Val<T> {
+pub(crate) fn shl<T: Integer, U: Integer>(lhs: Val<T>, rhs: Val<U>) -> Val<T> {
     binary(BinaryOp::Shl, lhs, rhs)
 }
 
 /// `lhs >> rhs`.
-pub fn shr<T: Integer, U: Integer>(lhs: Val<T>, rhs: Val<U>) -> Val<T> {
+pub(crate) fn shr<T: Integer, U: Integer>(lhs: Val<T>, rhs: Val<U>) -> Val<T> {
     binary(BinaryOp::Shr, lhs, rhs)
 }
 
 /// `-value`.
-pub fn neg<T: Number>(value: Val<T>) -> Val<T> {
+pub(crate) fn neg<T: Number>(value: Val<T>) -> Val<T> {
     unary(UnaryOp::Neg, value)
 }
 
 /// `!value`.
-pub fn not<T: Bitwise>(value: Val<T>) -> Val<T> {
+pub(crate) fn not<T: Bitwise>(value: Val<T>) -> Val<T> {
     unary(UnaryOp::Not, value)
 }
 
+/// What `as` works on: a number, a `bool`, or an enum with no fields.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot cast `{Self}`",
+    note = "cast numbers, `bool`, or an enum with `#[derive(Element)]`"
+)]
+pub trait Cast {
+    /// The variants, if it is an enum.
+    const DISCRIMINANTS: &'static [(&'static str, i128)] = &[];
+    /// The layout, if it is a number.
+    const NUMBER: &'static Layout = bool::LAYOUT;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Scalar> Cast for T {
+    const NUMBER: &'static Layout = T::LAYOUT;
+}
+
 /// `value as U`.
-pub fn cast<T: Scalar, U: Scalar>(value: Val<T>) -> Val<U> {
-    step!([tracer, value; from: Type = T::TYPE, to: Type = U::TYPE] {
-        let value = value.scalar(tracer, from);
-        tracer.cast(value, to)
+pub fn cast<T, U>(value: Val<T>) -> Val<U>
+where
+    T: Cast,
+    U: Scalar,
+{
+    if let Some(it) = const { T::NUMBER.narrow } {
+        return cast(it.widen(value.retyped()));
+    }
+    if let Some(it) = const { U::LAYOUT.narrow } {
+        return it.narrow(cast(value)).retyped();
+    }
+    step!([tracer, value; variants: &[(&str, i128)] = T::DISCRIMINANTS, to: Type = U::TYPE] {
+        match value.value(tracer) {
+            value if !variants.is_empty() => tracer.discriminant(&value, variants, to),
+            value => {
+                let value = tracer.scalar(&value, to);
+                tracer.cast(value, to)
+            }
+        }
     })
 }
 
-/// Rust's comparison, or if it is `total` that in which all NaNs are equal and last.
+/// Whether a comparison holds for two numbers.
+pub(crate) fn relation<T: Scalar>(op: Comparison, lhs: Val<T>, rhs: Val<T>) -> Val<bool> {
+    if let Some(it) = const { T::LAYOUT.narrow } {
+        return relation(op, it.widen(lhs.retyped()), it.widen(rhs.retyped()));
+    }
+    step!([tracer, lhs, rhs; op: Comparison = op, ty: Type = T::TYPE] {
+        let (lhs, rhs) = (lhs.scalar(tracer, ty), rhs.scalar(tracer, ty));
+        tracer.compare(op, lhs, rhs)
+    })
+}
+
+/// `Lt` or `Eq`, in the order in which all NaNs are equal and last.
 #[inline(never)]
-fn compare(op: Comparison, total: bool, sides: [Untyped; 2], layout: &'static Layout) -> Val<bool> {
-    use Comparison::{Eq, Ge, Gt, Le, Lt, Ne};
+fn compare(op: Comparison, sides: [Untyped; 2], layout: &'static Layout) -> Val<bool> {
+    use Comparison::{Eq, Ge, Le, Lt, Ne};
     let numbers = |tracer: &mut Tracer, op, a, b| {
-        if !total || !tracer.type_of(a).is_float() {
+        if !tracer.type_of(a).is_float() {
             return tracer.compare(op, a, b);
         }
         if op == Lt {
@@ -136,18 +187,23 @@ fn compare(op: Comparison, total: bool, sides: [Untyped; 2], layout: &'static La
         let both_nans = tracer.binary(BinaryOp::And, nans[0], nans[1]);
         tracer.binary(BinaryOp::Or, equal, both_nans)
     };
+    let [left, right] = sides.map(|side| {
+        let numbers =
+            with(|tracer| side.operands(tracer, layout)).into_iter().zip(layout.narrow_leaves());
+        Vec::from_iter(numbers.map(|(number, narrow)| {
+            let Some(narrow) = narrow else { return number };
+            let wide = narrow.widen(Val::traced(|_| number.into()));
+            with(|tracer| wide.operand(tracer))
+        }))
+    });
     Val::traced(|tracer| {
-        let [left, right] = sides.map(|side| side.value(tracer).operands(tracer.resolved(layout)));
         let mut pairs = left.into_iter().zip(right).rev();
         let Some((a, b)) = pairs.next() else {
-            return Tracer::bool(matches!(op, Eq | Le | Ge)).into();
+            return Tracer::bool(op == Eq).into();
         };
         let holds = pairs.fold(numbers(tracer, op, a, b), |rest, (a, b)| {
             let same = numbers(tracer, Eq, a, b);
-            let differing = match op {
-                Eq | Ne => Tracer::bool(op == Ne),
-                Lt | Le | Gt | Ge => numbers(tracer, op, a, b),
-            };
+            let differing = if op == Eq { Tracer::bool(false) } else { numbers(tracer, op, a, b) };
             tracer.select(same, rest, differing)
         });
         holds.into()
@@ -158,21 +214,20 @@ fn compare(op: Comparison, total: bool, sides: [Untyped; 2], layout: &'static La
 #[doc(hidden)]
 impl<T: Comparable> Val<T> {
     pub fn precedes(self, other: Self) -> Val<bool> {
-        compare(Comparison::Lt, true, [self.retyped(), other.retyped()], T::LAYOUT)
+        compare(Comparison::Lt, [self.retyped(), other.retyped()], T::LAYOUT)
     }
 
     pub fn ties_with(self, other: Self) -> Val<bool> {
-        compare(Comparison::Eq, true, [self.retyped(), other.retyped()], T::LAYOUT)
+        compare(Comparison::Eq, [self.retyped(), other.retyped()], T::LAYOUT)
     }
 }
 
 macro_rules! comparisons {
     ($($name:ident $op:ident),*) => {$(
-        #[doc = concat!("[`Comparison::", stringify!($op), "`].")]
-        pub fn $name<T: Comparable>(lhs: Val<T>, rhs: Val<T>) -> Val<bool> {
-            compare(Comparison::$op, false, [lhs.retyped(), rhs.retyped()], T::LAYOUT)
+        pub(crate) fn $name<T: Scalar>(lhs: Val<T>, rhs: Val<T>) -> Val<bool> {
+            relation(Comparison::$op, lhs, rhs)
         }
     )*};
 }
 
-comparisons!(eq Eq, ne Ne, lt Lt, le Le, gt Gt, ge Ge);
+comparisons!(eq Eq, ne Ne, lt Lt, le Le);

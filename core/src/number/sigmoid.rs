@@ -5,7 +5,7 @@ use super::{
     elementary::{by_width, number, polynomial},
     exponential::normal_exp,
 };
-use crate::{Float, device_fn};
+use crate::{Float, Number, device_fn};
 
 /// On a CPU, `min` is slower, as it minds NaN and the sign of zero.
 #[device_fn]
@@ -35,6 +35,11 @@ pub(crate) fn tanh<T: Float>(x: T) -> T {
 /// ```
 #[device_fn(builtin)]
 pub fn erf<T: Float>(x: T) -> T {
+    wide_erf(x.cast::<T::Wide>()).cast::<T>()
+}
+
+#[device_fn]
+fn wide_erf<T: Float>(x: T) -> T {
     if x.abs() >= T::ONE {
         let beyond = at_most(x.abs(), by_width::<T>(4.0, 6.0)) - T::ONE;
         (T::ONE - normal_exp(polynomial(beyond, LN_ERFC))).copysign(x)

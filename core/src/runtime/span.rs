@@ -3,7 +3,7 @@
 use std::{ops::Range, sync::Arc};
 
 use super::{Allocation, Purpose, Runtime, order::Access};
-use crate::{Result, backend::Region};
+use crate::{Element, Result, backend::Region};
 
 /// Some elements of a live buffer, whatever their type.
 #[derive(Clone)]
@@ -19,13 +19,13 @@ pub struct Span {
 
 impl Span {
     /// A range of a vector that has `vector_len` elements.
-    pub(crate) fn new<T>(
+    pub(crate) fn new<T: Element>(
         allocation: Arc<Allocation>,
         range: Range<usize>,
         vector_len: usize,
     ) -> Self {
         let (element_size, element_align, whole) =
-            (size_of::<T>(), align_of::<T>(), allocation.region);
+            (T::DEVICE_SIZE, T::LAYOUT.align, allocation.region);
         let (offset, bytes) =
             (whole.offset + range.start * element_size, range.len() * element_size);
         let (region, vector_bytes) = (Region { offset, bytes, ..whole }, vector_len * element_size);

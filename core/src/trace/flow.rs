@@ -1,6 +1,6 @@
 //! Forward jumps. `if`, `match`, `break`, `continue` and `return` are all jumps to a label.
 
-use super::{Node, Tracer};
+use super::{Node, Tracer, shapes::UNLIKE};
 use crate::ir::{BlockId, InstBuilder, Op, Operand, Terminator};
 
 /// Calls nest no deeper, so that recursion is an error and not a stack overflow.
@@ -16,6 +16,13 @@ pub(crate) enum Edge {
     Jump(BlockId),
     /// The side of a branch that is taken when its condition fails. It carries no value.
     Otherwise(BlockId),
+}
+
+impl Edge {
+    pub(super) fn block(self) -> BlockId {
+        let (Self::Jump(block) | Self::Otherwise(block)) = self;
+        block
+    }
 }
 
 impl Tracer {
@@ -74,15 +81,21 @@ impl Tracer {
         }
         let (edges, mut values): (Vec<_>, Vec<_>) = waiting.drain(..).unzip();
         let agree = values.iter().all(|value| *value == values[0]);
-        let blocks: Vec<_> = edges.iter().map(|&(Edge::Jump(b) | Edge::Otherwise(b))| b).collect();
-        if !agree {
+        let blocks: Vec<_> = edges.iter().map(|edge| edge.block()).collect();
+        let mut alike = None;
+        for in_bytes in [false, true] {
+            if agree || alike.is_some() {
+                break;
+            }
             for (block, value) in blocks.iter().zip(&mut values) {
                 self.current = Some(*block);
-                *value = self.canonical(value);
+                *value = self.canonical(value, in_bytes);
             }
             if self.error.is_some() {
+                self.current = None;
                 return Node::Never;
             }
+            alike = self.alike(&values);
         }
         let here = self.open_block();
         for (edge, block) in edges.iter().zip(&blocks) {
@@ -94,6 +107,7 @@ impl Tracer {
         if agree {
             return values.swap_remove(0);
         }
+        let Some(values) = alike else { return self.refuse(UNLIKE) };
         self.merge(&values, |tracer, candidates| {
             let dst = tracer.register(tracer.type_of(candidates[0]));
             for (&block, &src) in blocks.iter().zip(candidates) {

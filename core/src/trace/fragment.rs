@@ -53,7 +53,8 @@ impl Fragment {
 
     /// Takes the code of a closure that has just returned `result`.
     pub(crate) fn finish(&mut self, tracer: &mut Tracer, result: &Node, layout: &Layout) {
-        tracer.value(result).each_leaf(layout, 0, &mut |_, operand| self.results.push(operand));
+        let result = tracer.value(result);
+        tracer.each_leaf(&result, layout, 0, &mut |_, operand| self.results.push(operand));
         mem::swap(&mut self.code, &mut tracer.code);
         self.end = tracer.current;
     }
@@ -126,7 +127,7 @@ impl Tracer {
 
         let mut results = results.clone();
         results.iter_mut().for_each(rename);
-        Node::from_leaves(result, &results)
+        self.value_of(result, &results)
     }
 
     /// A closure's array as one of the kernel's. Only the kernel knows whether a buffer is written.

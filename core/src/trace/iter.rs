@@ -1,6 +1,6 @@
 //! Iterators. Each is a function from a counter to an item, so a loop needs just that counter.
 
-use super::{Node, Place, Run, Tracer};
+use super::{LabelId, Node, Place, Run, Tracer};
 use crate::ir::{BinaryOp, CheckKind, Comparison, InstBuilder, Operand, Type};
 
 /// The items at the counters `0, step, 2 * step, ...` up to `last`.
@@ -38,7 +38,7 @@ const ONE: Operand = Tracer::usize(1);
 
 impl Iter {
     /// `start..`.
-    pub(crate) fn counting_from(start: Operand) -> Self {
+    fn counting_from(start: Operand) -> Self {
         let (any, last) = (Tracer::bool(true), Tracer::usize(u64::MAX));
         Self { any, last, step: ONE, item: Item::Number(start, u64::MAX, None) }
     }
@@ -90,8 +90,6 @@ impl Tracer {
     }
 
     pub(crate) fn step_by(&mut self, iter: Iter, step: Operand) -> Iter {
-        let positive = self.compare(Comparison::Ne, step, Self::usize(0));
-        self.require(positive, CheckKind::Assertion("`step_by` needs a step above zero".into()));
         // Threads that start within the first of a whole number of steps all take as many turns.
         if let (&Item::Number(start, max, Some(last)), ONE) = (&iter.item, iter.step)
             && let Some(stride) = step.bits().filter(|&it| self.max(start) < it && it <= max)
@@ -144,6 +142,81 @@ impl Tracer {
             step: ONE,
             item: Item::Pair(left.item.into(), right.item.into()),
         }
+    }
+
+    /// The number of items.
+    pub(crate) fn len(&mut self, iter: Iter) -> Operand {
+        let iter = self.dense(iter);
+        let len = self.add(iter.last, ONE);
+        self.select(iter.any, len, Self::usize(0))
+    }
+
+    /// The same items, with what [`pull`](Self::pull) changes in new registers.
+    pub(super) fn copy_iter(&mut self, iter: &Iter) -> Iter {
+        let Iter { any, last, item, .. } = self.dense(iter.clone());
+        let (item, skipped) = match item {
+            Item::Shifted(item, skipped) => (item, skipped),
+            item => (item.into(), Self::usize(0)),
+        };
+        let item = Item::Shifted(item, self.copy(skipped));
+        Iter { any: self.copy(any), last: self.copy(last), step: ONE, item }
+    }
+
+    /// The items of an iterator or a range.
+    pub(crate) fn iter_of(&mut self, node: &Node) -> Iter {
+        let range = match self.value(node) {
+            Node::Iter(iter) => return (*iter).clone(),
+            range => range,
+        };
+        let start = self.scalar(range.field("start"), Type::U64);
+        if *range.field("open") != Node::Never {
+            return Iter::counting_from(start);
+        }
+        let inclusive = *range.field("last") != Node::Never;
+        let end = self.scalar(range.field(if inclusive { "last" } else { "end" }), Type::U64);
+        self.count(start, end, inclusive)
+    }
+
+    /// Takes the first or the last item from an iterator or a range in a variable. With none it jumps.
+    pub(crate) fn pull(&mut self, variable: &Node, backwards: bool, end: LabelId) -> Node {
+        let iter = self.iter_of(variable);
+        self.jump_unless(end, iter.any);
+        let item = self.item(&iter, if backwards { iter.last } else { Self::usize(0) });
+        let more = self.compare(Comparison::Ne, iter.last, Self::usize(0));
+        let cell = |operand: Operand| operand.reg().map_or(Node::Never, Node::Cell);
+        match self.referent(variable) {
+            Node::IterCell(cells) => {
+                self.assign(&cell(cells.any), &more.into());
+                self.step(&cell(cells.last), BinaryOp::Sub);
+                if let (Item::Shifted(_, skipped), false) = (&cells.item, backwards) {
+                    self.step(&cell(*skipped), BinaryOp::Add);
+                }
+            }
+            Node::Choice(..) => return self.refuse(super::shapes::UNLIKE),
+            range => {
+                let (start, last) = (range.field("start"), range.field("last"));
+                let is_inclusive = *last != Node::Never && *range.field("open") == Node::Never;
+                match (backwards, is_inclusive) {
+                    (false, _) => self.step(start, BinaryOp::Add),
+                    (true, false) => self.step(range.field("end"), BinaryOp::Sub),
+                    (true, true) => self.step(last, BinaryOp::Sub),
+                }
+                // A step past the type's last value would wrap, so such a range ends as `1..=0`.
+                for (bound, empty) in [(start, 1), (last, 0)].into_iter().filter(|_| is_inclusive) {
+                    let now = self.scalar(bound, Type::U64);
+                    let next = self.select(more, now, Operand::constant(self.type_of(now), empty));
+                    self.assign(bound, &next.into());
+                }
+            }
+        }
+        item
+    }
+
+    /// Changes an integer variable by one.
+    fn step(&mut self, variable: &Node, op: BinaryOp) {
+        let now = self.scalar(variable, Type::U64);
+        let next = self.binary(op, now, Operand::constant(self.type_of(now), 1));
+        self.assign(variable, &next.into());
     }
 
     pub(crate) fn item(&mut self, iter: &Iter, counter: Operand) -> Node {

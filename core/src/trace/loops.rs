@@ -32,6 +32,8 @@ pub(crate) struct Turns {
     traced: u64,
     /// Whether it may be [unrolled afterwards](crate::ir::passes::unroll).
     short: bool,
+    /// How often [variables](super::variables) had grown when the body began.
+    grown: usize,
 }
 
 enum Plan {
@@ -48,7 +50,7 @@ impl Turns {
         let (exit, again) = (tracer.label(), tracer.label());
         let plan =
             Plan::Endless { header: tracer.open_header(), conditions: tracer.conditions.len() };
-        Self { exit, again, plan, copies: 1, traced: 0, short: false }
+        Self { exit, again, plan, copies: 1, traced: 0, short: false, grown: tracer.grown.len() }
     }
 
     pub(crate) fn over(tracer: &mut Tracer, iter: Iter, unroll: Unroll) -> Self {
@@ -63,7 +65,15 @@ impl Turns {
         };
         if let (Some(step), Some(copies)) = (step, most.filter(|&most| most <= wanted)) {
             let plan = Plan::Unrolled { iter, step };
-            return Self { exit, again, plan, copies, traced: 0, short: false };
+            return Self {
+                exit,
+                again,
+                plan,
+                copies,
+                traced: 0,
+                short: false,
+                grown: tracer.grown.len(),
+            };
         }
         if unroll == Unroll::Fully {
             tracer.refuse(
@@ -79,7 +89,7 @@ impl Turns {
         let (header, conditions) = (tracer.open_header(), tracer.conditions.len());
         let short = unroll == Unroll::IfShort && tracer.target.reshapes;
         let plan = Plan::Counted { iter, header, counter, exact, conditions };
-        Self { exit, again, plan, copies: wanted, traced: 0, short }
+        Self { exit, again, plan, copies: wanted, traced: 0, short, grown: tracer.grown.len() }
     }
 
     /// Ends the copy before, and gives the next one's item if there is to be one.
@@ -93,6 +103,16 @@ impl Turns {
             return None;
         }
         let done = copy == self.copies;
+        if let Plan::Endless { header, conditions } | Plan::Counted { header, conditions, .. } =
+            self.plan
+            && let Some(header) = header.filter(|_| done)
+            && tracer.grown[self.grown..].iter().any(|declared| declared.0 < header.0)
+        {
+            // The next turn can see values that the body was not traced for.
+            tracer.start_over(header, conditions);
+            (self.traced, self.grown) = (0, tracer.grown.len());
+            return self.next(tracer);
+        }
         match &self.plan {
             Plan::Endless { header, conditions } if done => {
                 tracer.close_loop(*header, Some(*conditions));
@@ -160,6 +180,16 @@ impl Tracer {
         let header = BlockId(self.code.blocks.len() as u32);
         self.close_block(Terminator::Jump(header))?;
         Some(self.open_block())
+    }
+
+    /// Forgets the code from a loop's header on, whose conditions are those from this one on.
+    fn start_over(&mut self, header: BlockId, conditions: usize) {
+        self.code.blocks.truncate(header.0 as usize);
+        self.code.short_loops.retain(|short| short.header.0 < header.0);
+        self.polls.retain(|poll| poll.0.0 < header.0);
+        self.labels.iter_mut().for_each(|edges| edges.retain(|it| it.0.block().0 < header.0));
+        self.conditions.truncate(conditions);
+        self.open_block();
     }
 
     /// Whether the code from a block on looks at an atomic, as a spin loop does.

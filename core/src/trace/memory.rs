@@ -5,7 +5,7 @@ use num_integer::gcd;
 use super::{Node, Place, Run, Tracer, Turns, Unroll};
 use crate::{
     ir::{Address, Array, ArrayId, CheckKind, Comparison, InstBuilder, Operand, Storage, Type},
-    layout::{Layout, Shape},
+    layout::{Layout, Shape, read_bits},
 };
 
 /// A longer `[value; len]` is filled by a loop, and so stays in memory.
@@ -51,11 +51,12 @@ impl Tracer {
         let node = self.referent(node);
         match node {
             Node::Run(run) => Some(run),
-            Node::Memory(place) if let Shape::Array(item, len) = place.layout.shape => Some(Run {
-                first: place.part(0, item),
-                len: Self::usize(len as u64),
-                is_array: true,
-            }),
+            Node::Memory(place) => place.as_array(),
+            Node::Choice(..) => {
+                let chosen =
+                    self.project(&node, |it, one| it.run(one).map_or(Node::Never, Node::Run));
+                self.run(&chosen)
+            }
             _ => self.table(&node).or_else(|| self.spill(&node)),
         }
     }
@@ -64,7 +65,7 @@ impl Tracer {
     fn table(&mut self, array: &Node) -> Option<Run> {
         let Node::Array(item, items) = array else { return None };
         let mut bytes = vec![0; item.size * items.len()];
-        for (offset, operand) in array.leaves(&Layout::array(item, items.len())) {
+        for (offset, operand) in self.leaves(array, &Layout::array(item, items.len())) {
             let size = self.type_of(operand).size() as usize;
             bytes[offset..][..size].copy_from_slice(&operand.bits()?.to_le_bytes()[..size]);
         }
@@ -137,12 +138,15 @@ impl Tracer {
         if !self.spend(place.layout.size / 8) {
             return Node::Never;
         }
-        Node::build(place.layout, 0, &mut |offset, ty| {
-            let at = place.part(offset, place.layout).at;
-            let stored = if ty == Type::Bool { Type::U8 } else { ty };
-            let value =
-                (self.table_entry(at, stored)).unwrap_or_else(|| self.load_number(stored, at));
-            self.bitcast(value, ty)
+        self.in_each_array(place, |tracer, place| {
+            tracer.build(place.layout, 0, &mut |tracer, offset, ty| {
+                let at = place.part(offset, place.layout).at;
+                let stored = if ty == Type::Bool { Type::U8 } else { ty };
+                let value = tracer
+                    .table_entry(at, stored)
+                    .unwrap_or_else(|| tracer.load_number(stored, at));
+                tracer.bitcast(value, ty)
+            })
         })
     }
 
@@ -152,17 +156,22 @@ impl Tracer {
         };
         let start = at.index.bits()?.wrapping_mul(at.stride).wrapping_add_signed(at.offset);
         let entry = table.get(start as usize..)?.get(..ty.size() as usize)?;
-        let bits = entry.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-        Some(Operand::constant(ty, bits))
+        Some(Operand::constant(ty, read_bits(entry, ty)))
     }
 
     pub(crate) fn store(&mut self, place: Place, value: &Node) {
+        if place.chosen.is_some() {
+            return drop(self.in_each_array(place, |tracer, one| {
+                tracer.store(one, value);
+                Node::unit()
+            }));
+        }
         let storage = self.code.arrays.get(place.at.array.0 as usize).map(|array| &array.storage);
         let is_global = matches!(storage, Some(Storage::Global { .. }));
         if matches!(storage, Some(Storage::Constant(_))) {
             self.refuse("this writes to a temporary array; keep it in a `let mut`");
         }
-        if value.holds_references() {
+        if value.holds(Node::is_borrowed) {
             self.refuse("this value came through a reference to a reference; pass it on with `*`");
         }
         if let Shape::Array(item, _) = place.layout.shape {
@@ -173,7 +182,7 @@ impl Tracer {
         }
         let leaves = match is_global && place.layout.is_padded() {
             true => self.with_padding(value, place.layout),
-            false => value.leaves(place.layout),
+            false => self.leaves(value, place.layout),
         };
         for (offset, number) in leaves {
             self.store_number(place.part(offset, place.layout).at, number);

@@ -8,6 +8,7 @@
 mod arith;
 mod atomic;
 mod code;
+mod enums;
 mod finish;
 mod flow;
 mod fragment;
@@ -21,9 +22,11 @@ mod padding;
 mod place;
 mod prefetch;
 mod print;
+mod shapes;
 mod signature;
 mod sites;
 mod tracer;
+mod variables;
 mod words;
 
 pub(crate) use atomic::Access;
@@ -33,6 +36,6 @@ pub(crate) use iter::Iter;
 pub(crate) use loops::{Turns, Unroll};
 pub(crate) use node::{Node, Place, Run};
 pub(crate) use prefetch::Detour;
-pub(crate) use signature::{Bound, Hints, Signature};
+pub(crate) use signature::{Bound, BoundSlice, Hints, Part, Signature};
 pub use sites::Loc;
 pub(crate) use tracer::{Recording, Target, Tracer, with};

@@ -5,7 +5,7 @@ use std::{rc::Rc, sync::atomic::Ordering};
 use super::Iter;
 use crate::{
     ir::{Address, ArrayId, BlockId, Operand, Reg, Scope, Type},
-    layout::{Field, Layout, Shape},
+    layout::{Layout, Shape},
 };
 
 /// A value, or a place that holds one. Reading a place gives a value that never changes.
@@ -13,8 +13,8 @@ use crate::{
 pub(crate) enum Node {
     /// What an expression gives where no thread can get.
     Never,
-    /// A variable that has not been assigned yet.
-    Unset,
+    /// A variable that has not been assigned yet, and the block that declared it.
+    Unset(Option<BlockId>),
     Scalar(Operand),
     /// A struct or tuple of values, or of places if it is a variable.
     Record(Rc<[(&'static str, Node)]>),
@@ -22,6 +22,12 @@ pub(crate) enum Node {
     Array(&'static Layout, Rc<[Node]>),
     /// `[value; len]`, kept short so that a large array is filled by a loop.
     Repeat(&'static Layout, Rc<Node>, usize),
+    /// A value of an enum: its tag, and a record for each variant that it may be.
+    Enum(Operand, Cases),
+    /// One of several places, which only a reference can point to. The number says which.
+    Choice(Operand, Cases),
+    /// A [variable](super::variables) that holds an enum.
+    EnumCell(usize),
     /// A scalar variable.
     Cell(Reg),
     /// One element in memory.
@@ -30,19 +36,22 @@ pub(crate) enum Node {
     Run(Run),
     /// A reference to a place, or to a value.
     Ref(Rc<Node>),
-    /// A variable that holds a reference. The operands inside are registers that it overwrites.
-    RefCell(Rc<Node>),
+    /// A [variable](super::variables) that holds a reference.
+    RefCell(usize),
     /// A method's receiver: its place, and its value before the arguments were evaluated.
     Receiver(Rc<(Node, Node)>),
     /// A receiver that takes loads to read, which only a by-value method should pay for: its
     /// place, and the block and position where those loads belong.
     UnreadReceiver(Rc<Node>, BlockId, usize),
     Iter(Rc<Iter>),
-    /// A variable that holds an iterator, which cannot be advanced in place.
+    /// A variable that holds an iterator. The operands that say how far it is are registers.
     IterCell(Rc<Iter>),
     Ordering(Ordering),
     Scope(Scope),
 }
+
+/// Nodes by number, in ascending order.
+pub(crate) type Cases = Rc<[(usize, Node)]>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Place {
@@ -50,12 +59,21 @@ pub(crate) struct Place {
     pub(crate) layout: &'static Layout,
     /// For atomics.
     pub(crate) scope: Scope,
+    /// If the array is chosen at run time: its id, and the position of the candidates in the tracer.
+    pub(crate) chosen: Option<(Operand, usize)>,
 }
 
 impl Place {
     pub(crate) fn start_of(array: ArrayId, layout: &'static Layout) -> Self {
         let at = Address { array, index: Operand::constant(Type::U64, 0), stride: 0, offset: 0 };
-        Self { at, layout, scope: Scope::Device }
+        Self { at, layout, scope: Scope::Device, chosen: None }
+    }
+
+    /// Its items, if it is an array.
+    pub(crate) fn as_array(self) -> Option<Run> {
+        let Shape::Array(item, len) = self.layout.shape else { return None };
+        let len = Operand::constant(Type::U64, len as u64);
+        Some(Run { first: self.part(0, item), len, is_array: true })
     }
 
     /// The part that starts `bytes` further on.
@@ -103,93 +121,42 @@ impl Node {
         Self::Record(fields.into())
     }
 
-    /// Builds a value from its numbers, which `leaf` gives in the order of [`Layout::visit`].
-    pub(crate) fn build(
-        layout: &'static Layout,
-        base: usize,
-        leaf: &mut impl FnMut(usize, Type) -> Operand,
-    ) -> Self {
-        match layout.shape {
-            Shape::Scalar(ty) | Shape::Atomic(ty) => Self::Scalar(leaf(base, ty)),
-            Shape::Record([]) | Shape::Parameter(_) => Self::unit(),
-            Shape::Record(fields) => Self::Record(
-                (fields.iter())
-                    .map(|&Field(name, at, field)| (name, Self::build(field, base + at, leaf)))
-                    .collect(),
-            ),
-            Shape::Array(item, len) => Self::Array(
-                item,
-                (0..len).map(|i| Self::build(item, base + i * item.size, leaf)).collect(),
+    /// Whether this is a variable, or a part of one that is not just an array.
+    pub(crate) fn is_variable(&self) -> bool {
+        match self {
+            Self::Record(fields) => fields.iter().any(|(_, field)| {
+                field.is_variable() || matches!(field, Self::Run(run) if run.is_array)
+            }),
+            _ => matches!(
+                self,
+                Self::Cell(_) | Self::EnumCell(_) | Self::RefCell(_) | Self::IterCell(_)
             ),
         }
     }
 
-    /// The inverse of [`operands`](Self::operands).
-    pub(crate) fn from_leaves(layout: &'static Layout, leaves: &[Operand]) -> Self {
-        let mut leaves = leaves.iter().copied();
-        Self::build(layout, 0, &mut |_, ty| leaves.next().unwrap_or(Operand::constant(ty, 0)))
+    /// Whether this has storage.
+    pub(crate) fn is_place(&self) -> bool {
+        self.is_variable() || matches!(self, Self::Memory(_) | Self::Run(_) | Self::Choice(..))
     }
 
-    /// The numbers of a value, in the order of [`Layout::visit`].
-    pub(crate) fn operands(&self, layout: &Layout) -> Vec<Operand> {
-        self.leaves(layout).into_iter().map(|leaf| leaf.1).collect()
-    }
-
-    /// The numbers of a value with their offsets, in the order of [`Layout::visit`].
-    pub(crate) fn leaves(&self, layout: &Layout) -> Vec<(usize, Operand)> {
-        let mut leaves = Vec::new();
-        self.each_leaf(layout, 0, &mut |offset, operand| leaves.push((offset, operand)));
-        leaves
-    }
-
-    /// Calls `visit` with each of the [`leaves`](Self::leaves).
-    pub(crate) fn each_leaf(
-        &self,
-        layout: &Layout,
-        base: usize,
-        visit: &mut impl FnMut(usize, Operand),
-    ) {
-        match (self, &layout.shape) {
-            (Self::Scalar(operand), _) => visit(base, *operand),
-            (Self::Record(_), Shape::Record(fields)) => {
-                for Field(name, offset, field) in *fields {
-                    self.field(name).each_leaf(field, base + offset, visit);
-                }
+    /// Whether this or any of its fields passes a test.
+    pub(crate) fn holds(&self, test: fn(&Self) -> bool) -> bool {
+        test(self)
+            || match self {
+                Self::Record(fields) => fields.iter().any(|field| field.1.holds(test)),
+                Self::Enum(_, variants) => variants.iter().any(|variant| variant.1.holds(test)),
+                _ => false,
             }
-            (_, &Shape::Array(item, len)) => {
-                (0..len).for_each(|i| self.item(i).each_leaf(item, base + i * item.size, visit));
-            }
-            _ => {}
-        }
-    }
-
-    /// Whether reading this variable would load from memory.
-    pub(crate) fn holds_arrays(&self) -> bool {
-        match self {
-            Self::Record(fields) => fields.iter().any(|field| field.1.holds_arrays()),
-            _ => matches!(self, Self::Run(_)),
-        }
-    }
-
-    /// Whether this value is a reference or has one among its fields.
-    pub(crate) fn holds_references(&self) -> bool {
-        match self {
-            Self::Record(fields) => fields.iter().any(|field| field.1.holds_references()),
-            _ => matches!(self, Self::Ref(_) | Self::RefCell(_)),
-        }
     }
 
     /// Whether this is a reference, or a receiver that was named through one.
     pub(crate) fn is_borrowed(&self) -> bool {
         match self {
             Self::Receiver(both) => both.0.is_borrowed(),
+            Self::UnreadReceiver(place, ..) => place.is_borrowed(),
+            Self::Choice(_, places) => places[0].1.is_borrowed(),
             _ => matches!(self, Self::Ref(_) | Self::RefCell(_)),
         }
-    }
-
-    /// Whether this is a variable that holds an iterator or a range.
-    pub(crate) fn is_iterator_variable(&self) -> bool {
-        matches!(self, Self::IterCell(_)) || matches!(self.field("start"), Self::Cell(_))
     }
 
     /// A field of a record.
@@ -221,4 +188,14 @@ impl Node {
             _ => None,
         }
     }
+}
+
+/// The case of this number.
+pub(crate) fn case(cases: &Cases, number: usize) -> Option<&Node> {
+    cases.iter().find(|case| case.0 == number).map(|case| &case.1)
+}
+
+/// Cases with each node changed.
+pub(crate) fn map_cases(cases: &Cases, mut change: impl FnMut(&Node) -> Node) -> Cases {
+    cases.iter().map(|(number, node)| (*number, change(node))).collect()
 }

@@ -12,7 +12,7 @@ use crate::{
 impl Tracer {
     /// Aligned numbers that cover all the bytes of a value, each with its offset.
     pub(super) fn with_padding(&mut self, value: &Node, layout: &Layout) -> Vec<(usize, Operand)> {
-        let (mut leaves, size) = (value.leaves(layout), layout.size);
+        let (mut leaves, size) = (self.leaves(value, layout), layout.size);
         leaves.sort_by_key(|leaf| leaf.0);
         // The value is aligned for its widest number.
         let Some(align) = leaves.iter().map(|leaf| self.type_of(leaf.1).size()).max() else {

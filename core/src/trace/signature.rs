@@ -26,13 +26,30 @@ pub(crate) enum Bound {
     Value(u32),
     /// Its numbers, among the signature's constants.
     Constant(Range<usize>),
-    Slice {
-        buffer: u32,
-        len: u32,
-        /// The buffer and the length of one element that its length is cut to.
-        limit: Option<(u32, u32)>,
-    },
+    Slice(BoundSlice),
     Closure(Box<Fragment>),
+    /// A struct that holds slices.
+    Struct(Vec<(&'static str, Part)>),
+}
+
+/// The buffer of a slice and the scalar that is its length.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct BoundSlice {
+    pub(crate) memory: (u32, u32),
+    /// The same for one `usize` on the device that the length is cut to.
+    pub(crate) limit: Option<(u32, u32)>,
+}
+
+/// A field of a struct that holds slices.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Part {
+    /// The index of its first scalar.
+    Value(u32, &'static Layout),
+    Slice(BoundSlice, &'static Layout),
+    Struct {
+        fields: Vec<(&'static str, Part)>,
+        is_reference: bool,
+    },
 }
 
 /// Everything about the arguments that the traced kernel depends on.

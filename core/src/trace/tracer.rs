@@ -9,13 +9,13 @@ use std::{
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Loc, Node, flow::Edge, sites::Origin};
+use super::{Loc, Node, flow::Edge, sites::Origin, variables::Variable};
 use crate::{
     Error, SourceSite,
     backend::{Capabilities, TileShape},
     ir::{
-        Array, AtomicOp, Block, BlockId, Inst, InstBuilder, Op, Operand, Reg, SiteId, Special,
-        Terminator, Type, analysis::ranges, passes::ShortLoop,
+        Array, ArrayId, AtomicOp, Block, BlockId, Inst, InstBuilder, Op, Operand, Reg, SiteId,
+        Special, Terminator, Type, analysis::ranges, passes::ShortLoop,
     },
     layout::Layout,
     runtime::Bindings,
@@ -105,6 +105,12 @@ pub(crate) struct Tracer {
     /// For each register, a bound on its bits.
     pub(crate) maxima: Vec<u64>,
     pub(crate) labels: Vec<SmallVec<[(Edge, Node); 1]>>,
+    pub(super) variables: Vec<Variable>,
+    /// The block that declared the variable, for each time that one has grown.
+    pub(super) grown: Vec<BlockId>,
+    /// The variables, and the sets of arrays, among which references choose at run time.
+    pub(super) referents: Vec<Node>,
+    pub(super) choices: Vec<Vec<ArrayId>>,
     /// The condition of every branch so far.
     pub(crate) conditions: Vec<Reg>,
     /// Each block that ends in a poll, with the conditions that decide whether its loop ends.
@@ -210,6 +216,10 @@ impl Tracer {
             values,
             maxima,
             labels,
+            variables,
+            grown,
+            referents,
+            choices,
             conditions,
             polls,
             loc,
@@ -237,6 +247,10 @@ impl Tracer {
         values.clear();
         maxima.clear();
         labels.clear();
+        variables.clear();
+        grown.clear();
+        referents.clear();
+        choices.clear();
         conditions.clear();
         polls.clear();
         calls.clear();
@@ -320,9 +334,9 @@ impl Tracer {
     /// The value whose numbers are the scalar arguments from `first` on.
     pub(crate) fn arguments(&mut self, first: u32, layout: &'static Layout) -> Node {
         let mut next = first;
-        Node::build(layout, 0, &mut |_, ty| {
+        self.build(layout, 0, &mut |tracer, _, ty| {
             next += 1;
-            self.argument(next - 1, ty)
+            tracer.argument(next - 1, ty)
         })
     }
 

@@ -4,30 +4,25 @@ use warpsafe::prelude::*;
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
     Fast,
-    Exact,
-}
-
-#[derive(Clone, Copy, Element)]
-enum Stored {
-    Yes,
+    Exact(u8),
 }
 
 #[device_fn]
-fn option(x: u32) -> Option<u32> {
-    if x > 0 { Some(x) } else { None }
+fn unit_variant() -> Mode {
+    Mode::Fast
 }
 
 #[device_fn]
-fn pattern(x: Option<u32>) -> u32 {
-    if let Some(x) = x { x } else { 0 }
-}
-
-#[device_fn]
-fn variant(x: u32) -> Mode {
-    if x > 0 { Mode::Fast } else { Mode::Exact }
+fn pattern(mode: Mode) -> u8 {
+    if let Mode::Exact(digits) = mode { digits } else { 0 }
 }
 
 #[kernel]
 fn parameter(_t: Thread, _mode: Mode) {}
+
+#[derive(Clone, Copy, Element)]
+enum Word<'a> {
+    Letters(&'a [u8]),
+}
 
 fn main() {}

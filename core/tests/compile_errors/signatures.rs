@@ -20,13 +20,4 @@ struct Point(f32);
 #[kernel]
 fn another_type_first(_point: Point) {}
 
-#[device_fn]
-impl std::ops::Add for Point {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self(self.0 + other.0)
-    }
-}
-
 fn main() {}

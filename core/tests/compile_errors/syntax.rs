@@ -15,14 +15,6 @@ fn unrolled_while(mut x: u32) {
 }
 
 #[device_fn]
-fn binding_alternatives(pair: (u32, u32)) -> u32 {
-    match pair {
-        (x, 0) | (0, x) => x,
-        _ => 0,
-    }
-}
-
-#[device_fn]
 fn conditional(x: u32) -> u32 {
     #[cfg(debug_assertions)]
     let x = x + 1;

@@ -13,9 +13,6 @@ struct Packed(u8, u32);
 #[derive(Clone, Copy)]
 struct Plain(u32);
 
-#[derive(Clone, Copy, Element, PartialEq)]
-struct Point(f32);
-
 #[kernel]
 fn slice_of_plain(_t: Thread, _values: &[Plain]) {}
 
@@ -26,11 +23,6 @@ fn vec_by_value(_t: Thread, _values: Vec<u32>) {}
 fn too_wide(x: u64) -> u64 {
     let _wide = x as u128;
     x
-}
-
-#[device_fn]
-fn compares_structs(a: Point, b: Point) -> bool {
-    a == b
 }
 
 struct Window<'a> {

@@ -4,6 +4,8 @@
 //! that each backend gives the host's bits. `WARPSAFE_MATH_SAMPLES` sets the number of `f32` inputs,
 //! and `WARPSAFE_MATH_TABLE` names a longer output of `table.py`.
 
+mod derived;
+
 use std::{env, f64::consts::FRAC_PI_2, fs};
 
 use rand::{Rng, SeedableRng, rngs::SmallRng};
@@ -148,7 +150,8 @@ fn edges<T: Float>() -> Vec<T> {
 
 fn assert_edges<T: Float>(function: &Function, ours: fn(T, T) -> T) {
     let edges = edges::<T>();
-    let seconds = if matches!(function.name, "powf" | "atan2") { &edges[..] } else { &edges[..1] };
+    let seconds =
+        if matches!(function.name, "powf" | "atan2" | "hypot") { &edges[..] } else { &edges[..1] };
     // In `f64` the reference has a rounding error of its own.
     let bound = function.bound + if T::BITS == 64 { 1.0 } else { 0.0 };
     for (&x, &y) in edges.iter().flat_map(|x| seconds.iter().map(move |y| (x, y))) {

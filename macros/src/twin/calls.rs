@@ -3,19 +3,31 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{
-    Expr, ExprCall, ExprMethodCall, ExprPath, Ident, ext::IdentExt, punctuated::Punctuated,
-    spanned::Spanned, token::Comma,
+    Expr, ExprCall, ExprLit, ExprMethodCall, ExprPath, Ident, Lit, PathArguments, Type,
+    ext::IdentExt, punctuated::Punctuated, spanned::Spanned, token::Comma,
 };
 
 use super::{
-    NO_ENUMS, Twin, at, bare, generated, is_capitalized, is_variant, iterators, name_of, refuse,
-    then_at,
+    Twin, at, bare, generated, is_capitalized, name_of, preamble::note, records::std_constructor,
+    refuse, then_at,
 };
-use crate::types;
+use crate::{
+    bounds::{self, is_among},
+    types,
+};
 
-/// The functions of `std` that have a twin, by module and name.
-const STD: [(&str, &str); 5] =
-    [("array", "from_fn"), ("mem", "swap"), ("mem", "replace"), ("cmp", "min"), ("cmp", "max")];
+/// The functions of `std` that have a twin, by module.
+const STD: [(&str, &str); 4] = [
+    ("array", "from_fn"),
+    ("cmp", "min max"),
+    ("iter", "empty once repeat repeat_n repeat_with from_fn successors zip"),
+    ("mem", "swap replace take"),
+];
+
+/// The name of the probe of a method.
+pub(crate) fn probe_name(name: &Ident) -> Ident {
+    format_ident!("device_method_{}", name.unraw(), span = name.span())
+}
 
 /// The name of the twin of a function in an `impl` block.
 pub(crate) fn associated_name(name: &Ident) -> Ident {
@@ -34,11 +46,13 @@ impl Twin {
             Expr::Path(_) if name_of(function).is_some_and(|name| self.local(name).is_some()) => {
                 function.to_token_stream()
             }
+            Expr::Path(path) if let Some(constructor) = std_constructor(&path.path) => {
+                let arguments = call.args.iter().map(|argument| self.value(argument));
+                return quote_spanned!(generated(span)=> #constructor(#(#arguments),*));
+            }
             Expr::Path(path) => {
                 let Some(last) = path.path.segments.last() else { return TokenStream::new() };
-                if is_capitalized(&last.ident) && is_variant(&path.path) {
-                    return refuse(path, NO_ENUMS);
-                } else if is_capitalized(&last.ident) {
+                if is_capitalized(&last.ident) {
                     let fields = call.args.iter().enumerate().map(|(i, field)| (i.into(), field));
                     return self.record(generated(span), Some(&path.path), fields.collect(), None);
                 } else if call.args.is_empty()
@@ -47,7 +61,9 @@ impl Twin {
                     let (name, ty) = (&last.ident, &last.arguments);
                     return quote_spanned!(generated(span)=> __rt::Measure #ty (::core::marker::PhantomData).#name());
                 }
-                return self.with_arguments(call, |twin, arguments| twin.applied(path, arguments));
+                return self.with_arguments(call, |twin, arguments| {
+                    twin.applied(path, call.args.len(), arguments)
+                });
             }
             // In an `op!`, parentheses say that the closure is one of the host's.
             Expr::Paren(_) if self.captures.is_some() => {
@@ -83,46 +99,58 @@ impl Twin {
 
     /// The twin of a function.
     pub(crate) fn function(&mut self, path: &ExprPath) -> TokenStream {
-        self.applied(path, TokenStream::new())
+        std_constructor(&path.path).unwrap_or_else(|| self.applied(path, 1, TokenStream::new()))
     }
 
     /// The same, followed directly by any arguments: rustc would not infer the parameters of a
     /// closure among them through a block.
-    fn applied(&mut self, path: &ExprPath, arguments: TokenStream) -> TokenStream {
+    fn applied(&mut self, path: &ExprPath, count: usize, arguments: TokenStream) -> TokenStream {
         let segments: Vec<_> = path.path.segments.iter().collect();
         let Some((last, owners)) = segments.split_last() else { return TokenStream::new() };
         let (name, generics, span) = (&last.ident, &last.arguments, generated(last.ident.span()));
-        if path.qself.is_some() || !owners.is_empty() {
-            self.expect_method(name);
-            self.expect_method(&associated_name(name));
-        }
-        let is_narrow = |ty: &Ident| ty == "f16" || ty == "bf16";
+        let (root, twin, owner) = (&path.path.leading_colon, associated_name(name), owners.last());
+        let qualified = path.qself.as_ref().map(|it| &*it.ty);
+        let own_name = qualified.map_or(owner.map(|it| &it.ident), types::name_of);
         let is_number =
-            |ty: &Ident| types::is_primitive(ty) || is_narrow(ty) || self.generics.contains(ty);
-        if let Some(qualified) = &path.qself {
-            let (ty, twin) = (&qualified.ty, associated_name(name));
-            return match types::name_of(ty).is_some_and(is_number) {
-                true => quote_spanned!(span=> __rt::Val::<#ty>::#name #generics #arguments),
-                false => quote_spanned!(span=> <#ty>::#twin #generics #arguments),
-            };
+            own_name.is_some_and(|it| types::is_number(it) || (it == "Self" && self.is_of_number));
+        let is_of_std = own_name.is_some_and(|it| is_among(it, "Option Result Ordering"));
+        let ty: Type = match (qualified, own_name) {
+            (Some(ty), _) => types::erased(ty),
+            (_, Some(it)) if it == "Option" => syn::parse_quote!(::core::option::Option<_>),
+            (_, Some(it)) if it == "Result" => syn::parse_quote!(::core::result::Result<_, _>),
+            _ => Type::Verbatim(quote!(#root #(#owners)::*)),
+        };
+        let names_trait = path.qself.as_ref().is_some_and(|it| it.position > 0);
+        if (is_number || is_of_std) && !names_trait && !is_among(name, "from default") {
+            let given =
+                if let PathArguments::AngleBracketed(it) = generics { it.args.len() } else { 0 };
+            note(&mut self.called.of_numbers, name, given, count);
+            return quote_spanned!(span=> __rt::Val::<#ty>::#name #generics #arguments);
         }
-        match (owners.first().map(|first| &first.ident), owners.last().map(|owner| &owner.ident)) {
-            (Some(first), Some(owner)) if is_number(first) || is_narrow(owner) => {
-                quote_spanned!(span=> __rt::Val::<#(#owners)::*>::#name #generics #arguments)
-            }
-            (_, Some(owner)) if owner == "Default" => refuse(
-                path,
-                "a kernel cannot call a trait's function; write the value, or `T::ZERO`",
-            ),
-            (_, Some(owner)) if is_capitalized(owner) => {
-                let (root, twin) = (&path.path.leading_colon, associated_name(name));
-                quote_spanned!(span=> #root #(#owners::)* #twin #generics #arguments)
-            }
+        if qualified.is_some() || owner.is_some_and(|it| is_number || is_capitalized(&it.ident)) {
+            note(&mut self.called.of_types, &twin, 0, 0);
+            let by_trait = owner
+                .filter(|it| bounds::has_twin(&it.ident))
+                .map(|it| bounds::twin_trait(&it.ident, it, quote!()));
+            let owner = match (qualified, by_trait) {
+                (Some(_), Some(by_trait)) => quote!(<#ty as #by_trait>),
+                (Some(_), None) if names_trait => quote!(<#ty as #root #(#owners)::*>),
+                (Some(_), None) => quote!(<#ty> #(::#owners)*),
+                (None, Some(_)) => {
+                    let name = owner.map(|it| format_ident!("Device{}", it.ident, span = span));
+                    quote_spanned!(span=> __rt::#name)
+                }
+                (None, None) => quote!(#root #(#owners)::*),
+            };
+            return quote_spanned!(span=> #owner::#twin #generics #arguments);
+        }
+        match (owners.first().map(|first| &first.ident), owner.map(|owner| &owner.ident)) {
+            (Some(first), _) if first == "__rt" => quote!(#path #arguments),
             (Some(first), Some(owner))
                 if (first == owner || first == "std" || first == "core")
-                    && STD.iter().any(|known| owner == known.0 && name == known.1) =>
+                    && STD.iter().any(|known| owner == known.0 && is_among(name, known.1)) =>
             {
-                quote_spanned!(span=> __rt::#name #generics #arguments)
+                quote_spanned!(span=> __rt::standard::#owner::#name #generics #arguments)
             }
             // The inner `use` hides the outer one only if the function has a twin.
             _ => {
@@ -141,21 +169,30 @@ impl Twin {
         if method == "clone" && args.is_empty() {
             return quote_spanned!(span=> __rt::self_by_value(#place));
         }
-        if let Some(advice) = iterators::refusal(call) {
-            return refuse(method, advice);
-        }
-        self.expect_method(method);
+        note(
+            &mut self.called.methods,
+            method,
+            turbofish.as_ref().map_or(0, |it| it.args.len()),
+            args.len(),
+        );
         self.note_change(receiver);
+        let (value, probe) = (self.temporary("receiver", span), probe_name(method));
         let receiver = then_at(quote_spanned!(span=> __rt::receiver(#place)), method.span());
-        let (arguments, _) = self.arguments(args, method.span());
-        quote_spanned!(span=> #receiver.#method #turbofish(#(#arguments),*))
-    }
-
-    /// Prepares the error for a method or an associated function that has no twin.
-    fn expect_method(&mut self, name: &Ident) {
-        let mut stand_in = name.clone();
-        stand_in.set_span(Span::call_site());
-        self.methods.insert(name.unraw().to_string(), stand_in);
+        let arguments = match args.first().map(bare) {
+            Some(text @ Expr::Lit(ExprLit { lit: Lit::Str(_), .. })) if method == "expect" => {
+                vec![quote!(#text)]
+            }
+            _ => self.arguments(args, method.span()).0,
+        };
+        quote_spanned! {span=>
+            (match #receiver {
+                #value => __rt::Mirror::of(
+                    if true { ::core::marker::PhantomData } else { __rt::probe(&#value).#probe() },
+                    #value,
+                ),
+            })
+            .#method #turbofish(#(#arguments),*)
+        }
     }
 
     /// An argument that names a function, as in `fold(0, u32::max)`.
@@ -166,7 +203,7 @@ impl Twin {
         });
         let name = &path.path.segments.last()?.ident;
         let is_lower_case = !name.to_string().contains(char::is_uppercase);
-        (is_lower_case && !is_value).then_some(path)
+        (is_lower_case && !is_value || std_constructor(&path.path).is_some()).then_some(path)
     }
 
     /// The arguments, and whether the last that computes anything moves the trace to the call.

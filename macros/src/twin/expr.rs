@@ -1,17 +1,17 @@
 //! Values, places, operators and assignments.
 
-use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use proc_macro2::TokenStream;
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{
-    BinOp, Expr, ExprBinary, ExprCast, ExprIndex, ExprPath, ExprRange, ExprStruct, ExprUnary,
-    Ident, Lit, Member, RangeLimits, UnOp, spanned::Spanned,
+    BinOp, Expr, ExprBinary, ExprCast, ExprIndex, ExprLit, ExprPath, ExprRange, ExprStruct,
+    ExprUnary, Lit, RangeLimits, UnOp, spanned::Spanned,
 };
 
 use super::{
-    Local, NO_ENUMS, Twin, at, bare, generated, is_capitalized, is_variant, name_of, refuse,
-    root_of, then_at, this,
+    Local, Twin, at, bare, generated, is_capitalized, name_of,
+    records::{field, lifted},
+    refuse, root_of, then_at, this,
 };
-use crate::types::member_name;
 
 impl Twin {
     /// An expression whose value is wanted.
@@ -24,9 +24,12 @@ impl Twin {
             Expr::Paren(inner) => self.value(&inner.expr),
             Expr::Group(inner) => self.value(&inner.expr),
             _ if is_number(expr) => quote_spanned!(span=> __rt::lit(#expr)),
+            Expr::Lit(ExprLit { lit: Lit::ByteStr(_), .. }) => {
+                quote_spanned!(span=> __rt::Lift::lift(&#expr))
+            }
             Expr::Lit(_) => refuse(
                 expr,
-                "a kernel has no strings or `char`; use numbers, or bytes such as `b'a'`",
+                "a kernel has no strings or `char`; use an enum, or bytes such as `b'a'` and `b\"abc\"`",
             ),
             Expr::Const(_) => quote_spanned!(span=> __rt::Path(#expr).lift()),
             Expr::Path(path) => match name_of(expr).and_then(|name| self.local(name)) {
@@ -45,8 +48,10 @@ impl Twin {
                 let (closure, mutability) = (self.value(&reference.expr), &reference.mutability);
                 quote_spanned!(span=> &#mutability #closure)
             }
-            Expr::Reference(reference) => match (self.place(&reference.expr), reference.mutability)
-            {
+            Expr::Reference(reference) => match (
+                self.place_for(&reference.expr, reference.mutability.is_some()),
+                reference.mutability,
+            ) {
                 (place, Some(_)) => {
                     self.note_change(&reference.expr);
                     quote_spanned!(span=> __rt::borrow_mut(#place))
@@ -58,7 +63,6 @@ impl Twin {
                 let fields = tuple.elems.iter().enumerate().map(|(i, field)| (i.into(), field));
                 self.record(span, None, fields.collect(), None)
             }
-            Expr::Struct(literal) if is_variant(&literal.path) => refuse(&literal.path, NO_ENUMS),
             Expr::Struct(ExprStruct { path, fields, rest, .. }) => {
                 let fields = fields.iter().map(|field| (field.member.clone(), &field.expr));
                 self.record(span, Some(path), fields.collect(), rest.as_deref())
@@ -88,10 +92,7 @@ impl Twin {
             Expr::Break(jump) => self.break_out(jump),
             Expr::Continue(jump) => self.continue_on(jump),
             Expr::Return(jump) => self.early_return(jump),
-            Expr::Try(attempt) => refuse(
-                attempt.question_token,
-                "a kernel has no `Result` or `Option`; use `assert!`, or `if` and `return`",
-            ),
+            Expr::Try(attempt) => self.question_mark(attempt),
             Expr::RawAddr(_) => {
                 refuse(expr, "a kernel has no raw pointers; use a slice and an index")
             }
@@ -104,18 +105,24 @@ impl Twin {
 
     /// An expression that may name storage, which is not read yet.
     pub(super) fn place(&mut self, expr: &Expr) -> TokenStream {
+        self.place_for(expr, false)
+    }
+
+    pub(super) fn place_for(&mut self, expr: &Expr, writing: bool) -> TokenStream {
         if let Some(captured) = self.captured(expr) {
             return captured;
         }
         let span = expr.span();
         match expr {
-            Expr::Paren(inner) => self.place(&inner.expr),
-            Expr::Group(inner) => self.place(&inner.expr),
+            Expr::Paren(inner) => self.place_for(&inner.expr, writing),
+            Expr::Group(inner) => self.place_for(&inner.expr, writing),
             Expr::Path(path) => self.path(path),
-            Expr::Field(access) => field(then_at(self.place(&access.base), span), &access.member),
-            Expr::Index(index) => self.index(index),
+            Expr::Field(access) => {
+                field(then_at(self.place_for(&access.base, writing), span), None, &access.member)
+            }
+            Expr::Index(index) => self.index(index, writing),
             Expr::Unary(ExprUnary { op: UnOp::Deref(_), expr, .. }) => {
-                let reference = then_at(self.place(expr), span);
+                let reference = then_at(self.place_for(expr, writing), span);
                 quote_spanned!(generated(span)=> __rt::deref(#reference))
             }
             _ => self.value(expr),
@@ -130,10 +137,14 @@ impl Twin {
     fn path(&mut self, path: &ExprPath) -> TokenStream {
         match path.path.get_ident().filter(|_| path.qself.is_none()) {
             Some(name) if name == "self" => this().into_token_stream(),
+            Some(name) if self.is_iterator(name) => quote!(::core::clone::Clone::clone(&#name)),
             Some(name) if self.local(name).is_some() => name.to_token_stream(),
-            Some(name) if name == "None" => refuse(name, NO_ENUMS),
             _ => lifted(path),
         }
+    }
+
+    pub(super) fn is_iterator(&self, name: &syn::Ident) -> bool {
+        self.iterators.contains(name) && self.local(name).is_some_and(|kind| kind != Local::Closure)
     }
 
     /// Whether this is a variable of the host's, or a field of one, inside an `op!`.
@@ -155,11 +166,18 @@ impl Twin {
         Some(quote_spanned!(generated(expr.span())=> __rt::Capture::capture(&#expr, #name)))
     }
 
-    fn index(&mut self, index: &ExprIndex) -> TokenStream {
-        let (sequence, span) = (self.place(&index.expr), index.span());
+    fn index(&mut self, index: &ExprIndex, writing: bool) -> TokenStream {
+        let (sequence, span) = (self.place_for(&index.expr, writing), index.span());
         let Expr::Range(range) = bare(&index.index) else {
             let position = then_at(self.value(&index.index), span);
-            return quote_spanned!(generated(span)=> __rt::index(#sequence, #position));
+            return match writing {
+                true => {
+                    quote_spanned!(generated(span)=> __rt::DeviceIndexMut::place_mut((#sequence,).0, (#position,).0))
+                }
+                false => {
+                    quote_spanned!(generated(span)=> __rt::DeviceIndex::place((#sequence,).0, (#position,).0))
+                }
+            };
         };
         let start = range.start.as_ref().map(|start| self.value(start));
         let end = range.end.as_ref().map(|end| match (self.value(end), range.limits) {
@@ -174,27 +192,25 @@ impl Twin {
         let span = generated(range.span());
         let [start, end] =
             [&range.start, &range.end].map(|bound| bound.as_ref().map(|bound| self.value(bound)));
-        match (start, end, range.limits) {
-            (Some(start), Some(end), RangeLimits::HalfOpen(_)) => {
+        let least = || quote_spanned!(span=> __rt::least());
+        match (start.unwrap_or_else(least), end, range.limits) {
+            (start, Some(end), RangeLimits::HalfOpen(_)) => {
                 quote_spanned!(span=> __rt::range(#start, #end))
             }
-            (Some(start), Some(end), _) => {
-                quote_spanned!(span=> __rt::range_inclusive(#start, #end))
-            }
-            (Some(start), None, _) => quote_spanned!(span=> __rt::range_from(#start)),
-            (None, ..) => refuse(range, "outside `[]`, a range in a kernel needs its start"),
+            (start, Some(end), _) => quote_spanned!(span=> __rt::range_inclusive(#start, #end)),
+            (start, None, _) => quote_spanned!(span=> __rt::range_from(#start)),
         }
     }
 
     fn unary(&mut self, unary: &ExprUnary, whole: &Expr) -> TokenStream {
         let span = generated(unary.op.span());
         let function = match unary.op {
-            UnOp::Not(_) => quote_spanned!(span=> __rt::not),
-            UnOp::Neg(_) => quote_spanned!(span=> __rt::neg),
+            UnOp::Not(_) => quote_spanned!(span=> __rt::DeviceNot::device_fn_not),
+            UnOp::Neg(_) => quote_spanned!(span=> __rt::DeviceNeg::device_fn_neg),
             _ => return self.read(whole),
         };
         let operand = self.value(&unary.expr);
-        quote_spanned!(span=> #function(#operand))
+        quote_spanned!(span=> #function((#operand,).0))
     }
 
     fn cast(&mut self, cast: &ExprCast) -> TokenStream {
@@ -213,29 +229,31 @@ impl Twin {
 
     fn binary(&mut self, binary: &ExprBinary) -> TokenStream {
         let ExprBinary { left, op, right, .. } = binary;
-        let Some((name, assigns)) = operator(op) else { return self.short_circuit(binary) };
+        let Some((name, method, assigns)) = operator(op) else { return self.short_circuit(binary) };
         let span = generated(op.span());
-        let function = Ident::new(name, span);
         if !assigns {
             let (left, mut right) = (self.value(left), self.value(right));
             if matches!(op, BinOp::Div(_) | BinOp::Rem(_)) {
                 right = then_at(right, op.span());
             }
-            return quote_spanned!(span=> __rt::#function(#left, #right));
+            let function = twin_operator(name, method, span);
+            // With the operator's span on the operand, rustc reports a missing `impl` only once.
+            return quote_spanned!(span=> #function((#left,).0, #right));
         }
+        let function = twin_operator(&format!("{name}Assign"), &format!("{method}_assign"), span);
         let (value, place) = (self.temporary("value", span), self.temporary("place", span));
         let (right, target, here) = (self.value(right), self.target(left), at(left.span()));
         quote_spanned! {span=> {
             let #value = #right;
             let #place = #target;
             #here
-            __rt::assign(__rt::#function(__rt::read(#place), #value), #place)
+            #function(#place, #value)
         }}
     }
 
     /// A place that is written.
     fn target(&mut self, expr: &Expr) -> TokenStream {
-        let place = self.place(expr);
+        let place = self.place_for(expr, true);
         self.note_change(expr);
         match self.is_captured(root_of(expr)) {
             true => refuse(
@@ -252,7 +270,7 @@ impl Twin {
         let parts: Vec<_> = match bare(target) {
             Expr::Infer(_) => Vec::new(),
             Expr::Tuple(tuple) => (tuple.elems.iter().enumerate())
-                .map(|(i, part)| self.assign(part, field(whole.to_token_stream(), &i.into())))
+                .map(|(i, part)| self.assign(part, field(whole.to_token_stream(), None, &i.into())))
                 .collect(),
             Expr::Array(array) => (array.elems.iter().enumerate())
                 .map(|(i, part)| self.assign(part, quote!(__rt::index(#whole, __rt::lit(#i)))))
@@ -270,51 +288,9 @@ impl Twin {
         };
         quote_spanned!(span=> { let #whole = #value; #(#parts;)* __rt::unit() })
     }
-
-    /// A tuple, or with a `name` a struct. The closure never runs: it gives the type.
-    pub(super) fn record(
-        &mut self,
-        span: Span,
-        name: Option<&syn::Path>,
-        fields: Vec<(Member, &Expr)>,
-        base: Option<&Expr>,
-    ) -> TokenStream {
-        let members: Vec<_> = fields.iter().map(|field| &field.0).collect();
-        let texts = members.iter().map(|member| member_name(member));
-        let names: Vec<_> =
-            fields.iter().map(|field| self.temporary("field", field.1.span())).collect();
-        let values: Vec<_> = fields.iter().map(|field| self.value(field.1)).collect();
-        let base = base.map(|base| (self.temporary("base", span), self.value(base)));
-        let bound = base.as_ref().map(|(name, value)| quote!(let #name = #value;));
-        let rest = base.as_ref().map(|(name, _)| quote!(..__rt::ghost(#name)));
-        let base = optional(base.map(|(name, _)| name.into_token_stream()));
-        let ghost = match name {
-            Some(name) => quote_spanned!(span=> #name { #(#members: __rt::ghost(#names),)* #rest }),
-            None => quote_spanned!(span=> (#(__rt::ghost(#names),)*)),
-        };
-        quote_spanned! {span=> {
-            #(let #names = #values;)*
-            #bound
-            __rt::record(|| #ghost, &[#((#texts, __rt::erased(#names))),*], #base)
-        }}
-    }
 }
 
-/// What a path names. Only the wrapper lets through what is no constant, such as an operator.
-pub(super) fn lifted(path: &ExprPath) -> TokenStream {
-    let span = generated(path.span());
-    match is_variant(&path.path) {
-        true => quote_spanned!(span=> __rt::Lift::lift(&#path)),
-        false => quote_spanned!(span=> __rt::Path(#path).lift()),
-    }
-}
-
-pub(super) fn field(record: TokenStream, member: &Member) -> TokenStream {
-    let name = member_name(member);
-    quote_spanned!(generated(member.span())=> __rt::field(#record, #name, |whole| &whole.#member))
-}
-
-fn optional(value: Option<TokenStream>) -> TokenStream {
+pub(super) fn optional(value: Option<TokenStream>) -> TokenStream {
     match value {
         Some(value) => quote!(::core::option::Option::Some(#value)),
         None => quote!(::core::option::Option::None),
@@ -342,20 +318,32 @@ fn is_number(expr: &Expr) -> bool {
     }
 }
 
-/// The function for an operator, and whether it assigns. `&&` and `||` have none.
-fn operator(op: &BinOp) -> Option<(&'static str, bool)> {
+/// The twin of a method of a trait of `std`.
+pub(super) fn twin_operator(name: &str, method: &str, span: proc_macro2::Span) -> TokenStream {
+    let (name, method) = (
+        format_ident!("Device{name}", span = span),
+        format_ident!("device_fn_{method}", span = span),
+    );
+    quote_spanned!(span=> __rt::#name::#method)
+}
+
+/// The trait and the method for an operator, and whether it assigns. `&&` and `||` have none.
+fn operator(op: &BinOp) -> Option<(&'static str, &'static str, bool)> {
     macro_rules! table {
-        ($($plain:ident $($assigning:ident)? => $name:literal),*) => {
+        ($($plain:ident $assigning:ident $name:literal),*; $($test:ident $trait:literal $method:literal),*) => {
             match op {
-                $(BinOp::$plain(_) => Some(($name, false)), $(BinOp::$assigning(_) => Some(($name, true)),)?)*
+                $(BinOp::$plain(_) => Some((stringify!($plain), $name, false)),)*
+                $(BinOp::$assigning(_) => Some((stringify!($plain), $name, true)),)*
+                $(BinOp::$test(_) => Some(($trait, $method, false)),)*
                 _ => None,
             }
         };
     }
     table!(
-        Add AddAssign => "add", Sub SubAssign => "sub", Mul MulAssign => "mul",
-        Div DivAssign => "div", Rem RemAssign => "rem", BitAnd BitAndAssign => "bitand",
-        BitOr BitOrAssign => "bitor", BitXor BitXorAssign => "bitxor", Shl ShlAssign => "shl",
-        Shr ShrAssign => "shr", Eq => "eq", Ne => "ne", Lt => "lt", Le => "le", Gt => "gt", Ge => "ge"
+        Add AddAssign "add", Sub SubAssign "sub", Mul MulAssign "mul", Div DivAssign "div",
+        Rem RemAssign "rem", BitAnd BitAndAssign "bitand", BitOr BitOrAssign "bitor",
+        BitXor BitXorAssign "bitxor", Shl ShlAssign "shl", Shr ShrAssign "shr";
+        Eq "PartialEq" "eq", Ne "PartialEq" "ne", Lt "PartialOrd" "lt", Le "PartialOrd" "le",
+        Gt "PartialOrd" "gt", Ge "PartialOrd" "ge"
     )
 }

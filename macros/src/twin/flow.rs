@@ -10,7 +10,7 @@ use syn::{
 
 use super::{
     Twin, at, bare, generated, nothing,
-    patterns::{Step, guarded, untested},
+    patterns::{Step, guarded, has_ref, untested},
     refuse, then_at,
 };
 use crate::original::is_unroll;
@@ -58,8 +58,22 @@ impl Twin {
     fn let_statement(&mut self, local: &syn::Local) -> TokenStream {
         let span = generated(local.let_token.span);
         let Some(init) = &local.init else { return self.declare_unset(&local.pat) };
+        // A traced tuple cannot hold closures.
+        if let (Pat::Tuple(patterns), Expr::Tuple(values)) = (&local.pat, bare(&init.expr))
+            && values.elems.iter().any(|value| self.is_closure(value))
+        {
+            let closures = Vec::from_iter(values.elems.iter().map(|value| self.is_closure(value)));
+            let names = Vec::from_iter(closures.iter().map(|_| self.temporary("part", span)));
+            let values = Vec::from_iter(values.elems.iter().map(|value| self.value(value)));
+            let parts = patterns.elems.iter().zip(&names).zip(closures);
+            let bindings = parts.map(|((pattern, name), is_closure)| match is_closure {
+                true => self.bind_closure(pattern, name.to_token_stream()),
+                false => self.bind(pattern, name.to_token_stream()),
+            });
+            return quote_spanned!(span=> #(let #names = #values;)* #(#bindings)*);
+        }
         let is_closure = self.is_closure(&init.expr);
-        let mut value = self.value(&init.expr);
+        let mut value = self.scrutinee(&init.expr, &local.pat);
         if is_closure {
             return self.bind_closure(&local.pat, value);
         }
@@ -67,6 +81,11 @@ impl Twin {
             Pat::Type(typed) => (&*typed.pat, Some(&*typed.ty)),
             other => (other, None),
         };
+        if let (Pat::Ident(binding), Expr::MethodCall(_) | Expr::Call(_)) =
+            (pattern, bare(&init.expr))
+        {
+            self.iterators.push(binding.ident.clone());
+        }
         if let (Pat::Ident(binding), Expr::MethodCall(_)) = (pattern, bare(&init.expr)) {
             let name = binding.ident.to_string();
             value = quote_spanned!(span=> __rt::named(#value, #name));
@@ -102,7 +121,7 @@ impl Twin {
                 steps
             }
             Expr::Let(binding) => {
-                let value = self.value(&binding.expr);
+                let value = self.scrutinee(&binding.expr, &binding.pat);
                 self.test(&binding.pat, value)
             }
             _ => vec![Step::Test(then_at(self.value(expr), expr.span()))],
@@ -152,11 +171,25 @@ impl Twin {
     pub(super) fn match_arms(&mut self, choice: &ExprMatch) -> TokenStream {
         let span = generated(choice.match_token.span);
         let [whole, done, next] = ["whole", "done", "next"].map(|role| self.temporary(role, span));
-        let value = self.value(&choice.expr);
+        let by_place = choice.arms.iter().find(|arm| has_ref(&arm.pat));
+        let value = match by_place {
+            Some(arm) => self.scrutinee(&choice.expr, &arm.pat),
+            None => self.value(&choice.expr),
+        };
+        // If a guard fails, Rust tries the next alternative, whose names may mean other parts.
+        let cases = choice.arms.iter().enumerate().flat_map(|(position, arm)| {
+            let patterns = match &arm.pat {
+                Pat::Or(all) if arm.guard.is_some() => all.cases.iter().collect(),
+                one => vec![one],
+            };
+            patterns.into_iter().map(move |pattern| (position, arm, pattern))
+        });
         let mut arms = TokenStream::new();
-        for (position, arm) in choice.arms.iter().enumerate() {
+        for (position, arm, pattern) in cases {
+            let is_read = by_place.is_some() && !has_ref(pattern);
+            let matched = if is_read { quote!(__rt::read(#whole)) } else { quote!(#whole) };
             arms.extend(self.scoped(|twin| {
-                let mut steps = twin.test(&arm.pat, whole.to_token_stream());
+                let mut steps = twin.test(pattern, matched);
                 // rustc has checked that the arms are exhaustive, so the last needs no test.
                 if position + 1 == choice.arms.len() && arm.guard.is_none() {
                     steps = vec![Step::Bind(untested(&steps))];
@@ -186,28 +219,26 @@ impl Twin {
         quote_spanned!(generated(label.span())=> { let #exit = __rt::label(); #exit.jump(#body); #exit.arrive() })
     }
 
-    /// A loop over `turns`. `head` gives the steps before the body, from the turn's item.
+    /// A loop. `head` gives the steps before the body, and `repeated` the code that traces a turn.
     fn repeat(
         &mut self,
         span: Span,
         label: Option<&Label>,
-        turns: TokenStream,
-        head: impl FnOnce(&mut Self, TokenStream) -> Vec<Step>,
+        head: impl FnOnce(&mut Self) -> Vec<Step>,
         body: &Block,
+        repeated: impl FnOnce(TokenStream) -> TokenStream,
     ) -> TokenStream {
-        let [each, item, exit, again] =
-            ["turns", "item", "exit", "again"].map(|role| self.temporary(role, span));
+        let [exit, again] = ["exit", "again"].map(|role| self.temporary(role, span));
         let name = label.map(|label| label.name.clone());
         self.targets.push(Target { name, exit: exit.clone(), again: Some(again.clone()) });
-        let (steps, body) =
-            self.scoped(|twin| (head(twin, item.to_token_stream()), twin.block(body)));
+        let (steps, body) = self.scoped(|twin| (head(twin), twin.block(body)));
         self.targets.pop();
         let (here, turn, nothing) =
             (at(span), guarded(&steps, &exit, quote!(let _ = #body;)), nothing(span));
+        let turns = repeated(quote_spanned!(generated(span)=> { #turn #here #again.arrive(); }));
         quote_spanned! {generated(span)=> {
-            let #each = #turns;
-            let (#exit, #again) = #each.labels();
-            for #item in #each { #turn #here }
+            let (#exit, #again) = (__rt::label(), __rt::label::<()>());
+            #turns
             #exit.jump(#nothing);
             #exit.arrive()
         }}
@@ -229,20 +260,28 @@ impl Twin {
             },
         };
         let items = then_at(self.value(&each.expr), span);
-        let turns = quote_spanned!(generated(each.expr.span())=> __rt::for_each(#copies, #items));
-        let head = |twin: &mut Self, item| vec![Step::Bind(twin.bind(&each.pat, item))];
-        self.repeat(span, each.label.as_ref(), turns, head, &each.body)
+        let item = self.temporary("item", span);
+        let head = |twin: &mut Self| vec![Step::Bind(twin.bind(&each.pat, item.to_token_stream()))];
+        self.repeat(span, each.label.as_ref(), head, &each.body, |turn| {
+quote_spanned!(generated(each.expr.span())=> __rt::for_each(#copies, #items, &mut |#item| #turn);)
+})
     }
 
     pub(super) fn while_loop(&mut self, each: &ExprWhile) -> TokenStream {
         let ExprWhile { attrs, label, while_token, cond, body } = each;
-        let head = |twin: &mut Self, _| twin.condition(cond);
-        self.repeat(while_token.span, label.as_ref(), endless(attrs), head, body)
+        let head = |twin: &mut Self| twin.condition(cond);
+        self.repeat(while_token.span, label.as_ref(), head, body, |turn| endless(attrs, turn))
     }
 
     pub(super) fn endless_loop(&mut self, each: &ExprLoop) -> TokenStream {
         let ExprLoop { attrs, label, loop_token, body } = each;
-        self.repeat(loop_token.span, label.as_ref(), endless(attrs), |_, _| Vec::new(), body)
+        self.repeat(
+            loop_token.span,
+            label.as_ref(),
+            |_| Vec::new(),
+            body,
+            |turn| endless(attrs, turn),
+        )
     }
 
     fn target_of(&self, name: Option<&Lifetime>) -> Option<&Target> {
@@ -274,11 +313,12 @@ fn jump_to(span: Span, label: Option<&Ident>, value: TokenStream) -> TokenStream
     quote_spanned!(generated(span)=> { #jump #nothing })
 }
 
-fn endless(attributes: &[Attribute]) -> TokenStream {
-    match attributes.iter().find(|attribute| is_unroll(attribute)) {
+fn endless(attributes: &[Attribute], turn: TokenStream) -> TokenStream {
+    let turns = match attributes.iter().find(|attribute| is_unroll(attribute)) {
         Some(attribute) => {
             refuse(attribute, "only `for` can be unrolled; loop over a range, and `break` early")
         }
         None => quote!(__rt::endless()),
-    }
+    };
+    quote_spanned!(Span::mixed_site()=> let mut turns: __rt::Endless = #turns; while turns.turn() #turn)
 }

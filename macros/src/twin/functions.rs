@@ -1,20 +1,30 @@
 //! The bodies of kernels, functions and closures, and their parameters.
 
+use std::mem;
+
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{
-    Attribute, Block, Expr, ExprClosure, ExprReturn, Ident, Item, Pat, Receiver, Result,
-    ReturnType, Signature, Type, spanned::Spanned, visit::Visit,
+    Attribute, Block, Expr, ExprClosure, ExprReturn, ExprTry, Ident, Item, Pat, Receiver, Result,
+    ReturnType, Signature, Stmt, Type, spanned::Spanned, visit::Visit,
 };
 
 use super::{Local, Twin, at, bare, generated, name_of, nothing, refuse};
 use crate::{reject, types};
 
-/// Where `return` goes.
-#[derive(Clone)]
-pub(super) struct Return {
-    label: Ident,
-    coercion: TokenStream,
+/// What `return` does.
+#[derive(Clone, Default)]
+pub(super) enum Returns {
+    /// In a kernel's own body it ends the thread.
+    #[default]
+    Thread,
+    Call {
+        label: Ident,
+        coercion: TokenStream,
+        is_used: bool,
+    },
+    /// A label cannot carry an iterator.
+    Iterator,
 }
 
 /// The twin of a closure.
@@ -64,15 +74,10 @@ impl Twin {
         ty: &Type,
         value: TokenStream,
     ) -> TokenStream {
-        if types::has_lifetime(ty) {
-            let advice =
-                "a struct in a kernel cannot hold references; pass them beside it, or use a tuple";
-            return self.bind(pattern, refuse(ty, advice));
-        }
         let whole = self.temporary("typed", pattern.span());
-        let (traced, value) = (types::traced(ty), coerced(&self.coercion(ty), value));
+        let (ty, value) = (types::inferred(ty), coerced(&self.coercion(ty), value));
         let bindings = self.bind(pattern, whole.to_token_stream());
-        quote!(let #whole: #traced = #value; #bindings)
+        quote_spanned!(generated(ty.span())=> let #whole: __rt::Val<#ty> = #value; #bindings)
     }
 
     /// The function that makes a reference into one of this type, if it could need any.
@@ -95,6 +100,17 @@ impl Twin {
         quote!(let #pattern = #closure;)
     }
 
+    pub(crate) fn bind_iterator(&mut self, pattern: &Pat, ty: &Type, value: &Ident) -> TokenStream {
+        if let Pat::Ident(binding) = pattern {
+            self.iterators.push(binding.ident.clone());
+        }
+        let is_reference = matches!(types::bare(ty), Type::Reference(_));
+        self.bind(
+            pattern,
+            if is_reference { quote!(__rt::borrow_mut(#value)) } else { quote!(#value) },
+        )
+    }
+
     pub(crate) fn bind_receiver(&mut self, receiver: &Receiver) -> TokenStream {
         let this = this();
         let (value, kind) = match (types::bare(&receiver.ty), receiver.mutability) {
@@ -111,83 +127,151 @@ impl Twin {
         quote!(let #this = #value;)
     }
 
+    /// A function's body, after its items and the preamble. The items come first because the traits
+    /// of the preamble would be ambiguous beside those of a `#[device_fn]` among them.
+    fn with_preamble(
+        &mut self,
+        block: &Block,
+        rewrite: impl FnOnce(&mut Self, &Block) -> TokenStream,
+    ) -> TokenStream {
+        let mut refusals = Conditions::default();
+        refusals.visit_block(block);
+        let (items, stmts) =
+            block.stmts.iter().cloned().partition::<Vec<_>, _>(|it| matches!(it, Stmt::Item(_)));
+        let body = rewrite(self, &Block { stmts, ..*block });
+        let (preamble, refusals) = (self.preamble(), refusals.0);
+        quote!(#(#items)* { #preamble #refusals #body })
+    }
+
     pub(crate) fn kernel_body(
         &mut self,
         name: Span,
         prologue: TokenStream,
         block: &Block,
     ) -> TokenStream {
-        let mut refusals = Conditions::default();
-        refusals.visit_block(block);
-        let (body, start, end) = (self.block(block), at(name), at(block.brace_token.span.close()));
-        let (preamble, refusals) = (self.preamble(), refusals.0);
-        quote! {
-            #preamble #refusals
-            __rt::enter::<()>();
-            #start #prologue
-            let _: __rt::Val<()> = #body;
-            #end
-            __rt::exit();
-        }
+        self.with_preamble(block, |twin, block| {
+            let (body, start, end) =
+                (twin.block(block), at(name), at(block.brace_token.span.close()));
+            quote! {
+                __rt::enter();
+                #start #prologue
+                let _: __rt::Val<()> = #body;
+                #end
+                __rt::exit();
+            }
+        })
     }
 
+    /// If the result `has_lifetime`, the body need not have that of the signature.
     pub(crate) fn function_body(
         &mut self,
         sig: &Signature,
         prologue: TokenStream,
         block: &Block,
+        has_lifetime: bool,
     ) -> TokenStream {
-        let mut refusals = Conditions::default();
-        refusals.visit_block(block);
-        let result = types::erased_result(&sig.output);
-        let call = self.call_frame(sig.ident.span(), &sig.output, result, |twin| {
-            (prologue, twin.block(block))
-        });
-        let (preamble, refusals) = (self.preamble(), refusals.0);
-        quote!(#preamble #refusals #call)
+        self.with_preamble(block, |twin, block| {
+            let result = Some(types::result_of(&sig.output));
+            let call =
+                twin.call_frame(sig.ident.span(), result, |twin| (prologue, twin.block(block)));
+            if has_lifetime { quote!(__rt::relived(#call)) } else { call }
+        })
+    }
+
+    pub(crate) fn iterator_body(
+        &mut self,
+        sig: &Signature,
+        prologue: TokenStream,
+        block: &Block,
+    ) -> TokenStream {
+        self.returns = Returns::Iterator;
+        self.with_preamble(block, |twin, block| {
+            let (span, body) = (sig.ident.span(), twin.block(block));
+            straight_call(
+                span,
+                prologue,
+                quote_spanned!(generated(span)=> __rt::Iterable::into_iter(#body)),
+            )
+        })
     }
 
     /// Traces a body as one call. `rewrite` gives the parameters' bindings and the body.
     fn call_frame(
         &mut self,
         span: Span,
-        output: &ReturnType,
-        result: TokenStream,
+        result: Option<Type>,
         rewrite: impl FnOnce(&mut Self) -> (TokenStream, TokenStream),
     ) -> TokenStream {
         let label = self.temporary("result", span);
-        let coercion = match output {
-            ReturnType::Type(_, ty) => self.coercion(ty),
-            ReturnType::Default => TokenStream::new(),
-        };
-        let outer = (
-            self.returns.replace(Return { label: label.clone(), coercion: coercion.clone() }),
-            std::mem::take(&mut self.targets),
-        );
+        let coercion = result.as_ref().map(|ty| self.coercion(ty)).unwrap_or_default();
+        let own =
+            Returns::Call { label: label.clone(), coercion: coercion.clone(), is_used: false };
+        let outer = (mem::replace(&mut self.returns, own), mem::take(&mut self.targets));
         let (prologue, body) = self.scoped(rewrite);
+        let is_left_early = matches!(self.returns, Returns::Call { is_used: true, .. });
         (self.returns, self.targets) = outer;
+        if result.is_none() && !is_left_early {
+            return straight_call(span, prologue, body);
+        }
+        let result =
+            result.map_or_else(|| quote!(_), |ty| types::inferred(&ty).into_token_stream());
         let (start, body) = (at(span), coerced(&coercion, body));
         quote_spanned! {generated(span)=> {
-            let #label = __rt::enter::<#result>();
+            let #label = __rt::label::<#result>();
+            __rt::enter();
             if __rt::alive() {
                 #start #prologue
                 #label.jump(#body);
             }
-            #label.leave()
+            (#label.arrive(), __rt::leave()).0
         }}
     }
 
-    pub(super) fn early_return(&mut self, jump: &ExprReturn) -> TokenStream {
-        let span = jump.return_token.span;
-        let value = self.value_or_unit(jump.expr.as_deref());
-        let (here, nothing) = (at(span), nothing(span));
-        match self.returns.clone() {
-            Some(Return { label, coercion }) => {
-                let value = coerced(&coercion, value);
-                quote_spanned!(generated(span)=> { #label.jump(#value); #nothing })
+    /// The statement that returns, which `jump` makes of the label and the coercion.
+    fn leave(
+        &mut self,
+        span: Span,
+        jump: impl FnOnce(&Ident, &TokenStream) -> TokenStream,
+    ) -> TokenStream {
+        match &mut self.returns {
+            Returns::Call { label, coercion, is_used } => {
+                *is_used = true;
+                jump(label, coercion)
             }
-            None => quote_spanned!(generated(span)=> { #value; #here __rt::exit(); #nothing }),
+            Returns::Thread => [at(span), quote!(__rt::exit();)].into_iter().collect(),
+            Returns::Iterator => {
+                let error = syn::Error::new(
+                    span,
+                    "a `#[device_fn]` gives an iterator only at its end; use `take(0)` or `filter` for no items",
+                );
+                error.into_compile_error()
+            }
         }
+    }
+
+    pub(super) fn early_return(&mut self, jump: &ExprReturn) -> TokenStream {
+        let (span, value) = (jump.return_token.span, self.value_or_unit(jump.expr.as_deref()));
+        let (name, nothing) = (self.temporary("returned", span), nothing(span));
+        let leave = self.leave(span, |label, coercion| {
+            let value = coerced(coercion, name.to_token_stream());
+            quote_spanned!(generated(span)=> #label.jump(#value);)
+        });
+        quote_spanned!(generated(span)=> { let #name = #value; #leave #nothing })
+    }
+
+    pub(super) fn question_mark(&mut self, attempt: &ExprTry) -> TokenStream {
+        let (span, value) = (generated(attempt.question_token.span), self.value(&attempt.expr));
+        let [tried, passed] = ["tried", "passed"].map(|role| self.temporary(role, span));
+        let leave = self.leave(
+            span,
+            |label, _| quote_spanned!(span=> __rt::Failure(#tried, #label).propagate();),
+        );
+        quote_spanned! {span=> {
+            let (#tried, #passed) = (#value, __rt::label());
+            if #passed.unless(__rt::Try::fails(#tried)) { #leave }
+            #passed.arrive();
+            __rt::Try::output(#tried)
+        }}
     }
 
     pub(crate) fn closure_parts(&mut self, closure: &ExprClosure) -> ClosureParts {
@@ -195,21 +279,19 @@ impl Twin {
             closure.inputs.iter().map(|input| self.temporary("input", input.span())).collect();
         let declared = closure.inputs.iter().zip(&names).map(|(input, name)| match input {
             Pat::Type(typed) => {
-                let ty = types::traced(&typed.ty);
-                quote!(#name: #ty)
+                let ty = types::inferred(&typed.ty);
+                quote!(#name: ::warpsafe::__private::Val<#ty>)
             }
             _ => quote!(#name: ::warpsafe::__private::Val<_>),
         });
         let declared = declared.collect();
-        let result = match &closure.output {
-            ReturnType::Default => quote!(_),
-            ReturnType::Type(_, ty) => types::erased(ty),
-        };
+        let result = matches!(closure.output, ReturnType::Type(..))
+            .then(|| types::result_of(&closure.output));
         let mut refusals = Conditions::default();
-        if self.captures.is_some() && self.returns.is_none() {
+        if self.captures.is_some() && matches!(self.returns, Returns::Thread) {
             refusals.visit_expr(&closure.body);
         }
-        let body = self.call_frame(closure.or1_token.span, &closure.output, result, |twin| {
+        let body = self.call_frame(closure.or1_token.span, result, |twin| {
             let mut prologue = refusals.0;
             for (input, name) in closure.inputs.iter().zip(&names) {
                 prologue.extend(twin.bind(input, name.to_token_stream()));
@@ -222,8 +304,17 @@ impl Twin {
     pub(super) fn closure(&mut self, closure: &ExprClosure) -> TokenStream {
         // A `move` closure has its own copy of each variable that it names.
         let (mut copies, mut own) = (TokenStream::new(), Vec::new());
+        let named = self.locals_in(closure.body.to_token_stream());
+        // Rust lets a closure outlive a reference that it only looks through. Its twin would borrow the
+        // variable, so it takes copies, which name the same places.
+        let can_move = self.captures.is_none()
+            && !named.iter().any(|it| self.local(it) == Some(Local::Closure));
+        let capture =
+            (closure.capture.is_some() || self.outlives && can_move).then(|| quote!(move));
+        for name in named.iter().filter(|name| capture.is_some() && self.is_iterator(name)) {
+            copies.extend(quote!(let #name = ::core::clone::Clone::clone(&#name);));
+        }
         if closure.capture.is_some() {
-            let named = self.locals_in(closure.body.to_token_stream());
             for name in named.iter().filter(|name| self.local(name) == Some(Local::Variable)) {
                 own.push(name.clone());
                 let (text, name) =
@@ -232,8 +323,9 @@ impl Twin {
             }
         }
         let before = self.changed.len();
-        let (ClosureParts { declared, mut body, .. }, capture) =
-            (self.closure_parts(closure), &closure.capture);
+        let outlives = mem::replace(&mut self.outlives, true);
+        let ClosureParts { declared, mut body, .. } = self.closure_parts(closure);
+        self.outlives = outlives;
         if self.changed[before..].iter().any(|name| own.contains(name)) {
             let state = self.temporary("state", closure.or1_token.span);
             copies.extend(quote!(let #state = __rt::ClosureWithState;));
@@ -258,6 +350,12 @@ impl Twin {
             other => name_of(other).is_some_and(|name| self.local(name) == Some(Local::Closure)),
         }
     }
+}
+
+/// A call that has no `return`, and so needs no label.
+fn straight_call(span: Span, prologue: TokenStream, body: TokenStream) -> TokenStream {
+    let start = at(span);
+    quote_spanned!(generated(span)=> { __rt::enter(); #start #prologue (#body, __rt::leave()).0 })
 }
 
 /// Applies what [`Twin::coercion`] gave.

@@ -65,12 +65,20 @@ impl Twin {
                 (None, self.value(condition), source_of(condition), rest)
             }
             (_, [left, right, rest @ ..]) => {
-                let (compare, sign) =
-                    if name == "assert_eq" { (quote!(eq), "==") } else { (quote!(ne), "!=") };
+                let (compare, sign) = if name == "assert_eq" {
+                    (quote!(device_fn_eq), "==")
+                } else {
+                    (quote!(device_fn_ne), "!=")
+                };
                 let source = format!("{} {sign} {}", source_of(left), source_of(right));
                 let (values, [left, right]) = ([self.value(left), self.value(right)], &sides);
                 let bound = quote!(#(let #sides = __rt::self_by_value(#values);)*);
-                (Some(bound), quote_spanned!(span=> __rt::#compare(#left, #right)), source, rest)
+                (
+                    Some(bound),
+                    quote_spanned!(span=> __rt::DevicePartialEq::#compare(#left, #right)),
+                    source,
+                    rest,
+                )
             }
             _ => return reject(call, "this assertion lacks an argument"),
         };
@@ -85,7 +93,7 @@ impl Twin {
         Ok(quote_spanned! {span=> {
             #bound
             let #passed = __rt::label();
-            if #passed.unless(__rt::not(#condition)) {
+            if #passed.unless(__rt::DeviceNot::device_fn_not(#condition)) {
                 #fails;
             }
             #passed.arrive()
@@ -129,7 +137,7 @@ impl Twin {
             input.parse::<Option<Token![,]>>()?;
             Ok((value, pattern, guard))
         })?;
-        let value = self.value(&value);
+        let value = self.scrutinee(&value, &pattern);
         let steps = self.scoped(|twin| {
             let mut steps = twin.test(&pattern, value);
             steps.extend(guard.iter().flat_map(|guard| twin.condition(guard)));

@@ -1,6 +1,7 @@
 //! Rewrites Rust into the calls that trace it.
 //!
-//! Every expression becomes one of type `Val<T>`, except closures, which stay closures. What the
+//! Every expression becomes one of type `Val<T>`, except closures, which stay closures, and
+//! iterators, which become a `Chain`. What the
 //! language lacks becomes a `compile_error!` in place, so one mistake gives one error.
 //!
 //! Syntax alone cannot tell a constant from a binding in a pattern, a constant from a function
@@ -11,18 +12,22 @@ mod calls;
 mod expr;
 mod flow;
 mod functions;
-mod iterators;
+
 mod macros;
 mod patterns;
+mod preamble;
 mod print;
+mod records;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
-pub(crate) use calls::associated_name;
+pub(crate) use calls::{associated_name, probe_name};
 pub(crate) use functions::{check_signature, this};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::{Expr, Ident, Macro, ext::IdentExt};
+use syn::{Expr, Generics, Ident, Macro, Type, ext::IdentExt};
+
+use crate::types;
 
 /// The state of rewriting one function or `op!`.
 #[derive(Default)]
@@ -31,13 +36,19 @@ pub(crate) struct Twin {
     locals: Vec<(Ident, Local)>,
     /// The open loops and labelled blocks of the innermost function, innermost last.
     targets: Vec<flow::Target>,
-    /// Where `return` goes. In a kernel's own body it ends the thread.
-    returns: Option<functions::Return>,
+    returns: functions::Returns,
     generics: Vec<Ident>,
+    /// Whether `Self` is a number.
+    is_of_number: bool,
+    /// Whether it is a twin of `std`'s, which marks no lines.
+    pub(crate) is_quiet: bool,
+    /// Whether a closure here may outlive the variables around it.
+    pub(crate) outlives: bool,
+    /// The locals that may hold an iterator, which each use clones.
+    iterators: Vec<Ident>,
     /// Present in an `op!`.
     captures: Option<Captures>,
-    /// Every method that is called.
-    methods: BTreeMap<String, Ident>,
+    called: preamble::Called,
     /// The name at the root of each place that may have been written so far.
     changed: Vec<Ident>,
     temporaries: usize,
@@ -61,8 +72,10 @@ enum Local {
 }
 
 impl Twin {
-    pub(crate) fn new<'a>(generics: impl Iterator<Item = &'a Ident>) -> Self {
-        Self { generics: generics.cloned().collect(), ..Self::default() }
+    pub(crate) fn new(generics: &[&Generics], own: Option<&Type>) -> Self {
+        let generics = generics.iter().flat_map(|it| types::parameter_names(it)).cloned().collect();
+        let is_of_number = own.and_then(types::name_of).is_some_and(types::is_number);
+        Self { generics, is_of_number, ..Self::default() }
     }
 
     pub(crate) fn capturing() -> Self {
@@ -71,20 +84,6 @@ impl Twin {
 
     pub(crate) fn into_captures(self) -> Captures {
         self.captures.unwrap_or_default()
-    }
-
-    /// The items that rewritten code needs in scope. The trait never applies: it gives a call of
-    /// a method that has no twin an error that says what to do.
-    pub(crate) fn preamble(&self) -> TokenStream {
-        let (methods, lints) = (self.methods.values(), allowed_lints());
-        quote! {
-            #lints
-            use ::warpsafe::__private::{self as __rt, Measured as _, NoTwin as _, Unlifted as _, Unshown as _};
-            #lints
-            trait __Missing: ::core::marker::Sized { #(fn #methods(self) {})* }
-            #lints
-            impl<__T: __rt::KernelMethod> __Missing for __T {}
-        }
     }
 
     fn temporary(&mut self, role: &str, span: Span) -> Ident {
@@ -118,7 +117,9 @@ pub(crate) fn allowed_lints() -> TokenStream {
     quote! {
         #[allow(
             unused, nonstandard_style, unreachable_pub, missing_docs, non_local_definitions,
-            unsafe_op_in_unsafe_fn, overflowing_literals, private_interfaces, clippy::all,
+            unsafe_op_in_unsafe_fn, overflowing_literals, private_interfaces, private_bounds,
+            missing_debug_implementations, irrefutable_let_patterns, mismatched_lifetime_syntaxes,
+            unused_lifetimes, unused_qualifications, trivial_numeric_casts, clippy::all,
             clippy::pedantic, clippy::nursery, clippy::restriction
         )]
     }
@@ -159,11 +160,15 @@ fn refuse(what: impl ToTokens, advice: &str) -> TokenStream {
     syn::Error::new_spanned(what, advice).into_compile_error()
 }
 
-const NO_ENUMS: &str = "a kernel has no enums, `Option` included; use a `bool` beside the value, \
-    or an integer with named constants";
-
 fn is_capitalized(name: &Ident) -> bool {
     name.unraw().to_string().starts_with(char::is_uppercase)
+}
+
+/// Whether a path is spelled as a variant or a struct, and not as a constant.
+fn is_camel_case(path: &syn::Path) -> bool {
+    path.segments.last().is_some_and(|last| {
+        is_capitalized(&last.ident) && last.ident.unraw().to_string().contains(char::is_lowercase)
+    })
 }
 
 /// Whether a constructor or a pattern is spelled as an enum's variant.

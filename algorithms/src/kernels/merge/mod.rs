@@ -21,7 +21,7 @@ use super::{
     input::{Get, Input, Put, Relation},
     transfer::transfer,
 };
-use crate::{tile::Tiling, tuning, warp};
+use crate::{size_of, tile::Tiling, tuning, warp};
 
 /// The *state* of a merge is two numbers: the last pass that has started, and whether the comparator
 /// has shown itself to be no order. So the passes can be queued with no wait between them.

@@ -16,6 +16,7 @@ use crate::{
         bisect::partition_point,
         input::{Get, Input, Put, Relation},
     },
+    size_of,
     tile::{Tile, Tiling},
     tuning, warp,
 };

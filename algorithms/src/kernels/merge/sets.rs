@@ -14,6 +14,7 @@ use crate::{
         prefix,
         select::write,
     },
+    size_of,
     tile::{Tile, Tiling},
     tuning::{self, SHORT_RUN},
     warp,

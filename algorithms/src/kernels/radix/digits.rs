@@ -35,11 +35,7 @@ pub(super) struct Coding {
 impl Coding {
     pub(super) fn of<K: Element>(descending: bool) -> Self {
         let ty = K::LAYOUT.scalar_type();
-        let infinity = match ty {
-            Some(Type::F32) => f32::INFINITY.to_bits().into(),
-            Some(Type::F64) => f64::INFINITY.to_bits(),
-            _ => 0,
-        };
+        let infinity = K::LAYOUT.infinity().unwrap_or(0);
         Self {
             sign: 1 << (K::LAYOUT.used_bytes() * u8::BITS as usize - 1),
             infinity,

@@ -18,7 +18,7 @@ use super::{
     merge::sorting_tiling,
     transfer::{copy, reverse},
 };
-use crate::{check::same_len, tile::Tiling, tuning};
+use crate::{check::same_len, size_of, tile::Tiling, tuning};
 
 /// Sorts keys of up to eight bytes, and as many values. It allocates before it moves anything.
 pub(crate) fn radix_sort<K: Comparable, V: Element, B: Backend>(

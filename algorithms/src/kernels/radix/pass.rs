@@ -11,10 +11,10 @@ use super::{
     status::Turn,
     write,
 };
-use crate::tile::Tiling;
+use crate::{size_of, tile::Tiling};
 
 /// The dynamic shared memory that a pass needs.
-pub(super) fn shared_bytes<K, V>(tiling: Tiling) -> usize {
+pub(super) fn shared_bytes<K: Element, V: Element>(tiling: Tiling) -> usize {
     tiling.size() * size_of::<K>().max(size_of::<V>())
 }
 

@@ -65,7 +65,12 @@ fn sums_of_every_number_type<B: Backend>(subject: &Subject<B>) -> Result<()> {
         for &len in &lengths {
             let (values, vector) = tabulate(device, len, make)?;
             let expected = values.into_iter().fold(T::ZERO, add);
-            assert_eq!(vector.sum()?, expected, "the sum of {len} {}", type_name::<T>());
+            assert_eq!(
+                vector.sum()?.cast::<T>(),
+                expected,
+                "the sum of {len} {}",
+                type_name::<T>()
+            );
         }
         check(device, (&lengths, &[0]), make, Sum, add)
     }

@@ -1,6 +1,7 @@
 //! Views, collectives and device-wide algorithms, against the standard library.
 
 pub mod collectives;
+pub mod elements;
 pub mod failures;
 pub mod float_order;
 pub mod float_scans;
@@ -35,6 +36,7 @@ macro_rules! algorithm_tests {
             algorithms,
             $subject,
             collectives,
+            elements,
             failures,
             float_order,
             float_scans,

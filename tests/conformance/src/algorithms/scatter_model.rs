@@ -77,7 +77,7 @@ pub(super) fn reduced<T: Value>(reduction: Reduction, own: Option<T>, values: &[
     while level.len() > 1 {
         level = level.chunks(32).filter_map(|group| group.iter().copied().reduce(op)).collect();
     }
-    T::of(if reduction == Mean { level[0] / count.cast() } else { level[0] })
+    T::of(if reduction == Mean { level[0] / count.cast::<T::Total>() } else { level[0] })
 }
 
 /// A tensor on the host.

@@ -53,7 +53,7 @@ fn rotate<T: Element>(t: Thread, input: &[T], last: T, output: &mut [T]) {
 }
 
 /// Takes values through arguments and global, local and shared memory, from an odd offset.
-fn travel<T: Element + Debug + PartialEq, B: Backend>(
+pub(super) fn travel<T: Element + Debug + PartialEq, B: Backend>(
     device: &Device<B>,
     make: fn(usize) -> T,
 ) -> Result<()> {

@@ -101,7 +101,7 @@ fn untraceable(t: Thread, a: &[Atomic<usize>], b: &mut [usize], Const(case): Con
         0 => b[0] = factorial(n),
         1 => b[0] = t.shared_slice::<u8>(n).len(),
         2 => b[0] = a[0].load(Ordering::Release),
-        3 => b[0] = (if n > 0 { &[1, 2][..] } else { &b[..] })[0],
+        3 => b[0] = a[0].load(if n > 0 { Ordering::Relaxed } else { Ordering::Acquire }),
         4 =>
         {
             #[unroll]
@@ -110,12 +110,12 @@ fn untraceable(t: Thread, a: &[Atomic<usize>], b: &mut [usize], Const(case): Con
             }
         }
         5 => {
-            let mut rest = 0..n;
-            b[0] = rest.any(|i| i == 2) as usize + rest.start;
+            let mut rest = (0..n).flat_map(|i| 0..i);
+            b[0] = rest.any(|i| i == 2) as usize + rest.count();
         }
         6 => {
-            let mut rest = b.iter();
-            b[0] = rest.all(|&x| x > 2) as usize + rest.count();
+            let mut rest = b.iter().map(|x| x + 1).take(n);
+            b[0] = rest.next_back().unwrap_or(0) + rest.count();
         }
         7 => {
             let entry = &mut [4, 5, 6][n];
@@ -138,10 +138,10 @@ fn what_only_the_tracer_can_refuse<B: Backend>(device: &Subject<B>) -> Result<()
         "write a loop",
         "`dynamic_shared`",
         "a load cannot release",
-        "the same array",
+        "into each branch",
         "`#[unroll(4)]`",
-        "`clone()`",
-        "`clone()`",
+        "in one loop",
+        "`rev` it first",
         "`let mut`",
         "cannot hold references",
     ];

@@ -92,4 +92,111 @@ fn chunks_and_windows<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
-topic!(language::iterators: chunks_and_windows, adaptors_and_consumers, a_function_by_name_is_an_op);
+#[device_fn]
+fn hash(items: impl IntoIterator<Item = usize>) -> usize {
+    items.into_iter().fold(1, |hash, item| hash.wrapping_mul(31).wrapping_add(item))
+}
+
+fn adaptors_come_in_any_order<B: Backend>(device: &Subject<B>) -> Result<()> {
+    agree!(device, (0..9).flat_map(|n| (0..4).map(move |k| (n, k))), |(n, k): (usize, usize)| {
+        let all = [3, 1, 4, 1, 5, 9, 2, 6];
+        let (mapped, odd) = (|| all[..n].iter().map(|x| x + 1), || (0..n).filter(|x| x % 2 == 1));
+        let mut calls = 0;
+        let counted = (0..n).inspect(|x| calls = calls * 3 + x).skip(1).step_by(2).take(k);
+        let forwards = [
+            hash(counted),
+            hash(odd().enumerate().skip(k).map(|(i, x)| i * 10 + x)),
+            hash(mapped().zip(odd().chain(20..22)).map(|(a, b)| a * b)),
+            hash(mapped().take_while(|&x| x != 6).skip_while(|&x| x > k + 1)),
+            hash(mapped().scan(k, |sum, x| (x < 9).then(|| std::mem::replace(sum, *sum + x)))),
+            hash(odd().flat_map(|x| k..x).map_while(|x| 4usize.checked_sub(x))),
+            hash(all.chunks(3).flatten().filter_map(|x| x.checked_sub(n)).step_by(k + 1)),
+            hash(
+                std::iter::successors(Some(n), |x| x.checked_sub(k + 1)).chain(std::iter::once(k)),
+            ),
+        ];
+        let backwards = [
+            hash(mapped().enumerate().skip(k).rev().map(|(i, x)| i * 10 + x)),
+            hash(mapped().take(k + 2).zip(1..6).rev().map(|(a, b)| a * b)),
+            hash(mapped().step_by(k + 1).rev().skip(1)),
+            hash(odd().chain(mapped()).flat_map(|x| [x, k]).rev()),
+        ];
+        (forwards, backwards, calls, mapped().skip(k).len())
+    });
+    Ok(())
+}
+
+fn consumers_find_what_rusts_do<B: Backend>(device: &Subject<B>) -> Result<()> {
+    agree!(device, 0..9, |n: usize| {
+        let mut all = [(3, 0), (1, 1), (4, 2), (1, 3), (5, 4), (9, 5), (5, 6), (9, 7)];
+        let (own, keys) = (|| all[..n].iter(), || all[..n].iter().map(|it| it.0));
+        let items = [
+            own().min_by_key(|it| it.0).copied(),
+            own().max_by_key(|it| it.0).copied(),
+            own().max().copied(),
+            own().min_by(|a, b| b.0.cmp(&a.0)).copied(),
+            own().find(|it| it.0 > 4).copied(),
+            own().rfind(|it| it.0 < 4).copied(),
+            own().nth(3).copied(),
+            own().take_while(|it| it.0 < 5).last().copied(),
+        ];
+        let numbers = [
+            keys().min(),
+            keys().reduce(|a, b| a * 2 - b),
+            keys().find_map(|x| (x > 3).then_some(-x)),
+        ];
+        let positions = [keys().position(|x| x == 5), keys().rposition(|x| x == 1)];
+        if let Some(largest) = all[..n].iter_mut().max_by_key(|it| it.0) {
+            largest.1 = -1;
+        }
+        (items, numbers, positions, all)
+    });
+    Ok(())
+}
+
+#[device_fn]
+fn two(items: &mut impl Iterator<Item = u8>) -> Option<u8> {
+    Some(items.next()?.wrapping_add(items.next()?))
+}
+
+fn an_iterator_in_a_variable_goes_on_where_it_stopped<B: Backend>(
+    device: &Subject<B>,
+) -> Result<()> {
+    agree!(device, 0..9, |n: u8| {
+        let (mut range, mut top) = (0..n, 250 + n / 2..=u8::MAX);
+        let ranges = [
+            range.next(),
+            range.next_back(),
+            range.find(|x| x % 3 == 2),
+            Some(range.start),
+            two(&mut top),
+            top.next_back(),
+            two(&mut top),
+            top.next(),
+        ];
+        let all = [3u8, 1, 4, 1, 5, 9, 2, 6];
+        let mut items =
+            all[..n as usize].iter().copied().filter(|&x| x != 4).enumerate().peekable();
+        let mut sum = items.by_ref().take(2).map(|it| it.1 as usize).sum::<usize>();
+        while let Some((i, x)) = items.next_if(|it| it.1 < 9) {
+            sum = sum * 10 + i + x as usize + items.peek().map_or(0, |it| it.1 as usize);
+        }
+        let mut rest = all.iter().skip(1);
+        let found = rest.any(|&x| x == n);
+        (
+            ranges,
+            sum,
+            items.clone().count(),
+            items.next(),
+            found,
+            rest.len(),
+            rest.next_back().copied(),
+        )
+    });
+    Ok(())
+}
+
+topic!(language::iterators:
+    chunks_and_windows, adaptors_and_consumers, a_function_by_name_is_an_op, adaptors_come_in_any_order,
+    consumers_find_what_rusts_do, an_iterator_in_a_variable_goes_on_where_it_stopped,
+);

@@ -10,7 +10,7 @@ use crate::Subject;
 
 /// Being generic, this runs our functions on the host too, and not those of `std`.
 #[device_fn]
-fn every_function<T: Float>(x: T, y: T) -> [u64; 14] {
+fn every_function<T: Float>(x: T, y: T) -> [u64; 26] {
     [
         x.exp(),
         x.exp2(),
@@ -26,6 +26,18 @@ fn every_function<T: Float>(x: T, y: T) -> [u64; 14] {
         x.atan2(y),
         x.tanh(),
         x.erf(),
+        x.sin_cos().1,
+        x.hypot(y),
+        x.cbrt(),
+        x.exp_m1(),
+        x.ln_1p(),
+        x.log10(),
+        x.log(y),
+        x.sinh(),
+        x.cosh(),
+        x.asinh(),
+        x.acosh(),
+        x.atanh(),
     ]
     .map(|value| bits(value))
 }
@@ -95,6 +107,48 @@ macro_rules! conversions {
 conversions!(f16_converts_as_half_does, f16);
 conversions!(bf16_converts_as_half_does, bf16);
 
+/// The host has the operators of `half`, which compute in `f32` and round.
+macro_rules! arithmetic {
+    ($test:ident, $float:ident) => {
+        fn $test<B: Backend>(device: &Subject<B>) -> Result<()> {
+            agree!(device, pairs::<$float>(400), |(a, b): ($float, $float)| {
+                let mut sum = a;
+                sum += b * $float::PI;
+                let numbers = [
+                    a + b,
+                    a - b,
+                    a * b,
+                    a / b,
+                    a % b,
+                    -a,
+                    sum,
+                    a.mul_add(b, a),
+                    a.abs(),
+                    a.round(),
+                ];
+                let (wide, order) = ($float::from_f32(a.to_f32().sqrt()), a.partial_cmp(&b));
+                let flags =
+                    [a == b, a != b, a < b, a >= b, (a, b) <= (b, a), bits(wide) == bits(a.sqrt())];
+                let others = (bits(a.powf(b)), bits(a.powi(3)), a.cast::<i8>(), bits(f64::from(a)));
+                (numbers.map(|x| bits(x)), flags, order, a.total_cmp(&b), others)
+            });
+            let mut sum = device.upload(&[$float::ONE; 3])?;
+            accumulate(&mut sum, $float::from_f32(0.25)).launch(device, Grid::new(1, 40))?;
+            assert_eq!(sum.to_vec()?, [1.0, 11.0, 0.25].map($float::from_f32));
+            Ok(())
+        }
+    };
+}
+
+#[kernel]
+fn accumulate<T: Float>(_: Thread, sums: &[Atomic<T>], term: T) {
+    sums[1].fetch_add(term, Ordering::Relaxed);
+    sums[2].fetch_min(term, Ordering::Relaxed);
+}
+
+arithmetic!(f16_computes_as_half_does, f16);
+arithmetic!(bf16_computes_as_half_does, bf16);
+
 fn narrow_floats_are_elements<B: Backend>(device: &Subject<B>) -> Result<()> {
     #[derive(Clone, Copy, Debug, PartialEq, Element)]
     struct Weighted {
@@ -117,4 +171,8 @@ fn narrow_floats_are_elements<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
-topic!(language::math: functions_give_the_hosts_bits, functions_have_every_spelling, f16_converts_as_half_does, bf16_converts_as_half_does, narrow_floats_are_elements);
+topic!(language::math:
+    functions_give_the_hosts_bits, functions_have_every_spelling, f16_converts_as_half_does,
+    bf16_converts_as_half_does, f16_computes_as_half_does, bf16_computes_as_half_does,
+    narrow_floats_are_elements,
+);

@@ -1,6 +1,6 @@
 //! What Rust does without a word in the source: coercions, inference, copies and wrapping.
 
-use warpsafe::{Error, Fault, Ordering::Acquire, Result, prelude::*};
+use warpsafe::{Fault, Ordering::Acquire, Result, prelude::*};
 
 use crate::Subject;
 
@@ -102,20 +102,12 @@ fn an_open_range_never_ends<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
-#[track_caller]
-fn assert_refused<T: std::fmt::Debug>(result: Result<T>, words: &str) {
-    let refused =
-        matches!(&result, Err(Error::Unsupported { message, .. }) if message.contains(words));
-    assert!(refused, "{result:?}");
-}
-
 #[allow(clippy::needless_borrow, reason = "it keeps the range")]
-fn a_borrowed_range_is_not_advanced<B: Backend>(device: &Subject<B>) -> Result<()> {
-    let parts = op!(|n: u32| {
+fn a_borrowed_range_is_advanced<B: Backend>(device: &Subject<B>) -> Result<()> {
+    agree!(device, 0..6, |n: u32| {
         let mut range = 0..n;
         ((&mut range).take(2).sum::<u32>(), range.sum::<u32>())
     });
-    assert_refused(super::map(device, &[4], parts), "cannot advance");
     Ok(())
 }
 
@@ -172,6 +164,6 @@ topic!(language::meaning:
     a_closure_takes_its_types_from_the_function,
     a_coerced_reference_is_read_at_once, a_coerced_reference_is_stored_and_written,
     a_receiver_is_copied_before_the_arguments, literals_take_their_type_from_their_use,
-    a_move_closure_keeps_its_own_state, an_open_range_never_ends, a_borrowed_range_is_not_advanced,
+    a_move_closure_keeps_its_own_state, an_open_range_never_ends, a_borrowed_range_is_advanced,
     a_cloned_reference_is_the_same_atomic, a_fault_ends_a_counted_spin_loop,
 );

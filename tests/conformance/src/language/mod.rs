@@ -16,6 +16,7 @@ pub mod atomics;
 pub mod blocks;
 pub mod control;
 pub mod data;
+pub mod enums;
 pub mod errors;
 pub mod faults;
 pub mod functions;
@@ -25,11 +26,15 @@ pub mod loans;
 pub mod math;
 pub mod meaning;
 pub mod numbers;
+pub mod parser;
+pub mod particles;
 pub mod printing;
 pub mod random;
+pub mod references;
 pub mod replays;
 pub mod shortcuts;
 pub mod streams;
+pub mod traits;
 pub mod vectors;
 pub mod warps;
 
@@ -39,9 +44,9 @@ pub mod warps;
 macro_rules! language_tests {
     ($subject:expr) => {
         $crate::group!(
-            language, $subject, atomics, blocks, control, data, errors, faults, functions, hints,
-            iterators, loans, math, meaning, numbers, printing, random, replays, shortcuts,
-            streams, vectors, warps
+            language, $subject, atomics, blocks, control, data, enums, errors, faults, functions,
+            hints, iterators, loans, math, meaning, numbers, parser, particles, printing, random,
+            references, replays, shortcuts, streams, traits, vectors, warps
         );
     };
 }

@@ -86,6 +86,11 @@ fn pair<T: Integer>((value, flag): (T, bool)) -> u64 {
 }
 
 #[device_fn]
+fn option<T: Integer>(value: Option<T>) -> u64 {
+    pair((value.unwrap_or(T::ZERO), value.is_none()))
+}
+
+#[device_fn]
 fn divides<T: Integer>(a: T, b: T) -> bool {
     b != T::ZERO && !(T::IS_SIGNED && a == T::MIN && b == !T::ZERO)
 }
@@ -124,6 +129,10 @@ macro_rules! integer {
                 $a.rotate_left($b as u32), $a.rotate_right($b as u32),
                 $a.pow($b as u32 % 8) => $a.wrapping_pow($b as u32 % 8),
                 $a.wrapping_pow($b as u32), $a.abs_diff($b), $a.midpoint($b),
+                option($a.checked_add($b)), option($a.checked_sub($b)), option($a.checked_mul($b)),
+                option($a.checked_div($b)), option($a.checked_rem_euclid($b)), option($a.checked_neg()),
+                option($a.checked_shl($b as u32)), option($a.checked_pow($b as u32 % 8)),
+                option($a.checked_ilog2()), option(i8::try_from($a).ok()), $a.cmp(&$b),
                 $a.max(1).ilog2(), if $a > 0 { $a.isqrt() } else { 0 },
                 $a.to_le_bytes()[0], $a.to_be_bytes()[0], <$ty>::from_be_bytes($a.to_le_bytes()),
                 $($own)*
@@ -193,7 +202,8 @@ macro_rules! float {
                     bits(a.powi(3)) => bits(a * a * a), bits(a.powi(-2)) => bits(1.0 / (a * a)),
                     bits(<$ty>::from_le_bytes(a.to_be_bytes())),
                     a.is_nan(), a.is_finite(), a.is_infinite(),
-                    a.is_sign_negative(), a.is_sign_positive(),
+                    a.is_sign_negative(), a.is_sign_positive(), a.total_cmp(&b),
+                    a.partial_cmp(&b).map_or(2, |it| it as i8), bits(a.to_degrees()), bits(a.to_radians()),
                 );
             }
             Ok(())

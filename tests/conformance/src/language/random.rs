@@ -4,6 +4,8 @@
 //! choices are constants, so the tracer leaves only the program's own code, with real branches,
 //! loops and arrays. The host calls the same function.
 
+use std::ops::{AddAssign, Index};
+
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use warpsafe::{Result, prelude::*};
 
@@ -36,6 +38,66 @@ struct State {
     variables: [u64; 4],
     words: [u32; 8],
     bytes: [i8; 16],
+    held: Held,
+}
+
+#[derive(Clone, Copy, Debug, Default, Element, PartialEq, PartialOrd)]
+enum Held {
+    #[default]
+    Nothing,
+    Byte(Option<i8>),
+    Words([u32; 2]),
+    Wide {
+        value: u64,
+        is_odd: bool,
+    },
+}
+
+#[device_fn]
+impl AddAssign<u64> for Held {
+    fn add_assign(&mut self, x: u64) {
+        match self {
+            Self::Byte(Some(byte)) if x % 4 < 3 => *byte ^= x as i8,
+            Self::Words(words) if x % 4 > 1 => words[x as usize % 2] ^= x as u32,
+            Self::Nothing | Self::Wide { is_odd: true, .. } => {
+                *self = Self::Byte(i8::try_from(x).ok())
+            }
+            Self::Byte(_) => *self = Self::Words([x as u32, 5]),
+            _ => *self = Self::Wide { value: x, is_odd: x % 2 == 1 },
+        }
+    }
+}
+
+#[device_fn]
+impl Index<u64> for State {
+    type Output = u64;
+
+    fn index(&self, at: u64) -> &u64 {
+        match &self.held {
+            Held::Wide { value, .. } if at % 2 == 1 => value,
+            _ => self.variables.get(at as usize % 6).unwrap_or(&77),
+        }
+    }
+}
+
+#[device_fn]
+trait Digest {
+    fn part(&self, x: u64) -> Option<u64>;
+
+    fn digest(&self, x: u64) -> Option<u64> {
+        self.part(x)?.checked_add(self.part(x / 3).unwrap_or(1))
+    }
+}
+
+#[device_fn]
+impl Digest for Held {
+    fn part(&self, x: u64) -> Option<u64> {
+        match *self {
+            Self::Byte(byte) => byte?.try_into().ok(),
+            Self::Words(words) => words.get(x as usize % 3).map(|&word| word.into()),
+            held => (held > Self::Wide { value: x, is_odd: false }).then_some(x),
+        }
+    }
 }
 
 #[device_fn]
@@ -121,6 +183,27 @@ fn act(statement: Statement, state: &mut State, own: &mut [u16], thread: u64, tu
         5 => state.variables[slot % 4] ^= state.bytes[15 - at] as u64,
         6 => own[at + 1] = own[at].wrapping_add(x as u16),
         7 => own.store_vector(slot % 4, [x as u16, y as u16, z as u16, own[slot]]),
+        8 | 9 => state.held += x,
+        10 => state.variables[slot % 4] = state.held.digest(x).unwrap_or(state[y]),
+        11 => {
+            let (mut last, mut held) = (None, Held::default());
+            let kept = own.iter_mut().skip(at).filter(|word| **word % 3 != x as u16 % 3);
+            for (i, word) in kept.enumerate().take_while(|it| it.0 < slot) {
+                held += i as u64 ^ last.replace(word).map_or(z, |word| *word as u64);
+            }
+            *last.unwrap_or(&mut 0) ^= held.digest(y).is_some() as u16;
+            state.held = if held < state.held { held } else { std::mem::take(&mut state.held) };
+        }
+        12 => {
+            let words =
+                state.words.iter_mut().zip(own.iter()).filter(|it| *it.1 as u64 > x % 60_000);
+            let least = words.min_by_key(|it| *it.1 as u32 ^ y as u32).map(|it| it.0);
+            let other =
+                if let Held::Words([_, word]) = &mut state.held { Some(word) } else { None };
+            if let Some(word) = other.filter(|_| z % 2 == 0).or(least) {
+                *word ^= x as u32;
+            }
+        }
         _ => {
             let half = own.load_vector::<8>(at % 2);
             own[slot..].store_vector(0, half);
@@ -198,7 +281,7 @@ fn statement(rng: &mut SmallRng) -> Statement {
         from: [rng.random_range(0..8).min(rng.random_range(0..8)), rng.random_range(0..14)],
         constant: number(rng),
     });
-    let (action, control) = (rng.random_range(0..9), rng.random_range(0..7));
+    let (action, control) = (rng.random_range(0..14), rng.random_range(0..7));
     Statement { nodes, action, control, slot: rng.random_range(0..8) }
 }
 
@@ -210,6 +293,8 @@ fn random_kernels_give_the_bits_of_the_host<B: Backend>(device: &Subject<B>) -> 
             variables: [(); 4].map(|()| number(rng)),
             words: [(); 8].map(|()| number(rng) as u32),
             bytes: rng.random(),
+            held: [Held::Nothing, Held::Byte(Some(3)), Held::Words(rng.random())]
+                [rng.random_range(0..3)],
         });
         let mut memory: [[u16; 16]; THREADS] = std::array::from_fn(|_| rng.random());
         let (mut found_states, mut found_memory) =
