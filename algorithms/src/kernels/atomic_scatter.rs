@@ -17,26 +17,13 @@ const FREE: usize = usize::MAX;
 
 /// How a value gets into its place.
 #[derive(Clone, Copy, PartialEq, Eq, Element)]
-pub(crate) struct Update(u8);
-
-impl Update {
+pub(crate) enum Update {
     /// It overwrites what is there.
-    pub(crate) const STORE: Self = Self(0);
+    Store,
     /// The operator is addition, which has an instruction.
-    pub(crate) const ADD: Self = Self(1);
+    Add,
     /// By compare-and-swap, and only if that would change something.
-    pub(crate) const RETRY: Self = Self(2);
-}
-
-#[device_fn]
-impl Update {
-    pub(super) fn is_store(self) -> bool {
-        self.0 == Self::STORE.0
-    }
-
-    pub(super) fn is_sum(self) -> bool {
-        self.0 == Self::ADD.0
-    }
+    Retry,
 }
 
 /// Combines each value into the place beside it, in any order. `op` is commutative too.
@@ -53,7 +40,7 @@ pub(crate) fn atomic_scatter<T: Number, B: Backend>(
     let tiling = tuning::SCATTER.tiling(device.capabilities(), size_of::<T>());
     let places = out.slice(..).checked_len()?.clamp(1, CELLS).next_power_of_two();
     let columns = match update {
-        Update::STORE => 1,
+        Update::Store => 1,
         _ => (CELLS / places).min(MOST_COLUMNS).min(tiling.threads),
     };
     let spread = columns.ilog2();
@@ -92,15 +79,15 @@ fn scatter_tiles<T: Number>(
 
     let (rows, columns) = (CELLS >> spread, 1usize << spread);
     let (shared_owners, shared_cells) = (t.as_atomic(&mut owners), t.as_atomic(&mut cells));
-    let is_sum = T::IS_FLOAT && update.is_sum();
+    let is_sum = T::IS_FLOAT && update == Update::Add;
     let skips_zeros = is_sum && !negative_zeros.is_empty() && negative_zeros[0] == 0;
     let combine = |_, (place, value): (usize, T)| match row_for(place, shared_owners, rows) {
         _ if is_sum && skips_zeros & (value == T::ZERO) => {}
-        (true, row) => {
+        Some(row) => {
             let cell = (row << spread) + (t.index() & (columns - 1));
             apply(&shared_cells[cell % CELLS], value, update, &op);
         }
-        _ => apply(&out[place], value, update, &op),
+        None => apply(&out[place], value, update, &op),
     };
     tiling.specialized(tiling.tile(t.block_index(), len), |tiling, tile| {
         tiling.each_round(t, tile, |round| {
@@ -120,16 +107,16 @@ fn scatter_tiles<T: Number>(
     }
 }
 
-/// Whether a place has a row of the table, which it takes if that is free, and the row.
+/// A place's row of the table, which it takes if that is free, unless another place has it.
 #[device_fn]
-fn row_for(place: usize, owners: &[Atomic<usize>], rows: usize) -> (bool, usize) {
+fn row_for(place: usize, owners: &[Atomic<usize>], rows: usize) -> Option<usize> {
     // Places that are a power of two apart should not share a row.
     let row = (place + place / CELLS + place / (CELLS * CELLS)) & (rows - 1);
     let mut owner = owners[row % CELLS].load(Ordering::Relaxed);
     if owner == FREE {
         owner = owners[row % CELLS].compare_and_swap(FREE, place, Ordering::Relaxed);
     }
-    (owner == FREE || owner == place, row)
+    (owner == FREE || owner == place).then_some(row)
 }
 
 #[device_fn]
@@ -139,18 +126,16 @@ pub(super) fn apply<T: Number>(
     update: Update,
     op: impl Fn(T, T) -> T,
 ) {
-    if update.is_store() {
-        place.store(value, Ordering::Relaxed);
-    } else if update.is_sum() {
-        place.fetch_add(value, Ordering::Relaxed);
-    } else {
-        let mut old = place.load(Ordering::Relaxed);
-        while op(old, value).to_bits() != old.to_bits() {
-            let found = place.compare_and_swap(old, op(old, value), Ordering::Relaxed);
-            if found.to_bits() == old.to_bits() {
-                break;
+    match update {
+        Update::Store => place.store(value, Ordering::Relaxed),
+        Update::Add => _ = place.fetch_add(value, Ordering::Relaxed),
+        Update::Retry => {
+            let (mut old, order) = (place.load(Ordering::Relaxed), Ordering::Relaxed);
+            while op(old, value).to_bits() != old.to_bits()
+                && let Err(found) = place.compare_exchange(old, op(old, value), order, order)
+            {
+                old = found;
             }
-            old = found;
         }
     }
 }

@@ -111,7 +111,7 @@ impl<T: Number, B: Backend> Bins<T, B> {
     }
 
     /// Combines the values into their places, after an even [`fill`](Self::fill). With
-    /// [`Update::STORE`] it writes the identity to each place that has a value.
+    /// [`Update::Store`] it writes the identity to each place that has a value.
     pub(crate) fn scatter(
         &self,
         out: DeviceSliceMut<'_, T, B>,
@@ -126,7 +126,7 @@ impl<T: Number, B: Backend> Bins<T, B> {
 
     /// Adds to each place the number of its values.
     pub(crate) fn count(&self, out: DeviceSliceMut<'_, u32, B>) -> Result<()> {
-        self.collect(&op!(|_| 1u32), out, Update::ADD, 0, &Sum)
+        self.collect(&op!(|_| 1u32), out, Update::Add, 0, &Sum)
     }
 
     fn collect<N: Number>(
@@ -296,7 +296,7 @@ fn collect<T: Number>(
     Const((update, width)): Const<(Update, usize)>,
 ) {
     let (bin, group) = (t.block_index() % bins, t.block_index() / bins);
-    let only_marks = update.is_store();
+    let only_marks = update == Update::Store;
     let empty = if only_marks { T::ZERO } else { identity };
     let mut table = t.shared_slice::<T>(width);
     for cell in (t.index()..table.len()).step_by(t.block_size()) {
@@ -317,7 +317,7 @@ fn collect<T: Number>(
             let cell = cell as usize % width;
             if only_marks {
                 shared[cell].store(T::ONE, Ordering::Relaxed);
-            } else if !T::IS_FLOAT && update.is_sum() {
+            } else if !T::IS_FLOAT && update == Update::Add {
                 apply(&shared[cell], value, update, &op);
             } else if cell == kept_cell {
                 kept = op(kept, value);

@@ -182,7 +182,7 @@ impl<T: Summable, B: Backend> Work<T, B> {
                 atomic_scatter(
                     input!(&ones),
                     counts.slice_mut(..),
-                    Update::ADD,
+                    Update::Add,
                     0,
                     &Sum,
                     signed_zeros.slice(..0),
@@ -325,14 +325,14 @@ fn scatter_atomically<T: Summable, B: Backend>(
     if !include_self && reduction != Reduction::Replace {
         let (out, starts) = (out.slice_mut(..), (&places).zip(device.constant(start, len)));
         match &bins {
-            Some(bins) => bins.scatter(out, Update::STORE, start, op)?,
-            None => atomic_scatter(input!(&starts), out, Update::STORE, start, op, negative_zeros)?,
+            Some(bins) => bins.scatter(out, Update::Store, start, op)?,
+            None => atomic_scatter(input!(&starts), out, Update::Store, start, op, negative_zeros)?,
         }
     }
     let update = match reduction {
-        Reduction::Replace => Update::STORE,
-        Reduction::Sum | Reduction::Mean => Update::ADD,
-        _ => Update::RETRY,
+        Reduction::Replace => Update::Store,
+        Reduction::Sum | Reduction::Mean => Update::Add,
+        _ => Update::Retry,
     };
     match bins {
         Some(bins) => bins.scatter(out, update, start, op).map(|()| true),
