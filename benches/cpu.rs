@@ -1,5 +1,5 @@
-//! The CPU backend beside rayon, voracious, PoCL and plain loops, on 2^25 elements or
-//! `WARPSAFE_BENCH_LEN`.
+//! The CPU backend beside rayon, voracious, NumPy, PoCL and plain loops, on 2^25 elements or
+//! `WARPSAFE_BENCH_LEN`. NumPy is that of `python3`, or of the interpreter that `PYTHON` names.
 //!
 //! ```text
 //! cargo bench --bench cpu                 # every row
@@ -13,7 +13,9 @@ mod peer;
 mod pocl;
 
 use std::{
+    env,
     hint::black_box,
+    process::Command,
     sync::LazyLock,
     time::{Duration, Instant},
 };
@@ -45,12 +47,16 @@ fn run() -> Result {
     let ours = Ours { device: device.clone(), len };
     let mut table = Comparisons::new(len, SAMPLES, Duration::from_millis(200));
     sorts(&mut table, &ours);
+    let numpy = numpy_sorts(&mut table, &ours);
     sums_and_scan(&mut table, &ours);
     let kernels = users_kernels(&mut table, &ours);
     let calls = warm_calls(&Ours { device, len: SMALL_LEN });
 
     if calls.is_empty() || !table.is_empty() {
         table.finish(&name);
+    }
+    if let Err(reason) = numpy {
+        println!("\nThe rows beside NumPy did not run: {reason}");
     }
     if let Err(reason) = kernels {
         println!("\nThe rows of users' kernels did not run: {reason}");
@@ -87,6 +93,18 @@ fn sorts(table: &mut Comparisons, ours: &Ours) {
             table.compare(&work, |n| ours.sort_spread(spread, n), name, peer);
         }
     }
+}
+
+fn numpy_sorts(table: &mut Comparisons, ours: &Ours) -> Result {
+    let mut python = Command::new(env::var_os("PYTHON").unwrap_or("python3".into()));
+    let mut numpy = peer::Peer::start("NumPy", python.args(["-c", include_str!("numpy_sort.py")]))?;
+    numpy.ask(Keys::Uniform.name(), 1, 1)?;
+    for spread in Keys::SPREADS {
+        let (work, peer) =
+            (format!("sort u32, {}", spread.name()), |n| numpy.ask(spread.name(), ours.len, n));
+        table.compare(&work, |n| ours.sort_spread(spread, n), "NumPy, on one core", peer);
+    }
+    Ok(())
 }
 
 fn sums_and_scan(table: &mut Comparisons, ours: &Ours) {

@@ -152,6 +152,8 @@ pub(crate) const TREE_GROUPS: usize = 256;
 pub(crate) const LARGEST_IN_TREE_TILE: usize = 64;
 /// Its results go through shared memory if they are this small, so that a warp writes them side by side.
 pub(crate) const LARGEST_TRANSPOSED: usize = 16;
+/// A group that fits one store needs no such help.
+pub(crate) const VECTOR_BYTES: usize = 16;
 
 /// The elements from which `top_k` guesses the least that it will need, and the fewest that are worth a guess.
 pub(crate) const SAMPLES: usize = 1024;

@@ -1,6 +1,7 @@
 // Thrust as people call it: on a `device_vector`, with the default policy and allocator. Each call
 // allocates its own temporary storage, and waits for the device by itself.
 
+#include <cuda/std/tuple>
 #include <thrust/device_vector.h>
 #include <thrust/iterator/zip_iterator.h>
 #include <thrust/reduce.h>
@@ -21,8 +22,8 @@ void fill(const Request& r, Vector& values, Make make = {}) {
 }
 
 struct Multiply {
-    __device__ u32 operator()(thrust::tuple<u32, u32> pair) const {
-        return thrust::get<0>(pair) * thrust::get<1>(pair);
+    __device__ u32 operator()(cuda::std::tuple<u32, u32> pair) const {
+        return cuda::std::get<0>(pair) * cuda::std::get<1>(pair);
     }
 };
 

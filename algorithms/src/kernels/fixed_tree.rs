@@ -16,7 +16,7 @@ use super::{
 use crate::{
     size_of,
     tile::{Tile, Tiling},
-    tuning::{self, LARGEST_IN_TREE_TILE, LARGEST_TRANSPOSED, TREE_GROUPS},
+    tuning::{self, LARGEST_IN_TREE_TILE, LARGEST_TRANSPOSED, TREE_GROUPS, VECTOR_BYTES},
     warp,
 };
 
@@ -63,7 +63,10 @@ fn scan_tree<T: Element>(
     Const((only_last, tiling)): Const<(bool, Tiling)>,
 ) {
     let (tile, groups) = (tiling.tile(prefix::take_tile(t, status), len), tiling.size() / GROUP);
-    let is_transposed = t.block_size() > 1 && size_of::<T>() <= LARGEST_TRANSPOSED && !only_last;
+    let is_transposed = t.block_size() > 1
+        && size_of::<T>() * GROUP > VECTOR_BYTES
+        && size_of::<T>() <= LARGEST_TRANSPOSED
+        && !only_last;
     // The totals of the tile's groups, then those of each higher level, up to its own.
     let mut nodes = t.shared_slice::<T>(level_start(groups, depth(groups)) + 1);
     let (mut held, mut above) = (t.local(tiling.items()), t.shared::<T, LEVELS>());

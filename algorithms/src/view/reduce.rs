@@ -16,7 +16,7 @@ use crate::{
     },
     prelude::*,
     seal::Private,
-    view::{Sink, as_slice, even_bins::EvenBins, get, reader, search::bound},
+    view::{Sink, as_slice, checked_reader, even_bins::EvenBins, reader, search::bound},
 };
 
 /// Reductions of any [`View`]. All but `histogram` and `histogram_even` wait for the device. Those that look for an element stop soon after
@@ -167,7 +167,14 @@ pub trait Reduce: View {
     #[doc = example!("assert_eq!(device.counting(5, 10).find(op!(|x| x % 4 == 0))?, Some(8));")]
     #[doc = errors!()]
     fn find(self, test: impl Fn(Val<Self::Item>) -> Val<bool>) -> Result<Option<Self::Item>> {
-        (&self).position(test)?.map(|index| get(&self, index)).transpose()
+        let (len, item) = (self.checked_len()?, checked_reader(&self)?);
+        if len == 0 {
+            return Ok(None);
+        }
+        let (mut index, mut found) = (self.device().scratch(1)?, self.device().mailbox(1)?);
+        (&self).position_into(&mut index, test)?;
+        found.assign(index.map(op!(|index: usize| (index < len, (item)(index.min(len - 1))))))?;
+        found.get(0).map(|(is_there, item)| is_there.then_some(item))
     }
 
     /// Whether two views are equally long and have equal elements, as `==` says of slices.

@@ -85,7 +85,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<()> {
         self.validate()?;
-        self.reduce_and_check(out, init, op, |total| total)
+        Segments::valid(&self.view, &self.offsets).reduce_and_check(out, init, op, |total| total)
     }
 
     /// The sum of each segment. That of an empty one is zero, and for floats −0, as in `std`. The
@@ -267,15 +267,15 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         init: Option<V::Item>,
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<()> {
+        self.validate()?;
         let edges = self.edges()?;
         let starts = edges.slice(..edges.len() - 1).map(op!(|edge| edge != 0));
         scan_runs_into(starts, &self.view, out, init, op)
     }
 
-    /// For each element and for the end, 1 if an offset is there, and otherwise 0.
+    /// For each element and for the end, 1 if an offset is there, and otherwise 0. The offsets are valid.
     pub(super) fn edges(&self) -> Result<DeviceVec<u8, V::Backend>> {
         let len = self.view.checked_len()?;
-        self.validate()?;
         let mut edges = self.view.device().zeros::<u8>(len.saturating_add(1))?;
         let (out, offset) = (edges.slice_mut(..), checked_reader(&self.offsets)?);
         // SAFETY: the index is checked, and the vector is this call's own.

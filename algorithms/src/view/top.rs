@@ -43,5 +43,11 @@ pub(super) fn leading<V: View<Item: Comparable>, C: Element>(
         count = len;
     }
     sort_pairs(keys.slice_mut(..count), values.slice_mut(..count), descending)?;
-    Ok((keys.slice(..k).to_device_vec()?, values.slice(..k).to_device_vec()?))
+    if k == len {
+        return Ok((keys, values));
+    }
+    // The result should not keep room for the whole input.
+    let mut first = (device.scratch(k)?, device.scratch(k)?);
+    first.0.zip_mut(&mut first.1).assign(keys.slice(..k).zip(values.slice(..k)))?;
+    Ok(first)
 }

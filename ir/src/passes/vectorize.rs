@@ -182,7 +182,9 @@ impl Windows<'_> {
     fn join(&mut self, access: &Access, position: usize) {
         let size = access.size();
         let fits = access.count == 1 && access.align > size && access.offset.is_multiple_of(size);
-        if access.is_store != self.stores || !fits {
+        // Packing would hide narrow numbers from the processor that runs a block of one thread.
+        let is_left = self.vectors == Vectors::Aligned && size < 4 && self.kernel.threads() == 1;
+        if access.is_store != self.stores || !fits || is_left {
             return;
         }
         let byte_in = |window: &Window| access.offset.wrapping_sub(window.start);

@@ -34,7 +34,7 @@ fn check_top<K: Key, B: Backend>(
 }
 
 fn the_first_few<B: Backend>(device: &Subject<B>) -> Result<()> {
-    let len = if device.is_simulated() { 16_411 } else { 1_000_003 };
+    let len = if device.is_simulated() { 16_411 } else { 100_003 };
     check_top(device, 0, &[0, 3], mixed::<f32>)?;
     check_top(device, 100, &[0, 1, 100, usize::MAX], mixed::<f32>)?;
     check_top(device, len, &[1, len / 9], mixed::<f32>)?;

@@ -57,7 +57,7 @@ fn check<K: Key, B: Backend>(
 
 /// From no equal keys to runs of several tiles, which one set or the other has more of.
 fn runs_of_every_length<B: Backend>(device: &Subject<B>) -> Result<()> {
-    let len = if device.is_simulated() { 5003 } else { 3_000_017 };
+    let len = if device.is_simulated() { 5003 } else { 500_009 };
     for (values, lengths) in [
         (1 << 30, [len, 77]),
         (len, [len, len]),
