@@ -24,7 +24,7 @@ pub(crate) struct Tuning {
     pub(crate) deep: Budget,
     /// Whether the tile lies in shared memory.
     pub(crate) staged: bool,
-    /// Whether narrow elements fill a run. If not, each counts as the whole register that it takes.
+    /// Whether narrow elements fill a run. If not, each counts as four bytes.
     pub(crate) packed: bool,
     /// Whether a thread has an odd number of rows, so that its neighbours' start in other banks.
     pub(crate) odd: bool,
@@ -150,6 +150,8 @@ pub(crate) const SELECT_WRITES: usize = 4;
 /// than `LARGEST_IN_TREE_TILE` bytes, of a sixteenth as many.
 pub(crate) const TREE_GROUPS: usize = 256;
 pub(crate) const LARGEST_IN_TREE_TILE: usize = 64;
+/// How many of its blocks to keep on a multiprocessor, if an element fits a register.
+pub(crate) const NARROW_TREE_BLOCKS: u32 = 6;
 /// Its results go through shared memory if they are this small, so that a warp writes them side by side.
 pub(crate) const LARGEST_TRANSPOSED: usize = 16;
 /// A group that fits one store needs no such help.

@@ -40,7 +40,8 @@ pub(crate) fn scan<T: Element, B: Backend>(
         1 => (1, TREE_GROUPS),
         _ => (TREE_GROUPS, 1),
     };
-    let tiling = Tiling { threads, rounds, rows: 1, run: GROUP, streams: 1, occupancy: 0, ..like };
+    let occupancy = if size_of::<T>() <= size_of::<u32>() { tuning::NARROW_TREE_BLOCKS } else { 0 };
+    let tiling = Tiling { threads, rounds, rows: 1, run: GROUP, streams: 1, occupancy, ..like };
     let mut status = match tiling.tiles(len) {
         ..=1 => device.scratch(1)?,
         tiles => device.counters(1 + 2 * tiles * prefix::words(size_of::<T>()))?,

@@ -208,7 +208,11 @@ fn branches<A: Element>(
         return;
     }
     let own = key(probe);
-    if is_first && window > 0 && key(from - 1) == own {
+    // Most runs are short, and reach half a window neither way.
+    let reaches = |place: usize| place < len && key(place) == own;
+    if is_first
+        && (reaches(from.wrapping_sub(1)) || !(reaches(probe - span / 2) | reaches(to + span / 2)))
+    {
         return;
     }
     let start = run_start(&key, probe);
