@@ -201,7 +201,7 @@ float_methods!(probe, T);
 probes!([T: Number] T: abs to_bits);
 probes!([T: Float] T: mul_add total_cmp);
 
-/// See [`by_path!`].
+/// See `by_path!`.
 #[allow(missing_docs, reason = "the twins of `std`'s functions")]
 pub trait NumberPaths: Number {
     number_methods!(by_path, Self);
@@ -225,13 +225,13 @@ pub trait NumberPaths: Number {
     }
 }
 
-/// See [`by_path!`].
+/// See `by_path!`.
 #[allow(missing_docs, reason = "the twins of `std`'s functions")]
 pub trait IntegerPaths: Integer {
     integer_methods!(by_path, Self);
 }
 
-/// See [`by_path!`].
+/// See `by_path!`.
 #[allow(missing_docs, reason = "the twins of `std`'s functions")]
 pub trait FloatPaths: Float {
     float_methods!(by_path, Self);

@@ -106,8 +106,8 @@ impl Group<'_, '_> {
             None => {
                 let (bound, length) = (self.e.get(bound), constant(self.e.b, ty, length));
                 // Cranelift would subtract a constant again at each check.
-let length = self.e.b.ins().umin(bound, length);
-self.e.b.ins().isub(bound, length)
+                let length = self.e.b.ins().umin(bound, length);
+                self.e.b.ins().isub(bound, length)
             }
         };
         self.e.b.ins().icmp(IntCC::UnsignedLessThan, low, limit)
