@@ -163,7 +163,10 @@ mod cuda {
 
     fn gpu() -> Option<Subject<AnyBackend>> {
         warpsafe_test_tools::gpu(Cuda::new())?;
-        Some(Subject::native(|| Device::new(AnyBackend::new(Cuda::new().unwrap()))))
+        let open = || Device::new(AnyBackend::new(Cuda::new().unwrap()));
+        // Under `warpsafe run`, the driver is a stand-in.
+        let is_stand_in = open().capabilities().name.contains("warpsafe simulator");
+        Some(if is_stand_in { Subject::emulated(open) } else { Subject::native(open) })
     }
 
     language_tests!(gpu());

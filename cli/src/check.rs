@@ -6,12 +6,12 @@ use crate::{
     data::generator,
     flags::Check,
     job::{Job, Launch, Origin},
+    launches::Run,
     limits::Budget,
     nvcc::Build,
     output::{self, Findings},
     plan::Plan,
     pointers,
-    run::Run,
     source::{Source, extension},
 };
 
@@ -38,7 +38,7 @@ pub(crate) fn check(flags: Check) -> Result<bool> {
         )?,
     };
     if flags.list {
-        return output::list(&source.module, flags.format).map(|()| true);
+        return output::list(&source.module, flags.output.format).map(|()| true);
     }
 
     let settings = flags.settings.or(plan.as_ref().map(Plan::settings).unwrap_or_default());
@@ -52,15 +52,14 @@ pub(crate) fn check(flags: Check) -> Result<bool> {
     let mut builds = [&source.module].into_iter().chain(source.debug.iter().flatten());
     builds.try_for_each(|module| pointers::check(&job, module))?;
 
-    let (mut run, mut findings) = (
-        Run::prepare(&source.module, &job, settings, Build::Optimised, &[])?,
-        Findings::new(flags.format),
-    );
+    let mut run = Run::prepare(&source.module, &job, settings, Build::Optimised, &[])?;
+    let mut findings = Findings::new(flags.output, false)?;
     let skipped = match run.launch_all(|launched| findings.add(launched)) {
         Err(error) if !findings.has_error() => return Err(error),
         skipped => skipped,
     };
     let saved = flags.save.iter().try_for_each(|folder| run.save(folder));
+    let advice = run.slow_accesses();
     drop(run);
     match skipped {
         Ok(skipped) => findings.skipped(skipped)?,
@@ -77,6 +76,7 @@ pub(crate) fn check(flags: Check) -> Result<bool> {
             ))?;
         }
     }
+    findings.advise(&advice)?;
     let passed = findings.finish()?;
     saved.map(|()| passed)
 }

@@ -7,6 +7,7 @@ use std::{
 };
 
 use clap::{Args, Parser, ValueEnum};
+use warpsafe::Simulator;
 
 use crate::{job::Extent, spec::Spec};
 
@@ -27,6 +28,13 @@ Exit code: 0 with no error, 1 if the kernel has one, 2 if it could not be checke
 Example:
   warpsafe check sum.cu --grid 4 --block 256 --arg 'f32[1024]=random' --arg 'f32[4]'";
 
+const PROGRAMS: &str = "\
+Exit code: 0 with no error, 1 if there is one or the program fails, 2 if it could not be checked.
+
+Example:
+  warpsafe nvcc app.cu -o app
+  warpsafe run -- ./app input.dat";
+
 /// Finds races and other bugs in CUDA kernels, with no GPU.
 #[derive(Parser)]
 #[command(name = "warpsafe", version)]
@@ -34,6 +42,15 @@ pub(crate) enum Command {
     /// Runs a kernel in the simulator and reports its bugs.
     #[command(after_help = SPECS)]
     Check(Box<Check>),
+    /// Builds a program for `run`. It takes nvcc's own flags, and serves as a build's CUDA compiler.
+    #[command(disable_help_flag = true)]
+    Nvcc {
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        flags: Vec<OsString>,
+    },
+    /// Runs a whole CUDA program with the simulator as its GPU, and reports its bugs.
+    #[command(after_help = PROGRAMS)]
+    Run(Box<Run>),
     /// Lists the backends and their limits.
     Devices,
 }
@@ -65,9 +82,8 @@ pub(crate) struct Check {
     /// The most memory for buffers and variables together.
     #[arg(long, value_name = "MIB", default_value_t = crate::limits::MEMORY_MIB)]
     pub(crate) memory_limit: u32,
-    /// What to write to standard output.
-    #[arg(long, value_enum, default_value_t = Format::Human)]
-    pub(crate) format: Format,
+    #[command(flatten)]
+    pub(crate) output: Output,
     /// Writes each buffer after the run, as DIR/argN.npy or under its name in the plan.
     #[arg(long, value_name = "DIR")]
     pub(crate) save: Option<PathBuf>,
@@ -77,6 +93,39 @@ pub(crate) struct Check {
     /// Flags for nvcc, such as -DN=4 or -arch=sm_90.
     #[arg(last = true)]
     pub(crate) nvcc_flags: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub(crate) struct Run {
+    /// Checks only the kernels with this in their name, and just runs the others. It may be repeated.
+    #[arg(long = "kernel", value_name = "TEXT")]
+    pub(crate) kernels: Vec<String>,
+    /// Checks only the first N launches of each kernel, and just runs the others.
+    #[arg(long, value_name = "N")]
+    pub(crate) launches: Option<u64>,
+    /// A TOML file of the findings that are accepted.
+    #[arg(long, value_name = "FILE")]
+    pub(crate) allow: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) settings: Settings,
+    /// The memory of the simulated GPU.
+    #[arg(long, value_name = "MIB", default_value_t = crate::limits::DEVICE_MIB)]
+    pub(crate) memory_limit: u32,
+    #[command(flatten)]
+    pub(crate) output: Output,
+    /// The program and its arguments. The processes that it starts are checked too.
+    #[arg(required = true, trailing_var_arg = true)]
+    pub(crate) program: Vec<OsString>,
+}
+
+#[derive(Args, Default)]
+pub(crate) struct Output {
+    /// How to write the findings.
+    #[arg(long, value_enum, default_value_t = Format::Human)]
+    pub(crate) format: Format,
+    /// Writes them to this file in that format, and still shows them as text.
+    #[arg(id = "output", long = "output", value_name = "FILE")]
+    pub(crate) file: Option<PathBuf>,
 }
 
 /// The simulator's options, which a plan can set too.
@@ -98,6 +147,9 @@ pub(crate) struct Settings {
     /// Makes every warning an error.
     #[arg(long)]
     pub(crate) deny_warnings: bool,
+    /// Also lists bank conflicts and uncoalesced accesses, worst first.
+    #[arg(long)]
+    pub(crate) speed: bool,
 }
 
 impl Settings {
@@ -109,7 +161,21 @@ impl Settings {
             seed: self.seed.or(other.seed),
             step_limit: self.step_limit.or(other.step_limit),
             deny_warnings: self.deny_warnings || other.deny_warnings,
+            speed: self.speed || other.speed,
         }
+    }
+
+    pub(crate) fn simulator(self) -> Simulator {
+        let Self { resident_blocks, schedules, seed, step_limit, deny_warnings, speed } = self;
+        // The command has a limit of its own on memory.
+        let mut it = Simulator::default()
+            .buffer_limit(u64::MAX)
+            .deny_warnings(deny_warnings)
+            .speed_advice(speed);
+        it = seed.into_iter().fold(it, Simulator::seed);
+        it = resident_blocks.map(u32::from).into_iter().fold(it, Simulator::resident_blocks);
+        it = schedules.map(u32::from).into_iter().fold(it, Simulator::schedules);
+        step_limit.map(u64::from).into_iter().fold(it, Simulator::step_limit)
     }
 }
 

@@ -6,7 +6,7 @@ use rand::{Rng, SeedableRng, rngs::SmallRng, seq::IndexedRandom};
 use warpsafe::ptx::Module;
 
 use crate::{
-    data::Data, flags::Settings, limits::Budget, npy, nvcc::Build, plan::Plan, run::Run,
+    data::Data, flags::Settings, launches::Run, limits::Budget, npy, nvcc::Build, plan::Plan,
     source::Source, spec::Spec,
 };
 

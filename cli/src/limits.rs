@@ -7,6 +7,8 @@ use crate::dtype::DType;
 
 /// The default of `--memory-limit`.
 pub(crate) const MEMORY_MIB: u32 = 2048;
+/// The same for a whole program.
+pub(crate) const DEVICE_MIB: u32 = 8192;
 pub(crate) const PLAN_BYTES: u64 = 1 << 20;
 /// With repeats.
 pub(crate) const PLAN_LAUNCHES: u64 = 100_000;

@@ -1,6 +1,7 @@
 //! The `warpsafe` command.
 //!
-//! The flags or a [`plan`] describe a [`job`], which [`run`] carries out in the simulator.
+//! The flags or a [`plan`] describe a [`job`], whose [`launches`] run in the simulator. A whole
+//! [`program`] makes its own.
 
 mod check;
 mod data;
@@ -11,13 +12,15 @@ mod flags;
 mod fuzz;
 mod interrupt;
 mod job;
+mod launches;
 mod limits;
 mod npy;
 mod nvcc;
 mod output;
 mod plan;
 mod pointers;
-mod run;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod program;
 mod source;
 mod spec;
 
@@ -25,6 +28,15 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use flags::Command;
+
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+mod program {
+    pub(crate) fn run<T, R>(_: T) -> anyhow::Result<R> {
+        anyhow::bail!("whole programs can be checked only on Linux, on x86-64")
+    }
+
+    pub(crate) use run as build;
+}
 
 /// The exit code for a kernel with an error.
 const FOUND: u8 = 1;
@@ -52,6 +64,8 @@ fn fail_instead_of_aborting() {
 fn command() -> ExitCode {
     let passed = match Command::try_parse() {
         Ok(Command::Check(flags)) => check::check(*flags),
+        Ok(Command::Run(flags)) => program::run(*flags),
+        Ok(Command::Nvcc { flags }) => program::build(flags),
         Ok(Command::Devices) => output::print(&devices::describe()).map(|()| true),
         Err(usage) if usage.use_stderr() => {
             output::tell(usage.to_string().trim_end());

@@ -37,7 +37,7 @@ pub(crate) struct Compiled {
 }
 
 pub(crate) struct Nvcc<'a> {
-    program: PathBuf,
+    pub(crate) program: PathBuf,
     flags: &'a [OsString],
 }
 
@@ -63,7 +63,11 @@ pub(crate) fn is_instance(name: &str) -> bool {
 
 fn find() -> Option<PathBuf> {
     let set = |name| env::var_os(name).filter(|value| !value.is_empty());
-    set("NVCC").map(PathBuf::from).or_else(|| {
+    // `make NVCC='warpsafe nvcc'` passes that on to us.
+    let is_ours = |it: &PathBuf| {
+        it.file_name().is_some_and(|it| it == "warpsafe nvcc" || it == "warpsafe-nvcc")
+    };
+    set("NVCC").map(PathBuf::from).filter(|it| !is_ours(it)).or_else(|| {
         let path = set("PATH").unwrap_or_default();
         let roots = ["CUDA_PATH", "CUDA_HOME"].into_iter().filter_map(set);
         // An empty entry means the current folder, which may be a stranger's checkout.

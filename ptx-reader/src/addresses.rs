@@ -17,7 +17,15 @@ const NARROW: u64 = 1 << 20;
 
 pub(crate) const SHARED: Range<u64> = shared(0) - NARROW / 2..LOCAL.start;
 pub(crate) const LOCAL: Range<u64> = local(0) - NARROW / 2..1 << 32;
-pub(crate) const GLOBAL: Range<u64> = WIDE / 2..function(0) - WIDE / 2;
+pub(crate) const GLOBAL: Range<u64> = LOCAL.end..DEVICE.end;
+
+/// The windows of variables and buffers. They lie above all addresses of the host.
+pub const DEVICE: Range<u64> = global(0) - WIDE / 2..function(0) - WIDE / 2;
+/// What the size of a buffer is below.
+pub const LARGEST: u64 = WIDE / 2;
+/// How many different addresses [`allocation`] gives.
+pub const ALLOCATIONS: usize = MAX_OF_KIND;
+const FIRST_WINDOW: u64 = 256;
 
 /// The windows before the first are left to null pointers.
 pub(crate) const fn shared(index: usize) -> u64 {
@@ -30,7 +38,12 @@ pub(crate) const fn local(index: usize) -> u64 {
 
 /// A module's variables, and then its buffers.
 pub(crate) const fn global(index: usize) -> u64 {
-    (index as u64 + 1) * WIDE
+    (index as u64 + FIRST_WINDOW) * WIDE
+}
+
+/// An address for a buffer that no variable of any module has.
+pub const fn allocation(number: usize) -> u64 {
+    global(MAX_OF_KIND + number % ALLOCATIONS)
 }
 
 pub(crate) const fn function(index: usize) -> u64 {
@@ -38,12 +51,12 @@ pub(crate) const fn function(index: usize) -> u64 {
 }
 
 /// The addresses that are taken to mean what starts here.
-pub(crate) fn window(start: u64) -> Range<u64> {
+pub fn window(start: u64) -> Range<u64> {
     let half = if start < LOCAL.end { NARROW / 2 } else { WIDE / 2 };
     start.wrapping_sub(half)..start.wrapping_add(half)
 }
 
 /// The index of the global window that holds an address, and how far into its buffer that is.
 pub(crate) fn split_global(address: u64) -> Option<(usize, usize)> {
-    Some(((address / WIDE).checked_sub(1)? as usize, (address % WIDE) as usize))
+    Some(((address / WIDE).checked_sub(FIRST_WINDOW)? as usize, (address % WIDE) as usize))
 }

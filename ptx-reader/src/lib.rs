@@ -2,7 +2,7 @@
 //!
 //! This crate serves warpsafe's other crates. Only what `warpsafe::ptx` exports from it is stable.
 
-mod addresses;
+pub mod addresses;
 mod entry;
 mod format;
 mod lower;
@@ -12,3 +12,4 @@ mod syntax;
 
 pub use entry::{Entry, Parameter, Pointee, Variable};
 pub use module::{BufferInfo, Module, Setup};
+pub use names::is_toolkit;

@@ -33,6 +33,11 @@ pub struct BufferInfo {
 }
 
 impl BufferInfo {
+    /// In place of the address of each buffer, if they are known only at the launch. An access then
+    /// has the whole address as its offset, and two more scalars for each buffer give the first and the
+    /// number of the addresses that mean it.
+    pub const AT_LAUNCH: u64 = 0;
+
     /// From its three fields.
     pub fn new(name: impl Into<String>, element_size: usize, address: u64) -> Self {
         Self { name: name.into(), element_size, address }
@@ -52,6 +57,10 @@ pub struct Setup {
     /// The [variables](Module::variables) that the host has written. Reading a constant that is
     /// not among them and has no initialiser is a warning.
     pub set_variables: BTreeSet<usize>,
+    /// Whether one last scalar is the address of the 8 bytes at which a cooperative grid meets, or null.
+    pub has_grid_barrier: bool,
+    /// How many multiprocessors it sees, if not an H100's.
+    pub multiprocessors: Option<u32>,
 }
 
 impl Setup {
@@ -71,6 +80,17 @@ impl Module {
     ///
     /// [`Error::InvalidPtx`]. Only [`lower`](Self::lower) finds what is wrong inside a function.
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self> {
+        Self::parse_after(file, bytes, 0)
+    }
+
+    /// The same for a module whose variables get addresses after those of so many `others`.
+    ///
+    /// The text may be several files, one after the other, which are then linked.
+    ///
+    /// # Errors
+    ///
+    /// As for [`parse`](Self::parse).
+    pub fn parse_after(file: &str, bytes: &[u8], others: usize) -> Result<Self> {
         let invalid =
             |Mistake { line, message }| Error::InvalidPtx { file: file.into(), line, message };
         if bytes.len() > Self::MAX_BYTES {
@@ -78,7 +98,7 @@ impl Module {
             return Err(invalid(Mistake { line: 1, message }));
         }
         let text = String::from_utf8_lossy(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes));
-        let syntax = Syntax::parse(&text).map_err(invalid)?;
+        let syntax = Syntax::parse(&text, others).map_err(invalid)?;
         let kernels =
             syntax.functions.iter().enumerate().filter(|(_, it)| it.is_entry && it.body.is_some());
         let entries =
@@ -105,6 +125,11 @@ impl Module {
     /// The first bytes of the variable with this index, before any launch. The rest are zero.
     pub fn initial_bytes(&self, variable: usize) -> &[u8] {
         self.syntax.data.get(variable).and_then(|data| data.initial.as_deref()).unwrap_or_default()
+    }
+
+    /// The address that lowered kernels know a variable by.
+    pub fn variable_address(&self, variable: usize) -> u64 {
+        addresses::global(self.syntax.first_variable + variable)
     }
 
     /// The address that lowered kernels can know a buffer by. Any number below 2^20 serves, as long

@@ -57,7 +57,7 @@ pub(crate) fn short_name(symbol: &str) -> String {
 }
 
 /// Whether a source file came with CUDA or with the C++ compiler.
-pub(crate) fn is_toolkit(path: &str) -> bool {
+pub fn is_toolkit(path: &str) -> bool {
     const LIBRARIES: [&str; 5] = ["cccl/", "cub/", "thrust/", "cuda/std/", "c++/"];
     let path = path.replace('\\', "/").replace("//", "/").to_lowercase();
     path.match_indices("/include/").any(|(at, folder)| {

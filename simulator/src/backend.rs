@@ -15,6 +15,7 @@ use crate::{
     kept::Kept,
     memory::{Buffers, out_of_memory},
     program::Simulation,
+    speed::Speed,
 };
 
 /// What a simulator shares with its programs.
@@ -24,6 +25,20 @@ pub(crate) struct State {
     pub(crate) warnings: Kept,
     pub(crate) allowed: Kept,
     pub(crate) output: Mutex<String>,
+    pub(crate) speed: Mutex<Speed>,
+}
+
+impl Simulator {
+    pub(crate) fn simulation(&self, kernel: Arc<Kernel>) -> Result<Simulation> {
+        Ok(Simulation {
+            code: Code::new(kernel)?,
+            options: self.options,
+            policy: self.policy.clone(),
+            listener: self.listener.clone(),
+            coverage: self.coverage.clone(),
+            state: self.state.clone(),
+        })
+    }
 }
 
 // SAFETY: the interpreter is safe code that checks every access against its array, and the
@@ -83,14 +98,7 @@ unsafe impl Backend for Simulator {
     }
 
     fn compile(&self, kernel: Arc<Kernel>) -> Result<Box<dyn Program>> {
-        Ok(Box::new(Simulation {
-            code: Code::new(kernel)?,
-            options: self.options,
-            policy: self.policy.clone(),
-            listener: self.listener.clone(),
-            coverage: self.coverage.clone(),
-            state: self.state.clone(),
-        }))
+        Ok(Box::new(self.simulation(kernel)?))
     }
 
     fn take_faults(&self) -> Result<Vec<LateFault>> {

@@ -29,7 +29,7 @@ const SWITCH: &str = "`0` or `1`";
 type Setter = fn(Simulator, &str) -> Option<Simulator>;
 
 /// Each variable, what its value must be, and its effect.
-const VARIABLES: [(&str, &str, Setter); 8] = [
+const VARIABLES: [(&str, &str, Setter); 9] = [
     (SEED, "a whole number that fits 64 bits", |sim, value| Some(sim.seed(value.parse().ok()?))),
     (SCHEDULES, COUNT, |sim, value| Some(sim.schedules(count(value)?))),
     (RESIDENT_BLOCKS, COUNT, |sim, value| Some(sim.resident_blocks(count(value)?))),
@@ -38,6 +38,7 @@ const VARIABLES: [(&str, &str, Setter); 8] = [
     }),
     ("WARPSAFE_SIM_DENY_WARNINGS", SWITCH, |sim, value| Some(sim.deny_warnings(switch(value)?))),
     ("WARPSAFE_SIM_TRY_FIXES", SWITCH, |sim, value| Some(sim.try_fixes(switch(value)?))),
+    ("WARPSAFE_SIM_SPEED_ADVICE", SWITCH, |sim, value| Some(sim.speed_advice(switch(value)?))),
     ("WARPSAFE_SIM_COVERAGE", SWITCH, |mut sim, value| {
         // Each test has a device of its own, and a line is covered if any of them reaches it.
         static PROCESS: LazyLock<Arc<Mutex<Coverage>>> = LazyLock::new(Arc::default);
@@ -91,6 +92,7 @@ impl Simulator {
     /// | `DENY_WARNINGS`, `0` or `1` | [`deny_warnings`](Self::deny_warnings) |
     /// | `TRY_FIXES`, `0` or `1` | [`try_fixes`](Self::try_fixes) |
     /// | `COVERAGE`, `0` or `1` | [`coverage`](Self::coverage), summed over the process |
+    /// | `SPEED_ADVICE`, `0` or `1` | [`speed_advice`](Self::speed_advice) |
     /// | `ALLOW`, `kind:kernel:line:reason;…` | [`allow`](Self::allow), or with `file:line` [`allow_in`](Self::allow_in) |
     ///
     /// # Errors
@@ -109,7 +111,8 @@ impl Simulator {
                     name: "the name of a simulator option",
                     value: name.into(),
                     expected: "`WARPSAFE_SIM_` and one of `SEED`, `SCHEDULES`, `RESIDENT_BLOCKS`, \
-                               `STEP_LIMIT`, `DENY_WARNINGS`, `TRY_FIXES`, `COVERAGE` and `ALLOW`",
+                               `STEP_LIMIT`, `DENY_WARNINGS`, `TRY_FIXES`, `COVERAGE`, \
+                               `SPEED_ADVICE` and `ALLOW`",
                 });
             };
             set(simulator, value.trim()).ok_or_else(|| Error::InvalidOption {

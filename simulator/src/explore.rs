@@ -34,6 +34,9 @@ pub(crate) fn explore(
     let options = launch.options;
     let schedule = |number, weak| Schedule::new(number, weak, options.seed, launch.blocks);
     let mut all = run(launch, schedule(0, false), before)?;
+    if !launch.is_checked {
+        return Ok(all);
+    }
     let is_thorough = options.schedules.is_some() || all.steps < SMALL;
     let has_weak = options.schedules.is_some() || !launch.code.kernel.of_library;
     let does_more = all.split.is_some() || launch.code.has_unpolled_lags;

@@ -27,6 +27,8 @@ pub(crate) struct Binding {
     /// Its first byte in that buffer, in shared memory, or in a thread's local memory.
     pub(crate) start: usize,
     pub(crate) bytes: usize,
+    /// What to take from the offset of an access, which may be a whole address.
+    pub(crate) base: u64,
     /// Whether threads can race on it, which takes a write to some of its bytes.
     pub(crate) watched: bool,
     /// A shadow cell stands for `1 << granule` bytes, of which an access takes all or none.
@@ -59,6 +61,8 @@ impl Binding {
 pub(crate) struct Launch<'a> {
     pub(crate) code: &'a Code,
     pub(crate) dispatch: Dispatch<'a>,
+    /// For each buffer argument, the [`Binding::base`] of its arrays, unless they are all 0.
+    pub(crate) bases: &'a [u64],
     pub(crate) options: Options,
     pub(crate) listener: Option<&'a Listener>,
     pub(crate) blocks: u32,
@@ -74,6 +78,9 @@ pub(crate) struct Launch<'a> {
     pub(crate) aliased: bool,
     /// Whether a race with a load counts only if the load's value is used.
     pub(crate) tracks_discards: bool,
+    /// Whether the bytes that it touches are wanted, and whether its races are.
+    pub(crate) notes_bytes: bool,
+    pub(crate) is_checked: bool,
     /// The most that a run may cost.
     pub(crate) budget: u64,
     /// For each buffer, the global arrays that lie in it.
@@ -90,6 +97,7 @@ impl<'a> Launch<'a> {
     pub(crate) fn new(
         code: &'a Code,
         dispatch: &Dispatch<'a>,
+        bases: &'a [u64],
         options: Options,
         buffers: &Buffers,
     ) -> Result<Self> {
@@ -106,6 +114,7 @@ impl<'a> Launch<'a> {
         let mut launch = Self {
             code,
             dispatch: *dispatch,
+            bases,
             options,
             listener: None,
             blocks,
@@ -118,6 +127,8 @@ impl<'a> Launch<'a> {
             tally: Tally::new(kernel, options.coverage),
             aliased: false,
             tracks_discards: true,
+            notes_bytes: false,
+            is_checked: true,
             budget: u64::MAX,
             members: Vec::new(),
         };
@@ -130,8 +141,10 @@ impl<'a> Launch<'a> {
             })
         };
         for (id, array) in kernel.arrays.iter().enumerate() {
+            let mut base = 0;
             let (buffer, start, bytes) = match array.storage {
                 Storage::Global { argument, .. } => {
+                    base = bases.get(argument as usize).copied().unwrap_or(0);
                     let region = dispatch.buffers[argument as usize];
                     (index(&mut launch.buffers, buffers.get(region)?), region.offset, region.bytes)
                 }
@@ -155,6 +168,7 @@ impl<'a> Launch<'a> {
                 buffer,
                 start,
                 bytes,
+                base,
                 watched,
                 granule,
                 cells,
@@ -179,14 +193,22 @@ impl<'a> Launch<'a> {
     pub(crate) fn within(&self, steps: u64) -> Self {
         let step_limit = self.options.step_limit.min(4 * steps + (1 << 18));
         Self {
-            options: Options { step_limit, kept_schedule: 0, ..self.options },
+            options: Options { step_limit, kept_schedule: 0, speed_advice: false, ..self.options },
             arrays: self.arrays.clone(),
             buffers: self.buffers.clone(),
             members: self.members.clone(),
             tally: Tally::new(&self.code.kernel, false),
             tracks_discards: false,
+            notes_bytes: false,
             ..*self
         }
+    }
+
+    /// Has it run once, with no history of its accesses.
+    pub(crate) fn leave_unchecked(&mut self) {
+        (self.is_checked, self.options.speed_advice) = (false, false);
+        self.arrays.iter_mut().for_each(|array| array.watched = false);
+        self.shared_cells = 0;
     }
 
     fn watch_shared(&mut self) {
@@ -223,8 +245,8 @@ impl<'a> Launch<'a> {
         };
         let cells = self.global_cells.wrapping_sub(all.start >> all.granule);
         for id in watched {
-            let Binding { start, bytes, controls, .. } = self.arrays[id];
-            self.arrays[id] = Binding { start, bytes, controls, watched: true, cells, ..all };
+            let Binding { start, bytes, base, controls, .. } = self.arrays[id];
+            self.arrays[id] = Binding { start, bytes, base, controls, watched: true, cells, ..all };
         }
         self.global_cells += (all.range().end >> all.granule) - (all.start >> all.granule);
     }

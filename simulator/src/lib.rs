@@ -5,10 +5,13 @@
 
 mod advice;
 mod backend;
+mod bytes;
 mod causes;
 mod code;
 mod coincidence;
 mod coverage;
+#[doc(hidden)]
+pub mod direct;
 mod environment;
 mod exec;
 mod explore;
@@ -29,6 +32,8 @@ mod race;
 mod run;
 mod schedule;
 mod simulator;
+mod speed;
 mod tally;
+mod trace;
 
 pub use simulator::Simulator;

@@ -8,6 +8,7 @@ pub(crate) struct Options {
     pub(crate) kept_schedule: u32,
     pub(crate) step_limit: u64,
     pub(crate) coverage: bool,
+    pub(crate) speed_advice: bool,
     pub(crate) buffer_limit: u64,
     pub(crate) is_second_build: bool,
 }
@@ -23,6 +24,7 @@ impl Default for Options {
             kept_schedule: 0,
             step_limit: DEFAULT_STEP_LIMIT,
             coverage: false,
+            speed_advice: false,
             buffer_limit: 16 << 30,
             is_second_build: false,
         }

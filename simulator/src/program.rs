@@ -7,14 +7,14 @@ use std::{
 
 use parking_lot::Mutex;
 use warpsafe_core::{
-    Error, Finding, Replay, Report, Result, Severity,
+    Error, Finding, FindingKind, Replay, Report, Result, Severity,
     backend::{Dispatch, Outcome, Program},
 };
 
 use crate::{
     advice, backend::State, causes, code::Code, coincidence, coverage::Coverage, environment,
-    explore::explore, fix, launch::Launch, memory::Snapshot, meter::Listener, options::Options,
-    policy::Policy, run::Run,
+    explore::explore, findings::is_race, fix, launch::Launch, memory::Snapshot, meter::Listener,
+    options::Options, policy::Policy, run::Run,
 };
 
 pub(crate) struct Simulation {
@@ -49,10 +49,11 @@ impl Simulation {
     }
 
     /// Runs the launch, and gives the findings that stand, those that are allowed, and the run.
-    fn check(
+    pub(crate) fn check(
         &self,
         launch: &Launch<'_>,
         before: &Snapshot<'_>,
+        admit: &dyn Fn(&Finding) -> bool,
     ) -> Result<([Vec<Finding>; 2], Run)> {
         let mut run = explore(launch, before, self.schedules([]), |_| false)?;
         let mut findings = std::mem::take(&mut run.findings);
@@ -60,8 +61,16 @@ impl Simulation {
         if run.limit.is_none() {
             coincidence::expose(launch, before, (schedules, run.steps), &mut findings)?;
         }
-        let [mut findings, allowed] =
-            self.policy.judge(kernel, findings.into_sorted(), run.complete);
+        if launch.options.speed_advice && !kernel.of_library && !kernel.of_toolkit {
+            self.state.speed.lock().add(&self.code, &run.trace.traffic);
+        }
+        let stoppers =
+            findings.iter().filter(|it| !is_race(it.kind) && it.severity == Severity::Error);
+        let first = stoppers.map(|it| it.kind).min().unwrap_or(FindingKind::Deadlock);
+        run.stopped_by = (!run.complete).then_some(first);
+        let mut findings = findings.into_sorted();
+        findings.retain(admit);
+        let [mut findings, allowed] = self.policy.judge(kernel, findings, run.complete);
         if let Some(limit) = run.limit.take() {
             let error = findings.iter_mut().find(|finding| finding.severity == Severity::Error);
             error.ok_or(limit)?.notes.push("later, the launch ran into the step limit".into());
@@ -72,7 +81,12 @@ impl Simulation {
         Ok(([causes::group(findings), allowed], run))
     }
 
-    fn report(&self, dispatch: &Dispatch<'_>, findings: Vec<Finding>, complete: bool) -> Report {
+    pub(crate) fn report(
+        &self,
+        dispatch: &Dispatch<'_>,
+        findings: Vec<Finding>,
+        complete: bool,
+    ) -> Report {
         let kernel = &self.code.kernel;
         let settings =
             environment::replay(self.options, self.schedules(&findings), self.code.is_cuda());
@@ -90,11 +104,11 @@ impl Program for Simulation {
 
     unsafe fn launch(&self, dispatch: &Dispatch<'_>) -> Result<Outcome> {
         let kernel = &self.code.kernel;
-        let mut launch = Launch::new(&self.code, dispatch, self.options, &self.state.buffers)?;
+        let mut launch = Launch::new(&self.code, dispatch, &[], self.options, &self.state.buffers)?;
         launch.listener = self.listener.as_ref();
         let before = launch.snapshot();
         let ([findings, allowed], Run { output, complete, .. }) =
-            self.check(&launch, &before).inspect_err(|_| before.restore())?;
+            self.check(&launch, &before, &|_| true).inspect_err(|_| before.restore())?;
         match dispatch.output {
             Some(text) => {
                 output.append_to(&mut text.lock().unwrap_or_else(PoisonError::into_inner))

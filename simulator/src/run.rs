@@ -10,7 +10,7 @@ use std::{
 };
 
 use rayon::prelude::*;
-use warpsafe_core::{Error, Result};
+use warpsafe_core::{Error, FindingKind, Result};
 
 use crate::{
     code::Pc,
@@ -23,6 +23,7 @@ use crate::{
     output::Output,
     race::Owners,
     schedule::Schedule,
+    trace::Trace,
 };
 
 /// If blocks may wait for each other, another starts after so many rounds that change no memory...
@@ -55,19 +56,23 @@ pub(crate) struct Run {
     pub(crate) split: Option<Pc>,
     /// Whether a load that raced was at times discarded.
     pub(crate) has_discards: bool,
+    pub(crate) trace: Trace,
+    /// The kind of finding that has kept it from being complete, once all its findings are known.
+    pub(crate) stopped_by: Option<FindingKind>,
     learnt: Hindsight,
 }
 
 impl Run {
     fn of(machine: Machine<'_>, complete: bool) -> Result<Self> {
         let (may_be_weaker, outcome) = (machine.may_be_weaker(), machine.outcome);
-        let Machine { findings, output, work: steps, cost, split, learnt, failure, .. } = machine;
+        let Machine { findings, output, work: steps, cost, split, learnt, trace, failure, .. } =
+            machine;
         let limit = match failure {
             limit @ (None | Some(Error::StepLimit { .. })) => limit,
             Some(error) => return Err(error),
         };
         let run = Self { findings, output, complete, limit, steps, cost, ..Self::default() };
-        Ok(Self { may_be_weaker, outcome, split, learnt, ..run })
+        Ok(Self { may_be_weaker, outcome, split, learnt, trace, ..run })
     }
 
     /// With other blocks of the same run.
@@ -75,6 +80,7 @@ impl Run {
         self.findings.merge(other.findings);
         self.output.merge(other.output);
         self.learnt.merge(other.learnt);
+        self.trace.merge(other.trace);
         self.complete &= other.complete;
         (self.steps, self.cost) = (self.steps + other.steps, self.cost + other.cost);
         self.may_be_weaker |= other.may_be_weaker;

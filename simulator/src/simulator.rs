@@ -219,6 +219,14 @@ impl Simulator {
         self
     }
 
+    /// Counts bank conflicts and uncoalesced accesses, for [`slow_accesses`](Self::slow_accesses).
+    /// They are printed in the end if nothing asks. It is off by default.
+    #[must_use]
+    pub fn speed_advice(mut self, advise: bool) -> Self {
+        self.options.speed_advice = advise;
+        self
+    }
+
     /// Calls `listener` with the finished and the total blocks: with 0 as a run starts, and then
     /// after each block. A launch has a run for each schedule and for each fix that it tries.
     ///
@@ -260,6 +268,29 @@ impl Simulator {
     /// ```
     pub fn unreached(&self) -> Vec<Report> {
         self.coverage.lock().reports()
+    }
+
+    /// With [`speed_advice`](Self::speed_advice) on, a report for each kernel with lines whose
+    /// accesses would cost an NVIDIA GPU more than they need. It sums all launches, and the worst
+    /// come first. The library's own kernels are left out.
+    ///
+    /// ```
+    /// # extern crate warpsafe_core as warpsafe;
+    /// # use warpsafe::prelude::*;
+    /// # use warpsafe_simulator::Simulator;
+    /// #[kernel]
+    /// fn first_column(t: Thread, rows: &mut [u32]) {
+    ///     rows[t.index() * 8] = 1;
+    /// }
+    ///
+    /// let device = Device::new(Simulator::default().speed_advice(true));
+    /// first_column(&mut device.zeros(256)?).launch(&device, Grid::new(1, 32))?;
+    /// let advice = device.backend().slow_accesses();
+    /// assert_eq!(advice[0].findings()[0].message, "writes of `rows` take 32 sectors where 4 would do");
+    /// # Ok::<(), warpsafe::Error>(())
+    /// ```
+    pub fn slow_accesses(&self) -> Vec<Report> {
+        self.state.speed.lock().reports()
     }
 
     /// With [`coverage`](Self::coverage) on, whether a thread has made an access on a line.

@@ -2,25 +2,30 @@
 
 use std::{
     collections::BTreeSet,
+    fs,
     io::{self, IsTerminal},
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use warpsafe::{Finding, FindingKind, Report, Severity, SourceSite};
 
-use super::{one_line, print, print_json, sarif, tell};
-use crate::flags::Format;
+use super::{one_line, plain, print, sarif, tell};
+use crate::flags::{Format, Output};
 
 #[derive(Default)]
 pub(crate) struct Findings {
-    format: Format,
+    output: Output,
+    /// Whether standard output is a checked program's, so that text for people has to go elsewhere.
+    is_guest: bool,
+    /// The text so far, if a file is to have it.
+    text: String,
     /// Each with the name of its kernel.
     all: Vec<(String, Finding)>,
     /// What makes a finding of another launch the same one.
     seen: BTreeSet<(String, FindingKind, Severity, Vec<SourceSite>)>,
     allowed: usize,
-    launches: usize,
+    pub(crate) launches: usize,
     /// The lines of the errors, each with the kernel and the kind.
     lines: BTreeSet<(String, FindingKind, String, u32)>,
 }
@@ -42,18 +47,31 @@ fn lines(kernel: &str, finding: &Finding) -> Vec<(String, FindingKind, String, u
     finding.sites.iter().map(|it| (kernel.into(), finding.kind, it.file.clone(), it.line)).collect()
 }
 
-fn counted(count: usize, one: &str, many: &str) -> String {
+pub(crate) fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }
 
 impl Findings {
-    pub(crate) fn new(format: Format) -> Self {
-        Self { format, ..Self::default() }
+    /// It fails at once if the file cannot be written, and leaves no older findings there.
+    pub(crate) fn new(output: Output, is_guest: bool) -> Result<Self> {
+        let this = Self { output, is_guest, ..Self::default() };
+        this.output.file.as_ref().map_or(Ok(()), |_| this.write("")).map(|()| this)
+    }
+
+    /// Whether standard output gets a document.
+    fn has_document(&self) -> bool {
+        self.output.format != Format::Human && self.output.file.is_none()
+    }
+
+    fn write(&self, document: &str) -> Result<()> {
+        let Some(path) = &self.output.file else { return print(document) };
+        fs::write(path, plain(document)).with_context(|| format!("cannot write {}", path.display()))
     }
 
     /// Writes a line for people, where it cannot spoil a document.
-    pub(crate) fn say(&self, line: &str) -> Result<()> {
-        if self.format == Format::Human {
+    pub(crate) fn say(&mut self, line: &str) -> Result<()> {
+        self.text.extend(self.output.file.as_ref().map(|_| format!("{line}\n")));
+        if !self.has_document() && !self.is_guest {
             return print(&format!("{line}\n"));
         }
         tell(line);
@@ -69,15 +87,16 @@ impl Findings {
     }
 
     fn show(&mut self, kernel: &str, new: Vec<Finding>, reports: &[Report]) -> Result<()> {
-        if self.format == Format::Human && !new.is_empty() {
+        if !self.has_document() && !new.is_empty() {
             let mut report = Report::new(kernel, new.clone());
             if let Some(replay) = reports.iter().find_map(Report::replay).cloned() {
                 report = report.with_replay(replay);
             }
             // On a terminal the two streams are one, and this way has colour.
-            match io::stdout().is_terminal() && io::stderr().is_terminal() {
+            let is_one = self.is_guest || io::stdout().is_terminal();
+            match is_one && io::stderr().is_terminal() && self.output.file.is_none() {
                 true => report.print(),
-                false => print(&format!("{report}\n\n"))?,
+                false => self.say(&format!("{report}\n"))?,
             }
         }
         let errors = new.iter().filter(|it| it.severity == Severity::Error);
@@ -111,8 +130,23 @@ impl Findings {
         self.launches += 1;
         let new = self.unseen(kernel, &reports);
         self.show(kernel, new, &reports)?;
+        self.allow(kernel, &allowed)
+    }
 
-        for finding in self.unseen(kernel, &allowed) {
+    /// Adds findings that are known to be new.
+    pub(crate) fn add_new(&mut self, report: Report, edit: impl FnMut(&mut Finding)) -> Result<()> {
+        let mut new = report.findings().to_vec();
+        new.iter_mut().for_each(edit);
+        self.show(report.clone().kernel(), new, &[report])
+    }
+
+    /// Adds advice on speed, which is never an error.
+    pub(crate) fn advise(&mut self, reports: &[Report]) -> Result<()> {
+        reports.iter().try_for_each(|report| self.add_new(report.clone(), |_| {}))
+    }
+
+    pub(crate) fn allow(&mut self, kernel: &str, allowed: &[Report]) -> Result<()> {
+        for finding in self.unseen(kernel, allowed) {
             self.allowed += 1;
             let place =
                 finding.sites.first().map(|site| format!(" at {}:{}", site.file, site.line));
@@ -127,7 +161,7 @@ impl Findings {
     }
 
     /// Notes how many launches did not run, because an earlier one did not end.
-    pub(crate) fn skipped(&self, launches: usize) -> Result<()> {
+    pub(crate) fn skipped(&mut self, launches: usize) -> Result<()> {
         let words = counted(launches, "launch was", "launches were");
         let note = format!("note: {words} not run, because threads of the last were stopped");
         if launches > 0 { self.say(&note) } else { Ok(()) }
@@ -138,12 +172,17 @@ impl Findings {
     }
 
     /// Writes the document or the summary, and says whether there is no error.
-    pub(crate) fn finish(self) -> Result<bool> {
+    pub(crate) fn finish(mut self) -> Result<bool> {
         let errors = self.all.iter().filter(|it| it.1.severity == Severity::Error).count();
-        match self.format {
-            Format::Human => self.say(&self.summary(errors))?,
-            Format::Json => print_json(&self.json())?,
-            Format::Sarif => print_json(&sarif::log(&self.all))?,
+        if !self.has_document() {
+            self.say(&self.summary(errors))?;
+        }
+        match self.output.format {
+            Format::Human => {
+                self.output.file.as_ref().map_or(Ok(()), |_| self.write(&self.text))?
+            }
+            Format::Json => self.write(&format!("{:#}\n", self.json()))?,
+            Format::Sarif => self.write(&format!("{:#}\n", sarif::log(&self.all)))?,
         }
         Ok(errors == 0)
     }

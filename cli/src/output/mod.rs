@@ -8,9 +8,9 @@ mod sarif;
 use std::io::{self, ErrorKind, Write};
 
 use anyhow::{Context, Result};
-pub(crate) use findings::{Findings, Launched};
+pub(crate) use findings::{Findings, Launched, counted};
 pub(crate) use list::list;
-pub(crate) use progress::Progress;
+pub(crate) use progress::{DELAY, Progress, TEMPLATE};
 
 /// Text whose only control characters are line feeds and tabs.
 fn plain(text: &str) -> String {
@@ -18,7 +18,7 @@ fn plain(text: &str) -> String {
 }
 
 /// A name or a message, which could forge a line of the output with a line feed.
-fn one_line(text: &str) -> String {
+pub(crate) fn one_line(text: &str) -> String {
     plain(text).replace(['\n', '\t'], "\u{fffd}")
 }
 

@@ -13,9 +13,9 @@ use warpsafe::Simulator;
 use super::one_line;
 
 /// A launch that ends sooner shows nothing.
-const DELAY: Duration = Duration::from_millis(500);
+pub(crate) const DELAY: Duration = Duration::from_millis(500);
 const TICK: Duration = Duration::from_millis(200);
-const TEMPLATE: &str = "{spinner} {msg:.40!} {wide_bar} {pos}/{len} blocks, {elapsed}";
+pub(crate) const TEMPLATE: &str = "{spinner} {msg:.40!} {wide_bar} {pos}/{len} blocks, {elapsed}";
 
 /// The bar is hidden, and only counts, while no long launch is running.
 pub(crate) struct Progress(Option<ProgressBar>);

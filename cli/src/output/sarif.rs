@@ -88,6 +88,36 @@ fn meaning(kind: FindingKind) -> [&'static str; 3] {
             "Every thread that has not ended waits at a barrier, or repeats a loop in which nothing changes.",
             "Wait only for what a thread that has started will do.",
         ],
+        FindingKind::StreamRace => [
+            "Nothing orders a copy, a memset, a free or the host against other work.",
+            "The two touch the same bytes, one of them writes, and no stream, event or wait puts one before the other.",
+            "Use one stream, have one stream wait for an event of the other, or wait on the host.",
+        ],
+        FindingKind::UseAfterFree => [
+            "Memory is used after it was freed.",
+            "A kernel, a call of CUDA's or the host uses an allocation that has been freed, or frees it again.",
+            "Free the memory after its last use, and once.",
+        ],
+        FindingKind::ApiError => [
+            "A call of CUDA's fails unnoticed.",
+            "A call or a launch fails, and the program looks neither at its result nor at the last error.",
+            "Mend the call, and check its result. After a launch, call `cudaGetLastError()`.",
+        ],
+        FindingKind::Leak => [
+            "Memory is never freed.",
+            "An allocation of CUDA's is still live when the program ends.",
+            "Free it.",
+        ],
+        FindingKind::BankConflict => [
+            "The lanes of a warp take turns at a bank of shared memory.",
+            "Lanes touch different words of one bank, so the access takes several wavefronts.",
+            "Give the lanes of a warp different banks, as by padding each row with one element.",
+        ],
+        FindingKind::Uncoalesced => [
+            "The lanes of a warp touch more sectors of global memory than they need.",
+            "Global memory is moved in sectors of 32 bytes, and the access uses only a part of those that it touches.",
+            "Let neighbouring lanes touch neighbouring elements, from a multiple of 32 bytes.",
+        ],
         _ => [
             "An assertion fails, or an operation has no result.",
             "A thread fails an assertion, traps, divides by zero or overflows its stack.",
@@ -97,7 +127,8 @@ fn meaning(kind: FindingKind) -> [&'static str; 3] {
 }
 
 fn result(kernel: &str, finding: &Finding, root: &Path) -> Value {
-    let mut lines = vec![plain(&format!("{} (in kernel `{kernel}`)", finding.message))];
+    let context = (!kernel.is_empty()).then(|| format!(" (in kernel `{kernel}`)"));
+    let mut lines = vec![plain(&(finding.message.clone() + &context.unwrap_or_default()))];
     let labels = finding.labels.iter().cloned().chain(std::iter::repeat(String::new()));
     let sites = finding.sites.iter().map(Some).zip(labels).take(MOST_PLACES);
     let help = finding.help.iter().map(|it| (it.site.as_ref(), format!("help: {}", it.message)));

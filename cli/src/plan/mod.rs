@@ -90,7 +90,7 @@ impl Plan {
     pub(crate) fn settings(&self) -> Settings {
         let format::File { resident_blocks, schedules, seed, step_limit, deny_warnings, .. } =
             self.file;
-        Settings { resident_blocks, schedules, seed, step_limit, deny_warnings }
+        Settings { resident_blocks, schedules, seed, step_limit, deny_warnings, speed: false }
     }
 
     /// Opens the plan's source, with the flags of the command line after its own.

@@ -44,6 +44,18 @@ pub enum FindingKind {
     Deadlock,
     /// No thread reached a barrier or an access. It is no bug, and is listed only on request.
     Unreached,
+    /// Nothing orders a copy, a memset, a free or an access of the host's against other work.
+    StreamRace,
+    /// Memory is used, or freed again, after it was freed.
+    UseAfterFree,
+    /// A call of CUDA's fails, and the program never looks at that.
+    ApiError,
+    /// Memory is never freed. It is a warning.
+    Leak,
+    /// The lanes of a warp take turns at a bank of shared memory. It is advice, on request.
+    BankConflict,
+    /// The lanes of a warp touch more sectors of global memory than they need. It is advice too.
+    Uncoalesced,
 }
 
 impl FindingKind {
@@ -60,6 +72,12 @@ impl FindingKind {
             Self::UninitRead => "uninit-read",
             Self::Deadlock => "deadlock",
             Self::Unreached => "unreached",
+            Self::StreamRace => "stream-race",
+            Self::UseAfterFree => "use-after-free",
+            Self::ApiError => "api-error",
+            Self::Leak => "leak",
+            Self::BankConflict => "bank-conflict",
+            Self::Uncoalesced => "uncoalesced",
         }
     }
 }

@@ -206,7 +206,13 @@ impl<'a> Lowering<'a> {
         let declared = &self.module.syntax.functions[function];
         let Some(start) = declared.body else { return refuse("a function has no body") };
         let body = Rc::new(
-            Body::parse(self.module.text(), declared, start).map_err(|it| self.invalid(it))?,
+            Body::parse(
+                self.module.text(),
+                declared,
+                start,
+                self.module.syntax.units[declared.unit].first_file,
+            )
+            .map_err(|it| self.invalid(it))?,
         );
         let locals = Rc::new(Locals::new(&self.module.syntax, declared, &body));
         Ok(self.bodies.entry(function).or_insert((body, locals)).clone())

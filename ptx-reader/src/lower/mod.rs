@@ -39,7 +39,7 @@ use warpsafe_core::{
 use self::{calls::Frame, form::Form, locals::Locals, objects::Objects};
 use crate::{
     entry::Entry,
-    module::{Module, Setup},
+    module::{BufferInfo, Module, Setup},
     syntax::{Body, Instruction, Mistake, Term},
 };
 
@@ -112,7 +112,9 @@ impl Module {
 fn lower(module: &Module, entry: &Entry, setup: &Setup) -> Result<Kernel> {
     let mut kernel = Kernel::new(entry.name.clone(), setup.block_size);
     (kernel.language, kernel.of_toolkit) = (Language::Cuda, entry.from_toolkit);
-    kernel.scalars = vec![Type::U64; entry.parameter_bytes().div_ceil(8)];
+    let unplaced = setup.buffers.iter().filter(|it| it.address == BufferInfo::AT_LAUNCH).count();
+    kernel.scalars = vec![Type::U64; entry.parameter_bytes().div_ceil(8) + 2 * unplaced];
+    kernel.scalars.extend(setup.has_grid_barrier.then_some(Type::U64));
     kernel.buffers = (module.variables.len() + setup.buffers.len()) as u32;
     kernel.registers = vec![Type::Bool, Type::U64, Type::U64];
     let mut lowering = Lowering {

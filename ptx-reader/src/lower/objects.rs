@@ -55,7 +55,7 @@ impl Objects {
                 && !data.is_pointed_to
                 && (it.size == 1 || it.name.starts_with(['$', '_']));
             let (space, has_address) = (data.declaration.space, data.has_address && !is_noise);
-            (space, addresses::global(index), has_address, &it.name, 0)
+            (space, module.variable_address(index), has_address, &it.name, 0)
         });
         let buffers = setup.buffers.iter();
         let buffers =

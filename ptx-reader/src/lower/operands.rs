@@ -31,10 +31,11 @@ impl Lowering<'_> {
         if let Some(key) = self.frame().body.find(self.scope, name) {
             return self.bind(key);
         }
-        match self.module.syntax.names.get(name) {
-            Some(&Global::Function(index)) => Ok(Bound::Function(index)),
-            Some(&Global::Data(index)) => Ok(Bound::Object(index)),
-            Some(&Global::Shared(index)) => self
+        let syntax = &self.module.syntax;
+        match syntax.lookup(syntax.functions[self.frame().function].unit, name) {
+            Some(Global::Function(index)) => Ok(Bound::Function(index)),
+            Some(Global::Data(index)) => Ok(Bound::Object(index)),
+            Some(Global::Shared(index)) => self
                 .declared_object((None, index), &self.module.syntax.shared[index])
                 .map(Bound::Object),
             None => {

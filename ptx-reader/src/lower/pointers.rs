@@ -1,8 +1,8 @@
 //! Gives each access its array. One whose address has several origins tests it against each.
 
 use warpsafe_core::ir::{
-    Address, BinaryOp, BlockId, CheckKind, Foreign, Inst, InstBuilder, Op, Operand, Terminator,
-    Type,
+    Address, BinaryOp, BlockId, CheckKind, Comparison, Foreign, Inst, InstBuilder, Op, Operand,
+    Terminator, Type,
 };
 
 use super::{
@@ -12,7 +12,7 @@ use super::{
     memory::pending_space,
     provenance::{self, Origins},
 };
-use crate::{addresses, syntax::Space};
+use crate::{BufferInfo, addresses, syntax::Space};
 
 impl Lowering<'_> {
     pub(super) fn resolve_pointers(&mut self) -> Outcome {
@@ -90,12 +90,26 @@ impl Lowering<'_> {
         let (wide, after) = (self.cast(at.index, Type::U64), self.code.new_block());
         let address = self.binary(BinaryOp::Add, wide, long(at.offset as u64));
         for object in candidates {
-            let inside = self.lies_in(address, addresses::window(self.objects.all[object].start));
+            let inside = self.means(address, object);
             self.case(inside, after, |this| this.access(op.clone(), at, object))?;
         }
         self.fail(CheckKind::Address, address);
         self.end_and_enter(Terminator::Exit, after);
         Ok(())
+    }
+
+    /// Whether an address lies in an object's window.
+    fn means(&mut self, address: Operand, object: usize) -> Operand {
+        let start = self.objects.all[object].start;
+        if start != BufferInfo::AT_LAUNCH {
+            return self.lies_in(address, addresses::window(start));
+        }
+        let first =
+            self.entry.parameter_bytes().div_ceil(8) + 2 * (object - self.module.variables.len());
+        let [start, len] = [first, first + 1]
+            .map(|it| self.compute(Type::U64, |dst| Op::Argument { dst, index: it as u32 }));
+        let past = self.binary(BinaryOp::Sub, address, start);
+        self.compare(Comparison::Lt, past, len)
     }
 
     fn access(&mut self, op: Op, at: Address, object: usize) -> Outcome {

@@ -45,8 +45,9 @@ impl Lowering<'_> {
     fn strings(&self, pointer: Operand, origins: &[Origins]) -> Vec<(u64, String)> {
         let (objects, _) =
             self.candidates(pointer, origins, |object| object < self.module.variables.len());
-        let string =
-            |object| (addresses::global(object), until_zero(self.module.initial_bytes(object)));
+        let string = |object| {
+            (self.module.variable_address(object), until_zero(self.module.initial_bytes(object)))
+        };
         objects.into_iter().map(string).collect()
     }
 
@@ -82,9 +83,9 @@ impl Lowering<'_> {
                     values.push(dst.into());
                     end = offset + u64::from(ty.size());
                 }
-                let texts = texts.clone();
+                let (texts, first) = (texts.clone(), this.module.syntax.first_variable);
                 let render = move |values: &[u64]| {
-                    format.render(values, |address| string_at(&texts, address))
+                    format.render(values, |address| string_at(&texts, first, address))
                 };
                 this.emit(
                     Foreign::Print { format: HostFunction::new("printf", render), values }.into(),
@@ -108,9 +109,9 @@ fn until_zero(bytes: &[u8]) -> String {
     String::from_utf8_lossy(text.unwrap_or_default()).into_owned()
 }
 
-fn string_at(texts: &[Option<Vec<u8>>], address: u64) -> String {
+fn string_at(texts: &[Option<Vec<u8>>], first: usize, address: u64) -> String {
     match addresses::split_global(address)
-        .and_then(|(index, offset)| Some((texts.get(index)?.as_ref()?, offset)))
+        .and_then(|(index, offset)| Some((texts.get(index.checked_sub(first)?)?.as_ref()?, offset)))
     {
         Some((bytes, offset)) => until_zero(bytes.get(offset..).unwrap_or_default()),
         None if address == 0 => "(null)".into(),

@@ -23,6 +23,7 @@ impl Lowering<'_> {
             Some(_) => return None,
             None => (&name[1..], None),
         };
+        let multiprocessors = word(self.setup.multiprocessors.unwrap_or(MULTIPROCESSORS));
         Some(match (name, axis) {
             ("tid", Some(axis)) => self.launch_value(Special::ThreadIndex(axis)),
             ("ntid", Some(axis)) => word(self.setup.block_size[axis as usize]),
@@ -38,14 +39,20 @@ impl Lowering<'_> {
             ("nwarpid", _) => word(64),
             ("smid", _) => {
                 let block = self.launch_value(Special::BlockIndex(Axis::X));
-                self.binary(Rem, block, word(MULTIPROCESSORS))
+                self.binary(Rem, block, multiprocessors)
             }
-            ("nsmid", _) => word(MULTIPROCESSORS),
+            ("nsmid", _) => multiprocessors,
             ("gridid", _) => long(1),
             // A debug build asks where a large tile's memory and the grid's barrier are wherever it
             // makes a group, so it is refused only if it uses them.
             ("reserved_smem_offset_1", _) if self.module.syntax.is_debug => {
                 self.reserved_shared().ok()?
+            }
+            ("envreg1" | "envreg2", _) if self.setup.has_grid_barrier => {
+                let index = self.code.kernel.scalars.len() as u32 - 1;
+                let address = self.compute(Type::U64, |dst| Op::Argument { dst, index });
+                let half = self.binary(Shr, address, word(if name == "envreg1" { 32 } else { 0 }));
+                self.cast(half, Type::U32)
             }
             ("envreg1" | "envreg2", _) if self.module.syntax.is_debug => {
                 self.has_grid = true;

@@ -93,10 +93,16 @@ pub(crate) struct Body<'a> {
 
 impl<'a> Body<'a> {
     /// `start` is that of the function's body in `text`.
-    pub(crate) fn parse(text: &'a str, function: &Function, start: (usize, u32)) -> Parsed<Self> {
+    pub(crate) fn parse(
+        text: &'a str,
+        function: &Function,
+        start: (usize, u32),
+        first_file: u32,
+    ) -> Parsed<Self> {
         let mut parser = Parser {
             lexer: Lexer::new(text, start.0, start.1),
             body: Self { scopes: vec![Scope::default()], ..Self::default() },
+            first_file,
             scope: 0,
             location: None,
             latest: FxHashMap::default(),
@@ -132,6 +138,7 @@ impl<'a> Body<'a> {
 struct Parser<'a> {
     lexer: Lexer<'a>,
     body: Body<'a>,
+    first_file: u32,
     scope: usize,
     location: Option<usize>,
     /// The last location at each place, which is the one that `inlined_at` means.
@@ -197,7 +204,10 @@ impl<'a> Parser<'a> {
     }
 
     fn location(&mut self) -> Parsed {
-        let place = |lexer: &mut Lexer<'_>| Ok([lexer.count()?, lexer.count()?, lexer.count()?]);
+        let first = self.first_file;
+        let place = |lexer: &mut Lexer<'_>| {
+            Ok([lexer.count()?.wrapping_add(first), lexer.count()?, lexer.count()?])
+        };
         self.lexer.advance();
         let (own, mut inlined_at) = (place(&mut self.lexer)?, None);
         while self.lexer.eat(',') {

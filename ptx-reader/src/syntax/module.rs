@@ -21,6 +21,8 @@ pub(crate) enum Global {
 pub(crate) struct Function {
     pub(crate) symbol: String,
     pub(crate) is_entry: bool,
+    /// An index into [`Syntax::units`].
+    pub(crate) unit: usize,
     pub(crate) results: Vec<Declaration>,
     pub(crate) parameters: Vec<Declaration>,
     /// The byte and the line of its `{`, unless it is only declared.
@@ -45,6 +47,15 @@ pub(crate) struct Data {
     pub(crate) is_pointed_to: bool,
 }
 
+/// One of the files of PTX that a module is linked from.
+#[derive(Debug)]
+pub(crate) struct Unit {
+    /// Those that are private to it.
+    names: FxHashMap<String, Global>,
+    /// What to add to its numbers of source files.
+    pub(crate) first_file: u32,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Syntax {
     pub(crate) files: FxHashMap<u32, String>,
@@ -52,7 +63,11 @@ pub(crate) struct Syntax {
     pub(crate) functions: Vec<Function>,
     pub(crate) data: Vec<Data>,
     pub(crate) shared: Vec<Declaration>,
-    pub(crate) names: FxHashMap<String, Global>,
+    /// Those that all files have in common.
+    names: FxHashMap<String, Global>,
+    pub(crate) units: Vec<Unit>,
+    /// How many variables of other modules have addresses before its own.
+    pub(crate) first_variable: usize,
     /// Whether it was compiled with `-G`.
     pub(crate) is_debug: bool,
     pub(crate) debug: Debug,
@@ -60,20 +75,41 @@ pub(crate) struct Syntax {
 }
 
 impl Syntax {
-    pub(crate) fn parse(text: &str) -> Parsed<Self> {
-        let (mut module, lexer) = (Self::default(), &mut Lexer::new(text, 0, 1));
+    pub(crate) fn parse(text: &str, first_variable: usize) -> Parsed<Self> {
+        let (mut module, lexer) =
+            (Self { first_variable, ..Self::default() }, &mut Lexer::new(text, 0, 1));
         if lexer.token != Token::Directive("version") {
             return Err(lexer.expected("`.version`, with which PTX starts"));
         }
         while lexer.token != Token::End {
             module.item(lexer)?;
-            if module.functions.len().max(module.data.len()) >= addresses::MAX_OF_KIND {
+            if module.functions.len().max(first_variable + module.data.len())
+                >= addresses::MAX_OF_KIND
+            {
                 return Err(lexer.mistake("the module has 2^20 functions or variables"));
             }
         }
         let [info, abbreviations] = std::mem::take(&mut module.sections);
-        _ = module.debug.read(&info, &abbreviations);
+        // Each file numbers its own arrays of local variables.
+        if module.units.len() == 1 {
+            _ = module.debug.read(&info, &abbreviations);
+        }
         Ok(module)
+    }
+
+    /// What a name means in one of the files.
+    pub(crate) fn lookup(&self, unit: usize, name: &str) -> Option<Global> {
+        self.units[unit].names.get(name).or(self.names.get(name)).copied()
+    }
+
+    /// The names that a declaration goes among.
+    fn scope(&mut self, is_public: bool) -> &mut FxHashMap<String, Global> {
+        self.units.last_mut().filter(|_| !is_public).map_or(&mut self.names, |it| &mut it.names)
+    }
+
+    /// Of the file at hand.
+    fn unit(&self) -> usize {
+        self.units.len() - 1
     }
 
     /// The source file of a function's first line.
@@ -82,21 +118,25 @@ impl Syntax {
     }
 
     fn item(&mut self, lexer: &mut Lexer<'_>) -> Parsed {
-        let is_extern = lexer.token == Token::Directive("extern");
+        let (is_extern, mut is_public) = (lexer.token == Token::Directive("extern"), false);
         while let Token::Directive("visible" | "extern" | "weak" | "common") = lexer.token {
+            is_public = true;
             lexer.advance();
         }
         let Token::Directive(directive) = lexer.token else {
             return Err(lexer.expected("a directive"));
         };
         if let Some(Space::Global | Space::Constant | Space::Shared) = Space::named(directive) {
-            return self.variables(lexer, is_extern);
+            return self.variables(lexer, is_extern, is_public);
         }
         let unknown = lexer.expected("a function or a variable");
         lexer.advance();
         match directive {
-            "entry" | "func" => return self.function(lexer, directive == "entry"),
+            "entry" | "func" => return self.function(lexer, directive == "entry", is_public),
             "version" | "target" => {
+                let (names, first_file) =
+                    (FxHashMap::default(), self.files.keys().max().copied().unwrap_or(0));
+                self.units.extend((directive == "version").then_some(Unit { names, first_file }));
                 lexer.advance();
                 while lexer.eat(',') {
                     self.is_debug |= lexer.word()? == "debug";
@@ -105,7 +145,7 @@ impl Syntax {
             "address_size" if lexer.count()? == 64 => {}
             "address_size" => return Err(lexer.mistake("only 64-bit addresses are supported")),
             "file" => {
-                let number = lexer.count()?;
+                let number = lexer.count()?.wrapping_add(self.units[self.unit()].first_file);
                 let Token::Text(path) = lexer.token else { return Err(lexer.expected("a path")) };
                 let path = unescape(path);
                 self.toolkit_files.extend(is_toolkit(&path).then_some(number));
@@ -126,7 +166,9 @@ impl Syntax {
             }
             "alias" => {
                 let (alias, (), original) = (lexer.word()?, lexer.expect(',')?, lexer.word()?);
-                self.names.extend(self.names.get(original).map(|&it| (alias.to_owned(), it)));
+                self.names
+                    .extend(self.lookup(self.unit(), original).map(|it| (alias.to_owned(), it)));
+                self.scope(false).remove(alias);
                 lexer.expect(';')?;
             }
             "pragma" => lexer.skip_statement()?,
@@ -135,18 +177,19 @@ impl Syntax {
         Ok(())
     }
 
-    fn variables(&mut self, lexer: &mut Lexer<'_>, is_extern: bool) -> Parsed {
+    fn variables(&mut self, lexer: &mut Lexer<'_>, is_extern: bool, is_public: bool) -> Parsed {
         // A texture, or a variable of another module, stays unknown to the kernels that name it.
         let Ok(head) = lexer.head() else { return lexer.skip_statement() };
         loop {
             let declaration = lexer.declaration(head)?;
             let name = declaration.name.clone();
             if declaration.space == Space::Shared {
-                self.names.insert(name, Global::Shared(self.shared.len()));
+                let index = self.shared.len();
+                self.scope(is_public).insert(name, Global::Shared(index));
                 self.shared.push(declaration);
             } else if !is_extern {
-                self.names.insert(name, Global::Data(self.data.len()));
                 let (index, initial) = (self.data.len(), None);
+                self.scope(is_public).insert(name, Global::Data(index));
                 self.data.push(Data {
                     declaration: declaration.clone(),
                     initial,
@@ -207,7 +250,7 @@ impl Syntax {
             name = lexer.word()?;
             lexer.expect(')')?;
         }
-        if let Some(&Global::Data(index)) = self.names.get(name) {
+        if let Some(Global::Data(index)) = self.lookup(self.unit(), name) {
             self.data[index].is_pointed_to = true;
         }
         // An access through an unknown name is reported as one through a null pointer.
@@ -215,10 +258,10 @@ impl Syntax {
     }
 
     fn take_address(&mut self, name: &str) -> Option<u64> {
-        match *self.names.get(name)? {
+        match self.lookup(self.unit(), name)? {
             Global::Data(index) => {
                 self.data[index].has_address = true;
-                Some(addresses::global(index))
+                Some(addresses::global(self.first_variable + index))
             }
             Global::Function(index) => {
                 self.functions[index].has_address = true;
@@ -228,7 +271,7 @@ impl Syntax {
         }
     }
 
-    fn function(&mut self, lexer: &mut Lexer<'_>, is_entry: bool) -> Parsed {
+    fn function(&mut self, lexer: &mut Lexer<'_>, is_entry: bool, is_public: bool) -> Parsed {
         let (results, symbol) = (lexer.parameters()?, lexer.word()?.to_owned());
         let (parameters, mut directives) = (lexer.parameters()?, Vec::new());
         while let Token::Directive(name) = lexer.token {
@@ -242,22 +285,37 @@ impl Syntax {
             }
             directives.push((name.to_owned(), numbers));
         }
-        let (body, file, has_address) = (None, None, false);
-        let declared =
-            Function { symbol, is_entry, results, parameters, body, file, directives, has_address };
-        let index = match self.names.get(&declared.symbol) {
-            Some(&Global::Function(index)) if self.functions[index].body.is_some() => {
-                return lexer.expect(';');
+        let (body, file, has_address, unit) = (None, None, false, self.unit());
+        let declared = Function {
+            symbol,
+            is_entry,
+            unit,
+            results,
+            parameters,
+            body,
+            file,
+            directives,
+            has_address,
+        };
+        let known = self.lookup(unit, &declared.symbol).filter(|it| {
+            is_public || matches!(it, &Global::Function(it) if self.functions[it].unit == unit)
+        });
+        let index = match known {
+            // Each file has its own copy of an inline function.
+            Some(Global::Function(index)) if self.functions[index].body.is_some() => {
+                let is_copy = self.functions[index].unit != unit && lexer.token != Token::Mark(';');
+                return if is_copy { self.skim_body(lexer).map(drop) } else { lexer.expect(';') };
             }
-            Some(&Global::Function(index)) => {
+            Some(Global::Function(index)) => {
                 let has_address = self.functions[index].has_address;
                 self.functions[index] = Function { has_address, ..declared };
                 index
             }
             _ => {
-                self.names.insert(declared.symbol.clone(), Global::Function(self.functions.len()));
+                let index = self.functions.len();
+                self.scope(is_public).insert(declared.symbol.clone(), Global::Function(index));
                 self.functions.push(declared);
-                self.functions.len() - 1
+                index
             }
         };
         if !lexer.eat(';') {
@@ -283,7 +341,7 @@ impl Syntax {
             Token::Mark(';') => is_move = false,
             _ => {}
         })?;
-        Ok(file)
+        Ok(file.map(|it| it.wrapping_add(self.units[self.unit()].first_file)))
     }
 }
 

@@ -15,6 +15,7 @@ use crate::{
     launch::{Binding, Launch},
     memory::{Memory, Value},
     race::{Place, Words},
+    speed::Traffic,
 };
 
 /// One lane's access, which is aligned and starts within its array.
@@ -190,9 +191,13 @@ impl<'a> Turn<'_, 'a> {
         let per_thread = if array.space == Space::Local { self.launch.local_bytes } else { 0 };
         let any = Target { access, point, array, lane: 0, lanes: here.lanes, byte: 0 };
         self.machine.steps += u64::from(here.lanes.count_ones());
+        let shift = access.offset.wrapping_sub(array.base);
+        if self.machine.trace.is_on() && (array.is_global() || self.launch.options.speed_advice) {
+            self.trace(any, shift, room);
+        }
         for lane in lanes::each(here.lanes) {
             let index = self.warp.registers.bits(access.index, lane);
-            let offset = index.wrapping_mul(access.stride).wrapping_add(access.offset);
+            let offset = index.wrapping_mul(access.stride).wrapping_add(shift);
             let byte = array.start.wrapping_add(offset as usize);
             let byte = byte.wrapping_add(self.warp.thread(lane) * per_thread);
             let target = Target { lane, byte, ..any };
@@ -203,6 +208,42 @@ impl<'a> Turn<'_, 'a> {
             }
         }
         any
+    }
+
+    /// Notes the accesses of those lanes whose offsets, after a `shift`, are below `room`.
+    #[inline(never)]
+    fn trace(
+        &mut self,
+        Target { access, point, array, lanes: active, .. }: Target<'_>,
+        shift: u64,
+        room: u64,
+    ) {
+        let (mut bytes, trace) = ([0; WARP], &mut self.machine.trace);
+        let good = lanes::filter(active, |lane| {
+            let index = self.warp.registers.bits(access.index, lane);
+            let offset = index.wrapping_mul(access.stride).wrapping_add(shift);
+            bytes[lane] = array.start.wrapping_add(offset as usize);
+            offset < room
+        });
+        if let Some(set) = trace.bytes.get_mut(access.point as usize).filter(|_| array.is_global())
+        {
+            let mut run = 0..0;
+            for byte in lanes::each(good).map(|lane| bytes[lane]) {
+                if !(run.start..=run.end).contains(&byte) {
+                    set.insert(std::mem::replace(&mut run, byte..byte));
+                }
+                run.end = run.end.max(byte + point.size);
+            }
+            set.insert(run);
+        }
+        match (trace.traffic.get_mut(access.point as usize), array.space) {
+            (Some(all), Space::Global) => all.add(Traffic::of_global(good, &bytes, point.size)),
+            // Atomics on one word take turns whatever its bank.
+            (Some(all), Space::Shared) if point.kind != AccessKind::AtomicUpdate => {
+                all.add(Traffic::of_shared(good, &bytes, point.size, point.writes()))
+            }
+            _ => {}
+        }
     }
 
     /// An access that is misaligned, or reaches outside its array. nvcc loads from shared and local

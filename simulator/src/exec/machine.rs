@@ -12,6 +12,7 @@ use crate::{
     output::Output,
     race::{Clock, Owners, Place, Race, Shadow, Words, take_joined},
     schedule::Schedule,
+    trace::Trace,
 };
 
 /// The bytes that the history of contended buffers may take before any of it is packed.
@@ -25,6 +26,7 @@ pub(crate) struct Machine<'a> {
     pub(crate) schedule: Schedule,
     pub(crate) findings: Findings,
     pub(crate) output: Output,
+    pub(crate) trace: Trace,
     /// The history of the buffers that are contended.
     pub(super) shadow: Shadow,
     pub(super) words: Words,
@@ -77,11 +79,13 @@ impl<'a> Machine<'a> {
         hindsight: &'a Hindsight,
     ) -> Self {
         take_joined();
+        let is_first = schedule.number == 0 && !schedule.weak;
         Self {
             launch,
             schedule,
             findings: Findings::default(),
             output: Output::default(),
+            trace: if is_first { Trace::new(launch) } else { Trace::default() },
             shadow: Shadow::sparse(OPEN_SHADOW),
             words: Words::default(),
             fenced: Clock::default(),

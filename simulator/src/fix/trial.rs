@@ -82,8 +82,9 @@ impl<'a> Trials<'a> {
         self.spend(DECODING).then_some(())?;
         let (code, race) = (Code::new(Arc::new(change())).ok()?, identity(race));
         let (dispatch, options) = (&self.launch.dispatch, self.launch.options);
-        let mut launch =
-            Launch::new(&code, dispatch, options, self.buffers).ok()?.within(self.steps);
+        let mut launch = Launch::new(&code, dispatch, self.launch.bases, options, self.buffers)
+            .ok()?
+            .within(self.steps);
         (launch.listener, launch.tracks_discards) = (self.launch.listener, self.has_discards);
         // A trial that has started gets at least as much as the check had.
         launch.budget = self.left + self.cost;

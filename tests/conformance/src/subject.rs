@@ -9,23 +9,34 @@ pub struct Subject<B> {
     device: Device<B>,
     open: Box<dyn Fn() -> Device<B> + Send + Sync>,
     simulated: bool,
+    /// Whether it reports from the launch, and refuses to download what nothing wrote.
+    strict: bool,
 }
 
 impl<B: Backend> Subject<B> {
     /// A backend that runs kernels at full speed, and reports a fault after the launch. Each call of
     /// `open` gives a new device.
     pub fn native(open: impl Fn() -> Device<B> + Send + Sync + 'static) -> Self {
-        Self { device: open(), open: Box::new(open), simulated: false }
+        Self { device: open(), open: Box::new(open), simulated: false, strict: false }
     }
 
     /// A backend that interprets kernels: it gets short inputs, and reports from the launch.
     pub fn simulated(open: impl Fn() -> Device<B> + Send + Sync + 'static) -> Self {
+        Self { strict: true, ..Self::emulated(open) }
+    }
+
+    /// A backend that behaves as a [`native`](Self::native) one, but is slow and gets short inputs.
+    pub fn emulated(open: impl Fn() -> Device<B> + Send + Sync + 'static) -> Self {
         Self { simulated: true, ..Self::native(open) }
     }
 
-    /// Whether it was made with [`simulated`](Self::simulated).
+    /// Whether inputs must be short.
     pub(crate) fn is_simulated(&self) -> bool {
         self.simulated
+    }
+
+    pub(crate) fn is_strict(&self) -> bool {
+        self.strict
     }
 
     /// A second device on the same kind of backend.
@@ -36,7 +47,7 @@ impl<B: Backend> Subject<B> {
     /// The report of a launch that must fault, from wherever this backend has to give it.
     #[track_caller]
     pub(crate) fn report(&self, launched: Result<()>) -> Report {
-        let reported = match self.simulated {
+        let reported = match self.strict {
             true => launched,
             false => {
                 launched.expect("the launch itself does not report a fault");
@@ -53,7 +64,7 @@ impl<B: Backend> Subject<B> {
     /// Checks a launch that faulted, after some call has returned its fault.
     #[track_caller]
     pub(crate) fn assert_returned(&self, launched: Result<()>) {
-        assert_eq!(launched.is_err(), self.simulated);
+        assert_eq!(launched.is_err(), self.strict);
         self.synchronize().expect("a fault that a call has returned is not repeated");
     }
 }

@@ -277,11 +277,7 @@ fn any_byte_is_a_valid_bool<B: Backend>(device: &Subject<B>) -> Result<()> {
     // The pool hands these bytes out again.
     drop(device.upload(&[7u8; 4096])?);
     let flags = device.scratch::<bool>(4096)?.to_vec();
-    assert_eq!(
-        flags.is_err(),
-        device.is_simulated(),
-        "the simulator knows that nothing wrote them"
-    );
+    assert_eq!(flags.is_err(), device.is_strict(), "the simulator knows that nothing wrote them");
     assert!(flags.into_iter().flatten().all(|flag| std::hint::black_box(flag) as u8 <= 1));
     Ok(())
 }

@@ -90,15 +90,13 @@ fn simulator(
     build: Build,
     progress: &Progress,
 ) -> Result<Simulator> {
-    let Settings { resident_blocks, schedules, seed, step_limit, deny_warnings } = settings;
-    // The command has a limit of its own on memory.
-    let mut it = Simulator::default().buffer_limit(u64::MAX).second_build(build == Build::Debug);
-    // The warnings of a debug build would only repeat the others.
-    it = it.deny_warnings(deny_warnings && build == Build::Optimised);
-    it = seed.into_iter().fold(it, Simulator::seed);
-    it = resident_blocks.map(u32::from).into_iter().fold(it, Simulator::resident_blocks);
-    it = schedules.map(u32::from).into_iter().fold(it, Simulator::schedules);
-    it = step_limit.map(u64::from).into_iter().fold(it, Simulator::step_limit);
+    let it = match build {
+        Build::Optimised => settings.simulator(),
+        // The warnings of a debug build would only repeat the others, and its speed is of no interest.
+        Build::Debug => Settings { deny_warnings: false, speed: false, ..settings }
+            .simulator()
+            .second_build(true),
+    };
     let mut rules =
         job.allowances.iter().flat_map(|rule| rule.kernels.iter().map(move |it| (rule, it)));
     rules.try_fold(
@@ -209,6 +207,10 @@ impl<'a> Run<'a> {
             }
         }
         Ok(launches.count())
+    }
+
+    pub(crate) fn slow_accesses(&self) -> Vec<Report> {
+        self.loaded.device().backend().slow_accesses()
     }
 
     /// Writes every buffer, with whatever the kernels left in it.

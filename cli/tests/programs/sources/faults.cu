@@ -1,0 +1,158 @@
+// The argument names a function with one bug. Its comment gives the severity and the kind, and the
+// finding must have each line that is marked with its name.
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <initializer_list>
+
+constexpr int N = 64, BYTES = N * sizeof(int);
+int *x, *y, *pinned, *managed, host[N], sink;
+cudaStream_t one, other;
+
+__global__ void fill(int* to) { to[threadIdx.x] = threadIdx.x; }  // two_streams managed_too_soon forked_graph freed_under_a_kernel freed_then_launched pageable past_the_end
+__global__ void copy(int* to, const int* from) { to[threadIdx.x] = from[threadIdx.x]; }  // two_streams staged_upload
+__global__ void shift(int* it) { it[threadIdx.x] = it[threadIdx.x ^ 1] + 1; }  // many_launches
+__global__ void column(int* it) { it[threadIdx.x * 8] = 1; }
+
+// error global-race
+void two_streams() {
+  fill<<<1, N, 0, one>>>(x);      // two_streams
+  copy<<<1, N, 0, other>>>(y, x);  // two_streams
+}
+
+// error global-race
+void forked_graph() {
+  cudaEvent_t event;
+  cudaGraph_t graph;
+  cudaGraphExec_t ready;
+  cudaEventCreate(&event);
+  cudaStreamBeginCapture(one, cudaStreamCaptureModeGlobal);
+  cudaEventRecord(event, one), cudaStreamWaitEvent(other, event);
+  fill<<<1, N, 0, one>>>(x);    // forked_graph
+  fill<<<1, 1, 0, other>>>(x);  // forked_graph
+  cudaEventRecord(event, other), cudaStreamWaitEvent(one, event);
+  cudaStreamEndCapture(one, &graph), cudaGraphInstantiate(&ready, graph), cudaGraphLaunch(ready, one);
+}
+
+// error stream-race
+void staged_upload() {
+  cudaMemcpy(x, host, BYTES, cudaMemcpyHostToDevice);  // staged_upload
+  copy<<<1, N, 0, one>>>(y, x);
+}
+
+// error stream-race
+void refilled_too_soon() {
+  cudaMemcpyAsync(x, pinned, BYTES, cudaMemcpyHostToDevice, one);  // refilled_too_soon
+  memcpy(pinned, host, BYTES - sink);                              // refilled_too_soon
+}
+
+// error stream-race
+void managed_too_soon() {
+  fill<<<1, N / 2, 0, one>>>(managed);
+  cudaStreamSynchronize(other);
+  for (int i = N - 1; i >= 0; i--) sink += managed[i];  // managed_too_soon
+}
+
+// error stream-race
+void freed_under_a_kernel() {
+  int* it;
+  cudaMallocAsync(&it, BYTES, one);
+  cudaStreamSynchronize(one);
+  fill<<<1, N, 0, other>>>(it);
+  cudaFreeAsync(it, one);  // freed_under_a_kernel
+}
+
+// error use-after-free
+void freed_then_launched() {
+  cudaFree(x);        // freed_then_launched
+  fill<<<1, N>>>(x);  // freed_then_launched
+}
+
+// error use-after-free
+void freed_twice() {
+  cudaFree(x);  // freed_twice
+  cudaFree(x);  // freed_twice
+  x = nullptr;
+}
+
+// error use-after-free
+void freed_then_read() {
+  cudaFreeHost(pinned);  // freed_then_read
+  sink = pinned[3];      // freed_then_read
+  pinned = nullptr;
+}
+
+// error api-error
+void ignored_result() {
+  if (cudaMemset(x, 0, 2 * BYTES) == cudaSuccess) puts("this failure is looked at");
+  cudaMemset(x, 0, 3 * BYTES), cudaGetLastError();
+  int* huge;
+  cudaMalloc(&huge, 1ull << 50);  // ignored_result
+}
+
+// error api-error
+void empty_grid() {
+  fill<<<sink, N>>>(x);  // empty_grid
+}
+
+// error uninit-read
+void half_written() {
+  int moved[N];
+  fill<<<1, N / 2>>>(y);
+  cudaMemcpy(host, y, BYTES, cudaMemcpyDeviceToHost);  // half_written
+  memcpy(moved, host, BYTES - sink);
+  for (int i = 0; i < N; i++) sink += moved[i];  // half_written
+}
+
+// error out-of-bounds
+void pageable() {
+  fill<<<1, N>>>(host);  // pageable
+}
+
+// error out-of-bounds
+void past_the_end() {
+  fill<<<1, N + 1>>>(x);  // past_the_end
+  printf("%d ", cudaDeviceSynchronize());
+  for (int turn = 0; turn < 2; turn++) printf("%d ", cudaGetLastError());
+  printf("%d", cudaMemset(x, 0, 4));
+}
+
+// error out-of-bounds
+void followed_on_the_host() {
+  sink = x[0];  // followed_on_the_host
+}
+
+// error global-race
+void many_launches() {
+  for (int turn = 0; turn < 50; turn++) shift<<<1, N - 2 * (turn % 2)>>>(x);  // many_launches
+}
+
+// warning leak
+void leaky() {
+  for (int turn = 0; turn < 3; turn++) cudaMalloc(&y + sink, BYTES);  // leaky
+}
+
+// The rest are for other tests.
+void crashes() { two_streams(), empty_grid(), abort(); }
+void hangs() { two_streams(), empty_grid(), puts("ready"), fflush(stdout), pause(); }
+void fails() { exit(7); }
+void echoes() { for (int c; (c = getchar()) != EOF;) putchar(c); }
+void unsupported() { cudaIpcMemHandle_t handle; cudaIpcGetMemHandle(&handle, x), puts("survived"); }
+void slow() { column<<<1, 8>>>(x); }
+
+int main(int, char** arguments) {
+  int* first;
+  cudaMalloc(&x, BYTES), cudaMalloc(&first, BYTES), cudaMallocHost(&pinned, BYTES), cudaMallocManaged(&managed, BYTES);
+  for (auto it : {&one, &other}) cudaStreamCreateWithFlags(it, cudaStreamNonBlocking);
+  y = first, cudaMemset(x, 0, BYTES), cudaDeviceSynchronize();
+#define CASE(name) if (!strcmp(arguments[1], #name)) name();
+  CASE(two_streams) CASE(forked_graph) CASE(staged_upload) CASE(refilled_too_soon) CASE(managed_too_soon)
+  CASE(freed_under_a_kernel) CASE(freed_then_launched) CASE(freed_twice) CASE(freed_then_read)
+  CASE(ignored_result) CASE(empty_grid) CASE(half_written) CASE(pageable) CASE(past_the_end)
+  CASE(followed_on_the_host) CASE(many_launches) CASE(leaky)
+  CASE(crashes) CASE(hangs) CASE(fails) CASE(echoes) CASE(unsupported) CASE(slow)
+  cudaFree(x), cudaFree(first), cudaFreeHost(pinned), cudaFree(managed);
+}
