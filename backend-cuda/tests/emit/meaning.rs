@@ -99,7 +99,9 @@ fn early_checks_and_narrow_arithmetic_change_no_store_and_no_fault() {
     // By whether the kernel has checks that are made early, and whether it faults.
     let mut counts = [[0; 2]; 2];
     for seed in 0..400 {
-        let random::Case { kernel, scalars, data } = random::case(seed);
+        let random::Case { mut kernel, scalars, data } = random::case(seed);
+        // Such a kernel tests for faults upstream as late as it can.
+        kernel.of_library = seed % 4 < 2;
         let expected = as_ir(&kernel, &scalars, &data);
         let in_graph = (seed % 2 == 1).then_some((seed as u32, u64::MAX));
         assert_eq!(
@@ -107,6 +109,7 @@ fn early_checks_and_narrow_arithmetic_change_no_store_and_no_fault() {
             expected,
             "seed {seed}\n{kernel}"
         );
+        assert_eq!(as_queued_ptx(&kernel, &scalars, &data, [2, 2], in_graph), (data, None), "seed {seed}");
         let is_early = for_hopper(&kernel).unwrap().text.contains("$copy");
         counts[usize::from(is_early)][usize::from(expected.1.is_some())] += 1;
     }

@@ -77,6 +77,18 @@ fn checks_do_not_come_between_loads() {
 }
 
 #[test]
+fn a_librarys_loads_wait_for_no_test_upstream_unless_an_input_chose_their_address() {
+    let mut k = builder("gather", 1);
+    let (input, thread) = (k.buffer(true), k.thread());
+    let index = k.load_number(Type::U32, element(input, thread, 4));
+    k.load_number(Type::U32, element(input, index, 4));
+    k.kernel.of_library = true;
+    let mut order = opcodes(&k.kernel);
+    order.retain(|opcode| opcode.starts_with("bra") || opcode.starts_with("ld.global"));
+    assert_eq!(order, ["ld.global.nc.u32", "bra.uni", "ld.global.nc.u32"]);
+}
+
+#[test]
 fn a_register_that_may_be_unwritten_starts_as_zero() {
     let mut k = builder("unwritten", 1);
     let (out, always) = (k.buffer(false), k.thread());

@@ -30,50 +30,22 @@ pub(super) struct Faults {
 }
 
 impl Emitter<'_> {
-    /// Ends the thread if a launch that made the inputs has faulted. Those have ended, so all
-    /// threads agree. Memory is read only if their faults are still unknown to the host.
-    pub(super) fn heed_upstream(&mut self) {
-        let upstream = self.parameter(Parameters::UPSTREAM);
-        let none = self.compute(Class::Predicate, "setp.eq.u64", format_args!("{upstream}, 0"));
-        put!(self, "@{none} bra $start");
-        let word = self.pointer_parameter(Parameters::FAULTED);
-        // A block's scope lets the nearest cache answer; with the GPU's, every warp would queue at
-        // one word. This launch's own fault may race with the load, but PTX gives a race of one size
-        // some written value, and all of those have the same upstream bits.
-        let faulted =
-            self.compute(Class::Double, "ld.relaxed.cta.global.u64", format_args!("[{word}]"));
-        let any = self.share_a_bit(faulted, upstream);
-        // One load serves a whole warp here, so its lanes agree.
-        put!(self, "@!{any} bra.uni $start");
-        // In a graph, any fault gets here. It matters if it is upstream of the graph or in an earlier
-        // kernel. One of this kernel must not, since its blocks would start with threads missing.
-        let (in_graph, header) = self.graph_header();
-        put!(self, "@!{in_graph} exit");
-        let first =
-            self.compute(Class::Double, "ld.relaxed.gpu.global.u64", format_args!("[{header}]"));
-        let (upstream, place) = (self.launch_word(Parameters::UPSTREAM), self.place_in_graph());
-        self.exit_if_both_have_a_bit(faulted, upstream);
-        let earlier =
-            self.compute(Class::Predicate, "setp.lt.u64", format_args!("{first}, {place}"));
-        put!(self, "@{earlier} exit");
-        self.label(format_args!("$start"));
-    }
 
     /// Whether the kernel runs in a graph, and where the graph's header then lies.
-    fn graph_header(&mut self) -> (Value, Value) {
+    pub(super) fn graph_header(&mut self) -> (Value, Value) {
         let bit = self.parameter(Parameters::SLOT_BIT);
         let in_graph = self.compute(Class::Predicate, "setp.eq.u64", format_args!("{bit}, 0"));
         (in_graph, self.pointer_parameter(Parameters::RECORD))
     }
 
-    fn place_in_graph(&mut self) -> Value {
+    pub(super) fn place_in_graph(&mut self) -> Value {
         let at = format_args!("[{PARAMETER}+{}]", Parameters::PLACE);
         let place = self.compute(Class::Word, "ld.param.u32", at);
         self.compute(Class::Double, "cvt.u64.u32", place)
     }
 
     /// A word of the parameter that a graph has in its header.
-    fn launch_word(&mut self, offset: usize) -> Value {
+    pub(super) fn launch_word(&mut self, offset: usize) -> Value {
         let ((in_graph, header), word) = (self.graph_header(), self.parameter(offset));
         put!(self, "@{in_graph} ld.global.u64 {word}, [{header}+{offset}]");
         word
@@ -99,7 +71,8 @@ impl Emitter<'_> {
                     self.preflight(stretch, number)?;
                     early = &stretch.early;
                 }
-                match block.insts.get(index) {
+                self.test_upstream((id, index));
+ match block.insts.get(index) {
                     Some(_) if early.binary_search(&(id, index)).is_ok() => {}
                     Some(inst) => self.inst(inst, number((id, index)))?,
                     None => self.terminator(id, "$block"),
@@ -108,8 +81,9 @@ impl Emitter<'_> {
         }
         stretches.iter().try_for_each(|stretch| self.faulting_copy(stretch, number))?;
 
-        self.poll_stubs();
-        self.check_stubs();
+        self.upstream_stubs();
+ self.poll_stubs();
+ self.check_stubs();
         Ok(())
     }
 
@@ -189,6 +163,9 @@ impl Emitter<'_> {
         }
 
         self.label(format_args!("$report"));
+ if self.upstream.is_late() {
+ self.exit_if_spoiled();
+ }
         let word = self.pointer_parameter(Parameters::FAULTED);
         let bit = self.launch_word(Parameters::SLOT_BIT);
         let claim = format_args!("[{word}], {bit}");
@@ -209,12 +186,12 @@ impl Emitter<'_> {
         put!(self, "exit");
     }
 
-    fn share_a_bit(&mut self, a: Value, b: Value) -> Value {
+    pub(super) fn share_a_bit(&mut self, a: Value, b: Value) -> Value {
         let common = self.compute(Class::Double, "and.b64", format_args!("{a}, {b}"));
         self.compute(Class::Predicate, "setp.ne.u64", format_args!("{common}, 0"))
     }
 
-    fn exit_if_both_have_a_bit(&mut self, a: Value, b: Value) {
+    pub(super) fn exit_if_both_have_a_bit(&mut self, a: Value, b: Value) {
         let any = self.share_a_bit(a, b);
         put!(self, "@{any} exit");
     }

@@ -18,6 +18,7 @@ mod narrow;
 mod preflight;
 mod registers;
 mod stretches;
+mod upstream;
 mod warp;
 
 use std::fmt::{self, Write};
@@ -35,6 +36,7 @@ use self::{
     memory::Reductions,
     narrow::Bounds,
     registers::{Class, Registers, memory_type},
+ upstream::Upstream,
 };
 use crate::ptx::{Parameters, Target};
 
@@ -79,7 +81,8 @@ pub fn emit(kernel: &Kernel, target: Target) -> Result<Ptx> {
         arrays: Arrays::new(layout),
         reductions: Reductions::new(kernel),
         faults: Faults::default(),
-        lines: Lines::default(),
+        upstream: Upstream::new(kernel),
+ lines: Lines::default(),
         code: String::new(),
     };
     emitter.heed_upstream();
@@ -133,7 +136,8 @@ struct Emitter<'a> {
     arrays: Arrays,
     reductions: Reductions,
     faults: Faults,
-    lines: Lines<'a>,
+    upstream: Upstream,
+ lines: Lines<'a>,
     code: String,
 }
 

@@ -90,7 +90,10 @@ impl Emitter<'_> {
         for id in start.0..=end.0 {
             self.label(format_args!("{prefix}{id}"));
             if id == start.0 {
-                self.disguise_inputs(stretch);
+                if self.upstream.precedes_test(*start) {
+ self.exit_if_spoiled();
+ }
+ self.disguise_inputs(stretch);
             }
             for (at, inst) in (0..).map(|index| (id, index)).zip(&kernel.blocks[id].insts) {
                 if (*start..=*end).contains(&at) {
