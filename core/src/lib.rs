@@ -78,6 +78,7 @@ pub mod __private {
         ir::Comparison,
         lang::{
             assert::*,
+            body::*,
             enums::*,
             flow::*,
             host::*,

@@ -1,6 +1,6 @@
 //! The one traced value type.
 
-use std::{fmt, marker::PhantomData, panic::Location};
+use std::{fmt, hash::Hash, marker::PhantomData, panic::Location, ptr};
 
 use smallvec::SmallVec;
 
@@ -9,7 +9,7 @@ use crate::{
     element::AnyElement,
     ir::{Operand, Type},
     layout::Layout,
-    trace::{Loc, Node, Tracer, with},
+    trace::{Fact, Loc, Node, Tracer, with, with_notes},
 };
 
 /// Takes one step of the trace, with a body that is compiled once, here, so that the generic function
@@ -17,7 +17,19 @@ use crate::{
 ///
 /// `step!([tracer, a, b = value; count: u32 = 2] body)` gives the body the values `a` and `b` without
 /// their types, and after the semicolon any arguments that are not generic.
+///
+/// After `noted`, a closure's [outline](crate::trace::Mode) can describe the step. Its arguments must
+/// then be all that it depends on, beside the trace.
 macro_rules! step {
+    (noted [$tracer:ident $(, $val:ident $(= $source:expr)?)*; $($arg:ident: $ty:ty = $given:expr),*] $body:expr) => {{
+        use $crate::val::Untyped;
+        #[inline(never)]
+        fn untyped($($val: Untyped,)* $($arg: $ty),*) -> Untyped {
+            Untyped::noted(&[$($val),*], |_| (untyped as *const (), $($arg),*), |$tracer, _| $body.into())
+        }
+        $($(let $val = $source;)?)*
+        untyped($($val.retyped(),)* $($given),*).retyped()
+    }};
     ([$tracer:ident $(, $val:ident $(= $source:expr)?)* $(; $($arg:ident: $ty:ty = $given:expr),*)?] $body:expr) => {{
         use $crate::val::Untyped;
         #[inline(never)]
@@ -67,10 +79,57 @@ impl<T> Val<T> {
 
     /// Takes one step of the trace. Generic code uses [`step!`].
     pub(crate) fn traced(step: impl FnOnce(&mut Tracer) -> Node) -> Self {
-        with(|tracer| {
+        with(|tracer| Self::of(tracer, step))
+    }
+
+    /// The result of a step, which a skim does not take.
+    #[inline]
+    pub(crate) fn of(tracer: &mut Tracer, step: impl FnOnce(&mut Tracer) -> Node) -> Self {
+        let mut id = u32::MAX;
+        if !tracer.outline.is_skimming() {
             let node = step(tracer);
+            id = tracer.values.len() as u32;
             tracer.values.push(Some(node));
-            Self { id: tracer.values.len() as u32 - 1, trace: tracer.id, marker: PhantomData }
+        }
+        Self { id, trace: tracer.id, marker: PhantomData }
+    }
+
+    /// Notes in the outline that the host's code uses it.
+    #[inline]
+    pub(crate) fn note_use(self, tracer: &mut Tracer) {
+        if tracer.outline.is_open {
+            tracer.outline.note_use((self.trace == tracer.id).then_some(self.id));
+        }
+    }
+
+    /// It, as the host's code gets it.
+    #[inline]
+    pub(crate) fn handed_out(self, tracer: &mut Tracer) -> Self {
+        match tracer.outline.is_open {
+            true => Self { id: tracer.outline.hand_out(self.id), ..self },
+            false => self,
+        }
+    }
+
+    /// Takes a step that the `inputs` and a fact describe wholly. `bind` gives that fact, and may add
+    /// to the launch's arguments, in a skim too.
+    #[inline]
+    pub(crate) fn noted<F: Hash>(
+        inputs: &[Untyped],
+        bind: impl FnOnce(&mut Tracer) -> F,
+        step: impl FnOnce(&mut Tracer, F) -> Node,
+    ) -> Self {
+        with_notes(|tracer| {
+            // What a body binds must have been bound before it, where the outline tells of it.
+            if tracer.outline.is_skimming() && !tracer.outline.is_open {
+                return Self::of(tracer, |_| Node::Never);
+            }
+            let fact = bind(tracer);
+            if tracer.outline.is_open {
+                tracer.outline.note(&fact);
+                inputs.iter().for_each(|input| input.note_use(tracer));
+            }
+            Self::of(tracer, |tracer| step(tracer, fact)).handed_out(tracer)
         })
     }
 
@@ -103,6 +162,9 @@ impl<T> Val<T> {
 }
 
 impl Untyped {
+    /// Of no trace.
+    pub(crate) const NONE: Self = Self { id: u32::MAX, trace: 0, marker: PhantomData };
+
     /// The numbers of the value, which has this layout.
     pub(crate) fn operands(self, tracer: &mut Tracer, layout: &'static Layout) -> Vec<Operand> {
         let value = self.value(tracer);
@@ -155,14 +217,24 @@ impl<T> IntoVal<T> for Val<T> {
 
 impl<T: Element> IntoVal<T> for T {
     fn into_val(self) -> Val<T> {
-        step!([tracer; value: AnyElement<'_> = AnyElement::of(&self)] match tracer.captures {
-            true => {
-                let first = tracer.bindings.push_value(value);
-                tracer.arguments(first, value.layout)
-            }
-            false => constant(tracer, value),
-        })
+        host_value(None, AnyElement::of(&self)).retyped()
     }
+}
+
+/// A value of the host's: in a closure an argument of the launch, which is passed once if it has a `name`.
+#[inline(never)]
+pub(crate) fn host_value(name: Option<&'static str>, value: AnyElement<'_>) -> Untyped {
+    let bind = |tracer: &mut Tracer| {
+        let first = match name {
+            Some(name) => Some(tracer.bindings.capture_value(name, value)),
+            None => tracer.captures.then(|| tracer.bindings.push_value(value)),
+        };
+        (Fact::Value, ptr::from_ref(value.layout), first)
+    };
+    Val::noted(&[], bind, |tracer, (.., first)| match first {
+        Some(first) => tracer.arguments(first, value.layout),
+        None => constant(tracer, value),
+    })
 }
 
 /// Traces a built-in so that its faults name the user's line. In a bare closure no macro has
@@ -185,7 +257,10 @@ pub fn blaming<R>(line: &'static Location<'static>, trace: impl FnOnce() -> R) -
 
 #[inline(never)]
 fn pin(line: &'static Location<'static>, always: bool) -> (bool, Option<Loc>) {
-    with(|tracer| {
+    with_notes(|tracer| {
+        if tracer.outline.is_open {
+            tracer.outline.note((Fact::Pin, ptr::from_ref(line), u32::from(always)));
+        }
         let outer = (tracer.pinned, tracer.loc);
         if always || tracer.calls.is_empty() {
             tracer.move_to(Loc(line.file(), line.line(), line.column()));
@@ -197,5 +272,10 @@ fn pin(line: &'static Location<'static>, always: bool) -> (bool, Option<Loc>) {
 
 #[inline(never)]
 fn unpin(outer: (bool, Option<Loc>)) {
-    with(|tracer| (tracer.pinned, tracer.loc) = outer);
+    with_notes(|tracer| {
+        if tracer.outline.is_open {
+            tracer.outline.note(Fact::Unpin);
+        }
+        (tracer.pinned, tracer.loc) = outer;
+    });
 }

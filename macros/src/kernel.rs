@@ -123,7 +123,8 @@ fn parameter(
         own_name(pat).unwrap_or_else(|| format_ident!("argument_{}", position + 1, span = span));
     let text = name.unraw().to_string();
     if let Some(call) = types::closure_of(ty, generics) {
-        return closure(twin, position, &name, input, call);
+        let repeats = types::traits_of(ty, generics).iter().any(|it| it.ident == "Fn");
+        return closure(twin, position, &name, input, call, repeats);
     }
     let (declared, bound, value) = match types::slice_of(ty) {
         Some((item, mutable)) => {
@@ -172,6 +173,7 @@ fn closure(
     name: &Ident,
     input: &PatType,
     call: &ParenthesizedGenericArguments,
+    repeats: bool,
 ) -> Result<Parameter> {
     let span = generated(input.ty.span());
     let changes =
@@ -194,6 +196,10 @@ fn closure(
     let inputs: Vec<_> = call.inputs.iter().map(types::erased).collect();
     let names: Vec<_> = (0..inputs.len()).map(|i| format_ident!("input{i}", span = span)).collect();
     let result = types::erased(&types::result_of(&call.output));
+    let (bind, callee) = match repeats {
+        true => (quote!(closure), quote_spanned!(span=> #name)),
+        false => (quote!(closure_once), quote_spanned!(span=> { #name })),
+    };
     let inlined = quote_spanned! {span=>
         |#(#names: __rt::Val<#inputs>),*| {
             arguments.call::<#result>(#position, &[#(__rt::Arguments::pass(#names)),*])
@@ -203,7 +209,7 @@ fn closure(
         declared: quote!(#name: #ty),
         bound: quote_spanned! {span=>
             #[allow(unused_variables)]
-            binder.closure::<#result>(|inputs| { #name }(#(inputs.parameter::<#inputs>()),*))?;
+            binder.#bind::<#result>(|inputs| #callee(#(inputs.parameter::<#inputs>()),*))?;
         },
         received: twin.bind_closure(&input.pat, inlined),
     })

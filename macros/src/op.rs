@@ -33,7 +33,8 @@ pub(crate) fn expand(tokens: TokenStream) -> Result<TokenStream> {
     Ungroup.visit_expr_closure_mut(&mut closure);
     let mut twin = Twin::capturing();
     let traced = twin.closure_parts(&closure);
-    let preamble = twin.preamble();
+    let (preamble, captured, calls_host) =
+        (twin.preamble(), twin.captured.clone(), twin.calls_host);
 
     // The body is changed in place, because captures are known by their addresses.
     Ghosts(twin.into_captures()).visit_expr_mut(&mut closure.body);
@@ -50,8 +51,10 @@ pub(crate) fn expand(tokens: TokenStream) -> Result<TokenStream> {
             #[allow(unused_braces)]
             let _ = || #output { #ghosts #body };
             #twin_lints
-            let result = #traced;
-            result
+            let __body = __rt::Body::begin(&|| (), &[#(__rt::input(#names),)* #(__rt::input(#captured)),*], #calls_host);
+            #twin_lints
+            let result = if __body.runs { #traced } else { __body.skipped() };
+            __body.end(result)
         }
     })
 }

@@ -5,6 +5,7 @@
 
 #![cfg(feature = "cpu")]
 
+mod closures;
 mod drops;
 mod kernels;
 mod memory;

@@ -36,7 +36,7 @@ fn arithmetic_on_every_type() {
 fn checks_and_polls_on_every_target_and_on_gpus_that_have_none_of_their_own() {
     for aligned_barriers in [false, true] {
         let mut kernel = spinner(aligned_barriers);
- kernel.of_library = aligned_barriers;
+        kernel.of_library = aligned_barriers;
         let gpus = Target::ALL.iter().map(|target| target.sm()).chain([87, 100, 120]);
         gpus.for_each(|sm| assemble_for(&kernel, sm));
     }

@@ -109,7 +109,11 @@ fn early_checks_and_narrow_arithmetic_change_no_store_and_no_fault() {
             expected,
             "seed {seed}\n{kernel}"
         );
-        assert_eq!(as_queued_ptx(&kernel, &scalars, &data, [2, 2], in_graph), (data, None), "seed {seed}");
+        assert_eq!(
+            as_queued_ptx(&kernel, &scalars, &data, [2, 2], in_graph),
+            (data, None),
+            "seed {seed}"
+        );
         let is_early = for_hopper(&kernel).unwrap().text.contains("$copy");
         counts[usize::from(is_early)][usize::from(expected.1.is_some())] += 1;
     }

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 
 use super::{
     atomic::{Atomic, Stored},
+    body::{Body, input},
     host::{Lift, capture_span},
     places,
     sequence::Slice,
@@ -22,7 +23,7 @@ impl Val<usize> {
     pub fn checked_index(self, len: impl IntoVal<usize>) -> Self {
         let len = len.into_val();
         builtin(|| {
-            step!([tracer, index = self, len] {
+            step!(noted [tracer, index = self, len;] {
                 let (index, len) = (index.scalar(tracer, Type::U64), len.scalar(tracer, Type::U64));
                 tracer.check_index(index, len);
                 index
@@ -44,9 +45,12 @@ impl<T: Element, B: Backend> DeviceSliceMut<'_, T, B> {
     /// launch has returned.
     #[doc(hidden)]
     pub unsafe fn traced_store(&self, index: Val<usize>, value: Val<T>) -> Val<()> {
+        let all = self.capture::<T>();
+        let body = Body::begin(&|| (), &[input(all), input(index), input(value)], false);
         // SAFETY: the caller promises that the index is inside.
-        let place = unsafe { self.capture::<T>().get_unchecked_mut(index) };
-        places::assign(value, places::deref(place))
+        let store =
+            || places::assign(value, places::deref(unsafe { all.get_unchecked_mut(index) }));
+        body.end(if body.runs { store() } else { body.skipped() })
     }
 
     /// Inside a closure that is passed to a kernel: adds to the first element atomically, with no

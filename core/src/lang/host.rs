@@ -1,6 +1,6 @@
 //! Host values inside traced code: literals, constants, and what an `op!` captures.
 
-use std::{marker::PhantomData, sync::atomic::Ordering};
+use std::{marker::PhantomData, ptr, sync::atomic::Ordering};
 
 use super::{
     enums::{Enum, Variant},
@@ -11,9 +11,9 @@ use crate::{
     element::AnyElement,
     ir::Scope,
     layout::Layout,
-    runtime::Span,
-    trace::{Node, Run, Tracer, with},
-    val::{Untyped, Val, constant, lit, step},
+    runtime::{Span, VECTOR_BYTES},
+    trace::{Fact, Node, Run, Tracer, with_notes},
+    val::{Untyped, Val, constant, host_value, lit, step},
 };
 
 /// What a path in a kernel can name.
@@ -172,10 +172,7 @@ impl<T: Element> Capture for T {
     type Erased = T;
 
     fn capture(&self, name: &'static str) -> Val<T> {
-        step!([tracer; name: &'static str = name, value: AnyElement<'_> = AnyElement::of(self)] {
-            let first = tracer.bindings.capture_value(name, value);
-            tracer.arguments(first, value.layout)
-        })
+        host_value(Some(name), AnyElement::of(self)).retyped()
     }
 }
 
@@ -217,11 +214,22 @@ pub(super) fn capture_span(
     item: &'static Layout,
     writable: bool,
 ) -> Untyped {
-    Val::traced(|tracer| {
-        match span.and_then(|span| tracer.bindings.push_span(name, span, writable)) {
-            Ok((buffer, len)) => tracer.buffer(buffer, len, item),
-            Err(error) => tracer.abort(error),
-        }
+    let bind = |tracer: &mut Tracer| {
+        let bound = span.and_then(|span| {
+            let skew = span.region.offset % VECTOR_BYTES;
+            Ok((tracer.bindings.push_span(name, span, writable)?, skew))
+        });
+        (
+            Fact::Span,
+            ptr::from_ref(item),
+            name.as_ptr(),
+            name.len(),
+            bound.map_err(|it| tracer.abort(it)).ok(),
+        )
+    };
+    Val::noted(&[], bind, |tracer, (.., bound)| match bound {
+        Some(((buffer, len), _)) => tracer.buffer(buffer, len, item),
+        None => Node::Never,
     })
 }
 
@@ -276,19 +284,33 @@ macro_rules! closure {
 
 crate::element::for_tuples!(closure);
 
+/// Leaves the body of an `op!` for the host's code.
 #[inline(never)]
 fn values_so_far() -> usize {
-    with(|tracer| tracer.values.len())
+    with_notes(|tracer| {
+        tracer.outline.reopen(true);
+        if tracer.outline.is_open {
+            tracer.outline.note(Fact::Call);
+        }
+        tracer.values.len()
+    })
 }
 
 #[inline(never)]
 fn copy(value: Untyped) -> Untyped {
-    Val::traced(|tracer| value.node(tracer))
+    with_notes(|tracer| Val::of(tracer, |tracer| value.node(tracer)).handed_out(tracer))
 }
 
 /// Lets every value from the `first` on expire, but for a copy of `result`.
 #[inline(never)]
 fn expire_from(first: usize, result: Untyped) -> Untyped {
+    with_notes(|tracer| {
+        if tracer.outline.is_open {
+            tracer.outline.note(Fact::Return);
+        }
+        result.note_use(tracer);
+        tracer.outline.is_open = false;
+    });
     Val::traced(|tracer| {
         let node = result.node(tracer);
         tracer.values.iter_mut().skip(first).for_each(|value| *value = None);

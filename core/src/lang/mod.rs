@@ -7,6 +7,7 @@
 
 pub(crate) mod assert;
 pub(crate) mod atomic;
+pub(crate) mod body;
 mod effects;
 pub(crate) mod enums;
 pub(crate) mod flow;

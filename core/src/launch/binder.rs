@@ -4,9 +4,11 @@
 
 use std::{
     cell::{Cell, RefCell},
-    mem,
+    mem, ptr,
     sync::Arc,
 };
+
+use rustc_hash::FxHashMap;
 
 use super::{SliceArg, SliceMutArg, ValueArg};
 use crate::{
@@ -16,12 +18,15 @@ use crate::{
     ir::{InstBuilder, Operand, Reg},
     layout::Layout,
     runtime::{Bindings, Runtime, Span},
-    trace::{Bound, BoundSlice, Fragment, Recording, Target, Tracer},
-    val::{Untyped, step},
+    trace::{Bound, BoundSlice, Fact, Fragment, Mode, Recording, Target, Tracer},
+    val::Untyped,
 };
 
 /// A binder that has traced or bound more values than this is not kept, and nor is its memory.
 const MOST_KEPT_VALUES: usize = 4096;
+
+/// A thread forgets all its outlines when it has this many.
+const MOST_OUTLINES: usize = 2048;
 
 thread_local! {
     /// Empty during a launch, so one that starts inside it, or after its panic, makes a new binder.
@@ -35,28 +40,39 @@ pub struct Binder {
     pub(super) bindings: Bindings,
     pub(super) key: Key,
     tracer: Option<Box<Tracer>>,
-    #[allow(clippy::vec_box, reason = "they move to and from `Bound`s, which should stay small")]
-    spare_fragments: Vec<Box<Fragment>>,
+    /// Each is the only handle.
+    spare_fragments: Vec<Arc<Fragment>>,
+    /// The code of closures, by their outlines, and the outline of the last skim.
+    known: FxHashMap<Vec<u64>, Arc<Fragment>>,
+    skimmed: Vec<u64>,
     traced_values: usize,
 }
 
 /// Makes the parameters of a closure that is being traced.
 pub struct Parameters {
     registers: RefCell<Vec<Reg>>,
-    fragment: Box<Fragment>,
     recording: Recording,
 }
 
 impl Parameters {
     /// The next parameter.
     pub fn parameter<T: Element>(&self) -> Val<T> {
-        step!([tracer; all: &Parameters = self, layout: &'static Layout = T::LAYOUT] {
-            tracer.build(layout, 0, &mut |tracer, _, ty| {
-                let reg = tracer.register(ty);
-                all.registers.borrow_mut().push(reg);
-                reg.into()
-            })
-        })
+        self.of(T::LAYOUT).retyped()
+    }
+
+    #[inline(never)]
+    fn of(&self, layout: &'static Layout) -> Untyped {
+        Val::noted(
+            &[],
+            |_| ptr::from_ref(layout),
+            |tracer, _| {
+                tracer.build(layout, 0, &mut |tracer, _, ty| {
+                    let reg = tracer.register(ty);
+                    self.registers.borrow_mut().push(reg);
+                    reg.into()
+                })
+            },
+        )
     }
 }
 
@@ -85,7 +101,9 @@ impl Binder {
         self.key.signature.constants.clear();
         self.key.signature.types.clear();
         while let Some(argument) = self.key.signature.arguments.pop() {
-            if let Bound::Closure(fragment) = argument {
+            if let Bound::Closure(fragment) = argument
+                && Arc::strong_count(&fragment) == 1
+            {
                 self.spare_fragments.push(fragment);
             }
         }
@@ -139,42 +157,104 @@ impl Binder {
     }
 
     /// A closure, which `call` calls once.
-    pub fn closure<R: Element>(&mut self, call: impl FnOnce(&Parameters) -> Val<R>) -> Result<()> {
-        let parameters = self.start_closure();
+    pub fn closure_once<R: Element>(
+        &mut self,
+        call: impl FnOnce(&Parameters) -> Val<R>,
+    ) -> Result<()> {
+        let (fragment, parameters) = self.start_trace(Mode::Plain);
         let result = call(&parameters);
-        self.finish_closure(parameters, result.retyped(), R::LAYOUT)
+        self.finish_trace(fragment, parameters, result.retyped(), R::LAYOUT)
+    }
+
+    /// A closure that may be called again, and so is skimmed first.
+    pub fn closure<R: Element>(&mut self, call: impl Fn(&Parameters) -> Val<R>) -> Result<()> {
+        self.skim_or_trace(&|parameters| call(parameters).retyped(), R::LAYOUT)
     }
 
     #[inline(never)]
-    fn start_closure(&mut self) -> Parameters {
+    fn skim_or_trace(
+        &mut self,
+        call: &dyn Fn(&Parameters) -> Untyped,
+        layout: &'static Layout,
+    ) -> Result<()> {
+        let (counts, mut tracer) = (self.bindings.counts(), self.tracer.take().unwrap_or_default());
+        tracer.start_closure(self.target, Mode::Skimming);
+        let parameters = self.activate(tracer, Vec::new());
+        let result = call(&parameters);
+        let mut tracer = parameters.recording.stop();
+        let is_whole = self.deactivate(&mut tracer, result, layout);
+        mem::swap(&mut self.skimmed, &mut tracer.outline.words);
+        self.tracer = Some(tracer);
+        if is_whole && let Some(known) = self.known.get(&self.skimmed) {
+            self.push(Bound::Closure(known.clone()));
+            return Ok(());
+        }
+        self.bindings.truncate(counts);
+        let (fragment, parameters) =
+            self.start_trace(if is_whole { Mode::Tracing } else { Mode::Plain });
+        let result = call(&parameters);
+        self.finish_trace(fragment, parameters, result, layout)
+    }
+
+    fn activate(&mut self, mut tracer: Box<Tracer>, registers: Vec<Reg>) -> Parameters {
+        mem::swap(&mut self.bindings, &mut tracer.bindings);
+        Parameters { registers: registers.into(), recording: Recording::start(tracer) }
+    }
+
+    /// Takes the arguments back and ends the outline, and says whether that describes the closure.
+    fn deactivate(
+        &mut self,
+        tracer: &mut Tracer,
+        result: Untyped,
+        layout: &'static Layout,
+    ) -> bool {
+        mem::swap(&mut self.bindings, &mut tracer.bindings);
+        tracer.outline.note((
+            Fact::End,
+            ptr::from_ref(layout),
+            self.bindings.counts(),
+            self.target,
+        ));
+        result.note_use(tracer);
+        tracer.outline.is_open && !tracer.outline.is_spoiled && tracer.error.is_none()
+    }
+
+    #[inline(never)]
+    fn start_trace(&mut self, mode: Mode) -> (Arc<Fragment>, Parameters) {
         let mut tracer = self.tracer.take().unwrap_or_default();
         let mut fragment = self.spare_fragments.pop().unwrap_or_default();
-        fragment.start(&mut tracer, self.target);
-        mem::swap(&mut self.bindings, &mut tracer.bindings);
-        let registers = mem::take(&mut fragment.parameters).into();
-        Parameters { registers, fragment, recording: Recording::start(tracer) }
+        let own = Arc::make_mut(&mut fragment);
+        own.start(&mut tracer, self.target, mode);
+        let parameters = self.activate(tracer, mem::take(&mut own.parameters));
+        (fragment, parameters)
     }
 
     #[inline(never)]
-    fn finish_closure(
+    fn finish_trace(
         &mut self,
-        parameters: Parameters,
+        mut fragment: Arc<Fragment>,
+        Parameters { registers, recording }: Parameters,
         result: Untyped,
-        layout: &Layout,
+        layout: &'static Layout,
     ) -> Result<()> {
-        let Parameters { registers, mut fragment, recording } = parameters;
-        let mut tracer = recording.stop();
-        fragment.parameters = registers.into_inner();
+        let (mut tracer, own) = (recording.stop(), Arc::make_mut(&mut fragment));
+        own.parameters = registers.into_inner();
         if !tracer.calls.is_empty() {
             // What the panic cut short may have been a bounds check.
             tracer
                 .abandon("a closure caught a panic from an `op!`; let the panic reach the launch");
         }
-        let result = result.node(&mut tracer);
+        let node = result.node(&mut tracer);
         self.traced_values += tracer.values.len() + tracer.code.registers.len();
-        fragment.finish(&mut tracer, &result, layout);
+        own.finish(&mut tracer, &node, layout);
+        // An outline that a skim does not give would never be looked up.
+        if self.deactivate(&mut tracer, result, layout) && tracer.outline.words == self.skimmed {
+            if self.known.len() == MOST_OUTLINES {
+                self.known.clear();
+            }
+            self.known.insert(self.skimmed.clone(), fragment.clone());
+        }
         self.push(Bound::Closure(fragment));
-        mem::swap(&mut self.bindings, &mut tracer.bindings);
         self.tracer.insert(tracer).error.take().map_or(Ok(()), Err)
     }
 }

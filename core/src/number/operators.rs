@@ -47,7 +47,7 @@ pub(crate) fn unary<T: Scalar>(op: UnaryOp, value: Val<T>) -> Val<T> {
     if let Some(it) = const { T::LAYOUT.narrow } {
         return it.narrow(unary(op, it.widen(value.retyped()))).retyped();
     }
-    step!([tracer, value; op: UnaryOp = op, ty: Type = T::TYPE] {
+    step!(noted [tracer, value; op: UnaryOp = op, ty: Type = T::TYPE] {
         let value = value.scalar(tracer, ty);
         tracer.unary(op, value)
     })
@@ -57,7 +57,7 @@ pub(crate) fn binary<T: Scalar, U: Scalar>(op: BinaryOp, lhs: Val<T>, rhs: Val<U
     if let Some(it) = const { T::LAYOUT.narrow } {
         return it.narrow(binary(op, it.widen(lhs.retyped()), it.widen(rhs.retyped()))).retyped();
     }
-    step!([tracer, lhs, rhs; op: BinaryOp = op, ty: Type = T::TYPE] {
+    step!(noted [tracer, lhs, rhs; op: BinaryOp = op, ty: Type = T::TYPE] {
         let (lhs, rhs) = (lhs.scalar(tracer, ty), rhs.scalar(tracer, ty));
         match op {
             BinaryOp::Div | BinaryOp::Rem => tracer.divide(op, lhs, rhs),
@@ -147,7 +147,7 @@ where
     if let Some(it) = const { U::LAYOUT.narrow } {
         return it.narrow(cast(value)).retyped();
     }
-    step!([tracer, value; variants: &[(&str, i128)] = T::DISCRIMINANTS, to: Type = U::TYPE] {
+    step!(noted [tracer, value; variants: &[(&str, i128)] = T::DISCRIMINANTS, to: Type = U::TYPE] {
         match value.value(tracer) {
             value if !variants.is_empty() => tracer.discriminant(&value, variants, to),
             value => {

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// The widest access that a kernel makes.
-const VECTOR_BYTES: usize = 16;
+pub(crate) const VECTOR_BYTES: usize = 16;
 
 #[derive(Clone, Default)]
 pub(crate) struct Bindings {
@@ -40,6 +40,19 @@ impl Bindings {
         buffers.clear();
         captured.clear();
         *runtime = None;
+    }
+
+    /// How many scalars, buffers and captured values there are.
+    pub(crate) fn counts(&self) -> (usize, usize, usize) {
+        (self.scalars.len(), self.buffers.len(), self.captured.len())
+    }
+
+    /// Drops what was added since there were so many.
+    pub(crate) fn truncate(&mut self, (scalars, buffers, captured): (usize, usize, usize)) {
+        self.types.truncate(scalars);
+        self.scalars.truncate(scalars);
+        self.buffers.truncate(buffers);
+        self.captured.truncate(captured);
     }
 
     /// The arguments of a kernel that was not traced, with whether it may write each buffer.

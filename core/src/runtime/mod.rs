@@ -34,7 +34,7 @@ use std::{
 
 use allocation::Health;
 pub(crate) use allocation::{Allocation, Owned};
-pub(crate) use bindings::Bindings;
+pub(crate) use bindings::{Bindings, VECTOR_BYTES};
 pub(crate) use compiled::Compiled;
 use ledger::Ledger;
 use order::Order;

@@ -1,16 +1,18 @@
 //! A closure from the host, traced on its own.
 //!
-//! Closures are traced at every launch, which is cheap, to learn their code and what they capture.
-//! The code is part of the key of the program cache, and a kernel inlines that very code, so a
-//! closure that changes its mind can never run a stale program.
+//! A closure runs at every launch, and is traced unless its [outline](super::outline) is known. Its
+//! code is part of the key of the program cache, and a kernel inlines that very code, so a closure that
+//! changes its mind can never run a stale program.
 
 use std::{
     hash::{Hash, Hasher},
     mem,
 };
 
+use rustc_hash::FxHasher;
+
 use super::{
-    Node, Target, Tracer,
+    Mode, Node, Target, Tracer,
     sites::{ENTRY, Origin},
     tracer::Code,
 };
@@ -31,24 +33,23 @@ pub(crate) struct Fragment {
     results: Vec<Operand>,
     /// The last block, unless the closure never returns.
     end: Option<BlockId>,
+    /// Of its lines and size, which nearly always tell it from others. Equality compares all its code.
+    hash: u64,
 }
 
-/// A closure's lines and size nearly always tell it from others. Equality compares all its code.
 impl Hash for Fragment {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.code.registers.len().hash(state);
-        self.code.sites.iter().for_each(|site| site.loc.hash(state));
+        state.write_u64(self.hash);
     }
 }
 
 impl Fragment {
     /// Forgets its closure, and starts the trace of another in the same storage.
-    pub(crate) fn start(&mut self, tracer: &mut Tracer, target: Target) {
+    pub(crate) fn start(&mut self, tracer: &mut Tracer, target: Target, mode: Mode) {
         self.parameters.clear();
         self.results.clear();
         mem::swap(&mut self.code, &mut tracer.code);
-        tracer.restart(target);
-        tracer.captures = true;
+        tracer.start_closure(target, mode);
     }
 
     /// Takes the code of a closure that has just returned `result`.
@@ -57,10 +58,21 @@ impl Fragment {
         tracer.each_leaf(&result, layout, 0, &mut |_, operand| self.results.push(operand));
         mem::swap(&mut self.code, &mut tracer.code);
         self.end = tracer.current;
+        let mut state = FxHasher::with_seed(self.code.registers.len());
+        self.code.sites.iter().for_each(|site| site.loc.hash(&mut state));
+        self.hash = state.finish();
     }
 }
 
 impl Tracer {
+    pub(crate) fn start_closure(&mut self, target: Target, mode: Mode) {
+        self.restart(target);
+        self.outline.restart(mode);
+        self.captures = true;
+        // In a dead trace, a body that a skim has to run does next to nothing.
+        self.current.take_if(|_| mode == Mode::Skimming);
+    }
+
     /// Inlines a closure, given the numbers of its arguments.
     pub(crate) fn call(
         &mut self,
@@ -68,7 +80,7 @@ impl Tracer {
         arguments: &[Operand],
         result: &'static Layout,
     ) -> Node {
-        let Fragment { code, parameters, results, end } = closure;
+        let Fragment { code, parameters, results, end, .. } = closure;
         if !self.spend(code.registers.len()) {
             return Node::Never;
         }

@@ -3,6 +3,7 @@
 use std::{
     hash::{Hash, Hasher},
     ops::Range,
+    sync::Arc,
 };
 
 use super::Fragment;
@@ -27,7 +28,7 @@ pub(crate) enum Bound {
     /// Its numbers, among the signature's constants.
     Constant(Range<usize>),
     Slice(BoundSlice),
-    Closure(Box<Fragment>),
+    Closure(Arc<Fragment>),
     /// A struct that holds slices.
     Struct(Vec<(&'static str, Part)>),
 }

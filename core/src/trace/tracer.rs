@@ -9,7 +9,13 @@ use std::{
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Loc, Node, flow::Edge, sites::Origin, variables::Variable};
+use super::{
+    Loc, Node,
+    flow::Edge,
+    outline::{Mode, Outline},
+    sites::Origin,
+    variables::Variable,
+};
 use crate::{
     Error, SourceSite,
     backend::{Capabilities, TileShape},
@@ -25,7 +31,7 @@ use crate::{
 const MOST_STEPS: usize = 4_000_000;
 
 /// What a trace is specialised for.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub(crate) struct Target {
     pub(crate) block_size: [u32; 3],
     /// Whether the grid has one dimension.
@@ -98,6 +104,7 @@ pub(crate) struct Tracer {
     /// The open block, or none where no thread can get.
     pub(crate) current: Option<BlockId>,
     pub(crate) error: Option<Error>,
+    pub(crate) outline: Outline,
     /// Tells this trace's values from those that a closure kept from another.
     pub(crate) id: u32,
     /// What each `Val` stands for, unless it has expired.
@@ -143,6 +150,15 @@ thread_local! {
 /// `step` must not run the user's code, which would come back here.
 #[inline]
 pub(crate) fn with<R>(step: impl FnOnce(&mut Tracer) -> R) -> R {
+    with_notes(|tracer| {
+        tracer.outline.is_spoiled |= tracer.outline.is_open;
+        step(tracer)
+    })
+}
+
+/// Like [`with`], for a step that notes itself in the closure's [outline](super::outline).
+#[inline]
+pub(crate) fn with_notes<R>(step: impl FnOnce(&mut Tracer) -> R) -> R {
     ACTIVE.with(|active| {
         let (mut active, mut dead) = (active.borrow_mut(), None);
         let tracer = match &mut *active {
@@ -212,6 +228,7 @@ impl Tracer {
             captures,
             current: _,
             error,
+            outline,
             id,
             values,
             maxima,
@@ -235,6 +252,7 @@ impl Tracer {
         (*target, *id) = (new_target, NEXT.fetch_add(1, Ordering::Relaxed));
         (*captures, *pinned, *loc, *steps) = (false, false, None, 0);
         (*error, *fuses, *exempt_shared_bytes) = (None, false, 0);
+        outline.restart(Mode::Plain);
         while let Some(Block { mut insts, .. }) = blocks.pop() {
             insts.clear();
             spare_insts.push(insts);

@@ -70,6 +70,7 @@ impl Twin {
                 if let Some(captures) = &mut self.captures {
                     captures.values.insert(function);
                 }
+                self.calls_host = true;
                 return self.with_arguments(call, |_, arguments| {
                     quote_spanned!(generated(span)=> __rt::HostCall::host_call(&#function, #arguments))
                 });

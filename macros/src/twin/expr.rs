@@ -9,7 +9,7 @@ use syn::{
 
 use super::{
     Local, Twin, at, bare, generated, is_capitalized, name_of,
-    records::{field, lifted},
+    records::{field, lifted, lifted_from},
     refuse, root_of, then_at, this,
 };
 
@@ -139,6 +139,10 @@ impl Twin {
             Some(name) if name == "self" => this().into_token_stream(),
             Some(name) if self.is_iterator(name) => quote!(::core::clone::Clone::clone(&#name)),
             Some(name) if self.local(name).is_some() => name.to_token_stream(),
+            Some(name) if self.captures.is_some() => lifted_from(
+                path,
+                quote_spanned!(generated(name.span())=> __rt::constant_name(|| #name)),
+            ),
             _ => lifted(path),
         }
     }
@@ -163,7 +167,12 @@ impl Twin {
         }
         self.captures.as_mut()?.values.insert(expr);
         let name = expr.to_token_stream().to_string().replace(' ', "");
-        Some(quote_spanned!(generated(expr.span())=> __rt::Capture::capture(&#expr, #name)))
+        let capture =
+            quote_spanned!(generated(expr.span())=> __rt::Capture::capture(&#expr, #name));
+        if self.captured.iter().all(|known| known.to_string() != capture.to_string()) {
+            self.captured.push(capture.clone());
+        }
+        Some(capture)
     }
 
     fn index(&mut self, index: &ExprIndex, writing: bool) -> TokenStream {

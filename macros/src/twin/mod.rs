@@ -48,6 +48,9 @@ pub(crate) struct Twin {
     iterators: Vec<Ident>,
     /// Present in an `op!`.
     captures: Option<Captures>,
+    /// The code of each capture so far, and whether one of the host's closures is called.
+    pub(crate) captured: Vec<TokenStream>,
+    pub(crate) calls_host: bool,
     called: preamble::Called,
     /// The name at the root of each place that may have been written so far.
     changed: Vec<Ident>,

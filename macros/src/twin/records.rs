@@ -49,11 +49,16 @@ pub(super) fn std_constructor(path: &Path) -> Option<TokenStream> {
 
 /// What a path names. Only the wrapper lets through what is no constant, such as an operator.
 pub(super) fn lifted(path: &ExprPath) -> TokenStream {
+    lifted_from(path, quote!(#path))
+}
+
+/// The same, given the expression that evaluates the path.
+pub(super) fn lifted_from(path: &ExprPath, value: TokenStream) -> TokenStream {
     let span = generated(path.span());
     let variant = is_camel_case(&path.path).then(|| quote_spanned!(span=> .variant()));
     match is_variant(&path.path) {
-        true => quote_spanned!(span=> __rt::Lift::lift(&__rt::Path(#path) #variant .0)),
-        false => quote_spanned!(span=> __rt::Path(#path) #variant .lift()),
+        true => quote_spanned!(span=> __rt::Lift::lift(&__rt::Path(#value) #variant .0)),
+        false => quote_spanned!(span=> __rt::Path(#value) #variant .lift()),
     }
 }
 

@@ -30,7 +30,6 @@ pub(super) struct Faults {
 }
 
 impl Emitter<'_> {
-
     /// Whether the kernel runs in a graph, and where the graph's header then lies.
     pub(super) fn graph_header(&mut self) -> (Value, Value) {
         let bit = self.parameter(Parameters::SLOT_BIT);
@@ -72,7 +71,7 @@ impl Emitter<'_> {
                     early = &stretch.early;
                 }
                 self.test_upstream((id, index));
- match block.insts.get(index) {
+                match block.insts.get(index) {
                     Some(_) if early.binary_search(&(id, index)).is_ok() => {}
                     Some(inst) => self.inst(inst, number((id, index)))?,
                     None => self.terminator(id, "$block"),
@@ -82,8 +81,8 @@ impl Emitter<'_> {
         stretches.iter().try_for_each(|stretch| self.faulting_copy(stretch, number))?;
 
         self.upstream_stubs();
- self.poll_stubs();
- self.check_stubs();
+        self.poll_stubs();
+        self.check_stubs();
         Ok(())
     }
 
@@ -163,9 +162,9 @@ impl Emitter<'_> {
         }
 
         self.label(format_args!("$report"));
- if self.upstream.is_late() {
- self.exit_if_spoiled();
- }
+        if self.upstream.is_late() {
+            self.exit_if_spoiled();
+        }
         let word = self.pointer_parameter(Parameters::FAULTED);
         let bit = self.launch_word(Parameters::SLOT_BIT);
         let claim = format_args!("[{word}], {bit}");

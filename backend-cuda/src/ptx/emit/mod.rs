@@ -36,7 +36,7 @@ use self::{
     memory::Reductions,
     narrow::Bounds,
     registers::{Class, Registers, memory_type},
- upstream::Upstream,
+    upstream::Upstream,
 };
 use crate::ptx::{Parameters, Target};
 
@@ -82,7 +82,7 @@ pub fn emit(kernel: &Kernel, target: Target) -> Result<Ptx> {
         reductions: Reductions::new(kernel),
         faults: Faults::default(),
         upstream: Upstream::new(kernel),
- lines: Lines::default(),
+        lines: Lines::default(),
         code: String::new(),
     };
     emitter.heed_upstream();
@@ -137,7 +137,7 @@ struct Emitter<'a> {
     reductions: Reductions,
     faults: Faults,
     upstream: Upstream,
- lines: Lines<'a>,
+    lines: Lines<'a>,
     code: String,
 }
 

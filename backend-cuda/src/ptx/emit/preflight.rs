@@ -91,9 +91,9 @@ impl Emitter<'_> {
             self.label(format_args!("{prefix}{id}"));
             if id == start.0 {
                 if self.upstream.precedes_test(*start) {
- self.exit_if_spoiled();
- }
- self.disguise_inputs(stretch);
+                    self.exit_if_spoiled();
+                }
+                self.disguise_inputs(stretch);
             }
             for (at, inst) in (0..).map(|index| (id, index)).zip(&kernel.blocks[id].insts) {
                 if (*start..=*end).contains(&at) {

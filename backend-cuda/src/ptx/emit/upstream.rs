@@ -35,7 +35,9 @@ impl Upstream {
         let is_loaded = |it: Operand| it.reg().is_some_and(|reg| loaded[reg.0 as usize]);
         // Spoiled inputs may hold anything, so they must not choose an address or a branch.
         let is_harmless = |op: &Op| match *op {
-            Op::Load { at, .. } => kernel.array(at.array).storage.space() == Space::Global && !is_loaded(at.index),
+            Op::Load { at, .. } => {
+                kernel.array(at.array).storage.space() == Space::Global && !is_loaded(at.index)
+            }
             Op::Check { .. } | Op::Prefetch { .. } => true,
             _ => op.is_pure(),
         };
@@ -47,8 +49,10 @@ impl Upstream {
             let chooses = matches!(block.terminator, Terminator::Branch { condition, .. } if is_loaded(condition));
             let loops = block.terminator.successors().iter().any(|to| starts_loop(to.0 as usize));
             let first = block.insts.iter().position(|inst| !is_harmless(&inst.op));
-            let first = first.or((chooses || loops).then_some(block.insts.len())).unwrap_or(NOWHERE);
-            untested.push((id == 0 || graph.predecessors(id).iter().any(passes_on)).then_some(first));
+            let first =
+                first.or((chooses || loops).then_some(block.insts.len())).unwrap_or(NOWHERE);
+            untested
+                .push((id == 0 || graph.predecessors(id).iter().any(passes_on)).then_some(first));
         }
         let late = Self { untested, word: None };
         if starts_loop(0) || late.tests().count() > MOST_TESTS { Self::default() } else { late }
@@ -76,7 +80,10 @@ impl Emitter<'_> {
         if !self.upstream.is_late() {
             put!(self, "@{none} bra $start");
         }
-        let (at, word) = (self.pointer_parameter(Parameters::FAULTED), self.compute(Class::Double, "mov.u64", 0));
+        let (at, word) = (
+            self.pointer_parameter(Parameters::FAULTED),
+            self.compute(Class::Double, "mov.u64", 0),
+        );
         // A block's scope lets the nearest cache answer; with the GPU's, every warp would queue at
         // one word. This launch's own fault may race with the load, but PTX gives a race of one size
         // some written value, and all of those have the same upstream bits.
@@ -93,7 +100,9 @@ impl Emitter<'_> {
 
     /// Makes the test, if it belongs before this position.
     pub(super) fn test_upstream(&mut self, (id, index): Position) {
-        if let (Some(word), true) = (self.upstream.word, self.upstream.untested.get(id) == Some(&Some(index))) {
+        if let (Some(word), true) =
+            (self.upstream.word, self.upstream.untested.get(id) == Some(&Some(index)))
+        {
             let upstream = self.parameter(Parameters::UPSTREAM);
             let any = self.share_a_bit(word, upstream);
             put!(self, "@{any} bra.uni $upstream{id}");
@@ -119,7 +128,8 @@ impl Emitter<'_> {
         let ((in_graph, header), place) = (self.graph_header(), self.place_in_graph());
         let first = self.compute(Class::Double, "mov.u64", place);
         put!(self, "@{in_graph} ld.relaxed.gpu.global.u64 {first}, [{header}]");
-        let earlier = self.compute(Class::Predicate, "setp.lt.u64", format_args!("{first}, {place}"));
+        let earlier =
+            self.compute(Class::Predicate, "setp.lt.u64", format_args!("{first}, {place}"));
         put!(self, "@{earlier} exit");
     }
 }

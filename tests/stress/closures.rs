@@ -1,0 +1,100 @@
+//! A warm launch knows its closures without tracing them, and is never fooled by one that changes.
+
+use std::cell::Cell;
+
+use warpsafe::{Error, Result, prelude::*};
+
+use crate::devices;
+
+/// What a closure makes of 10 and 3.
+fn of(device: &Device, f: impl Fn(Val<i32>, Val<i32>) -> Val<i32>) -> Result<i32> {
+    let mut own = device.upload(&[10])?;
+    own.update_with(device.constant(3, 1), f)?;
+    own.get(0)
+}
+
+#[test]
+fn a_known_closure_runs_once_and_binds_its_new_captures() -> Result<()> {
+    let [device, _] = devices();
+    let (table, calls) = (device.upload(&Vec::from_iter(0..20))?, Cell::new(0));
+    for turn in 0..9 {
+        let (part, shift) = (table.slice(turn % 3 * 4..), turn as i32);
+        let inner = op!(|a: i32| if a > 5 { part[1] + shift } else { 0 });
+        calls.set(0);
+        let found = of(&device, |a, b| {
+            calls.update(|calls| calls + 1);
+            inner(a) * b + shift
+        })?;
+        assert_eq!(found, (shift % 3 * 4 + 1 + shift) * 3 + shift);
+        assert_eq!(calls.get(), if turn == 0 { 2 } else { 1 });
+    }
+    Ok(())
+}
+
+#[test]
+fn a_closure_that_changes_gets_its_new_code() -> Result<()> {
+    fn through<T: Number>(a: Val<i32>) -> Val<i32> {
+        op!(|a: i32| (a * 30).cast::<T>().cast::<i32>())(a)
+    }
+    let [device, _] = devices();
+    let (ones, twos) = (device.upload(&[1; 8])?, device.upload(&[2; 8])?);
+    for flag in [false, false, true, true, false, true] {
+        let pick = |yes, no| if flag { yes } else { no };
+        assert_eq!(of(&device, |a, b| if flag { a - b } else { b - a })?, pick(7, -7));
+        assert_eq!(of(&device, |a, b| if flag { a + b } else { a * b })?, pick(13, 30));
+        assert_eq!(of(&device, |a, b| if flag { a } else { b })?, pick(10, 3));
+        assert_eq!(
+            of(&device, |a, _| if flag { through::<u8>(a) } else { through::<u16>(a) })?,
+            pick(44, 300)
+        );
+        assert_eq!(
+            of(&device, |a, _| if flag { a.count_ones() } else { a.leading_zeros() }.cast())?,
+            pick(2, 28)
+        );
+
+        // One `op!`, whose captures are now one vector and now two, or are other traced values.
+        let second = if flag { ones.slice(..) } else { twos.slice(1..) };
+        assert_eq!(
+            of(&device, |a, _| plus_first(second)(plus_first(ones.slice(..))(a)))?,
+            pick(12, 13)
+        );
+        assert_eq!(
+            of(&device, |a, b| {
+                let it = if flag { a } else { b };
+                op!(|a: i32| a * it)(a)
+            })?,
+            pick(100, 30)
+        );
+
+        // A skim does not see inside a branch.
+        let inner = |x: Val<i32>| if flag { x + x } else { x * x };
+        assert_eq!(of(&device, op!(|a, b| if a > b { (inner)(a) } else { 0 }))?, pick(20, 100));
+
+        #[allow(non_snake_case, reason = "so it looks like a constant")]
+        let STEP = pick(1, 2);
+        assert_eq!(of(&device, op!(|a, _| a + STEP))?, pick(11, 12));
+
+        let part = ones.slice(..pick(9, 8) as usize);
+        let found = of(&device, op!(|a, _| a + part[0]));
+        assert!(matches!(
+            (flag, found),
+            (true, Err(Error::RangeOutOfBounds { .. })) | (false, Ok(11))
+        ));
+    }
+
+    // Whichever call is the last of a launch decides.
+    let calls = Cell::new(0);
+    for _ in 0..9 {
+        let found =
+            of(
+                &device,
+                |a, b| if calls.replace(calls.get() + 1) % 3 == 0 { a / b } else { a ^ b },
+            )?;
+        assert_eq!(found, if (calls.get() - 1) % 3 == 0 { 3 } else { 9 });
+    }
+    Ok(())
+}
+
+fn plus_first(from: warpsafe::DeviceSlice<'_, i32>) -> impl Fn(Val<i32>) -> Val<i32> {
+    op!(move |a: i32| a + from[0])
+}
