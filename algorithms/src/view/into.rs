@@ -81,7 +81,7 @@ pub trait ReduceInto: View {
     where
         Self::Item: Number,
     {
-        let terms = self.zip(other).map(op!(wide_product));
+        let terms = self.zip(other).map(op!(|pair: (Self::Item, Self::Item)| wide_product(pair)));
         if const { Self::Item::BITS == <Self::Item as Summable>::Total::BITS } {
             return fold(terms.map(Val::cast), out, empty_sum(), Sum);
         }

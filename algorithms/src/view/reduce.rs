@@ -77,7 +77,11 @@ pub trait Reduce: View {
     where
         Self::Item: Number,
     {
-        Ok(self.zip(other).map(op!(wide_product)).reduce(empty_sum(), Sum)?.cast())
+        Ok(self
+            .zip(other)
+            .map(op!(|pair: (Self::Item, Self::Item)| wide_product(pair)))
+            .reduce(empty_sum(), Sum)?
+            .cast())
     }
 
     /// The smallest element, unless there is none. It is NaN only if all are.

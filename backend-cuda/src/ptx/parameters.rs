@@ -1,6 +1,6 @@
 //! The bytes that a launch passes to its kernel.
 
-use std::{cmp::Reverse, ops::Range};
+use std::cmp::Reverse;
 
 use warpsafe_core::{backend::Dispatch, ir::Kernel};
 
@@ -11,7 +11,9 @@ use crate::ptx::FaultAddresses;
 /// Scalars go widest first, so that none needs padding.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Parameters {
-    scalars: Vec<Range<usize>>,
+    /// The offset of each scalar, and the scalars with their offsets from first to last.
+    scalars: Vec<usize>,
+    in_order: Vec<(usize, usize)>,
     bytes: usize,
 }
 
@@ -34,15 +36,15 @@ impl Parameters {
     const HEADER_BYTES: usize = 40;
 
     pub(crate) fn new(kernel: &Kernel) -> Self {
-        let mut scalars = vec![0..0; kernel.scalars.len()];
-        let mut widest_first: Vec<_> = kernel.scalars.iter().zip(&mut scalars).collect();
-        widest_first.sort_by_key(|(ty, _)| Reverse(ty.size()));
-        let mut end = Self::buffer(kernel.buffers as usize);
-        for (ty, place) in widest_first {
-            *place = end..end + ty.size() as usize;
-            end = place.end;
+        let mut in_order = Vec::from_iter((0..kernel.scalars.len()).map(|index| (index, 0)));
+        in_order.sort_by_key(|it| Reverse(kernel.scalars[it.0].size()));
+        let (mut scalars, mut end) =
+            (vec![0; in_order.len()], Self::buffer(kernel.buffers as usize));
+        for (index, offset) in &mut in_order {
+            (scalars[*index], *offset) = (end, end);
+            end += kernel.scalars[*index].size() as usize;
         }
-        Self { scalars, bytes: end.next_multiple_of(8) }
+        Self { scalars, in_order, bytes: end.next_multiple_of(8) }
     }
 
     pub(crate) fn buffer(index: usize) -> usize {
@@ -50,7 +52,7 @@ impl Parameters {
     }
 
     pub(crate) fn scalar(&self, index: usize) -> usize {
-        self.scalars[index].start
+        self.scalars[index]
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -78,17 +80,15 @@ impl Parameters {
     fn pack_after(&self, first: [u64; 4], place: u32, dispatch: &Dispatch<'_>) -> Vec<u8> {
         let last = u64::from(place) << 32 | u64::from(dispatch.dynamic_shared_bytes);
         let buffers = dispatch.buffers.iter().map(|it| it.buffer.0.wrapping_add(it.offset as u64));
-        let mut packed = vec![0; self.bytes];
-        let words = first.into_iter().chain([last]).chain(buffers);
-        packed
-            .as_chunks_mut()
-            .0
-            .iter_mut()
-            .zip(words)
-            .for_each(|(to, word)| *to = word.to_le_bytes());
-        for (place, value) in self.scalars.iter().cloned().zip(dispatch.scalars) {
-            packed[place.clone()].copy_from_slice(&value.to_le_bytes()[..place.len()]);
+        let mut packed = Vec::with_capacity(self.bytes + size_of::<u64>());
+        first.into_iter().chain([last]).for_each(|word| packed.extend(word.to_le_bytes()));
+        buffers.for_each(|word| packed.extend(word.to_le_bytes()));
+        // Each is written as a word, whose upper bytes the next one overwrites.
+        for &(index, offset) in &self.in_order {
+            packed.truncate(offset);
+            packed.extend(dispatch.scalars[index].to_le_bytes());
         }
+        packed.resize(self.bytes, 0);
         packed
     }
 }

@@ -178,7 +178,7 @@ impl Binder {
         layout: &'static Layout,
     ) -> Result<()> {
         let (counts, mut tracer) = (self.bindings.counts(), self.tracer.take().unwrap_or_default());
-        tracer.start_closure(self.target, Mode::Skimming);
+        tracer.start_skim();
         let parameters = self.activate(tracer, Vec::new());
         let result = call(&parameters);
         let mut tracer = parameters.recording.stop();

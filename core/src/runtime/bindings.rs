@@ -113,9 +113,11 @@ impl Bindings {
         }
         // Two names stay two buffers even if they are equal today, or that would be a new kernel.
         let known =
-            self.buffers.iter().position(|known| known.name == name && known.span.is(&span));
+            self.buffers.iter().position(|known| known.span.is(&span) && known.name == name);
         let index = known.unwrap_or_else(|| {
-            let len = self.push_value(AnyElement::of(&span.len));
+            let len = self.scalars.len() as u32;
+            self.types.push(Type::U64);
+            self.scalars.push(span.len as u64);
             self.buffers.push(BoundBuffer { span, name, writable, len });
             self.buffers.len() - 1
         });

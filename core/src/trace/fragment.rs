@@ -49,7 +49,9 @@ impl Fragment {
         self.parameters.clear();
         self.results.clear();
         mem::swap(&mut self.code, &mut tracer.code);
-        tracer.start_closure(target, mode);
+        tracer.restart(target);
+        tracer.outline.restart(mode);
+        tracer.captures = true;
     }
 
     /// Takes the code of a closure that has just returned `result`.
@@ -65,14 +67,6 @@ impl Fragment {
 }
 
 impl Tracer {
-    pub(crate) fn start_closure(&mut self, target: Target, mode: Mode) {
-        self.restart(target);
-        self.outline.restart(mode);
-        self.captures = true;
-        // In a dead trace, a body that a skim has to run does next to nothing.
-        self.current.take_if(|_| mode == Mode::Skimming);
-    }
-
     /// Inlines a closure, given the numbers of its arguments.
     pub(crate) fn call(
         &mut self,

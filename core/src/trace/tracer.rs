@@ -2,6 +2,7 @@
 
 use std::{
     cell::RefCell,
+    hash::{Hash, Hasher},
     mem::ManuallyDrop,
     sync::atomic::{AtomicU32, Ordering},
 };
@@ -31,7 +32,7 @@ use crate::{
 const MOST_STEPS: usize = 4_000_000;
 
 /// What a trace is specialised for.
-#[derive(Clone, Copy, Hash)]
+#[derive(Clone, Copy)]
 pub(crate) struct Target {
     pub(crate) block_size: [u32; 3],
     /// Whether the grid has one dimension.
@@ -64,6 +65,39 @@ impl Target {
             narrowest_atomic: capabilities.narrowest_atomic,
             native_atomic: capabilities.native_atomic,
         }
+    }
+}
+
+/// Each outline has all of it, so it takes few words.
+impl Hash for Target {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let Self {
+            block_size: [x, y, z],
+            flat_grid,
+            prefetches,
+            approximates,
+            heeds_rarity,
+            takes_turns,
+            prints,
+            reshapes,
+            sees_exits,
+            flushes_atomic_sums,
+            narrowest_atomic,
+            native_atomic,
+        } = *self;
+        let flags = [
+            flat_grid,
+            prefetches,
+            approximates,
+            heeds_rarity,
+            takes_turns,
+            prints,
+            reshapes,
+            sees_exits,
+            flushes_atomic_sums,
+        ];
+        let flags = flags.into_iter().fold(0, |all, flag| all << 1 | u32::from(flag));
+        (x, y, z, flags, narrowest_atomic, native_atomic).hash(state);
     }
 }
 
@@ -138,6 +172,9 @@ pub(crate) struct Tracer {
     spare_insts: Vec<Vec<Inst>>,
     steps: usize,
 }
+
+/// The next trace's id.
+static NEXT: AtomicU32 = AtomicU32::new(1);
 
 thread_local! {
     /// Empty outside a [`Recording`]. It has no destructor, so those of other thread-locals can trace.
@@ -218,7 +255,6 @@ impl Tracer {
 
     /// Begins a new trace in the storage of the last. Only the arguments stay.
     pub(super) fn restart(&mut self, new_target: Target) {
-        static NEXT: AtomicU32 = AtomicU32::new(1);
         // Every field is named, so that a new one cannot carry over from trace to trace unnoticed.
         let Self {
             target,
@@ -275,6 +311,17 @@ impl Tracer {
         raw_shuffles.clear();
         site_ids.clear();
         self.open_block();
+    }
+
+    /// Begins a skim: a dead trace, in which a body that has to run does next to nothing. It makes no
+    /// code, so what is left of the last trace does not matter.
+    pub(crate) fn start_skim(&mut self) {
+        (self.id, self.captures, self.current) = (NEXT.fetch_add(1, Ordering::Relaxed), true, None);
+        self.error = None;
+        self.outline.restart(Mode::Skimming);
+        self.values.clear();
+        self.labels.clear();
+        self.calls.clear();
     }
 
     /// The layout of a type of the twin, which may name the kernel's type parameters.
