@@ -7,9 +7,18 @@
 
 mod watched;
 
-use std::{path::Path, thread};
+use std::{
+    path::Path,
+    sync::{Arc, Mutex},
+    thread,
+};
 
-use warpsafe::{Result, Simulator, ir::Kernel, prelude::*};
+use warpsafe::{
+    Result, Simulator,
+    backend::{Dispatch, Outcome, Program},
+    ir::Kernel,
+    prelude::*,
+};
 use warpsafe_cuda::ptx::{Target, capabilities, emit};
 use watched::Watched;
 
@@ -120,4 +129,60 @@ fn of_slices_at_odd_offsets() {
         keys.slice(1..).inclusive_scan(Sum)?;
         keys.slice_mut(1..).sort_descending()
     });
+}
+
+/// A program that notes its kernel and its dynamic shared memory at each launch.
+struct Noted(Arc<Kernel>, Box<dyn Program>);
+
+static LAUNCHED: Mutex<Vec<(Arc<Kernel>, u32)>> = Mutex::new(Vec::new());
+
+impl Program for Noted {
+    fn resident_blocks(&self, dynamic_shared_bytes: u32) -> Result<u64> {
+        self.1.resident_blocks(dynamic_shared_bytes)
+    }
+
+    unsafe fn launch(&self, dispatch: &Dispatch<'_>) -> Result<Outcome> {
+        LAUNCHED.lock().unwrap().push((self.0.clone(), dispatch.dynamic_shared_bytes));
+        // SAFETY: the caller owes what the inner method asks.
+        unsafe { self.1.launch(dispatch) }
+    }
+}
+
+/// ptxas keeps a kernel's registers to what its two blocks may have, so shared memory decides.
+#[test]
+fn a_sort_keeps_sixteen_warps_on_a_multiprocessor_of_a_smaller_gpu() -> Result<()> {
+    // The KiB of shared memory for a block, and those that are set aside beside them.
+    for (sms, kibibytes, reserved) in [(&[75][..], 64, 0), (&[86, 89, 120], 99, 1)] {
+        let mut gpu = Watched::new(Simulator::default());
+        gpu.capabilities = capabilities("simulator");
+        gpu.capabilities.limits.shared_bytes = kibibytes << 10;
+        gpu.compile = |inner, kernel| Ok(Box::new(Noted(kernel.clone(), inner.compile(kernel)?)));
+        let (device, len) = (gpu.device(), LONG as u64);
+        let (mut long, rising) = (device.counting(0, LONG).rev().to_device_vec()?, || 0..len);
+        let mut short = long.map(|it| it.cast::<u32>()).to_device_vec()?;
+        short.try_clone()?.sort_by_key(&mut short)?;
+        assert!(short.to_vec()?.into_iter().map(u64::from).eq(rising()));
+        short.sort_descending().and(long.sort())?;
+        assert!(long.to_vec()?.into_iter().eq(rising()) && short.get(0)? == len as u32 - 1);
+
+        let mut passes = std::mem::take(&mut *LAUNCHED.lock().unwrap());
+        passes.retain(|it| it.0.name == "sort_pass");
+        passes.dedup_by_key(|it| Arc::as_ptr(&it.0));
+        assert!(passes.len() >= 3);
+        for (number, (kernel, dynamic)) in passes.into_iter().enumerate() {
+            let each = kernel.shared_layout().static_bytes as u32 + dynamic + (reserved << 10);
+            let blocks = (((kibibytes + reserved) << 10) / each).min(kernel.occupancy);
+            assert!(
+                blocks * kernel.threads() >= 512,
+                "{blocks} blocks of {} threads",
+                kernel.threads()
+            );
+            let sm = sms[number % sms.len()];
+            let ptx = emit(&kernel, Target::new(sm / 10, sm % 10).unwrap())?;
+            let source =
+                Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("sort_{number}_{sm}.ptx"));
+            warpsafe_test_tools::assemble(&source, &ptx.text, sm);
+        }
+    }
+    Ok(())
 }

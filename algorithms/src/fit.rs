@@ -4,7 +4,7 @@ use warpsafe::backend::{Capabilities, TileShape};
 
 use crate::{
     tile::Tiling,
-    tuning::{Budget, CORE_AHEAD, CORE_LINE, LINE, Tuning},
+    tuning::{Budget, CORE_AHEAD, CORE_LINE, FEWEST_STAGED, LINE, RESERVED_SHARED, Tuning},
     warp,
 };
 
@@ -47,19 +47,28 @@ impl Tuning {
         let least = if self.packed && threads == 1 { 2 } else { 4 };
         let of_run = (run / bytes.max(if self.packed { 1 } else { least })).max(1);
         let bytes = bytes.max(least);
-        let [of_thread, of_round] = [thread, round]
+        let [mut of_thread, mut of_round] = [thread, round]
             .map(|all| (all / bytes).max(of_run) | usize::from(self.odd && threads > 1));
+        let run = 1 << of_run.ilog2();
         if self.staged {
-            // Beside its tile, a kernel keeps up to two elements for each thread, and counters.
-            let (room, each) = (device.limits.shared_bytes as usize, (of_thread + 2) * bytes);
-            while threads > warp::SIZE && threads * each > room / 2 {
-                threads = (threads / 2).next_multiple_of(warp::SIZE);
+            // Two blocks should share a multiprocessor. Each also keeps up to two elements for a thread.
+            let room = device.limits.shared_bytes as usize;
+            let (fixed, each) = (2 * bytes + self.beside[0], bytes + self.beside[1]);
+            while threads > warp::SIZE && threads * (fixed + of_thread * each) > room / 2 {
+                let most = ((room / 2).saturating_sub(RESERVED_SHARED) / threads)
+                    .saturating_sub(fixed)
+                    / each;
+                let step = if of_round < of_thread { of_round } else { run };
+                let most = if self.odd { most.saturating_sub(1) | 1 } else { most / step * step };
+                match most >= FEWEST_STAGED {
+                    true => (of_thread, of_round) = (most, of_round.min(most)),
+                    false => threads = (threads / 2).next_multiple_of(warp::SIZE),
+                }
             }
-            if threads * each > room {
+            if threads * (of_thread + 2) * bytes > room {
                 threads = 1;
             }
         }
-        let run = 1 << of_run.ilog2();
         let rows = of_round / run;
         let rounds = of_thread / (rows * run);
         let streams = self.streams.min(1 << (rows | rounds).trailing_zeros());

@@ -24,6 +24,8 @@ pub(crate) struct Tuning {
     pub(crate) deep: Budget,
     /// Whether the tile lies in shared memory.
     pub(crate) staged: bool,
+    /// The bytes that it then takes there beside its elements, for each thread and for each element.
+    pub(crate) beside: [usize; 2],
     /// Whether narrow elements fill a run. If not, each counts as four bytes.
     pub(crate) packed: bool,
     /// Whether a thread has an odd number of rows, so that its neighbours' start in other banks.
@@ -41,6 +43,7 @@ const PLAIN: Tuning = Tuning {
     brief: None,
     deep: ALONE,
     staged: false,
+    beside: [0; 2],
     packed: false,
     odd: false,
     ahead: 0,
@@ -48,6 +51,11 @@ const PLAIN: Tuning = Tuning {
 };
 
 // All kernels.
+
+/// Where shared memory is short, a block loses threads only when each is down to this many elements.
+pub(crate) const FEWEST_STAGED: usize = 8;
+/// The shared memory that a GPU sets aside for each block.
+pub(crate) const RESERVED_SHARED: usize = KIB;
 
 /// A core reads memory faster in several places at once. It also waits for each addition to a
 /// counter before the next, so it gives this many neighbouring elements counters of their own.
@@ -184,6 +192,8 @@ pub(crate) const SORT_PASS: Tuning = Tuning {
     brief: Some((Budget { threads: 512, thread: 32, round: 32, run: 0, blocks: 0 }, 4)),
     deep: Budget { thread: 192 * KIB, round: 64, ..ALONE },
     staged: true,
+    // Each warp counts every digit value, and the block keeps where each goes.
+    beside: [44, 0],
     ahead: 16 * KIB,
     streams: STREAMS,
     ..PLAIN
@@ -199,6 +209,7 @@ pub(crate) const SORT_WIDE_PASS: Tuning = Tuning {
 pub(crate) const SORT_PAIRS_PASS: Tuning = Tuning {
     wide: Budget { threads: 256, thread: 220, round: 220, run: 0, blocks: 2 },
     deep: Budget { thread: 128 * KIB, round: 64, ..ALONE },
+    beside: [44, 2],
     ahead: 0,
     ..SORT_PASS
 };
