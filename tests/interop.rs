@@ -133,6 +133,25 @@ fn short_loops_and_branches_are_reshaped_except_in_the_simulator() -> Result<()>
 }
 
 #[test]
+fn a_block_checks_and_loads_one_place_once() -> Result<()> {
+    #[kernel]
+    fn scale(_t: Thread, factor: &[f32], values: &mut [[f32; 4]]) {
+        for k in 0..4 {
+            values[0][k] *= factor[0];
+        }
+    }
+    let (device, grid) = (cpu(), Grid::new(1, 1));
+    let ir = scale(&device.zeros(1)?, &mut device.zeros(1)?).ir(&device, grid)?;
+    let checks = ir.insts().filter(|it| matches!(it.op, Op::Check { .. }));
+    let of_factor = ir
+        .insts()
+        .filter_map(|it| it.op.address())
+        .filter(|at| ir.array(at.array).name == "factor");
+    assert_eq!((checks.count(), of_factor.count()), (2, 1), "{ir}");
+    Ok(())
+}
+
+#[test]
 fn a_timed_launch_runs_once_and_reports_its_fault() -> Result<()> {
     in_own_pool(|| {
         let (device, grid) = (cpu(), Grid::new(1, 32));

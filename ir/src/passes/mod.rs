@@ -13,6 +13,7 @@ mod flatten;
 mod merge;
 mod promote;
 mod propagate;
+mod repeats;
 mod thread;
 mod unroll;
 mod vectorize;
@@ -40,6 +41,9 @@ pub fn optimize(kernel: &mut Kernel, speculates: bool) {
     }
     if speculates {
         flatten_branches(kernel);
+        if repeats::run(kernel) {
+            simplify(kernel);
+        }
     }
     addresses::run(kernel);
     dead::run(kernel);
