@@ -157,13 +157,20 @@ fn a_sort_keeps_sixteen_warps_on_a_multiprocessor_of_a_smaller_gpu() -> Result<(
         gpu.capabilities = capabilities("simulator");
         gpu.capabilities.limits.shared_bytes = kibibytes << 10;
         gpu.compile = |inner, kernel| Ok(Box::new(Noted(kernel.clone(), inner.compile(kernel)?)));
-        let (device, len) = (gpu.device(), LONG as u64);
-        let (mut long, rising) = (device.counting(0, LONG).rev().to_device_vec()?, || 0..len);
-        let mut short = long.map(|it| it.cast::<u32>()).to_device_vec()?;
-        short.try_clone()?.sort_by_key(&mut short)?;
-        assert!(short.to_vec()?.into_iter().map(u64::from).eq(rising()));
-        short.sort_descending().and(long.sort())?;
-        assert!(long.to_vec()?.into_iter().eq(rising()) && short.get(0)? == len as u32 - 1);
+        let device = gpu.device();
+        let shuffled = device.generate(LONG, op!(|i| (i * 7919 % LONG) as u32));
+        let [mut keys, mut values, mut alone] =
+            [(); 3].map(|()| (&shuffled).to_device_vec().unwrap());
+        let mut long = (&shuffled).map(|it| it.cast::<u64>()).to_device_vec()?;
+        keys.sort_by_key(&mut values).and(alone.sort()).and(long.sort())?;
+        assert!(
+            [keys, values, alone].iter().all(|it| it
+                .to_vec()
+                .unwrap()
+                .into_iter()
+                .eq(0..LONG as u32))
+        );
+        assert!(long.to_vec()?.into_iter().eq(0..LONG as u64));
 
         let mut passes = std::mem::take(&mut *LAUNCHED.lock().unwrap());
         passes.retain(|it| it.0.name == "sort_pass");

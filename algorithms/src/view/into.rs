@@ -12,7 +12,7 @@ use crate::{
     seal::Private,
     view::{
         Reproducible, Sink, checked_reader,
-        reduce::{empty_sum, falls, locate, wide_product},
+        reduce::{empty_sum, falls, locate, wide_product, wider},
         write_out,
     },
 };
@@ -106,6 +106,23 @@ pub trait ReduceInto: View {
         Self::Item: Number,
     {
         fold(self, out, below_any_maximum(), Max)
+    }
+
+    /// [`minmax`](Reduce::minmax). With no element it has what `min_into` and `max_into` give.
+    #[doc = answer!("device.upload(&[4, -1, 9])?.minmax_into(&mut out)?", "(-1, 9)")]
+    fn minmax_into(
+        self,
+        out: impl ViewMut<Item = (Self::Item, Self::Item), Backend = Self::Backend>,
+    ) -> Result<()>
+    where
+        Self::Item: Number,
+    {
+        fold(
+            self.map(op!(|item| (item, item))),
+            out,
+            (last(), below_any_maximum()),
+            op!(|a, b| wider(a, b)),
+        )
     }
 
     /// [`argmin`](Reduce::argmin). With no element it is 0.

@@ -357,7 +357,7 @@ fn total<T: Number>(view: impl View<Item = T>) -> Result<T> {
 }
 
 #[device_fn]
-fn wider<T: Number>(a: (T, T), b: (T, T)) -> (T, T) {
+pub(super) fn wider<T: Number>(a: (T, T), b: (T, T)) -> (T, T) {
     (a.0.min(b.0), a.1.max(b.1))
 }
 

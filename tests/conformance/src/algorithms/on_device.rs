@@ -27,6 +27,10 @@ fn each_answer_is_that_of_the_call_that_waits<B: Backend>(device: &Subject<B>) -
             it.reduce(5, |_, b| b)?
         );
         assert_eq!(answer(device, |out| it.min_into(out))?, it.min()?.unwrap_or(i32::MAX));
+        assert_eq!(
+            answer(device, |out| it.minmax_into(out))?,
+            it.minmax()?.unwrap_or((i32::MAX, i32::MIN))
+        );
         assert_eq!(answer(device, |out| it.argmax_into(out))?, it.argmax()?.unwrap_or(0));
         assert_eq!(
             answer(device, |out| it.position_into(out, test))?,

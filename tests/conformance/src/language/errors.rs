@@ -163,7 +163,11 @@ fn a_value_cannot_be_kept_beyond_a_call_of_a_closure<B: Backend>(
 ) -> Result<()> {
     let kept = Cell::new(None);
     let keep = |x: Val<usize>| kept.replace(Some(x)).unwrap_or(x);
-    assert_eq!(map(device, &[3], op!(|n| (keep)(n) + n))?, [6]);
+    let store = |x: Val<usize>| {
+        kept.set(Some(x));
+        x
+    };
+    assert_eq!(map(device, &[3], op!(|n| (store)(n) + n))?, [6]);
 
     // In one trace, and then from that trace in another.
     kept.set(None);
