@@ -67,7 +67,7 @@ pub(crate) const CORE_LINE: usize = 64;
 pub(crate) const CORE_AHEAD: usize = 4 * KIB;
 /// A thread with more elements than this goes through a partial tile in rounds of up to so many rows.
 /// More take longer to compile, and with fewer the last block waits for memory too often.
-pub(crate) const LONGEST_PARTIAL_ROUND: usize = 17;
+pub(crate) const LONGEST_PARTIAL_ROUND: usize = 16;
 pub(crate) const PARTIAL_ROWS: usize = 6;
 /// The threads of a block in the kernels that have no tile.
 pub(crate) const PLAIN_THREADS: usize = 256;
@@ -188,7 +188,7 @@ pub(crate) const COUNTERS: usize = 8192;
 /// A run is one element, which keeps ranking stable. A tile of a power of two would send the
 /// digits of sorted keys all to one bank.
 pub(crate) const SORT_PASS: Tuning = Tuning {
-    wide: Budget { threads: 512, thread: 120, round: 120, run: 0, blocks: 2 },
+    wide: Budget { threads: 512, thread: 124, round: 124, run: 0, blocks: 2 },
     brief: Some((Budget { threads: 512, thread: 32, round: 32, run: 0, blocks: 0 }, 4)),
     deep: Budget { thread: 192 * KIB, round: 64, ..ALONE },
     staged: true,
@@ -200,10 +200,13 @@ pub(crate) const SORT_PASS: Tuning = Tuning {
 };
 /// For keys of eight bytes.
 pub(crate) const SORT_WIDE_PASS: Tuning = Tuning {
-    wide: Budget { threads: 256, thread: 336, round: 336, run: 0, blocks: 2 },
+    wide: Budget { threads: 256, thread: 344, round: 344, run: 0, blocks: 2 },
     ahead: 0,
     ..SORT_PASS
 };
+/// For fewer than [`WORTH_A_WAIT`] of those, where the last tile's time shows. Its rows divide into rounds.
+pub(crate) const SORT_FEW_WIDE_PASS: Tuning =
+    Tuning { wide: Budget { thread: 336, round: 336, ..SORT_WIDE_PASS.wide }, ..SORT_WIDE_PASS };
 /// Here an element is the larger of a key and a value. Each also takes two bytes of shared memory.
 /// One block of twice the threads is 6% faster on an H100, and 7% slower on an H200.
 pub(crate) const SORT_PAIRS_PASS: Tuning = Tuning {
@@ -333,7 +336,8 @@ pub(crate) const LONG_ROW: usize = 16;
 pub(crate) const LEAST_TO_SORT_ROWS: usize = 1 << 25;
 
 /// Every tuning, for tests of their edges.
-pub(crate) const ALL: [Tuning; 20] = [
+pub(crate) const ALL: [Tuning; 21] = [
+    SORT_FEW_WIDE_PASS,
     MARKED_SCAN,
     WIDE_SELECT,
     TRANSFER,

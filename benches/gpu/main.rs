@@ -1,8 +1,8 @@
 //! The CUDA backend beside CUB, Thrust and CUDA C++, on 2^28 elements or `WARPSAFE_BENCH_LEN`.
 //!
 //! ```text
-//! cargo bench --features cuda --bench gpu                  # every row
-//! cargo bench --features cuda --bench gpu -- Sort Memory   # rows with one of these in the name
+//! cargo bench --bench gpu                  # every row
+//! cargo bench --bench gpu -- Sort Memory   # rows with one of these in the name
 //! ```
 //!
 //! It needs a GPU with 16 GB, and nvcc on the path or in `NVCC`, or else a compiled peer in

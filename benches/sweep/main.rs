@@ -2,7 +2,7 @@
 //! 10^3 to 10^8, beside CUB and Thrust on a GPU, and elsewhere beside the better of rayon and a loop.
 //!
 //! ```text
-//! cargo bench --features cuda --bench sweep
+//! cargo bench --bench sweep
 //! WARPSAFE_BACKEND=cpu cargo bench --bench sweep -- sort/u32 argmax   # rows with one of these
 //! ```
 //!

@@ -224,7 +224,8 @@ impl<'f> Search<'f> {
         Some(match opcode {
             Load if *self.vectors.get(&insts[0])? == insts => Step::Load(insts[0]),
             Ineg | Bnot | Fneg | Fabs | Sqrt => Step::Unary(opcode, number(self, 0)?),
-            // Few processors have these for 64-bit lanes.
+            // An x86 has no product of bytes, and few processors have these for 64-bit lanes.
+            Imul if wide == types::I8X16 => return None,
             Imul | Smin | Smax | Umin | Umax if wide == types::I64X2 => return None,
             Imul | Smin | Smax | Umin | Umax | Iadd | Isub | Band | Bor | Bxor | Fadd | Fsub
             | Fmul | Fdiv | Fmin | Fmax => Step::Binary(opcode, self.both(&insts, Form::Numbers)?),

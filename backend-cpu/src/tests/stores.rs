@@ -5,7 +5,7 @@ use rand::{Rng, SeedableRng, rngs::SmallRng, seq::IndexedRandom};
 use super::*;
 use BinaryOp::*;
 
-const NUMBERS: usize = 16;
+const NUMBERS: usize = 24;
 
 /// An operand and the bits that it should hold.
 type Known = (Operand, u64);
@@ -79,7 +79,7 @@ impl Writer {
 
     fn terms(&mut self, depth: u32) -> Vec<Known> {
         let (ty, lanes) = (self.ty, 0..self.lanes());
-        let kind = self.rng.random_range(if depth < 3 { 0..9 } else { 0..3 });
+        let kind = self.rng.random_range(if depth < 3 { 0..10 } else { 0..3 });
         if kind == 0 {
             return self.alike(&[3, 5]).into_iter().map(|value| self.constant(value)).collect();
         } else if kind < 3 {
@@ -101,12 +101,21 @@ impl Writer {
             (self.k.compare(op, self.start, Operand::constant(U64, 0)), op == Comparison::Eq)
         });
         let (conditions, counts) = (self.alike(&conditions), self.alike(&[1, 7, 35]));
+        use Comparison::{Eq, Ge, Gt, Le, Lt, Ne};
+        let tests = self.alike(&[Eq, Ne, Lt, Le, Gt, Ge]);
         let lane = |lane: usize| {
             let ((a, x), (b, y), k) = (a[lane], b[lane], &mut self.k);
             match (kind, ops[lane], unary[lane], conditions[lane]) {
                 (3, _, op, _) => (k.unary(op, a), eval::unary(op, ty, x)),
                 (4, _, _, (condition, holds)) => {
                     (k.select(condition, a, b), if holds { x } else { y })
+                }
+                (6, ..) => {
+                    let holds = k.compare(tests[lane], a, b);
+                    (
+                        k.select(holds, a, b),
+                        if eval::compare(tests[lane], ty, x, y) { x } else { y },
+                    )
                 }
                 (5, ..) if ty.is_float() => (
                     k.compute(ty, |dst| Op::MulAdd { dst, a, b, c: a }),
@@ -127,7 +136,7 @@ impl Writer {
 fn random_rows_agree_with_eval() {
     for seed in 0..1000 {
         let (mut k, mut rng) = (builder([1; 3]), SmallRng::seed_from_u64(seed));
-        let ty = *[U32, I32, U64, I64, F32, F64].choose(&mut rng).unwrap();
+        let ty = *[U8, I8, U16, I16, U32, I32, U64, I64, F32, F64].choose(&mut rng).unwrap();
         let start = k.argument(U64);
         let mut writer = Writer { k, rng, ty, memory: [0; NUMBERS], start };
         for index in 0..NUMBERS {

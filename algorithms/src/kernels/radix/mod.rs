@@ -73,6 +73,7 @@ impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
     pub(crate) fn new(device: &Device<B>, len: usize) -> Result<Self> {
         let tuning = match (size_of::<K>(), size_of::<V>()) {
             (..=4, 0) => tuning::SORT_PASS,
+            (_, 0) if len < tuning::WORTH_A_WAIT => tuning::SORT_FEW_WIDE_PASS,
             (_, 0) => tuning::SORT_WIDE_PASS,
             _ => tuning::SORT_PAIRS_PASS,
         };
