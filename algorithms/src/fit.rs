@@ -43,8 +43,7 @@ impl Tuning {
 
     fn fitted(&self, budget: Budget, device: &Capabilities, bytes: usize) -> Tiling {
         let Budget { mut threads, thread, round, run, blocks: occupancy } = budget;
-        // A wide block's thread has a register for each element.
-        let least = if self.packed && threads == 1 { 2 } else { 4 };
+        let least = if self.packed { 2 } else { 4 };
         let of_run = (run / bytes.max(if self.packed { 1 } else { least })).max(1);
         let bytes = bytes.max(least);
         let [mut of_thread, mut of_round] = [thread, round]

@@ -80,6 +80,9 @@ pub(crate) const TRANSFER: Tuning = Tuning {
     packed: true,
     ..PLAIN
 };
+/// Lanes hold elements of under four bytes one by one, where a thread that is alone packs them.
+pub(crate) const NARROW_TRANSFER: Tuning =
+    Tuning { deep: Budget { thread: 32 * KIB, round: 64, run: 64, ..ALONE }, ..TRANSFER };
 pub(crate) const REDUCE: Tuning = Tuning {
     wide: Budget { threads: 512, thread: 128, round: 128, run: 16, blocks: 0 },
     brief: Some((Budget { threads: 512, thread: 32, round: 32, run: 16, blocks: 0 }, 4)),
@@ -336,7 +339,8 @@ pub(crate) const LONG_ROW: usize = 16;
 pub(crate) const LEAST_TO_SORT_ROWS: usize = 1 << 25;
 
 /// Every tuning, for tests of their edges.
-pub(crate) const ALL: [Tuning; 21] = [
+pub(crate) const ALL: [Tuning; 22] = [
+    NARROW_TRANSFER,
     SORT_FEW_WIDE_PASS,
     MARKED_SCAN,
     WIDE_SELECT,
