@@ -43,7 +43,9 @@ fn adjacent_accesses_of_every_size_reach_16_bytes() {
     for ty in [Type::I8, Type::U8, Type::I16, Type::F32, Type::U64] {
         let count = 32 / u64::from(ty.size());
         for arrays in [[INPUT, OUTPUT], [OUTPUT, OUTPUT], [OUTPUT, SHARED]] {
-            assert_eq!(widths(&copy(ty, arrays, count, count, |_| {})), (vec![16; 2], vec![16; 2]));
+            let mut b = copy(ty, arrays, count, count, |_| {});
+            b.kernel.block_size = [32, 1, 1];
+            assert_eq!(widths(&b), (vec![16; 2], vec![16; 2]));
         }
     }
 }

@@ -75,7 +75,7 @@ fn any_bytes_are_a_valid_enum<B: Backend>(device: &Subject<B>) -> Test {
     // The pool hands these bytes out again, and the simulator knows that nothing wrote them.
     drop(device.upload(&[7u8; 4096])?);
     let stale = device.scratch::<Option<Level>>(2048)?.to_vec();
-    assert_eq!(stale.is_err(), device.is_simulated());
+    assert_eq!(stale.is_err(), device.is_strict());
     assert!(
         stale.into_iter().flatten().flatten().all(|level| [300, 301, -7].contains(&(level as i32)))
     );
