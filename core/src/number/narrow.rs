@@ -111,24 +111,30 @@ pub trait Summable: Element + Sealed {
     }
 }
 
+/// A number whose sum has its own type. They share one `impl` of [`Summable`], so that the sum of
+/// literals with no suffix has a type before the literals do.
+pub trait OwnTotal: Number + Summable<Total = Self> {}
+
+#[diagnostic::do_not_recommend]
+impl<T: OwnTotal> Summable for T {
+    type Total = Self;
+
+    fn widen(value: Val<Self>) -> Val<Self> {
+        value
+    }
+
+    fn narrow(total: Val<Self>) -> Val<Self> {
+        total
+    }
+
+    fn as_totals<B>(slice: DeviceSliceMut<'_, Self, B>) -> Option<DeviceSliceMut<'_, Self, B>> {
+        Some(slice)
+    }
+}
+
 macro_rules! own_totals {
     ($($number:ident)*) => {$(
-        #[diagnostic::do_not_recommend]
-        impl Summable for $number {
-            type Total = Self;
-
-            fn widen(value: Val<Self>) -> Val<Self> {
-                value
-            }
-
-            fn narrow(total: Val<Self>) -> Val<Self> {
-                total
-            }
-
-            fn as_totals<B>(slice: DeviceSliceMut<'_, Self, B>) -> Option<DeviceSliceMut<'_, Self, B>> {
-                Some(slice)
-            }
-        }
+        impl OwnTotal for $number {}
     )*};
 }
 
