@@ -27,18 +27,23 @@
 //! | `simulator` (default) | An interpreter that finds races | `sim` |
 //!
 //! The feature `cuda` links the driver through `cust`, and shares that crate's objects. The feature
-//! `ndarray` adds conversions to and from that crate's arrays.
+//! `ndarray` adds conversions to and from that crate's arrays, and `mpi` adds vectors that are
+//! sharded over many processes.
 
 #[cfg(feature = "ndarray")]
 mod arrays;
 #[cfg(any(feature = "simulator", feature = "gpu"))]
 pub mod ptx;
+#[cfg(feature = "mpi")]
+mod ranks;
 mod select;
 
 #[cfg(feature = "ndarray")]
 pub use arrays::{ToNdarray, UploadNdarray};
 #[cfg(feature = "ndarray")]
 pub use ndarray;
+#[cfg(feature = "mpi")]
+pub use ranks::default_ranks;
 pub use select::default_device;
 pub use warpsafe_algorithms::{AppendVec, block, prelude::*, tensor, view, warp};
 pub use warpsafe_core::*;
@@ -48,6 +53,8 @@ pub use warpsafe_cpu::Cpu;
 pub use warpsafe_cuda::Cuda;
 #[cfg(feature = "cuda")]
 pub use warpsafe_cuda::{CustLoans, cust};
+#[cfg(feature = "mpi")]
+pub use warpsafe_distributed as distributed;
 #[cfg(feature = "simulator")]
 pub use warpsafe_simulator::Simulator;
 
@@ -57,6 +64,8 @@ pub mod prelude {
     pub use warpsafe_core::prelude::*;
     #[cfg(feature = "cuda")]
     pub use warpsafe_cuda::CustLoans;
+    #[cfg(feature = "mpi")]
+    pub use warpsafe_distributed::prelude::*;
 
     #[cfg(feature = "ndarray")]
     pub use crate::arrays::{ToNdarray, UploadNdarray};

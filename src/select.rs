@@ -21,10 +21,15 @@ const BACKENDS: [(&str, &str); 3] = [("cuda", "cuda"), ("cpu", "cpu"), ("sim", "
 /// fallback. [`Error::InvalidOption`] if the variable names no backend, or if the simulator is
 /// chosen and one of its `WARPSAFE_SIM_*` variables makes no sense.
 pub fn default_device() -> Result<Device> {
+    numbered_device(0)
+}
+
+/// The same for the process with this `number` on its node. The processes take the GPUs in turn.
+pub(crate) fn numbered_device(number: usize) -> Result<Device> {
     let backend = match std::env::var_os(VARIABLE).filter(|value| !value.is_empty()) {
-        None => first_available(),
+        None => first_available(number),
         Some(value) => match BACKENDS.iter().find(|it| value == it.0 || value == it.1) {
-            Some(&(_, name)) => open(name),
+            Some(&(_, name)) => open(name, number),
             None => Err(Error::InvalidOption {
                 name: VARIABLE,
                 value: value.to_string_lossy().into_owned(),
@@ -35,10 +40,10 @@ pub fn default_device() -> Result<Device> {
     backend.map(Device::new)
 }
 
-fn first_available() -> Result<AnyBackend> {
+fn first_available(number: usize) -> Result<AnyBackend> {
     let mut reasons = Vec::new();
     for (_, name) in BACKENDS {
-        match open(name) {
+        match open(name, number) {
             Ok(backend) => return Ok(backend),
             Err(error @ Error::InvalidOption { .. }) => return Err(error),
             Err(error) => reasons.push(error.to_string()),
@@ -47,11 +52,13 @@ fn first_available() -> Result<AnyBackend> {
     Err(Error::BackendUnavailable { backend: "default".into(), reason: reasons.join("; ") })
 }
 
-fn open(name: &str) -> Result<AnyBackend> {
+#[allow(unused_variables, reason = "only GPUs have numbers")]
+fn open(name: &str, number: usize) -> Result<AnyBackend> {
     let feature = if name == "cuda" { "gpu" } else { name };
     match name {
         #[cfg(feature = "gpu")]
-        "cuda" => crate::Cuda::new().map(AnyBackend::new),
+        "cuda" => crate::Cuda::with_ordinal(number as u32 % crate::Cuda::count().max(1))
+            .map(AnyBackend::new),
         #[cfg(feature = "cpu")]
         "cpu" => crate::Cpu::new().map(AnyBackend::new),
         #[cfg(feature = "simulator")]

@@ -111,7 +111,7 @@ pub(crate) fn from_bits<T: Element>(bits: &[u64]) -> T {
 }
 
 /// The device's bytes of some elements. Padding is never read: it comes out as zeros.
-pub(crate) fn bytes_of<T: Element>(values: &[T]) -> Cow<'_, [u8]> {
+pub fn bytes_of<T: Element>(values: &[T]) -> Cow<'_, [u8]> {
     if const { T::LAYOUT.has_enums } {
         let mut bytes = vec![0; values.len() * T::DEVICE_SIZE];
         bytes
@@ -150,7 +150,7 @@ pub(crate) fn check_shareable<T: Element>() -> Result<()> {
 }
 
 /// The first `len` elements in a device's bytes.
-pub(crate) fn decoded<T: Element>(bytes: &[u8], len: usize) -> impl Iterator<Item = T> {
+pub fn decoded<T: Element>(bytes: &[u8], len: usize) -> impl Iterator<Item = T> {
     (0..len).map(|i| T::read_from_device(&bytes[i * T::DEVICE_SIZE..][..T::DEVICE_SIZE]))
 }
 

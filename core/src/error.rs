@@ -176,6 +176,28 @@ pub enum Error {
     #[error("{}: {message}; CUDA is unusable until the process ends", lost(.kernel))]
     DeviceLost { kernel: String, message: String },
 
+    /// A call on a sharded vector failed on this rank, and on no lower one. Every rank gets this.
+    #[error("on rank {rank}: {error}")]
+    OnRank { rank: usize, error: Box<Error> },
+
+    /// A rank makes another call than rank 0. Every rank gets this.
+    #[error(
+        "rank {rank} is at {found}, but rank 0 is at {expected}; \
+         all ranks must make the same calls in the same order"
+    )]
+    RanksDisagree { rank: usize, found: String, expected: String },
+
+    /// Two sharded sequences are equally long, but are cut in different places.
+    #[error(
+        "rank {rank} has {expected} elements of one argument, but {found} of the other; \
+         give both the same shards with `rebalance_like`"
+    )]
+    ShardMismatch { rank: usize, expected: usize, found: usize },
+
+    /// A closure panicked in a call that other ranks wait for. It comes in [`OnRank`](Self::OnRank).
+    #[error("a closure panicked: {message}")]
+    Panicked { message: String },
+
     /// A backend's compiler refused a kernel.
     #[error("kernel `{kernel}` did not compile:\n{log}")]
     Compile { kernel: String, log: String },
@@ -228,6 +250,7 @@ impl fmt::Debug for Error {
         match self {
             Self::Kernel(report) if report.kernel().is_empty() => report.fmt(f),
             Self::Kernel(report) => write!(f, "kernel `{}` failed\n{report:?}", report.kernel()),
+            Self::OnRank { rank, error } => write!(f, "on rank {rank}: {error:?}"),
             other => write!(f, "{other}"),
         }
     }
@@ -238,6 +261,7 @@ impl Error {
     pub fn findings(&self) -> &[Finding] {
         match self {
             Self::Kernel(report) => report.findings(),
+            Self::OnRank { error, .. } => error.findings(),
             _ => &[],
         }
     }

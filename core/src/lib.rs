@@ -58,7 +58,11 @@ pub use val::{IntoVal, Val};
 pub use warpsafe_ir as ir;
 pub use warpsafe_macros::{Borrowing, Element, device_fn, kernel, op};
 #[doc(hidden)]
-pub use {device::resolve_range, finding::plain_text};
+pub use {
+    device::resolve_range,
+    element::{bytes_of, decoded},
+    finding::plain_text,
+};
 
 /// What kernels and the code that launches them need.
 pub mod prelude {

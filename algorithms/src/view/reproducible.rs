@@ -52,6 +52,18 @@ impl<V: View> Reproducible<V> {
         )
     }
 
+    /// The total of a node of the tree, with no `init`, into one element. An empty view writes none.
+    #[doc(hidden)]
+    pub fn total_into(
+        &self,
+        total: DeviceSliceMut<'_, V::Item, V::Backend>,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<()> {
+        // SAFETY: it puts only index 0, and the slice is borrowed exclusively.
+        let store = unsafe { output(&total, "out", 1)? };
+        fixed_tree::scan(input!(&self.0), &op, &op!(|_, all| (store)(0usize, all)), true)
+    }
+
     /// Like [`Reduce::sum`].
     #[doc = example!(
         "assert_eq!(device.counting(1.0, 4).reproducible().sum()?, 10.0);",

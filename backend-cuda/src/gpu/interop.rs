@@ -57,6 +57,18 @@ impl Cuda {
         }
     }
 
+    /// How many GPUs the driver shows. With no driver there is none.
+    pub fn count() -> u32 {
+        Context::device_count().unwrap_or(0)
+    }
+
+    /// Runs `work` with this context current, for a library that takes the thread's.
+    #[doc(hidden)]
+    pub fn while_current<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
+        let _entered = self.0.context.enter()?;
+        work()
+    }
+
     /// Its `CUcontext`, which lasts at least as long as this.
     pub fn raw_context(&self) -> *mut c_void {
         self.0.context.raw.0 as *mut c_void

@@ -1,12 +1,12 @@
 //! Failed checks.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::FindingKind;
 use crate::{error::shown_index, ir::CheckKind};
 
 /// Why a thread stopped, with the numbers.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the message of each variant describes it")]

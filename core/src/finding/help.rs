@@ -1,11 +1,11 @@
 //! What to do about a bug.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::SourceSite;
 
 /// A change to a kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Remedy {
@@ -28,7 +28,7 @@ pub enum Remedy {
 }
 
 /// Where a new barrier goes, seen from the site of its [`Help`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Placement {
@@ -41,7 +41,7 @@ pub enum Placement {
 }
 
 /// One step towards mending a [`Finding`](super::Finding).
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Help {
     /// The change.

@@ -14,13 +14,13 @@ pub use help::{Help, Placement, Remedy};
 pub use place::{AccessKind, Actor, Location, SourceSite, ThreadId};
 pub use plain::plain_text;
 pub use report::{Replay, Report};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 pub(crate) use unread::at_exit;
 
 use crate::ir::{Kernel, SiteId};
 
 /// The kind of a bug.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum FindingKind {
@@ -83,7 +83,7 @@ impl FindingKind {
 }
 
 /// Whether a finding fails the launch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Severity {
@@ -94,7 +94,7 @@ pub enum Severity {
 }
 
 /// One bug, however often it struck.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Finding {
     /// What kind of bug it is.

@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::ir::SiteId;
 
 /// A place in a kernel's source.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SourceSite {
     /// The file, as the compiler named it.
@@ -44,7 +44,7 @@ impl fmt::Display for SourceSite {
 }
 
 /// One thread of a launch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ThreadId {
     /// Its block's place in the grid, along x, y and z.
     pub block: [u32; 3],
@@ -68,7 +68,7 @@ impl fmt::Display for ThreadId {
 }
 
 /// What an access does to memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the names say it all")]
@@ -94,7 +94,7 @@ impl fmt::Display for AccessKind {
 }
 
 /// A thread that has a part in a finding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Actor {
     /// The thread.
@@ -111,7 +111,7 @@ impl Actor {
 }
 
 /// An element of one of a kernel's arrays.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Location {
     /// The user's name for the array.

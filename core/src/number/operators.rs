@@ -1,5 +1,7 @@
 //! Rust's operators, as the twin writes them.
 
+use std::cmp::Ordering;
+
 use super::float;
 use crate::{
     Element, Integer, Number, Scalar,
@@ -27,17 +29,35 @@ impl Bitwise for bool {}
     message = "a kernel cannot compare `{Self}`",
     note = "compare numbers, tuples or arrays; for a struct, compare its fields"
 )]
-pub trait Comparable: Element + PartialOrd + DevicePartialEq + DevicePartialOrd + Sealed {}
+pub trait Comparable: Element + PartialOrd + DevicePartialEq + DevicePartialOrd + Sealed {
+    /// The order of the library's sorts, on the host.
+    #[doc(hidden)]
+    fn sort_order(&self, other: &Self) -> Ordering;
+}
 
 #[diagnostic::do_not_recommend]
-impl<T: Scalar> Comparable for T {}
+impl<T: Scalar> Comparable for T {
+    fn sort_order(&self, other: &Self) -> Ordering {
+        let is_nan = |it: &Self| it.partial_cmp(it).is_none();
+        self.partial_cmp(other).unwrap_or_else(|| is_nan(self).cmp(&is_nan(other)))
+    }
+}
+
 #[diagnostic::do_not_recommend]
-impl<T: Comparable, const N: usize> Comparable for [T; N] {}
+impl<T: Comparable, const N: usize> Comparable for [T; N] {
+    fn sort_order(&self, other: &Self) -> Ordering {
+        self.iter().zip(other).fold(Ordering::Equal, |order, (a, b)| order.then(a.sort_order(b)))
+    }
+}
 
 macro_rules! comparable_tuple {
     ($($name:ident $index:tt),*) => {
         #[diagnostic::do_not_recommend]
-        impl<$($name: Comparable),*> Comparable for ($($name,)*) {}
+        impl<$($name: Comparable),*> Comparable for ($($name,)*) {
+            fn sort_order(&self, _other: &Self) -> Ordering {
+                Ordering::Equal$(.then(self.$index.sort_order(&_other.$index)))*
+            }
+        }
     };
 }
 

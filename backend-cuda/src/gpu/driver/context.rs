@@ -36,7 +36,7 @@ pub(crate) struct Context {
 
 /// Gives the thread its own context back when it is dropped.
 #[must_use]
-pub(super) struct Entered {
+pub(crate) struct Entered {
     pushed: bool,
     this_thread: PhantomData<*const ()>,
 }
@@ -115,7 +115,7 @@ impl Context {
     }
 
     /// Makes the context current on this thread, for as long as the result lasts.
-    pub(super) fn enter(&self) -> DriverResult<Entered> {
+    pub(crate) fn enter(&self) -> DriverResult<Entered> {
         // SAFETY: the context is retained, or its owner keeps it.
         unsafe { Entered::new(self.raw) }
     }
