@@ -18,23 +18,24 @@ pub struct Random {
     state: u64,
 }
 
-/// The finaliser of SplitMix64, which makes neighbours unrelated.
-#[device_fn]
-#[inline]
-fn mix(bits: u64) -> u64 {
-    let bits = (bits ^ (bits >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-    let bits = (bits ^ (bits >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
-    bits ^ (bits >> 31)
-}
-
 #[device_fn]
 impl Random {
+    /// The finaliser of SplitMix64, which makes neighbours unrelated.
+    #[doc(hidden)]
+    #[inline]
+    pub fn mix(bits: u64) -> u64 {
+        let bits = (bits ^ (bits >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+        let bits = (bits ^ (bits >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
+        bits ^ (bits >> 31)
+    }
+
     /// A generator that starts at a place in the cycle of 2^64 that both numbers choose.
     #[inline]
     pub fn new(seed: u64, stream: u64) -> Self {
         Self {
-            state: mix(
-                mix(seed).wrapping_add(stream.wrapping_add(1).wrapping_mul(0x9E37_79B9_7F4A_7C15))
+            state: Self::mix(
+                Self::mix(seed)
+                    .wrapping_add(stream.wrapping_add(1).wrapping_mul(0x9E37_79B9_7F4A_7C15)),
             ),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use warpsafe::{AnyBackend, IntoVal, Result, prelude::*};
+use warpsafe::{AnyBackend, IntoVal, Random, Result, prelude::*};
 
 use super::View;
 use crate::seal::Private;
@@ -92,7 +92,7 @@ pub trait Generate<B: Backend> {
         len: usize,
     ) -> impl View<Item = T, Backend = B> + use<Self, T, B> {
         // Mixed, so that neighbouring seeds do not give shifted copies of one sequence.
-        let start = mix(seed);
+        let start = Random::mix(seed);
         self.generate(len, op!(move |index| uniform::<T>(start, index)))
     }
 
@@ -106,7 +106,7 @@ pub trait Generate<B: Backend> {
         seed: u64,
         len: usize,
     ) -> impl View<Item = T, Backend = B> + use<Self, T, B> {
-        let start = mix(seed);
+        let start = Random::mix(seed);
         self.generate(len, op!(move |index| normal::<T>(start, index)))
     }
 }
@@ -118,15 +118,8 @@ impl<B: Backend> Generate<B> for Device<B> {
 }
 
 #[device_fn]
-pub(super) fn mix(state: u64) -> u64 {
-    let state = (state ^ (state >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-    let state = (state ^ (state >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
-    state ^ (state >> 31)
-}
-
-#[device_fn]
 fn bits_at(start: u64, index: usize) -> u64 {
-    mix(start.wrapping_add((index as u64 + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15)))
+    Random::mix(start.wrapping_add((index as u64 + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15)))
 }
 
 /// By Box and Muller's method. The radius gets 40 bits for an `f32`, since its least values make the tails.

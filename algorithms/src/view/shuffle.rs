@@ -1,9 +1,8 @@
 //! A pseudo-random permutation that needs no memory: a Feistel network over a rectangle that just holds
 //! the indices, applied again until the result is one of them (Black and Rogaway, 2002).
 
-use warpsafe::prelude::*;
+use warpsafe::{Random, prelude::*};
 
-use super::generate::mix;
 use crate::prelude::*;
 
 /// Each changes both coordinates.
@@ -18,7 +17,7 @@ pub(super) fn permutation<B: Backend>(
 ) -> impl View<Item = usize, Backend = B> + use<B> {
     let bits = len.isqrt().max(LEAST_SIDE).next_power_of_two().ilog2();
     let rows = len.div_ceil(1 << bits).max(LEAST_SIDE) as u64;
-    let key = mix(mix(seed).wrapping_add(1));
+    let key = Random::mix(Random::mix(seed).wrapping_add(1));
     device.generate(len, op!(move |index| permuted(index, len, (rows, bits), key)))
 }
 
