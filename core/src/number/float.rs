@@ -65,7 +65,8 @@ pub(super) fn powi<T: Float>(base: T, exponent: i32) -> T {
 
 #[device_fn]
 pub(super) fn sin_cos<T: Float>(x: T) -> (T, T) {
-    (x.sin(), x.cos())
+    let (sine, cosine) = super::trigonometric::sin_cos(x.cast::<T::Wide>());
+    (sine.cast::<T>(), cosine.cast::<T>())
 }
 
 #[device_fn]

@@ -111,6 +111,12 @@ pub(crate) fn cos<T: Float>(x: T) -> T {
 }
 
 #[device_fn]
+pub(crate) fn sin_cos<T: Float>(x: T) -> (T, T) {
+    let (quarters, rest) = reduce(x);
+    (sin_after(quarters, rest), sin_after(quarters.wrapping_add(1u32.cast::<T::Bits>()), rest))
+}
+
+#[device_fn]
 pub(crate) fn tan<T: Float>(x: T) -> T {
     let (quarters, (head, excess)) = reduce(x.abs());
     let rest = pair::ordered_sum(head, -excess);
