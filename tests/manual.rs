@@ -9,6 +9,10 @@ struct Readme;
 struct KernelLanguage;
 
 #[cfg(all(doctest, any(feature = "cpu", feature = "simulator")))]
+#[doc = include_str!("../docs/tensor-cores.md")]
+struct TensorCores;
+
+#[cfg(all(doctest, any(feature = "cpu", feature = "simulator")))]
 #[doc = include_str!("../docs/algorithms.md")]
 struct Algorithms;
 

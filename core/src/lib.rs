@@ -15,6 +15,7 @@ mod grid;
 mod lang;
 mod launch;
 mod layout;
+pub mod matrix;
 mod number;
 mod operator;
 pub mod ops;

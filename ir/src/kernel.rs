@@ -140,6 +140,8 @@ pub struct Kernel {
     pub of_toolkit: bool,
     /// Whether no two threads of a block ever wait at different barriers.
     pub aligned_barriers: bool,
+    /// Whether it has a barrier of the whole grid, for which a launch adds a buffer of zeros.
+    pub syncs_grid: bool,
     /// How many blocks should fit on one multiprocessor, or 0 to leave it to the compiler.
     pub occupancy: u32,
     /// The bytes of its shared arrays that stand in for shuffles, and count towards no limit.
@@ -185,6 +187,7 @@ impl Kernel {
             of_library: false,
             of_toolkit: false,
             aligned_barriers: false,
+            syncs_grid: false,
             occupancy: 0,
             exempt_shared_bytes: 0,
             language: Language::Rust,

@@ -30,7 +30,7 @@ pub use kernel::{
 };
 pub use memory::{Address, Array, ArrayId, AtomicOp, MemoryOrder, Scope, Space, Storage};
 pub use op::{
-    Approximation, Axis, BinaryOp, CheckKind, Comparison, Op, ShuffleMode, Special, UnaryOp,
+    Approximation, Axis, BinaryOp, CheckKind, Comparison, Half, Op, ShuffleMode, Special, UnaryOp,
     VoteMode,
 };
 pub use value::{Constant, Operand, Reg, Type};

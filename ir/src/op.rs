@@ -79,6 +79,14 @@ pub enum Approximation {
     Cos,
 }
 
+/// A float of 16 bits. Two lie in a `U32`, the first in its low half.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs, reason = "named after the types of the `half` crate")]
+pub enum Half {
+    F16,
+    Bf16,
+}
+
 /// A comparison of two numbers of one type. Only `Ne` holds for a NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "named after `PartialEq` and `PartialOrd`")]
@@ -172,6 +180,8 @@ pub enum CheckKind {
     AbsentLane,
     /// The threads that came to a barrier, and those of the block.
     WholeBlock,
+    /// The mask of the lanes that came to a matrix operation together.
+    WholeWarp,
 }
 
 impl CheckKind {
@@ -258,6 +268,17 @@ pub enum Op {
     Vote { dst: Reg, mode: VoteMode, mask: Operand, value: Operand },
     /// Gives the `U32` mask of the lanes whose `U32` or `U64` `value` equals the caller's.
     Match { dst: Reg, mask: Operand, value: Operand },
+    /// PTX's `ldmatrix.x4`, in which each lane names a row of 16 bytes in shared memory. All lanes of
+    /// a whole warp run it together. Only a backend that asks for them gets this and the next two.
+    LoadMatrices { dsts: [Reg; 4], at: Address, transposed: bool },
+    /// PTX's `mma.m16n8k16` into `F32`, which a whole warp runs together. The operands are four
+    /// words of A, two of B and four sums.
+    MatrixProduct { dsts: [Reg; 4], of: Half, operands: Box<[Operand; 10]> },
+    /// Rounds two `F32` to nearest, into one word.
+    RoundPair { dst: Reg, to: Half, pair: [Operand; 2] },
+    /// The [`Load`](Foreign::Load) of an asynchronous copy, which reads nothing and gives zeros unless the
+    /// `Bool` holds. Only a backend that has such copies and reshapes code gets these.
+    LoadForCopy { dsts: SmallVec<[Reg; 4]>, at: Address, condition: Operand },
     /// A hint that the thread waits for another, and may pause for about this long.
     Sleep { nanoseconds: u32 },
     /// A hint that some thread will soon read this byte of global memory. Only a backend that
@@ -284,6 +305,10 @@ macro_rules! each_operand {
             Op::Argument { .. } | Op::Special { .. } | Op::Fence { .. } | Op::Rare => {}
             Op::BlockBarrier | Op::CountingBarrier { .. } | Op::Sleep { .. } | Op::Poll => {}
             Op::Load { .. } | Op::AtomicLoad { .. } | Op::Prefetch { .. } => {}
+            Op::LoadMatrices { .. } => {}
+            Op::LoadForCopy { condition, .. } => $visit(condition),
+            Op::MatrixProduct { operands, .. } => operands.$iter().for_each($visit),
+            Op::RoundPair { pair, .. } => pair.$iter().for_each($visit),
             Op::Move { src, .. } | Op::Unary { src, .. } | Op::Approximate { src, .. } => $visit(src),
             Op::Cast { src, .. } | Op::Bitcast { src, .. } => $visit(src),
             Op::AtomicStore { value, .. } | Op::AtomicUpdate { value, .. } => $visit(value),
@@ -333,8 +358,10 @@ macro_rules! each_operand {
 macro_rules! results {
     ($op:expr, $one:path, $($borrow:tt)+) => {
         match $op {
-            Op::Load { dsts, .. } => dsts,
+            Op::Load { dsts, .. } | Op::LoadForCopy { dsts, .. } => dsts,
+            Op::LoadMatrices { dsts, .. } | Op::MatrixProduct { dsts, .. } => dsts,
             Op::Argument { dst, .. }
+            | Op::RoundPair { dst, .. }
             | Op::Special { dst, .. }
             | Op::Move { dst, .. }
             | Op::Unary { dst, .. }
@@ -377,6 +404,8 @@ macro_rules! address {
             Op::Load { at, .. }
             | Op::Store { at, .. }
             | Op::Prefetch { at }
+            | Op::LoadMatrices { at, .. }
+            | Op::LoadForCopy { at, .. }
             | Op::AtomicLoad { at, .. }
             | Op::AtomicStore { at, .. }
             | Op::AtomicUpdate { at, .. }
@@ -465,8 +494,16 @@ impl Op {
 
     /// Whether the instruction may write the memory at its address.
     pub fn writes_memory(&self) -> bool {
-        let only_reads = matches!(self, Self::Load { .. } | Self::AtomicLoad { .. })
-            || matches!(self.foreign(), Some(Foreign::Load { .. } | Foreign::VolatileLoad { .. }));
+        let only_reads = matches!(
+            self,
+            Self::Load { .. }
+                | Self::AtomicLoad { .. }
+                | Self::LoadMatrices { .. }
+                | Self::LoadForCopy { .. }
+        ) || matches!(
+            self.foreign(),
+            Some(Foreign::Load { .. } | Foreign::VolatileLoad { .. })
+        );
         self.accesses_memory() && !only_reads
     }
 
@@ -489,6 +526,7 @@ impl Op {
                 | Self::Binary { .. }
                 | Self::MulAdd { .. }
                 | Self::Approximate { .. }
+                | Self::RoundPair { .. }
                 | Self::Compare { .. }
                 | Self::Select { .. }
                 | Self::Cast { .. }

@@ -127,6 +127,10 @@ fn mnemonic(op: &Op) -> String {
         Op::WarpBarrier { .. } => "barrier.warp".into(),
         Op::Shuffle { mode, .. } => format!("shuffle.{}", word(mode)),
         Op::Vote { mode, .. } => format!("vote.{}", word(mode)),
+        Op::LoadMatrices { transposed: true, .. } => "loadmatrices.transposed".into(),
+        Op::MatrixProduct { of: half, .. } | Op::RoundPair { to: half, .. } => {
+            format!("{}.{}", word(op), word(half))
+        }
         Op::Sleep { nanoseconds } => format!("sleep {nanoseconds}ns"),
         Op::Check { kind, .. } => format!("check {kind:?}"),
         Op::Foreign(foreign) => match &**foreign {

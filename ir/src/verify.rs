@@ -199,6 +199,29 @@ impl<'a> Verifier<'a> {
             Op::Match { dst, mask, value } => {
                 self.expect(Type::U32, [dst.into(), mask]).and(self.all(&[value], is_word))
             }
+            Op::LoadForCopy { ref dsts, at, condition } => {
+                let space = self.kernel.space_of(at);
+                require!(
+                    space == Space::Global,
+                    "it copies from {space:?} memory, not from Global"
+                )?;
+                self.expect(Type::Bool, [condition]).and(self.vector(dsts))
+            }
+            Op::LoadMatrices { dsts, at, .. } => {
+                let space = self.kernel.space_of(at);
+                require!(
+                    space == Space::Shared,
+                    "it loads from {space:?} memory, not from Shared"
+                )?;
+                self.expect(Type::U32, dsts)
+            }
+            Op::MatrixProduct { dsts, ref operands, .. } => {
+                self.expect(Type::U32, operands[..6].iter().copied())?;
+                self.expect(Type::F32, operands[6..].iter().copied().chain(dsts.map(Operand::Reg)))
+            }
+            Op::RoundPair { dst, pair, .. } => {
+                self.expect(Type::U32, [dst]).and(self.expect(Type::F32, pair))
+            }
             Op::Check { ok, ref kind, ref values } => {
                 let reported = kind.reported(values);
                 require!(reported.len() <= CheckKind::MOST_VALUES, "it reports too many values")?;

@@ -56,6 +56,7 @@ impl Default for Simulator {
         capabilities.native_atomic = |_, _| true;
         capabilities.reshapes = false;
         capabilities.prints = true;
+        capabilities.narrowest_async_copy = Some(1);
         let (options, policy, listener, coverage, state) = Default::default();
         Self { capabilities, options, policy, listener, coverage, state }
     }

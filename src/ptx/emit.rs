@@ -37,6 +37,6 @@ pub fn emit<B: Backend>(
         value: format!("{major}.{minor}"),
         expected: "7.0 or later",
     })?;
-    let kernel = launch.ir_for(device, &warpsafe_cuda::ptx::capabilities("cuda"), grid)?;
+    let kernel = launch.ir_for(device, &target.capabilities("cuda"), grid)?;
     Ok(warpsafe_cuda::ptx::emit(&kernel, target)?.text)
 }

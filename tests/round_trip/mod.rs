@@ -18,10 +18,19 @@ use warpsafe_ptx_reader::{BufferInfo, Module, Setup};
 use crate::watched::Watched;
 
 pub(crate) fn device() -> Device {
+    device_for::<90>()
+}
+
+fn target(sm: u32) -> Target {
+    Target::new(sm / 10, sm % 10).unwrap()
+}
+
+pub(crate) fn device_for<const SM: u32>() -> Device {
     let mut backend = Watched::new(Simulator::default().try_fixes(false));
-    backend.capabilities = warpsafe_cuda::ptx::capabilities("simulator");
+    backend.capabilities = target(SM).capabilities("simulator");
+    backend.capabilities.matrix_types = &[];
     backend.compile = |simulator, kernel| {
-        let ptx = warpsafe_cuda::ptx::emit(&kernel, Target::new(9, 0).unwrap())?;
+        let ptx = warpsafe_cuda::ptx::emit(&kernel, target(SM))?;
         let module = Module::parse("emitted.ptx", ptx.text.as_bytes())?;
         Ok(Box::new(ReadBack {
             simulator: simulator.clone(),

@@ -2,7 +2,8 @@
 
 use warpsafe::{
     Ordering::{Relaxed, SeqCst},
-    Result,
+    Result, f16,
+    matrix::{Left, Right, Sums},
     prelude::*,
 };
 
@@ -63,6 +64,30 @@ fn number(t: Thread, out: &mut [u32]) {
 #[kernel]
 fn copy_fours(t: Thread, from: &[f32], to: &mut [f32]) {
     to.store_vector(t.index(), from.load_vector::<4>(t.index()));
+}
+
+#[kernel]
+fn stage_fours(t: Thread, from: &[f32], to: &mut [f32]) {
+    let mut tile = t.shared::<f32, 8>();
+    tile.copy_async::<4>(t.index(), from, t.index());
+    t.commit_copies();
+    t.wait_copies(0);
+    to.store_vector(t.index(), tile.load_vector::<4>(t.index()));
+}
+
+fn squares_a_diagonal(device: &Device) -> Result<()> {
+    #[kernel]
+    fn square(t: Thread, a: &[f16], out: &mut [f32]) {
+        let mut sums = Sums::splat(0.0);
+        sums.add_product(t, Left::load(t, a, 0, 16), Right::load(t, a, 0, 16));
+        sums.store(t, out, 0, 16);
+    }
+    let diagonal: [f32; 256] = std::array::from_fn(|i| if i % 17 == 0 { i as f32 } else { 0.0 });
+    let mut out = device.zeros(256)?;
+    square(&device.upload(&diagonal.map(f16::from_f32))?, &mut out)
+        .launch(device, Grid::new(1, 32))?;
+    assert_eq!(out.to_vec()?, diagonal.map(|it| it * it));
+    Ok(())
 }
 
 #[kernel]
@@ -132,6 +157,15 @@ pub(crate) const ROWS: &[Row] = &[
             tile[t.index() ^ 1]
         },
         |i| (i % 32) ^ 1
+    ),
+    each!(
+        "this_grid()",
+        |t, cell| {
+            cell.fetch_add(1, Relaxed);
+            t.sync_grid();
+            cell.load(Relaxed)
+        },
+        |_| THREADS
     ),
     each!(
         "__shfl_sync",
@@ -215,6 +249,14 @@ pub(crate) const ROWS: &[Row] = &[
         assert!(to.equal(from.slice(1..))?);
         Ok(())
     }),
+    ("__pipeline_memcpy_async", |device| {
+        let (from, mut to) = (device.counting(0.0, 8).to_device_vec()?, device.zeros(8)?);
+        stage_fours(&from, &mut to).launch(device, Grid::new(1, 2))?;
+        assert!(to.equal(&from)?);
+        Ok(())
+    }),
+    ("wmma::fragment", squares_a_diagonal),
+    ("load_matrix_sync", squares_a_diagonal),
     ("printf", |device| {
         let mut text = String::new();
         say().print_to(&mut text).launch(device, Grid::new(1, 1))?;

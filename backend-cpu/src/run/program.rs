@@ -24,7 +24,7 @@ use super::{
     block::{Halt, Worker},
     grid::{Pace, spread_watched},
     scratch::Scratch,
-    stall::Watcher,
+    stall::{MOST_ADDED, Watcher},
 };
 use crate::{
     abi::Launch,
@@ -83,9 +83,14 @@ impl CpuProgram {
 }
 
 impl Program for CpuProgram {
-    /// Every other thread of the pool may be busy for as long as the launch lasts.
+    /// Every other thread of the pool may be busy for as long as the launch lasts. Blocks that wait for
+    /// others then get threads of their own.
     fn resident_blocks(&self, _dynamic_shared_bytes: u32) -> Result<u64> {
-        Ok(1)
+        Ok(if self.awaits_blocks { rayon::current_num_threads() as u64 } else { 1 })
+    }
+
+    fn most_resident_blocks(&self, _dynamic_shared_bytes: u32) -> Result<u64> {
+        Ok(if self.awaits_blocks { MOST_ADDED } else { 1 })
     }
 
     unsafe fn launch(&self, dispatch: &Dispatch<'_>) -> Result<Outcome> {

@@ -20,7 +20,7 @@ const PATIENCE: Duration = Duration::from_millis(2);
 const LONG_PATIENCE: Duration = Duration::from_millis(20);
 const FEWEST_ADDED: u64 = 8;
 /// About as many blocks as a large GPU holds.
-const MOST_ADDED: u64 = 4096;
+pub(super) const MOST_ADDED: u64 = 4096;
 /// The longest cycle of a block's states that is recognised.
 const MOST_STATES: usize = 64;
 /// How many censuses in a row must find nothing new.

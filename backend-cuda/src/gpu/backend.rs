@@ -109,7 +109,7 @@ impl Gpu {
             faults: Faults::new(&context, &stream)?,
             staging: Staging::new(&context)?,
             mailboxes: Mailboxes::new(&context)?,
-            capabilities: capabilities(&context, multiprocessors)?,
+            capabilities: capabilities(&context, target, multiprocessors)?,
             total_memory: context.total_memory()?,
             resident_threads: multiprocessors * threads,
             launches_cooperatively: context.attribute(CooperativeLaunch)? != 0,
@@ -131,8 +131,12 @@ impl Gpu {
     }
 }
 
-fn capabilities(context: &Context, multiprocessors: u32) -> DriverResult<Capabilities> {
-    let mut it = crate::ptx::capabilities(format!("cuda ({})", context.name()?));
+fn capabilities(
+    context: &Context,
+    target: Target,
+    multiprocessors: u32,
+) -> DriverResult<Capabilities> {
+    let mut it = target.capabilities(format!("cuda ({})", context.name()?));
     it.processors = multiprocessors;
     it.queues = true;
 

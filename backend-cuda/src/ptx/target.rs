@@ -12,7 +12,8 @@ impl Target {
     pub const ALL: &[Self] = &[
         // 6.3 brought `nanosleep`.
         Self { sm: 70, version: "6.3" },
-        Self { sm: 75, version: "6.3" },
+        // 6.5 brought `ldmatrix`.
+        Self { sm: 75, version: "6.5" },
         Self { sm: 80, version: "7.0" },
         Self { sm: 86, version: "7.1" },
         Self { sm: 89, version: "7.8" },

@@ -1,6 +1,6 @@
 //! What a backend can do and what it prefers, as data.
 
-use crate::ir::{AtomicOp, Type};
+use crate::ir::{AtomicOp, Half, Type};
 
 /// A backend's description of itself.
 #[derive(Clone, Debug)]
@@ -37,6 +37,13 @@ pub struct Capabilities {
     /// Whether a native atomic addition of `f32` in global memory flushes subnormals to zero. It then
     /// gets only terms so large that this cannot show.
     pub flushes_atomic_sums: bool,
+    /// The types whose [fragments](crate::matrix) become [`MatrixProduct`](crate::ir::Op::MatrixProduct)
+    /// and the two instructions beside it. The rest become plain code.
+    pub matrix_types: &'static [Half],
+    /// The fewest bytes of an asynchronous copy, if it has them. One is a [`LoadForCopy`](crate::ir::Op::LoadForCopy),
+    /// or for a checker a [`Load`](crate::ir::Foreign::Load), and then an
+    /// [`AsyncStore`](crate::ir::Foreign::AsyncStore) of what that gave. Narrower copies are plain.
+    pub narrowest_async_copy: Option<u32>,
     /// Whether launches return before they have run. The device then holds a lock around
     /// `launch` and `take_faults`, so they must not call rayon.
     pub queues: bool,
@@ -70,6 +77,8 @@ impl Capabilities {
             reshapes: true,
             sees_exits: true,
             flushes_atomic_sums: false,
+            matrix_types: &[],
+            narrowest_async_copy: None,
             queues: false,
             narrowest_atomic: 1,
             native_atomic: |_, ty| ty.is_integer(),

@@ -172,6 +172,11 @@ pub trait Program: Any + Send + Sync {
     /// How many blocks are sure to run at the same time, with this much dynamic shared memory.
     fn resident_blocks(&self, dynamic_shared_bytes: u32) -> Result<u64>;
 
+    /// The most blocks that can meet at a barrier of the grid, even if slowly.
+    fn most_resident_blocks(&self, dynamic_shared_bytes: u32) -> Result<u64> {
+        self.resident_blocks(dynamic_shared_bytes)
+    }
+
     /// Runs the kernel or queues it.
     ///
     /// # Errors

@@ -33,6 +33,8 @@ pub enum Fault {
     AbsentLane,
     #[error("only {arrived} of a block's {threads} threads make a call that needs them all")]
     MissingThreads { arrived: u64, threads: u64 },
+    #[error("only the lanes {mask:#010x} make a call that needs all 32 of a warp together")]
+    MissingLanes { mask: u32 },
     #[error("{message}")]
     Assertion { message: String },
 }
@@ -66,6 +68,7 @@ impl Fault {
             }
             CheckKind::AbsentLane => Self::AbsentLane,
             CheckKind::WholeBlock => Self::MissingThreads { arrived: first, threads: second },
+            CheckKind::WholeWarp => Self::MissingLanes { mask: first as u32 },
             _ => Self::Assertion { message: format!("a check of kind {kind:?} failed") },
         }
     }
@@ -78,7 +81,7 @@ impl Fault {
             | Self::WildAddress { .. }
             | Self::RangeBackwards { .. } => FindingKind::OutOfBounds,
             Self::Misaligned { .. } => FindingKind::Misaligned,
-            Self::OutsideMask { .. } => FindingKind::WarpMask,
+            Self::OutsideMask { .. } | Self::MissingLanes { .. } => FindingKind::WarpMask,
             Self::AbsentLane => FindingKind::UninitRead,
             Self::MissingThreads { .. } => FindingKind::BarrierDivergence,
             _ => FindingKind::Fault,

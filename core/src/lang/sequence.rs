@@ -29,7 +29,7 @@ macro_rules! on_run {
         })
     };
 }
-pub(super) use on_run;
+pub(crate) use on_run;
 
 /// `[T]` in the twin, where every type is sized.
 pub struct Slice<T>(PhantomData<T>);
@@ -124,6 +124,15 @@ pub trait Vectors<T>: Sealed {
 
     /// Writes the elements from `index * N` on.
     fn store_vector<const N: usize>(&mut self, index: usize, values: [T; N]);
+
+    /// Starts to copy the vector `from` of `source` to the vector `index` here.
+    ///
+    /// From global to shared memory, the copy may touch both at any time until this thread has
+    /// [waited](crate::Thread::wait_copies) for it. Any other copy is made at once.
+    fn copy_async<const N: usize>(&mut self, index: usize, source: &[T], from: usize);
+
+    /// Like [`copy_async`](Self::copy_async), and writes zero bytes if `source` has no such vector.
+    fn copy_async_or_zero<const N: usize>(&mut self, index: usize, source: &[T], from: usize);
 }
 
 impl<T> Sealed for [T] {}
@@ -135,6 +144,15 @@ impl<T: Element> Vectors<T> for [T] {
 
     fn store_vector<const N: usize>(&mut self, index: usize, values: [T; N]) {
         self.as_chunks_mut().0[index] = values;
+    }
+
+    fn copy_async<const N: usize>(&mut self, index: usize, source: &[T], from: usize) {
+        self.store_vector::<N>(index, source.load_vector(from));
+    }
+
+    fn copy_async_or_zero<const N: usize>(&mut self, index: usize, source: &[T], from: usize) {
+        let zeros = || [T::read_from_device(&vec![0; T::DEVICE_SIZE]); N];
+        self.store_vector(index, source.as_chunks().0.get(from).copied().unwrap_or_else(zeros));
     }
 }
 
@@ -366,6 +384,7 @@ impl<S: Sequence> Val<S> {
 #[doc(hidden)]
 impl<T: Element, S: Sequence<Item = T>> Val<S> {
     fn vector<const N: usize>(self, index: Val<usize>) -> Val<[T; N]> {
+        const { assert!(N > 0, "a vector has at least one element") };
         on_run!(self, [tracer, run, index; layout: &'static Layout = <[T; N]>::LAYOUT, len: usize = N] {
             let vectors = tracer.binary(BinaryOp::Div, run.len, Tracer::usize(len as u64));
             let (index, layout) = (index.scalar(tracer, Type::U64), tracer.resolved(layout));
@@ -375,13 +394,40 @@ impl<T: Element, S: Sequence<Item = T>> Val<S> {
     }
 
     pub fn load_vector<const N: usize>(self, index: Val<usize>) -> Val<[T; N]> {
-        const { assert!(N > 0, "a vector has at least one element") };
         places::read(self.vector(index))
     }
 
     pub fn store_vector<const N: usize>(self, index: Val<usize>, values: Val<[T; N]>) -> Val<()> {
-        const { assert!(N > 0, "a vector has at least one element") };
         places::assign(values, self.vector(index))
+    }
+
+    pub fn copy_async<const N: usize>(
+        self,
+        index: Val<usize>,
+        source: Val<impl Sequence<Item = T>>,
+        from: Val<usize>,
+    ) -> Val<()> {
+        step!([tracer, from = source.vector::<N>(from), to = self.vector::<N>(index)] {
+            if let (Node::Memory(to), Node::Memory(from)) = (to.node(tracer), from.node(tracer)) {
+                tracer.copy_async(to, from, Tracer::bool(true));
+            }
+        })
+    }
+
+    pub fn copy_async_or_zero<const N: usize>(
+        self,
+        index: Val<usize>,
+        source: Val<impl Sequence<Item = T>>,
+        from: Val<usize>,
+    ) -> Val<()> {
+        on_run!(source, [tracer, run, from, to = self.vector::<N>(index); len: usize = N] {
+            let Node::Memory(to) = to.node(tracer) else { return Node::Never };
+            let vectors = tracer.binary(BinaryOp::Div, run.len, Tracer::usize(len as u64));
+            let from = from.scalar(tracer, Type::U64);
+            let inside = tracer.compare(Comparison::Lt, from, vectors);
+            let from = tracer.advance(Place { layout: to.layout, ..run.first }, from);
+            tracer.copy_async(to, from, inside)
+        })
     }
 }
 

@@ -9,13 +9,16 @@ use super::{
 use crate::{
     Dim3, Element, Number,
     ir::{
-        BinaryOp, CheckKind, Comparison, InstBuilder, MemoryOrder, Op, Operand, Scope, Special,
-        Storage, Type,
+        BinaryOp, CheckKind, Comparison, Foreign, InstBuilder, MemoryOrder, Op, Operand, Scope,
+        Special, Storage, Type,
     },
     layout::Layout,
     trace::{Detour, Node, Run, Tracer, with},
     val::{Untyped, Val, step},
 };
+
+/// A GPU counts no more groups of copies. To wait for more of them than was asked is harmless.
+const MOST_PENDING: u64 = 63;
 
 /// One thread of a launch: the first parameter of every [`kernel`](crate::kernel).
 ///
@@ -153,6 +156,23 @@ intrinsics! {
         let values = [tracer.cast(count, Type::U64), tracer.threads()];
         let is_whole = tracer.compare(Comparison::Eq, values[0], values[1]);
         tracer.check(is_whole, CheckKind::WholeBlock, values);
+    };
+
+    /// Makes a group, which may be empty, of this thread's [copies](crate::Vectors::copy_async) that are
+    /// in none yet.
+    fn commit_copies(_) -> () = [tracer] tracer.pace_copies(Foreign::AsyncCommit);
+
+    /// Waits for this thread's groups of copies, all but the latest `pending`, which must be a constant.
+    /// With 0 it waits for those in no group too. Other threads see them only after a barrier.
+    fn wait_copies(_, pending: usize) -> () = [tracer, pending] match pending.scalar(tracer, Type::U64).bits() {
+        Some(pending) => {
+            if pending == 0 {
+                tracer.pace_copies(Foreign::AsyncCommit);
+            }
+            tracer.pace_copies(Foreign::AsyncWait { pending: pending.min(MOST_PENDING) as u32 });
+            Node::unit()
+        }
+        None => tracer.refuse("the count of `wait_copies` must be known before the launch"),
     };
 
     /// Whether collectives should be loops over [`slots`](Self::slots).

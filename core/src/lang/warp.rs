@@ -68,7 +68,7 @@ intrinsics! {
 }
 
 /// The mask of a warp operation. On a GPU, one that lacks its caller is undefined, so it faults.
-fn mask_of(tracer: &mut Tracer, thread: Untyped) -> Operand {
+pub(crate) fn mask_of(tracer: &mut Tracer, thread: Untyped) -> Operand {
     let thread = thread.value(tracer);
     let mask = tracer.scalar(thread.field("mask"), Type::U32);
     if mask.bits() != Some(u32::MAX.into()) {

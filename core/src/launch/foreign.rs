@@ -121,6 +121,7 @@ impl Runnable {
             reads,
             reads_words,
             prints: false,
+            syncs_grid: None,
             can_fault: false,
         };
         Self { name: name.into(), compiled: compiled.into(), writes: vec![true; buffers] }

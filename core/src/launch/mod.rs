@@ -18,7 +18,7 @@ use crate::{
     backend::{Capabilities, Limits},
     device::State,
     ir::Kernel,
-    runtime::{Bindings, Compiled, Runtime, print},
+    runtime::{Bindings, Compiled, Runtime, grid_barrier, print},
     trace::{Hints, Recording, Target, Tracer},
 };
 
@@ -204,6 +204,8 @@ fn run(
     grid: Grid,
     output: Option<&mut String>,
 ) -> Result<()> {
+    let with_barrier = grid_barrier::bind(runtime, compiled, bindings, grid.extent())?;
+    let bindings = with_barrier.as_deref().unwrap_or(bindings);
     match compiled.prints {
         true => print::run(runtime, compiled, bindings, grid.extent(), output),
         false => runtime.run(compiled, bindings, grid.extent(), None),

@@ -126,7 +126,7 @@ impl Bindings {
     }
 
     /// Adds a buffer to write, after the kernel was traced.
-    pub(crate) fn push_log(&mut self, span: Span) {
+    pub(crate) fn push_hidden(&mut self, span: Span) {
         self.buffers.push(BoundBuffer { span, name: "", writable: true, len: 0 });
     }
 

@@ -18,6 +18,8 @@ pub(crate) struct Compiled {
     pub(crate) reads_words: Vec<bool>,
     /// Whether it has a `println!`.
     pub(crate) prints: bool,
+    /// Its name, if it has a barrier of the grid.
+    pub(crate) syncs_grid: Option<String>,
     pub(crate) can_fault: bool,
 }
 
@@ -30,6 +32,7 @@ impl Compiled {
         let program = runtime.pool.making_room(backend, || backend.compile(kernel.clone()))?;
         Ok(Self {
             can_fault: program.can_fault(),
+            syncs_grid: kernel.syncs_grid.then(|| kernel.name.to_string()),
             program,
             shared_bytes,
             reads,

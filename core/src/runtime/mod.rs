@@ -5,6 +5,7 @@ mod allocation;
 mod bindings;
 mod cleared;
 mod compiled;
+pub(crate) mod grid_barrier;
 mod ledger;
 mod order;
 mod pool;

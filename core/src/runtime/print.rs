@@ -63,7 +63,7 @@ pub(crate) fn run(
         (result, text.into_inner().unwrap_or_else(PoisonError::into_inner))
     } else {
         let (log, mut bindings) = (Log::new(runtime)?, bindings.clone());
-        bindings.push_log(log.0.clone());
+        bindings.push_hidden(log.0.clone());
         let result = runtime.run(compiled, &bindings, extent, None);
         match log.text() {
             Ok(text) => (result, text),

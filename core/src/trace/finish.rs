@@ -2,10 +2,10 @@
 
 use std::iter;
 
-use super::{Hints, Tracer, tracer::Input};
+use super::{Hints, Tracer, grid::GRID_WORDS, print::LOG, tracer::Input};
 use crate::{
     Result,
-    ir::{Inst, Kernel, Op, SiteId, Space, analysis, passes},
+    ir::{Array, Inst, Kernel, Op, SiteId, Space, Storage, analysis, passes},
 };
 
 impl Tracer {
@@ -13,8 +13,10 @@ impl Tracer {
         if let Some(error) = self.error {
             return Err(error);
         }
+        self.leave_grid();
         self.drop_needless_polls();
-        let (sites, buffers) = (self.sites(), self.place_log());
+        let (sites, mut buffers) = (self.sites(), self.bindings.buffer_count());
+        let [syncs_grid, _] = [GRID_WORDS, LOG].map(|it| self.place_hidden(&it, &mut buffers));
         let mut code = self.code;
         let prologue = code.inputs.iter().map(|&(input, dst)| Inst {
             op: match input {
@@ -35,7 +37,9 @@ impl Tracer {
         (kernel.scalars, kernel.buffers) = (self.bindings.scalar_types().to_vec(), buffers);
         (kernel.registers, kernel.arrays) = (code.registers, code.arrays);
         (kernel.blocks, kernel.sites) = (code.blocks, sites);
-        (kernel.of_library, kernel.occupancy) = (hints.of_library, hints.occupancy);
+        // A library's kernel waits only for blocks that have started.
+        kernel.of_library = hints.of_library && !syncs_grid;
+        (kernel.syncs_grid, kernel.occupancy) = (syncs_grid, hints.occupancy);
         kernel.exempt_shared_bytes = self.exempt_shared_bytes;
         kernel.aligned_barriers = hints.of_library;
         kernel.verify()?;
@@ -43,12 +47,25 @@ impl Tracer {
         let batches = !hints.of_library && !self.target.takes_turns;
         passes::unroll(&mut kernel, code.short_loops, batches);
         passes::optimize(&mut kernel, self.target.reshapes);
+        if self.target.reshapes && batches {
+            passes::take_shortcuts(&mut kernel);
+        }
         // A checker follows undefined values by itself, and has done so in a library's kernels.
         if self.target.reshapes && !hints.of_library {
             passes::guard_shuffles(&mut kernel, &self.raw_shuffles);
         }
         kernel.verify()?;
         Ok(kernel)
+    }
+
+    /// Makes a buffer that the user does not pass the next argument, and says whether the kernel has it.
+    fn place_hidden(&mut self, storage: &Storage, buffers: &mut u32) -> bool {
+        let array = self.code.arrays.iter_mut().find(|array| array.storage == *storage);
+        let Some(Array { storage: Storage::Global { argument, .. }, .. }) = array else {
+            return false;
+        };
+        (*argument, *buffers) = (*buffers, *buffers + 1);
+        true
     }
 
     /// A fault can prolong a loop only through memory or another lane. A loop whose end depends

@@ -61,6 +61,22 @@ impl Tracer {
         self.alive()
     }
 
+    /// `if condition { yes } else { no }`, with no value.
+    pub(crate) fn either(
+        &mut self,
+        condition: Operand,
+        yes: impl FnOnce(&mut Self),
+        no: impl FnOnce(&mut Self),
+    ) -> Node {
+        let (otherwise, end) = (self.label(), self.label());
+        self.jump_unless(otherwise, condition);
+        yes(self);
+        self.jump(end, Node::unit());
+        self.arrive(otherwise);
+        no(self);
+        self.arrive(end)
+    }
+
     /// Puts the label here and gives the value that threads bring. Those that are already here
     /// bring `()`. The label can then be used again.
     pub(crate) fn arrive(&mut self, label: LabelId) -> Node {

@@ -1,7 +1,19 @@
 //! Where a thread is in its warp, its block and the grid.
 
-use super::{Node, Tracer};
-use crate::ir::{Axis, BinaryOp, InstBuilder, Op, Operand, Special, WARP_SIZE};
+use super::{Access, Node, Place, Run, Tracer};
+use crate::{
+    Atomic,
+    ir::{
+        Array, AtomicOp, Axis, BinaryOp, Block, BlockId, Comparison, Inst, InstBuilder,
+        MemoryOrder, Op, Operand, Scope, Special, Storage, Terminator, Type, WARP_SIZE,
+    },
+    lang::atomic::sealed::Stored,
+    runtime::grid_barrier::WORDS,
+};
+
+/// The buffer of the grid's barrier, until the trace ends and its place among the others is known.
+pub(super) const GRID_WORDS: Storage =
+    Storage::Global { argument: u32::MAX - 1, align: 16, read_only: false };
 
 const AXES: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];
 
@@ -12,6 +24,34 @@ impl Tracer {
             self.emit(barrier);
         }
         Node::unit()
+    }
+
+    pub(crate) fn grid_words(&mut self) -> Run {
+        let array =
+            self.array(Array { name: "sync_grid".into(), element_size: 4, storage: GRID_WORDS });
+        let first = Place::start_of(array, Atomic::<u32>::STORED);
+        Run { first, len: Self::usize(WORDS as u64), is_array: false }
+    }
+
+    /// Wherever a kernel with a barrier of the grid returns, tells those who wait that a block has.
+    pub(super) fn leave_grid(&mut self) {
+        if self.code.arrays.iter().any(|array| array.storage == GRID_WORDS) {
+            let end = self.label();
+            for id in 0..self.code.blocks.len() {
+                let Block { insts, terminator, .. } = &self.code.blocks[id];
+                let fails = matches!(insts.last(), Some(Inst { op: Op::Check { ok, .. }, .. }) if ok.bits() == Some(0));
+                if *terminator == Terminator::Exit && !fails {
+                    self.current = Some(BlockId(id as u32));
+                    self.jump(end, Node::unit());
+                }
+            }
+            self.arrive(end);
+            let (at, thread) = (self.grid_words().first.at, self.thread_number());
+            let access = Access { at, order: MemoryOrder::Relaxed, scope: Scope::Device };
+            let is_first = self.compare(Comparison::Eq, thread, Self::usize(0));
+            let one = Operand::constant(Type::U32, 1);
+            self.either(is_first, |it| _ = it.atomic_update(access, AtomicOp::Or, one), |_| {});
+        }
     }
 
     pub(crate) fn block_shape(&self) -> [Operand; 3] {

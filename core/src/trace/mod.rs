@@ -8,6 +8,7 @@
 mod arith;
 mod atomic;
 mod code;
+mod copies;
 mod enums;
 mod finish;
 mod flow;

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// The log is the last buffer, and a closure is traced before their number is known.
-const LOG: Storage = Storage::Global { argument: u32::MAX, align: 16, read_only: false };
+pub(super) const LOG: Storage = Storage::Global { argument: u32::MAX, align: 16, read_only: false };
 
 impl Tracer {
     pub(crate) fn print(&mut self, format: Format, values: Vec<Operand>) {
@@ -46,16 +46,5 @@ impl Tracer {
         let mut insts = self.code.blocks.iter().flat_map(|block| &block.insts);
         self.code.arrays.iter().any(|array| array.storage == LOG)
             || insts.any(|inst| matches!(inst.op.foreign(), Some(Foreign::Print { .. })))
-    }
-
-    /// Gives the log, if there is one, its place among the buffers, and gives their number.
-    pub(super) fn place_log(&mut self) -> u32 {
-        let others = self.bindings.buffer_count();
-        let log = self.code.arrays.iter_mut().find(|array| array.storage == LOG);
-        let Some(Array { storage: Storage::Global { argument, .. }, .. }) = log else {
-            return others;
-        };
-        *argument = others;
-        others + 1
     }
 }

@@ -21,8 +21,8 @@ use crate::{
     Error, SourceSite,
     backend::{Capabilities, TileShape},
     ir::{
-        Array, ArrayId, AtomicOp, Block, BlockId, Inst, InstBuilder, Op, Operand, Reg, SiteId,
-        Special, Terminator, Type, analysis::ranges, passes::ShortLoop,
+        Array, ArrayId, AtomicOp, Block, BlockId, Half, Inst, InstBuilder, Op, Operand, Reg,
+        SiteId, Special, Terminator, Type, analysis::ranges, passes::ShortLoop,
     },
     layout::Layout,
     runtime::Bindings,
@@ -45,6 +45,8 @@ pub(crate) struct Target {
     pub(crate) reshapes: bool,
     pub(crate) sees_exits: bool,
     pub(crate) flushes_atomic_sums: bool,
+    pub(crate) matrix_types: &'static [Half],
+    pub(crate) narrowest_async_copy: Option<u32>,
     pub(crate) narrowest_atomic: u32,
     pub(crate) native_atomic: fn(AtomicOp, Type) -> bool,
 }
@@ -62,6 +64,8 @@ impl Target {
             reshapes: capabilities.reshapes,
             sees_exits: capabilities.sees_exits,
             flushes_atomic_sums: capabilities.flushes_atomic_sums,
+            matrix_types: capabilities.matrix_types,
+            narrowest_async_copy: capabilities.narrowest_async_copy,
             narrowest_atomic: capabilities.narrowest_atomic,
             native_atomic: capabilities.native_atomic,
         }
@@ -82,6 +86,9 @@ impl Hash for Target {
             reshapes,
             sees_exits,
             flushes_atomic_sums,
+            // These need a `Thread` or shared memory, which a closure of the host's never has.
+            matrix_types: _,
+            narrowest_async_copy: _,
             narrowest_atomic,
             native_atomic,
         } = *self;

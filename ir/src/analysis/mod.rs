@@ -25,4 +25,4 @@ pub use flowgraph::{FlowGraph, reverse_postorder};
 pub use liveness::Liveness;
 pub use loops::Loop;
 pub use uniformity::{Shape, Shapes};
-pub(crate) use warps::whole_warps;
+pub(crate) use warps::{WholeWarps, whole_warps};

@@ -16,8 +16,15 @@ enum Spread {
     Any,
 }
 
-/// For each block, whether all lanes of a warp are sure to run it together, unless one has faulted.
-pub(crate) fn whole_warps(kernel: &Kernel) -> Option<Vec<bool>> {
+/// What holds for the lanes of a warp, unless one has faulted.
+pub(crate) struct WholeWarps {
+    /// For each block, whether all are sure to run it together.
+    pub(crate) is_whole: Vec<bool>,
+    /// For each register, whether all have the same value.
+    pub(crate) is_same: Vec<bool>,
+}
+
+pub(crate) fn whole_warps(kernel: &Kernel) -> Option<WholeWarps> {
     let (graph, definitions) = (FlowGraph::of(&kernel.blocks), Definitions::new(kernel));
     let zeros = trailing_zeros(kernel, &definitions);
     let mut is_whole = vec![kernel.threads().is_multiple_of(WARP_SIZE); graph.nodes()];
@@ -46,7 +53,8 @@ pub(crate) fn whole_warps(kernel: &Kernel) -> Option<Vec<bool>> {
             }
         }
         if before.0 == spreads && before.1 == is_whole {
-            return Some(is_whole);
+            let is_same = spreads.iter().map(|it| *it == Some(Spread::Same)).collect();
+            return Some(WholeWarps { is_whole, is_same });
         }
     }
     None

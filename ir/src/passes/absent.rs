@@ -54,8 +54,8 @@ pub fn guard_shuffles(kernel: &mut Kernel, sites: &[SiteId]) {
 
 /// Whether every lane of a whole warp comes to each of these shuffles at once, with a full mask.
 fn all_take_part(kernel: &Kernel, is_guarded: impl Fn(&Inst) -> bool) -> bool {
-    analysis::whole_warps(kernel).is_some_and(|is_whole| {
-        kernel.blocks.iter().zip(is_whole).all(|(block, is_whole)| {
+    analysis::whole_warps(kernel).is_some_and(|warps| {
+        kernel.blocks.iter().zip(warps.is_whole).all(|(block, is_whole)| {
             let mut guarded = block.insts.iter().filter(|inst| is_guarded(inst));
             guarded.all(|inst| is_whole && inst.op.operands()[0] == word(u32::MAX))
         })

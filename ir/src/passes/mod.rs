@@ -10,16 +10,19 @@ mod coalesce;
 mod compact;
 mod dead;
 mod flatten;
+mod matrices;
 mod merge;
 mod promote;
 mod propagate;
 mod repeats;
+mod shortcuts;
 mod thread;
 mod unroll;
 mod vectorize;
 mod widen;
 
 pub use absent::guard_shuffles;
+pub use shortcuts::take_shortcuts;
 pub use unroll::{ShortLoop, unroll};
 pub use vectorize::{Vectors, vectorize};
 
@@ -39,6 +42,7 @@ pub fn optimize(kernel: &mut Kernel, speculates: bool) {
             break;
         }
     }
+    matrices::run(kernel);
     if speculates {
         flatten_branches(kernel);
         if repeats::run(kernel) {

@@ -103,6 +103,9 @@ impl ShortLoop {
                 code.compare(Comparison::Ge, share, step)
             }
         };
+        // Across the branches of a body, only a register with one write lets the turns share an address.
+        let step = self.step.bits().filter(|_| ty == Type::U64 && body.len() > 2);
+        let start = step.map(|step| (code.copy(self.counter.into()), step));
         let (yes, site) = (BlockId(self.header.0 + 1), body[0].site);
         let no = BlockId(yes.0 + BATCH as u32 * body.len() as u32);
         let (insts, terminator) =
@@ -110,7 +113,18 @@ impl ShortLoop {
         kernel.blocks.push(Block { insts, terminator, site });
 
         for turn in 0..=BATCH {
-            self.copy_turn(self.counter.into(), body, is_local, kernel);
+            let (first, mut code) = (kernel.blocks.len(), Expansion::new(&mut kernel.registers));
+            let counter =
+                start.filter(|_| turn < BATCH).map_or(self.counter.into(), |(start, step)| {
+                    code.binary(
+                        BinaryOp::Add,
+                        start,
+                        Operand::constant(ty, turn.wrapping_mul(step)),
+                    )
+                });
+            let lead = Vec::from_iter(code.take(site));
+            self.copy_turn(counter, body, is_local, kernel);
+            kernel.blocks[first].insts.splice(0..0, lead);
             let latch_id = BlockId(kernel.blocks.len() as u32 - 1);
             let [.., test, latch] = &mut kernel.blocks[..] else { return };
             if turn < BATCH - 1 {

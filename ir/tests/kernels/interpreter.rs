@@ -10,6 +10,9 @@ pub(super) fn optimized(kernel: &Kernel) -> Kernel {
     let [_, kept] = [true, false].map(|speculates| {
         let mut result = kernel.clone();
         optimize(&mut result, speculates);
+        if speculates {
+            warpsafe_ir::passes::take_shortcuts(&mut result);
+        }
         result.verify().unwrap();
         for argument in [1, 6] {
             let same = run(kernel, argument) == run(&result, argument);

@@ -173,3 +173,26 @@ fn a_variable_is_no_base_once_it_is_overwritten() {
     b.store(OUTPUT, index, variable);
     assert_eq!(widths(&b), (vec![], vec![8]));
 }
+
+#[test]
+fn a_known_tag_is_not_tested_again_unless_the_way_there_is_needed() {
+    for is_needed in [false, true] {
+        let mut b = builder();
+        let (argument, tag, payload) =
+            (b.first_argument(), b.register(Type::Bool), b.register(Type::U64));
+        let is_small = b.compare(Comparison::Lt, argument, int(3));
+        b.either(is_small, |b, is_none| {
+            let value = if is_none { int(0) } else { b.load(Type::U64, INPUT, argument) };
+            let src = b.compare(Comparison::Ne, value, int(0));
+            b.emit(Op::Move { dst: tag, src });
+            b.emit(Op::Move { dst: payload, src: value });
+        });
+        let next = b.binary(Add, payload.into(), argument);
+        b.when(tag.into(), |b| b.store(OUTPUT, int(0), next));
+        b.store(OUTPUT, int(1), if is_needed { next } else { argument });
+        let mut kernel = optimized(&b.kernel);
+        passes::take_shortcuts(&mut kernel);
+        let last = Terminator::Jump(BlockId(kernel.blocks.len() as u32 - 1));
+        assert_eq!(kernel.blocks[1].terminator == last, !is_needed, "{kernel}");
+    }
+}

@@ -8,7 +8,7 @@ use syn::{
     Result, Signature, TraitItem, Type, parse_quote, visit_mut::VisitMut,
 };
 
-use super::{Parts, Scope, conditions};
+use super::{Mode, Parts, Scope, conditions};
 use crate::{
     bounds::{self, is_among},
     original::{self, StripUnroll},
@@ -74,10 +74,11 @@ impl VisitMut for NameLifetimes<'_> {
     }
 }
 
-pub(super) fn inherent(block: ItemImpl) -> Result<TokenStream> {
+pub(super) fn inherent(block: ItemImpl, mode: Mode) -> Result<TokenStream> {
     let mut named = ItemImpl { items: Vec::new(), ..block.clone() };
     NameLifetimes(&mut named.generics).visit_type_mut(&mut named.self_ty);
-    let (own, scope, traced) = (&*named.self_ty, scope_of(&named), bounds::traced(&named.generics));
+    let scope = Scope { is_builtin: mode == Mode::Builtin, ..scope_of(&named) };
+    let (own, traced) = (&*named.self_ty, bounds::traced(&named.generics));
     let spelled: ItemImpl = syn::parse2(spell_out(quote!(impl #traced () {}), None, own))?;
     let mut of_mirror = spelled.generics;
     of_mirror.where_clause =

@@ -48,8 +48,8 @@ pub(crate) fn expand(mode: Mode, mut item: Item) -> Result<TokenStream> {
     Ungroup.visit_item_mut(&mut item);
     match item {
         _ if mode == Mode::Std => standard::expand(item),
-        Item::Fn(function) => free_function(function, mode == Mode::Builtin),
-        Item::Impl(block) if block.trait_.is_none() => blocks::inherent(block),
+        Item::Fn(function) => free_function(function, mode),
+        Item::Impl(block) if block.trait_.is_none() => blocks::inherent(block, mode),
         Item::Impl(block) => blocks::trait_impl(block),
         Item::Trait(block) => blocks::definition(block),
         _ => Err(Error::new(
@@ -64,15 +64,12 @@ fn conditions(attributes: &[Attribute]) -> TokenStream {
     quote!(#(#conditions)*)
 }
 
-fn free_function(mut function: ItemFn, is_builtin: bool) -> Result<TokenStream> {
+fn free_function(mut function: ItemFn, mode: Mode) -> Result<TokenStream> {
     if let Some(receiver) = function.sig.receiver() {
         return reject(receiver, "for methods, put `#[device_fn]` on the whole `impl` block");
     }
-    let mut parts = Parts::new(&function.sig, Some(&function.block), &Scope::default())?;
-    if is_builtin {
-        let body = &parts.body;
-        parts.body = quote!(::warpsafe::__private::builtin(move || { #body }));
-    }
+    let scope = Scope { is_builtin: mode == Mode::Builtin, ..Scope::default() };
+    let parts = Parts::new(&function.sig, Some(&function.block), &scope)?;
     StripUnroll.visit_block_mut(&mut function.block);
     let (vis, name) = (&function.vis, &function.sig.ident);
     let (original_lints, twin_lints) = (original::allowed_lints(), twin::allowed_lints());

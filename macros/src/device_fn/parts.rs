@@ -26,6 +26,7 @@ pub(super) struct Scope {
     /// Whether it is an operator, which may get a reference where it takes a value.
     pub(super) is_operator: bool,
     pub(super) is_std: bool,
+    pub(super) is_builtin: bool,
 }
 
 pub(super) struct Parts {
@@ -118,6 +119,10 @@ impl Parts {
             Some(block) if item.is_some() => twin.iterator_body(sig, prologue, block),
             Some(block) => twin.function_body(sig, prologue, block, has_lifetime),
             None => quote!(::core::unreachable!("each `impl` has this twin")),
+        };
+        let body = match scope.is_builtin {
+            true => quote!(::warpsafe::__private::builtin(move || { #body })),
+            false => body,
         };
         let result = match item {
             Some(_) => quote!(::warpsafe::__private::Chain<'__free, #result>),

@@ -80,7 +80,7 @@ fn update_name(op: AtomicOp, ty: Type) -> String {
 }
 
 /// The qualifier and the operand for one value or a vector of them.
-fn vector(values: &[Value]) -> (String, String) {
+pub(super) fn vector(values: &[Value]) -> (String, String) {
     let list = values.iter().map(Value::to_string).collect::<Vec<_>>().join(", ");
     match values.len() {
         1 => (String::new(), list),

@@ -11,8 +11,11 @@ mod address;
 mod arithmetic;
 mod cast;
 mod control;
+mod copies;
+mod division;
 mod lines;
 mod locals;
+mod matrices;
 mod memory;
 mod narrow;
 mod preflight;
@@ -63,10 +66,9 @@ pub struct Ptx {
 /// # Errors
 ///
 /// [`Error::InvalidIr`] for an atomic that is not [native](native_atomic),
-/// [`Error::Unsupported`] for an instruction of imported PTX, and
+/// [`Error::Unsupported`] for an instruction of imported PTX or of a later GPU, and
 /// [`Error::LimitExceeded`] for arguments or shared arrays that no GPU could hold.
 pub fn emit(kernel: &Kernel, target: Target) -> Result<Ptx> {
-    kernel.refuse_foreign()?;
     let parameters = Parameters::new(kernel);
     within(kernel, "bytes of arguments", parameters.bytes() as u64, Parameters::MAX_BYTES as u64)?;
     let layout = kernel.shared_layout();
@@ -76,6 +78,8 @@ pub fn emit(kernel: &Kernel, target: Target) -> Result<Ptx> {
     let mut emitter = Emitter {
         bounds: Bounds::new(kernel, &definitions),
         kernel,
+        target,
+        copied: None,
         parameters,
         registers: Registers::new(kernel),
         arrays: Arrays::new(layout),
@@ -130,6 +134,8 @@ fn entry_name(name: &str) -> String {
 /// The state of one kernel's translation.
 struct Emitter<'a> {
     kernel: &'a Kernel,
+    target: Target,
+    copied: Option<copies::Source>,
     parameters: Parameters,
     registers: Registers,
     bounds: Bounds,
@@ -156,7 +162,7 @@ impl Emitter<'_> {
         let op = &inst.op;
         self.locate(inst.site);
         match *op {
-            _ if self.narrowed(op) => {}
+            _ if self.narrowed(op) || self.divided(op) => {}
             Op::Argument { dst, index } => self.argument(dst, index),
             Op::Special { dst, which } => self.special(dst, which),
             Op::Move { dst, src } => self.copy(dst, src),
@@ -183,6 +189,18 @@ impl Emitter<'_> {
             }
             Op::Vote { dst, mode, mask, value } => self.vote(dst, mode, mask, value),
             Op::Match { dst, mask, value } => self.match_any(dst, mask, value),
+            Op::LoadMatrices { dsts, at, transposed } if !self.target.matrix_types().is_empty() => {
+                self.load_matrices(dsts, at, transposed);
+            }
+            Op::MatrixProduct { dsts, of, ref operands }
+                if self.target.matrix_types().contains(&of) =>
+            {
+                self.matrix_product(dsts, of, operands);
+            }
+            Op::RoundPair { dst, to, pair } if self.target.matrix_types().contains(&to) => {
+                self.round_pair(dst, to, pair);
+            }
+            Op::LoadForCopy { .. } | Op::Foreign(_) if self.async_copy(op) => {}
             Op::Sleep { nanoseconds } => put!(self, "nanosleep.u32 {nanoseconds}"),
             Op::Prefetch { at } => self.prefetch(at),
             Op::Check { ok, ref kind, ref values } => self.check(ok, kind.reported(values), number),

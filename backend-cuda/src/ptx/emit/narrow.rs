@@ -14,7 +14,7 @@ use super::{
     registers::{Class, Value},
 };
 
-const WORD: u64 = u32::MAX as u64;
+pub(super) const WORD: u64 = u32::MAX as u64;
 /// The most blocks that PTX allows.
 const LARGEST_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 
@@ -36,7 +36,7 @@ impl Bounds {
         Self { maxima: ranges::of_registers(kernel, definitions, LARGEST_GRID), is_argument }
     }
 
-    fn of(&self, operand: Operand) -> u64 {
+    pub(super) fn of(&self, operand: Operand) -> u64 {
         ranges::of_operand(operand, &self.maxima)
     }
 
@@ -83,7 +83,7 @@ impl Emitter<'_> {
     }
 
     /// A `U64`, or the largest word if it is larger.
-    fn word(&mut self, operand: Operand) -> Value {
+    pub(super) fn word(&mut self, operand: Operand) -> Value {
         let mut value = self.value(operand);
         if self.bounds.of(operand) > WORD {
             value = self.compute(Class::Double, "min.u64", format_args!("{value}, {WORD}"));

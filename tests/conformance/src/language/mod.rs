@@ -15,11 +15,14 @@ macro_rules! agree {
 pub mod atomics;
 pub mod blocks;
 pub mod control;
+pub mod copies;
 pub mod data;
 pub mod enums;
 pub mod errors;
 pub mod faults;
+pub mod fragments;
 pub mod functions;
+pub mod grids;
 pub mod hints;
 pub mod iterators;
 pub mod loans;
@@ -44,9 +47,10 @@ pub mod warps;
 macro_rules! language_tests {
     ($subject:expr) => {
         $crate::group!(
-            language, $subject, atomics, blocks, control, data, enums, errors, faults, functions,
-            hints, iterators, loans, math, meaning, numbers, parser, particles, printing, random,
-            references, replays, shortcuts, streams, traits, vectors, warps
+            language, $subject, atomics, blocks, control, copies, data, enums, errors, faults,
+            fragments, functions, grids, hints, iterators, loans, math, meaning, numbers, parser,
+            particles, printing, random, references, replays, shortcuts, streams, traits, vectors,
+            warps
         );
     };
 }

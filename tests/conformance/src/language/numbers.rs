@@ -253,7 +253,29 @@ fn literals_take_their_type_as_in_rust<B: Backend>(device: &Subject<B>) -> Resul
     Ok(())
 }
 
+fn division_by_constants<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let edges = (0..64)
+        .flat_map(|bits| [1 << bits, (1 << bits) - 1, u64::MAX << bits, u64::MAX / (bits + 1)]);
+    agree!(device, edges, |x: u64| {
+        let (word, small) = (x as u32, x & 0xffff_ffff);
+        (
+            [
+                x / 3,
+                x % 7,
+                x / 1_000_000_007,
+                x / (u64::MAX - 1),
+                x % ((1 << 63) + 1),
+                x / u64::MAX,
+            ],
+            [small / 7, small % 641, small / 0xffff_ffff, small % 0x1_0000_0001],
+            [word / 3, word % 7, word / 10, word / 0x8000_0001, word % u32::MAX],
+            (x as u16 / 255, x as u16 % 65_535, x as u8 / 7, x as u8 % 129),
+        )
+    });
+    Ok(())
+}
+
 topic!(language::numbers:
     u8s, u16s, u32s, u64s, i8s, i16s, i32s, i64s, f32s, f64s, bools, pointer_sized_integers,
-    literals_take_their_type_as_in_rust,
+    literals_take_their_type_as_in_rust, division_by_constants,
 );

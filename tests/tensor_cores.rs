@@ -1,0 +1,167 @@
+//! Fragments, asynchronous copies and grid barriers in the simulator, and as each generation of GPUs gets them.
+
+#![cfg(feature = "simulator")]
+
+#[allow(dead_code, reason = "its `main` runs as an example")]
+#[path = "../examples/tensor_cores/main.rs"]
+mod example;
+#[allow(dead_code, reason = "it serves other tests too")]
+mod round_trip;
+mod watched;
+
+use std::{
+    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+
+use warpsafe::{
+    AnyBackend, FindingKind, Result, Simulator, f16,
+    ir::{
+        Foreign, Kernel, Op, Space,
+        analysis::{FlowGraph, Loop},
+    },
+    prelude::*,
+};
+use warpsafe_conformance::{Subject, group};
+use warpsafe_cuda::ptx::{Target, emit};
+use watched::Watched;
+
+// `backends.rs` has the newest GPUs.
+group!(volta, Some(Subject::simulated(round_trip::device_for::<70>)), fragments);
+group!(turing, Some(Subject::simulated(round_trip::device_for::<75>)), fragments);
+
+const EXAMPLES: [fn(&Device) -> Result<()>; 2] =
+    [|it| example::multiply(it, [20, 264, 72]), |it| example::attend::<4>(it, [1, 70], true)];
+
+fn with_shared_memory(simulator: Simulator, kibibytes: u32) -> Watched {
+    let mut watched = Watched::new(simulator);
+    watched.capabilities.limits.shared_bytes = kibibytes << 10;
+    watched
+}
+
+#[test]
+fn the_examples_are_right_as_ptx() -> Result<()> {
+    EXAMPLES.iter().try_for_each(|run| run(&round_trip::device()))?;
+    example::attend::<8>(&round_trip::device(), [2, 130], false)
+}
+
+#[test]
+fn the_examples_have_no_bank_conflicts() -> Result<()> {
+    let device = Device::new(AnyBackend::new(Simulator::default().speed_advice(true)));
+    EXAMPLES.iter().try_for_each(|run| run(&device))?;
+    let reports = device.backend().downcast_ref::<Simulator>().unwrap().slow_accesses();
+    for finding in reports.iter().flat_map(|report| report.findings()) {
+        assert_ne!(finding.kind, FindingKind::BankConflict, "{finding:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn the_examples_fit_small_devices() -> Result<()> {
+    for kibibytes in [32, 64] {
+        let device = with_shared_memory(Simulator::default(), kibibytes).device();
+        EXAMPLES.iter().try_for_each(|run| run(&device))?;
+    }
+    Ok(())
+}
+
+#[test]
+fn each_wait_and_barrier_of_the_examples_is_missed() -> Result<()> {
+    let is_wait = |op: &Op| {
+        *op == Op::BlockBarrier || matches!(op.foreign(), Some(Foreign::AsyncWait { .. }))
+    };
+    for run in EXAMPLES {
+        for nth in 0.. {
+            let (mut watched, deleted) = (
+                with_shared_memory(Simulator::default().try_fixes(false), 96),
+                Arc::new(AtomicBool::new(false)),
+            );
+            let noted = deleted.clone();
+            watched.edit = Box::new(move |kernel| {
+                let is_example = !kernel.of_library;
+                let insts = kernel.blocks.iter_mut().flat_map(|block| &mut block.insts);
+                if let Some(inst) = insts.filter(|inst| is_example && is_wait(&inst.op)).nth(nth) {
+                    inst.op = Op::Sleep { nanoseconds: 0 };
+                    noted.store(true, Relaxed);
+                }
+            });
+            let result = run(&watched.device());
+            if !deleted.load(Relaxed) {
+                assert!(nth >= 4);
+                result?;
+                break;
+            }
+            let error = result.expect_err(&format!("wait {nth} is not missed"));
+            assert!(!error.findings().is_empty(), "{error}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_grid_barrier_hides_no_race_that_follows_it() -> Result<()> {
+    #[kernel]
+    fn late(t: Thread, values: &mut [u32]) {
+        t.sync_grid();
+        values[t.block_index()] = values[1 - t.block_index()] + 1;
+        t.sync_grid();
+    }
+    let device = Device::new(Simulator::default());
+    let error = late(&mut device.zeros(2)?).launch(&device, Grid::new(2, 1)).unwrap_err();
+    assert_eq!(error.findings()[0].kind, FindingKind::GlobalRace, "{error}");
+    Ok(())
+}
+
+/// The examples' kernels, as a GPU with this much shared memory gets them.
+fn kernels(target: Target, kibibytes: u32) -> Result<[Kernel; 3]> {
+    let device = with_shared_memory(Simulator::default(), kibibytes).device();
+    let mut capabilities = target.capabilities("cuda");
+    capabilities.limits = device.capabilities().limits;
+    let (input, mut output) = (device.zeros::<f16>(128 * 128)?, device.zeros(128 * 128)?);
+    let trace =
+        |(launch, grid): (warpsafe::Launch<'_>, Grid)| launch.ir_for(&device, &capabilities, grid);
+    let product =
+        trace(example::product::multiply(&device, [128; 3], &input, &input, &mut output)?)?;
+    let narrow = trace(example::attention::attend::<_, _, 4>(
+        &device,
+        [2, 128],
+        true,
+        [&input; 3],
+        &mut output,
+    )?)?;
+    let wide = trace(example::attention::attend::<_, _, 8>(
+        &device,
+        [1, 128],
+        false,
+        [&input; 3],
+        &mut output,
+    )?)?;
+    Ok([product, narrow, wide])
+}
+
+#[test]
+fn the_examples_assemble_with_no_checks_among_their_products() -> Result<()> {
+    for (sm, kibibytes) in [(90, 227), (75, 64)] {
+        let target = Target::new(sm / 10, sm % 10).unwrap();
+        for (number, kernel) in kernels(target, kibibytes)?.into_iter().enumerate() {
+            let text = emit(&kernel, target)?.text;
+            let source = Path::new(env!("CARGO_TARGET_TMPDIR"))
+                .join(format!("tensor_cores_{number}_{sm}.ptx"));
+            warpsafe_test_tools::assemble(&source, &text, sm);
+            let loops = Loop::all(&FlowGraph::of(&kernel.blocks))
+                .flat_map(|it| it.nodes)
+                .collect::<Vec<_>>();
+            let ops = || loops.iter().flat_map(|&id| &kernel.blocks[id].insts).map(|inst| &inst.op);
+            let is_slow = |op: &&Op| match op {
+                Op::Load { at, .. } => sm == 90 || kernel.space_of(*at) != Space::Global,
+                _ => matches!(op, Op::Check { .. } | Op::Vote { .. } | Op::Match { .. } | Op::Poll),
+            };
+            assert!(ops().any(|op| matches!(op, Op::MatrixProduct { .. })));
+            assert_eq!(ops().find(is_slow), None, "in {}", source.display());
+        }
+    }
+    Ok(())
+}
