@@ -33,8 +33,9 @@ pub(crate) fn expand(tokens: TokenStream) -> Result<TokenStream> {
     Ungroup.visit_expr_closure_mut(&mut closure);
     let mut twin = Twin::capturing();
     let traced = twin.closure_parts(&closure);
-    let (preamble, captured, calls_host) =
-        (twin.preamble(), twin.captured.clone(), twin.calls_host);
+    let (preamble, captured) = (twin.preamble(), twin.captured.clone());
+    let (sites, callees): (Vec<_>, Vec<_>) = twin.host_calls.drain(..).unzip();
+    let numbers = 0..sites.len() as u32;
 
     // The body is changed in place, because captures are known by their addresses.
     Ghosts(twin.into_captures()).visit_expr_mut(&mut closure.body);
@@ -51,9 +52,15 @@ pub(crate) fn expand(tokens: TokenStream) -> Result<TokenStream> {
             #[allow(unused_braces)]
             let _ = || #output { #ghosts #body };
             #twin_lints
-            let __body = __rt::Body::begin(&|| (), &[#(__rt::input(#names),)* #(__rt::input(#captured)),*], #calls_host);
+            let __body = __rt::Body::begin(&|| (), &[#(__rt::input(#names),)* #(__rt::input(#captured)),*]);
+            #(let #sites = __rt::CallSite::new(#numbers);)*
             #twin_lints
-            let result = if __body.runs { #traced } else { __body.skipped() };
+            let result = if __body.runs {
+                #traced
+            } else {
+                #(__rt::HostCall::skim(&#callees, #sites);)*
+                __body.skipped()
+            };
             __body.end(result)
         }
     })

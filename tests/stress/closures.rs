@@ -32,6 +32,39 @@ fn a_known_closure_runs_once_and_binds_its_new_captures() -> Result<()> {
 }
 
 #[test]
+fn a_closure_is_known_through_methods_and_calls_in_branches() -> Result<()> {
+    let [device, _] = devices();
+    let calls = Cell::new(0);
+    for turn in 0..4 {
+        let (raise, lower) = (adding(turn), adding(-2 * turn));
+        let inner = op!(|a: i32, b: i32| if a < b { (raise)(a) } else { (lower)(a) });
+        calls.set(0);
+        let found = of(&device, |a, b| {
+            calls.update(|calls| calls + 1);
+            inner(a, b).saturating_mul(b).abs() + inner(b, a).cast::<f32>().round().cast::<i32>()
+        })?;
+        assert_eq!(found, (10 - 2 * turn) * 3 + 3 + turn);
+        assert_eq!(calls.get(), if turn == 0 { 2 } else { 1 });
+
+        // The skim makes as many calls as the trace, and of closures that are alike.
+        let twice = op!(|a: i32, _: i32| {
+            let mut sum = a;
+            #[unroll]
+            for _ in 0..2 {
+                sum = (raise)(sum);
+            }
+            if false { (lower)(sum) } else { sum }
+        });
+        assert_eq!(of(&device, twice)?, 10 + 2 * turn);
+    }
+    Ok(())
+}
+
+fn adding(term: i32) -> impl Fn(Val<i32>) -> Val<i32> {
+    move |x| x + term
+}
+
+#[test]
 fn a_closure_that_changes_gets_its_new_code() -> Result<()> {
     fn through<T: Number>(a: Val<i32>) -> Val<i32> {
         op!(|a: i32| (a * 30).cast::<T>().cast::<i32>())(a)
@@ -66,7 +99,7 @@ fn a_closure_that_changes_gets_its_new_code() -> Result<()> {
             pick(100, 30)
         );
 
-        // A skim does not see inside a branch.
+        // A closure that an `op!` calls in a branch.
         let inner = |x: Val<i32>| if flag { x + x } else { x * x };
         assert_eq!(of(&device, op!(|a, b| if a > b { (inner)(a) } else { 0 }))?, pick(20, 100));
 

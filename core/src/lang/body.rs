@@ -1,6 +1,6 @@
 //! How an `op!` tells a closure's outline of itself, so that a warm launch can skip its body.
 
-use std::any::TypeId;
+use std::{any::TypeId, marker::PhantomData};
 
 use crate::{
     trace::{Fact, Node, with_notes},
@@ -25,12 +25,12 @@ impl Body {
     /// Comes before the code. The type of `site`, a closure that stands there, tells it from all other
     /// code, generic arguments included.
     #[inline(always)]
-    pub fn begin<F>(_site: &F, inputs: &[Untyped], calls_host: bool) -> Self {
-        Self::of(typeid::of::<F>(), inputs, calls_host)
+    pub fn begin<F>(_site: &F, inputs: &[Untyped]) -> Self {
+        Self::of(typeid::of::<F>(), inputs)
     }
 
     #[inline(never)]
-    fn of(site: TypeId, inputs: &[Untyped], calls_host: bool) -> Self {
+    fn of(site: TypeId, inputs: &[Untyped]) -> Self {
         with_notes(|tracer| {
             let was_open = tracer.outline.is_open;
             if was_open {
@@ -38,7 +38,7 @@ impl Body {
                 inputs.iter().for_each(|input| input.note_use(tracer));
             }
             tracer.outline.is_open = false;
-            Self { runs: calls_host || !tracer.outline.is_skimming(), was_open }
+            Self { runs: !tracer.outline.is_skimming(), was_open }
         })
     }
 
@@ -66,6 +66,34 @@ impl Body {
         })
     }
 }
+
+/// Traces built-in code as a body. It depends only on its type and on these inputs.
+#[inline(always)]
+pub(crate) fn outlined<T>(inputs: &[Untyped], code: impl FnOnce() -> Val<T>) -> Val<T> {
+    let body = Body::begin(&code, inputs);
+    body.end(if body.runs { code() } else { body.skipped() })
+}
+
+/// A place where a body calls one of the host's closures, with its number in that body. A skim calls
+/// each in turn, and learns from this which types the body would pass and get.
+pub struct CallSite<Values, Output>(pub(super) u32, PhantomData<fn(Values) -> Output>);
+
+impl<Values, Output> CallSite<Values, Output> {
+    /// The one of this number.
+    #[inline(always)]
+    pub fn new(number: u32) -> Self {
+        Self(number, PhantomData)
+    }
+}
+
+impl<Values, Output> Clone for CallSite<Values, Output> {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<Values, Output> Copy for CallSite<Values, Output> {}
 
 /// What a capitalised name in an `op!` stands for. If `get` captures something, that is a variable and
 /// no constant, and may differ at the next launch.

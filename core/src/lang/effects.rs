@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 
 use super::{
     atomic::{Atomic, Stored},
-    body::{Body, input},
+    body::{input, outlined},
     host::{Lift, capture_span},
     places,
     sequence::Slice,
@@ -46,11 +46,10 @@ impl<T: Element, B: Backend> DeviceSliceMut<'_, T, B> {
     #[doc(hidden)]
     pub unsafe fn traced_store(&self, index: Val<usize>, value: Val<T>) -> Val<()> {
         let all = self.capture::<T>();
-        let body = Body::begin(&|| (), &[input(all), input(index), input(value)], false);
-        // SAFETY: the caller promises that the index is inside.
-        let store =
-            || places::assign(value, places::deref(unsafe { all.get_unchecked_mut(index) }));
-        body.end(if body.runs { store() } else { body.skipped() })
+        outlined(&[input(all), input(index), input(value)], || {
+            // SAFETY: the caller promises that the index is inside.
+            places::assign(value, places::deref(unsafe { all.get_unchecked_mut(index) }))
+        })
     }
 
     /// Inside a closure that is passed to a kernel: adds to the first element atomically, with no
@@ -64,7 +63,9 @@ impl<T: Element, B: Backend> DeviceSliceMut<'_, T, B> {
     where
         T: Number,
     {
-        super::sequence::index(self.capture::<Atomic<T>>(), lit(0))
-            .fetch_add(value, Ordering::Relaxed.lift())
+        let all = self.capture::<Atomic<T>>();
+        outlined(&[input(all), input(value)], || {
+            super::sequence::index(all, lit(0)).fetch_add(value, Ordering::Relaxed.lift())
+        })
     }
 }

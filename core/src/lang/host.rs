@@ -3,6 +3,7 @@
 use std::{marker::PhantomData, ptr, sync::atomic::Ordering};
 
 use super::{
+    body::CallSite,
     enums::{Enum, Variant},
     sequence::Slice,
 };
@@ -258,7 +259,10 @@ pub trait HostCall<Values> {
     type Output;
 
     /// Its result.
-    fn host_call(&self, values: Values) -> Val<Self::Output>;
+    fn host_call(&self, site: CallSite<Values, Self::Output>, values: Values) -> Val<Self::Output>;
+
+    /// Stands for that call in a skim, which has no values.
+    fn skim(&self, site: CallSite<Values, Self::Output>);
 }
 
 macro_rules! closure {
@@ -273,8 +277,17 @@ macro_rules! closure {
         {
             type Output = Out;
 
-            fn host_call(&self, _values: ($(Val<$name>,)*)) -> Val<Out> {
-                let first = values_so_far();
+            #[inline(always)]
+            fn skim(&self, site: CallSite<($(Val<$name>,)*), Out>) {
+                self.host_call(site, ($(Untyped::NONE.retyped::<$name>(),)*));
+            }
+
+            fn host_call(
+                &self,
+                site: CallSite<($(Val<$name>,)*), Out>,
+                _values: ($(Val<$name>,)*),
+            ) -> Val<Out> {
+                let first = values_so_far(site.0);
                 let result = self($(copy(_values.$index.retyped()).retyped()),*);
                 expire_from(first, result.retyped()).retyped()
             }
@@ -286,11 +299,11 @@ crate::element::for_tuples!(closure);
 
 /// Leaves the body of an `op!` for the host's code.
 #[inline(never)]
-fn values_so_far() -> usize {
+fn values_so_far(site: u32) -> usize {
     with_notes(|tracer| {
         tracer.outline.reopen(true);
         if tracer.outline.is_open {
-            tracer.outline.note(Fact::Call);
+            tracer.outline.note((Fact::Call, site));
         }
         tracer.values.len()
     })

@@ -15,7 +15,11 @@ use super::{
 use crate::{
     IntoVal, Scalar, Val,
     ir::{BinaryOp, Type, UnaryOp, eval},
-    lang::{methods::probes, places::self_by_value},
+    lang::{
+        body::{input, outlined},
+        methods::probes,
+        places::self_by_value,
+    },
     val::{builtin, lit, step},
 };
 
@@ -165,9 +169,13 @@ macro_rules! on_device {
         #[doc = concat!("Rust's `", stringify!($name), "`.")]
         #[track_caller]
         pub fn $name(self $(, $arg: impl IntoVal<$ty>)*) -> Val<$result> {
-            let this = self_by_value(self);
             $(let $arg = $arg.into_val();)*
-            builtin(|| on_device!(@[$($how)*] this $($arg)*))
+            builtin(|| {
+                outlined(&[input(self) $(, input($arg))*], || {
+                    let this = self_by_value(self);
+                    on_device!(@[$($how)*] this $($arg)*)
+                })
+            })
         }
     };
     (@[unary $op:ident] $this:ident) => { operators::cast(operators::unary(UnaryOp::$op, $this)) };
@@ -322,7 +330,7 @@ pub trait FloatMethods: NumberMethods {
 }
 
 fn bitcast<T: Scalar, U: Scalar>(value: Val<T>) -> Val<U> {
-    step!([tracer, value; from: Type = T::TYPE, to: Type = U::TYPE] {
+    step!(noted [tracer, value; from: Type = T::TYPE, to: Type = U::TYPE] {
         let value = value.scalar(tracer, from);
         tracer.bitcast(value, to)
     })
@@ -346,12 +354,11 @@ impl<T: Number> Val<T> {
 
     /// Rust's `abs`. The smallest signed integer stays as it is.
     pub fn abs(self) -> Self {
-        let this = self_by_value(self);
-        match (T::IS_FLOAT, T::IS_SIGNED) {
-            (true, _) => operators::unary(UnaryOp::Abs, this),
-            (false, true) => this.max(operators::neg(this)),
-            (false, false) => this,
-        }
+        outlined(&[input(self)], || match (T::IS_FLOAT, T::IS_SIGNED, self_by_value(self)) {
+            (true, _, this) => operators::unary(UnaryOp::Abs, this),
+            (false, true, this) => this.max(operators::neg(this)),
+            (false, false, this) => this,
+        })
     }
 
     number_methods!(on_device, T);
@@ -376,7 +383,7 @@ impl<T: Float> Val<T> {
     /// `self * a + b`, rounded once.
     pub fn mul_add(self, a: impl IntoVal<T>, b: impl IntoVal<T>) -> Self {
         let [this, a, b] = [self, a.into_val(), b.into_val()].map(Val::cast::<T::Wide>);
-        let wide: Val<T::Wide> = step!([tracer, this, a, b; ty: Type = T::WIDE] {
+        let wide: Val<T::Wide> = step!(noted [tracer, this, a, b; ty: Type = T::WIDE] {
             let [a, b, c] = [this, a, b].map(|value| value.scalar(tracer, ty));
             tracer.mul_add(a, b, c)
         });

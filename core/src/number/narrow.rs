@@ -8,7 +8,7 @@ use crate::{
     DeviceSliceMut, Element, Number, Scalar, Val, device_fn,
     element::Sealed,
     ir::Type,
-    lang::places::self_by_value,
+    lang::{body::outlined, places::self_by_value},
     layout::{Layout, Narrow},
     val::{Untyped, builtin},
 };
@@ -67,14 +67,18 @@ fn narrow_bf16(x: f32) -> u16 {
 
 impl Narrow {
     pub(crate) fn widen(self, value: Untyped) -> Val<f32> {
-        let bits = self_by_value(value).retyped();
-        builtin(|| if self == Self::F16 { widen_f16::twin(bits) } else { widen_bf16::twin(bits) })
+        let bits = || self_by_value(value).retyped();
+        builtin(|| match self {
+            Self::F16 => outlined(&[value], || widen_f16::twin(bits())),
+            Self::Bf16 => outlined(&[value], || widen_bf16::twin(bits())),
+        })
     }
 
     pub(crate) fn narrow(self, value: Val<f32>) -> Untyped {
-        builtin(
-            || if self == Self::F16 { narrow_f16::twin(value) } else { narrow_bf16::twin(value) },
-        )
+        builtin(|| match self {
+            Self::F16 => outlined(&[value.retyped()], || narrow_f16::twin(value)),
+            Self::Bf16 => outlined(&[value.retyped()], || narrow_bf16::twin(value)),
+        })
         .retyped()
     }
 

@@ -7,6 +7,7 @@ use crate::{
     Element, Integer, Number, Scalar,
     element::{Sealed, for_tuples},
     ir::{BinaryOp, Comparison, InstBuilder, Type, UnaryOp},
+    lang::body::outlined,
     layout::Layout,
     ops::{DevicePartialEq, DevicePartialOrd},
     trace::{Tracer, with},
@@ -234,11 +235,13 @@ fn compare(op: Comparison, sides: [Untyped; 2], layout: &'static Layout) -> Val<
 #[doc(hidden)]
 impl<T: Comparable> Val<T> {
     pub fn precedes(self, other: Self) -> Val<bool> {
-        compare(Comparison::Lt, [self.retyped(), other.retyped()], T::LAYOUT)
+        let sides = [self.retyped(), other.retyped()];
+        outlined(&sides, || compare(Comparison::Lt, sides, T::LAYOUT))
     }
 
     pub fn ties_with(self, other: Self) -> Val<bool> {
-        compare(Comparison::Eq, [self.retyped(), other.retyped()], T::LAYOUT)
+        let sides = [self.retyped(), other.retyped()];
+        outlined(&sides, || compare(Comparison::Eq, sides, T::LAYOUT))
     }
 }
 

@@ -3,8 +3,9 @@
 //! A closure is the host's code, so it has to run at every launch, and may do something else each
 //! time. But what an `op!` or an operator adds to a trace follows from which one it is, which values it
 //! is given and how its captures are bound. A closure's *outline* is the list of those facts. A launch
-//! first *skims* a closure, which binds its captures and takes its outline but skips those bodies. If a
-//! full trace had the same outline, its code serves.
+//! first *skims* a closure, which binds its captures and takes its outline but skips those bodies. In
+//! place of a body it makes each of that body's calls of the host's closures once. If a full trace had
+//! the same outline, its code serves.
 //!
 //! An outline is kept only from the very run that made the code. Whatever an outline cannot describe
 //! spoils it, and a skim that misses something gives an outline that no trace had. Either way the

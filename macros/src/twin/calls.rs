@@ -70,9 +70,10 @@ impl Twin {
                 if let Some(captures) = &mut self.captures {
                     captures.values.insert(function);
                 }
-                self.calls_host = true;
-                return self.with_arguments(call, |_, arguments| {
-                    quote_spanned!(generated(span)=> __rt::HostCall::host_call(&#function, #arguments))
+                return self.with_arguments(call, |twin, arguments| {
+                    let site = twin.temporary("site", span);
+                    twin.host_calls.push((site.clone(), function.to_token_stream()));
+                    quote_spanned!(generated(span)=> __rt::HostCall::host_call(&#function, #site, #arguments))
                 });
             }
             _ => {

@@ -48,9 +48,10 @@ pub(crate) struct Twin {
     iterators: Vec<Ident>,
     /// Present in an `op!`.
     captures: Option<Captures>,
-    /// The code of each capture so far, and whether one of the host's closures is called.
+    /// The code of each capture so far.
     pub(crate) captured: Vec<TokenStream>,
-    pub(crate) calls_host: bool,
+    /// The name of each call of one of the host's closures so far, and that closure.
+    pub(crate) host_calls: Vec<(Ident, TokenStream)>,
     called: preamble::Called,
     /// The name at the root of each place that may have been written so far.
     changed: Vec<Ident>,
