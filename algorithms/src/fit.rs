@@ -4,7 +4,9 @@ use warpsafe::backend::{Capabilities, TileShape};
 
 use crate::{
     tile::Tiling,
-    tuning::{Budget, CORE_AHEAD, CORE_LINE, FEWEST_STAGED, LINE, RESERVED_SHARED, Tuning},
+    tuning::{
+        Budget, CORE_AHEAD, CORE_CACHED, CORE_LINE, FEWEST_STAGED, LINE, RESERVED_SHARED, Tuning,
+    },
     warp,
 };
 
@@ -37,15 +39,24 @@ impl Tuning {
     ) -> Tiling {
         match self.brief(device, element_bytes) {
             Some((brief, longest)) if len <= longest => brief,
+            _ if device.tile_shape == TileShape::Deep
+                && self.streams > 1
+                && len.saturating_mul(element_bytes) <= CORE_CACHED =>
+            {
+                Tiling { ahead: 0, ..self.tiling(device, element_bytes) }
+            }
             _ => self.tiling(device, element_bytes),
         }
     }
 
     fn fitted(&self, budget: Budget, device: &Capabilities, bytes: usize) -> Tiling {
         let Budget { mut threads, thread, round, run, blocks: occupancy } = budget;
-        let least = if self.packed { 2 } else { 4 };
+        let least = match self.packed {
+            true => 1 + usize::from(threads > 1),
+            false => 4,
+        };
         let of_run = (run / bytes.max(if self.packed { 1 } else { least })).max(1);
-        let bytes = bytes.max(least);
+        let (exact, bytes) = (bytes.max(1), bytes.max(least));
         let [mut of_thread, mut of_round] = [thread, round]
             .map(|all| (all / bytes).max(of_run) | usize::from(self.odd && threads > 1));
         let run = 1 << of_run.ilog2();
@@ -72,8 +83,8 @@ impl Tuning {
         let rounds = of_thread / (rows * run);
         let streams = self.streams.min(1 << (rows | rounds).trailing_zeros());
         let (ahead, line) = match threads {
-            1 => (CORE_AHEAD, CORE_LINE),
-            _ => (self.ahead * device.processors as usize, LINE),
+            1 => (CORE_AHEAD / exact, CORE_LINE / exact),
+            _ => (self.ahead * device.processors as usize / bytes, LINE / bytes),
         };
         Tiling {
             threads,
@@ -83,8 +94,8 @@ impl Tuning {
             streams: if threads == 1 { streams } else { 1 },
             occupancy,
             in_place: false,
-            ahead: if device.prefetches { ahead / bytes } else { 0 },
-            line: (line / bytes).max(1),
+            ahead: if device.prefetches { ahead } else { 0 },
+            line: line.max(1),
         }
     }
 }

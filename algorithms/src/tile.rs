@@ -3,7 +3,7 @@
 use warpsafe::{Launch, Result, prelude::*};
 
 use crate::{
-    tuning::{LONGEST_PARTIAL_ROUND, PARTIAL_ROWS},
+    tuning::{COPIED_PIECE, CORE_LINE, LONGEST_PARTIAL_ROUND, PARTIAL_ROWS},
     warp,
 };
 
@@ -44,10 +44,12 @@ impl Tiling {
         self.threads * self.items()
     }
 
-    /// For a thread that is alone: the same tile, with a round as one run in each stream.
-    pub(crate) fn in_long_runs(self) -> Tiling {
-        let rounds = self.rounds / self.streams;
-        Tiling { rounds, rows: self.streams, run: self.rows * self.run, ..self }
+    /// For a thread that is alone: the same tile, with some rounds as one run in each stream, so that
+    /// elements of so many bytes fill several vectors.
+    pub(crate) fn in_long_runs(self, bytes: usize) -> Tiling {
+        let (rounds, run) = (self.rounds / self.streams, self.rows * self.run);
+        let joined = divisor(rounds, (CORE_LINE / (run * bytes.max(1))).max(1));
+        Tiling { rounds: rounds / joined, rows: self.streams, run: run * joined, ..self }
     }
 
     /// A tile that a block of whole warps reads at once, or a thread that is alone in a short loop.
@@ -252,6 +254,31 @@ impl Tiling {
             };
             work(Tiling { rounds: self.rounds * self.rows / rows, rows, streams: 1, ..self }, tile);
         }
+    }
+}
+
+/// For a thread that is alone: hands on so many elements, in pieces that a core moves as vectors.
+#[device_fn]
+pub(crate) fn copy_alone<T: Element>(
+    t: Thread,
+    len: usize,
+    item: impl Fn(usize) -> T,
+    mut put: impl FnMut(usize, T),
+) {
+    let (whole, mut piece) = (len - len % COPIED_PIECE, t.local(COPIED_PIECE));
+    for first in (0..whole).step_by(COPIED_PIECE) {
+        #[unroll]
+        for k in 0..COPIED_PIECE {
+            piece[k] = item(first + k);
+        }
+        #[unroll]
+        for k in 0..COPIED_PIECE {
+            put(first + k, piece[k]);
+        }
+    }
+    #[unroll(1)]
+    for i in whole..len {
+        put(i, item(i));
     }
 }
 

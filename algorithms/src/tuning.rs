@@ -65,10 +65,14 @@ pub(crate) const LINE: usize = 128;
 /// The same for a thread that is alone, and the bytes by which it prefetches ahead of its reads.
 pub(crate) const CORE_LINE: usize = 64;
 pub(crate) const CORE_AHEAD: usize = 4 * KIB;
+/// An input of up to so many bytes is likely to be in a core's caches, where a prefetch only costs time.
+pub(crate) const CORE_CACHED: usize = 4 << 20;
 /// A thread with more elements than this goes through a partial tile in rounds of up to so many rows.
 /// More take longer to compile, and with fewer the last block waits for memory too often.
 pub(crate) const LONGEST_PARTIAL_ROUND: usize = 16;
 pub(crate) const PARTIAL_ROWS: usize = 6;
+/// The elements that a thread that is alone copies at a time, which lets them go as vectors.
+pub(crate) const COPIED_PIECE: usize = 16;
 /// The threads of a block in the kernels that have no tile.
 pub(crate) const PLAIN_THREADS: usize = 256;
 
@@ -86,7 +90,8 @@ pub(crate) const NARROW_TRANSFER: Tuning =
 pub(crate) const REDUCE: Tuning = Tuning {
     wide: Budget { threads: 512, thread: 128, round: 128, run: 16, blocks: 0 },
     brief: Some((Budget { threads: 512, thread: 32, round: 32, run: 16, blocks: 0 }, 4)),
-    deep: Budget { thread: 128 * KIB, round: 512, run: 128, ..ALONE },
+    // A round is about as many vectors as a core has registers.
+    deep: Budget { thread: 128 * KIB, round: 256, run: 64, ..ALONE },
     packed: true,
     streams: STREAMS,
     ..PLAIN
@@ -131,8 +136,11 @@ pub(crate) const SCAN: Tuning = Tuning {
 pub(crate) const WIDE_FLOAT_SCAN: Tuning =
     Tuning { wide: Budget { threads: 448, blocks: 2, ..SCAN.wide }, ..SCAN };
 /// For values with marks where the scan starts again. Only the values are stored, so a run can be longer.
-pub(crate) const MARKED_SCAN: Tuning =
-    Tuning { wide: Budget { threads: 512, run: 32, blocks: 2, ..SCAN.wide }, ..SCAN };
+pub(crate) const MARKED_SCAN: Tuning = Tuning {
+    wide: Budget { threads: 512, run: 32, blocks: 2, ..SCAN.wide },
+    deep: Budget { thread: 32 * KIB, round: 32, run: 32, ..ALONE },
+    ..SCAN
+};
 /// Here an element is a key with its value. A long run spares shuffles.
 pub(crate) const RUNS: Tuning = Tuning {
     wide: Budget { threads: 384, thread: 192, round: 64, run: 64, blocks: 3 },
@@ -223,6 +231,8 @@ pub(crate) const SORT_PAIRS_PASS: Tuning = Tuning {
 pub(crate) const WORTH_A_WAIT: usize = 1 << 25;
 /// Where launches are not queued, so does looking whether this many are in order.
 pub(crate) const WORTH_A_LOOK: usize = 1 << 9;
+/// For each pass that they would take, a thread that is alone merges this many keys sooner.
+pub(crate) const MERGED_PER_PASS: usize = 1536;
 /// Larger values move once, after their indices have been sorted.
 pub(crate) const LARGEST_CARRIED_VALUE: usize = 16;
 /// Atomics on one counter take turns. So a digit value with more than one in this many of a tile's
@@ -237,8 +247,6 @@ pub(crate) const WRITE_ROWS: usize = 4;
 pub(crate) const DIGIT_WINDOW: usize = 4;
 /// The nanoseconds between its looks at a tile that has not posted.
 pub(crate) const DIGIT_PAUSE: u32 = 20;
-/// The elements that a thread that is alone copies at a time, which lets them go as vectors.
-pub(crate) const COPIED_PIECE: usize = 16;
 /// Each digit value goes to a place that is in no cache, so it is fetched this many values before.
 pub(crate) const DIGITS_AHEAD: usize = 2;
 
@@ -332,7 +340,7 @@ pub(crate) const BIN_BATCH: usize = 5;
 pub(crate) const RUN_BATCH: usize = 4;
 /// The most lanes of a row that one thread combines, in a wide block and where tiles are deep.
 pub(crate) const WIDE_LANES: usize = 4;
-pub(crate) const DEEP_LANES: usize = 16;
+pub(crate) const DEEP_LANES: usize = 256;
 /// Rows of this many lanes are sorted, since that costs less than an atomic for each lane. Where
 /// launches are queued, it takes this many values to pay for the sort's launches.
 pub(crate) const LONG_ROW: usize = 16;

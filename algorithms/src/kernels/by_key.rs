@@ -141,7 +141,7 @@ fn reduce_warp_part<K: Element, T: Element>(
 ) -> (u32, T) {
     let (first, mut so_far) = (tiling.warp_start(t, t.warp_index()), (0u32, t.local::<T>(1)[0]));
     tiling.specialized(tile, |tiling, tile| {
-        tiling.each_round(t, tile, |round| {
+        tiling.each_round_seen(t, tile, |round, tile| {
             let (keys, values) =
                 (tiling.load(t, tile, round, &key), tiling.load(t, tile, round, &value));
             let after =
@@ -159,7 +159,7 @@ fn reduce_warp_part<K: Element, T: Element>(
                     |k: usize| if k < tiling.run { tile.has(start + k) } else { after(row) < len };
                 let (run, mut before) = (&values[at..][..tiling.run], so_far);
                 if warp::lanes(t) > 1 {
-                    let own = walk((0, so_far.1), run, has, key_at, &same, &op, |_, _| ());
+                    let own = walk(t, (0, so_far.1), run, has, key_at, &same, &op, |_, _| ());
                     let below =
                         t.shuffle_up(warp::scan_first(t, own, true, |a, b| join(a, b, &op)), 1);
                     if t.lane() > 0 {
@@ -168,7 +168,7 @@ fn reduce_warp_part<K: Element, T: Element>(
                 }
                 // After a fault elsewhere in the warp, a shuffle may give anything.
                 before.0 = before.0.min((start - first) as u32 * 2 + 1);
-                let through = walk(before, run, has, key_at, &same, &op, &mut stage);
+                let through = walk(t, before, run, has, key_at, &same, &op, &mut stage);
                 so_far = t.shuffle(through, warp::lanes(t) - 1);
             }
         });
@@ -179,7 +179,9 @@ fn reduce_warp_part<K: Element, T: Element>(
 /// Carries a stretch on through a lane's values, and hands on each run that ends. `has` and `key` reach
 /// one element further.
 #[device_fn]
+#[allow(clippy::too_many_arguments, reason = "five of them are the caller's closures")]
 fn walk<K: Element, T: Element>(
+    t: Thread,
     (mark, mut total): (u32, T),
     values: &[T],
     has: impl Fn(usize) -> bool,
@@ -195,7 +197,8 @@ fn walk<K: Element, T: Element>(
             total = if open { op(total, values[k]) } else { values[k] };
             let more = has(k + 1);
             open = more && same(key(k), key(k + 1));
-            if !open {
+            // A thread that is alone hands on an open run too, and again later, which spares a branch.
+            if t.block_size() == 1 || !open {
                 ended(ends, (if more { key(k + 1) } else { key(k) }, total));
             }
             ends += !open as u32;

@@ -41,13 +41,34 @@ pub(crate) fn first_match_to<B: Backend>(
     tiling.launch(launch, device, len.min(resident.saturating_mul(tiling.size())))
 }
 
-/// Whether a sort should look if its input is in order. Waiting for a queue would cost too much.
-pub(super) fn is_worth_a_look<B: Backend>(device: &Device<B>, len: usize) -> bool {
-    len >= tuning::WORTH_A_LOOK && !device.capabilities().queues && !device.is_recording()
+/// The order that a sort's input is found in.
+pub(super) enum Found {
+    Sorted,
+    /// Turning it round sorts it.
+    Reversed,
+    Unknown,
+}
+
+/// Looks at a sort's input, unless waiting for a queue would cost too much. If it `shows_ties`, equal
+/// keys must not change places.
+pub(super) fn look_at<K: Element, B: Backend>(
+    keys: DeviceSlice<'_, K, B>,
+    less: Relation<'_, K>,
+    shows_ties: bool,
+) -> Result<Found> {
+    let (device, len) = (keys.device(), keys.checked_len()?);
+    if len < tuning::WORTH_A_LOOK || device.capabilities().queues || device.is_recording() {
+        return Ok(Found::Unknown);
+    }
+    if !has_neighbours(keys, &|a, b| less(b, a))? {
+        return Ok(Found::Sorted);
+    }
+    let rises = has_neighbours(keys, &|a, b| if shows_ties { !less(b, a) } else { less(a, b) })?;
+    Ok(if rises { Found::Unknown } else { Found::Reversed })
 }
 
 /// Whether an element and the next are ever in a relation. It waits for the device.
-pub(super) fn has_neighbours<K: Element, B: Backend>(
+fn has_neighbours<K: Element, B: Backend>(
     keys: DeviceSlice<'_, K, B>,
     relation: Relation<'_, K>,
 ) -> Result<bool> {

@@ -12,7 +12,7 @@ use warpsafe::{Result, backend::TileShape, prelude::*};
 use super::bisect::partition_point;
 use crate::{
     size_of,
-    tuning::{DEEP_LANES, PLAIN_THREADS, RUN_BATCH, WIDE_LANES},
+    tuning::{COPIED_PIECE, DEEP_LANES, PLAIN_THREADS, RUN_BATCH, WIDE_LANES},
     warp,
 };
 
@@ -77,6 +77,9 @@ impl Share {
 
     /// Calls `visit` with the lanes of one of those threads, each with its number there.
     fn each(self, lanes: usize, thread: usize, mut visit: impl FnMut(usize, usize)) {
+        if self.width > COPIED_PIECE {
+            return self.each_in_pieces(lanes, thread, &mut visit);
+        }
         #[unroll]
         for k in 0..self.width {
             let lane = if self.is_deep {
@@ -87,6 +90,24 @@ impl Share {
             if self.is_even || lane < lanes {
                 visit(k, lane);
             }
+        }
+    }
+
+    /// The same for many neighbours, in pieces that a core takes as vectors.
+    fn each_in_pieces(self, lanes: usize, thread: usize, mut visit: impl FnMut(usize, usize)) {
+        let first = thread * self.width;
+        let count = (lanes - first).min(self.width);
+        #[unroll(1)]
+        for piece in 0..count / COPIED_PIECE {
+            #[unroll]
+            for k in 0..COPIED_PIECE {
+                let k = piece % (self.width / COPIED_PIECE) * COPIED_PIECE + k;
+                visit(k, first + k);
+            }
+        }
+        #[unroll(1)]
+        for k in count - count % COPIED_PIECE..count {
+            visit(k, first + k);
         }
     }
 }
@@ -101,11 +122,13 @@ pub(crate) fn reduce_runs<A: Element, B: Backend>(
     levels.iter_mut().for_each(DeviceVec::clear_fault);
     let is_deep = device.capabilities().tile_shape == TileShape::Deep;
     let width = match is_deep {
-        true => 1 << lanes.clamp(1, DEEP_LANES).ilog2(),
+        true if lanes >= COPIED_PIECE => DEEP_LANES,
+        true => 1 << lanes.max(1).ilog2(),
         false => lanes.div_ceil(warp::SIZE).clamp(1, WIDE_LANES),
     };
     let share = Share { width, is_deep, is_even: lanes.is_multiple_of(width) };
-    let grid = |count: usize| Grid::covering(count * share.threads(lanes), PLAIN_THREADS);
+    let threads = if width > COPIED_PIECE { 1 } else { PLAIN_THREADS };
+    let grid = |count: usize| Grid::covering(count * share.threads(lanes), threads);
     leaves(key, len, lanes, row, value, begin, op, put, &mut levels[0], Const(share))
         .launch(device, grid(len.div_ceil(FAN_IN)))?;
     for (level, span) in spans(len).enumerate() {
@@ -153,6 +176,11 @@ fn leaves<A: Element>(
         let end = run_end(&key, at, (at + FAN_IN + 1).min(len));
         let (stop, batch) = (end.min(at + FAN_IN), if share.is_deep { 1 } else { RUN_BATCH });
         for next in (at + 1..stop).step_by(batch) {
+            if share.is_deep {
+                let row = row(next);
+                share.each(lanes, thread, |k, lane| total[k] = op(total[k], value(row, lane)));
+                continue;
+            }
             let (mut rows, mut values) = (t.local(batch), t.local(batch * share.width));
             #[unroll]
             for i in 0..batch {

@@ -66,16 +66,19 @@ fn scan_tiles<T: Element, const EXCLUSIVE: usize>(
     tiling.prefetch(t, tile, len, &item);
     tiling.specialized(tile, |tiling, tile| {
         // Only a total can be made from streams, and only one whose grouping cannot show.
-        let (for_total, tiling) = (tiling.in_long_runs(), Tiling { streams: 1, ..tiling });
+        let (for_total, tiling) =
+            (tiling.in_long_runs(size_of::<T>()), Tiling { streams: 1, ..tiling });
         // Each trace has its own, so that a whole tile's stays in registers.
         let mut held = t.local(if rereads { 0 } else { tiling.items() });
         let total = match rereads && !t.has_floats::<T>() {
             true => reduce_warp_part(t, for_total, tile, false, &item, &op),
-            false => scan_warp_part(t, tiling, tile, exclusive, &item, &op, |round, _, values| {
-                if !rereads {
-                    held[round * values.len()..][..values.len()].copy_from_slice(values);
-                }
-            }),
+            false => {
+                scan_warp_part(t, tiling, tile, &[], exclusive, &item, &op, |round, _, values| {
+                    if !rereads {
+                        held[round * values.len()..][..values.len()].copy_from_slice(values);
+                    }
+                })
+            }
         };
         let levels = prefix::prefixes(t, tiling, tile, total, &init, status, &op);
         decided(t, levels[0].0, |has_nearest| {
@@ -92,8 +95,15 @@ fn scan_tiles<T: Element, const EXCLUSIVE: usize>(
                 );
                 tiling.store(t, tile, round, values, &put);
             };
-            if rereads {
-                scan_warp_part(t, tiling, tile, exclusive, &item, &op, finish);
+            if rereads && !t.has_floats::<T>() {
+                let before = [levels[0].1];
+                let store = |round: usize, tile: Tile, values: &mut [T]| {
+                    tiling.store(t, tile, round, values, &put)
+                };
+                let before = &before[..has_nearest as usize];
+                scan_warp_part(t, tiling, tile, before, exclusive, &item, &op, store);
+            } else if rereads {
+                scan_warp_part(t, tiling, tile, &[], exclusive, &item, &op, finish);
             } else {
                 tiling.each_round_seen(t, tile, |round, tile| {
                     let mut values = t.local(tiling.rows * tiling.run);
@@ -144,20 +154,22 @@ fn apply_levels<T: Element>(
     }
 }
 
-/// Scans this warp's part of the tile on its own, hands each round to `scanned`, and gives the
-/// part's total if it is whole. An exclusive scan leaves the part's first element blank.
+/// Scans this warp's part of the tile after the value `before` it, hands each round to `scanned`, and
+/// gives the total if it is whole. With no such value, an exclusive scan leaves the first element blank.
 #[device_fn]
+#[allow(clippy::too_many_arguments, reason = "three of them are the caller's closures")]
 fn scan_warp_part<T: Element>(
     t: Thread,
     tiling: Tiling,
     tile: Tile,
+    before: &[T],
     exclusive: bool,
     item: impl Fn(usize) -> T,
     op: impl Fn(T, T) -> T,
     mut scanned: impl FnMut(usize, Tile, &mut [T]),
 ) -> T {
-    // The rows so far, combined. The first row ignores it.
-    let mut carry = t.local::<T>(1)[0];
+    // All so far, combined.
+    let mut carry = if let [before] = before { *before } else { t.local::<T>(1)[0] };
     tiling.each_round_seen(t, tile, |round, tile| {
         let mut values = tiling.load(t, tile, round, &item);
         #[unroll]
@@ -168,7 +180,7 @@ fn scan_warp_part<T: Element>(
                 t,
                 run,
                 |k| tile.has(start + k),
-                (round > 0 || row > 0, carry),
+                (!before.is_empty() || round > 0 || row > 0, carry),
                 exclusive,
                 &op,
             );
@@ -190,6 +202,11 @@ fn scan_row<T: Element>(
     exclusive: bool,
     op: impl Fn(T, T) -> T,
 ) -> T {
+    // A core has running sums of 32 bits as vectors. Otherwise it takes the fewest steps from the carry on.
+    let is_serial = t.block_size() == 1 && !t.has_floats::<T>() && size_of::<T>() != 4;
+    if is_serial && has_carry && present(0) {
+        run[0] = op(carry, run[0]);
+    }
     #[unroll]
     for k in 1..run.len() {
         if present(k) {
@@ -197,7 +214,9 @@ fn scan_row<T: Element>(
         }
     }
     let last = run.len() - 1;
-    let through = if t.has_floats::<T>() {
+    let through = if is_serial {
+        run[last]
+    } else if t.has_floats::<T>() {
         // Every element has to take each step, or its neighbours would round otherwise.
         warp::scan_runs(t, run, &present, &op);
         if has_carry {
@@ -211,7 +230,7 @@ fn scan_row<T: Element>(
     if exclusive || !t.has_floats::<T>() {
         let below = t.shuffle_up(through, 1);
         let before = if t.lane() == 0 { carry } else { below };
-        if !t.has_floats::<T>() && (has_carry || t.lane() > 0) {
+        if !is_serial && !t.has_floats::<T>() && (has_carry || t.lane() > 0) {
             warp::prepend(before, run, &present, &op);
         }
         if exclusive {

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     size_of,
-    tile::{Tile, Tiling},
+    tile::{Tile, Tiling, copy_alone},
     tuning, warp,
 };
 
@@ -96,8 +96,8 @@ fn select_tiles<T: Element, const KINDS: usize>(
     let (first, room) = (tiling.warp_start(t, t.warp_index()), warp::lanes(t) * tiling.items());
 
     tiling.prefetch(t, tile, len, &item);
-    let packed =
-        pack(t, tiling, tile, item, (drops_repeats, KINDS > 1), same, is_second, &mut staged);
+    let wanted = (drops_repeats, KINDS > 1, rejects);
+    let packed = pack(t, tiling, tile, item, wanted, same, is_second, &mut staged);
 
     let own: [usize; KINDS] = std::array::from_fn(|kind| packed[kind] as usize);
     let add = |a: [usize; KINDS], b: [usize; KINDS]| -> [usize; KINDS] {
@@ -122,19 +122,33 @@ fn select_tiles<T: Element, const KINDS: usize>(
     if tiling.in_place && kept_before + kept == start + own_len {
         return;
     }
-    write(t, kept, |i| keep(kept_before + i, staged[first + i]));
+    // SAFETY: no kind has more elements than the warp's part has places.
+    let at = |place: usize| unsafe { *staged.get_unchecked(place) };
+    let at = |place: usize| if t.block_size() == 1 { at(place) } else { staged[place] };
+    write(t, kept, |i| at(first + i), |i, item| keep(kept_before + i, item));
     if KINDS > 1 {
-        write(t, seconds, |i| put_second(seconds_before + i, staged[tiling.size() + first + i]));
+        let put = |i: usize, item| put_second(seconds_before + i, item);
+        write(t, seconds, |i| at(tiling.size() + first + i), put);
     }
     if rejects {
         let before = start - kept_before - seconds_before;
-        write(t, own_len - kept - seconds, |i| reject(before + i, staged[first + (room - 1 - i)]));
+        let put = |i: usize, item| reject(before + i, item);
+        write(t, own_len - kept - seconds, |i| at(first + (room - 1 - i)), put);
     }
 }
 
 /// Shares out so many writes among the lanes.
 #[device_fn]
-pub(super) fn write(t: Thread, count: usize, write_one: impl Fn(usize)) {
+fn write<T: Element>(t: Thread, count: usize, item: impl Fn(usize) -> T, put: impl Fn(usize, T)) {
+    if t.block_size() == 1 {
+        return copy_alone(t, count, &item, &put);
+    }
+    share_out(t, count, |i| put(i, item(i)));
+}
+
+/// Calls `write_one` with each index below the count, in some lane.
+#[device_fn]
+pub(super) fn share_out(t: Thread, count: usize, write_one: impl Fn(usize)) {
     #[unroll(tuning::SELECT_WRITES)]
     for i in (t.lane()..count).step_by(warp::lanes(t)) {
         write_one(i);
@@ -150,7 +164,7 @@ fn pack<T: Element>(
     tiling: Tiling,
     tile: Tile,
     item: impl Fn(usize) -> (bool, T),
-    (drops_repeats, has_seconds): (bool, bool),
+    (drops_repeats, has_seconds, rejects): (bool, bool, bool),
     same: impl Fn(T, T) -> bool,
     is_second: impl Fn(T) -> bool,
     staged: &mut [T],
@@ -183,7 +197,10 @@ fn pack<T: Element>(
                 let back = last - (((round * tiling.rows + row) * lanes + t.lane()) as u32 - rank);
                 // Arithmetic, because a CPU would mispredict a branch.
                 let mut to = back + is_kept as u32 * (rank - back);
-                if has_seconds {
+                // A thread that is alone overwrites what nothing will read.
+                if t.block_size() == 1 && !rejects && !has_seconds {
+                    to = rank;
+                } else if has_seconds {
                     let passes = tile.has(place) && !is_kept && is_second(own);
                     let rank = take(&mut seconds, passes);
                     to += !is_kept as u32 * rank;

@@ -49,7 +49,7 @@ fn transfer_tiles<T: Element>(
         return;
     }
     tiling.specialized(tiling.tile(t.block_index(), len), |tiling, tile| {
-        tiling.each_round(t, tile, |round| {
+        tiling.each_round_seen(t, tile, |round, tile| {
             tiling.store(t, tile, round, &tiling.load(t, tile, round, &item), &put);
         });
     });

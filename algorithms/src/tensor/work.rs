@@ -220,14 +220,17 @@ impl<T: Summable, B: Backend> Work<T, B> {
         };
 
         let (to, out) = (target.layout().at_least_1d(), target.span_mut());
-        let (olds, buckets, room) = (Reading(&out), geometry.keys().shape, to.extent());
-        let place = |key, lane| to.over(&buckets).place(key) + to.over(&geometry.lanes).place(lane);
-        let read_old = checked_reader(&olds)?;
-        let old = |key, lane| T::widen(read_old(place(key, lane)));
-        // SAFETY: the index is checked, and the target is borrowed exclusively.
-        let store = |result, key, lane| unsafe {
-            out.traced_store(place(key, lane).checked_index(room), T::narrow(result))
+        let (olds, buckets) = (Reading(&out), geometry.keys());
+        let place = |key: Val<usize>, lane| {
+            let key = key.min(buckets.len() - 1);
+            to.over(&buckets.shape).place(key) + to.over(&geometry.lanes).place(lane)
         };
+        // SAFETY: a bucket's place and a lane's add up to that of an element of the target.
+        let read_old = unsafe { reader(&olds) };
+        let old = |key, lane| T::widen(read_old(place(key, lane)));
+        // SAFETY: as above, and the target is borrowed exclusively.
+        let store =
+            |result, key, lane| unsafe { out.traced_store(place(key, lane), T::narrow(result)) };
 
         let (key, own) = (&*order.keys(), usize::from(include_self));
         match totals {

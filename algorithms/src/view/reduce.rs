@@ -77,11 +77,8 @@ pub trait Reduce: View {
     where
         Self::Item: Number,
     {
-        Ok(self
-            .zip(other)
-            .map(op!(|pair: (Self::Item, Self::Item)| wide_product(pair)))
-            .reduce(empty_sum(), Sum)?
-            .cast())
+        let terms = self.zip(other).map(op!(|pair: (Self::Item, Self::Item)| wide_product(pair)));
+        Ok(total(terms)?.cast())
     }
 
     /// The smallest element, unless there is none. It is NaN only if all are.
@@ -392,11 +389,20 @@ pub(super) fn locate<T: Number, B: Backend>(
 pub(super) fn falls<V: View<Item: Comparable>>(
     view: &V,
 ) -> Result<impl View<Item = bool, Backend = V::Backend>> {
+    of_neighbours(view, |own, next| next.precedes(own))
+}
+
+/// A test of each element but the last, and the next.
+pub(super) fn of_neighbours<V: View>(
+    view: &V,
+    test: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<bool>,
+) -> Result<impl View<Item = bool, Backend = V::Backend>> {
     // SAFETY: it reads only indices below the length.
     let (item, pairs) = (unsafe { reader(view) }, view.checked_len()?.saturating_sub(1));
-    let falls = view.device().generate(pairs, move |i| item(i + 1).precedes(item(i)));
-    // The zip tells how wide the elements are.
-    Ok(falls.zip(View::slice(view, ..pairs)).map(op!(|(falls, _)| falls)))
+    let nexts = view.device().generate(pairs, move |i| item(i + 1));
+    // The slice tells how wide the elements are.
+    let pairs = nexts.zip(View::slice(view, ..pairs));
+    Ok(pairs.map(op!(move |(next, own)| (test)(own, next))))
 }
 
 /// A term of a dot product, in the type that it is summed in.

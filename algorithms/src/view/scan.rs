@@ -11,7 +11,7 @@ use crate::{
     prelude::*,
     seal::Private,
     size_of,
-    view::{VecOf, output, reader, write_out},
+    view::{VecOf, output, reader, reduce::of_neighbours, write_out},
 };
 
 /// Two equally long vectors.
@@ -112,7 +112,7 @@ pub trait Scan: View {
         // SAFETY: it reads only the index before one of the view's, or that index itself.
         let item = unsafe { reader(&self) };
         let difference = op!(|(i, own): (usize, Self::Item)| {
-            let before = (item)(i.saturating_sub(1));
+            let before = (item)(i.max(1) - 1);
             if i == 0 { own } else { own - before }
         });
         write_out((&self).enumerate().map(difference), out)
@@ -209,7 +209,9 @@ pub trait Scan: View {
         let len = same_len(self.checked_len()?, "values", values.checked_len()?)?;
         // Room for a total of each key spares a pass, but not where it would dwarf the keys.
         let room = match size_of::<W::Item>() > size_of::<Self::Item>() {
-            true => run_starts(&self)?.count(|starts| starts)?,
+            true => {
+                len.min(1) + of_neighbours(&self, |a, b| !a.ties_with(b))?.count(|ends| ends)?
+            }
             false => len,
         };
         let (mut keys, mut totals) = (self.device().scratch(room)?, self.device().scratch(room)?);
@@ -314,7 +316,7 @@ pub(crate) fn run_starts<V: View<Item: Comparable>>(
     let (key, same) = (unsafe { reader(keys) }, Val::<V::Item>::ties_with);
     Ok(keys.device().generate(
         keys.checked_len()?,
-        op!(move |i| (i == 0) | !(same)((key)(i), (key)(i.saturating_sub(1)))),
+        op!(move |i| (i == 0) | !(same)((key)(i), (key)(i.max(1) - 1))),
     ))
 }
 
@@ -359,7 +361,7 @@ pub(crate) fn scan_runs_into<V: View>(
     // An exclusive scan is the inclusive one of `init` and each run without its last element.
     let marked = |(i, starts): (Val<usize>, Val<bool>)| match init {
         Some(init) => op!(|i: usize, starts: bool| {
-            let before = (value)(i.saturating_sub(1));
+            let before = (value)(i.max(1) - 1);
             (starts as u32, if starts { init } else { before })
         })(i, starts),
         None => op!(|i: usize, starts: bool| (starts as u32, (value)(i)))(i, starts),

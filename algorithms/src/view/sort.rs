@@ -126,7 +126,7 @@ pub trait Sort: ViewMut {
         &mut self,
         less: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<bool>,
     ) -> Result<()> {
-        as_slice(self, |data| merge_sort(data, &less))
+        as_slice(self, |data| merge_sort(data, &less, true))
     }
 }
 
@@ -167,7 +167,7 @@ pub(super) fn sort_pairs<K: Comparable, V: Element, B: Backend>(
     if const { size_of::<K>() <= size_of::<u64>() } {
         radix_sort(keys, values, descending)
     } else if const { size_of::<V>() == 0 } {
-        merge_sort(keys, &less)
+        merge_sort(keys, &less, K::LAYOUT.has_floats)
     } else {
         keys.zip_mut(&mut values).sort_by(op!(|a: (K, V), b: (K, V)| (less)(a.0, b.0)))
     }

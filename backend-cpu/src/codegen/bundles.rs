@@ -84,6 +84,9 @@ impl Steps {
                     sums
                 }
                 Step::Unary(opcode, a) => result(at.ins().Unary(opcode, wide, vectors[a])),
+                Step::Binary(Opcode::Imul, [a, b]) if wide == types::I8X16 => {
+                    product_of_bytes(at, [vectors[a], vectors[b]])
+                }
                 Step::Binary(op, [a, b]) => {
                     result(at.ins().Binary(op, wide, vectors[a], vectors[b]))
                 }
@@ -104,6 +107,17 @@ impl Steps {
         at.goto_inst(end);
         Some(vectors)
     }
+}
+
+/// An x86 has no such product, so the even and the odd bytes each take one of 16 bits.
+fn product_of_bytes(at: &mut FuncCursor<'_>, factors: [Value; 2]) -> Value {
+    let [a, b] = factors.map(|factor| reinterpret(at.ins(), types::I16X8, factor));
+    let low = at.func.dfg.constants.insert([0xff, 0].repeat(8).into());
+    let (low, evens) = (at.ins().vconst(types::I16X8, low), at.ins().imul(a, b));
+    let (odd_a, odd_b) = (at.ins().ushr_imm_u(a, 8), at.ins().band_not(b, low));
+    let (evens, odds) = (at.ins().band(evens, low), at.ins().imul(odd_a, odd_b));
+    let both = at.ins().bor(evens, odds);
+    reinterpret(at.ins(), types::I8X16, both)
 }
 
 fn running_sums(at: &mut FuncCursor<'_>, terms: Value) -> Value {
@@ -224,8 +238,7 @@ impl<'f> Search<'f> {
         Some(match opcode {
             Load if *self.vectors.get(&insts[0])? == insts => Step::Load(insts[0]),
             Ineg | Bnot | Fneg | Fabs | Sqrt => Step::Unary(opcode, number(self, 0)?),
-            // An x86 has no product of bytes, and few processors have these for 64-bit lanes.
-            Imul if wide == types::I8X16 => return None,
+            // Few processors have these for 64-bit lanes.
             Imul | Smin | Smax | Umin | Umax if wide == types::I64X2 => return None,
             Imul | Smin | Smax | Umin | Umax | Iadd | Isub | Band | Bor | Bxor | Fadd | Fsub
             | Fmul | Fdiv | Fmin | Fmax => Step::Binary(opcode, self.both(&insts, Form::Numbers)?),

@@ -6,6 +6,7 @@
 use warpsafe::prelude::*;
 
 use super::{
+    alone::merge_runs_alone,
     network::sort_stably,
     path::{Pair, merge_in_block, room, write_piece},
 };
@@ -29,7 +30,6 @@ pub(crate) fn sort_tile<T: Element>(
     less: impl Fn(T, T) -> bool,
     broken: impl Fn(),
 ) {
-    let piece = |number: usize| Piece { start: 0, end: tile.len as u32, number: number as u32 };
     // Orders a warp's part of the tile before its lanes take their pieces.
     t.sync_warp();
     // For a whole piece the tests against its length fold away.
@@ -37,40 +37,60 @@ pub(crate) fn sort_tile<T: Element>(
         whole if len >= whole => sort_stably(values, whole, &less),
         _ => sort_stably(values, len, &less),
     };
-    sort_segments(t, tiling, tile, staged, piece, tile.len, sort, &less, broken);
+    if t.block_size() > 1 {
+        let piece = Piece { start: 0, end: tile.len as u32, number: t.index() as u32 };
+        sort_segments(t, tiling, tile, staged, piece, tile.len, sort, &less, &broken);
+    } else if !sort_alone(t, tiling, staged, (0, tile.len), sort, &less) {
+        broken();
+    }
 }
 
-/// Sorts each segment of a tile, of which none is longer than `longest`. `piece` describes each of
-/// the block's pieces; those past a segment's end are idle. The whole block must call it, once it
-/// can read the tile. `sort` sorts so many of a piece's elements.
+/// For a thread that is alone: sorts some places of a tile, and says whether that lost nothing.
 #[device_fn]
-#[allow(clippy::too_many_arguments, reason = "four of them are the caller's closures")]
+pub(super) fn sort_alone<T: Element>(
+    t: Thread,
+    tiling: Tiling,
+    staged: &mut [T],
+    (start, end): (usize, usize),
+    sort: impl Fn(&mut [T], u32),
+    less: impl Fn(T, T) -> bool,
+) -> bool {
+    let (staged, end) = (&mut staged[..tiling.size()], end.min(tiling.size()));
+    let start = start.min(end);
+    // SAFETY: the places lie within the tile.
+    unsafe {
+        for first in (start..end).step_by(tiling.rows) {
+            sort_piece(t, tiling, staged, first as u32, (end - first) as u32, &sort);
+        }
+        merge_runs_alone(t, tiling, staged, (start, end), less)
+    }
+}
+
+/// For whole warps: sorts each segment of a tile, of which none is longer than `longest`. Each thread has
+/// a `piece`; those past a segment's end are idle. The whole block must call it, once it can read the
+/// tile. `sort` sorts so many of a piece's elements.
+#[device_fn]
+#[allow(clippy::too_many_arguments, reason = "three of them are the caller's closures")]
 pub(super) fn sort_segments<T: Element>(
     t: Thread,
     tiling: Tiling,
     tile: Tile,
     staged: &mut [T],
-    piece: impl Fn(usize) -> Piece,
+    Piece { start, end, number }: Piece,
     longest: usize,
     sort: impl Fn(&mut [T], u32),
     less: impl Fn(T, T) -> bool,
     broken: impl Fn(),
 ) {
-    let (staged, mut pieces) = (&mut staged[..room(tiling)], t.local(tiling.rounds));
+    let staged = &mut staged[..room(tiling)];
     let (rows, size) = (tiling.rows as u32, tiling.size() as u32);
-    for round in 0..tiling.rounds {
-        // These bounds keep every access inside the tile, whatever the piece is.
-        let Piece { start, end, number } = piece(t.index() * tiling.rounds + round);
-        let end = end.min(tile.len as u32).min(size);
-        pieces[round] = Piece { start: start.min(end), end, number: number.min(size) };
-    }
-    for round in 0..tiling.rounds {
-        let Piece { start, end, number } = pieces[round];
-        let first = start + number * rows;
-        if first < end {
-            // SAFETY: the segment ends within the tile.
-            unsafe { sort_piece(t, tiling, staged, first, end - first, &sort) };
-        }
+    // These bounds keep every access inside the tile, whatever the piece is.
+    let end = end.min(tile.len as u32).min(size);
+    let piece = Piece { start: start.min(end), end, number: number.min(size) };
+    let first = piece.start + piece.number * rows;
+    if first < end {
+        // SAFETY: the segment ends within the tile.
+        unsafe { sort_piece(t, tiling, staged, first, end - first, &sort) };
     }
 
     // A counted loop, unlike a `while`, needs no poll for faults.
@@ -80,17 +100,13 @@ pub(super) fn sort_segments<T: Element>(
         if run * rows >= longest.min(tiling.size()) as u32 {
             break;
         }
-        let work = |round: usize| {
-            let (piece, length) = (pieces[round], run * rows);
-            let number = piece.number & (2 * run - 1);
-            let start = piece.start + (piece.number - number) * rows;
-            // A run with no partner stays as it is.
-            let end =
-                if start + length < piece.end { piece.end.min(start + 2 * length) } else { 0 };
-            (Pair { start, middle: start + length, end }, number)
-        };
+        let (length, number) = (run * rows, piece.number & (2 * run - 1));
+        let start = piece.start + (piece.number - number) * rows;
+        // A run with no partner stays as it is.
+        let end = if start + length < piece.end { piece.end.min(start + 2 * length) } else { 0 };
+        let pair = Pair { start, middle: start + length, end };
         // SAFETY: a pair has no piece, or rises to at most its segment's end.
-        unsafe { merge_in_block(t, tiling, staged, work, &less, &broken) };
+        unsafe { merge_in_block(t, tiling, staged, (pair, number), &less, &broken) };
     }
 }
 

@@ -1,5 +1,6 @@
 //! Merging, and the sorts that are made of it.
 
+mod alone;
 mod block;
 mod network;
 mod path;
@@ -17,9 +18,9 @@ pub(crate) use self::{
     sets::{Kept, combine_sets},
 };
 use super::{
-    find::{has_neighbours, is_worth_a_look},
+    find::{Found, look_at},
     input::{Get, Input, Put, Relation},
-    transfer::transfer,
+    transfer::{reverse, transfer},
 };
 use crate::{size_of, tile::Tiling, tuning, warp};
 
@@ -130,14 +131,18 @@ fn sort_tiles<T: Element>(
 }
 
 /// A stable sort that goes back and forth between the data and one copy. If the comparator faults or
-/// is no order, no later pass starts, so what that pass read is still whole.
+/// is no order, no later pass starts, so what that pass read is still whole. Unless it `shows_ties`, nothing
+/// tells equal elements apart.
 pub(crate) fn merge_sort<T: Element, B: Backend>(
     mut data: DeviceSliceMut<'_, T, B>,
     less: Relation<'_, T>,
+    shows_ties: bool,
 ) -> Result<()> {
     let (device, len) = (data.device(), data.slice(..).checked_len()?);
-    if is_worth_a_look(device, len) && !has_neighbours(data.slice(..), &|a, b| less(b, a))? {
-        return Ok(());
+    match look_at(data.slice(..), less, shows_ties)? {
+        Found::Sorted => return Ok(()),
+        Found::Reversed => return reverse(data),
+        Found::Unknown => {}
     }
     let mut tiling = sorting_tiling(device, size_of::<T>(), len);
     // One more pass costs no more than the copy that an even number would end with.

@@ -71,7 +71,7 @@ pub(crate) fn read_in<T: Element>(
     item: impl Fn(usize) -> T,
 ) {
     tiling.specialized(tiling.as_warp_sees(t, tile), |tiling, tile| {
-        tiling.each_round(t, tile, |round| {
+        tiling.each_round_seen(t, tile, |round, tile| {
             let loaded = tiling.load(t, tile, round, &item);
             tiling.each_of_round(t, round, |i, place| staged[place] = loaded[i]);
         });
@@ -108,8 +108,8 @@ pub(super) fn read_run<T: Element>(
     }
 }
 
-/// Merges pairs of runs in place. Each round of each thread is a piece, and `work` gives a round's
-/// pair, and its number among that pair's pieces, which are neighbours. The whole block must call it.
+/// For whole warps: merges pairs of runs in place. Each thread has a piece of one `pair`, with this
+/// `number` among that pair's pieces, which are neighbours. The whole block must call it.
 ///
 /// # Safety
 ///
@@ -119,51 +119,29 @@ pub(super) unsafe fn merge_in_block<T: Element>(
     t: Thread,
     tiling: Tiling,
     staged: &mut [T],
-    work: impl Fn(usize) -> (Pair<u32>, u32),
+    (pair, number): (Pair<u32>, u32),
     less: impl Fn(T, T) -> bool,
     broken: impl Fn(),
 ) {
     let mut cuts = t.shared_slice::<u32>(t.block_size() + 1);
-    let (mut merged, mut a, rows) = (t.local(tiling.items()), 0, tiling.rows as u32);
+    let (mut merged, mut a, rows) = (t.local(tiling.rows), 0, tiling.rows as u32);
     // Orders the runs before their reads, and an earlier call's reads of the cuts before the writes.
     t.sync_block();
-    for round in 0..tiling.rounds {
-        let (pair, number) = work(round);
-        let first = pair.start + number * rows;
-        if first >= pair.end {
-            continue;
-        }
+    let first = pair.start + number * rows;
+    if first < pair.end {
         // SAFETY: a cut lies in the pair, and no piece goes further from there than its length.
         let item = |place: u32| unsafe { *staged.get_unchecked(place as usize) };
-        if round == 0 {
-            a = cut(pair, number * rows, item, item, &less);
-            cuts[t.index()] = a;
-        } else if number == 0 {
-            a = pair.start;
-        }
-        let (b, piece) =
-            (pair.middle + first - a, &mut merged[round * tiling.rows..][..tiling.rows]);
-        let has_plenty = (a + rows <= pair.middle) & (b + rows <= pair.end);
-        let is_alone = t.block_size() == 1;
-        a = if is_alone && has_plenty {
-            merge_ahead(pair, (a, b), false, piece, item, &less)
-        } else if is_alone && (pair.start < pair.middle) & (pair.middle < pair.end) {
-            merge_ahead(pair, (a, b), true, piece, item, &less)
-        } else {
-            merge_piece(pair, (a, b), piece, item, &less)
-        };
+        a = cut(pair, number * rows, item, item, &less);
+        cuts[t.index()] = a;
+        a = merge_piece(pair, (a, pair.middle + first - a), &mut merged[..], item, &less);
     }
     // Orders the reads of the runs before they are replaced, and the cuts before their reads.
     t.sync_block();
-    for round in 0..tiling.rounds {
-        let (pair, number) = work(round);
-        let first = pair.start + number * rows;
-        let left = pair.end.saturating_sub(first);
-        // SAFETY: what is left of the pair lies in the tile.
-        unsafe { write_piece(staged, first, left, &merged[round * tiling.rows..][..tiling.rows]) };
-        if round + 1 == tiling.rounds && left > rows && cuts[t.index() + 1] != a {
-            broken();
-        }
+    let left = pair.end.saturating_sub(first);
+    // SAFETY: what is left of the pair lies in the tile.
+    unsafe { write_piece(staged, first, left, &merged) };
+    if left > rows && cuts[t.index() + 1] != a {
+        broken();
     }
 }
 
@@ -184,34 +162,6 @@ fn merge_piece<T: Element>(
         let place = if takes_b { b } else { a } + 1;
         let next = item(place);
         (a, of_a, b, of_b) = if takes_b { (a, of_a, place, next) } else { (place, next, b, of_b) };
-    }
-    a
-}
-
-/// The same for a core, which then has no branch to guess, and has both next elements on their way while
-/// it compares. Neither run is empty. If one `may_end`, its last element stands in for those beyond.
-#[device_fn]
-fn merge_ahead<T: Element>(
-    pair: Pair<u32>,
-    (mut a, mut b): (u32, u32),
-    may_end: bool,
-    piece: &mut [T],
-    item: impl Fn(u32) -> T,
-    less: impl Fn(T, T) -> bool,
-) -> u32 {
-    let before = |place: u32, end: u32| item(if may_end { place.min(end - 1) } else { place });
-    let (mut of_a, mut of_b) = (before(a, pair.middle), before(b, pair.end));
-    #[unroll]
-    for k in 0..piece.len() {
-        let (next_a, next_b) = (before(a + 1, pair.middle), before(b + 1, pair.end));
-        let takes_b = match less(of_b, of_a) {
-            is_less if may_end => (b < pair.end) & ((a >= pair.middle) | is_less),
-            is_less => is_less,
-        };
-        piece[k] = if takes_b { of_b } else { of_a };
-        of_a = if takes_b { of_a } else { next_a };
-        of_b = if takes_b { next_b } else { of_b };
-        (a, b) = (a + !takes_b as u32, b + takes_b as u32);
     }
     a
 }
@@ -252,7 +202,7 @@ pub(crate) fn write_out<T: Element>(
     // Orders the last merge before these reads.
     t.sync_block();
     tiling.specialized(tiling.as_warp_sees(t, tile), |tiling, tile| {
-        tiling.each_round(t, tile, |round| {
+        tiling.each_round_seen(t, tile, |round, tile| {
             // Reading past the end as well lets the reads overlap.
             let all = Tile { number: 0, start: 0, len: tiling.size() };
             tiling.store(

@@ -4,6 +4,7 @@ use warpsafe::prelude::*;
 
 use super::{
     BROKEN, STARTED,
+    alone::merge_alone,
     path::{Pair, cut, merge_in_block, read_run, staging, write_out},
 };
 use crate::tile::Tiling;
@@ -129,10 +130,18 @@ pub(super) fn merge_runs<T: Element>(
             t.prefetch(|| second(b - firsts + place));
         }
     }
+    if t.block_size() == 1 {
+        // SAFETY: it is asked only for the tile's places.
+        let item = |place: usize| unsafe { *staged.get_unchecked(place) };
+        let pair = Pair { start: 0, middle: firsts, end: tile.len };
+        if !merge_alone(t, pair, item, less, |place, item| put(tile.start + place, item)) {
+            broken();
+        }
+        return;
+    }
     let pair = Pair { start: 0, middle: firsts as u32, end: tile.len as u32 };
-    let work = |round: usize| (pair, (t.index() * tiling.rounds + round) as u32);
     // SAFETY: the first run is no longer than the tile.
-    unsafe { merge_in_block(t, tiling, &mut staged, work, less, broken) };
+    unsafe { merge_in_block(t, tiling, &mut staged, (pair, t.index() as u32), less, broken) };
     write_out(t, tiling, tile, &staged, put);
 }
 

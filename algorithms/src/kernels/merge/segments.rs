@@ -7,7 +7,7 @@
 use warpsafe::{Result, prelude::*};
 
 use super::{
-    block::{Piece, sort_segments},
+    block::{Piece, sort_alone, sort_segments},
     network::{sort_stably, sort_unstably},
     path::{read_in, staging, write_out},
 };
@@ -127,15 +127,22 @@ fn sort_in_windows<T: Element>(
     // Orders the offsets and the tile before their reads.
     t.sync_block();
 
-    let piece = |number: usize| match is_even {
-        true => even_piece(&offsets, count, sizes.pieces as u32, number as u32),
-        false => searched_piece(&offsets, count as u32, start, tiling, number as u32),
-    };
     let sort = |values: &mut [T], len: u32| match is_stable {
         true => sort_stably(values, len, &less),
         false => sort_unstably(values, len, last(), &order),
     };
-    sort_segments(t, tiling, tile, &mut staged, piece, sizes.longest, sort, &less, || ());
+    if t.block_size() == 1 {
+        for i in 0..count {
+            let places = (offsets[i] as usize, tile.len.min(offsets[i + 1] as usize));
+            sort_alone(t, tiling, &mut staged, places, sort, &less);
+        }
+    } else {
+        let piece = match is_even {
+            true => even_piece(&offsets, count, sizes.pieces as u32, t.index() as u32),
+            false => searched_piece(&offsets, count as u32, start, tiling, t.index() as u32),
+        };
+        sort_segments(t, tiling, tile, &mut staged, piece, sizes.longest, sort, &less, || ());
+    }
     write_out(t, tiling, tile, &staged, put);
 }
 

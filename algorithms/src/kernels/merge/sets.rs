@@ -12,7 +12,7 @@ use crate::{
         bisect::partition_point,
         input::{Input, Put, Relation},
         prefix,
-        select::write,
+        select::share_out,
     },
     size_of,
     tile::{Tile, Tiling},
@@ -27,6 +27,14 @@ pub(crate) struct Kept {
     pub(crate) lone: [bool; 2],
     /// Those of the first with one.
     pub(crate) partnered: bool,
+}
+
+#[device_fn]
+impl Kept {
+    /// Whether a step keeps an element, given which of the two is less than the other.
+    fn keeps(self, lone_a: bool, lone_b: bool) -> bool {
+        (lone_a & self.lone[0]) | (lone_b & self.lone[1]) | (!lone_a & !lone_b & self.partnered)
+    }
 }
 
 /// Calls `put` with the rank of each element that is kept, the element, and its index in the two sets
@@ -160,7 +168,12 @@ fn combine_tiles<T: Element>(
     let own = &mut picks[tiling.warp_start(t, t.warp_index())..][..warp::lanes(t) * tiling.items()];
     let pair = Pair { start: 0, middle: firsts as u32, end: len as u32 };
     // SAFETY: the pair lies in the tile.
-    let picked = unsafe { pick(t, tiling, (&staged, pair), less, kept, own) } as usize;
+    let picked = unsafe {
+        match t.block_size() {
+            1 => pick_alone(&staged, (firsts, len), less, kept, own),
+            _ => pick(t, tiling, (&staged, pair), less, kept, own) as usize,
+        }
+    };
 
     // Its barriers order the picks before their reads.
     let tile = Tile { number, start: 0, len: size };
@@ -169,7 +182,7 @@ fn combine_tiles<T: Element>(
     if number == cuts.len() && t.index() + 1 == t.block_size() {
         count[0] = before + picked;
     }
-    write(t, picked, |i| {
+    share_out(t, picked, |i| {
         let place = (own[i] as usize).min(len.max(1) - 1);
         if len > 0 {
             put(before + i, (staged[place], place + if place < firsts { a } else { b - firsts }));
@@ -177,7 +190,48 @@ fn combine_tiles<T: Element>(
     });
 }
 
-/// Notes the places of the elements that this warp's pieces keep, and gives their number.
+/// For a thread that is alone: notes the places of the elements that are kept, and gives their number.
+/// It overwrites what it did not keep, which spares a branch.
+///
+/// # Safety
+///
+/// `staged` and `picks` have room for both sets, of which the first ends in the `middle`.
+#[device_fn]
+unsafe fn pick_alone<T: Element>(
+    staged: &[T],
+    (middle, end): (usize, usize),
+    less: impl Fn(T, T) -> bool,
+    kept: Kept,
+    picks: &mut [u16],
+) -> usize {
+    let (mut a, mut b, mut count) = (0, middle, 0);
+    // A counted loop, unlike a `while`, needs no poll for faults.
+    for _ in 0..end {
+        if (a >= middle) | (b >= end) {
+            break;
+        }
+        #[unroll(1)]
+        for _ in 0..(middle - a).min(end - b) {
+            // SAFETY: in so many steps neither set can end, and each step has taken an element.
+            unsafe {
+                let (of_a, of_b) = (*staged.get_unchecked(a), *staged.get_unchecked(b));
+                let lone_b = less(of_b, of_a);
+                let lone_a = less(of_a, of_b) & !lone_b;
+                *picks.get_unchecked_mut(count) = if lone_b { b } else { a } as u16;
+                count += kept.keeps(lone_a, lone_b) as usize;
+                (a, b) = (a + !lone_b as usize, b + !lone_a as usize);
+            }
+        }
+    }
+    let rest = if a < middle { (a, middle, kept.lone[0]) } else { (b, end, kept.lone[1]) };
+    for place in rest.0..if rest.2 { rest.1 } else { 0 } {
+        picks[count] = place as u16;
+        count += 1;
+    }
+    count
+}
+
+/// For whole warps: notes the places of the elements that this warp's pieces keep, and gives their number.
 ///
 /// # Safety
 ///
@@ -193,39 +247,29 @@ unsafe fn pick<T: Element>(
 ) -> u32 {
     // SAFETY: no place goes beyond its set's end.
     let item = |place: u32| unsafe { *staged.get_unchecked(place as usize) };
-    let taken =
-        |round: usize| (((t.index() * tiling.rounds + round) * tiling.rows) as u32).min(pair.end);
-    let ((mut a, mut b), mut count) = (balanced_cut(pair, taken(0), item, item, &less), 0);
-    for round in 0..tiling.rounds {
-        if round > 0 && taken(round) == pair.end {
-            break;
-        }
-        let (limit, mut places, mut own) =
-            (pair.middle + taken(round + 1), t.local(tiling.rows), 0);
-        #[unroll]
-        for k in 0..tiling.rows {
-            let (of_a, of_b, has_a, has_b) = (item(a), item(b), a < pair.middle, b < pair.end);
-            let (goes_on, has_both) = (a + b < limit, has_a & has_b);
-            let lone_a = if has_both { less(of_a, of_b) } else { has_a };
-            let lone_b = if has_both { less(of_b, of_a) } else { has_b };
-            let keeps = (lone_a & kept.lone[0])
-                | (lone_b & kept.lone[1])
-                | (!lone_a & !lone_b & kept.partnered);
-            places[k] = (goes_on & keeps, if lone_b { b } else { a });
-            own += (goes_on & keeps) as u32;
-            (a, b) = (a + (goes_on & !lone_b) as u32, b + (goes_on & !lone_a) as u32);
-        }
-        let through = count + warp::scan_first(t, own, true, Sum);
-        let mut next = through - own;
-        #[unroll]
-        for k in 0..tiling.rows {
-            // A thread that is alone overwrites what it did not keep, which spares a branch.
-            if places[k].0 || t.block_size() == 1 {
-                picks[next as usize] = places[k].1 as u16;
-            }
-            next += places[k].0 as u32;
-        }
-        count = t.shuffle(through, warp::lanes(t) - 1);
+    let taken = |pieces: usize| ((pieces * tiling.rows) as u32).min(pair.end);
+    let (mut a, mut b) = balanced_cut(pair, taken(t.index()), item, item, &less);
+    let (limit, mut places, mut own) =
+        (pair.middle + taken(t.index() + 1), t.local(tiling.rows), 0);
+    #[unroll]
+    for k in 0..tiling.rows {
+        let (of_a, of_b, has_a, has_b) = (item(a), item(b), a < pair.middle, b < pair.end);
+        let (goes_on, has_both) = (a + b < limit, has_a & has_b);
+        let lone_a = if has_both { less(of_a, of_b) } else { has_a };
+        let lone_b = if has_both { less(of_b, of_a) } else { has_b };
+        let keeps = kept.keeps(lone_a, lone_b);
+        places[k] = (goes_on & keeps, if lone_b { b } else { a });
+        own += (goes_on & keeps) as u32;
+        (a, b) = (a + (goes_on & !lone_b) as u32, b + (goes_on & !lone_a) as u32);
     }
-    count
+    let through = warp::scan_first(t, own, true, Sum);
+    let mut next = through - own;
+    #[unroll]
+    for k in 0..tiling.rows {
+        if places[k].0 {
+            picks[next as usize] = places[k].1 as u16;
+        }
+        next += places[k].0 as u32;
+    }
+    t.shuffle(through, warp::lanes(t) - 1)
 }

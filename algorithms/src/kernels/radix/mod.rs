@@ -13,7 +13,7 @@ use warpsafe::{Comparable, DeviceSliceMut, Result, prelude::*};
 
 use self::digits::{Coding, RADIX};
 use super::{
-    find::{has_neighbours, is_worth_a_look},
+    find::{Found, look_at},
     input::Relation,
     merge::sorting_tiling,
     transfer::{copy, reverse},
@@ -30,26 +30,22 @@ pub(crate) fn radix_sort<K: Comparable, V: Element, B: Backend>(
     same_len(len, "values", values.slice(..).checked_len()?)?;
     keys.device().check_owns("values", values.slice(..))?;
     let less: Relation<'_, K> = &|a, b| if descending { b.precedes(a) } else { a.precedes(b) };
-    match sorting_tiling(keys.device(), size_of::<(K, V)>(), len) {
-        _ if len < 2 || passes == 0 => return Ok(()),
-        tiling if tiling.threads > 1 && len <= tiling.size() => {
-            let device = keys.device();
-            let sort = short::sort_in_block(keys, values, less, Const(tiling));
-            return tiling.launch(sort, device, len);
-        }
-        _ => {}
+    if len < 2 || passes == 0 {
+        return Ok(());
     }
-    if is_worth_a_look(keys.device(), len) {
-        if !has_neighbours(keys.slice(..), &|a, b| less(b, a))? {
-            return Ok(());
-        }
+    let (device, tiling) = (keys.device(), sorting_tiling(keys.device(), size_of::<(K, V)>(), len));
+    let is_short =
+        len <= tiling.size() && (tiling.threads > 1 || len <= passes * tuning::MERGED_PER_PASS);
+    if !is_short || tiling.threads == 1 {
         // Equal keys may change places only if nothing tells them apart.
-        let shows_ties = size_of::<V>() > 0 || K::LAYOUT.has_floats;
-        if !has_neighbours(keys.slice(..), &|a, b| {
-            if shows_ties { !less(b, a) } else { less(a, b) }
-        })? {
-            return reverse(keys).and_then(|()| reverse(values));
+        match look_at(keys.slice(..), less, size_of::<V>() > 0 || K::LAYOUT.has_floats)? {
+            Found::Sorted => return Ok(()),
+            Found::Reversed => return reverse(keys).and_then(|()| reverse(values)),
+            Found::Unknown => {}
         }
+    }
+    if is_short {
+        return tiling.launch(short::sort_in_block(keys, values, less, Const(tiling)), device, len);
     }
     let mut space = RadixSpace::new(keys.device(), len)?;
     if space.sort(keys.slice_mut(..), values.slice_mut(..), passes, descending)? {

@@ -265,7 +265,7 @@ fn long_rows<B: Backend>(device: &Subject<B>) -> Result<()> {
     let bucket =
         |i: usize| if i.is_multiple_of(2) { 0 } else { random(i) as usize % (buckets - 1) };
     let index = Tensor::new(device.upload(&Vec::from_iter((0..len).map(bucket)))?, &[len, 1])?;
-    for (lanes, reduction) in [(16, Sum), (37, Max), (128, Mean), (131, Sum)] {
+    for (lanes, reduction) in [(16, Sum), (37, Max), (128, Mean), (131, Sum), (275, Min)] {
         let src = Vec::from_iter((0..len * lanes).map(|i| random(i) as i8 as f32));
         let expected = Vec::from_iter((0..buckets * lanes).map(|place| {
             let own = (0..len).filter(|&i| bucket(i) == place / lanes);

@@ -268,7 +268,25 @@ fn keys_that_are_all_but_in_order<B: Backend>(device: &Subject<B>) -> Result<()>
     Ok(())
 }
 
+/// A sort may turn falling keys round only where that cannot reorder equal ones.
+fn falling_keys_keep_their_ties_in_order<B: Backend>(device: &Subject<B>) -> Result<()> {
+    for repeats in [1, 3] {
+        let key = |i: usize| ((700 - i) / repeats) as u64;
+        let (mut pairs, mut found) = tabulate(device, 700, |i| (key(i), i as u64))?;
+        pairs.sort_by_key(|pair| pair.0);
+        found.sort_by(op!(|a, b| a.0 < b.0))?;
+        assert_same(&found.to_vec()?, &pairs, "the pairs");
+
+        let (mut wide, mut found) = tabulate(device, 700, |i| (key(i), 0u64))?;
+        wide.sort_unstable();
+        found.sort()?;
+        assert_same(&found.to_vec()?, &wide, "the wide keys");
+    }
+    Ok(())
+}
+
 topic!(algorithms::sorts:
+    falling_keys_keep_their_ties_in_order,
     keys_that_are_all_but_in_order,
     digits_that_all_keys_share,
     keys_around_every_edge,
