@@ -5,7 +5,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use crate::{
     data::generator,
     flags::Check,
-    job::{Job, Launch, Origin},
+    job::{Extent, Job, Launch, Origin},
     launches::Run,
     limits::Budget,
     nvcc::Build,
@@ -24,9 +24,9 @@ pub(crate) fn check(flags: Check) -> Result<bool> {
             let launch =
                 flags.kernel.is_some() || flags.shared.is_some() || !flags.arguments.is_empty();
             ensure!(
-                !launch && flags.grid.or(flags.block).is_none(),
+                !launch && flags.grid.or(flags.block).or(flags.cluster).is_none(),
                 "a plan has its own launches, and takes no `--kernel`, `--grid`, `--block`, \
-                 `--shared` or `--arg`"
+                 `--cluster`, `--shared` or `--arg`"
             );
             plan.source(&flags.nvcc_flags, with_debug)?
         }
@@ -83,7 +83,8 @@ pub(crate) fn check(flags: Check) -> Result<bool> {
 
 fn one_launch(flags: &Check, source: &Source, seed: u64, budget: &mut Budget) -> Result<Job> {
     let kernel = source.kernel(flags.kernel.as_deref())?;
-    let (Some(grid), Some(block)) = (flags.grid, flags.block) else {
+    let (Some(grid), Some(block)) = (flags.grid, flags.block.or(kernel.required_block.map(Extent)))
+    else {
         bail!("a launch needs `--grid`, `--block`, and an `--arg` for each parameter\n  {kernel}");
     };
     let grid = grid.of_blocks(block, flags.shared.unwrap_or(0))?;
@@ -93,7 +94,15 @@ fn one_launch(flags: &Check, source: &Source, seed: u64, budget: &mut Budget) ->
         let random = &mut generator(seed, &name);
         job.argument(spec, name, random, budget).with_context(|| format!("argument {position}"))
     });
-    let (arguments, kernel) = (arguments.collect::<Result<_>>()?, kernel.clone());
-    job.launches.push(Launch { origin: Origin::default(), kernel, grid, arguments, repeat: 1 });
+    let (arguments, kernel) = (arguments.collect::<Result<Vec<_>>>()?, kernel.clone());
+    let (arguments, cluster) = (arguments.into_iter().flatten().collect(), flags.cluster);
+    job.launches.push(Launch {
+        origin: Origin::default(),
+        kernel,
+        grid,
+        cluster,
+        arguments,
+        repeat: 1,
+    });
     Ok(job)
 }

@@ -1,6 +1,6 @@
 //! The bytes of a buffer, a variable or a struct, on the host.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 
 use crate::{
@@ -76,6 +76,7 @@ impl Data {
                     npy::read(path, budget).with_context(|| path.display().to_string())?;
                 return Ok(Self::new(dtype, shape, Some(bytes)));
             }
+            Spec::Viewed(..) => bail!("only a whole argument can have a `;`"),
             Spec::Array { dtype, ref shape, fill } => (dtype, shape.clone(), fill),
         };
         let size = budget.take_array(dtype, &shape)?;

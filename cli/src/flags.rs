@@ -23,6 +23,11 @@ Each SPEC is one argument of the kernel:
   @data.npy                  a buffer from a NumPy file
   null                       a null pointer
 
+After a buffer's SPEC, these give the kernel something else for it:
+  ;box=64,32;swizzle=64      a tensor map, with its box from the outermost dimension
+  ;texture  ;surface         an object, which may have `;linear`, `;normalized`, `;wrap` and more
+  ;numba                     the parameters of one of Numba's arrays
+
 Exit code: 0 with no error, 1 if the kernel has one, 2 if it could not be checked.
 
 Example:
@@ -68,9 +73,12 @@ pub(crate) struct Check {
     /// The blocks of the grid.
     #[arg(long, value_name = "X[,Y,Z]")]
     pub(crate) grid: Option<Extent>,
-    /// The threads of a block.
+    /// The threads of a block, unless the kernel takes only one size.
     #[arg(long, value_name = "X[,Y,Z]")]
     pub(crate) block: Option<Extent>,
+    /// The blocks of a cluster, unless the kernel has `__cluster_dims__`.
+    #[arg(long, value_name = "X[,Y,Z]")]
+    pub(crate) cluster: Option<Extent>,
     /// The dynamic shared memory of a block.
     #[arg(long, value_name = "BYTES")]
     pub(crate) shared: Option<usize>,

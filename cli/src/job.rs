@@ -42,6 +42,7 @@ pub(crate) struct Launch {
     pub(crate) origin: Origin,
     pub(crate) kernel: Entry,
     pub(crate) grid: Grid,
+    pub(crate) cluster: Option<Extent>,
     pub(crate) arguments: Vec<Argument>,
     pub(crate) repeat: u32,
 }
@@ -85,29 +86,36 @@ impl Origin {
 }
 
 impl Job {
-    /// An argument from its spec. An array becomes a new buffer of this name.
+    /// The arguments of a spec, which is mostly one. An array becomes a new buffer of this name.
     pub(crate) fn argument(
         &mut self,
         spec: &Spec,
         name: String,
         random: &mut SmallRng,
         budget: &mut Budget,
-    ) -> Result<Argument> {
-        Ok(match *spec {
+    ) -> Result<Vec<Argument>> {
+        let mut buffer = |spec| -> Result<_> {
+            self.buffers.push(Buffer {
+                name: name.clone(),
+                data: Data::of(spec, random, budget)?,
+                is_global: false,
+            });
+            Ok(Pointer { buffer: self.buffers.len() - 1, element: 0 })
+        };
+        Ok(vec![match *spec {
             Spec::Null => Argument::Null,
             Spec::Scalar(dtype, bits) => Argument::Scalar(dtype, bits),
-            Spec::Array { .. } | Spec::File(_) => {
-                let data = Data::of(spec, random, budget)?;
-                self.buffers.push(Buffer { name, data, is_global: false });
-                Argument::Pointer(Pointer { buffer: self.buffers.len() - 1, element: 0 })
+            Spec::Array { .. } | Spec::File(_) => Argument::Pointer(buffer(spec)?),
+            Spec::Viewed(ref spec, ref view) => {
+                return buffer(spec).and_then(|to| view.arguments(self, to));
             }
-        })
+        }])
     }
 }
 
 /// The size of a grid or a block, which is not empty.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Extent([u32; 3]);
+pub(crate) struct Extent(pub(crate) [u32; 3]);
 
 impl Extent {
     pub(crate) fn new(sizes: &[u32]) -> Result<Self> {

@@ -177,6 +177,7 @@ impl<'a> Run<'a> {
         let mut launches = launches.flat_map(|it| std::iter::repeat_n(it, it.0.repeat as usize));
         for (launch, (symbol, arguments)) in launches.by_ref() {
             let kernel = &*launch.kernel.name;
+            self.loaded.set_cluster_size(launch.cluster.map(|it| it.0));
             let result =
                 self.progress.during(kernel, || self.loaded.launch(symbol, launch.grid, arguments));
             let failure = match result {

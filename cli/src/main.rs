@@ -23,6 +23,7 @@ mod pointers;
 mod program;
 mod source;
 mod spec;
+mod view;
 
 use std::process::ExitCode;
 

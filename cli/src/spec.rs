@@ -5,14 +5,23 @@ use std::{path::PathBuf, str::FromStr};
 use anyhow::{Context, Error, Result, bail, ensure};
 use warpsafe_npy::DIMENSIONS;
 
-use crate::dtype::{DType, integer};
+use crate::{
+    dtype::{DType, integer},
+    view::View,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Spec {
     Null,
     Scalar(DType, u64),
-    Array { dtype: DType, shape: Vec<u64>, fill: Fill },
+    Array {
+        dtype: DType,
+        shape: Vec<u64>,
+        fill: Fill,
+    },
     File(PathBuf),
+    /// A buffer, and what the kernel gets for it.
+    Viewed(Box<Spec>, View),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,6 +39,20 @@ impl FromStr for Spec {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
+        // A path may have a `;` of its own.
+        let from = if text.starts_with('@') {
+            text.to_ascii_lowercase().rfind(".npy").unwrap_or(text.len())
+        } else {
+            0
+        };
+        if let Some((rest, view)) = text[from..].split_once(';') {
+            let buffer = text[..from + rest.len()].trim_end().parse()?;
+            ensure!(
+                matches!(buffer, Self::Array { .. } | Self::File(_)),
+                "a `;` must follow a buffer"
+            );
+            return Ok(Self::Viewed(Box::new(buffer), view.parse()?));
+        }
         if let Some(path) = text.strip_prefix('@') {
             ensure!(!path.is_empty(), "`@` needs the path of a .npy file after it");
             return Ok(Self::File(path.into()));

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use warpsafe_ptx_reader::texture::Texture;
 
 use crate::{
     capture::Capture,
@@ -37,6 +38,9 @@ pub(crate) struct Device {
     pub(crate) instances: FxHashMap<u64, Instance>,
     /// By the graph that they make.
     pub(crate) captures: FxHashMap<u64, Capture>,
+    /// The arrays, and the texture and surface objects, by their allocations.
+    pub(crate) arrays: FxHashMap<u64, Texture>,
+    pub(crate) objects: FxHashSet<u64>,
     pub(crate) watch: Watch,
     pub(crate) stacks: Stacks,
     /// The error of a kernel that has crashed, which every later call returns.
@@ -66,8 +70,9 @@ impl Device {
         0x1000_0000 + 16 * self.handles
     }
 
-    pub(crate) fn properties(&self) -> [Property; 45] {
+    pub(crate) fn properties(&self) -> [Property; 47] {
         let architecture = u64::from(self.modules.architecture.max(ARCHITECTURE));
+        let is_hopper = u64::from(architecture >= 90);
         [
             (1, 320, 4, BLOCK[0]), // maxThreadsPerBlock
             (2, 324, 4, BLOCK[0]), // maxThreadsDim
@@ -114,6 +119,8 @@ impl Device {
             (109, 692, 4, 1 << 27),          // accessPolicyMaxWindowSize
             (113, 712, 4, 1),                // hostRegisterReadOnlySupported
             (115, 720, 4, 1),                // memoryPoolsSupported
+            (120, 748, 4, is_hopper),        // clusterLaunch
+            (127, 0, 0, is_hopper),          // tensor maps
         ]
     }
 }

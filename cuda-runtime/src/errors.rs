@@ -73,7 +73,9 @@ codes! {
     = 9 InvalidConfiguration INVALID_VALUE "invalid configuration argument";
     INVALID_PITCH = 12 InvalidPitchValue INVALID_VALUE "invalid pitch argument";
     INVALID_SYMBOL = 13 InvalidSymbol NOT_FOUND "invalid device symbol";
+    INVALID_CHANNELS = 20 InvalidChannelDescriptor INVALID_VALUE "invalid channel descriptor";
     INVALID_DIRECTION = 21 InvalidMemcpyDirection INVALID_VALUE "invalid copy direction for memcpy";
+    INVALID_FILTER = 26 InvalidFilterSetting INVALID_VALUE "linear filtering not supported for non-float type";
     = 100 NoDevice NO_DEVICE "no CUDA-capable device is detected";
     INVALID_DEVICE = 101 InvalidDevice INVALID_DEVICE "invalid device ordinal";
     INVALID_CONTEXT = 201 DeviceUninitialized INVALID_CONTEXT "invalid device context";
@@ -101,5 +103,6 @@ codes! {
     CAPTURE_IMPLICIT = 906 StreamCaptureImplicit STREAM_CAPTURE_IMPLICIT "operation would make the legacy stream depend on a capturing blocking stream";
     CAPTURED_EVENT = 907 CapturedEvent CAPTURED_EVENT "operation not permitted on an event last recorded in a capturing stream";
     UPDATE_FAILED = 910 GraphExecUpdateFailure GRAPH_EXEC_UPDATE_FAILURE "the graph update was not performed because it included changes which violated constraints specific to instantiated graph update";
+    INVALID_CLUSTER = 912 InvalidClusterSize INVALID_CLUSTER_SIZE "a kernel launch error has occurred due to cluster misconfiguration";
     = 999 Unknown UNKNOWN "unknown error";
 }

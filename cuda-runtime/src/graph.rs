@@ -132,7 +132,8 @@ impl Call<'_> {
         for (index, lane) in plan {
             let mut clock = first.clone();
             nodes[index].after.iter().for_each(|&it| clock.join(&clocks[it]));
-            let turn = Turn { now: self.device.order.tick(lane, &mut clock), clock };
+            let turn =
+                Turn { now: self.device.order.tick(lane, &mut clock), previous: None, clock };
             self.perform(&nodes[index].work, &turn)?;
             last.join(&turn.clock);
             clocks[index] = turn.clock;

@@ -28,6 +28,9 @@ pub(crate) struct Shape {
     pub(crate) grid: [u32; 3],
     pub(crate) block: [u32; 3],
     pub(crate) shared_bytes: u64,
+    pub(crate) cluster: Option<[u32; 3]>,
+    /// Whether it may overtake the kernel before it, up to its `griddepcontrol.wait`.
+    pub(crate) is_dependent: bool,
 }
 
 #[derive(Clone)]
@@ -77,7 +80,8 @@ impl Call<'_> {
         shape: Shape,
         [pointers, extra]: [u64; 2],
     ) -> Outcome<Launch> {
-        let (kernel, Shape { grid, block, shared_bytes }) = (self.function(function)?, shape);
+        let (kernel, Shape { grid, block, shared_bytes, cluster, .. }) =
+            (self.function(function)?, shape);
         let (entry, threads) =
             (kernel.entry(), block.iter().fold(1, |all: u64, &n| all.saturating_mul(n.into())));
         let fits = |sizes: [u32; 3], most: [u64; 3]| {
@@ -97,6 +101,23 @@ impl Call<'_> {
         require(entry.required_block.is_none_or(|it| it == block), invalid, || {
             format!("the kernel takes no block of {block:?} threads")
         })?;
+        let size = cluster.or(entry.cluster_size).unwrap_or([1; 3]);
+        let most = self.largest_cluster(function);
+        let is_whole = grid.iter().zip(size).all(|(blocks, size)| blocks.is_multiple_of(size));
+        require(
+            is_whole && entry.cluster_size.is_none_or(|it| it == size),
+            Code::INVALID_CLUSTER,
+            || {
+                format!(
+                    "clusters of {size:?} blocks do not fit the kernel, or its grid of {grid:?}"
+                )
+            },
+        )?;
+        require(
+            size.iter().map(|&it| u128::from(it)).product::<u128>() <= most.into(),
+            Code::INVALID_CLUSTER,
+            || format!("its clusters of {size:?} have more than {most} blocks"),
+        )?;
         let limit = self.shared_limit(function)?;
         require(shared_bytes <= limit, invalid, || {
             format!(
@@ -131,6 +152,7 @@ impl Call<'_> {
         let (memory, starts) =
             (&self.device.memory, self.device.modules.all[&kernel.module].variables.clone());
         let mut setup = setup(shape.block);
+        setup.cluster_size = shape.cluster;
         let constants = kernel.ptx.variables().iter().enumerate().filter(|it| it.1.is_constant);
         setup.set_variables =
             constants.map(|it| it.0).filter(|&it| memory.all[&starts[it]].is_set).collect();
@@ -180,6 +202,15 @@ impl Call<'_> {
         Ok((program, reach))
     }
 
+    /// The most blocks of a kernel's clusters.
+    pub(crate) fn largest_cluster(&self, function: u64) -> u64 {
+        if self.device.settings.get(&("large clusters", function)).is_some_and(|&it| it != 0) {
+            16
+        } else {
+            8
+        }
+    }
+
     /// Counts a launch, and says whether it is one to check.
     fn count(&mut self, name: &Arc<str>) -> bool {
         let (options, count) =
@@ -227,8 +258,10 @@ impl Call<'_> {
             finding.sites.extend(is_foreign.then(|| stack.site()));
             self.session.reporter.admit(&finding)
         };
-        let launched =
-            program.prepared.launch(&dispatch, &Terms { bases: &bases, is_checked, admit: &admit });
+        let is_dependent = launch.shape.is_dependent;
+        let launched = program
+            .prepared
+            .launch(&dispatch, &Terms { bases: &bases, is_checked, is_dependent, admit: &admit });
         self.session.status.lock().running = None;
         let Launched { report, stopped_by, printed, touched } = launched?;
 
@@ -259,7 +292,11 @@ impl Call<'_> {
             if effect.writes {
                 self.device.memory.get(start).flush(self.link, &touch.bytes)?;
             }
-            self.touch(start, &Access { effect, agent, stack: stack.clone() }, &touch.bytes, turn);
+            let access = Access { effect, agent, stack: stack.clone() };
+            if touch.is_early {
+                self.overtake(start, &access, &touch.bytes, turn);
+            }
+            self.touch(start, &access, &touch.bytes, turn);
         }
         Ok(())
     }

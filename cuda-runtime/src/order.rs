@@ -33,6 +33,11 @@ impl Clock {
         self.0.get(&lane).is_some_and(|&known| known >= time)
     }
 
+    /// The last work of a lane that it covers.
+    pub(crate) fn last(&self, lane: u64) -> Option<u64> {
+        self.0.get(&lane).copied()
+    }
+
     pub(crate) fn join(&mut self, other: &Self) {
         for (&lane, &time) in &other.0 {
             self.0.entry(lane).and_modify(|own| *own = time.max(*own)).or_insert(time);

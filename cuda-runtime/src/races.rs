@@ -16,6 +16,8 @@ use crate::{
 /// When some work runs, and all that is before it.
 pub(crate) struct Turn {
     pub(crate) now: Moment,
+    /// The time of the work before it on its stream, unless the host has waited for that.
+    pub(crate) previous: Option<u64>,
     pub(crate) clock: Clock,
 }
 
@@ -103,7 +105,35 @@ impl Call<'_> {
         races.iter().for_each(|(earlier, byte)| self.report_race(start, [earlier, access], *byte));
     }
 
+    /// Checks an access that a dependent launch makes before its wait against what the kernel before
+    /// it has written.
+    pub(crate) fn overtake(&mut self, start: u64, access: &Access, bytes: &ByteSet, turn: &Turn) {
+        let races = self
+            .device
+            .memory
+            .get(start)
+            .history
+            .races(access.effect, bytes, |it| Some(it.time) != turn.previous);
+        let advice = "the launch allows programmatic stream serialization, so its kernel needs a\n\
+                      `cudaGridDependencySynchronize()` before this access";
+        for (earlier, byte) in
+            races.iter().filter(|it| it.0.effect.writes && matches!(it.0.agent, Agent::Kernel(..)))
+        {
+            self.advise_on_race(start, [earlier, access], *byte, advice);
+        }
+    }
+
     pub(crate) fn report_race(&mut self, start: u64, pair: [&Access; 2], byte: usize) {
+        let advice = match pair[1].agent {
+            Agent::Host => "wait first, with `cudaStreamSynchronize` or `cudaEventSynchronize`",
+            _ => {
+                "use one stream for both, or record an event after the first and have the second's\nstream wait for it"
+            }
+        };
+        self.advise_on_race(start, pair, byte, advice);
+    }
+
+    fn advise_on_race(&mut self, start: u64, pair: [&Access; 2], byte: usize, advice: &str) {
         let [earlier, later] = pair.map(Access::subject);
         let is_kernel = pair.map(|it| matches!(it.agent, Agent::Kernel(..)));
         let kind =
@@ -130,15 +160,7 @@ impl Call<'_> {
         {
             finding.notes.push(format!("`{name}` may return before the device has done its part"));
         }
-        help(
-            &mut finding,
-            match pair[1].agent {
-                Agent::Host => "wait first, with `cudaStreamSynchronize` or `cudaEventSynchronize`",
-                _ => {
-                    "use one stream for both, or record an event after the first and have the second's\nstream wait for it"
-                }
-            },
-        );
+        help(&mut finding, advice);
         self.session.reporter.send(Report::new("", vec![finding]));
     }
 

@@ -41,9 +41,9 @@ impl Call<'_> {
     pub(crate) fn turn(&mut self, stream: u64) -> Turn {
         let order = &mut self.device.order;
         let mut clock = order.before(stream);
-        let now = order.tick(stream, &mut clock);
+        let (previous, now) = (clock.last(stream), order.tick(stream, &mut clock));
         order.advance(stream, clock.clone());
-        Turn { now, clock }
+        Turn { now, previous, clock }
     }
 
     /// Runs a task, or adds it to the graph that its stream captures.

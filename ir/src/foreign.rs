@@ -10,7 +10,10 @@ use std::{
 
 use smallvec::SmallVec;
 
-use super::{Address, ArrayId, AtomicOp, BinaryOp, MemoryOrder, Operand, Reg, Scope};
+use super::{
+    Address, ArrayId, AtomicOp, BinaryOp, Bulk, MemoryOrder, Operand, Phase, Reg, Scope, Signal,
+    Warpwide,
+};
 
 /// The language that a kernel was written in, which decides the words of a report and one rule.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -106,6 +109,8 @@ pub enum Duration {
     Launch,
     /// Until the thread waits for the group of its next [`Foreign::AsyncStore`], whose source this is.
     Copy,
+    /// From before the last fence of [`Proxy::TensorMap`](super::Proxy::TensorMap) until now.
+    TensorMap,
 }
 
 /// One step of a thread, as for [`Op`](super::Op).
@@ -166,10 +171,20 @@ pub enum Foreign {
     AsyncCommit,
     /// Completes the thread's groups, all but the latest `pending`.
     AsyncWait { pending: u32 },
+    /// A matrix product, or a movement of fragments.
+    Warpwide(Warpwide),
+    /// One half of a bulk copy, or a product's read of shared memory.
+    Bulk(Bulk),
+    /// An operation on the `mbarrier` at an address of shared memory. `dst` is a `U64`.
+    Phase { dst: Option<Reg>, at: Address, action: Phase, value: Operand },
+    /// A fence, a wait or a barrier of asynchronous operations or of a cluster.
+    Signal(Signal),
+    /// Waits for the kernel that a dependent launch may have overtaken.
+    AwaitPrimary,
     /// Adds the text that `format` makes of the values to the launch's output. They are used, as
     /// those of a store to global memory are.
     Print { format: HostFunction<String>, values: Vec<Operand> },
-    /// Makes so many bytes of a local array unwritten, from a `U64` offset, as its scope starts.
+    /// Makes so many bytes of a local or global array unwritten, from a `U64` offset, as its scope starts.
     Forget { array: ArrayId, offset: Operand, bytes: u64 },
     /// A warning of an uninitialised read, for each thread that comes here.
     UnsetRead { message: Cow<'static, str> },

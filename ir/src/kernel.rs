@@ -148,6 +148,10 @@ pub struct Kernel {
     pub exempt_shared_bytes: u64,
     /// What it was written in.
     pub language: Language,
+    /// The blocks of a cluster along x, y and z, which divide those of the grid.
+    pub cluster_size: [u32; 3],
+    /// How many blocks are sure to be resident, if imported code asks for a cooperative launch.
+    pub cooperating_blocks: u32,
 }
 
 /// An instruction that a backend cannot run. It converts into warpsafe's `Error::Unsupported`.
@@ -191,6 +195,8 @@ impl Kernel {
             occupancy: 0,
             exempt_shared_bytes: 0,
             language: Language::Rust,
+            cluster_size: [1; 3],
+            cooperating_blocks: 0,
         }
     }
 

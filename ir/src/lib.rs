@@ -19,6 +19,7 @@ mod memory;
 mod op;
 #[doc(hidden)]
 pub mod passes;
+mod pipeline;
 mod print;
 mod value;
 mod verify;
@@ -33,6 +34,7 @@ pub use op::{
     Approximation, Axis, BinaryOp, CheckKind, Comparison, Half, Op, ShuffleMode, Special, UnaryOp,
     VoteMode,
 };
+pub use pipeline::{Bulk, Phase, Proxy, Queue, RANK_SHIFT, Run, Shape, Signal, Warpwide, Way};
 pub use value::{Constant, Operand, Reg, Type};
 pub use verify::Invalid;
 

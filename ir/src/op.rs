@@ -4,7 +4,9 @@ use std::borrow::Cow;
 
 use smallvec::SmallVec;
 
-use super::{Address, AtomicOp, Foreign, HostFunction, MemoryOrder, Operand, Reg, Scope};
+use super::{
+    Address, AtomicOp, Bulk, Foreign, HostFunction, MemoryOrder, Operand, Reg, Scope, Warpwide, Way,
+};
 
 /// An operation whose operand and result have one type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -333,11 +335,14 @@ macro_rules! each_operand {
             Op::Store { values, .. } => values.$iter().for_each($visit),
             Op::Foreign(foreign) => match $($borrow)+ **foreign {
                 Foreign::Compute { operands, .. } => operands.$iter().for_each($visit),
-                Foreign::Print { values, .. } => values.$iter().for_each($visit),
+                Foreign::Print { values, .. }
+                | Foreign::Bulk(Bulk { operands: values, .. })
+                | Foreign::Warpwide(Warpwide { operands: values, .. }) => values.$iter().for_each($visit),
                 Foreign::AsyncStore { values, .. } => values.$iter().for_each($visit),
                 Foreign::Trust { src: a, .. }
                 | Foreign::Update { value: a, .. }
                 | Foreign::VolatileStore { value: a, .. }
+                | Foreign::Phase { value: a, .. }
                 | Foreign::Forget { offset: a, .. } => $visit(a),
                 Foreign::Cancel { total: a, own: b, .. }
                 | Foreign::Quotient { src: a, divisor: b, .. }
@@ -348,7 +353,7 @@ macro_rules! each_operand {
                 }
                 Foreign::ActiveMask { .. } | Foreign::UnsetRead { .. } | Foreign::Refuse { .. } => {}
                 Foreign::Load { .. } | Foreign::VolatileLoad { .. } => {}
-                Foreign::AsyncCommit | Foreign::AsyncWait { .. } => {}
+                Foreign::AsyncCommit | Foreign::AsyncWait { .. } | Foreign::Signal(_) | Foreign::AwaitPrimary => {}
             },
         }
     };
@@ -381,11 +386,13 @@ macro_rules! results {
             | Op::Match { dst, .. } => $one(dst),
             Op::Foreign(foreign) => match $($borrow)+ **foreign {
                 Foreign::Load { dsts, .. } => dsts,
+                Foreign::Warpwide(Warpwide { dsts, .. }) => dsts,
                 Foreign::Compute { dst, .. }
                 | Foreign::Cancel { dst, .. }
                 | Foreign::Trust { dst, .. }
                 | Foreign::Quotient { dst, .. }
                 | Foreign::Update { dst: Some(dst), .. }
+                | Foreign::Phase { dst: Some(dst), .. }
                 | Foreign::VolatileLoad { dst, .. }
                 | Foreign::Barrier { count: Some((dst, _)), .. }
                 | Foreign::ActiveMask { dst }
@@ -415,6 +422,8 @@ macro_rules! address {
                 | Foreign::Load { at, .. }
                 | Foreign::VolatileLoad { at, .. }
                 | Foreign::VolatileStore { at, .. }
+                | Foreign::Bulk(Bulk { at, .. })
+                | Foreign::Phase { at, .. }
                 | Foreign::AsyncStore { at, .. } => Some(at),
                 _ => None,
             },
@@ -487,7 +496,11 @@ impl Op {
         let only_writes = matches!(self, Self::Store { .. } | Self::AtomicStore { .. })
             || matches!(
                 self.foreign(),
-                Some(Foreign::VolatileStore { .. } | Foreign::AsyncStore { .. })
+                Some(
+                    Foreign::VolatileStore { .. }
+                        | Foreign::AsyncStore { .. }
+                        | Foreign::Bulk(Bulk { way: Way::Write, .. })
+                )
             );
         self.accesses_memory() && !only_writes
     }
@@ -502,7 +515,11 @@ impl Op {
                 | Self::LoadForCopy { .. }
         ) || matches!(
             self.foreign(),
-            Some(Foreign::Load { .. } | Foreign::VolatileLoad { .. })
+            Some(
+                Foreign::Load { .. }
+                    | Foreign::VolatileLoad { .. }
+                    | Foreign::Bulk(Bulk { way: Way::Read, .. })
+            )
         );
         self.accesses_memory() && !only_reads
     }

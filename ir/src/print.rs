@@ -154,6 +154,10 @@ fn mnemonic(op: &Op) -> String {
             Foreign::Forget { array, bytes, .. } => {
                 format!("forget {bytes} bytes of array {}", array.0)
             }
+            Foreign::Warpwide(it) => format!("warpwide {:?}", it.function),
+            Foreign::Bulk(it) => format!("bulk.{} {:?}", word(it.way), it.shape),
+            Foreign::Phase { action, .. } => format!("phase {action:?}"),
+            Foreign::Signal(signal) => format!("signal {signal:?}"),
             Foreign::AsyncCommit => "async.commit".into(),
             Foreign::AsyncWait { pending } => format!("async.wait {pending}"),
             Foreign::Print { format, .. } => format!("print {format:?}"),

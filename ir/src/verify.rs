@@ -282,12 +282,25 @@ impl<'a> Verifier<'a> {
                 self.vector(values)
             }
             Foreign::Print { ref values, .. } => exist(values),
+            Foreign::Bulk(ref it) => exist(&it.operands),
+            Foreign::Warpwide(ref it) => {
+                it.dsts.iter().try_for_each(|&dst| self.ty(dst).map(drop)).and(exist(&it.operands))
+            }
+            Foreign::Phase { dst, at, value, .. } => {
+                require!(self.kernel.space_of(at) == Space::Shared, "its barrier is not shared")?;
+                self.expect(Type::U64, dst.map(Operand::Reg).into_iter().chain([value]))
+            }
             Foreign::Forget { array, offset, .. } => {
                 let space = self.kernel.arrays.get(array.0 as usize).map(|it| it.storage.space());
-                require!(space == Some(Space::Local), "it forgets no local array")?;
+                require!(
+                    matches!(space, Some(Space::Local | Space::Global)),
+                    "it forgets no local or global array"
+                )?;
                 exist(&[offset])
             }
             Foreign::AsyncCommit
+            | Foreign::Signal(_)
+            | Foreign::AwaitPrimary
             | Foreign::AsyncWait { .. }
             | Foreign::UnsetRead { .. }
             | Foreign::Refuse { .. } => Ok(()),

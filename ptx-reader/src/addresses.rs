@@ -6,11 +6,21 @@
 
 use std::ops::Range;
 
+use warpsafe_core::ir::RANK_SHIFT;
+
 /// The most buffers, variables or functions.
 pub(crate) const MAX_OF_KIND: usize = 1 << 20;
 /// The most shared and local arrays, whose addresses have 32 bits.
-pub(crate) const MAX_SHARED: usize = 1000;
+pub(crate) const MAX_SHARED: usize = 1086;
 pub(crate) const MAX_LOCAL: usize = 3000;
+/// In a cluster, the windows of the other shared arrays stand for those of other blocks.
+pub(crate) const MAX_SHARED_IN_CLUSTER: usize = 61;
+pub(crate) const RANK_BITS: u64 = 31 << RANK_SHIFT;
+
+/// A matrix descriptor keeps only the low bits of a shared address, so those tell the arrays apart
+/// too. The dynamic array starts near the bottom of this range, and the others fill it from the top.
+pub(crate) const DESCRIBED: u64 = 1 << 18;
+pub(crate) const DYNAMIC_START: u64 = 1024;
 
 const WIDE: u64 = 1 << 40;
 const NARROW: u64 = 1 << 20;
@@ -52,7 +62,8 @@ pub(crate) const fn function(index: usize) -> u64 {
 
 /// The addresses that are taken to mean what starts here.
 pub fn window(start: u64) -> Range<u64> {
-    let half = if start < LOCAL.end { NARROW / 2 } else { WIDE / 2 };
+    let (start, half) =
+        if start < LOCAL.end { (start / NARROW * NARROW, NARROW / 2) } else { (start, WIDE / 2) };
     start.wrapping_sub(half)..start.wrapping_add(half)
 }
 

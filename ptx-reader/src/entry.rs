@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use warpsafe_core::ir::Type;
+use warpsafe_core::{Error, Result, ir::Type};
 
 use super::{
-    names,
+    Setup, names,
     syntax::{Declaration, Function, Space, Syntax},
 };
 
@@ -30,6 +30,8 @@ pub struct Entry {
     pub max_threads: Option<u64>,
     /// The one size of block that it takes, if it says so.
     pub required_block: Option<[u32; 3]>,
+    /// The blocks of its clusters, from `__cluster_dims__`.
+    pub cluster_size: Option<[u32; 3]>,
     pub(crate) function: usize,
 }
 
@@ -138,10 +140,31 @@ impl Entry {
             max_threads: sizes("maxntid")
                 .map(|it| it.iter().fold(1, |all: u64, &n| all.saturating_mul(n.into()))),
             required_block: sizes("reqntid"),
+            cluster_size: sizes("reqnctapercluster"),
             function: index,
             name,
             from_toolkit,
         }
+    }
+
+    /// The blocks of a cluster in a launch.
+    pub(crate) fn cluster_for(&self, setup: &Setup) -> Result<[u32; 3]> {
+        let size = setup.cluster_size.or(self.cluster_size).unwrap_or([1; 3]);
+        let message = match self.cluster_size {
+            Some(own) if own != size => {
+                format!("takes only clusters of {own:?} blocks, but got {size:?}")
+            }
+            _ if !(1..=16)
+                .contains(&size.iter().fold(1, |all: u32, &it| all.saturating_mul(it))) =>
+            {
+                format!("gets clusters of {size:?} blocks, but a cluster has 1 to 16")
+            }
+            _ => return Ok(size),
+        };
+        Err(Error::WrongArguments {
+            message: format!("kernel `{}` {message}", self.name),
+            signature: self.to_string(),
+        })
     }
 
     /// The bytes of all parameters.

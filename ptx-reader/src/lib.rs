@@ -9,6 +9,8 @@ mod lower;
 mod module;
 mod names;
 mod syntax;
+pub mod tensor_map;
+pub mod texture;
 
 pub use entry::{Entry, Parameter, Pointee, Variable};
 pub use module::{BufferInfo, Module, Setup};

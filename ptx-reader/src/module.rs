@@ -50,6 +50,8 @@ impl BufferInfo {
 pub struct Setup {
     /// The threads of a block along x, y and z.
     pub block_size: [u32; 3],
+    /// The blocks of a cluster, if the launch says.
+    pub cluster_size: Option<[u32; 3]>,
     /// Every buffer that a pointer may lead to, from a parameter or from memory.
     pub buffers: Vec<BufferInfo>,
     /// Where the parameters' bytes hold a pointer, and into which of `buffers`.
@@ -110,6 +112,11 @@ impl Module {
     /// The text, as the driver can compile it.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// Whether any of it asks for the barrier of a cooperative grid.
+    pub fn has_grid_barrier(&self) -> bool {
+        self.text.contains("%envreg")
     }
 
     /// The kernels.

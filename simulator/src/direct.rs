@@ -27,6 +27,8 @@ pub struct Terms<'a> {
     pub bases: &'a [u64],
     /// Whether races are looked for, under all schedules.
     pub is_checked: bool,
+    /// Whether it may start before the kernel before it has ended.
+    pub is_dependent: bool,
     /// Whether a finding is to be reported. Only those are searched for a fix.
     pub admit: &'a dyn Fn(&Finding) -> bool,
 }
@@ -39,6 +41,8 @@ pub struct Touch {
     pub site: SiteId,
     /// Whether it changes them.
     pub writes: bool,
+    /// Whether it is of a dependent launch, in a block that has yet to wait for the kernel before.
+    pub is_early: bool,
     /// That of an atomic access. A volatile one counts as the system's.
     pub scope: Option<Scope>,
     /// They count from the buffer's start, and not from its region's.
@@ -124,25 +128,31 @@ impl Prepared {
         let mut launch =
             Launch::new(&it.code, dispatch, terms.bases, it.options, &it.state.buffers)?;
         (launch.listener, launch.notes_bytes) = (it.listener.as_ref(), true);
+        launch.is_dependent = terms.is_dependent;
         if !terms.is_checked {
             launch.leave_unchecked();
         }
         let ([findings, _], run) = it.check(&launch, &launch.snapshot(), terms.admit)?;
         let mut printed = String::new();
         run.output.append_to(&mut printed);
-        let touched = it.code.points.iter().zip(run.trace.bytes).filter_map(|(point, bytes)| {
-            let Storage::Global { argument, .. } = it.code.kernel.array(point.array).storage else {
-                return None;
-            };
-            let is_touched = bytes.pages().next().is_some();
-            is_touched.then_some(Touch {
-                argument: argument as usize,
-                site: point.site,
-                writes: point.writes(),
-                scope: point.scope,
-                bytes,
-            })
-        });
+        let points = it.code.points.iter().flat_map(|point| [(point, false), (point, true)]);
+        let touched = points.zip(run.trace.bytes.into_iter().flatten()).filter_map(
+            |((point, is_early), bytes)| {
+                let Storage::Global { argument, .. } = it.code.kernel.array(point.array).storage
+                else {
+                    return None;
+                };
+                let is_touched = bytes.pages().next().is_some();
+                is_touched.then_some(Touch {
+                    argument: argument as usize,
+                    site: point.site,
+                    writes: point.writes(),
+                    is_early,
+                    scope: point.scope,
+                    bytes,
+                })
+            },
+        );
         let report = it.report(dispatch, findings, run.complete);
         Ok(Launched { report, stopped_by: run.stopped_by, printed, touched: touched.collect() })
     }

@@ -32,7 +32,7 @@ pub(crate) fn explore(
     enough: impl Fn(&Findings) -> bool,
 ) -> Result<Run> {
     let options = launch.options;
-    let schedule = |number, weak| Schedule::new(number, weak, options.seed, launch.blocks);
+    let schedule = |number, weak| Schedule::new(number, weak, options.seed, launch.clusters());
     let mut all = run(launch, schedule(0, false), before)?;
     if !launch.is_checked {
         return Ok(all);

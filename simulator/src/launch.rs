@@ -27,6 +27,8 @@ pub(crate) struct Binding {
     /// Its first byte in that buffer, in shared memory, or in a thread's local memory.
     pub(crate) start: usize,
     pub(crate) bytes: usize,
+    /// In shared memory, how far apart its copies for the blocks of a cluster lie.
+    pub(crate) pitch: usize,
     /// What to take from the offset of an access, which may be a whole address.
     pub(crate) base: u64,
     /// Whether threads can race on it, which takes a write to some of its bytes.
@@ -66,6 +68,8 @@ pub(crate) struct Launch<'a> {
     pub(crate) options: Options,
     pub(crate) listener: Option<&'a Listener>,
     pub(crate) blocks: u32,
+    /// The blocks of a cluster, all of whose shared memory is one.
+    pub(crate) ranks: u32,
     pub(crate) arrays: Vec<Binding>,
     pub(crate) buffers: Vec<Arc<Memory>>,
     pub(crate) shared_bytes: usize,
@@ -81,6 +85,8 @@ pub(crate) struct Launch<'a> {
     /// Whether the bytes that it touches are wanted, and whether its races are.
     pub(crate) notes_bytes: bool,
     pub(crate) is_checked: bool,
+    /// Whether it may start before the kernel before it has ended.
+    pub(crate) is_dependent: bool,
     /// The most that a run may cost.
     pub(crate) budget: u64,
     /// For each buffer, the global arrays that lie in it.
@@ -109,6 +115,15 @@ impl<'a> Launch<'a> {
             requested: blocks,
             limit: u32::MAX.into(),
         })?;
+        let (cluster, ranks) = (kernel.cluster_size, kernel.cluster_size.iter().product::<u32>());
+        if dispatch.grid.iter().zip(cluster).any(|(blocks, size)| !blocks.is_multiple_of(size)) {
+            let value = format!("{:?} for clusters of {cluster:?}", dispatch.grid);
+            return Err(Error::InvalidOption {
+                name: "the grid",
+                value,
+                expected: "a whole number of clusters",
+            });
+        }
         let layout = kernel.shared_layout();
         let dynamic_bytes = dispatch.dynamic_shared_bytes as usize;
         let mut launch = Self {
@@ -118,9 +133,11 @@ impl<'a> Launch<'a> {
             options,
             listener: None,
             blocks,
+            ranks,
             arrays: Vec::new(),
             buffers: Vec::new(),
-            shared_bytes: layout.static_bytes as usize + dynamic_bytes,
+            shared_bytes: (layout.static_bytes as usize + dynamic_bytes.next_multiple_of(16))
+                * ranks as usize,
             local_bytes: 0,
             shared_cells: 0,
             global_cells: 0,
@@ -129,6 +146,7 @@ impl<'a> Launch<'a> {
             tracks_discards: true,
             notes_bytes: false,
             is_checked: true,
+            is_dependent: false,
             budget: u64::MAX,
             members: Vec::new(),
         };
@@ -163,7 +181,12 @@ impl<'a> Launch<'a> {
                 code.usage[id];
             let (space, granule, watched, cells) =
                 (array.storage.space(), narrowest.ilog2(), false, 0);
+            let (start, pitch) = match space {
+                Space::Shared => (start * ranks as usize, bytes.next_multiple_of(16)),
+                _ => (start, 0),
+            };
             launch.arrays.push(Binding {
+                pitch,
                 space,
                 buffer,
                 start,
@@ -213,10 +236,11 @@ impl<'a> Launch<'a> {
 
     fn watch_shared(&mut self) {
         let shared = self.arrays.iter_mut().filter(|array| array.space == Space::Shared);
-        for array in shared.filter(|array| self.code.kernel.threads() > 1 || array.asynchronous) {
+        let has_rivals = self.code.kernel.threads() > 1 || self.code.is_pipelined;
+        for array in shared.filter(|array| has_rivals || array.asynchronous) {
             array.watched = true;
             array.cells = self.shared_cells.wrapping_sub(array.start >> array.granule);
-            self.shared_cells += array.bytes >> array.granule;
+            self.shared_cells += (array.pitch * self.ranks as usize) >> array.granule;
         }
     }
 
@@ -271,6 +295,29 @@ impl<'a> Launch<'a> {
             }
         }
         snapshot
+    }
+
+    /// The block of some rank in the cluster with an index.
+    pub(crate) fn block_of(&self, cluster: u32, rank: u32) -> u32 {
+        if self.ranks == 1 {
+            return cluster;
+        }
+        let (size, grid) = (self.code.kernel.cluster_size, self.dispatch.grid);
+        let outer = coordinates(cluster, [0, 1, 2].map(|axis| grid[axis] / size[axis]));
+        let [x, y, z] =
+            [0, 1, 2].map(|axis| outer[axis] * size[axis] + coordinates(rank, size)[axis]);
+        (z * grid[1] + y) * grid[0] + x
+    }
+
+    pub(crate) fn clusters(&self) -> u32 {
+        self.blocks / self.ranks
+    }
+
+    /// The element of an array at a byte of the memory that holds it.
+    pub(crate) fn location_at(&self, array: ArrayId, byte: usize) -> Location {
+        let Binding { start, pitch, .. } = self.arrays[array.0 as usize];
+        let offset = byte.saturating_sub(start);
+        self.location(array, offset.checked_rem(pitch).unwrap_or(offset) as u64)
     }
 
     pub(crate) fn thread_id(&self, block: u32, thread: usize) -> ThreadId {

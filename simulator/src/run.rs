@@ -14,7 +14,7 @@ use warpsafe_core::{Error, FindingKind, Result};
 
 use crate::{
     code::Pc,
-    exec::{Block, Machine, Stall, Status},
+    exec::{Cluster, Machine, Stall, Status},
     findings::Findings,
     hindsight::Hindsight,
     launch::Launch,
@@ -103,7 +103,7 @@ struct Attempt<'a> {
 pub(crate) fn run(launch: &Launch<'_>, schedule: Schedule, before: &Snapshot<'_>) -> Result<Run> {
     let mut contended = launch.atomic_buffers();
     contended.iter_mut().for_each(|it| *it |= launch.blocks > Owners::BLOCKS);
-    let mut parallel = launch.blocks > 1 && !contended.contains(&true) && *HAS_THREADS;
+    let mut parallel = launch.clusters() > 1 && !contended.contains(&true) && *HAS_THREADS;
     let owners = Owners::new(launch.global_cells, contended.into_iter());
     let mut attempt = Attempt { launch, schedule, owners, hindsight: Hindsight::default() };
     let (mut steps, mut cost) = (0, 0);
@@ -134,17 +134,17 @@ fn in_parallel(attempt: &Attempt<'_>, meter: &Meter<'_>) -> Result<Run> {
     let tickets = AtomicU64::new(0);
     let work = |_| {
         let mut machine = Machine::new(launch, schedule, owners, hindsight);
-        let mut block = Block::new(&machine)?;
+        let mut block = Cluster::new(&machine)?;
         let mut complete = true;
         while let Ok(index) = u32::try_from(tickets.fetch_add(1, Relaxed))
-            && index < launch.blocks
+            && index < launch.clusters()
             && !owners.abandoned()
         {
             machine.isolate(index);
             block.start(launch, index);
             loop {
                 match block.turn(&mut machine) {
-                    Status::Done => break meter.finish_block(),
+                    Status::Done => break (0..launch.ranks).for_each(|_| meter.finish_block()),
                     Status::Running
                         if machine.steps < patience
                             && machine.failure.is_none()
@@ -156,7 +156,7 @@ fn in_parallel(attempt: &Attempt<'_>, meter: &Meter<'_>) -> Result<Run> {
         }
         Run::of(machine, complete)
     };
-    let workers = rayon::current_num_threads().min(launch.blocks as usize);
+    let workers = rayon::current_num_threads().min(launch.clusters() as usize);
     let runs: Vec<Run> = (0..workers).into_par_iter().map(work).collect::<Result<_>>()?;
     Ok(runs.into_iter().reduce(Run::merged).expect("there is a block, and so a worker"))
 }
@@ -167,21 +167,21 @@ fn in_parallel(attempt: &Attempt<'_>, meter: &Meter<'_>) -> Result<Run> {
 fn serially(attempt: &Attempt<'_>, meter: &Meter<'_>) -> Result<Run> {
     let &Attempt { launch, schedule, ref owners, ref hindsight } = attempt;
     let mut machine = Machine::new(launch, schedule, owners, hindsight);
-    let (mut resident, mut spare) = (Vec::<Block<'_>>::new(), Vec::new());
+    let (mut resident, mut spare) = (Vec::<Cluster<'_>>::new(), Vec::new());
     let (mut started, mut idle, mut busy) = (0, 0, 0);
     let mut stuck = false;
-    while (started < launch.blocks || !resident.is_empty())
+    let blocks = launch.options.resident_blocks.max(launch.code.kernel.cooperating_blocks);
+    let (clusters, most) = (launch.clusters(), (blocks / launch.ranks).max(1) as usize);
+    while (started < clusters || !resident.is_empty())
         && !owners.abandoned()
         && machine.failure.is_none()
     {
-        let room = |started, resident: &[Block<'_>]| {
-            started < launch.blocks && resident.len() < launch.options.resident_blocks as usize
-        };
+        let room = |started, resident: &[Cluster<'_>]| started < clusters && resident.len() < most;
         let may_wait =
             launch.code.schedule_dependent && (idle >= IDLE_ROUNDS || busy >= BUSY_ROUNDS);
         let due = resident.is_empty() || stuck || may_wait;
         if room(started, &resident) && (due || machine.schedule.toss()) {
-            let mut block = spare.pop().map_or_else(|| Block::new(&machine), Ok)?;
+            let mut block = spare.pop().map_or_else(|| Cluster::new(&machine), Ok)?;
             block.start(launch, schedule.block(started));
             resident.push(block);
             (started, idle, busy) = (started + 1, 0, 0);
@@ -194,7 +194,7 @@ fn serially(attempt: &Attempt<'_>, meter: &Meter<'_>) -> Result<Run> {
             stuck &= status == Status::Stuck;
             if status == Status::Done {
                 (machine.steps, busy) = (0, 0);
-                meter.finish_block();
+                (0..launch.ranks).for_each(|_| meter.finish_block());
             }
             status == Status::Done
         }));
@@ -202,7 +202,7 @@ fn serially(attempt: &Attempt<'_>, meter: &Meter<'_>) -> Result<Run> {
         busy = busy.saturating_add(1);
 
         let stall = if stuck && !room(started, &resident) {
-            Stall::Deadlock { unstarted: launch.blocks - started }
+            Stall::Deadlock { unstarted: (clusters - started) * launch.ranks }
         } else if machine.steps >= launch.options.step_limit && !resident.is_empty() {
             Stall::StepLimit
         } else {

@@ -5,15 +5,15 @@ use crate::{bytes::ByteSet, launch::Launch, speed::Traffic};
 /// Each list has an entry for each point, or is empty.
 #[derive(Default)]
 pub(crate) struct Trace {
-    /// The bytes of global memory.
-    pub(crate) bytes: Vec<ByteSet>,
+    /// The bytes of global memory: after a dependent launch has waited, and before.
+    pub(crate) bytes: Vec<[ByteSet; 2]>,
     pub(crate) traffic: Vec<Traffic>,
 }
 
 impl Trace {
     pub(crate) fn new(launch: &Launch<'_>) -> Self {
         let points = |is_wanted| launch.code.points.iter().filter(move |_| is_wanted);
-        let bytes = points(launch.notes_bytes).map(|_| ByteSet::default()).collect();
+        let bytes = points(launch.notes_bytes).map(|_| Default::default()).collect();
         Self {
             bytes,
             traffic: points(launch.options.speed_advice).map(|_| Traffic::default()).collect(),
@@ -26,7 +26,11 @@ impl Trace {
 
     /// Takes in that of other blocks.
     pub(crate) fn merge(&mut self, other: Self) {
-        self.bytes.iter_mut().zip(other.bytes).for_each(|(own, other)| own.absorb(other));
+        self.bytes
+            .iter_mut()
+            .flatten()
+            .zip(other.bytes.into_iter().flatten())
+            .for_each(|(own, other)| own.absorb(other));
         self.traffic.iter_mut().zip(other.traffic).for_each(|(own, other)| own.add(other));
     }
 }

@@ -59,6 +59,8 @@ mod sealed {
     pub struct Call<'a> {
         pub kernel: usize,
         pub grid: CheckedGrid,
+        /// The blocks of a cluster, if the launch says.
+        pub cluster_size: Option<[u32; 3]>,
         /// The bytes of the parameters.
         pub words: Vec<u64>,
         /// What the parameters point to. No two are of one vector.

@@ -48,6 +48,7 @@ pub struct Loaded<B> {
     /// Their positions, by their vector's key and by each address that the user has.
     by_vector: HashMap<usize, usize>,
     by_address: BTreeMap<u64, usize>,
+    cluster_size: Option<[u32; 3]>,
     module: Module,
     device: Device<B>,
 }
@@ -74,6 +75,7 @@ impl<B: PtxBackend> Loaded<B> {
             held,
             by_vector,
             by_address,
+            cluster_size: None,
             module: module.clone(),
             device: device.clone(),
         })
@@ -208,7 +210,15 @@ impl<B: PtxBackend> Loaded<B> {
         parameters::check_block(entry, grid.block_size())?;
         // SAFETY: the call was checked above, and the caller vouches for the kernel.
         unsafe {
-            self.image.launch(Call { kernel, grid, words, buffers, held: &self.held, pointers })
+            self.image.launch(Call {
+                kernel,
+                grid,
+                cluster_size: self.cluster_size,
+                words,
+                buffers,
+                held: &self.held,
+                pointers,
+            })
         }
     }
 }
@@ -224,6 +234,12 @@ impl Loaded<crate::Simulator> {
     pub fn launch(&mut self, kernel: &str, grid: Grid, arguments: &[Arg]) -> Result<()> {
         // SAFETY: this is the simulator.
         unsafe { self.launch_unchecked(kernel, grid, arguments) }
+    }
+
+    /// Sets the blocks of a cluster for later launches. With `None`, as at first, a kernel has
+    /// those of its `__cluster_dims__`, or no clusters.
+    pub fn set_cluster_size(&mut self, blocks: Option<[u32; 3]>) {
+        self.cluster_size = blocks;
     }
 }
 

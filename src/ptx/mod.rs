@@ -54,6 +54,6 @@ pub use emit::emit;
 pub use image::PtxBackend;
 pub use loaded::Loaded;
 pub use module::Module;
-#[doc(hidden)]
-pub use warpsafe_ptx_reader::Pointee;
 pub use warpsafe_ptx_reader::{Entry, Parameter, Variable};
+#[doc(hidden)]
+pub use warpsafe_ptx_reader::{Pointee, tensor_map, texture};

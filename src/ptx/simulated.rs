@@ -27,6 +27,8 @@ struct Simulated {
     open: BTreeSet<usize>,
     variables: Vec<DeviceVec<u8, Simulator>>,
     set_variables: BTreeSet<usize>,
+    /// Where the blocks of a cooperative grid meet, if the module asks for that.
+    grid_barrier: Option<DeviceVec<u32, Simulator>>,
     /// The vectors that have a [buffer address](warpsafe_ptx_reader::Module::buffer_address), by
     /// their keys, and the numbers that dropped ones have left.
     numbers: HashMap<usize, (Identity, usize)>,
@@ -43,6 +45,7 @@ impl Open for Simulator {
             memory.slice_mut(..first.len()).copy_from_host(first)?;
             Ok(memory)
         });
+        let grid_barrier = module.ptx.has_grid_barrier().then(|| device.zeros(2)).transpose()?;
         let (variables, module, device) =
             (variables.collect::<Result<_>>()?, module.clone(), device.clone());
         let (programs, open, set_variables, numbers, free) = Default::default();
@@ -51,6 +54,7 @@ impl Open for Simulator {
             open,
             variables,
             set_variables,
+            grid_barrier,
             numbers,
             free,
             module,
@@ -77,7 +81,8 @@ impl Simulated {
     /// The key of a call's program, which is compiled if need be, if it may reach these buffers.
     fn compile(&mut self, call: &Call<'_>, buffers: &[&Reachable]) -> Result<(usize, Setup)> {
         let mut setup = Setup::new(call.grid.block_size());
-        setup.pointers = call.pointers.clone();
+        (setup.pointers, setup.cluster_size) = (call.pointers.clone(), call.cluster_size);
+        setup.has_grid_barrier = self.grid_barrier.is_some();
         for Reachable { name, memory } in buffers {
             setup.buffers.push(BufferInfo::new(name, memory.element_size(), self.address(memory)));
         }
@@ -127,7 +132,13 @@ impl Image for Simulated {
         self.variables.iter_mut().for_each(DeviceVec::clear_fault);
     }
 
-    unsafe fn launch(&mut self, call: Call<'_>) -> Result<()> {
+    unsafe fn launch(&mut self, mut call: Call<'_>) -> Result<()> {
+        if let Some(barrier) = &mut self.grid_barrier {
+            barrier.copy_from_host(&[0; 2])?;
+            let memory = Memory::of(barrier.slice(..))?;
+            call.words.push(self.address(&memory));
+            call.buffers.push(Reachable { name: "the grid's barrier".into(), memory });
+        }
         // A few of the other buffers show whether the kernel needs them all.
         let mut buffers = Vec::from_iter(call.buffers.iter().chain(call.others().take(FEW)));
         if !self.open.contains(&call.kernel) {

@@ -139,24 +139,26 @@ fn short_rows_of_an_initialiser_are_refused() -> Result<()> {
 
 #[test]
 fn what_is_missing_refuses_only_its_kernel_by_name_and_line() -> Result<()> {
-    let line = 1 + TOUR.lines().position(|line| line.contains("tex.1d")).unwrap();
+    let line = 1 + TOUR.lines().position(|line| line.contains("tld4")).unwrap();
     let mut loaded = Module::parse("tour.ptx", TOUR)?.load(&simulator())?;
     let Err(Error::Unsupported { message, site }) =
         loaded.launch("textured", Grid::new(1, 1), &[Arg::null()])
     else {
         panic!("the texture was not refused");
     };
-    assert!(message.contains(&format!("`tex.1d.v4.f32.f32` (tour.ptx:{line})")), "{message}");
+    assert!(message.contains(&format!("`tld4.r.2d.v4.f32.f32` (tour.ptx:{line})")), "{message}");
     assert_eq!(site.line, 30);
 
     // Neither a guard that never holds nor an unknown modifier lets one slip by.
     assert_says(
-        run_body("", ".reg .pred p; mov.pred p, 0; @p wgmma.fence.sync.aligned;"),
-        "`wgmma.fence",
+        run_body("", ".reg .pred p; mov.pred p, 0; @p tcgen05.wait::ld.sync.aligned;"),
+        "`tcgen05.wait",
     );
     assert_says(run_body("", "ld.mmio.relaxed.sys.u32 %r0, [%rd0];"), "`.mmio` is not supported");
-    assert_says(run_body("", "fence.acq_rel.cluster;"), "thread block clusters");
-    assert_says(run_body("", "mov.u32 %r0, %clusterid.x;"), "thread block clusters");
+    assert_says(
+        run_body("", "mma.sp.sync.aligned.m16n8k32.row.col.f32.f16.f16.f32 %r0;"),
+        "sparse products",
+    );
     assert_says(run_body("", "mov.u32 %r0, %unheard;"), "`%unheard` is not declared");
     assert_says(
         run_body(".extern .func elsewhere();", "call elsewhere;"),

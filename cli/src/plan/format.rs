@@ -16,7 +16,7 @@ use serde::{
 };
 use toml::Spanned;
 
-use crate::{dtype::DType, job::Extent, spec::Spec};
+use crate::{dtype::DType, job::Extent, spec::Spec, view::View};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
@@ -46,6 +46,7 @@ pub(super) struct Launch {
     pub(super) kernel: Option<String>,
     pub(super) grid: Extent,
     pub(super) block: Extent,
+    pub(super) cluster: Option<Extent>,
     #[serde(default)]
     pub(super) shared: usize,
     #[serde(default)]
@@ -78,6 +79,8 @@ pub(super) enum Value {
         buffer: String,
         element: usize,
     },
+    /// `name;view`.
+    Viewed(String, View),
     Struct(Struct),
 }
 
@@ -110,6 +113,11 @@ impl<'de> Visitor<'de> for ValueVisitor {
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Value, E> {
         let (name, element) = text.split_once('+').unwrap_or((text, "0"));
         let value = match is_name(name.trim()) {
+            _ if let Some((name, view)) =
+                text.split_once(';').filter(|it| is_name(it.0.trim())) =>
+            {
+                view.parse().map(|view| Value::Viewed(name.trim().into(), view))
+            }
             true => (element.trim().parse())
                 .map(|element| Value::Pointer { buffer: name.trim().into(), element })
                 .map_err(|_| anyhow::anyhow!("after `+` comes a number of elements")),

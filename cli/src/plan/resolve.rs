@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rand::rngs::SmallRng;
 use toml::Spanned;
 use warpsafe::FindingKind;
@@ -109,6 +109,7 @@ impl<'a> Resolver<'a> {
     fn located(&self, spec: &Spec) -> Spec {
         match spec {
             Spec::File(path) => Spec::File(self.plan.folder.join(path)),
+            Spec::Viewed(spec, view) => Spec::Viewed(Box::new(self.located(spec)), view.clone()),
             other => other.clone(),
         }
     }
@@ -125,6 +126,7 @@ impl<'a> Resolver<'a> {
             Value::Pointer { buffer, element } => {
                 self.pointer(buffer, *element, place).map(Data::pointer)
             }
+            Value::Viewed(..) => bail!("only a whole argument can have a `;`"),
             Value::Struct(record) => {
                 let fields = record.fields.iter().map(|field| self.data(field, place, random));
                 Data::record(fields.collect::<Result<_>>()?, record.align.unwrap_or(1))
@@ -132,7 +134,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn argument(&mut self, position: usize, value: &'a Spanned<Value>) -> Result<Argument> {
+    fn argument(&mut self, position: usize, value: &'a Spanned<Value>) -> Result<Vec<Argument>> {
         // No buffer of the plan has such a name.
         let name = format!("launch{}-arg{position}", self.job.launches.len());
         let random = &mut generator(self.seed, &name);
@@ -142,9 +144,14 @@ impl<'a> Resolver<'a> {
                 self.job.argument(&spec, name, random, self.budget)
             }
             Value::Pointer { buffer, element } => {
-                self.pointer(buffer, *element, value).map(Argument::Pointer)
+                self.pointer(buffer, *element, value).map(|to| vec![Argument::Pointer(to)])
             }
-            record @ Value::Struct(_) => self.data(record, value, random).map(Argument::Struct),
+            Value::Viewed(buffer, view) => {
+                self.pointer(buffer, 0, value).and_then(|to| view.arguments(&mut self.job, to))
+            }
+            record @ Value::Struct(_) => {
+                self.data(record, value, random).map(|it| vec![Argument::Struct(it)])
+            }
         }
     }
 
@@ -156,8 +163,10 @@ impl<'a> Resolver<'a> {
         let arguments = launch.args.iter().enumerate();
         let arguments =
             arguments.map(|(n, value)| lines.origin(value.span()).blame(self.argument(n, value)));
-        let (arguments, repeat) =
-            (arguments.collect::<Result<_>>()?, launch.repeat.map_or(1, u32::from));
-        Ok(Launch { origin, kernel, grid, arguments, repeat })
+        let (arguments, repeat) = (
+            arguments.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect(),
+            launch.repeat.map_or(1, u32::from),
+        );
+        Ok(Launch { origin, kernel, grid, cluster: launch.cluster, arguments, repeat })
     }
 }

@@ -139,9 +139,9 @@ fn devices_are_listed_with_their_limits() {
 #[test]
 fn a_refusal_names_the_feature_and_is_listed() {
     let folder = Folder::new();
-    let kernel = ".entry meet() { .reg .b32 r; mov.u32 r, %envreg2; ret; }";
+    let kernel = ".entry meet() { .reg .b32 r; tcgen05.fence::before_thread_sync; ret; }";
     folder.write("kernels.ptx", format!("{PTX}\n{kernel}"));
-    folder.check("--kernel meet --grid 1 --block 1").refuses("uses grid synchronisation");
-    let list = folder.check("--list").exits(0).says("grid synchronisation").stdout;
+    folder.check("--kernel meet --grid 1 --block 1").refuses("uses Blackwell");
+    let list = folder.check("--list").exits(0).says("Blackwell").stdout;
     assert_eq!(list.matches("refused").count(), 1, "{list}");
 }

@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// The place of an element in a `cudaPitchedPtr`, from its pitch and its rows in a layer.
-fn pitched(start: u64, [pitch, rows]: [u64; 2], [x, y, z]: [u64; 3]) -> Side {
+pub(super) fn pitched(start: u64, [pitch, rows]: [u64; 2], [x, y, z]: [u64; 3]) -> Side {
     let layer = pitch.saturating_mul(rows);
     let offset = x.saturating_add(y.saturating_mul(pitch)).saturating_add(z.saturating_mul(layer));
     Side { start: start.saturating_add(offset), pitches: [pitch, layer] }
@@ -18,7 +18,7 @@ fn pitched(start: u64, [pitch, rows]: [u64; 2], [x, y, z]: [u64; 3]) -> Side {
 fn pointer(kind: u64, host: u64, device: u64) -> Outcome<u64> {
     match int(kind) {
         1 => Ok(host),
-        3 => lacks("a copy of a CUDA array"),
+        3 => lacks("a copy of a CUDA array by the driver"),
         _ => Ok(device),
     }
 }
@@ -59,17 +59,15 @@ impl Call<'_> {
             });
         }
         let words: [u64; 20] = self.link.words(parameters)?;
-        let [from, to] = [0, 8].map(|at| {
-            let [_, x, y, z, start, pitch, _, rows] = std::array::from_fn(|n| words[at + n]);
-            pitched(start, [pitch, rows], [x, y, z])
+        // With an array at either end, widths count its texels.
+        let array = [words[0], words[8]].into_iter().find(|&it| it != 0);
+        let unit = array.map_or(Ok(1), |it| self.array(it).map(|it| it.sampling.texel_bytes()))?;
+        let extent = [words[16].saturating_mul(unit), words[17], words[18]];
+        let [from, to] = [0, 8].map(|at| match std::array::from_fn(|n| words[at + n]) {
+            [0, x, y, z, start, pitch, _, rows] => Ok(pitched(start, [pitch, rows], [x, y, z])),
+            [array, x, y, z, ..] => self.in_array(array, [x.saturating_mul(unit), y, z], extent),
         });
-        if words[0] | words[8] != 0 {
-            return lacks("a copy of a CUDA array");
-        }
-        self.directed(
-            Transfer { to, from: Source::Memory(from), extent: [words[16], words[17], words[18]] },
-            words[19],
-        )
+        self.directed(Transfer { to: to?, from: Source::Memory(from?), extent }, words[19])
     }
 
     /// The address of some bytes of a variable.
@@ -118,6 +116,29 @@ impl Call<'_> {
                 };
                 (self.directed(transfer, g)?, h)
             }
+            "cudaMemcpy2DToArray" => {
+                let (from, extent) = (Source::Memory(Side::rows(d, e)), [f, g, 1]);
+                (
+                    self.directed(
+                        Transfer { to: self.in_array(a, [b, c, 0], extent)?, from, extent },
+                        h,
+                    )?,
+                    i,
+                )
+            }
+            "cudaMemcpy2DFromArray" => {
+                let (from, extent) =
+                    (Source::Memory(self.in_array(c, [d, e, 0], [f, g, 1])?), [f, g, 1]);
+                (self.directed(Transfer { to: Side::rows(a, b), from, extent }, h)?, i)
+            }
+            "cudaMemcpyToArray" => (
+                self.directed(Transfer::copy(self.in_array(a, [b, c, 0], [0; 3])?.start, d, e), f)?,
+                g,
+            ),
+            "cudaMemcpyFromArray" => (
+                self.directed(Transfer::copy(a, self.in_array(b, [c, d, 0], [0; 3])?.start, e), f)?,
+                g,
+            ),
             "cudaMemcpy3D" | "cuMemcpy3D" => (self.copy_3d(a)?, b),
             "cuMemcpy2D" | "cuMemcpy2DUnaligned" => {
                 let words: [u64; 16] = self.link.words(a)?;

@@ -49,6 +49,7 @@ impl Call<'_> {
         device.modules.reset();
         (device.order.streams, device.order.events, device.settings) = Default::default();
         (device.graphs, device.instances, device.captures) = Default::default();
+        (device.arrays, device.objects) = Default::default();
         Ok(())
     }
 

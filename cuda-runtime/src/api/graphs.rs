@@ -165,7 +165,7 @@ impl Call<'_> {
                 match (&mut self.graph(graph)?.0[index].work.task, int(b)) {
                     (Task::Launch(launch), COOPERATIVE) => launch.is_cooperative = is_on,
                     (Task::Launch(_), CLUSTERS) => {
-                        return lacks("a launch of thread block clusters");
+                        return lacks("a change of a graph's clusters");
                     }
                     (Task::Launch(_), _) => {}
                     _ => return fail(Code::INVALID_VALUE, "the node is no kernel's"),

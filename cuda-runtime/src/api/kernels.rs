@@ -12,16 +12,25 @@ use crate::{
 
 /// The attribute of a kernel that limits its dynamic shared memory.
 const SHARED_LIMIT: u64 = 8;
-/// Two attributes of a launch.
+/// The one that allows it clusters of more than 8 blocks.
+const LARGE_CLUSTERS: u64 = 14;
+/// Some attributes of a launch.
 pub(super) const COOPERATIVE: u64 = 2;
 pub(super) const CLUSTERS: u64 = 4;
+const DEPENDENT: u64 = 6;
 /// What every kernel is said to use, since registers are ptxas's business.
 const REGISTERS: u64 = 32;
 
 /// A launch's shape from words that hold a `dim3` after another.
 pub(super) fn packed_shape([a, b, c]: [u64; 3], shared_bytes: u64) -> Shape {
     let (grid, block) = ([a, a >> 32, b], [b >> 32, c, c >> 32]);
-    Shape { grid: grid.map(|it| it as u32), block: block.map(|it| it as u32), shared_bytes }
+    Shape {
+        grid: grid.map(|it| it as u32),
+        block: block.map(|it| it as u32),
+        shared_bytes,
+        cluster: None,
+        is_dependent: false,
+    }
 }
 
 impl Call<'_> {
@@ -84,34 +93,27 @@ impl Call<'_> {
         self.enqueue(Task::Launch(launch), stream)
     }
 
-    /// A launch from a `cudaLaunchConfig_t` or a `CUlaunchConfig`, which lie alike.
-    fn start_configured(
-        &mut self,
-        configuration: u64,
-        function: u64,
-        arguments: [u64; 2],
-    ) -> Outcome {
+    /// The shape, the stream and whether it is cooperative, from a `cudaLaunchConfig_t` or a
+    /// `CUlaunchConfig`, which lie alike.
+    fn configuration(&mut self, configuration: u64) -> Outcome<(Shape, (u64, bool))> {
         const ATTRIBUTE_BYTES: u64 = 72;
         let [a, b, c, shared_bytes, stream, attributes, count] = self.link.words(configuration)?;
-        let mut is_cooperative = false;
+        let (mut shape, mut is_cooperative) = (packed_shape([a, b, c], int(shared_bytes)), false);
         for number in 0..int(count) {
             let [id, value, more] = self.link.words(attributes + number * ATTRIBUTE_BYTES)?;
             match int(id) {
                 COOPERATIVE => is_cooperative = int(value) != 0,
-                CLUSTERS if (value, int(more)) != (1 << 32 | 1, 1) => {
-                    return lacks("a launch of thread block clusters");
+                CLUSTERS => {
+                    shape.cluster = Some([value, value >> 32, more].map(|it| it as u32))
+                        .filter(|it| *it != [0; 3])
                 }
+                DEPENDENT => shape.is_dependent = int(value) != 0,
                 7 | 12 => return lacks("a launch that records an event"),
-                // The others concern speed, or allow an overlap that need not happen.
+                // The others concern speed.
                 _ => {}
             }
         }
-        self.start(
-            function,
-            packed_shape([a, b, c], int(shared_bytes)),
-            arguments,
-            (stream, is_cooperative),
-        )
+        Ok((shape, (stream, is_cooperative)))
     }
 
     /// The driver's attributes of a kernel, from number 0.
@@ -155,13 +157,30 @@ impl Call<'_> {
                 let [grid, block] = [[b, c, d], [e, f, g]].map(|it| it.map(|size| size as u32));
                 self.start(
                     a,
-                    Shape { grid, block, shared_bytes: int(h) },
+                    Shape { grid, block, shared_bytes: int(h), cluster: None, is_dependent: false },
                     [j, if is_cooperative { 0 } else { k }],
                     (i, is_cooperative),
                 )?;
             }
-            "cudaLaunchKernelExC" => self.start_configured(a, b, [c, 0])?,
-            "cuLaunchKernelEx" => self.start_configured(a, b, [c, d])?,
+            "cudaLaunchKernelExC" | "cuLaunchKernelEx" => {
+                let (shape, manner) = self.configuration(a)?;
+                self.start(b, shape, [c, if self.in_driver() { d } else { 0 }], manner)?;
+            }
+            "cudaOccupancyMaxPotentialClusterSize" | "cuOccupancyMaxPotentialClusterSize" => {
+                self.link.put_int(a, self.largest_cluster(b))?
+            }
+            "cudaOccupancyMaxActiveClusters" | "cuOccupancyMaxActiveClusters" => {
+                let (Shape { block, shared_bytes, cluster, .. }, _) = self.configuration(c)?;
+                let cluster = cluster.or(self.function(b)?.entry().cluster_size).unwrap_or([1; 3]);
+                let [threads, size] = [block, cluster]
+                    .map(|it| it.iter().fold(1, |all: u64, &n| all.saturating_mul(n.into())));
+                let blocks = MULTIPROCESSORS * self.occupancy(b, threads, shared_bytes)?;
+                self.link.put_int(a, blocks.div_ceil(size.max(1)))?;
+            }
+            "cudaFuncSetAttribute" | "cuFuncSetAttribute" if int(b) == LARGE_CLUSTERS => {
+                self.function(a)?;
+                self.set("large clusters", a, int(c));
+            }
             "cudaFuncGetAttributes" => {
                 let [threads, shared, constant, local, registers, ptx, binary, _, limit, carveout] =
                     self.attributes(b)?;

@@ -8,6 +8,7 @@ mod contexts;
 mod copies;
 mod devices;
 mod graphs;
+mod images;
 mod kernels;
 mod memory;
 mod streams;
@@ -53,6 +54,7 @@ impl Call<'_> {
             Self::stream_call,
             Self::memory_call,
             Self::graph_call,
+            Self::image_call,
         ];
         for handle in others {
             if handle(self)?.is_some() {

@@ -2,7 +2,8 @@
 
 use half::{bf16, f16};
 use warpsafe_core::ir::{
-    AtomicOp, Combine, Foreign, HostFunction, InstBuilder, MemoryOrder, Op, Scope, Type,
+    AtomicOp, BinaryOp, Combine, Foreign, HostFunction, InstBuilder, MemoryOrder, Op, Proxy, Scope,
+    Signal, Type, eval,
 };
 
 use super::{
@@ -27,7 +28,7 @@ pub(super) fn take_order(form: &mut Form<'_, '_>) -> (Option<MemoryOrder>, Scope
     });
     let scope = form.take_with(|name| match name {
         "cta" => Some(Scope::Block),
-        "gpu" | "gl" => Some(Scope::Device),
+        "cluster" | "gpu" | "gl" => Some(Scope::Device),
         "sys" => Some(Scope::System),
         _ => None,
     });
@@ -39,11 +40,19 @@ fn by_host(name: &str, function: impl Fn(u64, u64) -> u64 + Send + Sync + 'stati
     Combine::Function(HostFunction::new(name, move |bits| function(bits[0], bits[1])))
 }
 
-/// Adds each 16-bit half. A sum in `f32` is so wide that rounding it again is harmless.
-fn add_halves(name: &str) -> Combine {
-    let add: fn(u16, u16) -> u16 = match name.starts_with("bf") {
-        true => |a, b| (bf16::from_bits(a) + bf16::from_bits(b)).to_bits(),
-        false => |a, b| (f16::from_bits(a) + f16::from_bits(b)).to_bits(),
+/// Combines each 16-bit half. A sum in `f32` is so wide that rounding it again is harmless.
+fn on_halves(name: &str, op: BinaryOp) -> Combine {
+    let is_brain = name.starts_with("bf");
+    let single = move |a: f32, b: f32| {
+        f32::from_bits(eval::binary(op, Type::F32, a.to_bits().into(), b.to_bits().into()) as u32)
+    };
+    let add = move |a, b| match is_brain {
+        true => {
+            bf16::from_f32(single(bf16::from_bits(a).into(), bf16::from_bits(b).into())).to_bits()
+        }
+        false => {
+            f16::from_f32(single(f16::from_bits(a).into(), f16::from_bits(b).into())).to_bits()
+        }
     };
     by_host(name, move |a, b| {
         [0, 16]
@@ -53,9 +62,11 @@ fn add_halves(name: &str) -> Combine {
     })
 }
 
-fn combine(operation: &str, name: &str, ty: Type) -> Outcome<Combine> {
+pub(super) fn combine(operation: &str, name: &str, ty: Type) -> Outcome<Combine> {
     Ok(Combine::Op(match operation {
-        "add" if name.contains("f16") => return Ok(add_halves(name)),
+        "add" if name.contains("f16") => return Ok(on_halves(name, BinaryOp::Add)),
+        "min" if name.contains("f16") => return Ok(on_halves(name, BinaryOp::Min)),
+        "max" if name.contains("f16") => return Ok(on_halves(name, BinaryOp::Max)),
         _ if name.contains("f16") || ty == Type::Bool => return unsupported(),
         "add" => AtomicOp::Add,
         "exch" => AtomicOp::Swap,
@@ -116,6 +127,30 @@ impl<'a> Lowering<'a> {
 
     pub(super) fn fence(&mut self, form: &mut Form<'_, 'a>) -> Outcome {
         let (order, scope) = take_order(form);
+        // A fence that is restricted is taken for a whole one.
+        form.take_with(|it| {
+            (it == "mbarrier_init" || it.starts_with("sync_restrict::")).then_some(())
+        });
+        if form.take("proxy") {
+            let proxies: &[Proxy] = match (
+                form.take_any(&["async", "async::generic", "tensormap::generic", "alias"]),
+                form.take_with(Space::named),
+            ) {
+                (Some("tensormap::generic"), _) if order == Some(MemoryOrder::Acquire) => {
+                    &[Proxy::TensorMap]
+                }
+                (Some("tensormap::generic" | "alias"), _) => &[],
+                (Some("async"), None) => &[Proxy::Shared, Proxy::Global],
+                (Some(_), Some(Space::Global)) => &[Proxy::Global],
+                (Some(_), _) => &[Proxy::Shared],
+                (None, _) => return unsupported(),
+            };
+            proxies.iter().try_for_each(|&it| self.signal(Signal::ProxyFence(it)))?;
+            // The one that releases also orders as any such fence does.
+            if order.is_none() || proxies != [Proxy::Shared] {
+                return Ok(());
+            }
+        }
         form.finish()?;
         let [] = form.operands()?;
         let usual = if form.opcode == "membar" { MemoryOrder::SeqCst } else { MemoryOrder::AcqRel };

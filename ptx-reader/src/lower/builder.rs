@@ -1,7 +1,8 @@
 //! Emits IR. Each operation gives a register that nothing writes again, or a constant.
 
 use warpsafe_core::ir::{
-    BlockId, CheckKind, Foreign, HostFunction, InstBuilder, Op, Operand, Reg, Terminator, Type,
+    BinaryOp, BlockId, CheckKind, Comparison, Foreign, HostFunction, InstBuilder, Op, Operand, Reg,
+    Signal, Terminator, Type,
 };
 
 use super::{Lowering, Outcome};
@@ -108,6 +109,33 @@ impl Lowering<'_> {
         code(self)?;
         self.code.site = site;
         self.end_and_enter(Terminator::Jump(then), no);
+        Ok(())
+    }
+
+    /// Emits code that runs for each number below a count, which is not 0.
+    pub(super) fn repeat(
+        &mut self,
+        count: Operand,
+        code: impl FnOnce(&mut Self, Operand) -> Outcome,
+    ) -> Outcome {
+        let (ty, body) = (self.type_of(count), self.code.new_block());
+        let number = self.register(ty);
+        self.assign(number, Operand::constant(ty, 0));
+        self.end_and_enter(Terminator::Jump(body), body);
+        code(self, number.into())?;
+        self.emit(Op::Binary {
+            dst: number,
+            op: BinaryOp::Add,
+            lhs: number.into(),
+            rhs: Operand::constant(ty, 1),
+        });
+        let goes_on = self.compare(Comparison::Lt, number.into(), count);
+        self.jump_if(goes_on, body);
+        Ok(())
+    }
+
+    pub(super) fn signal(&mut self, signal: Signal) -> Outcome {
+        self.emit(Foreign::Signal(signal).into());
         Ok(())
     }
 

@@ -131,6 +131,12 @@ impl<'a> Lowering<'a> {
         match (symbol, words) {
             ("vprintf", &[format, arguments]) => self.pend_print(format, arguments),
             ("__assertfail", &[text, ..]) => self.pend_assertion(text),
+            ("malloc", &[bytes]) if let Some(heap) = self.module.syntax.heap => {
+                return Ok(vec![self.malloc(heap, bytes)?]);
+            }
+            ("free", &[pointer]) if let Some(heap) = self.module.syntax.heap => {
+                self.free(heap, pointer)?
+            }
             _ => return refuse(format!("`{}` is not defined in this module", names::name(symbol))),
         }
         Ok(vec![long(0)])
@@ -174,6 +180,10 @@ impl<'a> Lowering<'a> {
             None => Default::default(),
         };
         self.assign_words(&parameters, words)?;
+        let allocates =
+            |it: &Statement<'_>| matches!(it, Statement::Instruction(it) if it.opcode == "alloca");
+        let stack_used =
+            body.statements.iter().any(allocates).then(|| self.copy(self.stack_used.into()));
         let before = self.code.block;
         self.end_and_enter(Terminator::Jump(entry), entry);
         self.end_and_enter(Terminator::Jump(start), start);
@@ -192,6 +202,7 @@ impl<'a> Lowering<'a> {
         }
         self.end_and_enter(Terminator::Jump(exit), exit);
         self.close_recursion(before, first_register, &parameters, &results)?;
+        stack_used.into_iter().for_each(|used| self.assign(self.stack_used, used));
         self.frames.pop();
         if call_site.is_some() {
             (self.code.site, self.scope) = (site, scope);

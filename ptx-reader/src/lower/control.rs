@@ -1,13 +1,12 @@
 //! Branches, ends of threads, and pauses.
 
 use warpsafe_core::ir::{
-    BlockId, CheckKind, Comparison, InstBuilder, Op, Operand, Terminator, Type,
+    BlockId, CheckKind, Comparison, Foreign, InstBuilder, Op, Operand, Terminator, Type,
 };
 
 use super::{
     Form, Lowering, Outcome,
     builder::{long, truth, word},
-    features::GRID_SYNCHRONISATION,
     form::unsupported,
     operands::Bound,
     refuse,
@@ -54,9 +53,6 @@ impl<'a> Lowering<'a> {
         match form.opcode {
             "ret" => self.leave(Terminator::Jump(self.frame().exit)),
             "exit" => self.leave(Terminator::Exit),
-            "trap" if self.has_grid && self.frame().locals.is_toolkits => {
-                self.refuse_if_reached(GRID_SYNCHRONISATION)?
-            }
             "trap" => {
                 self.fail(CheckKind::Assertion("the thread ran into a `trap`".into()), long(0))
             }
@@ -84,8 +80,11 @@ impl<'a> Lowering<'a> {
         Ok(())
     }
 
-    /// Instructions that change only how fast a kernel runs.
+    /// Instructions that change only how fast a kernel runs, or how soon.
     pub(super) fn hint(&mut self, form: &mut Form<'_, 'a>) -> Outcome {
+        if form.opcode == "griddepcontrol" && form.take("wait") {
+            self.emit(Foreign::AwaitPrimary.into());
+        }
         while form.take_with(Some).is_some() {}
         match (form.opcode, form.all_operands()?) {
             ("nanosleep", _) => self.emit(Op::Sleep { nanoseconds: 0 }),

@@ -17,8 +17,12 @@ use crate::syntax::{Space, Term};
 
 impl<'a> Lowering<'a> {
     pub(super) fn asynchronous_copy(&mut self, form: &mut Form<'_, 'a>) -> Outcome {
-        if !form.take("async") || form.take_any(&["bulk", "mbarrier"]).is_some() {
+        if !form.take("async") {
             return unsupported();
+        } else if form.take("bulk") {
+            return self.bulk_copy(form);
+        } else if form.take("mbarrier") {
+            return self.arrive_after_copies(form);
         }
         match form.take_any(&["commit_group", "wait_group", "wait_all"]) {
             Some("commit_group") => self.emit(Foreign::AsyncCommit.into()),

@@ -2,26 +2,18 @@
 
 use crate::syntax::{Instruction, Term};
 
-pub(super) const GRID_SYNCHRONISATION: &str = "grid synchronisation";
-
-pub(super) const LARGE_TILES: &str = "tiles of more than 32 threads";
-
 /// Each with the starts of its opcodes, modifiers, special registers and functions.
-const LACKING: [(&str, &str); 12] = [
-    (GRID_SYNCHRONISATION, "%envreg cudaCG"),
+const LACKING: [(&str, &str); 8] = [
+    ("the older kind of grid synchronisation", "cudaCG"),
     (
-        "thread block clusters",
-        "cluster shared::cluster mapa getctarank %cluster %ncluster %is_explicit_cluster",
+        "Blackwell's tensor cores or cluster launch control",
+        "tcgen05 clusterlaunchcontrol block_scale cta_group",
     ),
-    (LARGE_TILES, "%reserved_smem"),
-    ("bulk copies", "bulk tensormap proxy"),
-    ("asynchronous barriers", "mbarrier"),
-    ("tensor cores", "mma wmma wgmma tcgen05 ldmatrix stmatrix movmatrix"),
-    ("textures or surfaces", "tex tld4 txq suld sust sured suq"),
+    ("sparse products", "sp::"),
+    ("tensor maps that are not tiled", "im2col tile::"),
+    ("mipmaps, cubemaps or gathers of textures", "cube acube level grad tld4 2dms"),
     ("dynamic parallelism", "cudaLaunch cudaGetParameterBuffer __cudaCDP"),
-    ("the device's heap", "malloc free"),
-    ("`alloca`", "alloca stacksave stackrestore"),
-    ("floats of 8 bits or fewer", "e4m3 e5m2 e2m1 e2m3 e3m2 ue8m0"),
+    ("floats of fewer than 8 bits", "e2m1 e2m3 e3m2 ue8m0"),
     ("128-bit registers", "b128"),
 ];
 
@@ -32,6 +24,7 @@ pub(super) fn lacking(instruction: &Instruction<'_>) -> Option<&'static str> {
         _ => None,
     });
     let words = instruction.modifiers.iter().copied().chain([instruction.opcode]).chain(operands);
+    let words = words.map(|word| if word == "sp" { "sp::" } else { word });
     let shows = |start: &str| words.clone().any(|word| word.starts_with(start));
     LACKING.iter().find(|(_, starts)| starts.split(' ').any(shows)).map(|feature| feature.0)
 }

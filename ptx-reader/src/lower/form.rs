@@ -31,6 +31,10 @@ impl<'i, 'a> Form<'i, 'a> {
         self.take_with(|modifier| choices.contains(&modifier).then_some(modifier))
     }
 
+    pub(super) fn has(&self, modifier: &str) -> bool {
+        self.modifiers.contains(&modifier)
+    }
+
     pub(super) fn take(&mut self, modifier: &str) -> bool {
         self.take_any(&[modifier]).is_some()
     }

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use warpsafe_core::ir::{
     Address, ArrayId, BinaryOp, CheckKind, Comparison, Duration, Foreign, InstBuilder, MemoryOrder,
-    Op, Operand, Scope, Type,
+    Op, Operand, RANK_SHIFT, Scope, Type,
 };
 
 use super::{
@@ -98,8 +98,8 @@ impl<'a> Lowering<'a> {
         let (place, values) = if is_store { (first, second) } else { (second, first) };
         let (space, values, ty) =
             (form.take_with(Space::named), take_vector(form, values)?, form.take_type()?);
-        if ty == Type::Bool || values.len() > 4 || values.len() * ty.size() as usize > 16 {
-            return refuse("it moves a predicate, or more than 16 bytes");
+        if ty == Type::Bool || values.len() * ty.size() as usize > 32 {
+            return refuse("it moves a predicate, or more than 32 bytes");
         }
         form.take("weak");
         let strength = match take_order(form) {
@@ -123,14 +123,25 @@ impl<'a> Lowering<'a> {
             });
         }
         let (at, ty) = (self.address(place, space)?, self.cheapest_type(values, ty));
-        if matches!(strength, Strength::Volatile | Strength::Atomic(..)) && values.len() > 1 {
+        // The IR moves at most four numbers and 16 bytes at once.
+        let most = (16 / ty.size() as usize).min(4);
+        if values.len()
+            > if matches!(strength, Strength::Volatile | Strength::Atomic(..)) { 1 } else { most }
+        {
             self.check_alignment(at, values.len() as u32 * ty.size(), truth(false));
         }
-        if is_store {
-            self.store(at, values, ty, strength)
-        } else {
-            self.load(at, values, ty, strength)
+        // A result may be the address's own register.
+        let at =
+            if values.len() > most { Address { index: self.copy(at.index), ..at } } else { at };
+        for (first, values) in (0..).step_by(most).zip(values.chunks(most)) {
+            let at = element(at, first, ty);
+            if is_store {
+                self.store(at, values, ty, strength)
+            } else {
+                self.load(at, values, ty, strength)
+            }?;
         }
+        Ok(())
     }
 
     /// For an access that is lowered in pieces, none of which is as large as the whole.
@@ -198,6 +209,7 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn address_space(&mut self, form: &mut Form<'_, 'a>) -> Outcome {
+        let reaches_cluster = form.take("shared::cluster");
         let ([dst, address], space) = (form.operands()?, form.take_with(Space::named));
         let address = self.read(address, Type::U64)?;
         if form.opcode == "cvta" {
@@ -205,6 +217,8 @@ impl<'a> Lowering<'a> {
             return self.write(dst, address);
         }
         let range = match space {
+            _ if reaches_cluster => addresses::SHARED,
+            Some(Space::Shared) if self.ranks() > 1 => addresses::SHARED.start..1 << RANK_SHIFT,
             Some(Space::Shared) => addresses::SHARED,
             Some(Space::Global) => addresses::GLOBAL,
             Some(Space::Local) => addresses::LOCAL,

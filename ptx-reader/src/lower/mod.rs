@@ -4,24 +4,30 @@ mod arithmetic;
 mod atomics;
 mod barriers;
 mod builder;
+mod bulk;
 mod calls;
 mod cancellation;
+mod clusters;
 mod control;
 mod copies;
 mod features;
 mod form;
+mod heap;
 mod layout;
 mod locals;
+mod matrices;
 mod memory;
 mod objects;
 mod operands;
 mod parameters;
+mod phases;
 mod pointers;
 mod printf;
 mod provenance;
 mod recursion;
 mod sites;
 mod specials;
+mod textures;
 mod toolkit;
 mod warp;
 
@@ -81,8 +87,8 @@ struct Lowering<'a> {
     reentered: FxHashSet<usize>,
     /// The start of each variable's initial bytes, once a `printf` needs them.
     texts: Option<Arc<[Option<Vec<u8>>]>>,
-    /// Whether a debug build has asked for its grid's barrier. It traps if it uses that.
-    has_grid: bool,
+    /// The bytes that `alloca` has given.
+    stack_used: Reg,
     /// The carry flag, the number of recursive calls under way, and the time.
     carry: Reg,
     level: Reg,
@@ -116,7 +122,8 @@ fn lower(module: &Module, entry: &Entry, setup: &Setup) -> Result<Kernel> {
     kernel.scalars = vec![Type::U64; entry.parameter_bytes().div_ceil(8) + 2 * unplaced];
     kernel.scalars.extend(setup.has_grid_barrier.then_some(Type::U64));
     kernel.buffers = (module.variables.len() + setup.buffers.len()) as u32;
-    kernel.registers = vec![Type::Bool, Type::U64, Type::U64];
+    kernel.registers = vec![Type::Bool, Type::U64, Type::U64, Type::U64];
+    kernel.cluster_size = entry.cluster_for(setup)?;
     let mut lowering = Lowering {
         module,
         entry,
@@ -132,7 +139,7 @@ fn lower(module: &Module, entry: &Entry, setup: &Setup) -> Result<Kernel> {
         toolkit_registers: BTreeSet::new(),
         reentered: FxHashSet::default(),
         texts: None,
-        has_grid: false,
+        stack_used: Reg(3),
         carry: Reg(0),
         level: Reg(1),
         clock: Reg(2),
@@ -160,7 +167,7 @@ impl<'a> Lowering<'a> {
         self.end(Terminator::Exit);
         (self.code.block, self.code.site) =
             (prologue, self.code.kernel.blocks[start.0 as usize].site);
-        for counter in [self.level, self.clock] {
+        for counter in [self.level, self.clock, self.stack_used] {
             self.assign(counter, Operand::constant(Type::U64, 0));
         }
         self.set_strides();
@@ -220,15 +227,21 @@ impl<'a> Lowering<'a> {
             }
             "brx" | "ret" | "exit" | "trap" => Self::control,
             "call" => Self::call,
+            "st" | "red" if form.has("async") => Self::signalled_store,
+            "barrier" if form.has("cluster") => Self::cluster_barrier,
+            "tex" | "txq" | "suq" | "suld" | "sust" => Self::texture,
+            "mbarrier" => Self::mbarrier,
+            "tensormap" => Self::tensor_map,
+            "mma" | "wmma" | "wgmma" | "ldmatrix" | "stmatrix" | "movmatrix" => Self::matrix,
+            "alloca" | "stacksave" | "stackrestore" => Self::stack_operation,
             "ld" | "ldu" | "st" => Self::load_or_store,
             "atom" | "red" => Self::atomic,
             "membar" | "fence" => Self::fence,
             "cp" => Self::asynchronous_copy,
             "bar" | "barrier" => Self::barrier,
             "shfl" | "vote" | "match" | "redux" | "activemask" | "elect" => Self::warp_operation,
-            "nanosleep" | "prefetch" | "prefetchu" | "createpolicy" | "griddepcontrol" => {
-                Self::hint
-            }
+            "nanosleep" | "prefetch" | "prefetchu" | "createpolicy" | "griddepcontrol"
+            | "setmaxnreg" | "applypriority" => Self::hint,
             "cvta" | "isspacep" => Self::address_space,
             _ => {
                 self.guard = guard;

@@ -5,9 +5,14 @@ use warpsafe_core::ir::{
     Array, ArrayId, BinaryOp, Foreign, InstBuilder, Operand, Reg, Storage, Type,
 };
 
-use super::{Lowering, Outcome, builder::long, recursion::MAX_LEVELS, refuse};
+use super::{
+    Lowering, Outcome,
+    builder::{long, word},
+    recursion::MAX_LEVELS,
+    refuse,
+};
 use crate::{
-    addresses::{self, MAX_LOCAL, MAX_SHARED},
+    addresses::{self, DESCRIBED, DYNAMIC_START, MAX_LOCAL, MAX_SHARED, MAX_SHARED_IN_CLUSTER},
     module::{Module, Setup},
     names,
     syntax::{DEPOT, Declaration, Space},
@@ -38,9 +43,9 @@ pub(super) struct Objects {
     declared: FxHashMap<Origin, usize>,
     /// The toolkit's stack, and its bytes.
     pub(super) stack: Option<(usize, u64)>,
-    /// The shared memory that is the toolkit's own.
-    pub(super) reserved: Option<usize>,
     dynamic_shared: Option<usize>,
+    /// The bytes at the top of [`DESCRIBED`] that static arrays have taken.
+    described: u64,
     shared_count: usize,
     local_count: usize,
 }
@@ -91,7 +96,18 @@ impl Lowering<'_> {
             objects.dynamic_shared = objects.dynamic_shared.or(is_dynamic.then_some(index));
             let storage =
                 if is_dynamic { Storage::DynamicShared } else { Storage::Shared { bytes } };
-            (Space::Shared, addresses::shared(objects.shared_count - 1), storage)
+            // On a GPU the first array starts on 1,024 bytes, which much code with swizzles relies on.
+            let align = declaration
+                .align
+                .max(if bytes < DYNAMIC_START { 128 } else { DYNAMIC_START })
+                .next_power_of_two();
+            let low = if is_dynamic {
+                DYNAMIC_START
+            } else {
+                objects.described = (objects.described + bytes).next_multiple_of(align) % DESCRIBED;
+                (DESCRIBED - objects.described) % DESCRIBED
+            };
+            (Space::Shared, addresses::shared(objects.shared_count - 1) + low, storage)
         } else {
             if name.starts_with(DEPOT) {
                 name = "local variables".into();
@@ -99,8 +115,13 @@ impl Lowering<'_> {
             objects.local_count += 1;
             (Space::Local, addresses::local(objects.local_count - 1), Storage::Local { bytes })
         };
-        if objects.shared_count > MAX_SHARED || objects.local_count > MAX_LOCAL {
-            return refuse(format!("it has over {MAX_SHARED} shared or {MAX_LOCAL} local arrays"));
+        let most = if self.code.kernel.cluster_size == [1; 3] {
+            MAX_SHARED
+        } else {
+            MAX_SHARED_IN_CLUSTER
+        };
+        if objects.shared_count > most || objects.local_count > MAX_LOCAL {
+            return refuse(format!("it has over {most} shared or {MAX_LOCAL} local arrays"));
         }
         objects.declared.insert(origin, index);
         let stride =
@@ -113,9 +134,8 @@ impl Lowering<'_> {
     pub(super) fn reserved_shared(&mut self) -> Outcome<Operand> {
         let object = self.declared_object(
             (None, usize::MAX - 1),
-            &Declaration::bytes("reserved", Space::Shared, 1024),
+            &Declaration::bytes("the memory of large tiles", Space::Shared, 1024),
         )?;
-        self.objects.reserved = Some(object);
         Ok(self.address_of(object))
     }
 
@@ -177,6 +197,23 @@ impl Lowering<'_> {
         let (array, offset) =
             (self.array_id(object), self.binary(BinaryOp::Mul, self.level.into(), stride));
         self.emit(Foreign::Forget { array, offset, bytes }.into());
+    }
+
+    /// The whole address that a matrix descriptor means by its low bits.
+    pub(super) fn described(&mut self, low: Operand) -> Operand {
+        let (all, window) =
+            (&self.objects.all, |it: &Object| word((it.start / DESCRIBED * DESCRIBED) as u32));
+        let others = self.objects.dynamic_shared.map_or(word(0), |it| window(&all[it]));
+        let statics = Vec::from_iter(all.iter().filter_map(|it| match it.array.storage {
+            Storage::Shared { bytes } => Some((window(it), it.start % DESCRIBED, bytes)),
+            _ => None,
+        }));
+        let wide = self.cast(low, Type::U64);
+        let high = statics.into_iter().fold(others, |others, (window, start, bytes)| {
+            let inside = self.lies_in(wide, start..start + bytes);
+            self.select(inside, window, others)
+        });
+        self.binary(BinaryOp::Add, high, low)
     }
 
     /// The object's array, for an access to numbers of this size. PTX declares arrays as bytes, so

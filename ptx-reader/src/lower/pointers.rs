@@ -1,14 +1,13 @@
 //! Gives each access its array. One whose address has several origins tests it against each.
 
 use warpsafe_core::ir::{
-    Address, BinaryOp, BlockId, CheckKind, Comparison, Foreign, Inst, InstBuilder, Op, Operand,
-    Terminator, Type,
+    Address, BinaryOp, BlockId, Bulk, CheckKind, Comparison, Foreign, Inst, InstBuilder, Op,
+    Operand, Queue, Terminator, Type,
 };
 
 use super::{
     Lowering, Outcome,
     builder::long,
-    features::LARGE_TILES,
     memory::pending_space,
     provenance::{self, Origins},
 };
@@ -67,7 +66,13 @@ impl Lowering<'_> {
         (found, is_closed)
     }
 
-    pub(super) fn resolve(&mut self, op: Op, origins: &[Origins]) -> Outcome {
+    pub(super) fn resolve(&mut self, mut op: Op, origins: &[Origins]) -> Outcome {
+        if let Op::Foreign(foreign) = &mut op
+            && let Foreign::Bulk(Bulk { at, queue: Some(Queue::Products), .. }) = &mut **foreign
+        {
+            at.index = self.copy(at.index);
+            at.index = self.described(at.index);
+        }
         let Some((at, space)) = op.address().and_then(|&at| Some((at, pending_space(&at)?))) else {
             self.emit(op);
             return Ok(());
@@ -101,7 +106,12 @@ impl Lowering<'_> {
     /// Whether an address lies in an object's window.
     fn means(&mut self, address: Operand, object: usize) -> Operand {
         let start = self.objects.all[object].start;
-        if start != BufferInfo::AT_LAUNCH {
+        if self.objects.all[object].space == Space::Shared && self.ranks() > 1 {
+            let (near, is_shared) =
+                (self.unmapped(address), self.lies_in(address, addresses::SHARED));
+            let inside = self.lies_in(near, addresses::window(start));
+            return self.binary(BinaryOp::And, is_shared, inside);
+        } else if start != BufferInfo::AT_LAUNCH {
             return self.lies_in(address, addresses::window(start));
         }
         let first =
@@ -113,9 +123,6 @@ impl Lowering<'_> {
     }
 
     fn access(&mut self, op: Op, at: Address, object: usize) -> Outcome {
-        if self.objects.reserved == Some(object) {
-            return self.refuse_if_reached(LARGE_TILES);
-        }
         let (space, start) = (self.objects.all[object].space, self.objects.all[object].start);
         let is_read_only = matches!(op.foreign(), Some(Foreign::Load { .. }));
         let is_private = matches!(space, Space::Local | Space::Constant)
@@ -125,8 +132,19 @@ impl Lowering<'_> {
         let mut last = None;
         op.visit_operands(|&operand| last = Some(operand));
         let moved = op.results().first().map(|&dst| dst.into()).or(last);
-        let array =
-            self.array_of(object, moved.map_or(1, |value| self.type_of(value).size().into()));
+        let size = moved.map_or(1, |value| self.type_of(value).size().into());
+        let array = match op.foreign() {
+            Some(Foreign::Bulk(_)) => self.array_id(object),
+            _ => self.array_of(object, size),
+        };
+        if self.module.syntax.heap == Some(object) {
+            let count = if let Op::Store { values, .. } = &op {
+                values.len()
+            } else {
+                op.results().len().max(1)
+            };
+            self.check_allocated(object, at, size * count as u64);
+        }
         // The toolkit's math functions look up by a part of their argument, which may be discarded.
         let is_table = self.code.kernel.array(array).name.starts_with("__cudart_");
         let index = if is_table { self.trusted(at.index) } else { at.index };

@@ -11,6 +11,7 @@ use super::{
 
 /// Those of an H100.
 const MULTIPROCESSORS: u32 = 132;
+const WARPS: u32 = 64;
 /// What a thread's clock gains at each look, so that a loop that waits for a time ends.
 const TICK: u64 = 1000;
 
@@ -29,6 +30,7 @@ impl Lowering<'_> {
             ("ntid", Some(axis)) => word(self.setup.block_size[axis as usize]),
             ("ctaid", Some(axis)) => self.launch_value(Special::BlockIndex(axis)),
             ("nctaid", Some(axis)) => self.launch_value(Special::GridSize(axis)),
+            _ if name.contains("cluster") => return self.cluster_special(name, axis),
             (_, Some(_)) => return None,
             ("dynamic_smem_size", _) => self.launch_value(Special::DynamicSharedBytes),
             ("laneid", _) => self.lane(),
@@ -36,28 +38,25 @@ impl Lowering<'_> {
                 let thread = self.thread();
                 self.binary(Div, thread, word(WARP_SIZE))
             }
-            ("nwarpid", _) => word(64),
+            ("nwarpid", _) => word(WARPS),
             ("smid", _) => {
                 let block = self.launch_value(Special::BlockIndex(Axis::X));
                 self.binary(Rem, block, multiprocessors)
             }
             ("nsmid", _) => multiprocessors,
             ("gridid", _) => long(1),
-            // A debug build asks where a large tile's memory and the grid's barrier are wherever it
-            // makes a group, so it is refused only if it uses them.
-            ("reserved_smem_offset_1", _) if self.module.syntax.is_debug => {
-                self.reserved_shared().ok()?
-            }
+            // Where tiles of more than 32 threads meet.
+            ("reserved_smem_offset_1", _) => self.reserved_shared().ok()?,
             ("envreg1" | "envreg2", _) if self.setup.has_grid_barrier => {
+                let warps = self.code.kernel.threads().div_ceil(WARP_SIZE).max(2);
+                self.code.kernel.cooperating_blocks =
+                    self.setup.multiprocessors.unwrap_or(MULTIPROCESSORS) * (WARPS / warps);
                 let index = self.code.kernel.scalars.len() as u32 - 1;
                 let address = self.compute(Type::U64, |dst| Op::Argument { dst, index });
                 let half = self.binary(Shr, address, word(if name == "envreg1" { 32 } else { 0 }));
                 self.cast(half, Type::U32)
             }
-            ("envreg1" | "envreg2", _) if self.module.syntax.is_debug => {
-                self.has_grid = true;
-                word(0)
-            }
+            ("envreg1" | "envreg2", _) => word(0),
             ("lanemask_eq", _) => self.lanes_from(1),
             ("lanemask_ge", _) => self.lanes_from(u32::MAX),
             ("lanemask_gt", _) => self.lanes_from(u32::MAX << 1),
@@ -74,12 +73,12 @@ impl Lowering<'_> {
         })
     }
 
-    fn launch_value(&mut self, which: Special) -> Operand {
+    pub(super) fn launch_value(&mut self, which: Special) -> Operand {
         self.compute(Type::U32, |dst| Op::Special { dst, which })
     }
 
     /// The thread's number in its block.
-    fn thread(&mut self) -> Operand {
+    pub(super) fn thread(&mut self) -> Operand {
         let (mut thread, mut step) = (self.launch_value(Special::ThreadIndex(Axis::X)), 1u32);
         for (inner, axis) in [(Axis::X, Axis::Y), (Axis::Y, Axis::Z)] {
             step = step.wrapping_mul(self.setup.block_size[inner as usize]);

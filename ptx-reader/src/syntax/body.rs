@@ -31,6 +31,8 @@ pub(crate) enum Term<'a> {
     List(Vec<Term<'a>>),
     /// `[base + offset]`.
     Memory(Option<&'a str>, u64),
+    /// `[base + offset, {x, y}]`, of a tensor map or a texture.
+    Indexed(Box<Term<'a>>, Box<Term<'a>>),
 }
 
 #[derive(Debug)]
@@ -264,7 +266,16 @@ fn operand<'a>(lexer: &mut Lexer<'a>, in_call: bool) -> Parsed<Term<'a>> {
     if lexer.eat('[') {
         let base = matches!(lexer.token, Token::Word(_)).then(|| lexer.word()).transpose()?;
         let offset = if base.is_some() { lexer.displacement()? } else { lexer.integer()? };
-        return lexer.expect(']').map(|()| Term::Memory(base, offset));
+        let mut term = Term::Memory(base, offset);
+        if lexer.eat(',') {
+            let index = if lexer.eat('{') {
+                Term::Vector(lexer.list('}', simple)?)
+            } else {
+                simple(lexer)?
+            };
+            term = Term::Indexed(Box::new(term), Box::new(index));
+        }
+        return lexer.expect(']').map(|()| term);
     }
     let first = if lexer.eat('{') {
         Term::Vector(lexer.list('}', simple)?)

@@ -24,7 +24,7 @@ impl Space {
             "reg" => Self::Register,
             "param" | "param::entry" | "param::func" => Self::Parameter,
             "local" => Self::Local,
-            "shared" | "shared::cta" => Self::Shared,
+            "shared" | "shared::cta" | "shared::cluster" => Self::Shared,
             "const" => Self::Constant,
             "global" => Self::Global,
             _ => return None,

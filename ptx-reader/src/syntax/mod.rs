@@ -14,7 +14,7 @@ pub(crate) use body::{Body, Instruction, Item, Statement, Term};
 pub(crate) use debug::{DEPOT, depot_number};
 pub(crate) use declarations::{Declaration, Scalar, Space};
 pub(crate) use expression::Literal;
-pub(crate) use module::{Data, Function, Global, Syntax};
+pub(crate) use module::{Data, Function, Global, HEAP, Syntax};
 
 /// What is wrong, and on which line of the PTX.
 #[derive(Debug)]

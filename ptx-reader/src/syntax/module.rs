@@ -9,6 +9,10 @@ use super::{
 };
 use crate::{addresses, names::is_toolkit};
 
+/// The variables that a module gains if it calls `malloc` or `free`, with their bytes.
+pub(crate) const HEAP: [(&str, u64); 3] =
+    [("the heap", 32 << 20), ("the heap's tags", 2 << 20), ("the heap's end", 8)];
+
 /// What a name at the top level stands for, by its index in [`Syntax`].
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Global {
@@ -68,6 +72,8 @@ pub(crate) struct Syntax {
     pub(crate) units: Vec<Unit>,
     /// How many variables of other modules have addresses before its own.
     pub(crate) first_variable: usize,
+    /// The first of the [`HEAP`] among `data`.
+    pub(crate) heap: Option<usize>,
     /// Whether it was compiled with `-G`.
     pub(crate) is_debug: bool,
     pub(crate) debug: Debug,
@@ -88,6 +94,19 @@ impl Syntax {
             {
                 return Err(lexer.mistake("the module has 2^20 functions or variables"));
             }
+        }
+        if module
+            .functions
+            .iter()
+            .any(|it| it.body.is_none() && matches!(&*it.symbol, "malloc" | "free"))
+        {
+            module.heap = Some(module.data.len());
+            module.data.extend(HEAP.iter().enumerate().map(|(position, &(name, bytes))| Data {
+                declaration: Declaration::bytes(name, Space::Global, bytes),
+                initial: None,
+                has_address: position == 0,
+                is_pointed_to: position == 0,
+            }));
         }
         let [info, abbreviations] = std::mem::take(&mut module.sections);
         // Each file numbers its own arrays of local variables.

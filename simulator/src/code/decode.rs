@@ -7,13 +7,14 @@ use warpsafe_core::{
     AccessKind, Result,
     ir::{
         self, Address, ArrayId, AtomicOp, CheckKind, Combine, Duration, Inst, Kernel, MemoryOrder,
-        Op, Operand, Reg, Scope, SiteId, Space, Storage, Terminator, Type,
+        Op, Operand, Phase, Proxy, Queue, Reg, Scope, SiteId, Space, Storage, Terminator, Type,
+        Way,
     },
 };
 
 use super::{
     Access, Action, Atomic, Check, Code, Collective, Compute, Function, Meeting, Pc, Point,
-    Register, Source, Spread, Step, Usage,
+    Register, Source, Spread, Step, Unit, Usage,
     allocation::{self, Allocation},
     flow, is_atomic,
     polling::Polling,
@@ -68,7 +69,14 @@ impl Code {
         let foreign = || kernel.insts().filter_map(|inst| inst.op.foreign());
         let numbered = foreign().any(|op| matches!(op, ir::Foreign::Barrier { .. }))
             || kernel.insts().any(|inst| matches!(inst.op, Op::CountingBarrier { .. }));
-        let partial = foreign().any(|op| {
+        let is_pipelined = kernel.cluster_size != [1; 3]
+            || foreign().any(|op| {
+                matches!(
+                    op,
+                    ir::Foreign::Bulk(_) | ir::Foreign::Phase { .. } | ir::Foreign::Signal(_)
+                )
+            });
+        let partial = is_pipelined || foreign().any(|op| {
             matches!(op, ir::Foreign::Barrier { threads, waits, .. } if threads.is_some() || !waits)
         });
         let control = flow::control_slice(&kernel);
@@ -158,6 +166,7 @@ impl Code {
             ordered: ordered || partial,
             schedule_dependent,
             has_active_mask,
+            is_pipelined,
             has_unpolled_lags,
             has_tickets: kernel.language == ir::Language::Cuda
                 && points.iter().any(|it| it.volatile || it.scope == Some(Scope::Block)),
@@ -177,7 +186,13 @@ fn access_kind(op: &Op) -> AccessKind {
             ir::Foreign::VolatileLoad { .. } => AccessKind::AtomicRead,
             ir::Foreign::VolatileStore { .. } => AccessKind::AtomicWrite,
             ir::Foreign::Load { .. } => AccessKind::Read,
-            ir::Foreign::AsyncStore { .. } => AccessKind::Write,
+            ir::Foreign::Bulk(ir::Bulk { way: Way::Read, .. }) => AccessKind::Read,
+            ir::Foreign::AsyncStore { .. }
+            | ir::Foreign::Bulk(ir::Bulk { way: Way::Write, .. })
+            | ir::Foreign::Phase { action: Phase::Init | Phase::Invalidate, .. } => {
+                AccessKind::Write
+            }
+            ir::Foreign::Phase { action: Phase::Test { .. }, .. } => AccessKind::AtomicRead,
             _ => AccessKind::AtomicUpdate,
         },
         _ => AccessKind::AtomicUpdate,
@@ -371,6 +386,10 @@ impl Decoder<'_> {
             Action::Load(dsts) => (dsts.len(), is_guess.then_some(Scope::System)),
             Action::Store(values, _) | Action::AsyncStore(values) => (values.len(), None),
             Action::Atomic(atomic) => (1, Some(atomic.scope)),
+            Action::Bulk(_) | Action::Phase(..) => (
+                1,
+                (!matches!(kind, AccessKind::Read | AccessKind::Write)).then_some(Scope::Device),
+            ),
         };
         let mut point = Point {
             site: *site,
@@ -387,6 +406,8 @@ impl Decoder<'_> {
             writes_back: false,
             read_only: false,
             asynchronous: false,
+            unit: Unit::Thread,
+            proxy: None,
         };
         match op.foreign() {
             Some(ir::Foreign::VolatileLoad { .. }) => point.volatile = true,
@@ -398,6 +419,25 @@ impl Decoder<'_> {
                 point.writes_back = value.reg().is_some() && self.statements.writes_back(statement);
             }
             Some(ir::Foreign::Load { constant: Duration::Launch, .. }) => point.read_only = true,
+            Some(ir::Foreign::Load { constant: Duration::TensorMap, .. }) => {
+                point.proxy = Some(Proxy::TensorMap)
+            }
+            Some(ir::Foreign::Phase { .. }) => {
+                (point.unit, point.observes) = (Unit::Barrier, false)
+            }
+            Some(ir::Foreign::Bulk(bulk)) => {
+                let is_shared = self.kernel.space_of(at) == Space::Shared;
+                point.proxy = bulk.is_proxied.then_some(if is_shared {
+                    Proxy::Shared
+                } else {
+                    Proxy::Global
+                });
+                point.unit = match bulk.queue {
+                    None => Unit::Attached,
+                    Some(Queue::Products) => Unit::Product,
+                    Some(_) => Unit::Grouped,
+                };
+            }
             Some(ir::Foreign::Load { .. } | ir::Foreign::AsyncStore { .. }) => {
                 point.asynchronous = true
             }
@@ -406,8 +446,10 @@ impl Decoder<'_> {
 
         let usage = &mut self.usage[array.0 as usize];
         usage.written |= point.writes();
-        usage.stored_sizes |= if kind == AccessKind::Write { point.size } else { 0 };
-        usage.atomic |= scope.is_some();
+        usage.stored_sizes |=
+            if (kind, point.unit) == (AccessKind::Write, Unit::Thread) { point.size } else { 0 };
+        usage.atomic |= scope.is_some() && point.unit != Unit::Barrier;
+        usage.order_dependent |= scope.is_some() && point.unit == Unit::Grouped;
         usage.volatile |= point.volatile;
         usage.asynchronous |= point.asynchronous;
         usage.narrowest = usage.narrowest.min(point.size);

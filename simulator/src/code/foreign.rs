@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use warpsafe_core::ir::{self, HostFunction, Inst, MemoryOrder, Operand, Scope, Type};
+use warpsafe_core::ir::{
+    self, HostFunction, Inst, MemoryOrder, Operand, Queue, Scope, Shape, Signal, Type, Way,
+};
 
 use super::{
     Action, Function, Meeting, Register, Source, Spread, Step,
@@ -29,6 +31,9 @@ pub(crate) enum Foreign {
     ActiveMask {
         dst: Register,
     },
+    Warpwide(Warpwide),
+    Signal(Signal),
+    AwaitPrimary,
     AsyncCommit,
     AsyncWait {
         pending: u32,
@@ -46,6 +51,22 @@ pub(crate) enum Foreign {
         message: Cow<'static, str>,
     },
     Refuse(String),
+}
+
+/// An [`ir::Warpwide`].
+pub(crate) struct Warpwide {
+    pub(crate) dsts: Vec<(Register, Type)>,
+    pub(crate) function: HostFunction<Vec<u64>>,
+    pub(crate) operands: Vec<Source>,
+    pub(crate) is_queued: bool,
+}
+
+/// An [`ir::Bulk`].
+pub(crate) struct Bulk {
+    pub(crate) way: Way,
+    pub(crate) queue: Option<Queue>,
+    pub(crate) shape: HostFunction<Result<Shape, String>>,
+    pub(crate) operands: Vec<Source>,
 }
 
 /// An [`ir::Foreign::Barrier`].
@@ -87,6 +108,24 @@ impl Decoder<'_> {
                 let sources = values.iter().map(|&value| self.source(value)).collect();
                 return self.access(inst, at, ty(values[0]), Action::AsyncStore(sources));
             }
+            ir::Foreign::Bulk(ir::Bulk { at, way, queue, ref shape, ref operands, .. }) => {
+                let operands = operands.iter().map(|&it| self.source(it)).collect();
+                let bulk = Bulk { way, queue, shape: shape.clone(), operands };
+                return self.access(inst, at, Type::U32, Action::Bulk(Box::new(bulk)));
+            }
+            ir::Foreign::Phase { dst, at, action, value } => {
+                let action =
+                    Action::Phase(action, dst.map(|it| self.register(it)), self.source(value));
+                return self.access(inst, at, Type::U64, action);
+            }
+            ir::Foreign::AwaitPrimary => Foreign::AwaitPrimary,
+            ir::Foreign::Signal(signal) => Foreign::Signal(signal),
+            ir::Foreign::Warpwide(ref it) => Foreign::Warpwide(Warpwide {
+                dsts: it.dsts.iter().map(|&dst| (self.register(dst), ty(dst.into()))).collect(),
+                function: it.function.clone(),
+                operands: it.operands.iter().map(|&it| self.source(it)).collect(),
+                is_queued: it.is_queued,
+            }),
             ir::Foreign::WarpReduce { dst, op, mask, value } => {
                 let kind = Meeting::Reduce(op, ty(value));
                 return self.collective(kind, Some(dst), [mask, value, NOTHING]);

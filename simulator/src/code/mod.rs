@@ -15,7 +15,7 @@ use std::sync::Arc;
 pub(crate) use arithmetic::Function;
 pub(crate) use detour::Detour;
 pub(crate) use flow::inputs_of_writes;
-pub(crate) use foreign::{Foreign, Numbered};
+pub(crate) use foreign::{Bulk, Foreign, Numbered, Warpwide};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 pub(crate) use statements::Piece;
@@ -23,8 +23,8 @@ pub(crate) use undefined::{Form, Spread};
 use warpsafe_core::{
     AccessKind, SourceSite,
     ir::{
-        self, ArrayId, BinaryOp, CheckKind, Combine, Kernel, Language, MemoryOrder, Op, Scope,
-        ShuffleMode, SiteId, Special, Type, VoteMode,
+        self, ArrayId, BinaryOp, CheckKind, Combine, Kernel, Language, MemoryOrder, Op, Phase,
+        Proxy, Scope, ShuffleMode, SiteId, Special, Type, VoteMode,
     },
 };
 
@@ -62,13 +62,23 @@ pub(crate) struct Code {
     pub(crate) has_unpolled_lags: bool,
     /// Whether what an atomic update finds released is visible to volatile reads, as in CUDA.
     pub(crate) has_tickets: bool,
+    /// Whether it has agents or a cluster, whose accesses no barrier of a block ends.
+    pub(crate) is_pipelined: bool,
 }
 
 /// Whether an instruction is an atomic or a volatile access.
 pub(crate) fn is_atomic(op: &Op) -> bool {
     op.address().is_some()
         && !matches!(op, Op::Load { .. } | Op::Store { .. } | Op::Prefetch { .. })
-        && !matches!(op.foreign(), Some(ir::Foreign::Load { .. } | ir::Foreign::AsyncStore { .. }))
+        && !matches!(
+            op.foreign(),
+            Some(
+                ir::Foreign::Load { .. }
+                    | ir::Foreign::AsyncStore { .. }
+                    | ir::Foreign::Bulk(_)
+                    | ir::Foreign::Phase { .. }
+            )
+        )
 }
 
 impl Code {
@@ -169,6 +179,9 @@ pub(crate) enum Action {
     /// A store that lasts until its thread waits for it.
     AsyncStore(SmallVec<[Source; 4]>),
     Atomic(Atomic),
+    Bulk(Box<Bulk>),
+    /// An operation on an `mbarrier`, with its result and its value.
+    Phase(Phase, Option<Register>, Source),
 }
 
 pub(crate) struct Atomic {
@@ -210,6 +223,21 @@ pub(crate) struct Point {
     pub(crate) read_only: bool,
     /// Whether it is one half of an asynchronous copy.
     pub(crate) asynchronous: bool,
+    pub(crate) unit: Unit,
+    pub(crate) proxy: Option<Proxy>,
+}
+
+/// What makes an access.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Unit {
+    Thread,
+    /// The thread, on an `mbarrier`.
+    Barrier,
+    /// A bulk copy that an `mbarrier` completes...
+    Attached,
+    /// ...or one that its thread waits for.
+    Grouped,
+    Product,
 }
 
 impl Point {

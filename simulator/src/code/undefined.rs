@@ -15,6 +15,8 @@ pub(crate) enum Form {
     Unwritten,
     /// They have been picked out of their word, or others have been cleared in it.
     Masked,
+    /// They are those of a `wgmma` that is under way, and its wait will define them.
+    Pending,
     /// Arithmetic has been done on them.
     Computed,
     /// They come from a load outside its array, or from a division by zero.
@@ -85,6 +87,7 @@ impl Spread {
             Self::Along if forms[1].is_none() => worst.max(Form::Masked),
             Self::And => worst.max(Form::Masked),
             Self::Or if forms[..2] == [Some(Form::Unwritten); 2] => Form::Unwritten,
+            Self::Or if worst == Form::Pending => worst,
             Self::Or if worst < Form::Computed => Form::Partial,
             _ => worst.max(Form::Computed),
         }

@@ -75,13 +75,19 @@ impl<'a> Turn<'_, 'a> {
                 self.each_target(access, here, |turn, target| turn.start_copy(target, values));
             }
             Action::Atomic(atomic) => self.atomics(access, atomic, here),
+            Action::Bulk(bulk) => self.bulk(access, bulk, here),
+            &Action::Phase(phase, dst, value) => self.phases(access, (phase, dst, value), here),
         }
         here.lanes & self.warp.live
     }
 
     /// Gives one of the accesses, the lanes whose addresses are good, and their first bytes.
     #[inline(always)]
-    fn locate(&mut self, access: &'a Access, here: Path) -> (Target<'a>, u32, [usize; WARP]) {
+    pub(super) fn locate(
+        &mut self,
+        access: &'a Access,
+        here: Path,
+    ) -> (Target<'a>, u32, [usize; WARP]) {
         let (mut good, mut bytes) = (0, [0; WARP]);
         let target = self.each_target(access, here, |_, target| {
             (good, bytes[target.lane]) = (good | 1 << target.lane, target.byte);
@@ -191,21 +197,23 @@ impl<'a> Turn<'_, 'a> {
         let per_thread = if array.space == Space::Local { self.launch.local_bytes } else { 0 };
         let any = Target { access, point, array, lane: 0, lanes: here.lanes, byte: 0 };
         self.machine.steps += u64::from(here.lanes.count_ones());
-        let shift = access.offset.wrapping_sub(array.base);
+        let (shift, start) =
+            (access.offset.wrapping_sub(array.base), array.start + array.pitch * self.block.rank);
         if self.machine.trace.is_on() && (array.is_global() || self.launch.options.speed_advice) {
             self.trace(any, shift, room);
         }
         for lane in lanes::each(here.lanes) {
             let index = self.warp.registers.bits(access.index, lane);
             let offset = index.wrapping_mul(access.stride).wrapping_add(shift);
-            let byte = array.start.wrapping_add(offset as usize);
-            let byte = byte.wrapping_add(self.warp.thread(lane) * per_thread);
-            let target = Target { lane, byte, ..any };
-            if offset < room && byte & (point.size - 1) == 0 {
-                visit(self, target);
-            } else {
-                self.stray(target, here, offset);
+            let byte = start.wrapping_add(offset as usize);
+            let mut byte = byte.wrapping_add(self.warp.thread(lane) * per_thread);
+            if offset >= room || byte & (point.size - 1) != 0 {
+                let Some(remote) = self.stray(Target { lane, byte, ..any }, here, offset) else {
+                    continue;
+                };
+                byte = remote;
             }
+            visit(self, Target { lane, byte, ..any });
         }
         any
     }
@@ -227,7 +235,7 @@ impl<'a> Turn<'_, 'a> {
         });
         if let Some(set) = trace.bytes.get_mut(access.point as usize).filter(|_| array.is_global())
         {
-            let mut run = 0..0;
+            let (set, mut run) = (&mut set[usize::from(self.block.is_early)], 0..0);
             for byte in lanes::each(good).map(|lane| bytes[lane]) {
                 if !(run.start..=run.end).contains(&byte) {
                     set.insert(std::mem::replace(&mut run, byte..byte));
@@ -248,14 +256,23 @@ impl<'a> Turn<'_, 'a> {
 
     /// An access that is misaligned, or reaches outside its array. nvcc loads from shared and local
     /// memory before it knows whether it may, so such a load is a bug only if its value is used.
+    /// Gives the byte of one that is for another block of the cluster.
     #[cold]
-    fn stray(&mut self, target: Target<'a>, here: Path, offset: u64) {
+    fn stray(&mut self, target: Target<'a>, here: Path, offset: u64) -> Option<usize> {
         let Target { access, point, array, lane, .. } = target;
+        let (rank, offset) = self.rank_of(array, offset);
+        let is_inside = offset.saturating_add(point.size as u64) <= array.bytes as u64;
+        if is_inside && target.byte.is_multiple_of(point.size) {
+            return self
+                .visit(target, rank, here.pc)
+                .then(|| array.start + rank * array.pitch + offset as usize);
+        }
         let inside = (array.bytes as u64).saturating_sub(offset);
         match &access.action {
             Action::Load(dsts)
                 if self.launch.code.is_cuda()
                     && matches!(array.space, Space::Shared | Space::Local)
+                    && rank == self.block.rank
                     && target.byte.is_multiple_of(point.size) =>
             {
                 let count = (inside / u64::from(access.ty.size())) as usize;
@@ -269,6 +286,7 @@ impl<'a> Turn<'_, 'a> {
             }
             _ => self.bad_address(point, lane, (point.array, offset), 1 << lane),
         }
+        None
     }
 
     /// One lane's load of the first `count` of some registers.

@@ -18,7 +18,7 @@ use crate::{
     memory::Value,
 };
 
-fn update(with: &Combine, ty: Type, old: Value, operand: Value) -> Value {
+pub(super) fn update(with: &Combine, ty: Type, old: Value, operand: Value) -> Value {
     let op = match with {
         Combine::Op(op) => op,
         Combine::Function(function) => {

@@ -8,6 +8,7 @@ use warpsafe_core::{Actor, Finding, FindingKind, Result, Severity, ir::SiteId};
 use super::{
     Machine,
     barriers::{self, Barriers},
+    cluster::Joint,
     progress::Progress,
     registers::Origin,
     turn::Turn,
@@ -49,7 +50,7 @@ pub(crate) enum Status {
 }
 
 /// Room for one resident block. It serves block after block.
-pub(crate) struct Block<'a> {
+pub(super) struct Block<'a> {
     pub(super) common: Common,
     pub(super) warps: Vec<Warp<'a>>,
     pub(super) barriers: Barriers,
@@ -62,6 +63,12 @@ pub(crate) struct Block<'a> {
 /// What the warps of a block share.
 pub(super) struct Common {
     pub(super) index: u32,
+    /// Its place in its cluster. The first block holds `joint`, `shared`, `shadow` and `words` for
+    /// all, and lends them to each for its turn.
+    pub(super) rank: usize,
+    pub(super) joint: Box<Joint>,
+    /// How many groups of products each warp has committed.
+    pub(super) products: [u32; WARP],
     pub(super) shared: Memory,
     /// The local memory of each thread in turn.
     pub(super) local: Memory,
@@ -82,18 +89,25 @@ pub(super) struct Common {
     /// Whether a thread gave up a loop because of a fault. What lies beyond the next barrier would
     /// build on its unfinished work, so the block ends there.
     pub(super) gave_up: bool,
+    /// Whether it is of a dependent launch, and none of its threads has waited for the kernel before.
+    pub(super) is_early: bool,
 }
 
 impl<'a> Block<'a> {
-    pub(crate) fn new(machine: &Machine<'a>) -> Result<Self> {
+    pub(crate) fn new(machine: &Machine<'a>, rank: usize) -> Result<Self> {
         let (launch, threads) = (machine.launch, machine.launch.code.kernel.threads() as usize);
         let registers = launch.code.controls.len() * threads * REGISTER_BYTES;
-        memory::reserve(registers + launch.shared_cells * Shadow::CELL_BYTES)?;
+        let [bytes, cells] =
+            if rank == 0 { [launch.shared_bytes, launch.shared_cells] } else { [0; 2] };
+        memory::reserve(registers + cells * Shadow::CELL_BYTES)?;
         let common = Common {
             index: 0,
-            shared: Memory::new(launch.shared_bytes)?,
+            rank,
+            joint: Box::default(),
+            products: [0; WARP],
+            shared: Memory::new(bytes)?,
             local: Memory::new(launch.local_bytes.saturating_mul(threads))?,
-            shadow: Shadow::dense(launch.shared_cells),
+            shadow: Shadow::dense(cells),
             global_shadow: Shadow::sparse(OPEN_SHADOW),
             words: Words::default(),
             garbage: FxHashMap::default(),
@@ -102,6 +116,7 @@ impl<'a> Block<'a> {
             last_barrier: None,
             faulted: false,
             gave_up: false,
+            is_early: false,
         };
         let warps = (0..threads.div_ceil(WARP)).map(|warp| Warp::new(launch.code, warp)).collect();
         let (barriers, progress) = Default::default();
@@ -111,7 +126,8 @@ impl<'a> Block<'a> {
     pub(crate) fn start(&mut self, launch: &Launch<'_>, index: u32) {
         let common = &mut self.common;
         (common.index, common.last_barrier, common.faulted) = (index, None, false);
-        common.gave_up = false;
+        (common.gave_up, common.products, common.is_early) =
+            (false, [0; WARP], launch.is_dependent);
         common.shared.forget();
         common.local.forget();
         common.shadow.clear();
@@ -182,15 +198,6 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// For each warp that is still going, its block, a thread and the loop that this is in.
-    pub(super) fn loopers(&self) -> impl Iterator<Item = (u32, usize, Pc)> {
-        let running = self.warps.iter().filter(|warp| warp.can_run());
-        running.filter_map(|warp| {
-            let path = warp.last_loop.or(warp.parked.earliest()).or(warp.ready.earliest())?;
-            Some((self.common.index, warp.thread(lanes::first(path.lanes)), path.pc))
-        })
-    }
-
     /// Every live thread waits at a block barrier.
     fn pass_barrier(&mut self, machine: &mut Machine<'a>) {
         let mut waiting = (self.warps.iter())
@@ -217,7 +224,9 @@ impl<'a> Block<'a> {
     /// Puts all that the block has done before all that it will do.
     pub(super) fn order_all(&mut self, machine: &Machine<'_>, barrier: Pc) {
         self.common.order.block_barrier();
-        self.common.shadow.clear();
+        if !machine.launch.code.is_pipelined {
+            self.common.shadow.clear();
+        }
         self.common.last_barrier = Some(machine.launch.code.site(barrier));
     }
 

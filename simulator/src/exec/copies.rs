@@ -5,11 +5,12 @@ use std::collections::VecDeque;
 
 use smallvec::SmallVec;
 
-use super::{access::Target, turn::Turn};
+use super::{access::Target, bulk::Stage, cluster::Role, turn::Turn};
 use crate::{
     code::Source,
     lanes::{self, WARP},
     memory::Value,
+    race::{Agent, Clock},
 };
 
 /// One thread's copies that are under way.
@@ -18,6 +19,14 @@ pub(super) struct Copies<'a> {
     /// The number of groups so far, which is also that of the open one.
     committed: u64,
     pending: VecDeque<Half<'a>>,
+    /// For each group with copies that an `mbarrier` has taken over, what completes them.
+    handed: VecDeque<(u64, Agent)>,
+    /// The number of groups of bulk copies so far.
+    pub(super) bulk_groups: u32,
+    /// The agent of the bulk copy at hand, if an `mbarrier` completes it.
+    pub(super) attached: Agent,
+    /// What its last reads of bulk operations have brought.
+    pub(super) stages: Vec<Stage>,
 }
 
 /// The read of a copy, or with values its write.
@@ -28,7 +37,7 @@ struct Half<'a> {
 }
 
 impl<'a> Turn<'_, 'a> {
-    fn copies(&mut self, lane: usize) -> &mut Copies<'a> {
+    pub(super) fn copies(&mut self, lane: usize) -> &mut Copies<'a> {
         self.warp.copies.resize_with(WARP, Copies::default);
         &mut self.warp.copies[lane]
     }
@@ -37,7 +46,7 @@ impl<'a> Turn<'_, 'a> {
         let size = target.access.ty.size() * 8;
         let written = values.iter().rev().fold(0, |all, it| all << size | u128::from(it.bits));
         self.watch_pending(target, written, 0, true);
-        let Copies { committed, pending } = self.copies(target.lane);
+        let Copies { committed, pending, .. } = self.copies(target.lane);
         pending.push_back(Half { group: *committed, target, values });
     }
 
@@ -63,16 +72,36 @@ impl<'a> Turn<'_, 'a> {
     pub(super) fn finish_copies(&mut self, active: u32, latest: u32) {
         for lane in lanes::each(active) {
             let due = self.copies(lane).committed.saturating_sub(latest.into());
-            while let Some(Half { target, values, .. }) =
-                self.copies(lane).pending.pop_front_if(|half| half.group < due)
-            {
-                self.machine.steps += 1;
-                self.each_cell(target, (0, 0), |shadow, cell, probe| shadow.finish(cell, probe));
-                match values.len() {
-                    0 => self.watch(target, 0, 0),
-                    count => self.write(target, count, |_, n| values[n]),
-                }
+            while let Some(half) = self.copies(lane).pending.pop_front_if(|half| half.group < due) {
+                self.finish_half(half, None);
+            }
+            while let Some((_, agent)) = self.copies(lane).handed.pop_front_if(|it| it.0 < due) {
+                self.await_agent(1 << lane, agent);
             }
         }
+    }
+
+    /// Leaves a lane's copies to an agent, and adds their end to a clock.
+    pub(super) fn hand_over_copies(&mut self, lane: usize, done: &mut Clock) {
+        let id = self.agent(Role::Copies(self.warp.thread(lane)));
+        while let Some(half) = self.copies(lane).pending.pop_front() {
+            let (group, time) = (half.group, self.block.joint.tick());
+            self.finish_half(half, Some(Agent { id, time }));
+            let handed = &mut self.copies(lane).handed;
+            handed.pop_back_if(|it| it.0 == group);
+            handed.push_back((group, Agent { id, time: time + 1 }));
+        }
+        self.copies(lane).handed.back().into_iter().for_each(|it| done.complete(it.1));
+    }
+
+    fn finish_half(&mut self, Half { target, values, .. }: Half<'a>, agent: Option<Agent>) {
+        self.machine.steps += 1;
+        self.each_cell(target, (0, 0), |shadow, cell, probe| shadow.finish(cell, probe));
+        self.block.order.acting = agent;
+        match values.len() {
+            0 => self.watch(target, 0, 0),
+            count => self.write(target, count, |_, n| values[n]),
+        }
+        self.block.order.acting = None;
     }
 }

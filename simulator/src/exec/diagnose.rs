@@ -1,6 +1,9 @@
 //! Turns what a warp ran into into findings, and decides which lanes go on.
 
-use warpsafe_core::{Actor, Fault, Finding, FindingKind, ThreadId, ir::ArrayId};
+use warpsafe_core::{
+    Actor, Fault, Finding, FindingKind, ThreadId,
+    ir::{ArrayId, CheckKind},
+};
 
 use super::{
     races::verb,
@@ -110,6 +113,15 @@ impl Turn<'_, '_> {
             finding.labels = vec![format!("{} stops here", finding.actors[0].thread)];
             finding.fault = Some(fault);
         });
+    }
+
+    /// Ends some lanes for breaking a rule of their instruction, unless an earlier fault explains it.
+    #[cold]
+    pub(super) fn misuse(&mut self, message: String, here: Path) {
+        if self.machine.faulted {
+            return self.kill(here.lanes);
+        }
+        self.stop(Fault::of_check(&CheckKind::Assertion(message.into()), [0, 0]), here);
     }
 
     /// Reports that `waiter` waits for lanes which themselves wait elsewhere.

@@ -1,6 +1,9 @@
 //! The steps that only imported PTX has.
 
-use warpsafe_core::{Actor, Error, FindingKind, Severity};
+use warpsafe_core::{
+    Actor, Error, FindingKind, Severity,
+    ir::{Queue, Signal},
+};
 
 use super::{registers::Origin, turn::Turn, undefined::Use, warp::Path};
 use crate::{
@@ -58,15 +61,25 @@ impl Turn<'_, '_> {
             Foreign::Forget { array, offset, bytes } => {
                 let array = &self.launch.arrays[array];
                 for lane in lanes::each(active) {
-                    let own = array.start + self.warp.thread(lane) * self.launch.local_bytes;
+                    let per_thread = if array.is_global() { 0 } else { self.launch.local_bytes };
+                    let own = array.start + self.warp.thread(lane) * per_thread;
                     let first = self.warp.registers.bits(offset, lane) as usize;
                     let [start, end] =
                         [0, bytes].map(|it| first.saturating_add(it).min(array.bytes));
                     let unwritten = Value { bits: 0, undefined: u8::MAX.into() };
-                    (own + start..own + end)
-                        .for_each(|byte| _ = self.block.local.store(byte, 1, unwritten));
+                    for byte in own + start..own + end {
+                        if array.is_global() {
+                            self.machine.copy_on_write[array.buffer].before_write(byte);
+                            self.launch.buffers[array.buffer].store(byte, 1, unwritten);
+                        } else {
+                            self.block.local.store(byte, 1, unwritten);
+                        }
+                    }
                 }
             }
+            Foreign::Warpwide(ref step) => return self.warpwide(step, here),
+            Foreign::Signal(signal) => return self.signal(signal, here),
+            Foreign::AwaitPrimary => self.block.is_early = false,
             Foreign::AsyncCommit => self.commit_copies(active),
             Foreign::AsyncWait { pending } => self.finish_copies(active, pending),
             Foreign::Print { ref format, ref values } => {
@@ -90,6 +103,28 @@ impl Turn<'_, '_> {
             }
         }
         active
+    }
+
+    /// Gives the lanes that go straight on.
+    fn signal(&mut self, signal: Signal, here: Path) -> u32 {
+        self.launch.tally.reach(self.launch.code, here.pc);
+        match signal {
+            Signal::ProductFence
+            | Signal::Commit(Queue::Products)
+            | Signal::Wait(Queue::Products, _) => {
+                return self.signal_products(signal, here);
+            }
+            Signal::Commit(_) => {
+                lanes::each(here.lanes).for_each(|lane| self.copies(lane).bulk_groups += 1)
+            }
+            Signal::Wait(queue, latest) => self.finish_bulk(here.lanes, queue, latest),
+            Signal::ProxyFence(proxy) => {
+                self.block.order.proxy_fence((self.warp.index, here.lanes), proxy)
+            }
+            Signal::ClusterArrive { releases } => return self.arrive_in_cluster(releases, here),
+            Signal::ClusterWait => return self.wait_in_cluster(here),
+        }
+        here.lanes
     }
 
     #[cold]

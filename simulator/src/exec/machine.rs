@@ -2,7 +2,7 @@
 
 use warpsafe_core::{Actor, Error, Finding, FindingKind, Help, Remedy, ThreadId, ir::SiteId};
 
-use super::Block;
+use super::Cluster;
 use crate::{
     code::Pc,
     findings::{Findings, STALE, Sighting},
@@ -10,7 +10,7 @@ use crate::{
     launch::Launch,
     memory::{self, CopyOnWrite},
     output::Output,
-    race::{Clock, Owners, Place, Race, Shadow, Words, take_joined},
+    race::{Agent, Clock, Owners, Place, Race, Shadow, Words, take_joined},
     schedule::Schedule,
     trace::Trace,
 };
@@ -47,6 +47,8 @@ pub(crate) struct Machine<'a> {
     pub(super) owners: &'a Owners,
     /// One for each buffer.
     pub(super) copy_on_write: Vec<CopyOnWrite<'a>>,
+    /// The block of each [`Agent`].
+    pub(super) agents: Vec<u32>,
     /// The races of the access at hand.
     pub(super) races: Vec<Race>,
     /// How many stores have changed memory.
@@ -100,6 +102,7 @@ impl<'a> Machine<'a> {
             failure: None,
             owners,
             copy_on_write: launch.buffers.iter().map(|memory| CopyOnWrite::new(memory)).collect(),
+            agents: Vec::new(),
             races: Vec::new(),
             changes: 0,
             control_writes: 0,
@@ -136,6 +139,16 @@ impl<'a> Machine<'a> {
         let Launch { code, options, .. } = self.launch;
         let (kernel, limit) = (code.kernel.name.to_string(), options.step_limit);
         self.failure = Some(Error::StepLimit { kernel, limit, site: code.source(site) });
+    }
+
+    /// The block of a record: its own, or that for which its agent works.
+    pub(super) fn principal(&self, block: u32) -> u32 {
+        self.agents.get(block.wrapping_sub(Agent::FIRST) as usize).copied().unwrap_or(block)
+    }
+
+    /// Notes a change that is not in memory, and that a thread may be waiting for.
+    pub(super) fn note_progress(&mut self) {
+        (self.changes, self.control_writes) = (self.changes + 1, self.control_writes + 1);
     }
 
     pub(super) fn note_atomic(&mut self, place: Place, lags: bool) {
@@ -175,26 +188,34 @@ impl<'a> Machine<'a> {
     }
 
     /// Reports the loops that the resident blocks are caught in, unless a fault explains them.
-    pub(crate) fn stall(&mut self, stall: Stall, resident: &[Block<'_>]) {
+    pub(crate) fn stall(&mut self, stall: Stall, resident: &[Cluster<'_>]) {
         if std::mem::replace(&mut self.faulted, true) {
             return;
         }
         let launch = self.launch;
-        let mut loops: Vec<(SiteId, u32, ThreadId)> = Vec::new();
-        for (block, thread, pc) in resident.iter().flat_map(Block::loopers) {
+        let mut loops: Vec<(SiteId, u32, ThreadId, Option<String>)> = Vec::new();
+        for (block, thread, pc, awaited) in resident.iter().flat_map(Cluster::loopers) {
             let site = launch.code.site(pc);
             if loops.iter().all(|&(known, ..)| known != site) {
-                loops.push((site, block, launch.thread_id(block, thread)));
+                loops.push((site, block, launch.thread_id(block, thread), awaited));
             }
         }
-        let Some(&(site, block, _)) = loops.first() else { return };
+        let Some(&(site, block, ..)) = loops.first() else { return };
         let Stall::Deadlock { unstarted } = stall else {
             return self.run_out(site);
         };
         self.report(Sighting::error(FindingKind::Deadlock, [site; 2], 1), block, |finding| {
             finding.sites = loops.iter().map(|&(site, ..)| launch.code.source(site)).collect();
-            finding.actors = loops.iter().map(|&(.., thread)| Actor::new(thread, None)).collect();
-            finding.labels = loops.iter().map(|it| format!("{} loops for ever here", it.2)).collect();
+            finding.actors = loops.iter().map(|it| Actor::new(it.2, None)).collect();
+            let does = |it: &Option<String>| it.clone().unwrap_or("loops for ever here".into());
+            finding.labels = loops.iter().map(|it| format!("{} {}", it.2, does(&it.3))).collect();
+            // Only a cluster's own threads can end such waits.
+            if loops.iter().all(|it| it.3.is_some()) {
+                finding.message = "a wait can never end".into();
+                let advice = "each phase needs just as many arrivals as its barrier's count, and just as many\n\
+                              bytes as are expected; a wait's parity flips with each phase";
+                return finding.help.push(Help::new(Remedy::Other, advice, None));
+            }
             let (which, advice) = match (unstarted, launch.code.is_cuda()) {
                 (0, _) => ("", "check that every path which should end the wait does, and needs nothing of the waiter"),
                 (_, true) => ("resident ", "wait only for blocks that have started, or launch no more than can be resident"),
@@ -202,7 +223,7 @@ impl<'a> Machine<'a> {
             };
             finding.message = format!("a loop waits for something that no {which}thread will do");
             finding.notes.extend((unstarted > 0).then(|| {
-                format!("{unstarted} more of the grid's blocks cannot start while {} are resident", resident.len())
+                format!("{unstarted} more of the grid's blocks cannot start while {} are resident", resident.len() * launch.ranks as usize)
             }));
             finding.help.push(Help::new(Remedy::Other, advice, None));
         });

@@ -1,10 +1,13 @@
 //! Shows accesses to the race detector, and puts its races into words.
 
-use warpsafe_core::{AccessKind, Actor, Finding, FindingKind, Help, Remedy, Severity, ir::Space};
+use warpsafe_core::{
+    AccessKind, Actor, Finding, FindingKind, Help, Remedy, Severity,
+    ir::{Proxy, Space},
+};
 
 use super::{access::Target, registers::Registers, turn::Turn};
 use crate::{
-    code::Point,
+    code::{Point, Unit},
     findings::{SAME_VALUE, Sighting},
     lanes::{self, WARP},
     launch::Binding,
@@ -23,17 +26,117 @@ pub(super) fn verb(point: &Point) -> AccessKind {
     }
 }
 
+/// What an asynchronous operation lacks. A finding says so in a note, by which a fix is chosen.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Missing {
+    Fence(Proxy),
+    CopyWait,
+    PhaseWait,
+    BulkWait,
+    ProductWait,
+}
+
+impl Missing {
+    pub(crate) fn of(finding: &Finding) -> Option<Self> {
+        let fences = [Proxy::Shared, Proxy::Global, Proxy::TensorMap].map(Self::Fence);
+        let mut all = fences.into_iter().chain([
+            Self::CopyWait,
+            Self::PhaseWait,
+            Self::BulkWait,
+            Self::ProductWait,
+        ]);
+        all.find(|it| finding.notes.iter().any(|note| note == it.note()))
+    }
+
+    /// The wait that ends an access.
+    pub(super) fn after(point: &Point) -> Option<Self> {
+        match point.unit {
+            Unit::Attached => Some(Self::PhaseWait),
+            Unit::Grouped => Some(Self::BulkWait),
+            Unit::Product => Some(Self::ProductWait),
+            _ => point.asynchronous.then_some(Self::CopyWait),
+        }
+    }
+
+    pub(super) fn note(self) -> &'static str {
+        match self {
+            Self::Fence(Proxy::Shared) => {
+                "bulk copies and `wgmma` see a thread's writes of shared memory only through a proxy fence"
+            }
+            Self::Fence(Proxy::Global) => {
+                "bulk copies see a thread's writes of global memory only through a proxy fence"
+            }
+            Self::Fence(Proxy::TensorMap) => {
+                "a tensor map that the launch has written is read only through a proxy fence"
+            }
+            Self::CopyWait => {
+                "a `cp.async` may touch its bytes at any time until its thread waits for its group"
+            }
+            Self::PhaseWait => {
+                "the copy may touch its bytes at any time until the phase of its `mbarrier` completes"
+            }
+            Self::BulkWait => {
+                "a bulk copy may touch its bytes at any time until its thread waits for its group"
+            }
+            Self::ProductWait => {
+                "a `wgmma` reads its operands and writes its result until the wait for its group"
+            }
+        }
+    }
+
+    pub(super) fn advice(self) -> &'static str {
+        match self {
+            Self::Fence(Proxy::TensorMap) => {
+                "put a `fence.proxy.tensormap::generic.acquire` between the write and the copy"
+            }
+            Self::Fence(_) => {
+                "put a `fence.proxy.async` after the write, and before the barrier that follows it"
+            }
+            Self::CopyWait => {
+                "the copy's thread has to wait for its group before a later access, and another\n\
+                 thread's access needs a `__syncthreads()` between it and the copy or the wait"
+            }
+            Self::PhaseWait => {
+                "wait for that phase before the later access, and let it expect all the bytes of its copies"
+            }
+            Self::BulkWait => {
+                "the copy's thread needs a `cp.async.bulk.commit_group` and a `cp.async.bulk.wait_group`\n\
+                 first, and another thread needs a barrier after those"
+            }
+            Self::ProductWait => {
+                "the warpgroup needs a `wgmma.commit_group` and a `wgmma.wait_group` first,\n\
+                 and another thread needs a barrier after those"
+            }
+        }
+    }
+}
+
+/// What stands before the thread of an access in a label.
+pub(super) fn maker(point: &Point) -> &'static str {
+    match Missing::after(point) {
+        Some(Missing::ProductWait) => "a `wgmma` of ",
+        Some(_) => "a copy of ",
+        None => "",
+    }
+}
+
 /// A race between two points, and whether it is lockstep code.
 struct Pair<'a> {
     points: [&'a Point; 2],
     race: Race,
     lockstep: bool,
     cuda: bool,
+    shared: bool,
 }
 
 impl Pair<'_> {
     fn either(&self, holds: fn(&Point) -> bool) -> bool {
         self.points.iter().any(|point| holds(point))
+    }
+
+    fn missing(&self) -> Option<Missing> {
+        let copy = self.either(|it| it.asynchronous).then_some(Missing::CopyWait);
+        self.race.unfenced.map(Missing::Fence).or(Missing::after(self.points[0])).or(copy)
     }
 
     /// Why it is a race, where that is not plain to see.
@@ -48,8 +151,9 @@ impl Pair<'_> {
             _ if self.lockstep => {
                 "both are volatile, which orders nothing: a warp need not run in lockstep"
             }
-            _ if self.either(|it| it.asynchronous) => {
-                "a `cp.async` may touch its bytes at any time until its thread waits for its group"
+            _ if let Some(missing) = self.missing() => missing.note(),
+            _ if self.either(|it| it.unit == Unit::Barrier) => {
+                "nothing orders the use of an `mbarrier` with its initialisation, or with the end of its life"
             }
             (Some(_), Some(_)) if one.size != other.size => {
                 "atomics of different sizes are not atomic to each other"
@@ -65,12 +169,18 @@ impl Pair<'_> {
 
     /// What helps however far apart the threads are, up to the reach of this occurrence.
     fn advice(&self, one_line: bool) -> &'static str {
+        let [one, other] = self.points;
         let say = |rust, cuda| if self.cuda { cuda } else { rust };
         if self.either(|it| it.read_only) {
             "read it with a plain load, through a pointer that is not `__restrict__`"
-        } else if self.either(|it| it.asynchronous) && self.race.reach < Reach::Grid {
-            "the copy's thread has to wait for its group before a later access, and another\n\
-             thread's access needs a `__syncthreads()` between it and the copy or the wait"
+        } else if let Some(missing) = self.missing()
+            && (self.race.reach < Reach::Grid || self.shared || self.race.unfenced.is_some())
+        {
+            missing.advice()
+        } else if self.shared && self.race.reach == Reach::Grid {
+            "the two need a `cluster.sync()` between them, or an arrival at an `mbarrier` and its wait"
+        } else if other.unit == Unit::Attached && !one.writes() {
+            "start the copy only after a barrier at which the readers of its buffer have arrived"
         } else if self.lockstep {
             "put a `__syncwarp()` between the accesses"
         } else if !self.either(|it| it.scope.is_none() || it.volatile) {
@@ -108,7 +218,7 @@ impl Turn<'_, '_> {
     fn each_cell_of(
         &mut self,
         target: Target<'_>,
-        (mut rest, unused): (u32, u32),
+        (mut rest, unused, size): (u32, u32, usize),
         of_lane: impl Fn(&Registers<'_>, usize) -> (usize, u128),
         visit: impl Fn(&mut Shadow, usize, &mut Probe<'_>),
     ) {
@@ -117,7 +227,7 @@ impl Turn<'_, '_> {
             point,
             ..
         } = target;
-        let (shared, bits, count) = (space == Space::Shared, 8 << granule, point.size >> granule);
+        let (shared, bits, count) = (space == Space::Shared, 8 << granule, size >> granule);
         while watched && rest != 0 {
             let polled = volatile && point.scope.is_some() && self.is_polled(target);
             let claims = !shared && !self.machine.owners.is_contended(buffer);
@@ -129,7 +239,7 @@ impl Turn<'_, '_> {
             let mut probe = Probe::new(
                 (&self.launch.code.points, target.access.point),
                 (&self.block.order, self.warp.thread(0)),
-                (shared, polled),
+                (shared && self.launch.ranks == 1, polled),
                 &mut self.machine.races,
             );
             let racy = lanes::each(rest).find_map(
@@ -166,7 +276,12 @@ impl Turn<'_, '_> {
         (written, unused): (u128, u32),
         visit: impl Fn(&mut Shadow, usize, &mut Probe<'_>),
     ) {
-        self.each_cell_of(target, (1 << target.lane, unused), |_, _| (target.byte, written), visit);
+        self.each_cell_of(
+            target,
+            (1 << target.lane, unused, target.point.size),
+            |_, _| (target.byte, written),
+            visit,
+        );
     }
 
     /// Checks the accesses of some lanes against the history of their cells, and adds them.
@@ -174,12 +289,12 @@ impl Turn<'_, '_> {
     pub(super) fn watch_each(
         &mut self,
         target: Target<'_>,
-        lanes_and_unused: (u32, u32),
+        (lanes, unused): (u32, u32),
         of_lane: impl Fn(&Registers<'_>, usize) -> (usize, u128),
     ) {
         self.each_cell_of(
             target,
-            lanes_and_unused,
+            (lanes, unused, target.point.size),
             of_lane,
             #[inline(always)]
             |shadow, cell, probe| shadow.visit(cell, target.array.granule, probe),
@@ -189,6 +304,24 @@ impl Turn<'_, '_> {
     /// The same for one lane.
     pub(super) fn watch(&mut self, target: Target<'_>, written: u128, unused: u32) {
         self.watch_each(target, (1 << target.lane, unused), |_, _| (target.byte, written));
+    }
+
+    /// The same for the cells that lie wholly within so many bytes of a bulk operation.
+    pub(super) fn watch_run(&mut self, target: Target<'_>, bytes: usize) {
+        let Binding { granule, asynchronous, .. } = *target.array;
+        let first = target.byte.next_multiple_of(1 << granule);
+        let size = (target.byte + bytes).saturating_sub(first);
+        self.each_cell_of(
+            target,
+            (1 << target.lane, 0, size),
+            |_, _| (first, 0),
+            |shadow, cell, probe| {
+                shadow.visit(cell, granule, probe);
+                if asynchronous {
+                    shadow.visit_pending(cell, probe);
+                }
+            },
+        );
     }
 
     /// Checks an access against the copies that are under way, and adds it if it `starts` one.
@@ -240,6 +373,12 @@ impl Turn<'_, '_> {
         self.machine.cost += RACE_COST * self.machine.races.len() as u64;
         while let Some(mut race) = self.machine.races.pop() {
             let earlier = &launch.code.points[race.point];
+            let block = self.machine.principal(race.block);
+            if block != race.block || self.block.order.acting.is_some() {
+                let reach = if block == self.block.index { Reach::Block } else { Reach::Grid };
+                race = Race { block, reach, same_value: false, ..race };
+            }
+            race.same_value &= own.unit != Unit::Barrier && earlier.unit != Unit::Barrier;
             let volatile = earlier.volatile && own.volatile;
             let lockstep = volatile && self.is_lockstep(target, race);
             // Two updates that give the same value have lost one.
@@ -257,11 +396,20 @@ impl Turn<'_, '_> {
             let is_mild = race.same_value || lockstep || is_spare;
             let severity = if is_mild { Severity::Warning } else { Severity::Error };
             let reads = [race.point, target.access.point as usize].into_iter();
-            let reads =
-                reads.filter(|&it| severity == Severity::Error && !launch.code.points[it].writes());
+            let reads = reads.filter(|&it| {
+                severity == Severity::Error
+                    && !launch.code.points[it].writes()
+                    && launch.code.points[it].unit == Unit::Thread
+            });
             self.machine.learnt.suspects.extend(reads);
 
-            let pair = Pair { points: [earlier, own], race, lockstep, cuda: launch.code.is_cuda() };
+            let pair = Pair {
+                points: [earlier, own],
+                race,
+                lockstep,
+                cuda: launch.code.is_cuda(),
+                shared: kind == FindingKind::SharedRace,
+            };
             let sites = [earlier.site, own.site];
             let sighting =
                 Sighting { severity, reach: race.reach, ..Sighting::error(kind, sites, 1) };
@@ -271,27 +419,27 @@ impl Turn<'_, '_> {
                 let threads = [(race.block, race.thread), (block.index, thread)];
                 let threads = threads.map(|(block, thread)| launch.thread_id(block, thread));
                 // Through another name, the same bytes have another index.
-                let [there, location] = pair.points.map(|Point { array, .. }| {
-                    let start = launch.arrays[array.0 as usize].start;
-                    launch.location(*array, byte.saturating_sub(start) as u64)
-                });
+                let [there, location] = pair.points.map(|it| launch.location_at(it.array, byte));
                 finding.message = if pair.either(|it| it.read_only) {
                     format!("{location} is read as read-only, and written in the same launch")
+                } else if race.unfenced.is_some() {
+                    format!("no proxy fence follows the write of {location} in {space} memory")
                 } else if threads[0] == threads[1] {
-                    format!("a thread races with its own copy on {location} in {space} memory")
+                    let what =
+                        if pair.either(|it| it.unit == Unit::Product) { "`wgmma`" } else { "copy" };
+                    format!("a thread races with its own {what} on {location} in {space} memory")
                 } else {
                     format!("two threads race on {location} in {space} memory")
                 };
                 for ((point, thread), at) in
                     pair.points.iter().zip(threads).zip([&there, &location])
                 {
-                    let copy = if point.asynchronous { "a copy of " } else { "" };
-                    finding.labels.push(format!("{copy}{thread} {} {at}", verb(point)));
+                    finding.labels.push(format!("{}{thread} {} {at}", maker(point), verb(point)));
                     finding.actors.push(Actor::new(thread, Some(point.kind)));
                 }
                 finding.notes.extend(pair.remark().map(String::from));
                 let element = launch.code.kernel.array(own.array).element_size;
-                if element > own.size as u64 {
+                if element > own.size as u64 && own.unit == Unit::Thread {
                     let within = location.byte as u64 % element;
                     finding
                         .notes
@@ -300,7 +448,7 @@ impl Turn<'_, '_> {
                 let [one, other] = [0, 1].map(|n| (&finding.sites[n].file, finding.sites[n].line));
                 finding.help.push(Help::new(Remedy::Other, pair.advice(one == other), None));
                 finding.location = Some(location);
-                let unordered = !pair.either(|it| it.read_only || it.asynchronous);
+                let unordered = !pair.either(|it| it.read_only) && pair.missing().is_none();
                 let barrier = block.last_barrier.filter(|_| race.reach < Reach::Grid && unordered);
                 finding.last_barrier = barrier.map(|site| launch.code.source(site));
             });

@@ -19,7 +19,7 @@ const FEW_LANES: u32 = 4;
 pub(super) struct Origin {
     /// A load or a shuffle, or else the first arithmetic on a register that was never set.
     pub(super) pc: Option<Pc>,
-    /// The lane of a load that was outside its array.
+    /// The lane of a load that was outside its array, or the low bits of a pending product's group.
     pub(super) lane: u8,
     pub(super) form: Form,
 }
@@ -143,6 +143,14 @@ impl<'a> Registers<'a> {
             self.tainted[register as usize] |= 1 << lane;
             self.taints.resize(self.bits.len(), Taint::default());
             self.taints[position] = Taint { undefined: value.undefined, origin };
+        }
+    }
+
+    /// Defines the results of the products whose groups are `done`, wherever they have been moved.
+    pub(super) fn settle(&mut self, done: impl Fn(u8) -> bool) {
+        for (tainted, taints) in self.tainted.iter_mut().zip(self.taints.chunks(self.width)) {
+            let is_done = |Origin { form, lane, .. }| form == Form::Pending && done(lane);
+            *tainted &= !lanes::filter(*tainted, |lane| is_done(taints[lane].origin));
         }
     }
 

@@ -40,6 +40,7 @@ impl<'t, 'a> Turn<'t, 'a> {
     ) -> Self {
         let (launch, deadline) = (machine.launch, machine.steps.saturating_add(QUANTUM));
         let looped = std::mem::take(&mut warp.looped);
+        warp.waits.thwarted = 0;
         Self { launch, machine, block, warp, fair, looped, deadline, polled: None }
     }
 
@@ -195,7 +196,7 @@ impl<'t, 'a> Turn<'t, 'a> {
 
     /// Ends some lanes in a loop that a fault may have made endless.
     #[cold]
-    fn give_up(&mut self, lanes: u32) {
+    pub(super) fn give_up(&mut self, lanes: u32) {
         self.block.gave_up = true;
         self.kill(lanes);
     }

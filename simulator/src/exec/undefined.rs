@@ -2,16 +2,17 @@
 
 use std::rc::Rc;
 
-use warpsafe_core::{Actor, Fault, FindingKind, ir::Space};
+use warpsafe_core::{Actor, Fault, FindingKind, Help, Remedy, ir::Space};
 
 use super::{
+    Missing,
     access::Target,
     registers::Origin,
     turn::Turn,
     warp::{Path, Warp},
 };
 use crate::{
-    code::{Form, Pc, Piece, Point, Register, Source, Step},
+    code::{Foreign, Form, Pc, Piece, Point, Register, Source, Step},
     findings::Sighting,
     lanes,
     memory::Value,
@@ -205,11 +206,19 @@ impl<'a> Turn<'_, 'a> {
         (piece, blank): (Piece, u32),
         here: Path,
     ) -> u32 {
-        let is_global = self.launch.arrays[to.array.0 as usize].space == Space::Global;
+        let space = self.launch.arrays[to.array.0 as usize].space;
+        let is_global = space == Space::Global;
         lanes::filter(here.lanes, |lane| {
             let origin = |&it: &Source| self.warp.registers.origin(it, lane);
             let is = |it: &Source, stored| self.stored(to, *it, lane) == stored;
-            let mut used = values.iter().filter_map(origin).find(|it| it.form == Form::Outside);
+            let mut used = values
+                .iter()
+                .filter_map(origin)
+                .find(|it| matches!(it.form, Form::Outside | Form::Pending));
+            if space == Space::Local && used.is_some_and(|it| it.form == Form::Pending) {
+                // ptxas waits for a product before it spills its accumulators.
+                return true;
+            }
             if is_global {
                 used = used.or(values.iter().find(|it| is(it, Stored::Garbage)).and_then(origin));
                 let is_blank =
@@ -270,6 +279,11 @@ impl<'a> Turn<'_, 'a> {
                     "a value shuffled from an absent lane".into(),
                     format!("{thread} gets a value from a lane that takes no part"),
                 ),
+                (_, Some(Step::Foreign(it))) if matches!(&**it, Foreign::Warpwide(it) if it.is_queued) => {
+                    finding.notes.push(Missing::ProductWait.note().into());
+                    finding.help.push(Help::new(Remedy::Other, Missing::ProductWait.advice(), None));
+                    ("the result of a `wgmma` that is under way".into(), format!("{thread} starts the product here"))
+                }
                 _ => ("a variable that was never set".into(), format!("{thread} reads it here")),
             };
             let effect = match usage {

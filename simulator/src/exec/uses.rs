@@ -146,6 +146,10 @@ impl Uses {
                         it.count.into_iter().for_each(|count| self.set(thread, count.0, 0));
                     }
                     Foreign::Print { ref values, .. } => used(values),
+                    Foreign::Warpwide(ref it) => {
+                        used(&it.operands);
+                        it.dsts.iter().for_each(|dst| self.set(thread, dst.0, 0));
+                    }
                     _ => {}
                 },
                 Step::Access(access) => {
@@ -155,6 +159,11 @@ impl Uses {
                         Action::Atomic(it) => {
                             used(it.expected.as_slice());
                             used(it.write.as_ref().map(|write| write.1).as_slice());
+                        }
+                        Action::Bulk(it) => used(&it.operands),
+                        &Action::Phase(_, dst, value) => {
+                            used(&[value]);
+                            dst.into_iter().for_each(|dst| self.set(thread, dst, 0));
                         }
                         Action::Load(_) | Action::Store(..) => {}
                     }

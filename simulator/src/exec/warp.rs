@@ -10,7 +10,9 @@ use warpsafe_core::ir::ArrayId;
 
 use super::{
     barriers::Ticket,
+    cluster::Waits,
     copies::Copies,
+    products::Products,
     registers::{Origin, Registers},
 };
 use crate::{
@@ -86,6 +88,8 @@ pub(super) struct Warp<'a> {
     pub(super) waiters: Vec<Waiter>,
     /// For each lane, once any has used one, its asynchronous stores.
     pub(super) copies: Vec<Copies<'a>>,
+    pub(super) waits: Waits,
+    pub(super) products: Products,
     /// How many accesses it has made, by which two runs know the same one.
     pub(super) accesses: u32,
     /// The lanes whose copy to global memory has had only unwritten pieces so far.
@@ -120,6 +124,7 @@ impl<'a> Warp<'a> {
         (self.looped, self.exit_branch, self.accesses) = (false, None, 0);
         self.converged = Vec::from_iter(code.has_active_mask.then_some(self.lanes));
         self.copies.clear();
+        (self.waits, self.products) = Default::default();
         self.detours.clear();
         self.ready.add(Path { pc: 0, lanes: self.lanes });
         for &(register, ty) in &code.unset {

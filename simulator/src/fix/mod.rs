@@ -4,6 +4,7 @@ mod barrier;
 mod layout;
 mod ordering;
 mod trial;
+mod waits;
 
 use barrier::Barrier;
 use layout::Layout;
@@ -13,6 +14,7 @@ use trial::{Outcome, Trials};
 use warpsafe_core::{Finding, FindingKind, Help, Severity, SourceSite, ThreadId, ir::WARP_SIZE};
 
 use crate::{
+    exec::Missing,
     findings::{Identity, STALE, identity, is_race},
     launch::Launch,
     memory::{Buffers, Snapshot},
@@ -40,7 +42,11 @@ pub(crate) fn search(
     findings: &mut Vec<Finding>,
 ) {
     let is_open = |finding: &Finding| {
-        is_race(finding.kind) && finding.severity == Severity::Error && !finding.help[0].tried
+        let is_early =
+            finding.sites.len() == 2 && Missing::of(finding) == Some(Missing::ProductWait);
+        (is_race(finding.kind) || is_early)
+            && finding.severity == Severity::Error
+            && !finding.help[0].tried
     };
     if !findings.iter().any(is_open) {
         return;
@@ -67,7 +73,8 @@ pub(crate) fn search(
             true => (barrier::within_block(&layout, race, warp(one) == warp(other)), Vec::new()),
             false => (Vec::new(), barrier::around_atomics(&layout, race)),
         };
-        let fix = with_barriers(&layout, &mut trials, race, schedules, near)
+        let fix = with_waits(&layout, &mut trials, race, schedules)
+            .or_else(|| with_barriers(&layout, &mut trials, race, schedules, near))
             .or_else(|| with_orderings(&layout, &mut trials, race, patient))
             .or_else(|| with_barriers(&layout, &mut trials, race, patient, far));
         let Some(Fix { mut help, remaining }) = fix else {
@@ -87,6 +94,7 @@ pub(crate) fn search(
             if is_open(finding) || superseded {
                 finding.help = help.clone();
             } else if finding.kind == FindingKind::UninitRead
+                && !finding.help.iter().any(|it| it.tried)
                 && !std::mem::replace(&mut effects[n], true)
             {
                 lines.push(name_line(&finding.sites[finding.sites.len() - 1], finding));
@@ -100,6 +108,19 @@ pub(crate) fn search(
     let mut effects = effects.into_iter();
     findings.retain(|_| effects.next() == Some(false));
     after.restore();
+}
+
+fn with_waits(
+    layout: &Layout<'_>,
+    trials: &mut Trials<'_>,
+    race: &Finding,
+    schedules: u32,
+) -> Option<Fix> {
+    waits::candidates(layout.kernel, race).into_iter().find_map(|addition| {
+        let Outcome { remaining, .. } =
+            trials.run(race, schedules, || addition.apply(layout.kernel))?;
+        Some(Fix { help: vec![addition.help(race)], remaining })
+    })
 }
 
 fn with_barriers(

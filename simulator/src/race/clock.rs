@@ -6,6 +6,8 @@
 
 use std::{cell::Cell, rc::Rc};
 
+use warpsafe_core::ir::Proxy;
+
 thread_local! {
     static JOINED: Cell<u64> = const { Cell::new(0) };
 }
@@ -25,11 +27,14 @@ pub(super) enum Who {
     Block,
     Warp(usize),
     Thread(usize),
+    /// In place of threads: the clock of what a proxy can see.
+    Proxy(Proxy),
 }
 
 fn key(block: u32, who: Who) -> u64 {
     let threads = match who {
         Who::Block => 0,
+        Who::Proxy(proxy) => 1 << 29 | proxy as u64,
         Who::Warp(warp) => 1 << 30 | warp as u64,
         Who::Thread(thread) => 1 << 31 | thread as u64,
     };
@@ -50,6 +55,8 @@ struct Node {
 
 enum Body {
     Leaf(Time),
+    /// The leaf of a [`Who::Proxy`].
+    Nested(Rc<Node>),
     Fork([Rc<Node>; 2]),
 }
 
@@ -79,6 +86,12 @@ fn join(a: &Rc<Node>, b: &Rc<Node>) -> Rc<Node> {
             children[side] = join(&children[side], b);
             children
         }
+        (Body::Nested(x), Body::Nested(y)) if a.prefix == b.prefix => {
+            let all = join(x, y);
+            let same = [(b, y), (a, x)].into_iter().find(|it| Rc::ptr_eq(it.1, &all));
+            let new = || Rc::new(Node { body: Body::Nested(all), ..**a });
+            return same.map_or_else(new, |it| it.0.clone());
+        }
         _ => {
             let bit = 1 << (a.prefix ^ b.prefix).ilog2();
             let children = if a.prefix & bit == 0 { [a, b] } else { [b, a] }.map(Rc::clone);
@@ -87,27 +100,83 @@ fn join(a: &Rc<Node>, b: &Rc<Node>) -> Rc<Node> {
     };
     let unchanged = [b, a].into_iter().find(|node| match &node.body {
         Body::Fork(old) => old.iter().zip(&children).all(|(x, y)| Rc::ptr_eq(x, y)),
-        Body::Leaf(_) => false,
+        _ => false,
     });
     unchanged.cloned().unwrap_or_else(|| {
         Rc::new(Node { prefix: a.prefix, bit: a.bit, body: Body::Fork(children) })
     })
 }
 
+/// A tree without the leaf of a key.
+fn without(node: &Rc<Node>, key: u64) -> Option<Rc<Node>> {
+    let Body::Fork(children) = &node.body else {
+        return (node.prefix != key).then(|| node.clone());
+    };
+    let (mut children, side) = (children.clone(), usize::from(key & node.bit != 0));
+    match without(&children[side], key) {
+        None => return Some(children[1 - side].clone()),
+        Some(rest) if Rc::ptr_eq(&rest, &children[side]) => return Some(node.clone()),
+        Some(rest) => children[side] = rest,
+    }
+    Some(Rc::new(Node { body: Body::Fork(children), ..**node }))
+}
+
+/// An asynchronous operation. It counts as a block of its own, with a time that only a wait makes
+/// known, so no barrier of its thread's orders it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Agent {
+    pub(crate) id: u32,
+    pub(crate) time: Time,
+}
+
+impl Agent {
+    /// The ids from this one up are agents'.
+    pub(crate) const FIRST: u32 = 1 << 31;
+}
+
 impl Clock {
+    /// Whether it is a copy of another.
+    pub(super) fn is(&self, other: &Self) -> bool {
+        self.0.as_ref().map(Rc::as_ptr) == other.0.as_ref().map(Rc::as_ptr)
+    }
+
+    /// Learns that all that an agent did before its time has happened.
+    pub(crate) fn complete(&mut self, agent: Agent) {
+        self.raise(agent.id, Who::Block, agent.time);
+    }
+
+    /// A clock that says only that a proxy can see all that this one covers.
+    pub(super) fn through(self, proxy: Proxy) -> Self {
+        let keys =
+            [Proxy::Shared, Proxy::Global, Proxy::TensorMap].map(|it| key(0, Who::Proxy(it)));
+        let plain = keys.into_iter().fold(self.0, |rest, key| without(&rest?, key));
+        let prefix = keys[proxy as usize];
+        Self(plain.map(|it| Rc::new(Node { prefix, bit: 0, body: Body::Nested(it) })))
+    }
+
+    /// What a proxy can see.
+    pub(super) fn seen_by(&self, proxy: Proxy) -> Self {
+        match self.leaf(key(0, Who::Proxy(proxy))) {
+            Some(Body::Nested(inner)) => Self(Some(inner.clone())),
+            _ => Self::default(),
+        }
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_none()
     }
 
-    pub(super) fn get(&self, block: u32, who: Who) -> Time {
-        let key = key(block, who);
-        let Some(mut node) = self.0.as_ref() else { return 0 };
-        loop {
-            match &node.body {
-                Body::Fork(children) => node = &children[usize::from(key & node.bit != 0)],
-                Body::Leaf(time) => return if node.prefix == key { *time } else { 0 },
-            }
+    #[inline(always)]
+    fn leaf(&self, key: u64) -> Option<&Body> {
+        let mut node = self.0.as_ref()?;
+        while let Body::Fork(children) = &node.body {
+            node = &children[usize::from(key & node.bit != 0)];
         }
+        (node.prefix == key).then_some(&node.body)
+    }
+
+    pub(super) fn get(&self, block: u32, who: Who) -> Time {
+        if let Some(&Body::Leaf(time)) = self.leaf(key(block, who)) { time } else { 0 }
     }
 
     pub(super) fn raise(&mut self, block: u32, who: Who, time: Time) {
@@ -117,7 +186,7 @@ impl Clock {
         }
     }
 
-    pub(super) fn join(&mut self, other: &Self) {
+    pub(crate) fn join(&mut self, other: &Self) {
         if let Some(other) = &other.0 {
             self.0 = Some(self.0.as_ref().map_or_else(|| other.clone(), |own| join(own, other)));
         }

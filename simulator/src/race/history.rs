@@ -5,11 +5,11 @@
 use std::cmp::Reverse;
 
 use smallvec::{SmallVec, smallvec};
-use warpsafe_core::AccessKind;
+use warpsafe_core::{AccessKind, ir::Proxy};
 
 use super::{Order, clock::Time};
 use crate::{
-    code::Point,
+    code::{Point, Unit},
     lanes::{self, WARP},
 };
 
@@ -20,7 +20,7 @@ const RECENT: usize = 16;
 /// The same access by some lanes of one warp. With no lanes, it is a free place.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Record {
-    pub(super) block: u32,
+    pub(crate) block: u32,
     pub(super) time: Time,
     pub(super) lanes: u32,
     /// The point and the warp, in one word so that a cell stays small.
@@ -30,7 +30,12 @@ pub(crate) struct Record {
 }
 
 impl Record {
-    pub(super) fn point(&self) -> usize {
+    /// The first of its threads.
+    pub(crate) fn thread(&self) -> usize {
+        self.warp() * WARP + lanes::first(self.lanes)
+    }
+
+    pub(crate) fn point(&self) -> usize {
         self.tag as usize / WARP
     }
 
@@ -50,6 +55,8 @@ pub(crate) struct Race {
     /// Whether both are stores of one value.
     pub(crate) same_value: bool,
     pub(crate) reach: Reach,
+    /// Whether the two are ordered, and only a fence of this proxy is missing.
+    pub(crate) unfenced: Option<Proxy>,
 }
 
 /// What holds both threads of a race.
@@ -126,9 +133,19 @@ impl<'a> Probe<'a> {
         own.conflicts(earlier, old.block == self.record.block, self.polled)
             && match self.order.unordered(old, self.thread) {
                 _ if own.read_only | earlier.read_only => self.note(old, old.lanes),
-                0 => false,
+                0 => own.proxy.is_some_and(|proxy| self.check_proxy(old, proxy)),
                 unordered => self.check_unordered(old, unordered),
             }
+    }
+
+    /// A proxy sees what threads have written only through a fence.
+    #[inline(never)]
+    fn check_proxy(&mut self, old: &Record, proxy: Proxy) -> bool {
+        let earlier = &self.points[old.point()];
+        let is_hidden =
+            earlier.writes() && earlier.proxy.is_none() && earlier.unit != Unit::Barrier;
+        let lanes = if is_hidden { self.order.unfenced(old, self.thread, proxy) } else { 0 };
+        lanes != 0 && self.note_unless_fenced(old, lanes, Some(proxy))
     }
 
     /// NVIDIA's guide has the holder of the last ticket read and replace volatile results with no fence.
@@ -151,10 +168,15 @@ impl<'a> Probe<'a> {
     /// Notes a race with some lanes of `old`, and gives true.
     #[cold]
     fn note(&mut self, old: &Record, lanes: u32) -> bool {
+        self.note_unless_fenced(old, lanes, None)
+    }
+
+    fn note_unless_fenced(&mut self, old: &Record, lanes: u32, unfenced: Option<Proxy>) -> bool {
         let (earlier, own) = (&self.points[old.point()], self.own);
         let race = Race {
             point: old.point(),
             offset: self.offset,
+            unfenced,
             block: old.block,
             thread: old.warp() * WARP + lanes::first(lanes),
             same_value: own.stores() && earlier.stores() && old.value == self.record.value,
@@ -164,7 +186,7 @@ impl<'a> Probe<'a> {
                 (true, true) => Reach::Warp,
             },
         };
-        let rank = |race: &Race| (!race.same_value, race.reach);
+        let rank = |race: &Race| (race.unfenced.is_none(), !race.same_value, race.reach);
         match self.races.iter_mut().rfind(|known| known.point == race.point) {
             Some(known) if rank(known) < rank(&race) => *known = race,
             Some(_) => {}

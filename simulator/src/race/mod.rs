@@ -15,7 +15,7 @@ mod words;
 
 use std::sync::atomic;
 
-pub(crate) use clock::{Clock, take_joined};
+pub(crate) use clock::{Agent, Clock, take_joined};
 pub(crate) use history::{Probe, Race, Reach, Record};
 pub(crate) use order::{Knowledge, Order};
 pub(crate) use owners::Owners;

@@ -1,5 +1,7 @@
 //! Happens-before, as the threads of one block know it.
 
+mod pipeline;
+
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -7,7 +9,7 @@ use warpsafe_core::ir::{MemoryOrder, Scope};
 
 use super::{
     Place, Record, Releases, Version,
-    clock::{Clock, Time, Who},
+    clock::{Agent, Clock, Time, Who},
     release::Scoped,
 };
 use crate::lanes::{self, WARP};
@@ -33,6 +35,8 @@ pub(crate) struct Order {
     has_learnt: bool,
     /// The places of which a thread has had its one stale read, so that a loop goes on.
     pub(crate) lagged: FxHashSet<(usize, Place)>,
+    /// Who makes the access at hand for its thread, if the thread does not.
+    pub(crate) acting: Option<Agent>,
 }
 
 #[derive(Clone, Default)]
@@ -125,7 +129,8 @@ impl Order {
     #[inline(always)]
     pub(crate) fn record(&self, point: u32, thread: usize) -> Record {
         let tag = point * WARP as u32 + (thread / WARP) as u32;
-        Record { block: self.block, time: self.now, lanes: 1 << (thread % WARP), tag, value: 0 }
+        let (block, time) = self.acting.map_or((self.block, self.now), |it| (it.id, it.time));
+        Record { block, time, lanes: 1 << (thread % WARP), tag, value: 0 }
     }
 
     /// The lanes of `old` whose access does not happen before what `thread` does now.

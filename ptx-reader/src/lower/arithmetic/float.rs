@@ -168,6 +168,7 @@ impl Finish {
 
 impl Lowering<'_> {
     pub(super) fn float(&mut self, form: &mut Form<'_, '_>, floats: Floats) -> Outcome<Operand> {
+        let ty = floats.ty();
         let (name, format, flushes) = (form.opcode, floats.format, form.take("ftz"));
         let operation = Operation::take(form, format, flushes)?;
         // A correctly rounded `f64` keeps its subnormals even with `.ftz`.
@@ -178,7 +179,7 @@ impl Lowering<'_> {
             saturates: matches!(name, "add" | "sub" | "mul" | "fma" | "mad") && form.take("sat"),
             rectifies: name == "fma" && form.take("relu"),
         };
-        let operands = self.alike(form, operation.operands(), floats.ty())?;
+        let operands = self.alike(form, operation.operands(), ty)?;
         let one = |this: &mut Self, operands: &[Operand]| {
             let is_plain = format.ty().is_float() && finish == Finish::default();
             let native = is_plain.then(|| this.native_float(operation, format, operands));
@@ -193,6 +194,17 @@ impl Lowering<'_> {
             })
         };
         Ok(match floats.is_packed {
+            true if ty == Type::U64 => {
+                let halves = [0, 1].map(|index| {
+                    let parts = Vec::from_iter(operands.iter().map(|&whole| {
+                        let bits = self.part(whole, index, Type::U32);
+                        self.bitcast(bits, Type::F32)
+                    }));
+                    let result = one(self, &parts);
+                    self.bitcast(result, Type::U32)
+                });
+                self.join(&halves, ty)
+            }
             true => self.each_half(&operands, Type::U16, one),
             false => one(self, &operands),
         })

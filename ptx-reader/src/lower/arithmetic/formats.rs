@@ -3,7 +3,7 @@
 use warpsafe_core::ir::Type;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Format {
+pub(in crate::lower) enum Format {
     E4M3,
     E5M2,
     Half,
@@ -25,7 +25,7 @@ impl Floats {
         let format = match name {
             "f16" | "f16x2" => Format::Half,
             "bf16" | "bf16x2" => Format::Brain,
-            "f32" => Format::Single,
+            "f32" | "f32x2" => Format::Single,
             "f64" => Format::Double,
             _ => return None,
         };
@@ -37,6 +37,7 @@ impl Floats {
         match (self.is_packed, self.format.ty()) {
             (false, ty) => ty,
             (true, Type::U8) => Type::U16,
+            (true, Type::F32) => Type::U64,
             (true, _) => Type::U32,
         }
     }
@@ -44,7 +45,7 @@ impl Floats {
 
 impl Format {
     /// What the IR holds it in.
-    pub(super) fn ty(self) -> Type {
+    pub(in crate::lower) fn ty(self) -> Type {
         match self {
             Self::E4M3 | Self::E5M2 => Type::U8,
             Self::Half | Self::Brain => Type::U16,
@@ -93,7 +94,7 @@ impl Format {
     }
 
     /// The number itself, since an `f64` holds every one.
-    pub(super) fn value(self, bits: u64) -> f64 {
+    pub(in crate::lower) fn value(self, bits: u64) -> f64 {
         match self {
             Self::E4M3 if bits & self.nan() == self.nan() => f64::NAN,
             // In the place of an `f16`'s fields, its exponent has a bias that is 8 too great.

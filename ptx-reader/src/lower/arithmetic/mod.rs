@@ -15,6 +15,8 @@ mod parts;
 mod rounding;
 mod video;
 
+pub(super) use formats::Format;
+pub(super) use rounding::Round;
 use warpsafe_core::ir::{InstBuilder, Operand, Type};
 
 use super::{Form, Lowering, Outcome, form::unsupported, refuse};
@@ -40,6 +42,7 @@ impl<'a> Lowering<'a> {
             "bmsk" | "szext" => self.low_field(form),
             "prmt" => self.permute(form),
             "copysign" => self.copy_sign(form),
+            "mapa" | "getctarank" => self.map_address(form),
             _ => match form.take_with(formats::Floats::named) {
                 Some(floats) => self.float(form, floats),
                 None => self.integer(form),
@@ -75,7 +78,7 @@ fn source_terms<'i, 'a>(form: &Form<'i, 'a>, count: usize) -> Outcome<&'i [Term<
     }
 }
 
-fn required<T>(taken: Option<T>, what: &str) -> Outcome<T> {
+pub(super) fn required<T>(taken: Option<T>, what: &str) -> Outcome<T> {
     taken.map_or_else(|| refuse(format!("it lacks {what}")), Ok)
 }
 

@@ -37,13 +37,13 @@ impl Lowering<'_> {
     }
 
     /// One of the integers that lie side by side in `whole`, counted from the lowest.
-    pub(super) fn part(&mut self, whole: Operand, index: u32, ty: Type) -> Operand {
+    pub(in crate::lower) fn part(&mut self, whole: Operand, index: u32, ty: Type) -> Operand {
         let lowered = self.shifted(BinaryOp::Shr, whole, word(index * ty.bits()));
         self.cast(lowered, ty)
     }
 
     /// Puts unsigned integers of one type side by side, the first lowest.
-    pub(super) fn join(&mut self, parts: &[Operand], ty: Type) -> Operand {
+    pub(in crate::lower) fn join(&mut self, parts: &[Operand], ty: Type) -> Operand {
         let mut whole = Operand::constant(ty, 0);
         for (index, &part) in (0..).zip(parts) {
             let (start, wide) = (index * self.type_of(part).bits(), self.cast(part, ty));
@@ -73,7 +73,12 @@ impl Lowering<'_> {
     }
 
     /// An operation with a constant of the value's type.
-    pub(super) fn with_constant(&mut self, op: BinaryOp, value: Operand, bits: u64) -> Operand {
+    pub(in crate::lower) fn with_constant(
+        &mut self,
+        op: BinaryOp,
+        value: Operand,
+        bits: u64,
+    ) -> Operand {
         self.binary(op, value, Operand::constant(self.type_of(value), bits))
     }
 }

@@ -1,6 +1,6 @@
 //! Correctly rounded arithmetic, in every format and direction.
 
-pub(super) use rustc_apfloat::Round;
+pub(in crate::lower) use rustc_apfloat::Round;
 use rustc_apfloat::{
     Float, FloatConvert,
     ieee::{BFloat, Double, Float8E4M3FN, Float8E5M2, Half, Quad, Single},
@@ -37,7 +37,7 @@ macro_rules! in_software {
 }
 
 impl Format {
-    pub(super) fn rounded(self, value: f64, round: Round) -> u64 {
+    pub(in crate::lower) fn rounded(self, value: f64, round: Round) -> u64 {
         match (self, round) {
             (Self::Double, _) => value.to_bits(),
             _ if value.is_nan() => self.nan(),
