@@ -20,9 +20,10 @@ use std::{
 use warpsafe::{
     AnyBackend, FindingKind, Result, Simulator, f16,
     ir::{
-        Foreign, Kernel, Op, Space,
+        CheckKind, Foreign, Kernel, Op, Space,
         analysis::{FlowGraph, Loop},
     },
+    matrix::{Left, Right, Sums},
     prelude::*,
 };
 use warpsafe_conformance::{Subject, group};
@@ -162,6 +163,43 @@ fn the_examples_assemble_with_no_checks_among_their_products() -> Result<()> {
             assert!(ops().any(|op| matches!(op, Op::MatrixProduct { .. })));
             assert_eq!(ops().find(is_slow), None, "in {}", source.display());
         }
+    }
+    Ok(())
+}
+
+/// A matrix instruction is undefined if a lane has stopped, even by a fault that is reported.
+#[test]
+fn lanes_are_counted_again_after_each_check_that_only_some_may_fail() -> Result<()> {
+    #[kernel]
+    fn square(t: Thread, Const(which): Const<u32>, terms: &[f32], out: &mut [f32]) {
+        let tile = t.shared::<f16, 256>();
+        let term = match which {
+            0 => terms[t.warp_index()],
+            1 => terms[t.lane()],
+            _ if t.lane() < 9 => t.shuffle(1.0, 20),
+            _ => 0.0,
+        };
+        let (left, right, mut sums) =
+            (Left::load(t, &tile, 0, 16), Right::load(t, &tile, 0, 16), Sums::splat(term));
+        sums.add_product(t, left, right);
+        sums.store(t, out, 0, 16);
+    }
+    let (device, gpu) =
+        (Device::new(Simulator::default()), Target::new(9, 0).unwrap().capabilities("cuda"));
+    let (terms, mut out) = (device.zeros(32)?, device.zeros(256)?);
+    // `l` is a load, `p` a product, `c` a count of the lanes and `s` a check of what a shuffle gave.
+    for (which, expected) in [(0, "llpp"), (1, "cllpp"), (2, "llscpscp")] {
+        let kernel =
+            square(Const(which), &terms, &mut out).ir_for(&device, &gpu, Grid::new(1, 64))?;
+        let mut letters = Vec::from_iter(kernel.insts().filter_map(|inst| match inst.op {
+            Op::LoadMatrices { .. } => Some('l'),
+            Op::MatrixProduct { .. } => Some('p'),
+            Op::Check { kind: CheckKind::WholeWarp, .. } => Some('c'),
+            Op::Check { kind: CheckKind::AbsentLane, .. } => Some('s'),
+            _ => None,
+        }));
+        letters.dedup_by(|a, b| [*a, *b] == ['s'; 2]);
+        assert_eq!(String::from_iter(letters), expected, "{kernel}");
     }
     Ok(())
 }

@@ -28,9 +28,9 @@ fn attention<T: Half, const D: usize>(
     let queries = Tile { start: 0, rows, width };
     let [keys, values] = [0, 64].map(|row| Tile { start: (rows + row) * width, rows: 64, width });
     // The last queries of a causal head have the most keys, so their blocks start first.
-    let (block, blocks) = (t.block_index() as u32, len.div_ceil(rows as u32));
-    let (head, first) = (block / blocks, (blocks - 1 - block % blocks) * rows as u32);
-    let (start, size) = (head as usize * len as usize * 16 * D, len as usize * 16 * D);
+    let first = ((t.grid_size_3d().x - 1 - t.block_index_3d().x) * rows) as u32;
+    let size = len as usize * 16 * D;
+    let start = t.block_index_3d().y * size;
     let (q, k, v) = (&q[start..][..size], &k[start..][..size], &v[start..][..size]);
     let output = &mut output[start..][..size];
     let from = |row: u32| Window { row, vector: 0, width: width as u32 };
@@ -131,6 +131,6 @@ pub(crate) fn attend<'a, T: Half, B: Backend, const D: usize>(
     }
     let room = device.capabilities().limits.shared_bytes as usize;
     let rows = if 256 * 32 * D <= room { 128 } else { 32 };
-    let grid = Grid::new(heads * len.div_ceil(rows), rows);
+    let grid = Grid::new((len.div_ceil(rows), heads), rows);
     Ok((attention::<T, D>(Const(is_causal), len as u32, q, k, v, output), grid))
 }

@@ -69,7 +69,8 @@ fn load<T: Half>(
         let is_aligned = hardware::check_row(memory, own);
         hardware::call_roll(t);
         if t.all(is_aligned) {
-            return if across_rows {
+            // Even lanes that disagree must take the same instruction.
+            return if t.all(across_rows) {
                 hardware::load(memory, own, true)
             } else {
                 hardware::load(memory, own, false)

@@ -54,6 +54,7 @@ impl Tracer {
         if self.target.reshapes && !hints.of_library {
             passes::guard_shuffles(&mut kernel, &self.raw_shuffles);
         }
+        passes::guard_matrices(&mut kernel);
         kernel.verify()?;
         Ok(kernel)
     }

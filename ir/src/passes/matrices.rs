@@ -1,10 +1,10 @@
 //! Settles the tests that come before matrix instructions and asynchronous copies: that an address is
 //! aligned, and that a whole warp is there.
 
-use rustc_hash::FxHashSet;
-
+use super::Expansion;
 use crate::{
-    BinaryOp, CheckKind, Foreign, Kernel, Op, Operand, Reg, Type, VoteMode,
+    BinaryOp, CheckKind, Comparison, Foreign, Inst, InstBuilder, Kernel, Op, Operand, Type,
+    VoteMode,
     analysis::{Definitions, FlowGraph, WholeWarps, trailing_zeros, whole_warps},
 };
 
@@ -15,13 +15,17 @@ pub(super) fn run(kernel: &mut Kernel) {
     if has(kernel, |op| is_native(op) || matches!(op.foreign(), Some(Foreign::AsyncStore { .. }))) {
         settle_alignment(kernel);
     }
-    if has(kernel, |op| matches!(op, Op::Check { kind: CheckKind::WholeWarp, .. })) {
-        settle_roll_calls(kernel, has(kernel, is_native));
+    if has(kernel, ends_roll_call) {
+        drop_roll_calls(kernel);
     }
 }
 
 fn is_native(op: &Op) -> bool {
     matches!(op, Op::LoadMatrices { .. } | Op::MatrixProduct { .. })
+}
+
+fn ends_roll_call(op: &Op) -> bool {
+    matches!(op, Op::Check { kind: CheckKind::WholeWarp, .. })
 }
 
 /// Folds the low bits that are always zero, and then the votes on them.
@@ -53,71 +57,71 @@ fn replace(kernel: &mut Kernel, known: impl Fn(&Op) -> Option<Operand>) {
     super::simplify(kernel);
 }
 
-/// The results of the *roll calls*. Each is a match of a number that no other place has, so it gives the
-/// lanes that are there together, and a check of that follows.
-fn roll_calls(kernel: &Kernel) -> FxHashSet<Reg> {
-    let (mut found, mut last) = (FxHashSet::default(), None);
-    for inst in kernel.insts() {
-        match inst.op {
-            Op::Match { dst, .. } => last = Some(dst),
-            Op::Check { kind: CheckKind::WholeWarp, .. } => found.extend(last.take()),
-            _ => {}
+/// A *roll call* is a match of a number that no other place has, so it gives the lanes that are there
+/// together, and a check of that follows. It is needless where lanes cannot have parted.
+fn drop_roll_calls(kernel: &mut Kernel) {
+    let is_whole = whole_warps(kernel).map(|warps| warps.is_whole).unwrap_or_default();
+    for (id, block) in kernel.blocks.iter_mut().enumerate() {
+        let mut are_together = is_whole.get(id) == Some(&true);
+        for inst in &mut block.insts {
+            are_together |= ends_roll_call(&inst.op);
+            if let (true, Op::Match { dst, mask: ALL_LANES, value: Operand::Const(_) }) =
+                (are_together, &inst.op)
+            {
+                inst.op = Op::Move { dst: *dst, src: ALL_LANES };
+            }
         }
     }
-    found
+    super::simplify(kernel);
 }
 
-/// Where lanes cannot part, a roll call is needed only if the code `may_miss` those that have faulted
-/// since the last, and then a ballot will do. Plain code does no harm without them.
-fn settle_roll_calls(kernel: &mut Kernel, may_miss: bool) {
-    let Some(WholeWarps { is_whole, is_same }) = whole_warps(kernel) else { return };
-    let (graph, definitions) = (FlowGraph::of(&kernel.blocks), Definitions::new(kernel));
-    let stops_lanes = |id: usize, op: &Op| match op {
-        Op::Check { kind: CheckKind::WholeWarp, .. } => false,
-        Op::Check { ok, .. } => {
-            may_miss && !(is_whole[id] && ok.reg().is_none_or(|it| is_same[it.0 as usize]))
+/// Plain code does no harm without the lanes that have faulted, but a matrix instruction is undefined. So
+/// each gets a ballot and a check, if a lane may have stopped since the last. No pass may add checks after this.
+pub fn guard_matrices(kernel: &mut Kernel) {
+    if !kernel.insts().any(|inst| is_native(&inst.op)) {
+        return;
+    }
+    let (warps, graph, definitions) =
+        (whole_warps(kernel), FlowGraph::of(&kernel.blocks), Definitions::new(kernel));
+    let stops_some = |id: usize, op: &Op| match (op, &warps) {
+        _ if ends_roll_call(op) => false,
+        (Op::Check { ok, .. }, Some(WholeWarps { is_whole, is_same })) => {
+            !(is_whole[id] && ok.reg().is_none_or(|it| is_same[it.0 as usize]))
         }
-        _ => may_miss && *op == Op::Poll,
+        _ => matches!(op, Op::Check { .. } | Op::Poll),
     };
     let stops = Vec::from_iter(
         kernel
             .blocks
             .iter()
             .enumerate()
-            .map(|(id, block)| block.insts.iter().any(|inst| stops_lanes(id, &inst.op))),
+            .map(|(id, block)| block.insts.iter().any(|inst| stops_some(id, &inst.op))),
     );
-    let roll_calls = roll_calls(kernel);
-    // The blocks with a roll call since the last instruction that could stop some lanes and not others.
-    let mut called = vec![0];
+    // The blocks that have had all lanes since the last instruction that could stop some.
+    let (mut counted, mut code) = (vec![0], Expansion::new(&mut kernel.registers));
     for (id, block) in kernel.blocks.iter_mut().enumerate() {
-        if graph
-            .predecessors(id)
-            .iter()
-            .any(|&latch| latch >= id && stops[id..=latch].contains(&true))
-        {
-            called.clear();
+        let mut latches = graph.predecessors(id).iter().filter(|&&from| from >= id);
+        if latches.any(|&latch| stops[id..=latch].contains(&true)) {
+            counted.clear();
         }
-        let mut is_called = false;
-        for op in block.insts.iter_mut().map(|inst| &mut inst.op) {
-            match *op {
-                Op::Match { dst, mask: ALL_LANES, value: Operand::Const(_) }
-                    if roll_calls.contains(&dst) =>
-                {
-                    let follows = |&earlier: &usize| definitions.dominates(earlier, id);
-                    if is_called || (is_whole[id] && called.iter().any(follows)) {
-                        *op = Op::Move { dst, src: ALL_LANES };
-                        continue;
-                    } else if is_whole[id] {
-                        let value = Operand::constant(Type::Bool, 1);
-                        *op = Op::Vote { dst, mode: VoteMode::Ballot, mask: ALL_LANES, value };
-                    }
-                    is_called = true;
-                    called.push(id);
-                }
-                _ if stops_lanes(id, op) => (called, is_called) = (Vec::new(), false),
-                _ => {}
+        for Inst { op, site } in std::mem::take(&mut block.insts) {
+            if stops_some(id, &op) {
+                counted.clear();
+            } else if ends_roll_call(&op) {
+                counted.push(id);
+            } else if is_native(&op)
+                && !counted.iter().rev().any(|&it| definitions.dominates(it, id))
+            {
+                let (mode, value) = (VoteMode::Ballot, Operand::constant(Type::Bool, 1));
+                let present =
+                    code.compute(Type::U32, |dst| Op::Vote { dst, mode, mask: ALL_LANES, value });
+                let ok = code.compare(Comparison::Eq, present, ALL_LANES);
+                let values = [code.cast(present, Type::U64), Operand::constant(Type::U64, 0)];
+                code.emit(Op::Check { ok, kind: CheckKind::WholeWarp, values });
+                counted.push(id);
             }
+            code.emit(op);
+            block.insts.extend(code.take(site));
         }
     }
-    super::simplify(kernel);
 }

@@ -22,6 +22,7 @@ mod vectorize;
 mod widen;
 
 pub use absent::guard_shuffles;
+pub use matrices::guard_matrices;
 pub use shortcuts::take_shortcuts;
 pub use unroll::{ShortLoop, unroll};
 pub use vectorize::{Vectors, vectorize};

@@ -153,9 +153,12 @@ fn a_fragment_needs_its_memory_and_its_whole_warp<B: Backend>(device: &Subject<B
         assert_eq!(finding.kind, FindingKind::OutOfBounds, "{finding:?}");
         assert_eq!(finding.sites[0].file, file!());
     }
-    for (threads, alive) in [(20, 32), (32, 20)] {
+    for (threads, alive) in [(20, 32), (32, 20), (1, 1)] {
         let finding = first_finding((0, 16), [0, alive], threads, 256)?;
-        assert_eq!(finding.fault, Some(Fault::MissingLanes { mask: (1 << 20) - 1 }));
+        assert_eq!(
+            finding.fault,
+            Some(Fault::MissingLanes { mask: (1 << threads.min(alive)) - 1 })
+        );
     }
     assert_eq!(first_finding((0, 16), [16, 32], 32, 256)?.kind, FindingKind::WarpMask);
 

@@ -84,4 +84,19 @@ fn nobody_waits_for_ever<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
-topic!(language::grids: all_resident_blocks_meet, a_grid_runs_or_is_refused, nobody_waits_for_ever);
+fn a_kernel_may_also_print<B: Backend>(device: &Subject<B>) -> Result<()> {
+    #[kernel]
+    fn say(t: Thread, values: &mut [u32]) {
+        values[t.index()] = 7;
+        t.sync_grid();
+        if t.index() == 0 {
+            println!("{}", values[1]);
+        }
+    }
+    let mut text = String::new();
+    say(&mut device.zeros(2)?).print_to(&mut text).launch(device, Grid::new(1, 2))?;
+    assert_eq!(text, "7\n");
+    Ok(())
+}
+
+topic!(language::grids: a_kernel_may_also_print, all_resident_blocks_meet, a_grid_runs_or_is_refused, nobody_waits_for_ever);
