@@ -51,10 +51,7 @@ impl Tuning {
 
     fn fitted(&self, budget: Budget, device: &Capabilities, bytes: usize) -> Tiling {
         let Budget { mut threads, thread, round, run, blocks: occupancy } = budget;
-        let least = match self.packed {
-            true => 1 + usize::from(threads > 1),
-            false => 4,
-        };
+        let least = if self.packed { 2 } else { 4 };
         let of_run = (run / bytes.max(if self.packed { 1 } else { least })).max(1);
         let (exact, bytes) = (bytes.max(1), bytes.max(least));
         let [mut of_thread, mut of_round] = [thread, round]

@@ -99,7 +99,7 @@ pub(crate) unsafe fn count_tile<T: Element>(
     let (tile, mut doubts) = (tiling.tile(t.block_index(), len), 0u64);
     let rows = (tiling.rounds * tiling.rows).div_ceil(u64::BITS as usize);
     tiling.specialized(tile, |tiling, tile| {
-        tiling.each_round_seen(t, tile, |round, tile| {
+        tiling.each_round(t, tile, |round| {
             // The bins come after all loads, since finding one may fault.
             let (items, mut all_sure) = (tiling.load(t, tile, round, &item), true);
             tiling.each_of_round(t, round, |i, place| {
