@@ -89,6 +89,77 @@ mod simulator_deep {
     algorithm_tests!(Some(Subject::simulated(deep)));
 }
 
+/// Devices that Vulkan allows: narrow warps, little shared memory, and blocks that starve.
+#[cfg(feature = "simulator")]
+mod simulator_small {
+    use warpsafe::{FindingKind, Ordering::Relaxed, Simulator, backend::TileShape, prelude::*};
+    use warpsafe_conformance::group;
+
+    use super::{watched::Watched, *};
+
+    fn small(lanes: u32, starves: bool, shared_bytes: u32) -> Option<Subject<AnyBackend>> {
+        Some(Subject::simulated(move || {
+            let simulator = Simulator::default().warp_size(lanes).starve_blocks(starves);
+            let mut small = Watched::new(simulator.resident_blocks(3));
+            small.capabilities.limits.shared_bytes = shared_bytes;
+            small.device()
+        }))
+    }
+
+    group!(
+        of_4_lanes,
+        small(4, true, 16 << 10),
+        collectives,
+        float_scans,
+        look_back,
+        queries,
+        runs,
+        scatters,
+        sets,
+        warps
+    );
+    group!(of_8_lanes, small(8, false, 32 << 10), collectives, look_back, warps);
+    group!(of_16_lanes, small(16, true, 32 << 10), collectives, elements, fragments, warps);
+    group!(
+        deep,
+        Some(Subject::simulated(|| {
+            Watched::new(Simulator::default().tile_shape(TileShape::Deep).starve_blocks(true))
+                .device()
+        })),
+        look_back
+    );
+    group!(of_64_lanes, small(64, true, 32 << 10), look_back);
+
+    #[test]
+    fn a_block_that_waits_for_an_earlier_one_starves_it() -> warpsafe::Result<()> {
+        #[kernel]
+        fn relay(t: Thread, state: &[Atomic<u32>]) {
+            let ticket = state[0].fetch_add(1, Relaxed);
+            while state[1].load(Relaxed) != ticket {}
+            for _ in 0..10_000 {
+                t.sleep(1);
+            }
+            state[1].store(ticket + 1, Relaxed);
+        }
+        let run = |starves| {
+            let device = Device::new(Simulator::default().starve_blocks(starves));
+            relay(&mut device.zeros(2)?).launch(&device, Grid::new(3, 1))
+        };
+        let error = run(true).unwrap_err();
+        assert_eq!(error.findings()[0].kind, FindingKind::Deadlock, "{error}");
+        run(false)
+    }
+
+    /// So the tests above would fail, if the library took such a device for one that lets all go on.
+    #[test]
+    fn a_look_back_starves_too() {
+        let mut posing = Watched::new(Simulator::default().starve_blocks(true));
+        posing.capabilities.starves_blocks = false;
+        let error = posing.device().counting(0u32, 30_000).inclusive_scan(Sum).unwrap_err();
+        assert_eq!(error.findings()[0].kind, FindingKind::Deadlock, "{error}");
+    }
+}
+
 /// The smallest GPUs have 64 KiB for a block.
 #[cfg(feature = "simulator")]
 #[test]

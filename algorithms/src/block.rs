@@ -33,12 +33,13 @@ use crate::{
 #[doc = collective!("block::reduce(t, own, Max)", "[4, 4, 4]")]
 #[device_fn(builtin)]
 pub fn reduce<T: Element>(t: Thread, value: T, op: impl Fn(T, T) -> T) -> T {
+    let t = t.any_warp_size();
     if warp::count(t) == 1 {
         return warp::reduce(t, value, &op);
     } else if in_turn::suits::<T>(t) {
         return in_turn::reduce_block(t, value, &op);
     }
-    let first = t.warp_index() * warp::SIZE;
+    let first = t.warp_index() * t.warp_size();
     let of_warp = warp::reduce_first(t, value, |lane| first + lane < t.block_size(), &op);
     if warp::count(t) <= FEW_WARPS && size_of::<T>() <= LOOPED_BYTES {
         let total = in_turn::tree(t, &of_each_warp(t, of_warp), 0, warp::count(t), &op);
@@ -68,6 +69,7 @@ pub fn sum<T: Number>(t: Thread, value: T) -> T {
 #[doc = collective!("block::inclusive_scan(t, own, Sum)", "[3, 4, 8]")]
 #[device_fn(builtin)]
 pub fn inclusive_scan<T: Element>(t: Thread, value: T, op: impl Fn(T, T) -> T) -> T {
+    let t = t.any_warp_size();
     match warp::count(t) {
         1 => warp::inclusive_scan(t, value, &op),
         _ if in_turn::suits::<T>(t) => {
@@ -81,6 +83,7 @@ pub fn inclusive_scan<T: Element>(t: Thread, value: T, op: impl Fn(T, T) -> T) -
 #[doc = collective!("block::exclusive_scan(t, own, 10, Sum)", "[10, 13, 14]")]
 #[device_fn(builtin)]
 pub fn exclusive_scan<T: Element>(t: Thread, value: T, init: T, op: impl Fn(T, T) -> T) -> T {
+    let t = t.any_warp_size();
     match warp::count(t) {
         1 => warp::exclusive_scan(t, value, init, &op),
         _ if in_turn::suits::<T>(t) => {
@@ -132,7 +135,24 @@ pub(crate) fn reduce_warps<T: Element>(
     present: impl Fn(usize) -> bool,
     op: impl Fn(T, T) -> T,
 ) -> T {
-    let of_warps = of_each_warp(t, value);
+    let mut of_warps = of_each_warp(t, value);
+    if warp::count(t) > t.warp_size() {
+        // One warp has too few lanes, so one thread goes through the same tree.
+        if t.index() > 0 {
+            return value;
+        }
+        #[unroll]
+        for doubling in 0..warp::count(t).next_power_of_two().ilog2() {
+            let span = 1 << doubling;
+            #[unroll(1)]
+            for warp in (span..warp::count(t)).step_by(2 * span) {
+                if present(warp) {
+                    of_warps[warp - span] = op(of_warps[warp - span], of_warps[warp]);
+                }
+            }
+        }
+        return of_warps[0];
+    }
     if t.warp_index() > 0 {
         return value;
     }
@@ -165,13 +185,21 @@ fn warps_before<T: Element>(
     }
     let mut totals = t.shared_slice::<T>(whole_warps);
     let mut scanned = t.shared_slice::<T>(whole_warps);
-    if t.lane() == warp::SIZE - 1 && t.warp_index() < whole_warps {
+    if t.lane() == t.warp_size() - 1 && t.warp_index() < whole_warps {
         totals[t.warp_index()] = in_warp;
     }
     // Orders these writes before the first warp's reads, and an earlier call's reads of `scanned`
     // before its writes.
     t.sync_block();
-    if t.warp_index() == 0 {
+    if whole_warps > t.warp_size() {
+        if t.index() == 0 {
+            scanned[0] = totals[0];
+            #[unroll(1)]
+            for warp in 1..whole_warps {
+                scanned[warp] = op(scanned[warp - 1], totals[warp]);
+            }
+        }
+    } else if t.warp_index() == 0 {
         let present = t.lane() < whole_warps;
         let total = match totals[t.lane() % whole_warps] {
             own if t.has_floats::<T>() => warp::scan_from_left(t, own, whole_warps, &op),

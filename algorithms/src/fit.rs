@@ -3,7 +3,7 @@
 use warpsafe::backend::{Capabilities, TileShape};
 
 use crate::{
-    tile::Tiling,
+    tile::{Phase, Tiling},
     tuning::{
         Budget, CORE_AHEAD, CORE_CACHED, CORE_LINE, FEWEST_STAGED, LINE, RESERVED_SHARED, Tuning,
     },
@@ -50,7 +50,12 @@ impl Tuning {
     }
 
     fn fitted(&self, budget: Budget, device: &Capabilities, bytes: usize) -> Tiling {
-        let Budget { mut threads, thread, round, run, blocks: occupancy } = budget;
+        let Budget { mut threads, thread, blocks: occupancy, .. } = budget;
+        let [round, run] = [budget.round, budget.run].map(|it| it.min(device.held_bytes));
+        let thread = if thread == budget.round { round } else { thread };
+        let (lanes, room) = (device.warp_size as usize, device.limits.shared_bytes as usize);
+        // One warp scans the totals of all.
+        threads = threads.min(lanes * lanes).min(1 << device.limits.block_threads.ilog2());
         let least = if self.packed { 2 } else { 4 };
         let of_run = (run / bytes.max(if self.packed { 1 } else { least })).max(1);
         let (exact, bytes) = (bytes.max(1), bytes.max(least));
@@ -59,9 +64,9 @@ impl Tuning {
         let run = 1 << of_run.ilog2();
         if self.staged {
             // Two blocks should share a multiprocessor. Each also keeps up to two elements for a thread.
-            let room = device.limits.shared_bytes as usize;
-            let (fixed, each) = (2 * bytes + self.beside[0], bytes + self.beside[1]);
-            while threads > warp::SIZE && threads * (fixed + of_thread * each) > room / 2 {
+            let (fixed, each) =
+                (2 * bytes + self.beside[0] * warp::SIZE / lanes, bytes + self.beside[1]);
+            while threads > lanes && threads * (fixed + of_thread * each) > room / 2 {
                 let most = ((room / 2).saturating_sub(RESERVED_SHARED) / threads)
                     .saturating_sub(fixed)
                     / each;
@@ -69,7 +74,7 @@ impl Tuning {
                 let most = if self.odd { most.saturating_sub(1) | 1 } else { most / step * step };
                 match most >= FEWEST_STAGED {
                     true => (of_thread, of_round) = (most, of_round.min(most)),
-                    false => threads = (threads / 2).next_multiple_of(warp::SIZE),
+                    false => threads = (threads / 2).next_multiple_of(lanes),
                 }
             }
             if threads * (of_thread + 2) * bytes > room {
@@ -91,6 +96,8 @@ impl Tuning {
             streams: if threads == 1 { streams } else { 1 },
             occupancy,
             in_place: false,
+            phase: Phase::Whole,
+            room,
             ahead: if device.prefetches { ahead } else { 0 },
             line: line.max(1),
         }

@@ -1,6 +1,6 @@
 //! How a block's threads divide a tile of consecutive elements.
 
-use warpsafe::{Launch, Result, prelude::*};
+use warpsafe::{Launch, Result, backend::Capabilities, prelude::*};
 
 use crate::{
     tuning::{COPIED_PIECE, CORE_LINE, LONGEST_PARTIAL_ROUND, PARTIAL_ROWS},
@@ -26,14 +26,33 @@ pub(crate) struct Tiling {
     pub(crate) occupancy: u32,
     /// Whether a block writes where the blocks of earlier tiles read, so that looking back must order memory.
     pub(crate) in_place: bool,
+    pub(crate) phase: Phase,
+    /// The bytes of shared memory that a block may have.
+    pub(crate) room: usize,
     /// How many elements ahead a block prefetches, or 0 if it does not.
     pub(crate) ahead: usize,
     /// The elements that one prefetch brings.
     pub(crate) line: usize,
 }
 
+/// What a launch does of a kernel whose tiles need the totals of earlier ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Element)]
+pub(crate) enum Phase {
+    /// Everything, so blocks wait for each other.
+    Whole,
+    /// Where they must not, one launch only posts each tile's total...
+    Posting,
+    /// ...and a second finds all that it needs.
+    Reading,
+}
+
 #[device_fn]
 impl Tiling {
+    /// The length of a table in shared memory: a power of two, and `most` if that fits `beside` the rest.
+    pub(crate) fn table(self, most: usize, bytes_each: usize, beside: usize) -> usize {
+        most.min(1 << ((self.room - beside) / bytes_each).ilog2())
+    }
+
     /// The elements of one thread.
     pub(crate) fn items(self) -> usize {
         self.rounds * self.rows * self.run
@@ -294,7 +313,24 @@ impl Tiling {
         len.div_ceil(self.size())
     }
 
-    /// Launches a library kernel with a block for each of those.
+    /// The lanes of a block's first warp.
+    pub(crate) fn lanes<B: Backend>(self, device: &Device<B>) -> usize {
+        self.threads.min(device.capabilities().warp_size as usize)
+    }
+
+    /// The tiling of each launch that a kernel takes whose tiles need the totals of earlier ones.
+    pub(crate) fn phases(
+        self,
+        device: &Capabilities,
+        len: usize,
+    ) -> impl Iterator<Item = Tiling> + use<> {
+        let is_split = device.starves_blocks && len > self.size();
+        let phases: &[_] =
+            if is_split { &[Phase::Posting, Phase::Reading] } else { &[Phase::Whole] };
+        phases.iter().map(move |&phase| Tiling { phase, ..self })
+    }
+
+    /// Launches a library kernel with a block for each tile.
     pub(crate) fn launch<B: Backend>(
         self,
         kernel: Launch<'_>,

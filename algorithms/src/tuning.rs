@@ -24,7 +24,8 @@ pub(crate) struct Tuning {
     pub(crate) deep: Budget,
     /// Whether the tile lies in shared memory.
     pub(crate) staged: bool,
-    /// The bytes that it then takes there beside its elements, for each thread and for each element.
+    /// The bytes that it then takes there beside its elements, for each thread (in warps of 32) and
+    /// for each element.
     pub(crate) beside: [usize; 2],
     /// Whether narrow elements fill a run. If not, each counts as four bytes.
     pub(crate) packed: bool,

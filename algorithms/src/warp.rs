@@ -22,7 +22,7 @@ use warpsafe::prelude::*;
 
 use crate::{in_turn, tuning::FOLD_BYTES};
 
-/// The lanes of a whole warp.
+/// The most lanes that a warp can have, and the bits of a mask.
 pub(crate) const SIZE: usize = warpsafe::ir::WARP_SIZE as usize;
 
 /// The values of all lanes, combined in order. Every lane gets the result.
@@ -104,13 +104,13 @@ fn scan_members<T: Element>(t: Thread, mut value: T, members: u32, op: impl Fn(T
 /// The lanes of the block's first warp.
 #[device_fn]
 pub(crate) fn lanes(t: Thread) -> usize {
-    t.block_size().min(SIZE)
+    t.block_size().min(t.warp_size())
 }
 
 /// The block's warps.
 #[device_fn]
 pub(crate) fn count(t: Thread) -> usize {
-    t.block_size().div_ceil(SIZE)
+    t.block_size().div_ceil(t.warp_size())
 }
 
 /// How often a span of lanes doubles before it covers the warp.
@@ -132,7 +132,7 @@ pub(crate) fn reduce_first<T: Element>(
         let span = 1 << doubling;
         let after = t.shuffle_down(value, span);
         // The masked lane has a bound that the tracer knows, so `present` can fold to a constant.
-        if (t.lane() < SIZE - span) & present((t.lane() + span) % SIZE) {
+        if (t.lane() < t.warp_size() - span) & present((t.lane() + span) % t.warp_size()) {
             value = op(value, after);
         }
     }

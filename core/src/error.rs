@@ -25,6 +25,10 @@ pub enum Error {
     #[error("kernel `{kernel}` asks for {requested} {what}, but the device allows {limit}")]
     LimitExceeded { kernel: String, what: &'static str, requested: u64, limit: u64 },
 
+    /// A kernel needs something that not every device has.
+    #[error("kernel `{kernel}` needs {capability}, which {device} lacks")]
+    MissingCapability { kernel: String, capability: &'static str, device: String },
+
     /// The simulator gave up on a launch that may yet end. Memory is as it was before the launch.
     #[error(
         "{site}: kernel `{kernel}` still runs here, and no block has finished within the step \
@@ -172,8 +176,8 @@ pub enum Error {
     WrongArguments { message: String, signature: String },
 
     /// A kernel crashed or timed out on a GPU, or the GPU failed. Unlike after other errors, every
-    /// later call to CUDA in this process fails. `kernel` is empty unless it is known.
-    #[error("{}: {message}; CUDA is unusable until the process ends", lost(.kernel))]
+    /// later call to this device fails, and on CUDA every one in this process. `kernel` is empty unless it is known.
+    #[error("{}: {message}", lost(.kernel))]
     DeviceLost { kernel: String, message: String },
 
     /// A call on a sharded vector failed on this rank, and on no lower one. Every rank gets this.

@@ -96,7 +96,7 @@ pub mod __private {
             refusals::{HostFn, KernelMethod, NoTwin},
             sequence::{Sequence, Slice, as_slice, index, past, slice},
             standard,
-            thread::thread,
+            thread::{thread, thread_of_library},
         },
         launch::{Arguments, Fields, ValueArg, launch},
         layout::{Field, Layout},

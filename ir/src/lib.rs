@@ -38,5 +38,5 @@ pub use pipeline::{Bulk, Phase, Proxy, Queue, RANK_SHIFT, Run, Shape, Signal, Wa
 pub use value::{Constant, Operand, Reg, Type};
 pub use verify::Invalid;
 
-/// The number of lanes in a warp, on every backend.
+/// The lanes of a warp, unless a backend's `Capabilities` say fewer, and the bits of a mask.
 pub const WARP_SIZE: u32 = 32;

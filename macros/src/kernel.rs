@@ -56,11 +56,9 @@ pub(crate) fn expand(precompiled: Option<Precompiled>, mut item: ItemFn) -> Resu
 
     let site = Span::mixed_site();
     let mut twin = Twin::new(&[&sig.generics], None);
-    let thread = twin.bind_typed(
-        &thread.pat,
-        &thread.ty,
-        quote_spanned!(generated(thread.ty.span())=> __rt::thread()),
-    );
+    let span = generated(thread.ty.span());
+    let own = Ident::new(if precompiled.is_some() { "thread_of_library" } else { "thread" }, span);
+    let thread = twin.bind_typed(&thread.pat, &thread.ty, quote_spanned!(span=> __rt::#own()));
     let parameters = (inputs.iter().enumerate())
         .map(|(position, input)| parameter(&mut twin, &sig.generics, position, input))
         .collect::<Result<Vec<_>>>()?;

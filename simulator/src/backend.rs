@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use warpsafe_core::{
     Backend, Error, Finding, FindingKind, Help, Remedy, Report, Result,
     backend::{Buffer, Capabilities, LateFault, Program, Region},
-    ir::Kernel,
+    ir::{Kernel, Language, WARP_SIZE, passes},
 };
 
 use crate::{
@@ -29,7 +29,10 @@ pub(crate) struct State {
 }
 
 impl Simulator {
-    pub(crate) fn simulation(&self, kernel: Arc<Kernel>) -> Result<Simulation> {
+    pub(crate) fn simulation(&self, mut kernel: Arc<Kernel>) -> Result<Simulation> {
+        if self.options.warp_size < WARP_SIZE && kernel.language == Language::Rust {
+            passes::pack_narrow_warps(Arc::make_mut(&mut kernel), self.options.warp_size);
+        }
         Ok(Simulation {
             code: Code::new(kernel)?,
             options: self.options,
@@ -42,7 +45,7 @@ impl Simulator {
 }
 
 // SAFETY: the interpreter is safe code that checks every access against its array, and the
-// scheduler gives each block that has started a turn until it ends.
+// scheduler gives each block that has started a turn until it ends, unless it says that they starve.
 unsafe impl Backend for Simulator {
     fn capabilities(&self) -> &Capabilities {
         &self.capabilities

@@ -21,6 +21,8 @@ const SEED: &str = "WARPSAFE_SIM_SEED";
 const SCHEDULES: &str = "WARPSAFE_SIM_SCHEDULES";
 const RESIDENT_BLOCKS: &str = "WARPSAFE_SIM_RESIDENT_BLOCKS";
 const STEP_LIMIT: &str = "WARPSAFE_SIM_STEP_LIMIT";
+const WARP_SIZE: &str = "WARPSAFE_SIM_WARP_SIZE";
+const STARVE_BLOCKS: &str = "WARPSAFE_SIM_STARVE_BLOCKS";
 
 const COUNT: &str = "a whole number from 1 to 4294967295";
 const SWITCH: &str = "`0` or `1`";
@@ -29,13 +31,17 @@ const SWITCH: &str = "`0` or `1`";
 type Setter = fn(Simulator, &str) -> Option<Simulator>;
 
 /// Each variable, what its value must be, and its effect.
-const VARIABLES: [(&str, &str, Setter); 9] = [
+const VARIABLES: [(&str, &str, Setter); 11] = [
     (SEED, "a whole number that fits 64 bits", |sim, value| Some(sim.seed(value.parse().ok()?))),
     (SCHEDULES, COUNT, |sim, value| Some(sim.schedules(count(value)?))),
     (RESIDENT_BLOCKS, COUNT, |sim, value| Some(sim.resident_blocks(count(value)?))),
     (STEP_LIMIT, "a positive whole number that fits 64 bits", |sim, value| {
         Some(sim.step_limit(value.parse::<NonZeroU64>().ok()?.get()))
     }),
+    (WARP_SIZE, "4, 8, 16, 32 or 64", |sim, value| {
+        Some(sim.warp_size(count(value).filter(|it| matches!(it, 4 | 8 | 16 | 32 | 64))?))
+    }),
+    (STARVE_BLOCKS, SWITCH, |sim, value| Some(sim.starve_blocks(switch(value)?))),
     ("WARPSAFE_SIM_DENY_WARNINGS", SWITCH, |sim, value| Some(sim.deny_warnings(switch(value)?))),
     ("WARPSAFE_SIM_TRY_FIXES", SWITCH, |sim, value| Some(sim.try_fixes(switch(value)?))),
     ("WARPSAFE_SIM_SPEED_ADVICE", SWITCH, |sim, value| Some(sim.speed_advice(switch(value)?))),
@@ -89,6 +95,8 @@ impl Simulator {
     /// | `SCHEDULES` | [`schedules`](Self::schedules) |
     /// | `RESIDENT_BLOCKS` | [`resident_blocks`](Self::resident_blocks) |
     /// | `STEP_LIMIT` | [`step_limit`](Self::step_limit) |
+    /// | `WARP_SIZE` | [`warp_size`](Self::warp_size) |
+    /// | `STARVE_BLOCKS`, `0` or `1` | [`starve_blocks`](Self::starve_blocks) |
     /// | `DENY_WARNINGS`, `0` or `1` | [`deny_warnings`](Self::deny_warnings) |
     /// | `TRY_FIXES`, `0` or `1` | [`try_fixes`](Self::try_fixes) |
     /// | `COVERAGE`, `0` or `1` | [`coverage`](Self::coverage), summed over the process |
@@ -135,6 +143,10 @@ pub(crate) fn replay(options: Options, schedules: u32, in_words: bool) -> Vec<(S
     if options.step_limit != DEFAULT_STEP_LIMIT {
         settings.push((STEP_LIMIT, options.step_limit));
     }
+    if options.warp_size != Options::default().warp_size {
+        settings.push((WARP_SIZE, options.warp_size.into()));
+    }
+    settings.extend(options.starves_blocks.then_some((STARVE_BLOCKS, 1)));
     let name = |variable: &str| match in_words {
         true => variable[PREFIX.len()..].to_lowercase().replace('_', " "),
         false => variable.into(),

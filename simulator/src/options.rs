@@ -1,8 +1,12 @@
 //! The options that decide how a launch runs.
 
+use warpsafe_core::ir::WARP_SIZE;
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Options {
     pub(crate) resident_blocks: u32,
+    pub(crate) warp_size: u32,
+    pub(crate) starves_blocks: bool,
     pub(crate) seed: u64,
     pub(crate) schedules: Option<u32>,
     pub(crate) kept_schedule: u32,
@@ -19,6 +23,8 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             resident_blocks: 64,
+            warp_size: WARP_SIZE,
+            starves_blocks: false,
             seed: 0,
             schedules: None,
             kept_schedule: 0,

@@ -179,7 +179,8 @@ fn serially(attempt: &Attempt<'_>, meter: &Meter<'_>) -> Result<Run> {
         let room = |started, resident: &[Cluster<'_>]| started < clusters && resident.len() < most;
         let may_wait =
             launch.code.schedule_dependent && (idle >= IDLE_ROUNDS || busy >= BUSY_ROUNDS);
-        let due = resident.is_empty() || stuck || may_wait;
+        let starves = launch.options.starves_blocks && launch.code.schedule_dependent;
+        let due = resident.is_empty() || stuck || may_wait || starves;
         if room(started, &resident) && (due || machine.schedule.toss()) {
             let mut block = spare.pop().map_or_else(|| Cluster::new(&machine), Ok)?;
             block.start(launch, schedule.block(started));
@@ -189,7 +190,8 @@ fn serially(attempt: &Attempt<'_>, meter: &Meter<'_>) -> Result<Run> {
 
         let changes = machine.changes;
         stuck = true;
-        spare.extend(resident.extract_if(.., |block| {
+        let starved = if starves { resident.len() - 1 } else { 0 };
+        spare.extend(resident.extract_if(starved.., |block| {
             let status = block.turn(&mut machine);
             stuck &= status == Status::Stuck;
             if status == Status::Done {

@@ -71,6 +71,23 @@ impl Simulator {
         self
     }
 
+    /// The lanes of a warp: 32 by default. Like a device of Vulkan's, it takes the greatest of 4, 8, 16
+    /// and 32 that it can, so hardware of 64 lanes has warps of 32. PTX always has 32.
+    #[must_use]
+    pub fn warp_size(mut self, lanes: u32) -> Self {
+        self.options.warp_size = 1 << lanes.clamp(4, 32).ilog2();
+        self.capabilities.warp_size = self.options.warp_size;
+        self
+    }
+
+    /// Whether only the block that started last makes progress, as Vulkan allows. One that waits for
+    /// another then deadlocks.
+    #[must_use]
+    pub fn starve_blocks(mut self, starve: bool) -> Self {
+        (self.capabilities.starves_blocks, self.options.starves_blocks) = (starve, starve);
+        self
+    }
+
     /// How many blocks can run at once: 64 by default, and at least 1. A kernel that needs more
     /// to make progress deadlocks.
     #[must_use]

@@ -38,10 +38,11 @@ pub(crate) fn atomic_scatter<T: Number, B: Backend>(
     negative_zeros: DeviceSlice<'_, usize, B>,
 ) -> Result<()> {
     let tiling = tuning::SCATTER.tiling(device.capabilities(), size_of::<T>());
-    let places = out.slice(..).checked_len()?.clamp(1, CELLS).next_power_of_two();
+    let size = table_size::<T>(tiling);
+    let places = out.slice(..).checked_len()?.clamp(1, size).next_power_of_two();
     let columns = match update {
         Update::Store => 1,
-        _ => (CELLS / places).min(MOST_COLUMNS).min(tiling.threads),
+        _ => (size / places).min(MOST_COLUMNS).min(tiling.threads),
     };
     let spread = columns.ilog2();
     let launch = scatter_tiles(
@@ -57,6 +58,12 @@ pub(crate) fn atomic_scatter<T: Number, B: Backend>(
     tiling.launch(launch, device, len)
 }
 
+/// The cells of the table, each of which may have an owner.
+#[device_fn]
+fn table_size<T: Number>(tiling: Tiling) -> usize {
+    tiling.table(CELLS, size_of::<usize>() + size_of::<T>(), 0)
+}
+
 /// A row has `2^spread` cells.
 #[kernel(precompiled(T = [u8, u16, u32, u64, i8, i16, i32, i64, f32, f64]))]
 fn scatter_tiles<T: Number>(
@@ -70,14 +77,15 @@ fn scatter_tiles<T: Number>(
     spread: u32,
     Const((update, tiling)): Const<(Update, Tiling)>,
 ) {
-    let (mut owners, mut cells) = (t.shared::<usize, CELLS>(), t.shared::<T, CELLS>());
-    for i in (t.index()..CELLS).step_by(t.block_size()) {
+    let size = table_size::<T>(tiling);
+    let (mut owners, mut cells) = (t.shared_slice::<usize>(size), t.shared_slice::<T>(size));
+    for i in (t.index()..size).step_by(t.block_size()) {
         (owners[i], cells[i]) = (FREE, identity);
     }
     // Orders the empty table before its use.
     t.sync_block();
 
-    let (rows, columns) = (CELLS >> spread, 1usize << spread);
+    let (rows, columns) = (size >> spread, 1usize << spread);
     let (shared_owners, shared_cells) = (t.as_atomic(&mut owners), t.as_atomic(&mut cells));
     let is_sum = T::IS_FLOAT && update == Update::Add;
     let skips_zeros = is_sum && !negative_zeros.is_empty() && negative_zeros[0] == 0;
@@ -85,7 +93,7 @@ fn scatter_tiles<T: Number>(
         _ if is_sum && skips_zeros & (value == T::ZERO) => {}
         Some(row) => {
             let cell = (row << spread) + (t.index() & (columns - 1));
-            apply(&shared_cells[cell % CELLS], value, update, &op);
+            apply(&shared_cells[cell % size], value, update, &op);
         }
         None => apply(&out[place], value, update, &op),
     };
@@ -111,10 +119,11 @@ fn scatter_tiles<T: Number>(
 #[device_fn]
 fn row_for(place: usize, owners: &[Atomic<usize>], rows: usize) -> Option<usize> {
     // Places that are a power of two apart should not share a row.
-    let row = (place + place / CELLS + place / (CELLS * CELLS)) & (rows - 1);
-    let mut owner = owners[row % CELLS].load(Ordering::Relaxed);
+    let size = owners.len();
+    let row = (place + place / size + place / (size * size)) & (rows - 1);
+    let mut owner = owners[row % size].load(Ordering::Relaxed);
     if owner == FREE {
-        owner = owners[row % CELLS].compare_and_swap(FREE, place, Ordering::Relaxed);
+        owner = owners[row % size].compare_and_swap(FREE, place, Ordering::Relaxed);
     }
     (owner == FREE || owner == place).then_some(row)
 }

@@ -52,7 +52,10 @@ impl<T: Number, B: Backend> Bins<T, B> {
         let tiling = tuning::BINNING.tiling(device.capabilities(), size_of::<T>());
         let (bins, tiles) = (places.div_ceil(width::<T>()), tiling.tiles(len));
         let most_bins = (tiling.size() / LEAST_SHARE).min(RADIX - 1);
-        if places <= CELLS
+        let fits = tiling.room >= BIN_BYTES
+            && device.capabilities().limits.block_threads as usize >= COLLECTING_THREADS;
+        if !fits
+            || places <= CELLS
             || bins > most_bins
             || len / LEAST_DENSITY < places
             || tiles < LEAST_TILES

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     size_of,
-    tile::{Tile, Tiling},
+    tile::{Phase, Tile, Tiling},
     tuning, warp,
 };
 
@@ -30,36 +30,39 @@ pub(crate) fn reduce_runs<K: Element, T: Element, B: Backend>(
     }
     let tiling = tuning::RUNS.tiling_for(device.capabilities(), size_of::<(K, T)>(), len);
     // A narrow mark makes fewer words to post.
-    let (is_narrow, shape) = (len <= i32::MAX as usize, Const(tiling));
+    let is_narrow = len <= i32::MAX as usize;
     let bytes = if is_narrow { size_of::<(u32, T)>() } else { size_of::<(u64, T)>() };
     let (mut count, mut status) = (device.mailbox(1)?, prefix::status(device, tiling, len, bytes)?);
-    let launch = match is_narrow {
-        true => reduce_runs_in_tiles::<_, _, u32>(
-            key,
-            same,
-            value,
-            len,
-            op,
-            put_key,
-            put_total,
-            &mut count,
-            &mut status,
-            shape,
-        ),
-        false => reduce_runs_in_tiles::<_, _, u64>(
-            key,
-            same,
-            value,
-            len,
-            op,
-            put_key,
-            put_total,
-            &mut count,
-            &mut status,
-            shape,
-        ),
-    };
-    tiling.launch(launch, device, len)?;
+    for tiling in tiling.phases(device.capabilities(), len) {
+        let shape = Const(tiling);
+        let launch = match is_narrow {
+            true => reduce_runs_in_tiles::<_, _, u32>(
+                key,
+                same,
+                value,
+                len,
+                op,
+                put_key,
+                put_total,
+                &mut count,
+                &mut status,
+                shape,
+            ),
+            false => reduce_runs_in_tiles::<_, _, u64>(
+                key,
+                same,
+                value,
+                len,
+                op,
+                put_key,
+                put_total,
+                &mut count,
+                &mut status,
+                shape,
+            ),
+        };
+        tiling.launch(launch, device, len)?;
+    }
     count.get(0)
 }
 
@@ -85,7 +88,7 @@ fn reduce_runs_in_tiles<K: Element, T: Element, M: Integer>(
     status: &[Atomic<u64>],
     Const(tiling): Const<Tiling>,
 ) {
-    let tile = tiling.tile(prefix::take_tile(t, status), len);
+    let tile = tiling.tile(prefix::take_tile(t, tiling, status), len);
     tiling.prefetch(t, tile, len, |i| (key(i), value(i)));
     let mut staged = t.shared_slice::<(K, T)>(tiling.size());
     let (first, room) = (tiling.warp_start(t, t.warp_index()), warp::lanes(t) * tiling.items());
@@ -104,7 +107,7 @@ fn reduce_runs_in_tiles<K: Element, T: Element, M: Integer>(
         status,
         |a, b| join(a, b, &op),
     );
-    if !tile.has(first) {
+    if tiling.phase == Phase::Posting || !tile.has(first) {
         return;
     }
     let mark = if tile.start + first == 0 { 0 } else { before.0.cast::<usize>() };

@@ -25,7 +25,8 @@ pub(crate) fn locate_extreme<T: Element, B: Backend>(
         return index.fill(0);
     }
     let tiling = reduce::tiling(&input, reduce::Operands::Commute);
-    let threads = if tiling.threads == 1 { 1 } else { LOCATING_THREADS };
+    let most = device.capabilities().limits.block_threads as usize;
+    let threads = if tiling.threads == 1 { 1 } else { LOCATING_THREADS.min(most) };
     let (totals, span) = match len > tiling.size().max(threads * LOCATING_BATCH) {
         true => (reduce::totals_of_tiles(&input, extreme, tiling)?, tiling.size()),
         false => (device.scratch(0)?, len),

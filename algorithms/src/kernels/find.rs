@@ -88,6 +88,7 @@ fn find_in_tiles(
     index: &mut [usize],
     Const(tiling): Const<Tiling>,
 ) {
+    let t = t.any_warp_size();
     // How far the first known match is from the end, and the warps that have ended.
     let (from_end, ended) = (&state[0], &state[1]);
     let mut known = if t.block_size() == 1 { from_end.load(Ordering::Relaxed) } else { 0 };

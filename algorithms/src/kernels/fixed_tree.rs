@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     size_of,
-    tile::{Tile, Tiling},
+    tile::{Phase, Tile, Tiling},
     tuning::{self, LARGEST_IN_TREE_TILE, LARGEST_TRANSPOSED, TREE_GROUPS, VECTOR_BYTES},
     warp,
 };
@@ -37,8 +37,10 @@ pub(crate) fn scan<T: Element, B: Backend>(
     let like = tuning::SCAN.tiling(device.capabilities(), size_of::<T>());
     let (threads, rounds) = match like.threads {
         _ if size_of::<T>() > LARGEST_IN_TREE_TILE => (1, TREE_GROUPS / GROUP),
-        1 => (1, TREE_GROUPS),
-        _ => (TREE_GROUPS, 1),
+        2.. if device.capabilities().limits.block_threads as usize >= TREE_GROUPS => {
+            (TREE_GROUPS, 1)
+        }
+        _ => (1, TREE_GROUPS),
     };
     let occupancy = if size_of::<T>() <= size_of::<u32>() { tuning::NARROW_TREE_BLOCKS } else { 0 };
     let tiling = Tiling { threads, rounds, rows: 1, run: GROUP, streams: 1, occupancy, ..like };
@@ -46,11 +48,11 @@ pub(crate) fn scan<T: Element, B: Backend>(
         ..=1 => device.scratch(1)?,
         tiles => device.counters(1 + 2 * tiles * prefix::words(size_of::<T>()))?,
     };
-    tiling.launch(
-        scan_tree(item, len, op, put, &mut status, Const((only_last, tiling))),
-        device,
-        len,
-    )
+    for tiling in tiling.phases(device.capabilities(), len) {
+        let launch = scan_tree(item, len, op, put, &mut status, Const((only_last, tiling)));
+        tiling.launch(launch, device, len)?;
+    }
+    Ok(())
 }
 
 #[kernel(precompiled)]
@@ -63,8 +65,14 @@ fn scan_tree<T: Element>(
     status: &[Atomic<u64>],
     Const((only_last, tiling)): Const<(bool, Tiling)>,
 ) {
-    let (tile, groups) = (tiling.tile(prefix::take_tile(t, status), len), tiling.size() / GROUP);
+    let (tile, groups) =
+        (tiling.tile(prefix::take_tile(t, tiling, status), len), tiling.size() / GROUP);
+    if tiling.phase == Phase::Reading && only_last && tile.number + 1 < t.grid_size() {
+        return;
+    }
+    // The staging takes little more than the tile, and the nodes much less.
     let is_transposed = t.block_size() > 1
+        && tiling.size() * size_of::<T>() <= tiling.room / 4 * 3
         && size_of::<T>() * GROUP > VECTOR_BYTES
         && size_of::<T>() <= LARGEST_TRANSPOSED
         && !only_last;
@@ -89,11 +97,25 @@ fn scan_tree<T: Element>(
     scan_nodes(t, &mut nodes, groups, tile, &op);
 
     let (total, is_last) = (nodes.len() - 1, tile.number + 1 == t.grid_size());
-    if t.index() == 0 && !is_last {
+    if tiling.phase != Phase::Reading && t.index() == 0 && !is_last {
         prefix::post(t, &status[1..], tile.number, (OWN, nodes[total]), false);
     }
+    if tiling.phase == Phase::Posting {
+        if t.warp_index() == 0 && prefix::posts_last(t, status) {
+            post_levels(t, &status[1..], &op);
+        }
+        return;
+    }
     for level in (t.warp_index()..LEVELS).step_by(warp::count(t)) {
-        join_level(t, &status[1..], (tile.number, level), !only_last | is_last, &mut above, &op);
+        join_level(
+            t,
+            &status[1..],
+            (tile.number, level),
+            tiling.phase == Phase::Whole,
+            !only_last | is_last,
+            &mut above,
+            &op,
+        );
     }
     if only_last && !is_last {
         return;
@@ -216,21 +238,46 @@ fn scan_nodes<T: Element>(
     }
 }
 
+/// Where the statuses of a level start. Halving leaves each level room to spare.
+#[device_fn]
+fn first_status(t: Thread, level: usize) -> usize {
+    2 * t.grid_size() - ((2 * t.grid_size()) >> level)
+}
+
+/// In one warp, once every tile but the last has posted: posts the nodes above them.
+#[device_fn]
+fn post_levels<T: Element>(t: Thread, status: &[Atomic<u64>], op: impl Fn(T, T) -> T) {
+    #[unroll(1)]
+    for level in 1..LEVELS {
+        for node in (t.lane()..(t.grid_size() - 1) >> (level * GROUP_BITS)).step_by(warp::lanes(t))
+        {
+            let child = |k| {
+                prefix::read::<T>(t, status, first_status(t, level - 1) + node * GROUP + k, false).1
+            };
+            let total = (1..GROUP).fold(child(0), |total, k| op(total, child(k)));
+            prefix::post(t, status, first_status(t, level) + node, (OWN, total), false);
+        }
+        // Orders this level's postings before their reads.
+        t.sync_warp();
+    }
+}
+
 /// In one warp: if it is `wanted`, finds what comes before the tile's node in its group on a level, and if
-/// the tile ends that group, posts its total.
+/// the tile ends that group and `posts`, posts its total.
 #[device_fn]
 fn join_level<T: Element>(
     t: Thread,
     status: &[Atomic<u64>],
     (tile, level): (usize, usize),
+    posts: bool,
     wanted: bool,
     above: &mut [T],
     op: impl Fn(T, T) -> T,
 ) {
-    // Halving leaves each level room to spare.
-    let start = |level: usize| 2 * t.grid_size() - ((2 * t.grid_size()) >> level);
+    let start = |level: usize| first_status(t, level);
     let (node, tiles) = (tile >> (level * GROUP_BITS), GROUP << (level * GROUP_BITS));
-    let (earlier, ends) = (node % GROUP, (tile + 1) & (tiles - 1) == 0 && tile + 1 < t.grid_size());
+    let (earlier, ends) =
+        (node % GROUP, posts && (tile + 1) & (tiles - 1) == 0 && tile + 1 < t.grid_size());
     let count = if ends { GROUP } else { earlier * wanted as usize };
     let posted = |k: usize| loop {
         match prefix::read::<T>(t, status, start(level) + node - earlier + k, false) {
@@ -245,11 +292,11 @@ fn join_level<T: Element>(
             prefix::post(t, status, start(level + 1) + node / GROUP, (OWN, through), false);
         }
     };
-    if count == 0 {
+    if count == 0 || (warp::lanes(t) < GROUP && t.lane() > 0) {
         return;
     }
     let own = posted(t.lane().min(count - 1));
-    if warp::lanes(t) > 1 {
+    if warp::lanes(t) >= GROUP {
         let through = warp::scan_from_left(t, own, count, &op);
         if t.lane() < count {
             deliver(t.lane(), through);

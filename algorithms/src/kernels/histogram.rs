@@ -29,6 +29,12 @@ pub(crate) unsafe fn histogram<T: Element, B: Backend>(
 /// Whether the bins are few enough for a block to count on its own, and the tiling.
 pub(crate) type Shape = (bool, Tiling);
 
+/// The counters of a block, beside which it has one more for each lane.
+#[device_fn]
+fn counters(tiling: Tiling) -> usize {
+    tiling.table(COUNTERS, size_of::<u32>(), warp::SIZE * size_of::<u32>())
+}
+
 /// Clears the counts, and launches a kernel that [counts](count_tile) elements of so many `bytes`.
 pub(crate) fn launch<'a, B: Backend>(
     device: &Device<B>,
@@ -38,7 +44,7 @@ pub(crate) fn launch<'a, B: Backend>(
     kernel: impl FnOnce(DeviceSliceMut<'a, usize, B>, Shape) -> Launch<'a>,
 ) -> Result<()> {
     let tiling = tuning::HISTOGRAM.tiling_for(device.capabilities(), bytes, len);
-    let few = counts.slice(..).checked_len()? <= COUNTERS;
+    let few = counts.slice(..).checked_len()? <= counters(tiling);
     device.check_owns("out", counts.slice(..))?;
     counts.fill(0)?;
     tiling.launch(kernel(counts, (few, tiling)), device, len)
@@ -73,9 +79,10 @@ pub(crate) unsafe fn count_tile<T: Element>(
     bin: impl Fn(T) -> usize,
     counts: &[Atomic<usize>],
 ) {
-    let mut own = t.shared_slice::<u32>(if few { COUNTERS + warp::SIZE } else { 1 });
-    let bins = if few { counts.len().min(COUNTERS) } else { counts.len() };
-    let copies: u32 = 1 << (COUNTERS / bins.clamp(1, COUNTERS)).min(warp::lanes(t)).ilog2();
+    let (t, most) = (t.any_warp_size(), counters(tiling));
+    let mut own = t.shared_slice::<u32>(if few { most + warp::SIZE } else { 1 });
+    let bins = if few { counts.len().min(most) } else { counts.len() };
+    let copies: u32 = 1 << (most / bins.clamp(1, most)).min(warp::lanes(t)).ilog2();
     if few {
         for i in (t.index()..(bins + 1) * copies as usize).step_by(t.block_size()) {
             own[i] = 0;

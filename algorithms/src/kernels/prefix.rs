@@ -7,13 +7,16 @@
 //! tiles as a warp has lanes, and before the group. Each is the last finished result of the level
 //! below, so a scan that applies them in turn never falls and stands still at a zero. The groups keep
 //! a look-back that has to go from the left short.
+//!
+//! Where a block must not wait for another, the block that posts last in the first [phase](Phase)
+//! replaces the totals by those two prefixes.
 
 use warpsafe::{Result, prelude::*};
 
 use super::look_back::{EMPTY, OWN, RUNNING, look_back, take_ticket};
 use crate::{
     size_of,
-    tile::{Tile, Tiling},
+    tile::{Phase, Tile, Tiling},
     tuning::{GROUP_PAUSE, LONG_PAUSE, MANY_TILES, SHORT_PAUSE},
     warp,
 };
@@ -28,9 +31,7 @@ pub(super) fn status<B: Backend>(
 ) -> Result<DeviceVec<u64, B>> {
     match tiling.tiles(len) {
         ..=1 => device.scratch(1),
-        tiles => {
-            device.counters(1 + (tiles + tiles / tiling.threads.min(warp::SIZE)) * words(bytes))
-        }
+        tiles => device.counters(1 + (tiles + tiles.div_ceil(tiling.lanes(device))) * words(bytes)),
     }
 }
 
@@ -42,12 +43,24 @@ pub(super) fn words(bytes: usize) -> usize {
 
 /// The number of this block's tile. The whole block must call it.
 #[device_fn]
-pub(super) fn take_tile(t: Thread, status: &[Atomic<u64>]) -> usize {
+pub(super) fn take_tile(t: Thread, tiling: Tiling, status: &[Atomic<u64>]) -> usize {
+    if tiling.phase != Phase::Whole {
+        return t.block_index();
+    }
     if t.grid_size() == 1 { 0 } else { take_ticket(t, &status[0]) }
 }
 
+/// In one warp of each block: whether all others have been here. If so, it sees what they posted.
+#[device_fn]
+pub(super) fn posts_last(t: Thread, status: &[Atomic<u64>]) -> bool {
+    let before = if t.lane() == 0 { status[0].fetch_add(1, Ordering::AcqRel) } else { 0 };
+    // Orders what lane 0 has acquired before the other lanes' reads.
+    t.sync_warp();
+    t.shuffle(before, 0) as usize + 1 == t.grid_size()
+}
+
 /// Everything that comes before this warp's part of the tile, given each whole part's total. Where
-/// nothing does, the value is unspecified. The whole block must call it.
+/// nothing does, or the launch only posts, the value is unspecified. The whole block must call it.
 #[device_fn]
 pub(super) fn before_warp<T: Element>(
     t: Thread,
@@ -60,6 +73,9 @@ pub(super) fn before_warp<T: Element>(
 ) -> T {
     let levels = prefixes(t, tiling, tile, total, init, status, &op);
     let (mut has_any, mut before) = levels[0];
+    if tiling.phase == Phase::Posting {
+        return before;
+    }
     #[unroll]
     for level in 1..levels.len() {
         let (has, prefix) = levels[level];
@@ -97,20 +113,14 @@ pub(super) fn prefixes<T: Element>(
                 t,
                 &mut of_warps,
                 tile.len / tiling.warp_start(t, 1),
-                tile.number,
+                (tile.number, tiling.phase),
                 init,
-                &status[1..],
+                status,
                 &op,
             ),
-            false => joined_prefixes(
-                t,
-                &mut of_warps,
-                whole,
-                (tile.number, tiling.in_place),
-                init,
-                &status[1..],
-                &op,
-            ),
+            false => {
+                joined_prefixes(t, &mut of_warps, whole, (tile.number, tiling), init, status, &op)
+            }
         }
     }
     // Orders the first warp's prefixes before each warp's read.
@@ -133,11 +143,12 @@ fn joined_prefixes<T: Element>(
     t: Thread,
     of_warps: &mut [T],
     whole: impl Fn(usize) -> bool,
-    tile: (usize, bool),
+    (tile, tiling): (usize, Tiling),
     init: &[T],
-    status: &[Atomic<u64>],
+    all: &[Atomic<u64>],
     op: impl Fn(T, T) -> T,
 ) {
+    let status = &all[1..];
     let (warps, lane) = (of_warps.len(), t.lane());
     let through = warp::scan_first(t, of_warps[lane % warps], lane < warps && whole(lane), &op);
     let (below, total) = (t.shuffle_up(through, 1), t.shuffle(through, warps - 1));
@@ -148,8 +159,19 @@ fn joined_prefixes<T: Element>(
         }
     };
     // A tile that is not whole is the last, and nothing waits for it.
-    let (has_earlier, earlier) =
-        exchange(t, status, tile, (whole(warps - 1), total), init, &op, wait);
+    let own = (whole(warps - 1), total);
+    let (has_earlier, earlier) = match tiling.phase {
+        Phase::Whole => exchange(t, status, (tile, tiling.in_place), own, init, &op, wait),
+        Phase::Posting => return post_total(t, all, tile, own, init, &op),
+        Phase::Reading => {
+            let (near, far) = posted_prefixes(t, status, tile);
+            let has_far = !init.is_empty() | (tile >= warp::lanes(t));
+            match tile.is_multiple_of(warp::lanes(t)) {
+                true => (has_far, far),
+                false => (true, if has_far { op(far, near) } else { near }),
+            }
+        }
+    };
 
     if lane == 0 {
         of_warps[0] = earlier;
@@ -165,14 +187,95 @@ fn nested_prefixes<T: Element>(
     t: Thread,
     of_warps: &mut [T],
     whole: usize,
-    tile: usize,
+    (tile, phase): (usize, Phase),
     init: &[T],
-    status: &[Atomic<u64>],
+    all: &[Atomic<u64>],
     op: impl Fn(T, T) -> T,
 ) {
-    let (warps, lane, group) = (of_warps.len() - 2, t.lane(), warp::lanes(t));
+    let status = &all[1..];
+    let (warps, lane) = (of_warps.len() - 2, t.lane());
     let through = warp::scan_from_left(t, of_warps[lane % warps], whole.min(warps), &op);
     let (below, total) = (t.shuffle_up(through, 1), t.shuffle(through, warps - 1));
+    let (near, far) = match phase {
+        Phase::Whole => await_prefixes(t, status, (tile, lane), (whole, warps, total), init, &op),
+        Phase::Posting => return post_total(t, all, tile, (whole == warps, total), init, &op),
+        Phase::Reading => posted_prefixes(t, status, tile),
+    };
+
+    if lane == 0 {
+        (of_warps[warps], of_warps[warps + 1]) = (near, far);
+    } else if lane < warps {
+        of_warps[lane] = below;
+    }
+}
+
+/// The statuses of the groups, which follow those of the tiles.
+#[device_fn]
+fn groups<T: Element>(t: Thread, status: &[Atomic<u64>]) -> &[Atomic<u64>] {
+    &status[(t.grid_size() * words(size_of::<T>())).min(status.len())..]
+}
+
+/// In one warp, after [`post_total`]: what comes before the tile in its group, and before the group.
+#[device_fn]
+fn posted_prefixes<T: Element>(t: Thread, status: &[Atomic<u64>], tile: usize) -> (T, T) {
+    // Orders the lanes' reads of shared memory before lane 0 goes on.
+    t.sync_warp();
+    (
+        read(t, status, tile, false).1,
+        read(t, groups::<T>(t, status), tile / warp::lanes(t), false).1,
+    )
+}
+
+/// In one warp: posts the tile's total if it is `needed`. The last to come gives each tile what comes
+/// before it in its group, and each group what comes before it.
+#[device_fn]
+fn post_total<T: Element>(
+    t: Thread,
+    all: &[Atomic<u64>],
+    tile: usize,
+    (needed, total): (bool, T),
+    init: &[T],
+    op: impl Fn(T, T) -> T,
+) {
+    let status = &all[1..];
+    if needed && t.lane() == 0 {
+        post(t, status, tile, (OWN, total), false);
+    }
+    if !posts_last(t, all) {
+        return;
+    }
+    let (lane, group, last) = (t.lane(), warp::lanes(t), t.grid_size() - 1);
+    let mut far = if let [init] = init { *init } else { t.local::<T>(1)[0] };
+    for first in (0..=last).step_by(group) {
+        let (count, has_far) = ((last - first).min(group), !init.is_empty() | (first > 0));
+        let own = read::<T>(t, status, (first + lane).min(last), false).1;
+        let through = warp::scan_from_left(t, own, count, &op);
+        // Orders the reads of the totals before they are replaced.
+        t.sync_warp();
+        if lane < count.min(group - 1) {
+            post(t, status, first + lane + 1, (RUNNING, through), false);
+        }
+        if has_far && lane == 0 {
+            post(t, groups::<T>(t, status), first / group, (RUNNING, far), false);
+        }
+        let total = t.shuffle(through, group - 1);
+        if count == group {
+            far = if has_far { op(far, total) } else { total };
+        }
+    }
+}
+
+/// In one warp: looks back for what comes before the tile in its group, and before the group.
+#[device_fn]
+fn await_prefixes<T: Element>(
+    t: Thread,
+    status: &[Atomic<u64>],
+    (tile, lane): (usize, usize),
+    (whole, warps, total): (usize, usize, T),
+    init: &[T],
+    op: impl Fn(T, T) -> T,
+) -> (T, T) {
+    let group = warp::lanes(t);
     if whole == warps && t.grid_size() > 1 && lane == 0 {
         post(t, status, tile, (OWN, total), false);
     }
@@ -191,14 +294,8 @@ fn nested_prefixes<T: Element>(
         false => total,
     };
     let of_group = (ends_group, if ends_group { op(near, total) } else { total });
-    let groups = &status[(t.grid_size() * words(size_of::<T>())).min(status.len())..];
-    let (_, far) = exchange(t, groups, (tile / group, false), of_group, init, op, || ());
-
-    if lane == 0 {
-        (of_warps[warps], of_warps[warps + 1]) = (near, far);
-    } else if lane < warps {
-        of_warps[lane] = below;
-    }
+    let groups = groups::<T>(t, status);
+    (near, exchange(t, groups, (tile / group, false), of_group, init, op, || ()).1)
 }
 
 /// In one warp: gives what comes before this tile, if anything does. If it is `needed`, it tells the

@@ -127,7 +127,8 @@ pub(crate) fn reduce_runs<A: Element, B: Backend>(
         false => lanes.div_ceil(warp::SIZE).clamp(1, WIDE_LANES),
     };
     let share = Share { width, is_deep, is_even: lanes.is_multiple_of(width) };
-    let threads = if width > COPIED_PIECE { 1 } else { PLAIN_THREADS };
+    let most = PLAIN_THREADS.min(device.capabilities().limits.block_threads as usize);
+    let threads = if width > COPIED_PIECE { 1 } else { most };
     let grid = |count: usize| Grid::covering(count * share.threads(lanes), threads);
     leaves(key, len, lanes, row, value, begin, op, put, &mut levels[0], Const(share))
         .launch(device, grid(len.div_ceil(FAN_IN)))?;

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     size_of,
-    tile::{Tile, Tiling},
+    tile::{Phase, Tile, Tiling},
     tuning, warp,
 };
 
@@ -39,13 +39,17 @@ pub(crate) fn scan<T: Element, B: Backend>(
     };
     let tiling = tuning.tiling_for(device.capabilities(), size_of::<T>(), len);
     let mut status = prefix::status(device, tiling, len, size_of::<T>())?;
-    // A thread that is alone has too long a tile to keep in its nearest cache.
-    let (rereads, shape) = (Const(tiling.threads == 1 && source == Source::Stored), Const(tiling));
-    let launch = match init {
-        Some(init) => scan_tiles(item, len, [init], op, put, &mut status, rereads, shape),
-        None => scan_tiles(item, len, [], op, put, &mut status, rereads, shape),
-    };
-    tiling.launch(launch, device, len)
+    for tiling in tiling.phases(device.capabilities(), len) {
+        // A thread that is alone has too long a tile to keep in its nearest cache.
+        let (rereads, shape) =
+            (Const(tiling.threads == 1 && source == Source::Stored), Const(tiling));
+        let launch = match init {
+            Some(init) => scan_tiles(item, len, [init], op, put, &mut status, rereads, shape),
+            None => scan_tiles(item, len, [], op, put, &mut status, rereads, shape),
+        };
+        tiling.launch(launch, device, len)?;
+    }
+    Ok(())
 }
 
 /// `init` has a value if the scan is exclusive. While a block waits for the earlier tiles it holds
@@ -62,7 +66,7 @@ fn scan_tiles<T: Element, const EXCLUSIVE: usize>(
     Const(rereads): Const<bool>,
     Const(tiling): Const<Tiling>,
 ) {
-    let (exclusive, tile) = (EXCLUSIVE > 0, tiling.tile(prefix::take_tile(t, status), len));
+    let (exclusive, tile) = (EXCLUSIVE > 0, tiling.tile(prefix::take_tile(t, tiling, status), len));
     tiling.prefetch(t, tile, len, &item);
     tiling.specialized(tile, |tiling, tile| {
         // Only a total can be made from streams, and only one whose grouping cannot show.
@@ -81,6 +85,9 @@ fn scan_tiles<T: Element, const EXCLUSIVE: usize>(
             }
         };
         let levels = prefix::prefixes(t, tiling, tile, total, &init, status, &op);
+        if tiling.phase == Phase::Posting {
+            return;
+        }
         decided(t, levels[0].0, |has_nearest| {
             let finish = |round: usize, tile: Tile, values: &mut [T]| {
                 let is_blank = exclusive && round == 0 && t.lane() == 0;

@@ -38,7 +38,7 @@ pub(crate) fn reduce_segments<T: Element, B: Backend>(
 ) -> Result<DeviceVec<u32, B>> {
     let tiling = tuning::SEGMENTS.tiling_for(device.capabilities(), size_of::<T>(), len);
     let (tiles, size) = (tiling.tiles(len), Const(tiling.size()));
-    let warps = |count: usize| Grid::new(count, tiling.threads.min(warp::SIZE));
+    let warps = |count: usize| Grid::new(count, tiling.lanes(device));
 
     let (mut firsts, mut wrong) = (device.scratch(tiles + 1)?, device.scratch(1)?);
     find_firsts(len, offset, count, &mut firsts, &mut wrong, size)
@@ -75,7 +75,7 @@ fn find_firsts(
     wrong: &mut [u32],
     Const(size): Const<usize>,
 ) {
-    let tile = t.block_index();
+    let (t, tile) = (t.any_warp_size(), t.block_index());
     let (mut start, mut end) = match tile {
         0 => (0, 0),
         _ if tile * size >= len => (count, count),

@@ -6,10 +6,11 @@ use warpsafe::{Result, prelude::*};
 use super::{
     input::{Input, Put, Relation, Test},
     prefix,
+    transfer::transfer,
 };
 use crate::{
     size_of,
-    tile::{Tile, Tiling, copy_alone},
+    tile::{Phase, Tile, Tiling, copy_alone},
     tuning, warp,
 };
 
@@ -23,7 +24,7 @@ pub(crate) struct Selection<'a, T> {
     pub(crate) second: Option<(Test<'a, T>, Put<'a, T>)>,
     /// For the rest.
     pub(crate) reject: Option<Put<'a, T>>,
-    /// Whether `keep` writes to the input. It then does not get every element that stays where it is.
+    /// Whether `keep` writes to the input.
     pub(crate) in_place: bool,
 }
 
@@ -43,7 +44,28 @@ pub(crate) fn select<T: Element, B: Backend>(
     counts.get(0)
 }
 
-/// The same with no wait, which leaves the numbers in the one element of `counts`.
+/// Gives how many were kept, where `keep` writes to the input. It need not get those that stay.
+pub(crate) fn select_in_place<T: Element, B: Backend>(
+    input: Input<'_, (bool, T), B>,
+    same: Option<Relation<'_, T>>,
+    keep: Put<'_, T>,
+) -> Result<usize> {
+    let device = input.device;
+    if !device.capabilities().starves_blocks {
+        return Ok(
+            select(input, Selection { same, in_place: true, ..Selection::keeping(keep) })?[0]
+        );
+    }
+    // No tile can wait until the earlier ones have read what it would overwrite.
+    let mut spare = device.scratch::<T>(input.len)?;
+    let to = spare.slice_mut(..);
+    // SAFETY: a rank is below the input's length, and so is the count.
+    let put = |rank, item| unsafe { to.traced_store(rank, item) };
+    let [kept, _] = select(input, Selection { same, ..Selection::keeping(&put) })?;
+    transfer(Input::stored(device, kept, &op!(|i| spare[i])), keep, false).map(|()| kept)
+}
+
+/// The same as [`select`] with no wait, which leaves the numbers in the one element of `counts`.
 pub(crate) fn select_counting<T: Element, B: Backend>(
     Input { device, len, item, .. }: Input<'_, (bool, T), B>,
     Selection { keep, same, second, reject, in_place }: Selection<'_, T>,
@@ -61,19 +83,23 @@ pub(crate) fn select_counting<T: Element, B: Backend>(
     let tiling = tuning.tiling_for(device.capabilities(), kinds * size_of::<T>().max(4), len);
     let mut status = prefix::status(device, tiling, len, kinds * size_of::<usize>())?;
 
-    let shape = Const((same.is_some(), reject.is_some(), Tiling { in_place, ..tiling }));
+    let (drops_repeats, rejects) = (same.is_some(), reject.is_some());
     let (differ, fail, ignore) = (op!(|_, _| false), op!(|_| false), op!(|_, _| ()));
     let (same, reject) = (same.unwrap_or(&differ), reject.unwrap_or(&ignore));
-    let (status, out) = (&mut status, counts);
-    let launch = match second {
-        Some((test, put)) => {
-            select_tiles::<_, 2>(item, len, same, test, keep, put, reject, out, status, shape)
-        }
-        None => {
-            select_tiles::<_, 1>(item, len, same, &fail, keep, &ignore, reject, out, status, shape)
-        }
-    };
-    tiling.launch(launch, device, len)
+    for tiling in tiling.phases(device.capabilities(), len) {
+        let shape = Const((drops_repeats, rejects, Tiling { in_place, ..tiling }));
+        let (status, out) = (&mut status, &mut *counts);
+        let launch = match second {
+            Some((test, put)) => {
+                select_tiles::<_, 2>(item, len, same, test, keep, put, reject, out, status, shape)
+            }
+            None => select_tiles::<_, 1>(
+                item, len, same, &fail, keep, &ignore, reject, out, status, shape,
+            ),
+        };
+        tiling.launch(launch, device, len)?;
+    }
+    Ok(())
 }
 
 /// `KINDS` counts the kinds of element whose number it must learn: the kept, and perhaps the second.
@@ -91,7 +117,7 @@ fn select_tiles<T: Element, const KINDS: usize>(
     status: &[Atomic<u64>],
     Const((drops_repeats, rejects, tiling)): Const<(bool, bool, Tiling)>,
 ) {
-    let tile = tiling.tile(prefix::take_tile(t, status), len);
+    let tile = tiling.tile(prefix::take_tile(t, tiling, status), len);
     let mut staged = t.shared_slice::<T>(KINDS * tiling.size());
     let (first, room) = (tiling.warp_start(t, t.warp_index()), warp::lanes(t) * tiling.items());
 
@@ -105,7 +131,7 @@ fn select_tiles<T: Element, const KINDS: usize>(
     };
     // Its barriers order the staging before the reads.
     let before = prefix::before_warp(t, tiling, tile, own, &[[0; KINDS]], status, add);
-    if !tile.has(first) {
+    if tiling.phase == Phase::Posting || !tile.has(first) {
         return;
     }
     // After a fault elsewhere the counts may be anything. These bounds keep the ranks' promise.

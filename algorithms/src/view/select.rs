@@ -6,7 +6,7 @@ use crate::{
     check::same_len,
     kernels::{
         input::Relation,
-        select::{Selection, select},
+        select::{Selection, select, select_in_place},
     },
     prelude::*,
     seal::Private,
@@ -121,12 +121,7 @@ pub trait Select: View {
     where
         Self::Item: Comparable,
     {
-        select_to(
-            self.map(op!(|item| (true, item))),
-            &out.sink(Private),
-            Some(&Val::ties_with),
-            false,
-        )
+        select_to(self.map(op!(|item| (true, item))), &out.sink(Private), Some(&Val::ties_with))
     }
 
     /// The elements that `test` accepts, and the others.
@@ -239,18 +234,28 @@ fn flagged_into<T: Element, V: View<Item = (bool, T)>>(
     view: V,
     mut out: impl ViewMut<Item = T, Backend = V::Backend>,
 ) -> Result<usize> {
-    select_to(view, &out.sink(Private), None, false)
+    select_to(view, &out.sink(Private), None)
 }
 
 /// Writes the elements whose flag is true, but for those that are the `same` as the one before, to the
-/// front of an equally long sink, which is the caller's own. The view reads that sink if it is `in_place`.
+/// front of an equally long sink, which is the caller's own.
 pub(super) fn select_to<S: Sink>(
     view: impl View<Item = (bool, S::Item), Backend = S::Backend>,
     sink: &S,
     same: Option<Relation<'_, S::Item>>,
-    in_place: bool,
 ) -> Result<usize> {
     // SAFETY: a rank is below the view's length.
     let keep = unsafe { output(sink, "out", view.checked_len()?)? };
-    Ok(select(input!(&view), Selection { same, in_place, ..Selection::keeping(&keep) })?[0])
+    Ok(select(input!(&view), Selection { same, ..Selection::keeping(&keep) })?[0])
+}
+
+/// The same where the view reads that sink.
+pub(super) fn select_within<S: Sink>(
+    view: impl View<Item = (bool, S::Item), Backend = S::Backend>,
+    sink: &S,
+    same: Option<Relation<'_, S::Item>>,
+) -> Result<usize> {
+    // SAFETY: a rank is below the view's length.
+    let keep = unsafe { output(sink, "out", view.checked_len()?)? };
+    select_in_place(input!(&view), same, &keep)
 }

@@ -2,7 +2,7 @@
 
 use warpsafe::{Comparable, DeviceSliceMut, Result, prelude::*};
 
-use super::{Gather, Reading, Sink, Strided, Zip, output, select::select_to, sink::overwrite};
+use super::{Gather, Reading, Sink, Strided, Zip, output, select::select_within, sink::overwrite};
 use crate::{
     kernels::scan::{Source, scan},
     prelude::*,
@@ -223,7 +223,7 @@ pub trait ViewMut {
     #[doc = errors!()]
     fn filter_in_place(&mut self, keep: impl Fn(Val<Self::Item>) -> Val<bool>) -> Result<usize> {
         let sink = self.sink(Private);
-        select_to(Reading(&sink).map(op!(|item| ((keep)(item), item))), &sink, None, true)
+        select_within(Reading(&sink).map(op!(|item| ((keep)(item), item))), &sink, None)
     }
 
     /// [`Select::unique`] with no second vector, as [`filter_in_place`](Self::filter_in_place) is.
@@ -238,7 +238,7 @@ pub trait ViewMut {
         Self::Item: Comparable,
     {
         let sink = self.sink(Private);
-        select_to(Reading(&sink).map(op!(|item| (true, item))), &sink, Some(&Val::ties_with), true)
+        select_within(Reading(&sink).map(op!(|item| (true, item))), &sink, Some(&Val::ties_with))
     }
 
     /// [`Scan::inclusive_scan`] with no second vector.

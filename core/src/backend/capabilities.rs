@@ -14,6 +14,13 @@ pub struct Capabilities {
     pub tile_shape: TileShape,
     /// The multiprocessors or cores that blocks are spread over. It guides only the size of tiles.
     pub processors: u32,
+    /// The most bytes of a wide tile that a thread should hold at once. It guides only the size of tiles.
+    pub held_bytes: usize,
+    /// The lanes of a warp: 4, 8, 16 or 32. It stands for the 32 of which the IR speaks. Hardware with more has several warps in each of its own.
+    pub warp_size: u32,
+    /// Whether a block that has started may make no progress while another waits for it. Algorithms
+    /// then take a second launch, and never wait.
+    pub starves_blocks: bool,
     /// Whether kernels should have [`Prefetch`](crate::ir::Op::Prefetch) instructions.
     pub prefetches: bool,
     /// Whether the functions of [`fast`](crate::fast) become [`Approximate`](crate::ir::Op::Approximate)
@@ -44,6 +51,8 @@ pub struct Capabilities {
     /// or for a checker a [`Load`](crate::ir::Foreign::Load), and then an
     /// [`AsyncStore`](crate::ir::Foreign::AsyncStore) of what that gave. Narrower copies are plain.
     pub narrowest_async_copy: Option<u32>,
+    /// Whether sums, products and roundings of floats may take a subnormal for a zero, or give one.
+    pub flushes_subnormals: bool,
     /// Whether launches return before they have run. The device then holds a lock around
     /// `launch` and `take_faults`, so they must not call rayon.
     pub queues: bool,
@@ -69,6 +78,9 @@ impl Capabilities {
             limits: Limits::default(),
             tile_shape,
             processors: 1,
+            held_bytes: usize::MAX,
+            warp_size: crate::ir::WARP_SIZE,
+            starves_blocks: false,
             prefetches: false,
             approximates: false,
             heeds_rarity: false,
@@ -79,6 +91,7 @@ impl Capabilities {
             flushes_atomic_sums: false,
             matrix_types: &[],
             narrowest_async_copy: None,
+            flushes_subnormals: false,
             queues: false,
             narrowest_atomic: 1,
             native_atomic: |_, ty| ty.is_integer(),

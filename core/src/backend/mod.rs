@@ -57,7 +57,8 @@ pub enum AddressSpace {
 ///
 /// An implementation must run the IR as [`ir`](crate::ir) describes it, barriers, fences and the
 /// atomics that it calls native included, and must touch no memory but what it is given. A block
-/// that has started must keep making progress.
+/// that has started must keep making progress, unless blocks are said to
+/// [starve](Capabilities::starves_blocks).
 pub unsafe trait Backend: Any + Send + Sync {
     /// What the backend can do and what it prefers. It never changes.
     fn capabilities(&self) -> &Capabilities;

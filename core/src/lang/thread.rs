@@ -5,6 +5,7 @@ use std::{convert::Infallible, sync::atomic::Ordering};
 use super::{
     atomic::{Atomic, Stored, sealed::Stored as _},
     sequence::{Local, Sequence, Shared, Slice, on_run},
+    warp::thread_of,
 };
 use crate::{
     Dim3, Element, Number,
@@ -32,7 +33,12 @@ pub fn thread<T>() -> Val<T>
 where
     T: super::refusals::FirstParameter,
 {
-    step!([_tracer] Node::record([("mask", Operand::constant(Type::U32, u64::MAX).into())]))
+    step!([_tracer] thread_of(Operand::constant(Type::U32, u64::MAX), Tracer::bool(false)))
+}
+
+/// That of a precompiled kernel. They are the library's own, and right for warps of any size.
+pub fn thread_of_library() -> Val<Thread> {
+    thread::<Thread>().any_warp_size()
 }
 
 /// Declares methods of `Thread` for the original, and their twins.
@@ -107,12 +113,6 @@ intrinsics! {
 
     /// `gridDim`.
     fn grid_size_3d(_) -> Dim3 = [tracer] dim3(tracer.grid_shape());
-
-    /// `index() % 32`.
-    fn lane(_) -> usize = [tracer] tracer.per_warp(BinaryOp::Rem);
-
-    /// `index() / 32`.
-    fn warp_index(_) -> usize = [tracer] tracer.per_warp(BinaryOp::Div);
 
     /// `N` elements that the block shares, with unspecified contents.
     fn shared[T: Stored, const N: usize](_) -> Shared<T> = [tracer; item: &'static Layout = T::STORED, len: usize = N] {

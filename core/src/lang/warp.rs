@@ -1,21 +1,44 @@
-//! Operations among the 32 lanes of a warp.
+//! Operations among the lanes of a warp.
 
 use super::thread::{Thread, intrinsics};
 use crate::{
     Element,
-    ir::{BinaryOp, CheckKind, Comparison, InstBuilder, Op, Operand, ShuffleMode, Type, VoteMode},
+    ir::{
+        BinaryOp, CheckKind, Comparison, InstBuilder, Op, Operand, ShuffleMode, Type, VoteMode,
+        WARP_SIZE,
+    },
     layout::Layout,
     trace::{Node, Tracer},
     val::{Untyped, Val},
 };
 
 intrinsics! {
+    /// This thread, for code that is right whatever [`warp_size`](Self::warp_size) is. Without it, what
+    /// depends on that size is refused on a device where it is not 32.
+    fn any_warp_size(this) -> Thread = [tracer, this] thread_of(field(tracer, this, "mask", Type::U32), Tracer::bool(true));
+
+    /// The lanes of a warp, which is a constant: 32, or on some devices 4, 8 or 16.
+    fn warp_size(_) -> usize = [tracer] Tracer::usize(tracer.target.warp_size.into());
+
+    /// `index() % warp_size()`.
+    fn lane(this) -> usize = [tracer, this] {
+        check_warp_size(tracer, this);
+        Node::Scalar(tracer.per_warp(BinaryOp::Rem))
+    };
+
+    /// `index() / warp_size()`.
+    fn warp_index(this) -> usize = [tracer, this] {
+        check_warp_size(tracer, this);
+        Node::Scalar(tracer.per_warp(BinaryOp::Div))
+    };
+
     /// This thread, with warp operations that involve only the lanes in `mask`. By default they
     /// involve every lane that exists and has not returned.
     ///
     /// Each lane of the mask must make the same call with the same mask, and a lane that is not
     /// in its own mask faults.
-    fn with_mask(_, mask: u32) -> Thread = [tracer, mask] Node::record([("mask", mask.value(tracer))]);
+    fn with_mask(this, mask: u32) -> Thread
+        = [tracer, this, mask] thread_of(mask.scalar(tracer, Type::U32), field(tracer, this, ANY_SIZE, Type::Bool));
 
     /// Waits for the lanes of the warp, and orders their accesses: `__syncwarp()`.
     fn sync_warp(this) -> () = [tracer, this] {
@@ -23,7 +46,7 @@ intrinsics! {
         tracer.synchronize(Op::WarpBarrier { mask })
     };
 
-    /// The `value` of lane `lane % 32`. Shuffles and votes order no memory.
+    /// The `value` of lane `lane % warp_size()`. Shuffles and votes order no memory.
     ///
     /// A lane that has returned, does not exist or is outside the mask has no value. What any shuffle
     /// gives for it may be discarded, and to use it is a fault.
@@ -31,17 +54,17 @@ intrinsics! {
         = [tracer, this, value, lane; layout: &'static Layout = T::LAYOUT]
         shuffle(tracer, this, ShuffleMode::Index, value, layout, lane);
 
-    /// The `value` of the lane `delta % 32` below, or this lane's own if that would be below 0.
+    /// The `value` of the lane `delta % warp_size()` below, or this lane's own if that would be below 0.
     fn shuffle_up[T: Element](this, value: T, delta: usize) -> T
         = [tracer, this, value, delta; layout: &'static Layout = T::LAYOUT]
         shuffle(tracer, this, ShuffleMode::Up, value, layout, delta);
 
-    /// The `value` of the lane `delta % 32` above, or this lane's own if that would be above 31.
+    /// The `value` of the lane `delta % warp_size()` above, or this lane's own if that is past the last.
     fn shuffle_down[T: Element](this, value: T, delta: usize) -> T
         = [tracer, this, value, delta; layout: &'static Layout = T::LAYOUT]
         shuffle(tracer, this, ShuffleMode::Down, value, layout, delta);
 
-    /// The `value` of lane `(lane() ^ bits) % 32`.
+    /// The `value` of lane `(lane() ^ bits) % warp_size()`.
     fn shuffle_xor[T: Element](this, value: T, bits: usize) -> T
         = [tracer, this, value, bits; layout: &'static Layout = T::LAYOUT]
         shuffle(tracer, this, ShuffleMode::Xor, value, layout, bits);
@@ -67,10 +90,31 @@ intrinsics! {
     };
 }
 
+const ANY_SIZE: &str = "any_warp_size";
+
+pub(super) fn thread_of(mask: Operand, any_size: impl Into<Node>) -> Node {
+    Node::record([("mask", mask.into()), (ANY_SIZE, any_size.into())])
+}
+
+fn field(tracer: &mut Tracer, thread: Untyped, name: &'static str, ty: Type) -> Operand {
+    let thread = thread.value(tracer);
+    tracer.scalar(thread.field(name), ty)
+}
+
+fn check_warp_size(tracer: &mut Tracer, thread: Untyped) {
+    let lanes = tracer.target.warp_size;
+    if lanes != WARP_SIZE && field(tracer, thread, ANY_SIZE, Type::Bool).bits() != Some(1) {
+        tracer.refuse(&format!(
+            "this device has warps of {lanes} lanes, and this code may assume 32; if it is right for \
+             any `t.warp_size()`, begin with `let t = t.any_warp_size();`"
+        ));
+    }
+}
+
 /// The mask of a warp operation. On a GPU, one that lacks its caller is undefined, so it faults.
 pub(crate) fn mask_of(tracer: &mut Tracer, thread: Untyped) -> Operand {
-    let thread = thread.value(tracer);
-    let mask = tracer.scalar(thread.field("mask"), Type::U32);
+    check_warp_size(tracer, thread);
+    let mask = field(tracer, thread, "mask", Type::U32);
     if mask.bits() != Some(u32::MAX.into()) {
         let lane = tracer.per_warp(BinaryOp::Rem);
         let count = tracer.cast(lane, Type::U32);

@@ -65,7 +65,7 @@ fn load<T: Half>(
     run: impl Fn(usize, usize) -> usize,
 ) -> [u32; 4] {
     if hardware::loads(memory) {
-        let own = run(t.lane() / 8, t.lane() % 8);
+        let own = run(hardware::lane(t) / 8, hardware::lane(t) % 8);
         let is_aligned = hardware::check_row(memory, own);
         hardware::call_roll(t);
         if t.all(is_aligned) {
@@ -79,7 +79,7 @@ fn load<T: Half>(
     } else {
         hardware::call_roll(t);
     }
-    let (line, first) = (t.lane() / 4, t.lane() % 4 * 2);
+    let (line, first) = (hardware::lane(t) / 4, hardware::lane(t) % 4 * 2);
     std::array::from_fn(|quarter| {
         let [low, high] = if across_rows {
             [run(quarter, first) + line, run(quarter, first + 1) + line]

@@ -56,10 +56,26 @@ impl takes {
     }
 }
 
+/// Fragments are laid out for 32 lanes, whatever a kernel says of itself.
+fn refuse_narrow_warps(tracer: &mut Tracer) {
+    if tracer.target.warp_size != WARP_SIZE {
+        tracer.refuse("matrix fragments need warps of 32 lanes, which this device lacks");
+    }
+}
+
 twins! {
+    /// `t.lane()`, in a warp of 32.
+    fn lane(_t: Thread as Thread) -> usize {
+        step!([tracer] {
+            refuse_narrow_warps(tracer);
+            Node::Scalar(tracer.per_warp(crate::ir::BinaryOp::Rem))
+        })
+    }
+
     /// Faults unless all lanes of a whole warp make this very call together.
     fn call_roll(t: Thread as Thread) -> () {
         step!([tracer, t] {
+            refuse_narrow_warps(tracer);
             let (mask, all) = (mask_of(tracer, t), Operand::constant(Type::U32, u64::MAX));
             // No other call gets this number.
             let value = Operand::constant(Type::U32, tracer.code.registers.len() as u64);

@@ -18,7 +18,7 @@ pub struct Column([f32; 2]);
 /// The row and the column of one of this lane's elements.
 #[device_fn]
 fn place(t: Thread, i: usize) -> (usize, usize) {
-    (t.lane() / 4 + i / 2 % 2 * 8, t.lane() % 4 * 2 + i / 4 * 8 + i % 2)
+    (hardware::lane(t) / 4 + i / 2 % 2 * 8, hardware::lane(t) % 4 * 2 + i / 4 * 8 + i % 2)
 }
 
 #[device_fn]
@@ -159,8 +159,8 @@ fn multiply<T: Half>(t: Thread, factors: [[u32; 4]; 2], mut sums: [f32; 8]) -> [
     };
     #[unroll(1)]
     for turn in 0..4 {
-        let left = eight(t.lane() / 4 * 4 + turn, 0);
-        let right = [0, 4].map(|column| eight(t.lane() % 4 * 8 + column + turn, 8));
+        let left = eight(hardware::lane(t) / 4 * 4 + turn, 0);
+        let right = [0, 4].map(|column| eight(hardware::lane(t) % 4 * 8 + column + turn, 8));
         #[unroll]
         for i in 0..8 {
             #[unroll]

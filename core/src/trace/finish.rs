@@ -52,7 +52,7 @@ impl Tracer {
         }
         // A checker follows undefined values by itself, and has done so in a library's kernels.
         if self.target.reshapes && !hints.of_library {
-            passes::guard_shuffles(&mut kernel, &self.raw_shuffles);
+            passes::guard_shuffles(&mut kernel, &self.raw_shuffles, self.target.warp_size);
         }
         passes::guard_matrices(&mut kernel);
         kernel.verify()?;

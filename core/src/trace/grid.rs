@@ -5,7 +5,7 @@ use crate::{
     Atomic,
     ir::{
         Array, AtomicOp, Axis, BinaryOp, Block, BlockId, Comparison, Inst, InstBuilder,
-        MemoryOrder, Op, Operand, Scope, Special, Storage, Terminator, Type, WARP_SIZE,
+        MemoryOrder, Op, Operand, Scope, Special, Storage, Terminator, Type,
     },
     lang::atomic::sealed::Stored,
     runtime::grid_barrier::WORDS,
@@ -108,6 +108,6 @@ impl Tracer {
 
     pub(crate) fn per_warp(&mut self, op: BinaryOp) -> Operand {
         let thread = self.thread_number();
-        self.binary(op, thread, Self::usize(WARP_SIZE.into()))
+        self.binary(op, thread, Self::usize(self.target.warp_size.into()))
     }
 }

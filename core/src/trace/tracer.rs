@@ -37,6 +37,7 @@ pub(crate) struct Target {
     pub(crate) block_size: [u32; 3],
     /// Whether the grid has one dimension.
     pub(crate) flat_grid: bool,
+    pub(crate) warp_size: u32,
     pub(crate) prefetches: bool,
     pub(crate) approximates: bool,
     pub(crate) heeds_rarity: bool,
@@ -56,6 +57,7 @@ impl Target {
         Self {
             block_size,
             flat_grid,
+            warp_size: capabilities.warp_size,
             prefetches: capabilities.prefetches,
             approximates: capabilities.approximates,
             heeds_rarity: capabilities.heeds_rarity,
@@ -78,6 +80,7 @@ impl Hash for Target {
         let Self {
             block_size: [x, y, z],
             flat_grid,
+            warp_size,
             prefetches,
             approximates,
             heeds_rarity,
@@ -103,7 +106,7 @@ impl Hash for Target {
             sees_exits,
             flushes_atomic_sums,
         ];
-        let flags = flags.into_iter().fold(0, |all, flag| all << 1 | u32::from(flag));
+        let flags = flags.into_iter().fold(warp_size, |all, flag| all << 1 | u32::from(flag));
         (x, y, z, flags, narrowest_atomic, native_atomic).hash(state);
     }
 }

@@ -24,7 +24,7 @@ pub(crate) struct WholeWarps {
     pub(crate) is_same: Vec<bool>,
 }
 
-pub(crate) fn whole_warps(kernel: &Kernel) -> Option<WholeWarps> {
+pub(crate) fn whole_warps(kernel: &Kernel, lanes: u32) -> Option<WholeWarps> {
     let (graph, definitions) = (FlowGraph::of(&kernel.blocks), Definitions::new(kernel));
     let zeros = trailing_zeros(kernel, &definitions);
     let mut is_whole = vec![kernel.threads().is_multiple_of(WARP_SIZE); graph.nodes()];
@@ -34,7 +34,9 @@ pub(crate) fn whole_warps(kernel: &Kernel) -> Option<WholeWarps> {
         let before = (spreads.clone(), is_whole.clone());
         for (id, block) in kernel.blocks.iter().enumerate() {
             for op in block.insts.iter().map(|inst| &inst.op) {
-                let own = if is_whole[id] {
+                // This looks at 32 lanes, and narrower warps among them vote apart.
+                let is_split = lanes < WARP_SIZE && matches!(op, Op::Vote { .. });
+                let own = if is_whole[id] && !is_split {
                     of_result(kernel, op, &spreads, &zeros)
                 } else {
                     Spread::Any

@@ -6,30 +6,29 @@
 
 use rustc_hash::FxHashSet;
 
-use super::Expansion;
+use super::{
+    Expansion,
+    narrow::{source_lane, thread_number, word},
+};
 use crate::{
-    Axis, BinaryOp, CheckKind, Comparison, Inst, InstBuilder, Kernel, Op, Operand, Reg,
-    ShuffleMode, SiteId, Special, Type, UnaryOp, VoteMode, WARP_SIZE, analysis,
+    BinaryOp, CheckKind, Comparison, Inst, InstBuilder, Kernel, Op, Operand, Reg, ShuffleMode,
+    SiteId, Type, UnaryOp, VoteMode, analysis,
 };
 
 const CLEAN: Operand = Operand::constant(Type::Bool, 0);
 
-const fn word(value: u32) -> Operand {
-    Operand::constant(Type::U32, value as u64)
-}
-
-/// Guards the shuffles at these sites, unless all lanes are sure to take part in them.
-pub fn guard_shuffles(kernel: &mut Kernel, sites: &[SiteId]) {
+/// Guards the shuffles at these sites, unless all `lanes` of a warp are sure to take part in them.
+pub fn guard_shuffles(kernel: &mut Kernel, sites: &[SiteId], lanes: u32) {
     let sites = FxHashSet::from_iter(sites);
     let is_guarded =
         |inst: &Inst| matches!(inst.op, Op::Shuffle { .. }) && sites.contains(&inst.site);
-    if sites.is_empty() || all_take_part(kernel, is_guarded) {
+    if sites.is_empty() || all_take_part(kernel, lanes, is_guarded) {
         return;
     }
     let results = kernel.insts().filter(|inst| is_guarded(inst)).map(|inst| inst.op.results()[0]);
     let suspect = analysis::computed_from(&kernel.blocks, kernel.registers.len(), results);
     let (code, poisons) = (Expansion::new(&mut kernel.registers), Vec::new());
-    let mut guard = Guard { code, poisons, lane: CLEAN };
+    let mut guard = Guard { code, poisons, lane: CLEAN, lanes };
     guard.start(&suspect, kernel.block_size);
     for block in &mut kernel.blocks {
         for inst in std::mem::take(&mut block.insts) {
@@ -53,8 +52,8 @@ pub fn guard_shuffles(kernel: &mut Kernel, sites: &[SiteId]) {
 }
 
 /// Whether every lane of a whole warp comes to each of these shuffles at once, with a full mask.
-fn all_take_part(kernel: &Kernel, is_guarded: impl Fn(&Inst) -> bool) -> bool {
-    analysis::whole_warps(kernel).is_some_and(|warps| {
+fn all_take_part(kernel: &Kernel, lanes: u32, is_guarded: impl Fn(&Inst) -> bool) -> bool {
+    analysis::whole_warps(kernel, lanes).is_some_and(|warps| {
         kernel.blocks.iter().zip(warps.is_whole).all(|(block, is_whole)| {
             let mut guarded = block.insts.iter().filter(|inst| is_guarded(inst));
             guarded.all(|inst| is_whole && inst.op.operands()[0] == word(u32::MAX))
@@ -66,19 +65,15 @@ struct Guard<'a> {
     code: Expansion<'a>,
     poisons: Vec<Option<Reg>>,
     lane: Operand,
+    lanes: u32,
 }
 
 impl Guard<'_> {
     fn start(&mut self, suspect: &[bool], block_size: [u32; 3]) {
         let code = &mut self.code;
         self.poisons.extend(suspect.iter().map(|&is| is.then(|| code.copy(CLEAN).reg())?));
-        let thread = [Axis::Z, Axis::Y, Axis::X].into_iter().fold(word(0), |rows, axis| {
-            let own = code
-                .compute(Type::U32, |dst| Op::Special { dst, which: Special::ThreadIndex(axis) });
-            let before = code.binary(BinaryOp::Mul, rows, word(block_size[axis as usize]));
-            code.binary(BinaryOp::Add, before, own)
-        });
-        self.lane = code.binary(BinaryOp::And, thread, word(WARP_SIZE - 1));
+        let thread = thread_number(code, block_size);
+        self.lane = code.binary(BinaryOp::And, thread, word(self.lanes - 1));
     }
 
     fn poison(&self, operand: Operand) -> Operand {
@@ -150,15 +145,8 @@ impl Guard<'_> {
         let value = code.unary(UnaryOp::Not, of_value);
         let clean =
             code.compute(Type::U32, |dst| Op::Vote { dst, mode: VoteMode::Ballot, mask, value });
-        let n = code.binary(BinaryOp::And, lane, word(WARP_SIZE - 1));
-        let source = match mode {
-            ShuffleMode::Index => n,
-            ShuffleMode::Up => code.binary(BinaryOp::Sub, own, n),
-            ShuffleMode::Down => code.binary(BinaryOp::Add, own, n),
-            ShuffleMode::Xor => code.binary(BinaryOp::Xor, own, n),
-        };
-        let exists = code.compare(Comparison::Lt, source, word(WARP_SIZE));
-        let source = code.select(exists, source, own);
+        let n = code.binary(BinaryOp::And, lane, word(self.lanes - 1));
+        let source = source_lane(code, mode, [own, n], self.lanes);
         let bit = code.binary(BinaryOp::Shl, word(1), source);
         let found = code.binary(BinaryOp::And, clean, bit);
         let is_absent = code.compare(Comparison::Eq, found, word(0));

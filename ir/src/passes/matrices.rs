@@ -60,7 +60,8 @@ fn replace(kernel: &mut Kernel, known: impl Fn(&Op) -> Option<Operand>) {
 /// A *roll call* is a match of a number that no other place has, so it gives the lanes that are there
 /// together, and a check of that follows. It is needless where lanes cannot have parted.
 fn drop_roll_calls(kernel: &mut Kernel) {
-    let is_whole = whole_warps(kernel).map(|warps| warps.is_whole).unwrap_or_default();
+    let is_whole =
+        whole_warps(kernel, crate::WARP_SIZE).map(|warps| warps.is_whole).unwrap_or_default();
     for (id, block) in kernel.blocks.iter_mut().enumerate() {
         let mut are_together = is_whole.get(id) == Some(&true);
         for inst in &mut block.insts {
@@ -81,8 +82,11 @@ pub fn guard_matrices(kernel: &mut Kernel) {
     if !kernel.insts().any(|inst| is_native(&inst.op)) {
         return;
     }
-    let (warps, graph, definitions) =
-        (whole_warps(kernel), FlowGraph::of(&kernel.blocks), Definitions::new(kernel));
+    let (warps, graph, definitions) = (
+        whole_warps(kernel, crate::WARP_SIZE),
+        FlowGraph::of(&kernel.blocks),
+        Definitions::new(kernel),
+    );
     let stops_some = |id: usize, op: &Op| match (op, &warps) {
         _ if ends_roll_call(op) => false,
         (Op::Check { ok, .. }, Some(WholeWarps { is_whole, is_same })) => {

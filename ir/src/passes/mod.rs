@@ -12,6 +12,7 @@ mod dead;
 mod flatten;
 mod matrices;
 mod merge;
+mod narrow;
 mod promote;
 mod propagate;
 mod repeats;
@@ -23,6 +24,7 @@ mod widen;
 
 pub use absent::guard_shuffles;
 pub use matrices::guard_matrices;
+pub use narrow::{pack_narrow_warps, source_lane};
 pub use shortcuts::take_shortcuts;
 pub use unroll::{ShortLoop, unroll};
 pub use vectorize::{Vectors, vectorize};

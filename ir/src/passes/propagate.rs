@@ -148,7 +148,9 @@ fn multiply_if_exact(op: &mut Op) {
         let inverse = eval::binary(BinaryOp::Div, *ty, eval::cast(Type::U8, *ty, 1), *bits);
         let is_power = |bits| {
             let value = f64::from_bits(eval::cast(*ty, Type::F64, bits));
-            value.is_normal() && value.to_bits() << 12 == 0
+            // A device may take a subnormal factor for zero.
+            let is_normal = value.is_normal() && (*ty == Type::F64 || (value as f32).is_normal());
+            is_normal && value.to_bits() << 12 == 0
         };
         if ty.is_float() && is_power(*bits) && is_power(inverse) {
             (*op, *bits) = (BinaryOp::Mul, inverse);

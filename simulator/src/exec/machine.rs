@@ -217,6 +217,7 @@ impl<'a> Machine<'a> {
                 return finding.help.push(Help::new(Remedy::Other, advice, None));
             }
             let (which, advice) = match (unstarted, launch.code.is_cuda()) {
+                _ if launch.options.starves_blocks && resident.len() > 1 => ("running ", "blocks starve here, so let none wait for another: end the launch, and go on in a second"),
                 (0, _) => ("", "check that every path which should end the wait does, and needs nothing of the waiter"),
                 (_, true) => ("resident ", "wait only for blocks that have started, or launch no more than can be resident"),
                 _ => ("resident ", "wait only for blocks that have started, or launch at most `resident_blocks`"),

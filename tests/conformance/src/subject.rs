@@ -35,6 +35,16 @@ impl<B: Backend> Subject<B> {
         self.simulated
     }
 
+    /// The lanes of a warp.
+    pub(crate) fn lanes(&self) -> usize {
+        self.capabilities().warp_size as usize
+    }
+
+    /// Whether arithmetic on subnormal floats is the host's.
+    pub(crate) fn keeps_subnormals(&self) -> bool {
+        !self.capabilities().flushes_subnormals
+    }
+
     pub(crate) fn is_strict(&self) -> bool {
         self.strict
     }

@@ -15,7 +15,7 @@ use crate::{
         select::share_out,
     },
     size_of,
-    tile::{Tile, Tiling},
+    tile::{Phase, Tile, Tiling},
     tuning::{self, SHORT_RUN},
     warp,
 };
@@ -60,19 +60,21 @@ pub(crate) fn combine_sets<T: Element, B: Backend>(
     let mut status = prefix::status(device, tiling, tiles * tiling.size(), size_of::<usize>())?;
     cut_sets(first, second, whole, less, &mut cuts, step)
         .launch(device, Grid::covering(tiles - 1, warp::SIZE))?;
-    let launch = combine_tiles(
-        first,
-        second,
-        whole,
-        &cuts,
-        less,
-        put,
-        room,
-        &mut count,
-        &mut status,
-        Const((kept, tiling)),
-    );
-    tiling.launch(launch, device, tiles * tiling.size())?;
+    for tiling in tiling.phases(device.capabilities(), tiles * tiling.size()) {
+        let launch = combine_tiles(
+            first,
+            second,
+            whole,
+            &cuts,
+            less,
+            put,
+            room,
+            &mut count,
+            &mut status,
+            Const((kept, tiling)),
+        );
+        tiling.launch(launch, device, tiles * tiling.size())?;
+    }
     count.get(0)
 }
 
@@ -146,7 +148,7 @@ fn combine_tiles<T: Element>(
     status: &[Atomic<u64>],
     Const((kept, tiling)): Const<(Kept, Tiling)>,
 ) {
-    let (number, size) = (prefix::take_tile(t, status), tiling.size());
+    let (number, size) = (prefix::take_tile(t, tiling, status), tiling.size());
     let (a, b) = if number == 0 { (0, whole.middle) } else { cuts[number - 1] };
     let (a_end, b_end) = if number < cuts.len() { cuts[number] } else { (whole.middle, whole.end) };
     // If the sets are not sorted, or after a fault, the cuts may be anything.
@@ -178,6 +180,9 @@ fn combine_tiles<T: Element>(
     // Its barriers order the picks before their reads.
     let tile = Tile { number, start: 0, len: size };
     let before = prefix::before_warp(t, tiling, tile, picked, &[0], status, Sum).min(room);
+    if tiling.phase == Phase::Posting {
+        return;
+    }
     let picked = picked.min(own.len()).min(room - before);
     if number == cuts.len() && t.index() + 1 == t.block_size() {
         count[0] = before + picked;

@@ -19,7 +19,8 @@ pub(super) fn count_digits<K: Element, U: Integer>(
     Const((coding, tiling)): Const<(Coding, Tiling)>,
 ) {
     let bins = digits::passes::<K>() * RADIX;
-    let copies = (COUNTERS / bins).min(warp::lanes(t).max(STREAMS));
+    let copies =
+        (tiling.table(COUNTERS, size_of::<u32>(), 0) / bins).min(warp::lanes(t).max(STREAMS));
     let mut counters = t.shared_slice::<u32>(bins * copies);
     for i in (t.index()..counters.len()).step_by(t.block_size()) {
         counters[i] = 0;

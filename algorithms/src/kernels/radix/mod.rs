@@ -159,21 +159,23 @@ impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
         let mut from = (keys.slice_mut(..), values.slice_mut(..));
         let mut to = (self.keys.slice_mut(..), self.values.slice_mut(..));
         for &(pass, tiling) in &passes {
-            let (keys, values, shape) =
-                (from.0.slice(..), from.1.slice(..), Const((coding, tiling)));
-            // SAFETY: all four have `len` elements, and the launch has the shared memory.
-            let sort = unsafe {
-                pass::sort_pass::<K, V, U>(
-                    keys,
-                    values,
-                    &mut to.0,
-                    &mut to.1,
-                    &mut *status,
-                    pass,
-                    shape,
-                )
-            };
-            tiling.launch_with(sort, device, len, pass::shared_bytes::<K, V>(tiling))?;
+            for tiling in tiling.phases(device.capabilities(), len) {
+                let (keys, values, shape) =
+                    (from.0.slice(..), from.1.slice(..), Const((coding, tiling)));
+                // SAFETY: all four have `len` elements, and the launch has the shared memory.
+                let sort = unsafe {
+                    pass::sort_pass::<K, V, U>(
+                        keys,
+                        values,
+                        &mut to.0,
+                        &mut to.1,
+                        &mut *status,
+                        pass,
+                        shape,
+                    )
+                };
+                tiling.launch_with(sort, device, len, pass::shared_bytes::<K, V>(tiling))?;
+            }
             std::mem::swap(&mut from, &mut to);
         }
         Ok(passes.len() % 2 == 1)

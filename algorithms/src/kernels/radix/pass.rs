@@ -11,7 +11,10 @@ use super::{
     status::Turn,
     write,
 };
-use crate::{size_of, tile::Tiling};
+use crate::{
+    size_of,
+    tile::{Phase, Tiling},
+};
 
 /// The dynamic shared memory that a pass needs.
 pub(super) fn shared_bytes<K: Element, V: Element>(tiling: Tiling) -> usize {
@@ -39,7 +42,7 @@ pub(super) unsafe fn sort_pass<K: Element, V: Element, U: Integer>(
     // Where in the tile each came from. Keys alone show by their lower digits if they are in order.
     let mut origins = t.shared_slice::<u16>(if size_of::<V>() > 0 { tiling.size() } else { 0 });
     // Its barrier orders the zeros before the counting.
-    let turn = Turn::take::<K>(t, status, pass);
+    let turn = Turn::take::<K>(t, status, pass, tiling.phase);
     let tile = tiling.tile(turn.tile, keys.len());
     // SAFETY: both are asked only for indices below the length.
     let key = |i: usize| unsafe { *keys.get_unchecked(i) };
@@ -59,6 +62,12 @@ pub(super) unsafe fn sort_pass<K: Element, V: Element, U: Integer>(
         }
     };
     let (counts, starts) = rank::offsets(t, tiling, (&mut counters, &mut method), post);
+    if tiling.phase == Phase::Posting {
+        if tile.number == 0 {
+            turn.firsts(t, status, &counts);
+        }
+        return;
+    }
     // SAFETY: the ranks are a permutation of the tile's places.
     let stage = |rank: usize, key: K, place: usize| unsafe {
         *sorted.get_unchecked_mut(rank) = key;

@@ -4,12 +4,16 @@
 //! a status word for each digit value of each tile. Such a word is a count, a flag above it that says
 //! whether the count is a running one, and the pass above that, counted from one. So one clearing
 //! serves every pass.
+//!
+//! Where a block must not wait for another, a first [phase](Phase) posts every tile's own counts. A look
+//! back then always finds something, and the tickets only keep it short.
 
 use warpsafe::prelude::*;
 
 use super::digits::{self, RADIX};
 use crate::{
     kernels::look_back::{EMPTY, OWN, RUNNING, look_back, take_ticket},
+    tile::Phase,
     tuning::{DIGIT_PAUSE, DIGIT_WINDOW},
     warp,
 };
@@ -40,8 +44,17 @@ pub(super) struct Turn {
 #[device_fn]
 impl Turn {
     /// Takes the next tile of a pass. The whole block must call it, and it includes a barrier.
-    pub(super) fn take<K: Element>(t: Thread, status: &[Atomic<u64>], pass: u32) -> Self {
+    pub(super) fn take<K: Element>(
+        t: Thread,
+        status: &[Atomic<u64>],
+        pass: u32,
+        phase: Phase,
+    ) -> Self {
         let tickets = totals::<K>();
+        if phase == Phase::Posting {
+            t.sync_block();
+            return Self { pass, tile: t.block_index(), tickets };
+        }
         Self { pass, tile: take_ticket(t, &status[tickets + pass as usize]), tickets }
     }
 

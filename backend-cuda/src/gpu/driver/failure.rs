@@ -73,7 +73,10 @@ impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         let message = format!("{} (CUDA error {})", failure.description(), failure.status);
         match failure.is_sticky() {
-            true => Self::DeviceLost { kernel: String::new(), message },
+            true => Self::DeviceLost {
+                kernel: String::new(),
+                message: message + "; CUDA is unusable until the process ends",
+            },
             false => Self::Driver { call: failure.call, message },
         }
     }

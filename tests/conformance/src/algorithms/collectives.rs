@@ -48,6 +48,7 @@ fn of_blocks(t: Thread, turns: usize, out: &mut [Interval]) {
 
 #[kernel]
 fn of_warps(t: Thread, turns: usize, out: &mut [Interval]) {
+    let t = t.any_warp_size();
     let (len, place) = (out.len() / 4, t.lane() as u32);
     repeat(t, turns, &mut out[..len], |i| warp::reduce(t, (i, i + 1), join));
     repeat(t, turns, &mut out[len..], |i| warp::inclusive_scan(t, (i, i + 1), join));
@@ -75,7 +76,8 @@ const SHAPES: [(usize, usize); 8] =
     [(1, 1), (5, 1), (32, 1), (33, 1), (100, 1), (1024, 1), (16, 16), (7, 9)];
 
 fn block_collectives<B: Backend>(subject: &Subject<B>) -> Result<()> {
-    for (x, y) in SHAPES {
+    // Each call has shared memory for each warp.
+    for (x, y) in SHAPES.into_iter().filter(|(x, y)| x * y <= 128 * subject.lanes()) {
         let expected = expected((x * y) as u32, 1024);
         let mut out = subject.scratch(expected.len())?;
         of_blocks(TURNS, &mut out).launch(subject, Grid::new(BLOCKS, (x, y)))?;
@@ -86,7 +88,7 @@ fn block_collectives<B: Backend>(subject: &Subject<B>) -> Result<()> {
 
 fn warp_collectives<B: Backend>(subject: &Subject<B>) -> Result<()> {
     for (x, y) in SHAPES {
-        let expected = expected((x * y) as u32, 32);
+        let expected = expected((x * y) as u32, subject.lanes() as u32);
         let mut out = subject.scratch(expected.len())?;
         of_warps(TURNS, &mut out).launch(subject, Grid::new(BLOCKS, (x, y)))?;
         assert_same(&out.to_vec()?, &expected, &format!("the output of {x} × {y} threads"));
@@ -100,6 +102,7 @@ fn float_sums_are_pairwise_and_need_little_shared_memory<B: Backend>(
 ) -> Result<()> {
     #[kernel]
     fn sums(t: Thread, values: &mut [(f32, f32)]) {
+        let t = t.any_warp_size();
         let own = values[t.index()].0;
         values[t.index()] = (block::sum(t, own), warp::sum(t, own));
     }
@@ -110,10 +113,14 @@ fn float_sums_are_pairwise_and_need_little_shared_memory<B: Backend>(
     for threads in [7, 64, 224, 256, 352, 1024] {
         let values = Vec::from_iter((0..threads).map(|i| (random(i) as i32 as f32, 0.0)));
         let mut found = subject.upload(&values)?;
-        let nearly_all = subject.capabilities().limits.shared_bytes as usize - 256;
+        let nearly_all =
+            subject.capabilities().limits.shared_bytes as usize - 256 * 32 / subject.lanes();
         sums(&mut found).launch(subject, Grid::new(1, threads).shared_bytes(nearly_all))?;
         let of_warp = |warp: &[_]| vec![(pairwise(&values), pairwise(warp)); warp.len()];
-        assert_eq!(found.to_vec()?, Vec::from_iter(values.chunks(32).flat_map(of_warp)));
+        assert_eq!(
+            found.to_vec()?,
+            Vec::from_iter(values.chunks(subject.lanes()).flat_map(of_warp))
+        );
     }
     Ok(())
 }
@@ -121,6 +128,7 @@ fn float_sums_are_pairwise_and_need_little_shared_memory<B: Backend>(
 /// The threads whose bit of `stay` is clear leave first.
 #[kernel]
 fn of_remaining_lanes(t: Thread, stay: u32, out: &mut [[u32; 4]]) {
+    let t = t.any_warp_size();
     if stay >> t.lane() & 1 == 0 {
         return;
     }
@@ -134,10 +142,11 @@ fn warp_collectives_cover_the_lanes_that_remain<B: Backend>(subject: &Subject<B>
     for stay in masks.chain((0..20).map(|i| random(i) as u32)) {
         let mut out = subject.zeros(50)?;
         of_remaining_lanes(stay, &mut out).launch(subject, Grid::new(1, 50))?;
-        let stays = |i: u32| i < 50 && stay >> (i % 32) & 1 == 1;
+        let lanes = subject.lanes() as u32;
+        let stays = |i: u32| i < 50 && stay >> (i % lanes) & 1 == 1;
         let expected = (0..50).map(|i| {
-            let from_first = |end| (i / 32 * 32..end).filter(|&j| stays(j)).map(|j| j + 1);
-            let (warp, before) = (from_first(i / 32 * 32 + 32), from_first(i).sum::<u32>());
+            let from_first = |end| (i - i % lanes..end).filter(|&j| stays(j)).map(|j| j + 1);
+            let (warp, before) = (from_first(i - i % lanes + lanes), from_first(i).sum::<u32>());
             let results = [warp.clone().sum(), warp.max().unwrap_or(0), before + i + 1, before + 7];
             if stays(i) { results } else { [0; 4] }
         });
@@ -158,7 +167,7 @@ fn a_block_collective_is_right_or_faults<B: Backend>(subject: &Subject<B>) -> Re
         let mut out = subject.zeros(threads)?;
         let launched =
             sum_of_remaining_threads(stay, &mut out).launch(subject, Grid::new(1, threads));
-        if stay == threads || threads <= 32 {
+        if stay == threads || threads <= subject.lanes() {
             assert_eq!(
                 launched.and_then(|()| out.slice(..stay).to_vec())?,
                 vec![stay as u32; stay]
@@ -176,6 +185,7 @@ fn a_block_collective_is_right_or_faults<B: Backend>(subject: &Subject<B>) -> Re
 /// Each lane that stays reads its right-hand neighbour, and those below `used` store that.
 #[kernel]
 fn shuffle_beside_a_gap(t: Thread, stay: usize, used: usize, out: &mut [u32]) {
+    let t = t.any_warp_size();
     if t.index() >= stay {
         return;
     }
@@ -188,7 +198,7 @@ fn shuffle_beside_a_gap(t: Thread, stay: usize, used: usize, out: &mut [u32]) {
 fn a_shuffle_from_an_absent_lane_may_only_be_discarded<B: Backend>(
     subject: &Subject<B>,
 ) -> Result<()> {
-    for (threads, stay) in [(32, 9), (9, 9), (64, 41)] {
+    for (threads, stay) in [(32, 10), (10, 10), (64, 43)] {
         let (mut out, grid) = (subject.zeros(stay)?, Grid::new(1, threads));
         shuffle_beside_a_gap(stay, stay - 1, &mut out).launch(subject, grid)?;
         assert_eq!(out.slice(stay - 2..).to_vec()?, [99 + stay as u32, 0]);

@@ -78,6 +78,7 @@ fn of_many_tiles<B: Backend>(device: &Subject<B>) -> Result<()> {
 
 #[kernel]
 fn scan_threads(t: Thread, weights: &[f32], in_warps: &mut [f32], in_blocks: &mut [f32]) {
+    let t = t.any_warp_size();
     let i = t.global_index();
     in_warps[i] = warp::inclusive_scan(t, weights[i], Sum);
     in_blocks[i] = block::inclusive_scan(t, weights[i], Sum);
@@ -88,7 +89,7 @@ fn of_warps_and_blocks<B: Backend>(device: &Subject<B>) -> Result<()> {
         let (host, weights) = tabulate(device, 4 * threads, weight::<f32>)?;
         let (mut warps, mut blocks) = (weights.try_clone()?, weights.try_clone()?);
         scan_threads(&weights, &mut warps, &mut blocks).launch(device, Grid::new(4, threads))?;
-        assert_rises(&host, &warps.to_vec()?, 32, "a warp's scan");
+        assert_rises(&host, &warps.to_vec()?, device.lanes(), "a warp's scan");
         assert_rises(&host, &blocks.to_vec()?, threads, "a block's scan");
     }
     Ok(())

@@ -43,7 +43,7 @@ fn a_partition_and_segments<B: Backend>(subject: &Subject<B>) -> Result<()> {
 }
 
 fn sets_and_selections_in_place<B: Backend>(subject: &Subject<B>) -> Result<()> {
-    let len = several_tiles::<u32>(subject);
+    let len = several_tiles::<u32>(subject).max(30_077);
     let mut values =
         subject.counting(0u32, len).map(|i| (i + 1).max(20_000) / 2).to_device_vec()?;
     let (count, expected) = (values.unique_in_place()?, subject.counting(10_000, len / 2 - 9999));

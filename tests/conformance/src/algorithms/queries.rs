@@ -201,7 +201,8 @@ fn bins_of_values_at_their_edges<B: Backend>(device: &Subject<B>) -> Result<()> 
         (3, f64::MIN, f64::MAX),
     ];
     let many = [(1000, 1e15, 1.000001e15), ((1 << 20) - 1, -0.3, 0.7), ((1 << 20) + 7, 0.1, 49.0)];
-    for (bins, start, end) in few.into_iter().chain(many) {
+    let few = few.into_iter().filter(|it| device.keeps_subnormals() || f64::is_normal(it.2));
+    for (bins, start, end) in few.chain(many) {
         let edges = (-1..=bins + 1)
             .rev()
             .step_by(bins as usize / 500 + 1)

@@ -106,6 +106,9 @@ fn both_ways<T: Value, B: Backend>(
 }
 
 fn subnormal_sums_are_kept<B: Backend>(device: &Subject<B>) -> Result<()> {
+    if !device.keeps_subnormals() {
+        return Ok(());
+    }
     let (tiny, least) = (f32::from_bits(3), f32::MIN_POSITIVE);
     for (buckets, each) in [(3, 2), (5000, 2), (3, 4000)] {
         let index = Vec::from_iter((0..buckets * each).map(|i| i % buckets));
@@ -128,7 +131,8 @@ fn many_zeros_change_only_negative_zero<B: Backend>(device: &Subject<B>) -> Resu
     let term = |&bucket| [0.0f32, -0.0, 0.0, 1.0, 0.0][bucket as usize % 5];
     let terms = Vec::from_iter(index.iter().map(term));
     for zero in [0.0, -0.0] {
-        let before = [zero, f32::from_bits(3), 2.0].repeat(3000);
+        let tiny = if device.keeps_subnormals() { f32::from_bits(3) } else { f32::MIN_POSITIVE };
+        let before = [zero, tiny, 2.0].repeat(3000);
         let mut sums = before.clone();
         index.iter().zip(&terms).for_each(|(&bucket, term)| sums[bucket as usize] += term);
         let found = both_ways(device, &before, &index, &terms, Sum)?;

@@ -154,7 +154,7 @@ fn count_under_locks(t: Thread, lock: &[Atomic<u32>], counts: &mut [u32]) {
     }
     t.sync_block();
     locked(&own_lock[0], &mut counts[1 + t.block_index()]);
-    if t.lane() < 2 {
+    if t.index() % 32 < 2 {
         locked(&lock[0], &mut counts[0]);
     }
 }
@@ -212,6 +212,12 @@ fn a_barrier_across_blocks<B: Backend>(device: &Subject<B>) -> Result<()> {
     for (blocks, threads) in [(8, 64), (50, 1)] {
         let (mut arrived, mut values) =
             (device.zeros(1)?, device.upload(&Vec::from_iter(0..blocks))?);
+        // Where blocks starve, none can wait for another.
+        if device.capabilities().starves_blocks {
+            let launch = meet_twice(&mut arrived, &mut values);
+            assert_eq!(launch.resident_blocks(device, Grid::new(1, threads))?, 1);
+            continue;
+        }
         meet_twice(&mut arrived, &mut values)
             .launch(device, Grid::new(blocks as usize, threads))?;
         assert_eq!(values.to_vec()?, Vec::from_iter((1..blocks).chain([0])));
@@ -226,7 +232,8 @@ fn add_each(t: Thread, terms: &[f32], sums: &[Atomic<f32>]) {
 
 fn atomic_sums_keep_subnormals<B: Backend>(device: &Subject<B>) -> Result<()> {
     let sizes = [0.0, 1e-45, 1e-39, f32::MIN_POSITIVE, 1.5e-38, 1e-33, 1e-31, 2e-31, 1e-30, 1.0];
-    let values = Vec::from_iter(sizes.into_iter().flat_map(|it| [it, -it, -it.next_up()]));
+    let sizes = sizes.into_iter().filter(|&it| device.keeps_subnormals() || it >= 1e-30);
+    let values = Vec::from_iter(sizes.flat_map(|it| [it, -it, -it.next_up()]));
     let pairs = values.iter().flat_map(|&a| values.iter().map(move |&b| (a, b)));
     let (before, terms): (Vec<f32>, Vec<f32>) = pairs.unzip();
     let mut sums = device.upload(&before)?;

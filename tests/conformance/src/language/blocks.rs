@@ -8,6 +8,7 @@ type Place = ([usize; 8], [Dim3; 5]);
 
 #[kernel]
 fn locate(t: Thread, out: &mut [Place]) {
+    let t = t.any_warp_size();
     let sizes = [t.block_size(), t.grid_size(), t.global_size()];
     let [threads, blocks, all] = sizes;
     out[t.global_index()] = (
@@ -48,7 +49,16 @@ fn every_thread_knows_its_place<B: Backend>(device: &Subject<B>) -> Result<()> {
             let (b, i) = (all / threads, all % threads);
             let (inner, outer) = (split(i, block), split(b, grid));
             let global = [0, 1, 2].map(|axis| outer[axis] * block[axis] + inner[axis]);
-            let flat = [i, b, all, i % 32, i / 32, threads, blocks, threads * blocks];
+            let flat = [
+                i,
+                b,
+                all,
+                i % device.lanes(),
+                i / device.lanes(),
+                threads,
+                blocks,
+                threads * blocks,
+            ];
             assert_eq!(found, (flat, [inner, outer, global, block, grid].map(dim)));
         }
     }
@@ -103,7 +113,7 @@ fn sum_blocks(t: Thread, out: &mut [u64]) {
     if t.block_index() == 1 {
         sum += tree_sum(t, 1);
     }
-    out[t.global_index()] = sum + own[t.lane() % 2];
+    out[t.global_index()] = sum + own[t.index() % 2];
 }
 
 fn barriers_in_loops_branches_and_functions<B: Backend>(device: &Subject<B>) -> Result<()> {
@@ -173,11 +183,15 @@ fn shared<const N: usize, B: Backend>(device: &Device<B>, bytes: usize) -> Resul
 }
 
 fn shared_memory_above_48_kb<B: Backend>(device: &Subject<B>) -> Result<()> {
-    for bytes in [0, 1001, 60_000, 8] {
+    let most = device.capabilities().limits.shared_bytes as usize;
+    for bytes in [0, 1001, (most - 272).min(60_000), 8] {
         shared::<64, B>(device, bytes)?;
     }
+    if most < 1 << 16 {
+        return shared::<4000, B>(device, most - 16_016);
+    }
     shared::<15_000, B>(device, 0)?;
-    shared::<15_000, B>(device, device.capabilities().limits.shared_bytes as usize - 60_064)
+    shared::<15_000, B>(device, most - 60_064)
 }
 
 topic!(language::blocks:

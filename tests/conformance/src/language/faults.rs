@@ -243,6 +243,7 @@ fn a_fault_goes_to_the_thread_that_launched_it<B: Backend>(device: &Subject<B>) 
 
 #[kernel]
 fn fault_beside_barriers(t: Thread, values: &mut [u32], culprit: usize) {
+    let t = t.any_warp_size();
     let mut tile = t.shared::<u32, 96>();
     for round in 0..3 {
         let at = if t.global_index() == culprit && round == 1 { 96 } else { t.index() };
@@ -301,6 +302,7 @@ fn a_fault_never_hangs<B: Backend>(device: &Subject<B>) -> Result<()> {
 
 #[kernel]
 fn vote_with(t: Thread, out: &mut [u32], mask: u32) {
+    let t = t.any_warp_size();
     out[t.index()] = t.with_mask(mask).ballot(true);
 }
 

@@ -65,12 +65,18 @@ fn products<T: Half, B: Backend>(device: &Device<B>) -> Result<()> {
     Ok(())
 }
 
+/// Warps of fewer than 32 lanes must refuse it.
+fn unless_narrow<B: Backend>(device: &Subject<B>, result: Result<()>) -> Result<()> {
+    assert_eq!(matches!(result, Err(warpsafe::Error::Unsupported { .. })), device.lanes() < 32);
+    if device.lanes() < 32 { Ok(()) } else { result }
+}
+
 fn products_of_f16<B: Backend>(device: &Subject<B>) -> Result<()> {
-    products::<f16, B>(device)
+    unless_narrow(device, products::<f16, B>(device))
 }
 
 fn products_of_bf16<B: Backend>(device: &Subject<B>) -> Result<()> {
-    products::<bf16, B>(device)
+    unless_narrow(device, products::<bf16, B>(device))
 }
 
 #[kernel]
@@ -112,13 +118,16 @@ fn rows_and_rounding<T: Half, B: Backend>(device: &Device<B>) -> Result<()> {
 }
 
 fn sums_are_mapped_reduced_and_rounded<B: Backend>(device: &Subject<B>) -> Result<()> {
-    rows_and_rounding::<f16, B>(device).and(rows_and_rounding::<bf16, B>(device))
+    unless_narrow(
+        device,
+        rows_and_rounding::<f16, B>(device).and(rows_and_rounding::<bf16, B>(device)),
+    )
 }
 
 /// The lanes below `apart` take a branch of their own, and those from `alive` on return.
 #[kernel]
 fn square(t: Thread, (start, stride): (usize, usize), [apart, alive]: [usize; 2], out: &mut [f32]) {
-    let mut tile = t.shared::<f16, 256>();
+    let (t, mut tile) = (t.any_warp_size(), t.shared::<f16, 256>());
     for i in (t.index()..256).step_by(t.block_size()) {
         tile[i] = f16::ONE;
     }
@@ -137,6 +146,11 @@ fn square(t: Thread, (start, stride): (usize, usize), [apart, alive]: [usize; 2]
 }
 
 fn a_fragment_needs_its_memory_and_its_whole_warp<B: Backend>(device: &Subject<B>) -> Result<()> {
+    if device.lanes() < 32 {
+        let launched =
+            square((0, 16), [32, 32], &mut device.zeros(256)?).launch(device, Grid::new(1, 32));
+        return unless_narrow(device, launched);
+    }
     let first_finding = |rows, lanes, threads: usize, len| {
         let launched =
             square(rows, lanes, &mut device.zeros(len)?).launch(device, Grid::new(1, threads));

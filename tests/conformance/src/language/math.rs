@@ -42,7 +42,7 @@ fn every_function<T: Float>(x: T, y: T) -> [u64; 26] {
     .map(|value| bits(value))
 }
 
-fn pairs<T: Float>(count: usize) -> Vec<(T, T)> {
+fn pairs<T: Float>(device: &Subject<impl Backend>, count: usize) -> Vec<(T, T)> {
     let sizes = [0.0, 0.5, 0.75, 1.0, 3.0, FRAC_PI_2, 88.8, 100.0, 709.9, 740.0, 32768.0, 1e30];
     let limits = [T::from_bits(1.cast()), T::MAX, T::INFINITY, T::NAN];
     let edges: Vec<T> =
@@ -54,13 +54,17 @@ fn pairs<T: Float>(count: usize) -> Vec<(T, T)> {
         _ => rng.random_range(-40.0..40.0f64).cast(),
     };
     let seeded = (0..count).map(|_| (draw(), draw()));
-    edges.iter().flat_map(|&x| edges.iter().map(move |&y| (x, y))).chain(seeded).collect()
+    let all = edges.iter().flat_map(|&x| edges.iter().map(move |&y| (x, y))).chain(seeded);
+    // Of these, no function comes near a subnormal.
+    let is_tame =
+        |x: T| !x.is_finite() || x == T::ZERO || (0.01..8.0).contains(&x.abs().cast::<f64>());
+    all.filter(|&(x, y)| device.keeps_subnormals() || (is_tame(x) && is_tame(y))).collect()
 }
 
 fn functions_give_the_hosts_bits<B: Backend>(device: &Subject<B>) -> Result<()> {
     let count = if device.is_simulated() { 1000 } else { 20_000 };
-    agree!(device, pairs::<f32>(count), |(x, y)| every_function::<f32>(x, y));
-    agree!(device, pairs::<f64>(count), |(x, y)| every_function::<f64>(x, y));
+    agree!(device, pairs::<f32>(device, count), |(x, y)| every_function::<f32>(x, y));
+    agree!(device, pairs::<f64>(device, count), |(x, y)| every_function::<f64>(x, y));
     Ok(())
 }
 
@@ -111,7 +115,7 @@ conversions!(bf16_converts_as_half_does, bf16);
 macro_rules! arithmetic {
     ($test:ident, $float:ident) => {
         fn $test<B: Backend>(device: &Subject<B>) -> Result<()> {
-            agree!(device, pairs::<$float>(400), |(a, b): ($float, $float)| {
+            agree!(device, pairs::<$float>(device, 400), |(a, b): ($float, $float)| {
                 let mut sum = a;
                 sum += b * $float::PI;
                 let numbers = [

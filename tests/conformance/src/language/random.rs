@@ -14,6 +14,8 @@ use crate::Subject;
 const THREADS: usize = 40;
 const NODES: usize = 8;
 const STATEMENTS: usize = 5;
+/// With this on top, an operation on floats meets no subnormal.
+const NORMAL: u8 = 7 * 3;
 
 /// An operation on two earlier values, each of which is cast to the type first.
 #[derive(Clone, Copy, Debug, Element)]
@@ -131,6 +133,7 @@ fn integer<T: Integer>(op: u8, x: u64, y: u64) -> u64 {
 #[device_fn]
 fn float<T: Float>(op: u8, x: u64, y: u64) -> u64 {
     let (a, b) = ((x as i32).cast::<T>(), T::from_bits(y.cast()));
+    let b = if op >= NORMAL && b.abs() < 1e-30.cast() { T::ZERO } else { b };
     let result = match op % 7 {
         0 => a + b,
         1 => a * b - a,
@@ -288,7 +291,10 @@ fn statement(rng: &mut SmallRng) -> Statement {
 fn random_kernels_give_the_bits_of_the_host<B: Backend>(device: &Subject<B>) -> Result<()> {
     for seed in 0..100 {
         let rng = &mut SmallRng::seed_from_u64(seed);
-        let program = std::array::from_fn(|_| statement(rng));
+        let mut program = std::array::from_fn(|_| statement(rng));
+        for node in program.iter_mut().flat_map(|it| &mut it.nodes) {
+            node.op += NORMAL * u8::from(matches!(node.ty, 8 | 9) && !device.keeps_subnormals());
+        }
         let mut states = [(); THREADS].map(|()| State {
             variables: [(); 4].map(|()| number(rng)),
             words: [(); 8].map(|()| number(rng) as u32),

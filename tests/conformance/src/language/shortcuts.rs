@@ -78,9 +78,14 @@ fn only_what_is_inside_fused_is_fused<B: Backend>(device: &Subject<B>) -> Result
 }
 
 fn a_division_by_a_power_of_two_keeps_its_bits<B: Backend>(device: &Subject<B>) -> Result<()> {
-    agree!(device, [1.1f32, -3e-38, 1e-44, 3e38], |x: f32| {
-        [x / 512.0, x / -0.25, x / 3.0, x / 1.7014118e38, x / 1e-45].map(|it| it.to_bits())
-    });
+    let inputs = [3e38, 7.7, 1.1f32, -3e-38, 1e-44];
+    agree!(
+        device,
+        inputs.into_iter().take(if device.keeps_subnormals() { 5 } else { 2 }),
+        |x: f32| {
+            [x / 512.0, x / -0.25, x / 3.0, x / 1.7014118e38, x / 1e-45].map(|it| it.to_bits())
+        }
+    );
     Ok(())
 }
 
@@ -153,16 +158,17 @@ fn a_stencil_faults_at_its_first_bad_index<B: Backend>(device: &Subject<B>) -> R
 fn a_shuffle_is_guarded_unless_warps_stay_whole<B: Backend>(device: &Subject<B>) -> Result<()> {
     #[kernel]
     fn leave(t: Thread, Const(how): Const<u32>, limit: usize, out: &mut [u32]) {
-        let i = t.global_index();
+        let t = t.any_warp_size();
+        let (i, half) = (t.global_index(), t.warp_size() / 2);
         let turns = match how {
             0 => (i / 32 < limit) as usize,
-            1 => (i / 16 < limit) as usize,
-            2 => ((i + 16) / 32 < limit) as usize,
-            3 => (i < 16 * limit) as usize,
-            _ => 1 + t.lane() / 16,
+            1 => (i / half < limit) as usize,
+            2 => ((i + half) / 32 < limit) as usize,
+            3 => (i < half * limit) as usize,
+            _ => 1 + t.lane() / half,
         };
         for _ in 0..turns {
-            out[i] = t.shuffle_xor(7, 16);
+            out[i] = t.shuffle_xor(7, half);
         }
     }
     for how in 0..5 {
