@@ -23,6 +23,7 @@
 //! | Feature | Backend | `WARPSAFE_BACKEND` |
 //! |---|---|---|
 //! | `gpu` (default) | An NVIDIA GPU, whose driver is loaded at run time | `cuda` |
+//! | `vulkan` | A GPU of any make, through Vulkan 1.3 | `vulkan` |
 //! | `cpu` (default) | Native code on every core | `cpu` |
 //! | `simulator` (default) | An interpreter that finds races | `sim` |
 //!
@@ -57,6 +58,8 @@ pub use warpsafe_cuda::{CustLoans, cust};
 pub use warpsafe_distributed as distributed;
 #[cfg(feature = "simulator")]
 pub use warpsafe_simulator::Simulator;
+#[cfg(feature = "vulkan")]
+pub use warpsafe_vulkan::Vulkan;
 
 /// What kernels, algorithms and the code around them need.
 pub mod prelude {

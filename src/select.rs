@@ -5,11 +5,13 @@ use crate::{AnyBackend, Device, Error, Result};
 const VARIABLE: &str = "WARPSAFE_BACKEND";
 
 /// The backends in order of preference: the value of the variable, and the name.
-const BACKENDS: [(&str, &str); 3] = [("cuda", "cuda"), ("cpu", "cpu"), ("sim", "simulator")];
+const BACKENDS: [(&str, &str); 4] =
+    [("cuda", "cuda"), ("vulkan", "vulkan"), ("cpu", "cpu"), ("sim", "simulator")];
 
-/// The first backend that is compiled in and answers: CUDA, the CPU, the simulator.
+/// The first backend that is compiled in and answers: CUDA, a GPU through Vulkan, the CPU, the
+/// simulator. It takes a driver of Vulkan that runs in software only when it is asked for Vulkan.
 ///
-/// The environment variable `WARPSAFE_BACKEND` (`cuda`, `cpu`, `sim` or `simulator`) overrides the
+/// The environment variable `WARPSAFE_BACKEND` (`cuda`, `vulkan`, `cpu` or `sim`) overrides the
 /// choice, so `WARPSAFE_BACKEND=sim cargo test` checks a whole test suite for races.
 ///
 /// Each call gives a new device with its own pool, compiled kernels and faults; clone a
@@ -29,11 +31,11 @@ pub(crate) fn numbered_device(number: usize) -> Result<Device> {
     let backend = match std::env::var_os(VARIABLE).filter(|value| !value.is_empty()) {
         None => first_available(number),
         Some(value) => match BACKENDS.iter().find(|it| value == it.0 || value == it.1) {
-            Some(&(_, name)) => open(name, number),
+            Some(&(_, name)) => open(name, number, true),
             None => Err(Error::InvalidOption {
                 name: VARIABLE,
                 value: value.to_string_lossy().into_owned(),
-                expected: "`cuda`, `cpu` or `sim`",
+                expected: "`cuda`, `vulkan`, `cpu` or `sim`",
             }),
         },
     };
@@ -43,7 +45,7 @@ pub(crate) fn numbered_device(number: usize) -> Result<Device> {
 fn first_available(number: usize) -> Result<AnyBackend> {
     let mut reasons = Vec::new();
     for (_, name) in BACKENDS {
-        match open(name, number) {
+        match open(name, number, false) {
             Ok(backend) => return Ok(backend),
             Err(error @ Error::InvalidOption { .. }) => return Err(error),
             Err(error) => reasons.push(error.to_string()),
@@ -52,13 +54,19 @@ fn first_available(number: usize) -> Result<AnyBackend> {
     Err(Error::BackendUnavailable { backend: "default".into(), reason: reasons.join("; ") })
 }
 
-#[allow(unused_variables, reason = "only GPUs have numbers")]
-fn open(name: &str, number: usize) -> Result<AnyBackend> {
+#[allow(unused_variables, reason = "only GPUs have numbers, and only Vulkan drivers in software")]
+fn open(name: &str, number: usize, is_asked_for: bool) -> Result<AnyBackend> {
     let feature = if name == "cuda" { "gpu" } else { name };
     match name {
         #[cfg(feature = "gpu")]
         "cuda" => crate::Cuda::with_ordinal(number as u32 % crate::Cuda::count().max(1))
             .map(AnyBackend::new),
+        #[cfg(feature = "vulkan")]
+        "vulkan" => {
+            let gpu = crate::Vulkan::in_turn(number);
+            gpu.or_else(|error| if is_asked_for { crate::Vulkan::new() } else { Err(error) })
+                .map(AnyBackend::new)
+        }
         #[cfg(feature = "cpu")]
         "cpu" => crate::Cpu::new().map(AnyBackend::new),
         #[cfg(feature = "simulator")]

@@ -3,6 +3,7 @@
 use std::{env, process::Command};
 
 use warpsafe::{Error, default_device};
+use warpsafe_vulkan::Vulkan;
 
 const TEST: &str = "the_variable_chooses_the_backend";
 const CHILD: &str = "WARPSAFE_TEST_CHILD";
@@ -43,6 +44,10 @@ fn has_gpu() -> bool {
     false
 }
 
+fn has_vulkan_gpu() -> bool {
+    cfg!(feature = "vulkan") && Vulkan::in_hardware().is_ok()
+}
+
 #[test]
 fn the_variable_chooses_the_backend() {
     if env::var_os(CHILD).is_some() {
@@ -50,6 +55,7 @@ fn the_variable_chooses_the_backend() {
     }
     let backends = [
         ("cuda", "cuda", has_gpu()),
+        ("vulkan", "vulkan", has_vulkan_gpu()),
         ("cpu", "cpu", cfg!(feature = "cpu")),
         ("sim", "simulator", cfg!(feature = "simulator")),
     ];
@@ -59,6 +65,9 @@ fn the_variable_chooses_the_backend() {
         assert!(if present { found == name } else { found.starts_with(&missing) }, "{found}");
     };
     for (value, name, present) in backends {
+        // A driver in software answers only when it is asked for.
+        let present =
+            present || (name == "vulkan" && cfg!(feature = "vulkan") && Vulkan::new().is_ok());
         assert_choice(Some(value), name, present);
         assert_choice(Some(name), name, present);
     }
@@ -67,7 +76,7 @@ fn the_variable_chooses_the_backend() {
     assert_choice(Some(""), first, any);
     assert_eq!(
         choice(Some("gpu")),
-        "invalid: WARPSAFE_BACKEND is `gpu`, but must be `cuda`, `cpu` or `sim`"
+        "invalid: WARPSAFE_BACKEND is `gpu`, but must be `cuda`, `vulkan`, `cpu` or `sim`"
     );
 }
 
@@ -76,6 +85,6 @@ fn the_variable_chooses_the_backend() {
 fn a_bad_option_of_the_simulator_is_an_error() {
     let invalid = "invalid: WARPSAFE_SIM_SEED is `x`, but must be a whole number that fits 64 bits";
     assert_eq!(choice_with_seed(Some("sim"), "x"), invalid);
-    let is_default = !cfg!(feature = "cpu") && !has_gpu();
+    let is_default = !cfg!(feature = "cpu") && !has_gpu() && !has_vulkan_gpu();
     assert_eq!(choice_with_seed(None, "x") == invalid, is_default);
 }

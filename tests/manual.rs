@@ -33,6 +33,10 @@ struct NoWaits;
 struct Interop;
 
 #[cfg(all(doctest, feature = "simulator"))]
+#[doc = include_str!("../docs/vulkan.md")]
+struct Vulkan;
+
+#[cfg(all(doctest, feature = "simulator"))]
 #[doc = include_str!("../docs/race-detection.md")]
 struct RaceDetection;
 

@@ -9,7 +9,7 @@ fn answer(backend: warpsafe::Result<impl Backend>) -> Answer {
     backend.map(|backend| backend.capabilities().clone()).map_err(|error| error.to_string())
 }
 
-#[cfg(not(all(feature = "cpu", feature = "cuda")))]
+#[cfg(not(all(feature = "cpu", feature = "cuda", feature = "vulkan")))]
 fn left_out(feature: &str) -> Vec<Answer> {
     vec![Err(format!(
         "the {feature} backend is not available: built without `--features {feature}`"
@@ -34,12 +34,20 @@ pub(crate) fn describe() -> String {
     answers.extend(gpus());
     #[cfg(not(feature = "cuda"))]
     answers.extend(left_out("cuda"));
+    // With none, the first says why.
+    #[cfg(feature = "vulkan")]
+    answers.extend(
+        (0..warpsafe::Vulkan::count().max(1)).map(warpsafe::Vulkan::with_ordinal).map(answer),
+    );
+    #[cfg(not(feature = "vulkan"))]
+    answers.extend(left_out("vulkan"));
 
     let sizes = |[x, y, z]: [u32; 3]| format!("{x} x {y} x {z}");
     let describe = |answer: Answer| match answer {
         Err(reason) => format!("{reason}\n"),
-        Ok(Capabilities { name, limits, .. }) => {
+        Ok(Capabilities { name, limits, warp_size, .. }) => {
             let rows = [
+                ("lanes of a warp", warp_size.to_string()),
                 ("threads in a block", limits.block_threads.to_string()),
                 ("block size", sizes(limits.block_size)),
                 ("grid size", sizes(limits.grid_size)),

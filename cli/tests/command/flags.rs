@@ -133,7 +133,13 @@ fn a_closed_output_keeps_the_exit_code() {
 #[test]
 fn devices_are_listed_with_their_limits() {
     let outcome = run(Command::new(env!("CARGO_BIN_EXE_warpsafe")).arg("devices"));
-    outcome.exits(0).says("simulator\n").says("1024 x 1024 x 64").says("cpu").says("cuda");
+    outcome
+        .exits(0)
+        .says("simulator\n")
+        .says("1024 x 1024 x 64")
+        .says("cpu")
+        .says("cuda")
+        .says("vulkan");
 }
 
 #[test]
