@@ -2,7 +2,7 @@
 
 use std::any::type_name;
 
-use warpsafe::{Comparable, Result, Summable, prelude::*};
+use warpsafe::{__private::blaming, Comparable, Result, Summable, prelude::*};
 use warpsafe_algorithms::prelude::*;
 
 use crate::{
@@ -158,10 +158,15 @@ pub trait ShardedReduce: ShardedView {
     {
         let (Sharded { local, shards }, line) = (self.open(), std::panic::Location::caller());
         shards.then(format_args!("histogram({bins})")).call(|call| {
-            let bin = |item: Val<Self::Item>| {
-                warpsafe::__private::blaming(line, || item.cast::<usize>().checked_index(bins))
+            // A closure hides the caller's line from the device's own check, so this one comes first.
+            let has_all = !Self::Item::IS_SIGNED && bins.unbounded_shr(Self::Item::BITS) > 0;
+            let checked = |item: Val<Self::Item>| {
+                if !has_all {
+                    _ = blaming(line, || item.cast::<usize>().checked_index(bins));
+                }
+                item
             };
-            add_up(call, local.map(bin).histogram(bins)?)
+            add_up(call, local.map(checked).histogram(bins)?)
         })
     }
 

@@ -66,6 +66,17 @@ fn scatter<T: Number>(
     check(buckets.slice(..))
 }
 
+/// The values of each of so many buckets, combined.
+fn combined<T: Number>(
+    buckets: usize,
+    index: &DeviceVec<impl Integer>,
+    values: &DeviceVec<T>,
+    options: Scatter,
+) -> Result<DeviceVec<T>> {
+    let mut totals = values.device().zeros(buckets)?;
+    scatter(&mut totals, index, values, options.include_self(false), || Ok(())).map(|()| totals)
+}
+
 /// A rank's indices and values, sorted by bucket. If it may, it leaves one value for each.
 fn by_bucket<I: Integer, T: Number>(
     index: &DeviceVec<I>,
@@ -74,14 +85,8 @@ fn by_bucket<I: Integer, T: Number>(
     options: Scatter,
 ) -> Result<(DeviceVec<I>, DeviceVec<T>)> {
     let (device, combines) = (index.device(), may_combine::<T>(options));
-    let combined = |len: usize, index: &dyn Fn(&mut DeviceVec<T>, Scatter) -> Result<()>| {
-        let mut totals = device.zeros(len)?;
-        index(&mut totals, options.include_self(false)).map(|()| totals)
-    };
     if combines && buckets <= index.len() {
-        let totals = combined(buckets, &|totals, options| {
-            scatter(totals, index, values, options, || Ok(()))
-        })?;
+        let totals = combined(buckets, index, values, options)?;
         let counts = index.histogram(buckets)?;
         let is_named = || counts.map(op!(|count: usize| count > 0));
         return Ok((
@@ -95,9 +100,7 @@ fn by_bucket<I: Integer, T: Number>(
         let named = index.unique()?;
         if named.len() <= index.len() / 2 {
             let runs = named.lower_bound(&index)?;
-            let totals = combined(named.len(), &|totals, options| {
-                scatter(totals, &runs, &values, options, || Ok(()))
-            })?;
+            let totals = combined(named.len(), &runs, &values, options)?;
             return Ok((named, totals));
         }
     }

@@ -3,7 +3,7 @@
 
 use std::mem::swap;
 
-use warpsafe::{Comparable, DeviceSliceMut, Error, Result, prelude::*};
+use warpsafe::{Comparable, DeviceSliceMut, Error, Result, backend::TileShape, prelude::*};
 use warpsafe_algorithms::prelude::*;
 
 use crate::{
@@ -14,9 +14,8 @@ use crate::{
     shards::{Shards, part, parts},
 };
 
-/// Runs are merged in pairs if that takes no more passes than this, or than a key has bytes.
-/// Otherwise to sort again is faster.
-const MOST_MERGES: usize = 5;
+/// Each pair of runs takes its own launches, so with more passes than this they are sorted again.
+const MOST_MERGES: usize = 6;
 
 /// The methods of [`Sort`]. All are stable and [collective](crate), and keep the length of every shard.
 ///
@@ -118,6 +117,11 @@ pub(crate) trait Order<K: Element, V: Element> {
     fn less(&self, a: Val<K>, b: Val<K>) -> Val<bool>;
     fn sort(&self, keys: DeviceSliceMut<'_, K>, values: DeviceSliceMut<'_, V>) -> Result<()>;
     fn arrange(&self, device: &Device, samples: &mut Vec<(K, u32)>) -> Result<()>;
+
+    /// How many passes of merging are faster than to sort again.
+    fn merges(&self, _: &Device) -> usize {
+        MOST_MERGES
+    }
 }
 
 pub(crate) struct ByKey {
@@ -138,6 +142,14 @@ impl<K: Comparable, V: Element> Order<K, V> for ByKey {
             |a, b| if self.descending { b.0.sort_order(&a.0) } else { a.0.sort_order(&b.0) },
         );
         Ok(())
+    }
+
+    /// A radix sort makes a pass for each byte. On a CPU a merge costs nearly two of those.
+    fn merges(&self, device: &Device) -> usize {
+        match (K::DEVICE_SIZE, device.capabilities().tile_shape) {
+            (bytes @ ..=8, TileShape::Deep) => bytes.div_ceil(2),
+            (bytes, _) => bytes.min(MOST_MERGES),
+        }
     }
 }
 
@@ -234,7 +246,7 @@ pub(crate) fn finish_sort<K: Element, V: Element>(
     // From here on a shard's elements are those that it has received.
     call.agree()?;
     runs.dedup();
-    if (runs.len() - 1).next_power_of_two().ilog2() as usize <= MOST_MERGES.min(K::DEVICE_SIZE) {
+    if (runs.len() - 1).next_power_of_two().ilog2() as usize <= order.merges(keys.device()) {
         return merge_runs(received, runs, (keys, values), order);
     }
     copy((&mut received.0, &mut received.1), (keys, values))?;

@@ -61,6 +61,18 @@ impl<T: Element> ShardedVec<T> {
         self.local
     }
 
+    /// All elements, on the host of every rank.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        self.shards
+            .then(format_args!("to_vec()"))
+            .call(|call| self.shards.download(call, &self.local))
+    }
+
+    /// A copy with the same shards.
+    pub fn try_clone(&self) -> Result<Self> {
+        self.shards.then(format_args!("try_clone()")).produce(|_| self.local.try_clone())
+    }
+
     /// One element, on every rank.
     pub fn get(&self, index: usize) -> Result<T> {
         let (own, len) = (self.local_range(), self.len());

@@ -121,9 +121,9 @@ pub trait ShardedView: Sized {
     /// All elements, on the host of every rank.
     fn to_vec(self) -> Result<Vec<Self::Item>> {
         let Sharded { local, shards } = self.open();
-        shards.then(format_args!("to_vec()")).call(|call| {
-            call.fetch(&local.to_device_vec()?, &shards.starts, |_| 0..shards.len())?.to_vec()
-        })
+        shards
+            .then(format_args!("to_vec()"))
+            .call(|call| shards.download(call, &local.to_device_vec()?))
     }
 }
 
@@ -155,6 +155,14 @@ impl<'a, T: Element> ShardedView for &'a ShardedVec<T> {
 }
 
 impl Shards {
+    /// The elements of all ranks, of which this one has the `local` ones.
+    pub(crate) fn download<T: Element>(&self, call: &Call, local: &DeviceVec<T>) -> Result<Vec<T>> {
+        match call.is_alone() {
+            true => local.to_vec(),
+            false => call.fetch(local, &self.starts, |_| 0..self.len())?.to_vec(),
+        }
+    }
+
     /// A call in which each rank makes a shard of a new vector.
     pub(crate) fn produce<T: Element>(
         &self,

@@ -63,6 +63,7 @@ pub(crate) fn moves(ranks: &Ranks, starts: &[usize], len: usize) -> Result<()> {
         (ranks.rank() == root).then_some(&values)
     );
 
+    v.1 = v.1.try_clone()?;
     v.1.rebalance()?;
     assert!((len / ranks.size()..=len.div_ceil(ranks.size())).contains(&v.1.local().len()));
     n.1.rebalance_like(&v.1)?;

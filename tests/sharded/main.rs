@@ -178,6 +178,13 @@ fn a_rank_without_a_device_fails_all() {
 }
 
 #[test]
+fn long_vectors_on_many_ranks() {
+    if env::var_os("WARPSAFE_TEST_HUGE").is_some() && is_rank(9, &[]) {
+        every_call(&warpsafe::default_ranks().unwrap(), &[255, 4096, 1_200_003]);
+    }
+}
+
+#[test]
 fn a_message_may_have_more_than_2_to_the_31_elements() {
     if env::var_os("WARPSAFE_TEST_HUGE").is_some() && is_rank(2, &[]) {
         let (ranks, len) = (warpsafe::default_ranks().unwrap(), (1 << 31) + 12_345);
