@@ -16,7 +16,7 @@ const FILES: [(&str, &[u8]); 3] = [
     ("libwarpsafe.so", include_bytes!(concat!(env!("OUT_DIR"), "/libwarpsafe.so"))),
     (RUNTIME, include_bytes!(concat!(env!("OUT_DIR"), "/libcudart.so.13"))),
     // A build that asks for the static runtime, as CMake's does by default, gets this one too.
-    ("libcudart_static.a", b"INPUT(-lcudart)\n"),
+    ("libcudart_static.a", b"INPUT(libcudart.so.13)\n"),
 ];
 
 /// The folder with the libraries. It lies in the user's cache, since a build remembers it.

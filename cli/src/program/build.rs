@@ -1,6 +1,11 @@
 //! `warpsafe nvcc`, which is nvcc with some flags changed.
 
-use std::{ffi::OsString, os::unix::process::CommandExt, process::Command};
+use std::{
+    ffi::OsString,
+    io::{self, Write},
+    os::unix::process::CommandExt,
+    process::Command,
+};
 
 use anyhow::{Context, Result};
 
@@ -52,10 +57,13 @@ fn retarget(flags: Vec<OsString>) -> Vec<OsString> {
     kept
 }
 
-/// Returns only if nvcc cannot be started.
+/// Becomes nvcc, unless it is only asked where the stand-in's libraries are.
 pub(crate) fn build(flags: Vec<OsString>) -> Result<bool> {
-    let (nvcc, folder) =
-        (Nvcc::find(&flags)?, warpsafe_cuda_runtime::install().context(super::NO_LIBRARY)?);
+    let folder = warpsafe_cuda_runtime::install().context(super::NO_LIBRARY)?;
+    if flags == ["--print-library-folder"] {
+        return Ok(writeln!(io::stdout(), "{}", folder.display()).map(|()| true)?);
+    }
+    let nvcc = Nvcc::find(&flags)?;
     // nvcc names its folders by `bin/..`, which CMake shortens without regard to links.
     let bin = nvcc.program.parent().and_then(|it| it.canonicalize().ok()).unwrap_or_default();
     let mut command = Command::new(bin.join(nvcc.program.file_name().unwrap_or_default()));

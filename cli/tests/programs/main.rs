@@ -257,6 +257,19 @@ fn advice_on_speed_has_the_counts_of_the_programming_guide() {
     }
 }
 
+/// As CMake links a program of plain C++ to `CUDA::cudart_static`.
+#[test]
+fn the_static_runtime_by_its_path_is_ours() {
+    let folder = warpsafe("nvcc --print-library-folder").output().unwrap().stdout;
+    let library = Path::new(str::from_utf8(&folder).unwrap().trim_end()).join("libcudart_static.a");
+    let source = "extern \"C\" int cudaFree(void*);\nint main() { return cudaFree(0); }";
+    fs::write(file("static.cpp"), source).unwrap();
+    let mut build = Command::new("c++");
+    build.args(["static.cpp", "-o", "static"]).arg(library).current_dir(FOLDER);
+    Outcome::of(build.output().unwrap()).exits(0);
+    run("./static").exits(0);
+}
+
 #[test]
 fn a_program_of_plain_nvcc_is_checked_or_told_how_to_build() {
     let Some(nvcc) = std::env::var_os("NVCC").filter(|_| *FAULTS) else {
