@@ -142,7 +142,7 @@ fn main() -> Result<()> {
         assert!(status.expect("mpirun").success());
     };
     println!(
-        "| Ranks | Sample sort (ms) | warpsafe (ms) | Ratio | Shards sent | Other bytes | Collectives | Memory (shards) |"
+        "| Ranks | Sample sort (ms) | warpsafe (ms) | Our speed | Shards sent | Other bytes | Collectives | Peak memory (shards) |"
     );
     println!("|--:|--:|--:|--:|--:|--:|--:|--:|");
     counts.into_iter().for_each(|ranks| launch("sorts", ranks));

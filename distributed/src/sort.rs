@@ -144,10 +144,10 @@ impl<K: Comparable, V: Element> Order<K, V> for ByKey {
         Ok(())
     }
 
-    /// A radix sort makes a pass for each byte. On a CPU a merge costs nearly two of those.
+    /// A radix sort makes a pass for each byte. On a CPU a merge costs a little more than one.
     fn merges(&self, device: &Device) -> usize {
         match (K::DEVICE_SIZE, device.capabilities().tile_shape) {
-            (bytes @ ..=8, TileShape::Deep) => bytes.div_ceil(2),
+            (bytes @ ..=8, TileShape::Deep) => bytes * 3 / 4,
             (bytes, _) => bytes.min(MOST_MERGES),
         }
     }

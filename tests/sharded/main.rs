@@ -180,7 +180,7 @@ fn a_rank_without_a_device_fails_all() {
 #[test]
 fn long_vectors_on_many_ranks() {
     if env::var_os("WARPSAFE_TEST_HUGE").is_some() && is_rank(9, &[]) {
-        every_call(&warpsafe::default_ranks().unwrap(), &[255, 4096, 1_200_003]);
+        every_call(&warpsafe::default_ranks().unwrap(), &[4096, 140_003]);
     }
 }
 

@@ -37,7 +37,7 @@ pub(crate) fn sorts(ranks: &Ranks, starts: &[usize], len: usize) -> Result<()> {
     on_both!(x.sort_descending());
     same!(x => x.to_vec()?);
 
-    // With more than two runs, keys of one byte are sorted again and not merged.
+    // Runs of keys of one byte are sorted again, not merged.
     let mut bytes = both(ranks, &random(23, len, |it| (it & it >> 8 & it >> 16) as u8), starts);
     on_both!(bytes.sort());
     let mut wide = both(ranks, &random(24, len, |it| (awkward(it), u64::from(it >> 30))), starts);
