@@ -5,7 +5,7 @@ use crate::{Result, distributed::Ranks};
 /// All ranks of the job that `mpirun` or `srun` started, or else this process alone.
 ///
 /// Each has the backend of [`default_device`](crate::default_device). The ranks of a node take its
-/// NVIDIA GPUs in turn.
+/// GPUs in turn.
 ///
 /// # Errors
 ///
