@@ -58,6 +58,7 @@ variants! {
     LengthMismatch { argument: kept, expected, found },
     LimitExceeded { kernel, what: kept, requested, limit },
     LoanEnded {},
+    MissingCapability { kernel, capability: kept, device },
     NoPointers { device },
     NotRecordable { what: kept },
     NotReplayed {},
