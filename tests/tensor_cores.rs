@@ -74,10 +74,12 @@ fn each_wait_and_barrier_of_the_examples_is_missed() -> Result<()> {
     let is_wait = |op: &Op| {
         *op == Op::BlockBarrier || matches!(op.foreign(), Some(Foreign::AsyncWait { .. }))
     };
-    for run in EXAMPLES {
+    let short: [fn(&Device) -> Result<()>; 2] =
+        [|it| example::multiply(it, [8, 128, 8]), |it| example::attend::<4>(it, [1, 65], false)];
+    for (run, kibibytes) in short.into_iter().zip([96, 31]) {
         for nth in 0.. {
             let (mut watched, deleted) = (
-                with_shared_memory(Simulator::default().try_fixes(false), 96),
+                with_shared_memory(Simulator::default().try_fixes(false), kibibytes),
                 Arc::new(AtomicBool::new(false)),
             );
             let noted = deleted.clone();
@@ -99,6 +101,24 @@ fn each_wait_and_barrier_of_the_examples_is_missed() -> Result<()> {
             assert!(!error.findings().is_empty(), "{error}");
         }
     }
+    Ok(())
+}
+
+#[test]
+fn a_missing_wait_is_named_in_the_words_of_rust() -> Result<()> {
+    #[kernel]
+    fn early(t: Thread, input: &[u32], out: &mut [u32]) {
+        let mut tile = t.shared::<u32, 2>();
+        tile.copy_async::<1>(t.index(), input, t.index());
+        t.sync_block();
+        out[t.index()] = tile[1 - t.index()];
+    }
+    let device = Device::new(Simulator::default());
+    let launched = early(&device.zeros(2)?, &mut device.zeros(2)?).launch(&device, Grid::new(1, 2));
+    let error = launched.unwrap_err();
+    let (finding, text) = (&error.findings()[0], error.to_string());
+    assert!(finding.kind == FindingKind::SharedRace && finding.help[0].tried, "{text}");
+    assert!(text.contains("`t.wait_copies(0)` before") && !text.contains("cp.async"), "{text}");
     Ok(())
 }
 

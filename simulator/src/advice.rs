@@ -6,10 +6,17 @@ use warpsafe_core::{
     ir::{BinaryOp, Foreign, Inst, Kernel, Language, Op, Operand},
 };
 
-use crate::findings::is_race;
+use crate::{exec::Missing, findings::is_race};
 
 /// How many instructions before the write of an update its read may stand.
 const REACH: usize = 256;
+
+/// What advice on asynchronous copies names, in CUDA and in Rust.
+const COPIES: [[&str; 2]; 3] = [
+    ["`cp.async`", "`copy_async`"],
+    ["`cp.async.wait_all`", "`t.wait_copies(0)`"],
+    [Language::Cuda.block_barrier(), Language::Rust.block_barrier()],
+];
 
 /// The atomic that does what an update does, in Rust and in CUDA, if the arithmetic shows it.
 type Atomic = Option<[&'static str; 2]>;
@@ -21,6 +28,12 @@ pub(crate) fn add(kernel: &Kernel, findings: &mut [Finding]) {
     }
     let lost = lost_updates(kernel, suspects);
     for finding in findings {
+        if kernel.language == Language::Rust && Missing::of(finding) == Some(Missing::CopyWait) {
+            let helps = finding.help.iter_mut().map(|help| &mut help.message);
+            for text in finding.notes.iter_mut().chain(helps) {
+                COPIES.iter().for_each(|[cuda, rust]| *text = text.replace(cuda, rust));
+            }
+        }
         let update = finding.sites.iter().find_map(|site| lost.get_key_value(site));
         let general = match finding.kind {
             // A barrier between a lost update and another access would mend only a symptom.

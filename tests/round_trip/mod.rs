@@ -28,7 +28,6 @@ fn target(sm: u32) -> Target {
 pub(crate) fn device_for<const SM: u32>() -> Device {
     let mut backend = Watched::new(Simulator::default().try_fixes(false));
     backend.capabilities = target(SM).capabilities("simulator");
-    backend.capabilities.matrix_types = &[];
     backend.compile = |simulator, kernel| {
         let ptx = warpsafe_cuda::ptx::emit(&kernel, target(SM))?;
         let module = Module::parse("emitted.ptx", ptx.text.as_bytes())?;

@@ -192,7 +192,7 @@ impl Pair<'_> {
             )
         } else if self.race.reach == Reach::Grid {
             say(
-                "no barrier orders two blocks: write to another buffer, use two launches,\n\
+                "no block barrier orders two blocks: use another buffer, two launches or `t.sync_grid()`,\n\
                  or publish through an atomic with `Release` and `Acquire`",
                 "no barrier orders two blocks: write to another buffer, use two launches,\n\
                  or publish through an atomic with a `__threadfence()` on both sides",
