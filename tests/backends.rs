@@ -7,6 +7,7 @@
 mod queued;
 #[cfg(feature = "simulator")]
 mod round_trip;
+mod vulkan;
 #[cfg(feature = "simulator")]
 mod watched;
 

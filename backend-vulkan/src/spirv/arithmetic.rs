@@ -93,7 +93,21 @@ impl Emitter<'_> {
             UnaryOp::Floor => self.glsl(Glsl::Floor, ty, src),
             UnaryOp::Ceil => self.glsl(Glsl::Ceil, ty, src),
             UnaryOp::Trunc => self.glsl(Glsl::Trunc, ty, src),
-            UnaryOp::RoundEven => self.glsl(Glsl::RoundEven, ty, src),
+            // Mesa's software driver gets `RoundEven` of an `f64` wrong. From `whole` on, no float has a
+            // fraction, so a sum that large rounds it away.
+            UnaryOp::RoundEven => {
+                let whole = 1
+                    << (if ty == Type::F32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS }
+                        - 1);
+                let whole = Operand::constant(ty, eval::cast(Type::U64, ty, whole));
+                let size = self.unary(UnaryOp::Abs, src);
+                let sum = self.binary(BinaryOp::Add, size, whole);
+                let rounded = self.binary(BinaryOp::Sub, sum, whole);
+                let sign = self.apply(Code::BitwiseXor, ty, &[src, size]);
+                let rounded = self.apply(Code::BitwiseOr, ty, &[rounded, sign]);
+                let has_fraction = self.compare(Comparison::Lt, size, whole);
+                self.select(has_fraction, rounded, src)
+            }
             _ => return None,
         })
     }

@@ -11,13 +11,21 @@ pub struct Subject<B> {
     simulated: bool,
     /// Whether it reports from the launch, and refuses to download what nothing wrote.
     strict: bool,
+    /// Whether kernels must be short.
+    pub(crate) compiles_slowly: bool,
 }
 
 impl<B: Backend> Subject<B> {
     /// A backend that runs kernels at full speed, and reports a fault after the launch. Each call of
     /// `open` gives a new device.
     pub fn native(open: impl Fn() -> Device<B> + Send + Sync + 'static) -> Self {
-        Self { device: open(), open: Box::new(open), simulated: false, strict: false }
+        Self {
+            device: open(),
+            open: Box::new(open),
+            simulated: false,
+            strict: false,
+            compiles_slowly: false,
+        }
     }
 
     /// A backend that interprets kernels: it gets short inputs, and reports from the launch.
@@ -28,6 +36,12 @@ impl<B: Backend> Subject<B> {
     /// A backend that behaves as a [`native`](Self::native) one, but is slow and gets short inputs.
     pub fn emulated(open: impl Fn() -> Device<B> + Send + Sync + 'static) -> Self {
         Self { simulated: true, ..Self::native(open) }
+    }
+
+    /// The same backend, for which the longest kernels are made shorter.
+    #[doc(hidden)]
+    pub fn compiling_slowly(self) -> Self {
+        Self { compiles_slowly: true, ..self }
     }
 
     /// Whether inputs must be short.

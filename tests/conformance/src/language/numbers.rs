@@ -26,19 +26,23 @@ macro_rules! table {
         }
 
         #[kernel]
-        fn rows(t: Thread, values: &[$ty], Const(edges): Const<[$ty; EDGES]>, out: &mut [[Row; 4]]) {
+        fn rows(t: Thread, values: &[$ty], Const((edges, first)): Const<([$ty; EDGES], usize)>, out: &mut [[Row; 4]]) {
             let (i, j) = (t.block_index(), t.index());
             let (a, b, out) = (values[i], values[j], &mut out[i * EDGES + j]);
             out[0] = row(a, b);
+            // Only the edges from the `first` on are tried as constants.
+            if first > 0 {
+                *out = [out[0]; 4];
+            }
             #[unroll]
-            for k in 0..EDGES {
+            for k in first..EDGES {
                 if k == j {
                     out[1] = row(a, edges[k]);
                 }
                 if k == i {
                     out[2] = row(edges[k], b);
                     #[unroll]
-                    for l in 0..EDGES {
+                    for l in first..EDGES {
                         if l == j {
                             out[3] = row(edges[k], edges[l]);
                         }
@@ -48,7 +52,8 @@ macro_rules! table {
         }
 
         let (edges, mut out) = ($edges, $device.scratch::<[Row; 4]>(EDGES * EDGES)?);
-        rows(&$device.upload(&edges)?, Const(edges), &mut out).launch($device, Grid::new(EDGES, EDGES))?;
+        let first = if $device.compiles_slowly { EDGES - 1 } else { 0 };
+        rows(&$device.upload(&edges)?, Const((edges, first)), &mut out).launch($device, Grid::new(EDGES, EDGES))?;
         let oracle = |$a: $ty, $b: $ty| vec![$(last!($expr $(, $oracle)?) as u64),*];
         compare(edges, NAMES, out.to_vec()?.as_flattened().as_flattened(), oracle);
     }};
@@ -178,7 +183,7 @@ fn extreme<T: Float>(a: T, b: T, from_std: T, negative: bool) -> u64 {
 macro_rules! float {
     ($($test:ident $ty:ident),*) => {$(
         fn $test<B: Backend>(device: &Subject<B>) -> Result<()> {
-            let tiny = <$ty>::from_bits(3);
+            let tiny = if device.keeps_subnormals() { <$ty>::from_bits(3) } else { 1e-10 };
             let (max, infinity, nan) = (<$ty>::MAX, <$ty>::INFINITY, <$ty>::NAN);
             let special = [0.0, -0.0, 1.0, -1.0, 0.1, 3.0, tiny, max, -max, infinity, -infinity, nan];
             let below_half = <$ty>::from_bits(<$ty>::to_bits(0.5) - 1);
