@@ -90,26 +90,41 @@ impl Emitter<'_> {
                 self.apply(Code::BitwiseAnd, ty, &[src, Operand::constant(ty, magnitude)])
             }
             UnaryOp::Sqrt => exact::sqrt(self, src),
+            _ if ty == Type::F64 && self.target.is_lavapipe => self.whole_double(op, src),
             UnaryOp::Floor => self.glsl(Glsl::Floor, ty, src),
             UnaryOp::Ceil => self.glsl(Glsl::Ceil, ty, src),
             UnaryOp::Trunc => self.glsl(Glsl::Trunc, ty, src),
-            // Mesa's software driver gets `RoundEven` of an `f64` wrong. From `whole` on, no float has a
-            // fraction, so a sum that large rounds it away.
-            UnaryOp::RoundEven => {
-                let whole = 1
-                    << (if ty == Type::F32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS }
-                        - 1);
-                let whole = Operand::constant(ty, eval::cast(Type::U64, ty, whole));
-                let size = self.unary(UnaryOp::Abs, src);
-                let sum = self.binary(BinaryOp::Add, size, whole);
-                let rounded = self.binary(BinaryOp::Sub, sum, whole);
-                let sign = self.apply(Code::BitwiseXor, ty, &[src, size]);
-                let rounded = self.apply(Code::BitwiseOr, ty, &[rounded, sign]);
-                let has_fraction = self.compare(Comparison::Lt, size, whole);
-                self.select(has_fraction, rounded, src)
-            }
+            UnaryOp::RoundEven => self.glsl(Glsl::RoundEven, ty, src),
             _ => return None,
         })
+    }
+
+    /// Mesa's software driver rounds an `f64` wrongly. From 2^52 on none has a fraction, so a sum that
+    /// large rounds it away.
+    fn whole_double(&mut self, op: UnaryOp, src: Operand) -> Operand {
+        let [one, large] =
+            [1.0, 2f64.powi(52)].map(|it| Operand::constant(Type::F64, it.to_bits()));
+        let size = self.unary(UnaryOp::Abs, src);
+        let sign = self.apply(Code::BitwiseXor, Type::U64, &[src, size]);
+        let sum = self.binary(BinaryOp::Add, size, large);
+        let near = self.binary(BinaryOp::Sub, sum, large);
+        let [down, up] = [(Comparison::Gt, BinaryOp::Sub), (Comparison::Lt, BinaryOp::Add)].map(
+            |(past, back)| {
+                let (is_past, next) =
+                    (self.compare(past, near, size), self.binary(back, near, one));
+                self.select(is_past, next, near)
+            },
+        );
+        let is_negative = self.compare(Comparison::Ne, sign, super::long(0));
+        let whole = match op {
+            UnaryOp::Floor => self.select(is_negative, up, down),
+            UnaryOp::Ceil => self.select(is_negative, down, up),
+            UnaryOp::Trunc => down,
+            _ => near,
+        };
+        let whole = self.apply(Code::BitwiseOr, Type::F64, &[whole, sign]);
+        let has_fraction = self.compare(Comparison::Lt, size, large);
+        self.select(has_fraction, whole, src)
     }
 
     fn float_binary(&mut self, op: BinaryOp, ty: Type, a: Operand, b: Operand) -> Option<Operand> {
