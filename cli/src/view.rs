@@ -22,6 +22,8 @@ pub(crate) enum View {
     Map {
         sizes: Vec<u32>,
         swizzle: u32,
+        /// Whether the tensor's sizes and strides follow it, as in Triton.
+        is_tritons: bool,
     },
     Texture(Sampling),
     /// The parameters of one of Numba's arrays.
@@ -40,7 +42,11 @@ impl FromStr for View {
             Some(("box", sizes)) => {
                 let sizes =
                     sizes.split(',').map(|it| it.trim().parse().ok()).collect::<Option<_>>();
-                Self::Map { sizes: sizes.context("write a box as `box=64,32`")?, swizzle: 0 }
+                Self::Map {
+                    sizes: sizes.context("write a box as `box=64,32`")?,
+                    swizzle: 0,
+                    is_tritons: false,
+                }
             }
             Some(("texture" | "surface", "")) => {
                 Self::Texture(Sampling { channels: 1, edges: [1; 3], ..Sampling::default() })
@@ -54,6 +60,7 @@ impl FromStr for View {
                     let mode = ["0", "32", "64", "128"].iter().position(|it| *it == bytes);
                     *swizzle = mode.context("a swizzle has 0, 32, 64 or 128 bytes")? as u32;
                 }
+                (Self::Map { is_tritons, .. }, ("triton", "")) => *is_tritons = true,
                 (Self::Texture(it), ("channels", count @ ("1" | "2" | "4"))) => {
                     it.channels = count.parse()?
                 }
@@ -106,7 +113,7 @@ impl View {
                     shape.iter().chain(strides.iter().rev()).map(|&it| Argument::Scalar(WORD, it));
                 head.into_iter().chain([Argument::Pointer(to)]).chain(tail).collect()
             }
-            Self::Map { ref sizes, swizzle } => {
+            Self::Map { ref sizes, swizzle, is_tritons } => {
                 ensure!(
                     sizes.len() == shape.len() && sizes.len() <= RANKS,
                     "the box needs a size for each of at most {RANKS} dimensions of its buffer"
@@ -127,7 +134,13 @@ impl View {
                 }
                 map.strides[..strides.len() - 1].copy_from_slice(&strides[1..]);
                 map.check().map_err(|reason| anyhow!("that is no tensor map: {reason}"))?;
-                vec![Argument::Struct(described(&map.words(), to))]
+                let sizes = shape.iter().map(|&it| Argument::Scalar(DType::Unsigned(4), it));
+                let rest =
+                    sizes.chain(strides.iter().rev().map(|it| Argument::Scalar(WORD, it / size)));
+                [Argument::Struct(described(&map.words(), to))]
+                    .into_iter()
+                    .chain(rest.filter(|_| is_tritons))
+                    .collect()
             }
             Self::Texture(sampling) => {
                 let kind = dtype

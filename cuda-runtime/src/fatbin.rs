@@ -14,6 +14,8 @@ const MAGIC: u32 = 0xba55_ed50;
 const WRAPPER: u32 = 0x4662_43b1;
 const ZSTD: &[u8] = b"\x28\xb5\x2f\xfd";
 const IS_LZ4: u64 = 0x2000;
+/// The flags of PTX for one architecture or family alone, such as `90a`.
+const IS_SPECIFIC: u64 = 0x30_0000;
 
 /// The PTX of one source file.
 pub(crate) struct Ptx {
@@ -32,12 +34,13 @@ fn choose(link: &Link, start: u64) -> Outcome<Option<Ptx>> {
         let [head, size, _, versions, _, flags] = link.words(at)?;
         let payload = at + (head >> 32).max(1);
         if head as u16 == 1 && flags & IS_LZ4 == 0 && size <= Module::MAX_BYTES as u64 {
-            all.push(((versions >> 32) as u32, payload, size));
+            all.push(((versions >> 32) as u32, payload, size, flags & IS_SPECIFIC == 0));
         }
         at = payload.saturating_add(size);
     }
-    let best = all.into_iter().min_by_key(|it| it.0.abs_diff(ARCHITECTURE));
-    best.map(|(architecture, at, size)| {
+    // Beside such PTX nvcc puts a portable one, which lacks the code that was meant.
+    let best = all.into_iter().min_by_key(|it| (it.0.abs_diff(ARCHITECTURE), it.3));
+    best.map(|(architecture, at, size, _)| {
         Ok(Ptx { architecture, bytes: link.read(at, size as usize)? })
     })
     .transpose()

@@ -109,7 +109,8 @@ pub enum Duration {
     Launch,
     /// Until the thread waits for the group of its next [`Foreign::AsyncStore`], whose source this is.
     Copy,
-    /// From before the last fence of [`Proxy::TensorMap`](super::Proxy::TensorMap) until now.
+    /// From before the last fence of [`Proxy::TensorMap`](super::Proxy::TensorMap) until now. The
+    /// index of its address is the map's own address.
     TensorMap,
 }
 
@@ -179,6 +180,8 @@ pub enum Foreign {
     Phase { dst: Option<Reg>, at: Address, action: Phase, value: Operand },
     /// A fence, a wait or a barrier of asynchronous operations or of a cluster.
     Signal(Signal),
+    /// The fence of [`Proxy::TensorMap`](super::Proxy::TensorMap), for the map at a `U64` address.
+    AcquireMap { address: Operand },
     /// Waits for the kernel that a dependent launch may have overtaken.
     AwaitPrimary,
     /// Adds the text that `format` makes of the values to the launch's output. They are used, as

@@ -19,6 +19,11 @@ pub struct Array {
     pub storage: Storage,
 }
 
+impl Array {
+    /// The name of the shared memory in which CUDA's tiles of more than a warp exchange values.
+    pub const OF_LARGE_TILES: &str = "the memory of large tiles";
+}
+
 /// Where an array lives. Every kind but `Global` starts on a multiple of 16 bytes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Storage {

@@ -343,6 +343,7 @@ macro_rules! each_operand {
                 | Foreign::Update { value: a, .. }
                 | Foreign::VolatileStore { value: a, .. }
                 | Foreign::Phase { value: a, .. }
+                | Foreign::AcquireMap { address: a }
                 | Foreign::Forget { offset: a, .. } => $visit(a),
                 Foreign::Cancel { total: a, own: b, .. }
                 | Foreign::Quotient { src: a, divisor: b, .. }

@@ -112,7 +112,7 @@ pub struct Bulk {
     /// What it does there.
     pub way: Way,
     /// What completes it, if not the barrier of the last [`Phase::Attach`]. A warp makes the reads
-    /// of a product once.
+    /// of a product once, and so do neighbouring lanes a grouped copy with the same operands.
     pub queue: Option<Queue>,
     /// Whether it goes through a [`Proxy`].
     pub is_proxied: bool,

@@ -158,6 +158,7 @@ fn mnemonic(op: &Op) -> String {
             Foreign::Bulk(it) => format!("bulk.{} {:?}", word(it.way), it.shape),
             Foreign::Phase { action, .. } => format!("phase {action:?}"),
             Foreign::Signal(signal) => format!("signal {signal:?}"),
+            Foreign::AcquireMap { .. } => "acquire.map".into(),
             Foreign::AsyncCommit => "async.commit".into(),
             Foreign::AsyncWait { pending } => format!("async.wait {pending}"),
             Foreign::Print { format, .. } => format!("print {format:?}"),

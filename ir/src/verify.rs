@@ -282,6 +282,7 @@ impl<'a> Verifier<'a> {
                 self.vector(values)
             }
             Foreign::Print { ref values, .. } => exist(values),
+            Foreign::AcquireMap { address } => self.expect(Type::U64, [address]),
             Foreign::Bulk(ref it) => exist(&it.operands),
             Foreign::Warpwide(ref it) => {
                 it.dsts.iter().try_for_each(|&dst| self.ty(dst).map(drop)).and(exist(&it.operands))

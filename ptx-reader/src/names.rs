@@ -21,9 +21,19 @@ fn demangle(symbol: &str, options: DemangleOptions) -> String {
     match parsed.flatten().map(|parsed| {
         parsed.structured_demangle(&mut name, &options.hide_expression_literal_types())
     }) {
-        Some(Ok(())) => without_internal_namespaces(&name.0),
+        Some(Ok(())) => without_internal_namespaces(&without_tags(&name.0)),
         _ => symbol.to_owned(),
     }
+}
+
+/// Numba keeps a kernel's options in tags of the ABI.
+fn without_tags(name: &str) -> String {
+    let mut parts = name.split("[abi:");
+    parts
+        .next()
+        .into_iter()
+        .chain(parts.map(|it| it.split_once(']').map_or(it, |it| it.1)))
+        .collect()
 }
 
 /// nvcc wraps what is private to a file in namespaces that the user never wrote.
@@ -94,6 +104,14 @@ mod tests {
         {
             assert!(!is_toolkit(path), "{path}");
         }
+    }
+
+    #[test]
+    fn a_kernel_of_numbas_is_called_as_in_python() {
+        assert_eq!(
+            name("_ZN8__main__3addB2v1B6cw51cXE5ArrayIfLi1E1C7mutable7alignedE"),
+            "__main__::add"
+        );
     }
 
     #[test]

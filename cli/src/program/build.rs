@@ -50,10 +50,15 @@ fn retarget(flags: Vec<OsString>) -> Vec<OsString> {
         }
     }
     let nearest = architectures(&targets).min_by_key(|it| it.0.abs_diff(ARCHITECTURE));
-    kept.push(
-        format!("-arch=compute_{}", nearest.map_or(ARCHITECTURE.to_string(), |it| it.1.into()))
-            .into(),
-    );
+    let name = format!("compute_{}", nearest.map_or(ARCHITECTURE.to_string(), |it| it.1.into()));
+    // With `-arch=compute_90a`, nvcc compiles for `compute_90` too, which lacks instructions.
+    let is_specific = name.ends_with(char::is_alphabetic);
+    let flag = if is_specific {
+        format!("-gencode=arch={name},code={name}")
+    } else {
+        format!("-arch={name}")
+    };
+    kept.push(flag.into());
     kept
 }
 
@@ -93,7 +98,10 @@ mod tests {
         for (given, wanted) in [
             ("a.cu --cudart static", "a.cu -arch=compute_80"),
             ("-arch native -O3", "-O3 -arch=compute_80"),
-            ("-arch=sm_90a -Xptxas -arch", "-Xptxas -arch -arch=compute_90a"),
+            (
+                "-arch=sm_90a -Xptxas -arch",
+                "-Xptxas -arch -gencode=arch=compute_90a,code=compute_90a",
+            ),
             (
                 "-gencode arch=compute_120,code=sm_120 --generate-code=arch=compute_86,code=[compute_86,sm_86]",
                 "-arch=compute_86",

@@ -1,10 +1,12 @@
 //! Runs the `warpsafe` command as a user does, in a folder with the files of `kernels/`.
 
+mod blackwell;
 mod buffers;
 mod flags;
 mod formats;
 mod nvcc;
 mod plans;
+mod views;
 
 use std::{fs, path::PathBuf, process::Command};
 

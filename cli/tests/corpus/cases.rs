@@ -1,5 +1,6 @@
 //! The command's verdicts. In a case, `launch:` gives the flags, `expect:` the kinds of error that
-//! will do or `clean`, and `fix:` what the report must suggest. The error names a line marked
+//! will do or `clean`, `fix:` what the report must suggest, and `says:` any other words of it.
+//! The error names a line marked
 //! `// site`, if one is. `FIX(faulty, mended)` is short for an `#ifdef FIXED`.
 
 use std::{fs, path::Path, process::Command};
@@ -22,8 +23,8 @@ fn check(ptx: &Path, (name, source): &(String, String), format: &str) -> (Option
 }
 
 /// Each case's name and text.
-fn cases() -> Vec<(String, String)> {
-    let files = fs::read_dir(path("cases")).unwrap().map(|it| it.unwrap().path());
+fn cases(folder: &str) -> Vec<(String, String)> {
+    let files = fs::read_dir(path(folder)).unwrap().map(|it| it.unwrap().path());
     let name = |file: &Path| file.file_stem().unwrap().display().to_string();
     let all = Vec::from_iter(files.map(|file| (name(&file), fs::read_to_string(file).unwrap())));
     assert!(!all.is_empty());
@@ -31,28 +32,48 @@ fn cases() -> Vec<(String, String)> {
 }
 
 /// The optimised and the debug build of all cases, whose kernels get their names.
-fn builds(fixed: bool) -> Option<[TempPath; 2]> {
-    let cases = cases();
+fn builds(folder: &str, fixed: bool) -> Option<[TempPath; 2]> {
+    let cases = cases(folder);
     let includes = cases.iter().flat_map(|it| it.1.lines()).filter(|it| it.starts_with("#include"));
     let mut text = String::from_iter(includes.map(|line| format!("{line}\n")));
     text += ["#define FIX(a, ...) a\n", "#define FIXED\n#define FIX(a, ...) __VA_ARGS__\n"]
         [usize::from(fixed)];
     for (name, _) in &cases {
-        let file = path(&format!("cases/{name}.cu"));
+        let file = path(&format!("{folder}/{name}.cu"));
         text +=
             &format!("namespace of_{name} {{\n#define k {name}\n#include {file:?}\n#undef k\n}}\n");
     }
     let source = Builder::new().suffix(".cu").tempfile().unwrap();
     fs::write(&source, text).unwrap();
-    let compile = |flag| nvcc::compile(source.path(), &["-arch=sm_80", flag]);
+    let target = if folder == "hopper" { "-arch=sm_90a" } else { "-arch=sm_80" };
+    let compile = |flag| nvcc::compile(source.path(), &[target, flag]);
     Some([compile("-O3")?, compile("-G")?])
 }
 
 #[test]
 fn each_bug_is_found_at_its_line() {
-    let Some(builds) = builds(false) else { return };
+    are_found("cases");
+}
+
+#[test]
+fn each_mended_case_is_clean() {
+    are_mended("cases");
+}
+
+#[test]
+fn each_bug_of_a_pipeline_is_found_at_its_line() {
+    are_found("hopper");
+}
+
+#[test]
+fn each_mended_pipeline_is_clean() {
+    are_mended("hopper");
+}
+
+fn are_found(folder: &str) {
+    let Some(builds) = builds(folder, false) else { return };
     for case @ (name, source) in
-        cases().iter().filter(|it| header(&it.1, "expect") != Some("clean"))
+        cases(folder).iter().filter(|it| header(&it.1, "expect") != Some("clean"))
     {
         let outcomes = builds.each_ref().map(|ptx| check(ptx, case, "json"));
         let is_found = |(code, json): &(_, String)| {
@@ -69,6 +90,10 @@ fn each_bug_is_found_at_its_line() {
         };
         assert!(outcomes.iter().any(is_found), "{name}: {outcomes:?}");
 
+        if let Some(words) = header(source, "says") {
+            let report = check(&builds[0], case, "human").1;
+            assert!(report.contains(words), "{name}: {report}");
+        }
         if let Some(fix) = header(source, "fix") {
             let report = check(&builds[0], case, "human").1;
             let suggests = |line: &str| line.contains("help:") && line.contains(fix);
@@ -77,10 +102,9 @@ fn each_bug_is_found_at_its_line() {
     }
 }
 
-#[test]
-fn each_mended_case_is_clean() {
-    for ptx in builds(true).iter().flatten() {
-        for case in cases()
+fn are_mended(folder: &str) {
+    for ptx in builds(folder, true).iter().flatten() {
+        for case in cases(folder)
             .iter()
             .filter(|it| it.1.contains("FIX") || header(&it.1, "expect") == Some("clean"))
         {

@@ -95,6 +95,34 @@ fn the_runtime_does_what_a_gpu_does() {
 }
 
 #[test]
+fn hoppers_features_give_the_hosts_results() {
+    if builds("hopper.cu -arch=sm_90a -lcuda -o hopper") {
+        assert_eq!(run("./hopper").exits(0).says("0 errors, 0 warnings").stdout, "ok\n");
+        run("./hopper hasty")
+            .exits(1)
+            .says("error[global-race]")
+            .says("cudaGridDependencySynchronize");
+    }
+}
+
+#[test]
+#[cfg(feature = "cuda")]
+fn a_hopper_gpu_gives_them_too() {
+    let Some(_gpu) = warpsafe_test_tools::gpu(warpsafe::Cuda::new()) else { return };
+    let nvcc = PathBuf::from(std::env::var_os("NVCC").unwrap_or("nvcc".into()));
+    let mut build = Command::new(&nvcc);
+    build.arg(Path::new(SOURCES).join("hopper.cu")).arg("-gencode=arch=compute_90a,code=sm_90a");
+    build.args(["-l:libcuda.so.1", "-L"]);
+    fs::create_dir_all(FOLDER).unwrap();
+    build.arg(nvcc.with_file_name("../lib")).arg("-o").arg(file("hopper_on_gpu"));
+    Outcome::of(build.output().unwrap()).exits(0);
+    assert_eq!(
+        Outcome::of(Command::new(file("hopper_on_gpu")).output().unwrap()).exits(0).stdout,
+        "ok\n"
+    );
+}
+
+#[test]
 fn the_driver_does_too() {
     if builds("driver.cpp -lcuda -o driver") {
         assert_eq!(

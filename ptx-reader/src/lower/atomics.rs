@@ -137,7 +137,9 @@ impl<'a> Lowering<'a> {
                 form.take_with(Space::named),
             ) {
                 (Some("tensormap::generic"), _) if order == Some(MemoryOrder::Acquire) => {
-                    &[Proxy::TensorMap]
+                    let address = self.map_at(&form.operands::<2>()?[0])?.index;
+                    self.emit(Foreign::AcquireMap { address }.into());
+                    &[]
                 }
                 (Some("tensormap::generic" | "alias"), _) => &[],
                 (Some("async"), None) => &[Proxy::Shared, Proxy::Global],

@@ -141,16 +141,20 @@ impl<'a> Lowering<'a> {
         if let Some(barrier) = barrier {
             self.phase(barrier, Phase::Attach, transfer.bytes);
         }
+        // Lanes with the same operands make one store, but each its own reduction.
+        let own = if transfer.way == Way::Update { self.lane() } else { word(0) };
         let queue = barrier.is_none().then_some(Queue::Bulk);
         for ((at, way), side) in [(transfer.ends[0], Way::Read), (target, transfer.way)]
             .into_iter()
             .zip(transfer.sides.clone())
         {
             let shape = HostFunction::new("copy", move |bits| {
-                let shape = side(bits[0].wrapping_add(at.offset as u64), &bits[1..])?;
+                let shape = side(bits[0].wrapping_add(at.offset as u64), &bits[4..])?;
                 Ok(if way == Way::Read { shape } else { Shape { stage: Vec::new(), ..shape } })
             });
-            let operands = [&[at.index], &transfer.operands[..]].concat();
+            let operands =
+                [&[at.index, transfer.ends[0].index, target.index, own], &transfer.operands[..]]
+                    .concat();
             self.emit(
                 Foreign::Bulk(Bulk { at, way, queue, is_proxied: true, shape, operands }).into(),
             );
@@ -192,7 +196,7 @@ impl<'a> Lowering<'a> {
         if !(1..=RANKS).contains(&rank) || !form.take(&format!("{rank}d")) {
             return refuse("its coordinates do not fit its dimensions");
         }
-        let (map, shared) = (self.address(map, None)?, self.address(place, Some(Space::Shared))?);
+        let (map, shared) = (self.map_at(map)?, self.address(place, Some(Space::Shared))?);
         self.check_alignment(shared, 128, truth(false));
         let mut operands = Vec::new();
         for pair in 0..8 {
@@ -238,6 +242,13 @@ impl<'a> Lowering<'a> {
             bytes,
             way,
         })
+    }
+
+    /// The place of a tensor map, whose index is all of its address.
+    pub(super) fn map_at(&mut self, term: &Term<'_>) -> Outcome<Address> {
+        let at = self.address(term, None)?;
+        let base = self.cast(at.index, Type::U64);
+        Ok(pending(None, self.binary(Add, base, long(at.offset as u64)), 0))
     }
 
     /// The bytes of a map's box. It refuses the layouts that PTX does not define well enough.

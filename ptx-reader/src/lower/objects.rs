@@ -134,7 +134,7 @@ impl Lowering<'_> {
     pub(super) fn reserved_shared(&mut self) -> Outcome<Operand> {
         let object = self.declared_object(
             (None, usize::MAX - 1),
-            &Declaration::bytes("the memory of large tiles", Space::Shared, 1024),
+            &Declaration::bytes(Array::OF_LARGE_TILES, Space::Shared, 1024),
         )?;
         Ok(self.address_of(object))
     }

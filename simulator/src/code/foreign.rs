@@ -33,6 +33,7 @@ pub(crate) enum Foreign {
     },
     Warpwide(Warpwide),
     Signal(Signal),
+    AcquireMap(Source),
     AwaitPrimary,
     AsyncCommit,
     AsyncWait {
@@ -118,6 +119,7 @@ impl Decoder<'_> {
                     Action::Phase(action, dst.map(|it| self.register(it)), self.source(value));
                 return self.access(inst, at, Type::U64, action);
             }
+            ir::Foreign::AcquireMap { address } => Foreign::AcquireMap(self.source(address)),
             ir::Foreign::AwaitPrimary => Foreign::AwaitPrimary,
             ir::Foreign::Signal(signal) => Foreign::Signal(signal),
             ir::Foreign::Warpwide(ref it) => Foreign::Warpwide(Warpwide {

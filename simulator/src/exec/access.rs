@@ -179,6 +179,7 @@ impl<'a> Turn<'_, 'a> {
     fn is_ordinary(&self, point: &Point) -> bool {
         self.machine.hindsight.suspects.is_empty()
             && point.scope.is_none()
+            && point.proxy.is_none()
             && !self.launch.arrays[point.array.0 as usize].asynchronous
     }
 
@@ -298,6 +299,9 @@ impl<'a> Turn<'_, 'a> {
             let value = target.memory(self.launch, self.block).load(target.byte + n * size, size);
             self.set_loaded(target, n * size, (dst, value), here.pc);
             undefined |= value.undefined;
+        }
+        if target.point.proxy.is_some() {
+            self.turn_to_map(target);
         }
         self.watch(target, 0, unused);
         if target.point.asynchronous {

@@ -1,13 +1,13 @@
 //! Bulk copies, and the reads of products. They move their bytes at once, but as an agent's
 //! accesses, which race with all that no wait has put after them.
 
-use warpsafe_core::ir::{Queue, Run, Shape, Space, Way};
+use warpsafe_core::ir::{Proxy, Queue, Run, Shape, Space, Way};
 
 use super::{
     access::Target, atomic::update, cluster::Role, turn::Turn, undefined::Use, warp::Path,
 };
 use crate::{
-    code::{Access, Bulk, Pc},
+    code::{Access, Bulk, Pc, Source},
     lanes,
     memory::Memory,
     race::Agent,
@@ -25,7 +25,16 @@ impl<'a> Turn<'_, 'a> {
         let point = &self.launch.code.points[access.point as usize];
         let array = &self.launch.arrays[point.array.0 as usize];
         let is_product = bulk.queue == Some(Queue::Products);
-        for lane in lanes::each(here.lanes).take(if is_product { 1 } else { lanes::WARP }) {
+        // CUTLASS has all lanes of a warp start one store. The last stands for them, since a wait of
+        // one lane alone is mostly the first's.
+        let registers = &self.warp.registers;
+        let repeats = |lane: usize| {
+            let next = here.lanes & !1 << lane;
+            let is_alike = |&it| registers.bits(it, lane) == registers.bits(it, lanes::first(next));
+            bulk.queue == Some(Queue::Bulk) && next != 0 && bulk.operands.iter().all(is_alike)
+        };
+        let actors = lanes::filter(here.lanes, |lane| !repeats(lane));
+        for lane in lanes::each(actors).take(if is_product { 1 } else { lanes::WARP }) {
             let own = if is_product { here } else { Path { lanes: 1 << lane, ..here } };
             let bits =
                 Vec::from_iter(bulk.operands.iter().map(|&it| self.warp.registers.bits(it, lane)));
@@ -124,6 +133,22 @@ impl<'a> Turn<'_, 'a> {
             self.copies(lane).stages.push((stage, pc));
         }
         Ok(())
+    }
+
+    pub(super) fn acquire_map(&mut self, address: Source, active: u32) {
+        if self.launch.code.is_pipelined {
+            let before = self.block.order.proxy_fence((self.warp.index, active), Proxy::TensorMap);
+            for lane in lanes::each(active) {
+                let key = (self.block.rank, self.warp.registers.bits(address, lane));
+                self.block.joint.maps.entry(key).or_default().join(&before);
+            }
+        }
+    }
+
+    /// Tells the detector which fences count for a load of a tensor map.
+    pub(super) fn turn_to_map(&mut self, Target { access, lane, .. }: Target<'_>) {
+        let key = (self.block.rank, self.warp.registers.bits(access.index, lane));
+        self.block.order.map = self.block.joint.maps.get(&key).cloned().unwrap_or_default();
     }
 
     /// Completes the groups of some lanes' bulk copies, or only their reads, but for the `latest`.

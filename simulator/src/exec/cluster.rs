@@ -10,12 +10,8 @@ use warpsafe_core::{
 };
 
 use super::{
-    Block, Machine, Missing, Status,
-    access::Target,
-    phases::Phased,
-    races::{maker, verb},
-    turn::Turn,
-    warp::Path,
+    Block, Machine, Missing, Status, access::Target, missing::maker, phases::Phased, races::verb,
+    turn::Turn, warp::Path,
 };
 use crate::{
     code::{Action, Pc, Step},
@@ -51,6 +47,8 @@ pub(super) struct Joint {
     pub(super) barriers: FxHashMap<usize, Phased>,
     agents: FxHashMap<(usize, Role), u32>,
     time: u32,
+    /// By rank and address, what the fences of each tensor map have come after.
+    pub(super) maps: FxHashMap<(usize, u64), Clock>,
     /// By the rank whose memory it is, the block or agent, the point and the thread: the last access.
     visits: FxHashMap<(usize, u32, usize, usize), Record>,
     /// What the arrivals at the cluster's barrier have released, and those of its last whole phase.

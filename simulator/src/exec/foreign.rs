@@ -79,6 +79,7 @@ impl Turn<'_, '_> {
             }
             Foreign::Warpwide(ref step) => return self.warpwide(step, here),
             Foreign::Signal(signal) => return self.signal(signal, here),
+            Foreign::AcquireMap(address) => self.acquire_map(address, active),
             Foreign::AwaitPrimary => self.block.is_early = false,
             Foreign::AsyncCommit => self.commit_copies(active),
             Foreign::AsyncWait { pending } => self.finish_copies(active, pending),
@@ -119,7 +120,7 @@ impl Turn<'_, '_> {
             }
             Signal::Wait(queue, latest) => self.finish_bulk(here.lanes, queue, latest),
             Signal::ProxyFence(proxy) => {
-                self.block.order.proxy_fence((self.warp.index, here.lanes), proxy)
+                drop(self.block.order.proxy_fence((self.warp.index, here.lanes), proxy))
             }
             Signal::ClusterArrive { releases } => return self.arrive_in_cluster(releases, here),
             Signal::ClusterWait => return self.wait_in_cluster(here),

@@ -118,14 +118,20 @@ impl<'a> Turn<'_, 'a> {
         here: Path,
     ) -> Result<u64, String> {
         let (byte, number) = (target.byte, i64::from(value as u32));
-        if let Phase::Init | Phase::Invalidate = action {
-            let is_new = action == Phase::Init;
-            if is_new && !(1..=MOST).contains(&number) {
+        if action == Phase::Invalidate {
+            // It races with nothing, as the end of a `cuda::pipeline` is not ordered with the uses
+            // of all lanes. A use that does come later finds no barrier.
+            self.store(target, 0, Value::defined(0));
+            self.machine.note_progress();
+            return Ok(0);
+        }
+        if action == Phase::Init {
+            if !(1..=MOST).contains(&number) {
                 return Err(format!(
                     "the count of an `mbarrier` is {number}, which is outside 1..={MOST}"
                 ));
             }
-            self.write(target, 1, |_, _| if is_new { LIVE } else { Value::defined(0) });
+            self.write(target, 1, |_, _| LIVE);
             self.block
                 .joint
                 .barriers

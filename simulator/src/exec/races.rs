@@ -2,10 +2,15 @@
 
 use warpsafe_core::{
     AccessKind, Actor, Finding, FindingKind, Help, Remedy, Severity,
-    ir::{Proxy, Space},
+    ir::{Array, Space},
 };
 
-use super::{access::Target, registers::Registers, turn::Turn};
+use super::{
+    access::Target,
+    missing::{Missing, maker},
+    registers::Registers,
+    turn::Turn,
+};
 use crate::{
     code::{Point, Unit},
     findings::{SAME_VALUE, Sighting},
@@ -23,100 +28,6 @@ pub(super) fn verb(point: &Point) -> AccessKind {
         (false, _) => point.kind,
         (true, false) => AccessKind::Read,
         (true, true) => AccessKind::Write,
-    }
-}
-
-/// What an asynchronous operation lacks. A finding says so in a note, by which a fix is chosen.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Missing {
-    Fence(Proxy),
-    CopyWait,
-    PhaseWait,
-    BulkWait,
-    ProductWait,
-}
-
-impl Missing {
-    pub(crate) fn of(finding: &Finding) -> Option<Self> {
-        let fences = [Proxy::Shared, Proxy::Global, Proxy::TensorMap].map(Self::Fence);
-        let mut all = fences.into_iter().chain([
-            Self::CopyWait,
-            Self::PhaseWait,
-            Self::BulkWait,
-            Self::ProductWait,
-        ]);
-        all.find(|it| finding.notes.iter().any(|note| note == it.note()))
-    }
-
-    /// The wait that ends an access.
-    pub(super) fn after(point: &Point) -> Option<Self> {
-        match point.unit {
-            Unit::Attached => Some(Self::PhaseWait),
-            Unit::Grouped => Some(Self::BulkWait),
-            Unit::Product => Some(Self::ProductWait),
-            _ => point.asynchronous.then_some(Self::CopyWait),
-        }
-    }
-
-    pub(super) fn note(self) -> &'static str {
-        match self {
-            Self::Fence(Proxy::Shared) => {
-                "bulk copies and `wgmma` see a thread's writes of shared memory only through a proxy fence"
-            }
-            Self::Fence(Proxy::Global) => {
-                "bulk copies see a thread's writes of global memory only through a proxy fence"
-            }
-            Self::Fence(Proxy::TensorMap) => {
-                "a tensor map that the launch has written is read only through a proxy fence"
-            }
-            Self::CopyWait => {
-                "a `cp.async` may touch its bytes at any time until its thread waits for its group"
-            }
-            Self::PhaseWait => {
-                "the copy may touch its bytes at any time until the phase of its `mbarrier` completes"
-            }
-            Self::BulkWait => {
-                "a bulk copy may touch its bytes at any time until its thread waits for its group"
-            }
-            Self::ProductWait => {
-                "a `wgmma` reads its operands and writes its result until the wait for its group"
-            }
-        }
-    }
-
-    pub(super) fn advice(self) -> &'static str {
-        match self {
-            Self::Fence(Proxy::TensorMap) => {
-                "put a `fence.proxy.tensormap::generic.acquire` between the write and the copy"
-            }
-            Self::Fence(_) => {
-                "put a `fence.proxy.async` after the write, and before the barrier that follows it"
-            }
-            Self::CopyWait => {
-                "the copy's thread has to wait for its group before a later access, and another\n\
-                 thread's access needs a `__syncthreads()` between it and the copy or the wait"
-            }
-            Self::PhaseWait => {
-                "wait for that phase before the later access, and let it expect all the bytes of its copies"
-            }
-            Self::BulkWait => {
-                "the copy's thread needs a `cp.async.bulk.commit_group` and a `cp.async.bulk.wait_group`\n\
-                 first, and another thread needs a barrier after those"
-            }
-            Self::ProductWait => {
-                "the warpgroup needs a `wgmma.commit_group` and a `wgmma.wait_group` first,\n\
-                 and another thread needs a barrier after those"
-            }
-        }
-    }
-}
-
-/// What stands before the thread of an access in a label.
-pub(super) fn maker(point: &Point) -> &'static str {
-    match Missing::after(point) {
-        Some(Missing::ProductWait) => "a `wgmma` of ",
-        Some(_) => "a copy of ",
-        None => "",
     }
 }
 
@@ -362,8 +273,13 @@ impl Turn<'_, '_> {
     #[cold]
     fn report_races(&mut self, target: Target<'_>) {
         let (launch, own) = (self.launch, target.point);
-        if self.machine.faulted && launch.code.kernel.of_library {
-            // A library's places may be wrong once a thread has stopped, and the fault is the cause.
+        if self.machine.faulted && (launch.code.kernel.of_library || launch.code.is_pipelined) {
+            // A library's places and a pipeline's roles may be wrong once a thread has stopped, and
+            // the fault is the cause.
+            return self.machine.races.clear();
+        }
+        if launch.code.kernel.array(own.array).name == Array::OF_LARGE_TILES {
+            // Only the toolkit uses it, and that counts on a shuffle to order the lanes of a warp.
             return self.machine.races.clear();
         }
         let (kind, space) = match target.array.space {

@@ -146,6 +146,7 @@ impl Uses {
                         it.count.into_iter().for_each(|count| self.set(thread, count.0, 0));
                     }
                     Foreign::Print { ref values, .. } => used(values),
+                    Foreign::AcquireMap(address) => used(&[address]),
                     Foreign::Warpwide(ref it) => {
                         used(&it.operands);
                         it.dsts.iter().for_each(|dst| self.set(thread, dst.0, 0));

@@ -2,7 +2,7 @@
 
 use warpsafe_core::{
     Finding, FindingKind, Help, Remedy, SourceSite,
-    ir::{Foreign, Inst, Kernel, Op, Phase, Proxy, Queue, Signal, SiteId, Terminator},
+    ir::{Duration, Foreign, Inst, Kernel, Op, Phase, Proxy, Queue, Signal, SiteId, Terminator},
 };
 
 use super::name_line;
@@ -37,7 +37,8 @@ fn remedy(missing: Option<Missing>) -> Option<(Vec<Op>, &'static str)> {
             (fence(it), "a `fence.proxy.async.shared::cta`")
         }
         Some(Missing::Fence(it @ Proxy::Global)) => (fence(it), "a `fence.proxy.async.global`"),
-        Some(Missing::Fence(it)) => (fence(it), "a `fence.proxy.tensormap::generic.acquire`"),
+        // `apply` gives it the address of each map that is read.
+        Some(Missing::Fence(_)) => (Vec::new(), "a `fence.proxy.tensormap::generic.acquire`"),
         Some(Missing::CopyWait) => (
             vec![Foreign::AsyncCommit.into(), Foreign::AsyncWait { pending: 0 }.into()],
             "a `cp.async.wait_all`",
@@ -96,6 +97,8 @@ pub(super) fn candidates(kernel: &Kernel, finding: &Finding) -> Vec<Addition> {
     let (before, after) = (Place::Before(second.clone()), Place::After(first.clone()));
     if finding.notes.iter().any(|note| note == OUTLIVES) {
         return vec![at(Place::End)];
+    } else if ops.is_empty() {
+        return vec![at(before)];
     } else if missing.is_none() || finding.kind == FindingKind::UninitRead {
         return vec![at(before), at(after)];
     }
@@ -146,6 +149,15 @@ impl Addition {
                     (inst.site, is_here[inst.site.0 as usize] && !inst.op.is_pure());
                 if is_own && !is_inside && matches!(self.place, Place::Before(_)) {
                     block.insts.extend(made(site));
+                }
+                if let Some(Foreign::Load { at, constant: Duration::TensorMap, .. }) =
+                    inst.op.foreign()
+                    && is_own
+                    && self.ops.is_empty()
+                {
+                    block
+                        .insts
+                        .push(Inst { op: Foreign::AcquireMap { address: at.index }.into(), site });
                 }
                 is_inside = is_own || is_inside && inst.op.is_pure();
                 let follows =

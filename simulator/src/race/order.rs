@@ -37,6 +37,8 @@ pub(crate) struct Order {
     pub(crate) lagged: FxHashSet<(usize, Place)>,
     /// Who makes the access at hand for its thread, if the thread does not.
     pub(crate) acting: Option<Agent>,
+    /// What the fences of the tensor map at hand have come after.
+    pub(crate) map: Clock,
 }
 
 #[derive(Clone, Default)]

@@ -33,10 +33,15 @@ pub fn lacks_nvcc(reason: impl Display) {
 /// Writes PTX to `source`, and has `$PTXAS`, or `ptxas` from the path, assemble it for `sm` with no
 /// complaint at all. Without one the test did not run, or fails if `WARPSAFE_REQUIRE_PTXAS` is set.
 pub fn assemble(source: &Path, text: &str, sm: u32) {
+    // CUDA 13 reads PTX for sm_70, but writes no code for it.
+    assemble_for(source, text, &format!("sm_{}", sm.max(75)));
+}
+
+/// The same for a target such as `sm_90a`.
+pub fn assemble_for(source: &Path, text: &str, target: &str) {
     fs::write(source, text).unwrap();
     let mut ptxas = Command::new(env::var_os("PTXAS").unwrap_or("ptxas".into()));
-    // CUDA 13 reads PTX for sm_70, but writes no code for it.
-    ptxas.arg(format!("-arch=sm_{}", sm.max(75)));
+    ptxas.arg(format!("-arch={target}"));
     match ptxas.arg(source).arg("-o").arg(source.with_extension("cubin")).output() {
         Ok(output) => {
             let (status, log) = (output.status, String::from_utf8_lossy(&output.stderr));

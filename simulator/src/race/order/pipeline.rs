@@ -30,24 +30,29 @@ impl Order {
         }
     }
 
-    pub(crate) fn proxy_fence(&mut self, (warp, active): (usize, u32), proxy: Proxy) {
+    /// Gives all that happens before it.
+    pub(crate) fn proxy_fence(&mut self, (warp, active): (usize, u32), proxy: Proxy) -> Clock {
         if active != u32::MAX {
+            let mut all = Clock::default();
             for lane in lanes::each(active) {
                 let before = self.offer(warp * WARP + lane, true);
+                all.join(&before);
                 self.learn((warp, 1 << lane), &before.through(proxy), true);
             }
-            return;
+            return all;
         }
         // One entry stands for all its lanes, each of which has fenced its own writes.
         let mut before = self.known_to(warp * WARP..(warp + 1) * WARP);
         before.raise(self.block, Who::Block, self.barrier);
         before.raise(self.block, Who::Warp(warp), self.tick());
-        self.learn((warp, active), &before.through(proxy), true);
+        self.learn((warp, active), &before.clone().through(proxy), true);
+        before
     }
 
     /// The lanes of `old` whose access a proxy need not see when `thread` uses it.
     pub(crate) fn unfenced(&self, old: &Record, thread: usize, proxy: Proxy) -> u32 {
-        uncovered(&self.threads[thread].knows.acquired.seen_by(proxy), old, old.lanes)
+        let hidden = uncovered(&self.threads[thread].knows.acquired.seen_by(proxy), old, old.lanes);
+        hidden | if proxy == Proxy::TensorMap { uncovered(&self.map, old, old.lanes) } else { 0 }
     }
 
     /// Whether a thread has acquired anything from after a barrier of another block.
