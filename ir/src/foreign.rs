@@ -1,5 +1,5 @@
-//! The instructions that only the simulator runs. They come from imported PTX, but for
-//! [`Foreign::Print`], which the tracer gives to a backend that asks for it.
+//! The instructions that a backend need not have. They come from imported PTX, but for [`Foreign::Print`]
+//! and those of asynchronous copies, which the tracer gives to a backend that asks for them.
 
 use std::{
     borrow::Cow,
