@@ -24,7 +24,8 @@ use warpsafe::{
 };
 use watched::Watched;
 
-/// With its name. If that ends in `in_turn`, its collectives are the loops that a CPU gets.
+/// With its name. If that ends in `in_turn`, its collectives are the loops that a CPU gets. If it ends
+/// in `starved`, no block may wait for another.
 type Workload = (fn(&Device) -> Result<()>, &'static str);
 
 /// An edit of every kernel, and the schedules to run.
@@ -49,7 +50,8 @@ fn run(
     edit: impl Fn(&mut Kernel) + Send + Sync + 'static,
 ) -> Result<()> {
     let simulator = schedules.into_iter().fold(Simulator::default(), Simulator::schedules);
-    let mut simulator = Watched::new(simulator.try_fixes(false));
+    let mut simulator =
+        Watched::new(simulator.try_fixes(false).starve_blocks(name.ends_with("starved")));
     simulator.edit = Box::new(edit);
     simulator.capabilities.takes_turns = name.ends_with("in_turn");
     let device = simulator.device();
@@ -111,6 +113,17 @@ fn use_every_load(kernel: &mut Kernel) {
     }
 }
 
+/// Where no block waits, barriers and one release order all that blocks post. So it can be plain data.
+fn post_plainly(kernel: &mut Kernel) {
+    for inst in kernel.blocks.iter_mut().flat_map(|block| &mut block.insts) {
+        match inst.op {
+            Op::AtomicLoad { dst, at, .. } => inst.op = Op::Load { dsts: [dst][..].into(), at },
+            Op::AtomicStore { at, value, .. } => inst.op = Op::Store { at, values: [value].into() },
+            _ => {}
+        }
+    }
+}
+
 /// Whether the workload has a race in a trial, without the barriers under some calls.
 fn races(workload: Workload, (edit, schedules): Trial, removed: &[(String, u32)]) -> bool {
     let removed = removed.to_vec();
@@ -128,10 +141,20 @@ fn races(workload: Workload, (edit, schedules): Trial, removed: &[(String, u32)]
 
 fn kill_every_mutant(workload: Workload) {
     let mut survivors = barriers(workload);
+    let is_starved = workload.1.ends_with("starved");
+    if is_starved {
+        // The other workloads have these.
+        let common = barriers((workload.0, "waiting"));
+        survivors.retain(|calls| common.iter().all(|other| other[0] != calls[0]));
+    }
     assert!(!survivors.is_empty());
     let [plain, ordered, thorough]: [Trial; 3] =
         [(|_| {}, None), (order_every_update, None), (use_every_load, Some(2))];
     survivors.retain(|calls| !races(workload, plain, calls));
+    if is_starved && !survivors.is_empty() {
+        run(workload, None, post_plainly).expect("an edit makes no race by itself");
+        survivors.retain(|calls| !races(workload, (post_plainly, None), calls));
+    }
     // A loop that is not unrolled has just one update, so here all the copies of a line go at once.
     let mut lines = BTreeSet::from_iter(survivors.iter().map(|calls| calls[..1].to_vec()));
     lines.retain(|line| races(workload, ordered, line) && !races(workload, plain, line));
@@ -238,6 +261,11 @@ workloads! {
     argmax: |device| keys(device, LEN)?.argmax().map(drop),
     reproducible: |device| keys(device, 9000)?.reproducible().inclusive_scan(Sum).map(drop),
     union: |device| device.counting(0u32, 3000).union(device.counting(7, 2000)).map(drop),
+    scan_starved: |device| keys(device, LEN)?.inclusive_scan(Sum).map(drop),
+    float_scan_starved: |device| keys(device, LEN)?.map(|key| key.cast::<f32>()).inclusive_scan(Sum).map(drop),
+    sort_starved: |device| keys(device, LEN)?.map(|key| key.cast::<u8>()).to_device_vec()?.sort(),
+    // More than 16 × 16 tiles, so that the tree has two levels above them.
+    reproducible_starved: |device| device.counting(0u32, 1_060_000).reproducible().reduce(0, Sum).map(drop),
     merge_sort: |device| keys(device, 4000)?.sort_by(op!(|a, b| a < b)),
 }
 

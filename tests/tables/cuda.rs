@@ -190,6 +190,7 @@ pub(crate) const ROWS: &[Row] = &[
         },
         |i| 0b11110 << 32 | 0xffff << (i & 16)
     ),
+    each!("warpSize", |t, _| t.warp_size(), |_| 32),
     each!(
         "A warp operation's mask",
         |t, _| if t.lane() < 4 { t.with_mask(0xf).ballot(t.lane() > 0) as usize } else { 0 },
