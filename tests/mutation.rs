@@ -152,8 +152,9 @@ fn kill_every_mutant(workload: Workload) {
         [(|_| {}, None), (order_every_update, None), (use_every_load, Some(2))];
     survivors.retain(|calls| !races(workload, plain, calls));
     if is_starved && !survivors.is_empty() {
-        run(workload, None, post_plainly).expect("an edit makes no race by itself");
-        survivors.retain(|calls| !races(workload, (post_plainly, None), calls));
+        // Only under the second schedule is a whole tile the last to post.
+        run(workload, Some(2), post_plainly).expect("an edit makes no race by itself");
+        survivors.retain(|calls| !races(workload, (post_plainly, Some(2)), calls));
     }
     // A loop that is not unrolled has just one update, so here all the copies of a line go at once.
     let mut lines = BTreeSet::from_iter(survivors.iter().map(|calls| calls[..1].to_vec()));
