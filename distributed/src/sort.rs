@@ -177,13 +177,13 @@ fn sort<K: Element, V: Element>(
     (keys, values): Pairs<K, V>,
     order: &impl Order<K, V>,
 ) -> Result<()> {
+    check_both((keys, values))?;
     if call.is_alone() {
         return match order.sort(keys.slice_mut(..), values.slice_mut(..)) {
             Err(Error::OutOfMemory { .. }) => sort_shard((keys, values), order),
             outcome => outcome.and_then(|()| check_both((keys, values))),
         };
     }
-    check_both((keys, values))?;
     // The pool keeps this for the steps below.
     drop(room::<K, V>(keys)?);
     call.agree()?;

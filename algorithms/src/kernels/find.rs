@@ -57,8 +57,12 @@ pub(super) fn look_at<K: Element, B: Backend>(
     shows_ties: bool,
 ) -> Result<Found> {
     let (device, len) = (keys.device(), keys.checked_len()?);
-    if len < tuning::WORTH_A_LOOK || device.capabilities().queues || device.is_recording() {
+    if device.capabilities().queues || device.is_recording() {
         return Ok(Found::Unknown);
+    }
+    if len < tuning::WORTH_A_LOOK {
+        // Keys with a fault end the sort here too, before it passes that on to their values.
+        return keys.slice(..0).to_vec().map(|_| Found::Unknown);
     }
     if !has_neighbours(keys, &|a, b| less(b, a))? {
         return Ok(Found::Sorted);
