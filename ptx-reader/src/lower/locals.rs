@@ -11,7 +11,7 @@ use std::{
 
 use warpsafe_core::ir::{BinaryOp, InstBuilder, Operand};
 
-use super::{Form, Lowering, Outcome, builder::long, refuse};
+use super::{Form, Lowering, Outcome, builder::long, operands::Bound, refuse};
 use crate::syntax::{
     Body, Declaration, Function, Instruction, Item, Literal, Space, Statement, Syntax, Term,
     depot_number,
@@ -29,6 +29,8 @@ pub(super) struct Locals {
     starts: Vec<u64>,
     /// The variables whose scope starts at a label, by its item in the body.
     scopes: BTreeSet<(usize, u64)>,
+    /// The same for those in registers.
+    registers: BTreeMap<usize, Vec<String>>,
     /// Whether it is one of the toolkit's functions in a debug build.
     pub(super) is_toolkits: bool,
 }
@@ -79,6 +81,12 @@ impl Locals {
             |file: Option<u32>| file.is_some_and(|it| !syntax.toolkit_files.contains(&it));
         let mut this =
             Self { is_toolkits: syntax.is_debug && !is_users(function.file), ..Self::default() };
+        for (number, &label) in &body.debug_labels {
+            let declared = syntax.debug.registers.get(number).into_iter().flatten();
+            for (_, name) in declared.filter(|it| is_users(it.0)) {
+                this.registers.entry(label).or_default().push(name.clone());
+            }
+        }
         let mut declarations = body.items.iter().filter_map(declared);
         let depot = declarations.find_map(|it| Some((depot_number(&it.name)?, it.bytes)));
         let (number, size) = depot.unwrap_or_default();
@@ -161,6 +169,12 @@ impl<'a> Lowering<'a> {
             let (name, bytes) = &locals.variables[&cut];
             let object = self.variable(cut, name, bytes)?;
             self.forget(object, bytes.end - bytes.start);
+        }
+        for name in locals.registers.get(&label).into_iter().flatten() {
+            if let Ok(Bound::Register(register)) = self.lookup(name) {
+                let unwritten = self.register(self.type_of(register.into()));
+                self.assign(register, unwritten.into());
+            }
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use gimli::{
     AttributeValue, DebugAbbrev, DebugInfo, DebuggingInformationEntry, DwAt, EndianSlice,
-    LittleEndian, Operation, constants::*,
+    LittleEndian, Operation, Reader, constants::*,
 };
 use rustc_hash::FxHashMap;
 
@@ -34,6 +34,8 @@ pub(crate) struct Local {
 pub(crate) struct Debug {
     /// By the number of their depot.
     pub(crate) locals: FxHashMap<u64, Vec<Local>>,
+    /// By the label at which a variable's scope starts, its file and the register that then holds it.
+    pub(crate) registers: FxHashMap<u64, Vec<(Option<u32>, String)>>,
     /// By a function's symbol: for each parameter, the name of the type that it points to.
     pub(crate) pointees: FxHashMap<String, Vec<Option<String>>>,
 }
@@ -41,13 +43,20 @@ pub(crate) struct Debug {
 /// The bytes of a section. The address of a depot or a label is its number plus one, and any
 /// other is zero.
 pub(super) fn section(lexer: &mut Lexer<'_>) -> Parsed<Vec<u8>> {
-    let (mut bytes, mut size, mut is_due) = (Vec::new(), 0, false);
+    let (mut bytes, mut size, mut is_due, mut is_location) = (Vec::new(), 0, false, false);
     lexer.skip_braces(|at| match at.token {
         Token::Directive(name @ ("b8" | "b16" | "b32" | "b64")) => {
-            (size, is_due) = (name[1..].parse().map_or(0, |bits: usize| bits / 8), true);
+            size = name[1..].parse().map_or(0, |bits: usize| bits / 8);
+            (is_due, is_location) = (true, false);
         }
         Token::Mark(',') => is_due = true,
+        // An offset in the lists of locations replaces their start.
+        Token::Mark('+') if is_location => {
+            bytes.truncate(bytes.len() - size);
+            (is_due, is_location) = (true, false);
+        }
         token if std::mem::take(&mut is_due) => {
+            is_location = token == Token::Directive("debug_loc");
             let value = match token {
                 Token::Number(text) => text.parse().ok(),
                 Token::Word(name) => {
@@ -132,14 +141,35 @@ impl<'a> Unit<'a> {
             return None;
         };
         let bytes = value..value.checked_add(self.size_of(entry, 0)?)?;
-        let file = match self.get(entry, DW_AT_decl_file) {
-            Some(AttributeValue::FileIndex(file)) => file.try_into().ok(),
-            _ => None,
-        };
         // A parameter gets its value before its scope starts.
         let (name, scope) =
             (self.text(entry, DW_AT_name)?, scope.filter(|_| entry.tag() == DW_TAG_variable));
-        Some((address.checked_sub(1)?, Local { name, file, bytes, scope }))
+        Some((address.checked_sub(1)?, Local { name, file: self.file_of(entry), bytes, scope }))
+    }
+
+    fn file_of(&self, entry: &Entry<'a>) -> Option<u32> {
+        let AttributeValue::FileIndex(file) = self.get(entry, DW_AT_decl_file)? else {
+            return None;
+        };
+        file.try_into().ok()
+    }
+
+    /// The register that holds a variable before its scope starts, which is what a loop's last
+    /// turn has left in it.
+    fn register(&self, entry: &Entry<'a>, scope: u64, locations: &[u8]) -> Option<String> {
+        let list = entry.attr_value(DW_AT_location).filter(|_| entry.tag() == DW_TAG_variable)?;
+        let AttributeValue::LocationListsRef(offset) = list else { return None };
+        let mut rest = Bytes::new(locations.get(offset.0..)?, LittleEndian);
+        loop {
+            let (start, end) = (rest.read_u64().ok()?.checked_sub(1)?, rest.read_u64().ok()?);
+            let mut place = rest.read_u16().and_then(|len| rest.split(len.into())).ok()?;
+            if start < scope && scope < end.wrapping_sub(1) {
+                // Its number spells its name.
+                (place.read_u8().ok()? == DW_OP_regx.0).then_some(())?;
+                let name = place.read_uleb128().ok()?.to_be_bytes();
+                return Some(str::from_utf8(&name).ok()?.trim_start_matches('\0').into());
+            }
+        }
     }
 
     fn pointee(&self, parameter: &Entry<'a>) -> Option<String> {
@@ -150,7 +180,12 @@ impl<'a> Unit<'a> {
 
 impl Debug {
     /// Takes in as much as can be understood. It only makes checks finer.
-    pub(super) fn read(&mut self, info: &[u8], abbreviations: &[u8]) -> gimli::Result<()> {
+    pub(super) fn read(
+        &mut self,
+        info: &[u8],
+        abbreviations: &[u8],
+        locations: &[u8],
+    ) -> gimli::Result<()> {
         let mut units = DebugInfo::new(info, LittleEndian).units();
         while let Some(header) = units.next()? {
             let abbreviations =
@@ -171,8 +206,13 @@ impl Debug {
                 {
                     self.pointees.entry(symbol.clone()).or_default().push(unit.pointee(entry));
                 }
-                if let Some((depot, local)) = unit.local(entry, scopes.last().copied().flatten()) {
+                let scope = scopes.last().copied().flatten();
+                if let Some((depot, local)) = unit.local(entry, scope) {
                     self.locals.entry(depot).or_default().push(local);
+                } else if let Some(scope) = scope
+                    && let Some(name) = unit.register(entry, scope, locations)
+                {
+                    self.registers.entry(scope).or_default().push((unit.file_of(entry), name));
                 }
                 scopes.push(match entry.attr_value(DW_AT_low_pc) {
                     Some(AttributeValue::Addr(label)) => label.checked_sub(1),

@@ -77,7 +77,7 @@ pub(crate) struct Syntax {
     /// Whether it was compiled with `-G`.
     pub(crate) is_debug: bool,
     pub(crate) debug: Debug,
-    sections: [Vec<u8>; 2],
+    sections: [Vec<u8>; 3],
 }
 
 impl Syntax {
@@ -108,10 +108,10 @@ impl Syntax {
                 is_pointed_to: position == 0,
             }));
         }
-        let [info, abbreviations] = std::mem::take(&mut module.sections);
+        let [info, abbreviations, locations] = std::mem::take(&mut module.sections);
         // Each file numbers its own arrays of local variables.
         if module.units.len() == 1 {
-            _ = module.debug.read(&info, &abbreviations);
+            _ = module.debug.read(&info, &abbreviations, &locations);
         }
         Ok(module)
     }
@@ -175,7 +175,7 @@ impl Syntax {
                 }
             }
             "section" => {
-                let wanted = ["debug_info", "debug_abbrev"].map(Token::Directive);
+                let wanted = ["debug_info", "debug_abbrev", "debug_loc"].map(Token::Directive);
                 let wanted = wanted.iter().position(|&name| name == lexer.token);
                 lexer.advance();
                 match wanted {
