@@ -188,9 +188,12 @@ impl Barrier {
     pub(super) fn help(layout: &Layout<'_>, barriers: &[Self], race: &Finding) -> Vec<Help> {
         let help = barriers.iter().enumerate().map(|(n, &Self { placement, site, warp })| {
             // The turns of a loop that only reads cannot be told from one long statement.
-            let maybe_unrolled = layout.kernel.language == Language::Cuda
+            let is_cuda = layout.kernel.language == Language::Cuda;
+            let maybe_unrolled = is_cuda
                 && layout.reads_on_line(site) >= LONG_STATEMENT
                 && layout.starts_of_line(site).len() == 1;
+            // All of a call of the toolkit's has one site, and so may look like copies of a line.
+            let is_call = is_cuda && layout.is_collective_call(site);
             let site = SourceSite::resolve(&layout.kernel.sites, site);
             let (call, remedy) = match warp {
                 true => (layout.kernel.language.warp_barrier(), Remedy::WarpBarrier(placement)),
@@ -198,6 +201,7 @@ impl Barrier {
             };
             let place = match placement {
                 Placement::EndOfLoop => "at the end of the loop on",
+                Placement::BeforeUnrolledLoop if is_call => "before",
                 Placement::BeforeUnrolledLoop => "before the unrolled loop around",
                 _ if maybe_unrolled => "before the statement or the unrolled loop that holds",
                 _ => "before",

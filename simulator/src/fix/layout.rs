@@ -205,6 +205,13 @@ impl<'a> Layout<'a> {
         self.chain(event.site).any(|id| self.same_line(id, site))
     }
 
+    /// Whether a site has just one block barrier, and accesses beside it.
+    pub(super) fn is_collective_call(&self, site: SiteId) -> bool {
+        let ops = self.events.iter().filter(|it| it.site == site).filter_map(|it| self.op(it));
+        ops.clone().filter(|op| matches!(op, Op::BlockBarrier)).count() == 1
+            && ops.clone().any(|op| op.address().is_some())
+    }
+
     /// How many reads the line of `site` itself has, in all its copies.
     pub(super) fn reads_on_line(&self, site: SiteId) -> usize {
         let own = self.events.iter().filter(|event| self.same_line(event.site, site));
