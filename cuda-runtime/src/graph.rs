@@ -129,11 +129,13 @@ impl Call<'_> {
         first.join(last);
         let (Graph(nodes), plan, mut last) = (graph.clone(), plan.clone(), first.clone());
         let mut clocks = vec![Clock::default(); nodes.len()];
+        let mut times = vec![0; nodes.len()];
         for (index, lane) in plan {
-            let mut clock = first.clone();
-            nodes[index].after.iter().for_each(|&it| clock.join(&clocks[it]));
-            let turn =
-                Turn { now: self.device.order.tick(lane, &mut clock), previous: None, clock };
+            let (mut clock, after) = (first.clone(), &nodes[index].after);
+            after.iter().for_each(|&it| clock.join(&clocks[it]));
+            let previous = after.iter().map(|&it| times[it]).max();
+            let turn = Turn { now: self.device.order.tick(lane, &mut clock), previous, clock };
+            times[index] = turn.now.time;
             self.perform(&nodes[index].work, &turn)?;
             last.join(&turn.clock);
             clocks[index] = turn.clock;

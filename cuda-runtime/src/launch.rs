@@ -13,7 +13,7 @@ use warpsafe_simulator::direct::{Launched, Terms};
 use crate::{
     call::Call,
     device::{BLOCK, GRID},
-    errors::{Code, Outcome, require},
+    errors::{Code, Outcome, lacks, require},
     history::{Access, Agent, Effect, Sharing},
     link::words,
     memory::Kind,
@@ -256,7 +256,7 @@ impl Call<'_> {
             let mut finding = finding.clone();
             let is_foreign = !finding.sites.iter().any(is_users);
             finding.sites.extend(is_foreign.then(|| stack.site()));
-            self.session.reporter.admit(&finding)
+            self.session.reporter.admit_in(Some(&launch.kernel.name), &finding)
         };
         let is_dependent = launch.shape.is_dependent;
         let launched = program
@@ -266,6 +266,14 @@ impl Call<'_> {
         let Launched { report, stopped_by, printed, touched } = launched?;
 
         self.device.printed += &printed;
+        // The host cannot answer while the launch runs.
+        let is_written = |argument| touched.iter().any(|it| it.writes && it.argument == argument);
+        let awaits_host = stopped_by == Some(FindingKind::Deadlock)
+            && touched.iter().any(|it| {
+                let kind = self.device.memory.all[&starts[it.argument]].kind;
+                (it.writes, it.scope) == (false, Some(Scope::System))
+                    && (kind.is_pinned() || kind == Kind::Managed && !is_written(it.argument))
+            });
         self.device.sticky = stopped_by.map(|kind| match kind {
             FindingKind::OutOfBounds => Code::ILLEGAL_ADDRESS,
             FindingKind::Misaligned => Code::MISALIGNED,
@@ -275,8 +283,13 @@ impl Call<'_> {
         });
         if let (findings @ [_, ..], Some(replay)) = (report.findings(), report.replay()) {
             let place = |it: &Finding| self.place_finding(it.clone(), (&program, &starts), stack);
-            let report = Report::new(&short(report.kernel()), findings.iter().map(place).collect());
+            let sure =
+                findings.iter().filter(|it| !awaits_host || it.kind != FindingKind::Deadlock);
+            let report = Report::new(&short(report.kernel()), sure.map(place).collect());
             self.session.reporter.send(report.with_replay(replay.clone()));
+        }
+        if awaits_host {
+            return lacks("a kernel that waits for the host");
         }
         for touch in touched {
             let sharing = match touch.scope {

@@ -8,6 +8,7 @@ use std::{
     ops::Range,
     os::unix::net::UnixStream,
     sync::LazyLock,
+    time::Duration,
 };
 
 use libc::iovec;
@@ -80,6 +81,17 @@ impl Link {
         let mut next = || words.next().unwrap_or(0);
         let (number, arguments, count) = (next() as usize, std::array::from_fn(|_| next()), next());
         Ok(Request { number, arguments, frames: words.take(count as usize).collect() })
+    }
+
+    /// The next request, unless that takes longer.
+    pub(crate) fn receive_within(&mut self, time: Duration) -> io::Result<Option<Request>> {
+        self.socket.set_read_timeout(Some(time))?;
+        let request = self.receive();
+        self.socket.set_read_timeout(None)?;
+        match request {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(None),
+            other => other.map(Some),
+        }
     }
 
     pub(crate) fn reply(&mut self, [first, second]: [u64; 2]) -> io::Result<()> {

@@ -76,6 +76,8 @@ pub(crate) struct Allocation {
     pub(crate) held: Held,
     /// For memory on the host that a kernel has reached: what the simulator's copy holds.
     mirror: Vec<u8>,
+    /// What its whole words have started as, if that is poison.
+    pub(crate) poison: Option<[u8; 4]>,
     /// The allocations that it has held a pointer to, and the bytes that may hold a new one.
     pointees: BTreeSet<u64>,
     unscanned: Option<Range<usize>>,
@@ -145,11 +147,26 @@ impl Allocation {
             let chunk = &mut chunk[..CHUNK.min(len - first)];
             link.read_into(self.start + first as u64, chunk)?;
             let old = &mut self.mirror[first..][..chunk.len()];
-            if is_new || old != chunk {
-                old.copy_from_slice(chunk);
-                self.held.write(skew + first, chunk)?;
-                self.note_write(skew + first..skew + first + chunk.len());
+            if !is_new && old == chunk {
+                continue;
             }
+            let is_written = |at: usize| {
+                let word = at..chunk.len().min(at + 4);
+                match is_new {
+                    true => self.poison.is_none_or(|it| chunk[word] != it),
+                    false => chunk[word.clone()] != old[word],
+                }
+            };
+            let mut run = 0;
+            for at in (0..chunk.len()).step_by(4).filter(|&at| !is_written(at)).chain([chunk.len()])
+            {
+                if run < at {
+                    self.held.write(skew + first + run, &chunk[run..at])?;
+                }
+                run = at + 4;
+            }
+            old.copy_from_slice(chunk);
+            self.note_write(skew + first..skew + first + chunk.len());
         }
         Ok(())
     }
@@ -228,7 +245,7 @@ impl Call<'_> {
     pub(crate) fn adopt(&mut self, start: u64, bytes: u64, kind: Kind) -> Outcome {
         let held = self.session.simulator.hold(start as usize % BUFFER_ALIGN + bytes as usize);
         let held = held.map_err(|error| Stop::Error(Code::OUT_OF_MEMORY, error.to_string()))?;
-        let (history, mirror, pointees, unscanned, freed) = Default::default();
+        let (history, mirror, poison, pointees, unscanned, freed) = Default::default();
         let context =
             self.thread.contexts.last().copied().filter(|it| self.device.contexts.contains(it));
         let (made, is_variable, flags, is_set) = (self.stack(), kind == Kind::Variable, 0, false);
@@ -245,6 +262,7 @@ impl Call<'_> {
             history,
             held,
             mirror,
+            poison,
             pointees,
             unscanned,
         };

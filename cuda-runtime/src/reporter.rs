@@ -10,14 +10,14 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use warpsafe_core::{Finding, FindingKind, Report, Severity, SourceSite};
 
-/// Accepts the findings of one kind that have a site, or a call that led to one, on a line.
+/// Accepts some findings of one kind.
 pub struct Allowance {
     /// The kind.
     pub kind: FindingKind,
-    /// The end of the file's path.
-    pub file: PathBuf,
-    /// The line.
-    pub line: u32,
+    /// Only those within launches of this kernel, whose template arguments may be left out.
+    pub kernel: Option<String>,
+    /// Only those with a site, or a call that led to one, here: the end of a file's path, and a line.
+    pub place: Option<(PathBuf, u32)>,
     /// Why they are harmless.
     pub reason: String,
 }
@@ -32,10 +32,13 @@ pub enum Event {
     Refused(String),
 }
 
+/// What tells findings apart. The flag says whether their kernel has an allowance of its own.
+type Cause = (FindingKind, Severity, bool, Vec<SourceSite>);
+
 pub(crate) struct Reporter {
     allowances: Vec<Allowance>,
     events: Sender<Event>,
-    seen: Mutex<FxHashSet<(FindingKind, Severity, Vec<SourceSite>)>>,
+    seen: Mutex<FxHashSet<Cause>>,
     /// By thread, a failure that is a finding unless the thread comes to look at it.
     suspects: Mutex<BTreeMap<u64, Finding>>,
 }
@@ -47,20 +50,32 @@ impl Reporter {
 
     /// Whether a finding is new and not allowed.
     pub(crate) fn admit(&self, finding: &Finding) -> bool {
+        self.admit_in(None, finding)
+    }
+
+    /// The same for one within a launch.
+    pub(crate) fn admit_in(&self, kernel: Option<&str>, finding: &Finding) -> bool {
         let mut sites = finding.sites.clone();
         sites.sort();
-        if !self.seen.lock().insert((finding.kind, finding.severity, sites)) {
+        let is_kernel = |name: &str| {
+            let rest = kernel.and_then(|it| it.strip_prefix(name));
+            rest.is_some_and(|it| it.is_empty() || it.starts_with('<'))
+        };
+        let rules = self.allowances.iter().filter(|it| it.kernel.as_deref().is_none_or(is_kernel));
+        let is_excepted = rules.clone().any(|it| it.kernel.is_some());
+        if !self.seen.lock().insert((finding.kind, finding.severity, is_excepted, sites)) {
             return false;
         }
-        let covers = |rule: &&Allowance| {
+        let is_at = |(path, line): &(PathBuf, u32)| {
             let is_named = |file: &Path| {
-                file.ends_with(&rule.file) || file.canonicalize().is_ok_and(|it| it == rule.file)
+                file.ends_with(path) || file.canonicalize().is_ok_and(|it| it == *path)
             };
             let mut sites = finding.sites.iter().flat_map(|it| it.callers.iter().chain([it]));
-            rule.kind == finding.kind
-                && sites.any(|it| it.line == rule.line && is_named(Path::new(&it.file)))
+            sites.any(|it| it.line == *line && is_named(Path::new(&it.file)))
         };
-        let Some(rule) = self.allowances.iter().find(covers) else { return true };
+        let covers =
+            |it: &&Allowance| it.kind == finding.kind && it.place.as_ref().is_none_or(is_at);
+        let Some(rule) = rules.clone().find(covers) else { return true };
         let mut finding = finding.clone();
         finding.notes.push(format!("allowed: {}", rule.reason));
         _ = self.events.send(Event::Allowed(Report::new("", vec![finding])));

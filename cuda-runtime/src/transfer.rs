@@ -198,7 +198,7 @@ impl Call<'_> {
                             words[word] = *poison.get_or_insert_with(|| {
                                 self.device.watch.poison(
                                     stack,
-                                    || source.describe(),
+                                    || Some(source.describe()),
                                     transfer.to.span(extent),
                                 )
                             });

@@ -2,17 +2,19 @@
 //!
 //! A word that is copied to the host before anything has written it arrives as *poison*, which says
 //! where it came from. So it is known wherever the host moves it, until the host overwrites it.
+//! Pinned and managed memory starts as poison too.
 
-use std::{ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc, time::Duration};
 
 use warpsafe_core::{Finding, FindingKind};
 use warpsafe_simulator::direct::ByteSet;
 
 use crate::{
     call::{Call, help},
-    errors::Outcome,
+    errors::{Outcome, Stop},
     history::{Access, Agent, Effect, Sharing},
     link::{self, bytes_of},
+    memory::CHUNK,
     stacks::Stack,
 };
 
@@ -20,18 +22,24 @@ use crate::{
 const RANGES: usize = 128;
 const HEAD: usize = 5;
 
-// What a hook says of an access: a store, or a load of up to eight bytes.
+// What a hook says of an access: a store, or a load of up to eight bytes that starts as poison does.
 const IS_WRITE: u64 = 1;
-const IS_NUMBER: u64 = 2;
+const IS_POISON: u64 = 2;
 
 /// The upper three bytes of poison, with which it is a NaN and a negative integer.
 const POISON: u32 = 0xff_f7d3;
 
-/// A copy that has brought poison. Its index is the poison's lowest byte.
+/// How long a callback may take. It may be waiting for the very thread that runs it.
+const CALLBACK: Duration = Duration::from_secs(60);
+
+/// The lowest byte of the first poison, which a program is unlikely to store over it.
+const FIRST: u8 = 0xa5;
+
+/// A copy or an allocation that has brought poison. The poison's lowest byte tells its index.
 struct Source {
     stack: Arc<Stack>,
-    /// What it copied, and where to, when it last did.
-    origin: String,
+    /// What it copied, if anything, and where to, when it last did.
+    origin: Option<String>,
     target: Range<u64>,
 }
 
@@ -44,11 +52,11 @@ pub(crate) struct Watch {
 }
 
 impl Watch {
-    /// The poison for a copy.
+    /// The poison for a call.
     pub(crate) fn poison(
         &mut self,
         stack: &Arc<Stack>,
-        origin: impl FnOnce() -> String,
+        origin: impl FnOnce() -> Option<String>,
         target: Range<u64>,
     ) -> [u8; 4] {
         let known = self.sources.iter().position(|it| Arc::ptr_eq(&it.stack, stack));
@@ -57,11 +65,22 @@ impl Watch {
             self.sources.push(Source { stack: stack.clone(), origin: origin(), target: 0..0 });
         }
         (self.sources[index].target, self.is_stale) = (target, true);
-        (POISON << 8 | index as u32).to_le_bytes()
+        (POISON << 8 | u32::from(index as u8 ^ FIRST)).to_le_bytes()
     }
 }
 
 impl Call<'_> {
+    /// Makes a new allocation on the host unwritten.
+    pub(crate) fn fill_with_poison(&mut self, start: u64) -> Outcome {
+        let (stack, it) = (self.stack(), self.device.memory.get(start));
+        let all = start..it.end() / 4 * 4;
+        let word = *it.poison.insert(self.device.watch.poison(&stack, || None, all.clone()));
+        let chunk = word.repeat(CHUNK.min(it.bytes as usize) / 4);
+        all.clone().step_by(CHUNK).try_for_each(|at| {
+            self.link.write(at, &chunk[..chunk.len().min((all.end - at) as usize)])
+        })
+    }
+
     /// Brings the program's table up to date. Its ranges may hold too much, but not too little.
     pub(crate) fn publish(&mut self) -> Outcome {
         let (watch, memory) = (&mut self.device.watch, &self.device.memory);
@@ -97,7 +116,7 @@ impl Call<'_> {
             .meant(start)
             .filter(|it| !it.kind.is_on_host() || (it.start..it.end()).contains(&start))
         else {
-            return Ok(self.check_poison(&access)?.unwrap_or_default());
+            return self.check_poison(&access);
         };
         let (own, whole, waited) = (it.start, [it.start, it.end()], &self.device.order.waited);
         if let Some(free) = &it.freed {
@@ -123,22 +142,14 @@ impl Call<'_> {
             );
             let gap =
                 [gap.start, gap.end].map(|byte| (first + byte as u64).clamp(whole[0], whole[1]));
-            // Any word of the gap may be poison.
-            let is_exact = flags != IS_NUMBER
-                || self
-                    .device
-                    .watch
-                    .sources
-                    .iter()
-                    .all(|it| it.target.end <= gap[0] || it.target.start >= gap[1]);
-            return Ok(self.check_poison(&access)?.unwrap_or(if is_exact { gap } else { [0; 2] }));
+            return if flags == IS_POISON { self.check_poison(&access) } else { Ok(gap) };
         }
         races.iter().for_each(|(earlier, byte)| self.report_race(own, [earlier, &access], *byte));
         Ok(whole)
     }
 
     /// Reports a load of a number that is all poison.
-    fn check_poison(&mut self, access: &Access) -> Outcome<Option<[u64; 2]>> {
+    fn check_poison(&mut self, access: &Access) -> Outcome<[u64; 2]> {
         let [start, bytes, flags, ..] = self.request.arguments;
         let word = |at: u64| {
             self.link
@@ -146,33 +157,37 @@ impl Call<'_> {
                 .ok()
                 .and_then(|it| Some(u32::from_le_bytes(*it.first_chunk()?)))
         };
-        let Some(first) = word(start).filter(|it| flags == IS_NUMBER && it >> 8 == POISON) else {
-            return Ok(None);
+        let Some(first) = word(start).filter(|it| flags == IS_POISON && it >> 8 == POISON) else {
+            return Ok([0; 2]);
         };
-        let Some(source) = self.device.watch.sources.get(first as usize % 256) else {
-            return Ok(None);
+        let Some(source) = self.device.watch.sources.get(usize::from(first as u8 ^ FIRST)) else {
+            return Ok([0; 2]);
         };
         let is_same = |at| word(at) == Some(first);
         // Anywhere else, one word alone may be the same by chance.
         if !is_same(start + bytes - 1)
             || !(source.target.contains(&start) || is_same(start + 4) || is_same(start - 4))
         {
-            return Ok(None);
+            return Ok([0; 2]);
         }
-        let message = "the host uses a value from device memory that nothing wrote";
+        let (memory, past) = match source.origin {
+            Some(_) => ("device memory", "copied"),
+            None => ("pinned or managed memory", "allocated"),
+        };
+        let message = format!("the host uses a value from {memory} that nothing wrote");
         let mut finding = Finding::new(
             FindingKind::UninitRead,
             message,
             vec![access.stack.site(), source.stack.site()],
         );
-        finding.labels = vec!["it is read here".into(), "it was copied here".into()];
-        finding.notes.push(format!("it comes from {}", source.origin));
+        finding.labels = vec!["it is read here".into(), format!("it was {past} here")];
+        finding.notes.extend(source.origin.iter().map(|it| format!("it comes from {it}")));
         help(
             &mut finding,
-            "`cudaMalloc` does not clear memory: have a kernel or `cudaMemset` write all that is read",
+            "CUDA does not clear new memory: have a kernel or `cudaMemset` write all that is read",
         );
         self.session.reporter.report(finding);
-        Ok(Some([start.saturating_sub(1 << 20), start + (1 << 20)]))
+        Ok([start.saturating_sub(1 << 20), start + (1 << 20)])
     }
 
     /// Runs a function of the program's on the calling thread, and checks its accesses meanwhile.
@@ -181,7 +196,14 @@ impl Call<'_> {
         self.publish()?;
         self.link.start(function, arguments)?;
         loop {
-            let request = self.link.receive()?;
+            let Some(request) = self.link.receive_within(CALLBACK)? else {
+                self.session.reporter.refuse(format!(
+                    "a callback has not returned in {CALLBACK:?}; it runs at once, so it cannot wait for the thread that enqueues it"
+                ));
+                // SAFETY: it only sends a signal, to the checked process whose link is still open.
+                unsafe { libc::kill(self.link.process, libc::SIGKILL) };
+                return Err(Stop::Gone);
+            };
             let values = match request.number {
                 link::RESULT => return Ok(request.arguments[0]),
                 link::ACCESS => {

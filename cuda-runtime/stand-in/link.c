@@ -18,7 +18,7 @@ typedef uint64_t word;
 
 enum { ARGUMENTS = 14, FRAMES = 48, RANGES = 128, GAPS = 64 };
 enum { HELLO = 1 << 16, RESULT, ACCESS, EXIT };
-enum { IS_WRITE = 1, IS_NUMBER = 2 };
+enum { IS_WRITE = 1, IS_POISON = 2, IS_NUMBER = 4 };
 
 typedef struct { word number, arguments[ARGUMENTS], frames; void* stack[FRAMES]; } Request;
 typedef struct { word (*function)(word, word, word); word values[3]; } Reply;
@@ -136,7 +136,7 @@ static int is_watched(word start, word end) {
 __attribute__((noinline)) static void show(word start, word bytes, word flags, word place) {
   __auto_type gap = &gaps[(place ^ place >> 6) % GAPS];
   word generation = watch.generation;
-  place = place * 2 + (flags & IS_WRITE);
+  place = place * 4 + flags;
   if (is_inside || (gap->place == place && gap->generation == generation &&
                     gap->bytes.start <= start && start + bytes <= gap->bytes.end))
     return;
@@ -147,8 +147,8 @@ __attribute__((noinline)) static void show(word start, word bytes, word flags, w
 static inline __attribute__((always_inline)) void see(const void* at, word bytes, word flags) {
   word start = (word)at, end = start + bytes;
   int is_due = start >> 47 || (start < watch.all.end && end > watch.all.start && is_watched(start, end));
-  if (!is_due && flags == IS_NUMBER && watch.poison) is_due = *(uint32_t*)(start & ~3) >> 8 == watch.poison;
-  if (is_due && bytes && is_linked) show(start, bytes, flags, (word)__builtin_return_address(0));
+  if (flags == IS_NUMBER) flags = watch.poison && !(start >> 47) && *(uint32_t*)(start & ~3) >> 8 == watch.poison ? IS_POISON : 0;
+  if ((is_due || flags == IS_POISON) && bytes && is_linked) show(start, bytes, flags, (word)__builtin_return_address(0));
 }
 
 // gcc calls these under `-fsanitize=kernel-address`.

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use warpsafe::FindingKind::{self, ApiError, GlobalRace, Leak, SharedRace, StreamRace, UninitRead};
 use warpsafe_cuda_runtime::Allowance;
@@ -25,15 +25,16 @@ struct File {
 #[serde(deny_unknown_fields)]
 struct Entry {
     kind: String,
-    file: PathBuf,
-    line: NonZeroU32,
+    kernel: Option<String>,
+    file: Option<PathBuf>,
+    line: Option<NonZeroU32>,
     reason: String,
 }
 
 pub(super) fn read(path: &Path) -> Result<Vec<Allowance>> {
     let text = String::from_utf8_lossy(&fs::read(path)?).into_owned();
     let File { allow } = toml::from_str(text.trim_start_matches('\u{feff}'))?;
-    let rules = allow.into_iter().map(|Entry { kind, file, line, reason }| {
+    let rules = allow.into_iter().map(|Entry { kind, kernel, file, line, reason }| {
         let kinds = || {
             format!(
                 "`{kind}` cannot be allowed, but only {}",
@@ -41,11 +42,16 @@ pub(super) fn read(path: &Path) -> Result<Vec<Allowance>> {
             )
         };
         let kind = KINDS.into_iter().find(|it| it.name() == kind).with_context(kinds)?;
-        ensure!(!reason.trim().is_empty(), "the allowance for line {line} needs a reason");
-        ensure!(file.file_name().is_some(), "the allowance for line {line} names no file");
-        // A path that does not lead from this file to another is the end of one that reports show.
-        let file = path.with_file_name(&file).canonicalize().unwrap_or(file);
-        Ok(Allowance { kind, file, line: line.get(), reason })
+        ensure!(!reason.trim().is_empty(), "an allowance of `{}` needs a reason", kind.name());
+        let place = match (file, line) {
+            // A path that does not lead from this file to another is the end of one that reports show.
+            (Some(file), Some(line)) if file.file_name().is_some() => {
+                Some((path.with_file_name(&file).canonicalize().unwrap_or(file), line.get()))
+            }
+            (None, None) if kernel.is_some() => None,
+            _ => bail!("the allowance for \"{reason}\" needs a `kernel`, or a `file` and a `line`"),
+        };
+        Ok(Allowance { kind, kernel, place, reason })
     });
     rules.collect()
 }

@@ -22,6 +22,9 @@ impl Call<'_> {
         }
         self.link.put(result, 0)?;
         let start = self.allocate(bytes, kind)?;
+        if start != 0 && kind.is_on_host() {
+            self.fill_with_poison(start)?;
+        }
         self.link.put(result, start).map(|()| start)
     }
 

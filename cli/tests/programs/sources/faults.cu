@@ -15,6 +15,7 @@ cudaStream_t one, other;
 __global__ void fill(int* to) { to[threadIdx.x] = threadIdx.x; }  // two_streams managed_too_soon forked_graph freed_under_a_kernel freed_then_launched pageable past_the_end
 __global__ void copy(int* to, const int* from) { to[threadIdx.x] = from[threadIdx.x]; }  // two_streams staged_upload
 __global__ void shift(int* it) { it[threadIdx.x] = it[threadIdx.x ^ 1] + 1; }  // many_launches
+__global__ void await(volatile int* flag) { while (!*flag) {} }
 __global__ void column(int* it) { it[threadIdx.x * 8] = 1; }
 
 // error global-race
@@ -51,6 +52,7 @@ void refilled_too_soon() {
 
 // error stream-race
 void managed_too_soon() {
+  memset(managed, 0, BYTES);
   fill<<<1, N / 2, 0, one>>>(managed);
   cudaStreamSynchronize(other);
   for (int i = N - 1; i >= 0; i--) sink += managed[i];  // managed_too_soon
@@ -107,6 +109,34 @@ void half_written() {
   for (int i = 0; i < N; i++) sink += moved[i];  // half_written
 }
 
+// error uninit-read
+void managed_half_written() {
+  int* it;
+  cudaMallocManaged(&it, BYTES);  // managed_half_written
+  fill<<<1, N - 1>>>(it), cudaDeviceSynchronize();
+  for (int i = 0; i < N; i++) sink += it[i];  // managed_half_written
+  cudaFree(it);
+}
+
+// error uninit-read
+void pinned_half_written() {
+  for (int i = 1; i < N; i++) pinned[i] = i;
+  copy<<<1, N>>>(y, pinned);  // pinned_half_written
+}
+
+// error global-race
+void hasty_node() {
+  cudaGraph_t graph;
+  cudaGraphExec_t ready;
+  cudaLaunchAttribute attribute = {cudaLaunchAttributeProgrammaticStreamSerialization};
+  cudaLaunchConfig_t launch = {1, N, 0, one, &attribute, 1};
+  attribute.val.programmaticStreamSerializationAllowed = 1;
+  cudaStreamBeginCapture(one, cudaStreamCaptureModeGlobal);
+  fill<<<1, N, 0, one>>>(x);                // hasty_node
+  cudaLaunchKernelEx(&launch, copy, y, x);  // hasty_node
+  cudaStreamEndCapture(one, &graph), cudaGraphInstantiate(&ready, graph), cudaGraphLaunch(ready, one);
+}
+
 // error out-of-bounds
 void pageable() {
   fill<<<1, N>>>(host);  // pageable
@@ -141,6 +171,7 @@ void hangs() { two_streams(), empty_grid(), puts("ready"), fflush(stdout), pause
 void fails() { exit(7); }
 void echoes() { for (int c; (c = getchar()) != EOF;) putchar(c); }
 void unsupported() { cudaIpcMemHandle_t handle; cudaIpcGetMemHandle(&handle, x), puts("survived"); }
+void answers() { *pinned = 0, await<<<1, 1>>>(pinned), *(volatile int*)pinned = 1; }
 void slow() { column<<<1, 8>>>(x); }
 
 int main(int, char** arguments) {
@@ -152,7 +183,7 @@ int main(int, char** arguments) {
   CASE(two_streams) CASE(forked_graph) CASE(staged_upload) CASE(refilled_too_soon) CASE(managed_too_soon)
   CASE(freed_under_a_kernel) CASE(freed_then_launched) CASE(freed_twice) CASE(freed_then_read)
   CASE(ignored_result) CASE(empty_grid) CASE(half_written) CASE(pageable) CASE(past_the_end)
-  CASE(followed_on_the_host) CASE(many_launches) CASE(leaky)
-  CASE(crashes) CASE(hangs) CASE(fails) CASE(echoes) CASE(unsupported) CASE(slow)
+  CASE(followed_on_the_host) CASE(many_launches) CASE(leaky) CASE(managed_half_written) CASE(pinned_half_written) CASE(hasty_node)
+  CASE(crashes) CASE(hangs) CASE(fails) CASE(echoes) CASE(unsupported) CASE(slow) CASE(answers)
   cudaFree(x), cudaFree(first), cudaFreeHost(pinned), cudaFree(managed);
 }
