@@ -34,7 +34,9 @@ pub use op::{
     Approximation, Axis, BinaryOp, CheckKind, Comparison, Half, Op, ShuffleMode, Special, UnaryOp,
     VoteMode,
 };
-pub use pipeline::{Bulk, Phase, Proxy, Queue, RANK_SHIFT, Run, Shape, Signal, Warpwide, Way};
+pub use pipeline::{
+    Bulk, Phase, Proxy, Queue, RANK_SHIFT, Restriction, Run, Shape, Signal, Warpwide, Way,
+};
 pub use value::{Constant, Operand, Reg, Type};
 pub use verify::Invalid;
 

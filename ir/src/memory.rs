@@ -105,6 +105,9 @@ impl Address {
 pub enum Scope {
     /// The threads of the caller's block.
     Block,
+    /// Those of its cluster, in imported PTX.
+    #[doc(hidden)]
+    Cluster,
     /// Every thread of the device.
     Device,
     /// Every thread of the machine, the host's too.

@@ -1,6 +1,6 @@
 //! The vocabulary of tensor cores, bulk copies, `mbarrier`s and clusters in imported PTX.
 
-use super::{Address, Combine, HostFunction, Operand, Reg, Type};
+use super::{Address, Combine, HostFunction, MemoryOrder, Operand, Reg, Type};
 
 /// In a cluster, the bits of a shared address from this one up are 0 for the block's own memory,
 /// and otherwise one more than the rank of the block that is meant.
@@ -26,6 +26,20 @@ pub enum Proxy {
     Global,
     /// That by which a tensor map is read.
     TensorMap,
+    /// The same, before its acquiring fence: what a releasing one has offered to it.
+    ReleasedMap,
+}
+
+/// Which of a thread's plain writes some order passes on to another block of its cluster. It holds
+/// for all other accesses, and within a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Restriction {
+    /// Only those that make `mbarrier`s.
+    Barriers,
+    /// Those of its own block's shared memory.
+    OwnShared,
+    /// Those of any block's.
+    Shared,
 }
 
 /// A fence, a wait or a barrier with no operands.
@@ -37,6 +51,8 @@ pub enum Signal {
     Wait(Queue, u32),
     /// Lets a proxy see the writes that happen before.
     ProxyFence(Proxy),
+    /// A fence of the cluster's scope.
+    RestrictedFence(MemoryOrder, Restriction),
     /// Lets later products use the registers as they are now.
     ProductFence,
     /// Arrives at the cluster's barrier.
@@ -54,8 +70,8 @@ pub enum Signal {
 pub enum Phase {
     /// Makes one whose phases each take so many arrivals.
     Init,
-    /// Ends it.
-    Invalidate,
+    /// Ends it. The toolkit counts on the lanes of each warp to have come here together.
+    Invalidate { of_toolkit: bool },
     /// Makes the phase wait for so many more bytes.
     Expect,
     /// Counts so many bytes as done.
@@ -63,12 +79,12 @@ pub enum Phase {
     /// The same for the copy that the thread's next [`Bulk`] steps make.
     Attach,
     /// Arrives so many times, and gives the phase's number above the 32 bits of its pending count.
-    /// If it `drops`, later phases take that many fewer.
-    Arrive { drops: bool, releases: bool },
+    /// If it `drops`, later phases take that many fewer. A `wide` scope is more than the block.
+    Arrive { drops: bool, releases: bool, wide: bool },
     /// Arrives once the thread's `cp.async`s so far are done. If it `adds`, the phase takes one more.
     AfterCopies { adds: bool },
     /// Gives whether the phase is over: that of an arrival's result, or that of a `parity`.
-    Test { parity: bool, acquires: bool },
+    Test { parity: bool, acquires: bool, wide: bool },
 }
 
 /// What one half of a bulk operation does to its memory.
@@ -100,7 +116,7 @@ pub struct Shape {
     pub stage: Vec<u8>,
     /// Each lies within the stage.
     pub runs: Vec<Run>,
-    /// For an update, its operation and its elements.
+    /// For an update, its operation and its elements. A write combines each element with itself.
     pub update: Option<(Combine, Type)>,
 }
 

@@ -139,6 +139,23 @@ impl TensorMap {
         })
     }
 
+    /// Checks the rules for a box's coordinates, which a GPU enforces as an illegal instruction.
+    pub(crate) fn check_corner(&self, corner: &[u64], is_store: bool) -> Result<(), String> {
+        let (first, size) = (corner[0] as i32, element_bytes(self.element.into()) as i32);
+        match corner.iter().map(|&it| it as i32).find(|&it| is_store && it < 0) {
+            Some(at) => Err(format!("a box is stored at the negative coordinate {at}")),
+            None if first.wrapping_mul(size) % 16 != 0 => Err(format!(
+                "a box starts at element {first} of a row, which is no multiple of 16 bytes"
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether a load rounds its floats to `tf32`.
+    pub(crate) fn rounds(&self) -> bool {
+        self.element >= 11
+    }
+
     /// The bytes over which its swizzle repeats in a row.
     fn width(&self) -> u64 {
         16 << self.swizzle
@@ -159,12 +176,14 @@ impl TensorMap {
         (self.counts().iter().product::<u64>() * element_bytes(self.element.into())) as usize
     }
 
-    /// The part of a box that lies in the tensor, and what a load gives for the rest.
-    pub(crate) fn in_global(&self, corner: &[u64]) -> Shape {
+    /// The part of a box that lies in the tensor, and what a load gives for the rest. A store goes on to
+    /// the next multiple of 16 bytes in each row, as a GPU's does.
+    pub(crate) fn in_global(&self, corner: &[u64], is_store: bool) -> Shape {
         let (size, counts) = (element_bytes(self.element.into()) as i64, self.counts());
         let start = |axis: usize| i64::from(corner[axis] as i32);
-        let (first, end) =
-            (start(0).max(0), (start(0) + counts[0] as i64).min(self.sizes[0].into()));
+        let width =
+            u64::from(self.sizes[0]).next_multiple_of(if is_store { 16 / size as u64 } else { 1 });
+        let (first, end) = (start(0).max(0), (start(0) + counts[0] as i64).min(width as i64));
         let rows =
             (0..counts[1..].iter().product()).filter(|_| first < end).filter_map(|row: u64| {
                 let (mut rest, mut offset) = (row, (first * size) as u64);
@@ -188,12 +207,14 @@ impl TensorMap {
         Shape { stage: filler.repeat(self.box_bytes() / 2), runs: rows.collect(), update: None }
     }
 
-    /// A box at an address of shared memory.
+    /// A box at an address of shared memory. With a swizzle, each row takes its whole width.
     pub(crate) fn in_shared(&self, start: u64) -> Shape {
         let all = self.box_bytes();
+        let row = self.box_sizes[0] as usize * element_bytes(self.element.into()) as usize;
         let bytes = if self.swizzle == 0 { all } else { 16 };
         let offset = |staged: usize| {
-            swizzled(start.wrapping_add(staged as u64), self.width()).wrapping_sub(start)
+            let plain = (staged / row) as u64 * self.width() + (staged % row) as u64;
+            swizzled(start.wrapping_add(plain), self.width()).wrapping_sub(start)
         };
         let runs =
             (0..all).step_by(bytes).map(|staged| Run { offset: offset(staged), staged, bytes });

@@ -5,11 +5,13 @@ mod buffers;
 mod flags;
 mod formats;
 mod nvcc;
+mod outcome;
 mod plans;
 mod views;
 
 use std::{fs, path::PathBuf, process::Command};
 
+use outcome::Outcome;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -18,13 +20,6 @@ const SOURCE: &str = include_str!("../kernels/kernels.cu");
 const RACE: &str = "--kernel reverse --grid 1 --block 64 --arg i32[64]=iota --arg bool=false";
 
 struct Folder(TempDir);
-
-#[derive(Debug)]
-struct Outcome {
-    code: Option<i32>,
-    stdout: String,
-    stderr: String,
-}
 
 impl Folder {
     fn new() -> Self {
@@ -62,20 +57,13 @@ impl Folder {
 }
 
 fn run(command: &mut Command) -> Outcome {
-    let output = command.output().unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+    let outcome = Outcome::of(command.output().unwrap());
     let is_raw = |c: char| c.is_control() && !"\n\t".contains(c);
-    assert!(!stdout.contains(is_raw) && !stderr.contains(is_raw), "{stdout:?} {stderr:?}");
-    Outcome { code: output.status.code(), stdout, stderr }
+    assert!(!outcome.stdout.contains(is_raw) && !outcome.stderr.contains(is_raw), "{outcome:?}");
+    outcome
 }
 
 impl Outcome {
-    #[track_caller]
-    fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, Some(code), "{}{}", self.stdout, self.stderr);
-        self
-    }
-
     #[track_caller]
     fn says(self, words: &str) -> Self {
         assert!(self.stdout.contains(words), "no `{words}` in:\n{}", self.stdout);

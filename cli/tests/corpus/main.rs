@@ -4,8 +4,8 @@
 //! - `cases/` has small kernels with one bug each, which `-DFIXED` mends.
 //! - `hopper/` has more, for `sm_90a`.
 //! - `kernels/` has realistic ones, each after its [`launch`].
-//! - `gpu/` has their [`results`] on an NVIDIA H200. To renew them, run these tests on a GPU with
-//!   `--features cuda` and `WARPSAFE_RECORD=1`.
+//! - `gpu/` has their [`results`] and those of [`matrices`] on an NVIDIA H200. To renew them, run
+//!   these tests on a GPU with `--features cuda` and `WARPSAFE_RECORD=1`.
 
 mod cases;
 mod launch;

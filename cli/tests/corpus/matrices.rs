@@ -1,14 +1,15 @@
 //! Each form of the matrix instructions, on raw registers and shared memory.
 //!
 //! On a Hopper GPU the simulator's results for random inputs must be the GPU's: exactly for integers
-//! and for movements, and within [`Form::bound`] for floats.
+//! and for movements, and within [`Form::bound`] for floats. With [`coarse`] floats every sum is exact,
+//! and `gpu/matrices.txt` has a hash of an H200's results for each form.
 
 use warpsafe::{
     Device, Grid, Simulator,
     ptx::{Arg, Module, PtxBackend},
 };
 
-use crate::values::Values;
+use crate::{results::hash, values::Values};
 
 const THREADS: usize = 128;
 /// The bytes that each thread has of an operand, and those of shared memory.
@@ -40,6 +41,21 @@ fn registers(name: char, elements: usize, ty: &str) -> String {
     format!("{{{}}}", Vec::from_iter((0..count).map(|n| format!("{name}{n}"))).join(", "))
 }
 
+/// The bits to keep of a random float, and those to set, for one of ±0.5, ±0.75, ±1 and ±1.5.
+fn coarse(ty: &str) -> [u64; 2] {
+    match ty {
+        "e4m3" => [0x8c, 0x30],
+        "e5m2" => [0x86, 0x38],
+        "f16" => [0x8600, 0x3800],
+        "bf16" => [0x80c0, 0x3f00],
+        // A product ignores the last 13 bits.
+        "tf32" => [0x80c0_1fff, 0x3f00_0000],
+        "f32" => [0x80c0_0000, 0x3f00_0000],
+        "f64" => [0x8018 << 48, 0x3fe0 << 48],
+        _ => [u64::MAX, 0],
+    }
+}
+
 fn forms() -> Vec<Form> {
     let mut all = Vec::new();
     for (factors, sums, shapes) in [
@@ -53,6 +69,7 @@ fn forms() -> Vec<Form> {
         ("s8", "s32", &[[8, 16], [16, 16], [16, 32]]),
         ("u8", "s32", &[[8, 16], [16, 32]]),
         ("s4", "s32", &[[8, 32], [16, 32], [16, 64]]),
+        ("u4", "s32", &[[16, 64]]),
         ("b1", "s32", &[[8, 128], [16, 128], [16, 256]]),
     ] {
         let (count, clamp) = (
@@ -70,7 +87,7 @@ fn forms() -> Vec<Form> {
             );
             all.push(Form { code, factors, sums, depth: k, results: m / 4 });
         }
-        if matches!(factors, "f64" | "s4" | "b1") {
+        if matches!(factors, "f64" | "s4" | "u4" | "b1") {
             continue;
         }
         let (depth, sum, left) = (
@@ -80,23 +97,59 @@ fn forms() -> Vec<Form> {
         );
         let turns: &[[&str; 2]] =
             if depth == 16 { &[[", 0", ", 0"], [", 1", ", 1"]] } else { &[["", ""]] };
-        let signs = if sums == "s32" { "" } else { ", -1, -1" };
         for (swizzle, [first, second]) in
             (0..4u64).flat_map(|it| turns.iter().map(move |&turn| (it, turn)))
         {
             for (a, first) in [("left", first), (&*left, "")] {
+                let signs = [", 1, 1", ", -1, 1", ", 1, -1", ", -1, -1"][swizzle as usize];
+                let (signs, adds) =
+                    (if sums == "s32" { "" } else { signs }, u8::from(swizzle != 2));
                 let layout = swizzle << 62 | 64 << 32 | 16 << 16;
                 let code = format!(
                     "bfe.u32 row, base, 4, 14; cvt.u64.u32 left, row; or.b64 left, left, {layout}; add.u64 right, left, 512;
                      wgmma.fence.sync.aligned;
-                     wgmma.mma_async.sync.aligned.m64n32k{depth}.{sums}.{factors}.{factors} {sum}, {a}, right, 1{signs}{first}{second};
+                     wgmma.mma_async.sync.aligned.m64n32k{depth}.{sums}.{factors}.{factors} {sum}, {a}, right, {adds}{signs}{first}{second};
                      wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;"
                 );
                 all.push(Form { code, factors, sums, depth, results: 16 });
             }
         }
     }
-    let movement = |code| Form { code, factors: "u8", sums: "s32", depth: 0, results: 4 };
+    for layouts in ["row.row", "row.col", "col.row", "col.col"] {
+        for sums in ["f16", "f32"] {
+            let c = registers('c', 256, sums);
+            let code = format!(
+                "mma.sync.aligned.m8n8k4.{layouts}.{sums}.f16.f16.{sums} {c}, {{a0, a1}}, {{b0, b1}}, {c};"
+            );
+            all.push(Form { code, factors: "f16", sums, depth: 4, results: 8 });
+        }
+    }
+    let code = "mma.sync.aligned.m8n8k16.row.col.s32.s8.u8.s32 {c0, c1}, {a0}, {b0}, {c0, c1};";
+    all.push(Form { code: code.into(), factors: "s8", sums: "s32", depth: 16, results: 2 });
+
+    let movement = |code| Form { code, factors: "u8", sums: "s32", depth: 0, results: 8 };
+    // PTX does not say how a `wmma` fragment lies, but programs count on it.
+    for (types, shapes) in [
+        (&["f16", "bf16", "s8"][..], &[[16, 16, 16], [32, 8, 16], [8, 32, 16]][..]),
+        (&["tf32"], &[[16, 16, 8]]),
+    ] {
+        for (&ty, &[m, n, k]) in types.iter().flat_map(|ty| shapes.iter().map(move |it| (ty, it))) {
+            let sum = match ty {
+                "f16" => ty,
+                "s8" => "s32",
+                _ => "f32",
+            };
+            let [a, b] = if ty == "f16" { [512; 2] } else { [m * k, k * n] };
+            for (role, elements, ty) in [('a', a, ty), ('b', b, ty), ('c', m * n, sum)] {
+                let c = registers('c', elements, ty);
+                all.extend(["row", "col"].map(|layout| {
+                    movement(format!(
+                        "wmma.load.{role}.sync.aligned.{layout}.m{m}n{n}k{k}.shared.{ty} {c}, [base], 32;"
+                    ))
+                }));
+            }
+        }
+    }
     all.push(movement("movmatrix.sync.aligned.m8n8.trans.b16 c0, a0;".into()));
     for (count, turn) in [1, 2, 4].into_iter().flat_map(|it| [(it, ""), (it, ".trans")]) {
         let (shape, [a, c]) = (
@@ -144,24 +197,43 @@ impl Form {
         Module::parse("form.ptx", text).unwrap()
     }
 
-    /// Each thread's results, from factors and sums that are filled so.
-    fn run<B: PtxBackend>(&self, device: &Device<B>, [factors, sums]: [&str; 2]) -> Vec<f64> {
-        let values = |ty: &str, bytes, fill| {
-            let ty = match ty {
-                "tf32" => "f32",
-                "s32" => "i32",
-                _ => {
-                    if bits(ty) <= 8 {
-                        "u8"
-                    } else {
-                        ty
-                    }
-                }
+    /// Random factors and sums whose products are exact.
+    fn coarse_inputs(&self) -> [Values; 2] {
+        [(self.factors, SHARED), (self.sums, THREADS * OWN)].map(|(ty, bytes)| {
+            let mut all = Values::parse(&format!("u8[{bytes}]=0..256"), &mut (bytes as u64));
+            let [kept, set] = coarse(ty).map(u64::to_le_bytes);
+            for (at, byte) in all.bytes.iter_mut().enumerate() {
+                let at = at % bits(ty).div_ceil(8);
+                *byte = *byte & kept[at] | set[at];
+            }
+            Values { ty: ty.into(), ..all }
+        })
+    }
+
+    /// Floats within ±1, or sums of integers that overflow.
+    #[cfg(feature = "cuda")]
+    fn fine_inputs(&self) -> [Values; 2] {
+        [(self.factors, SHARED), (self.sums, THREADS * OWN)].map(|(ty, bytes)| {
+            let (ty, fill) = match ty {
+                "tf32" => ("f32", "-1..1"),
+                "s32" => ("i32", "2147000000..2147483647"),
+                "e4m3" | "e5m2" => ("u8", "0..57"),
+                _ if bits(ty) <= 8 => ("u8", "0..256"),
+                _ => (ty, "-1..1"),
             };
             Values::parse(&format!("{ty}[{}]={fill}", bytes * 8 / bits(ty)), &mut (bytes as u64))
-        };
-        let (factors, sums) =
-            (values(self.factors, SHARED, factors), values(self.sums, THREADS * OWN, sums));
+        })
+    }
+
+    /// A line of `gpu/matrices.txt`.
+    fn digest<B: PtxBackend>(&self, device: &Device<B>) -> String {
+        // PTX leaves the sign of a zero open.
+        let results = self.run(device, self.coarse_inputs()).into_iter().map(|it| it + 0.0);
+        hash(&Vec::from_iter(results.flat_map(f64::to_le_bytes))) + "\n"
+    }
+
+    /// Each thread's results.
+    fn run<B: PtxBackend>(&self, device: &Device<B>, [factors, sums]: [Values; 2]) -> Vec<f64> {
         let buffers = [&factors, &sums].map(|it| device.upload(&it.bytes).unwrap());
         let (mut loaded, arguments) =
             (self.module().load(device).unwrap(), buffers.each_ref().map(Arg::buffer));
@@ -191,19 +263,11 @@ impl Form {
 }
 
 #[test]
-fn a_product_of_ones_counts_its_terms() {
-    let device = Device::new(Simulator::default());
-    for form in forms() {
-        let one = [("e4m3", "56"), ("e5m2", "60"), ("s4", "17"), ("b1", "255")]
-            .into_iter()
-            .find(|it| it.0 == form.factors);
-        let results = form.run(&device, [one.map_or("1", |it| it.1), "3"]);
-        // A movement leaves some of the sums as they were.
-        let is_right = |&it: &f64| {
-            it == (form.depth + 3) as f64 || form.depth == 0 && it == f64::from(0x0101_0101)
-        };
-        assert!(results.iter().all(is_right), "{}: {results:?}", form.code);
-    }
+fn each_form_gives_what_an_h200_did() {
+    let (device, mut recorded) =
+        (Device::new(Simulator::default()), include_str!("gpu/matrices.txt").split_inclusive('\n'));
+    let odd = forms().into_iter().filter(|form| Some(&*form.digest(&device)) != recorded.next());
+    assert_eq!(Vec::from_iter(odd.map(|form| form.code)), [""; 0]);
 }
 
 #[test]
@@ -223,13 +287,13 @@ fn each_form_gives_what_a_hopper_gpu_does() {
     let Some(cuda) = warpsafe_test_tools::gpu(warpsafe::Cuda::new()) else { return };
     let (gpu, simulator, mut complaints) =
         (Device::new(cuda), Device::new(Simulator::default()), Vec::new());
+    if std::env::var_os("WARPSAFE_RECORD").is_some() {
+        let lines = String::from_iter(forms().iter().map(|form| form.digest(&gpu)));
+        std::fs::write(crate::path("gpu/matrices.txt"), lines).unwrap();
+    }
     for form in forms() {
-        let fills = match (form.sums, bits(form.factors)) {
-            ("s32", _) => ["0..256", "2147000000..2147483647"],
-            (_, 8) => ["0..57", "-1..1"],
-            _ => ["-1..1"; 2],
-        };
-        let (ours, theirs) = (form.run(&simulator, fills), form.run(&gpu, fills));
+        let ours = form.run(&simulator, form.fine_inputs());
+        let theirs = form.run(&gpu, form.fine_inputs());
         let odd = ours
             .iter()
             .zip(&theirs)

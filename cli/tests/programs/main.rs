@@ -4,14 +4,18 @@
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
+#[path = "../command/outcome.rs"]
+mod outcome;
+
 use std::{
     fs,
     io::{BufRead, BufReader, Write},
     path::{Path, PathBuf},
-    process::{Command, Output, Stdio},
+    process::{Command, Stdio},
     sync::LazyLock,
 };
 
+use outcome::Outcome;
 use serde_json::Value;
 
 const FOLDER: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/programs");
@@ -56,26 +60,7 @@ fn kinds(name: &str) -> Vec<String> {
     all.as_array().unwrap().iter().map(|it| it["kind"].as_str().unwrap().into()).collect()
 }
 
-#[derive(Debug)]
-struct Outcome {
-    code: Option<i32>,
-    stdout: String,
-    stderr: String,
-}
-
 impl Outcome {
-    fn of(output: Output) -> Self {
-        let [stdout, stderr] =
-            [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
-        Self { code: output.status.code(), stdout, stderr }
-    }
-
-    #[track_caller]
-    fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, Some(code), "{}{}", self.stdout, self.stderr);
-        self
-    }
-
     #[track_caller]
     fn says(self, words: &str) -> Self {
         assert!(self.stderr.contains(words), "no `{words}` in:\n{}", self.stderr);
@@ -105,21 +90,39 @@ fn hoppers_features_give_the_hosts_results() {
     }
 }
 
+/// All but the sums of 128 blended texels must be as recorded.
+fn assert_recorded(printed: &str) {
+    let recorded = include_str!("sources/instructions.txt");
+    assert_eq!(printed.lines().count(), recorded.lines().count());
+    for (got, wanted) in printed.lines().zip(recorded.lines()) {
+        let sum = |line: &str| line.strip_prefix("blend ")?.split_once(' ')?.1.parse::<f32>().ok();
+        let is_near = sum(got).zip(sum(wanted)).is_some_and(|(a, b)| (a - b).abs() < 0.06);
+        assert!(is_near || got == wanted, "`{got}` is not `{wanted}`");
+    }
+}
+
+#[test]
+fn each_movement_gives_what_an_h200_did() {
+    if builds("instructions.cu -arch=sm_90a -lcuda -o instructions") {
+        assert_recorded(&run("./instructions").exits(0).says("0 errors, 0 warnings").stdout);
+    }
+}
+
 #[test]
 #[cfg(feature = "cuda")]
 fn a_hopper_gpu_gives_them_too() {
     let Some(_gpu) = warpsafe_test_tools::gpu(warpsafe::Cuda::new()) else { return };
     let nvcc = PathBuf::from(std::env::var_os("NVCC").unwrap_or("nvcc".into()));
-    let mut build = Command::new(&nvcc);
-    build.arg(Path::new(SOURCES).join("hopper.cu")).arg("-gencode=arch=compute_90a,code=sm_90a");
-    build.args(["-l:libcuda.so.1", "-L"]);
     fs::create_dir_all(FOLDER).unwrap();
-    build.arg(nvcc.with_file_name("../lib")).arg("-o").arg(file("hopper_on_gpu"));
-    Outcome::of(build.output().unwrap()).exits(0);
-    assert_eq!(
-        Outcome::of(Command::new(file("hopper_on_gpu")).output().unwrap()).exits(0).stdout,
-        "ok\n"
-    );
+    let [hopper, instructions] = ["hopper.cu", "instructions.cu"].map(|source| {
+        let mut build = Command::new(&nvcc);
+        build.arg(Path::new(SOURCES).join(source)).arg("-gencode=arch=compute_90a,code=sm_90a");
+        build.args(["-l:libcuda.so.1", "-L"]).arg(nvcc.with_file_name("../lib"));
+        Outcome::of(build.arg("-o").arg(file("on_gpu")).output().unwrap()).exits(0);
+        Outcome::of(Command::new(file("on_gpu")).output().unwrap()).exits(0).stdout
+    });
+    assert_eq!(hopper, "ok\n");
+    assert_recorded(&instructions);
 }
 
 #[test]
@@ -156,7 +159,7 @@ fn each_fault_is_found_once_at_its_lines() {
         let name = pair[1].strip_prefix("void ")?.strip_suffix("() {")?;
         Some((severity, kind, name))
     });
-    assert_eq!(cases.clone().count(), 17);
+    assert_eq!(cases.clone().count(), 20);
     for (severity, kind, name) in cases.filter(|_| *FAULTS) {
         let report = format!("{name}.json");
         let outcome = run(&format!("--format json --output {report} ./faults {name}"))
@@ -200,6 +203,7 @@ fn the_program_keeps_its_input_its_output_and_its_failure() {
         run("./faults unsupported").exits(2).says("`cudaIpcGetMemHandle` is not supported").stdout,
         ""
     );
+    run("./faults answers").exits(2).says("a kernel that waits for the host").says("0 errors");
     run("true").exits(2).says("never called CUDA");
     run("./missing").exits(2).says("cannot run");
     run("--output no/such/folder ./faults echoes").exits(2).says("cannot write");
@@ -242,12 +246,14 @@ fn the_user_chooses_what_is_checked_and_what_is_allowed() {
     let line =
         include_str!("sources/faults.cu").lines().position(|it| it.contains("void shift")).unwrap()
             + 1;
-    for (name, code, words) in
-        [("faults.cu", 0, "is allowed: on purpose"), ("other.cu", 1, "1 error")]
-    {
-        let rule = format!(
-            "[[allow]]\nkind = 'global-race'\nfile = '{name}'\nline = {line}\nreason = 'on purpose'"
-        );
+    for (rule, code, words) in [
+        (format!("file = 'faults.cu'\nline = {line}"), 0, "is allowed: on purpose"),
+        (format!("file = 'other.cu'\nline = {line}"), 1, "1 error"),
+        ("kernel = 'shift'".into(), 0, "is allowed: on purpose"),
+        ("kernel = 'shif'".into(), 1, "1 error"),
+        (format!("line = {line}"), 2, "needs a `kernel`, or a `file` and a `line`"),
+    ] {
+        let rule = format!("[[allow]]\nkind = 'global-race'\n{rule}\nreason = 'on purpose'");
         fs::write(file("allow.toml"), rule).unwrap();
         run("--allow allow.toml ./faults many_launches").exits(code).says(words);
     }

@@ -2,8 +2,8 @@
 
 use half::{bf16, f16};
 use warpsafe_core::ir::{
-    AtomicOp, BinaryOp, Combine, Foreign, HostFunction, InstBuilder, MemoryOrder, Op, Proxy, Scope,
-    Signal, Type, eval,
+    AtomicOp, BinaryOp, Combine, Foreign, HostFunction, InstBuilder, MemoryOrder, Op, Proxy,
+    Restriction, Scope, Signal, Type, eval,
 };
 
 use super::{
@@ -16,6 +16,16 @@ use super::{
 };
 use crate::syntax::Space;
 
+pub(super) fn take_scope(form: &mut Form<'_, '_>) -> Option<Scope> {
+    form.take_with(|name| match name {
+        "cta" => Some(Scope::Block),
+        "cluster" => Some(Scope::Cluster),
+        "gpu" | "gl" => Some(Scope::Device),
+        "sys" => Some(Scope::System),
+        _ => None,
+    })
+}
+
 /// Takes an ordering, if there is one, and a scope, which is the device's by default.
 pub(super) fn take_order(form: &mut Form<'_, '_>) -> (Option<MemoryOrder>, Scope) {
     let order = form.take_with(|name| match name {
@@ -26,13 +36,7 @@ pub(super) fn take_order(form: &mut Form<'_, '_>) -> (Option<MemoryOrder>, Scope
         "sc" => Some(MemoryOrder::SeqCst),
         _ => None,
     });
-    let scope = form.take_with(|name| match name {
-        "cta" => Some(Scope::Block),
-        "cluster" | "gpu" | "gl" => Some(Scope::Device),
-        "sys" => Some(Scope::System),
-        _ => None,
-    });
-    (order, scope.unwrap_or(Scope::Device))
+    (order, take_scope(form).unwrap_or(Scope::Device))
 }
 
 /// `function` takes the old value and the operand.
@@ -127,9 +131,11 @@ impl<'a> Lowering<'a> {
 
     pub(super) fn fence(&mut self, form: &mut Form<'_, 'a>) -> Outcome {
         let (order, scope) = take_order(form);
-        // A fence that is restricted is taken for a whole one.
-        form.take_with(|it| {
-            (it == "mbarrier_init" || it.starts_with("sync_restrict::")).then_some(())
+        let restriction = form.take_with(|name| match name {
+            "mbarrier_init" => Some(Restriction::Barriers),
+            "sync_restrict::shared::cta" => Some(Restriction::OwnShared),
+            "sync_restrict::shared::cluster" => Some(Restriction::Shared),
+            _ => None,
         });
         if form.take("proxy") {
             let proxies: &[Proxy] = match (
@@ -141,7 +147,8 @@ impl<'a> Lowering<'a> {
                     self.emit(Foreign::AcquireMap { address }.into());
                     &[]
                 }
-                (Some("tensormap::generic" | "alias"), _) => &[],
+                (Some("tensormap::generic"), _) => &[Proxy::ReleasedMap],
+                (Some("alias"), _) => &[],
                 (Some("async"), None) => &[Proxy::Shared, Proxy::Global],
                 (Some(_), Some(Space::Global)) => &[Proxy::Global],
                 (Some(_), _) => &[Proxy::Shared],
@@ -156,7 +163,11 @@ impl<'a> Lowering<'a> {
         form.finish()?;
         let [] = form.operands()?;
         let usual = if form.opcode == "membar" { MemoryOrder::SeqCst } else { MemoryOrder::AcqRel };
-        self.emit(Op::Fence { order: order.unwrap_or(usual), scope });
+        let order = order.unwrap_or(usual);
+        if let Some(restriction) = restriction.filter(|_| self.ranks() > 1) {
+            return self.signal(Signal::RestrictedFence(order, restriction));
+        }
+        self.emit(Op::Fence { order, scope });
         Ok(())
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use warpsafe_core::ir::{
     Address, BinaryOp::*, Bulk, CheckKind, Combine, Comparison, Duration, Foreign, HostFunction,
-    InstBuilder, Op, Operand, Phase, Queue, Run, Shape, Signal, Type, Way,
+    InstBuilder, Op, Operand, Phase, Proxy, Queue, Run, Shape, Signal, Type, Way,
 };
 
 use super::{
@@ -42,6 +42,15 @@ fn whole(stage: Vec<u8>, update: Option<(Combine, Type)>) -> Shape {
     Shape { runs: vec![Run { offset: 0, staged: 0, bytes: stage.len() }], stage, update }
 }
 
+/// What a load makes of a float. The NaN that fills a box stays.
+fn to_tf32(bits: u32) -> u32 {
+    match bits {
+        0x7ff7_7ff7 => bits,
+        _ if f32::from_bits(bits).is_nan() => 0x7fff_e000,
+        _ => (bits + 0xfff + (bits >> 13 & 1)) & !0x1fff,
+    }
+}
+
 fn update(operation: &str, name: &str) -> Outcome<(Combine, Type)> {
     let ty = required(Scalar::named(name), "a type")?.0;
     Ok((combine(operation, name, ty)?, ty))
@@ -76,16 +85,16 @@ impl<'a> Lowering<'a> {
                 [Term::Indexed(map, corner), place, rest @ ..],
                 [Some(Space::Shared), Some(Space::Global)],
             ) if is_tensor => {
-                let mut load = self.boxed(form, (map, corner), place, operation)?;
-                load.ends.reverse();
-                load.sides.reverse();
-                (load, rest)
+                let mut store = self.boxed(form, (map, corner), place, (true, operation))?;
+                store.ends.reverse();
+                store.sides.reverse();
+                (store, rest)
             }
             (
                 [place, Term::Indexed(map, corner), rest @ ..],
                 [Some(Space::Global), Some(Space::Shared)],
             ) if is_tensor && operation.is_none() => {
-                (self.boxed(form, (map, corner), place, None)?, rest)
+                (self.boxed(form, (map, corner), place, (false, None))?, rest)
             }
             (
                 [target, source, bytes, rest @ ..],
@@ -190,7 +199,7 @@ impl<'a> Lowering<'a> {
         form: &mut Form<'_, 'a>,
         (map, corner): (&Term<'_>, &Term<'_>),
         place: &Term<'_>,
-        operation: Option<&str>,
+        (is_store, operation): (bool, Option<&str>),
     ) -> Outcome<Transfer> {
         let (rank, _) = (elements(corner).len(), form.take("tile"));
         if !(1..=RANKS).contains(&rank) || !form.take(&format!("{rank}d")) {
@@ -227,17 +236,24 @@ impl<'a> Lowering<'a> {
         };
         let global: Side = Arc::new(move |_, bits| {
             let map = checked(bits)?;
+            map.check_corner(&bits[16..], is_store)?;
             match updates[map.element as usize].clone() {
                 None if way == Way::Update => {
                     Err("a reduction does not fit the type of its tensor map".into())
                 }
-                update => Ok(Shape { update, ..map.in_global(&bits[16..]) }),
+                update => Ok(Shape { update, ..map.in_global(&bits[16..], is_store) }),
             }
         });
-        let sides = [global, Arc::new(move |start, bits| Ok(checked(bits)?.in_shared(start)))];
+        let rounding =
+            Combine::Function(HostFunction::new("tf32", |it| to_tf32(it[1] as u32).into()));
+        let near: Side = Arc::new(move |start, bits| {
+            let map = checked(bits)?;
+            let update = (map.rounds() && !is_store).then(|| (rounding.clone(), Type::U32));
+            Ok(Shape { update, ..map.in_shared(start) })
+        });
         Ok(Transfer {
             ends: [pending(Some(Space::Global), operands[0], 0), shared],
-            sides,
+            sides: [global, near],
             operands,
             bytes,
             way,
@@ -251,24 +267,18 @@ impl<'a> Lowering<'a> {
         Ok(pending(None, self.binary(Add, base, long(at.offset as u64)), 0))
     }
 
-    /// The bytes of a map's box. It refuses the layouts that PTX does not define well enough.
+    /// The bytes of a map's box. It refuses an interleaved one, which PTX does not define well enough.
     fn box_bytes(&mut self, map: &[Operand], rank: usize) -> Outcome<Operand> {
-        let [boxes, steps, ty, interleave, swizzle] =
-            [3, 4, 6, 7, 8].map(|field| FIELDS[field].1 / 4);
+        let [boxes, steps, ty, interleave] = [3, 4, 6, 7].map(|field| FIELDS[field].1 / 4);
         let mut field = |number: usize| self.part(map[number / 2], number as u32 % 2, Type::U32);
         let sizes =
             Vec::from_iter((0..rank).map(|axis| [field(boxes + axis), field(steps + axis)]));
-        let [ty, interleave, swizzle] = [ty, interleave, swizzle].map(field);
+        let [ty, interleave] = [ty, interleave].map(field);
         let row =
             self.call_host("row", Type::U32, &[sizes[0][0], ty], |it| it[0] * element_bytes(it[1]));
-        let is_odd = self.call_host("layout", Type::Bool, &[row, interleave, swizzle], |it| {
-            (matches!(it[1], 1 | 2)
-                || (1..=3).contains(&it[2]) && (1..16 << it[2]).contains(&it[0]))
-            .into()
-        });
-        self.when(is_odd, |this| {
-            this.refuse_if_reached("a tensor map that is interleaved, or narrower than its swizzle")
-        })?;
+        let is_odd =
+            self.call_host("layout", Type::Bool, &[interleave], |it| matches!(it[0], 1 | 2).into());
+        self.when(is_odd, |this| this.refuse_if_reached("an interleaved tensor map"))?;
         Ok(sizes[1..].iter().fold(row, |inner, &[size, step]| {
             self.call_host("box", Type::U32, &[inner, size, step], |it| {
                 it[0] * it[1].div_ceil(it[2].max(1))
@@ -331,7 +341,7 @@ impl<'a> Lowering<'a> {
             let value = self.load_number(Type::U32, from);
             self.store_number(to, value);
             self.emit(Op::WarpBarrier { mask: all });
-            return Ok(());
+            return self.signal(Signal::ProxyFence(Proxy::ReleasedMap));
         }
         let (ty, _) = (form.take_type()?, ["replace", "tile", "b1024"].map(|it| form.take(it)));
         let first = required(

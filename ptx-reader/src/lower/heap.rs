@@ -3,6 +3,7 @@
 //! The heap is a variable of the module, which is handed out once and never again. Another has a
 //! *tag* for each 16 of its bytes, with how many of them are allocated. Each access reads its tag,
 //! and `free` writes the tags, so an access that is not ordered before a `free` races with it.
+//! A thread's stack for `alloca` has tags too.
 
 use warpsafe_core::ir::{
     Address, AtomicOp, BinaryOp::*, CheckKind, Comparison, Foreign, InstBuilder, MemoryOrder, Op,
@@ -27,6 +28,25 @@ impl<'a> Lowering<'a> {
     /// The place of a tag in the variable after the heap.
     fn tag(&mut self, heap: usize, granule: Operand) -> Address {
         Address { array: self.array_id(heap + 1), index: granule, stride: 1, offset: 0 }
+    }
+
+    /// Makes an unwritten allocation of some bytes in so many granules from the `first`.
+    fn mark(&mut self, heap: usize, first: Operand, count: Operand, bytes: Operand) -> Outcome {
+        self.repeat(count, |this, number| {
+            let tag = this.call_host("tag", Type::U8, &[bytes, number], |it| {
+                it[0].saturating_sub(it[1].wrapping_mul(GRANULE)).min(GRANULE)
+                    | if it[1] == 0 { FIRST } else { 0 }
+            });
+            let granule = this.binary(Add, first, number);
+            let (at, offset, array) = (
+                this.tag(heap, granule),
+                this.binary(Mul, granule, long(GRANULE)),
+                this.array_id(heap),
+            );
+            this.store_number(at, tag);
+            this.emit(Foreign::Forget { array, offset, bytes: GRANULE }.into());
+            Ok(())
+        })
     }
 
     pub(super) fn malloc(&mut self, heap: usize, bytes: Operand) -> Outcome<Operand> {
@@ -56,21 +76,7 @@ impl<'a> Lowering<'a> {
                     HEAP[0].1 >> 20
                 ))
             })?;
-            this.repeat(count, |this, number| {
-                let tag = this.call_host("tag", Type::U8, &[bytes, number], |it| {
-                    it[0].wrapping_sub(it[1].wrapping_mul(GRANULE)).min(GRANULE)
-                        | if it[1] == 0 { FIRST } else { 0 }
-                });
-                let granule = this.binary(Add, first, number);
-                let (at, offset, array) = (
-                    this.tag(heap, granule),
-                    this.binary(Mul, granule, long(GRANULE)),
-                    this.array_id(heap),
-                );
-                this.store_number(at, tag);
-                this.emit(Foreign::Forget { array, offset, bytes: GRANULE }.into());
-                Ok(())
-            })?;
+            this.mark(heap, first, count, bytes)?;
             let (start, offset) = (this.address_of(heap), this.binary(Mul, first, long(GRANULE)));
             let address = this.binary(Add, start, offset);
             this.assign(pointer, address);
@@ -82,13 +88,16 @@ impl<'a> Lowering<'a> {
     /// The granule of an address, which must lie in the heap, and its tag.
     fn tag_of(&mut self, heap: usize, address: Operand, failure: CheckKind) -> [Operand; 2] {
         let offset = self.binary(Sub, address, long(self.objects.all[heap].start));
+        let size = if self.objects.alloca == Some(heap) { STACK } else { HEAP[0].1 };
         let (inside, granule) = (
-            self.compare(Comparison::Lt, offset, long(HEAP[0].1)),
+            self.compare(Comparison::Lt, offset, long(size)),
             self.binary(Div, offset, long(GRANULE)),
         );
         self.check(inside, failure, address);
         let at = self.tag(heap, granule);
-        [granule, self.load_number(Type::U8, at)]
+        let tag = self.load_number(Type::U8, at);
+        // One of the stack's that is unwritten counts as zero.
+        [granule, self.trusted(tag)]
     }
 
     pub(super) fn free(&mut self, heap: usize, pointer: Operand) -> Outcome {
@@ -135,24 +144,34 @@ impl<'a> Lowering<'a> {
             ("stackrestore", [saved]) => {
                 return self.read(saved, Type::U64).map(|it| self.assign(used, it));
             }
-            ("alloca", [pointer, bytes]) => (pointer, bytes, 8),
-            ("alloca", [pointer, bytes, align]) => (pointer, bytes, self.immediate(align)?.max(8)),
+            ("alloca", [pointer, bytes]) => (pointer, bytes, GRANULE),
+            ("alloca", [pointer, bytes, align]) => {
+                (pointer, bytes, GRANULE.max(self.immediate(align)?.into()))
+            }
             _ => return refuse("it has the wrong number of operands"),
         };
         let bytes = self.read(bytes, Type::U64)?;
         let total = self.call_host("alloca", Type::U64, &[used.into(), bytes], move |it| {
-            it[0].saturating_add(it[1]).min(2 * STACK).next_multiple_of(align.into())
+            // A granule stays free, to catch an overrun.
+            (it[0].saturating_add(it[1]).min(2 * STACK) + GRANULE).next_multiple_of(align)
         });
         let overflows = self.compare(Comparison::Gt, total, long(STACK));
         self.when(overflows, |this| {
             this.refuse_if_reached(&format!("over {STACK} bytes from `alloca`"))
         })?;
+        let before = self.copy(used.into());
         self.assign(used, total);
         let object = self.declared_object(
             (None, usize::MAX - 2),
             &Declaration::bytes("alloca", Space::Local, STACK),
         )?;
+        let tags = Declaration::bytes("the tags of `alloca`", Space::Local, STACK / GRANULE);
+        self.declared_object((None, usize::MAX - 3), &tags)?;
+        self.objects.alloca = Some(object);
         let (start, offset) = (self.address_of(object), self.binary(Sub, long(STACK), total));
+        let taken = self.binary(Sub, total, before);
+        let [first, count] = [offset, taken].map(|it| self.binary(Div, it, long(GRANULE)));
+        self.mark(object, first, count, bytes)?;
         let address = self.binary(Add, start, offset);
         self.write(pointer, address)
     }

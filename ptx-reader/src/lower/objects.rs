@@ -43,6 +43,8 @@ pub(super) struct Objects {
     declared: FxHashMap<Origin, usize>,
     /// The toolkit's stack, and its bytes.
     pub(super) stack: Option<(usize, u64)>,
+    /// The stack of `alloca`, which its tags follow.
+    pub(super) alloca: Option<usize>,
     dynamic_shared: Option<usize>,
     /// The bytes at the top of [`DESCRIBED`] that static arrays have taken.
     described: u64,

@@ -1,11 +1,15 @@
-//! `mbarrier`s. Their scopes make no difference: each orders whichever threads use it.
+//! `mbarrier`s.
 
 use warpsafe_core::ir::{
-    Address, Comparison, Foreign, InstBuilder, MemoryOrder, Operand, Phase, Type,
+    Address, Comparison, Foreign, InstBuilder, MemoryOrder, Operand, Phase, Scope, Type,
 };
 
 use super::{
-    Form, Lowering, Outcome, atomics::take_order, builder::long, form::unsupported, refuse,
+    Form, Lowering, Outcome,
+    atomics::{take_order, take_scope},
+    builder::long,
+    form::unsupported,
+    refuse,
 };
 use crate::syntax::{Space, Term};
 
@@ -20,7 +24,8 @@ impl<'a> Lowering<'a> {
         self.address(term, Some(Space::Shared))
     }
 
-    pub(super) fn mbarrier(&mut self, form: &mut Form<'_, 'a>) -> Outcome {
+    pub(super) fn mbarrier(&mut self, form: &mut Form<'_, 'a>, of_toolkit: bool) -> Outcome {
+        let wide = take_scope(form) > Some(Scope::Block);
         let is_ordered = take_order(form).0 != Some(MemoryOrder::Relaxed);
         let _ = (form.take_with(Space::named), form.take("b64"));
         let operands = form.all_operands()?;
@@ -36,7 +41,7 @@ impl<'a> Lowering<'a> {
             }
             let before = self.phase(
                 at,
-                Phase::Arrive { drops: kind != "arrive", releases: is_ordered },
+                Phase::Arrive { drops: kind != "arrive", releases: is_ordered, wide },
                 count,
             );
             return self.write(state, before);
@@ -45,9 +50,11 @@ impl<'a> Lowering<'a> {
             ["init", "inval", "expect_tx", "complete_tx", "test_wait", "try_wait", "pending_count"];
         let (action, place, value) = match (form.take_any(&names), operands) {
             (Some("init"), [place, count]) => (Phase::Init, place, count),
-            (Some("inval"), [place]) => {
-                (Phase::Invalidate, place, &Term::Literal(crate::syntax::Literal::Integer(0)))
-            }
+            (Some("inval"), [place]) => (
+                Phase::Invalidate { of_toolkit },
+                place,
+                &Term::Literal(crate::syntax::Literal::Integer(0)),
+            ),
             (Some("expect_tx"), [place, bytes]) => (Phase::Expect, place, bytes),
             (Some("complete_tx"), [place, bytes]) => (Phase::Complete, place, bytes),
             (Some("pending_count"), [count, state]) => {
@@ -57,7 +64,8 @@ impl<'a> Lowering<'a> {
             (Some("test_wait" | "try_wait"), [result, place, which, ..]) => {
                 let (parity, at) = (form.take("parity"), self.barrier_at(place)?);
                 let which = self.read(which, if parity { Type::U32 } else { Type::U64 })?;
-                let is_over = self.phase(at, Phase::Test { parity, acquires: is_ordered }, which);
+                let is_over =
+                    self.phase(at, Phase::Test { parity, acquires: is_ordered, wide }, which);
                 let is_over = self.compare(Comparison::Ne, is_over, long(0));
                 return self.write(result, is_over);
             }

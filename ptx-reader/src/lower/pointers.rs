@@ -137,7 +137,7 @@ impl Lowering<'_> {
             Some(Foreign::Bulk(_)) => self.array_id(object),
             _ => self.array_of(object, size),
         };
-        if self.module.syntax.heap == Some(object) {
+        if [self.module.syntax.heap, self.objects.alloca].contains(&Some(object)) {
             let count = if let Op::Store { values, .. } = &op {
                 values.len()
             } else {

@@ -130,7 +130,8 @@ impl Code {
         decoder.refusal.map_or(Ok(()), Err)?;
         let mut points = points.items;
         let global = |point: &Point| kernel.array(point.array).storage.space() == Space::Global;
-        if points.iter().any(|point| global(point) && point.scope == Some(Scope::Block)) {
+        let is_narrow = |point: &Point| point.scope.is_some_and(|it| it < Scope::Device);
+        if points.iter().any(|point| global(point) && is_narrow(point)) {
             // Where some atomics tell blocks apart, an update cannot stand for other blocks' ones.
             points.iter_mut().for_each(|point| point.observes &= !global(point));
         }
@@ -189,7 +190,7 @@ fn access_kind(op: &Op) -> AccessKind {
             ir::Foreign::Bulk(ir::Bulk { way: Way::Read, .. }) => AccessKind::Read,
             ir::Foreign::AsyncStore { .. }
             | ir::Foreign::Bulk(ir::Bulk { way: Way::Write, .. })
-            | ir::Foreign::Phase { action: Phase::Init | Phase::Invalidate, .. } => {
+            | ir::Foreign::Phase { action: Phase::Init | Phase::Invalidate { .. }, .. } => {
                 AccessKind::Write
             }
             ir::Foreign::Phase { action: Phase::Test { .. }, .. } => AccessKind::AtomicRead,
@@ -406,6 +407,8 @@ impl Decoder<'_> {
             writes_back: false,
             read_only: false,
             asynchronous: false,
+            counts_warps: false,
+            is_unheard: false,
             unit: Unit::Thread,
             proxy: None,
         };
@@ -422,8 +425,13 @@ impl Decoder<'_> {
             Some(ir::Foreign::Load { constant: Duration::TensorMap, .. }) => {
                 point.proxy = Some(Proxy::TensorMap)
             }
-            Some(ir::Foreign::Phase { .. }) => {
-                (point.unit, point.observes) = (Unit::Barrier, false)
+            Some(&ir::Foreign::Phase { action, .. }) => {
+                (point.unit, point.observes) = (Unit::Barrier, false);
+                point.counts_warps = action == Phase::Invalidate { of_toolkit: true };
+                point.is_unheard = matches!(
+                    action,
+                    Phase::Expect | Phase::Complete | Phase::Arrive { releases: false, .. }
+                );
             }
             Some(ir::Foreign::Bulk(bulk)) => {
                 let is_shared = self.kernel.space_of(at) == Space::Shared;

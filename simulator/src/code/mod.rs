@@ -223,6 +223,10 @@ pub(crate) struct Point {
     pub(crate) read_only: bool,
     /// Whether it is one half of an asynchronous copy.
     pub(crate) asynchronous: bool,
+    /// Whether it is the toolkit's end of an `mbarrier`, which counts on a match to order lanes.
+    pub(crate) counts_warps: bool,
+    /// Whether it is a relaxed step of an `mbarrier`, which leaves no trace in the clock of a waiter.
+    pub(crate) is_unheard: bool,
     pub(crate) unit: Unit,
     pub(crate) proxy: Option<Proxy>,
 }
@@ -250,16 +254,16 @@ impl Point {
         matches!(self.kind, AccessKind::Write | AccessKind::AtomicWrite)
     }
 
-    /// Whether two accesses that overlap need to be ordered.
+    /// Whether two accesses that overlap need to be ordered, if `needed` is the scope that covers both.
     #[inline]
-    pub(crate) fn conflicts(&self, other: &Self, same_block: bool, polled: bool) -> bool {
+    pub(crate) fn conflicts(&self, other: &Self, needed: impl Fn() -> Scope, polled: bool) -> bool {
         // Accesses are aligned, so those of one size that overlap cover the same bytes.
         let atomic_pair = || {
             self.size == other.size
                 && self
                     .scope
                     .min(other.scope)
-                    .is_some_and(|scope| same_block || scope > Scope::Block)
+                    .is_some_and(|scope| scope >= Scope::Device || scope >= needed())
         };
         (self.writes() || other.writes())
             && (!atomic_pair() || (self.volatile || other.volatile) && !polled)

@@ -117,7 +117,7 @@ impl Turn<'_, '_> {
                 order.publish(thread, (place, &mut words.releases), ordering, !point.stores());
             }
             if versioned {
-                words.versions.write((place, &words.releases), [old, new], record);
+                words.versions.write((place, &words.releases), [old, new], (record, order.home()));
             }
         }
         if let Some(dst) = atomic.dst {

@@ -1,7 +1,7 @@
 //! Bulk copies, and the reads of products. They move their bytes at once, but as an agent's
 //! accesses, which race with all that no wait has put after them.
 
-use warpsafe_core::ir::{Proxy, Queue, Run, Shape, Space, Way};
+use warpsafe_core::ir::{Queue, Run, Shape, Space, Way};
 
 use super::{
     access::Target, atomic::update, cluster::Role, turn::Turn, undefined::Use, warp::Path,
@@ -120,7 +120,8 @@ impl<'a> Turn<'_, 'a> {
                 let (byte, memory) = (target.byte + done, target.memory(self.launch, self.block));
                 let mut value = stage.load(staged + done, size);
                 if let Some((with, ty)) = &shape.update {
-                    value = update(with, *ty, memory.load(byte, size), value);
+                    let old = if way == Way::Update { memory.load(byte, size) } else { value };
+                    value = update(with, *ty, old, value);
                 }
                 if array.is_global() {
                     self.machine.copy_on_write[array.buffer].before_write(byte);
@@ -137,7 +138,7 @@ impl<'a> Turn<'_, 'a> {
 
     pub(super) fn acquire_map(&mut self, address: Source, active: u32) {
         if self.launch.code.is_pipelined {
-            let before = self.block.order.proxy_fence((self.warp.index, active), Proxy::TensorMap);
+            let before = self.block.order.acquire_map((self.warp.index, active));
             for lane in lanes::each(active) {
                 let key = (self.block.rank, self.warp.registers.bits(address, lane));
                 self.block.joint.maps.entry(key).or_default().join(&before);

@@ -41,8 +41,6 @@ pub(super) enum Role {
 /// What the blocks of a cluster have in common, beside their shared memory.
 #[derive(Default)]
 pub(super) struct Joint {
-    /// The index of each block.
-    blocks: Vec<u32>,
     /// The `mbarrier`s, by their first byte.
     pub(super) barriers: FxHashMap<usize, Phased>,
     agents: FxHashMap<(usize, Role), u32>,
@@ -103,8 +101,11 @@ impl<'a> Cluster<'a> {
         }
         (self.live, self.idle) = (u32::MAX >> (32 - launch.ranks), 0);
         if launch.code.is_pipelined {
-            let blocks = self.blocks.iter().map(|it| it.common.index).collect();
-            *self.blocks[0].common.joint = Joint { blocks, ..Joint::default() };
+            *self.blocks[0].common.joint = Joint::default();
+        }
+        if launch.ranks > 1 {
+            let all = Vec::from_iter(self.blocks.iter().map(|it| it.common.index));
+            self.blocks.iter_mut().for_each(|it| it.common.order.peers.clone_from(&all));
         }
     }
 
@@ -278,7 +279,7 @@ impl Turn<'_, '_> {
     /// Notes an access that the block of some rank has to outlast, and says whether it may be made.
     pub(super) fn visit(
         &mut self,
-        Target { access, lane, .. }: Target<'_>,
+        Target { access, point, lane, .. }: Target<'_>,
         rank: usize,
         pc: Pc,
     ) -> bool {
@@ -286,7 +287,7 @@ impl Turn<'_, '_> {
         let (here, is_remote) = (Path { pc, lanes: 1 << lane }, rank != block.rank);
         if is_remote
             && block.joint.met.is_none()
-            && !block.order.has_heard_of(thread, block.joint.blocks[rank])
+            && !block.order.has_heard_of(thread, block.order.peers[rank])
         {
             let message = format!(
                 "block {rank} of the cluster need not have started: a `cluster.sync()` has to come before any use of its shared memory"
@@ -294,25 +295,16 @@ impl Turn<'_, '_> {
             self.misuse(message, here);
             return false;
         }
-        match access.action {
-            Action::Phase(Phase::Init | Phase::Invalidate | Phase::Test { .. }, ..)
-                if is_remote =>
-            {
-                self.misuse(
-                    "only its own block can make, wait for or end an `mbarrier`".into(),
-                    here,
-                );
-                return false;
-            }
-            // A relaxed operation leaves no trace in the clock of the thread that waits for it.
-            Action::Phase(
-                Phase::Arrive { releases: false, .. } | Phase::Expect | Phase::Complete,
-                ..,
-            ) => {}
-            _ => {
-                let record = block.order.record(access.point, thread);
-                block.joint.visits.insert((rank, record.block, record.point(), thread), record);
-            }
+        let is_private = matches!(
+            access.action,
+            Action::Phase(Phase::Init | Phase::Invalidate { .. } | Phase::Test { .. }, ..)
+        );
+        if is_remote && is_private {
+            self.misuse("only its own block can make, wait for or end an `mbarrier`".into(), here);
+            return false;
+        } else if !point.is_unheard {
+            let record = block.order.record(access.point, thread);
+            block.joint.visits.insert((rank, record.block, record.point(), thread), record);
         }
         true
     }
@@ -327,7 +319,7 @@ impl Turn<'_, '_> {
         }
         self.warp.waits.arrived |= here.lanes;
         for lane in lanes::each(here.lanes) {
-            let released = self.block.order.offer(self.warp.thread(lane), releases);
+            let released = self.block.order.offer_peers(self.warp.thread(lane), releases, true);
             self.block.joint.arrivals.join(&released);
         }
         here.lanes

@@ -122,6 +122,9 @@ impl Turn<'_, '_> {
             Signal::ProxyFence(proxy) => {
                 drop(self.block.order.proxy_fence((self.warp.index, here.lanes), proxy))
             }
+            Signal::RestrictedFence(order, to) => lanes::each(here.lanes).for_each(|lane| {
+                self.block.order.restricted_fence(self.warp.thread(lane), order, to)
+            }),
             Signal::ClusterArrive { releases } => return self.arrive_in_cluster(releases, here),
             Signal::ClusterWait => return self.wait_in_cluster(here),
         }

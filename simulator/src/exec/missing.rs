@@ -2,12 +2,15 @@
 
 use warpsafe_core::{Finding, ir::Proxy};
 
-use crate::code::{Point, Unit};
+use crate::{
+    code::{Point, Unit},
+    race::Lack,
+};
 
 /// What an asynchronous operation lacks. A finding says so in a note, by which a fix is chosen.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Missing {
-    Fence(Proxy),
+    Order(Lack),
     CopyWait,
     PhaseWait,
     BulkWait,
@@ -16,8 +19,10 @@ pub(crate) enum Missing {
 
 impl Missing {
     pub(crate) fn of(finding: &Finding) -> Option<Self> {
-        let fences = [Proxy::Shared, Proxy::Global, Proxy::TensorMap].map(Self::Fence);
+        let fences = [Proxy::Shared, Proxy::Global, Proxy::TensorMap, Proxy::ReleasedMap]
+            .map(|it| Self::Order(Lack::Fence(it)));
         let mut all = fences.into_iter().chain([
+            Self::Order(Lack::Scope),
             Self::CopyWait,
             Self::PhaseWait,
             Self::BulkWait,
@@ -38,14 +43,20 @@ impl Missing {
 
     pub(super) fn note(self) -> &'static str {
         match self {
-            Self::Fence(Proxy::Shared) => {
+            Self::Order(Lack::Fence(Proxy::Shared)) => {
                 "bulk copies and `wgmma` see a thread's writes of shared memory only through a proxy fence"
             }
-            Self::Fence(Proxy::Global) => {
+            Self::Order(Lack::Fence(Proxy::Global)) => {
                 "bulk copies see a thread's writes of global memory only through a proxy fence"
             }
-            Self::Fence(Proxy::TensorMap) => {
+            Self::Order(Lack::Fence(Proxy::TensorMap)) => {
                 "a tensor map that the launch has written is read only through a proxy fence"
+            }
+            Self::Order(Lack::Fence(Proxy::ReleasedMap)) => {
+                "a tensor map that the launch has written needs a releasing fence before its acquiring one"
+            }
+            Self::Order(Lack::Scope) => {
+                "an `mbarrier` of the block's scope, or a restricted fence, does not pass this write to another block"
             }
             Self::CopyWait => {
                 "a `cp.async` may touch its bytes at any time until its thread waits for its group"
@@ -64,10 +75,16 @@ impl Missing {
 
     pub(super) fn advice(self) -> &'static str {
         match self {
-            Self::Fence(Proxy::TensorMap) => {
+            Self::Order(Lack::Fence(Proxy::TensorMap)) => {
                 "put a `fence.proxy.tensormap::generic.acquire` between the write and the copy"
             }
-            Self::Fence(_) => {
+            Self::Order(Lack::Fence(Proxy::ReleasedMap)) => {
+                "put a `fence.proxy.tensormap::generic.release` after the write"
+            }
+            Self::Order(Lack::Scope) => {
+                "give the arrival `.release.cluster` and the wait `.acquire.cluster`, or use `cluster.sync()`"
+            }
+            Self::Order(Lack::Fence(_)) => {
                 "put a `fence.proxy.async` after the write, and before the barrier that follows it"
             }
             Self::CopyWait => {

@@ -4,7 +4,7 @@
 //! A copy's bytes count as soon as it starts. Its accesses are an agent's, whose time only the
 //! phase makes known.
 
-use warpsafe_core::ir::Phase;
+use warpsafe_core::ir::{Phase, Restriction};
 
 use super::{
     access::Target,
@@ -35,9 +35,10 @@ pub(super) struct Phased {
     pending: i64,
     /// The bytes that are expected, less those that have come.
     bytes: i64,
-    /// What all arrivals have released, and those of the phases that are over.
-    arrivals: Clock,
-    completed: Clock,
+    /// What all arrivals have released, and those of the phases that are over: first from its own
+    /// block, and then from others.
+    arrivals: [Clock; 2],
+    completed: [Clock; 2],
 }
 
 impl Phased {
@@ -118,10 +119,8 @@ impl<'a> Turn<'_, 'a> {
         here: Path,
     ) -> Result<u64, String> {
         let (byte, number) = (target.byte, i64::from(value as u32));
-        if action == Phase::Invalidate {
-            // It races with nothing, as the end of a `cuda::pipeline` is not ordered with the uses
-            // of all lanes. A use that does come later finds no barrier.
-            self.store(target, 0, Value::defined(0));
+        if let Phase::Invalidate { .. } = action {
+            self.write(target, 1, |_, _| Value::defined(0));
             self.machine.note_progress();
             return Ok(0);
         }
@@ -146,7 +145,7 @@ impl<'a> Turn<'_, 'a> {
             self.watch(target, 0, 0);
             return Err("an `mbarrier` is used that is not initialised".into());
         };
-        if let Phase::Test { parity, acquires } = action {
+        if let Phase::Test { parity, acquires, wide } = action {
             let is_over = if parity {
                 (phase ^ value as u32) & 1 != 0
             } else {
@@ -154,8 +153,16 @@ impl<'a> Turn<'_, 'a> {
             };
             if is_over {
                 self.watch_each(target, (here.lanes, 0), |_, _| (byte, 0));
-                let completed = &self.block.joint.barriers[&byte].completed;
-                self.block.order.learn((self.warp.index, here.lanes), completed, acquires);
+                let (block, who) = (&mut *self.block, (self.warp.index, here.lanes));
+                let [mut all, far] = block.joint.barriers[&byte].completed.clone();
+                if acquires && wide {
+                    all.join(&far);
+                } else if !far.is_empty() {
+                    // `cuda::barrier` waits in this way, and only global memory has a stale cache.
+                    all.join(&far.restricted(Restriction::Shared));
+                    block.order.hear(who, &far);
+                }
+                block.order.learn(who, &all, acquires);
             } else {
                 self.polled = Some(here.pc);
                 self.thwart(here, Awaited::Phase(byte));
@@ -164,10 +171,6 @@ impl<'a> Turn<'_, 'a> {
         }
 
         self.watch(target, 0, 0);
-        let releases = !matches!(
-            action,
-            Phase::Expect | Phase::Complete | Phase::Arrive { releases: false, .. }
-        );
         let mut released = Clock::default();
         let (arrivals, bytes) = match action {
             Phase::Expect => (0, number),
@@ -185,10 +188,18 @@ impl<'a> Turn<'_, 'a> {
             }
             _ => (0, -number),
         };
-        released.join(&self.block.order.offer(self.warp.thread(target.lane), releases));
+        let (thread, releases) = (self.warp.thread(target.lane), !target.point.is_unheard);
+        let is_remote = (byte - target.array.start) / target.array.pitch != self.block.rank;
+        let (order, wide) =
+            (&mut self.block.order, matches!(action, Phase::Arrive { wide: true, .. }));
+        let offered = match is_remote {
+            true => order.offer_peers(thread, releases, wide),
+            false => order.offer(thread, releases),
+        };
         self.machine.note_progress();
         let barrier = self.block.joint.barriers.entry(byte).or_default();
-        barrier.arrivals.join(&released);
+        barrier.arrivals[0].join(&released);
+        barrier.arrivals[usize::from(is_remote)].join(&offered);
         barrier.count -=
             if matches!(action, Phase::Arrive { drops: true, .. }) { number } else { 0 };
         barrier.count(arrivals, bytes).map(|()| u64::from(phase) << 32 | pending as u64)

@@ -2,7 +2,7 @@
 
 use warpsafe_core::{
     AccessKind, Actor, Finding, FindingKind, Help, Remedy, Severity,
-    ir::{Array, Space},
+    ir::{Array, Scope, Space},
 };
 
 use super::{
@@ -16,7 +16,7 @@ use crate::{
     findings::{SAME_VALUE, Sighting},
     lanes::{self, WARP},
     launch::Binding,
-    race::{Probe, Race, Reach, Shadow},
+    race::{Lack, Probe, Race, Reach, Shadow},
 };
 
 /// Finding and counting a race costs about as much as this many steps.
@@ -47,7 +47,7 @@ impl Pair<'_> {
 
     fn missing(&self) -> Option<Missing> {
         let copy = self.either(|it| it.asynchronous).then_some(Missing::CopyWait);
-        self.race.unfenced.map(Missing::Fence).or(Missing::after(self.points[0])).or(copy)
+        self.race.lack.map(Missing::Order).or(Missing::after(self.points[0])).or(copy)
     }
 
     /// Why it is a race, where that is not plain to see.
@@ -72,6 +72,9 @@ impl Pair<'_> {
             _ if self.either(|it| it.volatile && it.kind != AccessKind::Read) => {
                 "`volatile` neither orders accesses nor makes an update atomic"
             }
+            (Some(a), Some(b)) if a.min(b) == Scope::Cluster => {
+                "an atomic of cluster scope does not cover other clusters"
+            }
             (Some(_), Some(_)) => "an atomic of block scope does not cover other blocks",
             (None, None) => return None,
             _ => "only one of the two is atomic",
@@ -85,7 +88,7 @@ impl Pair<'_> {
         if self.either(|it| it.read_only) {
             "read it with a plain load, through a pointer that is not `__restrict__`"
         } else if let Some(missing) = self.missing()
-            && (self.race.reach < Reach::Grid || self.shared || self.race.unfenced.is_some())
+            && (self.race.reach < Reach::Grid || self.shared || self.race.lack.is_some())
         {
             missing.advice()
         } else if self.shared && self.race.reach == Reach::Grid {
@@ -134,11 +137,12 @@ impl Turn<'_, '_> {
         visit: impl Fn(&mut Shadow, usize, &mut Probe<'_>),
     ) {
         let Target {
-            array: &Binding { watched, buffer, cells, granule, space, volatile, .. },
+            array: &Binding { watched, buffer, cells, granule, space, volatile, start, pitch, .. },
             point,
             ..
         } = target;
         let (shared, bits, count) = (space == Space::Shared, 8 << granule, size >> granule);
+        let is_distributed = pitch != 0 && self.launch.ranks > 1;
         while watched && rest != 0 {
             let polled = volatile && point.scope.is_some() && self.is_polled(target);
             let claims = !shared && !self.machine.owners.is_contended(buffer);
@@ -150,7 +154,7 @@ impl Turn<'_, '_> {
             let mut probe = Probe::new(
                 (&self.launch.code.points, target.access.point),
                 (&self.block.order, self.warp.thread(0)),
-                (shared && self.launch.ranks == 1, polled),
+                (shared, polled),
                 &mut self.machine.races,
             );
             let racy = lanes::each(rest).find_map(
@@ -158,6 +162,9 @@ impl Turn<'_, '_> {
                 |lane| {
                     let (byte, mut written) = of_lane(&self.warp.registers, lane);
                     let first = cells.wrapping_add(byte >> granule);
+                    if is_distributed {
+                        probe.owner = (byte - start) / pitch;
+                    }
                     for n in 0..count {
                         if unused != 0 && (unused >> (n << granule)).trailing_ones() >= bits / 8 {
                             continue;
@@ -279,7 +286,7 @@ impl Turn<'_, '_> {
             return self.machine.races.clear();
         }
         if launch.code.kernel.array(own.array).name == Array::OF_LARGE_TILES {
-            // Only the toolkit uses it, and that counts on a shuffle to order the lanes of a warp.
+            // Only the toolkit uses it, and that counts on the lanes of a warp being in step.
             return self.machine.races.clear();
         }
         let (kind, space) = match target.array.space {
@@ -338,7 +345,7 @@ impl Turn<'_, '_> {
                 let [there, location] = pair.points.map(|it| launch.location_at(it.array, byte));
                 finding.message = if pair.either(|it| it.read_only) {
                     format!("{location} is read as read-only, and written in the same launch")
-                } else if race.unfenced.is_some() {
+                } else if let Some(Lack::Fence(_)) = race.lack {
                     format!("no proxy fence follows the write of {location} in {space} memory")
                 } else if threads[0] == threads[1] {
                     let what =

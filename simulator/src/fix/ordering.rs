@@ -35,7 +35,7 @@ fn strengthen(op: &mut Op, remedy: Remedy) -> bool {
         Remedy::Acquire if reads && !order.acquires() => {
             *order = if relaxed { MemoryOrder::Acquire } else { MemoryOrder::AcqRel };
         }
-        Remedy::DeviceScope if *scope == Scope::Block => *scope = Scope::Device,
+        Remedy::DeviceScope if *scope < Scope::Device => *scope = Scope::Device,
         _ => return false,
     }
     true
@@ -51,7 +51,8 @@ fn fence_in(insts: &mut Vec<Inst>, position: usize, remedy: Remedy) -> bool {
         Remedy::Fence if is_atomic(op) && !op.writes_memory() => 0,
         Remedy::DeviceScope => {
             if let Op::Foreign(foreign) = op
-                && let Foreign::Update { scope: scope @ Scope::Block, .. } = &mut **foreign
+                && let Foreign::Update { scope: scope @ (Scope::Block | Scope::Cluster), .. } =
+                    &mut **foreign
             {
                 *scope = Scope::Device;
                 return true;
@@ -141,6 +142,9 @@ impl Strengthening {
                 }
                 (Remedy::Acquire, _) if cuda => {
                     "the acquire is missing: a `__threadfence()` after the read".into()
+                }
+                _ if kernel.cluster_size != [1; 3] => {
+                    "the scope does not cover both threads: `.gpu`".into()
                 }
                 _ if cuda => {
                     "the scope does not cover both threads: the form without `_block`".into()

@@ -6,7 +6,10 @@ use warpsafe_core::{
 };
 
 use super::name_line;
-use crate::exec::{Missing, OUTLIVES};
+use crate::{
+    exec::{Missing, OUTLIVES},
+    race::Lack,
+};
 
 /// How many of the barriers before an access are tried as places.
 const BARRIERS: usize = 3;
@@ -33,12 +36,13 @@ fn remedy(missing: Option<Missing>) -> Option<(Vec<Op>, &'static str)> {
     let wait = |queue| signals(&[Signal::Commit(queue), Signal::Wait(queue, 0)]);
     let fence = |proxy| signals(&[Signal::ProxyFence(proxy)]);
     Some(match missing {
-        Some(Missing::Fence(it @ Proxy::Shared)) => {
-            (fence(it), "a `fence.proxy.async.shared::cta`")
-        }
-        Some(Missing::Fence(it @ Proxy::Global)) => (fence(it), "a `fence.proxy.async.global`"),
-        // `apply` gives it the address of each map that is read.
-        Some(Missing::Fence(_)) => (Vec::new(), "a `fence.proxy.tensormap::generic.acquire`"),
+        Some(Missing::Order(Lack::Fence(proxy))) => match proxy {
+            Proxy::Shared => (fence(proxy), "a `fence.proxy.async.shared::cta`"),
+            Proxy::Global => (fence(proxy), "a `fence.proxy.async.global`"),
+            Proxy::ReleasedMap => (fence(proxy), "a `fence.proxy.tensormap::generic.release`"),
+            // `apply` gives it the address of each map that is read.
+            Proxy::TensorMap => (Vec::new(), "a `fence.proxy.tensormap::generic.acquire`"),
+        },
         Some(Missing::CopyWait) => (
             vec![Foreign::AsyncCommit.into(), Foreign::AsyncWait { pending: 0 }.into()],
             "a `cp.async.wait_all`",
@@ -50,7 +54,7 @@ fn remedy(missing: Option<Missing>) -> Option<(Vec<Op>, &'static str)> {
             (wait(Queue::Products), "a commit and a `wgmma.wait_group 0`")
         }
         // Which phase to wait for is the program's own business.
-        Some(Missing::PhaseWait) => return None,
+        Some(Missing::PhaseWait | Missing::Order(Lack::Scope)) => return None,
         None => (
             signals(&[Signal::ClusterArrive { releases: true }, Signal::ClusterWait]),
             "a `cluster.sync()`",

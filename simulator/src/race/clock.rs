@@ -6,7 +6,7 @@
 
 use std::{cell::Cell, rc::Rc};
 
-use warpsafe_core::ir::Proxy;
+use warpsafe_core::ir::{Proxy, Restriction};
 
 thread_local! {
     static JOINED: Cell<u64> = const { Cell::new(0) };
@@ -29,12 +29,19 @@ pub(super) enum Who {
     Thread(usize),
     /// In place of threads: the clock of what a proxy can see.
     Proxy(Proxy),
+    /// The same of what is known only with a restriction.
+    Restricted(Restriction),
 }
+
+const PROXIES: [Proxy; 4] = [Proxy::Shared, Proxy::Global, Proxy::TensorMap, Proxy::ReleasedMap];
+const RESTRICTIONS: [Restriction; 3] =
+    [Restriction::Barriers, Restriction::OwnShared, Restriction::Shared];
 
 fn key(block: u32, who: Who) -> u64 {
     let threads = match who {
         Who::Block => 0,
         Who::Proxy(proxy) => 1 << 29 | proxy as u64,
+        Who::Restricted(restriction) => 1 << 28 | restriction as u64,
         Who::Warp(warp) => 1 << 30 | warp as u64,
         Who::Thread(thread) => 1 << 31 | thread as u64,
     };
@@ -55,7 +62,7 @@ struct Node {
 
 enum Body {
     Leaf(Time),
-    /// The leaf of a [`Who::Proxy`].
+    /// The leaf of a [`Who::Proxy`] or a [`Who::Restricted`].
     Nested(Rc<Node>),
     Fork([Rc<Node>; 2]),
 }
@@ -145,24 +152,51 @@ impl Clock {
         self.raise(agent.id, Who::Block, agent.time);
     }
 
-    /// A clock that says only that a proxy can see all that this one covers.
-    pub(super) fn through(self, proxy: Proxy) -> Self {
-        let keys =
-            [Proxy::Shared, Proxy::Global, Proxy::TensorMap].map(|it| key(0, Who::Proxy(it)));
-        let plain = keys.into_iter().fold(self.0, |rest, key| without(&rest?, key));
-        let prefix = keys[proxy as usize];
-        Self(plain.map(|it| Rc::new(Node { prefix, bit: 0, body: Body::Nested(it) })))
+    /// A clock that holds only this one, under a key.
+    fn nested(self, who: Who) -> Self {
+        Self(self.0.map(|it| Rc::new(Node { prefix: key(0, who), bit: 0, body: Body::Nested(it) })))
     }
 
-    /// What a proxy can see.
-    pub(super) fn seen_by(&self, proxy: Proxy) -> Self {
-        match self.leaf(key(0, Who::Proxy(proxy))) {
+    /// The clock that it holds under a key.
+    pub(super) fn inner(&self, who: Who) -> Self {
+        match self.leaf(key(0, who)) {
             Some(Body::Nested(inner)) => Self(Some(inner.clone())),
             _ => Self::default(),
         }
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    /// The clocks that it holds of what passes a restriction.
+    pub(super) fn passing(&self, least: Restriction) -> impl Iterator<Item = Self> {
+        RESTRICTIONS[least as usize..].iter().map(|&it| self.inner(Who::Restricted(it)))
+    }
+
+    /// All that passes a restriction, with no clocks inside.
+    pub(super) fn flat(&self, least: Restriction) -> Self {
+        let keys = PROXIES.map(Who::Proxy).into_iter().chain(RESTRICTIONS.map(Who::Restricted));
+        let mut all = Self(keys.fold(self.0.clone(), |rest, who| without(&rest?, key(0, who))));
+        self.passing(least).for_each(|it| all.join(&it));
+        all
+    }
+
+    /// A clock that says only that a proxy can see all that this one covers.
+    pub(super) fn through(&self, proxy: Proxy) -> Self {
+        self.flat(Restriction::Barriers).nested(Who::Proxy(proxy))
+    }
+
+    /// What is left of it after a step with a restriction.
+    pub(crate) fn restricted(&self, to: Restriction) -> Self {
+        let (mut all, tighter) = (self.flat(to).nested(Who::Restricted(to)), 0..to as usize);
+        for who in RESTRICTIONS[tighter]
+            .iter()
+            .map(|&it| Who::Restricted(it))
+            .chain(PROXIES.map(Who::Proxy))
+        {
+            all.join(&self.inner(who).nested(who));
+        }
+        all
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_none()
     }
 

@@ -5,9 +5,15 @@
 use std::cmp::Reverse;
 
 use smallvec::{SmallVec, smallvec};
-use warpsafe_core::{AccessKind, ir::Proxy};
+use warpsafe_core::{
+    AccessKind,
+    ir::{Proxy, Restriction, Scope},
+};
 
-use super::{Order, clock::Time};
+use super::{
+    Order,
+    clock::{Agent, Time},
+};
 use crate::{
     code::{Point, Unit},
     lanes::{self, WARP},
@@ -55,8 +61,15 @@ pub(crate) struct Race {
     /// Whether both are stores of one value.
     pub(crate) same_value: bool,
     pub(crate) reach: Reach,
-    /// Whether the two are ordered, and only a fence of this proxy is missing.
-    pub(crate) unfenced: Option<Proxy>,
+    pub(crate) lack: Option<Lack>,
+}
+
+/// All that is missing between two accesses that are ordered in a way.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Lack {
+    Fence(Proxy),
+    /// The order has a [`Restriction`].
+    Scope,
 }
 
 /// What holds both threads of a race.
@@ -74,8 +87,9 @@ pub(crate) struct Probe<'a> {
     own: &'a Point,
     order: &'a Order,
     thread: usize,
-    /// Whether no other block can see the memory.
-    private: bool,
+    is_shared: bool,
+    /// In a cluster's shared memory, the rank of the block that has the cell.
+    pub(crate) owner: usize,
     /// Whether the word is one on which volatile accesses are atomic.
     polled: bool,
     pub(super) record: Record,
@@ -98,7 +112,7 @@ impl<'a> Probe<'a> {
     pub(crate) fn new(
         (points, point): (&'a [Point], u32),
         (order, thread): (&'a Order, usize),
-        (private, polled): (bool, bool),
+        (is_shared, polled): (bool, bool),
         races: &'a mut Vec<Race>,
     ) -> Self {
         let record = order.record(point, thread);
@@ -107,7 +121,8 @@ impl<'a> Probe<'a> {
             own: &points[point as usize],
             order,
             thread,
-            private,
+            is_shared,
+            owner: 0,
             polled,
             record,
             offset: 0,
@@ -130,7 +145,7 @@ impl<'a> Probe<'a> {
     #[inline(always)]
     fn check(&mut self, old: &Record) -> bool {
         let (earlier, own) = (&self.points[old.point()], self.own);
-        own.conflicts(earlier, old.block == self.record.block, self.polled)
+        own.conflicts(earlier, || self.order.scope_for(old.block), self.polled)
             && match self.order.unordered(old, self.thread) {
                 _ if own.read_only | earlier.read_only => self.note(old, old.lanes),
                 0 => own.proxy.is_some_and(|proxy| self.check_proxy(old, proxy)),
@@ -144,18 +159,46 @@ impl<'a> Probe<'a> {
         let earlier = &self.points[old.point()];
         let is_hidden =
             earlier.writes() && earlier.proxy.is_none() && earlier.unit != Unit::Barrier;
-        let lanes = if is_hidden { self.order.unfenced(old, self.thread, proxy) } else { 0 };
-        lanes != 0 && self.note_unless_fenced(old, lanes, Some(proxy))
+        is_hidden && {
+            let (lanes, proxy) = self.order.unfenced(old, self.thread, proxy);
+            lanes != 0 && self.note_lack(old, lanes, Some(Lack::Fence(proxy)))
+        }
     }
 
-    /// NVIDIA's guide has the holder of the last ticket read and replace volatile results with no fence.
+    /// Lets weaker kinds of order count, where they will do.
     #[cold]
     fn check_unordered(&mut self, old: &Record, mut lanes: u32) -> bool {
         let (earlier, own) = (&self.points[old.point()], self.own);
+        // NVIDIA's guide has the holder of the last ticket read and replace volatile results with no fence.
         if own.is_gathered && earlier.scope.is_some() {
             lanes = self.order.invisible(old, self.thread);
         }
-        lanes != 0 && self.note(old, lanes)
+        if lanes == 0
+            || earlier.is_unheard && own.unit == Unit::Barrier
+            || own.counts_warps && self.order.orders_warps(old, self.thread)
+        {
+            return false;
+        }
+        let beyond = |least| self.order.beyond(least, old, lanes, self.thread);
+        if self.order.peers.is_empty() || beyond(Restriction::Barriers) != 0 {
+            return self.note(old, lanes);
+        }
+        // CUTLASS lets a copy replace a tile after an arrival of the block's scope.
+        let is_data = earlier.writes()
+            && earlier.unit == Unit::Thread
+            && old.block < Agent::FIRST
+            && old.block != self.order.block
+            && !(self.is_shared && own.unit != Unit::Thread && own.writes());
+        let rest = match self.is_shared {
+            _ if !is_data => 0,
+            true if self.order.peers[self.owner] == old.block => beyond(Restriction::OwnShared),
+            true => beyond(Restriction::Shared),
+            false => lanes,
+        };
+        match rest {
+            0 => own.proxy.is_some_and(|proxy| self.check_proxy(old, proxy)),
+            _ => self.note_lack(old, rest, Some(Lack::Scope)),
+        }
     }
 
     /// Checks against a copy that is under way, which nothing orders.
@@ -168,15 +211,15 @@ impl<'a> Probe<'a> {
     /// Notes a race with some lanes of `old`, and gives true.
     #[cold]
     fn note(&mut self, old: &Record, lanes: u32) -> bool {
-        self.note_unless_fenced(old, lanes, None)
+        self.note_lack(old, lanes, None)
     }
 
-    fn note_unless_fenced(&mut self, old: &Record, lanes: u32, unfenced: Option<Proxy>) -> bool {
+    fn note_lack(&mut self, old: &Record, lanes: u32, lack: Option<Lack>) -> bool {
         let (earlier, own) = (&self.points[old.point()], self.own);
         let race = Race {
             point: old.point(),
             offset: self.offset,
-            unfenced,
+            lack,
             block: old.block,
             thread: old.warp() * WARP + lanes::first(lanes),
             same_value: own.stores() && earlier.stores() && old.value == self.record.value,
@@ -186,7 +229,7 @@ impl<'a> Probe<'a> {
                 (true, true) => Reach::Warp,
             },
         };
-        let rank = |race: &Race| (race.unfenced.is_none(), !race.same_value, race.reach);
+        let rank = |race: &Race| (race.lack.is_none(), !race.same_value, race.reach);
         match self.races.iter_mut().rfind(|known| known.point == race.point) {
             Some(known) if rank(known) < rank(&race) => *known = race,
             Some(_) => {}
@@ -266,8 +309,10 @@ impl<'a> Probe<'a> {
         let own = self.own;
         let conflicts_with_all =
             own.writes() && (own.scope.is_none() || own.volatile && !self.polled);
+        let is_private = self.is_shared && self.order.peers.is_empty();
+        let widest = || if is_private { Scope::Block } else { Scope::Device };
         for Group { records, .. } in groups.iter_mut() {
-            if !own.conflicts(&self.points[records[0].point()], self.private, self.polled) {
+            if !own.conflicts(&self.points[records[0].point()], widest, self.polled) {
                 continue;
             }
             if let Some(racy) = records.iter().rposition(|old| self.check(old)) {

@@ -16,7 +16,7 @@ mod words;
 use std::sync::atomic;
 
 pub(crate) use clock::{Agent, Clock, take_joined};
-pub(crate) use history::{Probe, Race, Reach, Record};
+pub(crate) use history::{Lack, Probe, Race, Reach, Record};
 pub(crate) use order::{Knowledge, Order};
 pub(crate) use owners::Owners;
 pub(crate) use release::{Place, Releases};

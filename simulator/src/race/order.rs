@@ -10,7 +10,7 @@ use warpsafe_core::ir::{MemoryOrder, Scope};
 use super::{
     Place, Record, Releases, Version,
     clock::{Agent, Clock, Time, Who},
-    release::Scoped,
+    release::{Home, Scoped},
 };
 use crate::lanes::{self, WARP};
 
@@ -19,6 +19,8 @@ use crate::lanes::{self, WARP};
 #[derive(Default)]
 pub(crate) struct Order {
     pub(super) block: u32,
+    /// The blocks of its cluster by rank, if that has several.
+    pub(crate) peers: Vec<u32>,
     pub(super) now: Time,
     /// The time of the last block barrier.
     pub(super) barrier: Time,
@@ -110,6 +112,26 @@ impl Order {
         self.seen_at.clear();
         self.lagged.clear();
         self.fenced = Clock::default();
+    }
+
+    pub(crate) fn home(&self) -> Home {
+        [self.block, !self.peers.first().copied().unwrap_or(self.block)]
+    }
+
+    /// The narrowest scope that covers a block.
+    #[inline(always)]
+    pub(super) fn scope_for(&self, block: u32) -> Scope {
+        match block == self.block {
+            true => Scope::Block,
+            false if self.peers.contains(&block) => Scope::Cluster,
+            false => Scope::Device,
+        }
+    }
+
+    /// A release for every scope.
+    fn scoped(&self, clock: Clock) -> Scoped {
+        let cluster = if self.peers.is_empty() { Clock::default() } else { clock.clone() };
+        Scoped { device: clock.clone(), cluster, block: clock }
     }
 
     /// Whether anything but barriers of the block or within a warp can order accesses.
@@ -224,9 +246,16 @@ impl Order {
         let mut all = Knowledge::default();
         threads().for_each(|thread| all.join(&self.threads[thread].knows));
         self.warps[whole_warps].iter().take(count).for_each(|warp| all.fenced.join(&warp.fenced));
-        if ![&all.acquired, &all.visible, &all.fenced.block, &all.seen.block, &all.seen.device]
-            .iter()
-            .all(|it| it.is_empty())
+        if ![
+            &all.acquired,
+            &all.visible,
+            &all.fenced.block,
+            &all.seen.block,
+            &all.seen.cluster,
+            &all.seen.device,
+        ]
+        .iter()
+        .all(|it| it.is_empty())
         {
             threads().for_each(|thread| self.threads[thread].knows = all.clone());
         }
@@ -249,7 +278,7 @@ impl Order {
         }
         clock.raise(block, Who::Thread(thread), now);
         clock.join(&self.threads[thread].knows.acquired);
-        Scoped { device: clock.clone(), block: clock }.within(scope)
+        self.scoped(clock).within(scope)
     }
 
     /// A fence of some lanes of a warp.
@@ -280,7 +309,7 @@ impl Order {
         if is_total && active == u32::MAX && self.has_clocks() {
             together.raise(self.block, Who::Block, self.barrier);
             together.raise(self.block, Who::Warp(warp), self.now);
-            let released = Scoped { device: together.clone(), block: together };
+            let released = self.scoped(together);
             self.warps[warp].fenced.advance(released.within(scope));
         }
     }
@@ -301,7 +330,7 @@ impl Order {
         if is_total {
             let released = self.release(thread, scope);
             self.fenced.join(&released.block);
-            device.join(&released.device);
+            [released.cluster, released.device].iter().for_each(|it| device.join(it));
         }
         // An acquire may have put any other thread's fence before this one.
         let visible = &mut self.threads[thread].knows.visible;
@@ -323,11 +352,11 @@ impl Order {
         ticket: bool,
     ) {
         self.has_learnt = true;
-        let own = &mut self.threads[thread];
         let published = match stale {
-            Some(version) => Some(version.released(self.block)),
-            None => releases.read(place, self.block),
+            Some(version) => Some(version.released(self.home())),
+            None => releases.read(place, self.home()),
         };
+        let own = &mut self.threads[thread];
         if let Some([published, fenced]) = published.map(|it| it.map(|it| it.within(scope))) {
             own.knows.seen.join(&fenced);
             own.seen.join(&published);
@@ -364,6 +393,6 @@ impl Order {
         if let Some(earlier) = self.released_at.get(&(thread, place)) {
             released.join(earlier);
         }
-        releases.extend(place, self.block, [released, fenced].map(|it| it.within(scope)));
+        releases.extend(place, self.home(), [released, fenced].map(|it| it.within(scope)));
     }
 }

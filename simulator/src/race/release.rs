@@ -21,6 +21,8 @@ pub(crate) struct Place {
 pub(super) struct Scoped {
     /// What passes between the threads of one block.
     pub(super) block: Clock,
+    /// The same of one cluster, if the launch has any.
+    pub(super) cluster: Clock,
     /// What passes between any threads.
     pub(super) device: Clock,
 }
@@ -28,29 +30,42 @@ pub(super) struct Scoped {
 impl Scoped {
     /// The part that gets through a step of this scope.
     pub(super) fn within(self, scope: Scope) -> Self {
-        if scope == Scope::Block { Self { device: Clock::default(), ..self } } else { self }
+        match scope {
+            Scope::Block => Self { block: self.block, ..Self::default() },
+            Scope::Cluster => Self { device: Clock::default(), ..self },
+            _ => self,
+        }
     }
 
     pub(super) fn join(&mut self, other: &Self) {
         self.block.join(&other.block);
+        self.cluster.join(&other.cluster);
         self.device.join(&other.device);
     }
 
     /// Joins a later release of the same thread, which holds all of the earlier ones.
     pub(super) fn advance(&mut self, later: Self) {
         self.block = later.block;
-        if !later.device.is_empty() {
-            self.device = later.device;
+        for (own, later) in [(&mut self.cluster, later.cluster), (&mut self.device, later.device)] {
+            if !later.is_empty() {
+                *own = later;
+            }
         }
     }
 
     pub(super) fn acquire(&self, scope: Scope, known: &mut Clock) {
-        if scope > Scope::Block {
+        if scope > Scope::Cluster {
             known.join(&self.device);
+        }
+        if scope > Scope::Block {
+            known.join(&self.cluster);
         }
         known.join(&self.block);
     }
 }
+
+/// The numbers of a block and of its cluster, which no block has.
+pub(super) type Home = [u32; 2];
 
 /// What an atomic's value carries: for any acquire, and for a `SeqCst` fence alone.
 pub(super) type Published = [Scoped; 2];
@@ -59,7 +74,8 @@ pub(super) type Published = [Scoped; 2];
 #[derive(Default)]
 pub(super) struct Sequence {
     device: Clock,
-    blocks: FxHashMap<u32, Clock>,
+    /// By each part of a [`Home`].
+    near: FxHashMap<u32, Clock>,
 }
 
 /// Something about each of some places, none of which overlap.
@@ -86,11 +102,12 @@ impl<T> Places<T> {
 pub(crate) struct Releases(pub(super) [Places<Sequence>; 2]);
 
 impl Releases {
-    pub(super) fn read(&self, place: Place, block: u32) -> Option<Published> {
+    pub(super) fn read(&self, place: Place, home: Home) -> Option<Published> {
         let found = self.0.each_ref().map(|sequences| sequences.0.get(&place));
-        let released = |sequence: &Sequence| Scoped {
-            block: sequence.blocks.get(&block).cloned().unwrap_or_default(),
-            device: sequence.device.clone(),
+        let released = |sequence: &Sequence| {
+            let [block, cluster] =
+                home.map(|it| sequence.near.get(&it).cloned().unwrap_or_default());
+            Scoped { block, cluster, device: sequence.device.clone() }
         };
         found[0].or(found[1]).map(|_| found.map(|it| it.map(released).unwrap_or_default()))
     }
@@ -99,11 +116,14 @@ impl Releases {
         self.0.iter_mut().for_each(|sequences| sequences.overwrite(place, continues));
     }
 
-    pub(super) fn extend(&mut self, place: Place, block: u32, published: Published) {
+    pub(super) fn extend(&mut self, place: Place, [block, cluster]: Home, published: Published) {
         for (kind, released) in published.iter().enumerate().filter(|it| !it.1.block.is_empty()) {
             let sequence = self.0[kind].0.entry(place).or_default();
             sequence.device.join(&released.device);
-            sequence.blocks.entry(block).or_default().join(&released.block);
+            sequence.near.entry(block).or_default().join(&released.block);
+            if !released.cluster.is_empty() {
+                sequence.near.entry(cluster).or_default().join(&released.cluster);
+            }
         }
     }
 }

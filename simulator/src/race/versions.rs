@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::{
     Order, Place, Record, Releases,
-    release::{Places, Published},
+    release::{Home, Places, Published},
 };
 use crate::memory::Value;
 
@@ -17,8 +17,8 @@ const MOST_ACCESSES: usize = 16;
 
 pub(crate) struct Version {
     pub(crate) value: Value,
-    /// The block that wrote it, and what a reader in that block could acquire.
-    block: u32,
+    /// Where it was written, and what a reader there could acquire.
+    home: Home,
     released: Published,
     accesses: SmallVec<[Record; 2]>,
 }
@@ -28,16 +28,19 @@ pub(crate) struct Version {
 pub(crate) struct Versions(pub(super) Places<Vec<Version>>);
 
 impl Version {
-    fn new(value: Value, (place, releases): (Place, &Releases), block: u32) -> Self {
-        let released = releases.read(place, block).unwrap_or_default();
-        Self { value, block, released, accesses: SmallVec::new() }
+    fn new(value: Value, (place, releases): (Place, &Releases), home: Home) -> Self {
+        let released = releases.read(place, home).unwrap_or_default();
+        Self { value, home, released, accesses: SmallVec::new() }
     }
 
     /// What a reader in a block can acquire through it.
-    pub(super) fn released(&self, block: u32) -> Published {
+    pub(super) fn released(&self, [block, cluster]: Home) -> Published {
         let mut released = self.released.clone();
-        if block != self.block {
+        if block != self.home[0] {
             released.iter_mut().for_each(|it| it.block = Default::default());
+        }
+        if cluster != self.home[1] {
+            released.iter_mut().for_each(|it| it.cluster = Default::default());
         }
         released
     }
@@ -45,16 +48,19 @@ impl Version {
 
 impl Versions {
     /// Notes an atomic write, whose `record` was made before it released.
-    pub(crate) fn write(&mut self, at: (Place, &Releases), [old, new]: [Value; 2], record: Record) {
+    pub(crate) fn write(
+        &mut self,
+        at: (Place, &Releases),
+        [old, new]: [Value; 2],
+        (record, home): (Record, Home),
+    ) {
         self.0.overwrite(at.0, true);
-        let first =
-            || Version { released: Published::default(), ..Version::new(old, at, record.block) };
+        let first = || Version { released: Published::default(), ..Version::new(old, at, home) };
         let versions = self.0.0.entry(at.0).or_insert_with(|| vec![first()]);
         if versions.len() == MOST_VERSIONS {
             versions.remove(0);
         }
-        versions
-            .push(Version { accesses: [record][..].into(), ..Version::new(new, at, record.block) });
+        versions.push(Version { accesses: [record][..].into(), ..Version::new(new, at, home) });
     }
 
     /// Notes an atomic read, and gives the overwritten value that it finds, if any. `lag` chooses

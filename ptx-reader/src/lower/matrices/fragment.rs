@@ -149,10 +149,10 @@ impl Fragment {
             };
         }
         let (run, tile) = (self.run(), index % self.share() / self.run());
-        let (down, across) = match (self.role, self.rows / 8, self.columns / (4 * run)) {
-            (Role::Right, _, wide) => (tile / wide, tile % wide),
-            (_, high, _) => (tile % high, tile / high),
-        };
+        // The tiles of so many rows go down first, and then across.
+        let high = if self.role == Role::Right { 1 } else { self.rows.min(16) / 8 };
+        let wide = self.columns / (4 * run);
+        let (down, across) = (tile / (high * wide) * high + tile % high, tile / high % wide);
         (down * 8 + lane / 4, (across * 4 + lane % 4) * run + index % run)
     }
 

@@ -107,8 +107,13 @@ impl<'a> Lowering<'a> {
     }
 
     /// The product of an instruction whose four operands are fragments in registers.
-    fn multiply(&mut self, form: &mut Form<'_, 'a>, fragments: [Fragment; 4]) -> Outcome {
-        let ([result, left, right, sum], product) = (form.operands()?, product(form, fragments));
+    fn multiply(&mut self, form: &mut Form<'_, 'a>, mut fragments: [Fragment; 4]) -> Outcome {
+        let mut terms = form.operands()?.each_ref();
+        if fragments[1].role == Role::Right {
+            terms.swap(1, 2);
+            fragments.swap(1, 2);
+        }
+        let ([result, left, right, sum], product) = (terms, product(form, fragments));
         let operands = [
             self.read_fragment(sum, &product.sum)?,
             vec![truth(true)],

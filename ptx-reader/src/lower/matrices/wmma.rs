@@ -1,4 +1,4 @@
-//! `wmma`. PTX does not say how its fragments lie, and here they are tiles of those of `mma`.
+//! `wmma`. PTX does not say how its fragments lie, and here they do as on Hopper, in tiles of `mma`'s.
 
 use warpsafe_core::ir::{BinaryOp::*, InstBuilder, Type};
 
@@ -17,7 +17,11 @@ fn padded(role: Role, element: Element, shape: [usize; 3]) -> Outcome<Fragment> 
 
 impl<'a> Lowering<'a> {
     pub(super) fn wmma(&mut self, form: &mut Form<'_, 'a>) -> Outcome {
-        let (shape, is_store) = (take_shape(form)?, form.take("store"));
+        let ([m, n, k], is_store) = (take_shape(form)?, form.take("store"));
+        // A wide product is the transpose of a tall one.
+        let (shape, is_wide) = ([m.max(n), m.min(n), k], m < n);
+        let [of_a, of_b] =
+            if is_wide { [Role::Right, Role::Left] } else { [Role::Left, Role::Right] };
         let is_by_rows = required(form.take_any(&["row", "col"]), "a layout")? == "row";
         if form.take("mma") {
             form.take_any(&["row", "col"]);
@@ -29,16 +33,16 @@ impl<'a> Lowering<'a> {
             let of = |role, element| padded(role, element, shape);
             return self.multiply(
                 form,
-                [of(Role::Sum, d)?, of(Role::Left, a)?, of(Role::Right, b)?, of(Role::Sum, c)?],
+                [of(Role::Sum, d)?, of(of_a, a)?, of(of_b, b)?, of(Role::Sum, c)?],
             );
         }
-        let role = match (form.take("load"), form.take_any(&["a", "b", "c", "d"])) {
-            (true, Some("a")) => Role::Left,
-            (true, Some("b")) => Role::Right,
-            _ => Role::Sum,
+        let (role, is_turned) = match (form.take("load"), form.take_any(&["a", "b", "c", "d"])) {
+            (true, Some("a")) => (of_a, false),
+            (true, Some("b")) => (of_b, true),
+            _ => (Role::Sum, is_wide),
         };
         let fragment = padded(role, take_element(form)?, shape)?;
-        self.move_fragment(form, fragment, is_store, is_by_rows == (role == Role::Right))
+        self.move_fragment(form, fragment, is_store, is_by_rows == is_turned)
     }
 
     fn move_fragment(
