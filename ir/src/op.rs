@@ -469,6 +469,7 @@ impl Op {
     }
 
     /// The registers that the instruction writes.
+    #[inline]
     pub fn results(&self) -> &[Reg] {
         results!(self, std::slice::from_ref, &)
     }

@@ -106,6 +106,7 @@ pub enum Operand {
 
 impl Operand {
     /// The constant of type `ty` that has the low bits of `bits`.
+    #[inline]
     pub const fn constant(ty: Type, bits: u64) -> Self {
         Self::Const(Constant { ty, bits: bits & ty.mask() })
     }
@@ -120,6 +121,7 @@ impl Operand {
     }
 
     /// The register, if this is one.
+    #[inline]
     pub const fn reg(self) -> Option<Reg> {
         match self {
             Self::Reg(reg) => Some(reg),
@@ -128,6 +130,7 @@ impl Operand {
     }
 
     /// The zero-extended bits, if this is a constant.
+    #[inline]
     pub const fn bits(self) -> Option<u64> {
         match self {
             Self::Reg(_) => None,

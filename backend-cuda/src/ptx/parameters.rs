@@ -81,14 +81,13 @@ impl Parameters {
         let last = u64::from(place) << 32 | u64::from(dispatch.dynamic_shared_bytes);
         let buffers = dispatch.buffers.iter().map(|it| it.buffer.0.wrapping_add(it.offset as u64));
         let mut packed = Vec::with_capacity(self.bytes + size_of::<u64>());
-        first.into_iter().chain([last]).for_each(|word| packed.extend(word.to_le_bytes()));
-        buffers.for_each(|word| packed.extend(word.to_le_bytes()));
+        packed.resize(packed.capacity(), 0);
+        let mut put = |at: usize, word: u64| packed[at..][..8].copy_from_slice(&word.to_le_bytes());
+        (0..).step_by(8).zip(first.into_iter().chain([last])).for_each(|(at, word)| put(at, word));
+        buffers.enumerate().for_each(|(index, word)| put(Self::buffer(index), word));
         // Each is written as a word, whose upper bytes the next one overwrites.
-        for &(index, offset) in &self.in_order {
-            packed.truncate(offset);
-            packed.extend(dispatch.scalars[index].to_le_bytes());
-        }
-        packed.resize(self.bytes, 0);
+        self.in_order.iter().for_each(|&(index, at)| put(at, dispatch.scalars[index]));
+        packed.truncate(self.bytes);
         packed
     }
 }

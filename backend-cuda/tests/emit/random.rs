@@ -90,7 +90,10 @@ impl Generator {
             let (lhs, rhs) = (self.operand(), self.operand());
             let value = match self.random.random_range(0..if depth == 0 { 10 } else { 14 }) {
                 0..3 => {
-                    let op = self.pick(&[Add, Add, Sub, Mul, Mul, And, Min, Xor]);
+                    let op =
+                        self.pick(&[Add, Add, Sub, Mul, Mul, And, Min, Max, Or, Xor, Div, Rem]);
+                    let rhs =
+                        if matches!(op, Div | Rem) { self.binary(Or, rhs, long(1)) } else { rhs };
                     Some(self.binary(op, lhs, rhs))
                 }
                 3 => {

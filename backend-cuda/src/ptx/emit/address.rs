@@ -1,8 +1,8 @@
 //! Where arrays lie, and the addresses of their bytes.
 
-use std::fmt;
+use std::{collections::HashMap, fmt};
 
-use warpsafe_core::ir::{Address, ArrayId, Operand, SharedLayout, Space, Storage, Type};
+use warpsafe_core::ir::{Address, ArrayId, Operand, Reg, SharedLayout, Space, Storage, Type};
 
 use super::{
     Emitter, PARAMETER,
@@ -19,11 +19,15 @@ pub(super) struct Arrays {
     shared: SharedLayout,
     /// For each array, a register with the address of its first byte.
     bases: Vec<Value>,
+    /// The addresses of elements by index and stride, each with the block that has computed it.
+    elements: HashMap<(ArrayId, Reg, u64), (Value, usize)>,
+    /// The block that is being translated, unless it is a copy of one.
+    pub(super) block: Option<usize>,
 }
 
 impl Arrays {
     pub(super) fn new(shared: SharedLayout) -> Self {
-        Self { shared, bases: Vec::new() }
+        Self { shared, bases: Vec::new(), elements: HashMap::new(), block: None }
     }
 
     /// The size of the static shared arrays if they have to lie in dynamic shared memory, or 0.
@@ -110,26 +114,48 @@ impl Emitter<'_> {
 
     /// Computes an address, leaving its constant part to the instruction that uses it.
     pub(super) fn place(&mut self, at: Address) -> Place {
-        let base = self.arrays.bases[at.array.0 as usize];
-        let (index, offset) = match at.index.bits() {
-            Some(index) => (None, at.offset.wrapping_add(index.wrapping_mul(at.stride) as i64)),
-            None => (Some(at.index), at.offset),
+        let (base, offset) = match at.index {
+            Operand::Const(index) => (
+                self.arrays.bases[at.array.0 as usize],
+                at.offset.wrapping_add(index.bits.wrapping_mul(at.stride) as i64),
+            ),
+            Operand::Reg(index) => (self.element(at.array, index, at.stride), at.offset),
         };
         let space = match self.kernel.array(at.array).storage.space() {
             Space::Shared => "shared",
             Space::Local => "local",
+            Space::Global | Space::Constant if i32::try_from(offset).is_ok() => "global",
             Space::Global | Space::Constant => {
-                let base = index.map_or(base, |index| self.step_wide(base, index, at.stride));
-                let (base, offset) = match i32::try_from(offset) {
-                    Ok(offset) => (base, offset),
-                    Err(_) => (self.add_wide(base, Value::Immediate(offset)), 0),
-                };
-                return Place { space: "global", base, offset };
+                let base = self.add_wide(base, Value::Immediate(offset));
+                return Place { space: "global", base, offset: 0 };
             }
         };
-        // An address in bounds fits 32 bits, and those depend only on the low 32 of each term.
-        let base = index.map_or(base, |index| self.step_short(base, index, at.stride as i32));
         Place { space, base, offset: offset as i32 }
+    }
+
+    /// ptxas would compute a global address again in each block, which spares registers. A library's
+    /// kernels are tuned to that.
+    fn element(&mut self, array: ArrayId, index: Reg, stride: u64) -> Value {
+        let (base, here) = (self.arrays.bases[array.0 as usize], self.arrays.block);
+        let lasts = !self.kernel.of_library && matches!(base, Value::Register(Class::Double, _));
+        if let Some((&(known, at), here)) =
+            self.arrays.elements.get(&(array, index, stride)).zip(here)
+            && (at == here || lasts && self.definitions.dominates(at, here))
+        {
+            return known;
+        }
+        let address = match base {
+            Value::Register(Class::Double, _) => self.step_wide(base, index, stride),
+            // An address in bounds fits 32 bits, and those depend only on the low 32 of each term.
+            _ => {
+                let (index, stride) = (self.low_word(index.into()), stride as i32);
+                self.compute(Class::Word, "mad.lo.s32", format_args!("{index}, {stride}, {base}"))
+            }
+        };
+        if let Some(here) = here.filter(|_| self.definitions.is_stable(index)) {
+            self.arrays.elements.insert((array, index, stride), (address, here));
+        }
+        address
     }
 
     fn add_wide(&mut self, base: Value, bytes: Value) -> Value {
@@ -137,9 +163,9 @@ impl Emitter<'_> {
     }
 
     /// `base + index * stride` in 64 bits.
-    fn step_wide(&mut self, base: Value, index: Operand, stride: u64) -> Value {
-        let short = self.kernel.type_of(index) == Type::U32;
-        let mut index = self.value(index);
+    fn step_wide(&mut self, base: Value, index: Reg, stride: u64) -> Value {
+        let (ty, mut index) = self.result(index);
+        let short = ty == Type::U32;
         let bytes = if short && i32::try_from(stride).is_ok() {
             self.compute(Class::Double, "mul.wide.u32", format_args!("{index}, {stride}"))
         } else {
@@ -154,16 +180,6 @@ impl Emitter<'_> {
             }
         };
         self.add_wide(base, bytes)
-    }
-
-    /// `base + index * stride` in 32 bits.
-    fn step_short(&mut self, base: Value, index: Operand, stride: i32) -> Value {
-        let wide = self.kernel.type_of(index) == Type::U64;
-        let mut index = self.value(index);
-        if wide {
-            index = self.compute(Class::Word, "cvt.u32.u64", index);
-        }
-        self.compute(Class::Word, "mad.lo.s32", format_args!("{index}, {stride}, {base}"))
     }
 }
 

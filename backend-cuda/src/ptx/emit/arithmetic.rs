@@ -3,6 +3,8 @@
 //! Every float operation that rounds says `.rn`, which forbids fusing it with a neighbour. A
 //! result may share its register with an operand, so no operand is read after it is written.
 
+use std::fmt;
+
 use warpsafe_core::ir::{Approximation, BinaryOp, Comparison, Operand, Reg, Type, UnaryOp, eval};
 
 use super::{
@@ -20,6 +22,35 @@ pub(super) fn relation(op: Comparison, ty: Type) -> &'static str {
         Comparison::Gt => "gt",
         Comparison::Ge => "ge",
     }
+}
+
+pub(super) fn opcode(op: BinaryOp, ty: Type) -> impl fmt::Display {
+    let name = match (op, ty.is_float()) {
+        (BinaryOp::Add, true) => "add.rn",
+        (BinaryOp::Sub, true) => "sub.rn",
+        (BinaryOp::Mul, true) => "mul.rn",
+        (BinaryOp::Div, true) => "div.rn",
+        (BinaryOp::Add, false) => "add",
+        (BinaryOp::Sub, false) => "sub",
+        (BinaryOp::Mul, false) => "mul.lo",
+        (BinaryOp::Div, false) => "div",
+        // PTX leaves the sign to the machine. nvcc's `%` too relies on the dividend's.
+        (BinaryOp::Rem, _) => "rem",
+        // For floats, these two ignore a NaN and put -0 below +0.
+        (BinaryOp::Min, _) => "min",
+        (BinaryOp::Max, _) => "max",
+        (BinaryOp::And, _) => "and",
+        (BinaryOp::Or, _) => "or",
+        (BinaryOp::Xor, _) => "xor",
+        (BinaryOp::Shl, _) => "shl",
+        (BinaryOp::Shr, _) => "shr",
+    };
+    fmt::from_fn(move |f| match op {
+        BinaryOp::And | BinaryOp::Or | BinaryOp::Xor | BinaryOp::Shl => {
+            write!(f, "{name}.{}", Class::of(ty))
+        }
+        _ => write!(f, "{name}.{}", register_type(ty)),
+    })
 }
 
 impl Emitter<'_> {
@@ -108,31 +139,7 @@ impl Emitter<'_> {
             BinaryOp::Shl | BinaryOp::Shr => self.low_bits(rhs, ty.bits() - 1),
             _ => self.value(rhs),
         };
-        let opcode = match (op, ty.is_float()) {
-            (BinaryOp::Add, true) => "add.rn",
-            (BinaryOp::Sub, true) => "sub.rn",
-            (BinaryOp::Mul, true) => "mul.rn",
-            (BinaryOp::Div, true) => "div.rn",
-            (BinaryOp::Add, false) => "add",
-            (BinaryOp::Sub, false) => "sub",
-            (BinaryOp::Mul, false) => "mul.lo",
-            (BinaryOp::Div, false) => "div",
-            // PTX leaves the sign to the machine. nvcc's `%` too relies on the dividend's.
-            (BinaryOp::Rem, _) => "rem",
-            // For floats, these two ignore a NaN and put -0 below +0.
-            (BinaryOp::Min, _) => "min",
-            (BinaryOp::Max, _) => "max",
-            (BinaryOp::And, _) => "and",
-            (BinaryOp::Or, _) => "or",
-            (BinaryOp::Xor, _) => "xor",
-            (BinaryOp::Shl, _) => "shl",
-            (BinaryOp::Shr, _) => "shr",
-        };
-        if matches!(op, BinaryOp::And | BinaryOp::Or | BinaryOp::Xor | BinaryOp::Shl) {
-            put!(self, "{opcode}.{} {dst}, {lhs}, {rhs}", Class::of(ty));
-        } else {
-            put!(self, "{opcode}.{} {dst}, {lhs}, {rhs}", register_type(ty));
-        }
+        put!(self, "{} {dst}, {lhs}, {rhs}", opcode(op, ty));
         if matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Shl) {
             self.normalise(ty, dst);
         }

@@ -15,11 +15,11 @@ impl Emitter<'_> {
     }
 
     pub(super) fn cast(&mut self, dst: Reg, src: Operand) {
-        let (from, to) = (self.kernel.type_of(src), self.kernel.type_of(dst.into()));
+        let ((to, dst), (from, src)) = (self.result(dst), self.as_held(src));
         if Class::of(from) == Class::of(to) && from.is_float() == to.is_float() {
-            return self.bitcast(dst, src);
+            put!(self, "mov.{} {dst}, {src}", Class::of(to));
+            return self.normalise(to, dst);
         }
-        let ((_, dst), src) = (self.result(dst), self.register(src));
         let (source, target) = (register_type(from), register_type(to));
         match (from, to) {
             (Type::Bool, _) => put!(self, "selp.{} {dst}, 1, 0, {src}", Class::of(to)),

@@ -7,7 +7,7 @@ use std::mem::{offset_of, take};
 
 use warpsafe_core::{
     Result,
-    ir::{BlockId, Op, Operand, Terminator, Type, analysis::Definitions},
+    ir::{BlockId, Op, Operand, Terminator, Type},
 };
 
 use super::{
@@ -51,7 +51,7 @@ impl Emitter<'_> {
     }
 
     /// Translates all of the kernel's code.
-    pub(super) fn blocks(&mut self, definitions: &Definitions) -> Result<()> {
+    pub(super) fn blocks(&mut self) -> Result<()> {
         if self.kernel.insts().any(|inst| inst.op == Op::Poll) {
             self.faults.turns = Some(self.compute(Class::Word, "mov.u32", 0));
         }
@@ -61,10 +61,11 @@ impl Emitter<'_> {
             firsts.push(firsts[firsts.len() - 1] + block.insts.len() as u64);
         }
         let number = |(id, index): Position| firsts[id] + index as u64;
-        let stretches = stretches(kernel, definitions);
+        let stretches = stretches(kernel, self.definitions);
         let (mut ahead, mut early) = (stretches.iter().peekable(), &[][..]);
         for (id, block) in kernel.blocks.iter().enumerate() {
             self.label(format_args!("$block{id}"));
+            self.arrays.block = Some(id);
             for index in 0..=block.insts.len() {
                 if let Some(stretch) = ahead.next_if(|stretch| stretch.start == (id, index)) {
                     self.preflight(stretch, number)?;
@@ -78,6 +79,7 @@ impl Emitter<'_> {
                 }
             }
         }
+        self.arrays.block = None;
         stretches.iter().try_for_each(|stretch| self.faulting_copy(stretch, number))?;
 
         self.upstream_stubs();

@@ -75,13 +75,15 @@ pub fn emit(kernel: &Kernel, target: Target) -> Result<Ptx> {
     within(kernel, "bytes of shared memory", layout.static_bytes, i32::MAX as u64)?;
 
     let definitions = Definitions::new(kernel);
+    let bounds = Bounds::new(kernel, &definitions);
     let mut emitter = Emitter {
-        bounds: Bounds::new(kernel, &definitions),
         kernel,
         target,
         copied: None,
         parameters,
-        registers: Registers::new(kernel),
+        registers: Registers::new(kernel, &bounds),
+        bounds,
+        definitions: &definitions,
         arrays: Arrays::new(layout),
         reductions: Reductions::new(kernel),
         faults: Faults::default(),
@@ -92,7 +94,7 @@ pub fn emit(kernel: &Kernel, target: Target) -> Result<Ptx> {
     emitter.heed_upstream();
     let variables = emitter.declare_arrays();
     emitter.define_registers(&Vec::from_iter(definitions.unwritten()));
-    emitter.blocks(&definitions)?;
+    emitter.blocks()?;
 
     let entry = entry_name(&kernel.name);
     let [x, y, z] = kernel.block_size;
@@ -139,6 +141,7 @@ struct Emitter<'a> {
     parameters: Parameters,
     registers: Registers,
     bounds: Bounds,
+    definitions: &'a Definitions,
     arrays: Arrays,
     reductions: Reductions,
     faults: Faults,
@@ -162,7 +165,7 @@ impl Emitter<'_> {
         let op = &inst.op;
         self.locate(inst.site);
         match *op {
-            _ if self.narrowed(op) || self.divided(op) => {}
+            _ if self.divided(op) || self.narrowed(op) => {}
             Op::Argument { dst, index } => self.argument(dst, index),
             Op::Special { dst, which } => self.special(dst, which),
             Op::Move { dst, src } => self.copy(dst, src),

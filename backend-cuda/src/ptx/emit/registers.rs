@@ -8,7 +8,7 @@ use std::fmt;
 
 use warpsafe_core::ir::{Kernel, Operand, Reg, Type, eval};
 
-use super::Emitter;
+use super::{Emitter, narrow::Bounds};
 
 /// A kind of PTX register. It displays as its untyped PTX type.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,13 +59,18 @@ impl fmt::Display for Value {
 /// The PTX registers in use. It displays as their declarations.
 pub(super) struct Registers {
     counts: [u32; 3],
-    of_kernel: Vec<Value>,
+    /// Each of the kernel's, with the type that it is held as.
+    of_kernel: Vec<(Type, Value)>,
 }
 
 impl Registers {
-    pub(super) fn new(kernel: &Kernel) -> Self {
+    pub(super) fn new(kernel: &Kernel, bounds: &Bounds) -> Self {
         let mut this = Self { counts: [0; 3], of_kernel: Vec::new() };
-        this.of_kernel = kernel.registers.iter().map(|&ty| this.fresh(Class::of(ty))).collect();
+        for (reg, &ty) in (0..).map(Reg).zip(&kernel.registers) {
+            let ty = if bounds.is_short(reg) { Type::U32 } else { ty };
+            let value = this.fresh(Class::of(ty));
+            this.of_kernel.push((ty, value));
+        }
         this
     }
 
@@ -124,9 +129,9 @@ impl Emitter<'_> {
         }
     }
 
-    /// The type of a register, and its name in PTX.
+    /// The type that a register is held as, and its name in PTX.
     pub(super) fn result(&self, reg: Reg) -> (Type, Value) {
-        (self.kernel.type_of(reg.into()), self.registers.of_kernel[reg.0 as usize])
+        self.registers.of_kernel[reg.0 as usize]
     }
 
     /// An operand as a register, or as an immediate if it is an integer constant.
@@ -134,6 +139,9 @@ impl Emitter<'_> {
     /// A float constant is moved in by its bits, so that no parser rounds it or changes a NaN.
     pub(super) fn value(&mut self, operand: Operand) -> Value {
         let constant = match operand {
+            Operand::Reg(reg) if self.bounds.is_short(reg) => {
+                return self.compute(Class::Double, "cvt.u64.u32", self.result(reg).1);
+            }
             Operand::Reg(reg) => return self.result(reg).1,
             Operand::Const(constant) => constant,
         };
@@ -171,7 +179,9 @@ impl Emitter<'_> {
 
     /// Extends the low bits of a narrow integer over its register.
     pub(super) fn normalise(&mut self, ty: Type, register: Value) {
-        if is_narrow(ty) {
+        if is_narrow(ty) && ty.is_unsigned() {
+            put!(self, "and.b32 {register}, {register}, {}", ty.mask());
+        } else if is_narrow(ty) {
             put!(self, "cvt.{}.{} {register}, {register}", register_type(ty), memory_type(ty));
         }
     }
