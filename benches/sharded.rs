@@ -15,8 +15,8 @@ use warpsafe::{
 };
 
 const INSIDE: &str = "WARPSAFE_BENCH_IS_RANK";
-const SHARE: usize = 1 << 23;
-const SAMPLES: usize = 9;
+const SHARE: usize = 1 << 22;
+const SAMPLES: usize = 5;
 
 /// Sorting by regular sampling: a sort, one exchange, and a merge, for which `sort` finds the runs.
 fn sample_sort(world: &SimpleCommunicator, mut keys: Vec<u32>) -> Vec<u32> {

@@ -26,6 +26,8 @@ use crate::{
 const VARIABLE: &str = "WARPSAFE_TRANSPORT";
 /// `ncclUint8`.
 const BYTES: c_int = 1;
+/// `ncclInProgress`.
+const IN_PROGRESS: c_int = 7;
 /// The tag by which a rank tells the others to stop waiting for NCCL.
 const ALARM: i32 = 1;
 
@@ -34,6 +36,15 @@ type Handle = *mut c_void;
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct UniqueId([u8; 128]);
+
+/// `ncclConfig_t` as NCCL 2.14 has it, which later versions still take.
+#[repr(C)]
+struct Config {
+    size: usize,
+    magic: u32,
+    version: u32,
+    blocking: c_int,
+}
 
 macro_rules! functions {
     ($($library:literal { $($name:ident($($ty:ty),*) -> $result:ty;)* })*) => {
@@ -60,7 +71,7 @@ functions! {
     "libnccl.so.2" {
         ncclGetErrorString(c_int) -> *const c_char;
         ncclGetUniqueId(*mut UniqueId) -> c_int;
-        ncclCommInitRank(*mut Handle, c_int, UniqueId, c_int) -> c_int;
+        ncclCommInitRankConfig(*mut Handle, c_int, UniqueId, c_int, *mut Config) -> c_int;
         ncclCommGetAsyncError(Handle, *mut c_int) -> c_int;
         ncclCommAbort(Handle) -> c_int;
         ncclGroupStart() -> c_int;
@@ -85,7 +96,7 @@ macro_rules! nccl {
 
 impl Api {
     fn check(&self, call: &'static str, status: c_int) -> Result<()> {
-        if status == 0 {
+        if status == 0 || status == IN_PROGRESS {
             return Ok(());
         }
         // SAFETY: it gives a static C string for any number.
@@ -112,7 +123,8 @@ fn cuda(device: &Device) -> Result<&Cuda> {
     device.backend().downcast_ref().ok_or_else(|| unavailable(format!("{device:?} is not of CUDA")))
 }
 
-/// A communicator of NCCL's, with the same ranks as MPI's.
+/// A communicator of NCCL's, with the same ranks as MPI's. Its calls do not block, so that a rank can
+/// give up on one that has failed, also while they connect.
 pub(crate) struct Nccl {
     api: &'static Api,
     communicator: Handle,
@@ -148,16 +160,40 @@ impl Nccl {
         if HashSet::<u64>::from_iter(call.share(&[api.identity()?])?.concat()).len() < *size {
             return Err(unavailable("two ranks share a GPU"));
         }
-        let (mut id, mut communicator) = (UniqueId([0; 128]), ptr::null_mut());
-        // SAFETY: each writes one value of its first argument's type.
-        unsafe {
-            if *rank == 0 {
-                nccl!(api, ncclGetUniqueId(&mut id))?;
-            }
-            let id = UniqueId(call.share(&[id.0])?[0][0]);
-            nccl!(api, ncclCommInitRank(&mut communicator, *size as c_int, id, *rank as c_int))?;
+        let mut id = UniqueId([0; 128]);
+        if *rank == 0 {
+            // SAFETY: it writes one id.
+            unsafe { nccl!(api, ncclGetUniqueId(&mut id)) }?;
         }
-        Ok(Self { api, communicator, device: device.clone() })
+        let id = UniqueId(call.share(&[id.0])?[0][0]);
+        let mut this = Self { api, communicator: ptr::null_mut(), device: device.clone() };
+        let mut config =
+            Config { size: size_of::<Config>(), magic: 0xcafe_beef, version: 21400, blocking: 0 };
+        call.with_alarm(|is_alarmed| {
+            let (handle, size, rank) = (&mut this.communicator, *size as c_int, *rank as c_int);
+            // SAFETY: it writes one handle, and the configuration is as long as it says.
+            unsafe { nccl!(api, ncclCommInitRankConfig(handle, size, id, rank, &mut config)) }?;
+            this.wait(is_alarmed, || Ok(true))
+        })?;
+        Ok(this)
+    }
+
+    /// Waits until NCCL is through with the last call and the work `is_done`, or for an alarm.
+    fn wait(
+        &self,
+        is_alarmed: &dyn Fn() -> bool,
+        is_done: impl Fn() -> Result<bool>,
+    ) -> Result<()> {
+        loop {
+            let (is_done, mut status) = (is_done()?, 0);
+            // SAFETY: the communicator is live, and it writes one status.
+            unsafe { nccl!(self.api, ncclCommGetAsyncError(self.communicator, &mut status)) }?;
+            self.api.check("NCCL's work", status)?;
+            if (is_done && status != IN_PROGRESS) || is_alarmed() {
+                return Ok(());
+            }
+            thread::yield_now();
+        }
     }
 
     /// Makes all steps at once on the device's main stream, and waits unless it `is_alarmed`.
@@ -169,7 +205,7 @@ impl Nccl {
         &self,
         mut steps: impl Iterator<Item = Step>,
         (source, target): (*const u8, *mut u8),
-        is_alarmed: impl Fn() -> bool,
+        is_alarmed: &dyn Fn() -> bool,
     ) -> Result<()> {
         let (&Self { api, communicator, .. }, cuda) = (self, cuda(&self.device)?);
         let stream = cuda.raw_stream();
@@ -195,24 +231,17 @@ impl Nccl {
             });
             queued.and(nccl!(api, ncclGroupEnd()))
         })?;
+        // Only then is the group in the stream.
+        self.wait(is_alarmed, || Ok(true))?;
         let end = cuda.event(StreamId::MAIN)?;
-        loop {
-            let (is_done, mut status) = (end.is_done()?, 0);
-            // SAFETY: the communicator is live, and it writes one status.
-            unsafe { nccl!(api, ncclCommGetAsyncError(communicator, &mut status)) }?;
-            api.check("a transfer of NCCL's", status)?;
-            if is_done || is_alarmed() {
-                return Ok(());
-            }
-            thread::yield_now();
-        }
+        self.wait(is_alarmed, || end.is_done())
     }
 }
 
 /// Nothing is in flight unless a rank has failed, and to abort waits for no other rank.
 impl Drop for Nccl {
     fn drop(&mut self) {
-        // SAFETY: the communicator is live, and is not used again.
+        // SAFETY: the communicator is live or null, and is not used again.
         let abort = || unsafe { nccl!(self.api, ncclCommAbort(self.communicator)) };
         _ = cuda(&self.device).and_then(|cuda| cuda.while_current(abort));
     }
@@ -231,15 +260,19 @@ impl Call<'_> {
         source: *const u8,
         target: *mut u8,
     ) -> Result<()> {
-        let (link, mut nccl) = (self.link, self.link.nccl.take());
+        let Some(nccl) = self.link.nccl.take() else { return Ok(()) };
+        // SAFETY: the caller's promise, and it is dropped here unless all is well.
+        self.with_alarm(|is_alarmed| unsafe { nccl.run(steps, (source, target), is_alarmed) })?;
+        self.link.nccl.replace(Some(nccl));
+        Ok(())
+    }
+
+    /// Runs `work` on every rank. If it fails on one, the others are alarmed, and it is an error of all.
+    fn with_alarm(&self, work: impl FnOnce(&dyn Fn() -> bool) -> Result<()>) -> Result<()> {
+        let link = self.link;
         let peer = |rank: usize| link.communicator.process_at_rank(rank as i32);
-        let is_alarmed =
-            || link.communicator.any_process().immediate_probe_with_tag(ALARM).is_some();
-        // SAFETY: the caller's promise, and it is dropped below unless all is well.
-        let outcome = nccl
-            .iter()
-            .next()
-            .map_or(Ok(()), |it| unsafe { it.run(steps, (source, target), is_alarmed) });
+        let outcome =
+            work(&|| link.communicator.any_process().immediate_probe_with_tag(ALARM).is_some());
         let has_failed = scope(|scope| {
             let warned = 0..if outcome.is_ok() { 0 } else { link.size };
             let alarms = Vec::from_iter(
@@ -252,11 +285,6 @@ impl Call<'_> {
             alarms.into_iter().for_each(|alarm| alarm.wait_without_status());
             failures.contains(&1)
         });
-        if !has_failed {
-            link.nccl.replace(nccl);
-            return Ok(());
-        }
-        nccl.take();
-        outcome.and_then(|()| self.agree())
+        if has_failed { outcome.and_then(|()| self.agree()) } else { Ok(()) }
     }
 }

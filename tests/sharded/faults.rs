@@ -26,7 +26,6 @@ pub(crate) fn all(ranks: &Ranks) {
     closures(ranks).unwrap();
     arguments(ranks).unwrap();
     disagreements(ranks).unwrap();
-    memory().unwrap();
 }
 
 fn closures(ranks: &Ranks) -> Result<()> {
@@ -116,7 +115,7 @@ fn disagreements(ranks: &Ranks) -> Result<()> {
 }
 
 /// The last rank has more and more room, so that each allocation of a call fails in turn.
-fn memory() -> Result<()> {
+pub(crate) fn memory() -> Result<()> {
     let (ranks, room) = capped::ranks();
     let (last, own) = (ranks.size() - 1, random(ranks.rank() as u64, 2000, |it| it % 2000));
     let (mut keys, index) = (ranks.upload(&own)?, ranks.upload(&own)?);

@@ -114,6 +114,7 @@ macro_rules! on {
                 assert_eq!(ranks.size(), $count);
                 every_call(&ranks, &[0, 1, 7, 9001]);
                 faults::all(&ranks);
+                faults::memory().unwrap();
                 sorts::costs();
                 faults::leaving(ranks);
             }
@@ -213,8 +214,13 @@ fn nccl_moves_vectors_between_two_ranks_on_one_gpu() {
     assert!(faults::cause(on_first(), 0).to_string().contains("two ranks share a GPU"));
     // SAFETY: nothing else reads the environment meanwhile, since NCCL has not started.
     unsafe { env::set_var("NCCL_HOSTID", std::process::id().to_string()) };
+    let is_mock = env::var_os("MOCK_NCCL").is_some();
+    if is_mock {
+        let error = faults::cause(on_first(), 1);
+        assert!(matches!(error, Error::Driver { call: "ncclCommInitRankConfig", .. }));
+    }
     let ranks = on_first().unwrap();
-    if env::var_os("MOCK_NCCL").is_none() {
+    if !is_mock {
         every_call(&ranks, &[0, 7, 1_000_003]);
         faults::all(&ranks);
         assert!(ranks.uses_nccl());

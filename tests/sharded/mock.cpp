@@ -5,12 +5,15 @@
 #include <nccl.h>
 
 #include <cassert>
+#include <climits>
 #include <cstring>
 #include <vector>
 
 struct ncclComm {
   MPI_Comm mpi;
   int rank, size;
+  // How many more looks find the last call in progress.
+  long busy;
 };
 
 namespace {
@@ -23,14 +26,16 @@ struct Transfer {
 };
 std::vector<Transfer> group;
 bool in_group = false;
-// Messages of this size fail for their sender, and never reach their receiver.
+ncclComm_t stuck = nullptr;
+// Messages of this size fail for their sender, and leave their receiver connecting for ever.
 constexpr size_t REFUSED = 777;
 
 ncclResult_t add(const void* memory, size_t count, ncclDataType_t type, int peer, ncclComm_t comm,
                  cudaStream_t stream, bool sends) {
   assert(in_group && type == ncclUint8 && peer >= 0 && peer < comm->size && peer != comm->rank);
   assert(stream && cuStreamSynchronize(stream) == CUDA_SUCCESS);
-  if (count == REFUSED) return sends ? ncclSystemError : ncclSuccess;
+  assert(!comm->busy);
+  if (count == REFUSED) return sends ? ncclSystemError : (stuck = comm, ncclSuccess);
   group.push_back({CUdeviceptr(memory), std::vector<char>(count), peer, sends, comm});
   return ncclSuccess;
 }
@@ -43,18 +48,26 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
   return ncclSuccess;
 }
 
-ncclResult_t ncclCommInitRank(ncclComm_t* comm, int size, ncclUniqueId id, int rank) {
+ncclResult_t ncclCommInitRankConfig(ncclComm_t* comm, int size, ncclUniqueId id, int rank, ncclConfig_t* config) {
+  ncclConfig_t usual = NCCL_CONFIG_INITIALIZER;
+  assert(config->magic == usual.magic && config->size <= usual.size && !config->blocking);
   ncclUniqueId expected;
   CUcontext context = nullptr;
   ncclGetUniqueId(&expected);
   assert(!memcmp(&id, &expected, sizeof id));
   assert(cuCtxGetCurrent(&context) == CUDA_SUCCESS && context);
-  *comm = new ncclComm{MPI_COMM_NULL, rank, size};
-  MPI_Comm_split(MPI_COMM_WORLD, 0, rank, &(*comm)->mpi);
-  return ncclSuccess;
+  // The first start fails on rank 1, and so never ends on the others.
+  static int starts = 0;
+  if (!starts++ && rank == 1) return ncclSystemError;
+  *comm = new ncclComm{MPI_COMM_NULL, rank, size, starts == 1 ? LONG_MAX : 3};
+  if (starts > 1) MPI_Comm_split(MPI_COMM_WORLD, 0, rank, &(*comm)->mpi);
+  return ncclInProgress;
 }
 
-ncclResult_t ncclCommGetAsyncError(ncclComm_t, ncclResult_t* error) { return *error = ncclSuccess; }
+ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* error) {
+  *error = comm->busy && --comm->busy ? ncclInProgress : ncclSuccess;
+  return ncclSuccess;
+}
 
 ncclResult_t ncclCommAbort(ncclComm_t comm) {
   assert(!in_group);
@@ -94,7 +107,9 @@ ncclResult_t ncclGroupEnd() {
     assert(it.sends || cuMemcpyHtoD(it.memory, it.bytes.data(), it.bytes.size()) == CUDA_SUCCESS);
   }
   assert(cuStreamSynchronize(nullptr) == CUDA_SUCCESS);
+  for (auto& it : group) it.comm->busy = 3;
+  if (stuck) stuck->busy = LONG_MAX;
   group.clear();
   in_group = false;
-  return ncclSuccess;
+  return ncclInProgress;
 }
