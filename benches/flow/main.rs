@@ -63,7 +63,7 @@ fn run() -> Result {
     let (gpu, mut peer) = (Device::new(AnyBackend::new(Cuda::new()?)), cub::start(cub::ROWS)?);
     for (name, peer_name, work, variant, len, ours) in rows {
         // Pinning takes seconds.
-        let effort = if len < 1 << 30 { (7, 5) } else { (1, 3) };
+        let effort = if len < 1 << 30 { (21, 3) } else { (1, 3) };
         let mut theirs = |iterations| peer.ask(&format!("{work}:{variant}"), len, iterations);
         let mut ours = |iterations| ours(&gpu, len, variant, iterations);
         compare(&format!("GPU: {name}"), peer_name, effort, &mut theirs, &mut ours)?;

@@ -76,12 +76,26 @@ impl<'a> AnyElement<'a> {
         self.start.addr()
     }
 
+    /// [`Element::write_for_device`].
+    pub(crate) fn write_for_device(self, bytes: &mut [u8]) {
+        match self.encode {
+            // SAFETY: `of` made the function for this value.
+            Some(encode) => unsafe { encode(self.start, bytes) },
+            None => self.layout.visit(0, &mut |at, ty| {
+                let to = &mut bytes[at..][..ty.size() as usize];
+                // SAFETY: `Element` promises an initialised number of this size at this offset.
+                to.copy_from_slice(unsafe {
+                    std::slice::from_raw_parts(self.start.add(at), to.len())
+                });
+            }),
+        }
+    }
+
     /// Calls `visit` with the type and zero-extended bits of each number.
     pub(crate) fn visit_bits(self, mut visit: impl FnMut(Type, u64)) {
-        if let Some(encode) = self.encode {
+        if self.encode.is_some() {
             let mut bytes = vec![0; self.layout.size];
-            // SAFETY: `of` made the function for this value.
-            unsafe { encode(self.start, &mut bytes) };
+            self.write_for_device(&mut bytes);
             return self.layout.visit(0, &mut |at, ty| visit(ty, read_bits(&bytes[at..], ty)));
         }
         self.layout.visit(0, &mut |offset, ty| {

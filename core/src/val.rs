@@ -9,7 +9,7 @@ use crate::{
     element::AnyElement,
     ir::{Operand, Type},
     layout::Layout,
-    trace::{Fact, Loc, Node, Tracer, with, with_notes},
+    trace::{Fact, Kept, Loc, Node, Tracer, with, with_notes},
 };
 
 /// Takes one step of the trace, with a body that is compiled once, here, so that the generic function
@@ -89,7 +89,7 @@ impl<T> Val<T> {
         if !tracer.outline.is_skimming() {
             let node = step(tracer);
             id = tracer.values.len() as u32;
-            tracer.values.push(Some(node));
+            tracer.values.push(Some(node.into()));
         }
         Self { id, trace: tracer.id, marker: PhantomData }
     }
@@ -133,7 +133,7 @@ impl<T> Val<T> {
         })
     }
 
-    fn entry(self, tracer: &mut Tracer) -> Option<&mut Node> {
+    fn entry(self, tracer: &mut Tracer) -> Option<&mut Kept> {
         let place = self.id as usize;
         if self.trace != tracer.id || tracer.values.get(place).is_none_or(Option::is_none) {
             tracer.refuse(
@@ -145,12 +145,12 @@ impl<T> Val<T> {
     }
 
     pub(crate) fn node(self, tracer: &mut Tracer) -> Node {
-        self.entry(tracer).map_or(Node::Never, |node| node.clone())
+        self.entry(tracer).map_or(Node::Never, |kept| kept.node())
     }
 
     pub(crate) fn set_node(self, tracer: &mut Tracer, node: Node) {
         if let Some(entry) = self.entry(tracer) {
-            *entry = node;
+            *entry = node.into();
         }
     }
 

@@ -3,9 +3,7 @@
 use std::{ops::Range, slice};
 
 use mpi::{point_to_point::send_receive_into, traits::*};
-use warpsafe::{
-    DeviceSlice, DeviceSliceMut, Result, backend::AddressSpace, bytes_of, decoded, prelude::*,
-};
+use warpsafe::{DeviceSliceMut, Result, backend::AddressSpace, bytes_of, decoded, prelude::*};
 
 use crate::{
     link::{Call, Traffic},
@@ -14,11 +12,6 @@ use crate::{
 
 /// MPI counts in 32 bits, and a copy on the host should be small, so a message has at most about this.
 const PIECE_BYTES: usize = 32 << 20;
-
-/// Waits until it is known whether a fault spoiled a vector.
-pub(crate) fn check<T: Element>(vector: DeviceSlice<'_, T>) -> Result<()> {
-    vector.slice(..0).to_vec().map(drop)
-}
 
 impl Call<'_> {
     /// A new vector of the range that this rank `wants` of the shards with these `starts`.
@@ -49,7 +42,7 @@ impl Call<'_> {
     ) -> Result<DeviceVec<T>> {
         let (link, device) = (self.link, source.device());
         let mut target = device.scratch::<T>(starts[link.size])?;
-        check(source.slice(..))?;
+        source.slice(..).check()?;
         if T::DEVICE_SIZE == 0 {
             return Ok(target);
         }

@@ -8,7 +8,6 @@ use warpsafe_algorithms::{prelude::*, view::Strided};
 
 use crate::{
     Sharded, ShardedVec, ShardedView, Traffic,
-    exchange::check,
     link::Link,
     nccl::Nccl,
     process::{self, Turn},
@@ -154,7 +153,7 @@ impl Ranks {
 /// A new shard that no fault has spoiled, with what the other ranks must know of it.
 pub(crate) fn with_len<T: Element>(shard: DeviceVec<T>) -> Result<(DeviceVec<T>, Vec<usize>)> {
     let len = vec![shard.len()];
-    check(shard.slice(..)).map(|()| (shard, len))
+    shard.slice(..).check().map(|()| (shard, len))
 }
 
 impl fmt::Debug for Ranks {

@@ -7,7 +7,6 @@ use warpsafe_algorithms::prelude::*;
 
 use crate::{
     Sharded, ShardedView,
-    exchange::check,
     link::Call,
     shards::{bits, even_starts, operator, parts, starts_of},
     view::get,
@@ -244,7 +243,7 @@ pub(crate) fn total<V: View>(
 /// The sums of all ranks' `counts`. Each adds a part of them, so none needs room for all.
 fn add_up(call: &Call, counts: DeviceVec<usize>) -> Result<DeviceVec<usize>> {
     if call.is_alone() {
-        return check(counts.slice(..)).map(|()| counts);
+        return counts.slice(..).check().map(|()| counts);
     }
     let (ranks, starts) = (call.link.size, even_starts(counts.len(), call.link.size));
     let bins = parts(&starts);

@@ -4,7 +4,7 @@
 use warpsafe::{DeviceSlice, Error, Result, prelude::*};
 use warpsafe_algorithms::prelude::*;
 
-use crate::{ShardedVec, exchange::check, shards::parts};
+use crate::{ShardedVec, shards::parts};
 
 impl<T: Number> ShardedVec<T> {
     /// [`Tensor::scatter_reduce`] in one dimension: combines each element of `src` into the bucket of
@@ -32,7 +32,7 @@ impl<T: Number> ShardedVec<T> {
             drop(index);
             let values = call.exchange(&{ values }, &sends, &runs)?;
             places.update(|it| (it.cast::<usize>() - start).cast::<I>())?;
-            check(buckets.slice(..))?;
+            buckets.slice(..).check()?;
             scatter(buckets, &places, &values, options, || call.agree())
         })
     }
@@ -63,7 +63,7 @@ fn scatter<T: Number>(
     let mut plan = ScatterPlan::new(&target, 0, &index, &values, options)?;
     may_start()?;
     plan.run(&mut target, &index, &values)?;
-    check(buckets.slice(..))
+    buckets.slice(..).check()
 }
 
 /// The values of each of so many buckets, combined.

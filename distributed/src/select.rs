@@ -6,7 +6,6 @@ use warpsafe_algorithms::prelude::*;
 
 use crate::{
     Sharded, ShardedVec, ShardedView,
-    exchange::check,
     ranks::with_len,
     reduce::total,
     shards::{operator, starts_of},
@@ -80,7 +79,7 @@ pub trait ShardedSelect: ShardedView {
             if let Some(last) = totals.len().checked_sub(1).filter(|_| !rest.is_empty()) {
                 totals.set(last, totals.device().upload(&rest)?.reduce(totals.get(last)?, &op)?)?;
             }
-            check(keys.slice(..))?;
+            keys.slice(..).check()?;
             with_len(totals).map(|(totals, len)| ((keys, totals), len))
         })?;
         let starts: std::rc::Rc<[usize]> = starts_of(lens.concat()).into();

@@ -9,7 +9,6 @@ use warpsafe_algorithms::prelude::*;
 use crate::{
     ShardedVec,
     borders::find_cuts,
-    exchange::check,
     link::{Call, catching},
     shards::{Shards, part, parts},
 };
@@ -192,7 +191,7 @@ fn sort<K: Element, V: Element>(
 }
 
 fn check_both<K: Element, V: Element>((keys, values): Pairs<K, V>) -> Result<()> {
-    check(keys.slice(..)).and(check(values.slice(..)))
+    keys.slice(..).check().and(values.slice(..).check())
 }
 
 fn room<K: Element, V: Element>(like: &DeviceVec<K>) -> Result<(DeviceVec<K>, DeviceVec<V>)> {

@@ -7,7 +7,6 @@ use warpsafe_algorithms::prelude::*;
 
 use crate::{
     Ranks, ShardedView,
-    exchange::check,
     shards::{Shards, bits, even_starts, part},
 };
 
@@ -124,7 +123,7 @@ impl<T: Element> ShardedVec<T> {
         call.call(|call| {
             call.agree()?;
             write(&mut self.local)?;
-            check(self.local.slice(..))
+            self.local.slice(..).check()
         })
     }
 

@@ -62,7 +62,7 @@ pub(super) fn look_at<K: Element, B: Backend>(
     }
     if len < tuning::WORTH_A_LOOK {
         // Keys with a fault end the sort here too, before it passes that on to their values.
-        return keys.slice(..0).to_vec().map(|_| Found::Unknown);
+        return keys.check().map(|()| Found::Unknown);
     }
     if !has_neighbours(keys, &|a, b| less(b, a))? {
         return Ok(Found::Sorted);

@@ -17,6 +17,7 @@ pub use pinned::PinnedVec;
 pub(crate) use programs::Key;
 use programs::Programs;
 pub use recording::{Operands, Recording};
+pub(crate) use slice::AnySlice;
 pub use slice::{DeviceSlice, DeviceSliceMut, resolve_range};
 pub use stream::{Event, Stream};
 pub use vec::DeviceVec;

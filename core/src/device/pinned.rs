@@ -54,7 +54,12 @@ impl<T: Element> PinnedVec<T> {
     }
 
     pub(super) fn span(&self, range: impl RangeBounds<usize>) -> Result<Span> {
-        Ok(Span::new::<T>(Arc::clone(&self.allocation), resolve_range(range, self.len)?, self.len))
+        Ok(Span::new(
+            T::LAYOUT,
+            Arc::clone(&self.allocation),
+            resolve_range(range, self.len)?,
+            self.len,
+        ))
     }
 
     /// The span of a range, if the `argument` is as long and of the same device.

@@ -12,7 +12,8 @@ use crate::{
     AnyBackend, Backend, Device, DeviceVec, Element, Error, Grid, Result, Thread,
     element::{bytes_of, decoded, normalize},
     kernel,
-    runtime::Span,
+    layout::Layout,
+    runtime::{Owned, Span},
 };
 
 /// The elements that `range` picks out of `len`, for anything that can be sliced.
@@ -48,8 +49,39 @@ pub fn resolve_range(range: impl RangeBounds<usize>, len: usize) -> Result<Range
 /// the slice.
 pub struct DeviceSlice<'a, T, B = AnyBackend> {
     vector: &'a DeviceVec<T, B>,
-    /// The start and the end, or those and the length that they did not fit.
-    bounds: Result<(usize, usize), [usize; 3]>,
+    bounds: Bounds,
+}
+
+/// The start and the end, or those and the length that they did not fit.
+type Bounds = Result<(usize, usize), [usize; 3]>;
+
+#[inline]
+fn range_of(bounds: Bounds) -> Result<Range<usize>> {
+    match bounds {
+        Ok((start, end)) => Ok(start..end),
+        Err([start, end, len]) => Err(Error::RangeOutOfBounds { start, end, len }),
+    }
+}
+
+/// A slice of any type, so that what binds it is compiled once.
+pub(crate) struct AnySlice<'a> {
+    allocation: &'a Result<Owned>,
+    bounds: Bounds,
+    vector_len: usize,
+    item: &'static Layout,
+}
+
+impl AnySlice<'_> {
+    #[inline(always)]
+    pub(crate) fn to_span(&self) -> Result<Span> {
+        let (range, allocation) = (range_of(self.bounds)?, self.allocation.as_ref());
+        Ok(Span::new(
+            self.item,
+            Arc::clone(allocation.map_err(Error::clone)?),
+            range,
+            self.vector_len,
+        ))
+    }
 }
 
 impl<T, B> Clone for DeviceSlice<'_, T, B> {
@@ -66,15 +98,22 @@ impl<'a, T: Element, B: Backend> DeviceSlice<'a, T, B> {
     }
 
     fn range(self) -> Result<Range<usize>> {
-        match self.bounds {
-            Ok((start, end)) => Ok(start..end),
-            Err([start, end, len]) => Err(Error::RangeOutOfBounds { start, end, len }),
+        range_of(self.bounds)
+    }
+
+    #[inline]
+    pub(crate) fn untyped(self) -> AnySlice<'a> {
+        let Self { vector, bounds } = self;
+        AnySlice {
+            allocation: &vector.allocation,
+            bounds,
+            vector_len: vector.len(),
+            item: T::LAYOUT,
         }
     }
 
     pub(crate) fn to_span(self) -> Result<Span> {
-        let (range, allocation) = (self.range()?, self.vector.allocation.as_ref());
-        Ok(Span::new::<T>(Arc::clone(allocation.map_err(Error::clone)?), range, self.vector.len()))
+        self.untyped().to_span()
     }
 
     /// The device that it lives on.
@@ -104,6 +143,12 @@ impl<'a, T: Element, B: Backend> DeviceSlice<'a, T, B> {
             len if index < len => Ok(self.slice(index..=index)),
             len => Err(Error::IndexOutOfBounds { index, len }),
         }
+    }
+
+    /// Waits until it is known whether a fault has marked the vector, and gives that fault.
+    pub fn check(self) -> Result<()> {
+        let span = self.to_span()?;
+        span.allocation.runtime.check(&span)
     }
 
     /// Downloads one element.

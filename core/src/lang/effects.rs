@@ -34,7 +34,7 @@ impl Val<usize> {
 
 impl<T: Element, B: Backend> DeviceSliceMut<'_, T, B> {
     fn capture<S: Stored>(&self) -> Val<Slice<S>> {
-        capture_span(self.slice(..).to_span(), "output", S::STORED, true).retyped()
+        capture_span(&self.slice(..).untyped(), "output", S::STORED, true).retyped()
     }
 
     /// Inside a closure that is passed to a kernel: writes one element, unchecked.

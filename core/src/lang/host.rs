@@ -8,11 +8,12 @@ use super::{
     sequence::Slice,
 };
 use crate::{
-    Backend, DeviceSlice, DeviceVec, Element, Result,
+    Backend, DeviceSlice, DeviceVec, Element,
+    device::AnySlice,
     element::AnyElement,
     ir::Scope,
     layout::Layout,
-    runtime::{Span, VECTOR_BYTES},
+    runtime::VECTOR_BYTES,
     trace::{Fact, Node, Run, Tracer, with_notes},
     val::{Untyped, Val, constant, host_value, lit, step},
 };
@@ -195,7 +196,7 @@ macro_rules! capture_memory {
             type Erased = Slice<T>;
 
             fn capture(&self, name: &'static str) -> Val<Slice<T>> {
-                capture_span(self.slice(..).to_span(), name, T::LAYOUT, false).retyped()
+                capture_span(&self.slice(..).untyped(), name, T::LAYOUT, false).retyped()
             }
         }
     )*};
@@ -210,13 +211,13 @@ capture_memory!(
 );
 
 pub(super) fn capture_span(
-    span: Result<Span>,
+    slice: &AnySlice<'_>,
     name: &'static str,
     item: &'static Layout,
     writable: bool,
 ) -> Untyped {
     let bind = |tracer: &mut Tracer| {
-        let bound = span.and_then(|span| {
+        let bound = slice.to_span().and_then(|span| {
             let skew = span.region.offset % VECTOR_BYTES;
             Ok((tracer.bindings.push_span(name, span, writable)?, skew))
         });

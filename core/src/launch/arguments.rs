@@ -4,9 +4,9 @@ use super::Binder;
 use crate::{
     Atomic, Backend, DeviceSlice, DeviceSliceMut, DeviceVec, Element, Number, Result, Stored, Val,
     element::AnyElement,
-    ir::{BinaryOp, InstBuilder, Type},
+    ir::{BinaryOp, InstBuilder, Operand, Type},
     lang::sequence::Slice,
-    layout::Layout,
+    layout::{Layout, read_bits},
     runtime::{Bindings, Span},
     trace::{Bound, BoundSlice, Node, Run, Signature, Tracer},
     val::{Untyped, step},
@@ -139,6 +139,7 @@ writable!(
 );
 
 impl BoundSlice {
+    #[inline]
     pub(super) fn new(
         bindings: &mut Bindings,
         name: &'static str,
@@ -172,8 +173,12 @@ impl Arguments<'_> {
     fn value(&self, position: usize, layout: &'static Layout) -> Untyped {
         Val::traced(|tracer| match (self.0.arguments.get(position), tracer.resolved(layout)) {
             (Some(&Bound::Value(first)), layout) => tracer.arguments(first, layout),
-            (Some(Bound::Constant(leaves)), layout) => {
-                Node::record([("0", tracer.value_of(layout, &self.0.constants[leaves.clone()]))])
+            (Some(&Bound::Constant(start)), layout) => {
+                let number =
+                    |at: usize, ty| Operand::constant(ty, read_bits(&self.0.constants[at..], ty));
+                let mut numbers = Vec::new();
+                layout.visit(start, &mut |at, ty| numbers.push(number(at, ty)));
+                Node::record([("0", tracer.value_of(layout, &numbers))])
             }
             _ => Node::Never,
         })

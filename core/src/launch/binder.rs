@@ -15,10 +15,10 @@ use crate::{
     Element, Result, Val,
     device::Key,
     element::AnyElement,
-    ir::{InstBuilder, Operand, Reg},
+    ir::{InstBuilder, Reg},
     layout::Layout,
     runtime::{Bindings, Runtime, Span},
-    trace::{Bound, BoundSlice, Fact, Fragment, Mode, Recording, Target, Tracer},
+    trace::{Bound, BoundSlice, Fact, Fragment, Mode, Recording, Target, Tracer, Words},
     val::Untyped,
 };
 
@@ -43,8 +43,8 @@ pub struct Binder {
     /// Each is the only handle.
     spare_fragments: Vec<Arc<Fragment>>,
     /// The code of closures, by their outlines, and the outline of the last skim.
-    known: FxHashMap<Vec<u64>, Arc<Fragment>>,
-    skimmed: Vec<u64>,
+    known: FxHashMap<Words, Arc<Fragment>>,
+    skimmed: Words,
     traced_values: usize,
 }
 
@@ -87,7 +87,7 @@ impl Binder {
         let mut binder = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
         (binder.target, binder.bindings.runtime) = (target, Some(runtime.clone()));
         let result = work(&mut binder);
-        let bound = binder.bindings.scalars.len() + binder.key.signature.constants.len();
+        let bound = binder.bindings.scalars.len() + binder.key.signature.constants.len() / 8;
         if bound + binder.traced_values <= MOST_KEPT_VALUES {
             binder.clear();
             let _ = SPARE.try_with(|spare| spare.set(Some(binder)));
@@ -124,9 +124,9 @@ impl Binder {
     pub(super) fn constant(&mut self, value: AnyElement<'_>) {
         let constants = &mut self.key.signature.constants;
         let start = constants.len();
-        value.visit_bits(|ty, bits| constants.push(Operand::constant(ty, bits)));
-        let leaves = start..constants.len();
-        self.push(Bound::Constant(leaves));
+        constants.resize(start + value.layout.size, 0);
+        value.write_for_device(&mut constants[start..]);
+        self.push(Bound::Constant(start));
     }
 
     /// The type arguments of a precompiled kernel.
@@ -150,6 +150,7 @@ impl Binder {
         self.span(name, (slice.span()?, true), slice.limit()?)
     }
 
+    #[inline]
     fn span(&mut self, name: &'static str, span: (Span, bool), limit: Option<Span>) -> Result<()> {
         let slice = BoundSlice::new(&mut self.bindings, name, span, limit)?;
         self.push(Bound::Slice(slice));

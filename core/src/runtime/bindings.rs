@@ -32,6 +32,16 @@ pub(crate) struct BoundBuffer {
     len: u32,
 }
 
+/// What a kernel's code depends on of a buffer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct BufferKind {
+    element_size: usize,
+    align: u32,
+    read_only: bool,
+    /// How far into a 32-bit word a writable one starts, which narrow atomics must know.
+    skew: u8,
+}
+
 impl Bindings {
     pub(crate) fn clear(&mut self) {
         let Self { runtime, types, scalars, buffers, captured } = self;
@@ -102,6 +112,7 @@ impl Bindings {
     }
 
     /// Adds a buffer, and gives its index and that of the scalar with its length.
+    #[inline(always)]
     pub(crate) fn push_span(
         &mut self,
         name: &'static str,
@@ -114,15 +125,17 @@ impl Bindings {
         // Two names stay two buffers even if they are equal today, or that would be a new kernel.
         let known =
             self.buffers.iter().position(|known| known.span.is(&span) && known.name == name);
-        let index = known.unwrap_or_else(|| {
-            let len = self.scalars.len() as u32;
-            self.types.push(Type::U64);
-            self.scalars.push(span.len as u64);
-            self.buffers.push(BoundBuffer { span, name, writable, len });
-            self.buffers.len() - 1
-        });
-        self.buffers[index].writable |= writable;
-        Ok((index as u32, self.buffers[index].len))
+        if let Some(index) = known {
+            self.buffers[index].writable |= writable;
+            return Ok((index as u32, self.buffers[index].len));
+        }
+        let (index, len) = (self.buffer_count(), self.scalars.len() as u32);
+        self.types.push(Type::U64);
+        self.scalars.push(span.len as u64);
+        // So the buffer is made in its place, and not copied there.
+        self.buffers.reserve(1);
+        self.buffers.push(BoundBuffer { span, name, writable, len });
+        Ok((index, len))
     }
 
     /// Adds a buffer to write, after the kernel was traced.
@@ -130,22 +143,28 @@ impl Bindings {
         self.buffers.push(BoundBuffer { span, name: "", writable: true, len: 0 });
     }
 
-    /// A buffer as the IR sees it. A slice is aligned for vectors or just for its elements, so
-    /// that the many offsets of a slice need only two programs.
-    pub(crate) fn array(&self, argument: u32) -> Option<Array> {
-        let BoundBuffer { span, name, .. } = self.buffers.get(argument as usize)?;
+    /// A slice is aligned for vectors or just for its elements, so that the many offsets of a slice
+    /// need only two programs.
+    #[inline]
+    pub(crate) fn kind(&self, BoundBuffer { span, writable, .. }: &BoundBuffer) -> BufferKind {
         let aligned = span.region.offset.is_multiple_of(VECTOR_BYTES);
         let align =
             if aligned { VECTOR_BYTES } else { span.element_align.min(VECTOR_BYTES) } as u32;
         let read_only = !(self.buffers.iter())
             .any(|other| other.writable && Arc::ptr_eq(&other.span.allocation, &span.allocation));
-        let storage = Storage::Global { argument, align, read_only };
-        Some(Array { name: (*name).into(), element_size: span.element_size as u64, storage })
+        let skew = if *writable { span.region.offset as u8 % 4 } else { 0 };
+        BufferKind { element_size: span.element_size, align, read_only, skew }
     }
 
-    /// How far into a 32-bit word a writable buffer starts, which narrow atomics must know.
+    /// A buffer as the IR sees it.
+    pub(crate) fn array(&self, argument: u32) -> Option<Array> {
+        let buffer = self.buffers.get(argument as usize)?;
+        let BufferKind { element_size, align, read_only, .. } = self.kind(buffer);
+        let storage = Storage::Global { argument, align, read_only };
+        Some(Array { name: buffer.name.into(), element_size: element_size as u64, storage })
+    }
+
     pub(crate) fn skew(&self, argument: u32) -> u64 {
-        let writable = self.buffers.get(argument as usize).filter(|buffer| buffer.writable);
-        writable.map_or(0, |buffer| buffer.span.region.offset as u64 % 4)
+        self.buffers.get(argument as usize).map_or(0, |buffer| self.kind(buffer).skew.into())
     }
 }

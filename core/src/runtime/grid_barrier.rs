@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Allocation, Bindings, Compiled, Extent, Purpose, Runtime, Span};
-use crate::{Error, Result};
+use crate::{Element, Error, Result};
 
 /// The first word and the last are used, which lie in different lines of any cache.
 pub(crate) const WORDS: usize = 64;
@@ -22,7 +22,8 @@ pub(crate) fn bind(
         let what = "blocks that run at the same time, as `sync_grid` needs";
         return Err(Error::LimitExceeded { kernel: kernel.clone(), what, requested, limit });
     }
-    let (bytes, span) = (WORDS * size_of::<u32>(), |it| Span::new::<u32>(it, 0..WORDS, WORDS));
+    let (bytes, span) =
+        (WORDS * size_of::<u32>(), |it| Span::new(u32::LAYOUT, it, 0..WORDS, WORDS));
     let words = match runtime.queues.then(|| Allocation::cleared(runtime, bytes)).flatten() {
         Some(cleared) => span(cleared),
         None => {

@@ -35,7 +35,7 @@ use std::{
 
 use allocation::Health;
 pub(crate) use allocation::{Allocation, Owned};
-pub(crate) use bindings::{Bindings, VECTOR_BYTES};
+pub(crate) use bindings::{Bindings, BufferKind, VECTOR_BYTES};
 pub(crate) use compiled::Compiled;
 use ledger::Ledger;
 use order::Order;
@@ -186,14 +186,14 @@ impl Runtime {
     }
 
     /// Checks that an argument lives on this device.
+    #[inline]
     pub(crate) fn check_home(&self, argument: &'static str, span: &Span) -> Result<()> {
         let home = &span.allocation.runtime;
-        match home.number == self.number {
-            true => Ok(()),
-            false => {
-                Err(Error::DeviceMismatch { argument, expected: self.name(), found: home.name() })
-            }
+        if home.number == self.number {
+            return Ok(());
         }
+        std::hint::cold_path();
+        Err(Error::DeviceMismatch { argument, expected: self.name(), found: home.name() })
     }
 }
 

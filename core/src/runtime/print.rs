@@ -87,9 +87,9 @@ impl Log {
         // The count, and the room for the last record, which a full log reads whether used or not.
         for words in [0..1, 1 + LOG_WORDS..len] {
             // SAFETY: the buffer is new.
-            unsafe { runtime.fill(&Span::new::<u64>(allocation.clone(), words, len), 0)? };
+            unsafe { runtime.fill(&Span::new(u64::LAYOUT, allocation.clone(), words, len), 0)? };
         }
-        Ok(Self(Span::new::<u64>(allocation, 0..len, len)))
+        Ok(Self(Span::new(u64::LAYOUT, allocation, 0..len, len)))
     }
 
     /// The first words, whether or not the launch faulted.

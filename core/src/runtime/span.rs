@@ -3,7 +3,7 @@
 use std::{ops::Range, sync::Arc};
 
 use super::{Allocation, Purpose, Runtime, order::Access};
-use crate::{Element, Result, backend::Region};
+use crate::{Element, Result, backend::Region, layout::Layout};
 
 /// Some elements of a live buffer, whatever their type.
 #[derive(Clone)]
@@ -19,13 +19,14 @@ pub struct Span {
 
 impl Span {
     /// A range of a vector that has `vector_len` elements.
-    pub(crate) fn new<T: Element>(
+    #[inline]
+    pub(crate) fn new(
+        item: &Layout,
         allocation: Arc<Allocation>,
         range: Range<usize>,
         vector_len: usize,
     ) -> Self {
-        let (element_size, element_align, whole) =
-            (T::DEVICE_SIZE, T::LAYOUT.align, allocation.region);
+        let (element_size, element_align, whole) = (item.size, item.align, allocation.region);
         let (offset, bytes) =
             (whole.offset + range.start * element_size, range.len() * element_size);
         let (region, vector_bytes) = (Region { offset, bytes, ..whole }, vector_len * element_size);
@@ -34,15 +35,21 @@ impl Span {
 
     /// So many new bytes.
     pub(super) fn of_bytes(runtime: &Arc<Runtime>, len: usize) -> Result<Self> {
-        Ok(Self::new::<u8>(Allocation::new(runtime, len as u128, Purpose::Data)?, 0..len, len))
+        Ok(Self::new(
+            u8::LAYOUT,
+            Allocation::new(runtime, len as u128, Purpose::Data)?,
+            0..len,
+            len,
+        ))
     }
 
     /// Some of its bytes.
     pub(super) fn bytes(&self, start: usize, len: usize) -> Self {
         let start = self.region.offset - self.allocation.region.offset + start;
-        Self::new::<u8>(self.allocation.clone(), start..start + len, self.vector_bytes)
+        Self::new(u8::LAYOUT, self.allocation.clone(), start..start + len, self.vector_bytes)
     }
 
+    #[inline]
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.allocation, &other.allocation)
             && (self.region, self.len) == (other.region, other.len)

@@ -38,13 +38,24 @@ pub(crate) enum Mode {
     Skimming,
 }
 
+/// The facts of an outline.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct Words(Vec<u64>);
+
+/// A launch looks up dozens of words for each closure, and a core sums several at once.
+impl Hash for Words {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.0.iter().fold(0, |sum, &word| word.wrapping_add(sum)));
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Outline {
     pub(crate) mode: Mode,
     /// Whether an outline is taken and the host's own code is running, rather than a body.
     pub(crate) is_open: bool,
     pub(crate) is_spoiled: bool,
-    pub(crate) words: Vec<u64>,
+    pub(crate) words: Words,
     /// The values that the host's code has been given. Their places here are the same in both modes.
     handed_out: Vec<u32>,
 }
@@ -52,7 +63,7 @@ pub(crate) struct Outline {
 impl Outline {
     pub(crate) fn restart(&mut self, mode: Mode) {
         (self.mode, self.is_open, self.is_spoiled) = (mode, mode != Mode::Plain, false);
-        self.words.clear();
+        self.words.0.clear();
         self.handed_out.clear();
     }
 
@@ -70,7 +81,7 @@ impl Outline {
     #[inline]
     pub(crate) fn note_use(&mut self, id: Option<u32>) {
         match self.handed_out.iter().rposition(|&known| Some(known) == id) {
-            Some(place) => self.words.push(place as u64),
+            Some(place) => self.words.0.push(place as u64),
             None => self.is_spoiled = true,
         }
     }
@@ -96,25 +107,30 @@ impl Outline {
 impl Hasher for Outline {
     fn write(&mut self, bytes: &[u8]) {
         let word = |chunk: &[u8]| chunk.iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
-        self.words.extend(bytes.chunks(size_of::<u64>()).map(word));
+        self.words.0.extend(bytes.chunks(size_of::<u64>()).map(word));
+    }
+
+    #[inline]
+    fn write_u8(&mut self, word: u8) {
+        self.words.0.push(word.into());
     }
 
     #[inline]
     fn write_u32(&mut self, word: u32) {
-        self.words.push(word.into());
+        self.words.0.push(word.into());
     }
 
     #[inline]
     fn write_u64(&mut self, word: u64) {
-        self.words.push(word);
+        self.words.0.push(word);
     }
 
     #[inline]
     fn write_usize(&mut self, word: usize) {
-        self.words.push(word as u64);
+        self.words.0.push(word as u64);
     }
 
     fn finish(&self) -> u64 {
-        self.words.len() as u64
+        self.words.0.len() as u64
     }
 }

@@ -39,7 +39,11 @@ impl Tracer {
                 node.clone().reference()
             }
             Node::Memory(place) => self.load(*place),
-            Node::Record(_) => node.map_fields(|field| self.read(field)),
+            Node::Record(fields)
+                if !fields.iter().all(|it| matches!(it.1, Node::Scalar(_) | Node::Enum(..))) =>
+            {
+                node.map_fields(|field| self.read(field))
+            }
             Node::Run(Run { first, len: Operand::Const(len), is_array: true }) => {
                 let (item, len) = (first.layout, len.bits as usize);
                 if !self.spend(len) {

@@ -2,15 +2,14 @@
 
 use std::{
     hash::{Hash, Hasher},
-    ops::Range,
     sync::Arc,
 };
 
 use super::Fragment;
 use crate::{
-    ir::{Array, Operand, Type},
+    ir::Type,
     layout::Layout,
-    runtime::Bindings,
+    runtime::{Bindings, BufferKind},
 };
 
 /// What a launch tells the backend about its kernel.
@@ -25,8 +24,8 @@ pub(crate) struct Hints {
 pub(crate) enum Bound {
     /// The index of its first scalar.
     Value(u32),
-    /// Its numbers, among the signature's constants.
-    Constant(Range<usize>),
+    /// Where its bytes start among the signature's constants.
+    Constant(usize),
     Slice(BoundSlice),
     Closure(Arc<Fragment>),
     /// A struct that holds slices.
@@ -57,8 +56,9 @@ pub(crate) enum Part {
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) struct Signature {
     scalars: Vec<Type>,
-    buffers: Vec<(Option<Array>, u64)>,
-    pub(crate) constants: Vec<Operand>,
+    /// The kernel's code and the closures' have their names.
+    buffers: Vec<BufferKind>,
+    pub(crate) constants: Vec<u8>,
     pub(crate) arguments: Vec<Bound>,
     /// The type arguments of a precompiled kernel.
     pub(crate) types: Vec<&'static Layout>,
@@ -67,7 +67,7 @@ pub(crate) struct Signature {
 /// Constants and closures are what gives one kernel many programs.
 impl Hash for Signature {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.constants.iter().filter_map(|leaf| leaf.bits()).for_each(|bits| bits.hash(state));
+        state.write(&self.constants);
         for argument in &self.arguments {
             if let Bound::Closure(fragment) = argument {
                 fragment.hash(state);
@@ -79,9 +79,8 @@ impl Hash for Signature {
 impl Signature {
     /// Takes the types of the scalars and the kinds of the buffers.
     pub(crate) fn describe(&mut self, bindings: &Bindings) {
-        let buffers = 0..bindings.buffer_count();
         self.buffers.clear();
-        self.buffers.extend(buffers.map(|index| (bindings.array(index), bindings.skew(index))));
+        self.buffers.extend(bindings.buffers.iter().map(|buffer| bindings.kind(buffer)));
         bindings.scalar_types().clone_into(&mut self.scalars);
     }
 }

@@ -1,17 +1,16 @@
 //! The state of one trace, and the thread-local through which the twin reaches it.
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     hash::{Hash, Hasher},
     mem::ManuallyDrop,
-    sync::atomic::{AtomicU32, Ordering},
 };
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{
-    Loc, Node,
+    Kept, Loc, Node,
     flow::Edge,
     outline::{Mode, Outline},
     sites::Origin,
@@ -76,6 +75,7 @@ impl Target {
 
 /// Each outline has all of it, so it takes few words.
 impl Hash for Target {
+    #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
         let Self {
             block_size: [x, y, z],
@@ -152,7 +152,7 @@ pub(crate) struct Tracer {
     /// Tells this trace's values from those that a closure kept from another.
     pub(crate) id: u32,
     /// What each `Val` stands for, unless it has expired.
-    pub(crate) values: Vec<Option<Node>>,
+    pub(crate) values: Vec<Option<Kept>>,
     /// For each register, a bound on its bits.
     pub(crate) maxima: Vec<u64>,
     pub(crate) labels: Vec<SmallVec<[(Edge, Node); 1]>>,
@@ -183,8 +183,13 @@ pub(crate) struct Tracer {
     steps: usize,
 }
 
-/// The next trace's id.
-static NEXT: AtomicU32 = AtomicU32::new(1);
+/// An id for a trace. No value leaves its thread.
+#[inline]
+fn next_id() -> u32 {
+    thread_local!(static LAST: Cell<u32> = const { Cell::new(0) });
+    LAST.set(LAST.get().wrapping_add(1));
+    LAST.get()
+}
 
 thread_local! {
     /// Empty outside a [`Recording`]. It has no destructor, so those of other thread-locals can trace.
@@ -295,7 +300,7 @@ impl Tracer {
             spare_insts,
             steps,
         } = self;
-        (*target, *id) = (new_target, NEXT.fetch_add(1, Ordering::Relaxed));
+        (*target, *id) = (new_target, next_id());
         (*captures, *pinned, *loc, *steps) = (false, false, None, 0);
         (*error, *fuses, *exempt_shared_bytes) = (None, false, 0);
         outline.restart(Mode::Plain);
@@ -326,7 +331,7 @@ impl Tracer {
     /// Begins a skim: a dead trace, in which a body that has to run does next to nothing. It makes no
     /// code, so what is left of the last trace does not matter.
     pub(crate) fn start_skim(&mut self) {
-        (self.id, self.captures, self.current) = (NEXT.fetch_add(1, Ordering::Relaxed), true, None);
+        (self.id, self.captures, self.current) = (next_id(), true, None);
         self.error = None;
         self.outline.restart(Mode::Skimming);
         self.values.clear();

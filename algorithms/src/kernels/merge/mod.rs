@@ -20,7 +20,7 @@ pub(crate) use self::{
 use super::{
     find::{Found, look_at},
     input::{Get, Input, Put, Relation},
-    transfer::{reverse, transfer},
+    transfer::reverse,
 };
 use crate::{size_of, tile::Tiling, tuning, warp};
 
@@ -45,16 +45,17 @@ impl<B: Backend> Merger<B> {
     }
 
     /// Merges each pair of runs, and calls `put` with indices below the length. Unless the state is
-    /// broken by then, `put` has had each index and each element.
+    /// broken by then, `put` has had each index and each element. One closure reads all `runs`, or
+    /// there is one for each side.
     fn merge<T: Element>(
         &mut self,
         pass: u32,
         pairs: Pairs,
-        [first, second]: [Get<'_, T>; 2],
+        runs: &[Get<'_, T>],
         less: Relation<'_, T>,
         put: Put<'_, T>,
     ) -> Result<()> {
-        let Self { cuts, state, tiling } = self;
+        let (Self { cuts, state, tiling }, first, second) = (self, runs[0], runs[runs.len() - 1]);
         let (device, grid) = (&cuts.device().clone(), Grid::covering(cuts.len(), warp::SIZE));
         if cuts.len() > 1 {
             cut_runs(
@@ -69,8 +70,8 @@ impl<B: Backend> Merger<B> {
             )
             .launch(device, grid)?;
         }
-        let merge =
-            merge_runs(first, second, pairs, &*cuts, less, put, state, pass, Const(*tiling));
+        let shape = Const((runs.len() == 1, *tiling));
+        let merge = merge_runs(first, second, pairs, &*cuts, less, put, state, pass, shape);
         tiling.launch(merge, device, pairs.len)
     }
 
@@ -98,7 +99,7 @@ pub(crate) fn merge<T: Element, B: Backend>(
     let mut merger =
         Merger::new(device, tuning::MERGE.tiling_for(capabilities, size_of::<T>(), len), len)?;
     let (first, second) = (first.item, &|i: Val<usize>| (second.item)(i - pairs.first));
-    merger.merge(1, pairs, [first, second], less, put)?;
+    merger.merge(1, pairs, &[first, second], less, put)?;
     let grid =
         Grid::new(merger.cuts.len().min(capabilities.processors as usize), merger.tiling.threads);
     join_if_broken(first, second, pairs, put, &merger.state).launch(device, grid)
@@ -152,10 +153,13 @@ pub(crate) fn merge_sort<T: Element, B: Backend>(
     }
     let (mut spare, mut merger) = (device.scratch(len)?, Merger::new(device, tiling, len)?);
     let mut spare = spare.slice_mut(..);
+    // It has no elements, but any fault that the data had before.
+    let mut before = device.scratch(0)?;
+    before.copy_from(data.slice(..0))?;
     let launched = queue_passes(&mut merger, tiling, [&data, &spare], less);
     let (started, is_sorted, outcome) = merger.outcome(launched)?;
-    if started > 0 && outcome.is_err() {
-        // The vector had no fault before, or nothing would have started.
+    if outcome.is_err() {
+        before.slice(..).check()?;
         data.clear_fault();
         spare.clear_fault();
     }
@@ -174,13 +178,6 @@ fn queue_passes<T: Element, B: Backend>(
     less: Relation<'_, T>,
 ) -> Result<()> {
     let (data, device, len) = (from.slice(..), from.device(), from.slice(..).checked_len()?);
-    if len > tiling.size() {
-        // It reads the data, so it does nothing if that has a fault.
-        let (state, item) = (merger.state.slice_mut(..), &op!(|i| (i, data[i])));
-        // SAFETY: the only index is 0, which is `STARTED`, and the vector is this call's own.
-        let store = |index, pass| unsafe { state.traced_store(index, pass) };
-        transfer(Input::stored(device, 1, item), &op!(|i, _| (store)(i, 1u32)), false)?;
-    }
     // SAFETY: the kernels put only indices below the length, and both slices are this call's own.
     let put = |i, item| unsafe { to.traced_store(i, item) };
     tiling.launch(sort_tiles(data, less, put, &mut merger.state, Const(tiling)), device, len)?;
@@ -191,7 +188,7 @@ fn queue_passes<T: Element, B: Backend>(
         // SAFETY: as above, and the kernels read only such indices.
         let (item, put) =
             unsafe { (&op!(|i| *source.get_unchecked(i)), &|i, item| to.traced_store(i, item)) };
-        merger.merge(pass, pairs, [item, item], less, put)?;
+        merger.merge(pass, pairs, &[item], less, put)?;
     }
     Ok(())
 }

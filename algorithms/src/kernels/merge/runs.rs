@@ -5,9 +5,9 @@ use warpsafe::prelude::*;
 use super::{
     BROKEN, STARTED,
     alone::merge_alone,
-    path::{Pair, cut, merge_in_block, read_run, staging, write_out},
+    path::{Pair, cut, merge_in_block, read_in, read_run, staging, write_out},
 };
-use crate::tile::Tiling;
+use crate::tile::{Tile, Tiling};
 
 /// A sequence as pairs of sorted runs. The last pair may be cut short.
 #[derive(Clone, Copy, Element)]
@@ -86,7 +86,8 @@ pub(super) fn cut_runs<T: Element>(
     cuts[tile] = (pair.start, cut(pair, tile * size - pair.start, first, second, less));
 }
 
-/// A tile that is alone needs no cuts. Otherwise it does nothing unless its `pass` has started.
+/// A tile that is alone needs no cuts. Otherwise it does nothing unless its `pass` has started. If the
+/// two closures `are_one`, a warp reads its part of both runs together.
 #[kernel(precompiled)]
 pub(super) fn merge_runs<T: Element>(
     t: Thread,
@@ -98,7 +99,7 @@ pub(super) fn merge_runs<T: Element>(
     put: impl Fn(usize, T),
     state: &[Atomic<u32>],
     pass: u32,
-    Const(tiling): Const<Tiling>,
+    Const((are_one, tiling)): Const<(bool, Tiling)>,
 ) {
     let tile = tiling.tile(t.block_index(), pairs.len);
     let broken = || state[BROKEN].store(1, Ordering::Relaxed);
@@ -118,8 +119,23 @@ pub(super) fn merge_runs<T: Element>(
     }
 
     let (Sources { a, b, firsts }, mut staged) = (own, staging::<T>(t, tiling));
-    read_run(t, tiling, (0, firsts), &mut staged, |place| first(a + place));
-    read_run(t, tiling, (firsts, tile.len), &mut staged, |place| second(b - firsts + place));
+    if are_one && t.block_size() > 1 {
+        let mut read = |origin: usize, has_both: bool| {
+            read_in(t, tiling, Tile { start: 0, ..tile }, &mut staged, |place| {
+                first(place + if has_both && (place as u32) < firsts as u32 { a } else { origin })
+            });
+        };
+        // All warps but one read a single run, and so each row is a constant away from the last.
+        let start = tiling.warp_start(t, t.warp_index());
+        if start >= firsts || tiling.warp_start(t, t.warp_index() + 1) <= firsts {
+            read(if start < firsts { a } else { b - firsts }, false);
+        } else {
+            read(b - firsts, true);
+        }
+    } else {
+        read_run(t, tiling, (0, firsts), &mut staged, |place| first(a + place));
+        read_run(t, tiling, (firsts, tile.len), &mut staged, |place| second(b - firsts + place));
+    }
     let (later, place) =
         (tile.number + tiling.ahead.div_ceil(tiling.size()), t.index() * tiling.line);
     if tiling.threads > 1 && tiling.ahead > 0 && later + 1 < cuts.len() && place < tiling.size() {
