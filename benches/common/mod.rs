@@ -16,6 +16,8 @@ use criterion::{Criterion, SamplingMode, Throughput};
 pub(crate) type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const LEN_VARIABLE: &str = "WARPSAFE_BENCH_LEN";
+/// Names a peer that is already compiled.
+pub(crate) const PEER_VARIABLE: &str = "WARPSAFE_BENCH_PEER";
 
 /// The total time of some iterations, and the checksum of the last one's output.
 pub(crate) struct Sample {

@@ -10,10 +10,10 @@ use std::{
 
 use rayon::prelude::*;
 
-use crate::{common::Result, peer::Peer};
-
-/// Names a peer that is already compiled.
-const PEER_VARIABLE: &str = "WARPSAFE_BENCH_PEER";
+use crate::{
+    common::{PEER_VARIABLE, Result},
+    peer::Peer,
+};
 
 /// A peer's files, each with its text.
 pub(crate) struct Sources {
