@@ -5,7 +5,8 @@ use warpsafe::backend::{Capabilities, TileShape};
 use crate::{
     tile::{Phase, Tiling},
     tuning::{
-        Budget, CORE_AHEAD, CORE_CACHED, CORE_LINE, FEWEST_STAGED, LINE, RESERVED_SHARED, Tuning,
+        Budget, CORE_AHEAD, CORE_CACHED, CORE_LINE, FEWEST_STAGED, LINE, LOADED_LINE,
+        RESERVED_SHARED, Tuning,
     },
     warp,
 };
@@ -26,7 +27,8 @@ impl Tuning {
         element_bytes: usize,
     ) -> Option<(Tiling, usize)> {
         let (budget, tiles) = self.brief.filter(|_| device.tile_shape != TileShape::Deep)?;
-        let tiling = Tiling { ahead: 0, ..self.fitted(budget, device, element_bytes) };
+        let tiling =
+            Tiling { ahead: 0, idle_ahead: 0, ..self.fitted(budget, device, element_bytes) };
         Some((tiling, tiling.size() * (tiles * device.processors as usize).max(1)))
     }
 
@@ -66,13 +68,16 @@ impl Tuning {
             // Two blocks should share a multiprocessor. Each also keeps up to two elements for a thread.
             let (fixed, each) =
                 (2 * bytes + self.beside[0] * warp::SIZE / lanes, bytes + self.beside[1]);
-            while threads > lanes && threads * (fixed + of_thread * each) > room / 2 {
-                let most = ((room / 2).saturating_sub(RESERVED_SHARED) / threads)
-                    .saturating_sub(fixed)
-                    / each;
+            let share =
+                if device.holds_two_full_blocks { room - RESERVED_SHARED } else { room / 2 };
+            while threads > lanes && threads * (fixed + of_thread * each) > share {
+                let most =
+                    (share.saturating_sub(RESERVED_SHARED) / threads).saturating_sub(fixed) / each;
                 let step = if of_round < of_thread { of_round } else { run };
                 let most = if self.odd { most.saturating_sub(1) | 1 } else { most / step * step };
-                match most >= FEWEST_STAGED {
+                // Registers then limit the blocks, and a tile should get the larger part of its share.
+                let is_crowded = device.holds_two_full_blocks && fixed > most * each;
+                match most >= FEWEST_STAGED && !is_crowded {
                     true => (of_thread, of_round) = (most, of_round.min(most)),
                     false => threads = (threads / 2).next_multiple_of(lanes),
                 }
@@ -84,9 +89,10 @@ impl Tuning {
         let rows = of_round / run;
         let rounds = of_thread / (rows * run);
         let streams = self.streams.min(1 << (rows | rounds).trailing_zeros());
+        let line = if device.awaits_prefetches { LOADED_LINE } else { LINE };
         let (ahead, line) = match threads {
             1 => (CORE_AHEAD / exact, CORE_LINE / exact),
-            _ => (self.ahead * device.processors as usize / bytes, LINE / bytes),
+            _ => (self.ahead * device.processors as usize / bytes, line / bytes),
         };
         Tiling {
             threads,
@@ -98,7 +104,8 @@ impl Tuning {
             in_place: false,
             phase: Phase::Whole,
             room,
-            ahead: if device.prefetches { ahead } else { 0 },
+            ahead: if device.prefetches && !device.awaits_prefetches { ahead } else { 0 },
+            idle_ahead: if device.awaits_prefetches { ahead } else { 0 },
             line: line.max(1),
         }
     }

@@ -31,6 +31,8 @@ pub(crate) struct Tiling {
     pub(crate) room: usize,
     /// How many elements ahead a block prefetches, or 0 if it does not.
     pub(crate) ahead: usize,
+    /// The same where a thread waits for what it prefetches.
+    pub(crate) idle_ahead: usize,
     /// The elements that one prefetch brings.
     pub(crate) line: usize,
 }
@@ -165,6 +167,28 @@ impl Tiling {
                 let place = (turn * t.block_size() + t.index()) * self.line;
                 if place < self.size() {
                     t.prefetch(|| item(start + place));
+                }
+            }
+        }
+    }
+
+    /// The same for the warps after the first, which can wait for their prefetches while it looks back.
+    pub(crate) fn prefetch_while_idle<T: Element>(
+        self,
+        t: Thread,
+        tile: Tile,
+        len: usize,
+        item: impl Fn(usize) -> T,
+    ) {
+        let idle = self.threads - warp::lanes(t);
+        if idle > 0 && self.idle_ahead > 0 {
+            let start = tile.start + self.idle_ahead.next_multiple_of(self.size());
+            if t.warp_index() > 0 && start + self.size() <= len {
+                #[unroll]
+                for turn in 0..self.size().div_ceil(idle * self.line) {
+                    // With no branch between them, all are under way at once.
+                    let place = (turn * idle + t.index() - warp::lanes(t)) * self.line;
+                    t.prefetch(|| item(start + place.min(self.size() - 1)));
                 }
             }
         }

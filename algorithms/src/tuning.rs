@@ -63,6 +63,8 @@ pub(crate) const RESERVED_SHARED: usize = KIB;
 pub(crate) const STREAMS: usize = 4;
 /// The bytes from one prefetch to the next.
 pub(crate) const LINE: usize = 128;
+/// The same where a prefetch is a load, which brings less.
+pub(crate) const LOADED_LINE: usize = 64;
 /// The same for a thread that is alone, and the bytes by which it prefetches ahead of its reads.
 pub(crate) const CORE_LINE: usize = 64;
 pub(crate) const CORE_AHEAD: usize = 4 * KIB;

@@ -70,8 +70,10 @@ group!(
 // The way and the tiles that NVIDIA's GPUs take. Mesa's software driver runs each block to its end.
 group!(
     in_one_pass,
-    posing(|it| (it.starves_blocks, it.held_bytes) =
-        (it.starves_blocks && !it.is_lavapipe, usize::MAX)),
+    posing(|it| {
+        it.starves_blocks &= !it.is_lavapipe;
+        (it.held_bytes, it.is_nvidia) = (usize::MAX, true);
+    }),
     look_back
 );
 
@@ -133,7 +135,8 @@ fn code_for_other_devices_is_valid() -> Result<()> {
     for subgroup in [32, 64, 128] {
         let (mut target, simulator) = (Target::new("", subgroup), warpsafe::Simulator::default());
         (target.single, target.double, target.wide_atomics) = (floats, Some(floats), [true; 2]);
-        target.starves_blocks = subgroup > 32;
+        (target.starves_blocks, target.is_nvidia, target.has_clock) =
+            (subgroup > 32, subgroup == 32, true);
         let mut backend = watched::Watched::new(simulator);
         backend.capabilities = target.capabilities();
         backend.capabilities.limits.shared_bytes = 48 << 10;

@@ -35,13 +35,18 @@ pub(crate) fn scan<T: Element, B: Backend>(
     only_last: bool,
 ) -> Result<()> {
     let like = tuning::SCAN.tiling(device.capabilities(), size_of::<T>());
-    let (threads, rounds) = match like.threads {
+    let (threads, mut rounds) = match like.threads {
         _ if size_of::<T>() > LARGEST_IN_TREE_TILE => (1, TREE_GROUPS / GROUP),
         2.. if device.capabilities().limits.block_threads as usize >= TREE_GROUPS => {
             (TREE_GROUPS, 1)
         }
         _ => (1, TREE_GROUPS),
     };
+    // A thread holds its tile, and two groups beside it.
+    let room = device.capabilities().limits.local_bytes as usize;
+    while rounds > 1 && (rounds + 2) * GROUP * size_of::<T>() > room {
+        rounds /= GROUP;
+    }
     let occupancy = if size_of::<T>() <= size_of::<u32>() { tuning::NARROW_TREE_BLOCKS } else { 0 };
     let tiling = Tiling { threads, rounds, rows: 1, run: GROUP, streams: 1, occupancy, ..like };
     let mut status = match tiling.tiles(len) {

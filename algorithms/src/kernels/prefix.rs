@@ -71,7 +71,7 @@ pub(super) fn before_warp<T: Element>(
     status: &[Atomic<u64>],
     op: impl Fn(T, T) -> T,
 ) -> T {
-    let levels = prefixes(t, tiling, tile, total, init, status, &op);
+    let levels = prefixes(t, tiling, tile, total, init, status, &op, || ());
     let (mut has_any, mut before) = levels[0];
     if tiling.phase == Phase::Posting {
         return before;
@@ -87,8 +87,10 @@ pub(super) fn before_warp<T: Element>(
     before
 }
 
-/// The same as one or more levels, from the nearest outwards, each with whether it has anything.
+/// The same as one or more levels, from the nearest outwards, each with whether it has anything. The
+/// warps call `meanwhile` as the first starts to look back.
 #[device_fn]
+#[allow(clippy::too_many_arguments, reason = "two of them are the caller's closures")]
 pub(super) fn prefixes<T: Element>(
     t: Thread,
     tiling: Tiling,
@@ -97,6 +99,7 @@ pub(super) fn prefixes<T: Element>(
     init: &[T],
     status: &[Atomic<u64>],
     op: impl Fn(T, T) -> T,
+    meanwhile: impl Fn(),
 ) -> Local<(bool, T)> {
     let (warps, group) = (warp::count(t), warp::lanes(t));
     let is_nested = t.has_floats::<T>() && group > 1;
@@ -106,6 +109,7 @@ pub(super) fn prefixes<T: Element>(
     }
     // Orders each warp's total before the first warp's reads.
     t.sync_block();
+    meanwhile();
     if t.warp_index() == 0 {
         let whole = |warp| tile.has(tiling.warp_start(t, warp + 1) - 1);
         match is_nested {

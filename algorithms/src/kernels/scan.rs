@@ -84,7 +84,8 @@ fn scan_tiles<T: Element, const EXCLUSIVE: usize>(
                 })
             }
         };
-        let levels = prefix::prefixes(t, tiling, tile, total, &init, status, &op);
+        let prefetch = || tiling.prefetch_while_idle(t, tile, len, &item);
+        let levels = prefix::prefixes(t, tiling, tile, total, &init, status, &op, prefetch);
         if tiling.phase == Phase::Posting {
             return;
         }

@@ -7,8 +7,9 @@ use warpsafe_core::{Error, Result, backend::Limits, ir::WARP_SIZE};
 
 use crate::spirv::{Floats, Target};
 
-/// Vulkan has no limit on a thread's local arrays, and does not say what happens to large ones.
-const LOCAL_BYTES: u32 = 64 << 10;
+/// Vulkan has no limit on a thread's local arrays, but NVIDIA's driver compiles no kernel in which
+/// they and the spilled registers come near 16 KiB.
+const LOCAL_BYTES: u32 = 12 << 10;
 /// More push constants would only take longer to set.
 const MOST_PUSHED_BYTES: u32 = 256;
 /// Mesa's software driver compiles each access for each lane, so its time goes by a thread's elements.
@@ -111,10 +112,14 @@ impl Adapter {
             properties = properties
                 .push_next::<vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV<'_>>(&mut nvidia);
         }
-        let (mut f11, mut f12) = Default::default();
+        let (mut f11, mut f12, mut clock) = Default::default();
         let mut features = vk::PhysicalDeviceFeatures2::default()
             .push_next::<vk::PhysicalDeviceVulkan11Features<'_>>(&mut f11)
             .push_next::<vk::PhysicalDeviceVulkan12Features<'_>>(&mut f12);
+        if has(&offered, khr::shader_clock::NAME) {
+            features =
+                features.push_next::<vk::PhysicalDeviceShaderClockFeaturesKHR<'_>>(&mut clock);
+        }
         // SAFETY: the device knows each of these structures.
         unsafe {
             instance.get_physical_device_properties2(physical, &mut properties);
@@ -127,8 +132,11 @@ impl Adapter {
         let subgroup = WARP_SIZE.max(p13.min_subgroup_size).min(p13.max_subgroup_size);
         let operations = vk::SubgroupFeatureFlags::BALLOT | vk::SubgroupFeatureFlags::SHUFFLE;
         let can_choose = p13.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE);
-        let family =
-            families.iter().position(|it| it.queue_flags.contains(vk::QueueFlags::COMPUTE));
+        // NVIDIA's queue for graphics keeps fewer blocks on a multiprocessor, and starts them later.
+        let can = |family: usize, flag| families[family].queue_flags.contains(flag);
+        let family = (0..families.len())
+            .filter(|&it| can(it, vk::QueueFlags::COMPUTE))
+            .min_by_key(|&it| can(it, vk::QueueFlags::GRAPHICS));
         let needs = [
             ("a queue for computing", family.is_some()),
             ("VK_KHR_shader_maximal_reconvergence", has(&offered, reconvergence)),
@@ -172,6 +180,7 @@ impl Adapter {
             }
         };
         let (most, is_lavapipe) = (basics.limits, p12.driver_id == vk::DriverId::MESA_LLVMPIPE);
+        let is_nvidia = p12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY;
         let target = Target {
             pushed_words: most.max_push_constants_size.min(MOST_PUSHED_BYTES) / 4,
             single: floats(0),
@@ -179,9 +188,11 @@ impl Adapter {
             wide_atomics: [f12.shader_buffer_int64_atomics, f12.shader_shared_int64_atomics]
                 .map(|it| it != 0),
             // NVIDIA promises progress of the same hardware under CUDA. Nobody else promises any.
-            starves_blocks: p12.driver_id != vk::DriverId::NVIDIA_PROPRIETARY,
+            starves_blocks: !is_nvidia,
+            has_clock: clock.shader_subgroup_clock != 0,
             held_bytes: if is_lavapipe { LAVAPIPE_HELD_BYTES } else { usize::MAX },
             is_lavapipe,
+            is_nvidia,
             ..Target::new(format!("vulkan ({name})"), subgroup)
         };
 
@@ -195,7 +206,7 @@ impl Adapter {
         limits.block_size = limits.block_size.map(|size| size.min(limits.block_threads));
         limits.shared_bytes = most.max_compute_shared_memory_size - Target::RESERVED_SHARED_BYTES;
         limits.local_bytes = LOCAL_BYTES;
-        let wanted = [reconvergence, khr::portability_subset::NAME];
+        let wanted = [reconvergence, khr::portability_subset::NAME, khr::shader_clock::NAME];
         Ok(Self {
             physical,
             family: family.unwrap_or(0) as u32,

@@ -62,7 +62,9 @@ impl Context {
             .queue_family_index(adapter.family)
             .queue_priorities(&[1.0])];
         let extensions = Vec::from_iter(adapter.extensions.iter().map(|name| name.as_ptr()));
-        let info = vk::DeviceCreateInfo::default()
+        let mut clock =
+            vk::PhysicalDeviceShaderClockFeaturesKHR::default().shader_subgroup_clock(true);
+        let mut info = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queues)
             .enabled_extension_names(&extensions)
             .enabled_features(&f10)
@@ -70,6 +72,9 @@ impl Context {
             .push_next(&mut f12)
             .push_next(&mut f13)
             .push_next(&mut reconvergence);
+        if target.has_clock {
+            info = info.push_next(&mut clock);
+        }
         // SAFETY: the adapter has all of this.
         let device = unsafe { instance.create_device(adapter.physical, &info, None) }
             .map_err(unavailable)?;

@@ -121,6 +121,12 @@ impl Emitter<'_> {
         self.join(&halves, Type::U64)
     }
 
+    /// A zero that the driver cannot know to be one.
+    pub(super) fn unknown_zero(&mut self) -> Operand {
+        let slot = self.argument_word(SLOT);
+        self.binary(BinaryOp::Shr, slot, word(u8::BITS))
+    }
+
     /// The address of a buffer. The constant arrays are one more.
     pub(super) fn buffer(&mut self, argument: u32) -> Operand {
         self.argument_long(BUFFERS + 2 * argument as usize)

@@ -199,6 +199,7 @@ impl Emitter<'_> {
         use BinaryOp::*;
         match op {
             Shl | Shr => b = self.binary(And, b, word(ty.bits() - 1)),
+            Sub if ty.size() == 8 => return self.by_words(op, a, b),
             // A thread that has failed the check still comes here.
             Div | Rem if b.bits().is_none_or(|it| it == 0 || it == ty.mask()) => {
                 b = self.select(self.alive, b, Operand::constant(ty, 1));

@@ -242,6 +242,21 @@ pub(super) fn div(builder: &mut impl InstBuilder, a: Operand, b: Operand) -> Ope
     is_nan.pick(format.nan(), size | (a.sign ^ b.sign)).bitcast(format.float).0
 }
 
+/// That of two `U64`. Each guess is a little too small, so the rest never falls below zero.
+pub(super) fn quotient(builder: &mut impl InstBuilder, a: Operand, b: Operand) -> Operand {
+    let builder = RefCell::new(builder);
+    let (mut rest, divisor) = (V(a, &builder), V(b, &builder));
+    let nearly_one = (1.0 - 0.5f32.powi(18)).to_bits();
+    let reciprocal = divisor.cast(Type::F32).about(Approximation::Recip) * i64::from(nearly_one);
+    let mut quotient = rest.constant(0);
+    // Each adds 17 bits.
+    for _ in 0..4 {
+        let digits = (rest.cast(Type::F32) * reciprocal).cast(Type::U64);
+        (quotient, rest) = (quotient + digits, rest - digits * divisor);
+    }
+    (quotient + rest.is(Ge, divisor).bit(rest)).0
+}
+
 pub(super) fn sqrt(builder: &mut impl InstBuilder, value: Operand) -> Operand {
     let (format, builder) = (Format::of(builder.type_of(value)), RefCell::new(builder));
     let (value, Format { fraction, .. }) = (V(value, &builder), format);
@@ -366,6 +381,22 @@ mod tests {
             let x = f32::from_bits(src.bits().unwrap() as u32);
             let exact = if function == Approximation::Sqrt { x.sqrt() } else { x.recip() };
             Operand::constant(ty, exact.to_bits().wrapping_add_signed(self.0).into())
+        }
+    }
+
+    #[test]
+    fn a_quotient_of_integers_is_exact_whatever_the_guesses() {
+        let mut random = SmallRng::seed_from_u64(1);
+        for _ in 0..20_000 {
+            let [a, b] = [(); 2].map(|()| {
+                let digits = [random.random(), u64::MAX, 1 << 63][random.random_range(0..3)];
+                (digits >> random.random_range(-20..64).max(0)).max(1)
+            });
+            let sloppy = &mut Sloppy(random.random_range(-6..=6));
+            for a in [a, a / b * b, (a / b * b).wrapping_sub(1)] {
+                let found = quotient(sloppy, super::super::long(a), super::super::long(b));
+                assert_eq!(found.bits(), Some(a / b), "{a} / {b}");
+            }
         }
     }
 

@@ -2,7 +2,7 @@
 //!
 //! A thread that fails a check cannot leave, since a barrier needs it. It comes along with no effect.
 //! At the end of the piece it sets its launch's bit, and the one thread that found the bit clear fills
-//! in the launch's record at the end of the kernel.
+//! in the launch's record.
 
 use std::mem::offset_of;
 
@@ -64,9 +64,8 @@ impl FaultRecord {
 }
 
 pub(super) struct Faults {
-    /// The words of the record, in the thread that has to write it. A kernel with no check has none.
-    pub(super) record: Vec<Variable>,
-    /// The same for the last check of this piece that the thread has made alive.
+    pub(super) are_possible: bool,
+    /// The words of the record, for the last check of this piece that the thread has made alive.
     latest: Vec<Operand>,
     /// Whether the thread was alive before the piece's first check, and after its last.
     alive: Option<[Operand; 2]>,
@@ -75,15 +74,13 @@ pub(super) struct Faults {
 
 impl Faults {
     pub(super) fn new(module: &mut Module, kernel: &Kernel, may_be_cut: bool) -> Self {
-        let words = kernel.insts().filter_map(|inst| match &inst.op {
-            Op::Check { kind, values, .. } => Some(1 + kind.reported(values).len()),
-            _ => None,
-        });
-        let ty = |at| if at == 0 { Type::U32 } else { Type::U64 };
-        let record = (0..words.max().unwrap_or(may_be_cut.into()))
-            .map(|at| Variable::new(module, ty(at)))
-            .collect();
-        Self { record, latest: Vec::new(), alive: None, polls: Variable::new(module, Type::U32) }
+        let are_possible = may_be_cut || kernel.insts().any(|it| matches!(it.op, Op::Check { .. }));
+        Self {
+            are_possible,
+            latest: Vec::new(),
+            alive: None,
+            polls: Variable::new(module, Type::U32),
+        }
     }
 }
 
@@ -145,7 +142,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn poll(&mut self) {
-        if self.faults.record.is_empty() {
+        if !self.faults.are_possible {
             return;
         }
         let phase = self.count_turn(self.faults.polls, POLL_PERIOD);
@@ -158,15 +155,12 @@ impl Emitter<'_> {
     /// Ends a piece.
     pub(super) fn claim_fault(&mut self) {
         let Some([before, after]) = self.faults.alive.take() else { return };
-        let mut latest = std::mem::take(&mut self.faults.latest);
+        let latest = std::mem::take(&mut self.faults.latest);
         let has_failed = self.binary(BinaryOp::Xor, before, after);
         self.when(has_failed, |it| {
             let is_late = it.own_bit(true);
-            latest[0] = it.select(is_late, word(0), latest[0]);
-            latest
-                .iter()
-                .enumerate()
-                .for_each(|(at, &value)| it.write(it.faults.record[at], value));
+            let is_first = it.unary(UnaryOp::Not, is_late);
+            it.when(is_first, |it| it.write_record(&latest));
         });
     }
 
@@ -174,9 +168,7 @@ impl Emitter<'_> {
     pub(super) fn check_loops(&mut self) {
         const TURNS: u32 = 4;
         let [turns, seen] = [(); 2].map(|()| Variable::new(&mut self.module, Type::U32));
-        // It is zero, which the driver cannot know.
-        let slot = self.argument_word(SLOT);
-        let unknown = self.binary(BinaryOp::Shr, slot, word(u8::BITS));
+        let unknown = self.unknown_zero();
         self.repeat(|it| {
             let (turn, before) = (it.count_turn(turns, TURNS), it.read(seen));
             let bit = it.binary(BinaryOp::Shl, word(1), turn);
@@ -186,31 +178,21 @@ impl Emitter<'_> {
         });
         let seen = self.read(seen);
         let is_whole = self.compare(Comparison::Eq, seen, word((1 << TURNS) - 1));
-        // The record of an earlier check stays.
-        let own = self.read(self.faults.record[0]);
-        let has_failed = self.compare(Comparison::Ne, own, word(0));
-        let ok = self.binary(BinaryOp::Or, is_whole, has_failed);
-        self.check(ok, &[], CUT_SHORT);
+        self.check(is_whole, &[], CUT_SHORT);
         self.claim_fault();
     }
 
-    /// Ends the kernel. The host trusts the record only afterwards, so these stores need no order.
-    pub(super) fn write_record(&mut self) {
-        let Some(&instruction) = self.faults.record.first() else { return };
-        let instruction = self.read(instruction);
-        let is_first = self.compare(Comparison::Ne, instruction, word(0));
-        self.when(is_first, |it| {
-            let (records, slot) = (it.status(offset_of!(Status, records)), it.argument_word(SLOT));
-            let (records, slot) =
-                (it.load_global(records, Type::U64, 1, false)[0], it.cast(slot, Type::U64));
-            let before = it.binary(BinaryOp::Mul, slot, long(size_of::<FaultRecord>() as u64));
-            let record = it.binary(BinaryOp::Add, records, before);
-            for (at, variable) in it.faults.record.clone().into_iter().enumerate() {
-                let (at, value) =
-                    (it.binary(BinaryOp::Add, record, long(8 * at as u64)), it.read(variable));
-                let value = it.cast(value, Type::U64);
-                it.store_global(at, &[value]);
-            }
-        });
+    /// The host trusts the record only after the launch, so these stores need no order.
+    fn write_record(&mut self, words: &[Operand]) {
+        let (records, slot) = (self.status(offset_of!(Status, records)), self.argument_word(SLOT));
+        let (records, slot) =
+            (self.load_global(records, Type::U64, 1, false)[0], self.cast(slot, Type::U64));
+        let before = self.binary(BinaryOp::Mul, slot, long(size_of::<FaultRecord>() as u64));
+        let record = self.binary(BinaryOp::Add, records, before);
+        for (at, &value) in (0..).step_by(8).zip(words) {
+            let (at, value) =
+                (self.binary(BinaryOp::Add, record, long(at)), self.cast(value, Type::U64));
+            self.store_global(at, &[value]);
+        }
     }
 }

@@ -234,6 +234,7 @@ impl Emitter<'_> {
         self.forget_values();
         let started = if self.flow.has_ended { self.is_at(at) } else { TRUE };
         self.alive = started;
+        self.zero_locals(at);
         let insts = &kernel.blocks[piece.block].insts[piece.insts.clone()];
         insts.iter().zip(piece.number..).try_for_each(|(inst, number)| self.inst(inst, number))?;
 
@@ -249,6 +250,7 @@ impl Emitter<'_> {
         self.write(self.flow.next, next);
         self.flow.has_ended |= self.alive != started;
         self.alive = TRUE;
+        self.await_prefetches();
         self.claim_fault();
         Ok(())
     }

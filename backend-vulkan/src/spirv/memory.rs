@@ -14,7 +14,7 @@ use warpsafe_core::ir::{
 use super::{Emitter, Id, Status, Variable, long, word};
 
 /// A longer local array is zeroed in a loop.
-const MOST_INITIALISED_BYTES: u64 = 1024;
+const MOST_INITIALISED_BYTES: u32 = 1024;
 
 #[derive(Clone, Copy)]
 enum Home {
@@ -24,9 +24,19 @@ enum Home {
     Units(StorageClass, Id, Type),
 }
 
+/// A local array of `len` units, which a piece has yet to zero.
+struct Local {
+    piece: usize,
+    array: Id,
+    ty: Id,
+    unit: Type,
+    len: u32,
+}
+
 #[derive(Default)]
 pub(super) struct Arrays {
     homes: Vec<Home>,
+    unborn: Vec<Local>,
     pub(super) constants: Vec<u8>,
     pub(super) dynamic_unit: Option<u32>,
     pub(super) has_wide_shared_atomics: bool,
@@ -96,18 +106,30 @@ impl Emitter<'_> {
             let class = StorageClass::Workgroup;
             return Home::Units(class, self.module.global(class, ty), unit);
         };
-        // What nothing wrote may have one value for a bounds check and another for the access.
-        let array = self.module.local(ty, bytes <= MOST_INITIALISED_BYTES);
-        if bytes > MOST_INITIALISED_BYTES {
+        let array = self.module.local(ty, false);
+        let piece = self.plan.births[self.arrays.homes.len()];
+        self.arrays.unborn.push(Local { piece, array, ty, unit, len: units(bytes) });
+        Home::Units(StorageClass::Function, array, unit)
+    }
+
+    /// Zeroes the local arrays that this piece leads to. What nothing wrote may have one value for a
+    /// bounds check and another for the access.
+    pub(super) fn zero_locals(&mut self, piece: usize) {
+        let born = Vec::from_iter(self.arrays.unborn.extract_if(.., |it| it.piece == piece));
+        for Local { array, ty, unit, len, .. } in born {
+            if len * unit.size() <= MOST_INITIALISED_BYTES {
+                let zeros = self.module.zero(ty);
+                self.module.effect(Code::Store, &[array, zeros]);
+                continue;
+            }
             let turns = Variable::new(&mut self.module, Type::U32);
             self.repeat(|it| {
-                let at = it.count_turn(turns, units(bytes));
+                let at = it.count_turn(turns, len);
                 let pointer = it.element(StorageClass::Function, array, unit, at);
                 it.write(Variable(pointer, unit), Operand::constant(unit, 0));
                 it.compare(Comparison::Ne, at, word(0))
             });
         }
-        Home::Units(StorageClass::Function, array, unit)
     }
 
     /// Translates an access or a fence, if this is one.
@@ -233,7 +255,7 @@ impl Emitter<'_> {
         self.binary(BinaryOp::Add, scaled, Operand::constant(ty, offset as u64))
     }
 
-    fn address(&mut self, at: Address) -> Operand {
+    pub(super) fn address(&mut self, at: Address) -> Operand {
         let Home::Global(start) = self.arrays.homes[at.array.0 as usize] else {
             unreachable!("only global memory has addresses")
         };

@@ -5,11 +5,13 @@ mod arithmetic;
 mod exact;
 mod faults;
 mod flow;
+mod hints;
 mod memory;
 mod module;
 mod plan;
 mod target;
 mod warp;
+mod wide;
 
 pub(crate) use arguments::{Arguments, FIRST_BLOCK};
 pub(crate) use faults::{FaultRecord, Status};
@@ -73,7 +75,7 @@ pub fn emit(kernel: &Kernel, target: &Target) -> Result<Shader> {
         constants,
         dynamic_unit,
         arguments,
-        can_fault: !faults.record.is_empty(),
+        can_fault: faults.are_possible,
     })
 }
 
@@ -113,6 +115,10 @@ struct Emitter<'a> {
     variables: Vec<Option<Variable>>,
     /// Whether this thread really runs the instruction. One that has ended may come along.
     alive: Operand,
+    /// What this piece has prefetched, as one word.
+    prefetched: Operand,
+    /// See [`wide::may_saturate`].
+    may_saturate: bool,
     arguments: Arguments,
     inputs: arguments::Inputs,
     arrays: memory::Arrays,
@@ -143,6 +149,8 @@ impl<'a> Emitter<'a> {
             seen: Vec::new(),
             variables: vec![None; count],
             alive: TRUE,
+            prefetched: word(0),
+            may_saturate: wide::may_saturate(kernel),
             arguments: Arguments::new(kernel, target),
             inputs: arguments::Inputs::new(&mut module, target),
             arrays: memory::Arrays::default(),
@@ -168,7 +176,6 @@ impl<'a> Emitter<'a> {
         if self.target.is_lavapipe && has_loops(self.kernel) {
             self.check_loops();
         }
-        self.write_record();
         Ok(())
     }
 
@@ -189,9 +196,11 @@ impl<'a> Emitter<'a> {
             Op::Poll => self.poll(),
             // A piece's gate has waited.
             Op::CountingBarrier { dst } => self.set(dst, self.flow.arrivals),
-            Op::BlockBarrier | Op::Sleep { .. } | Op::Prefetch { .. } | Op::Rare => {}
+            Op::BlockBarrier | Op::Rare => {}
+            Op::Sleep { nanoseconds } => self.sleep(nanoseconds),
+            Op::Prefetch { at } => self.prefetch(at),
             ref op => {
-                let is_known = self.pure(op).or_else(|| self.access(op));
+                let is_known = self.wide(op).or_else(|| self.pure(op)).or_else(|| self.access(op));
                 return (is_known.or_else(|| self.collective(op)))
                     .ok_or_else(|| self.kernel.unsupported(inst));
             }

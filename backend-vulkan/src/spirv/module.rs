@@ -128,6 +128,10 @@ impl Module {
         self.constant(Constant { ty: Type::U32, bits: value.into() })
     }
 
+    pub(super) fn zero(&mut self, ty: Id) -> Id {
+        self.shared(Op::ConstantNull, true, &[ty])
+    }
+
     /// The word that a pipeline gives as its specialisation constant 0.
     pub(super) fn specialized(&mut self) -> Id {
         let ty = self.bits(Type::U32);
@@ -146,7 +150,7 @@ impl Module {
     /// A variable of the function.
     pub(super) fn local(&mut self, ty: Id, is_zeroed: bool) -> Id {
         let (pointer, id) = (self.pointer(StorageClass::Function, ty), self.id());
-        let zero = is_zeroed.then(|| self.shared(Op::ConstantNull, true, &[ty]));
+        let zero = is_zeroed.then(|| self.zero(ty));
         let head = [pointer, id, StorageClass::Function as u32];
         put(&mut self.locals, Op::Variable, &[&head, zero.as_slice()]);
         id
@@ -179,10 +183,13 @@ impl Module {
         let void = self.shared(Op::TypeVoid, false, &[]);
         let (signature, entry) = (self.shared(Op::TypeFunction, false, &[void]), self.id());
         let mut all = vec![spirv::MAGIC_NUMBER, 0x0001_0600, 0, self.id(), 0];
-        for capability in self.capabilities {
+        for &capability in &self.capabilities {
             put(&mut all, Op::Capability, &[&[capability as u32]]);
         }
         put(&mut all, Op::Extension, &[&text("SPV_KHR_maximal_reconvergence")]);
+        if self.capabilities.contains(&Capability::ShaderClockKHR) {
+            put(&mut all, Op::Extension, &[&text("SPV_KHR_shader_clock")]);
+        }
         put(&mut all, Op::ExtInstImport, &[&[GLSL], &text("GLSL.std.450")]);
         let models = [AddressingModel::PhysicalStorageBuffer64 as u32, MemoryModel::Vulkan as u32];
         put(&mut all, Op::MemoryModel, &[&models]);

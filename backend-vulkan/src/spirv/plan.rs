@@ -1,10 +1,10 @@
 //! Cuts a kernel into pieces, and finds how they nest.
 
-use std::ops::Range;
+use std::{iter::successors, ops::Range};
 
 use warpsafe_core::ir::{
-    Block, BlockId, Inst, Kernel, Op, Operand, Reg, Terminator,
-    analysis::{self, FlowGraph, Liveness},
+    Block, BlockId, Inst, Kernel, Op, Operand, Reg, Space, Terminator,
+    analysis::{self, Dominators, FlowGraph, Liveness},
 };
 
 /// The reach of threads that may have ended, or gone back.
@@ -45,6 +45,8 @@ pub(super) struct Plan {
     pub(super) takes_turns: bool,
     /// The registers that carry a value into a piece.
     pub(super) lasting: Vec<Reg>,
+    /// For each local array, the piece that zeroes it.
+    pub(super) births: Vec<usize>,
 }
 
 fn gate(op: &Op) -> Gate {
@@ -126,6 +128,26 @@ fn cut(kernel: &Kernel, takes_turns: bool, waiting: &[bool]) -> Vec<Piece> {
     pieces
 }
 
+/// For each local array, the last piece outside all loops that lies on every path to its accesses.
+fn births(kernel: &Kernel, pieces: &[Piece], graph: &FlowGraph) -> Vec<usize> {
+    let mut users = vec![Vec::new(); kernel.arrays.len()];
+    for (number, piece) in pieces.iter().enumerate() {
+        let insts = kernel.blocks[piece.block].insts[piece.insts.clone()].iter();
+        (insts.filter_map(|inst| inst.op.address()))
+            .filter(|&&at| kernel.space_of(at) == Space::Local)
+            .for_each(|at| users[at.array.0 as usize].push(number));
+    }
+    let (ends, tree) = (loop_ends(graph), Dominators::new(graph));
+    let outermost = successors(Some(0), |&at| Some(ends.get(at)?.unwrap_or(at + 1)));
+    let plain = Vec::from_iter(outermost.filter(|&at| ends.get(at) == Some(&None)));
+    let birth = |users: &Vec<usize>| {
+        let (tree, first) = (tree.as_ref()?, users.first()?);
+        let mut earlier = plain[..plain.partition_point(|at| at <= first)].iter().copied();
+        earlier.rfind(|&at| users.iter().all(|&user| tree.dominates(at, user)))
+    };
+    users.iter().map(|users| birth(users).unwrap_or(0)).collect()
+}
+
 impl Plan {
     pub(super) fn new(kernel: &Kernel) -> Self {
         let waiting = waiting_loops(kernel);
@@ -154,7 +176,8 @@ impl Plan {
         });
         let registers = (0..kernel.registers.len() as u32).map(Reg);
         let lasting = registers.filter(|&reg| !liveness.is_local(reg)).collect();
-        Self { pieces, graph, takes_turns, lasting }
+        let births = births(kernel, &pieces, &graph);
+        Self { pieces, graph, takes_turns, lasting, births }
     }
 
     /// The end of a piece, or of the loop that it heads.

@@ -49,12 +49,16 @@ pub struct Target {
     pub double: Option<Floats>,
     /// Whether it has atomics of 64 bits in global memory, and in shared memory.
     pub wide_atomics: [bool; 2],
+    /// Whether a kernel can read its subgroup's clock.
+    pub has_clock: bool,
     /// See [`Capabilities::starves_blocks`].
     pub starves_blocks: bool,
     /// See [`Capabilities::held_bytes`].
     pub held_bytes: usize,
     /// Whether it is Mesa's software driver, whose faults the crate's README lists.
     pub is_lavapipe: bool,
+    /// Whether it is NVIDIA's driver, the only one on which hints and tiles have been timed.
+    pub is_nvidia: bool,
 }
 
 impl Target {
@@ -72,9 +76,11 @@ impl Target {
             single,
             double: None,
             wide_atomics: [false; 2],
+            has_clock: false,
             starves_blocks: true,
             held_bytes: usize::MAX,
             is_lavapipe: false,
+            is_nvidia: false,
         }
     }
 
@@ -90,6 +96,9 @@ impl Target {
         capabilities.flushes_subnormals =
             [self.single].iter().chain(&self.double).any(|it| !it.keeps_subnormals);
         capabilities.held_bytes = self.held_bytes;
+        capabilities.holds_two_full_blocks = self.is_nvidia;
+        capabilities.prefetches = self.is_nvidia;
+        capabilities.awaits_prefetches = self.is_nvidia;
         capabilities.sees_exits = false;
         capabilities.narrowest_atomic = 4;
         capabilities.native_atomic = |op, ty| ty.is_integer() || op == AtomicOp::Swap;

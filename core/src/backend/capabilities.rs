@@ -16,6 +16,8 @@ pub struct Capabilities {
     pub processors: u32,
     /// The most bytes of a wide tile that a thread should hold at once. It guides only the size of tiles.
     pub held_bytes: usize,
+    /// Whether two blocks with the most shared memory fit a multiprocessor. It guides only the size of tiles.
+    pub holds_two_full_blocks: bool,
     /// The lanes of a warp: 4, 8, 16 or 32. It stands for the 32 of which the IR speaks. Hardware with more has several warps in each of its own.
     pub warp_size: u32,
     /// Whether a block that has started may make no progress while another waits for it. Algorithms
@@ -23,6 +25,8 @@ pub struct Capabilities {
     pub starves_blocks: bool,
     /// Whether kernels should have [`Prefetch`](crate::ir::Op::Prefetch) instructions.
     pub prefetches: bool,
+    /// Whether a thread waits for what it prefetches, so that only an idle one should.
+    pub awaits_prefetches: bool,
     /// Whether the functions of [`fast`](crate::fast) become [`Approximate`](crate::ir::Op::Approximate)
     /// instructions. If not, they are the accurate ones.
     pub approximates: bool,
@@ -79,9 +83,11 @@ impl Capabilities {
             tile_shape,
             processors: 1,
             held_bytes: usize::MAX,
+            holds_two_full_blocks: false,
             warp_size: crate::ir::WARP_SIZE,
             starves_blocks: false,
             prefetches: false,
+            awaits_prefetches: false,
             approximates: false,
             heeds_rarity: false,
             takes_turns: false,

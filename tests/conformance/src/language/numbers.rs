@@ -280,7 +280,40 @@ fn division_by_constants<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
+/// A driver has got each of these wrong only where it stood in a branch, with others of its kind.
+fn saturations_and_quotients_in_branches<B: Backend>(device: &Subject<B>) -> Result<()> {
+    #[device_fn]
+    fn mixed<T: Integer>(a: T, b: T, turns: u32) -> u64 {
+        let (mut all, far, parts) = (0u64, 64u32.cast::<T>(), 33u32.cast::<T>());
+        let mut mix = |x: T| all = all.rotate_left(7) ^ x.cast::<u64>();
+        #[unroll(1)]
+        for turn in 0..turns {
+            let (a, b) = (a.wrapping_add(turn.cast()), b ^ turn.cast::<T>());
+            mix(b.wrapping_add(a / parts));
+            if (a ^ b) & T::ONE == T::ZERO {
+                mix(b.wrapping_add(a.wrapping_mul(b) / parts));
+                mix(a.saturating_sub(b) >> 1);
+                mix(a.saturating_add(b) >> 1);
+            } else if b > T::ZERO {
+                mix(a.min(b).saturating_sub(far));
+                mix(a.saturating_add(far));
+                mix(a.max(b).wrapping_sub(b) % b);
+            }
+        }
+        all
+    }
+    macro_rules! of {
+        ($($ty:ty),*) => {$(
+            let edges = integer_edges::<$ty>();
+            let pairs = edges.into_iter().flat_map(|a| edges.map(|b| (a, b, 2)));
+            agree!(device, pairs, |x: ($ty, $ty, u32)| mixed(x.0, x.1, x.2));
+        )*};
+    }
+    of!(u8, i16, u16, u64, i64);
+    Ok(())
+}
+
 topic!(language::numbers:
     u8s, u16s, u32s, u64s, i8s, i16s, i32s, i64s, f32s, f64s, bools, pointer_sized_integers,
-    literals_take_their_type_as_in_rust, division_by_constants,
+    literals_take_their_type_as_in_rust, division_by_constants, saturations_and_quotients_in_branches,
 );
