@@ -59,7 +59,7 @@ fn a_check_is_one_branch() {
     let mut k = builder("checked", 1);
     let (thread, len) = (k.thread(), Operand::constant(Type::U64, 5));
     k.check_index(thread, len);
-    assert_eq!(opcodes(&k.kernel), ["mov.u32", "cvt.u64.u32", "cvt.u32.u64", "setp.lt.u32", "bra"]);
+    assert_eq!(opcodes(&k.kernel), ["mov.u32", "mov.b32", "setp.lt.u32", "bra"]);
 }
 
 #[test]

@@ -250,7 +250,7 @@ impl Form {
 
     /// How far a float may be from the GPU's, where no factor and no first sum is beyond ±1. A GPU
     /// cuts the terms of a sum, and keeps fewer of their bits with factors of 8 bits.
-    #[cfg(feature = "cuda")]
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code, reason = "it takes a GPU to compare"))]
     fn bound(&self) -> f64 {
         let precision = match self.sums {
             "s32" => return 0.0,
