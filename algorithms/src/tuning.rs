@@ -182,6 +182,8 @@ pub(crate) const VECTOR_BYTES: usize = 16;
 /// The elements from which `top_k` guesses the least that it will need, and the fewest that are worth a guess.
 pub(crate) const SAMPLES: usize = 1024;
 pub(crate) const WORTH_A_SAMPLE: usize = 1 << 14;
+/// The numbers of steps for which a binary search has no loop. Each is another kernel to compile.
+pub(crate) const UNROLLED_SEARCHES: [u32; 2] = [5, 10];
 /// A view of ranges notes which range has every so manyth element.
 pub(crate) const RANGE_HINTS: usize = 64;
 
@@ -317,6 +319,10 @@ pub(crate) const MOST_COLUMNS: usize = 256;
 /// from this many values on, and this many for each place.
 pub(crate) const LEAST_TO_SKIP_ZEROS: usize = 1 << 16;
 pub(crate) const DENSITY_TO_SKIP_ZEROS: usize = 4;
+/// A core with a table of its own takes at least so many values, and does the work of this many that
+/// use atomics.
+pub(crate) const LEAST_FOR_TABLE: usize = 1 << 14;
+pub(crate) const CORES_PER_TABLE: usize = 4;
 pub(crate) const BINNING: Tuning = Tuning {
     wide: Budget { threads: 512, thread: 64, round: 64, run: 0, blocks: 2 },
     deep: Budget { thread: 64 * KIB, round: 16, ..ALONE },

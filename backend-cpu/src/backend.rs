@@ -42,6 +42,9 @@ impl Cpu {
     /// generator for this processor.
     pub fn new() -> Result<Self> {
         let mut capabilities = Capabilities::new(crate::NAME, TileShape::Deep);
+        // To ask rayon would start its pool, which the program may yet want to set up.
+        capabilities.processors =
+            std::thread::available_parallelism().map_or(1, |it| it.get() as u32);
         capabilities.prefetches = codegen::PREFETCH.is_some();
         (capabilities.heeds_rarity, capabilities.takes_turns) = (true, true);
         codegen::native_isa().map(|_| Self { capabilities, buffers: Mutex::default() })

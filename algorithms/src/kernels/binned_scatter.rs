@@ -23,7 +23,7 @@ fn width<T: Number>() -> usize {
     BIN_BYTES / size_of::<T>().max(4)
 }
 
-/// What sorting found.
+/// What gathering the values found.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Spread {
     Even,

@@ -12,6 +12,7 @@ pub(crate) mod input;
 mod look_back;
 pub(crate) mod merge;
 mod prefix;
+pub(crate) mod private_scatter;
 pub(crate) mod radix;
 pub(crate) mod reduce;
 pub(crate) mod run_tree;

@@ -12,6 +12,7 @@ use crate::{
     kernels::{
         atomic_scatter::{Update, atomic_scatter},
         binned_scatter::{Bins, Spread},
+        private_scatter::Tables,
         run_tree::{Partials, Runs, reduce_runs},
         transfer::transfer,
     },
@@ -39,9 +40,31 @@ pub(super) struct Work<T: Summable, B> {
 
 #[allow(clippy::large_enum_variant, reason = "a plan has just one")]
 enum Way<T: Summable, B> {
-    /// Atomics, after a sort into bins where that pays.
-    Atomic(Option<Bins<T::Total, B>>),
+    /// Atomics, unless it pays to gather the values first. The tables are for a mean's counts.
+    Unordered(Option<Gathering<T::Total, B>>, Option<Tables<u32, B>>),
     Sorted(Order<T, B>, Totals<T::Total, B>),
+}
+
+enum Gathering<N, B> {
+    Bins(Bins<N, B>),
+    Tables(Tables<N, B>),
+}
+
+impl<N: Number, B: Backend> Gathering<N, B> {
+    fn new(device: &Device<B>, len: usize, places: usize) -> Result<Option<Self>> {
+        Ok(match Tables::new(device, len, places)? {
+            Some(tables) => Some(Self::Tables(tables)),
+            None => Bins::new(device, len, places)?.map(Self::Bins),
+        })
+    }
+
+    /// Its places, and its bytes.
+    fn size(&self) -> (usize, usize) {
+        match self {
+            Self::Bins(bins) => (bins.places(), bins.bytes()),
+            Self::Tables(tables) => (tables.places(), tables.bytes()),
+        }
+    }
 }
 
 enum Totals<N, B> {
@@ -83,11 +106,12 @@ impl<T: Summable, B: Backend> Work<T, B> {
             Way::Sorted(Order::new(device, &geometry, keeps)?, totals)
         } else if lanes > 1 || options.reduction == Reduction::Replace {
             // The atomics of neighbouring lanes are cheap, and a table has no identity for a store.
-            Way::Atomic(None)
+            Way::Unordered(None, None)
         } else {
-            Way::Atomic(Bins::new(device, len, places)?)
+            let counted = if options.reduction == Reduction::Mean { target.len() } else { 0 };
+            Way::Unordered(Gathering::new(device, len, places)?, Tables::new(device, len, counted)?)
         };
-        let is_counted = options.reduction == Reduction::Mean && matches!(way, Way::Atomic(_));
+        let is_counted = options.reduction == Reduction::Mean && matches!(way, Way::Unordered(..));
         Ok(Self {
             counts: device.scratch(if is_counted { target.len() } else { 0 })?,
             refused: device.scratch(1)?,
@@ -102,7 +126,10 @@ impl<T: Summable, B: Backend> Work<T, B> {
         (self.refused.len() + self.signed_zeros.len()) * size_of::<usize>()
             + self.counts.len() * size_of::<u32>()
             + match &self.way {
-                Way::Atomic(bins) => bins.as_ref().map_or(0, Bins::bytes),
+                Way::Unordered(gathering, counters) => {
+                    gathering.as_ref().map_or(0, |it| it.size().1)
+                        + counters.as_ref().map_or(0, Tables::bytes)
+                }
                 Way::Sorted(order, Totals::Plain(partials)) => order.bytes() + partials.bytes(),
                 Way::Sorted(order, Totals::Wide(partials)) => order.bytes() + partials.bytes(),
             }
@@ -134,7 +161,14 @@ impl<T: Summable, B: Backend> Work<T, B> {
     ) -> Result<()> {
         let layout = target.layout().clone();
         let (
-            Self { geometry, options, refused, signed_zeros, counts, way: Way::Atomic(bins) },
+            Self {
+                geometry,
+                options,
+                refused,
+                signed_zeros,
+                counts,
+                way: Way::Unordered(gathering, counters),
+            },
             Some(mut out),
         ) = (&mut *self, T::as_totals(target.span_mut()))
         else {
@@ -152,10 +186,10 @@ impl<T: Summable, B: Backend> Work<T, B> {
         });
         let check = &mut || geometry.check_entries(index, refused, &op!(|_, _| {}));
         // A plan may be run on a target with other strides.
-        let mut bins = bins.as_mut().filter(|bins| bins.places() == layout.extent());
+        let mut gathering = gathering.as_mut().filter(|it| it.size().0 == layout.extent());
         let values = src.corner(&geometry.all);
-        let workspace = (bins.as_deref_mut(), &mut *signed_zeros);
-        let is_binned = scatter_atomically::<T, B>(
+        let workspace = (gathering.as_deref_mut(), &mut *signed_zeros);
+        let is_gathered = scatter_atomically::<T, B>(
             out.slice_mut(..),
             &place,
             values,
@@ -168,8 +202,8 @@ impl<T: Summable, B: Backend> Work<T, B> {
         }
         let numbering = Layout::contiguous(&layout.shape);
         counts.fill(0)?;
-        match bins {
-            Some(bins) if is_binned && layout.strides == numbering.strides => {
+        match gathering {
+            Some(Gathering::Bins(bins)) if is_gathered && layout.strides == numbering.strides => {
                 bins.count(counts.slice_mut(..))?
             }
             _ => {
@@ -179,14 +213,14 @@ impl<T: Summable, B: Backend> Work<T, B> {
                 let number_of =
                     |number, bucket| geometry.place_in(&numbering, &geometry.all, number, bucket);
                 let ones = numbers.map(op!(|(number, bucket)| ((number_of)(number, bucket), 1u32)));
-                atomic_scatter(
-                    input!(&ones),
-                    counts.slice_mut(..),
-                    Update::Add,
-                    0,
-                    &Sum,
-                    signed_zeros.slice(..0),
-                )?;
+                let (counts, none) = (counts.slice_mut(..), signed_zeros.slice(..0));
+                match counters {
+                    Some(tables) => {
+                        tables.fill(input!(&ones), 0, &Sum)?;
+                        tables.scatter(counts, 0, &Sum)?;
+                    }
+                    None => atomic_scatter(input!(&ones), counts, Update::Add, 0, &Sum, none)?,
+                }
             }
         }
         divide(out, &layout, counts, options.include_self)
@@ -291,12 +325,12 @@ fn divide<N: Number, B: Backend>(
 }
 
 /// `place` is called only with the numbers of `values`. Where it is out of bounds, `check` fails. A mean
-/// is left as a sum. It says whether the bins served.
+/// is left as a sum. It says whether the gathering served.
 fn scatter_atomically<T: Summable, B: Backend>(
     mut out: DeviceSliceMut<'_, T::Total, B>,
     place: &dyn Fn(Val<usize>) -> Val<usize>,
     values: impl View<Item = T, Backend = B>,
-    (mut bins, signed_zeros): (Option<&mut Bins<T::Total, B>>, &mut DeviceVec<usize, B>),
+    (mut gathering, signed_zeros): (Option<&mut Gathering<T::Total, B>>, &mut DeviceVec<usize, B>),
     check: &mut dyn FnMut() -> Result<()>,
     Scatter { reduction, include_self, .. }: Scatter,
 ) -> Result<bool> {
@@ -304,7 +338,12 @@ fn scatter_atomically<T: Summable, B: Backend>(
         (values.device().clone(), values.checked_len()?, identity::<T::Total>(reduction));
     let places = device.generate(len, place);
     let pairs = (&places).zip(values.map(T::widen));
-    let spread = bins.as_mut().map(|bins| bins.fill(input!(&pairs))).transpose()?;
+    let op = &|a, b| combine(reduction, a, b);
+    let spread = match &mut gathering {
+        Some(Gathering::Bins(bins)) => Some(bins.fill(input!(&pairs))?),
+        Some(Gathering::Tables(tables)) => Some(tables.fill(input!(&pairs), start, op)?),
+        None => None,
+    };
     // Adding a zero changes only −0. Counting those comes first, since the check waits for the device.
     let is_counted = device.capabilities().flushes_atomic_sums
         && <T::Total>::IS_FLOAT
@@ -323,13 +362,12 @@ fn scatter_atomically<T: Summable, B: Backend>(
     if !matches!(spread, Some(Spread::Even | Spread::Crowded)) {
         check()?;
     }
-    let (bins, op) =
-        (bins.filter(|_| spread == Some(Spread::Even)), &|a, b| combine(reduction, a, b));
+    let gathering = gathering.filter(|_| spread == Some(Spread::Even));
     if !include_self && reduction != Reduction::Replace {
         let (out, starts) = (out.slice_mut(..), (&places).zip(device.constant(start, len)));
-        match &bins {
-            Some(bins) => bins.scatter(out, Update::Store, start, op)?,
-            None => atomic_scatter(input!(&starts), out, Update::Store, start, op, negative_zeros)?,
+        match &gathering {
+            Some(Gathering::Bins(bins)) => bins.scatter(out, Update::Store, start, op)?,
+            _ => atomic_scatter(input!(&starts), out, Update::Store, start, op, negative_zeros)?,
         }
     }
     let update = match reduction {
@@ -337,8 +375,9 @@ fn scatter_atomically<T: Summable, B: Backend>(
         Reduction::Sum | Reduction::Mean => Update::Add,
         _ => Update::Retry,
     };
-    match bins {
-        Some(bins) => bins.scatter(out, update, start, op).map(|()| true),
+    match gathering {
+        Some(Gathering::Bins(bins)) => bins.scatter(out, update, start, op).map(|()| true),
+        Some(Gathering::Tables(tables)) => tables.scatter(out, start, op).map(|()| true),
         None => {
             atomic_scatter(input!(&pairs), out, update, start, op, negative_zeros).map(|()| false)
         }

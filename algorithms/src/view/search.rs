@@ -3,7 +3,7 @@
 use warpsafe::{Comparable, Result, prelude::*};
 
 use crate::{
-    kernels::{bisect::partition_point, merge},
+    kernels::{bisect::search, merge},
     prelude::*,
     seal::Private,
     view::{
@@ -494,12 +494,11 @@ pub(super) fn bound<V: View<Item: Comparable>>(
     // SAFETY: a search stays in its range.
     let item = unsafe { reader(view) };
     let (len, less) = (view.checked_len()?, Val::<V::Item>::precedes);
-    Ok(op!(move |needle: V::Item| {
-        partition_point(0, len, |i| match (item)(i) {
-            item if after => !(less)(needle, item),
-            item => (less)(item, needle),
-        })
-    }))
+    let is_before = op!(move |i: usize, needle: V::Item| match (item)(i) {
+        item if after => !(less)(needle, item),
+        item => (less)(item, needle),
+    });
+    Ok(move |needle| search(len, &|i| is_before(i, needle)))
 }
 
 fn both_bounds<V: View<Item: Comparable>>(

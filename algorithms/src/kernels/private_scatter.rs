@@ -1,0 +1,103 @@
+//! Combines values into places with no atomics, where tiles are deep.
+//!
+//! Each core runs a plain loop over its share of the values, into a table of its own with a cell for
+//! every place. The tables are then added up.
+
+use warpsafe::{DeviceSliceMut, Result, backend::TileShape, prelude::*};
+
+use super::{
+    binned_scatter::Spread,
+    input::{Input, Operator},
+    transfer::transfer,
+};
+use crate::tuning::{CORES_PER_TABLE, LEAST_FOR_TABLE};
+
+pub(crate) struct Tables<T, B> {
+    cells: DeviceVec<T, B>,
+    /// Whether a place was out of bounds.
+    is_outside: DeviceVec<u32, B>,
+    places: usize,
+}
+
+impl<T: Number, B: Backend> Tables<T, B> {
+    /// The memory, if it pays for `len` values. It has no more cells than that.
+    pub(crate) fn new(device: &Device<B>, len: usize, places: usize) -> Result<Option<Self>> {
+        let cores = (device.capabilities().processors as usize).min(len.div_ceil(LEAST_FOR_TABLE));
+        let count = cores.min(len.checked_div(places).unwrap_or(0));
+        if device.capabilities().tile_shape != TileShape::Deep || count * CORES_PER_TABLE < cores {
+            return Ok(None);
+        }
+        let (cells, is_outside) = (device.scratch(count * places)?, device.scratch(1)?);
+        Ok(Some(Self { cells, is_outside, places }))
+    }
+
+    pub(crate) fn places(&self) -> usize {
+        self.places
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.cells.len() * size_of::<T>() + size_of::<u32>()
+    }
+
+    /// Combines each value into the place beside it, and waits for the device.
+    pub(crate) fn fill(
+        &mut self,
+        Input { device, len, item, .. }: Input<'_, (usize, T), B>,
+        identity: T,
+        op: Operator<'_, T>,
+    ) -> Result<Spread> {
+        let Self { cells, is_outside, places } = self;
+        let grid = Grid::new(cells.len() / *places, 1);
+        cells.clear_fault();
+        is_outside.fill(0)?;
+        let launch = fill_tables(item, len, *places, cells, identity, op, &mut *is_outside);
+        // SAFETY: it has no barrier.
+        unsafe { launch.of_library() }.launch(device, grid)?;
+        Ok(if is_outside.get(0)? == 0 { Spread::Even } else { Spread::Outside })
+    }
+
+    /// Combines the tables into `out`, which has as many places, after an even [`fill`](Self::fill).
+    pub(crate) fn scatter(
+        &self,
+        out: DeviceSliceMut<'_, T, B>,
+        identity: T,
+        op: Operator<'_, T>,
+    ) -> Result<()> {
+        let (Self { cells, places, .. }, old) = (self, out.slice(..));
+        let (places, count) = (*places, cells.len() / places);
+        let total = op!(|place: usize| {
+            (1..count).fold(cells[place], |total, table| (op)(total, cells[table * places + place]))
+        });
+        // SAFETY: the place has just been read with a check, and `out` is borrowed exclusively.
+        let store = |place, result| unsafe { out.traced_store(place, result) };
+        let put = op!(|place: usize, total: T| {
+            if total.to_bits() != identity.to_bits() {
+                (store)(place, (op)(old[place], total));
+            }
+        });
+        transfer(Input::stored(cells.device(), places, &total), &put, false)
+    }
+}
+
+#[kernel(precompiled(T = [u8, u16, u32, u64, i8, i16, i32, i64, f32, f64]))]
+fn fill_tables<T: Number>(
+    t: Thread,
+    item: impl Fn(usize) -> (usize, T),
+    len: usize,
+    places: usize,
+    cells: &mut [T],
+    identity: T,
+    op: impl Fn(T, T) -> T,
+    is_outside: &[Atomic<u32>],
+) {
+    let (table, share) =
+        (&mut cells[t.block_index() * places..][..places], len.div_ceil(t.grid_size()));
+    table.fill(identity);
+    for i in t.block_index() * share..len.min((t.block_index() + 1) * share) {
+        let (place, value) = item(i);
+        if place >= table.len() {
+            return is_outside[0].store(1, Ordering::Relaxed);
+        }
+        table[place] = op(table[place], value);
+    }
+}
