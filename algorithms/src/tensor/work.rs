@@ -45,6 +45,7 @@ enum Way<T: Summable, B> {
     Sorted(Order<T, B>, Totals<T::Total, B>),
 }
 
+#[allow(clippy::large_enum_variant, reason = "a plan has just one")]
 enum Gathering<N, B> {
     Bins(Bins<N, B>),
     Tables(Tables<N, B>),
