@@ -272,15 +272,22 @@ unsafe fn write<T: Element>(
     cells: &mut [u16],
     values: &mut [T],
 ) {
-    tiling.specialized(tile, |tiling, tile| {
-        tiling.each_round(t, tile, |round| {
-            let sorted = tiling.load(t, tile, round, &sorted);
-            // SAFETY: the caller's promise.
-            unsafe {
-                tiling.store(t, tile, round, &sorted, |i, it| *cells.get_unchecked_mut(i) = it.0);
-                tiling.store(t, tile, round, &sorted, |i, it| *values.get_unchecked_mut(i) = it.1);
-            }
-        });
+    if tile.len < tiling.size() {
+        // Unrolled, it would keep its places in memory from the start of every block.
+        #[unroll(1)]
+        for i in (tile.start + t.index()..tile.start + tile.len).step_by(t.block_size()) {
+            (cells[i], values[i]) = sorted(i);
+        }
+        return;
+    }
+    let tile = Tile { len: tiling.size(), ..tile };
+    tiling.each_round(t, tile, |round| {
+        let sorted = tiling.load(t, tile, round, &sorted);
+        // SAFETY: the caller's promise.
+        unsafe {
+            tiling.store(t, tile, round, &sorted, |i, it| *cells.get_unchecked_mut(i) = it.0);
+            tiling.store(t, tile, round, &sorted, |i, it| *values.get_unchecked_mut(i) = it.1);
+        }
     });
 }
 
