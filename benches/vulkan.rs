@@ -19,6 +19,8 @@ type Work = fn(&Ours, u64) -> Result<Sample>;
 /// A time is the median of so many samples, each the mean of so many calls.
 const SAMPLES: usize = 5;
 const CALLS: u64 = 10;
+/// Lampshade refuses to sort twice as many.
+const LONGEST_PEER_SORT: usize = 1 << 26;
 
 fn main() {
     common::or_exit(run());
@@ -27,27 +29,38 @@ fn main() {
 fn run() -> Result {
     let (vulkan, len) = (Device::new(AnyBackend::new(Vulkan::new()?)), common::len(1 << 28)?);
     println!("{len} elements on {}\n", vulkan.capabilities().name);
-    let vulkan = Ours { device: vulkan, len };
-    let cuda = Cuda::new().map(|it| Ours { device: Device::new(AnyBackend::new(it)), len });
+    let cuda = Cuda::new().map(|it| Device::new(AnyBackend::new(it)));
     let cuda = cuda.inspect_err(|error| println!("NOT RUN: beside CUDA: {error}\n")).ok();
     let mut wgpu = Peer::start("wgpu", &mut wgpu_peer())?;
 
-    println!("| Work | Peer | Peer (µs) | warpsafe (µs) | Ratio |\n|---|---|--:|--:|--:|");
-    let rows: [(&str, Work); 3] =
-        [("sum", Ours::sum), ("scan", Ours::scan), ("sort", Ours::sort::<u32>)];
-    for (name, work) in rows {
-        let (ours, checksum) = median(|| work(&vulkan, CALLS))?;
-        let on_cuda = cuda.as_ref().map(|cuda| ("CUDA backend", median(|| work(cuda, CALLS))));
-        let on_wgpu = ("Lampshade", median(|| wgpu.ask(name, len, CALLS)));
-        for (peer, result) in on_cuda.into_iter().chain([on_wgpu]) {
-            let (theirs, other) = result?;
+    println!(
+        "| Work | Elements | Peer | Peer (µs) | warpsafe (µs) | Ratio |\n|---|--:|---|--:|--:|--:|"
+    );
+    let rows: [(&str, Work, usize); 3] = [
+        ("sum", Ours::sum, len),
+        ("scan", Ours::scan, len),
+        ("sort", Ours::sort::<u32>, len.min(LONGEST_PEER_SORT)),
+    ];
+    for (name, work, peer_len) in rows {
+        let on =
+            |device: &Device, len| median(|| work(&Ours { device: device.clone(), len }, CALLS));
+        let compare = |peer: &str, len: usize, (theirs, other): (f64, u64)| -> Result {
+            let (ours, checksum) = on(&vulkan, len)?;
             if other != checksum {
                 return Err(
                     format!("{name}: our checksum is {checksum}, {peer} has {other}").into()
                 );
             }
-            println!("| `{name}` | {peer} | {theirs:.0} | {ours:.0} | {:.2}× |", theirs / ours);
+            println!(
+                "| `{name}` | {len} | {peer} | {theirs:.0} | {ours:.0} | {:.2}× |",
+                theirs / ours
+            );
+            Ok(())
+        };
+        if let Some(cuda) = &cuda {
+            compare("CUDA backend", len, on(cuda, len)?)?;
         }
+        compare("Lampshade", peer_len, median(|| wgpu.ask(name, peer_len, CALLS))?)?;
     }
     Ok(())
 }
