@@ -183,7 +183,8 @@ pub(crate) const VECTOR_BYTES: usize = 16;
 pub(crate) const SAMPLES: usize = 1024;
 pub(crate) const WORTH_A_SAMPLE: usize = 1 << 14;
 /// The numbers of steps for which a binary search has no loop. Each is another kernel to compile.
-pub(crate) const UNROLLED_SEARCHES: [u32; 2] = [5, 10];
+pub(crate) const FEW_STEPS: u32 = 5;
+pub(crate) const MANY_STEPS: u32 = 10;
 /// A view of ranges notes which range has every so manyth element.
 pub(crate) const RANGE_HINTS: usize = 64;
 
