@@ -28,6 +28,13 @@ pub fn fold(op: &Op, ty: Type, type_of: impl Fn(Operand) -> Type) -> Option<Oper
     Some(Operand::constant(ty, bits))
 }
 
+/// A factor and a shift that divide unsigned numbers of so many bits by 2 or more (Granlund and
+/// Montgomery, 1994). With `high` the upper half of `n * factor`, that is `(high + (n - high) / 2) >> shift`.
+pub fn reciprocal(divisor: u64, bits: u32) -> (u64, u32) {
+    let (shift, divisor) = ((divisor - 1).ilog2(), u128::from(divisor));
+    (((((2 << shift) - divisor) << bits) / divisor + 1) as u64, shift)
+}
+
 /// The operand whose bits a binary operation leaves as they are, since the other is its identity.
 #[inline]
 pub fn identity(op: BinaryOp, ty: Type, lhs: Operand, rhs: Operand) -> Option<Operand> {

@@ -19,6 +19,8 @@ use super::{
 const DEEPEST: u64 = 256;
 /// The host looks for so long before it sleeps, since to wake up can take longer than a short launch.
 const SPIN: Duration = Duration::from_millis(1);
+/// A fill of up to so many bytes takes less time than to submit it, and mostly a launch follows.
+const LARGEST_HELD: u64 = 1 << 20;
 
 pub(super) struct Queue {
     context: Arc<Context>,
@@ -35,6 +37,26 @@ struct State {
     /// The latest work that may not have run, each with memory that only it uses.
     running: VecDeque<(vk::CommandBuffer, Option<Arc<Memory>>)>,
     spare: Vec<vk::CommandBuffer>,
+    /// A fill that goes with the next work.
+    held: Option<Fill>,
+}
+
+/// Whole words of a buffer, and their value.
+#[derive(Clone, Copy)]
+pub(super) struct Fill {
+    pub(super) buffer: vk::Buffer,
+    pub(super) offset: u64,
+    pub(super) bytes: u64,
+    pub(super) word: u32,
+}
+
+impl Fill {
+    fn record(self, device: &ash::Device, commands: vk::CommandBuffer) {
+        // SAFETY: the promise that `Queue::fill` was given.
+        unsafe {
+            device.cmd_fill_buffer(commands, self.buffer, self.offset, self.bytes, self.word)
+        };
+    }
 }
 
 impl Queue {
@@ -104,25 +126,39 @@ impl Queue {
             device
                 .begin_command_buffer(commands[0], &begin)
                 .map_err(failed("vkBeginCommandBuffer"))?;
+            let order_before = |later| {
+                let flags = Default::default();
+                device.cmd_pipeline_barrier(commands[0], stages, later, flags, &barrier, &[], &[]);
+            };
+            if let Some(fill) = state.held {
+                fill.record(device, commands[0]);
+                order_before(stages);
+            }
             record(device, commands[0]);
-            device.cmd_pipeline_barrier(
-                commands[0],
-                stages,
-                stages | Stage::HOST,
-                Default::default(),
-                &barrier,
-                &[],
-                &[],
-            );
+            order_before(stages | Stage::HOST);
             device.end_command_buffer(commands[0]).map_err(failed("vkEndCommandBuffer"))?;
             device
                 .queue_submit(state.queue, &[work], vk::Fence::null())
                 .map_err(failed("vkQueueSubmit"))?;
         }
         state.spare.pop();
+        state.held = None;
         state.running.push_back((commands[0], kept));
         state.submitted += 1;
         Ok(state.submitted)
+    }
+
+    /// Queues a fill.
+    ///
+    /// # Safety
+    ///
+    /// It lies in its buffer, which is freed only after a [`finish`](Self::finish).
+    pub(super) unsafe fn fill(&self, fill: Fill) -> Result<()> {
+        if let (held @ None, ..=LARGEST_HELD) = (&mut self.state.lock().held, fill.bytes) {
+            *held = Some(fill);
+            return Ok(());
+        }
+        self.submit(None, |device, commands| fill.record(device, commands)).map(drop)
     }
 
     fn retire(&self, state: &mut State) -> Result<()> {
@@ -131,9 +167,12 @@ impl Queue {
         Ok(())
     }
 
-    /// The number of the latest work.
-    pub(super) fn submitted(&self) -> u64 {
-        self.state.lock().submitted
+    /// The number of the latest work, all of which is then under way.
+    pub(super) fn latest(&self) -> Result<u64> {
+        if let State { held: None, submitted, .. } = *self.state.lock() {
+            return Ok(submitted);
+        }
+        self.submit(None, |_, _| ())
     }
 
     /// That of the latest that has run.
@@ -164,7 +203,7 @@ impl Queue {
 
     /// Waits for all work so far.
     pub(super) fn finish(&self) -> Result<()> {
-        self.wait(self.submitted())?;
+        self.wait(self.latest()?)?;
         self.retire(&mut self.state.lock())
     }
 }

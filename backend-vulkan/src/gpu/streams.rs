@@ -43,7 +43,7 @@ unsafe impl Streams for Vulkan {
     }
 
     fn event(&self, _: StreamId) -> Result<Arc<dyn Event>> {
-        Ok(Arc::new(After(self.0.clone(), self.0.queue.submitted())))
+        Ok(Arc::new(After(self.0.clone(), self.0.queue.latest()?)))
     }
 
     fn follow(&self, _: StreamId, event: &dyn Event) -> Result<()> {

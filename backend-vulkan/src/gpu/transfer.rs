@@ -8,6 +8,7 @@ use warpsafe_core::Result;
 use super::{
     backend::Gpu,
     memory::{HOST, Memory},
+    queue::Fill,
 };
 
 /// The host copies one piece of this size while the device copies another.
@@ -59,7 +60,7 @@ impl Gpu {
             self.queue.wait(number).map(copy)
         };
         if !memory.start().is_null() {
-            return receive(self.queue.submitted(), (memory, offset), to);
+            return receive(self.queue.latest()?, (memory, offset), to);
         }
         let mut last = None;
         for (offset, piece) in (offset..).step_by(PIECE).zip(to.chunks_mut(PIECE)) {
@@ -82,11 +83,11 @@ impl Gpu {
             self.upload((memory, edge.start), &[byte; 3][..edge.len()])?;
         }
         if first < last {
-            let (size, word) = ((last - first) as u64, u32::from_ne_bytes([byte; 4]));
-            // SAFETY: the range is whole words of a live buffer.
-            self.queue.submit(None, |device, commands| unsafe {
-                device.cmd_fill_buffer(commands, memory.buffer, first as u64, size, word);
-            })?;
+            let (offset, bytes) = (first as u64, (last - first) as u64);
+            let fill =
+                Fill { buffer: memory.buffer, offset, bytes, word: u32::from_ne_bytes([byte; 4]) };
+            // SAFETY: the range lies in a live buffer, and to free that waits for the queue.
+            unsafe { self.queue.fill(fill) }?;
         }
         Ok(())
     }

@@ -65,13 +65,24 @@ impl Emitter<'_> {
         condition: Operand,
         code: impl FnOnce(&mut Self) -> Operand,
     ) -> Operand {
+        self.or_else(condition, None, code)
+    }
+
+    /// The same with another value than zero, which is already there.
+    pub(super) fn or_else(
+        &mut self,
+        condition: Operand,
+        other: Option<Operand>,
+        code: impl FnOnce(&mut Self) -> Operand,
+    ) -> Operand {
         let before = self.module.block;
         let (value, inside) = self.when(condition, |it| (code(it), it.module.block));
         if condition == TRUE {
             return value;
         }
         let ty = self.type_of(value);
-        let sources = [self.id(value), inside, self.id(Operand::constant(ty, 0)), before];
+        let sources =
+            [self.id(value), inside, self.id(other.unwrap_or(Operand::constant(ty, 0))), before];
         self.raw(Code::Phi, ty, &sources)
     }
 

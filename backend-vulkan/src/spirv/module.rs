@@ -128,6 +128,11 @@ impl Module {
         self.constant(Constant { ty: Type::U32, bits: value.into() })
     }
 
+    /// A struct of two of a type.
+    pub(super) fn pair(&mut self, ty: Id) -> Id {
+        self.shared(Op::TypeStruct, false, &[ty, ty])
+    }
+
     pub(super) fn zero(&mut self, ty: Id) -> Id {
         self.shared(Op::ConstantNull, true, &[ty])
     }

@@ -3,7 +3,9 @@
 //! It makes one saturating subtraction of a comparison and a difference, and then at times leaves the
 //! high word unset. And it takes the quotient of one call of its routine for division for that of another.
 
-use warpsafe_core::ir::{BinaryOp, Comparison, InstBuilder, Kernel, Op, Operand, Type, UnaryOp};
+use warpsafe_core::ir::{
+    BinaryOp, Comparison, InstBuilder, Kernel, Op, Operand, Type, UnaryOp, eval,
+};
 
 use super::{Emitter, exact, long, word};
 
@@ -60,16 +62,42 @@ impl Emitter<'_> {
         self.join(&[low, high], Type::U64)
     }
 
-    /// Most numbers are short, and take the division of words.
     fn quotient(&mut self, a: Operand, b: Operand) -> Operand {
-        let either = self.binary(BinaryOp::Or, a, b);
-        let is_long = self.compare(Comparison::Gt, either, long(u32::MAX.into()));
-        let of_long = self.or_zero(is_long, |it| exact::quotient(it, a, b));
-        let [a, b] = [a, b].map(|it| self.cast(it, Type::U32));
-        let b = self.binary(BinaryOp::Max, b, word(1));
-        let of_words = self.apply(spirv::Op::UDiv, Type::U32, &[a, b]);
+        match b.bits() {
+            Some(divisor) if divisor.is_power_of_two() => {
+                self.binary(BinaryOp::Shr, a, word(divisor.ilog2()))
+            }
+            Some(divisor @ 2..) => self.by_constant(a, divisor),
+            _ => self.by_variable(a, b),
+        }
+    }
+
+    fn by_constant(&mut self, a: Operand, divisor: u64) -> Operand {
+        let (factor, shift) = eval::reciprocal(divisor, u64::BITS);
+        let (half, operands) = (self.module.bits(Type::U64), [self.id(a), self.id(long(factor))]);
+        let both = self.module.pair(half);
+        let product = self.module.value(spirv::Op::UMulExtended, both, &operands);
+        let high = self.raw(spirv::Op::CompositeExtract, Type::U64, &[product, 1]);
+        let rest = self.binary(BinaryOp::Sub, a, high);
+        let rest = self.binary(BinaryOp::Shr, rest, word(1));
+        let sum = self.binary(BinaryOp::Add, high, rest);
+        self.binary(BinaryOp::Shr, sum, word(shift))
+    }
+
+    /// Most numbers are short, and take the division of words.
+    fn by_variable(&mut self, a: Operand, b: Operand) -> Operand {
+        let ([a_low, a_high], [b_low, b_high]) = (self.words(a), self.words(b));
+        let either = self.binary(BinaryOp::Or, a_high, b_high);
+        let is_long = self.compare(Comparison::Ne, either, word(0));
+        let b_low = self.binary(BinaryOp::Max, b_low, word(1));
+        let of_words = self.apply(spirv::Op::UDiv, Type::U32, &[a_low, b_low]);
         let of_words = self.cast(of_words, Type::U64);
-        self.select(is_long, of_long, of_words)
+        self.or_else(is_long, Some(of_words), |it| exact::quotient(it, a, b))
+    }
+
+    fn words(&mut self, value: Operand) -> [Operand; 2] {
+        let words = self.split(value, Type::U32);
+        [words[0], words[1]]
     }
 
     fn signed_quotient(&mut self, a: Operand, b: Operand) -> Operand {

@@ -1,6 +1,6 @@
 //! The shortcuts in integer division that nvcc takes before it writes PTX, and ptxas does not.
 
-use warpsafe_core::ir::{BinaryOp, Op, Operand, Reg, Type};
+use warpsafe_core::ir::{BinaryOp, Op, Operand, Reg, Type, eval};
 
 use super::{Emitter, arithmetic::opcode, narrow::WORD, registers::Class};
 
@@ -36,24 +36,21 @@ impl Emitter<'_> {
         put!(self, "@!{is_wide} cvt.u64.u32 {dst}, {word}");
     }
 
-    /// With a multiplication (Granlund and Montgomery, 1994).
     fn by_constant(&mut self, dst: Reg, op: BinaryOp, lhs: Operand, divisor: u64) {
         let ((held, dst), ty) = (self.result(dst), self.kernel.type_of(lhs));
         let is_cut = ty == Type::U64 && self.bounds.of(lhs).max(divisor) <= WORD;
         let (class, bits) =
             if ty == Type::U64 && !is_cut { (Class::Double, 64) } else { (Class::Word, 32) };
         let number = if is_cut { self.word(lhs) } else { self.value(lhs) };
-        let log = (divisor - 1).ilog2() + 1;
-        let factor =
-            ((((1_u128 << log) - u128::from(divisor)) << bits) / u128::from(divisor) + 1) as i64;
+        let (factor, shift) = eval::reciprocal(divisor, bits);
         let mut step = |opcode: &str, operands: std::fmt::Arguments<'_>| {
             self.compute(class, format_args!("{opcode}.u{bits}"), operands)
         };
-        let high = step("mul.hi", format_args!("{number}, {factor}"));
+        let high = step("mul.hi", format_args!("{number}, {}", factor as i64));
         let rest = step("sub", format_args!("{number}, {high}"));
         let half = step("shr", format_args!("{rest}, 1"));
         let sum = step("add", format_args!("{high}, {half}"));
-        let mut result = step("shr", format_args!("{sum}, {}", log - 1));
+        let mut result = step("shr", format_args!("{sum}, {shift}"));
         if op == BinaryOp::Rem {
             let whole = step("mul.lo", format_args!("{result}, {}", divisor as i64));
             result = step("sub", format_args!("{number}, {whole}"));

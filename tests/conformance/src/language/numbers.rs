@@ -313,7 +313,21 @@ fn saturations_and_quotients_in_branches<B: Backend>(device: &Subject<B>) -> Res
     Ok(())
 }
 
+/// Only the low half of each is used, which a driver has narrowed wrongly.
+fn quotients_and_remainders_as_indices<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let numbers = (0..12).chain([1 << 32, usize::MAX]);
+    agree!(device, numbers.flat_map(|i| [(i, 3), (i, 4), (i, 5)]), |x: (usize, usize)| {
+        let mut cells = [(x.0 as f32, 4.0f32); 5];
+        cells[x.0 % 3].0 += 1.5;
+        cells[x.0 % x.1].1 *= 3.0;
+        cells[x.0 / x.1 % 5].1 -= 1.0;
+        cells
+    });
+    Ok(())
+}
+
 topic!(language::numbers:
     u8s, u16s, u32s, u64s, i8s, i16s, i32s, i64s, f32s, f64s, bools, pointer_sized_integers,
     literals_take_their_type_as_in_rust, division_by_constants, saturations_and_quotients_in_branches,
+    quotients_and_remainders_as_indices,
 );
