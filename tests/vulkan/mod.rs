@@ -50,11 +50,10 @@ fn posing(change: fn(&mut Target)) -> Option<Subject<AnyBackend>> {
     let is_software = needed(found, is_asked_for)?.is_software();
     // SAFETY: no test here gives the device anything that it lacks.
     let open = move || Device::new(AnyBackend::new(unsafe { Vulkan::posing(change) }.unwrap()));
-    Some(if is_software {
-        Subject::emulated(open).compiling_slowly()
-    } else {
-        Subject::native(open)
-    })
+    Some(
+        if is_software { Subject::emulated(open) } else { Subject::native(open) }
+            .compiling_slowly(),
+    )
 }
 
 language_tests!(posing(|_| ()));
@@ -76,6 +75,8 @@ group!(
     }),
     look_back
 );
+// What keeps clear of that driver's faults.
+group!(as_for_nvidia, posing(|it| it.is_nvidia = true), data, math);
 
 #[test]
 fn a_missing_capability_is_named() -> Result<()> {

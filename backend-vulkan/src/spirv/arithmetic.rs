@@ -73,7 +73,17 @@ impl Emitter<'_> {
         let float = self.module.float(ty);
         let result = self.module.value(code, float, &operands);
         self.module.decorate(result, Decoration::NoContraction, &[]);
-        self.raw(Code::Bitcast, ty, &[result])
+        let bits = self.raw(Code::Bitcast, ty, &[result]);
+        if ty == Type::F64 && self.target.is_nvidia { self.hidden(bits) } else { bits }
+    }
+
+    /// NVIDIA's driver clears the sign of what it knows to be an `f64` with an addition, after which a
+    /// NaN still has its own.
+    fn hidden(&mut self, bits: Operand) -> Operand {
+        let zero = self.unknown_zero();
+        let zero = self.unary(UnaryOp::Neg, zero);
+        let zero = self.join(&[word(0), zero], Type::U64);
+        self.apply(Code::BitwiseXor, Type::F64, &[bits, zero])
     }
 
     fn glsl(&mut self, function: Glsl, ty: Type, src: Operand) -> Operand {

@@ -55,6 +55,11 @@ pub(super) fn semantics(order: MemoryOrder) -> u32 {
     (own | S::UNIFORM_MEMORY | S::WORKGROUP_MEMORY).bits()
 }
 
+/// The length of an array of so many bytes.
+fn units(bytes: u64, unit: Type) -> u32 {
+    bytes.div_ceil(unit.size().into()).max(1) as u32
+}
+
 /// Nothing but the one queue touches a launch's memory while it runs.
 fn scope(scope: ir::Scope) -> Scope {
     if scope == ir::Scope::Block { Scope::Workgroup } else { Scope::QueueFamily }
@@ -86,7 +91,6 @@ impl Emitter<'_> {
     }
 
     fn declare(&mut self, storage: &Storage, unit: Type) -> Home {
-        let units = |bytes: u64| bytes.div_ceil(unit.size().into()).max(1) as u32;
         let len = match *storage {
             Storage::Global { argument, .. } => return Home::Global(self.buffer(argument)),
             Storage::Constant(ref bytes) => {
@@ -95,7 +99,9 @@ impl Emitter<'_> {
                 self.arrays.constants.resize((start + bytes.len()).next_multiple_of(16), 0);
                 return Home::Global(self.binary(BinaryOp::Add, all, long(start as u64)));
             }
-            Storage::Shared { bytes } | Storage::Local { bytes } => self.module.word(units(bytes)),
+            Storage::Shared { bytes } | Storage::Local { bytes } => {
+                self.module.word(units(bytes, unit))
+            }
             Storage::DynamicShared => {
                 self.arrays.dynamic_unit = Some(unit.size());
                 self.module.specialized()
@@ -108,7 +114,7 @@ impl Emitter<'_> {
         };
         let array = self.module.local(ty, false);
         let piece = self.plan.births[self.arrays.homes.len()];
-        self.arrays.unborn.push(Local { piece, array, ty, unit, len: units(bytes) });
+        self.arrays.unborn.push(Local { piece, array, ty, unit, len: units(bytes, unit) });
         Home::Units(StorageClass::Function, array, unit)
     }
 
@@ -316,22 +322,22 @@ impl Emitter<'_> {
         self.module.value(Code::AccessChain, pointer, &[array, at])
     }
 
-    fn unit_index(
-        &mut self,
-        Address { index, stride, offset, .. }: Address,
-        unit: Type,
-    ) -> Operand {
-        let size = unit.size();
-        if (stride | offset as u64).is_multiple_of(size.into()) {
-            return self.scaled(
-                index,
-                stride / u64::from(size),
-                offset / i64::from(size),
-                Type::U32,
-            );
+    fn unit_index(&mut self, at: Address, unit: Type) -> Operand {
+        let (Address { array, index, stride, offset, .. }, size) = (at, unit.size());
+        let index = if (stride | offset as u64).is_multiple_of(size.into()) {
+            self.scaled(index, stride / u64::from(size), offset / i64::from(size), Type::U32)
+        } else {
+            let byte = self.scaled(index, stride, offset, Type::U32);
+            self.binary(BinaryOp::Div, byte, word(size))
+        };
+        match self.kernel.array(array).storage {
+            // NVIDIA's driver would divide an even index by taking its factor off, though the other
+            // factor's top bit may be wrong by then.
+            Storage::Local { bytes } if self.target.is_nvidia => {
+                self.binary(BinaryOp::Min, index, word(units(bytes, unit) - 1))
+            }
+            _ => index,
         }
-        let byte = self.scaled(index, stride, offset, Type::U32);
-        self.binary(BinaryOp::Div, byte, word(size))
     }
 
     /// The address of the part with this number, where each has this type.

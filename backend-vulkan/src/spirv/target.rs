@@ -57,7 +57,8 @@ pub struct Target {
     pub held_bytes: usize,
     /// Whether it is Mesa's software driver, whose faults the crate's README lists.
     pub is_lavapipe: bool,
-    /// Whether it is NVIDIA's driver, the only one on which hints and tiles have been timed.
+    /// Whether it is NVIDIA's driver, which has faults of its own, and is the only one on which hints and
+    /// tiles have been timed.
     pub is_nvidia: bool,
 }
 

@@ -313,7 +313,7 @@ fn saturations_and_quotients_in_branches<B: Backend>(device: &Subject<B>) -> Res
     Ok(())
 }
 
-/// Only the low half of each is used, which a driver has narrowed wrongly.
+/// A driver keeps such an array in registers, and has picked the wrong ones.
 fn quotients_and_remainders_as_indices<B: Backend>(device: &Subject<B>) -> Result<()> {
     let numbers = (0..12).chain([1 << 32, usize::MAX]);
     agree!(device, numbers.flat_map(|i| [(i, 3), (i, 4), (i, 5)]), |x: (usize, usize)| {
