@@ -135,6 +135,9 @@ pub(crate) const SCAN: Tuning = Tuning {
     streams: STREAMS,
     ..PLAIN
 };
+/// Where threads wait for their prefetches, a longer tile hides more of that.
+pub(crate) const AWAITING_SCAN: Tuning =
+    Tuning { wide: Budget { thread: 160, round: 160, ..SCAN.wide }, ..SCAN };
 /// For floats in eight bytes or more. Fewer threads leave each enough registers to spill nothing.
 pub(crate) const WIDE_FLOAT_SCAN: Tuning =
     Tuning { wide: Budget { threads: 448, blocks: 2, ..SCAN.wide }, ..SCAN };
@@ -162,7 +165,7 @@ pub(crate) const SELECT: Tuning = Tuning {
     ahead: 32 * KIB,
     ..PLAIN
 };
-/// For elements of eight bytes or more, which need more registers.
+/// For elements of eight bytes or more, and for three parts, which need more registers.
 pub(crate) const WIDE_SELECT: Tuning =
     Tuning { wide: Budget { threads: 256, thread: 192, round: 192, run: 0, blocks: 4 }, ..SELECT };
 /// The kept elements that a lane writes in one turn of a loop.
@@ -182,9 +185,6 @@ pub(crate) const VECTOR_BYTES: usize = 16;
 /// The elements from which `top_k` guesses the least that it will need, and the fewest that are worth a guess.
 pub(crate) const SAMPLES: usize = 1024;
 pub(crate) const WORTH_A_SAMPLE: usize = 1 << 14;
-/// The numbers of steps for which a binary search has no loop. Each is another kernel to compile.
-pub(crate) const FEW_STEPS: u32 = 5;
-pub(crate) const MANY_STEPS: u32 = 10;
 /// A view of ranges notes which range has every so manyth element.
 pub(crate) const RANGE_HINTS: usize = 64;
 
@@ -199,6 +199,9 @@ pub(crate) const HISTOGRAM: Tuning = Tuning {
 /// The counters in a block's shared memory. If there are more bins, it counts in global memory. If
 /// there are fewer, lanes spread over copies of them, to meet less often in a bank.
 pub(crate) const COUNTERS: usize = 8192;
+
+/// The steps of a search among edges that lie in shared memory. Each is another kernel to compile.
+pub(crate) const EDGE_STEPS: [u32; 2] = [5, 10];
 
 // The radix sort.
 
@@ -284,9 +287,9 @@ pub(crate) const SETS: Tuning = Tuning {
 };
 /// A search for the start of a run of equal keys first looks this far back.
 pub(crate) const SHORT_RUN: usize = 3;
-/// The most threads of a block that merges two runs.
+/// The most threads of a block that merges two runs, and how many of those to keep on a multiprocessor.
+/// Elements of over four bytes need more registers than that leaves, and do best in blocks of half the size.
 pub(crate) const MERGING_THREADS: usize = 256;
-/// How many of those to keep on a multiprocessor.
 pub(crate) const MERGING_BLOCKS: u32 = 6;
 /// The steps of a binary search in one turn of its loop.
 pub(crate) const SEARCH_STEPS: usize = 4;
@@ -294,7 +297,7 @@ pub(crate) const SEARCH_STEPS: usize = 4;
 // Reductions of segments. A run is one element, and a round has at most 32.
 
 pub(crate) const SEGMENTS: Tuning = Tuning {
-    wide: Budget { threads: 256, thread: 128, round: 128, run: 0, blocks: 6 },
+    wide: Budget { threads: 256, thread: 128, round: 128, run: 0, blocks: 5 },
     brief: Some((Budget { threads: 256, thread: 32, round: 32, run: 0, blocks: 0 }, 4)),
     deep: Budget { thread: 32 * KIB, round: 32, ..ALONE },
     staged: true,
@@ -357,7 +360,8 @@ pub(crate) const LONG_ROW: usize = 16;
 pub(crate) const LEAST_TO_SORT_ROWS: usize = 1 << 25;
 
 /// Every tuning, for tests of their edges.
-pub(crate) const ALL: [Tuning; 22] = [
+pub(crate) const ALL: [Tuning; 23] = [
+    AWAITING_SCAN,
     NARROW_TRANSFER,
     SORT_FEW_WIDE_PASS,
     MARKED_SCAN,

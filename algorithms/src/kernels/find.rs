@@ -5,9 +5,8 @@
 
 use warpsafe::{DeviceSlice, DeviceSliceMut, Result, prelude::*};
 
-use super::input::{Input, Relation};
+use super::input::{Input, Reads, Relation};
 use crate::{
-    size_of,
     tile::{Tile, Tiling},
     tuning, warp,
 };
@@ -79,7 +78,7 @@ fn has_neighbours<K: Element, B: Backend>(
     // SAFETY: the kernel reads only elements below the length, which is one less than theirs.
     let item = &op!(|i| unsafe { (relation)(*keys.get_unchecked(i), *keys.get_unchecked(i + 1)) });
     let (device, len) = (keys.device(), keys.checked_len()? - 1);
-    Ok(first_match(Input { device, len, item, stored_bytes: size_of::<K>() })?.is_some())
+    Ok(first_match(Input { device, len, item, reads: Reads::of::<K>() })?.is_some())
 }
 
 /// The state starts as zeros.

@@ -21,7 +21,7 @@ pub(crate) unsafe fn histogram<T: Element, B: Backend>(
     (bin, checked): (&dyn Fn(Val<T>) -> Val<usize>, bool),
     counts: DeviceSliceMut<'_, usize, B>,
 ) -> Result<()> {
-    launch(device, len, size_of::<T>(), counts, |counts, shape| {
+    launch(device, len, [size_of::<T>(), 0], counts, |counts, shape| {
         count_bins(item, len, bin, counts, Const((shape, checked)))
     })
 }
@@ -35,15 +35,17 @@ fn counters(tiling: Tiling) -> usize {
     tiling.table(COUNTERS, size_of::<u32>(), warp::SIZE * size_of::<u32>())
 }
 
-/// Clears the counts, and launches a kernel that [counts](count_tile) elements of so many `bytes`.
+/// Clears the counts, and launches a kernel that [counts](count_tile) elements of so many `bytes`,
+/// and keeps so many `beside` its counters.
 pub(crate) fn launch<'a, B: Backend>(
     device: &Device<B>,
     len: usize,
-    bytes: usize,
+    [bytes, beside]: [usize; 2],
     mut counts: DeviceSliceMut<'a, usize, B>,
     kernel: impl FnOnce(DeviceSliceMut<'a, usize, B>, Shape) -> Launch<'a>,
 ) -> Result<()> {
     let tiling = tuning::HISTOGRAM.tiling_for(device.capabilities(), bytes, len);
+    let tiling = Tiling { room: tiling.room - beside, ..tiling };
     let few = counts.slice(..).checked_len()? <= counters(tiling);
     device.check_owns("out", counts.slice(..))?;
     counts.fill(0)?;

@@ -17,20 +17,43 @@ pub(crate) struct Input<'a, T, B> {
     pub(crate) device: &'a Device<B>,
     pub(crate) len: usize,
     pub(crate) item: Get<'a, T>,
-    /// The size of the widest element in memory that an element is made from, or 0 if none is known.
-    pub(crate) stored_bytes: usize,
+    pub(crate) reads: Reads,
+}
+
+/// What the elements of a sequence are made from.
+#[derive(Clone, Copy)]
+pub struct Reads {
+    /// The size of the widest element in memory, or 0 if none is known.
+    pub(crate) widest: usize,
+    /// Whether neighbours lie apart there, or backwards, so that no load brings several.
+    pub(crate) are_apart: bool,
+}
+
+impl Reads {
+    /// Elements that lie in memory as they are.
+    pub(crate) fn of<T: Element>() -> Self {
+        Self { widest: size_of::<T>(), are_apart: false }
+    }
+
+    pub(crate) fn and(self, other: Self) -> Self {
+        Self { widest: self.widest.max(other.widest), are_apart: self.are_apart || other.are_apart }
+    }
+
+    pub(crate) fn apart_if(self, are_apart: bool) -> Self {
+        self.and(Self { widest: 0, are_apart })
+    }
 }
 
 impl<'a, T: Element, B> Input<'a, T, B> {
     /// One whose elements lie in memory as they are.
     pub(crate) fn stored(device: &'a Device<B>, len: usize, item: Get<'a, T>) -> Self {
-        Self { device, len, item, stored_bytes: size_of::<T>() }
+        Self { device, len, item, reads: Reads::of::<T>() }
     }
 
     /// The size to choose a tiling by, for a kernel whose time goes into its loads. The elements
     /// themselves count for less, since few are in registers at once.
     pub(crate) fn loaded_bytes(&self) -> usize {
-        match self.stored_bytes {
+        match self.reads.widest {
             0 => size_of::<T>().max(4),
             bytes => bytes.max(size_of::<T>() / 4),
         }

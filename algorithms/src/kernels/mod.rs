@@ -4,6 +4,7 @@ pub(crate) mod atomic_scatter;
 pub(crate) mod binned_scatter;
 pub(crate) mod bisect;
 pub(crate) mod by_key;
+pub(crate) mod edge_bins;
 pub(crate) mod extreme;
 pub(crate) mod find;
 pub(crate) mod fixed_tree;

@@ -35,6 +35,7 @@ pub(crate) fn scan<T: Element, B: Backend>(
     let tuning = match source {
         _ if size_of::<T>() >= size_of::<f64>() && T::LAYOUT.has_floats => tuning::WIDE_FLOAT_SCAN,
         Source::Marked => tuning::MARKED_SCAN,
+        _ if device.capabilities().awaits_prefetches => tuning::AWAITING_SCAN,
         _ => tuning::SCAN,
     };
     let tiling = tuning.tiling_for(device.capabilities(), size_of::<T>(), len);

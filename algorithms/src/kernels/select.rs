@@ -75,12 +75,9 @@ pub(crate) fn select_counting<T: Element, B: Backend>(
         return counts.fill([0; 2]);
     }
     let kinds = 1 + usize::from(second.is_some());
-    let tuning = if kinds == 1 && size_of::<T>() >= size_of::<u64>() {
-        tuning::WIDE_SELECT
-    } else {
-        tuning::SELECT
-    };
-    let tiling = tuning.tiling_for(device.capabilities(), kinds * size_of::<T>().max(4), len);
+    let bytes = kinds * size_of::<T>().max(4);
+    let tuning = if bytes >= size_of::<u64>() { tuning::WIDE_SELECT } else { tuning::SELECT };
+    let tiling = tuning.tiling_for(device.capabilities(), bytes, len);
     let mut status = prefix::status(device, tiling, len, kinds * size_of::<usize>())?;
 
     let (drops_repeats, rejects) = (same.is_some(), reject.is_some());

@@ -13,9 +13,13 @@ pub(crate) fn transfer<T: Element, B: Backend>(
     may_collide: bool,
 ) -> Result<()> {
     let bytes = input.loaded_bytes().max(size_of::<T>());
-    let is_narrow = (1..size_of::<u32>()).contains(&input.stored_bytes.max(size_of::<T>()));
+    let is_narrow = (1..size_of::<u32>()).contains(&input.reads.widest.max(size_of::<T>()));
     let tuning = if is_narrow { tuning::NARROW_TRANSFER } else { tuning::TRANSFER };
     let mut tiling = tuning.tiling_for(device.capabilities(), bytes, len);
+    if input.reads.are_apart && tiling.threads > 1 {
+        // A row of one element keeps a warp's loads as near to each other as they can be.
+        tiling = Tiling { rows: tiling.rows * tiling.run, run: 1, ..tiling };
+    }
     if may_collide && device.capabilities().is_checker() {
         tiling = Tiling { threads: tuning::PLAIN_THREADS, rounds: 1, rows: 1, run: 1, ..tiling };
     }

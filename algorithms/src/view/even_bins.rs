@@ -85,7 +85,7 @@ impl EvenBins {
         }
         let is_exact = V::Item::IS_FLOAT && self.width > 0.0;
         let (nearest, split) = (op!(|x: V::Item| x.cast::<f64>()), op!(|x: V::Item| split(x)));
-        histogram::launch(device, len, size_of::<V::Item>(), counts, |counts, shape| {
+        histogram::launch(device, len, [size_of::<V::Item>(), 0], counts, |counts, shape| {
             count_even(
                 item,
                 len,

@@ -5,7 +5,7 @@ use std::fmt;
 use warpsafe::{AnyBackend, IntoVal, Random, Result, prelude::*};
 
 use super::View;
-use crate::seal::Private;
+use crate::{kernels::input::Reads, seal::Private};
 
 /// The view from [`Generate::counting`].
 #[must_use = "a view does nothing until an algorithm reads it"]
@@ -31,8 +31,8 @@ impl<T: Number, B: Backend> View for Counting<T, B> {
     type Item = T;
     type Backend = B;
 
-    fn stored_bytes(&self, _: Private) -> usize {
-        0
+    fn reads(&self, _: Private) -> Reads {
+        Reads::of::<()>()
     }
 
     fn device(&self) -> &Device<B> {

@@ -7,7 +7,7 @@ use warpsafe::{__private::blaming, Error, Result, prelude::*, resolve_range};
 use super::{Sink, get};
 use crate::{
     check::{at_least_one, same_len},
-    kernels::transfer::transfer,
+    kernels::{input::Reads, transfer::transfer},
     prelude::*,
     seal::Private,
 };
@@ -36,8 +36,8 @@ impl<V: View, U: Element, F: Fn(Val<V::Item>) -> Val<U>> View for Map<V, F> {
     type Item = U;
     type Backend = V::Backend;
 
-    fn stored_bytes(&self, private: Private) -> usize {
-        self.view.stored_bytes(private)
+    fn reads(&self, private: Private) -> Reads {
+        self.view.reads(private)
     }
 
     fn device(&self) -> &Device<V::Backend> {
@@ -86,6 +86,7 @@ impl<V> Strided<V> {
     fn inner(&self, index: Val<usize>) -> Val<usize> {
         match self.step {
             1 => index + self.start,
+            usize::MAX => self.start - index,
             step => index * step + self.start,
         }
     }
@@ -95,8 +96,8 @@ impl<V: View> View for Strided<V> {
     type Item = V::Item;
     type Backend = V::Backend;
 
-    fn stored_bytes(&self, private: Private) -> usize {
-        self.view.stored_bytes(private)
+    fn reads(&self, private: Private) -> Reads {
+        self.view.reads(private).apart_if(self.step != 1)
     }
 
     fn device(&self) -> &Device<V::Backend> {
@@ -127,6 +128,10 @@ impl<V: Sink> Sink for Strided<V> {
 
     fn may_collide(&self) -> bool {
         self.view.may_collide()
+    }
+
+    fn lies_apart(&self) -> bool {
+        self.step != 1 || self.view.lies_apart()
     }
 
     fn probe(&self) -> Result<()> {
@@ -168,8 +173,8 @@ impl<A: View, B: View<Backend = A::Backend>> View for Zip<A, B> {
     type Item = (A::Item, B::Item);
     type Backend = A::Backend;
 
-    fn stored_bytes(&self, _: Private) -> usize {
-        self.0.stored_bytes(Private).max(self.1.stored_bytes(Private))
+    fn reads(&self, _: Private) -> Reads {
+        self.0.reads(Private).and(self.1.reads(Private))
     }
 
     fn device(&self) -> &Device<A::Backend> {
@@ -200,6 +205,10 @@ impl<A: Sink, B: Sink<Backend = A::Backend>> Sink for Zip<A, B> {
 
     fn may_collide(&self) -> bool {
         self.0.may_collide() || self.1.may_collide()
+    }
+
+    fn lies_apart(&self) -> bool {
+        self.0.lies_apart() || self.1.lies_apart()
     }
 
     fn probe(&self) -> Result<()> {
@@ -257,8 +266,12 @@ impl<V: View, I: View<Item: Integer, Backend = V::Backend>> View for Gather<V, I
     type Item = V::Item;
     type Backend = V::Backend;
 
-    fn stored_bytes(&self, _: Private) -> usize {
-        self.view.stored_bytes(Private).max(self.indices.stored_bytes(Private)).max(4)
+    fn reads(&self, _: Private) -> Reads {
+        self.view
+            .reads(Private)
+            .and(self.indices.reads(Private))
+            .and(Reads::of::<u32>())
+            .apart_if(true)
     }
 
     fn device(&self) -> &Device<V::Backend> {
@@ -288,6 +301,10 @@ impl<V: Sink, I: View<Item: Integer, Backend = V::Backend>> Sink for Gather<V, I
     }
 
     fn may_collide(&self) -> bool {
+        true
+    }
+
+    fn lies_apart(&self) -> bool {
         true
     }
 

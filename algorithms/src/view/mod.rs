@@ -30,7 +30,7 @@ macro_rules! input {
             len: $crate::view::View::checked_len($view)?,
             // SAFETY: a kernel asks its input only for elements below that length.
             item: &unsafe { $crate::view::reader($view) },
-            stored_bytes: $crate::view::View::stored_bytes($view, $crate::seal::Private),
+            reads: $crate::view::View::reads($view, $crate::seal::Private),
         }
     };
 }
@@ -67,7 +67,10 @@ pub use writable::ViewMut;
 
 use self::ranges::Ranges;
 pub use self::{reproducible::Reproducible, segments::Segments, taken::Taken};
-use crate::{kernels::transfer::transfer, seal::Private, size_of};
+use crate::{
+    kernels::{input::Reads, transfer::transfer},
+    seal::Private,
+};
 
 /// A vector of a view's elements on its device.
 pub(crate) type VecOf<V> = DeviceVec<<V as View>::Item, <V as View>::Backend>;
@@ -97,10 +100,10 @@ pub trait View: Sized {
         false
     }
 
-    /// The size of the widest element that it reads from memory, or 0 if it knows of none.
+    /// What it reads from memory.
     #[doc(hidden)]
-    fn stored_bytes(&self, _: Private) -> usize {
-        size_of::<Self::Item>()
+    fn reads(&self, _: Private) -> Reads {
+        Reads::of::<Self::Item>()
     }
 
     /// The device that it lives on.
@@ -367,8 +370,8 @@ impl<V: View> View for &V {
         V::is_stored(private)
     }
 
-    fn stored_bytes(&self, private: Private) -> usize {
-        V::stored_bytes(self, private)
+    fn reads(&self, private: Private) -> Reads {
+        V::reads(self, private)
     }
 
     fn device(&self) -> &Device<V::Backend> {

@@ -6,7 +6,10 @@ use warpsafe::{Error, Result, prelude::*};
 
 use super::{Segments, get};
 use crate::{
-    check::same_len, kernels::bisect::partition_point, prelude::*, seal::Private,
+    check::same_len,
+    kernels::{bisect::partition_point, input::Reads},
+    prelude::*,
+    seal::Private,
     tuning::RANGE_HINTS,
 };
 
@@ -85,6 +88,10 @@ impl<V: View> Ranges<V> {
 impl<V: View> View for Ranges<V> {
     type Item = V::Item;
     type Backend = V::Backend;
+
+    fn reads(&self, _: Private) -> Reads {
+        Reads::of::<V::Item>().apart_if(true)
+    }
 
     fn device(&self) -> &Device<V::Backend> {
         self.view.device()

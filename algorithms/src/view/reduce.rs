@@ -9,6 +9,7 @@ use warpsafe::{
 use crate::{
     check::same_len,
     kernels::{
+        edge_bins::between_edges,
         extreme::locate_extreme,
         find::first_match,
         histogram::histogram,
@@ -16,7 +17,7 @@ use crate::{
     },
     prelude::*,
     seal::Private,
-    view::{Sink, as_slice, checked_reader, even_bins::EvenBins, reader, search::bound},
+    view::{Sink, as_slice, checked_reader, even_bins::EvenBins, reader},
 };
 
 /// Reductions of any [`View`]. All but `histogram` and `histogram_even` wait for the device. Those that look for an element stop soon after
@@ -333,12 +334,9 @@ pub trait Reduce: View {
             });
         }
         same_len(count - 1, "out", out.sink(Private).room()?)?;
-        let reached = bound(&edges, true)?;
-        as_slice(&mut out, |counts| {
-            let input = input!(&self);
-            // SAFETY: the bins are not said to be checked.
-            unsafe { histogram(input, (&|item| reached(item) - 1, false), counts) }
-        })
+        // SAFETY: it is asked only for the edges of the counts.
+        let edge = unsafe { reader(&edges) };
+        as_slice(&mut out, |counts| between_edges(input!(&self), &edge, &Val::precedes, counts))
     }
 }
 

@@ -487,18 +487,15 @@ pub(super) fn joint_len(first: &impl View, second: &impl View) -> Result<usize> 
 }
 
 /// A closure that searches a sorted view for the place before its argument's equals, or `after`.
-pub(super) fn bound<V: View<Item: Comparable>>(
+fn bound<V: View<Item: Comparable>>(
     view: &V,
     after: bool,
 ) -> Result<impl Fn(Val<V::Item>) -> Val<usize>> {
     // SAFETY: a search stays in its range.
     let item = unsafe { reader(view) };
     let (len, less) = (view.checked_len()?, Val::<V::Item>::precedes);
-    let is_before = op!(move |i: usize, needle: V::Item| match (item)(i) {
-        item if after => !(less)(needle, item),
-        item => (less)(item, needle),
-    });
-    Ok(move |needle| search(len, &|i| is_before(i, needle)))
+    let is_before = move |it, needle| if after { !less(needle, it) } else { less(it, needle) };
+    Ok(move |needle| search(len, &|i| is_before(item(i), needle)))
 }
 
 fn both_bounds<V: View<Item: Comparable>>(

@@ -2,7 +2,12 @@
 
 use warpsafe::{DeviceSliceMut, Result, prelude::*};
 
-use crate::{check::same_len, kernels::transfer::transfer, prelude::*, seal::Private};
+use crate::{
+    check::same_len,
+    kernels::{input::Reads, transfer::transfer},
+    prelude::*,
+    seal::Private,
+};
 
 /// Memory that kernels write through closures. Its names differ from those of [`View`], which
 /// the same types implement.
@@ -25,6 +30,11 @@ pub trait Sink {
 
     /// Whether two of its elements may lie in one place.
     fn may_collide(&self) -> bool {
+        false
+    }
+
+    /// Whether neighbours lie apart, or backwards.
+    fn lies_apart(&self) -> bool {
         false
     }
 
@@ -124,6 +134,10 @@ impl<S: Sink> View for Reading<'_, S> {
     type Item = S::Item;
     type Backend = S::Backend;
 
+    fn reads(&self, _: Private) -> Reads {
+        Reads::of::<S::Item>().apart_if(self.0.lies_apart())
+    }
+
     fn device(&self) -> &Device<S::Backend> {
         self.0.home()
     }
@@ -156,6 +170,10 @@ impl<S: Sink> Sink for &S {
 
     fn may_collide(&self) -> bool {
         S::may_collide(self)
+    }
+
+    fn lies_apart(&self) -> bool {
+        S::lies_apart(self)
     }
 
     fn probe(&self) -> Result<()> {

@@ -38,9 +38,15 @@ struct Merger<B> {
 
 impl<B: Backend> Merger<B> {
     /// A tile of `sorting` is a whole number of this one's.
-    fn new(device: &Device<B>, sorting: Tiling, len: usize) -> Result<Self> {
-        let threads = sorting.threads.min(tuning::MERGING_THREADS);
-        let tiling = Tiling { threads, occupancy: tuning::MERGING_BLOCKS, ..sorting };
+    fn new(device: &Device<B>, sorting: Tiling, bytes: usize, len: usize) -> Result<Self> {
+        let (threads, occupancy) = match sorting.threads {
+            threads if bytes <= size_of::<u32>() => {
+                (threads.min(tuning::MERGING_THREADS), tuning::MERGING_BLOCKS)
+            }
+            threads @ ..=tuning::MERGING_THREADS => (threads, 0),
+            _ => (tuning::MERGING_THREADS / 2, 0),
+        };
+        let tiling = Tiling { threads, occupancy, ..sorting };
         Ok(Self { cuts: device.scratch(tiling.tiles(len))?, state: device.counters(2)?, tiling })
     }
 
@@ -96,8 +102,8 @@ pub(crate) fn merge<T: Element, B: Backend>(
 ) -> Result<()> {
     let (device, len) = (first.device, first.len + second.len);
     let (capabilities, pairs) = (device.capabilities(), Pairs { len, first: first.len, both: len });
-    let mut merger =
-        Merger::new(device, tuning::MERGE.tiling_for(capabilities, size_of::<T>(), len), len)?;
+    let tiling = tuning::MERGE.tiling_for(capabilities, size_of::<T>(), len);
+    let mut merger = Merger::new(device, tiling, size_of::<T>(), len)?;
     let (first, second) = (first.item, &|i: Val<usize>| (second.item)(i - pairs.first));
     merger.merge(1, pairs, &[first, second], less, put)?;
     let grid =
@@ -151,7 +157,8 @@ pub(crate) fn merge_sort<T: Element, B: Backend>(
     if passes > 0 && passes.is_multiple_of(2) && tiling.threads >= 2 * tuning::MERGING_THREADS {
         tiling.threads /= 2;
     }
-    let (mut spare, mut merger) = (device.scratch(len)?, Merger::new(device, tiling, len)?);
+    let (mut spare, mut merger) =
+        (device.scratch(len)?, Merger::new(device, tiling, size_of::<T>(), len)?);
     let mut spare = spare.slice_mut(..);
     // It has no elements, but any fault that the data had before.
     let mut before = device.scratch(0)?;

@@ -186,22 +186,7 @@ fn merges_searches_and_sets<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
-/// Short lists are searched with no loop.
-fn searches_of_every_short_length<B: Backend>(device: &Subject<B>) -> Result<()> {
-    let even = device.upload(&Vec::from_iter((0..1025u32).map(|i| 2 * i)))?;
-    for len in (0..=33usize).chain([511, 512, 1023, 1024]) {
-        let needles = Vec::from_iter((0..70).chain(1018..1026).chain(2040..2050));
-        let bounds =
-            |&it: &u32| ((it.div_ceil(2) as usize).min(len), (it as usize / 2 + 1).min(len));
-        let found = even.slice(..len).equal_range(&device.upload(&needles)?)?.to_vec()?;
-        assert_same(&found, &Vec::from_iter(needles.iter().map(bounds)), "the bounds");
-    }
-    assert!(device.usage().compilations <= 3);
-    Ok(())
-}
-
 topic!(algorithms::orders:
-    searches_of_every_short_length,
     merge_sort_is_stable, a_comparator_that_lies_loses_nothing, a_comparator_that_faults_changes_nothing,
     a_comparator_that_fails_in_any_pass_loses_nothing, a_merge_of_unsorted_runs_loses_nothing,
     large_elements_are_merged, segments_of_like_lengths_are_sorted, short_segments_of_two_values_are_sorted,

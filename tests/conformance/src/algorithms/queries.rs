@@ -61,6 +61,21 @@ fn the_first_of_several_is_found<B: Backend>(device: &Subject<B>) -> Result<()> 
     Ok(())
 }
 
+/// Few edges are searched in shared memory, padded to a power of two.
+fn any_number_of_edges<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let (edges, values) =
+        (Vec::from_iter((0..1025u32).map(|i| 3 * i + 2)), Vec::from_iter(0..3100));
+    let (edges, values) = (device.upload(&edges)?, device.upload(&values)?);
+    let pair = op!(|x: u32| (x as u64 / 7, x % 7));
+    for len in [1, 2, 3, 16, 17, 31, 32, 33, 257, 1023, 1024, 1025] {
+        let expected = vec![3; len - 1];
+        assert_eq!(values.histogram_by_edges(edges.slice(..len))?.to_vec()?, expected);
+        let counts = values.map(pair).histogram_by_edges(edges.slice(..len).map(pair))?;
+        assert_eq!(counts.to_vec()?, expected);
+    }
+    Ok(())
+}
+
 fn histograms_by_edges<B: Backend>(device: &Subject<B>) -> Result<()> {
     let (host, values) = tabulate(device, 5001, |i| random(i) as i16)?;
     for edges in
@@ -222,5 +237,5 @@ fn bins_of_values_at_their_edges<B: Backend>(device: &Subject<B>) -> Result<()> 
 
 topic!(algorithms::queries:
     bins_of_values_at_their_edges, bins_of_integers_too_long_for_a_float,
-    the_first_of_several_is_found, histograms_by_edges,
+    the_first_of_several_is_found, histograms_by_edges, any_number_of_edges,
     a_value_with_no_bin_is_blamed_on_the_call, questions, extremes_of_floats, histograms, selections);

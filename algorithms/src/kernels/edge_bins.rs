@@ -1,0 +1,62 @@
+//! Counts elements between given edges. A block searches its own copy of them, which is padded to a power
+//! of two, so that each step is a load at a constant offset and a comparison.
+
+use warpsafe::{DeviceSliceMut, Result, prelude::*};
+
+use super::{
+    bisect::search,
+    histogram::{Shape, count_tile, histogram, launch},
+    input::{Get, Input, Relation},
+};
+use crate::{size_of, tuning::EDGE_STEPS};
+
+/// Overwrites `counts`. There is one more `edge` than there are counts, and none falls.
+pub(crate) fn between_edges<T: Element, B: Backend>(
+    input @ Input { device, len, item, .. }: Input<'_, T, B>,
+    edge: Get<'_, T>,
+    less: Relation<'_, T>,
+    counts: DeviceSliceMut<'_, usize, B>,
+) -> Result<()> {
+    let (edges, room) =
+        (counts.slice(..).checked_len()? + 1, device.capabilities().limits.shared_bytes);
+    let fits = |&steps: &u32| edges < 1 << steps && size_of::<T>() << steps <= room as usize / 4;
+    let Some(steps) = EDGE_STEPS.into_iter().find(fits) else {
+        let bin = |item| search(edges, &|i| !less(item, edge(i))) - 1;
+        // SAFETY: the bins are not said to be checked.
+        return unsafe { histogram(input, (&bin, false), counts) };
+    };
+    launch(device, len, [size_of::<T>(), size_of::<T>() << steps], counts, |counts, shape| {
+        count_between(item, len, edge, less, counts, Const((shape, steps)))
+    })
+}
+
+#[kernel(precompiled)]
+fn count_between<T: Element>(
+    t: Thread,
+    item: impl Fn(usize) -> T,
+    len: usize,
+    edge: impl Fn(usize) -> T,
+    less: impl Fn(T, T) -> bool,
+    counts: &[Atomic<usize>],
+    Const((shape, steps)): Const<(Shape, u32)>,
+) {
+    let mut edges = t.shared_slice::<T>(1 << steps);
+    for i in (t.index()..edges.len()).step_by(t.block_size()) {
+        edges[i] = edge(i.min(counts.len()));
+    }
+    // Orders the copy before the searches.
+    t.sync_block();
+    // A round's searches come before its atomics, which no load could pass, so they run side by side.
+    let bin = |i: usize| {
+        let (item, mut reached) = (item(i), 0u32);
+        #[unroll]
+        for step in (0..steps).rev() {
+            // SAFETY: all steps together are one less than the length.
+            let edge = unsafe { *edges.get_unchecked(reached as usize + ((1 << step) - 1)) };
+            reached += if less(item, edge) { 0 } else { 1 << step };
+        }
+        reached.wrapping_sub(1)
+    };
+    // SAFETY: the bins are not said to be checked.
+    unsafe { count_tile(t, (shape, false), len, bin, |bin| (bin as usize, true), |_| 0, counts) }
+}
