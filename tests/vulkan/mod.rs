@@ -76,7 +76,7 @@ group!(
     look_back
 );
 // What keeps clear of that driver's faults.
-group!(as_for_nvidia, posing(|it| it.is_nvidia = true), data, math);
+group!(as_for_nvidia, posing(|it| it.is_nvidia = true), data, math, functions);
 
 #[test]
 fn a_missing_capability_is_named() -> Result<()> {

@@ -74,16 +74,22 @@ impl Emitter<'_> {
         let result = self.module.value(code, float, &operands);
         self.module.decorate(result, Decoration::NoContraction, &[]);
         let bits = self.raw(Code::Bitcast, ty, &[result]);
-        if ty == Type::F64 && self.target.is_nvidia { self.hidden(bits) } else { bits }
+        // It clears the sign of what it knows to be an `f64` with an addition, which leaves a NaN's.
+        if ty == Type::F64 { self.hidden_from_nvidia(bits) } else { bits }
     }
 
-    /// NVIDIA's driver clears the sign of what it knows to be an `f64` with an addition, after which a
-    /// NaN still has its own.
-    fn hidden(&mut self, bits: Operand) -> Operand {
-        let zero = self.unknown_zero();
+    /// The same value, whose origin that driver cannot see. Its top word is enough for that.
+    fn hidden_from_nvidia(&mut self, value: Operand) -> Operand {
+        if !self.target.is_nvidia {
+            return value;
+        }
+        let (ty, zero) = (self.type_of(value), self.unknown_zero());
         let zero = self.unary(UnaryOp::Neg, zero);
-        let zero = self.join(&[word(0), zero], Type::U64);
-        self.apply(Code::BitwiseXor, Type::F64, &[bits, zero])
+        let zero = match ty.size() {
+            8 => self.join(&[word(0), zero], Type::U64),
+            _ => self.cast(zero, ty),
+        };
+        self.apply(Code::BitwiseXor, ty, &[value, zero])
     }
 
     fn glsl(&mut self, function: Glsl, ty: Type, src: Operand) -> Operand {
@@ -245,7 +251,13 @@ impl Emitter<'_> {
                 return self.raw(Code::ExtInst, ty, &operands);
             }
         };
-        self.apply(code, ty, &[a, b])
+        let result = self.apply(code, ty, &[a, b]);
+        // It lets what it takes for a saturating sum of bytes wrap.
+        if matches!(op, Add | Sub) && ty.size() < 4 {
+            self.hidden_from_nvidia(result)
+        } else {
+            result
+        }
     }
 
     fn comparison(&mut self, op: Comparison, a: Operand, b: Operand) -> Operand {
