@@ -207,7 +207,8 @@ impl<'a> Route<'a> {
                 }
             }
         }
-        // All lanes wait for the one that stays longest in a loop.
+        // All lanes wait for the one that stays longest in a loop. But to keep track of them costs
+        // more than to spill their variables, and is done once for a group.
         let is_uneven = self.taken().flat_map(|node| self.steps_after(node)).any(|step| {
             step.latch.is_some_and(|latch| self.parts_in(&kernel.blocks[step.block..=latch]))
         });
@@ -215,7 +216,9 @@ impl<'a> Route<'a> {
         [MAX_WIDTH, MAX_WIDTH / 2, MIN_WIDTH].into_iter().skip(is_uneven.into()).find(|&width| {
             (row.is_multiple_of(width) || (row == threads && row > width))
                 && insts * width <= MAX_LANE_INSTS
-                && (variables.len() * width <= MAX_LANE_VARIABLES || width == MIN_WIDTH)
+                && (variables.len() * width <= MAX_LANE_VARIABLES
+                    || width == MIN_WIDTH
+                    || is_uneven)
         })
     }
 
