@@ -10,7 +10,10 @@ use super::{
     input::{Input, Operator},
     transfer::transfer,
 };
-use crate::tuning::{CORES_PER_TABLE, LEAST_FOR_TABLE};
+use crate::{
+    tile::copy_alone,
+    tuning::{CORES_PER_TABLE, LEAST_FOR_TABLE},
+};
 
 pub(crate) struct Tables<T, B> {
     cells: DeviceVec<T, B>,
@@ -93,11 +96,13 @@ fn fill_tables<T: Number>(
     let (table, share) =
         (&mut cells[t.block_index() * places..][..places], len.div_ceil(t.grid_size()));
     table.fill(identity);
-    for i in t.block_index() * share..len.min((t.block_index() + 1) * share) {
-        let (place, value) = item(i);
-        if place >= table.len() {
-            return is_outside[0].store(1, Ordering::Relaxed);
-        }
-        table[place] = op(table[place], value);
+    let (start, mut is_inside) = (len.min(t.block_index() * share), true);
+    let combine = |_, (place, value): (usize, T)| match table.get_mut(place) {
+        Some(cell) => *cell = op(*cell, value),
+        None => is_inside = false,
+    };
+    copy_alone(t, share.min(len - start), |i| item(start + i), combine);
+    if !is_inside {
+        is_outside[0].store(1, Ordering::Relaxed);
     }
 }

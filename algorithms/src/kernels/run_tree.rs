@@ -50,6 +50,8 @@ pub(crate) struct Runs<'a, A> {
     /// The row that has a position's values, and the value in a row.
     pub(crate) row: &'a dyn Fn(Val<usize>) -> Val<usize>,
     pub(crate) value: &'a dyn Fn(Val<usize>, Val<usize>) -> Val<A>,
+    /// Whether the rows of neighbouring positions lie apart.
+    pub(crate) gathers: bool,
     /// What a run's first value becomes, given its key.
     pub(crate) begin: &'a dyn Fn(Val<A>, Val<usize>, Val<usize>) -> Val<A>,
     pub(crate) op: &'a dyn Fn(Val<A>, Val<A>) -> Val<A>,
@@ -66,6 +68,8 @@ struct Share {
     is_deep: bool,
     /// Whether every thread has that many.
     is_even: bool,
+    /// Whether it fetches the values of the next window ahead.
+    prefetches: bool,
 }
 
 #[device_fn]
@@ -117,7 +121,7 @@ pub(crate) fn reduce_runs<A: Element, B: Backend>(
     device: &Device<B>,
     [len, lanes]: [usize; 2],
     Partials(levels): &mut Partials<A, B>,
-    Runs { key, row, value, begin, op, put }: Runs<'_, A>,
+    Runs { key, row, gathers, value, begin, op, put }: Runs<'_, A>,
 ) -> Result<()> {
     levels.iter_mut().for_each(DeviceVec::clear_fault);
     let is_deep = device.capabilities().tile_shape == TileShape::Deep;
@@ -126,7 +130,12 @@ pub(crate) fn reduce_runs<A: Element, B: Backend>(
         true => 1 << lanes.max(1).ilog2(),
         false => lanes.div_ceil(warp::SIZE).clamp(1, WIDE_LANES),
     };
-    let share = Share { width, is_deep, is_even: lanes.is_multiple_of(width) };
+    let share = Share {
+        width,
+        is_deep,
+        is_even: lanes.is_multiple_of(width),
+        prefetches: is_deep && width == 1 && gathers,
+    };
     let most = PLAIN_THREADS.min(device.capabilities().limits.block_threads as usize);
     let threads = if width > COPIED_PIECE { 1 } else { most };
     let grid = |count: usize| Grid::covering(count * share.threads(lanes), threads);
@@ -160,6 +169,13 @@ fn leaves<A: Element>(
     let from = window * FAN_IN;
     if from >= len {
         return;
+    }
+    if share.prefetches {
+        // A core would not get far ahead of the branches below by itself.
+        for later in (from + FAN_IN).min(len)..(from + 2 * FAN_IN).min(len) {
+            let row = row(later);
+            t.prefetch(|| value(row, thread));
+        }
     }
     let mut start = run_start(&key, from);
     let boundary = start + (from - start).next_multiple_of(FAN_IN);

@@ -14,7 +14,11 @@ pub(crate) fn transfer<T: Element, B: Backend>(
 ) -> Result<()> {
     let bytes = input.loaded_bytes().max(size_of::<T>());
     let is_narrow = (1..size_of::<u32>()).contains(&input.reads.widest.max(size_of::<T>()));
-    let tuning = if is_narrow { tuning::NARROW_TRANSFER } else { tuning::TRANSFER };
+    let tuning = if is_narrow && !input.reads.are_apart {
+        tuning::NARROW_TRANSFER
+    } else {
+        tuning::TRANSFER
+    };
     let mut tiling = tuning.tiling_for(device.capabilities(), bytes, len);
     if input.reads.are_apart && tiling.threads > 1 {
         // A row of one element keeps a warp's loads as near to each other as they can be.

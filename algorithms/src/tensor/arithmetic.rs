@@ -16,6 +16,32 @@ pub(super) fn combine<T: Number>(reduction: Reduction, a: Val<T>, b: Val<T>) -> 
     }
 }
 
+/// The same where the first is that of many, and so an extreme seldom changes.
+pub(super) fn combine_mostly_first<T: Number>(
+    reduction: Reduction,
+    a: Val<T>,
+    b: Val<T>,
+) -> Val<T> {
+    let whole = |a, b| combine(reduction, a, b);
+    match reduction {
+        Reduction::Max if T::IS_FLOAT => op!(|a: T, b: T| if b < a {
+            a
+        } else if a < b {
+            b
+        } else {
+            (whole)(a, b)
+        })(a, b),
+        Reduction::Min if T::IS_FLOAT => op!(|a: T, b: T| if a < b {
+            a
+        } else if b < a {
+            b
+        } else {
+            (whole)(a, b)
+        })(a, b),
+        _ => whole(a, b),
+    }
+}
+
 /// The value that [`combine`] can start from with no change to the result.
 pub(super) fn identity<T: Number>(reduction: Reduction) -> T {
     match reduction {

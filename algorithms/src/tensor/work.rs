@@ -4,7 +4,10 @@ use warpsafe::{DeviceSlice, DeviceSliceMut, Result, Summable, prelude::*};
 
 use super::{
     Reduction, Scatter,
-    arithmetic::{WideSum, combine, identity, one_nan, same_bits, wide_add, wide_mean, wide_term},
+    arithmetic::{
+        WideSum, combine, combine_mostly_first, identity, one_nan, same_bits, wide_add, wide_mean,
+        wide_term,
+    },
     geometry::{Geometry, is_bucket},
     order::{Carried, Order},
 };
@@ -268,6 +271,7 @@ impl<T: Summable, B: Backend> Work<T, B> {
             |result, key, lane| unsafe { out.traced_store(place(key, lane), T::narrow(result)) };
 
         let (key, own) = (&*order.keys(), usize::from(include_self));
+        let gathers = matches!(carried, Carried::Numbers(_));
         match totals {
             Totals::Plain(partials) => {
                 let op = &|a, b| combine(reduction, a, b);
@@ -286,7 +290,7 @@ impl<T: Summable, B: Backend> Work<T, B> {
                     device,
                     sizes,
                     partials,
-                    Runs { key, row, value: &value, begin, op, put },
+                    Runs { key, row, gathers, value: &value, begin, op, put },
                 )
             }
             Totals::Wide(partials) => {
@@ -299,7 +303,12 @@ impl<T: Summable, B: Backend> Work<T, B> {
                 let mean =
                     op!(|sum: WideSum, count: usize| wide_mean::<T::Total>(sum, count + own));
                 let put = &|sum, count, key, lane| store(mean(sum, count), key, lane);
-                reduce_runs(device, sizes, partials, Runs { key, row, value, begin, op, put })
+                reduce_runs(
+                    device,
+                    sizes,
+                    partials,
+                    Runs { key, row, gathers, value, begin, op, put },
+                )
             }
         }
     }
@@ -342,7 +351,9 @@ fn scatter_atomically<T: Summable, B: Backend>(
     let op = &|a, b| combine(reduction, a, b);
     let spread = match &mut gathering {
         Some(Gathering::Bins(bins)) => Some(bins.fill(input!(&pairs))?),
-        Some(Gathering::Tables(tables)) => Some(tables.fill(input!(&pairs), start, op)?),
+        Some(Gathering::Tables(tables)) => Some(
+            tables.fill(input!(&pairs), start, &|a, b| combine_mostly_first(reduction, a, b))?,
+        ),
         None => None,
     };
     // Adding a zero changes only −0. Counting those comes first, since the check waits for the device.

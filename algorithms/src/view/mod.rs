@@ -219,7 +219,9 @@ pub trait View: Sized {
         starts: impl View<Item: Integer, Backend = Self::Backend>,
         lengths: impl View<Item: Integer, Backend = Self::Backend>,
     ) -> Result<DeviceVec<Self::Item, Self::Backend>> {
-        Ranges::new(self, starts, lengths)?.to_device_vec()
+        let ranges = Ranges::new(self, starts, lengths)?;
+        let mut out = ranges.device().scratch(ranges.checked_len()?)?;
+        ranges.write(&mut out).map(|()| out)
     }
 
     /// [`gather_ranges`](Self::gather_ranges) into a view that is as long as all the ranges.
@@ -238,7 +240,7 @@ pub trait View: Sized {
         lengths: impl View<Item: Integer, Backend = Self::Backend>,
         out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
     ) -> Result<()> {
-        write_out(Ranges::new(self, starts, lengths)?, out)
+        Ranges::new(self, starts, lengths)?.write(out)
     }
 
     /// Segments of `len` elements each, of which the last may be shorter.

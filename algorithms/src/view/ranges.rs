@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use warpsafe::{Error, Result, prelude::*};
 
-use super::{Segments, get};
+use super::{Segments, checked_reader, get, output, write_out};
 use crate::{
     check::same_len,
     kernels::{bisect::partition_point, input::Reads},
     prelude::*,
     seal::Private,
-    tuning::RANGE_HINTS,
+    tile::{Tiling, copy_alone},
+    tuning::{NARROW_TRANSFER, RANGE_HINTS},
 };
 
 pub(super) struct Ranges<V: View> {
@@ -79,9 +80,54 @@ impl<V: View> Ranges<V> {
         Ok(Self { view, offsets: Offsets(Arc::new(offsets)), shifts, hints, len })
     }
 
+    /// Writes the elements to a view of their length.
+    pub(super) fn write(
+        self,
+        mut out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
+    ) -> Result<()> {
+        let (device, len) = (self.device(), self.len);
+        let tiling = NARROW_TRANSFER.tiling(device.capabilities(), size_of::<V::Item>());
+        if tiling.threads > 1 {
+            return write_out(self, out);
+        }
+        let (sink, item) = (out.sink(Private), checked_reader(&self.view)?);
+        // SAFETY: the kernel puts only indices below the length.
+        let put = unsafe { output(&sink, "out", len)? };
+        let Self { offsets, shifts, hints, .. } = &self;
+        tiling.launch(
+            copy_in_turn(item, len, &*offsets.0, shifts, hints, put, Const(tiling)),
+            device,
+            len,
+        )
+    }
+
     pub(super) fn segments(self) -> Segments<Self, Offsets<V::Backend>> {
         let offsets = Offsets(self.offsets.0.clone());
         Segments::valid(self, offsets)
+    }
+}
+
+/// A thread that is alone copies each range of its tile as a whole.
+#[kernel(precompiled)]
+fn copy_in_turn<T: Element>(
+    t: Thread,
+    item: impl Fn(usize) -> T,
+    len: usize,
+    offsets: &[usize],
+    shifts: &[usize],
+    hints: &[usize],
+    put: impl Fn(usize, T),
+    Const(tiling): Const<Tiling>,
+) {
+    let tile = tiling.tile(t.block_index(), len);
+    let (mut at, end) = (tile.start, tile.start + tile.len);
+    for range in hints[tile.start / RANGE_HINTS]..shifts.len() {
+        let (stop, from) = (offsets[range + 1].clamp(at, end), at + shifts[range]);
+        copy_alone(t, stop - at, |i| item(from + i), |i, it| put(at + i, it));
+        at = stop;
+        if at == end {
+            break;
+        }
     }
 }
 
