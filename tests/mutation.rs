@@ -230,6 +230,10 @@ workloads! {
     float_scan: |device| keys(device, LEN)?.map(|key| key.cast::<f32>()).inclusive_scan(Sum).map(drop),
     filter: |device| keys(device, LEN)?.filter(op!(|key| key % 3 == 0)).map(drop),
     histogram: |device| keys(device, LEN)?.map(|key| key % 1000).histogram(1000).map(drop),
+    histogram_by_edges: |device| {
+        let edges = device.upload(&Vec::from_iter((0..100).map(|edge| edge * 10)))?;
+        keys(device, LEN)?.map(|key| key % 1000).histogram_by_edges(&edges).map(drop)
+    },
     segments: |device| keys(device, LEN)?.chunks(7).sum().map(drop),
     scatter: |device| {
         let (index, src) = (keys(device, LEN)?.map(|key| key % 100).to_device_vec()?, keys(device, LEN)?);

@@ -202,6 +202,7 @@ pub(crate) const COUNTERS: usize = 8192;
 
 /// The steps of a search among edges that lie in shared memory. Each is another kernel to compile.
 pub(crate) const EDGE_STEPS: [u32; 2] = [5, 10];
+const _: () = assert!(1 << EDGE_STEPS[1] <= COUNTERS, "a block counts their bins on its own");
 
 // The radix sort.
 

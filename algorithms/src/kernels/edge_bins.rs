@@ -19,13 +19,16 @@ pub(crate) fn between_edges<T: Element, B: Backend>(
 ) -> Result<()> {
     let (edges, room) =
         (counts.slice(..).checked_len()? + 1, device.capabilities().limits.shared_bytes);
-    let fits = |&steps: &u32| edges < 1 << steps && size_of::<T>() << steps <= room as usize / 4;
+    // Then the counters fit beside the edges, so the bins are few.
+    let bytes = size_of::<T>().max(size_of::<u32>());
+    let fits = |&steps: &u32| edges < 1 << steps && bytes << steps <= room as usize / 4;
     let Some(steps) = EDGE_STEPS.into_iter().find(fits) else {
         let bin = |item| search(edges, &|i| !less(item, edge(i))) - 1;
         // SAFETY: the bins are not said to be checked.
         return unsafe { histogram(input, (&bin, false), counts) };
     };
     launch(device, len, [size_of::<T>(), size_of::<T>() << steps], counts, |counts, shape| {
+        debug_assert!(shape.0, "only few bins have a barrier before the counting");
         count_between(item, len, edge, less, counts, Const((shape, steps)))
     })
 }
@@ -40,12 +43,11 @@ fn count_between<T: Element>(
     counts: &[Atomic<usize>],
     Const((shape, steps)): Const<(Shape, u32)>,
 ) {
+    // The barrier of `count_tile` orders this copy before the searches.
     let mut edges = t.shared_slice::<T>(1 << steps);
     for i in (t.index()..edges.len()).step_by(t.block_size()) {
         edges[i] = edge(i.min(counts.len()));
     }
-    // Orders the copy before the searches.
-    t.sync_block();
     // A round's searches come before its atomics, which no load could pass, so they run side by side.
     let bin = |i: usize| {
         let (item, mut reached) = (item(i), 0u32);

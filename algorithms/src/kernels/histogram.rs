@@ -66,7 +66,8 @@ fn count_bins<T: Element>(
 }
 
 /// `guess` gives an element's bin and whether it is sure of that. Only where it is not is `bin` asked.
-/// An element that names no bin is not counted. The whole block must call it.
+/// An element that names no bin is not counted. The whole block must call it. If the bins are few,
+/// it passes a barrier before the first guess.
 ///
 /// # Safety
 ///

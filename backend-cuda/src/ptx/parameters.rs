@@ -80,8 +80,7 @@ impl Parameters {
     fn pack_after(&self, first: [u64; 4], place: u32, dispatch: &Dispatch<'_>) -> Vec<u8> {
         let last = u64::from(place) << 32 | u64::from(dispatch.dynamic_shared_bytes);
         let buffers = dispatch.buffers.iter().map(|it| it.buffer.0.wrapping_add(it.offset as u64));
-        let mut packed = Vec::with_capacity(self.bytes + size_of::<u64>());
-        packed.resize(packed.capacity(), 0);
+        let mut packed = vec![0; self.bytes + size_of::<u64>()];
         let mut put = |at: usize, word: u64| packed[at..][..8].copy_from_slice(&word.to_le_bytes());
         (0..).step_by(8).zip(first.into_iter().chain([last])).for_each(|(at, word)| put(at, word));
         buffers.enumerate().for_each(|(index, word)| put(Self::buffer(index), word));
