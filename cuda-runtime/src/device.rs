@@ -16,9 +16,8 @@ use crate::{
     watch::Watch,
 };
 
-/// Together as many blocks as the simulator keeps resident. Grids that are sized by these stay small.
-pub(crate) const MULTIPROCESSORS: u64 = 4;
-pub(crate) const RESIDENT_BLOCKS: u64 = 16;
+/// As many blocks as the simulator keeps resident, so that grids which fill the device stay small.
+const RESIDENT_BLOCKS: u64 = 64;
 pub(crate) const RESIDENT_THREADS: u64 = 2048;
 /// The shared memory of a block: without asking for more, and at most.
 pub(crate) const SHARED_BYTES: [u64; 2] = [48 << 10, 227 << 10];
@@ -70,9 +69,24 @@ impl Device {
         0x1000_0000 + 16 * self.handles
     }
 
+    /// Whether it has the features of compute capability 9.0.
+    pub(crate) fn is_hopper(&self) -> bool {
+        self.modules.architecture >= 90
+    }
+
+    /// Programs count on one for each block of the largest cluster.
+    pub(crate) fn multiprocessors(&self) -> u64 {
+        if self.is_hopper() { 16 } else { 4 }
+    }
+
+    pub(crate) fn blocks_per_multiprocessor(&self) -> u64 {
+        RESIDENT_BLOCKS / self.multiprocessors()
+    }
+
     pub(crate) fn properties(&self) -> [Property; 47] {
         let architecture = u64::from(self.modules.architecture.max(ARCHITECTURE));
-        let is_hopper = u64::from(architecture >= 90);
+        let is_hopper = u64::from(self.is_hopper());
+        let (processors, blocks) = (self.multiprocessors(), self.blocks_per_multiprocessor());
         [
             (1, 320, 4, BLOCK[0]), // maxThreadsPerBlock
             (2, 324, 4, BLOCK[0]), // maxThreadsDim
@@ -89,7 +103,7 @@ impl Device {
             (13, 0, 0, 1_000_000),           // the clock, in kHz
             (14, 368, 8, 512),               // textureAlignment
             (15, 0, 0, 1),                   // copies overlap kernels
-            (16, 384, 4, MULTIPROCESSORS),   // multiProcessorCount
+            (16, 384, 4, processors),        // multiProcessorCount
             (19, 392, 4, 1),                 // canMapHostMemory
             (31, 560, 4, 1),                 // concurrentKernels
             (36, 0, 0, 1_000_000),           // the memory's clock
@@ -114,7 +128,7 @@ impl Device {
             (95, 668, 4, 1),                 // cooperativeLaunch
             (97, 672, 8, SHARED_BYTES[1]),   // sharedMemPerBlockOptin
             (99, 704, 4, 1),                 // hostRegisterSupported
-            (106, 688, 4, RESIDENT_BLOCKS),  // maxBlocksPerMultiProcessor
+            (106, 688, 4, blocks),           // maxBlocksPerMultiProcessor
             (108, 600, 4, 1 << 19),          // persistingL2CacheMaxSize
             (109, 692, 4, 1 << 27),          // accessPolicyMaxWindowSize
             (113, 712, 4, 1),                // hostRegisterReadOnlySupported

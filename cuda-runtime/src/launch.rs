@@ -17,7 +17,7 @@ use crate::{
     history::{Access, Agent, Effect, Sharing},
     link::words,
     memory::Kind,
-    modules::{Found, Program, setup},
+    modules::{Found, Program},
     races::{Turn, is_users, short},
     stacks::Stack,
 };
@@ -151,7 +151,7 @@ impl Call<'_> {
         self.load(kernel.module)?;
         let (memory, starts) =
             (&self.device.memory, self.device.modules.all[&kernel.module].variables.clone());
-        let mut setup = setup(shape.block);
+        let mut setup = self.device.setup(shape.block);
         setup.cluster_size = shape.cluster;
         let constants = kernel.ptx.variables().iter().enumerate().filter(|it| it.1.is_constant);
         setup.set_variables =

@@ -9,7 +9,7 @@ use warpsafe_simulator::direct::Prepared;
 
 use crate::{
     call::Call,
-    device::{MULTIPROCESSORS, SHARED_BYTES},
+    device::{Device, SHARED_BYTES},
     errors::{Code, Outcome, Stop, unknown},
     fatbin::{self, Ptx},
     memory::Kind,
@@ -58,11 +58,14 @@ pub(crate) struct Program {
     pub(crate) is_open: bool,
 }
 
-/// That of a launch with no buffers.
-pub(crate) fn setup(block: [u32; 3]) -> Setup {
-    let mut setup = Setup::new(block);
-    (setup.multiprocessors, setup.has_grid_barrier) = (Some(MULTIPROCESSORS as u32), true);
-    setup
+impl Device {
+    /// That of a launch with no buffers.
+    pub(crate) fn setup(&self, block: [u32; 3]) -> Setup {
+        let mut setup = Setup::new(block);
+        (setup.multiprocessors, setup.has_grid_barrier) =
+            (Some(self.multiprocessors() as u32), true);
+        setup
+    }
 }
 
 impl Found {
@@ -208,7 +211,7 @@ impl Call<'_> {
             .iter()
             .position(|it| it.symbol == symbol)
             .ok_or_else(|| Stop::Refusal(NO_PTX.into()))?;
-        let kernel = ptx.lower(index, &setup([1; 3]))?;
+        let kernel = ptx.lower(index, &self.device.setup([1; 3]))?;
         let modules = &mut self.device.modules;
         let found = Found {
             module,

@@ -164,6 +164,15 @@ impl Call<'_> {
         self.session.reporter.send(Report::new("", vec![finding]));
     }
 
+    /// A copy races with itself from that byte of its destination.
+    pub(crate) fn report_overlap(&mut self, name: &str, stack: &Stack, byte: u64) {
+        let message = format!("the source and the destination of `{name}` overlap");
+        let mut finding = Finding::new(FindingKind::StreamRace, message, vec![stack.site()]);
+        finding.labels.push(format!("it reads byte {byte} of its destination"));
+        help(&mut finding, "a copy has no order, so go through a third buffer");
+        self.session.reporter.report(finding);
+    }
+
     /// Drops the history of all that the host has waited for.
     pub(crate) fn forget_history(&mut self) {
         let device = &mut *self.device;

@@ -82,6 +82,23 @@ impl Transfer {
     pub(crate) fn source(&self) -> Option<Side> {
         if let Source::Memory(side) = self.from { Some(side) } else { None }
     }
+
+    /// The first address that it both reads and writes, unless it copies each byte onto itself.
+    fn overlap(&self) -> Option<u64> {
+        let sides = [self.to, self.source()?];
+        let [to, from] = sides.map(|it| it.starts(self.extent));
+        if to.eq(from) {
+            return None;
+        }
+        let [mut to, mut from] = sides.map(|it| it.starts(self.extent).peekable());
+        while let (Some(&written), Some(&read)) = (to.peek(), from.peek()) {
+            if written.abs_diff(read) < self.extent[0] {
+                return Some(written.max(read));
+            }
+            if written < read { &mut to } else { &mut from }.next();
+        }
+        None
+    }
 }
 
 /// The allocation that an end lies in, or `None` for pageable memory.
@@ -148,6 +165,9 @@ impl Call<'_> {
         turn: &Turn,
     ) -> Outcome {
         let (places, extent @ [width, ..]) = (self.places(transfer)?, transfer.extent);
+        if let Some(address) = transfer.overlap() {
+            self.report_overlap(name, stack, address - transfer.to.start);
+        }
         for (side, place, effect) in [
             (transfer.source(), places[1], Effect::READ),
             (Some(transfer.to), places[0], Effect::WRITE),

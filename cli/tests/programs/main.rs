@@ -21,7 +21,7 @@ use serde_json::Value;
 const FOLDER: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/programs");
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/sources");
 
-static FAULTS: LazyLock<bool> = LazyLock::new(|| builds("faults.cu -o faults"));
+static FAULTS: LazyLock<bool> = LazyLock::new(|| builds("faults.cu -arch=sm_90 -o faults"));
 
 fn warpsafe(flags: &str) -> Command {
     fs::create_dir_all(FOLDER).unwrap();
@@ -76,6 +76,14 @@ fn the_runtime_does_what_a_gpu_does() {
             "host\nkernel 7\nok\n"
         );
         Outcome::of(Command::new(file("runtime")).output().unwrap()).exits(2).says("warpsafe run");
+    }
+}
+
+#[test]
+fn thrust_works_in_place_but_not_on_ranges_that_overlap() {
+    if builds("thrust.cu -o thrust") {
+        assert_eq!(run("./thrust").exits(0).says("0 errors").stdout, "ok\n");
+        run("./thrust overlaps").exits(1).says("overlap");
     }
 }
 
@@ -159,7 +167,7 @@ fn each_fault_is_found_once_at_its_lines() {
         let name = pair[1].strip_prefix("void ")?.strip_suffix("() {")?;
         Some((severity, kind, name))
     });
-    assert_eq!(cases.clone().count(), 20);
+    assert_eq!(cases.clone().count(), 21);
     for (severity, kind, name) in cases.filter(|_| *FAULTS) {
         let report = format!("{name}.json");
         let outcome = run(&format!("--format json --output {report} ./faults {name}"))

@@ -3,7 +3,7 @@
 use super::{Handled, int};
 use crate::{
     call::Call,
-    device::{BLOCK, MULTIPROCESSORS, RESIDENT_BLOCKS, RESIDENT_THREADS, SHARED_BYTES},
+    device::{BLOCK, RESIDENT_THREADS, SHARED_BYTES},
     errors::{Code, Outcome, Stop, fail, lacks, require, unknown},
     launch::Shape,
     link::bytes_of,
@@ -67,7 +67,8 @@ impl Call<'_> {
             && shared_bytes <= self.shared_limit(function)?;
         let by_memory = SHARED_BYTES[1] / kernel.shared_bytes.saturating_add(shared_bytes).max(1);
         Ok(if fits {
-            RESIDENT_BLOCKS.min(RESIDENT_THREADS / threads.next_multiple_of(32)).min(by_memory)
+            let by_threads = RESIDENT_THREADS / threads.next_multiple_of(32);
+            self.device.blocks_per_multiprocessor().min(by_threads).min(by_memory)
         } else {
             0
         })
@@ -85,7 +86,8 @@ impl Call<'_> {
         if is_cooperative {
             let [blocks, threads] =
                 [shape.grid, shape.block].map(|it| it.map(u64::from).iter().product());
-            let most = MULTIPROCESSORS * self.occupancy(function, threads, shape.shared_bytes)?;
+            let most = self.device.multiprocessors()
+                * self.occupancy(function, threads, shape.shared_bytes)?;
             require(blocks <= most, Code::TOO_MANY_BLOCKS, || {
                 format!("it has {blocks} blocks, and {most} can be resident")
             })?;
@@ -107,7 +109,8 @@ impl Call<'_> {
                     shape.cluster = Some([value, value >> 32, more].map(|it| it as u32))
                         .filter(|it| *it != [0; 3])
                 }
-                DEPENDENT => shape.is_dependent = int(value) != 0,
+                // An older device ignores it, and its kernels have no instruction to wait with.
+                DEPENDENT => shape.is_dependent = int(value) != 0 && self.device.is_hopper(),
                 7 | 12 => return lacks("a launch that records an event"),
                 // The others concern speed.
                 _ => {}
@@ -174,7 +177,8 @@ impl Call<'_> {
                 let cluster = cluster.or(self.function(b)?.entry().cluster_size).unwrap_or([1; 3]);
                 let [threads, size] = [block, cluster]
                     .map(|it| it.iter().fold(1, |all: u64, &n| all.saturating_mul(n.into())));
-                let blocks = MULTIPROCESSORS * self.occupancy(b, threads, shared_bytes)?;
+                let blocks =
+                    self.device.multiprocessors() * self.occupancy(b, threads, shared_bytes)?;
                 self.link.put_int(a, blocks.div_ceil(size.max(1)))?;
             }
             "cudaFuncSetAttribute" | "cuFuncSetAttribute" if int(b) == LARGE_CLUSTERS => {
@@ -244,7 +248,7 @@ impl Call<'_> {
                     let shared_bytes = if d == 0 { e } else { self.call_back(d, [threads, 0, 0])? };
                     best = best.max((self.occupancy(c, threads, shared_bytes)? * threads, threads));
                 }
-                self.link.put_int(a, best.0 / best.1 * MULTIPROCESSORS)?;
+                self.link.put_int(a, best.0 / best.1 * self.device.multiprocessors())?;
                 self.link.put_int(b, best.1)?;
             }
             "cuModuleLoadData"

@@ -22,6 +22,9 @@ use crate::{
 /// Finding and counting a race costs about as much as this many steps.
 const RACE_COST: u64 = 8;
 
+const LOOKS_BACK: &str = "this kernel of the toolkit waits for the blocks before it, which is enough for an\n\
+                          algorithm that is documented to work in place, and for no other";
+
 /// What an access does, in the words of its source, where a volatile one is not called atomic.
 pub(super) fn verb(point: &Point) -> AccessKind {
     match (point.volatile, point.writes()) {
@@ -316,7 +319,11 @@ impl Turn<'_, '_> {
             let is_spare = launch.code.kernel.of_toolkit
                 && (kind, race.reach) == (FindingKind::SharedRace, Reach::Warp)
                 && race.point == target.access.point as usize;
-            let is_mild = race.same_value || lockstep || is_spare;
+            // Its selections in place count on the wait for the blocks before, which has no fence.
+            let looks_back = launch.code.kernel.of_toolkit
+                && (earlier.read_only || own.read_only)
+                && launch.code.points.iter().any(|it| it.kind == AccessKind::AtomicRead);
+            let is_mild = race.same_value || lockstep || is_spare || looks_back;
             let severity = if is_mild { Severity::Warning } else { Severity::Error };
             let reads = [race.point, target.access.point as usize].into_iter();
             let reads = reads.filter(|&it| {
@@ -361,6 +368,7 @@ impl Turn<'_, '_> {
                     finding.actors.push(Actor::new(thread, Some(point.kind)));
                 }
                 finding.notes.extend(pair.remark().map(String::from));
+                finding.notes.extend(looks_back.then(|| LOOKS_BACK.into()));
                 let element = launch.code.kernel.array(own.array).element_size;
                 if element > own.size as u64 && own.unit == Unit::Thread {
                     let within = location.byte as u64 % element;

@@ -67,6 +67,13 @@ void freed_under_a_kernel() {
   cudaFreeAsync(it, one);  // freed_under_a_kernel
 }
 
+// error stream-race
+void rows_overlap() {
+  cudaMemcpy2D(x + 4, 32, x, 32, 16, 4, cudaMemcpyDeviceToDevice);
+  cudaMemcpy(x, x, BYTES, cudaMemcpyDeviceToDevice);
+  cudaMemcpy2D(x + 5, 32, x, 32, 16, 4, cudaMemcpyDeviceToDevice);  // rows_overlap
+}
+
 // error use-after-free
 void freed_then_launched() {
   cudaFree(x);        // freed_then_launched
@@ -184,6 +191,6 @@ int main(int, char** arguments) {
   CASE(freed_under_a_kernel) CASE(freed_then_launched) CASE(freed_twice) CASE(freed_then_read)
   CASE(ignored_result) CASE(empty_grid) CASE(half_written) CASE(pageable) CASE(past_the_end)
   CASE(followed_on_the_host) CASE(many_launches) CASE(leaky) CASE(managed_half_written) CASE(pinned_half_written) CASE(hasty_node)
-  CASE(crashes) CASE(hangs) CASE(fails) CASE(echoes) CASE(unsupported) CASE(slow) CASE(answers)
+  CASE(crashes) CASE(hangs) CASE(fails) CASE(echoes) CASE(unsupported) CASE(slow) CASE(answers) CASE(rows_overlap)
   cudaFree(x), cudaFree(first), cudaFreeHost(pinned), cudaFree(managed);
 }

@@ -193,6 +193,9 @@ void try_images() {
 }
 
 int main(int count, char**) {
+  int multiprocessors;
+  OK(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0));
+  IS(multiprocessors >= 16, true);  // A grid of one block for each holds any cluster.
   try_launches(count == 1);
   try_fragments<16, 16, 16, half, half>(), try_fragments<32, 8, 16, half, float>(), try_fragments<8, 32, 16, nv_bfloat16, float>();
   try_fragments<16, 16, 8, float, float, wmma::precision::tf32>(), try_fragments<8, 8, 4, double, double>();
