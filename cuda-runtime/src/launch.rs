@@ -294,6 +294,7 @@ impl Call<'_> {
         for touch in touched {
             let sharing = match touch.scope {
                 None => Sharing::Nobody,
+                Some(Scope::System) if touch.writes && program.releases => Sharing::Flag,
                 Some(Scope::System) => Sharing::Anybody,
                 Some(_) => Sharing::Kernels,
             };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use warpsafe_core::ir::{CheckKind, Op};
+use warpsafe_core::ir::{CheckKind, Op, Scope};
 use warpsafe_ptx_reader::{Entry, Setup};
 use warpsafe_simulator::direct::Prepared;
 
@@ -56,6 +56,8 @@ pub(crate) struct Program {
     pub(crate) prepared: Prepared,
     /// Whether it has a pointer of unknown origin, which may lead wherever memory points.
     pub(crate) is_open: bool,
+    /// Whether it has a fence or an atomic that releases to the host.
+    pub(crate) releases: bool,
 }
 
 impl Device {
@@ -245,8 +247,17 @@ impl Call<'_> {
         let lowered = kernel.ptx.lower(kernel.index, &key.2)?;
         let is_open =
             lowered.insts().any(|it| matches!(it.op, Op::Check { kind: CheckKind::Address, .. }));
-        let program =
-            Arc::new(Program { prepared: self.session.simulator.prepare(lowered)?, is_open });
+        let releases = lowered.insts().any(|it| match it.op {
+            Op::Fence { order, scope }
+            | Op::AtomicStore { order, scope, .. }
+            | Op::AtomicUpdate { order, scope, .. }
+            | Op::CompareExchange { order, scope, .. } => {
+                order.releases() && scope == Scope::System
+            }
+            _ => false,
+        });
+        let prepared = self.session.simulator.prepare(lowered)?;
+        let program = Arc::new(Program { prepared, is_open, releases });
         programs.insert(key, program.clone());
         Ok(program)
     }

@@ -39,9 +39,11 @@ impl Clock {
     }
 
     pub(crate) fn join(&mut self, other: &Self) {
-        for (&lane, &time) in &other.0 {
-            self.0.entry(lane).and_modify(|own| *own = time.max(*own)).or_insert(time);
-        }
+        other.0.iter().for_each(|(&lane, &time)| self.cover(Moment { lane, time }));
+    }
+
+    pub(crate) fn cover(&mut self, Moment { lane, time }: Moment) {
+        self.0.entry(lane).and_modify(|own| *own = time.max(*own)).or_insert(time);
     }
 }
 
@@ -68,7 +70,7 @@ pub(crate) struct Waited {
     /// The time of its last wait for the whole device.
     floor: u64,
     clock: Clock,
-    /// What is before a callback, which may have told any thread so.
+    /// What is before a callback, which may have told any thread so, or before a flag that the host has read.
     pub(crate) announced: Clock,
 }
 

@@ -118,7 +118,7 @@ impl Call<'_> {
         else {
             return self.check_poison(&access);
         };
-        let (own, whole, waited) = (it.start, [it.start, it.end()], &self.device.order.waited);
+        let (own, whole, waited) = (it.start, [it.start, it.end()], &mut self.device.order.waited);
         if let Some(free) = &it.freed {
             self.session.reporter.report(it.use_after(free, "the host", access.stack.site()));
             return Ok(whole);
@@ -132,6 +132,9 @@ impl Call<'_> {
             return Ok(whole);
         }
         let touched = it.offset(start)..it.offset(start.saturating_add(bytes).min(it.end()));
+        if !effect.writes {
+            it.history.flags(touched.start).for_each(|moment| waited.announced.cover(moment));
+        }
         let races = it
             .history
             .races(effect, &ByteSet::from_iter(Some(touched.clone())), |it| waited.excuses(it));

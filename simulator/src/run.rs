@@ -183,7 +183,9 @@ fn serially(attempt: &Attempt<'_>, meter: &Meter<'_>) -> Result<Run> {
         let due = resident.is_empty() || stuck || may_wait || starves;
         if room(started, &resident) && (due || machine.schedule.toss()) {
             let mut block = spare.pop().map_or_else(|| Cluster::new(&machine), Ok)?;
-            block.start(launch, schedule.block(started));
+            // The toolkit knows that its GPUs start blocks in order, which CUDA promises no one else.
+            let index = if launch.code.looks_back { started } else { schedule.block(started) };
+            block.start(launch, index);
             resident.push(block);
             (started, idle, busy) = (started + 1, 0, 0);
         }

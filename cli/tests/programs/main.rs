@@ -83,7 +83,9 @@ fn the_runtime_does_what_a_gpu_does() {
 fn thrust_works_in_place_but_not_on_ranges_that_overlap() {
     if builds("thrust.cu -o thrust") {
         assert_eq!(run("./thrust").exits(0).says("0 errors").stdout, "ok\n");
-        run("./thrust overlaps").exits(1).says("overlap");
+        run("--resident-blocks 2 ./thrust").exits(0);
+        run("./thrust copy").exits(1).says("error[stream-race]");
+        run("./thrust scan").exits(1).says("error[global-race]");
     }
 }
 
@@ -167,7 +169,7 @@ fn each_fault_is_found_once_at_its_lines() {
         let name = pair[1].strip_prefix("void ")?.strip_suffix("() {")?;
         Some((severity, kind, name))
     });
-    assert_eq!(cases.clone().count(), 21);
+    assert_eq!(cases.clone().count(), 23);
     for (severity, kind, name) in cases.filter(|_| *FAULTS) {
         let report = format!("{name}.json");
         let outcome = run(&format!("--format json --output {report} ./faults {name}"))
@@ -193,6 +195,13 @@ fn each_fault_is_found_once_at_its_lines() {
             );
         }
         assert!(name != "past_the_end" || outcome.stdout == "700 700 0 700", "{}", outcome.stdout);
+    }
+}
+
+#[test]
+fn a_host_that_reads_a_released_flag_may_read_what_it_announces() {
+    if *FAULTS {
+        assert_eq!(run("./faults polls").exits(0).stdout, "77");
     }
 }
 

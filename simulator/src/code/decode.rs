@@ -168,6 +168,8 @@ impl Code {
             schedule_dependent,
             has_active_mask,
             is_pipelined,
+            looks_back: kernel.of_toolkit
+                && points.iter().any(|it| it.kind == AccessKind::AtomicRead),
             has_unpolled_lags,
             has_tickets: kernel.language == ir::Language::Cuda
                 && points.iter().any(|it| it.volatile || it.scope == Some(Scope::Block)),

@@ -64,6 +64,9 @@ pub(crate) struct Code {
     pub(crate) has_tickets: bool,
     /// Whether it has agents or a cluster, whose accesses no barrier of a block ends.
     pub(crate) is_pipelined: bool,
+    /// Whether it is a kernel of the toolkit whose blocks wait for those before them. Its algorithms
+    /// in place count on that wait, though it has no fence.
+    pub(crate) looks_back: bool,
 }
 
 /// Whether an instruction is an atomic or a volatile access.

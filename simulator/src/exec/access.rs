@@ -127,20 +127,23 @@ impl<'a> Turn<'_, 'a> {
         let here = Path { lanes: here.lanes & self.warp.live, ..here };
         let ((target, good, bytes), size) = (self.locate(access, here), access.ty.size() as usize);
         let of_lane = |lane| Target { lane, byte: bytes[lane], ..target };
+        // In place, a block stores its last element again while the next block reads it.
+        let mut watched =
+            if self.launch.code.looks_back && target.array.is_global() { 0 } else { good };
         for (offset, &source) in (0..).step_by(size).zip(values) {
             for lane in lanes::each(good) {
                 // Once is enough for what has been reported on its way in.
                 let kept = u64::from(reported >> lane & 1).wrapping_sub(1);
                 let mut value = self.warp.registers.value(source, lane);
                 value.undefined &= kept;
-                self.store(of_lane(lane), offset, value);
+                watched |= u32::from(self.store(of_lane(lane), offset, value)) << lane;
             }
         }
         let written = |registers: &Registers<'_>, lane| {
             let bits = values.iter().rev().map(|&source| u128::from(registers.bits(source, lane)));
             (bytes[lane], bits.fold(0, |all, bits| all << (8 * size) | bits))
         };
-        self.watch_each(target, (good, 0), written);
+        self.watch_each(target, (watched, 0), written);
         lanes::each(good & tainted).for_each(|lane| self.note_garbage(of_lane(lane), values));
         if target.array.atomic || target.array.asynchronous || self.block.uses.is_some() {
             for lane in lanes::each(good) {
@@ -341,8 +344,9 @@ impl<'a> Turn<'_, 'a> {
         }
     }
 
+    /// Says whether that changes the memory.
     #[inline(always)]
-    pub(super) fn store(&mut self, target: Target<'_>, offset: usize, value: Value) {
+    pub(super) fn store(&mut self, target: Target<'_>, offset: usize, value: Value) -> bool {
         if target.array.space == Space::Global {
             self.machine.copy_on_write[target.array.buffer].before_write(target.byte + offset);
         }
@@ -350,5 +354,6 @@ impl<'a> Turn<'_, 'a> {
         let changed = memory.store(target.byte + offset, size as usize, value);
         self.machine.changes += u64::from(changed);
         self.machine.control_writes += u64::from(changed & target.array.controls);
+        changed
     }
 }

@@ -319,10 +319,11 @@ impl Turn<'_, '_> {
             let is_spare = launch.code.kernel.of_toolkit
                 && (kind, race.reach) == (FindingKind::SharedRace, Reach::Warp)
                 && race.point == target.access.point as usize;
-            // Its selections in place count on the wait for the blocks before, which has no fence.
-            let looks_back = launch.code.kernel.of_toolkit
-                && (earlier.read_only || own.read_only)
-                && launch.code.points.iter().any(|it| it.kind == AccessKind::AtomicRead);
+            let looks_back = launch.code.looks_back
+                && kind == FindingKind::GlobalRace
+                && !earlier.writes()
+                && race.block <= self.block.index
+                && (race.reach == Reach::Grid || earlier.read_only);
             let is_mild = race.same_value || lockstep || is_spare || looks_back;
             let severity = if is_mild { Severity::Warning } else { Severity::Error };
             let reads = [race.point, target.access.point as usize].into_iter();

@@ -16,6 +16,8 @@ __global__ void fill(int* to) { to[threadIdx.x] = threadIdx.x; }  // two_streams
 __global__ void copy(int* to, const int* from) { to[threadIdx.x] = from[threadIdx.x]; }  // two_streams staged_upload
 __global__ void shift(int* it) { it[threadIdx.x] = it[threadIdx.x ^ 1] + 1; }  // many_launches
 __global__ void await(volatile int* flag) { while (!*flag) {} }
+__global__ void announce(int* it) { it[1] = 7, *(volatile int*)it = 1; }  // unfenced_flag
+__global__ void publish(int* it) { it[1] = 7, __threadfence_system(), *(volatile int*)it = 1; }  // unread_flag
 __global__ void column(int* it) { it[threadIdx.x * 8] = 1; }
 
 // error global-race
@@ -65,6 +67,19 @@ void freed_under_a_kernel() {
   cudaStreamSynchronize(one);
   fill<<<1, N, 0, other>>>(it);
   cudaFreeAsync(it, one);  // freed_under_a_kernel
+}
+
+// error stream-race
+void unfenced_flag() {
+  *pinned = 0, announce<<<1, 1>>>(pinned);
+  while (!*(volatile int*)pinned) {}
+  sink = pinned[1];  // unfenced_flag
+}
+
+// error stream-race
+void unread_flag() {
+  *pinned = 0, publish<<<1, 1>>>(pinned);
+  sink = pinned[1];  // unread_flag
 }
 
 // error stream-race
@@ -179,6 +194,13 @@ void fails() { exit(7); }
 void echoes() { for (int c; (c = getchar()) != EOF;) putchar(c); }
 void unsupported() { cudaIpcMemHandle_t handle; cudaIpcGetMemHandle(&handle, x), puts("survived"); }
 void answers() { *pinned = 0, await<<<1, 1>>>(pinned), *(volatile int*)pinned = 1; }
+void polls() {
+  for (int* it : {pinned, pinned + 2}) *it = 0, publish<<<1, 1, 0, one>>>(it);
+  for (int* it : {pinned, pinned + 2}) {
+    while (!*(volatile int*)it) {}
+    printf("%d", it[1]);
+  }
+}
 void slow() { column<<<1, 8>>>(x); }
 
 int main(int, char** arguments) {
@@ -191,6 +213,7 @@ int main(int, char** arguments) {
   CASE(freed_under_a_kernel) CASE(freed_then_launched) CASE(freed_twice) CASE(freed_then_read)
   CASE(ignored_result) CASE(empty_grid) CASE(half_written) CASE(pageable) CASE(past_the_end)
   CASE(followed_on_the_host) CASE(many_launches) CASE(leaky) CASE(managed_half_written) CASE(pinned_half_written) CASE(hasty_node)
-  CASE(crashes) CASE(hangs) CASE(fails) CASE(echoes) CASE(unsupported) CASE(slow) CASE(answers) CASE(rows_overlap)
+  CASE(crashes) CASE(hangs) CASE(fails) CASE(echoes) CASE(unsupported) CASE(slow) CASE(answers)
+  CASE(rows_overlap) CASE(unfenced_flag) CASE(unread_flag) CASE(polls)
   cudaFree(x), cudaFree(first), cudaFreeHost(pinned), cudaFree(managed);
 }
