@@ -27,6 +27,7 @@ pub(crate) struct Instance {
     plan: Vec<(usize, u64)>,
     /// All that is before the end of its last launch, which the next one waits for.
     last: Clock,
+    pub(crate) frees_on_launch: bool,
 }
 
 pub(crate) fn node_handle(graph: u64, index: usize) -> u64 {
@@ -102,7 +103,7 @@ impl Call<'_> {
         handles.into_iter().map(index).collect()
     }
 
-    pub(crate) fn instantiate(&mut self, handle: u64) -> Outcome<u64> {
+    pub(crate) fn instantiate(&mut self, handle: u64, frees_on_launch: bool) -> Outcome<u64> {
         let graph = self.graph(handle)?.clone();
         let order = graph.sorted();
         require(order.len() == graph.0.len(), Code::INVALID_VALUE, || {
@@ -115,7 +116,9 @@ impl Call<'_> {
             plan.push((index, *tails[index].insert(lane.unwrap_or_else(|| self.device.handle()))));
         }
         let handle = self.device.handle();
-        self.device.instances.insert(handle, Instance { graph, plan, last: Clock::default() });
+        self.device
+            .instances
+            .insert(handle, Instance { graph, plan, last: Clock::default(), frees_on_launch });
         Ok(handle)
     }
 
@@ -124,9 +127,12 @@ impl Call<'_> {
         if self.is_capturing(stream)? {
             return lacks("capturing the launch of a graph");
         }
-        let mut first = self.device.order.before(stream);
-        let Instance { graph, plan, last } = self.instance(handle)?;
-        first.join(last);
+        let mut clock = self.device.order.before(stream);
+        clock.join(&self.instance(handle)?.last);
+        self.device.order.advance(stream, clock);
+        self.free_leftovers(handle, stream)?;
+        let first = self.device.order.before(stream);
+        let Instance { graph, plan, .. } = self.instance(handle)?;
         let (Graph(nodes), plan, mut last) = (graph.clone(), plan.clone(), first.clone());
         let mut clocks = vec![Clock::default(); nodes.len()];
         let mut times = vec![0; nodes.len()];

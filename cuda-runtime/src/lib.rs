@@ -20,6 +20,7 @@ mod link;
 mod memory;
 mod modules;
 mod order;
+mod pooled;
 mod races;
 mod reporter;
 mod server;

@@ -35,6 +35,8 @@ pub(crate) enum Kind {
     Device,
     /// From `cudaMallocAsync`.
     Pooled,
+    /// From a graph's node. It is never forgotten, since a launch may make it anew.
+    Graph,
     Variable,
     Managed,
     Pinned,
@@ -52,7 +54,7 @@ impl Kind {
 
     pub(crate) fn name(self) -> &'static str {
         match self {
-            Self::Device | Self::Pooled | Self::Variable => "device memory",
+            Self::Device | Self::Pooled | Self::Graph | Self::Variable => "device memory",
             Self::Managed => "managed memory",
             Self::Pinned | Self::Registered => "pinned memory",
         }
@@ -271,12 +273,8 @@ impl Call<'_> {
         Ok(())
     }
 
-    /// Gives the start of a new allocation, or null for one of no bytes.
-    pub(crate) fn allocate(&mut self, bytes: u64, kind: Kind) -> Outcome<u64> {
-        if bytes == 0 {
-            return Ok(0);
-        }
-        let (memory, total) = (&mut self.device.memory, self.session.options.memory_bytes);
+    pub(crate) fn check_room(&self, bytes: u64, kind: Kind) -> Outcome {
+        let (memory, total) = (&self.device.memory, self.session.options.memory_bytes);
         let free = total.saturating_sub(if kind.is_pinned() { 0 } else { memory.used });
         require(
             bytes <= free
@@ -284,7 +282,16 @@ impl Call<'_> {
                 && memory.all.len() < addresses::ALLOCATIONS,
             Code::OUT_OF_MEMORY,
             || format!("it asks for {bytes} bytes, and `--memory-limit` leaves {free}"),
-        )?;
+        )
+    }
+
+    /// Gives the start of a new allocation, or null for one of no bytes.
+    pub(crate) fn allocate(&mut self, bytes: u64, kind: Kind) -> Outcome<u64> {
+        if bytes == 0 {
+            return Ok(0);
+        }
+        self.check_room(bytes, kind)?;
+        let memory = &mut self.device.memory;
         let start = if kind.is_on_host() {
             let start = self.link.serve(Service::Map, 0, bytes + 2 * GUARD)?;
             require(start != u64::MAX, Code::OUT_OF_MEMORY, || "the host has no room".into())?;
@@ -342,6 +349,8 @@ impl Call<'_> {
         self.device.watch.is_stale |= kind.is_on_host();
         if matches!(kind, Kind::Registered | Kind::Variable) {
             memory.all.remove(&start);
+            return Ok(());
+        } else if kind == Kind::Graph {
             return Ok(());
         }
         let side = usize::from(kind.is_on_host());

@@ -117,7 +117,10 @@ impl Call<'_> {
                 )
             },
         )?;
-        self.refuse_freed(side.start)?;
+        // A graph's memory has to be there only when the transfer runs.
+        if self.device.memory.meant(side.start).is_some_and(|it| it.kind != Kind::Graph) {
+            self.refuse_freed(side.start)?;
+        }
         let Some(it) =
             self.device.memory.meant(side.start).filter(|it| it.window().contains(&side.start))
         else {
@@ -165,6 +168,7 @@ impl Call<'_> {
         turn: &Turn,
     ) -> Outcome {
         let (places, extent @ [width, ..]) = (self.places(transfer)?, transfer.extent);
+        places.iter().flatten().try_for_each(|it| self.refuse_freed(it.0))?;
         if let Some(address) = transfer.overlap() {
             self.report_overlap(name, stack, address - transfer.to.start);
         }

@@ -17,6 +17,9 @@ pub(crate) enum Task {
     Transfer(Transfer),
     /// A function of the program's, and its arguments.
     Callback(u64, [u64; 3]),
+    /// The start and the end of the allocation at an address.
+    Allocate(u64),
+    Free(u64),
     Nothing,
 }
 
@@ -67,6 +70,8 @@ impl Call<'_> {
                 self.print()?;
                 self.call_back(function, arguments).map(drop)
             }
+            &Task::Allocate(start) => self.begin_life(start, (name, stack), turn),
+            &Task::Free(start) => self.end_life(start, (name, stack), turn),
             Task::Nothing => Ok(()),
         }
     }

@@ -15,6 +15,12 @@ use crate::{
     work::Task,
 };
 
+/// The words of an allocation node's parameters up to its size, which its address follows.
+const ALLOCATION_WORDS: usize = 14;
+
+/// The flag with which a launch first frees what the last one has left.
+const AUTO_FREE: u64 = 1;
+
 impl Call<'_> {
     /// The task of a node, whose kind is in the name of the call, from its parameters.
     fn task(&mut self, [a, b, c, d]: [u64; 4]) -> Outcome<Task> {
@@ -27,6 +33,13 @@ impl Call<'_> {
         } else if has("Host") {
             let [function, data] = self.link.words(a)?;
             return Ok(Task::Callback(function, [data, 0, 0]));
+        } else if has("MemAlloc") {
+            let [.., bytes] = self.link.words::<ALLOCATION_WORDS>(a)?;
+            let start = self.reserve(bytes)?;
+            self.link.put(a + 8 * ALLOCATION_WORDS as u64, start)?;
+            return Ok(Task::Allocate(start));
+        } else if has("MemFree") {
+            return self.free_node(a);
         } else if has("Memset") {
             let [start, pitch, value, width, height] = self.link.words(a)?;
             require(matches!(value >> 32, 1 | 2 | 4), Code::INVALID_VALUE, || {
@@ -119,6 +132,8 @@ impl Call<'_> {
             | "GraphAddMemcpyNode1D"
             | "GraphAddMemsetNode"
             | "GraphAddHostNode"
+            | "GraphAddMemAllocNode"
+            | "GraphAddMemFreeNode"
             | "GraphAddEmptyNode" => {
                 let (after, task) = (self.nodes(b, c, d)?, self.task([e, f, g, h])?);
                 let (work, Graph(nodes)) = (self.work(task), self.graph(b)?);
@@ -178,12 +193,14 @@ impl Call<'_> {
                     Task::Transfer(transfer) => 1 + u64::from(transfer.source().is_none()),
                     Task::Callback(..) => 3,
                     Task::Nothing => 5,
+                    Task::Allocate(_) => 10,
+                    Task::Free(_) => 11,
                 };
                 self.link.put_int(b, kind)?;
             }
-            "GraphInstantiate" | "GraphInstantiateWithFlags" => {
-                self.instantiate(b).and_then(|handle| self.link.put(a, handle))?
-            }
+            "GraphInstantiate" | "GraphInstantiateWithFlags" => self
+                .instantiate(b, c & AUTO_FREE != 0)
+                .and_then(|handle| self.link.put(a, handle))?,
             "GraphExecUpdate" if !self.in_driver() || self.suffix == "v2" => {
                 let fits = self.update(a, b)?;
                 // The second result says that the topology has changed.

@@ -7,6 +7,7 @@ use crate::{
     history::{Access, Agent, Effect},
     link::bytes_of,
     memory::{Allocation, Kind},
+    work::Task,
 };
 
 /// What the pitch of rows is a multiple of.
@@ -28,28 +29,12 @@ impl Call<'_> {
         self.link.put(result, start).map(|()| start)
     }
 
-    /// Makes an allocation or its end the next work of a stream, which counts as writing all of it.
-    fn in_stream(&mut self, start: u64, stream: u64) -> Outcome {
-        if self.is_capturing(stream)? {
-            return lacks(&format!("capturing `{}`", self.name));
-        }
-        let (turn, stack) = (self.turn(stream), self.stack());
-        let bytes = self.device.memory.get(start).all_bytes();
-        self.touch(
-            start,
-            &Access { effect: Effect::WRITE, agent: Agent::Call(self.name), stack },
-            &bytes,
-            &turn,
-        );
-        Ok(())
-    }
-
     fn free(&mut self, start: u64, kinds: &[Kind]) -> Outcome {
         if start == 0 {
             return Ok(());
         }
         self.refuse_during_capture(false)?;
-        if self.freeable(start, kinds)? == Kind::Pooled {
+        if matches!(self.freeable(start, kinds)?, Kind::Pooled | Kind::Graph) {
             // Such memory is freed at once, whatever still uses it.
             let access = Access {
                 effect: Effect::WRITE,
@@ -128,21 +113,24 @@ impl Call<'_> {
             | "cudaMallocFromPoolAsync"
             | "cuMemAllocFromPoolAsync" => {
                 let stream = self.stream(if self.name.contains("Pool") { d } else { c })?;
-                match self.allocate_into(a, b, Kind::Pooled)? {
-                    0 => {}
-                    start => self.in_stream(start, stream)?,
+                let start = match b > 0 && self.is_capturing(stream)? {
+                    true => self.reserve(b).and_then(|it| self.link.put(a, it).map(|()| it))?,
+                    false => self.allocate_into(a, b, Kind::Pooled)?,
+                };
+                if start != 0 {
+                    self.enqueue(Task::Allocate(start), stream)?;
                 }
             }
             "cudaFree" | "cuMemFree" => {
-                self.free(a, &[Kind::Device, Kind::Pooled, Kind::Managed])?
+                self.free(a, &[Kind::Device, Kind::Pooled, Kind::Graph, Kind::Managed])?
             }
             "cudaFreeHost" | "cuMemFreeHost" => self.free(a, &[Kind::Pinned])?,
             "cudaFreeAsync" | "cuMemFreeAsync" if a == 0 => {}
             "cudaFreeAsync" | "cuMemFreeAsync" => {
                 let stream = self.stream(b)?;
-                self.freeable(a, &[Kind::Device, Kind::Pooled])?;
-                self.in_stream(a, stream)?;
-                self.release(a)?;
+                let task =
+                    if self.is_capturing(stream)? { self.free_node(a)? } else { Task::Free(a) };
+                self.enqueue(task, stream)?;
             }
             "cudaHostRegister" | "cuMemHostRegister" => {
                 require(a != 0 && b != 0, Code::INVALID_VALUE, || "it is given no memory".into())?;
@@ -214,6 +202,18 @@ impl Call<'_> {
             "cudaMemPoolGetAttribute" | "cuMemPoolGetAttribute" if int(b) == 4 => {
                 self.link.put(c, self.setting("threshold", a))?
             }
+            // The bytes that are in use, and those that are reserved.
+            "cudaDeviceGetGraphMemAttribute" | "cuDeviceGetGraphMemAttribute"
+                if matches!(int(b), 0 | 2) =>
+            {
+                let live = self
+                    .device
+                    .memory
+                    .all
+                    .values()
+                    .filter(|it| it.kind == Kind::Graph && it.freed.is_none());
+                check_device(a).and_then(|()| self.link.put(c, live.map(|it| it.bytes).sum()))?
+            }
             // A pool keeps nothing that has been freed.
             "cudaMemPoolSetAttribute"
             | "cuMemPoolSetAttribute"
@@ -221,6 +221,8 @@ impl Call<'_> {
             | "cuMemPoolTrimTo"
             | "cudaMemPoolDestroy"
             | "cuMemPoolDestroy"
+            | "cudaDeviceGraphMemTrim"
+            | "cuDeviceGraphMemTrim"
             | "cudaDeviceSetMemPool" => {}
             _ => return Ok(None),
         }

@@ -82,6 +82,36 @@ void unread_flag() {
   sink = pinned[1];  // unread_flag
 }
 
+cudaGraphExec_t allocating(int** it, bool frees) {
+  cudaGraph_t graph;
+  cudaGraphExec_t ready;
+  cudaStreamBeginCapture(one, cudaStreamCaptureModeGlobal);
+  cudaMallocAsync(it, BYTES, one);  // graph_leaks
+  if (frees) cudaFreeAsync(*it, one);  // freed_by_a_graph
+  cudaStreamEndCapture(one, &graph), cudaGraphInstantiate(&ready, graph), cudaGraphLaunch(ready, one);
+  return ready;
+}
+
+// error use-after-free
+void freed_by_a_graph() {
+  int* it;
+  allocating(&it, true);
+  if (cudaMemsetAsync(it, 0, BYTES, one)) sink++;  // freed_by_a_graph
+}
+
+// error api-error
+void allocated_again() {
+  int* it;
+  cudaGraphLaunch(allocating(&it, false), one);  // allocated_again
+  cudaFreeAsync(it, one);
+}
+
+// warning leak
+void graph_leaks() {
+  int* it;
+  allocating(&it, false);
+}
+
 // error stream-race
 void rows_overlap() {
   cudaMemcpy2D(x + 4, 32, x, 32, 16, 4, cudaMemcpyDeviceToDevice);
@@ -214,6 +244,7 @@ int main(int, char** arguments) {
   CASE(ignored_result) CASE(empty_grid) CASE(half_written) CASE(pageable) CASE(past_the_end)
   CASE(followed_on_the_host) CASE(many_launches) CASE(leaky) CASE(managed_half_written) CASE(pinned_half_written) CASE(hasty_node)
   CASE(crashes) CASE(hangs) CASE(fails) CASE(echoes) CASE(unsupported) CASE(slow) CASE(answers)
-  CASE(rows_overlap) CASE(unfenced_flag) CASE(unread_flag) CASE(polls)
+  CASE(rows_overlap) CASE(unfenced_flag) CASE(unread_flag) CASE(polls) CASE(freed_by_a_graph)
+  CASE(allocated_again) CASE(graph_leaks)
   cudaFree(x), cudaFree(first), cudaFreeHost(pinned), cudaFree(managed);
 }

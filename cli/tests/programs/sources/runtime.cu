@@ -255,6 +255,20 @@ void graphs() {
   OK(cudaGraphExecKernelNodeSetParams(ready, kernel, &launch));
   OK(cudaGraphLaunch(ready, 0));
   IS(at(x, N - 1), 1005);
+
+  int *scratch, *kept;
+  OK(cudaStreamBeginCapture(one, cudaStreamCaptureModeGlobal));
+  for (int** it : {&scratch, &kept}) OK(cudaMallocAsync(it, N * sizeof(int), one));
+  OK(cudaMemcpyAsync(scratch, x, N * sizeof(int), cudaMemcpyDeviceToDevice, one));
+  add<<<1, N, 0, one>>>(scratch, 2);
+  for (int* it : {x, kept}) OK(cudaMemcpyAsync(it, scratch, N * sizeof(int), cudaMemcpyDeviceToDevice, one));
+  OK(cudaFreeAsync(scratch, one));
+  OK(cudaStreamEndCapture(one, &graph));
+  OK(cudaGraphInstantiate(&ready, graph, cudaGraphInstantiateFlagAutoFreeOnLaunch));
+  for (auto it : {one, other}) OK(cudaGraphLaunch(ready, it));
+  OK(cudaStreamSynchronize(other));
+  IS(at(kept, N - 1), 1009);
+  OK(cudaFree(kept));
   OK(cudaFree(x));
 }
 
