@@ -8,6 +8,7 @@ use warpsafe_ptx_reader::texture::Texture;
 use crate::{
     capture::Capture,
     errors::Code,
+    flags::Flags,
     graph::{Graph, Instance},
     memory::Memory,
     modules::Modules,
@@ -41,6 +42,7 @@ pub(crate) struct Device {
     pub(crate) arrays: FxHashMap<u64, Texture>,
     pub(crate) objects: FxHashSet<u64>,
     pub(crate) watch: Watch,
+    pub(crate) flags: Flags,
     pub(crate) stacks: Stacks,
     /// The error of a kernel that has crashed, which every later call returns.
     pub(crate) sticky: Option<Code>,

@@ -15,9 +15,6 @@ pub(crate) enum Sharing {
     Kernels,
     /// It is so with the system's scope.
     Anybody,
-    /// It is such a write, by a kernel that releases with that scope. A host that reads it may go on
-    /// to what the kernel has touched.
-    Flag,
     /// It is the host's. A hook cannot tell an atomic, so one is assumed where a kernel expects it.
     SystemAtomics,
 }
@@ -38,7 +35,7 @@ impl Effect {
         use Sharing::*;
         let may_share = matches!(
             (self.sharing, earlier.sharing),
-            (Kernels | Anybody | Flag, Kernels | Anybody | Flag) | (SystemAtomics, Anybody | Flag)
+            (Kernels | Anybody, Kernels | Anybody) | (SystemAtomics, Anybody)
         );
         (self.writes || earlier.writes) && !may_share
     }
@@ -99,16 +96,6 @@ impl History {
         self.0.retain(|trail| !has_ended(trail.last));
     }
 
-    /// When kernels have written a byte as a flag.
-    pub(crate) fn flags(&self, byte: usize) -> impl Iterator<Item = Moment> {
-        let flags = self.0.iter().filter(|it| it.access.effect.sharing == Sharing::Flag);
-        flags.filter_map(move |trail| {
-            let has_byte = |page: &Page| page.runs().any(|run| run.contains(&(byte % PAGE)));
-            let layer = trail.pages.get(&(byte / PAGE))?.iter().find(|it| has_byte(&it.1))?;
-            Some(Moment { time: layer.0, ..trail.last })
-        })
-    }
-
     /// The accesses that race with one to some bytes, each with the first byte that they share.
     pub(crate) fn races(
         &self,
@@ -129,7 +116,7 @@ impl History {
         races.collect()
     }
 
-    /// Some bytes around one, which races with nothing, that race with nothing either, and hold no new flag.
+    /// Some bytes around one, which races with nothing, that race with nothing either.
     pub(crate) fn gap(
         &self,
         effect: Effect,
@@ -140,9 +127,9 @@ impl History {
         const REACH: usize = 64;
         let pages = (byte / PAGE).saturating_sub(REACH)..byte / PAGE + REACH;
         let mut gap = pages.start * PAGE..pages.end * PAGE;
-        let matters =
-            |earlier: Effect| effect.conflicts(earlier) || earlier.sharing == Sharing::Flag;
-        for trail in self.0.iter().filter(|it| matters(it.access.effect) && !ordered(it.last)) {
+        for trail in
+            self.0.iter().filter(|it| effect.conflicts(it.access.effect) && !ordered(it.last))
+        {
             for (number, layers) in trail.pages.range(pages.clone()) {
                 for run in trail.open(layers, &ordered).runs() {
                     match number * PAGE + run.start > byte {

@@ -259,11 +259,13 @@ impl Call<'_> {
             self.session.reporter.admit_in(Some(&launch.kernel.name), &finding)
         };
         let is_dependent = launch.shape.is_dependent;
-        let launched = program
-            .prepared
-            .launch(&dispatch, &Terms { bases: &bases, is_checked, is_dependent, admit: &admit });
+        let ids = starts.iter().map(|&it| all[&it].kind.is_on_host().then_some(it));
+        let host_ids = &Vec::from_iter(ids.filter(|_| program.releases));
+        let terms = Terms { bases: &bases, host_ids, is_checked, is_dependent, admit: &admit };
+        let launched = program.prepared.launch(&dispatch, &terms);
         self.session.status.lock().running = None;
-        let Launched { report, stopped_by, printed, touched } = launched?;
+        let Launched { report, stopped_by, printed, touched, flags } = launched?;
+        self.device.flags.add(flags, (&program, stack), turn);
 
         self.device.printed += &printed;
         // The host cannot answer while the launch runs.
@@ -294,7 +296,6 @@ impl Call<'_> {
         for touch in touched {
             let sharing = match touch.scope {
                 None => Sharing::Nobody,
-                Some(Scope::System) if touch.writes && program.releases => Sharing::Flag,
                 Some(Scope::System) => Sharing::Anybody,
                 Some(_) => Sharing::Kernels,
             };

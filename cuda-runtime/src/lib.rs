@@ -11,6 +11,7 @@ mod capture;
 mod device;
 mod errors;
 mod fatbin;
+mod flags;
 mod graph;
 mod history;
 mod ignored;

@@ -343,7 +343,11 @@ impl Call<'_> {
         let (stack, memory) = (self.stack(), &mut self.device.memory);
         let it = memory.get(start);
         (it.freed, it.held) = (Some(stack), self.session.simulator.hold(0)?);
-        (it.history, it.mirror, it.pointees, it.unscanned) = Default::default();
+        (it.mirror, it.pointees, it.unscanned) = Default::default();
+        // A graph's next launch may race with the free.
+        if it.kind != Kind::Graph {
+            it.history = History::default();
+        }
         let (kind, bytes) = (it.kind, it.bytes);
         memory.used -= if kind.is_pinned() { 0 } else { bytes };
         self.device.watch.is_stale |= kind.is_on_host();

@@ -38,11 +38,18 @@ impl Clock {
         self.0.get(&lane).copied()
     }
 
+    /// All that it covers before its latest moment.
+    pub(crate) fn without(&self, Moment { lane, time }: Moment) -> Self {
+        let mut earlier = self.clone();
+        earlier.0.insert(lane, time - 1);
+        earlier
+    }
+
     pub(crate) fn join(&mut self, other: &Self) {
         other.0.iter().for_each(|(&lane, &time)| self.cover(Moment { lane, time }));
     }
 
-    pub(crate) fn cover(&mut self, Moment { lane, time }: Moment) {
+    fn cover(&mut self, Moment { lane, time }: Moment) {
         self.0.entry(lane).and_modify(|own| *own = time.max(*own)).or_insert(time);
     }
 }
@@ -70,7 +77,7 @@ pub(crate) struct Waited {
     /// The time of its last wait for the whole device.
     floor: u64,
     clock: Clock,
-    /// What is before a callback, which may have told any thread so, or before a flag that the host has read.
+    /// What is before a callback, which may have told any thread so, or before a launch whose flag the host has read.
     pub(crate) announced: Clock,
 }
 

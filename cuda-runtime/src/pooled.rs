@@ -48,8 +48,10 @@ impl Call<'_> {
         let it = self.device.memory.get(start);
         if let (Kind::Graph, bytes) = (it.kind, it.bytes) {
             self.check_room(bytes, Kind::Graph)?;
+            let history = std::mem::take(&mut self.device.memory.get(start).history);
             self.adopt(start, bytes, Kind::Graph)?;
-            self.device.memory.get(start).made = call.1.clone();
+            let it = self.device.memory.get(start);
+            (it.made, it.history) = (call.1.clone(), history);
         }
         self.write_all(start, call, turn);
         Ok(())

@@ -176,6 +176,7 @@ impl Call<'_> {
     /// Drops the history of all that the host has waited for.
     pub(crate) fn forget_history(&mut self) {
         let device = &mut *self.device;
+        device.flags.forget(&device.order.waited);
         for start in std::mem::take(&mut device.memory.busy) {
             let Some(allocation) = device.memory.all.get_mut(&start) else { continue };
             allocation.history.forget(|moment| device.order.waited.covers(moment));

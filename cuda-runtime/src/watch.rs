@@ -133,16 +133,16 @@ impl Call<'_> {
         }
         let touched = it.offset(start)..it.offset(start.saturating_add(bytes).min(it.end()));
         if !effect.writes {
-            it.history.flags(touched.start).for_each(|moment| waited.announced.cover(moment));
+            self.device.flags.read(own, &touched, waited)?;
         }
-        let races = it
-            .history
-            .races(effect, &ByteSet::from_iter(Some(touched.clone())), |it| waited.excuses(it));
+        let flagged = &self.device.flags;
+        let ordered = |moment| waited.excuses(moment) || flagged.has(moment);
+        let mut races =
+            it.history.races(effect, &ByteSet::from_iter(Some(touched.clone())), ordered);
+        let mut gap = it.history.gap(effect, touched.start, ordered);
+        races.extend(flagged.races((own, &touched), effect.writes, &mut gap));
         if races.is_empty() {
-            let (gap, first) = (
-                it.history.gap(effect, touched.start, |it| waited.excuses(it)),
-                own - it.skew() as u64,
-            );
+            let first = own - it.skew() as u64;
             let gap =
                 [gap.start, gap.end].map(|byte| (first + byte as u64).clamp(whole[0], whole[1]));
             return if flags == IS_POISON { self.check_poison(&access) } else { Ok(gap) };

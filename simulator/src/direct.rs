@@ -8,8 +8,11 @@ use warpsafe_core::{
     ir::{Kernel, Scope, SiteId, Storage},
 };
 
-pub use crate::bytes::{ByteSet, PAGE, Page};
 use crate::{Simulator, backend::State, launch::Launch, memory::Memory, program::Simulation};
+pub use crate::{
+    bytes::{ByteSet, PAGE, Page},
+    race::{Flags, MOST_FLAGGED},
+};
 
 /// A buffer, which is freed when this is dropped.
 pub struct Held {
@@ -25,6 +28,8 @@ pub struct Prepared(Simulation);
 pub struct Terms<'a> {
     /// For each buffer, what to take from the offset of every access to it.
     pub bases: &'a [u64],
+    /// For each buffer that the host can address, its id in [`Flags`]. Empty if those are not wanted.
+    pub host_ids: &'a [Option<u64>],
     /// Whether races are looked for, under all schedules.
     pub is_checked: bool,
     /// Whether it may start before the kernel before it has ended.
@@ -59,6 +64,8 @@ pub struct Launched {
     pub printed: String,
     /// Its accesses to global memory.
     pub touched: Vec<Touch>,
+    /// What it has released to the host.
+    pub flags: Flags,
 }
 
 impl Simulator {
@@ -122,6 +129,12 @@ impl Prepared {
         &self.0.code.kernel
     }
 
+    /// The line of a point that [`Flags`] names, and whether it writes.
+    pub fn point(&self, index: usize) -> (SiteId, bool) {
+        let point = &self.0.code.points[index];
+        (point.site, point.writes())
+    }
+
     /// Runs it, and leaves its results in memory whatever it finds.
     pub fn launch(&self, dispatch: &Dispatch<'_>, terms: &Terms<'_>) -> Result<Launched> {
         let Self(it) = self;
@@ -129,6 +142,16 @@ impl Prepared {
             Launch::new(&it.code, dispatch, terms.bases, it.options, &it.state.buffers)?;
         (launch.listener, launch.notes_bytes) = (it.listener.as_ref(), true);
         launch.is_dependent = terms.is_dependent;
+        let mut host_ids =
+            vec![None; if terms.host_ids.is_empty() { 0 } else { launch.buffers.len() }];
+        for (array, binding) in it.code.kernel.arrays.iter().zip(&launch.arrays) {
+            if let Storage::Global { argument, .. } = array.storage
+                && let Some(&Some(id)) = terms.host_ids.get(argument as usize)
+            {
+                host_ids[binding.buffer] = Some(id);
+            }
+        }
+        launch.host_ids = &host_ids;
         if !terms.is_checked {
             launch.leave_unchecked();
         }
@@ -154,6 +177,7 @@ impl Prepared {
             },
         );
         let report = it.report(dispatch, findings, run.complete);
-        Ok(Launched { report, stopped_by: run.stopped_by, printed, touched: touched.collect() })
+        let (touched, flags) = (touched.collect(), run.trace.flags);
+        Ok(Launched { report, stopped_by: run.stopped_by, printed, touched, flags })
     }
 }

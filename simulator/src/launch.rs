@@ -85,6 +85,8 @@ pub(crate) struct Launch<'a> {
     /// Whether the bytes that it touches are wanted, and whether its races are.
     pub(crate) notes_bytes: bool,
     pub(crate) is_checked: bool,
+    /// For each buffer, its id in [`Flags`](crate::race::Flags) if it has one. Empty if none has.
+    pub(crate) host_ids: &'a [Option<u64>],
     /// Whether it may start before the kernel before it has ended.
     pub(crate) is_dependent: bool,
     /// The most that a run may cost.
@@ -146,6 +148,7 @@ impl<'a> Launch<'a> {
             tracks_discards: true,
             notes_bytes: false,
             is_checked: true,
+            host_ids: &[],
             is_dependent: false,
             budget: u64::MAX,
             members: Vec::new(),
@@ -223,6 +226,7 @@ impl<'a> Launch<'a> {
             tally: Tally::new(&self.code.kernel, false),
             tracks_discards: false,
             notes_bytes: false,
+            host_ids: &[],
             ..*self
         }
     }

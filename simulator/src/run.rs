@@ -63,7 +63,8 @@ pub(crate) struct Run {
 }
 
 impl Run {
-    fn of(machine: Machine<'_>, complete: bool) -> Result<Self> {
+    fn of(mut machine: Machine<'_>, complete: bool) -> Result<Self> {
+        machine.collect_flags();
         let (may_be_weaker, outcome) = (machine.may_be_weaker(), machine.outcome);
         let Machine { findings, output, work: steps, cost, split, learnt, trace, failure, .. } =
             machine;

@@ -1,6 +1,6 @@
 //! What the first run of a launch notes of its accesses, if it is asked to.
 
-use crate::{bytes::ByteSet, launch::Launch, speed::Traffic};
+use crate::{bytes::ByteSet, launch::Launch, race::Flags, speed::Traffic};
 
 /// Each list has an entry for each point, or is empty.
 #[derive(Default)]
@@ -8,6 +8,8 @@ pub(crate) struct Trace {
     /// The bytes of global memory: after a dependent launch has waited, and before.
     pub(crate) bytes: Vec<[ByteSet; 2]>,
     pub(crate) traffic: Vec<Traffic>,
+    /// A launch that has any has atomics, so its blocks are never merged.
+    pub(crate) flags: Flags,
 }
 
 impl Trace {
@@ -17,6 +19,7 @@ impl Trace {
         Self {
             bytes,
             traffic: points(launch.options.speed_advice).map(|_| Traffic::default()).collect(),
+            flags: Flags::default(),
         }
     }
 

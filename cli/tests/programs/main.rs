@@ -169,7 +169,7 @@ fn each_fault_is_found_once_at_its_lines() {
         let name = pair[1].strip_prefix("void ")?.strip_suffix("() {")?;
         Some((severity, kind, name))
     });
-    assert_eq!(cases.clone().count(), 26);
+    assert_eq!(cases.clone().count(), 31);
     for (severity, kind, name) in cases.filter(|_| *FAULTS) {
         let report = format!("{name}.json");
         let outcome = run(&format!("--format json --output {report} ./faults {name}"))
@@ -201,7 +201,7 @@ fn each_fault_is_found_once_at_its_lines() {
 #[test]
 fn a_host_that_reads_a_released_flag_may_read_what_it_announces() {
     if *FAULTS {
-        assert_eq!(run("./faults polls").exits(0).stdout, "77");
+        assert_eq!(run("./faults polls").exits(0).stdout, "77 8 3 40");
     }
 }
 

@@ -1,6 +1,9 @@
 //! Loads and stores.
 
-use warpsafe_core::{AccessKind, ir::Space};
+use warpsafe_core::{
+    AccessKind,
+    ir::{Scope, Space},
+};
 
 use super::{
     block::Common,
@@ -247,6 +250,12 @@ impl<'a> Turn<'_, 'a> {
                 run.end = run.end.max(byte + point.size);
             }
             set.insert(run);
+            if let Some(&Some(id)) = self.launch.host_ids.get(array.buffer) {
+                for lane in lanes::each(good).filter(|_| point.scope != Some(Scope::System)) {
+                    let record = self.block.order.record(access.point, self.warp.thread(lane));
+                    trace.flags.note(id, bytes[lane]..bytes[lane] + point.size, record);
+                }
+            }
         }
         match (trace.traffic.get_mut(access.point as usize), array.space) {
             (Some(all), Space::Global) => all.add(Traffic::of_global(good, &bytes, point.size)),

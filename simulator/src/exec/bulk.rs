@@ -105,6 +105,10 @@ impl<'a> Turn<'_, 'a> {
                 .filter(|_| array.is_global())
             {
                 touched[usize::from(self.block.is_early)].insert(target.byte..target.byte + bytes);
+                if let Some(&Some(id)) = self.launch.host_ids.get(array.buffer) {
+                    let record = self.block.order.record(access.point, self.warp.thread(any.lane));
+                    self.machine.trace.flags.note(id, target.byte..target.byte + bytes, record);
+                }
             }
             if way == Way::Read {
                 stage.copy(

@@ -157,6 +157,13 @@ impl<'a> Machine<'a> {
         *lagging |= lags;
     }
 
+    /// Notes what the run, which has ended, has released to the host.
+    pub(crate) fn collect_flags(&mut self) {
+        if !self.launch.host_ids.is_empty() {
+            self.trace.flags.collect(&self.words.releases, self.launch.host_ids);
+        }
+    }
+
     /// Whether a weak run under the same schedule could differ from this one.
     pub(crate) fn may_be_weaker(&self) -> bool {
         self.split.is_some() || self.atomics.1 && self.atomics.2

@@ -37,7 +37,7 @@ const PROXIES: [Proxy; 4] = [Proxy::Shared, Proxy::Global, Proxy::TensorMap, Pro
 const RESTRICTIONS: [Restriction; 3] =
     [Restriction::Barriers, Restriction::OwnShared, Restriction::Shared];
 
-fn key(block: u32, who: Who) -> u64 {
+pub(super) fn key(block: u32, who: Who) -> u64 {
     let threads = match who {
         Who::Block => 0,
         Who::Proxy(proxy) => 1 << 29 | proxy as u64,
@@ -207,6 +207,18 @@ impl Clock {
             node = &children[usize::from(key & node.bit != 0)];
         }
         (node.prefix == key).then_some(&node.body)
+    }
+
+    /// Visits each [`key`] that has a time.
+    pub(super) fn each_time(&self, visit: &mut impl FnMut(u64, Time)) {
+        let mut pending = Vec::from_iter(&self.0);
+        while let Some(node) = pending.pop() {
+            match &node.body {
+                &Body::Leaf(time) => visit(node.prefix, time),
+                Body::Fork(children) => pending.extend(children),
+                Body::Nested(_) => {}
+            }
+        }
     }
 
     pub(super) fn get(&self, block: u32, who: Who) -> Time {

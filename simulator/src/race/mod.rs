@@ -2,6 +2,7 @@
 
 mod cell;
 mod clock;
+mod flags;
 mod history;
 mod order;
 mod owner;
@@ -16,6 +17,7 @@ mod words;
 use std::sync::atomic;
 
 pub(crate) use clock::{Agent, Clock, take_joined};
+pub use flags::{Flags, MOST_FLAGGED};
 pub(crate) use history::{Lack, Probe, Race, Reach, Record};
 pub(crate) use order::{Knowledge, Order};
 pub(crate) use owners::Owners;

@@ -112,6 +112,12 @@ impl Releases {
         found[0].or(found[1]).map(|_| found.map(|it| it.map(released).unwrap_or_default()))
     }
 
+    /// What a thread of any block can acquire from each place. A place may come twice.
+    pub(super) fn for_any_block(&self) -> impl Iterator<Item = (Place, &Clock)> {
+        let all = self.0.iter().flat_map(|sequences| &sequences.0);
+        all.map(|(&place, sequence)| (place, &sequence.device)).filter(|it| !it.1.is_empty())
+    }
+
     pub(super) fn overwrite(&mut self, place: Place, continues: bool) {
         self.0.iter_mut().for_each(|sequences| sequences.overwrite(place, continues));
     }

@@ -18,6 +18,21 @@ __global__ void shift(int* it) { it[threadIdx.x] = it[threadIdx.x ^ 1] + 1; }  /
 __global__ void await(volatile int* flag) { while (!*flag) {} }
 __global__ void announce(int* it) { it[1] = 7, *(volatile int*)it = 1; }  // unfenced_flag
 __global__ void publish(int* it) { it[1] = 7, __threadfence_system(), *(volatile int*)it = 1; }  // unread_flag
+__global__ void go_on(int* it) {
+  it[1] = it[2], __threadfence_system(), *(volatile int*)it = 1;
+  it[3] = 8;  // written_after_the_flag
+  it[4] = it[5];  // read_after_the_flag
+}
+// Each thread has a flag of its own, or each block counts.
+__global__ void each(int* it) {
+  it += 2 * (blockIdx.x * blockDim.x + threadIdx.x);
+  it[1] = 1, __threadfence_system(), *(volatile int*)it = 1;  // flag_of_another
+}
+__global__ void count(int* it, bool meets) {
+  it[1 + blockIdx.x * blockDim.x + threadIdx.x] = 1;  // flag_without_a_barrier
+  if (meets) __syncthreads();
+  if (threadIdx.x == 0) __threadfence_system(), atomicAdd_system(it, 1);
+}
 __global__ void column(int* it) { it[threadIdx.x * 8] = 1; }
 
 // error global-race
@@ -82,6 +97,33 @@ void unread_flag() {
   sink = pinned[1];  // unread_flag
 }
 
+void poll(int* flag, int value) { while (*(volatile int*)flag != value) {} }
+
+// error stream-race
+void written_after_the_flag() {
+  memset(pinned, 0, BYTES), go_on<<<1, 1>>>(pinned), poll(pinned, 1);
+  for (int n = 1; n < 4; n++) sink += pinned[n];  // written_after_the_flag
+}
+
+// error stream-race
+void read_after_the_flag() {
+  memset(pinned, 0, BYTES), go_on<<<1, 1>>>(pinned), poll(pinned, 1);
+  pinned[2] = pinned[5];
+  pinned[5] = 1;  // read_after_the_flag
+}
+
+// error stream-race
+void flag_of_another() {
+  memset(managed, 0, BYTES), each<<<2, 4>>>(managed), poll(managed, 1);
+  for (int n = 0; n < 2; n++) sink += managed[2 * n + 1];  // flag_of_another
+}
+
+// error stream-race
+void flag_without_a_barrier() {
+  *pinned = 0, count<<<2, 4>>>(pinned, false), poll(pinned, 2);
+  for (int n = 1; n < 9; n++) sink += pinned[n];  // flag_without_a_barrier
+}
+
 cudaGraphExec_t allocating(int** it, bool frees) {
   cudaGraph_t graph;
   cudaGraphExec_t ready;
@@ -104,6 +146,15 @@ void allocated_again() {
   int* it;
   cudaGraphLaunch(allocating(&it, false), one);  // allocated_again
   cudaFreeAsync(it, one);
+}
+
+// error stream-race
+void allocated_under_a_free() {
+  int* it;
+  cudaGraphExec_t ready = allocating(&it, false);
+  cudaStreamSynchronize(one);
+  cudaFreeAsync(it, other);  // allocated_under_a_free
+  cudaGraphLaunch(ready, one), cudaDeviceSynchronize(), cudaFree(it);
 }
 
 // warning leak
@@ -230,6 +281,17 @@ void polls() {
     while (!*(volatile int*)it) {}
     printf("%d", it[1]);
   }
+  // A flag also tells of the work before its launch, on any stream.
+  cudaEvent_t event;
+  cudaDeviceSynchronize(), cudaEventCreate(&event), memset(pinned, 0, BYTES);
+  fill<<<1, 4, 0, other>>>(pinned + 32), cudaEventRecord(event, other), cudaStreamWaitEvent(one, event);
+  each<<<2, 4, 0, one>>>(pinned);
+  for (int n = 0; n < 8; n++) poll(pinned + 2 * n, 1), sink += pinned[2 * n + 1]++;
+  printf(" %d %d", sink, pinned[35]);
+  // One thread of a block releases for all.
+  *managed = 0, count<<<4, 8, 0, other>>>(managed, true), poll(managed, 4);
+  for (int n = 1; n <= 32; n++) sink += managed[n];
+  printf(" %d", sink);
 }
 void slow() { column<<<1, 8>>>(x); }
 
@@ -245,6 +307,7 @@ int main(int, char** arguments) {
   CASE(followed_on_the_host) CASE(many_launches) CASE(leaky) CASE(managed_half_written) CASE(pinned_half_written) CASE(hasty_node)
   CASE(crashes) CASE(hangs) CASE(fails) CASE(echoes) CASE(unsupported) CASE(slow) CASE(answers)
   CASE(rows_overlap) CASE(unfenced_flag) CASE(unread_flag) CASE(polls) CASE(freed_by_a_graph)
-  CASE(allocated_again) CASE(graph_leaks)
+  CASE(allocated_again) CASE(graph_leaks) CASE(allocated_under_a_free) CASE(written_after_the_flag)
+  CASE(read_after_the_flag) CASE(flag_of_another) CASE(flag_without_a_barrier)
   cudaFree(x), cudaFree(first), cudaFreeHost(pinned), cudaFree(managed);
 }
