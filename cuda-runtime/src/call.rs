@@ -23,6 +23,8 @@ pub(crate) struct Thread {
     /// The driver's stack of contexts.
     pub(crate) contexts: Vec<u64>,
     pub(crate) capture_mode: u64,
+    /// Whether its present request [has its reply](Call::reply_early).
+    pub(crate) has_gone_on: bool,
 }
 
 impl Thread {
@@ -70,33 +72,60 @@ impl<'a> Call<'a> {
         self.device.stacks.get(self.link.process, &self.request.frames)
     }
 
+    /// Lets the thread go on while its work runs, unless that may need the program's memory. Its next
+    /// call waits for the device's lock, so nothing can tell.
+    pub(crate) fn reply_early(&mut self) -> Outcome {
+        if self.device.memory.has_any_on_host() {
+            return Ok(());
+        }
+        self.publish()?;
+        self.session.status.lock().left_behind += 1;
+        self.thread.has_gone_on = true;
+        // A program that has ended meanwhile has made this launch all the same.
+        _ = self.link.reply([0; 2]);
+        Ok(())
+    }
+
     /// Carries out the request and replies. It fails if the thread is gone.
     pub(crate) fn answer(mut self) -> io::Result<()> {
+        if self.device.is_refused {
+            self.quit();
+            return Ok(());
+        }
         let outcome = match self.request.number {
             link::ACCESS => self.host_access(),
             link::EXIT => self.exit().map(|()| [0; 2]),
             _ => self.dispatch().map(|()| [self.result, 0]),
         };
         let outcome = match outcome {
-            Err(Stop::Error(code, reason)) => {
+            Err(Stop::Error(code, reason)) if !self.thread.has_gone_on => {
                 self.failed(code, reason);
                 Ok([code.0.into(), 0])
             }
             other => other,
         };
         match outcome.and_then(|values| self.publish().map(|()| values)) {
+            Ok(_) if self.thread.has_gone_on => Ok(()),
             Ok(values) => self.link.reply(values),
             Err(Stop::Refusal(reason) | Stop::Error(_, reason)) => {
                 let site = self.stack().site();
                 let place =
                     (site.line > 0).then(|| format!("\n  called at {}:{}", site.file, site.line));
                 self.session.reporter.refuse(reason + &place.unwrap_or_default());
-                _ = self.print();
-                _ = self.link.serve(Service::Quit, 0, 0);
+                self.device.is_refused = true;
+                if !self.thread.has_gone_on {
+                    self.quit();
+                }
                 Ok(())
             }
             Err(Stop::Gone) => Err(io::ErrorKind::BrokenPipe.into()),
         }
+    }
+
+    /// Ends the program.
+    fn quit(&mut self) {
+        _ = self.print();
+        _ = self.link.serve(Service::Quit, 0, 0);
     }
 
     fn failed(&mut self, code: Code, reason: String) {

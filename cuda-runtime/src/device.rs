@@ -57,6 +57,8 @@ pub(crate) struct Device {
     /// The driver's contexts, but for the primary one. They all share this device.
     pub(crate) contexts: FxHashSet<u64>,
     pub(crate) is_initialised: bool,
+    /// Whether it cannot be checked any further, and ends at its next call.
+    pub(crate) is_refused: bool,
     handles: u64,
 }
 

@@ -36,7 +36,7 @@ pub(crate) struct Shape {
 #[derive(Clone)]
 pub(crate) struct Launch {
     kernel: Found,
-    shape: Shape,
+    pub(crate) shape: Shape,
     /// The bytes of the parameters.
     words: Vec<u64>,
     pub(crate) is_cooperative: bool,
@@ -134,10 +134,8 @@ impl Call<'_> {
                 &mut bytes[..entry.parameter_bytes()],
             )?;
         } else {
-            let pointers = self.link.read(pointers, 8 * entry.parameters.len())?;
-            for (parameter, pointer) in entry.parameters.iter().zip(words(&pointers)) {
-                self.link.read_into(pointer, &mut bytes[parameter.offset..][..parameter.size])?;
-            }
+            let places = entry.parameters.iter().map(|it| it.offset..it.offset + it.size);
+            self.link.gather(pointers, places, &mut bytes)?;
         }
         Ok(Launch { words: words(&bytes).collect(), kernel, shape, is_cooperative: false })
     }
@@ -283,7 +281,9 @@ impl Call<'_> {
             FindingKind::Deadlock => Code::TIMEOUT,
             _ => Code::LAUNCH_FAILED,
         });
-        if let (findings @ [_, ..], Some(replay)) = (report.findings(), report.replay()) {
+        if let Some(report) = report
+            && let (findings, Some(replay)) = (report.findings(), report.replay())
+        {
             let place = |it: &Finding| self.place_finding(it.clone(), (&program, &starts), stack);
             let sure =
                 findings.iter().filter(|it| !awaits_host || it.kind != FindingKind::Deadlock);

@@ -6,9 +6,9 @@
 use std::{
     io::{self, Read, Write},
     ops::Range,
-    os::unix::net::UnixStream,
+    os::{fd::AsRawFd, unix::net::UnixStream},
     sync::LazyLock,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use libc::iovec;
@@ -17,6 +17,9 @@ use crate::errors::{Code, Outcome, Stop, fail};
 
 const ARGUMENTS: usize = 14;
 const FRAMES: usize = 48;
+const LINGER: Duration = Duration::from_micros(50);
+const PAGE: u64 = 4096;
+const NEAR: u64 = 384;
 
 /// The functions that the library exports, by the numbers of their requests.
 pub(crate) static EXPORTS: LazyLock<Vec<&str>> =
@@ -74,9 +77,26 @@ impl Link {
         link.reply([0; 2]).map(|()| link)
     }
 
+    /// Most requests come sooner than a thread that sleeps could be woken.
+    /// This gives how many bytes came, and leaves any error to the read that follows.
+    fn linger(&self, into: &mut [u8]) -> usize {
+        let (socket, start) = (self.socket.as_raw_fd(), Instant::now());
+        loop {
+            // SAFETY: it writes only `into`.
+            let came = unsafe {
+                libc::recv(socket, into.as_mut_ptr().cast(), into.len(), libc::MSG_DONTWAIT)
+            };
+            if came >= 0 || start.elapsed() > LINGER {
+                return came.max(0) as usize;
+            }
+            std::thread::yield_now();
+        }
+    }
+
     pub(crate) fn receive(&mut self) -> io::Result<Request> {
         let mut bytes = [0; 8 * (2 + ARGUMENTS + FRAMES)];
-        self.socket.read_exact(&mut bytes)?;
+        let came = self.linger(&mut bytes);
+        self.socket.read_exact(&mut bytes[came..])?;
         let mut words = words(&bytes);
         let mut next = || words.next().unwrap_or(0);
         let (number, arguments, count) = (next() as usize, std::array::from_fn(|_| next()), next());
@@ -140,6 +160,35 @@ impl Link {
         self.read_into(start, &mut into).map(|()| into)
     }
 
+    /// Fills some parts of `into` from a list of pointers. A call's arguments mostly lie so near to
+    /// their list that one read serves.
+    pub(crate) fn gather(
+        &self,
+        list: u64,
+        parts: impl ExactSizeIterator<Item = Range<usize>>,
+        into: &mut [u8],
+    ) -> Outcome {
+        let (page, bytes) = (list / PAGE * PAGE, 8 * parts.len());
+        if bytes == 0 {
+            return Ok(());
+        }
+        let first = list.saturating_sub(NEAR).max(page);
+        let near =
+            self.read(first, (2 * NEAR).min(PAGE - (first - page)) as usize).unwrap_or_default();
+        let read = |at: u64, into: &mut [u8]| {
+            let known =
+                near.get(at.wrapping_sub(first) as usize..).and_then(|it| it.get(..into.len()));
+            match known {
+                Some(known) => into.copy_from_slice(known),
+                None => self.read_into(at, into)?,
+            }
+            Ok(())
+        };
+        let mut pointers = vec![0; bytes];
+        read(list, &mut pointers)?;
+        words(&pointers).zip(parts).try_for_each(|(at, part)| read(at, &mut into[part]))
+    }
+
     /// The words of a struct.
     pub(crate) fn words<const N: usize>(&self, start: u64) -> Outcome<[u64; N]> {
         let bytes = self.read(start, 8 * N)?;
@@ -157,7 +206,7 @@ impl Link {
         loop {
             // The next page may not be there.
             let next = start + text.len() as u64;
-            let page = self.read(next, 4096 - next as usize % 4096)?;
+            let page = self.read(next, (PAGE - next % PAGE) as usize)?;
             let end = page.iter().position(|&byte| byte == 0);
             text.extend(&page[..end.unwrap_or(page.len())]);
             if end.is_some() {

@@ -207,6 +207,11 @@ impl Memory {
         self.all.get_mut(&start).expect("an allocation is forgotten only between calls")
     }
 
+    /// Whether any that is remembered lies in the program's own memory.
+    pub(crate) fn has_any_on_host(&self) -> bool {
+        self.all.range(..1 << 47).any(|it| it.1.kind.is_on_host())
+    }
+
     /// The allocation that a pointer is meant for, though it may lie outside.
     pub(crate) fn meant(&self, address: u64) -> Option<&Allocation> {
         let (below, mut above) =

@@ -45,6 +45,8 @@ pub struct Status {
     pub checked: u64,
     /// Those that only ran.
     pub unchecked: u64,
+    /// The launches that still run, though their threads have gone on and may have ended.
+    pub left_behind: u64,
     /// The processes that have called CUDA.
     pub processes: u64,
     /// The kernel that runs, and since when.
@@ -152,10 +154,14 @@ impl Session {
             let request = link.receive()?;
             let (device, link, thread) = (&mut *device.lock(), &mut link, &mut thread);
             let answer = || Call::new(self, device, link, thread, request).answer();
-            panic::catch_unwind(AssertUnwindSafe(answer)).unwrap_or_else(|_| {
+            let answered = panic::catch_unwind(AssertUnwindSafe(answer)).unwrap_or_else(|_| {
                 self.reporter.refuse("warpsafe itself has failed".into());
                 Err(io::ErrorKind::Other.into())
-            })?;
+            });
+            if std::mem::take(&mut thread.has_gone_on) {
+                self.status.lock().left_behind -= 1;
+            }
+            answered?;
         }
     }
 }

@@ -57,6 +57,9 @@ impl Call<'_> {
             return Ok(());
         }
         let turn = self.turn(stream);
+        if matches!(&work.task, Task::Launch(it) if !it.is_cooperative) {
+            self.reply_early()?;
+        }
         self.perform(&work, &turn)
     }
 

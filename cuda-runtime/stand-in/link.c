@@ -5,18 +5,21 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <execinfo.h>
+#include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <time.h>
 #include <unistd.h>
 
 typedef uint64_t word;
 
-enum { ARGUMENTS = 14, FRAMES = 48, RANGES = 128, GAPS = 64 };
+enum { ARGUMENTS = 14, FRAMES = 48, RANGES = 128, GAPS = 64, LINGER = 50 };
 enum { HELLO = 1 << 16, RESULT, ACCESS, EXIT };
 enum { IS_WRITE = 1, IS_POISON = 2, IS_NUMBER = 4 };
 
@@ -58,12 +61,24 @@ static void give_up(const char* why) {
   quit();
 }
 
+static long microseconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+// Most replies come sooner than a thread that sleeps could be woken.
+static void linger(void) {
+  struct pollfd socket = {connection, POLLIN, 0};
+  for (long start = microseconds(); !poll(&socket, 1, 0) && microseconds() - start < LINGER;) sched_yield();
+}
+
 static Reply exchange(Request* request) {
   for (Reply reply;;) {
     ssize_t done;
     while ((done = send(connection, request, sizeof *request, MSG_NOSIGNAL)) < 0 && errno == EINTR) {}
     if (done == sizeof *request)
-      while ((done = recv(connection, &reply, sizeof reply, MSG_WAITALL)) < 0 && errno == EINTR) {}
+      for (linger(); (done = recv(connection, &reply, sizeof reply, MSG_WAITALL)) < 0 && errno == EINTR;) {}
     if (done != sizeof reply) give_up("`warpsafe run` has ended");
     if (!reply.function) return reply;
     is_inside = reply.function == serve;

@@ -56,8 +56,8 @@ pub struct Touch {
 
 /// What has come of a launch.
 pub struct Launched {
-    /// The findings that were admitted.
-    pub report: Report,
+    /// The findings that were admitted, if any.
+    pub report: Option<Report>,
     /// Why not every thread ran to its end.
     pub stopped_by: Option<FindingKind>,
     /// What it gave to `printf`.
@@ -176,7 +176,7 @@ impl Prepared {
                 })
             },
         );
-        let report = it.report(dispatch, findings, run.complete);
+        let report = (!findings.is_empty()).then(|| it.report(dispatch, findings, run.complete));
         let (touched, flags) = (touched.collect(), run.trace.flags);
         Ok(Launched { report, stopped_by: run.stopped_by, printed, touched, flags })
     }

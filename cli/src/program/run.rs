@@ -55,7 +55,9 @@ pub(crate) fn run(flags: Run) -> Result<bool> {
         if let Ok(event) = events.recv_timeout(TICK) {
             progress.hide();
             take(event)?;
-        } else if let Some(status) = child.try_wait()? {
+        } else if let Some(status) = child.try_wait()?
+            && (runtime.status().left_behind == 0 || interrupts.signal().is_some())
+        {
             break status;
         } else if let Some(signal) = interrupts.signal() {
             ticks_left = ticks_left.saturating_sub(1);

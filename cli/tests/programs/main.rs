@@ -93,10 +93,9 @@ fn thrust_works_in_place_but_not_on_ranges_that_overlap() {
 fn hoppers_features_give_the_hosts_results() {
     if builds("hopper.cu -arch=sm_90a -lcuda -o hopper") {
         assert_eq!(run("./hopper").exits(0).says("0 errors, 0 warnings").stdout, "ok\n");
-        run("./hopper hasty")
-            .exits(1)
-            .says("error[global-race]")
-            .says("cudaGridDependencySynchronize");
+        for hasty in ["./hopper hasty", "./hopper hasty node"] {
+            run(hasty).exits(1).says("error[global-race]").says("cudaGridDependencySynchronize");
+        }
     }
 }
 
@@ -238,6 +237,9 @@ fn a_crash_or_a_signal_loses_no_finding() {
     run("--format sarif --output crash.sarif ./faults crashes").exits(1).says("SIGABRT");
     let results = document("crash.sarif")["runs"][0]["results"].take();
     assert_eq!([&results[0]["ruleId"], &results[1]["ruleId"]], ["global-race", "api-error"]);
+
+    run("./faults outruns").exits(1).says("SIGABRT").says("error[global-race]");
+    assert_eq!(run("--step-limit 1000 ./faults outruns waits").exits(2).stdout, "before");
 
     let mut hangs = warpsafe("run --format json --output hang.json ./faults hangs");
     let mut child = hangs.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();

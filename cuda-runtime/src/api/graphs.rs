@@ -143,8 +143,17 @@ impl Call<'_> {
             }
             "GraphAddDependencies" => {
                 let len = if self.in_driver() && self.suffix.is_empty() { d } else { e };
-                for (from, to) in self.nodes(a, b, len)?.into_iter().zip(self.nodes(a, c, len)?) {
-                    self.graph(a)?.0[to].after.push(from);
+                let has_edges = d != 0 && !(self.in_driver() && self.suffix.is_empty());
+                let edges = self.link.list(d, if has_edges { len } else { 0 })?;
+                let pairs = self.nodes(a, b, len)?.into_iter().zip(self.nodes(a, c, len)?);
+                for (number, (from, to)) in pairs.enumerate() {
+                    // The third byte of an edge's data is 1 if it is programmatic.
+                    let overlaps = edges.get(number).is_some_and(|it| it.to_le_bytes()[2] == 1);
+                    let (is_hopper, node) = (self.device.is_hopper(), &mut self.graph(a)?.0[to]);
+                    node.after.push(from);
+                    if let Task::Launch(launch) = &mut node.work.task {
+                        launch.shape.is_dependent |= overlaps && is_hopper;
+                    }
                 }
             }
             "GraphKernelNodeSetParams"

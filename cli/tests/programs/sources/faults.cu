@@ -33,6 +33,10 @@ __global__ void count(int* it, bool meets) {
   if (meets) __syncthreads();
   if (threadIdx.x == 0) __threadfence_system(), atomicAdd_system(it, 1);
 }
+__global__ void linger(int* it) {
+  for (int turn = 0; turn < 50000; turn++) ((volatile int*)it)[threadIdx.x] = turn;
+  __syncthreads(), it[0] = threadIdx.x;
+}
 __global__ void column(int* it) { it[threadIdx.x * 8] = 1; }
 
 // error global-race
@@ -295,7 +299,15 @@ void polls() {
 }
 void slow() { column<<<1, 8>>>(x); }
 
+// With no pinned or managed memory, the host goes on while a launch runs.
+void outruns(bool aborts) {
+  cudaMalloc(&x, BYTES), printf("before"), linger<<<1, N>>>(x);
+  if (aborts) abort();
+  cudaDeviceSynchronize(), printf(" after");
+}
+
 int main(int, char** arguments) {
+  if (!strcmp(arguments[1], "outruns")) outruns(!arguments[2]);
   int* first;
   cudaMalloc(&x, BYTES), cudaMalloc(&first, BYTES), cudaMallocHost(&pinned, BYTES), cudaMallocManaged(&managed, BYTES);
   for (auto it : {&one, &other}) cudaStreamCreateWithFlags(it, cudaStreamNonBlocking);

@@ -137,7 +137,7 @@ __global__ void sum_up(int* values, bool waits) {
   delete[] heap;
 }
 
-void try_launches(bool waits) {
+void try_launches(bool waits, bool node_waits) {
   int* values = random_numbers<int>(18);
   cudaLaunchAttribute attribute = {cudaLaunchAttributeClusterDimension};
   cudaLaunchConfig_t launch = {8, 1, 0, 0, &attribute, 1};
@@ -149,6 +149,22 @@ void try_launches(bool waits) {
   launch.gridDim = 1, attribute = {cudaLaunchAttributeProgrammaticStreamSerialization};
   attribute.val.programmaticStreamSerializationAllowed = 1;
   OK(cudaLaunchKernelEx(&launch, sum_up, values, waits));
+  // The same with a graph's edge.
+  cudaGraph_t graph;
+  cudaGraphExec_t ready;
+  cudaGraphNode_t nodes[2];
+  void* arguments[] = {&values, &node_waits};
+  cudaGraphEdgeData edge = {cudaGraphKernelNodePortProgrammatic, 0, cudaGraphDependencyTypeProgrammatic};
+  OK(cudaGraphCreate(&graph, 0));
+  for (auto& it : nodes) {
+    cudaKernelNodeParams node = {(void*)sum_up, 1, 1, 0, arguments};
+    bool always = true;
+    arguments[1] = &it == nodes ? &always : &node_waits;
+    OK(cudaGraphAddKernelNode(&it, graph, nullptr, 0, &node));
+  }
+  OK(cudaGraphAddDependencies(graph, nodes, nodes + 1, &edge, 1));
+  OK(cudaGraphInstantiate(&ready, graph));
+  OK(cudaGraphLaunch(ready, 0));
   OK(cudaDeviceSynchronize());
   for (int i = 0; i < 8; i++) IS(values[8 + i], values[i / 4 * 4 + (i + 3) % 4] + (i % 4 ? 0 : 100 * (values[i] + values[i + 1] + values[i + 2] + values[i + 3])));
   IS(values[17], values[12 + values[16]]);
@@ -196,7 +212,7 @@ int main(int count, char**) {
   int multiprocessors;
   OK(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0));
   IS(multiprocessors >= 16, true);  // A grid of one block for each holds any cluster.
-  try_launches(count == 1);
+  try_launches(count != 2, count != 3);
   try_fragments<16, 16, 16, half, half>(), try_fragments<32, 8, 16, half, float>(), try_fragments<8, 32, 16, nv_bfloat16, float>();
   try_fragments<16, 16, 8, float, float, wmma::precision::tf32>(), try_fragments<8, 8, 4, double, double>();
   try_fragments<16, 16, 16, signed char, int>(), try_fragments<32, 8, 16, signed char, int>();
