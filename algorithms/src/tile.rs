@@ -3,7 +3,8 @@
 use warpsafe::{Launch, Result, backend::Capabilities, prelude::*};
 
 use crate::{
-    tuning::{COPIED_PIECE, CORE_LINE, LONGEST_PARTIAL_ROUND, PARTIAL_ROWS},
+    size_of,
+    tuning::{COPIED_PIECE, CORE_LINE, LONGEST_PARTIAL_ROUND, MOST_COPIED_BYTES, PARTIAL_ROWS},
     warp,
 };
 
@@ -308,14 +309,15 @@ pub(crate) fn copy_alone<T: Element>(
     item: impl Fn(usize) -> T,
     mut put: impl FnMut(usize, T),
 ) {
-    let (whole, mut piece) = (len - len % COPIED_PIECE, t.local(COPIED_PIECE));
-    for first in (0..whole).step_by(COPIED_PIECE) {
+    let each = (MOST_COPIED_BYTES / size_of::<T>().max(1)).clamp(1, COPIED_PIECE);
+    let (whole, mut piece) = (len - len % each, t.local(each));
+    for first in (0..whole).step_by(each) {
         #[unroll]
-        for k in 0..COPIED_PIECE {
+        for k in 0..each {
             piece[k] = item(first + k);
         }
         #[unroll]
-        for k in 0..COPIED_PIECE {
+        for k in 0..each {
             put(first + k, piece[k]);
         }
     }

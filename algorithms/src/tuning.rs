@@ -76,6 +76,8 @@ pub(crate) const LONGEST_PARTIAL_ROUND: usize = 16;
 pub(crate) const PARTIAL_ROWS: usize = 6;
 /// The elements that a thread that is alone copies at a time, which lets them go as vectors.
 pub(crate) const COPIED_PIECE: usize = 16;
+/// Of large elements it takes fewer, since compilers take very long over so many registers.
+pub(crate) const MOST_COPIED_BYTES: usize = 256;
 /// The threads of a block in the kernels that have no tile.
 pub(crate) const PLAIN_THREADS: usize = 256;
 

@@ -77,6 +77,7 @@ group!(
 );
 // What keeps clear of that driver's faults.
 group!(as_for_nvidia, posing(|it| it.is_nvidia = true), data, math, functions);
+group!(hiding_values, posing(|it| (it.is_nvidia, it.hides_values) = (true, true)), functions);
 
 #[test]
 fn a_missing_capability_is_named() -> Result<()> {

@@ -23,6 +23,7 @@ const SHARED_STEP: u32 = 1024;
 
 pub(super) struct VulkanProgram {
     kernel: Arc<Kernel>,
+    target: Target,
     shader: Shader,
     constants: Option<Memory>,
     /// By the length of the dynamic shared array.
@@ -47,13 +48,13 @@ impl VulkanProgram {
                 _ = known.set(floats.fuses);
             }
         }
-        Self::new(gpu, kernel, &target)
+        Self::new(gpu, kernel, target)
     }
 
-    fn new(gpu: &Arc<Gpu>, kernel: Arc<Kernel>, target: &Target) -> Result<Self> {
-        let shader = crate::spirv::emit(&kernel, target)?;
+    fn new(gpu: &Arc<Gpu>, kernel: Arc<Kernel>, target: Target) -> Result<Self> {
+        let shader = crate::spirv::emit(&kernel, &target)?;
         let (pipelines, gpu) = (Mutex::default(), gpu.clone());
-        let mut this = Self { kernel, shader, constants: None, pipelines, gpu };
+        let mut this = Self { kernel, target, shader, constants: None, pipelines, gpu };
         let Self { shader: Shader { constants: bytes, .. }, constants, gpu, .. } = &mut this;
         if !bytes.is_empty() {
             gpu.upload(
@@ -89,7 +90,7 @@ impl VulkanProgram {
         let mut target = gpu.context.adapter.target.clone();
         target.double.iter_mut().chain([&mut target.single]).for_each(|floats| floats.fuses = true);
         let result = Memory::new(&gpu.context, HOST, 8)?;
-        let program = Self::new(gpu, Arc::new(code.kernel), &target)?;
+        let program = Self::new(gpu, Arc::new(code.kernel), target)?;
         // The result is what a rounded product loses.
         let [one, minus_one] = [1f64, -1.0].map(|it| eval::cast(Type::F64, ty, it.to_bits()));
         let scalars = [one + 1, one + 1, minus_one + 2];
@@ -102,7 +103,6 @@ impl VulkanProgram {
     }
 
     fn pipeline(&self, dynamic_bytes: u32) -> Result<vk::Pipeline> {
-        use vk::PipelineShaderStageCreateFlags as Flags;
         let (context, mut pipelines) = (&self.gpu.context, self.pipelines.lock());
         let len = self.shader.dynamic_unit.map_or(0, |unit| {
             let room = context
@@ -115,7 +115,21 @@ impl VulkanProgram {
         if let Some(&pipeline) = pipelines.get(&len) {
             return Ok(pipeline);
         }
-        let code = vk::ShaderModuleCreateInfo::default().code(&self.shader.words);
+        let pipeline = match self.create(&self.shader.words, len) {
+            Err(Error::Compile { .. }) if self.target.is_nvidia => {
+                let target = Target { hides_values: true, ..self.target.clone() };
+                self.create(&crate::spirv::emit(&self.kernel, &target)?.words, len)
+            }
+            made => made,
+        };
+        Ok(*pipelines.entry(len).or_insert(pipeline?))
+    }
+
+    /// Has the driver compile a module, with this length of its dynamic shared array.
+    fn create(&self, words: &[u32], len: u32) -> Result<vk::Pipeline> {
+        use vk::PipelineShaderStageCreateFlags as Flags;
+        let (context, code) =
+            (&self.gpu.context, vk::ShaderModuleCreateInfo::default().code(words));
         // SAFETY: the module is valid, and needs only what the device was opened with.
         let module = unsafe { context.device.create_shader_module(&code, None) }
             .map_err(failed("vkCreateShaderModule"))?;
@@ -144,7 +158,7 @@ impl VulkanProgram {
             kernel: self.kernel.name.to_string(),
             log: format!("{result:?}"),
         };
-        Ok(*pipelines.entry(len).or_insert(made.map_err(refused)?[0]))
+        Ok(made.map_err(refused)?[0])
     }
 
     /// Queues a launch whose buffers are at these addresses.

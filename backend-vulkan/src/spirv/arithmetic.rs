@@ -11,6 +11,7 @@ impl Emitter<'_> {
         let &dst = op.results().first()?;
         let ty = self.type_of(dst.into());
         let result = match *op {
+            _ if let Some(result) = self.in_words(op) => result,
             Op::Move { src, .. } | Op::Bitcast { src, .. } => src,
             Op::Unary { op, src, .. } if ty.is_float() => self.float_unary(op, ty, src)?,
             Op::Unary { op, src, .. } => self.integer_unary(op, ty, src)?,
@@ -79,12 +80,16 @@ impl Emitter<'_> {
     }
 
     /// The same value, whose origin that driver cannot see. Its top word is enough for that.
-    fn hidden_from_nvidia(&mut self, value: Operand) -> Operand {
+    pub(super) fn hidden_from_nvidia(&mut self, value: Operand) -> Operand {
         if !self.target.is_nvidia {
             return value;
         }
         let (ty, zero) = (self.type_of(value), self.unknown_zero());
         let zero = self.unary(UnaryOp::Neg, zero);
+        if ty == Type::Bool {
+            let never = self.compare(Comparison::Eq, zero, word(1));
+            return self.apply(Code::LogicalNotEqual, ty, &[value, never]);
+        }
         let zero = match ty.size() {
             8 => self.join(&[word(0), zero], Type::U64),
             _ => self.cast(zero, ty),
@@ -251,13 +256,7 @@ impl Emitter<'_> {
                 return self.raw(Code::ExtInst, ty, &operands);
             }
         };
-        let result = self.apply(code, ty, &[a, b]);
-        // It lets what it takes for a saturating sum of bytes wrap.
-        if matches!(op, Add | Sub) && ty.size() < 4 {
-            self.hidden_from_nvidia(result)
-        } else {
-            result
-        }
+        self.apply(code, ty, &[a, b])
     }
 
     fn comparison(&mut self, op: Comparison, a: Operand, b: Operand) -> Operand {

@@ -8,6 +8,7 @@ mod flow;
 mod hints;
 mod memory;
 mod module;
+mod narrow;
 mod plan;
 mod target;
 mod warp;
@@ -201,9 +202,16 @@ impl<'a> Emitter<'a> {
             Op::Prefetch { at } => self.prefetch(at),
             ref op => {
                 let is_known = self.wide(op).or_else(|| self.pure(op)).or_else(|| self.access(op));
-                return (is_known.or_else(|| self.collective(op)))
-                    .ok_or_else(|| self.kernel.unsupported(inst));
+                if is_known.or_else(|| self.collective(op)).is_none() {
+                    return Err(self.kernel.unsupported(inst));
+                }
             }
+        }
+        if let Op::Binary { dst, .. } | Op::Compare { dst, .. } | Op::Select { dst, .. } = inst.op
+            && self.target.hides_values
+        {
+            let hidden = self.hidden_from_nvidia(dst.into());
+            self.set(dst, hidden);
         }
         Ok(())
     }

@@ -60,6 +60,9 @@ pub struct Target {
     /// Whether it is NVIDIA's driver, which has faults of its own, and is the only one on which hints and
     /// tiles have been timed.
     pub is_nvidia: bool,
+    /// Whether that driver is to see no pattern in a kernel's arithmetic. It refuses some that it finds,
+    /// such as a comparison with three results or a test for a product's overflow.
+    pub hides_values: bool,
 }
 
 impl Target {
@@ -82,6 +85,7 @@ impl Target {
             held_bytes: usize::MAX,
             is_lavapipe: false,
             is_nvidia: false,
+            hides_values: false,
         }
     }
 
