@@ -10,7 +10,7 @@ use warpsafe_core::{
 use super::{
     Cuda,
     backend::Gpu,
-    driver::{Function, Launch, Module},
+    driver::{Function, Launch, Module, Start},
 };
 
 /// A module on a GPU, for `warpsafe::ptx`. It is no part of the API.
@@ -88,7 +88,7 @@ impl Program for ImportedProgram {
         let (grid, block, shared_bytes) = (dispatch.grid, *block, dispatch.dynamic_shared_bytes);
         let parameters = &parameters;
         let launch =
-            Launch { function, grid, block, shared_bytes, parameters, is_cooperative: false };
+            Launch { function, grid, block, shared_bytes, parameters, start: Start::Plain };
         // SAFETY: the caller vouches for the kernel and its arguments, and this waits for its end.
         unsafe { gpu.stream.launch(&launch)? };
         match gpu.stream.synchronize().map_err(Error::from) {

@@ -10,7 +10,7 @@ use warpsafe_core::{
 
 use super::{
     backend::Gpu,
-    driver::{DriverResult, Function, Launch, Module},
+    driver::{DriverResult, Function, Launch, Module, Start, can_overlap},
 };
 use crate::ptx::Parameters;
 
@@ -20,6 +20,8 @@ pub(crate) struct CudaProgram {
     has_checks: bool,
     /// Whether its blocks may count on running at the same time, and the GPU can see to that.
     cooperates: bool,
+    /// How it starts otherwise.
+    start: Start,
     pub(super) parameters: Parameters,
     extra_shared_bytes: u32,
     gpu: Arc<Gpu>,
@@ -52,6 +54,7 @@ impl CudaProgram {
             function,
             has_checks,
             cooperates: gpu.launches_cooperatively && awaits_blocks(&kernel),
+            start: if ptx.may_overlap && can_overlap() { Start::Overlapping } else { Start::Plain },
             kernel: [kernel].into(),
             parameters: ptx.parameters,
             extra_shared_bytes: ptx.extra_shared_bytes,
@@ -75,15 +78,15 @@ impl CudaProgram {
     ) -> DriverResult {
         let Dispatch { grid, dynamic_shared_bytes, .. } = *dispatch;
         let blocks: u64 = grid.into_iter().map(u64::from).product();
+        let is_cooperative =
+            self.cooperates && blocks > 1 && blocks <= self.room(dynamic_shared_bytes)?;
         queue(&Launch {
             function: &self.function,
             grid,
             block: self.kernel[0].block_size,
             shared_bytes: self.extra_shared_bytes.saturating_add(dynamic_shared_bytes),
             parameters: &[parameter.as_ptr()],
-            is_cooperative: self.cooperates
-                && blocks > 1
-                && blocks <= self.room(dynamic_shared_bytes)?,
+            start: if is_cooperative { Start::Cooperative } else { self.start },
         })
     }
 }

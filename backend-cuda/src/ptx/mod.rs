@@ -12,5 +12,5 @@ mod target;
 pub use capabilities::capabilities;
 pub use emit::{Ptx, emit, native_atomic};
 pub use fault::{FaultAddresses, FaultRecord, ReplayHeader};
-pub use parameters::Parameters;
+pub use parameters::{Packed, Parameters};
 pub use target::Target;

@@ -2,9 +2,13 @@
 
 use std::cmp::Reverse;
 
+use smallvec::SmallVec;
 use warpsafe_core::{backend::Dispatch, ir::Kernel};
 
 use crate::ptx::FaultAddresses;
+
+/// The bytes of a parameter. Most need no allocation.
+pub type Packed = SmallVec<[u8; 192]>;
 
 /// The layout of an entry's one parameter: a header, the buffers' addresses, then the scalars.
 ///
@@ -61,7 +65,7 @@ impl Parameters {
 
     /// The parameter of a launch whose arguments match the kernel, and whose buffers are named by
     /// their device addresses.
-    pub fn pack(&self, dispatch: &Dispatch<'_>, faults: FaultAddresses) -> Vec<u8> {
+    pub fn pack(&self, dispatch: &Dispatch<'_>, faults: FaultAddresses) -> Packed {
         let Dispatch { slot, upstream, .. } = *dispatch;
         self.pack_after([faults.faulted, faults.record(slot), slot.bit(), upstream], 0, dispatch)
     }
@@ -73,15 +77,16 @@ impl Parameters {
         faults: FaultAddresses,
         header: u64,
         place: u32,
-    ) -> Vec<u8> {
+    ) -> Packed {
         self.pack_after([faults.faulted, header, 0, u64::MAX], place, dispatch)
     }
 
-    fn pack_after(&self, first: [u64; 4], place: u32, dispatch: &Dispatch<'_>) -> Vec<u8> {
+    fn pack_after(&self, first: [u64; 4], place: u32, dispatch: &Dispatch<'_>) -> Packed {
         let last = u64::from(place) << 32 | u64::from(dispatch.dynamic_shared_bytes);
         let buffers = dispatch.buffers.iter().map(|it| it.buffer.0.wrapping_add(it.offset as u64));
-        let mut packed = vec![0; self.bytes + size_of::<u64>()];
-        let mut put = |at: usize, word: u64| packed[at..][..8].copy_from_slice(&word.to_le_bytes());
+        let mut packed = Packed::from_elem(0, self.bytes + size_of::<u64>());
+        let bytes = &mut packed[..];
+        let mut put = |at: usize, word: u64| bytes[at..][..8].copy_from_slice(&word.to_le_bytes());
         (0..).step_by(8).zip(first.into_iter().chain([last])).for_each(|(at, word)| put(at, word));
         buffers.enumerate().for_each(|(index, word)| put(Self::buffer(index), word));
         // Each is written as a word, whose upper bytes the next one overwrites.

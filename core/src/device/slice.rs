@@ -74,13 +74,15 @@ pub(crate) struct AnySlice<'a> {
 impl AnySlice<'_> {
     #[inline(always)]
     pub(crate) fn to_span(&self) -> Result<Span> {
+        self.with_span(Ok)
+    }
+
+    /// A span that never lies in a `Result` stays in registers.
+    #[inline(always)]
+    pub(crate) fn with_span<R>(&self, work: impl FnOnce(Span) -> Result<R>) -> Result<R> {
         let (range, allocation) = (range_of(self.bounds)?, self.allocation.as_ref());
-        Ok(Span::new(
-            self.item,
-            Arc::clone(allocation.map_err(Error::clone)?),
-            range,
-            self.vector_len,
-        ))
+        let allocation = Arc::clone(allocation.map_err(Error::clone)?);
+        work(Span::new(self.item, allocation, range, self.vector_len))
     }
 }
 

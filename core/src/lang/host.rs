@@ -217,7 +217,7 @@ pub(super) fn capture_span(
     writable: bool,
 ) -> Untyped {
     let bind = |tracer: &mut Tracer| {
-        let bound = slice.to_span().and_then(|span| {
+        let bound = slice.with_span(|span| {
             let skew = span.region.offset % VECTOR_BYTES;
             Ok((tracer.bindings.push_span(name, span, writable)?, skew))
         });

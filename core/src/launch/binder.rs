@@ -37,7 +37,7 @@ thread_local! {
 #[derive(Default)]
 pub struct Binder {
     pub(super) target: Target,
-    pub(super) bindings: Bindings,
+    pub(super) bindings: Box<Bindings>,
     pub(super) key: Key,
     tracer: Option<Box<Tracer>>,
     /// Each is the only handle.

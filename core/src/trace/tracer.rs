@@ -140,7 +140,8 @@ pub(crate) struct Tracer {
     pub(crate) target: Target,
     pub(crate) code: Code,
     /// The launch's arguments. Tracing a closure adds what it captures.
-    pub(crate) bindings: Bindings,
+    /// In a box, since a launch lends them to each of its closures.
+    pub(crate) bindings: Box<Bindings>,
     /// The type arguments of a precompiled kernel.
     pub(crate) types: Vec<&'static Layout>,
     /// Whether a host value becomes an argument, as in a closure, and not a constant.
@@ -197,6 +198,14 @@ thread_local! {
         const { ManuallyDrop::new(RefCell::new(None)) };
 }
 
+/// `LocalKey::with` around a long closure is not inlined, and then reaches the variable through a call.
+#[inline(always)]
+fn with_active<R>(work: impl FnOnce(&RefCell<Option<Box<Tracer>>>) -> R) -> R {
+    let active = ACTIVE.with(|active| std::ptr::from_ref(&**active));
+    // SAFETY: it is this thread's, and has no destructor.
+    work(unsafe { &*active })
+}
+
 /// Works on this thread's trace. With none, the step is taken in a dead one and has no effect.
 ///
 /// `step` must not run the user's code, which would come back here.
@@ -211,7 +220,7 @@ pub(crate) fn with<R>(step: impl FnOnce(&mut Tracer) -> R) -> R {
 /// Like [`with`], for a step that notes itself in the closure's [outline](super::outline).
 #[inline]
 pub(crate) fn with_notes<R>(step: impl FnOnce(&mut Tracer) -> R) -> R {
-    ACTIVE.with(|active| {
+    with_active(|active| {
         let (mut active, mut dead) = (active.borrow_mut(), None);
         let tracer = match &mut *active {
             Some(tracer) => tracer,
@@ -233,7 +242,7 @@ fn dead_tracer() -> Box<Tracer> {
 
 #[inline]
 fn activate(tracer: Option<Box<Tracer>>) -> Option<Box<Tracer>> {
-    ACTIVE.with(|active| active.replace(tracer))
+    with_active(|active| active.replace(tracer))
 }
 
 /// Keeps a tracer active. A trace may start inside another, and the twin may panic.
@@ -260,7 +269,7 @@ impl Drop for Recording {
 impl Tracer {
     pub(crate) fn new(
         target: Target,
-        bindings: Bindings,
+        bindings: Box<Bindings>,
         types: Vec<&'static Layout>,
     ) -> Box<Self> {
         let mut tracer = Box::new(Self { bindings, types, ..Self::default() });

@@ -2,7 +2,8 @@
 //!
 //! With the `cust` feature they are those that `cust` links. Otherwise they are looked up in the
 //! driver's library when the first is called. `cust` declares a status as a Rust enum with the codes of
-//! CUDA 11, and a newer driver has more, so the signatures here serve for both.
+//! CUDA 11, and a newer driver has more, so the signatures here serve for both. The
+//! functions that came later are always looked up, and may be missing.
 
 #![allow(non_snake_case, clippy::too_many_arguments, reason = "they are the driver's")]
 
@@ -15,6 +16,7 @@ use std::{
 use super::{
     DriverResult, Failure,
     graph::{CopyNode, FillNode, KernelNode},
+    stream::Configuration,
 };
 
 /// A context, stream, event, module, function or graph, which any thread may use.
@@ -43,7 +45,6 @@ macro_rules! address {
     };
 }
 
-#[cfg(not(feature = "cust"))]
 fn look_up(name: &str) -> Result<*const c_void, String> {
     use libloading::Library;
 
@@ -58,9 +59,13 @@ fn look_up(name: &str) -> Result<*const c_void, String> {
 }
 
 macro_rules! functions {
-    ($($name:ident($($argument:ident: $ty:ty),*);)*) => {
+    (
+        $($name:ident($($argument:ident: $ty:ty),*);)*
+        @later $($late:ident($($late_argument:ident: $late_ty:ty),*);)*
+    ) => {
         struct Api {
             $($name: unsafe extern "C" fn($($ty),*) -> c_int,)*
+            $($late: Option<unsafe extern "C" fn($($late_ty),*) -> c_int>,)*
         }
 
         impl Api {
@@ -68,7 +73,10 @@ macro_rules! functions {
             fn load() -> Result<Self, String> {
                 // SAFETY: these are the signatures in `cuda.h`, where a handle is a pointer and an
                 // enum is an `int`.
-                Ok(Self { $($name: { let it = address!($name); unsafe { mem::transmute(it) } },)* })
+                Ok(Self {
+                    $($name: { let it = address!($name); unsafe { mem::transmute(it) } },)*
+                    $($late: look_up(stringify!($late)).ok().map(|it| unsafe { mem::transmute(it) }),)*
+                })
             }
         }
 
@@ -79,6 +87,20 @@ macro_rules! functions {
                 Failure::check(stringify!($name), status)
             }
         )*
+
+        $(
+            pub(super) unsafe fn $late($($late_argument: $late_ty),*) -> DriverResult {
+                let found = API.as_ref().ok().and_then(|api| api.$late);
+                // SAFETY: the caller owes what the driver asks.
+                let status = found.map_or(Failure::NO_DRIVER, |it| unsafe { it($($late_argument),*) });
+                Failure::check(stringify!($late), status)
+            }
+        )*
+
+        /// Whether the driver has the later functions, as it does from CUDA 12.3 on.
+        pub(crate) fn can_overlap() -> bool {
+            API.as_ref().is_ok_and(|api| $(api.$late.is_some())&&*)
+        }
     };
 }
 
@@ -148,4 +170,8 @@ functions! {
     cuGraphDestroy(graph: Handle);
     cuGraphLaunch(runnable: Handle, stream: Handle);
     cuGraphExecDestroy(runnable: Handle);
+
+    @later
+    cuLaunchKernelEx(it: &Configuration<'_>, function: Handle, parameters: *const *const u8, extra: usize);
+    cuGraphAddDependencies_v2(graph: Handle, from: &Handle, to: &Handle, edge: &[u8; 8], count: usize);
 }

@@ -2,12 +2,14 @@
 
 use std::{ffi::c_int, ptr, sync::Arc};
 
-use super::{Context, DriverResult, Handle, Launch, api::*};
+use super::{Context, DriverResult, Handle, Launch, Start, api::*};
 
 /// `CU_KERNEL_NODE_ATTRIBUTE_COOPERATIVE`.
 const COOPERATIVE: c_int = 2;
 /// `CU_MEMORYTYPE_UNIFIED`: the address tells the memory's kind.
 const UNIFIED: c_int = 4;
+/// `CUgraphEdgeData` of the programmatic type, from the programmatic port.
+const OVERLAPPING: [u8; 8] = [1, 0, 1, 0, 0, 0, 0, 0];
 
 /// `CUDA_KERNEL_NODE_PARAMS_v1`.
 #[repr(C)]
@@ -55,6 +57,8 @@ pub(crate) struct Chain {
     context: Arc<Context>,
     raw: Handle,
     last: Option<Handle>,
+    /// The last piece, if it is a kernel that another may overlap.
+    last_kernel: Option<Handle>,
 }
 
 /// A graph that can be launched.
@@ -67,7 +71,7 @@ impl Chain {
     pub(crate) fn new(context: &Arc<Context>) -> DriverResult<Self> {
         // SAFETY: it has no precondition.
         let raw = context.make(|raw| unsafe { cuGraphCreate(raw, 0) })?;
-        Ok(Self { context: Arc::clone(context), raw, last: None })
+        Ok(Self { context: Arc::clone(context), raw, last: None, last_kernel: None })
     }
 
     /// Calls `add` with the new node, the graph, and the nodes before it with their number.
@@ -78,6 +82,7 @@ impl Chain {
         let (after, count) =
             (self.last.as_ref().map_or(ptr::null(), ptr::from_ref), self.last.iter().len());
         let node = self.context.make(|node| add(node, self.raw, after, count))?;
+        self.last_kernel = None;
         Ok(*self.last.insert(node))
     }
 
@@ -85,20 +90,25 @@ impl Chain {
     ///
     /// The launch has each of its kernel's parameters.
     pub(crate) unsafe fn launch(&mut self, launch: &Launch<'_>) -> DriverResult {
-        let Launch { function, grid, block, shared_bytes, parameters, is_cooperative } = *launch;
+        let Launch { function, grid, block, shared_bytes, parameters, start } = *launch;
         let (function, parameters) = (function.raw, parameters.as_ptr());
         let it = KernelNode { function, grid, block, shared_bytes, parameters, extra: 0 };
         let _entered = self.context.enter()?;
+        let overlapped = self.last_kernel.filter(|_| start == Start::Overlapping);
+        self.last.take_if(|_| overlapped.is_some());
         // SAFETY: the handles are live, and the driver copies the parameters before it returns.
         unsafe {
             let node = self.push(|node, graph, after, count| {
                 cuGraphAddKernelNode(node, graph, after, count, &it)
             })?;
-            if is_cooperative {
-                cuGraphKernelNodeSetAttribute(node, COOPERATIVE, &[1, 0, 0, 0, 0, 0, 0, 0])?;
+            if start == Start::Cooperative {
+                return cuGraphKernelNodeSetAttribute(node, COOPERATIVE, &[1, 0, 0, 0, 0, 0, 0, 0]);
             }
+            self.last_kernel = Some(node);
+            overlapped.map_or(Ok(()), |it| {
+                cuGraphAddDependencies_v2(self.raw, &it, &node, &OVERLAPPING, 1)
+            })
         }
-        Ok(())
     }
 
     pub(crate) fn fill(&mut self, to: u64, byte: u8, bytes: usize) -> DriverResult {

@@ -14,10 +14,10 @@ mod stream;
 
 use std::sync::atomic;
 
-pub(crate) use api::Handle;
+pub(crate) use api::{Handle, can_overlap};
 pub(crate) use context::{Attribute, Context};
 pub(crate) use failure::{DriverResult, Failure};
 pub(crate) use graph::{Chain, Runnable};
 pub(crate) use memory::{Kind, Memory};
 pub(crate) use module::{Function, Module};
-pub(crate) use stream::{Event, Launch, Owner, Stream};
+pub(crate) use stream::{Event, Launch, Owner, Start, Stream};

@@ -8,6 +8,8 @@ use super::{Context, DriverResult, Failure, Function, Runnable, api::*, progress
 const NON_BLOCKING: u32 = 1;
 /// `CU_EVENT_DISABLE_TIMING`.
 const UNTIMED: u32 = 2;
+/// `CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION`, set to 1.
+const OVERLAPPING: [u64; 9] = [6, 1, 0, 0, 0, 0, 0, 0, 0];
 
 /// What keeps alive a stream that is not ours.
 pub(crate) type Owner = Box<dyn Any + Send + Sync>;
@@ -29,8 +31,29 @@ pub(crate) struct Launch<'a> {
     pub(crate) block: [u32; 3],
     pub(crate) shared_bytes: u32,
     pub(crate) parameters: &'a [*const u8],
-    /// Whether all its blocks must start together.
-    pub(crate) is_cooperative: bool,
+    pub(crate) start: Start,
+}
+
+/// When a launch's blocks start.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Start {
+    /// Once the work before has ended.
+    Plain,
+    /// Then, and all together.
+    Cooperative,
+    /// Perhaps before, since the kernel waits by itself. Only if the driver [can](can_overlap).
+    Overlapping,
+}
+
+/// `CUlaunchConfig`, with one `CUlaunchAttribute`.
+#[repr(C)]
+pub(super) struct Configuration<'a> {
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: u32,
+    stream: Handle,
+    attributes: &'a [u64; 9],
+    count: u32,
 }
 
 impl Stream {
@@ -135,13 +158,18 @@ impl Stream {
     /// The launch has each of the kernel's parameters, and it is sound to run with them. Its
     /// module and the memory that it uses stay live until it has run.
     pub(crate) unsafe fn launch(&self, launch: &Launch<'_>) -> DriverResult {
-        let Launch { grid: [x, y, z], block: [bx, by, bz], shared_bytes: shared, .. } = *launch;
-        let (f, list) = (launch.function.raw, launch.parameters.as_ptr());
+        let Launch { grid, block, shared_bytes: shared, start, .. } = *launch;
+        let ([x, y, z], [bx, by, bz], stream) = (grid, block, self.raw);
+        let (f, list, attributes) = (launch.function.raw, launch.parameters.as_ptr(), &OVERLAPPING);
+        let it = Configuration { grid, block, shared_bytes: shared, stream, attributes, count: 1 };
         // SAFETY: the caller's promise. The driver only reads the parameters, before it returns.
         self.queue(|| unsafe {
-            match launch.is_cooperative {
-                true => cuLaunchCooperativeKernel(f, x, y, z, bx, by, bz, shared, self.raw, list),
-                false => cuLaunchKernel(f, x, y, z, bx, by, bz, shared, self.raw, list, 0),
+            match start {
+                Start::Plain => cuLaunchKernel(f, x, y, z, bx, by, bz, shared, stream, list, 0),
+                Start::Cooperative => {
+                    cuLaunchCooperativeKernel(f, x, y, z, bx, by, bz, shared, stream, list)
+                }
+                Start::Overlapping => cuLaunchKernelEx(&it, f, list, 0),
             }
         })
     }

@@ -92,7 +92,8 @@ impl Emitter<'_> {
     pub(super) fn load(&mut self, dsts: &[Reg], at: Address) {
         let ty = memory_type(self.result(dsts[0]).0);
         let cache = match self.kernel.array(at.array).storage {
-            Storage::Global { read_only: true, .. } | Storage::Constant(_) => ".nc",
+            Storage::Global { read_only: true, .. } if !self.may_overlap => ".nc",
+            Storage::Constant(_) => ".nc",
             _ => "",
         };
         let place = self.place(at);

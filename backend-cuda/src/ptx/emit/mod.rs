@@ -18,6 +18,7 @@ mod locals;
 mod matrices;
 mod memory;
 mod narrow;
+mod overlap;
 mod preflight;
 mod registers;
 mod stretches;
@@ -59,6 +60,9 @@ pub struct Ptx {
     /// Dynamic shared memory that a launch must ask for on top of the kernel's dynamic array. It
     /// holds the static arrays when they are too large to declare.
     pub extra_shared_bytes: u32,
+    /// Whether it waits for the kernel before it by itself, so that its launch may be a programmatic
+    /// dependent one.
+    pub may_overlap: bool,
 }
 
 /// Writes a kernel as a PTX module. The kernel must have passed the verifier.
@@ -79,6 +83,7 @@ pub fn emit(kernel: &Kernel, target: Target) -> Result<Ptx> {
     let mut emitter = Emitter {
         kernel,
         target,
+        may_overlap: overlap::may_overlap(kernel, target),
         copied: None,
         parameters,
         registers: Registers::new(kernel, &bounds),
@@ -91,6 +96,9 @@ pub fn emit(kernel: &Kernel, target: Target) -> Result<Ptx> {
         lines: Lines::default(),
         code: String::new(),
     };
+    if emitter.may_overlap {
+        put!(emitter, "griddepcontrol.wait");
+    }
     emitter.heed_upstream();
     let variables = emitter.declare_arrays();
     emitter.define_registers(&Vec::from_iter(definitions.unwritten()));
@@ -116,7 +124,8 @@ pub fn emit(kernel: &Kernel, target: Target) -> Result<Ptx> {
         files = emitter.lines,
     );
     let extra_shared_bytes = emitter.arrays.extra_shared_bytes();
-    Ok(Ptx { text, entry, parameters: emitter.parameters, extra_shared_bytes })
+    let Emitter { parameters, may_overlap, .. } = emitter;
+    Ok(Ptx { text, entry, parameters, extra_shared_bytes, may_overlap })
 }
 
 fn within(kernel: &Kernel, what: &'static str, requested: u64, limit: u64) -> Result<()> {
@@ -137,6 +146,7 @@ fn entry_name(name: &str) -> String {
 struct Emitter<'a> {
     kernel: &'a Kernel,
     target: Target,
+    may_overlap: bool,
     copied: Option<copies::Source>,
     parameters: Parameters,
     registers: Registers,
