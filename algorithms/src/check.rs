@@ -15,6 +15,15 @@ pub(crate) fn same_len(expected: usize, argument: &'static str, found: usize) ->
     }
 }
 
+/// A result that was made before its arguments were `checked`. If they are bad, any fault that the making
+/// had follows from that, and is not left for a later call to report.
+pub(crate) fn if_checked<T: Element, B: Backend>(
+    checked: Result<()>,
+    result: DeviceVec<T, B>,
+) -> Result<DeviceVec<T, B>> {
+    checked.inspect_err(|_| _ = result.slice(..).check()).map(|()| result)
+}
+
 /// The value, unless it is 0.
 pub(crate) fn at_least_one(name: &'static str, value: usize) -> Result<usize> {
     match value {

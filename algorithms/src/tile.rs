@@ -4,7 +4,10 @@ use warpsafe::{Launch, Result, backend::Capabilities, prelude::*};
 
 use crate::{
     size_of,
-    tuning::{COPIED_PIECE, CORE_LINE, LONGEST_PARTIAL_ROUND, MOST_COPIED_BYTES, PARTIAL_ROWS},
+    tuning::{
+        COPIED_PIECE, CORE_LINE, LONGEST_PARTIAL_ROUND, MOST_COPIED_BYTES, PARTIAL_ROWS,
+        SEARCHING_TILES,
+    },
     warp,
 };
 
@@ -339,6 +342,12 @@ impl Tiling {
         len.div_ceil(self.size())
     }
 
+    /// Whether each block should search for [its tile's ends](Tile::ends), which spares a launch.
+    pub(crate) fn searches_alone<B: Backend>(self, device: &Device<B>, len: usize) -> bool {
+        self.threads == 1
+            || self.tiles(len) <= SEARCHING_TILES * device.capabilities().processors as usize
+    }
+
     /// The lanes of a block's first warp.
     pub(crate) fn lanes<B: Backend>(self, device: &Device<B>) -> usize {
         self.threads.min(device.capabilities().warp_size as usize)
@@ -393,5 +402,21 @@ impl Tile {
     /// Whether there is an element at this place.
     pub(crate) fn has(self, place: usize) -> bool {
         place < self.len
+    }
+
+    /// What a warp finds for the tile's first index, and for the one after its last. The whole block
+    /// must call it, once.
+    pub(crate) fn ends(self, t: Thread, find: impl Fn(usize) -> usize) -> [usize; 2] {
+        let mut found = t.shared::<usize, 2>();
+        #[unroll(1)]
+        for end in (t.warp_index()..2).step_by(warp::count(t)) {
+            let own = find(self.start + end * self.len);
+            if t.lane() == 0 {
+                found[end] = own;
+            }
+        }
+        // Orders those before their reads.
+        t.sync_block();
+        [found[0], found[1]]
     }
 }

@@ -78,6 +78,8 @@ pub(crate) const PARTIAL_ROWS: usize = 6;
 pub(crate) const COPIED_PIECE: usize = 16;
 /// Of large elements it takes fewer, since compilers take very long over so many registers.
 pub(crate) const MOST_COPIED_BYTES: usize = 256;
+/// Up to so many tiles for each multiprocessor, a block searches for its own ends, which spares a launch.
+pub(crate) const SEARCHING_TILES: usize = 4;
 /// The threads of a block in the kernels that have no tile.
 pub(crate) const PLAIN_THREADS: usize = 256;
 
@@ -101,6 +103,9 @@ pub(crate) const REDUCE: Tuning = Tuning {
     streams: STREAMS,
     ..PLAIN
 };
+/// Each element of under four bytes takes a register, so a round is short.
+pub(crate) const NARROW_REDUCE: Tuning =
+    Tuning { wide: Budget { threads: 256, thread: 256, round: 32, ..REDUCE.wide }, ..REDUCE };
 /// The fewest neighbours that a lane combines by itself, where operands must stay in order.
 pub(crate) const LEAST_ORDERED_RUN: usize = 4;
 /// The threads of the block that finds an extreme's place, and the elements that each loads together.
@@ -145,7 +150,7 @@ pub(crate) const WIDE_FLOAT_SCAN: Tuning =
     Tuning { wide: Budget { threads: 448, blocks: 2, ..SCAN.wide }, ..SCAN };
 /// For values with marks where the scan starts again. Only the values are stored, so a run can be longer.
 pub(crate) const MARKED_SCAN: Tuning = Tuning {
-    wide: Budget { threads: 512, run: 32, blocks: 2, ..SCAN.wide },
+    wide: Budget { threads: 512, run: 64, blocks: 2, ..SCAN.wide },
     deep: Budget { thread: 32 * KIB, round: 32, run: 32, ..ALONE },
     ..SCAN
 };
@@ -193,11 +198,15 @@ pub(crate) const RANGE_HINTS: usize = 64;
 // Histograms.
 
 pub(crate) const HISTOGRAM: Tuning = Tuning {
-    wide: Budget { threads: 512, thread: 1024, round: 64, run: 16, blocks: 3 },
+    wide: Budget { threads: 512, thread: 256, round: 64, run: 16, blocks: 3 },
     brief: Some((Budget { threads: 512, thread: 64, round: 64, run: 16, blocks: 0 }, 8)),
     deep: Budget { thread: 256 * KIB, round: 16, run: 16, ..ALONE },
     ..PLAIN
 };
+/// For more than [`FEW_BINS`], and for the digits of a long sort: a block ends by adding up all its counters.
+pub(crate) const LONG_HISTOGRAM: Tuning =
+    Tuning { wide: Budget { thread: 1024, ..HISTOGRAM.wide }, ..HISTOGRAM };
+pub(crate) const FEW_BINS: usize = 512;
 /// The counters in a block's shared memory. If there are more bins, it counts in global memory. If
 /// there are fewer, lanes spread over copies of them, to meet less often in a bank.
 pub(crate) const COUNTERS: usize = 8192;
@@ -284,7 +293,7 @@ pub(crate) const SHORT_SEGMENTS: Tuning = Tuning {
 /// For those that take much of one.
 pub(crate) const LONG_SEGMENTS: Tuning = Tuning { brief: None, ..MERGE };
 pub(crate) const SETS: Tuning = Tuning {
-    wide: Budget { threads: 256, thread: 76, round: 76, run: 0, blocks: 0 },
+    wide: Budget { threads: 256, thread: 124, round: 124, run: 0, blocks: 0 },
     brief: Some((Budget { threads: 256, thread: 28, round: 28, run: 0, blocks: 0 }, 4)),
     ..MERGE
 };
@@ -294,6 +303,9 @@ pub(crate) const SHORT_RUN: usize = 3;
 /// Elements of over four bytes need more registers than that leaves, and do best in blocks of half the size.
 pub(crate) const MERGING_THREADS: usize = 256;
 pub(crate) const MERGING_BLOCKS: u32 = 6;
+/// Up to so many tiles, so many lanes search for each one's start. They take fewer steps, but read more.
+pub(crate) const MOST_CUT_TOGETHER: usize = 8192;
+pub(crate) const CUTTING_LANES: usize = 8;
 /// The steps of a binary search in one turn of its loop.
 pub(crate) const SEARCH_STEPS: usize = 4;
 
@@ -363,7 +375,9 @@ pub(crate) const LONG_ROW: usize = 16;
 pub(crate) const LEAST_TO_SORT_ROWS: usize = 1 << 25;
 
 /// Every tuning, for tests of their edges.
-pub(crate) const ALL: [Tuning; 23] = [
+pub(crate) const ALL: [Tuning; 25] = [
+    LONG_HISTOGRAM,
+    NARROW_REDUCE,
     AWAITING_SCAN,
     NARROW_TRANSFER,
     SORT_FEW_WIDE_PASS,

@@ -97,7 +97,11 @@ impl Call<'_> {
             &mut device.order.streams.entry(stream).or_default().capture
         {
             let Graph(all) = device.graphs.entry(*graph).or_default();
-            all.push(Node { work, after: std::mem::replace(nodes, vec![all.len()]) });
+            all.push(Node {
+                work,
+                after: std::mem::replace(nodes, vec![all.len()]),
+                overlaps: Vec::new(),
+            });
         }
     }
 

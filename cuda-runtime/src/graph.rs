@@ -15,6 +15,8 @@ const INDEX_BITS: u32 = 24;
 pub(crate) struct Node {
     pub(crate) work: Work,
     pub(crate) after: Vec<usize>,
+    /// Those of them whose edge is programmatic.
+    pub(crate) overlaps: Vec<usize>,
 }
 
 #[derive(Clone, Default)]
@@ -140,7 +142,9 @@ impl Call<'_> {
             let (mut clock, after) = (first.clone(), &nodes[index].after);
             after.iter().for_each(|&it| clock.join(&clocks[it]));
             let previous = after.iter().map(|&it| times[it]).max();
-            let turn = Turn { now: self.device.order.tick(lane, &mut clock), previous, clock };
+            let overlaps = nodes[index].overlaps.iter().map(|&it| times[it]).collect();
+            let turn =
+                Turn { now: self.device.order.tick(lane, &mut clock), previous, overlaps, clock };
             times[index] = turn.now.time;
             self.perform(&nodes[index].work, &turn)?;
             last.join(&turn.clock);

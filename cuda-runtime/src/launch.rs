@@ -36,7 +36,7 @@ pub(crate) struct Shape {
 #[derive(Clone)]
 pub(crate) struct Launch {
     kernel: Found,
-    pub(crate) shape: Shape,
+    shape: Shape,
     /// The bytes of the parameters.
     words: Vec<u64>,
     pub(crate) is_cooperative: bool,
@@ -256,7 +256,7 @@ impl Call<'_> {
             finding.sites.extend(is_foreign.then(|| stack.site()));
             self.session.reporter.admit_in(Some(&launch.kernel.name), &finding)
         };
-        let is_dependent = launch.shape.is_dependent;
+        let is_dependent = launch.shape.is_dependent || !turn.overlaps.is_empty();
         let ids = starts.iter().map(|&it| all[&it].kind.is_on_host().then_some(it));
         let host_ids = &Vec::from_iter(ids.filter(|_| program.releases));
         let terms = Terms { bases: &bases, host_ids, is_checked, is_dependent, admit: &admit };

@@ -56,6 +56,8 @@ pub(crate) enum Service {
 pub(crate) struct Link {
     socket: UnixStream,
     pub(crate) process: libc::pid_t,
+    /// When the process began to run its present program.
+    pub(crate) birth: u64,
     /// The addresses of the library's table of watched bytes, and of its services.
     pub(crate) table: u64,
     services: u64,
@@ -71,8 +73,9 @@ pub(crate) fn bytes_of(words: &[u64]) -> Vec<u8> {
 
 impl Link {
     pub(crate) fn greet(socket: UnixStream) -> io::Result<Self> {
-        let mut link = Self { socket, process: 0, table: 0, services: 0 };
-        let [process, table, services, ..] = link.receive()?.arguments;
+        let mut link = Self { socket, process: 0, birth: 0, table: 0, services: 0 };
+        let [process, table, services, birth, ..] = link.receive()?.arguments;
+        link.birth = birth;
         (link.process, link.table, link.services) = (process as libc::pid_t, table, services);
         link.reply([0; 2]).map(|()| link)
     }

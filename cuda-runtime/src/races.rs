@@ -18,6 +18,8 @@ pub(crate) struct Turn {
     pub(crate) now: Moment,
     /// The time of the work before it on its stream, unless the host has waited for that.
     pub(crate) previous: Option<u64>,
+    /// The times of the nodes from which it has a programmatic edge.
+    pub(crate) overlaps: Vec<u64>,
     pub(crate) clock: Clock,
 }
 
@@ -108,12 +110,10 @@ impl Call<'_> {
     /// Checks an access that a dependent launch makes before its wait against what the kernel before
     /// it has written.
     pub(crate) fn overtake(&mut self, start: u64, access: &Access, bytes: &ByteSet, turn: &Turn) {
-        let races = self
-            .device
-            .memory
-            .get(start)
-            .history
-            .races(access.effect, bytes, |it| Some(it.time) != turn.previous);
+        let overtaken =
+            if turn.overlaps.is_empty() { turn.previous.as_slice() } else { &turn.overlaps };
+        let history = &self.device.memory.get(start).history;
+        let races = history.races(access.effect, bytes, |it| !overtaken.contains(&it.time));
         let advice = "the launch allows programmatic stream serialization, so its kernel needs a\n\
                       `cudaGridDependencySynchronize()` before this access";
         for (earlier, byte) in

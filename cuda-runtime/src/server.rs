@@ -53,13 +53,16 @@ pub struct Status {
     pub running: Option<(Arc<str>, Instant)>,
 }
 
+/// Its id, and when it began to run its present program.
+type Process = (libc::pid_t, u64);
+
 /// What all processes have in common.
 pub(crate) struct Session {
     pub(crate) simulator: Simulator,
     pub(crate) options: Options,
     pub(crate) reporter: Reporter,
     pub(crate) status: Mutex<Status>,
-    devices: Mutex<FxHashMap<libc::pid_t, Weak<Mutex<Device>>>>,
+    devices: Mutex<FxHashMap<Process, Weak<Mutex<Device>>>>,
 }
 
 /// Stands in for CUDA in the processes that are [attached](Self::attach), and in their children.
@@ -135,7 +138,7 @@ impl Runtime {
 }
 
 impl Session {
-    fn device(&self, process: libc::pid_t) -> Arc<Mutex<Device>> {
+    fn device(&self, process: Process) -> Arc<Mutex<Device>> {
         let mut devices = self.devices.lock();
         devices.retain(|_, device| device.strong_count() > 0);
         devices.get(&process).and_then(Weak::upgrade).unwrap_or_else(|| {
@@ -149,7 +152,7 @@ impl Session {
     /// Returns once the thread has ended.
     fn serve(&self, socket: UnixStream, number: u64) -> io::Result<()> {
         let mut link = Link::greet(socket)?;
-        let (device, mut thread) = (self.device(link.process), Thread::new(number));
+        let (device, mut thread) = (self.device((link.process, link.birth)), Thread::new(number));
         loop {
             let request = link.receive()?;
             let (device, link, thread) = (&mut *device.lock(), &mut link, &mut thread);

@@ -132,15 +132,15 @@ impl Call<'_> {
             return Ok(whole);
         }
         let touched = it.offset(start)..it.offset(start.saturating_add(bytes).min(it.end()));
-        if !effect.writes {
-            self.device.flags.read(own, &touched, waited)?;
-        }
         let flagged = &self.device.flags;
         let ordered = |moment| waited.excuses(moment) || flagged.has(moment);
         let mut races =
             it.history.races(effect, &ByteSet::from_iter(Some(touched.clone())), ordered);
         let mut gap = it.history.gap(effect, touched.start, ordered);
         races.extend(flagged.races((own, &touched), effect.writes, &mut gap));
+        if !effect.writes {
+            self.device.flags.read(own, &touched, waited)?;
+        }
         if races.is_empty() {
             let first = own - it.skew() as u64;
             let gap =

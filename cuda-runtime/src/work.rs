@@ -46,7 +46,7 @@ impl Call<'_> {
         let mut clock = order.before(stream);
         let (previous, now) = (clock.last(stream), order.tick(stream, &mut clock));
         order.advance(stream, clock.clone());
-        Turn { now, previous, clock }
+        Turn { now, previous, overlaps: Vec::new(), clock }
     }
 
     /// Runs a task, or adds it to the graph that its stream captures.

@@ -36,6 +36,8 @@ static __thread int connection = -1, is_inside;
 static __thread struct { word place, generation; Range bytes; } gaps[GAPS];
 static pthread_key_t closer;
 static int is_linked;
+// It tells this program from the one that had its process before an `exec`.
+static word birth;
 
 static word quit(void) {
   fflush(NULL);
@@ -100,6 +102,7 @@ static void after_fork(void) {
 }
 
 __attribute__((constructor)) static void start(void) {
+  birth = microseconds();
   pthread_key_create(&closer, hang_up);
   pthread_atfork(NULL, NULL, after_fork);
 }
@@ -111,7 +114,7 @@ static void dial(const char* path) {
   if (connect(connection, (struct sockaddr*)&address, sizeof address)) give_up("`warpsafe run` has ended");
   // The first connection keeps the process's device for as long as the process lives.
   if (__atomic_exchange_n(&is_linked, 1, __ATOMIC_RELAXED)) pthread_setspecific(closer, &closer);
-  exchange(&(Request){.number = HELLO, .arguments = {getpid(), (word)&watch, (word)serve}});
+  exchange(&(Request){.number = HELLO, .arguments = {getpid(), (word)&watch, (word)serve, birth}});
 }
 
 static Reply ask(Request* request) {

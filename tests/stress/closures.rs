@@ -60,6 +60,25 @@ fn a_closure_is_known_through_methods_and_calls_in_branches() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_closure_is_known_through_functions_by_name() -> Result<()> {
+    #[device_fn]
+    fn through<T: Number>(a: i32, b: i32) -> i32 {
+        (a * 30).cast::<T>().cast::<i32>() + b
+    }
+    let ([device, _], calls) = (devices(), Cell::new(0));
+    for turn in 0..4 {
+        calls.set(0);
+        let found = of(&device, |a, b| {
+            calls.update(|calls| calls + 1);
+            if turn % 2 == 0 { op!(through::<u8>)(a, b) } else { op!(through::<u16>)(a, b) }
+        })?;
+        assert_eq!(found, [through::<u8>(10, 3), through::<u16>(10, 3)][turn % 2]);
+        assert_eq!(calls.get(), if turn < 2 { 2 } else { 1 });
+    }
+    Ok(())
+}
+
 fn adding(term: i32) -> impl Fn(Val<i32>) -> Val<i32> {
     move |x| x + term
 }

@@ -80,6 +80,18 @@ group!(as_for_nvidia, posing(|it| it.is_nvidia = true), data, math, functions);
 group!(hiding_values, posing(|it| (it.is_nvidia, it.hides_values) = (true, true)), functions);
 
 #[test]
+fn threads_open_and_close_devices_at_once() {
+    let work = |own: u32| {
+        for _ in 0..3 {
+            let Some(device) = posing(|_| ()) else { return };
+            let counted = device.counting(own, 2).to_device_vec().unwrap();
+            assert_eq!(counted.to_vec().unwrap(), [own, own + 1]);
+        }
+    };
+    std::thread::scope(|scope| (0..8).for_each(|own| _ = scope.spawn(move || work(own))));
+}
+
+#[test]
 fn a_missing_capability_is_named() -> Result<()> {
     let Some(device) = posing(|it| (it.double, it.wide_atomics) = (None, [false; 2])) else {
         return Ok(());

@@ -44,9 +44,11 @@ pub(crate) fn launch<'a, B: Backend>(
     mut counts: DeviceSliceMut<'a, usize, B>,
     kernel: impl FnOnce(DeviceSliceMut<'a, usize, B>, Shape) -> Launch<'a>,
 ) -> Result<()> {
-    let tiling = tuning::HISTOGRAM.tiling_for(device.capabilities(), bytes, len);
+    let bins = counts.slice(..).checked_len()?;
+    let tuning = if bins > tuning::FEW_BINS { tuning::LONG_HISTOGRAM } else { tuning::HISTOGRAM };
+    let tiling = tuning.tiling_for(device.capabilities(), bytes, len);
     let tiling = Tiling { room: tiling.room - beside, ..tiling };
-    let few = counts.slice(..).checked_len()? <= counters(tiling);
+    let few = bins <= counters(tiling);
     device.check_owns("out", counts.slice(..))?;
     counts.fill(0)?;
     tiling.launch(kernel(counts, (few, tiling)), device, len)

@@ -53,8 +53,9 @@ pub(super) fn tiling<T: Element, B: Backend>(
     input: &Input<'_, T, B>,
     operands: Operands,
 ) -> Tiling {
-    let tiling =
-        tuning::REDUCE.tiling_for(input.device.capabilities(), input.loaded_bytes(), input.len);
+    let bytes = input.loaded_bytes();
+    let tuning = if bytes < size_of::<u32>() { tuning::NARROW_REDUCE } else { tuning::REDUCE };
+    let tiling = tuning.tiling_for(input.device.capabilities(), bytes, input.len);
     // In order, each row goes through shuffles.
     let joined =
         (tuning::LEAST_ORDERED_RUN / tiling.run).clamp(1, 1 << tiling.rows.trailing_zeros());

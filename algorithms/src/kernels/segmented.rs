@@ -40,18 +40,17 @@ pub(crate) fn reduce_segments<T: Element, B: Backend>(
     let (tiles, size) = (tiling.tiles(len), Const(tiling.size()));
     let warps = |count: usize| Grid::new(count, tiling.lanes(device));
 
-    let (mut firsts, mut wrong) = (device.scratch(tiles + 1)?, device.scratch(1)?);
-    find_firsts(len, offset, count, &mut firsts, &mut wrong, size)
-        .launch(device, warps(tiles + 1))?;
+    let (mut firsts, mut wrong) = (device.scratch(tiles + 1)?, device.counters(1)?);
+    let searches = tiling.searches_alone(device, len);
+    if !searches {
+        find_firsts(len, offset, count, &mut firsts, size).launch(device, warps(tiles + 1))?;
+    }
 
-    let (mut rims, shape) = (device.scratch(tiles)?, Const(tiling));
+    let (mut rims, shape) = (device.scratch(tiles)?, Const((searches, tiling)));
+    let (own, lens) = (&mut firsts, (len, count));
     let launch = match tiling.threads {
-        1 => {
-            reduce_in_turn(item, len, offset, &firsts, init, op, put, &mut rims, &mut wrong, shape)
-        }
-        _ => {
-            reduce_in_tiles(item, len, offset, &firsts, init, op, put, &mut rims, &mut wrong, shape)
-        }
+        1 => reduce_in_turn(item, lens, offset, own, init, op, put, &mut rims, &mut wrong, shape),
+        _ => reduce_in_tiles(item, lens, offset, own, init, op, put, &mut rims, &mut wrong, shape),
     };
     tiling.launch(launch, device, len)?;
 
@@ -63,8 +62,39 @@ pub(crate) fn reduce_segments<T: Element, B: Backend>(
     Ok(verdict)
 }
 
-/// For each tile, a warp finds the first segment that ends in it or later. Whatever the offsets
-/// are, a later tile never gets an earlier segment, so each segment falls to exactly one tile.
+/// The first segment that ends in the tile from `place` on, or later. Whatever the offsets are, a later
+/// tile never gets an earlier segment, so each segment falls to exactly one tile. The whole warp must call it.
+#[device_fn]
+fn first_from(
+    t: Thread,
+    place: usize,
+    (len, count): (usize, usize),
+    offset: impl Fn(usize) -> usize,
+) -> usize {
+    let t = t.any_warp_size();
+    let (mut start, mut end) = match place {
+        0 => (0, 0),
+        _ if place >= len => (count, count),
+        _ => (0, count),
+    };
+    // A counted loop, unlike a `while`, needs no poll for faults.
+    #[unroll(1)]
+    for _ in 0..usize::BITS {
+        if start >= end {
+            break;
+        }
+        let (from, span) = (start, end - start);
+        let probe = |lane: usize| from + span * (lane + 1) / (warp::lanes(t) + 1);
+        let passed = t.ballot(offset(probe(t.lane()) + 1) <= place).count_ones() as usize;
+        if passed > 0 {
+            start = probe(passed - 1) + 1;
+        }
+        end = probe(passed);
+    }
+    start
+}
+
+/// A warp for each tile finds its first segment.
 #[kernel]
 fn find_firsts(
     t: Thread,
@@ -72,30 +102,39 @@ fn find_firsts(
     offset: impl Fn(usize) -> usize,
     count: usize,
     firsts: &mut [usize],
-    wrong: &mut [u32],
     Const(size): Const<usize>,
 ) {
-    let (t, tile) = (t.any_warp_size(), t.block_index());
-    let (mut start, mut end) = match tile {
-        0 => (0, 0),
-        _ if tile * size >= len => (count, count),
-        _ => (0, count),
-    };
-    while start < end {
-        let (from, span) = (start, end - start);
-        let probe = |lane: usize| from + span * (lane + 1) / (t.block_size() + 1);
-        let passed = t.ballot(offset(probe(t.lane()) + 1) <= tile * size).count_ones() as usize;
-        if passed > 0 {
-            start = probe(passed - 1) + 1;
-        }
-        end = probe(passed);
-    }
+    let first = first_from(t, t.block_index() * size, (len, count), offset);
     if t.index() == 0 {
-        firsts[tile] = start;
-        if tile == 0 {
-            wrong[0] = (offset(0) != 0 || offset(count) != len) as u32;
+        firsts[t.block_index()] = first;
+    }
+}
+
+/// The segments that end in a tile. If the block `searches`, it writes the `firsts` and does not read
+/// them. The whole block must call it.
+#[device_fn]
+fn segments_of(
+    t: Thread,
+    (tile, searches): (Tile, bool),
+    (len, count): (usize, usize),
+    offset: impl Fn(usize) -> usize,
+    firsts: &mut [usize],
+    wrong: &Atomic<u32>,
+) -> (usize, usize) {
+    if t.global_index() == 0 && (offset(0) != 0 || offset(count) != len) {
+        wrong.store(1, Ordering::Relaxed);
+    }
+    if !searches {
+        return (firsts[tile.number], firsts[tile.number + 1]);
+    }
+    let [first, end] = tile.ends(t, |place| first_from(t, place, (len, count), &offset));
+    if t.index() == 0 {
+        firsts[tile.number + 1] = end;
+        if tile.number == 0 {
+            firsts[0] = first;
         }
     }
+    (first, end)
 }
 
 /// A tile's parts of the segments that cross its ends.
@@ -112,18 +151,18 @@ struct Rim<T> {
 fn reduce_in_tiles<T: Element>(
     t: Thread,
     item: impl Fn(usize) -> T,
-    len: usize,
+    (len, count): (usize, usize),
     offset: impl Fn(usize) -> usize,
-    firsts: &[usize],
+    firsts: &mut [usize],
     init: T,
     op: impl Fn(T, T) -> T,
     put: impl Fn(usize, T),
     rims: &mut [Rim<T>],
     wrong: &[Atomic<u32>],
-    Const(tiling): Const<Tiling>,
+    Const((searches, tiling)): Const<(bool, Tiling)>,
 ) {
     let tile = tiling.tile(t.block_index(), len);
-    let (first, end) = (firsts[tile.number], firsts[tile.number + 1]);
+    let (first, end) = segments_of(t, (tile, searches), (len, count), &offset, firsts, &wrong[0]);
     // A bit for each element at which a segment begins, in a word for each thread.
     let mut begins = t.shared_slice::<u32>(t.block_size());
     let mut staged = t.shared_slice::<T>(begins.len() * (tiling.rows + 1));
@@ -187,19 +226,19 @@ fn reduce_in_tiles<T: Element>(
 fn reduce_in_turn<T: Element>(
     t: Thread,
     item: impl Fn(usize) -> T,
-    len: usize,
+    (len, count): (usize, usize),
     offset: impl Fn(usize) -> usize,
-    firsts: &[usize],
+    firsts: &mut [usize],
     init: T,
     op: impl Fn(T, T) -> T,
     put: impl Fn(usize, T),
     rims: &mut [Rim<T>],
     wrong: &[Atomic<u32>],
-    Const(tiling): Const<Tiling>,
+    Const((searches, tiling)): Const<(bool, Tiling)>,
 ) {
     let tile = tiling.tile(t.block_index(), len);
-    let (first, end, tile_end) =
-        (firsts[tile.number], firsts[tile.number + 1], tile.start + tile.len);
+    let (first, end) = segments_of(t, (tile, searches), (len, count), &offset, firsts, &wrong[0]);
+    let tile_end = tile.start + tile.len;
     // The turn after the last segment is for the start of the next.
     for segment in first..=end {
         let start = offset(segment);

@@ -50,6 +50,18 @@ fn transfer_tiles<T: Element>(
     put: impl Fn(usize, T),
     Const(tiling): Const<Tiling>,
 ) {
+    transfer_tile(t, tiling, len, item, put);
+}
+
+/// Hands on the elements of this block's tile.
+#[device_fn]
+pub(super) fn transfer_tile<T: Element>(
+    t: Thread,
+    tiling: Tiling,
+    len: usize,
+    item: impl Fn(usize) -> T,
+    mut put: impl FnMut(usize, T),
+) {
     if tiling.size() == t.block_size() {
         if t.global_index() < len {
             put(t.global_index(), item(t.global_index()));
@@ -58,7 +70,7 @@ fn transfer_tiles<T: Element>(
     }
     tiling.specialized(tiling.tile(t.block_index(), len), |tiling, tile| {
         tiling.each_round_seen(t, tile, |round, tile| {
-            tiling.store(t, tile, round, &tiling.load(t, tile, round, &item), &put);
+            tiling.store(t, tile, round, &tiling.load(t, tile, round, &item), &mut put);
         });
     });
 }

@@ -7,11 +7,11 @@ use warpsafe::{
 };
 
 use crate::{
-    check::same_len,
+    check::{if_checked, same_len},
     kernels::{
         edge_bins::between_edges,
         extreme::locate_extreme,
-        find::first_match,
+        find::{first_match, first_match_to},
         histogram::histogram,
         reduce::{Operands, reduce},
     },
@@ -300,9 +300,18 @@ pub trait Reduce: View {
     where
         Self::Item: Comparable,
     {
-        let mut out = self.device().scratch(edges.checked_len()?.saturating_sub(1))?;
-        self.histogram_by_edges_into(edges, &mut out)?;
-        Ok(out)
+        let (bins, mut fall) = (bins_between(&edges)?, edges.device().mailbox(1)?);
+        let mut out = self.device().scratch(bins)?;
+        // A new vector has nothing to lose, so the counting need not wait for the check.
+        let falls = falls(&edges)?;
+        first_match_to(input!(&falls), fall.slice_mut(..))?;
+        // SAFETY: it is asked only for the edges of the counts.
+        let edge = unsafe { reader(&edges) };
+        between_edges(input!(&self), &edge, &Val::precedes, out.slice_mut(..))?;
+        let checked = fall
+            .get(0)
+            .and_then(|at| if at < bins { Err(bad_edges("out of order")) } else { Ok(()) });
+        if_checked(checked, out)
     }
 
     /// [`histogram_by_edges`](Self::histogram_by_edges) into a view with one element fewer than there
@@ -324,16 +333,11 @@ pub trait Reduce: View {
     where
         Self::Item: Comparable,
     {
-        let count = edges.checked_len()?;
-        if count == 0 || !(&edges).is_sorted()? {
-            let value = if count == 0 { "empty" } else { "out of order" }.into();
-            return Err(Error::InvalidOption {
-                name: "the list of edges",
-                value,
-                expected: "at least one edge, and none that falls",
-            });
+        let bins = bins_between(&edges)?;
+        if !(&edges).is_sorted()? {
+            return Err(bad_edges("out of order"));
         }
-        same_len(count - 1, "out", out.sink(Private).room()?)?;
+        same_len(bins, "out", out.sink(Private).room()?)?;
         // SAFETY: it is asked only for the edges of the counts.
         let edge = unsafe { reader(&edges) };
         as_slice(&mut out, |counts| between_edges(input!(&self), &edge, &Val::precedes, counts))
@@ -341,6 +345,15 @@ pub trait Reduce: View {
 }
 
 impl<V: View> Reduce for V {}
+
+fn bad_edges(value: &str) -> Error {
+    let expected = "at least one edge, and none that falls";
+    Error::InvalidOption { name: "the list of edges", value: value.into(), expected }
+}
+
+fn bins_between(edges: &impl View) -> Result<usize> {
+    edges.checked_len()?.checked_sub(1).ok_or_else(|| bad_edges("empty"))
+}
 
 /// As in `std`, a float sum starts from −0, which keeps the sign of a sum of negative zeros.
 pub(crate) fn empty_sum<T: Number>() -> T {

@@ -3,11 +3,12 @@
 use warpsafe::{Comparable, Result, prelude::*};
 
 use crate::{
+    check::same_len,
     kernels::{bisect::search, merge},
     prelude::*,
     seal::Private,
     view::{
-        VecOf, front_of, output, reader,
+        Sink, VecOf, front_of, output, reader,
         scan::Columns,
         sets::{self, DIFFERENCE, INTERSECTION, SYMMETRIC_DIFFERENCE, UNION},
         top::leading,
@@ -49,8 +50,9 @@ pub trait Search: View {
     where
         Self::Item: Comparable,
     {
-        let mut keys = self.to_device_vec()?;
-        write_out(keys.device().counting(0, keys.len()), &mut out)?;
+        let len = same_len(self.checked_len()?, "out", out.sink(Private).room()?)?;
+        let mut keys = self.device().scratch(len)?;
+        keys.zip_mut(&mut out).assign((&self).zip(self.device().counting(0, len)))?;
         keys.sort_by_key(out)
     }
 

@@ -3,7 +3,7 @@
 use warpsafe::{Error, Result, Summable, prelude::*};
 
 use crate::{
-    check::{at_least_one, exactly},
+    check::{at_least_one, exactly, if_checked},
     kernels::{segmented::reduce_segments, transfer::transfer},
     prelude::*,
     seal::Private,
@@ -211,7 +211,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         &self,
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<VecOf<V>> {
-        self.new_vector(|out| self.scan(out, None, op))
+        self.scanned(None, op)
     }
 
     /// [`inclusive_scan`](Self::inclusive_scan) into an equally long view.
@@ -226,7 +226,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<()> {
-        self.scan(out, None, op)
+        self.validate().and_then(|()| self.scan(out, None, op))
     }
 
     /// An exclusive scan that starts again from `init` in each segment.
@@ -237,7 +237,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         init: V::Item,
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<VecOf<V>> {
-        self.new_vector(|out| self.scan(out, Some(init), op))
+        self.scanned(Some(init), op)
     }
 
     /// [`exclusive_scan`](Self::exclusive_scan) into an equally long view.
@@ -253,12 +253,22 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         init: V::Item,
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<()> {
-        self.scan(out, Some(init), op)
+        self.validate().and_then(|()| self.scan(out, Some(init), op))
     }
 
-    fn new_vector(&self, write: impl FnOnce(&mut VecOf<V>) -> Result<()>) -> Result<VecOf<V>> {
-        let mut out = self.view.device().scratch(self.view.checked_len()?)?;
-        write(&mut out).map(|()| out)
+    fn scanned(
+        &self,
+        init: Option<V::Item>,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<VecOf<V>> {
+        let device = self.view.device();
+        let (mut out, mut wrong) = (device.scratch(self.view.checked_len()?)?, self.find_wrong()?);
+        // A new vector has nothing to lose, so a queue need not stop for the check.
+        if !device.capabilities().queues {
+            self.refuse(wrong.take())?;
+        }
+        let scanned = self.scan(&mut out, init, op);
+        if_checked(self.refuse(wrong).and(scanned), out)
     }
 
     fn scan(
@@ -267,20 +277,18 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         init: Option<V::Item>,
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<()> {
-        self.validate()?;
         let edges = self.edges()?;
         let starts = edges.slice(..edges.len() - 1).map(op!(|edge| edge != 0));
         scan_runs_into(starts, &self.view, out, init, op)
     }
 
-    /// For each element and for the end, 1 if an offset is there, and otherwise 0. The offsets are valid.
+    /// For each element and for the end, 1 if an offset is there, and otherwise 0.
     pub(super) fn edges(&self) -> Result<DeviceVec<u8, V::Backend>> {
         let len = self.view.checked_len()?;
-        let mut edges = self.view.device().zeros::<u8>(len.saturating_add(1))?;
+        let mut edges = self.view.device().counters::<u8>(len.saturating_add(1))?;
         let (out, offset) = (edges.slice_mut(..), checked_reader(&self.offsets)?);
-        // SAFETY: the index is checked, and the vector is this call's own.
-        let mark =
-            |at: Val<usize>, one| unsafe { out.traced_store(at.checked_index(len + 1), one) };
+        // SAFETY: the index is cut to the vector, which is this call's own.
+        let mark = |at: Val<usize>, one| unsafe { out.traced_store(at.min(len), one) };
         // Of equal offsets only the first writes.
         let put = op!(|i: usize, own: O::Item| {
             if i == 0 || own != (offset)(i - 1) {
@@ -324,9 +332,14 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
     }
 
     fn validate(&self) -> Result<()> {
+        self.refuse(self.find_wrong()?)
+    }
+
+    /// Queues a search for the first offset that is wrong, unless they are known to be valid.
+    fn find_wrong(&self) -> Result<Option<DeviceVec<usize, V::Backend>>> {
         let (count, len) = (self.count()? + 1, self.view.checked_len()?);
         if self.validity.is_some() {
-            return Ok(());
+            return Ok(None);
         }
         let offsets = (&self.offsets).map(|offset| offset.cast::<usize>());
         let offset = checked_reader(&offsets)?;
@@ -334,7 +347,18 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
             let [least, most] = allowed(i, count, (offset)(i.saturating_sub(1)), len);
             own < least || own > most
         });
-        let Some(position) = (&offsets).enumerate().position(is_wrong)? else { return Ok(()) };
+        let mut position = offsets.device().mailbox(1)?;
+        (&offsets).enumerate().position_into(&mut position, is_wrong).map(|()| Some(position))
+    }
+
+    /// Waits for that search, and gives the error for what it has found.
+    fn refuse(&self, found: Option<DeviceVec<usize, V::Backend>>) -> Result<()> {
+        let (count, len) = (self.count()? + 1, self.view.checked_len()?);
+        let position = found.map_or(Ok(count), |it| it.get(0))?;
+        if position == count {
+            return Ok(());
+        }
+        let offsets = (&self.offsets).map(|offset| offset.cast::<usize>());
         let [least, most] =
             allowed(position, count, get(&offsets, position.saturating_sub(1))?, len);
         let offset = exactly(get(&self.offsets, position)?);

@@ -73,7 +73,7 @@ fn checks_do_not_come_between_loads() {
     }
     let mut order = opcodes(&k.kernel);
     order.retain(|opcode| opcode == "bra" || opcode.starts_with("ld.global"));
-    assert_eq!(order, ["bra", "ld.global.nc.u32", "ld.global.nc.u32", "ld.global.nc.u32"]);
+    assert_eq!(order, ["bra", "ld.global.u32", "ld.global.u32", "ld.global.u32"]);
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn a_librarys_loads_wait_for_no_test_upstream_unless_an_input_chose_their_addres
     k.kernel.of_library = true;
     let mut order = opcodes(&k.kernel);
     order.retain(|opcode| opcode.starts_with("bra") || opcode.starts_with("ld.global"));
-    assert_eq!(order, ["ld.global.nc.u32", "bra.uni", "ld.global.nc.u32"]);
+    assert_eq!(order, ["ld.global.u32", "bra.uni", "ld.global.u32"]);
 }
 
 #[test]
@@ -144,13 +144,20 @@ fn only_a_tested_kernel_promises_that_its_barriers_converge() {
 }
 
 #[test]
-fn only_read_only_arrays_use_the_non_coherent_cache() {
+fn only_inputs_of_a_kernel_that_overlaps_no_other_use_the_non_coherent_cache() {
     let mut k = builder("loads", 1);
-    for read_only in [true, false] {
-        let at = element(k.buffer(read_only), Operand::constant(Type::U64, 3), 2);
-        k.load_number(Type::I16, at);
-    }
-    assert_eq!(opcodes(&k.kernel), ["ld.global.nc.s16", "ld.global.s16"]);
+    let ats = [true, false].map(|it| element(k.buffer(it), Operand::constant(Type::U64, 3), 2));
+    let [input, _] = ats.map(|at| k.load_number(Type::I16, at));
+    k.store_number(ats[1], input);
+    let ptx = for_hopper(&k.kernel).unwrap();
+    let first = ptx.text.lines().find(|it| it.starts_with('\t') && !it.starts_with("\t."));
+    assert_eq!((ptx.may_overlap, first), (true, Some("\tgriddepcontrol.wait;")));
+    assert_eq!(opcodes(&k.kernel)[..2], ["ld.global.s16", "ld.global.s16"]);
+
+    k.load_number(Type::I16, ats[0]);
+    let ptx = for_hopper(&k.kernel).unwrap();
+    assert!(!ptx.may_overlap && !ptx.text.contains("griddepcontrol"));
+    assert_eq!(opcodes(&k.kernel)[..2], ["ld.global.nc.s16", "ld.global.s16"]);
 }
 
 #[test]

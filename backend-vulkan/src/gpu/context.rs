@@ -15,6 +15,13 @@ use super::adapter::{Adapter, instance, unavailable};
 /// Smaller buffers are cut from blocks of this size, since a driver may allow only 4096 allocations.
 const BLOCK_BYTES: u64 = 32 << 20;
 
+/// Vulkan lets threads open and close devices at once, but its loader and NVIDIA's driver do not all survive it.
+fn one_at_a_time<R>(call: impl FnOnce() -> R) -> R {
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock();
+    call()
+}
+
 /// Makes the error of a call.
 pub(super) fn failed(call: &'static str) -> impl Fn(vk::Result) -> Error {
     move |result| match result {
@@ -76,8 +83,9 @@ impl Context {
             info = info.push_next(&mut clock);
         }
         // SAFETY: the adapter has all of this.
-        let device = unsafe { instance.create_device(adapter.physical, &info, None) }
-            .map_err(unavailable)?;
+        let device =
+            one_at_a_time(|| unsafe { instance.create_device(adapter.physical, &info, None) });
+        let device = device.map_err(unavailable)?;
 
         let allocator = Allocator::new(&AllocatorCreateDesc {
             instance: instance.clone(),
@@ -107,7 +115,7 @@ impl Drop for Context {
         unsafe {
             ManuallyDrop::drop(&mut self.allocator);
             self.device.destroy_pipeline_layout(self.layout, None);
-            self.device.destroy_device(None);
+            one_at_a_time(|| self.device.destroy_device(None));
         }
     }
 }

@@ -168,7 +168,7 @@ fn each_fault_is_found_once_at_its_lines() {
         let name = pair[1].strip_prefix("void ")?.strip_suffix("() {")?;
         Some((severity, kind, name))
     });
-    assert_eq!(cases.clone().count(), 31);
+    assert_eq!(cases.clone().count(), 32);
     for (severity, kind, name) in cases.filter(|_| *FAULTS) {
         let report = format!("{name}.json");
         let outcome = run(&format!("--format json --output {report} ./faults {name}"))

@@ -67,9 +67,9 @@ impl Body {
     }
 }
 
-/// Traces built-in code as a body. It depends only on its type and on these inputs.
+/// Traces a function as a body. It depends only on its type and on these inputs.
 #[inline(always)]
-pub(crate) fn outlined<T>(inputs: &[Untyped], code: impl FnOnce() -> Val<T>) -> Val<T> {
+pub fn outlined<T>(inputs: &[Untyped], code: impl FnOnce() -> Val<T>) -> Val<T> {
     let body = Body::begin(&code, inputs);
     body.end(if body.runs { code() } else { body.skipped() })
 }

@@ -44,6 +44,8 @@ pub struct HostFn;
 pub trait NoTwin {
     /// Never applies.
     fn twin() {}
+    /// Nor does this.
+    fn closure() {}
 }
 
 impl<F: DeviceFn> NoTwin for F {}

@@ -137,7 +137,7 @@ impl Call<'_> {
             | "GraphAddEmptyNode" => {
                 let (after, task) = (self.nodes(b, c, d)?, self.task([e, f, g, h])?);
                 let (work, Graph(nodes)) = (self.work(task), self.graph(b)?);
-                nodes.push(Node { work, after });
+                nodes.push(Node { work, after, overlaps: Vec::new() });
                 let handle = node_handle(b, nodes.len() - 1);
                 self.link.put(a, handle)?;
             }
@@ -151,9 +151,7 @@ impl Call<'_> {
                     let overlaps = edges.get(number).is_some_and(|it| it.to_le_bytes()[2] == 1);
                     let (is_hopper, node) = (self.device.is_hopper(), &mut self.graph(a)?.0[to]);
                     node.after.push(from);
-                    if let Task::Launch(launch) = &mut node.work.task {
-                        launch.shape.is_dependent |= overlaps && is_hopper;
-                    }
+                    node.overlaps.extend((overlaps && is_hopper).then_some(from));
                 }
             }
             "GraphKernelNodeSetParams"

@@ -74,7 +74,7 @@ fn free_function(mut function: ItemFn, mode: Mode) -> Result<TokenStream> {
     let (vis, name) = (&function.vis, &function.sig.ident);
     let (original_lints, twin_lints) = (original::allowed_lints(), twin::allowed_lints());
     let twin = parts.function(&Ident::new("twin", Span::call_site()), quote!(), &parts.body);
-    let conditions = conditions(&function.attrs);
+    let (closure, conditions) = (parts.closure(), conditions(&function.attrs));
     Ok(quote! {
         #original_lints
         #function
@@ -88,6 +88,9 @@ fn free_function(mut function: ItemFn, mode: Mode) -> Result<TokenStream> {
         #twin_lints
         impl #name {
             #vis #twin
+
+            #[inline]
+            #vis #closure
         }
     })
 }

@@ -37,6 +37,8 @@ pub(super) struct Parts {
     types: Vec<TokenStream>,
     result: TokenStream,
     pub(super) body: TokenStream,
+    /// Whether it takes and gives only values, and no closures or iterators.
+    has_only_values: bool,
 }
 
 impl Parts {
@@ -57,6 +59,7 @@ impl Parts {
         (twin.is_quiet, twin.outlives) = (scope.is_std, item.is_some());
 
         let (mut names, mut traced, mut prologue) = (Vec::new(), Vec::new(), TokenStream::new());
+        let mut has_only_values = item.is_none();
         for (position, input) in sig.inputs.iter().enumerate() {
             let input = match input {
                 FnArg::Receiver(receiver) => {
@@ -72,9 +75,11 @@ impl Parts {
             if let (Type::ImplTrait(ty), true) = (&mut ty, item.is_some()) {
                 ty.bounds.push(parse_quote!('__free));
             }
+            let is_iterator = bounds::iterator_of(&input.ty, &sig.generics).is_some();
+            has_only_values &= !(is_closure || is_iterator);
             let (ty, bound) = if is_closure {
                 (quote!(#ty), twin.bind_closure(&input.pat, quote!(#name)))
-            } else if bounds::iterator_of(&input.ty, &sig.generics).is_some() {
+            } else if is_iterator {
                 (quote!(#ty), twin.bind_iterator(&input.pat, &input.ty, &name))
             } else if matches!(ty, Type::TraitObject(_)) {
                 return reject(&input.ty, "a kernel has no `dyn`; take `&impl Trait`, or an enum");
@@ -135,6 +140,7 @@ impl Parts {
             types: traced,
             result,
             body,
+            has_only_values,
         })
     }
 
@@ -148,6 +154,18 @@ impl Parts {
         let Self { generics, unsafety, names, types, result, .. } = self;
         let bounds = &generics.where_clause;
         quote!(#unsafety fn #name #generics (#receiver #(#names: #types),*) -> #result #bounds { #body })
+    }
+
+    /// A free function's twin as a closure, whose code a warm launch can skip as it does an `op!`'s.
+    pub(super) fn closure(&self) -> TokenStream {
+        let Self { generics, unsafety, names, .. } = self;
+        let arguments = types::parameter_names(generics);
+        let mut call = quote!(#unsafety { Self::twin::<#(#arguments),*>(#(#names),*) });
+        if self.has_only_values {
+            let rt = quote!(::warpsafe::__private);
+            call = quote!(#rt::outlined(&[#(#rt::input(#names)),*], move || #call));
+        }
+        self.function(&Ident::new("closure", Span::call_site()), quote!(), &call)
     }
 
     /// The method of a mirror, which passes on to the twin at this path.

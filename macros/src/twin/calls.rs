@@ -157,9 +157,10 @@ impl Twin {
             // The inner `use` hides the outer one only if the function has a twin.
             _ => {
                 let (root, owners) = (&path.path.leading_colon, owners.iter().map(|it| &it.ident));
+                let form = Ident::new(if arguments.is_empty() { "closure" } else { "twin" }, span);
                 quote_spanned! {span=> {
                     use ::warpsafe::__private::HostFn as __Callee;
-                    { use #root #(#owners::)* #name as __Callee; __Callee::twin #generics #arguments }
+                    { use #root #(#owners::)* #name as __Callee; __Callee::#form #generics #arguments }
                 }}
             }
         }

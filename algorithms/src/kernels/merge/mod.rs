@@ -20,17 +20,18 @@ pub(crate) use self::{
 use super::{
     find::{Found, look_at},
     input::{Get, Input, Put, Relation},
-    transfer::reverse,
+    transfer::{reverse, transfer_tile},
 };
-use crate::{size_of, tile::Tiling, tuning, warp};
+use crate::{size_of, tile::Tiling, tuning};
 
-/// The *state* of a merge is two numbers: the last pass that has started, and whether the comparator
+/// The *state* of a merge is two numbers: the last pass that has started, and any in which the comparator
 /// has shown itself to be no order. So the passes can be queued with no wait between them.
 const STARTED: usize = 0;
 const BROKEN: usize = 1;
 
 /// The memory to merge the runs of some number of elements.
 struct Merger<B> {
+    /// There are none if each block searches for its own.
     cuts: DeviceVec<(usize, usize), B>,
     state: DeviceVec<u32, B>,
     tiling: Tiling,
@@ -47,7 +48,8 @@ impl<B: Backend> Merger<B> {
             _ => (tuning::MERGING_THREADS / 2, 0),
         };
         let tiling = Tiling { threads, occupancy, ..sorting };
-        Ok(Self { cuts: device.scratch(tiling.tiles(len))?, state: device.counters(2)?, tiling })
+        let cuts = if tiling.searches_alone(device, len) { 0 } else { tiling.tiles(len) };
+        Ok(Self { cuts: device.scratch(cuts)?, state: device.counters(2)?, tiling })
     }
 
     /// Merges each pair of runs, and calls `put` with indices below the length. Unless the state is
@@ -62,8 +64,9 @@ impl<B: Backend> Merger<B> {
         put: Put<'_, T>,
     ) -> Result<()> {
         let (Self { cuts, state, tiling }, first, second) = (self, runs[0], runs[runs.len() - 1]);
-        let (device, grid) = (&cuts.device().clone(), Grid::covering(cuts.len(), warp::SIZE));
-        if cuts.len() > 1 {
+        let device = &cuts.device().clone();
+        if !cuts.is_empty() {
+            let (width, grid) = path::cutting(device, *tiling, cuts.len());
             cut_runs(
                 first,
                 second,
@@ -72,24 +75,13 @@ impl<B: Backend> Merger<B> {
                 &mut *cuts,
                 &mut *state,
                 pass,
-                Const(tiling.size()),
+                Const((tiling.size(), width)),
             )
             .launch(device, grid)?;
         }
-        let shape = Const((runs.len() == 1, *tiling));
+        let shape = Const((cuts.is_empty(), runs.len() == 1, *tiling));
         let merge = merge_runs(first, second, pairs, &*cuts, less, put, state, pass, shape);
         tiling.launch(merge, device, pairs.len)
-    }
-
-    /// The last pass that has started, whether it ended with all in place, and any fault. It waits.
-    fn outcome(&mut self, launched: Result<()>) -> Result<(u32, bool, Result<()>)> {
-        let mut state = [0; 2];
-        let outcome = launched.and_then(|()| self.state.copy_to_host(&mut state));
-        if outcome.is_err() {
-            self.state.clear_fault();
-            self.state.copy_to_host(&mut state)?;
-        }
-        Ok((state[STARTED], outcome.is_ok() && state[BROKEN] == 0, outcome))
     }
 }
 
@@ -106,8 +98,10 @@ pub(crate) fn merge<T: Element, B: Backend>(
     let mut merger = Merger::new(device, tiling, size_of::<T>(), len)?;
     let (first, second) = (first.item, &|i: Val<usize>| (second.item)(i - pairs.first));
     merger.merge(1, pairs, &[first, second], less, put)?;
-    let grid =
-        Grid::new(merger.cuts.len().min(capabilities.processors as usize), merger.tiling.threads);
+    let grid = Grid::new(
+        merger.tiling.tiles(len).min(capabilities.processors as usize),
+        merger.tiling.threads,
+    );
     join_if_broken(first, second, pairs, put, &merger.state).launch(device, grid)
 }
 
@@ -164,16 +158,55 @@ pub(crate) fn merge_sort<T: Element, B: Backend>(
     let mut before = device.scratch(0)?;
     before.copy_from(data.slice(..0))?;
     let launched = queue_passes(&mut merger, tiling, [&data, &spare], less);
-    let (started, is_sorted, outcome) = merger.outcome(launched)?;
-    if outcome.is_err() {
-        before.slice(..).check()?;
-        data.clear_fault();
-        spare.clear_fault();
+    let settled = launched.and_then(|()| {
+        let tiling = tuning::TRANSFER.tiling_for(device.capabilities(), size_of::<T>(), len);
+        tiling.launch(
+            settle(spare.slice(..), &mut data, &merger.state, Const(tiling)),
+            device,
+            len,
+        )?;
+        merger.state.slice(..).check()
+    });
+    let Err(error) = settled else { return Ok(()) };
+    merger.state.clear_fault();
+    let started = merger.state.get(STARTED)?;
+    before.slice(..).check()?;
+    data.clear_fault();
+    spare.clear_fault();
+    if is_in_copy(started, false) {
+        data.copy_from(spare.slice(..))?;
     }
-    // Odd passes write the copy, and even ones read it.
-    match (started > 1 || is_sorted) && (started.max(1) % 2 == 1) == is_sorted {
-        true => data.copy_from(spare.slice(..)).and(outcome),
-        false => outcome,
+    Err(error)
+}
+
+/// Whether the elements lie in the copy, by the last pass that has started. Odd passes write it, and even
+/// ones read it.
+#[device_fn]
+fn is_in_copy(started: u32, is_sorted: bool) -> bool {
+    (started > 1 || is_sorted) && (started.max(1) % 2 == 1) == is_sorted
+}
+
+/// Brings the elements back if the passes have left them in the `copy`, which is as long.
+#[kernel(precompiled)]
+fn settle<T: Element>(
+    t: Thread,
+    copy: &[T],
+    data: &mut [T],
+    state: &[u32],
+    Const(tiling): Const<Tiling>,
+) {
+    if is_in_copy(state[STARTED], state[BROKEN] == 0) {
+        // SAFETY: both are asked only for indices below that length.
+        unsafe {
+            let len = copy.len().min(data.len());
+            transfer_tile(
+                t,
+                tiling,
+                len,
+                |i| *copy.get_unchecked(i),
+                |i, item| *data.get_unchecked_mut(i) = item,
+            );
+        }
     }
 }
 

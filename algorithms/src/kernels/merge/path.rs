@@ -8,7 +8,7 @@ use warpsafe::prelude::*;
 
 use crate::{
     tile::{Tile, Tiling},
-    tuning::SEARCH_STEPS,
+    tuning::{CUTTING_LANES, MOST_CUT_TOGETHER, SEARCH_STEPS},
     warp,
 };
 
@@ -45,6 +45,50 @@ pub(super) fn cut<I: Integer, T: Element>(
         } else {
             (probe + I::ONE, high)
         };
+    }
+    low
+}
+
+/// How many lanes should [find](cut_together) each of so many cuts, and the grid for that.
+pub(super) fn cutting<B: Backend>(
+    device: &Device<B>,
+    tiling: Tiling,
+    cuts: usize,
+) -> (usize, Grid) {
+    let width = if cuts <= MOST_CUT_TOGETHER { tiling.lanes(device).min(CUTTING_LANES) } else { 1 };
+    (width, Grid::covering(cuts * width, warp::SIZE))
+}
+
+/// The same [`cut`] by `width` neighbouring lanes, each of which probes one place of a turn. The
+/// whole warp must call it, and `width` is a power of two.
+#[device_fn]
+pub(super) fn cut_together<T: Element>(
+    t: Thread,
+    width: usize,
+    (pair, taken): (Pair<usize>, usize),
+    first: impl Fn(usize) -> T,
+    second: impl Fn(usize) -> T,
+    less: impl Fn(T, T) -> bool,
+) -> usize {
+    if width == 1 {
+        return cut(pair, taken, &first, &second, &less);
+    }
+    let t = t.any_warp_size();
+    let mut low = pair.start + taken.saturating_sub(pair.end - pair.middle);
+    let mut high = (pair.start + taken).min(pair.middle);
+    let (mirror, own) = (pair.start + pair.middle + taken - 1, t.lane() % width);
+    #[unroll(1)]
+    for _ in 0..usize::BITS {
+        if !t.any(low < high) {
+            break;
+        }
+        let (from, step) = (low, (high - low).div_ceil(width));
+        let probe = from + own * step + step.saturating_sub(1);
+        let passes = low < high && probe < high && !less(second(mirror - probe), first(probe));
+        // Only the first probes that pass count, so that an order which lies leaves the cut inside.
+        let passed = (t.ballot(passes) >> (t.lane() - own)).trailing_ones() as usize;
+        low = from + passed.min(width) * step;
+        high = high.min(low + step.saturating_sub(1));
     }
     low
 }

@@ -5,9 +5,12 @@ use warpsafe::prelude::*;
 use super::{
     BROKEN, STARTED,
     alone::merge_alone,
-    path::{Pair, cut, merge_in_block, read_in, read_run, staging, write_out},
+    path::{Pair, cut_together, merge_in_block, read_in, read_run, staging, write_out},
 };
-use crate::tile::{Tile, Tiling};
+use crate::{
+    tile::{Tile, Tiling},
+    warp,
+};
 
 /// A sequence as pairs of sorted runs. The last pair may be cut short.
 #[derive(Clone, Copy, Element)]
@@ -57,8 +60,18 @@ impl Pairs {
     }
 }
 
-/// Finds where each tile's pair starts, and where the tile starts in that pair's first run. It starts
-/// the `pass`, unless an earlier one was broken. `first` and `second` read the runs of a pair.
+/// Whether a pass may start, as no earlier one was broken. If so, the threads that `tell` say so.
+#[device_fn]
+fn start(state: &[Atomic<u32>], pass: u32, tell: bool) -> bool {
+    let starts = !(1..pass).contains(&state[BROKEN].load(Ordering::Relaxed));
+    if starts && tell {
+        state[STARTED].store(pass, Ordering::Relaxed);
+    }
+    starts
+}
+
+/// Finds where each tile's pair starts, and where the tile starts in that pair's first run, with `width`
+/// lanes for a tile. It starts the `pass`. `first` and `second` read the runs of a pair.
 #[kernel(precompiled)]
 pub(super) fn cut_runs<T: Element>(
     t: Thread,
@@ -67,27 +80,40 @@ pub(super) fn cut_runs<T: Element>(
     pairs: Pairs,
     less: impl Fn(T, T) -> bool,
     cuts: &mut [(usize, usize)],
-    state: &mut [u32],
+    state: &[Atomic<u32>],
     pass: u32,
-    Const(size): Const<usize>,
+    Const((size, width)): Const<(usize, usize)>,
 ) {
-    let tile = t.global_index();
-    if tile >= cuts.len() {
-        return;
+    if t.global_index() == 0 {
+        start(state, pass, true);
     }
-    if state[BROKEN] != 0 {
-        cuts[tile] = (0, 0);
-        return;
-    }
-    if tile == 0 {
-        state[STARTED] = pass;
-    }
+    let tile = (t.global_index() / width).min(cuts.len() - 1);
     let pair = pairs.around(tile * size);
-    cuts[tile] = (pair.start, cut(pair, tile * size - pair.start, first, second, less));
+    let a = cut_together(t, width, (pair, tile * size - pair.start), first, second, less);
+    if t.global_index() == tile * width {
+        cuts[tile] = (pair.start, a);
+    }
 }
 
-/// A tile that is alone needs no cuts. Otherwise it does nothing unless its `pass` has started. If the
-/// two closures `are_one`, a warp reads its part of both runs together.
+/// What a block finds for its tile by itself. The whole block must call it.
+#[device_fn]
+fn search_sources<T: Element>(
+    t: Thread,
+    pairs: Pairs,
+    tile: Tile,
+    first: impl Fn(usize) -> T,
+    second: impl Fn(usize) -> T,
+    less: impl Fn(T, T) -> bool,
+) -> Sources {
+    let pair = pairs.around(tile.start);
+    let [a, a_end] = tile.ends(t, |place| {
+        cut_together(t, warp::lanes(t), (pair, place - pair.start), &first, &second, &less)
+    });
+    Sources { a, b: pair.middle + (tile.start - a), firsts: a_end - a }
+}
+
+/// If it `searches`, it needs no cuts, and starts the `pass` itself. If the two closures `are_one`, a warp reads its part of both runs
+/// together.
 #[kernel(precompiled)]
 pub(super) fn merge_runs<T: Element>(
     t: Thread,
@@ -99,17 +125,21 @@ pub(super) fn merge_runs<T: Element>(
     put: impl Fn(usize, T),
     state: &[Atomic<u32>],
     pass: u32,
-    Const((are_one, tiling)): Const<(bool, Tiling)>,
+    Const((searches, are_one, tiling)): Const<(bool, bool, Tiling)>,
 ) {
     let tile = tiling.tile(t.block_index(), pairs.len);
-    let broken = || state[BROKEN].store(1, Ordering::Relaxed);
-    let mut own = Sources { a: 0, b: pairs.first, firsts: pairs.first };
-    if t.grid_size() > 1 {
-        let started = state[STARTED].load(Ordering::Relaxed);
-        own = pairs.sources(cuts, tile.number, tiling.size());
-        if started != pass {
-            return;
-        }
+    let broken = || state[BROKEN].store(pass, Ordering::Relaxed);
+    let has_started = match searches {
+        // After a fault, any block may be the only one that has run.
+        true => start(state, pass, t.index() == 0),
+        false => state[STARTED].load(Ordering::Relaxed) == pass,
+    };
+    let own = match searches {
+        true => search_sources(t, pairs, tile, &first, &second, &less),
+        false => pairs.sources(cuts, tile.number, tiling.size()),
+    };
+    if !has_started {
+        return;
     }
     if !pairs.hold(own, tile.len) {
         if t.index() == 0 {

@@ -6,7 +6,7 @@
 
 use warpsafe::{Result, prelude::*};
 
-use super::path::{Pair, cut, read_run, staging};
+use super::path::{Pair, cut, cut_together, cutting, read_run, staging};
 use crate::{
     kernels::{
         bisect::partition_point,
@@ -58,8 +58,8 @@ pub(crate) fn combine_sets<T: Element, B: Backend>(
     let (first, second) = (first.item, &|i: Val<usize>| (second.item)(i - whole.middle));
     let (mut cuts, mut count) = (device.scratch(tiles - 1)?, device.mailbox(1)?);
     let mut status = prefix::status(device, tiling, tiles * tiling.size(), size_of::<usize>())?;
-    cut_sets(first, second, whole, less, &mut cuts, step)
-        .launch(device, Grid::covering(tiles - 1, warp::SIZE))?;
+    let (width, grid) = cutting(device, tiling, tiles - 1);
+    cut_sets(first, second, whole, less, &mut cuts, step, Const(width)).launch(device, grid)?;
     for tiling in tiling.phases(device.capabilities(), tiles * tiling.size()) {
         let launch = combine_tiles(
             first,
@@ -79,16 +79,15 @@ pub(crate) fn combine_sets<T: Element, B: Backend>(
 }
 
 /// Where each set goes on after `taken` elements, or after one more if that is the partner of the last.
-/// Whatever `less` says, each place is in its set or at its end.
+/// `a` is their [`cut`]. Whatever `less` says, each place is in its set or at its end.
 #[device_fn]
 fn balanced_cut<I: Integer, T: Element>(
     pair: Pair<I>,
-    taken: I,
+    (taken, a): (I, I),
     first: impl Fn(I) -> T,
     second: impl Fn(I) -> T,
     less: impl Fn(T, T) -> bool,
 ) -> (I, I) {
-    let a = cut(pair, taken, &first, &second, &less);
     let b = pair.middle + taken - (a - pair.start);
     if a == pair.start || b == pair.end {
         return (a, b);
@@ -127,10 +126,13 @@ fn cut_sets<T: Element>(
     less: impl Fn(T, T) -> bool,
     cuts: &mut [(usize, usize)],
     step: usize,
+    Const(width): Const<usize>,
 ) {
-    let tile = t.global_index();
-    if tile < cuts.len() {
-        cuts[tile] = balanced_cut(whole, (tile + 1) * step, first, second, less);
+    let tile = (t.global_index() / width).min(cuts.len() - 1);
+    let taken = (tile + 1) * step;
+    let a = cut_together(t, width, (whole, taken), &first, &second, &less);
+    if t.global_index() == tile * width {
+        cuts[tile] = balanced_cut(whole, (taken, a), first, second, less);
     }
 }
 
@@ -253,7 +255,8 @@ unsafe fn pick<T: Element>(
     // SAFETY: no place goes beyond its set's end.
     let item = |place: u32| unsafe { *staged.get_unchecked(place as usize) };
     let taken = |pieces: usize| ((pieces * tiling.rows) as u32).min(pair.end);
-    let (mut a, mut b) = balanced_cut(pair, taken(t.index()), item, item, &less);
+    let near = cut(pair, taken(t.index()), item, item, &less);
+    let (mut a, mut b) = balanced_cut(pair, (taken(t.index()), near), item, item, &less);
     let (limit, mut places, mut own) =
         (pair.middle + taken(t.index() + 1), t.local(tiling.rows), 0);
     #[unroll]

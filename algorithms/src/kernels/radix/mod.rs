@@ -132,7 +132,9 @@ impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
         same_len(len, "values", values.slice(..).checked_len()?)?;
         status.fill(0)?;
 
-        let counting = tuning::HISTOGRAM.tiling_for(device.capabilities(), size_of::<K>(), len);
+        let counting =
+            if len < tuning::WORTH_A_WAIT { tuning::HISTOGRAM } else { tuning::LONG_HISTOGRAM };
+        let counting = counting.tiling_for(device.capabilities(), size_of::<K>(), len);
         let mut coding = Coding::of::<K>(descending);
         let count = histogram::count_digits::<K, U>(
             keys.slice(..),

@@ -71,12 +71,11 @@ macro_rules! functions {
         impl Api {
             #[allow(clippy::missing_transmute_annotations, reason = "the fields give the types")]
             fn load() -> Result<Self, String> {
+                $(let $name = address!($name);)*
+                $(let $late = look_up(stringify!($late)).ok();)*
                 // SAFETY: these are the signatures in `cuda.h`, where a handle is a pointer and an
                 // enum is an `int`.
-                Ok(Self {
-                    $($name: { let it = address!($name); unsafe { mem::transmute(it) } },)*
-                    $($late: look_up(stringify!($late)).ok().map(|it| unsafe { mem::transmute(it) }),)*
-                })
+                Ok(unsafe { Self { $($name: mem::transmute($name),)* $($late: $late.map(|it| mem::transmute(it)),)* } })
             }
         }
 

@@ -2,14 +2,16 @@
 //!
 //! Such a kernel first waits for all that the other has done. ptxas may move an `ld.global.nc` above
 //! that wait, so it has none. That costs nothing unless a store comes before a load that could have
-//! passed it, and a library's kernels put their loads first by themselves.
+//! passed it. Even then it is worth that in a library's kernel, but for the long ones that are fitted to
+//! their registers.
 
 use warpsafe_core::ir::{Kernel, Op, Space, Storage, analysis::FlowGraph};
 
 use crate::ptx::Target;
 
 pub(super) fn may_overlap(kernel: &Kernel, target: Target) -> bool {
-    target.sm() >= 90 && (kernel.of_library || !reads_input_after_a_store(kernel))
+    let is_brief = kernel.of_library && kernel.occupancy == 0;
+    target.sm() >= 90 && (is_brief || !reads_input_after_a_store(kernel))
 }
 
 fn reads_input_after_a_store(kernel: &Kernel) -> bool {

@@ -101,6 +101,12 @@ void unread_flag() {
   sink = pinned[1];  // unread_flag
 }
 
+// error stream-race
+void copied_with_its_flag() {
+  *pinned = 0, publish<<<1, 1>>>(pinned);
+  memcpy(host, pinned, 8 + sink);  // copied_with_its_flag
+}
+
 void poll(int* flag, int value) { while (*(volatile int*)flag != value) {} }
 
 // error stream-race
@@ -320,6 +326,6 @@ int main(int, char** arguments) {
   CASE(crashes) CASE(hangs) CASE(fails) CASE(echoes) CASE(unsupported) CASE(slow) CASE(answers)
   CASE(rows_overlap) CASE(unfenced_flag) CASE(unread_flag) CASE(polls) CASE(freed_by_a_graph)
   CASE(allocated_again) CASE(graph_leaks) CASE(allocated_under_a_free) CASE(written_after_the_flag)
-  CASE(read_after_the_flag) CASE(flag_of_another) CASE(flag_without_a_barrier)
+  CASE(read_after_the_flag) CASE(flag_of_another) CASE(flag_without_a_barrier) CASE(copied_with_its_flag)
   cudaFree(x), cudaFree(first), cudaFreeHost(pinned), cudaFree(managed);
 }

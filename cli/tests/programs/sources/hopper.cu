@@ -149,20 +149,21 @@ void try_launches(bool waits, bool node_waits) {
   launch.gridDim = 1, attribute = {cudaLaunchAttributeProgrammaticStreamSerialization};
   attribute.val.programmaticStreamSerializationAllowed = 1;
   OK(cudaLaunchKernelEx(&launch, sum_up, values, waits));
-  // The same with a graph's edge.
+  // The same with a graph's edge, beside a plain one from a node that runs later.
   cudaGraph_t graph;
   cudaGraphExec_t ready;
-  cudaGraphNode_t nodes[2];
-  void* arguments[] = {&values, &node_waits};
+  cudaGraphNode_t first, empty, last;
+  bool always = true;
+  void* arguments[] = {&values, &always};
+  cudaKernelNodeParams node = {(void*)sum_up, 1, 1, 0, arguments};
   cudaGraphEdgeData edge = {cudaGraphKernelNodePortProgrammatic, 0, cudaGraphDependencyTypeProgrammatic};
   OK(cudaGraphCreate(&graph, 0));
-  for (auto& it : nodes) {
-    cudaKernelNodeParams node = {(void*)sum_up, 1, 1, 0, arguments};
-    bool always = true;
-    arguments[1] = &it == nodes ? &always : &node_waits;
-    OK(cudaGraphAddKernelNode(&it, graph, nullptr, 0, &node));
-  }
-  OK(cudaGraphAddDependencies(graph, nodes, nodes + 1, &edge, 1));
+  OK(cudaGraphAddKernelNode(&first, graph, nullptr, 0, &node));
+  OK(cudaGraphAddEmptyNode(&empty, graph, nullptr, 0));
+  OK(cudaGraphAddKernelNode(&last, graph, &empty, 1, &node));
+  OK(cudaGraphAddDependencies(graph, &first, &last, &edge, 1));
+  arguments[1] = &node_waits;
+  OK(cudaGraphKernelNodeSetParams(last, &node));
   OK(cudaGraphInstantiate(&ready, graph));
   OK(cudaGraphLaunch(ready, 0));
   OK(cudaDeviceSynchronize());

@@ -142,7 +142,27 @@ fn faulty_offsets_write_nothing_beyond_the_output<B: Backend>(subject: &Subject<
     Ok(())
 }
 
+fn faulty_edges_or_offsets_are_reported_once<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    let (values, rising) = (subject.zeros::<u32>(9)?, subject.upload(&[0u32, 4, 9])?);
+    let faulty = rising.gather(subject.generate(3, |i| i * 2));
+    for result in [
+        values.histogram_by_edges(&faulty).map(drop),
+        values.segments(&faulty).inclusive_scan(Sum).map(drop),
+    ] {
+        assert!(matches!(result, Err(Error::Kernel(_))), "{result:?}");
+    }
+    let at_most_five = op!(|a: u32, b: u32| {
+        assert!(a + b <= 5);
+        a + b
+    });
+    let offsets = subject.upload(&[0u32, 10, 9])?;
+    let scanned = subject.constant(1u32, 9).segments(&offsets).inclusive_scan(at_most_five);
+    assert!(matches!(scanned, Err(Error::InvalidOffset { position: 1, .. })), "{scanned:?}");
+    subject.synchronize()
+}
+
 topic!(algorithms::failures:
+    faulty_edges_or_offsets_are_reported_once,
     a_closure_that_faults,
     an_operator_that_faults,
     a_sort_of_spoiled_keys_gives_their_fault,
