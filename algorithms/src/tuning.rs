@@ -203,10 +203,12 @@ pub(crate) const HISTOGRAM: Tuning = Tuning {
     deep: Budget { thread: 256 * KIB, round: 16, run: 16, ..ALONE },
     ..PLAIN
 };
-/// For more than [`FEW_BINS`], and for the digits of a long sort: a block ends by adding up all its counters.
+/// For more than [`FEW_BINS`], and for long inputs: a block ends by adding up all its counters.
 pub(crate) const LONG_HISTOGRAM: Tuning =
     Tuning { wide: Budget { thread: 1024, ..HISTOGRAM.wide }, ..HISTOGRAM };
 pub(crate) const FEW_BINS: usize = 512;
+/// Below it, the last wave of long tiles leaves too much of the device idle.
+pub(crate) const LEAST_LONG_HISTOGRAM: usize = 1 << 27;
 /// The counters in a block's shared memory. If there are more bins, it counts in global memory. If
 /// there are fewer, lanes spread over copies of them, to meet less often in a bank.
 pub(crate) const COUNTERS: usize = 8192;

@@ -45,7 +45,8 @@ pub(crate) fn launch<'a, B: Backend>(
     kernel: impl FnOnce(DeviceSliceMut<'a, usize, B>, Shape) -> Launch<'a>,
 ) -> Result<()> {
     let bins = counts.slice(..).checked_len()?;
-    let tuning = if bins > tuning::FEW_BINS { tuning::LONG_HISTOGRAM } else { tuning::HISTOGRAM };
+    let is_long = bins > tuning::FEW_BINS || len >= tuning::LEAST_LONG_HISTOGRAM;
+    let tuning = if is_long { tuning::LONG_HISTOGRAM } else { tuning::HISTOGRAM };
     let tiling = tuning.tiling_for(device.capabilities(), bytes, len);
     let tiling = Tiling { room: tiling.room - beside, ..tiling };
     let few = bins <= counters(tiling);

@@ -318,12 +318,9 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         let before = View::slice(&offsets, ..count - 1);
         let lengths =
             before.zip(View::slice(&offsets, 1..)).enumerate().map(op!(|(i, (start, end))| {
-                let [least, most] = allowed(i + 1, count, start, len);
-                if (end < least) | (end > most) | (end < start) | ((i == 0) & (start != 0)) {
-                    usize::MAX
-                } else {
-                    end - start
-                }
+                // With no branch, a thread's loads all start at once.
+                let has_wrong_end = ((i == 0) & (start != 0)) | ((i + 2 == count) & (end != len));
+                end.wrapping_sub(start) | usize::from(has_wrong_end | (end < start)).wrapping_neg()
             }));
         match lengths.max()? {
             Some(longest) if longest <= len => Ok(longest),
