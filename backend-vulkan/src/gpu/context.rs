@@ -15,11 +15,19 @@ use super::adapter::{Adapter, instance, unavailable};
 /// Smaller buffers are cut from blocks of this size, since a driver may allow only 4096 allocations.
 const BLOCK_BYTES: u64 = 32 << 20;
 
-/// Vulkan lets threads open and close devices at once, but its loader and NVIDIA's driver do not all survive it.
-fn one_at_a_time<R>(call: impl FnOnce() -> R) -> R {
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock();
-    call()
+/// The devices that nothing uses, with what they were opened for. NVIDIA's driver can hang in closing one
+/// while other threads work, so its own are kept for the next context, unless they are lost.
+///
+/// The lock is also held to open or close a device. Vulkan lets threads do that at once, but its loader does
+/// not always survive it.
+static IDLE: Mutex<Vec<(Features, ash::Device)>> = Mutex::new(Vec::new());
+
+/// A physical device, and which of the optional features are on.
+type Features = (vk::PhysicalDevice, [bool; 4]);
+
+fn features(Adapter { physical, target, .. }: &Adapter) -> Features {
+    let [in_buffers, in_shared] = target.wide_atomics;
+    (*physical, [target.double.is_some(), in_buffers, in_shared, target.has_clock])
 }
 
 /// Makes the error of a call.
@@ -82,10 +90,15 @@ impl Context {
         if target.has_clock {
             info = info.push_next(&mut clock);
         }
-        // SAFETY: the adapter has all of this.
-        let device =
-            one_at_a_time(|| unsafe { instance.create_device(adapter.physical, &info, None) });
-        let device = device.map_err(unavailable)?;
+        let mut idle = IDLE.lock();
+        let device = match idle.iter().position(|it| target.is_nvidia && it.0 == features(&adapter))
+        {
+            Some(kept) => idle.swap_remove(kept).1,
+            // SAFETY: the adapter has all of this.
+            None => unsafe { instance.create_device(adapter.physical, &info, None) }
+                .map_err(unavailable)?,
+        };
+        drop(idle);
 
         let allocator = Allocator::new(&AllocatorCreateDesc {
             instance: instance.clone(),
@@ -115,7 +128,13 @@ impl Drop for Context {
         unsafe {
             ManuallyDrop::drop(&mut self.allocator);
             self.device.destroy_pipeline_layout(self.layout, None);
-            one_at_a_time(|| self.device.destroy_device(None));
+            let is_kept = self.adapter.target.is_nvidia && self.device.device_wait_idle().is_ok();
+            let mut idle = IDLE.lock();
+            if is_kept {
+                idle.push((features(&self.adapter), self.device.clone()));
+            } else {
+                self.device.destroy_device(None);
+            }
         }
     }
 }
@@ -129,4 +148,32 @@ fn a_lost_device_has_its_own_error() {
         "{lost}"
     );
     assert!(matches!(other, Error::Driver { call: "vkQueueSubmit", .. }), "{other}");
+}
+
+#[test]
+fn a_device_of_nvidia_is_kept_for_one_context_with_its_features() {
+    let open = |has_doubles: bool| {
+        let mut adapter =
+            super::adapter::all().ok()?.iter().find_map(|it| Adapter::new(it.0).ok())?;
+        adapter.target.is_nvidia = true;
+        adapter.target.double = Some(adapter.target.double?).filter(|_| has_doubles);
+        Some(Context::new(adapter).unwrap())
+    };
+    let Some(first) = open(true).map(|it| it.device.handle()) else {
+        assert_ne!(
+            std::env::var("WARPSAFE_BACKEND").as_deref(),
+            Ok("vulkan"),
+            "no device has `f64`"
+        );
+        // The harness would hide `eprintln!`.
+        _ = std::io::Write::write_all(
+            &mut std::io::stderr(),
+            b"NOT RUN: it needs Vulkan with `f64`\n",
+        );
+        return;
+    };
+    assert_eq!(IDLE.lock().len(), 1);
+    let contexts = [false, true, true].map(|has_doubles| open(has_doubles).unwrap());
+    assert_eq!(contexts.each_ref().map(|it| it.device.handle() == first), [false, true, false]);
+    assert!(IDLE.lock().is_empty());
 }
