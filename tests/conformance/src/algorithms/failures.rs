@@ -142,7 +142,7 @@ fn faulty_offsets_write_nothing_beyond_the_output<B: Backend>(subject: &Subject<
     Ok(())
 }
 
-fn faulty_edges_or_offsets_are_reported_once<B: Backend>(subject: &Subject<B>) -> Result<()> {
+fn edges_or_offsets_with_a_fault_report_it_once<B: Backend>(subject: &Subject<B>) -> Result<()> {
     let (values, rising) = (subject.zeros::<u32>(9)?, subject.upload(&[0u32, 4, 9])?);
     let faulty = rising.gather(subject.generate(3, |i| i * 2));
     for result in [
@@ -162,7 +162,7 @@ fn faulty_edges_or_offsets_are_reported_once<B: Backend>(subject: &Subject<B>) -
 }
 
 topic!(algorithms::failures:
-    faulty_edges_or_offsets_are_reported_once,
+    edges_or_offsets_with_a_fault_report_it_once,
     a_closure_that_faults,
     an_operator_that_faults,
     a_sort_of_spoiled_keys_gives_their_fault,
