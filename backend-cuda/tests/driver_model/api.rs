@@ -30,7 +30,8 @@ macro_rules! driver {
 fn attribute(which: u32) -> i32 {
     let is = |other| which == other as u32;
     match () {
-        () if is(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) => 9,
+        // From 9 on, launches use functions that are looked up in the library, which is not this model.
+        () if is(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) => 8,
         () if is(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR) => 0,
         () if is(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X) => i32::MAX,
         () => 1024,
