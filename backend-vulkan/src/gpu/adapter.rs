@@ -193,7 +193,6 @@ impl Adapter {
             held_bytes: if is_lavapipe { LAVAPIPE_HELD_BYTES } else { usize::MAX },
             is_lavapipe,
             is_nvidia,
-            hides_values: false,
             ..Target::new(format!("vulkan ({name})"), subgroup)
         };
 

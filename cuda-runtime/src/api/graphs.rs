@@ -142,9 +142,10 @@ impl Call<'_> {
                 self.link.put(a, handle)?;
             }
             "GraphAddDependencies" => {
-                let len = if self.in_driver() && self.suffix.is_empty() { d } else { e };
-                let has_edges = d != 0 && !(self.in_driver() && self.suffix.is_empty());
-                let edges = self.link.list(d, if has_edges { len } else { 0 })?;
+                // The driver's first version takes no data of edges.
+                let (data, len) =
+                    if self.in_driver() && self.suffix.is_empty() { (0, d) } else { (d, e) };
+                let edges = self.link.list(data, if data == 0 { 0 } else { len })?;
                 let pairs = self.nodes(a, b, len)?.into_iter().zip(self.nodes(a, c, len)?);
                 for (number, (from, to)) in pairs.enumerate() {
                     // The third byte of an edge's data is 1 if it is programmatic.

@@ -112,8 +112,8 @@ fn search_sources<T: Element>(
     Sources { a, b: pair.middle + (tile.start - a), firsts: a_end - a }
 }
 
-/// If it `searches`, it needs no cuts, and starts the `pass` itself. If the two closures `are_one`, a warp reads its part of both runs
-/// together.
+/// If it `searches`, it needs no cuts, and starts the `pass` itself. If the two closures `are_one`, a
+/// warp reads its part of both runs together.
 #[kernel(precompiled)]
 pub(super) fn merge_runs<T: Element>(
     t: Thread,
