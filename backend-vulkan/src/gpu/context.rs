@@ -15,7 +15,7 @@ use super::adapter::{Adapter, instance, unavailable};
 /// Smaller buffers are cut from blocks of this size, since a driver may allow only 4096 allocations.
 const BLOCK_BYTES: u64 = 32 << 20;
 
-/// The devices that nothing uses, with what they were opened for. NVIDIA's driver can hang in closing one
+/// The devices that nothing uses, with what they were opened for. NVIDIA's driver seems to hang in closing one
 /// while other threads work, so its own are kept for the next context, unless they are lost.
 ///
 /// The lock is also held to open or close a device. Vulkan lets threads do that at once, but its loader does
