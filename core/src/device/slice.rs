@@ -153,6 +153,12 @@ impl<'a, T: Element, B: Backend> DeviceSlice<'a, T, B> {
         span.allocation.runtime.check(&span)
     }
 
+    /// Whether it is known, with no wait, that no fault has marked the vector or will.
+    #[doc(hidden)]
+    pub fn is_known_sound(self) -> bool {
+        self.to_span().is_ok_and(|span| span.allocation.is_sure())
+    }
+
     /// Downloads one element.
     pub fn get(self, index: usize) -> Result<T> {
         Ok(self.element(index)?.to_vec()?[0])

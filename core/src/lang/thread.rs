@@ -219,6 +219,10 @@ intrinsics! {
         None => tracer.refuse("the time of `sleep` must be known before the launch"),
     };
 
+    /// Says that threads seldom come here, so that a CPU keeps this path out of the way.
+    #[doc(hidden)]
+    fn rarely(_) -> () = [tracer] tracer.note_rarity();
+
     /// The bits of a number whose type a precompiled kernel does not know. A tuple or an array of up to
     /// 64 bits gives an integer that orders as it does.
     #[doc(hidden)]

@@ -138,6 +138,11 @@ fn shuffle(
     let (mask, value, lane) =
         (mask_of(tracer, thread), value.node(tracer), lane.scalar(tracer, Type::U64));
     let (layout, site) = (tracer.resolved(layout), tracer.site());
+    if is_alone(tracer) && (mode == ShuffleMode::Up || lane.bits() == Some(0)) {
+        let value = tracer.value(&value);
+        let numbers = tracer.operands(&value, layout);
+        return tracer.value_of(layout, &numbers);
+    }
     if !tracer.pinned {
         tracer.raw_shuffles.push(site);
     }
@@ -151,5 +156,13 @@ fn shuffle(
 fn poll(tracer: &mut Tracer, thread: Untyped, mode: VoteMode, vote: Untyped) -> Node {
     let (mask, value) = (mask_of(tracer, thread), vote.scalar(tracer, Type::Bool));
     let ty = if mode == VoteMode::Ballot { Type::U32 } else { Type::Bool };
-    Node::Scalar(tracer.compute(ty, |dst| Op::Vote { dst, mode, mask, value }))
+    Node::Scalar(match is_alone(tracer) {
+        true => tracer.cast(value, ty),
+        false => tracer.compute(ty, |dst| Op::Vote { dst, mode, mask, value }),
+    })
+}
+
+/// Whether a lane has only itself to ask, and no checker wants to see it do so.
+fn is_alone(tracer: &Tracer) -> bool {
+    tracer.target.reshapes && tracer.target.block_size == [1; 3]
 }

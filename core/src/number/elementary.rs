@@ -5,11 +5,7 @@
 //! backend gives the same bits. Only the sine, cosine and tangent of a huge `f32` use `f64`, which
 //! is slow on most GPUs.
 
-use crate::{
-    Float, Number, Val, device_fn,
-    ir::{InstBuilder, Op},
-    val::step,
-};
+use crate::{Float, Number, Val, device_fn, val::step};
 
 /// Says that threads seldom come here, so that a CPU's vector code can leave this path out.
 pub(super) fn rarely() {}
@@ -19,9 +15,7 @@ pub(super) struct rarely {}
 
 impl rarely {
     pub(super) fn twin() -> Val<()> {
-        step!([tracer] if tracer.target.heeds_rarity {
-            tracer.emit(Op::Rare);
-        })
+        step!([tracer] tracer.note_rarity())
     }
 }
 

@@ -192,6 +192,10 @@ impl Allocation {
         Arc::new(Self { runtime, region, origin, health, uses, is_owned, is_recorded, claim })
     }
 
+    pub(crate) fn is_sure(&self) -> bool {
+        self.health.lock().is_sure()
+    }
+
     pub(super) fn is_pinned(&self) -> bool {
         matches!(self.origin, Origin::Pinned(_))
     }

@@ -157,6 +157,13 @@ impl Tracer {
         }
     }
 
+    /// Marks the open block as one that threads seldom come to.
+    pub(crate) fn note_rarity(&mut self) {
+        if self.target.heeds_rarity {
+            self.emit(Op::Rare);
+        }
+    }
+
     /// A [`check`](Self::check) with no numbers to report.
     pub(crate) fn require(&mut self, ok: Operand, kind: CheckKind) {
         self.check(ok, kind, [Self::usize(0); 2]);

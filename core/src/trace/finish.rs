@@ -2,7 +2,7 @@
 
 use std::iter;
 
-use super::{Hints, Tracer, grid::GRID_WORDS, print::LOG, tracer::Input};
+use super::{Hints, Tracer, grid::GRID_WORDS, loops::Poll, print::LOG, tracer::Input};
 use crate::{
     Result,
     ir::{Array, Inst, Kernel, Op, SiteId, Space, Storage, analysis, passes},
@@ -14,7 +14,7 @@ impl Tracer {
             return Err(error);
         }
         self.leave_grid();
-        self.drop_needless_polls();
+        self.drop_needless_polls(hints.of_library);
         let (sites, mut buffers) = (self.sites(), self.bindings.buffer_count());
         let [syncs_grid, _] = [GRID_WORDS, LOG].map(|it| self.place_hidden(&it, &mut buffers));
         let mut code = self.code;
@@ -70,14 +70,16 @@ impl Tracer {
     }
 
     /// A fault can prolong a loop only through memory or another lane. A loop whose end depends
-    /// on neither needs no poll.
-    fn drop_needless_polls(&mut self) {
+    /// on neither needs no poll. Nor does a library's counted loop, which keeps to its memory whatever it has read.
+    fn drop_needless_polls(&mut self, of_library: bool) {
         if self.polls.is_empty() {
             return;
         }
         let loaded = analysis::loaded(&self.code.blocks, self.code.registers.len(), iter::empty());
-        for (latch, deciders) in std::mem::take(&mut self.polls) {
-            if !self.conditions[deciders].iter().any(|reg| loaded[reg.0 as usize]) {
+        for Poll { latch, deciders, is_counted } in std::mem::take(&mut self.polls) {
+            if (of_library && is_counted)
+                || !self.conditions[deciders].iter().any(|reg| loaded[reg.0 as usize])
+            {
                 self.code.blocks[latch.0 as usize].insts.pop_if(|inst| inst.op == Op::Poll);
             }
         }

@@ -45,6 +45,21 @@ enum Plan {
     Counted { iter: Iter, header: Option<BlockId>, counter: Reg, exact: bool, conditions: usize },
 }
 
+/// The first of the conditions that decide when a loop ends.
+#[derive(Clone, Copy)]
+pub(super) enum Deciders {
+    Any(usize),
+    /// That of its counter alone.
+    Count(usize),
+}
+
+/// The poll at the end of a loop, which [`finish`](Tracer::finish) drops where it proves needless.
+pub(crate) struct Poll {
+    pub(super) latch: BlockId,
+    pub(super) deciders: std::ops::Range<usize>,
+    pub(super) is_counted: bool,
+}
+
 impl Turns {
     pub(crate) fn endless(tracer: &mut Tracer) -> Self {
         let (exit, again) = (tracer.label(), tracer.label());
@@ -115,7 +130,7 @@ impl Turns {
         }
         match &self.plan {
             Plan::Endless { header, conditions } if done => {
-                tracer.close_loop(*header, Some(*conditions));
+                tracer.close_loop(*header, Some(Deciders::Any(*conditions)));
                 None
             }
             Plan::Endless { .. } => Some(Node::unit()),
@@ -152,8 +167,8 @@ impl Turns {
                     let may_wait = tracer.max(iter.last) >= FEWEST_WAITING_TURNS
                         && (!varies || header.is_some_and(|header| tracer.watches_from(header)));
                     let deciders = match may_wait {
-                        true => Some(*conditions),
-                        false => varies.then_some(first_condition),
+                        true => Some(Deciders::Any(*conditions)),
+                        false => varies.then_some(Deciders::Count(first_condition)),
                     };
                     if let (true, Some(header), Some(latch)) = (self.short, *header, tracer.current)
                     {
@@ -186,7 +201,7 @@ impl Tracer {
     fn start_over(&mut self, header: BlockId, conditions: usize) {
         self.code.blocks.truncate(header.0 as usize);
         self.code.short_loops.retain(|short| short.header.0 < header.0);
-        self.polls.retain(|poll| poll.0.0 < header.0);
+        self.polls.retain(|poll| poll.latch.0 < header.0);
         self.labels.iter_mut().for_each(|edges| edges.retain(|it| it.0.block().0 < header.0));
         self.conditions.truncate(conditions);
         self.open_block();
@@ -205,13 +220,13 @@ impl Tracer {
         })
     }
 
-    /// Jumps back to the header. If the conditions from `deciders` on decide when the loop ends,
-    /// a poll comes first; [`finish`](Self::finish) drops it where it proves needless.
-    pub(crate) fn close_loop(&mut self, header: Option<BlockId>, deciders: Option<usize>) {
+    /// Jumps back to the header. If there are `deciders`, a poll comes first.
+    pub(super) fn close_loop(&mut self, header: Option<BlockId>, deciders: Option<Deciders>) {
         let (Some(header), Some(latch)) = (header, self.current) else { return };
-        if let Some(first) = deciders {
+        if let Some(kind @ (Deciders::Any(first) | Deciders::Count(first))) = deciders {
             self.emit(Op::Poll);
-            self.polls.push((latch, first..self.conditions.len()));
+            let is_counted = matches!(kind, Deciders::Count(_));
+            self.polls.push(Poll { latch, deciders: first..self.conditions.len(), is_counted });
         }
         self.close_block(Terminator::Jump(header));
     }

@@ -166,7 +166,7 @@ pub(crate) struct Tracer {
     /// The condition of every branch so far.
     pub(crate) conditions: Vec<Reg>,
     /// Each block that ends in a poll, with the conditions that decide whether its loop ends.
-    pub(crate) polls: Vec<(BlockId, std::ops::Range<usize>)>,
+    pub(crate) polls: Vec<super::loops::Poll>,
     pub(crate) loc: Option<Loc>,
     /// For each open call, where it was made.
     pub(crate) calls: Vec<(Option<Loc>, Option<SiteId>)>,

@@ -9,6 +9,7 @@ mod blocks;
 mod coalesce;
 mod compact;
 mod dead;
+mod decided;
 mod flatten;
 mod matrices;
 mod merge;
@@ -48,7 +49,7 @@ pub fn optimize(kernel: &mut Kernel, speculates: bool) {
     matrices::run(kernel);
     if speculates {
         flatten_branches(kernel);
-        if repeats::run(kernel) {
+        if decided::run(kernel) | repeats::run(kernel) {
             simplify(kernel);
         }
     }

@@ -115,6 +115,35 @@ fn a_local_array_with_an_irregular_access_stays() {
 }
 
 #[test]
+fn a_clamp_goes_only_where_the_sum_before_it_cannot_wrap() {
+    for (mask, clamps) in [(0xff, 0), (u64::MAX, 1)] {
+        let mut b = builder();
+        let argument = b.first_argument();
+        let bounded = b.binary(And, argument, int(mask));
+        let sum = b.binary(Add, bounded, int(2));
+        let clamped = b.binary(Max, sum, int(1));
+        b.store(OUTPUT, int(0), clamped);
+        passes::optimize(&mut b.kernel, true);
+        let found = b.kernel.insts().filter(|it| matches!(it.op, Op::Binary { op: Max, .. }));
+        assert_eq!(found.count(), clamps, "{}", b.kernel);
+    }
+}
+
+#[test]
+fn only_memory_that_nothing_writes_is_loaded_once() {
+    for (array, loads) in [(INPUT, 1), (ALIAS, 2)] {
+        let mut b = builder();
+        for place in [3, 9] {
+            let value = b.load(Type::U32, array, int(3));
+            let next = b.binary(Add, value, Operand::constant(Type::U32, 1));
+            b.store(OUTPUT, int(place), next);
+        }
+        passes::optimize(&mut b.kernel, true);
+        assert_eq!(widths(&b).0.len(), loads);
+    }
+}
+
+#[test]
 fn adding_a_float_zero_stays() {
     let mut b = builder();
     let value = b.load(Type::F32, INPUT, int(0));
