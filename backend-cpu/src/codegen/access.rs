@@ -6,7 +6,9 @@
 use std::mem::offset_of;
 
 use cranelift_codegen::{
-    ir::{AbiParam, AtomicRmwOp, InstBuilder, Signature, Value, condcodes::IntCC, types},
+    ir::{
+        AbiParam, AtomicRmwOp, InstBuilder, MemFlagsData, Signature, Value, condcodes::IntCC, types,
+    },
     isa::CallConv,
 };
 use smallvec::SmallVec;
@@ -17,23 +19,31 @@ use warpsafe_core::ir::{
 use super::{
     arithmetic::{binary, bitcast, cast, machine_type},
     host,
-    piece::{Accesses, Emitter, Place, TRUSTED, VECTOR_BYTES},
+    piece::{Accesses, Emitter, Place, RELEASING, TRUSTED, VECTOR_BYTES},
 };
 use crate::{abi::Launch, memory::Allocation, plan::MAX_WIDTH};
 
-/// Whether every store releases and every load acquires. Cranelift keeps accesses in their order.
+/// Whether every store releases and every load acquires. Loads are put off, but never past an atomic.
 const TOTAL_STORE_ORDER: bool = cfg!(target_arch = "x86_64");
 
 impl Emitter<'_, '_> {
     pub(super) fn load(&mut self, dsts: &[Reg], at: Address) {
         let ((address, offset), ty) = (self.address(at), machine_type(self.type_of(dsts[0])));
-        let mut loads = Accesses::new();
+        let (mut loads, flags) = (Accesses::new(), self.load_flags(at, TRUSTED));
         for (&dst, offset) in dsts.iter().zip((offset..).step_by(ty.bytes() as usize)) {
-            let value = self.b.ins().load(ty, TRUSTED, address, offset);
+            let value = self.b.ins().load(ty, flags, address, offset);
             loads.extend(self.b.func.dfg.value_def(value).inst());
             self.set(dst, value);
         }
         self.note_vector(loads, ty.bytes());
+    }
+
+    /// Adds whether nothing writes the array during the launch.
+    pub(super) fn load_flags(&self, at: Address, flags: MemFlagsData) -> MemFlagsData {
+        match self.plan.kernel.array(at.array).storage {
+            Storage::Global { read_only: true, .. } | Storage::Constant(_) => flags.with_readonly(),
+            _ => flags,
+        }
     }
 
     pub(super) fn store(&mut self, at: Address, values: &[Operand]) {
@@ -63,12 +73,15 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn atomic_store(&mut self, at: Address, value: Operand, order: MemoryOrder) {
-        if !self.is_global(at) || (TOTAL_STORE_ORDER && order != MemoryOrder::SeqCst) {
+        if !self.is_global(at) {
             return self.store(at, &[value]);
         }
         let (ty, value, pointer) = (self.type_of(value), self.get(value), self.pointer(at));
         let bits = bitcast(self.b, ty.unsigned(), value);
-        self.b.ins().atomic_store(TRUSTED, bits, pointer);
+        match TOTAL_STORE_ORDER && order != MemoryOrder::SeqCst {
+            true => self.b.ins().store(RELEASING, bits, pointer, 0),
+            false => self.b.ins().atomic_store(TRUSTED, bits, pointer),
+        };
     }
 
     /// The type is an integer: the device lowers any other update.

@@ -9,7 +9,7 @@ use std::mem::offset_of;
 
 use cranelift_codegen::{
     cursor::{Cursor, FuncCursor},
-    ir::{Function, InstBuilder, Value},
+    ir::{Function, InstBuilder, Opcode, Value},
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -20,8 +20,8 @@ use crate::abi::{Frame, UNREAD};
 /// A value that has been put off for more blocks than this is stored where nothing reads it.
 const MOST_BLOCKS: usize = 64;
 
-/// In a group, so is one that holds up this many loads of vectors, or twice as many of floats.
-const MOST_LOADS: usize = 3;
+/// So is one that holds up this many loads. In a group, one of a vector counts twice.
+const MOST_LOADS: usize = 6;
 
 /// What has been put off for a value that nothing has needed yet.
 #[derive(Default)]
@@ -32,8 +32,7 @@ struct Debt {
 }
 
 pub(super) fn insert(func: &mut Function, is_group: bool) {
-    let may_need = |_: &_| is_group || func.dfg.num_blocks() > MOST_BLOCKS;
-    let Some(entry) = func.layout.entry_block().filter(may_need) else { return };
+    let Some(entry) = func.layout.entry_block() else { return };
     let frame = func.dfg.block_params(entry)[1];
     let mut put_off = FxHashMap::<Value, Debt>::default();
     let (mut at, mut number, mut count) = (FuncCursor::new(func), 0, 0);
@@ -46,10 +45,10 @@ pub(super) fn insert(func: &mut Function, is_group: bool) {
             let (dfg, opcode) = (&at.func.dfg, at.func.dfg.insts[inst].opcode());
             let mut needed =
                 Vec::from_iter(dfg.inst_values(inst).map(|it| dfg.resolve_aliases(it)));
-            if opcode.can_load() && is_group {
-                let (result, ty) = (dfg.first_result(inst), dfg.ctrl_typevar(inst));
-                let loads =
-                    [result].into_iter().filter(|_| ty.is_vector() || ty.is_float()).collect();
+            if opcode == Opcode::Load && block != entry {
+                let result = dfg.first_result(inst);
+                let is_counted = is_group || !dfg.value_type(result).is_vector();
+                let loads = [result].into_iter().filter(|_| is_counted).collect();
                 put_off.insert(result, Debt { since: usize::MAX, loads });
             } else if !has_effect(opcode) && !opcode.can_load() {
                 let mut debt = Debt { since: number, ..Debt::default() };
@@ -62,7 +61,7 @@ pub(super) fn insert(func: &mut Function, is_group: bool) {
                 debt.loads.dedup();
                 let weigh = |&load: &Value| 1 + usize::from(dfg.value_type(load).is_vector());
                 let is_due = number - debt.since > MOST_BLOCKS
-                    || debt.loads.iter().map(weigh).sum::<usize>() >= 2 * MOST_LOADS;
+                    || debt.loads.iter().map(weigh).sum::<usize>() >= MOST_LOADS;
                 let result = dfg.first_result(inst);
                 if !needed.is_empty() {
                     put_off.insert(result, debt);

@@ -1,5 +1,6 @@
 //! Arithmetic, bit for bit as [`eval`](warpsafe_core::ir::eval) defines it. Nothing here can trap.
 
+use cranelift_codegen::cursor::FuncCursor;
 use cranelift_codegen::ir::{
     self as clif, InstBuilder, Value,
     condcodes::{FloatCC, IntCC},
@@ -58,7 +59,7 @@ pub(super) fn binary(b: &mut FunctionBuilder, op: BinaryOp, ty: Type, x: Value, 
         BinaryOp::Mul if float => b.ins().fmul(x, y),
         BinaryOp::Div if float => b.ins().fdiv(x, y),
         BinaryOp::Min | BinaryOp::Max if float && b.func.dfg.value_type(x).is_vector() => {
-            extreme(b, op, x, y)
+            extreme(&mut b.cursor(), op, x, y)
         }
         BinaryOp::Min | BinaryOp::Max if float => {
             // Cranelift orders the zeros as we do, but lets a NaN win.
@@ -88,9 +89,9 @@ fn unless_nan(b: &mut FunctionBuilder, value: Value, otherwise: Value) -> Value 
 }
 
 /// `Min` or `Max` of vectors of floats, in half the instructions of Cranelift's own.
-fn extreme(b: &mut FunctionBuilder, op: BinaryOp, x: Value, y: Value) -> Value {
+pub(super) fn extreme(b: &mut FuncCursor, op: BinaryOp, x: Value, y: Value) -> Value {
     let ty = b.func.dfg.value_type(x);
-    let mask = |b: &mut FunctionBuilder, holds, lhs, rhs| {
+    let mask = |b: &mut FuncCursor, holds, lhs, rhs| {
         let mask = b.ins().fcmp(holds, lhs, rhs);
         reinterpret(b.ins(), ty, mask)
     };
@@ -177,12 +178,25 @@ pub(super) fn cast(b: &mut FunctionBuilder, from: Type, to: Type, a: Value) -> V
         (true, false) if to.is_signed() => b.ins().fcvt_to_sint_sat(target, a),
         (true, false) => b.ins().fcvt_to_uint_sat(target, a),
         (false, true) if from.is_signed() => b.ins().fcvt_from_sint(target, a),
+        (false, true) if from == Type::U64 => from_word(b, to, a),
         (false, true) => b.ins().fcvt_from_uint(target, a),
         (false, false) if to.size() == from.size() => a,
         (false, false) if to.size() < from.size() => b.ins().ireduce(target, a),
         (false, false) if from.is_signed() => b.ins().sextend(target, a),
         (false, false) => b.ins().uextend(target, a),
     }
+}
+
+/// A `u64` as a float, with no branch on its highest bit. Such a number is halved, keeping whether that
+/// was exact, and its float then doubled.
+fn from_word(b: &mut FunctionBuilder, to: Type, word: Value) -> Value {
+    let high = b.ins().ushr_imm_u(word, 63);
+    let (half, lost) = (b.ins().ushr(word, high), b.ins().band(word, high));
+    let signed = b.ins().bor(half, lost);
+    let (factor, float) =
+        (b.ins().iadd_imm_u(high, 1), b.ins().fcvt_from_sint(machine_type(to), signed));
+    let factor = b.ins().fcvt_from_sint(machine_type(to), factor);
+    b.ins().fmul(float, factor)
 }
 
 pub(super) fn bitcast(b: &mut FunctionBuilder, to: Type, a: Value) -> Value {

@@ -11,9 +11,14 @@ use cranelift_codegen::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
+use warpsafe_core::ir::BinaryOp;
 
 use super::{
-    clif::{has_effect, insts, place_of, reinterpret, result, shuffle},
+    arithmetic::extreme,
+    clif::{
+        distance, flags_of, float_operands, has_effect, insts, place_of, reinterpret, result,
+        shuffle,
+    },
     piece::{UNALIGNED, VECTOR_BYTES, Vectors},
 };
 
@@ -29,6 +34,8 @@ pub(super) enum Form {
     Numbers,
     /// Results of comparisons, each as a lane of equal bits.
     Masks,
+    /// Unsigned integers of any width that fit a lane.
+    Extended,
 }
 
 /// How to make a bundle's vector. A number is the place of an earlier step.
@@ -42,6 +49,9 @@ enum Step {
     Sums(usize, Inst),
     Unary(Opcode, usize),
     Binary(Opcode, [usize; 2]),
+    /// `Min` or `Max` of floats.
+    Extreme(BinaryOp, [usize; 2]),
+    Constant(i64),
     Shift(Opcode, usize, Value),
     MulAdd([usize; 3]),
     CompareIntegers(IntCC, [usize; 2]),
@@ -73,8 +83,10 @@ impl Steps {
                 }
                 Step::Load(load) => {
                     let (address, offset) = place_of(at.func, load)?;
+                    let is_fixed = flags_of(at.func, load).readonly();
+                    let flags = if is_fixed { UNALIGNED.with_readonly() } else { UNALIGNED };
                     at.goto_inst(load);
-                    at.ins().load(wide, UNALIGNED, address, offset)
+                    at.ins().load(wide, flags, address, offset)
                 }
                 Step::Sums(terms, last) => {
                     at.goto_inst(last);
@@ -89,6 +101,11 @@ impl Steps {
                 }
                 Step::Binary(op, [a, b]) => {
                     result(at.ins().Binary(op, wide, vectors[a], vectors[b]))
+                }
+                Step::Extreme(op, [a, b]) => extreme(at, op, vectors[a], vectors[b]),
+                Step::Constant(bits) => {
+                    let lane = at.ins().iconst(wide.lane_type(), bits);
+                    at.ins().splat(wide, lane)
                 }
                 Step::Shift(op, a, count) => result(at.ins().Binary(op, wide, vectors[a], count)),
                 Step::MulAdd([a, b, c]) => at.ins().fma(vectors[a], vectors[b], vectors[c]),
@@ -179,7 +196,7 @@ impl<'f> Search<'f> {
         let (lanes, ty) = (key.0.len() as u32, self.func.dfg.value_type(key.0[0]));
         let wide = match form {
             Form::Numbers => ty.by(lanes).filter(|wide| wide.bytes() == VECTOR_BYTES),
-            Form::Masks => Type::int_with_byte_size((VECTOR_BYTES / lanes) as u16)?.by(lanes),
+            _ => Type::int_with_byte_size((VECTOR_BYTES / lanes) as u16)?.by(lanes),
         };
         let wide = wide.filter(|_| {
             self.tries <= MAX_STEPS && key.0.iter().all(|&it| self.func.dfg.value_type(it) == ty)
@@ -187,6 +204,8 @@ impl<'f> Search<'f> {
         let step = match form {
             Form::Numbers => self.numbers(&key.0, wide)?,
             Form::Masks => self.masks(&key.0)?,
+            Form::Extended if ty == wide.lane_type() => return self.find(key.0, Form::Numbers),
+            Form::Extended => self.extended(&key.0, wide)?,
         };
         self.steps.0.push((step, wide, None));
         self.found.insert(key, self.steps.0.len() - 1);
@@ -236,17 +255,26 @@ impl<'f> Search<'f> {
         let opcode = self.opcode(&insts)?;
         let number = |search: &mut Self, at| search.find(search.operand(&insts, at), Form::Numbers);
         Some(match opcode {
-            Load if *self.vectors.get(&insts[0])? == insts => Step::Load(insts[0]),
+            Load if self.vectors.get(&insts[0]) == Some(&insts) || self.is_fixed_row(&insts) => {
+                Step::Load(insts[0])
+            }
             Ineg | Bnot | Fneg | Fabs | Sqrt => Step::Unary(opcode, number(self, 0)?),
             // Few processors have these for 64-bit lanes.
             Imul | Smin | Smax | Umin | Umax if wide == types::I64X2 => return None,
             Imul | Smin | Smax | Umin | Umax | Iadd | Isub | Band | Bor | Bxor | Fadd | Fsub
-            | Fmul | Fdiv | Fmin | Fmax => Step::Binary(opcode, self.both(&insts, Form::Numbers)?),
+            | Fmul | Fdiv => Step::Binary(opcode, self.both(&insts, Form::Numbers)?),
+            Fmin | Fmax => {
+                let pairs = insts.iter().map(|&inst| float_operands(self.func, inst));
+                let (a, b) = pairs.map(|it| it.map(<(_, _)>::from)).collect::<Option<_>>()?;
+                let op = if opcode == Fmin { BinaryOp::Min } else { BinaryOp::Max };
+                Step::Extreme(op, [self.find(a, Form::Numbers)?, self.find(b, Form::Numbers)?])
+            }
             Ishl | Ushr | Sshr => {
                 Step::Shift(opcode, number(self, 0)?, self.common(&self.operand(&insts, 1))?)
             }
             Fma => Step::MulAdd([number(self, 0)?, number(self, 1)?, number(self, 2)?]),
             Bitcast => Step::Reinterpret(number(self, 0)?),
+            Ireduce => Step::Reinterpret(self.find(self.operand(&insts, 0), Form::Extended)?),
             // A mask is minus its 0 or 1.
             Uextend => Step::Unary(Ineg, self.find(self.operand(&insts, 0), Form::Masks)?),
             Icmp | Fcmp => Step::Unary(Ineg, self.find(bundle.clone(), Form::Masks)?),
@@ -262,6 +290,16 @@ impl<'f> Search<'f> {
                 Step::Select([mask, number(self, 1)?, number(self, 2)?])
             }
             _ => return None,
+        })
+    }
+
+    /// Whether loads of one block are of adjacent numbers that nothing writes, however they are ordered.
+    fn is_fixed_row(&self, loads: &[Inst]) -> bool {
+        let (func, size) = (self.func, (VECTOR_BYTES as usize / loads.len()) as i64);
+        loads.iter().zip(0..).all(|(&load, lane)| {
+            flags_of(func, load).readonly()
+                && func.layout.inst_block(load) == func.layout.inst_block(loads[0])
+                && distance(func, loads[0], load) == Some(lane * size)
         })
     }
 
@@ -285,11 +323,39 @@ impl<'f> Search<'f> {
                     holds @ (IntCC::Equal | IntCC::NotEqual) if is_narrow => {
                         Step::CompareIntegers(holds, self.both(&insts, Form::Masks)?)
                     }
+                    holds if holds == holds.unsigned() => {
+                        Step::CompareIntegers(holds, self.both(&insts, Form::Extended)?)
+                    }
                     holds => Step::CompareIntegers(holds, self.both(&insts, Form::Numbers)?),
                 }
             }
             Fcmp => Step::CompareFloats(first.fp_cond_code()?, self.both(&insts, Form::Numbers)?),
             opcode @ (Band | Bor | Bxor) => Step::Binary(opcode, self.both(&insts, Form::Masks)?),
+            _ => return None,
+        })
+    }
+
+    /// It takes only values that are sure to fit a lane.
+    fn extended(&mut self, bundle: &Bundle, wide: Type) -> Option<Step> {
+        use Opcode::*;
+        let (dfg, insts) = (&self.func.dfg, self.sources(bundle)?);
+        let (own, lane) = (dfg.value_type(bundle[0]).bits(), wide.lane_bits());
+        Some(match (self.opcode(&insts)?, dfg.insts[insts[0]]) {
+            (Iconst, InstructionData::UnaryImm { imm, .. }) => {
+                self.common(bundle).filter(|_| (imm.bits() as u64).unbounded_shr(lane) == 0)?;
+                Step::Constant(imm.bits())
+            }
+            (Ireduce, _) if own < lane => {
+                let whole = self.find(self.operand(&insts, 0), Form::Extended)?;
+                self.steps.0.push((Step::Constant((1 << own) - 1), wide, None));
+                Step::Binary(Band, [whole, self.steps.0.len() - 1])
+            }
+            (Uextend | Ireduce, _) => {
+                Step::Reinterpret(self.find(self.operand(&insts, 0), Form::Extended)?)
+            }
+            (opcode @ (Band | Bor | Bxor), _) => {
+                Step::Binary(opcode, self.both(&insts, Form::Extended)?)
+            }
             _ => return None,
         })
     }

@@ -43,6 +43,53 @@ pub(super) fn place_of(func: &Function, inst: Inst) -> Option<(Value, i32)> {
     }
 }
 
+/// The bytes from the place of one access to that of another, if their addresses are computed alike.
+pub(super) fn distance(func: &Function, from: Inst, to: Inst) -> Option<i64> {
+    /// The levels of arithmetic in an address.
+    const DEPTH: u32 = 5;
+    let ((a, start), (b, end)) = (place_of(func, from)?, place_of(func, to)?);
+    is_same(&func.dfg, [a, b], DEPTH).then_some(i64::from(end) - i64::from(start))
+}
+
+fn is_same(dfg: &DataFlowGraph, values: [Value; 2], depth: u32) -> bool {
+    let [a, b] = values.map(|value| dfg.resolve_aliases(value));
+    let (Some(x), Some(y)) = (dfg.value_def(a).inst(), dfg.value_def(b).inst()) else {
+        return a == b;
+    };
+    let is_alike = match (dfg.insts[x], dfg.insts[y]) {
+        _ if a == b => return true,
+        (one @ InstructionData::UnaryImm { .. }, other) => one == other,
+        (one, other) => {
+            one.opcode() == other.opcode()
+                && matches!(one.opcode(), Opcode::Iadd | Opcode::Imul | Opcode::Uextend)
+        }
+    };
+    let mut pairs = dfg.inst_args(x).iter().zip(dfg.inst_args(y));
+    is_alike
+        && depth > 0
+        && dfg.value_type(a) == dfg.value_type(b)
+        && pairs.all(|(&a, &b)| is_same(dfg, [a, b], depth - 1))
+}
+
+/// The two floats that an instruction combines.
+pub(super) fn float_operands(func: &Function, inst: Inst) -> Option<[Value; 2]> {
+    let (dfg, arguments) = (&func.dfg, func.dfg.inst_args(inst));
+    match dfg.insts[inst].opcode() {
+        Opcode::Fadd | Opcode::Fmul => Some([arguments[0], arguments[1]]),
+        // Each argument chooses the other operand in place of a NaN.
+        Opcode::Fmin | Opcode::Fmax => match dfg.inst_args(dfg.value_def(arguments[0]).inst()?) {
+            &[_, second, first] => Some([first, second]),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// Those of a load or a store.
+pub(super) fn flags_of(func: &Function, inst: Inst) -> MemFlagsData {
+    func.dfg.insts[inst].memflags().map_or(MemFlagsData::new(), |flags| func.dfg.mem_flags[flags])
+}
+
 pub(super) fn has_effect(opcode: Opcode) -> bool {
     opcode.is_terminator() || opcode.is_call() || opcode.can_store() || opcode.other_side_effects()
 }

@@ -21,9 +21,18 @@ fn unavailable(reason: impl ToString) -> Error {
 
 /// A processor, with the settings that all our code needs.
 pub(crate) fn isa(processor: isa::Builder) -> Result<OwnedTargetIsa> {
+    with_level(processor, "speed")
+}
+
+/// The same processor, for code that is optimised already.
+pub(super) fn unoptimising(processor: &dyn isa::TargetIsa) -> Result<OwnedTargetIsa> {
+    with_level(isa::Builder::from_target_isa(processor), "none")
+}
+
+fn with_level(processor: isa::Builder, level: &str) -> Result<OwnedTargetIsa> {
     let mut flags = settings::builder();
     for (name, value) in [
-        ("opt_level", "speed"),
+        ("opt_level", level),
         // A frame that is too large then meets the stack's guard page, and cannot step over it.
         ("enable_probestack", "true"),
         ("probestack_strategy", "inline"),

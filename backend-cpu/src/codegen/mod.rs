@@ -9,8 +9,10 @@ mod flow;
 mod group;
 mod host;
 mod instruction;
+mod invariants;
 mod piece;
 mod reductions;
+mod schedule;
 mod stores;
 
 use std::{
@@ -66,6 +68,8 @@ pub(crate) struct Code {
     /// For each array, its contents if it is constant. The code holds their addresses.
     tables: Vec<Option<Allocation>>,
     module: ManuallyDrop<JITModule>,
+    /// Optimises each function, which the module then only lowers.
+    isa: OwnedTargetIsa,
     /// What Cranelift was given.
     #[cfg(test)]
     pub(crate) functions: Vec<cranelift_codegen::ir::Function>,
@@ -78,7 +82,8 @@ impl Code {
     pub(crate) fn new(plan: &Plan, isa: OwnedTargetIsa) -> Result<Self> {
         let tables = plan.kernel.arrays.iter().map(|array| table(&array.storage));
         let tables = tables.collect::<Result<_>>()?;
-        let mut builder = JITBuilder::with_isa(isa, cranelift_module::default_libcall_names());
+        let lowering = host::unoptimising(&*isa)?;
+        let mut builder = JITBuilder::with_isa(lowering, cranelift_module::default_libcall_names());
         builder.symbols(host::libcalls());
         let module = ManuallyDrop::new(JITModule::new(builder));
         let mut code = Self {
@@ -87,6 +92,7 @@ impl Code {
             failures: Vec::new(),
             tables,
             module,
+            isa,
             #[cfg(test)]
             functions: Vec::new(),
         };
@@ -115,6 +121,7 @@ impl Code {
                 let is_fit = group::emit(&mut builder, plan, &route, cut, links);
                 builder.finalize(target);
                 if is_fit {
+                    schedule::sink_loads(&mut context.func);
                     anchors::insert(&mut context.func, true);
                     groups = Some((self.define(&mut context)?, route.width));
                     break;
@@ -128,6 +135,7 @@ impl Code {
             builder.finalize(target);
             reductions::vectorize(&mut context.func, &vectors);
             stores::vectorize(&mut context.func, &vectors);
+            schedule::sink_loads(&mut context.func);
             anchors::insert(&mut context.func, false);
             functions.push((self.define(&mut context)?, groups));
         }
@@ -182,6 +190,8 @@ impl Code {
     fn define(&mut self, context: &mut Context) -> Result<FuncId, Box<ModuleError>> {
         #[cfg(test)]
         self.functions.push(context.func.clone());
+        context.optimize(&*self.isa, &mut Default::default()).map_err(ModuleError::from)?;
+        invariants::copy_into_loops(context);
         let function = self.module.declare_anonymous_function(&context.func.signature)?;
         self.module.define_function(function, context)?;
         self.module.clear_context(context);

@@ -28,6 +28,8 @@ const TURNS_PER_YIELD: i64 = 4096;
 pub(super) const TRUSTED: MemFlagsData = MemFlagsData::trusted();
 /// The same for a vector, which is aligned only for its lanes.
 pub(super) const UNALIGNED: MemFlagsData = MemFlagsData::new().with_notrap();
+/// Tells a store that no earlier load may be [moved](super::schedule) past.
+pub(super) const RELEASING: MemFlagsData = MemFlagsData::new().with_aligned();
 
 pub(super) const VECTOR_BYTES: u32 = 16;
 

@@ -5,13 +5,13 @@
 
 use cranelift_codegen::{
     cursor::FuncCursor,
-    ir::{Function, Inst, InstBuilder, Opcode, Value, types},
+    ir::{Function, Inst, InstBuilder, InstructionData, Opcode, Type, Value, types},
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     bundles::{Bundle, Form, Search},
-    clif::{insts, reinterpret, result, shuffle},
+    clif::{float_operands, insts, reinterpret, result, shuffle},
     piece::{VECTOR_BYTES, Vectors},
 };
 
@@ -19,6 +19,8 @@ use super::{
 const FEWEST_VECTORS: usize = 2;
 /// After this many leaves that start no bundle, the rest of a tree stays scalar.
 const MOST_MISSES: usize = 4;
+/// The halves of this many vectors of bytes add up in 16 bits.
+const MOST_WIDENED: usize = 128;
 
 pub(super) fn vectorize(func: &mut Function, vectors: &Vectors) {
     if vectors.len() < FEWEST_VECTORS {
@@ -50,20 +52,6 @@ pub(super) fn vectorize(func: &mut Function, vectors: &Vectors) {
         } else {
             by_lanes(func, root, vectors, &mut seen);
         }
-    }
-}
-
-/// The two floats that an instruction combines.
-fn float_operands(func: &Function, inst: Inst) -> Option<[Value; 2]> {
-    let (dfg, arguments) = (&func.dfg, func.dfg.inst_args(inst));
-    match dfg.insts[inst].opcode() {
-        Opcode::Fadd | Opcode::Fmul => Some([arguments[0], arguments[1]]),
-        // Each argument chooses the other operand in place of a NaN.
-        Opcode::Fmin | Opcode::Fmax => match dfg.inst_args(dfg.value_def(arguments[0]).inst()?) {
-            &[_, second, first] => Some([first, second]),
-            _ => None,
-        },
-        _ => None,
     }
 }
 
@@ -159,32 +147,48 @@ impl Tree {
     /// The leaves are in the order of the code.
     fn rewrite(self, func: &mut Function, vectors: &Vectors) -> Option<()> {
         let (opcode, ty) = (func.dfg.insts[self.root].opcode(), func.dfg.ctrl_typevar(self.root));
-        let of_numbers = ((VECTOR_BYTES / ty.bytes()) as usize, Form::Numbers);
-        let of_tests = [8, 4, 2].map(|lanes| (lanes, Form::Masks));
-        let is_test = ty == types::I8 && matches!(opcode, Opcode::Band | Opcode::Bor);
-        let mut shapes = [of_numbers].into_iter().chain(of_tests.into_iter().filter(|_| is_test));
-        let (steps, roots, rest, form) = shapes.find_map(|(lanes, form)| {
-            let mut search = Search::new(func, vectors);
-            let (roots, rest) = self.bundles(lanes, |bundle| search.root(bundle, form));
-            (roots.len().min(search.steps.loads()) >= FEWEST_VECTORS).then_some((
-                search.steps,
-                roots,
-                rest,
-                form,
-            ))
-        })?;
+        let extension = self.leaves.iter().find_map(|&leaf| extended(func, leaf));
+        let (steps, roots, rest, (_, form, widens)) = shapes(opcode, ty, func, extension)
+            .find_map(|shape @ (lanes, form, widens)| {
+                let mut search = Search::new(func, vectors);
+                let narrow = |leaf| match widens {
+                    Some(how) => extended(func, leaf).filter(|it| it.0 == how).map(|it| it.1),
+                    None => Some(leaf),
+                };
+                let (roots, rest) = self.bundles(lanes, |bundle| {
+                    search.root(bundle.into_iter().map(narrow).collect::<Option<_>>()?, form)
+                });
+                let pays = roots.len().min(search.steps.loads()) >= FEWEST_VECTORS;
+                let fits = widens.is_none() || roots.len() <= MOST_WIDENED;
+                (pays && fits).then_some((search.steps, roots, rest, shape))
+            })?;
 
         let mut at = FuncCursor::new(func);
         let values = steps.emit(&mut at, self.root)?;
-        let vector = roots
-            .into_iter()
-            .map(|root| values[root])
-            .reduce(|a, b| combine(&mut at, opcode, a, b))?;
-        let lanes = match (form, opcode) {
-            (Form::Numbers, _) => combine_lanes(&mut at, opcode, vector),
-            (Form::Masks, Opcode::Bor) => at.ins().vany_true(vector),
-            (Form::Masks, _) => at.ins().vall_true(vector),
+        let is_signed = form == Form::Masks || widens == Some(Opcode::Sextend);
+        let is_narrow = |at: &FuncCursor<'_>, vector| {
+            widens.is_some() && at.func.dfg.value_type(vector).lane_bits() < ty.bits()
         };
+        let mut parts = Vec::from_iter(roots.into_iter().map(|root| values[root]));
+        if is_narrow(&at, parts[0]) {
+            parts.iter_mut().for_each(|part| *part = add_halves(&mut at, *part, is_signed));
+        }
+        let mut vector = parts.into_iter().reduce(|a, b| combine(&mut at, opcode, a, b))?;
+        while is_narrow(&at, vector) {
+            vector = add_halves(&mut at, vector, is_signed);
+        }
+        let mut lanes = match (form, opcode) {
+            (Form::Masks, Opcode::Bor) => at.ins().vany_true(vector),
+            (Form::Masks, Opcode::Band) => at.ins().vall_true(vector),
+            (Form::Masks, _) => {
+                let counts = at.ins().ineg(vector);
+                combine_lanes(&mut at, opcode, counts)
+            }
+            _ => combine_lanes(&mut at, opcode, vector),
+        };
+        if at.func.dfg.value_type(lanes) != ty {
+            lanes = at.ins().ireduce(ty, lanes);
+        }
         let total =
             rest.into_iter().fold(lanes, |total, leaf| combine(&mut at, opcode, total, leaf));
         let result = at.func.dfg.first_result(self.root);
@@ -210,6 +214,47 @@ impl Tree {
         rest.extend(leaves);
         (roots, rest)
     }
+}
+
+/// How a value was made of a narrower integer, if it was, and that integer.
+fn extended(func: &Function, value: Value) -> Option<(Opcode, Value)> {
+    match func.dfg.insts[func.dfg.value_def(value).inst()?] {
+        InstructionData::Unary { opcode: how @ (Opcode::Uextend | Opcode::Sextend), arg } => {
+            Some((how, arg))
+        }
+        _ => None,
+    }
+}
+
+/// The ways to bundle a tree's leaves: how many, in which form, and from before which `extension`.
+fn shapes(
+    opcode: Opcode,
+    ty: Type,
+    func: &Function,
+    extension: Option<(Opcode, Value)>,
+) -> impl Iterator<Item = (usize, Form, Option<Opcode>)> {
+    let lanes = |ty: Type| (VECTOR_BYTES / ty.bytes()) as usize;
+    let mut shapes = vec![(lanes(ty), Form::Numbers, None)];
+    match (opcode, extension) {
+        (Opcode::Band | Opcode::Bor, _) if ty == types::I8 => {
+            shapes.extend([8, 4, 2].map(|lanes| (lanes, Form::Masks, None)));
+        }
+        (Opcode::Iadd, Some((how, narrow))) => {
+            shapes.push((lanes(func.dfg.value_type(narrow)), Form::Numbers, Some(how)));
+            shapes.extend([8, 4, 2].map(|lanes| (lanes, Form::Masks, Some(how))));
+        }
+        _ => {}
+    }
+    shapes.into_iter()
+}
+
+/// Half as many lanes of twice the width, with the same sum.
+fn add_halves(at: &mut FuncCursor<'_>, vector: Value, is_signed: bool) -> Value {
+    let (low, high) = match is_signed {
+        true => (at.ins().swiden_low(vector), at.ins().swiden_high(vector)),
+        false => (at.ins().uwiden_low(vector), at.ins().uwiden_high(vector)),
+    };
+    at.ins().iadd(low, high)
 }
 
 fn combine(at: &mut FuncCursor<'_>, opcode: Opcode, a: Value, b: Value) -> Value {

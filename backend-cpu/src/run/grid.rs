@@ -1,6 +1,7 @@
 //! Hands out a grid's blocks to the calling thread and its rayon pool.
 
 use std::{
+    cell::Cell,
     ops::Range,
     sync::atomic::{AtomicU64, Ordering::Relaxed},
     time::{Duration, Instant},
@@ -17,6 +18,16 @@ use super::{
 const WAKE_UP: Duration = Duration::from_micros(40);
 /// How long a batch should take: far more than claiming it, and little to wait for at the end.
 const BATCH_TIME: Duration = Duration::from_micros(25);
+
+/// The same for a thread that is still awake, and so the least work for each.
+const HAND_OVER: Duration = Duration::from_micros(6);
+/// A caller that has launched for this long, with no pause as long as a wake-up, keeps its helpers awake.
+const STREAK: Duration = Duration::from_micros(200);
+
+thread_local! {
+    /// When this thread's launches began to follow each other closely, and when the last ended.
+    static BUSY: Cell<Option<(Instant, Instant)>> = const { Cell::new(None) };
+}
 
 /// How long a kernel's blocks took in its last launch.
 pub(crate) struct Pace {
@@ -49,14 +60,18 @@ impl Pace {
             return Ok(());
         }
         let queue = Queue::new(blocks);
-        let expected = self.nanos_per_block.load(Relaxed).saturating_mul(blocks);
-        let mut tally = Tally::default();
-        if Duration::from_nanos(expected) < WAKE_UP {
+        let expected =
+            Duration::from_nanos(self.nanos_per_block.load(Relaxed).saturating_mul(blocks));
+        let (now, mut tally, mut most) = (Instant::now(), Tally::default(), u64::MAX);
+        let since = BUSY.get().filter(|busy| now - busy.1 < WAKE_UP).map_or(now, |busy| busy.0);
+        if (2 * HAND_OVER..WAKE_UP).contains(&expected) && now - since > STREAK {
+            most = expected.div_duration_f32(HAND_OVER) as u64;
+        } else if expected < WAKE_UP {
             // These arguments may make heavier blocks than the last did, hence the time limit.
             tally = work(&queue, 1, WAKE_UP, |range| run(&mut own, range));
         }
         if queue.left() > 0 {
-            let threads = queue.left().min(rayon::current_num_threads() as u64);
+            let threads = queue.left().min(most).min(rayon::current_num_threads() as u64);
             let join_in =
                 |mut state: S| work(&queue, threads, Duration::MAX, |r| run(&mut state, r));
             // Only a hint for the spinning below: the scope is what waits for the helpers.
@@ -83,6 +98,7 @@ impl Pace {
             });
             tally = Tally { blocks: tally.blocks + share.blocks, time: tally.time + share.time };
         }
+        BUSY.set(Some((since, now + tally.time)));
         // A caller that got no block learnt nothing.
         if let Some(nanos) = (tally.time.as_nanos() as u64).checked_div(tally.blocks) {
             self.nanos_per_block.store(nanos.max(1), Relaxed);

@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use cranelift_codegen::ir::{BlockArg, InstBuilder, condcodes::IntCC};
+use cranelift_codegen::ir::{BlockArg, InstBuilder, MemFlagsData, condcodes::IntCC};
 use warpsafe_core::ir::{Address, Operand, Reg, Type};
 
 use super::{
@@ -33,23 +33,23 @@ enum Places {
 impl Group<'_, '_> {
     pub(super) fn load(&mut self, dsts: &[Reg], at: Address) {
         let ty = self.e.type_of(dsts[0]);
-        let places = self.places(at, ty, dsts.len());
+        let (places, flags) = (self.places(at, ty, dsts.len()), self.e.load_flags(at, UNALIGNED));
         for (&dst, skip) in dsts.iter().zip((0..).step_by(ty.size() as usize)) {
             let lanes = match places {
                 Places::Same((address, offset)) => {
                     let value =
-                        self.e.b.ins().load(machine_type(ty), TRUSTED, address, offset + skip);
+                        self.e.b.ins().load(machine_type(ty), flags, address, offset + skip);
                     Lanes::Linear(value, 0)
                 }
                 Places::Row(start) => {
-                    let whole = |this: &mut Self| this.load_row(start, ty);
+                    let whole = |this: &mut Self| this.load_row(start, ty, flags);
                     let values = self.whole_or_apart(start, ty, whole, |this, places| {
-                        let lanes = this.load_apart(places, 0, ty);
+                        let lanes = this.load_apart(places, 0, ty, flags);
                         this.packed(lanes, ty)
                     });
                     Lanes::of_packed(values, ty)
                 }
-                Places::Apart(ref places) => self.load_apart(places, skip, ty),
+                Places::Apart(ref places) => self.load_apart(places, skip, ty, flags),
             };
             self.set(dst, lanes);
         }
@@ -122,10 +122,10 @@ impl Group<'_, '_> {
         (b.ins().select(runs, own, spare), 0)
     }
 
-    fn load_apart(&mut self, places: &[Place], skip: i32, ty: Type) -> Lanes {
+    fn load_apart(&mut self, places: &[Place], skip: i32, ty: Type, flags: MemFlagsData) -> Lanes {
         let load = |(lane, &place)| {
             let (address, offset) = self.place_of(lane, place, skip);
-            self.e.b.ins().load(machine_type(ty), TRUSTED, address, offset)
+            self.e.b.ins().load(machine_type(ty), flags, address, offset)
         };
         let lanes = Lanes::Scalars(places.iter().enumerate().map(load).collect());
         // Packing takes each lane straight from memory, and leaves registers free.
@@ -160,13 +160,13 @@ impl Group<'_, '_> {
     pub(super) fn restore(&mut self, reg: Reg, place: Place) {
         let ty = self.e.type_of(reg);
         let Shape::Linear(step) = self.route.shapes.of(reg) else {
-            let values = self.load_row(place, ty);
+            let values = self.load_row(place, ty, UNALIGNED);
             return self.set(reg, Lanes::of_packed(values, ty));
         };
         let bits = if ty == Type::Bool { Type::U32 } else { ty.unsigned() };
         let first = self.e.b.ins().load(machine_type(bits), TRUSTED, place.0, place.1);
         let expected = self.packed(Lanes::Linear(first, step), bits);
-        let (found, b) = (self.load_row(place, bits), &mut *self.e.b);
+        let (found, b) = (self.load_row(place, bits, UNALIGNED), &mut *self.e.b);
         let differences: Values =
             expected.iter().zip(found).map(|(&x, y)| b.ins().bxor(x, y)).collect();
         let mut differs = differences[1..].iter().fold(differences[0], |x, &y| b.ins().bor(x, y));
@@ -182,12 +182,12 @@ impl Group<'_, '_> {
     }
 
     /// The lanes come [packed](Self::packed).
-    fn load_row(&mut self, (address, offset): Place, ty: Type) -> Values {
+    fn load_row(&mut self, (address, offset): Place, ty: Type, flags: MemFlagsData) -> Values {
         let part = vector_type(ty).unwrap_or(machine_type(ty));
         self.lone_steps += usize::from(!part.is_vector());
         let parts = 0..(self.width as u32 / part.lane_count()) as i32;
         let skips = parts.map(|at| at * part.bytes() as i32);
-        skips.map(|skip| self.e.b.ins().load(part, UNALIGNED, address, offset + skip)).collect()
+        skips.map(|skip| self.e.b.ins().load(part, flags, address, offset + skip)).collect()
     }
 
     fn store_row(&mut self, (address, mut offset): Place, lanes: Lanes, ty: Type) {
@@ -226,7 +226,13 @@ impl Group<'_, '_> {
             }
             return Places::Row((address, offset));
         }
-        let of_lane = |lane| (self.e.b.ins().iadd_imm_s(address, bytes.wrapping_mul(lane)), offset);
+        let of_lane = |lane| {
+            let distance = bytes.wrapping_mul(lane);
+            match i16::try_from(distance).ok().zip(i16::try_from(offset).ok()) {
+                Some((near, _)) => (address, offset + i32::from(near)),
+                None => (self.e.b.ins().iadd_imm_s(address, distance), offset),
+            }
+        };
         Places::Apart((0..self.width as i64).map(of_lane).collect())
     }
 }
