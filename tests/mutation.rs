@@ -230,11 +230,21 @@ workloads! {
     float_scan: |device| keys(device, LEN)?.map(|key| key.cast::<f32>()).inclusive_scan(Sum).map(drop),
     filter: |device| keys(device, LEN)?.filter(op!(|key| key % 3 == 0)).map(drop),
     histogram: |device| keys(device, LEN)?.map(|key| key % 1000).histogram(1000).map(drop),
+    histogram_of_bytes: |device| keys(device, LEN)?.map(|key| key.cast::<u8>()).histogram_even(9, 0.0..256.0).map(drop),
     histogram_by_edges: |device| {
         let edges = device.upload(&Vec::from_iter((0..100).map(|edge| edge * 10)))?;
         keys(device, LEN)?.map(|key| key % 1000).histogram_by_edges(&edges).map(drop)
     },
-    segments: |device| keys(device, LEN)?.chunks(7).sum().map(drop),
+    segments: |device| {
+        // The second warp finds that one of these falls.
+        let offsets = device.generate(101, op!(|i| if i == 50 { 0 } else { i }));
+        match keys(device, 100)?.segments(offsets).sum() {
+            Err(warpsafe::Error::InvalidOffset { .. }) => keys(device, LEN)?.chunks(7).sum().map(drop),
+            other => other.map(drop),
+        }
+    },
+    segment_scan: |device| keys(device, LEN)?.chunks(7).inclusive_scan(Sum).map(drop),
+    counting_sort: |device| keys(device, LEN)?.map(|key| key.cast::<u8>()).to_device_vec()?.sort(),
     scatter: |device| {
         let (index, src) = (keys(device, LEN)?.map(|key| key % 100).to_device_vec()?, keys(device, LEN)?);
         let (index, src) = (Tensor::new(index, &[LEN])?, Tensor::new(src, &[LEN])?);
@@ -258,7 +268,7 @@ workloads! {
     },
     short_sort: |device| keys(device, 1000)?.sort(),
     sorted_segments: |device| {
-        keys(device, 3000)?.chunks(100).sorted()?;
+        keys(device, 10_000)?.chunks(100).sorted()?;
         // So many that finding the longest takes a whole tile.
         keys(device, LEN)?.chunks(1).sorted().map(drop)
     },
@@ -268,7 +278,7 @@ workloads! {
     union: |device| device.counting(0u32, 3000).union(device.counting(7, 2000)).map(drop),
     scan_starved: |device| keys(device, LEN)?.inclusive_scan(Sum).map(drop),
     float_scan_starved: |device| keys(device, LEN)?.map(|key| key.cast::<f32>()).inclusive_scan(Sum).map(drop),
-    sort_starved: |device| keys(device, LEN)?.map(|key| key.cast::<u8>()).to_device_vec()?.sort(),
+    sort_starved: |device| keys(device, LEN)?.map(|key| key.cast::<u16>()).to_device_vec()?.sort(),
     // More than 16 × 16 tiles, so that the tree has two levels above them.
     reproducible_starved: |device| device.counting(0u32, 1_060_000).reproducible().reduce(0, Sum).map(drop),
     merge_sort: |device| keys(device, 4000)?.sort_by(op!(|a, b| a < b)),

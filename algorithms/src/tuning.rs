@@ -91,7 +91,8 @@ pub(crate) const TRANSFER: Tuning = Tuning {
     packed: true,
     ..PLAIN
 };
-/// Lanes hold elements of under four bytes one by one, where a thread that is alone packs them.
+/// Lanes hold elements of under four bytes one by one, where a thread that is alone packs them. They would
+/// spill those of several 64-bit integers.
 pub(crate) const NARROW_TRANSFER: Tuning =
     Tuning { deep: Budget { thread: 32 * KIB, round: 64, run: 64, ..ALONE }, ..TRANSFER };
 pub(crate) const REDUCE: Tuning = Tuning {
@@ -111,6 +112,8 @@ pub(crate) const LEAST_ORDERED_RUN: usize = 4;
 /// The threads of the block that finds an extreme's place, and the elements that each loads together.
 pub(crate) const LOCATING_THREADS: usize = 1024;
 pub(crate) const LOCATING_BATCH: usize = 8;
+/// A thread that is alone first finds the piece of so many bytes that has it.
+pub(crate) const LOCATING_PIECE: usize = 128;
 /// A core tests a round's elements together, so it is short.
 pub(crate) const FIND: Tuning = Tuning {
     wide: Budget { threads: 256, thread: 128, round: 128, run: 16, blocks: 0 },
@@ -150,7 +153,7 @@ pub(crate) const WIDE_FLOAT_SCAN: Tuning =
     Tuning { wide: Budget { threads: 448, blocks: 2, ..SCAN.wide }, ..SCAN };
 /// For values with marks where the scan starts again. Only the values are stored, so a run can be longer.
 pub(crate) const MARKED_SCAN: Tuning = Tuning {
-    wide: Budget { threads: 512, run: 64, blocks: 2, ..SCAN.wide },
+    wide: Budget { run: 32, ..SCAN.wide },
     deep: Budget { thread: 32 * KIB, round: 32, run: 32, ..ALONE },
     ..SCAN
 };
@@ -174,7 +177,7 @@ pub(crate) const SELECT: Tuning = Tuning {
 };
 /// For elements of eight bytes or more, and for three parts, which need more registers.
 pub(crate) const WIDE_SELECT: Tuning =
-    Tuning { wide: Budget { threads: 256, thread: 192, round: 192, run: 0, blocks: 4 }, ..SELECT };
+    Tuning { wide: Budget { threads: 256, thread: 192, round: 96, run: 0, blocks: 4 }, ..SELECT };
 /// The kept elements that a lane writes in one turn of a loop.
 pub(crate) const SELECT_WRITES: usize = 4;
 
@@ -184,6 +187,8 @@ pub(crate) const TREE_GROUPS: usize = 256;
 pub(crate) const LARGEST_IN_TREE_TILE: usize = 64;
 /// How many of its blocks to keep on a multiprocessor, if an element fits a register.
 pub(crate) const NARROW_TREE_BLOCKS: u32 = 6;
+/// The groups of a thread, where a reduction's elements are narrower than that.
+pub(crate) const NARROW_TREE_ROUNDS: usize = 4;
 /// Its results go through shared memory if they are this small, so that a warp writes them side by side.
 pub(crate) const LARGEST_TRANSPOSED: usize = 16;
 /// A group that fits one store needs no such help.
@@ -192,6 +197,11 @@ pub(crate) const VECTOR_BYTES: usize = 16;
 /// The elements from which `top_k` guesses the least that it will need, and the fewest that are worth a guess.
 pub(crate) const SAMPLES: usize = 1024;
 pub(crate) const WORTH_A_SAMPLE: usize = 1 << 14;
+/// On a GPU each of those is the first of up to so many draws, so that about this many are wanted ones.
+pub(crate) const MOST_DRAWS: usize = 512;
+pub(crate) const WANTED_IN_SAMPLE: usize = 16;
+/// The draws that a thread loads together.
+pub(crate) const DRAWS_TOGETHER: usize = 5;
 /// A view of ranges notes which range has every so manyth element.
 pub(crate) const RANGE_HINTS: usize = 64;
 
@@ -207,7 +217,8 @@ pub(crate) const HISTOGRAM: Tuning = Tuning {
 pub(crate) const LONG_HISTOGRAM: Tuning =
     Tuning { wide: Budget { thread: 1024, ..HISTOGRAM.wide }, ..HISTOGRAM };
 pub(crate) const FEW_BINS: usize = 512;
-/// Below it, the last wave of long tiles leaves too much of the device idle.
+/// Below it, the last wave of long tiles leaves too much of the device idle. Bytes, and a sort's
+/// keys, have more counters to add up for what they read, and take them from [`WORTH_A_WAIT`] on.
 pub(crate) const LEAST_LONG_HISTOGRAM: usize = 1 << 27;
 /// The counters in a block's shared memory. If there are more bins, it counts in global memory. If
 /// there are fewer, lanes spread over copies of them, to meet less often in a bank.
@@ -250,6 +261,17 @@ pub(crate) const SORT_PAIRS_PASS: Tuning = Tuning {
     ahead: 0,
     ..SORT_PASS
 };
+/// For fewer than [`WORTH_A_WAIT`] pairs, where the last wave of tiles shows, and for as few of eight bytes.
+pub(crate) const SORT_FEW_PAIRS_PASS: Tuning = Tuning {
+    wide: Budget { threads: 384, thread: 108, round: 108, run: 0, blocks: 2 },
+    ..SORT_PAIRS_PASS
+};
+pub(crate) const SORT_FEW_WIDE_PAIRS_PASS: Tuning = Tuning {
+    wide: Budget { threads: 512, blocks: 1, ..SORT_FEW_PAIRS_PASS.wide },
+    ..SORT_PAIRS_PASS
+};
+/// With less shared memory, those tiles would leave a multiprocessor too few warps.
+pub(crate) const ROOM_FOR_FEW_PAIRS: u32 = 128 << 10;
 /// From this many keys on, waiting for their counts costs little beside the sort.
 pub(crate) const WORTH_A_WAIT: usize = 1 << 25;
 /// Where launches are not queued, so does looking whether this many are in order.
@@ -285,6 +307,9 @@ pub(crate) const MERGE: Tuning = Tuning {
     ahead: 32 * KIB,
     ..PLAIN
 };
+/// For elements of 17 to 24 bytes, of which a thread would have too few to pay for its search.
+pub(crate) const LARGE_MERGE: Tuning =
+    Tuning { wide: Budget { threads: 128, thread: 168, round: 168, ..MERGE.wide }, ..MERGE };
 /// One block sorts this many elements sooner than several launches do, even if it must be a large one.
 pub(crate) const SORTED_IN_BLOCK: usize = 2304;
 /// For sorting segments that are far shorter than a tile.
@@ -295,7 +320,7 @@ pub(crate) const SHORT_SEGMENTS: Tuning = Tuning {
 /// For those that take much of one.
 pub(crate) const LONG_SEGMENTS: Tuning = Tuning { brief: None, ..MERGE };
 pub(crate) const SETS: Tuning = Tuning {
-    wide: Budget { threads: 256, thread: 124, round: 124, run: 0, blocks: 0 },
+    wide: Budget { threads: 256, thread: 124, round: 124, run: 0, blocks: 4 },
     brief: Some((Budget { threads: 256, thread: 28, round: 28, run: 0, blocks: 0 }, 4)),
     ..MERGE
 };
@@ -344,6 +369,11 @@ pub(crate) const DENSITY_TO_SKIP_ZEROS: usize = 4;
 /// use atomics.
 pub(crate) const LEAST_FOR_TABLE: usize = 1 << 14;
 pub(crate) const CORES_PER_TABLE: usize = 4;
+/// It loads the places of so many values before it stores to any, and has registers for no more.
+pub(crate) const PLACES_TOGETHER: usize = 8;
+/// More cores than this sort values sooner than one takes them in turn, into so many cells for each at most.
+pub(crate) const CORES_PER_SORT: u32 = 8;
+pub(crate) const CELLS_PER_VALUE: usize = 4;
 pub(crate) const BINNING: Tuning = Tuning {
     wide: Budget { threads: 512, thread: 64, round: 64, run: 0, blocks: 2 },
     deep: Budget { thread: 64 * KIB, round: 16, ..ALONE },
@@ -377,7 +407,10 @@ pub(crate) const LONG_ROW: usize = 16;
 pub(crate) const LEAST_TO_SORT_ROWS: usize = 1 << 25;
 
 /// Every tuning, for tests of their edges.
-pub(crate) const ALL: [Tuning; 25] = [
+pub(crate) const ALL: [Tuning; 28] = [
+    SORT_FEW_PAIRS_PASS,
+    SORT_FEW_WIDE_PAIRS_PASS,
+    LARGE_MERGE,
     LONG_HISTOGRAM,
     NARROW_REDUCE,
     AWAITING_SCAN,

@@ -22,7 +22,7 @@ pub(crate) fn between_edges<T: Element, B: Backend>(
     // Then the counters fit beside the edges, so the bins are few.
     let bytes = size_of::<T>().max(size_of::<u32>());
     let fits = |&steps: &u32| edges < 1 << steps && bytes << steps <= room as usize / 4;
-    let Some(steps) = EDGE_STEPS.into_iter().find(fits) else {
+    let Some(steps) = EDGE_STEPS.into_iter().find(fits).filter(|_| size_of::<T>() > 1) else {
         let bin = |item| search(edges, &|i| !less(item, edge(i))) - 1;
         // SAFETY: the bins are not said to be checked.
         return unsafe { histogram(input, (&bin, false), counts) };

@@ -8,8 +8,8 @@ use super::{
     reduce,
 };
 use crate::{
-    block,
-    tuning::{LOCATING_BATCH, LOCATING_THREADS},
+    block, size_of,
+    tuning::{LOCATING_BATCH, LOCATING_PIECE, LOCATING_THREADS},
     warp,
 };
 
@@ -32,7 +32,7 @@ pub(crate) fn locate_extreme<T: Element, B: Backend>(
         false => (device.scratch(0)?, len),
     };
 
-    let launch = locate(item, len, &totals, span, is_better, &mut index);
+    let launch = locate(item, len, &totals, span, extreme, is_better, &mut index);
     // SAFETY: its barriers are where the whole block goes.
     unsafe { launch.of_library() }.launch(device, Grid::new(1, threads))
 }
@@ -45,6 +45,7 @@ fn locate<T: Element>(
     len: usize,
     totals: &[T],
     span: usize,
+    extreme: impl Fn(T, T) -> T,
     is_better: impl Fn(T, T) -> bool,
     index: &mut [usize],
 ) {
@@ -60,7 +61,22 @@ fn locate<T: Element>(
         // After a fault it may be anything.
         start = winner[0].min(totals.len() - 1) * span;
     }
-    let place = first_best(t, span.min(len - start), |i| item(start + i), &is_better);
+    let (mut span, piece) = (span.min(len - start), LOCATING_PIECE / size_of::<T>());
+    if t.block_size() == 1 && span > piece {
+        // A core takes a piece as vectors. The last overlaps the one before it.
+        let first = |number: usize| start + (number * piece).min(span - piece);
+        let of_piece = |number: usize| {
+            let (first, mut values) = (first(number), t.local(piece));
+            #[unroll]
+            for k in 0..piece {
+                values[k] = item(first + k);
+            }
+            reduce::fold_halves(&mut values[..], |_| true, &extreme);
+            values[0]
+        };
+        (start, span) = (first(first_best(t, span.div_ceil(piece), of_piece, &is_better)), piece);
+    }
+    let place = first_best(t, span, |i| item(start + i), &is_better);
     if t.index() == 0 {
         index[0] = start + place;
     }
@@ -76,14 +92,15 @@ fn first_best<T: Element>(
 ) -> usize {
     // The last element stands in for those beyond it.
     let at = |place: usize| (place.min(len - 1), item(place.min(len - 1)));
-    let (mut best, mut batch) = (at(t.index()), t.local(LOCATING_BATCH));
-    for first in (t.index()..len).step_by(LOCATING_BATCH * t.block_size()) {
+    let together = if t.block_size() == 1 { 1 } else { LOCATING_BATCH };
+    let (mut best, mut batch) = (at(t.index()), t.local(together));
+    for first in (t.index()..len).step_by(together * t.block_size()) {
         #[unroll]
-        for k in 0..LOCATING_BATCH {
+        for k in 0..together {
             batch[k] = at(first + k * t.block_size());
         }
         #[unroll]
-        for k in 0..LOCATING_BATCH {
+        for k in 0..together {
             if is_better(batch[k].1, best.1) {
                 best = batch[k];
             }

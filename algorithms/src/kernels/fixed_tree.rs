@@ -38,13 +38,19 @@ pub(crate) fn scan<T: Element, B: Backend>(
     let (threads, mut rounds) = match like.threads {
         _ if size_of::<T>() > LARGEST_IN_TREE_TILE => (1, TREE_GROUPS / GROUP),
         2.. if device.capabilities().limits.block_threads as usize >= TREE_GROUPS => {
-            (TREE_GROUPS, 1)
+            // A small block leaves room for more tiles, each of which is few bytes.
+            let rounds = if only_last && size_of::<T>() < size_of::<u32>() {
+                tuning::NARROW_TREE_ROUNDS
+            } else {
+                1
+            };
+            (TREE_GROUPS / rounds, rounds)
         }
         _ => (1, TREE_GROUPS),
     };
     // A thread holds its tile, and two groups beside it.
     let room = device.capabilities().limits.local_bytes as usize;
-    while rounds > 1 && (rounds + 2) * GROUP * size_of::<T>() > room {
+    while threads == 1 && rounds > 1 && (rounds + 2) * GROUP * size_of::<T>() > room {
         rounds /= GROUP;
     }
     let occupancy = if size_of::<T>() <= size_of::<u32>() { tuning::NARROW_TREE_BLOCKS } else { 0 };
@@ -85,7 +91,7 @@ fn scan_tree<T: Element>(
     let mut nodes = t.shared_slice::<T>(level_start(groups, depth(groups)) + 1);
     let (mut held, mut above) = (t.local(tiling.items()), t.shared::<T, LEVELS>());
     let mut staged = t.shared_slice::<T>(if is_transposed { groups * (GROUP + 1) } else { 0 });
-    let group_of = |round: usize| t.index() * tiling.rounds + round;
+    let group_of = |round: usize| tiling.run_start(t, round, 0, t.lane()) / GROUP;
     if !only_last {
         tiling.prefetch(t, tile, len, &item);
     }
@@ -140,16 +146,14 @@ fn scan_tree<T: Element>(
     }
     tiling.specialized(tile, |tiling, tile| {
         tiling.each_round_seen(t, tile, |round, tile| {
-            let (mut values, group) = (t.local(GROUP), group_of(round));
-            values.copy_from_slice(&held[round * GROUP..][..GROUP]);
-            let mut prepend = |before: T| {
-                warp::prepend(before, &mut values, |k| tile.has(group * GROUP + k), &op)
-            };
+            let (values, group) = (&mut held[round * GROUP..][..GROUP], group_of(round));
+            let mut prepend =
+                |before: T| warp::prepend(before, values, |k| tile.has(group * GROUP + k), &op);
             each_prefix(group, |level, node| prepend(nodes[level_start(groups, level) + node - 1]));
             each_prefix(tile.number, |level, _| prepend(above[level]));
             match is_transposed {
-                true => store_by_rows(t, tiling, tile, &values, &mut staged, &put),
-                false => tiling.store(t, tile, round, &values, &put),
+                true => store_by_rows(t, tiling, tile, values, &mut staged, &put),
+                false => tiling.store(t, tile, round, values, &put),
             }
         });
     });

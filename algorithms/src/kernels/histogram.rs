@@ -10,6 +10,9 @@ use crate::{
     warp,
 };
 
+/// The values of a byte.
+pub(super) const BYTES: usize = 1 << u8::BITS;
+
 /// Overwrites `counts`, which has one for each bin, given each element's bin. An element that names
 /// none is not counted.
 ///
@@ -21,8 +24,11 @@ pub(crate) unsafe fn histogram<T: Element, B: Backend>(
     (bin, checked): (&dyn Fn(Val<T>) -> Val<usize>, bool),
     counts: DeviceSliceMut<'_, usize, B>,
 ) -> Result<()> {
-    launch(device, len, [size_of::<T>(), 0], counts, |counts, shape| {
-        count_bins(item, len, bin, counts, Const((shape, checked)))
+    let by_value = size_of::<T>() == 1 && !checked;
+    let beside = if by_value { BYTES * size_of::<u32>() } else { 0 };
+    launch(device, len, [size_of::<T>(), beside], counts, |counts, shape| match by_value {
+        true => count_bytes(item, len, bin, counts, Const(shape.1)),
+        false => count_bins(item, len, bin, counts, Const((shape, checked))),
     })
 }
 
@@ -35,6 +41,19 @@ fn counters(tiling: Tiling) -> usize {
     tiling.table(COUNTERS, size_of::<u32>(), warp::SIZE * size_of::<u32>())
 }
 
+/// The tiling for `len` elements of so many bytes.
+pub(super) fn tiling<B: Backend>(
+    device: &Device<B>,
+    len: usize,
+    bytes: usize,
+    bins: usize,
+) -> Tiling {
+    let least = if bytes == 1 { tuning::WORTH_A_WAIT } else { tuning::LEAST_LONG_HISTOGRAM };
+    let is_long = bins > tuning::FEW_BINS || len >= least;
+    let tuning = if is_long { tuning::LONG_HISTOGRAM } else { tuning::HISTOGRAM };
+    tuning.tiling_for(device.capabilities(), bytes, len)
+}
+
 /// Clears the counts, and launches a kernel that [counts](count_tile) elements of so many `bytes`,
 /// and keeps so many `beside` its counters.
 pub(crate) fn launch<'a, B: Backend>(
@@ -45,9 +64,7 @@ pub(crate) fn launch<'a, B: Backend>(
     kernel: impl FnOnce(DeviceSliceMut<'a, usize, B>, Shape) -> Launch<'a>,
 ) -> Result<()> {
     let bins = counts.slice(..).checked_len()?;
-    let is_long = bins > tuning::FEW_BINS || len >= tuning::LEAST_LONG_HISTOGRAM;
-    let tuning = if is_long { tuning::LONG_HISTOGRAM } else { tuning::HISTOGRAM };
-    let tiling = tuning.tiling_for(device.capabilities(), bytes, len);
+    let tiling = tiling(device, len, bytes, bins);
     let tiling = Tiling { room: tiling.room - beside, ..tiling };
     let few = bins <= counters(tiling);
     device.check_owns("out", counts.slice(..))?;
@@ -68,6 +85,55 @@ fn count_bins<T: Element>(
     unsafe { count_tile(t, shape, len, item, |item| (bin(item), true), |_| 0, counts) }
 }
 
+/// A block counts each value of a byte, and only then finds the bins of those that it has met.
+#[kernel(precompiled)]
+fn count_bytes<T: Element>(
+    t: Thread,
+    item: impl Fn(usize) -> T,
+    len: usize,
+    bin: impl Fn(T) -> usize,
+    counts: &[Atomic<usize>],
+    Const(tiling): Const<Tiling>,
+) {
+    // Bytes that share a bin meet here first, since atomics on a few counts would take turns.
+    let mut shared = t.shared::<u32, BYTES>();
+    for bin in (t.index()..BYTES).step_by(t.block_size()) {
+        shared[bin] = 0;
+    }
+    let add = |byte: usize, count: usize| match bin(t.read_words(&[byte as u32])) {
+        bin if bin < BYTES => {
+            _ = t.as_atomic(&mut shared)[bin]
+                .scope(Scope::Block)
+                .fetch_add(count as u32, Ordering::Relaxed)
+        }
+        bin if bin < counts.len() => _ = counts[bin].fetch_add(count, Ordering::Relaxed),
+        _ => {}
+    };
+    count_values(t, tiling, len, item, add);
+    // Orders those additions before the reads.
+    t.sync_block();
+    for bin in (t.index()..counts.len().min(BYTES)).step_by(t.block_size()) {
+        if shared[bin] > 0 {
+            counts[bin].fetch_add(shared[bin] as usize, Ordering::Relaxed);
+        }
+    }
+}
+
+/// Calls `add` with each value of a byte in this block's tile, and how often it is there. The whole block
+/// must call it, and it passes a barrier before that.
+#[device_fn]
+pub(super) fn count_values<T: Element>(
+    t: Thread,
+    tiling: Tiling,
+    len: usize,
+    item: impl Fn(usize) -> T,
+    add: impl FnMut(usize, usize),
+) {
+    let byte = |item: T| (t.to_words(item)[0] as u8 as usize, true);
+    // SAFETY: each byte has a bin.
+    unsafe { count_into(t, ((true, tiling), true), len, item, byte, |_| 0, BYTES, add) }
+}
+
 /// `guess` gives an element's bin and whether it is sure of that. Only where it is not is `bin` asked.
 /// An element that names no bin is not counted. The whole block must call it. If the bins are few,
 /// it passes a barrier before the first guess.
@@ -78,16 +144,34 @@ fn count_bins<T: Element>(
 #[device_fn]
 pub(crate) unsafe fn count_tile<T: Element>(
     t: Thread,
-    ((few, tiling), checked): (Shape, bool),
+    shape: (Shape, bool),
     len: usize,
     item: impl Fn(usize) -> T,
     guess: impl Fn(T) -> (usize, bool),
     bin: impl Fn(T) -> usize,
     counts: &[Atomic<usize>],
 ) {
+    let add = |bin: usize, count: usize| _ = counts[bin].fetch_add(count, Ordering::Relaxed);
+    // SAFETY: the caller's promise.
+    unsafe { count_into(t, shape, len, item, guess, bin, counts.len(), add) }
+}
+
+/// The same for so many bins, with a closure that adds to the count of one.
+#[device_fn]
+#[allow(clippy::too_many_arguments, reason = "four of them are the caller's closures")]
+unsafe fn count_into<T: Element>(
+    t: Thread,
+    ((few, tiling), checked): (Shape, bool),
+    len: usize,
+    item: impl Fn(usize) -> T,
+    guess: impl Fn(T) -> (usize, bool),
+    bin: impl Fn(T) -> usize,
+    bins: usize,
+    mut add: impl FnMut(usize, usize),
+) {
     let (t, most) = (t.any_warp_size(), counters(tiling));
     let mut own = t.shared_slice::<u32>(if few { most + warp::SIZE } else { 1 });
-    let bins = if few { counts.len().min(most) } else { counts.len() };
+    let bins = if few { bins.min(most) } else { bins };
     let copies: u32 = 1 << (most / bins.clamp(1, most)).min(warp::lanes(t)).ilog2();
     if few {
         for i in (t.index()..(bins + 1) * copies as usize).step_by(t.block_size()) {
@@ -97,7 +181,7 @@ pub(crate) unsafe fn count_tile<T: Element>(
         t.sync_block();
     }
     let (counters, copy) = (t.as_atomic(&mut own), t.lane() as u32 & (copies - 1));
-    let count = |bin: usize, is_sure: bool| {
+    let mut count = |bin: usize, is_sure: bool| {
         if few {
             // One more bin takes the rest, which spares a branch.
             let bin = if is_sure & (checked || bin < bins) { bin as u32 } else { bins as u32 };
@@ -105,14 +189,14 @@ pub(crate) unsafe fn count_tile<T: Element>(
             let counter = unsafe { counters.get_unchecked((bin * copies + copy) as usize) };
             counter.scope(Scope::Block).fetch_add(1, Ordering::Relaxed);
         } else if is_sure && bin < bins {
-            counts[bin].fetch_add(1, Ordering::Relaxed);
+            add(bin, 1);
         }
     };
     // A bit stands for so many of the thread's rows, and is set if a guess there was not sure.
     let (tile, mut doubts) = (tiling.tile(t.block_index(), len), 0u64);
     let rows = (tiling.rounds * tiling.rows).div_ceil(u64::BITS as usize);
     tiling.specialized(tile, |tiling, tile| {
-        tiling.each_round(t, tile, |round| {
+        tiling.each_round_seen(t, tile, |round, tile| {
             // The bins come after all loads, since finding one may fault.
             let (items, mut all_sure) = (tiling.load(t, tile, round, &item), true);
             tiling.each_of_round(t, round, |i, place| {
@@ -142,7 +226,7 @@ pub(crate) unsafe fn count_tile<T: Element>(
     if few {
         // Orders the counting before the reads.
         t.sync_block();
-        add_copies(t, &own, copies, &counts[..bins]);
+        add_copies(t, &own, copies, bins, add);
     }
 }
 
@@ -153,7 +237,7 @@ fn each_of_rows(
     tiling: Tiling,
     tile: Tile,
     (mut bits, rows): (u64, usize),
-    visit: impl Fn(usize),
+    mut visit: impl FnMut(usize),
 ) {
     while bits != 0 {
         let first = bits.trailing_zeros() as usize * rows;
@@ -169,8 +253,8 @@ fn each_of_rows(
 
 /// Adds the block's copies of each bin to its count.
 #[device_fn]
-fn add_copies(t: Thread, own: &[u32], copies: u32, counts: &[Atomic<usize>]) {
-    for bin in (t.index()..counts.len()).step_by(t.block_size()) {
+fn add_copies(t: Thread, own: &[u32], copies: u32, bins: usize, mut add: impl FnMut(usize, usize)) {
+    for bin in (t.index()..bins).step_by(t.block_size()) {
         let mut count = 0;
         // Each lane starts at its own copy, and so in its own bank.
         for turn in 0..copies {
@@ -178,7 +262,7 @@ fn add_copies(t: Thread, own: &[u32], copies: u32, counts: &[Atomic<usize>]) {
                 own[(bin as u32 * copies + (turn ^ (t.lane() as u32 & (copies - 1)))) as usize];
         }
         if count > 0 {
-            counts[bin].fetch_add(count as usize, Ordering::Relaxed);
+            add(bin, count as usize);
         }
     }
 }

@@ -47,7 +47,8 @@ pub(super) fn take_tile(t: Thread, tiling: Tiling, status: &[Atomic<u64>]) -> us
     if tiling.phase != Phase::Whole {
         return t.block_index();
     }
-    if t.grid_size() == 1 { 0 } else { take_ticket(t, &status[0]) }
+    // As a narrow number, it shows that no index overflows.
+    (if t.grid_size() == 1 { 0 } else { take_ticket(t, &status[0]) as u32 }) as usize
 }
 
 /// In one warp of each block: whether all others have been here. If so, it sees what they posted.

@@ -10,10 +10,7 @@ use super::{
     input::{Input, Operator},
     transfer::transfer,
 };
-use crate::{
-    tile::copy_alone,
-    tuning::{CORES_PER_TABLE, LEAST_FOR_TABLE},
-};
+use crate::tuning::{CORES_PER_TABLE, LEAST_FOR_TABLE, PLACES_TOGETHER};
 
 pub(crate) struct Tables<T, B> {
     cells: DeviceVec<T, B>,
@@ -96,13 +93,45 @@ fn fill_tables<T: Number>(
     let (table, share) =
         (&mut cells[t.block_index() * places..][..places], len.div_ceil(t.grid_size()));
     table.fill(identity);
-    let (start, mut is_inside) = (len.min(t.block_index() * share), true);
-    let combine = |_, (place, value): (usize, T)| match table.get_mut(place) {
-        Some(cell) => *cell = op(*cell, value),
-        None => is_inside = false,
-    };
-    copy_alone(t, share.min(len - start), |i| item(start + i), combine);
-    if !is_inside {
+    let start = len.min(t.block_index() * share);
+    let combine = |_, cell: &mut T, value: T| *cell = op(*cell, value);
+    if !into_cells(t, table, share.min(len - start), |i| item(start + i), combine) {
         is_outside[0].store(1, Ordering::Relaxed);
     }
+}
+
+/// For a thread that is alone: hands each of so many values to `combine` in turn, with its place in the table
+/// and the cell there. It says whether all places were inside.
+#[device_fn]
+pub(super) fn into_cells<C: Element, T: Element>(
+    t: Thread,
+    table: &mut [C],
+    len: usize,
+    item: impl Fn(usize) -> (usize, T),
+    mut combine: impl FnMut(usize, &mut C, T),
+) -> bool {
+    let (mut batch, mut is_inside) = (t.local(PLACES_TOGETHER), true);
+    let mut take = |(place, value): (usize, T)| match table.get_mut(place) {
+        Some(cell) => combine(place, cell, value),
+        None => {
+            t.rarely();
+            is_inside = false;
+        }
+    };
+    let whole = len - len % PLACES_TOGETHER;
+    for first in (0..whole).step_by(PLACES_TOGETHER) {
+        #[unroll]
+        for k in 0..PLACES_TOGETHER {
+            batch[k] = item(first + k);
+        }
+        #[unroll]
+        for k in 0..PLACES_TOGETHER {
+            take(batch[k]);
+        }
+    }
+    #[unroll(1)]
+    for i in whole..len {
+        take(item(i));
+    }
+    is_inside
 }

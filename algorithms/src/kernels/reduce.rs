@@ -157,7 +157,7 @@ fn reduce_tiles<T: Element, const INITS: usize>(
 /// Whether every other block has been here. If so, this one sees what their first threads wrote
 /// before. The whole block must call it.
 #[device_fn]
-fn ends_last(t: Thread, ended: &Atomic<u32>) -> bool {
+pub(super) fn ends_last(t: Thread, ended: &Atomic<u32>) -> bool {
     let mut before = t.shared::<u32, 1>();
     if t.index() == 0 {
         before[0] = ended.fetch_add(1, Ordering::AcqRel);
@@ -252,7 +252,11 @@ pub(super) fn reduce_run<T: Element>(
 
 /// The same for operands that commute. Each level combines two halves, which a processor does in vectors.
 #[device_fn]
-fn fold_halves<T: Element>(run: &mut [T], present: impl Fn(usize) -> bool, op: impl Fn(T, T) -> T) {
+pub(super) fn fold_halves<T: Element>(
+    run: &mut [T],
+    present: impl Fn(usize) -> bool,
+    op: impl Fn(T, T) -> T,
+) {
     #[unroll]
     for level in (0..run.len().next_power_of_two().ilog2()).rev() {
         let span: usize = 1 << level;

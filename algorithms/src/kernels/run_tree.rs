@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// The items of a group.
-const FAN_IN: usize = 32;
+pub(super) const FAN_IN: usize = 32;
 
 /// The keys that a group covers, for each level that passes totals on.
 fn spans(len: usize) -> impl Iterator<Item = usize> {

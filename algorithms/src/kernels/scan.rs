@@ -10,7 +10,8 @@ use super::{
 use crate::{
     size_of,
     tile::{Phase, Tile, Tiling},
-    tuning, warp,
+    tuning::{self, Tuning},
+    warp,
 };
 
 /// What a scan's elements are.
@@ -19,8 +20,17 @@ pub(crate) enum Source {
     /// To read one again costs little.
     Stored,
     Computed,
-    /// Each is a value with a mark, which is not part of the result.
-    Marked,
+}
+
+/// The tiling for so many `T`s, by the `usual` tuning unless they are wide floats.
+pub(super) fn tiling<T: Element, B: Backend>(
+    device: &Device<B>,
+    usual: Tuning,
+    len: usize,
+) -> Tiling {
+    let is_wide = size_of::<T>() >= size_of::<f64>() && T::LAYOUT.has_floats;
+    let tuning = if is_wide { tuning::WIDE_FLOAT_SCAN } else { usual };
+    tuning.tiling_for(device.capabilities(), size_of::<T>(), len)
 }
 
 /// Calls `put` once with each index below the length, and the scan there. With `init` the scan is
@@ -32,13 +42,9 @@ pub(crate) fn scan<T: Element, B: Backend>(
     op: Operator<'_, T>,
     put: Put<'_, T>,
 ) -> Result<()> {
-    let tuning = match source {
-        _ if size_of::<T>() >= size_of::<f64>() && T::LAYOUT.has_floats => tuning::WIDE_FLOAT_SCAN,
-        Source::Marked => tuning::MARKED_SCAN,
-        _ if device.capabilities().awaits_prefetches => tuning::AWAITING_SCAN,
-        _ => tuning::SCAN,
-    };
-    let tiling = tuning.tiling_for(device.capabilities(), size_of::<T>(), len);
+    let usual =
+        if device.capabilities().awaits_prefetches { tuning::AWAITING_SCAN } else { tuning::SCAN };
+    let tiling = tiling::<T, B>(device, usual, len);
     let mut status = prefix::status(device, tiling, len, size_of::<T>())?;
     for tiling in tiling.phases(device.capabilities(), len) {
         // A thread that is alone has too long a tile to keep in its nearest cache.
@@ -53,8 +59,6 @@ pub(crate) fn scan<T: Element, B: Backend>(
     Ok(())
 }
 
-/// `init` has a value if the scan is exclusive. While a block waits for the earlier tiles it holds
-/// its own, scanned, unless it `rereads` the tile afterwards.
 #[kernel(precompiled(EXCLUSIVE = [0, 1]))]
 fn scan_tiles<T: Element, const EXCLUSIVE: usize>(
     t: Thread,
@@ -67,7 +71,25 @@ fn scan_tiles<T: Element, const EXCLUSIVE: usize>(
     Const(rereads): Const<bool>,
     Const(tiling): Const<Tiling>,
 ) {
-    let (exclusive, tile) = (EXCLUSIVE > 0, tiling.tile(prefix::take_tile(t, tiling, status), len));
+    let tile = tiling.tile(prefix::take_tile(t, tiling, status), len);
+    scan_tile(t, tiling, (tile, len, rereads), item, &init, op, put, status);
+}
+
+/// Scans this block's tile of `len` elements. `init` has a value if the scan is exclusive. While the block
+/// waits for the earlier tiles it holds its own, scanned, unless it `rereads` the tile afterwards.
+#[device_fn]
+#[allow(clippy::too_many_arguments, reason = "three of them are the caller's closures")]
+pub(super) fn scan_tile<T: Element>(
+    t: Thread,
+    tiling: Tiling,
+    (tile, len, rereads): (Tile, usize, bool),
+    item: impl Fn(usize) -> T,
+    init: &[T],
+    op: impl Fn(T, T) -> T,
+    put: impl Fn(usize, T),
+    status: &[Atomic<u64>],
+) {
+    let exclusive = !init.is_empty();
     tiling.prefetch(t, tile, len, &item);
     tiling.specialized(tile, |tiling, tile| {
         // Only a total can be made from streams, and only one whose grouping cannot show.
@@ -76,6 +98,8 @@ fn scan_tiles<T: Element, const EXCLUSIVE: usize>(
         // Each trace has its own, so that a whole tile's stays in registers.
         let mut held = t.local(if rereads { 0 } else { tiling.items() });
         let total = match rereads && !t.has_floats::<T>() {
+            // A tile that is not whole is the last, and nothing needs its total.
+            _ if rereads && tile.len < tiling.size() => item(tile.start),
             true => reduce_warp_part(t, for_total, tile, false, &item, &op),
             false => {
                 scan_warp_part(t, tiling, tile, &[], exclusive, &item, &op, |round, _, values| {
@@ -86,7 +110,7 @@ fn scan_tiles<T: Element, const EXCLUSIVE: usize>(
             }
         };
         let prefetch = || tiling.prefetch_while_idle(t, tile, len, &item);
-        let levels = prefix::prefixes(t, tiling, tile, total, &init, status, &op, prefetch);
+        let levels = prefix::prefixes(t, tiling, tile, total, init, status, &op, prefetch);
         if tiling.phase == Phase::Posting {
             return;
         }

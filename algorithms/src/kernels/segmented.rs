@@ -8,7 +8,7 @@ use warpsafe::{Result, prelude::*};
 
 use super::{
     input::{Get, Input, Operator, Put},
-    reduce::reduce_run,
+    reduce::{ends_last, reduce_run},
 };
 use crate::{
     block, size_of,
@@ -37,29 +37,47 @@ pub(crate) fn reduce_segments<T: Element, B: Backend>(
     put: Put<'_, T>,
 ) -> Result<DeviceVec<u32, B>> {
     let tiling = tuning::SEGMENTS.tiling_for(device.capabilities(), size_of::<T>(), len);
-    let (tiles, size) = (tiling.tiles(len), Const(tiling.size()));
-    let warps = |count: usize| Grid::new(count, tiling.lanes(device));
-
-    let (mut firsts, mut wrong) = (device.scratch(tiles + 1)?, device.counters(1)?);
-    let searches = tiling.searches_alone(device, len);
-    if !searches {
-        find_firsts(len, offset, count, &mut firsts, size).launch(device, warps(tiles + 1))?;
-    }
-
-    let (mut rims, shape) = (device.scratch(tiles)?, Const((searches, tiling)));
-    let (own, lens) = (&mut firsts, (len, count));
-    let launch = match tiling.threads {
-        1 => reduce_in_turn(item, lens, offset, own, init, op, put, &mut rims, &mut wrong, shape),
-        _ => reduce_in_tiles(item, lens, offset, own, init, op, put, &mut rims, &mut wrong, shape),
-    };
+    let (tiles, lens) = (tiling.tiles(len), (len, count));
+    let firsts = firsts_of_tiles(device, tiling, lens, offset)?;
+    let (mut rims, mut verdict) = (device.scratch(tiles)?, device.mailbox(1)?);
+    let (mut state, shape) = (device.counters(2)?, Const((firsts.is_empty(), tiling)));
+    // After a fault, a rim may name any segment.
+    let put = |segment: Val<usize>, total| put(segment.checked_index(count), total);
+    let launch = reduce_tiles(
+        item,
+        lens,
+        offset,
+        &firsts,
+        init,
+        op,
+        put,
+        &mut rims,
+        &mut state,
+        &mut verdict,
+        shape,
+    );
     tiling.launch(launch, device, len)?;
-
-    // After a fault, `firsts` may hold anything.
-    let (put, mut verdict) =
-        (|segment: Val<usize>, total| put(segment.checked_index(count), total), device.mailbox(1)?);
-    finish(offset, &firsts, init, op, put, &rims, &wrong, &mut verdict, size)
-        .launch(device, warps(tiles))?;
+    if !firsts.is_empty() {
+        finish_tiles(init, op, put, &rims, &state, &mut verdict)
+            .launch(device, Grid::new(tiles, tiling.lanes(device)))?;
+    }
     Ok(verdict)
+}
+
+/// The first segment of each tile, and the end of the last's. There are none if each block should search.
+pub(super) fn firsts_of_tiles<B: Backend>(
+    device: &Device<B>,
+    tiling: Tiling,
+    (len, count): (usize, usize),
+    offset: Get<'_, usize>,
+) -> Result<DeviceVec<usize, B>> {
+    let searches = tiling.searches_alone(device, len);
+    let mut firsts = device.scratch(if searches { 0 } else { tiling.tiles(len) + 1 })?;
+    if !searches {
+        let grid = Grid::new(firsts.len(), tiling.lanes(device));
+        find_firsts(len, offset, count, &mut firsts, Const(tiling.size())).launch(device, grid)?;
+    }
+    Ok(firsts)
 }
 
 /// The first segment that ends in the tile from `place` on, or later. Whatever the offsets are, a later
@@ -110,59 +128,101 @@ fn find_firsts(
     }
 }
 
-/// The segments that end in a tile. If the block `searches`, it writes the `firsts` and does not read
-/// them. The whole block must call it.
+/// The segments that end in a tile. If the block `searches`, it needs no `firsts`. The whole block must
+/// call it.
 #[device_fn]
-fn segments_of(
+pub(super) fn segments_of(
     t: Thread,
     (tile, searches): (Tile, bool),
-    (len, count): (usize, usize),
+    lens: (usize, usize),
     offset: impl Fn(usize) -> usize,
-    firsts: &mut [usize],
-    wrong: &Atomic<u32>,
+    firsts: &[usize],
 ) -> (usize, usize) {
-    if t.global_index() == 0 && (offset(0) != 0 || offset(count) != len) {
-        wrong.store(1, Ordering::Relaxed);
-    }
     if !searches {
         return (firsts[tile.number], firsts[tile.number + 1]);
     }
-    let [first, end] = tile.ends(t, |place| first_from(t, place, (len, count), &offset));
-    if t.index() == 0 {
-        firsts[tile.number + 1] = end;
-        if tile.number == 0 {
-            firsts[0] = first;
-        }
-    }
+    let [first, end] = tile.ends(t, |place| first_from(t, place, lens, &offset));
     (first, end)
 }
 
 /// A tile's parts of the segments that cross its ends.
 #[derive(Clone, Copy, Element)]
 struct Rim<T> {
-    /// Of a segment that began before it and ends in it, if there is one.
+    /// A segment that ends in it and the tile in which that began, or else its own number.
+    segment: usize,
+    began: usize,
+    /// Its part of that segment.
     opening: T,
     /// The total since the last offset, or of the whole tile if it has none.
     closing: T,
 }
 
-/// For whole warps, whose threads have one round each.
+/// The `state` starts as zeros: whether an offset is wrong, and the blocks that have ended. If the blocks
+/// `search`, the last of them finishes the segments that cross tiles, and writes the `verdict`.
 #[kernel(precompiled)]
-fn reduce_in_tiles<T: Element>(
+fn reduce_tiles<T: Element>(
     t: Thread,
     item: impl Fn(usize) -> T,
     (len, count): (usize, usize),
     offset: impl Fn(usize) -> usize,
-    firsts: &mut [usize],
+    firsts: &[usize],
     init: T,
     op: impl Fn(T, T) -> T,
     put: impl Fn(usize, T),
     rims: &mut [Rim<T>],
-    wrong: &[Atomic<u32>],
+    state: &mut [u32],
+    verdict: &mut [u32],
     Const((searches, tiling)): Const<(bool, Tiling)>,
 ) {
-    let tile = tiling.tile(t.block_index(), len);
-    let (first, end) = segments_of(t, (tile, searches), (len, count), &offset, firsts, &wrong[0]);
+    let (tile, words) = (tiling.tile(t.block_index(), len), t.as_atomic(state));
+    let wrong = || words[0].store(1, Ordering::Relaxed);
+    let own = segments_of(t, (tile, searches), (len, count), &offset, firsts);
+    if t.index() == 0 {
+        let start = offset(own.0);
+        let began = if own.0 < own.1 { start.min(tile.start) / tiling.size() } else { tile.number };
+        (rims[tile.number].segment, rims[tile.number].began) = (own.0, began);
+        if tile.number == 0 && (start != 0 || offset(count) != len) {
+            wrong();
+        }
+    }
+    let rim = &mut rims[tile.number];
+    match t.block_size() {
+        1 => reduce_in_turn(t, (tile, own), item, offset, init, &op, &put, rim, wrong),
+        _ => reduce_together(t, tiling, (tile, own), item, offset, init, &op, &put, rim, wrong),
+    }
+    if !searches {
+        return;
+    }
+    // Orders every thread's writes before the first tells of them.
+    t.sync_block();
+    if t.grid_size() == 1 || ends_last(t, &words[1]) {
+        let is_wrong = state[0];
+        if t.index() == 0 {
+            verdict[0] = is_wrong;
+        }
+        for tile in
+            (t.index() + 1..if is_wrong == 0 { rims.len() } else { 0 }).step_by(t.block_size())
+        {
+            finish(t, (tile, 1), init, &op, &put, rims);
+        }
+    }
+}
+
+/// Reduces the segments that end in a tile, by whole warps, whose threads have one round each.
+#[device_fn]
+#[allow(clippy::too_many_arguments, reason = "five of them are the caller's closures")]
+fn reduce_together<T: Element>(
+    t: Thread,
+    tiling: Tiling,
+    (tile, (first, end)): (Tile, (usize, usize)),
+    item: impl Fn(usize) -> T,
+    offset: impl Fn(usize) -> usize,
+    init: T,
+    op: impl Fn(T, T) -> T,
+    put: impl Fn(usize, T),
+    rim: &mut Rim<T>,
+    wrong: impl Fn(),
+) {
     // A bit for each element at which a segment begins, in a word for each thread.
     let mut begins = t.shared_slice::<u32>(t.block_size());
     let mut staged = t.shared_slice::<T>(begins.len() * (tiling.rows + 1));
@@ -192,7 +252,7 @@ fn reduce_in_tiles<T: Element>(
     );
     carries[t.index()] = through.1;
     if t.index() == t.block_size() - 1 {
-        rims[tile.number].closing = through.1;
+        rim.closing = through.1;
     }
     // Orders the scans and the carries before their reads.
     t.sync_block();
@@ -206,7 +266,7 @@ fn reduce_in_tiles<T: Element>(
         let last = stop.wrapping_sub(1).wrapping_sub(tile.start);
         // Of rising offsets, only a tile's first segment can begin before it.
         if (start > stop) | !tile.has(last) | ((start < tile.start) & (segment > first)) {
-            wrong[0].store(1, Ordering::Relaxed);
+            wrong();
             continue;
         }
         let (owner, mut total) = (last / tiling.items(), staged[padded(tiling, last)]);
@@ -214,30 +274,27 @@ fn reduce_in_tiles<T: Element>(
             total = op(carries[owner - 1], total);
         }
         if start < tile.start {
-            rims[tile.number].opening = total;
+            rim.opening = total;
         } else {
             put(segment, op(init, total));
         }
     }
 }
 
-/// [`reduce_in_tiles`] for a thread that is alone, which needs no scan.
-#[kernel(precompiled)]
+/// The same by a thread that is alone, which needs no scan.
+#[device_fn]
+#[allow(clippy::too_many_arguments, reason = "five of them are the caller's closures")]
 fn reduce_in_turn<T: Element>(
     t: Thread,
+    (tile, (first, end)): (Tile, (usize, usize)),
     item: impl Fn(usize) -> T,
-    (len, count): (usize, usize),
     offset: impl Fn(usize) -> usize,
-    firsts: &mut [usize],
     init: T,
     op: impl Fn(T, T) -> T,
     put: impl Fn(usize, T),
-    rims: &mut [Rim<T>],
-    wrong: &[Atomic<u32>],
-    Const((searches, tiling)): Const<(bool, Tiling)>,
+    rim: &mut Rim<T>,
+    wrong: impl Fn(),
 ) {
-    let tile = tiling.tile(t.block_index(), len);
-    let (first, end) = segments_of(t, (tile, searches), (len, count), &offset, firsts, &wrong[0]);
     let tile_end = tile.start + tile.len;
     // The turn after the last segment is for the start of the next.
     for segment in first..=end {
@@ -252,12 +309,12 @@ fn reduce_in_turn<T: Element>(
         {
             let total = reduce_range(t, start.max(tile.start), stop, &item, &op);
             match start < tile.start {
-                _ if segment == end => rims[tile.number].closing = total,
-                true => rims[tile.number].opening = total,
+                _ if segment == end => rim.closing = total,
+                true => rim.opening = total,
                 false => put(segment, op(init, total)),
             }
         } else if segment < end {
-            wrong[0].store(1, Ordering::Relaxed);
+            wrong();
         }
     }
 }
@@ -323,42 +380,51 @@ fn mark_offsets(
     }
 }
 
-/// For each tile, a warp finishes the segment that began before it and ends in it. The `verdict` is
-/// `wrong`, for the host.
+/// A warp for each tile finishes its rim's segment. The `verdict` is whether an offset is wrong, for the host.
 #[kernel(precompiled)]
-fn finish<T: Element>(
+fn finish_tiles<T: Element>(
     t: Thread,
-    offset: impl Fn(usize) -> usize,
-    firsts: &[usize],
     init: T,
     op: impl Fn(T, T) -> T,
     put: impl Fn(usize, T),
     rims: &[Rim<T>],
-    wrong: &[u32],
+    state: &[u32],
     verdict: &mut [u32],
-    Const(size): Const<usize>,
 ) {
-    let (tile, segment) = (t.block_index(), firsts[t.block_index()]);
     if t.global_index() == 0 {
-        verdict[0] = wrong[0];
+        verdict[0] = state[0];
     }
-    if (wrong[0] != 0) | (segment == firsts[tile + 1]) {
-        return;
+    if state[0] == 0 {
+        finish(t, (t.block_index(), t.block_size()), init, op, put, rims);
     }
-    let began = offset(segment) / size;
+}
+
+/// Finishes the segment that began before a tile and ends in it, by one lane or a whole warp.
+#[device_fn]
+fn finish<T: Element>(
+    t: Thread,
+    (tile, lanes): (usize, usize),
+    init: T,
+    op: impl Fn(T, T) -> T,
+    put: impl Fn(usize, T),
+    rims: &[Rim<T>],
+) {
+    let (t, began) = (t.any_warp_size(), rims[tile].began);
     if began >= tile {
         return;
     }
     // Each lane combines a run of the tiles between.
-    let run = (tile - began).div_ceil(t.block_size());
+    let (lane, run) = (t.lane() % lanes, (tile - began).div_ceil(lanes));
     let start = |lane: usize| began + lane * run;
-    let mut part = rims[start(t.lane()).min(tile - 1)].closing;
-    for between in start(t.lane()) + 1..start(t.lane() + 1).min(tile) {
-        part = op(part, rims[between].closing);
+    let mut before = rims[start(lane).min(tile - 1)].closing;
+    for between in start(lane) + 1..start(lane + 1).min(tile) {
+        before = op(before, rims[between].closing);
     }
-    let before = warp::reduce_first(t, part, |lane| start(lane) < tile, &op);
-    if t.index() == 0 {
-        put(segment, op(init, op(before, rims[tile].opening)));
+    if lanes > 1 {
+        before = warp::reduce_first(t, before, |lane| start(lane) < tile, &op);
+    }
+    if lane == 0 {
+        put(rims[tile].segment, op(init, op(before, rims[tile].opening)));
     }
 }
 

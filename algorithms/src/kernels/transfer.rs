@@ -12,9 +12,32 @@ pub(crate) fn transfer<T: Element, B: Backend>(
     put: Put<'_, T>,
     may_collide: bool,
 ) -> Result<()> {
+    let tiling = tiling(&input, may_collide);
+    tiling.launch(transfer_tiles(item, len, put, Const(tiling)), device, len)
+}
+
+/// The same if the one element of `found` is the length, and otherwise nothing. It gives that element.
+pub(crate) fn transfer_unless<T: Element, B: Backend>(
+    found: &DeviceVec<usize, B>,
+    input @ Input { device, len, item, .. }: Input<'_, T, B>,
+    put: Put<'_, T>,
+    may_collide: bool,
+) -> Result<usize> {
+    let (tiling, mut told) = (tiling(&input, may_collide), device.mailbox(1)?);
+    tiling.launch(
+        transfer_tiles_unless(found, &mut told, item, len, put, Const(tiling)),
+        device,
+        len,
+    )?;
+    told.get(0)
+}
+
+fn tiling<T: Element, B: Backend>(input: &Input<'_, T, B>, may_collide: bool) -> Tiling {
+    let (device, len) = (input.device, input.len);
     let bytes = input.loaded_bytes().max(size_of::<T>());
     let is_narrow = (1..size_of::<u32>()).contains(&input.reads.widest.max(size_of::<T>()));
-    let tuning = if is_narrow && !input.reads.are_apart {
+    let has_words = size_of::<T>() > size_of::<u64>() && align_of::<T>() >= size_of::<u64>();
+    let tuning = if (is_narrow || (has_words && !T::LAYOUT.has_floats)) && !input.reads.are_apart {
         tuning::NARROW_TRANSFER
     } else {
         tuning::TRANSFER
@@ -27,7 +50,7 @@ pub(crate) fn transfer<T: Element, B: Backend>(
     if may_collide && device.capabilities().is_checker() {
         tiling = Tiling { threads: tuning::PLAIN_THREADS, rounds: 1, rows: 1, run: 1, ..tiling };
     }
-    tiling.launch(transfer_tiles(item, len, put, Const(tiling)), device, len)
+    tiling
 }
 
 /// Unlike `copy_from`, it does nothing if a fault kept the source from being written.
@@ -51,6 +74,24 @@ fn transfer_tiles<T: Element>(
     Const(tiling): Const<Tiling>,
 ) {
     transfer_tile(t, tiling, len, item, put);
+}
+
+#[kernel(precompiled)]
+fn transfer_tiles_unless<T: Element>(
+    t: Thread,
+    found: &[usize],
+    told: &mut [usize],
+    item: impl Fn(usize) -> T,
+    len: usize,
+    put: impl Fn(usize, T),
+    Const(tiling): Const<Tiling>,
+) {
+    if t.global_index() == 0 {
+        told[0] = found[0];
+    }
+    if found[0] == len {
+        transfer_tile(t, tiling, len, item, put);
+    }
 }
 
 /// Hands on the elements of this block's tile.

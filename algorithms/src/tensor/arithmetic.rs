@@ -16,29 +16,27 @@ pub(super) fn combine<T: Number>(reduction: Reduction, a: Val<T>, b: Val<T>) -> 
     }
 }
 
-/// The same where the first is that of many, and so an extreme seldom changes.
-pub(super) fn combine_mostly_first<T: Number>(
-    reduction: Reduction,
-    a: Val<T>,
-    b: Val<T>,
-) -> Val<T> {
+/// The same for a core, which chooses between floats by a branch, and between their bits without one.
+pub(super) fn combine_alone<T: Number>(reduction: Reduction, a: Val<T>, b: Val<T>) -> Val<T> {
     let whole = |a, b| combine(reduction, a, b);
+    let (low, high) = match reduction {
+        Reduction::Max if T::IS_FLOAT => (a, b),
+        Reduction::Min if T::IS_FLOAT => (b, a),
+        _ => return whole(a, b),
+    };
+    op!(|a: T, b: T, low: T, high: T| {
+        let (first, second) = (a.to_bits(), b.to_bits());
+        let chosen = T::from_bits(if low < high { second } else { first });
+        if (a < b) | (b < a) { chosen } else { (whole)(a, b) }
+    })(a, b, low, high)
+}
+
+/// What the total of so many values leaves in their bucket, with the same bits everywhere.
+pub(super) fn result<T: Number>(reduction: Reduction, total: Val<T>, count: Val<usize>) -> Val<T> {
     match reduction {
-        Reduction::Max if T::IS_FLOAT => op!(|a: T, b: T| if b < a {
-            a
-        } else if a < b {
-            b
-        } else {
-            (whole)(a, b)
-        })(a, b),
-        Reduction::Min if T::IS_FLOAT => op!(|a: T, b: T| if a < b {
-            a
-        } else if b < a {
-            b
-        } else {
-            (whole)(a, b)
-        })(a, b),
-        _ => whole(a, b),
+        Reduction::Replace | Reduction::Max | Reduction::Min => total,
+        Reduction::Sum | Reduction::Product => one_nan(total),
+        Reduction::Mean => one_nan(total / count.cast::<T>()),
     }
 }
 
@@ -58,7 +56,7 @@ pub(super) fn same_bits<T: Number>(a: T, b: T) -> bool {
 }
 
 /// Processors differ in the NaN that arithmetic gives, so this replaces each by the same one.
-pub(super) fn one_nan<T: Number>(value: Val<T>) -> Val<T> {
+fn one_nan<T: Number>(value: Val<T>) -> Val<T> {
     let nan: T = f32::NAN.cast();
     op!(|value: T| if is_nan(value) { nan } else { value })(value)
 }

@@ -123,5 +123,6 @@ impl Geometry {
 
 #[device_fn]
 pub(super) fn is_bucket<I: Integer>(index: I, buckets: usize) -> bool {
-    (index >= I::ZERO) & (index.cast::<usize>() < buckets)
+    // A negative index becomes one of at least 2^63.
+    index.cast::<usize>() < if I::IS_SIGNED { buckets.min(1 << (usize::BITS - 1)) } else { buckets }
 }

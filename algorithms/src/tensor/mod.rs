@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod geometry;
+mod in_turn;
 mod layout;
 mod options;
 mod order;

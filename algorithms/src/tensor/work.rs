@@ -5,16 +5,18 @@ use warpsafe::{DeviceSlice, DeviceSliceMut, Result, Summable, prelude::*};
 use super::{
     Reduction, Scatter,
     arithmetic::{
-        WideSum, combine, combine_mostly_first, identity, one_nan, same_bits, wide_add, wide_mean,
+        WideSum, combine, combine_alone, identity, result, same_bits, wide_add, wide_mean,
         wide_term,
     },
     geometry::{Geometry, is_bucket},
+    in_turn,
     order::{Carried, Order},
 };
 use crate::{
     kernels::{
         atomic_scatter::{Update, atomic_scatter},
         binned_scatter::{Bins, Spread},
+        bucket_trees::Trees,
         private_scatter::Tables,
         run_tree::{Partials, Runs, reduce_runs},
         transfer::transfer,
@@ -25,8 +27,8 @@ use crate::{
     view::{Reading, checked_reader, input, reader},
 };
 
-type Source<'a, T, B> = Tensor<DeviceSlice<'a, T, B>>;
-type Target<'a, T, B> = Tensor<DeviceSliceMut<'a, T, B>>;
+pub(super) type Source<'a, T, B> = Tensor<DeviceSlice<'a, T, B>>;
+pub(super) type Target<'a, T, B> = Tensor<DeviceSliceMut<'a, T, B>>;
 
 /// A scatter whose index is not empty.
 pub(super) struct Work<T: Summable, B> {
@@ -46,6 +48,7 @@ enum Way<T: Summable, B> {
     /// Atomics, unless it pays to gather the values first. The tables are for a mean's counts.
     Unordered(Option<Gathering<T::Total, B>>, Option<Tables<u32, B>>),
     Sorted(Order<T, B>, Totals<T::Total, B>),
+    InTurn(Trees<T::Total, B>),
 }
 
 #[allow(clippy::large_enum_variant, reason = "a plan has just one")]
@@ -102,10 +105,15 @@ impl<T: Summable, B: Backend> Work<T, B> {
         let has_long_rows = lanes >= LONG_ROW
             && options.reduction != Reduction::Replace
             && (len * lanes >= LEAST_TO_SORT_ROWS || !device.capabilities().queues);
-        let way = if keeps || !atomics_serve || has_long_rows {
-            let totals = match options.reduction {
-                Reduction::Mean if !is_float => Totals::Wide(Partials::new(device, len, lanes)?),
-                _ => Totals::Plain(Partials::new(device, len, lanes)?),
+        let is_wide = options.reduction == Reduction::Mean && !is_float;
+        let way = if !(keeps || atomics_serve || is_wide || lanes > 1)
+            && let Some(trees) = Trees::new(device, len, geometry.keys().len())?
+        {
+            Way::InTurn(trees)
+        } else if keeps || !atomics_serve || has_long_rows {
+            let totals = match is_wide {
+                true => Totals::Wide(Partials::new(device, len, lanes)?),
+                false => Totals::Plain(Partials::new(device, len, lanes)?),
             };
             Way::Sorted(Order::new(device, &geometry, keeps)?, totals)
         } else if lanes > 1 || options.reduction == Reduction::Replace {
@@ -134,6 +142,7 @@ impl<T: Summable, B: Backend> Work<T, B> {
                     gathering.as_ref().map_or(0, |it| it.size().1)
                         + counters.as_ref().map_or(0, Tables::bytes)
                 }
+                Way::InTurn(trees) => trees.bytes(),
                 Way::Sorted(order, Totals::Plain(partials)) => order.bytes() + partials.bytes(),
                 Way::Sorted(order, Totals::Wide(partials)) => order.bytes() + partials.bytes(),
             }
@@ -163,6 +172,10 @@ impl<T: Summable, B: Backend> Work<T, B> {
         index: &Tensor<I>,
         src: &Source<'_, T, B>,
     ) -> Result<()> {
+        if let Self { geometry, options, refused, way: Way::InTurn(trees), .. } = self {
+            let check = &mut || geometry.check_entries(index, refused, &op!(|_, _| {}));
+            return in_turn::scatter((geometry, trees), (target, index, src), *options, check);
+        }
         let layout = target.layout().clone();
         let (
             Self {
@@ -278,13 +291,8 @@ impl<T: Summable, B: Backend> Work<T, B> {
                 let begin = &|first, key, lane| {
                     if include_self { op(old(key, lane), first) } else { first }
                 };
-                let put = &|total: Val<T::Total>, count: Val<usize>, key, lane| {
-                    let result = match reduction {
-                        Reduction::Replace | Reduction::Max | Reduction::Min => total,
-                        Reduction::Sum | Reduction::Product => one_nan(total),
-                        Reduction::Mean => one_nan(total / (count + own).cast::<T::Total>()),
-                    };
-                    store(result, key, lane)
+                let put = &|total, count: Val<usize>, key, lane| {
+                    store(result(reduction, total, count + own), key, lane)
                 };
                 reduce_runs(
                     device,
@@ -351,9 +359,9 @@ fn scatter_atomically<T: Summable, B: Backend>(
     let op = &|a, b| combine(reduction, a, b);
     let spread = match &mut gathering {
         Some(Gathering::Bins(bins)) => Some(bins.fill(input!(&pairs))?),
-        Some(Gathering::Tables(tables)) => Some(
-            tables.fill(input!(&pairs), start, &|a, b| combine_mostly_first(reduction, a, b))?,
-        ),
+        Some(Gathering::Tables(tables)) => {
+            Some(tables.fill(input!(&pairs), start, &|a, b| combine_alone(reduction, a, b))?)
+        }
         None => None,
     };
     // Adding a zero changes only −0. Counting those comes first, since the check waits for the device.

@@ -76,12 +76,18 @@ impl EvenBins {
         view: &V,
         counts: DeviceSliceMut<'_, usize, V::Backend>,
     ) -> Result<()> {
-        let Input { device, len, item, .. } = input!(view);
+        let input @ Input { device, len, item, .. } = input!(view);
         // An integer between whole ends is on an edge, which the offset puts right, or well clear of it.
         let (is_whole, width) =
             (self.start.fract() == 0.0 && self.end.fract() == 0.0, self.end - self.start);
         if !V::Item::IS_FLOAT && is_whole && width * f64::from(self.unsure) < STEPS {
             self.unsure = 0;
+        }
+        if const { size_of::<V::Item>() == 1 } {
+            let (even, nearest) = (self, |byte: Val<V::Item>| byte.cast::<f64>());
+            let bin = |byte| op!(|x: f64| even.of_whole(x))(nearest(byte));
+            // SAFETY: the bins are not said to be checked.
+            return unsafe { histogram::histogram(input, (&bin, false), counts) };
         }
         let is_exact = V::Item::IS_FLOAT && self.width > 0.0;
         let (nearest, split) = (op!(|x: V::Item| x.cast::<f64>()), op!(|x: V::Item| split(x)));
@@ -130,7 +136,16 @@ impl EvenBins {
         (((fixed >> 32) as u32).wrapping_sub(zero) as usize, fixed as u32 > self.unsure)
     }
 
-    /// The same where the bins have a `width`. The offset makes the product's bin right or one too high.
+    /// The bin of an integer that an `f64` holds, or one that does not exist.
+    #[allow(dead_code, reason = "the host has no use for it")]
+    fn of_whole(self, x: f64) -> usize {
+        match self.by_product(x) {
+            (bin, true) => bin,
+            _ => self.by_edges((x, 0.0), false),
+        }
+    }
+
+    /// The bin where they have a `width`. The offset makes the product's bin right or one too high.
     fn by_exact_edge(self, x: f64) -> usize {
         let whole = (x - self.start).mul_add(self.scale, self.offset).to_bits() >> 32;
         let edge = (f64::from_bits(whole << 32) - FIXED_POINT).mul_add(self.width, self.start);

@@ -11,8 +11,15 @@ use crate::{kernels::input::Reads, seal::Private};
 #[must_use = "a view does nothing until an algorithm reads it"]
 pub struct Counting<T, B = AnyBackend> {
     device: Device<B>,
-    start: T,
+    /// Without one they are the indices, of which a kernel knows how they are aligned.
+    start: Option<T>,
     len: usize,
+}
+
+impl<T, B> Counting<T, B> {
+    pub(crate) fn indices(device: &Device<B>, len: usize) -> Self {
+        Self { device: device.clone(), start: None, len }
+    }
 }
 
 impl<T: Copy, B> Clone for Counting<T, B> {
@@ -23,7 +30,8 @@ impl<T: Copy, B> Clone for Counting<T, B> {
 
 impl<T: fmt::Debug, B> fmt::Debug for Counting<T, B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} numbers from {:?} on {:?}", self.len, self.start, self.device)
+        let start: &dyn fmt::Debug = self.start.as_ref().map_or(&0, |start| start);
+        write!(f, "{} numbers from {start:?} on {:?}", self.len, self.device)
     }
 }
 
@@ -44,7 +52,8 @@ impl<T: Number, B: Backend> View for Counting<T, B> {
     }
 
     unsafe fn item(&self, index: Val<usize>, _: Private) -> Val<T> {
-        index.cast::<T>() + self.start
+        let number = index.cast::<T>();
+        self.start.map_or(number, |start| number + start)
     }
 }
 
@@ -57,7 +66,7 @@ pub trait Generate<B: Backend> {
     /// `len` numbers from `start` on, one apart. Integers wrap.
     #[doc = example!("assert_eq!(device.counting(10, 3).to_vec()?, [10, 11, 12]);")]
     fn counting<T: Number>(&self, start: T, len: usize) -> Counting<T, B> {
-        Counting { device: self.as_device(Private).clone(), start, len }
+        Counting { device: self.as_device(Private).clone(), start: Some(start), len }
     }
 
     /// `len` times the same value.
@@ -77,7 +86,7 @@ pub trait Generate<B: Backend> {
         len: usize,
         f: F,
     ) -> super::Map<Counting<usize, B>, F> {
-        self.counting(0, len).map(f)
+        Counting::indices(self.as_device(Private), len).map(f)
     }
 
     /// Uniform pseudo-random numbers: any integer, or a float in `0.0..1.0`. An element depends

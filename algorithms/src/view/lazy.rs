@@ -1,13 +1,21 @@
 //! Views that find their elements in other views. Those that name memory can be written too.
 
-use std::{fmt, ops::RangeBounds, panic::Location};
+use std::{
+    fmt,
+    ops::{Bound, RangeBounds},
+    panic::Location,
+};
 
 use warpsafe::{__private::blaming, Error, Result, prelude::*, resolve_range};
 
-use super::{Sink, get};
+use super::{Sink, get, sink::overwrite};
 use crate::{
     check::{at_least_one, same_len},
-    kernels::{input::Reads, transfer::transfer},
+    kernels::{
+        find::{first_match, first_match_to},
+        input::Reads,
+        transfer::{transfer, transfer_unless},
+    },
     prelude::*,
     seal::Private,
 };
@@ -60,34 +68,37 @@ impl<V: View, U: Element, F: Fn(Val<V::Item>) -> Val<U>> View for Map<V, F> {
 pub struct Strided<V> {
     view: V,
     len: Result<usize>,
-    start: usize,
+    /// There is none where the range names none, so that a kernel knows how the elements are aligned.
+    start: Option<usize>,
     /// It wraps, so that `usize::MAX` goes backwards.
     step: usize,
 }
 
 impl<V> Strided<V> {
     pub(super) fn slice(len: Result<usize>, view: V, range: impl RangeBounds<usize>) -> Self {
+        let has_start = range.start_bound() != Bound::Unbounded;
         let range = len.and_then(|len| resolve_range(range, len));
-        let start = range.as_ref().map_or(0, |range| range.start);
+        let start = range.as_ref().ok().filter(|_| has_start).map(|range| range.start);
         Self { view, len: range.map(|range| range.len()), start, step: 1 }
     }
 
     pub(super) fn step_by(len: Result<usize>, view: V, step: usize) -> Self {
         let len = len.and_then(|len| Ok(len.div_ceil(at_least_one("the step", step)?)));
-        Self { view, len, start: 0, step }
+        Self { view, len, start: None, step }
     }
 
     pub(super) fn rev(len: Result<usize>, view: V) -> Self {
-        let start = len.as_ref().map_or(0, |len| len.saturating_sub(1));
+        let start = len.as_ref().ok().map(|len| len.saturating_sub(1));
         Self { view, len, start, step: usize::MAX }
     }
 
     /// An index below this view's length, as one below the inner view's.
     fn inner(&self, index: Val<usize>) -> Val<usize> {
-        match self.step {
-            1 => index + self.start,
-            usize::MAX => self.start - index,
-            step => index * step + self.start,
+        match (self.step, self.start) {
+            (1, None) => index,
+            (1, Some(start)) => index + start,
+            (usize::MAX, Some(start)) => start - index,
+            (step, _) => index * step,
         }
     }
 }
@@ -288,6 +299,45 @@ impl<V: View, I: View<Item: Integer, Backend = V::Backend>> View for Gather<V, I
     }
 }
 
+impl<V: Sink, I: View<Item: Integer, Backend = V::Backend>> Gather<V, I> {
+    /// Writes an equally long view. A queue need not stop between the check of the indices and the writes,
+    /// unless they may have a fault, which would then spoil the target.
+    pub(super) fn overwrite(
+        &self,
+        source: &impl View<Item = V::Item, Backend = V::Backend>,
+    ) -> Result<()> {
+        let (device, count) =
+            (self.home(), same_len(self.room()?, "source", source.checked_len()?)?);
+        if count == 0
+            || !device.capabilities().queues
+            || device.is_recording()
+            || !self.indices.is_sure(Private)
+        {
+            return overwrite(self, "source", source);
+        }
+        self.view.validate()?;
+        let (outside, mut found) = (self.outside()?, device.scratch(1)?);
+        first_match_to(input!(&outside), found.slice_mut(..))?;
+        // SAFETY: the kernel puts only indices below the length, and the sink is the caller's own.
+        let put = &|index, value| unsafe { self.store(index, value) };
+        match transfer_unless(&found, input!(source), put, true)? {
+            position if position < count => self.refuse(position),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether each index is outside the inner view.
+    fn outside(&self) -> Result<impl View<Item = bool, Backend = V::Backend>> {
+        let len = self.view.room()?;
+        Ok((&self.indices).map(op!(move |index: I::Item| index.cast::<usize>() >= len)))
+    }
+
+    fn refuse(&self, position: usize) -> Result<()> {
+        let index = get(&self.indices, position)?.cast();
+        Err(Error::IndexOutOfBounds { index, len: self.view.room()? })
+    }
+}
+
 impl<V: Sink, I: View<Item: Integer, Backend = V::Backend>> Sink for Gather<V, I> {
     type Item = V::Item;
     type Backend = V::Backend;
@@ -317,10 +367,9 @@ impl<V: Sink, I: View<Item: Integer, Backend = V::Backend>> Sink for Gather<V, I
     }
 
     fn validate(&self) -> Result<()> {
-        let (len, indices) =
-            (self.view.room()?, (&self.indices).map(|index| index.cast::<usize>()));
-        match (&indices).position(op!(|index| index >= len))? {
-            Some(position) => Err(Error::IndexOutOfBounds { index: get(&indices, position)?, len }),
+        let outside = self.outside()?;
+        match first_match(input!(&outside))? {
+            Some(position) => self.refuse(position),
             None => self.view.validate(),
         }
     }

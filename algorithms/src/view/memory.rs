@@ -15,6 +15,11 @@ macro_rules! memory_views {
                 true
             }
 
+            fn is_sure(&self, _: Private) -> bool {
+                let $this = self;
+                $owner::slice($receiver, ..).is_known_sound()
+            }
+
             fn device(&self) -> &Device<B> {
                 let $this = self;
                 $owner::device($receiver)

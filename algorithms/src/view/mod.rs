@@ -100,6 +100,12 @@ pub trait View: Sized {
         false
     }
 
+    /// Whether it is known, with no wait, that reading it can neither fault nor meet a fault.
+    #[doc(hidden)]
+    fn is_sure(&self, _: Private) -> bool {
+        false
+    }
+
     /// What it reads from memory.
     #[doc(hidden)]
     fn reads(&self, _: Private) -> Reads {
@@ -174,7 +180,7 @@ pub trait View: Sized {
     #[doc = example!("assert_eq!(device.upload(&[7, 9])?.enumerate().to_vec()?, [(0, 7), (1, 9)]);")]
     fn enumerate(self) -> Zip<Counting<usize, Self::Backend>, Self> {
         // The zip gives this view's error, if it has one.
-        Zip::new(self.device().counting(0, self.checked_len().unwrap_or(0)), self)
+        Zip::new(Counting::indices(self.device(), self.checked_len().unwrap_or(0)), self)
     }
 
     /// The elements at these indices. One that is out of bounds is a fault of the algorithm that
@@ -287,7 +293,7 @@ pub trait View: Sized {
             impl View<Item = usize, Backend = Self::Backend>,
         >,
     > {
-        Ranges::between(self, begins, ends).map(Ranges::segments)
+        Ranges::between(self, begins, ends)?.segments()
     }
 
     /// This view, for a float reduction or scan that must give the same bits everywhere.
@@ -370,6 +376,10 @@ impl<V: View> View for &V {
 
     fn is_stored(private: Private) -> bool {
         V::is_stored(private)
+    }
+
+    fn is_sure(&self, private: Private) -> bool {
+        V::is_sure(self, private)
     }
 
     fn reads(&self, private: Private) -> Reads {

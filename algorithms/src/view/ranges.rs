@@ -4,10 +4,14 @@ use std::sync::Arc;
 
 use warpsafe::{Error, Result, prelude::*};
 
-use super::{Segments, checked_reader, get, output, write_out};
+use super::{Segments, checked_reader, get, output, reader, write_out};
 use crate::{
     check::same_len,
-    kernels::{bisect::partition_point, input::Reads},
+    kernels::{
+        bisect::partition_point,
+        input::Reads,
+        scan::{Source, scan},
+    },
     prelude::*,
     seal::Private,
     tile::{Tiling, copy_alone},
@@ -19,7 +23,7 @@ pub(super) struct Ranges<V: View> {
     offsets: Offsets<V::Backend>,
     /// For each range, what takes an index here to one of the view.
     shifts: DeviceVec<usize, V::Backend>,
-    /// The range that has every [`RANGE_HINTS`]th element, which leaves little to search.
+    /// The range that has every [`RANGE_HINTS`]th element, which leaves little to search. There may be none.
     hints: DeviceVec<usize, V::Backend>,
     len: usize,
 }
@@ -61,23 +65,51 @@ impl<V: View> Ranges<V> {
         } else {
             end - start
         }));
-        let mut offsets = device.zeros(count.saturating_add(1))?;
+        let (mut offsets, mut shifts) =
+            (device.scratch(count.saturating_add(1))?, device.scratch(count)?);
+        let (mut total, range) = (device.mailbox(1)?, checked_reader(&ranges)?);
+        let [to_offsets, to_shifts, to_total] =
+            [&mut offsets, &mut shifts, &mut total].map(|it| it.slice_mut(..));
+        // SAFETY: the scan puts only indices below the count, and the vectors are this call's own.
+        let (offset, shift, finish) = unsafe {
+            (
+                output(&to_offsets, "out", count + 1)?,
+                output(&to_shifts, "out", count)?,
+                output(&to_total, "out", 1)?,
+            )
+        };
+        let put = op!(|i: usize, through: usize| {
+            (offset)(i + 1, through);
+            (shift)(i, (range)(i).1.wrapping_sub(through));
+            if i == 0 {
+                (offset)(0usize, 0usize);
+            }
+            if i + 1 == count {
+                (finish)(0usize, through);
+            }
+        });
         // A total that saturates has a wrong range, or is too large to allocate.
-        lengths.inclusive_scan_into(offsets.slice_mut(1..), |a, b| a.saturating_add(b))?;
-        let len = offsets.get(count)?;
+        scan(input!(&lengths), Source::Computed, None, &|a, b| a.saturating_add(b), &put)?;
+        drop((offset, shift, finish));
+        let len = if count > 0 { total.get(0)? } else { offsets.fill(0).map(|()| 0)? };
         if len == usize::MAX
             && let Some(wrong) = (&ranges).position(is_wrong)?
         {
             let (start, end) = get(&ranges, wrong)?;
             return Err(Error::RangeOutOfBounds { start, end, len: room });
         }
-        let shifts = ranges
-            .zip(offsets.slice(..count))
-            .map(op!(|((start, _), offset)| start - offset))
-            .to_device_vec()?;
-        let hinted = device.generate(len.div_ceil(RANGE_HINTS) + 1, |i| i * RANGE_HINTS);
-        let hints = offsets.slice(1..).upper_bound(hinted)?;
+        let hints = device.scratch(0)?;
         Ok(Self { view, offsets: Offsets(Arc::new(offsets)), shifts, hints, len })
+    }
+
+    /// With the hints, if the ranges are many.
+    fn hinted(mut self) -> Result<Self> {
+        if self.shifts.len() > RANGE_HINTS {
+            let hinted =
+                self.device().generate(self.len.div_ceil(RANGE_HINTS) + 1, |i| i * RANGE_HINTS);
+            self.hints = self.offsets.0.slice(1..).upper_bound(hinted)?;
+        }
+        Ok(self)
     }
 
     /// Writes the elements to a view of their length.
@@ -88,41 +120,38 @@ impl<V: View> Ranges<V> {
         let (device, len) = (self.device(), self.len);
         let tiling = NARROW_TRANSFER.tiling(device.capabilities(), size_of::<V::Item>());
         if tiling.threads > 1 {
-            return write_out(self, out);
+            return write_out(self.hinted()?, out);
         }
-        let (sink, item) = (out.sink(Private), checked_reader(&self.view)?);
-        // SAFETY: the kernel puts only indices below the length.
-        let put = unsafe { output(&sink, "out", len)? };
-        let Self { offsets, shifts, hints, .. } = &self;
-        tiling.launch(
-            copy_in_turn(item, len, &*offsets.0, shifts, hints, put, Const(tiling)),
-            device,
-            len,
-        )
+        let (sink, room) = (out.sink(Private), self.view.checked_len()?);
+        // SAFETY: the kernel puts only indices below the length, and checks those that it reads.
+        let (item, put) = unsafe { (reader(&self.view), output(&sink, "out", len)?) };
+        let launch =
+            copy_in_turn(item, (room, len), &*self.offsets.0, &self.shifts, put, Const(tiling));
+        tiling.launch(launch, device, len)
     }
 
-    pub(super) fn segments(self) -> Segments<Self, Offsets<V::Backend>> {
+    pub(super) fn segments(self) -> Result<Segments<Self, Offsets<V::Backend>>> {
         let offsets = Offsets(self.offsets.0.clone());
-        Segments::valid(self, offsets)
+        Ok(Segments::valid(self.hinted()?, offsets))
     }
 }
 
-/// A thread that is alone copies each range of its tile as a whole.
+/// A thread that is alone copies each range of its tile as a whole, from a view with this `room`.
 #[kernel(precompiled)]
 fn copy_in_turn<T: Element>(
     t: Thread,
     item: impl Fn(usize) -> T,
-    len: usize,
+    (room, len): (usize, usize),
     offsets: &[usize],
     shifts: &[usize],
-    hints: &[usize],
     put: impl Fn(usize, T),
     Const(tiling): Const<Tiling>,
 ) {
     let tile = tiling.tile(t.block_index(), len);
     let (mut at, end) = (tile.start, tile.start + tile.len);
-    for range in hints[tile.start / RANGE_HINTS]..shifts.len() {
+    for range in partition_point(0, shifts.len(), |range| offsets[range + 1] <= at)..shifts.len() {
         let (stop, from) = (offsets[range + 1].clamp(at, end), at + shifts[range]);
+        assert!(from <= room && stop - at <= room - from, "a range has changed");
         copy_alone(t, stop - at, |i| item(from + i), |i, it| put(at + i, it));
         at = stop;
         if at == end {
@@ -149,8 +178,16 @@ impl<V: View> View for Ranges<V> {
 
     unsafe fn item(&self, index: Val<usize>, private: Private) -> Val<V::Item> {
         let (offsets, shifts, hints) = (&*self.offsets.0, &self.shifts, &self.hints);
+        let near = |index| match hints.is_empty() {
+            true => op!(|| [0, shifts.len() - 1])(),
+            false => {
+                op!(|index: usize| [hints[index / RANGE_HINTS], hints[index / RANGE_HINTS + 1]])(
+                    index,
+                )
+            }
+        };
         let inner = op!(|index: usize| {
-            let near = &hints[index / RANGE_HINTS..][..2];
+            let near: [usize; 2] = (near)(index);
             index + shifts[partition_point(near[0], near[1], |range| offsets[range + 1] <= index)]
         });
         // SAFETY: the inner index is checked.

@@ -372,7 +372,13 @@ pub(super) fn wider<T: Number>(a: (T, T), b: (T, T)) -> (T, T) {
 /// Whether an element is nearer to the `extreme` than the best so far. A NaN never is.
 #[device_fn]
 pub(super) fn is_better<T: Number>(item: T, best: T, extreme: impl Fn(T, T) -> T) -> bool {
-    (item.abs() >= T::ZERO || !T::IS_FLOAT) & (extreme(best, item).to_bits() != best.to_bits())
+    match extreme(T::ZERO, T::ONE) == T::ONE {
+        _ if T::IS_FLOAT => {
+            (item.abs() >= T::ZERO) & (extreme(best, item).to_bits() != best.to_bits())
+        }
+        true => item > best,
+        false => item < best,
+    }
 }
 
 fn position_of_extreme<T: Number>(

@@ -1,17 +1,19 @@
 //! Scans: over a whole view, and over its runs of equal keys.
 
-use warpsafe::{Comparable, Result, prelude::*};
+use warpsafe::{Comparable, Result, backend::TileShape, prelude::*};
 
 use crate::{
     check::same_len,
     kernels::{
-        by_key,
+        by_key, restarting,
         scan::{Source, scan},
     },
     prelude::*,
     seal::Private,
     size_of,
-    view::{VecOf, output, reader, reduce::of_neighbours, write_out},
+    view::{
+        Sink, Strided, VecOf, output, reader, reduce::of_neighbours, sink::overwrite, write_out,
+    },
 };
 
 /// Two equally long vectors.
@@ -104,11 +106,21 @@ pub trait Scan: View {
     #[doc = errors!(out)]
     fn adjacent_difference_into(
         self,
-        out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
+        mut out: impl ViewMut<Item = Self::Item, Backend = Self::Backend>,
     ) -> Result<()>
     where
         Self::Item: Number,
     {
+        let len = same_len(self.checked_len()?, "out", out.sink(Private).room()?)?;
+        let is_deep = self.device().capabilities().tile_shape == TileShape::Deep;
+        if const { size_of::<Self::Item>() < size_of::<u32>() } && is_deep && len > 1 {
+            // A thread that is alone packs narrow elements only where all are computed alike.
+            let (sink, part) = (out.sink(Private), |range| View::slice(&self, range));
+            let differences =
+                part(1..len).zip(part(0..len - 1)).map(op!(|(own, before)| own - before));
+            overwrite(&Strided::slice(Ok(len), &sink, ..1), "out", &part(0..1))?;
+            return overwrite(&Strided::slice(Ok(len), &sink, 1..), "out", &differences);
+        }
         // SAFETY: it reads only the index before one of the view's, or that index itself.
         let item = unsafe { reader(&self) };
         let difference = op!(|(i, own): (usize, Self::Item)| {
@@ -320,18 +332,6 @@ pub(crate) fn run_starts<V: View<Item: Comparable>>(
     ))
 }
 
-/// The operator of a scan that starts again at each element whose mark is not zero. `marks`
-/// combines those, and gives zero only for two zeros.
-fn restarting<M: Integer, T: Element>(
-    marks: impl Fn(Val<M>, Val<M>) -> Val<M>,
-    op: impl Fn(Val<T>, Val<T>) -> Val<T>,
-) -> impl Fn(Val<(M, T)>, Val<(M, T)>) -> Val<(M, T)> {
-    op!(move |a: (M, T), b: (M, T)| (
-        (marks)(a.0, b.0),
-        if b.0 == M::ZERO { (op)(a.1, b.1) } else { b.1 }
-    ))
-}
-
 /// Scans each run of `values`, which begins where `starts` is true. With `init` it is exclusive.
 fn scan_runs<V: View>(
     starts: impl View<Item = bool, Backend = V::Backend>,
@@ -345,7 +345,7 @@ fn scan_runs<V: View>(
 }
 
 /// [`scan_runs`] into an equally long view.
-pub(crate) fn scan_runs_into<V: View>(
+fn scan_runs_into<V: View>(
     starts: impl View<Item = bool, Backend = V::Backend>,
     values: V,
     mut out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
@@ -353,26 +353,29 @@ pub(crate) fn scan_runs_into<V: View>(
     op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
 ) -> Result<()> {
     let len = same_len(starts.checked_len()?, "values", values.checked_len()?)?;
-    // SAFETY: both are read only at an index below their length, or at the one before.
-    let (value, starts_at) = unsafe { (reader(&values), reader(&starts)) };
     let sink = out.sink(Private);
-    // SAFETY: the kernel puts only indices below the length.
-    let store = unsafe { output(&sink, "out", len)? };
-    // An exclusive scan is the inclusive one of `init` and each run without its last element.
-    let marked = |(i, starts): (Val<usize>, Val<bool>)| match init {
+    // SAFETY: the kernel reads and puts only indices below the length.
+    let (value, put) = unsafe { (restarting_values(&values, init), output(&sink, "out", len)?) };
+    restarting::scan_runs(input!(&starts), &value, &op, &put)
+}
+
+/// The [values](restarting::Values) of a scan that starts again. An exclusive one is the inclusive one of
+/// `init` and each run without its last element.
+///
+/// # Safety
+///
+/// The kernel calls it only with indices below the view's length.
+pub(super) unsafe fn restarting_values<V: View>(
+    view: &V,
+    init: Option<V::Item>,
+) -> impl Fn(Val<usize>, Val<bool>) -> Val<V::Item> {
+    // SAFETY: it reads that index, or the one before.
+    let value = unsafe { reader(view) };
+    move |i, starts| match init {
         Some(init) => op!(|i: usize, starts: bool| {
             let before = (value)(i.max(1) - 1);
-            (starts as u32, if starts { init } else { before })
+            if starts { init } else { before }
         })(i, starts),
-        None => op!(|i: usize, starts: bool| (starts as u32, (value)(i)))(i, starts),
-    };
-
-    let items = values.device().generate(len, |i| marked((i, starts_at(i))));
-    scan(
-        input!(&items),
-        Source::Marked,
-        None,
-        &restarting(Max, op),
-        &op!(|i, (_, value)| (store)(i, value)),
-    )
+        None => value(i),
+    }
 }

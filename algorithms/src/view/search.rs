@@ -3,14 +3,14 @@
 use warpsafe::{Comparable, Result, prelude::*};
 
 use crate::{
-    check::same_len,
     kernels::{bisect::search, merge},
     prelude::*,
     seal::Private,
     view::{
-        Sink, VecOf, front_of, output, reader,
+        VecOf, front_of, output, reader,
         scan::Columns,
         sets::{self, DIFFERENCE, INTERSECTION, SYMMETRIC_DIFFERENCE, UNION},
+        sort::argsort,
         top::leading,
         write_out,
     },
@@ -43,17 +43,11 @@ pub trait Search: View {
         "assert_eq!(order.to_vec()?, [0, 2, 1]);"
     )]
     #[doc = errors!(out)]
-    fn argsort_into(
-        self,
-        mut out: impl ViewMut<Item = usize, Backend = Self::Backend>,
-    ) -> Result<()>
+    fn argsort_into(self, out: impl ViewMut<Item = usize, Backend = Self::Backend>) -> Result<()>
     where
         Self::Item: Comparable,
     {
-        let len = same_len(self.checked_len()?, "out", out.sink(Private).room()?)?;
-        let mut keys = self.device().scratch(len)?;
-        keys.zip_mut(&mut out).assign((&self).zip(self.device().counting(0, len)))?;
-        keys.sort_by_key(out)
+        argsort(&self, out)
     }
 
     /// The `k` largest elements, or all if there are fewer, as [`Sort::sort_descending`] orders them.

@@ -4,13 +4,13 @@ use warpsafe::{Error, Result, Summable, prelude::*};
 
 use crate::{
     check::{at_least_one, exactly, if_checked},
-    kernels::{segmented::reduce_segments, transfer::transfer},
+    kernels::{restarting::scan_segments, segmented::reduce_segments, transfer::transfer},
     prelude::*,
     seal::Private,
     view::{
-        VecOf, checked_reader, get, output,
+        Counting, VecOf, checked_reader, get, output,
         reduce::{empty_sum, is_better},
-        scan::scan_runs_into,
+        scan::restarting_values,
         write_out,
     },
 };
@@ -157,7 +157,8 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         extreme: impl Fn(Val<T>, Val<T>) -> Val<T>,
     ) -> Result<DeviceVec<usize, V::Backend>> {
         let mut out = view.device().scratch(self.count()?)?;
-        let numbered = self.of(view.device().counting(I::ZERO, view.checked_len()?).zip(view));
+        let numbered =
+            self.of(Counting::<I, _>::indices(view.device(), view.checked_len()?).zip(view));
         let first = op!(|a: (I, T), b: (I, T)| {
             if (a.0 == I::MAX) | is_better(b.1, a.1, |a, b| (extreme)(a, b)) { b } else { a }
         });
@@ -195,13 +196,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
             &op,
             &|segment, total| put(segment, finish(total)),
         );
-        if self.validity.is_some() {
-            return wrong.map(drop);
-        }
-        match wrong.and_then(|wrong| wrong.get(0)) {
-            Ok(0) => Ok(()),
-            other => self.validate().and(other.map(drop)),
-        }
+        self.judge(wrong)
     }
 
     /// An inclusive scan that starts again in each segment.
@@ -226,7 +221,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<()> {
-        self.validate().and_then(|()| self.scan(out, None, op))
+        self.scan(out, None, op)
     }
 
     /// An exclusive scan that starts again from `init` in each segment.
@@ -253,7 +248,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         init: V::Item,
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<()> {
-        self.validate().and_then(|()| self.scan(out, Some(init), op))
+        self.scan(out, Some(init), op)
     }
 
     fn scanned(
@@ -261,14 +256,8 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         init: Option<V::Item>,
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<VecOf<V>> {
-        let device = self.view.device();
-        let (mut out, mut wrong) = (device.scratch(self.view.checked_len()?)?, self.find_wrong()?);
-        // A new vector has nothing to lose, so a queue need not stop for the check.
-        if !device.capabilities().queues {
-            self.refuse(wrong.take())?;
-        }
-        let scanned = self.scan(&mut out, init, op);
-        if_checked(self.refuse(wrong).and(scanned), out)
+        let mut out = self.view.device().scratch(self.view.checked_len()?)?;
+        if_checked(self.scan_and_check(&mut out, init, op), out)
     }
 
     fn scan(
@@ -277,9 +266,44 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         init: Option<V::Item>,
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<()> {
-        let edges = self.edges()?;
-        let starts = edges.slice(..edges.len() - 1).map(op!(|edge| edge != 0));
-        scan_runs_into(starts, &self.view, out, init, op)
+        self.validate()?;
+        Segments::valid(&self.view, &self.offsets).scan_and_check(out, init, op)
+    }
+
+    /// Finds wrong offsets only as it goes, so `out` may have changed by then.
+    fn scan_and_check(
+        &self,
+        mut out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
+        init: Option<V::Item>,
+        op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
+    ) -> Result<()> {
+        let (count, len, sink) = (self.count()?, self.view.checked_len()?, out.sink(Private));
+        // SAFETY: the kernel reads and puts only indices below the length.
+        let (value, put) =
+            unsafe { (restarting_values(&self.view, init), output(&sink, "out", len)?) };
+        if len == 0 {
+            return self.validate();
+        }
+        let offsets = (&self.offsets).map(|offset| offset.cast::<usize>());
+        let segments = (&checked_reader(&offsets)? as _, count);
+        self.judge(scan_segments(self.view.device(), (&value, len), segments, &op, &put))
+    }
+
+    /// The error for a kernel's verdict on the offsets. It waits, unless they are known to be valid.
+    fn judge(&self, verdict: Result<DeviceVec<u32, V::Backend>>) -> Result<()> {
+        if self.validity.is_some() {
+            return verdict.map(drop);
+        }
+        match verdict.and_then(|verdict| verdict.get(0)) {
+            Ok(0) => Ok(()),
+            // Wrong offsets may cause a fault, but never a race.
+            Err(Error::Kernel(report)) if report.is_complete() => Err(Error::Kernel(report)),
+            other => match self.validate() {
+                Ok(()) => other.map(drop),
+                // To look at the fault keeps it from being printed as well.
+                wrong => wrong.inspect_err(|_| _ = other.as_ref().map_err(Error::findings)),
+            },
+        }
     }
 
     /// For each element and for the end, 1 if an offset is there, and otherwise 0.
@@ -333,7 +357,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
     }
 
     /// Queues a search for the first offset that is wrong, unless they are known to be valid.
-    fn find_wrong(&self) -> Result<Option<DeviceVec<usize, V::Backend>>> {
+    pub(super) fn find_wrong(&self) -> Result<Option<DeviceVec<usize, V::Backend>>> {
         let (count, len) = (self.count()? + 1, self.view.checked_len()?);
         if self.validity.is_some() {
             return Ok(None);
@@ -349,7 +373,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
     }
 
     /// Waits for that search, and gives the error for what it has found.
-    fn refuse(&self, found: Option<DeviceVec<usize, V::Backend>>) -> Result<()> {
+    pub(super) fn refuse(&self, found: Option<DeviceVec<usize, V::Backend>>) -> Result<()> {
         let (count, len) = (self.count()? + 1, self.view.checked_len()?);
         let position = found.map_or(Ok(count), |it| it.get(0))?;
         if position == count {

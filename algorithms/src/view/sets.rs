@@ -31,7 +31,7 @@ pub(super) fn combine<V: View<Item: Comparable>>(
     // SAFETY: the ranks stay within the room.
     let store = unsafe { output(&sink, "out", room)? };
     let put = op!(|rank, (key, _)| (store)(rank, key));
-    combine_sets([input!(first), input!(second)], &Val::precedes, kept, (&put, room))
+    combine_sets([input!(first), input!(second)], kept, (&put, room))
 }
 
 /// The second set has values if any of its keys can be kept.
@@ -64,8 +64,7 @@ pub(super) fn combine_by_key<K: View<Item: Comparable>, W: View<Backend = K::Bac
         (put_key)(rank, key);
         (put_value)(rank, (value)(index));
     });
-    let count =
-        combine_sets([input!(first), input!(second)], &Val::precedes, kept, (&{ put }, room))?;
+    let count = combine_sets([input!(first), input!(second)], kept, (&{ put }, room))?;
     keys.truncate(count);
     values.truncate(count);
     Ok((keys, values))

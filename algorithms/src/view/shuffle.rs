@@ -16,26 +16,32 @@ pub(super) fn permutation<B: Backend>(
     len: usize,
 ) -> impl View<Item = usize, Backend = B> + use<B> {
     let bits = len.isqrt().max(LEAST_SIDE).next_power_of_two().ilog2();
-    let rows = len.div_ceil(1 << bits).max(LEAST_SIDE) as u64;
-    let key = Random::mix(Random::mix(seed).wrapping_add(1));
-    device.generate(len, op!(move |index| permuted(index, len, (rows, bits), key)))
+    let (rows, key) =
+        (len.div_ceil(1 << bits).max(LEAST_SIDE), Random::mix(Random::mix(seed).wrapping_add(1)));
+    // A core has vectors for products of 32 bits.
+    device.generate(len, move |index| match u16::try_from(rows) {
+        Ok(rows) => op!(|index| permuted(index, len, (rows as u32, bits), key))(index),
+        Err(_) => op!(|index| permuted(index, len, (rows as u64, bits), key))(index),
+    })
 }
 
-/// The rectangle has so many `rows`, of `2^bits` columns.
+/// The rectangle has so many `rows`, which take half the bits of an `I`, of `2^bits` columns.
 #[device_fn]
-fn permuted(index: usize, len: usize, (rows, bits): (u64, u32), first_key: u64) -> usize {
-    let (mut row, mut column) = ((index >> bits) as u64, index as u32 & (u32::MAX >> (32 - bits)));
+fn permuted<I: Integer>(index: usize, len: usize, (rows, bits): (I, u32), first_key: u64) -> usize {
+    let (mut row, mut column) =
+        ((index >> bits).cast::<I>(), index as u32 & (u32::MAX >> (32 - bits)));
+    let half = I::BITS / 2;
     // It comes back to the index at the latest.
     loop {
         let mut key = first_key;
         #[unroll(1)]
         for _ in 0..ROUNDS {
-            column ^= hash(row as u32 ^ key as u32) >> (32 - bits);
-            row += (hash(column ^ (key >> 32) as u32) as u64 * rows) >> 32;
+            column ^= hash(row.cast::<u32>() ^ key as u32) >> (32 - bits);
+            row += ((hash(column ^ (key >> 32) as u32) >> (32 - half)).cast::<I>() * rows) >> half;
             row = row.min(row.wrapping_sub(rows));
             key = key.rotate_left(21).wrapping_add(first_key);
         }
-        let next = (row as usize) << bits | column as usize;
+        let next = row.cast::<usize>() << bits | column as usize;
         if next < len {
             return next;
         }

@@ -1,14 +1,18 @@
 //! Sorts: by radix for keys of up to eight bytes, and by merging for wider ones or with a comparator.
 
-use warpsafe::{Comparable, DeviceSliceMut, Result, prelude::*};
+use warpsafe::{Comparable, DeviceSliceMut, Result, backend::TileShape, prelude::*};
 
 use crate::{
     check::same_len,
-    kernels::{merge::merge_sort, radix::radix_sort},
+    kernels::{
+        merge::{Sorter, merge_sort},
+        radix::radix_sort,
+    },
     prelude::*,
+    seal::Private,
     size_of,
     tuning::LARGEST_CARRIED_VALUE,
-    view::{Sink, as_slice},
+    view::{Sink, as_slice, output, write_out},
 };
 
 /// What [segments](super::Segments::sorted) can be sorted by: every [`Number`].
@@ -140,6 +144,33 @@ fn sort_keys<K: Comparable, B: Backend>(
     sort_pairs(keys, nothing.slice_mut(..), descending)
 }
 
+/// Writes the indices of a view's elements in their order to an equally long view.
+pub(super) fn argsort<V: View<Item: Comparable>>(
+    view: &V,
+    mut out: impl ViewMut<Item = usize, Backend = V::Backend>,
+) -> Result<()> {
+    let (device, len) =
+        (view.device(), same_len(view.checked_len()?, "out", out.sink(Private).room()?)?);
+    // Narrow indices are less to move.
+    let numbered = view.zip(device.counting(0u32, len));
+    if let Some(sorter) = Sorter::new::<(V::Item, u32), _>(device, len) {
+        let sink = out.sink(Private);
+        // SAFETY: the kernel puts only indices below the length.
+        let put = unsafe { output(&sink, "out", len)? };
+        let put = &op!(|i: usize, (_, index): (V::Item, u32)| (put)(i, index as usize));
+        return sorter.sort(input!(&numbered), &Val::precedes, put);
+    }
+    let mut keys = device.scratch(len)?;
+    if u32::try_from(len).is_err() {
+        keys.zip_mut(&mut out).assign(view.zip(device.counting(0, len)))?;
+        return keys.sort_by_key(out);
+    }
+    let mut order = device.scratch(len)?;
+    keys.zip_mut(&mut order).assign(numbered)?;
+    keys.sort_by_key(&mut order)?;
+    write_out(order.map(|index| index.cast::<usize>()), out)
+}
+
 fn sort_on<T: Element, K: Comparable, B: Backend>(
     data: DeviceSliceMut<'_, T, B>,
     key: impl Fn(Val<T>) -> Val<K>,
@@ -157,7 +188,14 @@ pub(super) fn sort_pairs<K: Comparable, V: Element, B: Backend>(
 ) -> Result<()> {
     let len = same_len(keys.room()?, "values", values.room()?)?;
     keys.home().check_owns("values", values.slice(..))?;
-    if const { size_of::<V>() > LARGEST_CARRIED_VALUE } {
+    let is_wide = keys.home().capabilities().tile_shape == TileShape::Wide;
+    let sorter = Sorter::new::<(K, V), B>(keys.home(), len).filter(|it| !it.is_alone());
+    // A merge in shared memory moves a value more often than a radix sort does.
+    if const { size_of::<V>() > LARGEST_CARRIED_VALUE }
+        || (const { size_of::<K>() > size_of::<u64>() && size_of::<V>() > size_of::<usize>() }
+            && is_wide
+            && sorter.is_none())
+    {
         let unsorted = values.slice(..).to_device_vec()?;
         let mut order = keys.home().counting(0usize, len).to_device_vec()?;
         sort_pairs(keys, order.slice_mut(..), descending)?;
@@ -166,6 +204,8 @@ pub(super) fn sort_pairs<K: Comparable, V: Element, B: Backend>(
     let less = |a: Val<K>, b: Val<K>| if descending { b.precedes(a) } else { a.precedes(b) };
     if const { size_of::<K>() <= size_of::<u64>() } {
         radix_sort(keys, values, descending)
+    } else if let Some(sorter) = sorter {
+        sorter.sort_in_place(keys, values, &less)
     } else if const { size_of::<V>() == 0 } {
         merge_sort(keys, &less, K::LAYOUT.has_floats)
     } else {

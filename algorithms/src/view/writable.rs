@@ -110,7 +110,7 @@ pub trait ViewMut {
         indices: impl View<Item: Integer, Backend = Self::Backend>,
         values: impl View<Item = Self::Item, Backend = Self::Backend>,
     ) -> Result<()> {
-        self.gather_mut(indices).assign(values)
+        Gather::new(self.sink(Private), indices).overwrite(&values)
     }
 
     /// Sets every element.
@@ -284,7 +284,8 @@ fn scan_in_place<S: Sink>(
     // SAFETY: the kernel puts only indices below the length.
     let put = unsafe { output(sink, "input", sink.room()?)? };
     let old = Reading(sink);
-    scan(input!(&old), Source::Computed, init, &op, &put)
+    let source = if sink.lies_apart() { Source::Computed } else { Source::Stored };
+    scan(input!(&old), source, init, &op, &put)
 }
 
 /// A lazy view of memory that it has borrowed exclusively.

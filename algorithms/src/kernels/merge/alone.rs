@@ -1,7 +1,7 @@
 //! Merging by a thread that is alone in its block, and so needs no pieces.
 //!
-//! Each step waits for the one before it, so the thread merges from both ends at once. It chooses places
-//! by arithmetic, which leaves a core no branch to guess.
+//! Each step waits for the one before it, so the thread merges from both ends at once. It chooses with
+//! no branch, which a core would have to guess.
 
 use warpsafe::prelude::*;
 
@@ -19,7 +19,7 @@ pub(super) fn merge_alone<T: Element>(
     mut put: impl FnMut(usize, T),
 ) -> bool {
     let (mut a, mut a_end, mut b, mut b_end) = (start, middle, middle, end);
-    let (mut front, mut back) = (start, end);
+    let mut front = start;
     // A counted loop, unlike a `while`, needs no poll for faults.
     for _ in start..end {
         if (a >= a_end) | (b >= b_end) {
@@ -28,22 +28,57 @@ pub(super) fn merge_alone<T: Element>(
         // In so many steps, neither end can leave a run.
         #[unroll(1)]
         for _ in 0..(a_end - a).min(b_end - b) {
-            let takes_b = less(item(b), item(a));
-            put(front, item(if takes_b { b } else { a }));
-            (a, b, front) = (a + 1 - takes_b as usize, b + takes_b as usize, front + 1);
+            let (of_a, of_b) = (item(a), item(b));
+            let takes_b = less(of_b, of_a);
+            put(front, either(t, takes_b, [(b, of_b), (a, of_a)], &item));
+            [a, b] = stepped::<T>(t, [a, b], 1, takes_b);
+            front += 1;
 
-            let takes_a = less(item(b_end - 1), item(a_end - 1));
-            back -= 1;
-            put(back, item(if takes_a { a_end } else { b_end } - 1));
-            (a_end, b_end) = (a_end - takes_a as usize, b_end - 1 + takes_a as usize);
+            let (of_a, of_b) = (item(a_end - 1), item(b_end - 1));
+            let takes_a = less(of_b, of_a);
+            let last = either(t, takes_a, [(a_end - 1, of_a), (b_end - 1, of_b)], &item);
+            put(start + end - front, last);
+            [b_end, a_end] = stepped::<T>(t, [b_end, a_end], usize::MAX, takes_a);
         }
     }
     if (a > a_end) | (b > b_end) {
         return false;
     }
     let rest = if a < a_end { a } else { b };
-    copy_alone(t, back - front, |i| item(rest + i), |i, item| put(front + i, item));
+    copy_alone(t, (a_end - a) + (b_end - b), |i| item(rest + i), |i, item| put(front + i, item));
     true
+}
+
+/// Whether a core compares two `T`s in one instruction, and chooses between them in another.
+#[device_fn]
+fn is_plain<T: Element>(t: Thread) -> bool {
+    !t.has_floats::<T>() && size_of::<T>() <= size_of::<u64>()
+}
+
+/// One of two elements, each given with its place.
+#[device_fn]
+fn either<T: Element>(
+    t: Thread,
+    condition: bool,
+    [yes, no]: [(usize, T); 2],
+    item: impl Fn(usize) -> T,
+) -> T {
+    let (place, element) = if condition { yes } else { no };
+    if is_plain::<T>(t) { element } else { item(place) }
+}
+
+/// Two places, of which the first takes a wrapping step unless the `second` does. Each choice repeats the
+/// comparison of `T`s, and a sum does not.
+#[device_fn]
+fn stepped<T: Element>(t: Thread, [a, b]: [usize; 2], step: usize, second: bool) -> [usize; 2] {
+    let of_second = second as usize * step;
+    match second {
+        _ if !is_plain::<T>(t) => {
+            [a.wrapping_add(step).wrapping_sub(of_second), b.wrapping_add(of_second)]
+        }
+        true => [a, b.wrapping_add(step)],
+        false => [a.wrapping_add(step), b],
+    }
 }
 
 /// Merges some places of a tile, which are sorted in runs of its rows, into one run. It says whether

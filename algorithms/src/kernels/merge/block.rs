@@ -22,7 +22,7 @@ pub(super) struct Piece {
 
 /// Sorts a tile as one segment. The whole block must call it.
 #[device_fn]
-pub(crate) fn sort_tile<T: Element>(
+pub(super) fn sort_tile<T: Element>(
     t: Thread,
     tiling: Tiling,
     tile: Tile,

@@ -2,6 +2,7 @@
 
 mod alone;
 mod block;
+mod few;
 mod network;
 mod path;
 mod runs;
@@ -10,10 +11,13 @@ mod sets;
 
 use warpsafe::{DeviceSliceMut, Result, prelude::*};
 
-use self::runs::{Pairs, cut_runs, join_if_broken, merge_runs};
-pub(crate) use self::{
+use self::{
     block::sort_tile,
     path::{read_in, staging, write_out},
+    runs::{Pairs, cut_runs, join_if_broken, merge_runs},
+};
+pub(crate) use self::{
+    few::Sorter,
     segments::{Order, sort_short_segments},
     sets::{Kept, combine_sets},
 };
@@ -94,7 +98,7 @@ pub(crate) fn merge<T: Element, B: Backend>(
 ) -> Result<()> {
     let (device, len) = (first.device, first.len + second.len);
     let (capabilities, pairs) = (device.capabilities(), Pairs { len, first: first.len, both: len });
-    let tiling = tuning::MERGE.tiling_for(capabilities, size_of::<T>(), len);
+    let tiling = tuning_for(size_of::<T>()).tiling_for(capabilities, size_of::<T>(), len);
     let mut merger = Merger::new(device, tiling, size_of::<T>(), len)?;
     let (first, second) = (first.item, &|i: Val<usize>| (second.item)(i - pairs.first));
     merger.merge(1, pairs, &[first, second], less, put)?;
@@ -105,9 +109,13 @@ pub(crate) fn merge<T: Element, B: Backend>(
     join_if_broken(first, second, pairs, put, &merger.state).launch(device, grid)
 }
 
+fn tuning_for(bytes: usize) -> tuning::Tuning {
+    if (17..=24).contains(&bytes) { tuning::LARGE_MERGE } else { tuning::MERGE }
+}
+
 /// The tiles that blocks sort, of so many elements of so many bytes.
-pub(super) fn sorting_tiling<B: Backend>(device: &Device<B>, bytes: usize, len: usize) -> Tiling {
-    match tuning::MERGE.tiling_for(device.capabilities(), bytes, len) {
+fn sorting_tiling<B: Backend>(device: &Device<B>, bytes: usize, len: usize) -> Tiling {
+    match tuning_for(bytes).tiling_for(device.capabilities(), bytes, len) {
         brief if (brief.size() + 1..=tuning::SORTED_IN_BLOCK).contains(&len) => {
             tuning::MERGE.tiling(device.capabilities(), bytes)
         }

@@ -101,13 +101,13 @@ pub(super) fn room(tiling: Tiling) -> usize {
 
 /// The shared memory for a tile.
 #[device_fn]
-pub(crate) fn staging<T: Element>(t: Thread, tiling: Tiling) -> Shared<T> {
+pub(super) fn staging<T: Element>(t: Thread, tiling: Tiling) -> Shared<T> {
     t.shared_slice::<T>(room(tiling))
 }
 
 /// Copies a tile to shared memory.
 #[device_fn]
-pub(crate) fn read_in<T: Element>(
+pub(super) fn read_in<T: Element>(
     t: Thread,
     tiling: Tiling,
     tile: Tile,
@@ -236,7 +236,7 @@ pub(super) unsafe fn write_piece<T: Element>(staged: &mut [T], first: u32, len: 
 
 /// Hands a merged tile to `put`. The whole block must call it.
 #[device_fn]
-pub(crate) fn write_out<T: Element>(
+pub(super) fn write_out<T: Element>(
     t: Thread,
     tiling: Tiling,
     tile: Tile,

@@ -4,7 +4,7 @@
 //! with cuts that never part partners. Each thread goes through its piece and picks what is kept, and
 //! look-back counts what earlier tiles kept.
 
-use warpsafe::{Result, prelude::*};
+use warpsafe::{Comparable, Result, prelude::*};
 
 use super::path::{Pair, cut, cut_together, cutting, read_run, staging};
 use crate::{
@@ -33,15 +33,15 @@ pub(crate) struct Kept {
 impl Kept {
     /// Whether a step keeps an element, given which of the two is less than the other.
     fn keeps(self, lone_a: bool, lone_b: bool) -> bool {
-        (lone_a & self.lone[0]) | (lone_b & self.lone[1]) | (!lone_a & !lone_b & self.partnered)
+        let turns = |side: usize, is_lone: bool| is_lone & (self.lone[side] != self.partnered);
+        (turns(0, lone_a) | turns(1, lone_b)) != self.partnered
     }
 }
 
 /// Calls `put` with the rank of each element that is kept, the element, and its index in the two sets
 /// one after the other. It gives their number. Both that and the ranks stay within the `room`.
-pub(crate) fn combine_sets<T: Element, B: Backend>(
+pub(crate) fn combine_sets<T: Comparable, B: Backend>(
     [first, second]: [Input<'_, T, B>; 2],
-    less: Relation<'_, T>,
     kept: Kept,
     (put, room): (Put<'_, (T, usize)>, usize),
 ) -> Result<usize> {
@@ -50,6 +50,7 @@ pub(crate) fn combine_sets<T: Element, B: Backend>(
     if whole.end == 0 {
         return Ok(0);
     }
+    let less: Relation<'_, T> = &Val::precedes;
     let mut tiling = tuning::SETS.tiling_for(device.capabilities(), size_of::<T>(), whole.end);
     tiling.rows = tiling.rows.max(2);
     // A tile may have to take one more element, for the partner of its last.
@@ -136,6 +137,7 @@ fn cut_sets<T: Element>(
     }
 }
 
+/// `less` never holds both ways.
 #[kernel(precompiled)]
 fn combine_tiles<T: Element>(
     t: Thread,
@@ -189,11 +191,9 @@ fn combine_tiles<T: Element>(
     if number == cuts.len() && t.index() + 1 == t.block_size() {
         count[0] = before + picked;
     }
-    share_out(t, picked, |i| {
-        let place = (own[i] as usize).min(len.max(1) - 1);
-        if len > 0 {
-            put(before + i, (staged[place], place + if place < firsts { a } else { b - firsts }));
-        }
+    share_out(t, if len > 0 { picked } else { 0 }, |i| {
+        let place = (own[i] as usize).min((len - 1).min(size - 1));
+        put(before + i, (staged[place], place + if place < firsts { a } else { b - firsts }));
     });
 }
 
@@ -202,7 +202,8 @@ fn combine_tiles<T: Element>(
 ///
 /// # Safety
 ///
-/// `staged` and `picks` have room for both sets, of which the first ends in the `middle`.
+/// `staged` and `picks` have room for both sets, of which the first ends in the `middle`. `less` never
+/// holds both ways.
 #[device_fn]
 unsafe fn pick_alone<T: Element>(
     staged: &[T],
@@ -222,11 +223,10 @@ unsafe fn pick_alone<T: Element>(
             // SAFETY: in so many steps neither set can end, and each step has taken an element.
             unsafe {
                 let (of_a, of_b) = (*staged.get_unchecked(a), *staged.get_unchecked(b));
-                let lone_b = less(of_b, of_a);
-                let lone_a = less(of_a, of_b) & !lone_b;
+                let (lone_a, lone_b) = (less(of_a, of_b), less(of_b, of_a));
                 *picks.get_unchecked_mut(count) = if lone_b { b } else { a } as u16;
                 count += kept.keeps(lone_a, lone_b) as usize;
-                (a, b) = (a + !lone_b as usize, b + !lone_a as usize);
+                (a, b) = (if lone_b { a } else { a + 1 }, if lone_a { b } else { b + 1 });
             }
         }
     }

@@ -15,7 +15,6 @@ pub(super) fn count_digits<K: Element, U: Integer>(
     t: Thread,
     keys: &[K],
     totals: &[Atomic<u64>],
-
     Const((coding, tiling)): Const<(Coding, Tiling)>,
 ) {
     let bins = digits::passes::<K>() * RADIX;
@@ -30,7 +29,7 @@ pub(super) fn count_digits<K: Element, U: Integer>(
 
     tiling.specialized(tiling.tile(t.block_index(), keys.len()), |tiling, tile| {
         let counters = t.as_atomic(&mut counters);
-        tiling.each_round(t, tile, |round| {
+        tiling.each_round_seen(t, tile, |round, tile| {
             // SAFETY: `load` asks only for elements of the tile.
             let key = |i: usize| unsafe { *keys.get_unchecked(i) };
             tiling.prefetch_round(t, tile, round, key);

@@ -5,7 +5,6 @@ pub(crate) mod digits;
 mod histogram;
 mod pass;
 mod rank;
-mod short;
 mod status;
 mod write;
 
@@ -13,9 +12,10 @@ use warpsafe::{Comparable, DeviceSliceMut, Result, prelude::*};
 
 use self::digits::{Coding, RADIX};
 use super::{
+    counting_sort::{self, sort_bytes},
     find::{Found, look_at},
     input::Relation,
-    merge::sorting_tiling,
+    merge::Sorter,
     transfer::{copy, reverse},
 };
 use crate::{check::same_len, size_of, tile::Tiling, tuning};
@@ -33,10 +33,10 @@ pub(crate) fn radix_sort<K: Comparable, V: Element, B: Backend>(
     if len < 2 || passes == 0 {
         return Ok(());
     }
-    let (device, tiling) = (keys.device(), sorting_tiling(keys.device(), size_of::<(K, V)>(), len));
-    let is_short =
-        len <= tiling.size() && (tiling.threads > 1 || len <= passes * tuning::MERGED_PER_PASS);
-    if !is_short || tiling.threads == 1 {
+    let counts = counting_sort::serves::<K, V>(len);
+    let sorter = Sorter::new::<(K, V), B>(keys.device(), len)
+        .filter(|it| !counts && (!it.is_alone() || len <= passes * tuning::MERGED_PER_PASS));
+    if sorter.is_none_or(Sorter::is_alone) {
         // Equal keys may change places only if nothing tells them apart.
         match look_at(keys.slice(..), less, size_of::<V>() > 0 || K::LAYOUT.has_floats)? {
             Found::Sorted => return Ok(()),
@@ -44,8 +44,10 @@ pub(crate) fn radix_sort<K: Comparable, V: Element, B: Backend>(
             Found::Unknown => {}
         }
     }
-    if is_short {
-        return tiling.launch(short::sort_in_block(keys, values, less, Const(tiling)), device, len);
+    if let Some(sorter) = sorter {
+        return sorter.sort_in_place(keys, values, less);
+    } else if const { size_of::<K>() == 1 } && counts {
+        return sort_bytes(keys, descending);
     }
     let mut space = RadixSpace::new(keys.device(), len)?;
     if space.sort(keys.slice_mut(..), values.slice_mut(..), passes, descending)? {
@@ -67,10 +69,14 @@ pub(crate) struct RadixSpace<K, V, B> {
 
 impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
     pub(crate) fn new(device: &Device<B>, len: usize) -> Result<Self> {
+        let are_few_pairs = len < tuning::WORTH_A_WAIT
+            && device.capabilities().limits.shared_bytes >= tuning::ROOM_FOR_FEW_PAIRS;
         let tuning = match (size_of::<K>(), size_of::<V>()) {
             (..=4, 0) => tuning::SORT_PASS,
             (_, 0) if len < tuning::WORTH_A_WAIT => tuning::SORT_FEW_WIDE_PASS,
             (_, 0) => tuning::SORT_WIDE_PASS,
+            (..=4, ..=4) if are_few_pairs => tuning::SORT_FEW_PAIRS_PASS,
+            (..=8, ..=8) if are_few_pairs => tuning::SORT_FEW_WIDE_PAIRS_PASS,
             _ => tuning::SORT_PAIRS_PASS,
         };
         let tiling =

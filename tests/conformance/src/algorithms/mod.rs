@@ -11,6 +11,7 @@ mod inputs;
 pub mod large;
 pub mod lazy;
 pub mod look_back;
+pub mod narrow;
 pub mod on_device;
 mod operators;
 pub mod orders;
@@ -45,6 +46,7 @@ macro_rules! algorithm_tests {
             large,
             lazy,
             look_back,
+            narrow,
             on_device,
             orders,
             outputs,

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::Subject;
 
-fn check_top<K: Key, B: Backend>(
+pub(super) fn check_top<K: Key, B: Backend>(
     device: &Device<B>,
     len: usize,
     ks: &[usize],
@@ -44,7 +44,7 @@ fn the_first_few<B: Backend>(device: &Subject<B>) -> Result<()> {
 /// The sample has only the greatest and the least elements, so too few reach its bound.
 fn a_sample_that_misleads<B: Backend>(device: &Subject<B>) -> Result<()> {
     let len = 16_411;
-    let mut keys = vec![100u8; len];
+    let mut keys = vec![100u16; len];
     for (i, place) in device.random::<usize>(0, 1024).to_vec()?.into_iter().enumerate() {
         keys[place % len] = [0, 200][i % 2];
     }

@@ -216,6 +216,29 @@ fn reproducible_floats<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
+/// Offsets are checked in the tile where they fall.
+fn any_offset_may_be_bad<B: Backend>(device: &Device<B>, len: usize) -> Result<()> {
+    let (good, mut sums) = (offsets(len), device.zeros::<u32>(offsets(len).len() - 1)?);
+    for round in 0..12 {
+        let (mut bad, at) = (good.clone(), 2 + random(round) as usize % (good.len() - 3));
+        bad[at] = [len + 1, usize::MAX, good[at - 1].wrapping_sub(1)][round % 3];
+        if round >= 6 {
+            (at + 1..bad.len() - 1).for_each(|i| bad[i] = random(i) as usize % len);
+        }
+        let bad = device.upload(&bad)?;
+        let segments = device.constant(1u32, len).segments(&bad);
+        let (scanned, sorted) =
+            (segments.inclusive_scan(Sum).map(drop), segments.sorted().map(drop));
+        for refused in [segments.sum().map(drop), segments.sum_into(&mut sums), scanned, sorted] {
+            let found =
+                matches!(refused, Err(Error::InvalidOffset { position, .. }) if position == at);
+            assert!(found, "offset {at} gave {refused:?}");
+        }
+    }
+    assert_eq!(sums.max()?, Some(0));
+    Ok(())
+}
+
 fn bad_offsets_are_refused<B: Backend>(device: &Subject<B>) -> Result<()> {
     let values = device.counting(0u32, 9);
     for (offsets, expected) in [
@@ -232,24 +255,9 @@ fn bad_offsets_are_refused<B: Backend>(device: &Subject<B>) -> Result<()> {
             other => panic!("{offsets:?} gave {other:?}"),
         }
     }
-    // Offsets are checked in the tile where they fall, and any of them may be the wrong one.
-    let len = lengths(device).pop().unwrap();
-    let (good, mut sums) = (offsets(len), device.zeros::<u32>(offsets(len).len() - 1)?);
-    for round in 0..12 {
-        let (mut bad, at) = (good.clone(), 2 + random(round) as usize % (good.len() - 3));
-        bad[at] = [len + 1, usize::MAX, good[at - 1].wrapping_sub(1)][round % 3];
-        if round >= 6 {
-            (at + 1..bad.len() - 1).for_each(|i| bad[i] = random(i) as usize % len);
-        }
-        let bad = device.upload(&bad)?;
-        let segments = device.constant(1u32, len).segments(&bad);
-        for refused in [segments.sum().map(drop), segments.sum_into(&mut sums)] {
-            let found =
-                matches!(refused, Err(Error::InvalidOffset { position, .. }) if position == at);
-            assert!(found, "offset {at} gave {refused:?}");
-        }
+    for len in [2000, lengths(device).pop().unwrap()] {
+        any_offset_may_be_bad(device, len)?;
     }
-    assert_eq!(sums.max()?, Some(0));
     for too_few in [&[][..], &[0]] {
         let refused = (&values).segments(&device.upload::<i32>(too_few)?).sum();
         assert!(matches!(refused, Err(Error::InvalidOption { .. })), "{refused:?}");

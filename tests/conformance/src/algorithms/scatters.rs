@@ -251,6 +251,17 @@ fn deterministic_bits_depend_on_a_bucket_alone<B: Backend>(device: &Subject<B>) 
         assert_same(&found.to_vec()?, &expected, "the sums");
     }
 
+    // Single values need no sort where there are few cores.
+    let first = |pairs: &[f32]| Vec::from_iter(pairs.iter().copied().step_by(2));
+    let (mut single, src) =
+        (vector(device, &first(&old))?, vector(device, &first(&src.to_vec()?))?);
+    let options = Scatter::new(Sum).deterministic(true);
+    single.scatter_reduce(0, &vector(device, &index)?, &src, options)?;
+    index[len - 2] = runs.len() as i64;
+    let refused = single.scatter_reduce(0, &vector(device, &index)?, &src, options);
+    assert!(matches!(refused, Err(Error::InvalidIndex { index: 15, .. })), "{refused:?}");
+    assert_same(&single.to_vec()?, &first(&expected), "the sums of single values");
+
     let opposite = vector(device, &[f32::INFINITY, f32::NEG_INFINITY])?;
     let mut sum = vector(device, &[0.0])?;
     sum.scatter_reduce(

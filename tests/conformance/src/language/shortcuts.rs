@@ -89,6 +89,43 @@ fn a_division_by_a_power_of_two_keeps_its_bits<B: Backend>(device: &Subject<B>) 
     Ok(())
 }
 
+/// Around a tie, the lowest bit decides the rounding.
+fn a_word_with_its_highest_bit_rounds_to_the_nearest_float<B: Backend>(
+    device: &Subject<B>,
+) -> Result<()> {
+    let ties = [1 << 10, 3 << 10, 1 << 39, 3 << 39].map(|tie: u64| 1 << 63 | tie);
+    let words = ties.into_iter().flat_map(|tie| [tie - 1, tie, tie + 1]);
+    agree!(device, words, |x: u64| (x as f32, x as f64));
+    Ok(())
+}
+
+/// A core puts a load off until it is needed, which must not take it past a store to its place.
+fn a_load_stays_before_a_store_to_its_place<B: Backend>(device: &Subject<B>) -> Result<()> {
+    #[kernel]
+    fn rotate(_: Thread, by: usize, cells: &mut [u32]) {
+        turn(by, &mut cells[..32]);
+    }
+    #[device_fn]
+    fn turn(by: usize, cells: &mut [u32]) {
+        for round in 0..by {
+            let (a, b, c, d) = (cells[0], cells[1], cells[2], cells[round % 32]);
+            cells[1] = a + 1;
+            cells[2] = b + 2;
+            cells[(by * round) % 32] = c + 3;
+            cells[a as usize % 32] = d + 4;
+            cells[0] = c ^ d;
+        }
+    }
+    for by in [1, 5, 32, 33] {
+        let mut host = Vec::from_iter(0..32);
+        let mut cells = device.upload(&host)?;
+        rotate(by, &mut cells).launch(device, Grid::new(1, 1))?;
+        turn(by, &mut host);
+        assert_eq!(cells.to_vec()?, host);
+    }
+    Ok(())
+}
+
 fn loops_take_each_turn_once<B: Backend>(device: &Subject<B>) -> Result<()> {
     let ranges =
         (0..7u32).flat_map(|start| (0..40).map(move |end| (start, end, 1 + end as usize % 4)));
@@ -189,5 +226,6 @@ topic!(language::shortcuts:
     fast_functions_keep_their_bounds, only_what_is_inside_fused_is_fused,
     a_division_by_a_power_of_two_keeps_its_bits, loops_take_each_turn_once,
     threads_share_a_range_by_steps, a_stencil_faults_at_its_first_bad_index,
-    a_shuffle_is_guarded_unless_warps_stay_whole,
+    a_shuffle_is_guarded_unless_warps_stay_whole, a_load_stays_before_a_store_to_its_place,
+    a_word_with_its_highest_bit_rounds_to_the_nearest_float,
 );
