@@ -157,6 +157,9 @@ pub(crate) const MARKED_SCAN: Tuning = Tuning {
     deep: Budget { thread: 32 * KIB, round: 32, run: 32, ..ALONE },
     ..SCAN
 };
+/// For such values of eight bytes or more.
+pub(crate) const WIDE_MARKED_SCAN: Tuning =
+    Tuning { wide: Budget { threads: 512, run: 64, blocks: 2, ..SCAN.wide }, ..MARKED_SCAN };
 /// Here an element is a key with its value. A long run spares shuffles.
 pub(crate) const RUNS: Tuning = Tuning {
     wide: Budget { threads: 384, thread: 192, round: 64, run: 64, blocks: 3 },
@@ -407,7 +410,8 @@ pub(crate) const LONG_ROW: usize = 16;
 pub(crate) const LEAST_TO_SORT_ROWS: usize = 1 << 25;
 
 /// Every tuning, for tests of their edges.
-pub(crate) const ALL: [Tuning; 28] = [
+pub(crate) const ALL: [Tuning; 29] = [
+    WIDE_MARKED_SCAN,
     SORT_FEW_PAIRS_PASS,
     SORT_FEW_WIDE_PAIRS_PASS,
     LARGE_MERGE,

@@ -88,7 +88,8 @@ fn reduce_runs_in_tiles<K: Element, T: Element, M: Integer>(
     status: &[Atomic<u64>],
     Const(tiling): Const<Tiling>,
 ) {
-    let tile = tiling.tile(prefix::take_tile(t, tiling, status), len);
+    // With a narrow number, ptxas loads the values only once the keys have arrived.
+    let tile = tiling.tile(prefix::take_wide_tile(t, tiling, status), len);
     tiling.prefetch(t, tile, len, |i| (key(i), value(i)));
     let mut staged = t.shared_slice::<(K, T)>(tiling.size());
     let (first, room) = (tiling.warp_start(t, t.warp_index()), warp::lanes(t) * tiling.items());

@@ -17,10 +17,9 @@ pub(super) const RUNNING: u64 = 2;
 /// earlier tiles needs this to know that their blocks have started. It includes a barrier.
 #[device_fn]
 pub(super) fn take_ticket(t: Thread, tickets: &Atomic<u64>) -> usize {
-    let mut ticket = t.shared::<u32, 1>();
+    let mut ticket = t.shared::<u64, 1>();
     if t.index() == 0 {
-        // A grid has fewer than 2^32 blocks.
-        ticket[0] = tickets.fetch_add(1, Ordering::Relaxed) as u32;
+        ticket[0] = tickets.fetch_add(1, Ordering::Relaxed);
     }
     // Orders that write before the reads.
     t.sync_block();

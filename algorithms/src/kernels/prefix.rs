@@ -44,11 +44,17 @@ pub(super) fn words(bytes: usize) -> usize {
 /// The number of this block's tile. The whole block must call it.
 #[device_fn]
 pub(super) fn take_tile(t: Thread, tiling: Tiling, status: &[Atomic<u64>]) -> usize {
+    // A grid has fewer than 2^32 blocks. As a narrow number, it shows that no index overflows.
+    take_wide_tile(t, tiling, status) as u32 as usize
+}
+
+/// The same, with no bound that a compiler knows.
+#[device_fn]
+pub(super) fn take_wide_tile(t: Thread, tiling: Tiling, status: &[Atomic<u64>]) -> usize {
     if tiling.phase != Phase::Whole {
         return t.block_index();
     }
-    // As a narrow number, it shows that no index overflows.
-    (if t.grid_size() == 1 { 0 } else { take_ticket(t, &status[0]) as u32 }) as usize
+    if t.grid_size() == 1 { 0 } else { take_ticket(t, &status[0]) }
 }
 
 /// In one warp of each block: whether all others have been here. If so, it sees what they posted.

@@ -27,7 +27,8 @@ fn prepare<T: Element, B: Backend>(
     device: &Device<B>,
     len: usize,
 ) -> Result<(Tiling, DeviceVec<u64, B>)> {
-    let tiling = scan::tiling::<Marked<T>, B>(device, tuning::MARKED_SCAN, len);
+    let tuning = if size_of::<T>() < 8 { tuning::MARKED_SCAN } else { tuning::WIDE_MARKED_SCAN };
+    let tiling = scan::tiling::<Marked<T>, B>(device, tuning, len);
     Ok((tiling, prefix::status(device, tiling, len, size_of::<Marked<T>>())?))
 }
 
