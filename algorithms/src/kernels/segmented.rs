@@ -142,7 +142,8 @@ pub(super) fn segments_of(
         return (firsts[tile.number], firsts[tile.number + 1]);
     }
     let [first, end] = tile.ends(t, |place| first_from(t, place, lens, &offset));
-    (first, end)
+    // After a fault in the search, they may be anything.
+    (first.min(lens.1), end.min(lens.1))
 }
 
 /// A tile's parts of the segments that cross its ends.

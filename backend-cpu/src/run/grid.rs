@@ -71,19 +71,28 @@ impl Pace {
             tally = work(&queue, 1, WAKE_UP, |range| run(&mut own, range));
         }
         if queue.left() > 0 {
-            let threads = queue.left().min(most).min(rayon::current_num_threads() as u64);
+            let all = queue.left().min(rayon::current_num_threads() as u64);
+            let threads = all.min(most);
             let join_in =
                 |mut state: S| work(&queue, threads, Duration::MAX, |r| run(&mut state, r));
             // Only a hint for the spinning below: the scope is what waits for the helpers.
-            let helping = AtomicU64::new(threads - 1);
+            let helping = AtomicU64::new(0);
             // A thread of the pool has other jobs to do meanwhile.
             let may_spin = rayon::current_thread_index().is_none();
             let share = rayon::in_place_scope(|scope| {
-                for _ in 1..threads {
-                    scope.spawn(|_| {
-                        drop(state().map(join_in));
-                        helping.fetch_sub(1, Relaxed);
-                    });
+                let call = |helpers: u64| {
+                    helping.fetch_add(helpers, Relaxed);
+                    for _ in 0..helpers {
+                        scope.spawn(|_| {
+                            drop(state().map(join_in));
+                            helping.fetch_sub(1, Relaxed);
+                        });
+                    }
+                };
+                call(threads - 1);
+                if threads < all {
+                    tally = work(&queue, threads, WAKE_UP, |range| run(&mut own, range));
+                    call(queue.left().min(all - threads));
                 }
                 let share = join_in(own);
                 // The scope would put this thread to sleep, for longer than the last batches take.

@@ -22,7 +22,9 @@ pub(super) fn run(kernel: &mut Kernel) -> bool {
             Op::Binary { op: BinaryOp::Max, lhs, rhs, .. } if ty(lhs).is_unsigned() => {
                 (least(lhs) >= most(rhs)).then_some(lhs)
             }
-            Op::Compare { op: op @ (Comparison::Eq | Comparison::Ne), lhs, rhs, .. } => {
+            Op::Compare { op: op @ (Comparison::Eq | Comparison::Ne), lhs, rhs, .. }
+                if !ty(lhs).is_float() =>
+            {
                 let holds = Operand::constant(Type::Bool, (op == Comparison::Ne).into());
                 (least(lhs) > most(rhs)).then_some(holds)
             }

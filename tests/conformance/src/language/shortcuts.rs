@@ -99,6 +99,14 @@ fn a_word_with_its_highest_bit_rounds_to_the_nearest_float<B: Backend>(
     Ok(())
 }
 
+fn floats_are_not_compared_by_their_bits<B: Backend>(device: &Subject<B>) -> Result<()> {
+    agree!(device, [false, true], |is_zero: bool| {
+        let (narrow, wide) = if is_zero { (0.0f32, 0.0f64) } else { (1.0, 1.0) };
+        (-0.0 == narrow, -0.0 != wide)
+    });
+    Ok(())
+}
+
 /// A core puts a load off until it is needed, which must not take it past a store to its place.
 fn a_load_stays_before_a_store_to_its_place<B: Backend>(device: &Subject<B>) -> Result<()> {
     #[kernel]
@@ -227,5 +235,5 @@ topic!(language::shortcuts:
     a_division_by_a_power_of_two_keeps_its_bits, loops_take_each_turn_once,
     threads_share_a_range_by_steps, a_stencil_faults_at_its_first_bad_index,
     a_shuffle_is_guarded_unless_warps_stay_whole, a_load_stays_before_a_store_to_its_place,
-    a_word_with_its_highest_bit_rounds_to_the_nearest_float,
+    a_word_with_its_highest_bit_rounds_to_the_nearest_float, floats_are_not_compared_by_their_bits,
 );
