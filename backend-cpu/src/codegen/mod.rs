@@ -121,7 +121,7 @@ impl Code {
                 let is_fit = group::emit(&mut builder, plan, &route, cut, links);
                 builder.finalize(target);
                 if is_fit {
-                    schedule::sink_loads(&mut context.func);
+                    // Its loads stay, or its vectors' chains would run one after another.
                     anchors::insert(&mut context.func, true);
                     groups = Some((self.define(&mut context)?, route.width));
                     break;
