@@ -121,7 +121,10 @@ impl Code {
                 let is_fit = group::emit(&mut builder, plan, &route, cut, links);
                 builder.finalize(target);
                 if is_fit {
-                    // Its loads stay, or its vectors' chains would run one after another.
+                    // Over a tile in shared memory, the vectors' chains would run one after another.
+                    if !plan.graph.is_cut() {
+                        schedule::sink_loads(&mut context.func);
+                    }
                     anchors::insert(&mut context.func, true);
                     groups = Some((self.define(&mut context)?, route.width));
                     break;
