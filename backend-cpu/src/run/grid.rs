@@ -16,13 +16,12 @@ use super::{
 
 /// About what it costs to wake another thread and wait for it. Less work stays with the caller.
 const WAKE_UP: Duration = Duration::from_micros(40);
-/// How long a batch should take: far more than claiming it, and little to wait for at the end.
-const BATCH_TIME: Duration = Duration::from_micros(25);
-
 /// The same for a thread that is still awake, and so the least work for each.
 const HAND_OVER: Duration = Duration::from_micros(6);
 /// A caller that has launched for this long, with no pause as long as a wake-up, keeps its helpers awake.
 const STREAK: Duration = Duration::from_micros(200);
+/// How long a batch should take: far more than claiming it, and little to wait for at the end.
+const BATCH_TIME: Duration = Duration::from_micros(25);
 
 thread_local! {
     /// When this thread's launches began to follow each other closely, and when the last ended.
