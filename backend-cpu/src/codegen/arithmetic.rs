@@ -10,7 +10,7 @@ use cranelift_codegen::ir::{
 use cranelift_frontend::FunctionBuilder;
 use warpsafe_core::ir::{BinaryOp, Comparison, Type, UnaryOp};
 
-use super::clif::reinterpret;
+use super::{clif::reinterpret, flow::negated};
 
 /// A `Bool` is a byte that holds 0 or 1.
 pub(super) fn machine_type(ty: Type) -> clif::Type {
@@ -36,7 +36,7 @@ pub(super) fn unary(b: &mut FunctionBuilder, op: UnaryOp, ty: Type, a: Value) ->
     match op {
         UnaryOp::Neg if ty.is_float() => b.ins().fneg(a),
         UnaryOp::Neg => b.ins().ineg(a),
-        UnaryOp::Not if ty == Type::Bool => b.ins().icmp_imm_u(IntCC::Equal, a, 0),
+        UnaryOp::Not if ty == Type::Bool => negated(b, a),
         UnaryOp::Not => b.ins().bnot(a),
         UnaryOp::Abs => b.ins().fabs(a),
         UnaryOp::Sqrt => b.ins().sqrt(a),

@@ -9,16 +9,13 @@ use cranelift_codegen::{
         types,
     },
 };
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpsafe_core::ir::BinaryOp;
 
 use super::{
     arithmetic::extreme,
-    clif::{
-        distance, flags_of, float_operands, has_effect, insts, place_of, reinterpret, result,
-        shuffle,
-    },
+    clif::{distance, flags_of, float_operands, place_of, reinterpret, result, shuffle},
     piece::{UNALIGNED, VECTOR_BYTES, Vectors},
 };
 
@@ -317,11 +314,14 @@ impl<'f> Search<'f> {
             },
             Icmp => {
                 // Bytes in wider lanes can only be the results of other comparisons, as under `!`.
-                let is_narrow =
-                    dfg.ctrl_typevar(insts[0]) == types::I8 && insts.len() < VECTOR_BYTES as usize;
+                let inner = self.sources(&self.operand(&insts, 0)).and_then(|it| self.opcode(&it));
+                let is_narrow = dfg.ctrl_typevar(insts[0]) == types::I8
+                    && (insts.len() < VECTOR_BYTES as usize || inner == Some(Icmp));
                 match first.cond_code()? {
-                    holds @ (IntCC::Equal | IntCC::NotEqual) if is_narrow => {
-                        Step::CompareIntegers(holds, self.both(&insts, Form::Masks)?)
+                    holds @ (IntCC::Equal | IntCC::NotEqual)
+                        if is_narrow && let Some(masks) = self.both(&insts, Form::Masks) =>
+                    {
+                        Step::CompareIntegers(holds, masks)
                     }
                     holds if holds == holds.unsigned() => {
                         Step::CompareIntegers(holds, self.both(&insts, Form::Extended)?)
@@ -383,19 +383,4 @@ impl<'f> Search<'f> {
         };
         bundle.iter().all(|&value| is_same(dfg.resolve_aliases(value))).then_some(first)
     }
-}
-
-/// Cranelift keeps every load, even one that cannot trap.
-pub(super) fn remove_unused_loads(func: &mut Function) {
-    let insts = insts(func);
-    let is_kept = |&inst: &Inst| has_effect(func.dfg.insts[inst].opcode());
-    let mut pending: Vec<Inst> = insts.iter().copied().filter(is_kept).collect();
-    let mut used: FxHashSet<Inst> = pending.iter().copied().collect();
-    while let Some(inst) = pending.pop() {
-        for value in func.dfg.inst_values(inst) {
-            let source = func.dfg.value_def(value).inst();
-            pending.extend(source.filter(|&source| used.insert(source)));
-        }
-    }
-    insts.into_iter().filter(|it| !used.contains(it)).for_each(|it| func.layout.remove_inst(it));
 }

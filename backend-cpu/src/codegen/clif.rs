@@ -4,6 +4,7 @@ use cranelift_codegen::ir::{
     DataFlowGraph, Endianness, Function, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode,
     Type, Value,
 };
+use rustc_hash::FxHashSet;
 
 /// The same bits as another type, with lanes in the order of memory.
 pub(super) fn reinterpret<'f>(ins: impl InstBuilder<'f>, to: Type, value: Value) -> Value {
@@ -92,4 +93,19 @@ pub(super) fn flags_of(func: &Function, inst: Inst) -> MemFlagsData {
 
 pub(super) fn has_effect(opcode: Opcode) -> bool {
     opcode.is_terminator() || opcode.is_call() || opcode.can_store() || opcode.other_side_effects()
+}
+
+/// Removes what has no effect and no use. Cranelift keeps every load, even one that cannot trap.
+pub(super) fn remove_unused(func: &mut Function) {
+    let insts = insts(func);
+    let is_kept = |&inst: &Inst| has_effect(func.dfg.insts[inst].opcode());
+    let mut pending: Vec<Inst> = insts.iter().copied().filter(is_kept).collect();
+    let mut used: FxHashSet<Inst> = pending.iter().copied().collect();
+    while let Some(inst) = pending.pop() {
+        for value in func.dfg.inst_values(inst) {
+            let source = func.dfg.value_def(value).inst();
+            pending.extend(source.filter(|&source| used.insert(source)));
+        }
+    }
+    insts.into_iter().filter(|it| !used.contains(it)).for_each(|it| func.layout.remove_inst(it));
 }

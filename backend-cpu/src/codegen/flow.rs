@@ -50,14 +50,18 @@ pub(super) fn branch_or_leave(
     stay: Block,
     leave: Block,
 ) {
-    let source = b.func.dfg.value_def(condition).inst().map(|inst| b.func.dfg.insts[inst]);
-    let fails = match source {
+    let fails = negated(b, condition);
+    b.ins().brif(fails, leave, &[], stay, &[]);
+}
+
+/// Whether a value is zero. A comparison of integers is turned round.
+pub(super) fn negated(b: &mut FunctionBuilder, condition: Value) -> Value {
+    match b.func.dfg.value_def(condition).inst().map(|inst| b.func.dfg.insts[inst]) {
         Some(InstructionData::IntCompare { cond, args: [x, y], .. }) => {
             b.ins().icmp(cond.complement(), x, y)
         }
         _ => b.ins().icmp_imm_u(IntCC::Equal, condition, 0),
-    };
-    b.ins().brif(fails, leave, &[], stay, &[]);
+    }
 }
 
 /// A block for each node, with the number of edges to it that are still to come.

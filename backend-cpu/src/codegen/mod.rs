@@ -4,12 +4,13 @@ mod access;
 mod anchors;
 mod arithmetic;
 mod bundles;
+mod choices;
 mod clif;
 mod flow;
 mod group;
 mod host;
 mod instruction;
-mod invariants;
+mod loops;
 mod piece;
 mod reductions;
 mod schedule;
@@ -191,10 +192,11 @@ impl Code {
     }
 
     fn define(&mut self, context: &mut Context) -> Result<FuncId, Box<ModuleError>> {
+        context.optimize(&*self.isa, &mut Default::default()).map_err(ModuleError::from)?;
+        choices::gather(&mut context.func);
+        loops::tidy(context);
         #[cfg(test)]
         self.functions.push(context.func.clone());
-        context.optimize(&*self.isa, &mut Default::default()).map_err(ModuleError::from)?;
-        invariants::copy_into_loops(context);
         let function = self.module.declare_anonymous_function(&context.func.signature)?;
         self.module.define_function(function, context)?;
         self.module.clear_context(context);

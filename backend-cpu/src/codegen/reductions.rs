@@ -15,7 +15,7 @@ use super::{
     piece::{VECTOR_BYTES, Vectors},
 };
 
-/// With fewer vectors, combining the lanes costs what was saved.
+/// With fewer vectors, combining the lanes costs what was saved, unless they are bytes.
 const FEWEST_VECTORS: usize = 2;
 /// After this many leaves that start no bundle, the rest of a tree stays scalar.
 const MOST_MISSES: usize = 4;
@@ -23,7 +23,7 @@ const MOST_MISSES: usize = 4;
 const MOST_WIDENED: usize = 128;
 
 pub(super) fn vectorize(func: &mut Function, vectors: &Vectors) {
-    if vectors.len() < FEWEST_VECTORS {
+    if vectors.is_empty() {
         return;
     }
     let insts = insts(func);
@@ -158,7 +158,8 @@ impl Tree {
                 let (roots, rest) = self.bundles(lanes, |bundle| {
                     search.root(bundle.into_iter().map(narrow).collect::<Option<_>>()?, form)
                 });
-                let pays = roots.len().min(search.steps.loads()) >= FEWEST_VECTORS;
+                let fewest = if lanes == VECTOR_BYTES as usize { 1 } else { FEWEST_VECTORS };
+                let pays = roots.len().min(search.steps.loads()) >= fewest;
                 let fits = widens.is_none() || roots.len() <= MOST_WIDENED;
                 (pays && fits).then_some((search.steps, roots, rest, shape))
             })?;

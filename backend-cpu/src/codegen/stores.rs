@@ -6,8 +6,8 @@ use cranelift_codegen::{
 };
 
 use super::{
-    bundles::{Form, Search, remove_unused_loads},
-    clif::place_of,
+    bundles::{Form, Search},
+    clif::{place_of, remove_unused},
     piece::{UNALIGNED, Vectors},
 };
 
@@ -18,7 +18,7 @@ pub(super) fn vectorize(func: &mut Function, vectors: &Vectors) {
     for stores in stores {
         rewrite(func, stores, vectors);
     }
-    remove_unused_loads(func);
+    remove_unused(func);
 }
 
 fn rewrite(func: &mut Function, stores: &[Inst], vectors: &Vectors) -> Option<()> {

@@ -27,6 +27,8 @@ enum Places {
     Same(Place),
     /// The lanes' numbers follow each other from here.
     Row(Place),
+    /// They do so from the last lane to the first, all of which run, and they fill vectors.
+    Backwards(Place),
     Apart(Vec<Place>),
 }
 
@@ -49,6 +51,10 @@ impl Group<'_, '_> {
                     });
                     Lanes::of_packed(values, ty)
                 }
+                Places::Backwards(start) => {
+                    let vectors = self.load_row(start, ty, flags);
+                    self.reversed(vectors, ty)
+                }
                 Places::Apart(ref places) => self.load_apart(places, skip, ty, flags),
             };
             self.set(dst, lanes);
@@ -70,6 +76,11 @@ impl Group<'_, '_> {
                         this.store_apart(places, 0, lanes.clone(), ty);
                         Values::new()
                     });
+                }
+                Places::Backwards(start) => {
+                    let vectors = self.vectors(lanes, ty);
+                    let lanes = self.reversed(vectors, ty);
+                    self.store_row(start, lanes, ty);
                 }
                 // The last running lane's store is the one that stays.
                 Places::Same(place)
@@ -225,6 +236,10 @@ impl Group<'_, '_> {
                 self.e.prefetch(at.array, (address, offset.wrapping_add(AHEAD)));
             }
             return Places::Row((address, offset));
+        }
+        if count == 1 && bytes == -i64::from(ty.size()) && ty.size() >= 4 && self.active.is_none() {
+            let last = self.e.b.ins().iadd_imm_s(address, bytes * (self.width as i64 - 1));
+            return Places::Backwards((last, offset));
         }
         let of_lane = |lane| {
             let distance = bytes.wrapping_mul(lane);

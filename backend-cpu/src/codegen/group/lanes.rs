@@ -5,7 +5,10 @@ use smallvec::SmallVec;
 use warpsafe_core::ir::Type;
 
 use super::Group;
-use crate::codegen::arithmetic::{as_lane, constant, machine_type};
+use crate::codegen::{
+    arithmetic::{as_lane, constant, machine_type},
+    clif::{reinterpret, shuffle},
+};
 
 pub(super) type Values = SmallVec<[Value; 4]>;
 
@@ -64,6 +67,18 @@ impl Group<'_, '_> {
                 (0..self.width).map(extract).collect()
             }
         }
+    }
+
+    /// The lanes of these vectors from last to first.
+    pub(super) fn reversed(&mut self, vectors: Values, ty: Type) -> Lanes {
+        let (b, words) = (&mut *self.e.b, if ty.size() == 8 { [2, 3, 0, 1] } else { [3, 2, 1, 0] });
+        let turn = |vector| {
+            let wide = b.func.dfg.value_type(vector);
+            let bytes = reinterpret(b.ins(), types::I8X16, vector);
+            let turned = shuffle(b.ins(), [bytes; 2], words);
+            reinterpret(b.ins(), wide, turned)
+        };
+        Lanes::Vectors(vectors.into_iter().rev().map(turn).collect())
     }
 
     /// The type must have a [`vector_type`].
