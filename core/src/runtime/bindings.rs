@@ -80,6 +80,11 @@ impl Bindings {
         self.buffers.len() as u32
     }
 
+    /// For each buffer, the scalar that holds its length.
+    pub(crate) fn lengths(&self) -> Vec<u32> {
+        self.buffers.iter().map(|buffer| buffer.len).collect()
+    }
+
     /// Adds the numbers of a value, and gives the index of the first.
     pub(crate) fn push_value(&mut self, value: AnyElement<'_>) -> u32 {
         let first = self.scalars.len() as u32;

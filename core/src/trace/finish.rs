@@ -46,6 +46,9 @@ impl Tracer {
         // A library says how its loops are to be unrolled, and a CPU overlaps loads by itself.
         let batches = !hints.of_library && !self.target.takes_turns;
         passes::unroll(&mut kernel, code.short_loops, batches);
+        if self.target.reshapes && batches {
+            passes::overlap_gathers(&mut kernel, &self.bindings.lengths());
+        }
         passes::optimize(&mut kernel, self.target.reshapes);
         if self.target.reshapes && batches {
             passes::take_shortcuts(&mut kernel);

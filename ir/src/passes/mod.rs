@@ -11,6 +11,7 @@ mod compact;
 mod dead;
 mod decided;
 mod flatten;
+mod gathers;
 mod matrices;
 mod merge;
 mod narrow;
@@ -24,6 +25,7 @@ mod vectorize;
 mod widen;
 
 pub use absent::guard_shuffles;
+pub use gathers::overlap_gathers;
 pub use matrices::guard_matrices;
 pub use narrow::{pack_narrow_warps, source_lane};
 pub use shortcuts::take_shortcuts;

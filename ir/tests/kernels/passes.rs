@@ -225,3 +225,24 @@ fn a_known_tag_is_not_tested_again_unless_the_way_there_is_needed() {
         assert_eq!(kernel.blocks[1].terminator == last, !is_needed, "{kernel}");
     }
 }
+
+#[test]
+fn loads_pass_the_checks_of_loaded_indices_only_in_a_buffer_that_nothing_writes() {
+    for (indices, before_the_checks) in [(INPUT, 4), (ALIAS, 1)] {
+        let mut b = builder();
+        let len = b.first_argument();
+        for turn in 0..4 {
+            let loaded = b.load(Type::U32, indices, int(turn));
+            let index = b.cast(loaded, Type::U64);
+            let ok = b.compare(Comparison::Lt, index, len);
+            b.emit(Op::Check { ok, kind: CheckKind::Index, values: [index, len] });
+            b.store(OUTPUT, index, loaded);
+        }
+        passes::overlap_gathers(&mut b.kernel, &[0; 3]);
+        b.kernel.verify().unwrap();
+        let is_check = |inst: &&Inst| matches!(inst.op, Op::Check { .. });
+        let early = b.kernel.insts().take_while(|inst| !is_check(inst));
+        assert_eq!(early.filter(|inst| inst.op.reads_memory()).count(), before_the_checks);
+        assert_eq!(b.kernel.insts().filter(is_check).count(), 4);
+    }
+}

@@ -199,6 +199,36 @@ fn a_stencil_faults_at_its_first_bad_index<B: Backend>(device: &Subject<B>) -> R
     Ok(())
 }
 
+/// The loads of several turns are made before the checks between them.
+fn a_gather_faults_at_its_first_bad_index<B: Backend>(device: &Subject<B>) -> Result<()> {
+    #[kernel]
+    fn gather(_: Thread, end: usize, columns: &[u32], x: &[u64], sum: &mut [u64]) {
+        sum[0] = (0..end).map(|i| x[columns[i] as usize] * x[i / 2]).sum();
+    }
+    let sum = |end, columns: &[u32], x: &[u64]| {
+        let mut sum = device.zeros(1)?;
+        gather(end, &device.upload(columns)?, &device.upload(x)?, &mut sum)
+            .launch(device, Grid::new(1, 1))?;
+        sum.get(0)
+    };
+    let fault = |found: Result<u64>| found.unwrap_err().findings()[0].fault.clone().unwrap();
+    let (columns, x) = (Vec::from_iter((0..19).map(|i| i * 7 % 11)), Vec::from_iter(1..12));
+    for end in 0..=19 {
+        let expected = (0..end).map(|i| x[columns[i] as usize] * x[i / 2]).sum::<u64>();
+        assert_eq!(sum(end, &columns, &x)?, expected);
+    }
+    for first in 0..18 {
+        let mut wrong = columns.clone();
+        wrong[first..].fill(u32::MAX);
+        wrong[first] = 11;
+        assert_eq!(fault(sum(30, &wrong, &x)), Fault::IndexOutOfBounds { index: 11, len: 11 });
+        let past = Fault::IndexOutOfBounds { index: first as u64, len: first as u64 };
+        assert_eq!(fault(sum(30, &columns[..first], &x)), past);
+    }
+    assert_eq!(fault(sum(30, &columns, &[])), Fault::IndexOutOfBounds { index: 0, len: 0 });
+    Ok(())
+}
+
 /// Threads leave by warps, by halves of a warp, or after different numbers of turns.
 fn a_shuffle_is_guarded_unless_warps_stay_whole<B: Backend>(device: &Subject<B>) -> Result<()> {
     #[kernel]
@@ -236,4 +266,5 @@ topic!(language::shortcuts:
     threads_share_a_range_by_steps, a_stencil_faults_at_its_first_bad_index,
     a_shuffle_is_guarded_unless_warps_stay_whole, a_load_stays_before_a_store_to_its_place,
     a_word_with_its_highest_bit_rounds_to_the_nearest_float, floats_are_not_compared_by_their_bits,
+    a_gather_faults_at_its_first_bad_index,
 );
