@@ -2,7 +2,7 @@
 
 use super::Binder;
 use crate::{
-    Atomic, Backend, DeviceSlice, DeviceSliceMut, DeviceVec, Element, Number, Result, Stored, Val,
+    Atomic, Backend, DeviceSlice, DeviceSliceMut, DeviceVec, Element, Number, Result, Val,
     element::AnyElement,
     ir::{BinaryOp, InstBuilder, Operand, Type},
     lang::sequence::Slice,
@@ -145,16 +145,18 @@ impl BoundSlice {
         name: &'static str,
         (span, writable): (Span, bool),
         limit: Option<Span>,
+        item: &'static Layout,
     ) -> Result<Self> {
         let memory = bindings.push_span(name, span, writable)?;
         Ok(Self {
             memory,
+            item,
             limit: limit.map(|it| bindings.push_span("len", it, false)).transpose()?,
         })
     }
 
-    pub(super) fn traced(self, tracer: &mut Tracer, item: &'static Layout) -> Node {
-        let slice = tracer.buffer(self.memory.0, self.memory.1, item);
+    pub(super) fn traced(self, tracer: &mut Tracer) -> Node {
+        let slice = tracer.buffer(self.memory.0, self.memory.1, self.item);
         let Some((buffer, len)) = self.limit else { return slice };
         let limit = tracer.buffer(buffer, len, usize::LAYOUT);
         let (Some(run), Some(limit)) = (tracer.run(&slice), tracer.run(&limit)) else {
@@ -185,10 +187,10 @@ impl Arguments<'_> {
     }
 
     /// A slice.
-    pub fn slice<T: Stored>(&self, position: usize) -> Val<Slice<T>> {
-        step!([tracer; bound: Option<&Bound> = self.0.arguments.get(position), item: &'static Layout = T::STORED] {
+    pub fn slice<T>(&self, position: usize) -> Val<Slice<T>> {
+        step!([tracer; bound: Option<&Bound> = self.0.arguments.get(position)] {
             let Some(Bound::Slice(slice)) = bound else { return Node::Never };
-            slice.traced(tracer, tracer.resolved(item))
+            slice.traced(tracer)
         })
     }
 

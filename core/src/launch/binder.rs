@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::{SliceArg, SliceMutArg, ValueArg};
 use crate::{
-    Element, Result, Val,
+    Element, Result, Stored, Val,
     device::Key,
     element::AnyElement,
     ir::{InstBuilder, Reg},
@@ -141,18 +141,28 @@ impl Binder {
     }
 
     /// A `&[T]`.
-    pub fn slice<T>(&mut self, name: &'static str, slice: impl SliceArg<T>) -> Result<()> {
-        self.span(name, slice.span()?, slice.limit()?)
+    pub fn slice<T: Stored>(&mut self, name: &'static str, slice: impl SliceArg<T>) -> Result<()> {
+        self.span(name, slice.span()?, slice.limit()?, T::STORED)
     }
 
     /// A `&mut [T]`.
-    pub fn slice_mut<T>(&mut self, name: &'static str, slice: impl SliceMutArg<T>) -> Result<()> {
-        self.span(name, (slice.span()?, true), slice.limit()?)
+    pub fn slice_mut<T: Stored>(
+        &mut self,
+        name: &'static str,
+        slice: impl SliceMutArg<T>,
+    ) -> Result<()> {
+        self.span(name, (slice.span()?, true), slice.limit()?, T::STORED)
     }
 
     #[inline]
-    fn span(&mut self, name: &'static str, span: (Span, bool), limit: Option<Span>) -> Result<()> {
-        let slice = BoundSlice::new(&mut self.bindings, name, span, limit)?;
+    fn span(
+        &mut self,
+        name: &'static str,
+        span: (Span, bool),
+        limit: Option<Span>,
+        item: &'static Layout,
+    ) -> Result<()> {
+        let slice = BoundSlice::new(&mut self.bindings, name, span, limit, item)?;
         self.push(Bound::Slice(slice));
         Ok(())
     }

@@ -58,8 +58,8 @@ impl Fields<'_> {
         limit: Option<Span>,
         item: &'static Layout,
     ) -> Result<()> {
-        let slice = BoundSlice::new(self.bindings, name, span, limit)?;
-        self.bound.push((name, Part::Slice(slice, item)));
+        let slice = BoundSlice::new(self.bindings, name, span, limit, item)?;
+        self.bound.push((name, Part::Slice(slice)));
         Ok(())
     }
 
@@ -106,7 +106,7 @@ impl Arguments<'_> {
 fn traced(tracer: &mut Tracer, fields: &[(&'static str, Part)]) -> Node {
     let mut field = |part: &Part| match *part {
         Part::Value(first, layout) => tracer.arguments(first, layout),
-        Part::Slice(slice, item) => slice.traced(tracer, item),
+        Part::Slice(slice) => slice.traced(tracer),
         Part::Struct { ref fields, is_reference: false } => traced(tracer, fields),
         Part::Struct { ref fields, .. } => traced(tracer, fields).reference(),
     };

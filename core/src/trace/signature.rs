@@ -38,6 +38,8 @@ pub(crate) struct BoundSlice {
     pub(crate) memory: (u32, u32),
     /// The same for one `usize` on the device that the length is cut to.
     pub(crate) limit: Option<(u32, u32)>,
+    /// The caller's own layout of an element. A precompiled kernel could not work out how rustc orders fields.
+    pub(crate) item: &'static Layout,
 }
 
 /// A field of a struct that holds slices.
@@ -45,7 +47,7 @@ pub(crate) struct BoundSlice {
 pub(crate) enum Part {
     /// The index of its first scalar.
     Value(u32, &'static Layout),
-    Slice(BoundSlice, &'static Layout),
+    Slice(BoundSlice),
     Struct {
         fields: Vec<(&'static str, Part)>,
         is_reference: bool,

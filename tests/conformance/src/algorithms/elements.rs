@@ -32,4 +32,27 @@ fn algorithms_take_enums_and_narrow_floats<B: Backend>(device: &Subject<B>) -> R
     Ok(())
 }
 
-topic!(algorithms::elements: algorithms_take_enums_and_narrow_floats);
+/// rustc orders a tuple's fields as it likes, and such a kernel is compiled without knowing them.
+fn a_precompiled_kernel_finds_the_fields_of_tuples<B: Backend>(device: &Subject<B>) -> Result<()> {
+    #[kernel(precompiled)]
+    fn swap<X: Element, Y: Element>(_: Thread, from: &[(X, Y, u8)], to: &mut [(Y, X)]) {
+        to[0] = (from[0].1, from[0].0);
+    }
+    fn swapped<X: Element, Y: Element, B: Backend>(
+        device: &Device<B>,
+        (x, y): (X, Y),
+    ) -> Result<(Y, X)> {
+        let mut to = device.zeros(1)?;
+        swap(&device.upload(&[(x, y, 9)])?, &mut to).launch(device, Grid::new(1, 1))?;
+        to.get(0)
+    }
+    assert_eq!(swapped(device, ([1u8, 2, 3, 4], 500u16))?, (500, [1, 2, 3, 4]));
+    assert_eq!(swapped(device, (7u32, true))?, (true, 7));
+    assert_eq!(swapped(device, (true, [3u16; 3]))?, ([3; 3], true));
+    assert_eq!(swapped(device, (5u8, 6u64))?, (6, 5));
+    Ok(())
+}
+
+topic!(algorithms::elements:
+    algorithms_take_enums_and_narrow_floats, a_precompiled_kernel_finds_the_fields_of_tuples,
+);
