@@ -310,9 +310,20 @@ pub(crate) fn copy_alone<T: Element>(
     t: Thread,
     len: usize,
     item: impl Fn(usize) -> T,
+    put: impl FnMut(usize, T),
+) {
+    in_batches(t, (len, COPIED_PIECE), item, put);
+}
+
+/// The same in pieces of at `most` so many, whose loads all come before their stores.
+#[device_fn]
+pub(crate) fn in_batches<T: Element>(
+    t: Thread,
+    (len, most): (usize, usize),
+    item: impl Fn(usize) -> T,
     mut put: impl FnMut(usize, T),
 ) {
-    let each = (MOST_COPIED_BYTES / size_of::<T>().max(1)).clamp(1, COPIED_PIECE);
+    let each = (MOST_COPIED_BYTES / size_of::<T>().max(1)).clamp(1, most);
     let (whole, mut piece) = (len - len % each, t.local(each));
     for first in (0..whole).step_by(each) {
         #[unroll]

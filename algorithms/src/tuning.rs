@@ -69,7 +69,7 @@ pub(crate) const LOADED_LINE: usize = 64;
 pub(crate) const CORE_LINE: usize = 64;
 pub(crate) const CORE_AHEAD: usize = 4 * KIB;
 /// An input of up to so many bytes is likely to be in a core's caches, where a prefetch only costs time.
-pub(crate) const CORE_CACHED: usize = 4 << 20;
+pub(crate) const CORE_CACHED: usize = 16 << 20;
 /// A thread with more elements than this goes through a partial tile in rounds of up to so many rows.
 /// More take longer to compile, and with fewer the last block waits for memory too often.
 pub(crate) const LONGEST_PARTIAL_ROUND: usize = 16;
@@ -91,6 +91,9 @@ pub(crate) const TRANSFER: Tuning = Tuning {
     packed: true,
     ..PLAIN
 };
+/// One block of these threads checks and writes a scatter, if each has no more than so many elements.
+pub(crate) const CHECKING_THREADS: usize = 1024;
+pub(crate) const CHECKED_BY_THREAD: usize = 3;
 /// Lanes hold elements of under four bytes one by one, where a thread that is alone packs them. They would
 /// spill those of several 64-bit integers.
 pub(crate) const NARROW_TRANSFER: Tuning =
@@ -116,7 +119,7 @@ pub(crate) const LOCATING_BATCH: usize = 8;
 pub(crate) const LOCATING_PIECE: usize = 128;
 /// A core tests a round's elements together, so it is short.
 pub(crate) const FIND: Tuning = Tuning {
-    wide: Budget { threads: 256, thread: 128, round: 128, run: 16, blocks: 0 },
+    wide: Budget { threads: 256, thread: 128, round: 128, run: 16, blocks: FINDING_BLOCKS as u32 },
     brief: Some((Budget { threads: 256, thread: 16, round: 16, run: 16, blocks: 0 }, 3)),
     deep: Budget { thread: 128 * KIB, round: 128, run: 128, ..ALONE },
     packed: true,
@@ -160,11 +163,13 @@ pub(crate) const MARKED_SCAN: Tuning = Tuning {
 /// For such values of eight bytes or more.
 pub(crate) const WIDE_MARKED_SCAN: Tuning =
     Tuning { wide: Budget { threads: 512, run: 64, blocks: 2, ..SCAN.wide }, ..MARKED_SCAN };
+/// A thread that is alone loads so many values of a segment at a time. With keys it has too few registers.
+pub(crate) const SCANNED_TOGETHER: usize = 4;
 /// Here an element is a key with its value. A long run spares shuffles.
 pub(crate) const RUNS: Tuning = Tuning {
     wide: Budget { threads: 384, thread: 192, round: 64, run: 64, blocks: 3 },
     brief: Some((Budget { threads: 256, thread: 64, round: 64, run: 64, blocks: 0 }, 4)),
-    deep: Budget { thread: 64 * KIB, round: 32, run: 32, ..ALONE },
+    deep: Budget { thread: 64 * KIB, round: 128, run: 128, ..ALONE },
     staged: true,
     ahead: 16 * KIB,
     ..PLAIN
@@ -199,10 +204,13 @@ pub(crate) const VECTOR_BYTES: usize = 16;
 
 /// The elements from which `top_k` guesses the least that it will need, and the fewest that are worth a guess.
 pub(crate) const SAMPLES: usize = 1024;
-pub(crate) const WORTH_A_SAMPLE: usize = 1 << 14;
+pub(crate) const WORTH_A_SAMPLE: usize = 2 * SAMPLES;
 /// On a GPU each of those is the first of up to so many draws, so that about this many are wanted ones.
 pub(crate) const MOST_DRAWS: usize = 512;
 pub(crate) const WANTED_IN_SAMPLE: usize = 16;
+/// Beyond a few, it takes no more than one draw for so many elements, since each reads a place of its own.
+pub(crate) const FEW_DRAWS: usize = 32;
+pub(crate) const INPUT_PER_DRAW: usize = 64;
 /// The draws that a thread loads together.
 pub(crate) const DRAWS_TOGETHER: usize = 5;
 /// A view of ranges notes which range has every so manyth element.
@@ -277,8 +285,12 @@ pub(crate) const SORT_FEW_WIDE_PAIRS_PASS: Tuning = Tuning {
 pub(crate) const ROOM_FOR_FEW_PAIRS: u32 = 128 << 10;
 /// From this many keys on, waiting for their counts costs little beside the sort.
 pub(crate) const WORTH_A_WAIT: usize = 1 << 25;
+/// The same for keys of over four bytes, which take twice the passes and seldom need all.
+pub(crate) const WIDE_WORTH_A_WAIT: usize = 1 << 23;
 /// Where launches are not queued, so does looking whether this many are in order.
 pub(crate) const WORTH_A_LOOK: usize = 1 << 9;
+/// One block of a GPU sorts so many bytes by counting sooner than two launches do.
+pub(crate) const BYTES_SORTED_IN_BLOCK: usize = 4096;
 /// For each pass that they would take, a thread that is alone merges this many keys sooner.
 pub(crate) const MERGED_PER_PASS: usize = 1536;
 /// Larger values move once, after their indices have been sorted.
@@ -313,6 +325,9 @@ pub(crate) const MERGE: Tuning = Tuning {
 /// For elements of 17 to 24 bytes, of which a thread would have too few to pay for its search.
 pub(crate) const LARGE_MERGE: Tuning =
     Tuning { wide: Budget { threads: 128, thread: 168, round: 168, ..MERGE.wide }, ..MERGE };
+/// A thread that is alone starts by ranking pieces of at most eight, unless elements have more bytes than this.
+pub(crate) const RANKED_PIECE: usize = 8;
+pub(crate) const LARGEST_RANKED: usize = 32;
 /// One block sorts this many elements sooner than several launches do, even if it must be a large one.
 pub(crate) const SORTED_IN_BLOCK: usize = 2304;
 /// For sorting segments that are far shorter than a tile.
@@ -327,12 +342,16 @@ pub(crate) const SETS: Tuning = Tuning {
     brief: Some((Budget { threads: 256, thread: 28, round: 28, run: 0, blocks: 0 }, 4)),
     ..MERGE
 };
+/// For elements of up to four bytes, whose time goes into instructions and so gains from more blocks.
+pub(crate) const NARROW_SETS: Tuning =
+    Tuning { wide: Budget { thread: 92, round: 92, blocks: 5, ..SETS.wide }, ..SETS };
 /// A search for the start of a run of equal keys first looks this far back.
 pub(crate) const SHORT_RUN: usize = 3;
 /// The most threads of a block that merges two runs, and how many of those to keep on a multiprocessor.
-/// Elements of over four bytes need more registers than that leaves, and do best in blocks of half the size.
+/// Elements of over four bytes need more registers, and those of over eight do best in blocks of half the size.
 pub(crate) const MERGING_THREADS: usize = 256;
 pub(crate) const MERGING_BLOCKS: u32 = 6;
+pub(crate) const WIDE_MERGING_BLOCKS: u32 = 4;
 /// Up to so many tiles, so many lanes search for each one's start. They take fewer steps, but read more.
 pub(crate) const MOST_CUT_TOGETHER: usize = 8192;
 pub(crate) const CUTTING_LANES: usize = 8;
@@ -404,13 +423,16 @@ pub(crate) const RUN_BATCH: usize = 4;
 /// The most lanes of a row that one thread combines, in a wide block and where tiles are deep.
 pub(crate) const WIDE_LANES: usize = 4;
 pub(crate) const DEEP_LANES: usize = 256;
+/// A core prefetches the row that it will come to after so many others.
+pub(crate) const ROWS_AHEAD: usize = 8;
 /// Rows of this many lanes are sorted, since that costs less than an atomic for each lane. Where
 /// launches are queued, it takes this many values to pay for the sort's launches.
 pub(crate) const LONG_ROW: usize = 16;
 pub(crate) const LEAST_TO_SORT_ROWS: usize = 1 << 25;
 
 /// Every tuning, for tests of their edges.
-pub(crate) const ALL: [Tuning; 29] = [
+pub(crate) const ALL: [Tuning; 30] = [
+    NARROW_SETS,
     WIDE_MARKED_SCAN,
     SORT_FEW_PAIRS_PASS,
     SORT_FEW_WIDE_PAIRS_PASS,

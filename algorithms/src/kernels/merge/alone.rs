@@ -1,52 +1,60 @@
-//! Merging by a thread that is alone in its block, and so needs no pieces.
+//! Merging and sorting by a thread that is alone in its block, and so needs no pieces.
 //!
-//! Each step waits for the one before it, so the thread merges from both ends at once. It chooses with
-//! no branch, which a core would have to guess.
+//! Each step of a merge waits for the one before it, so the thread merges from both ends at once. It
+//! chooses with no branch, which a core would have to guess. Whatever `less` says, nothing is lost.
 
 use warpsafe::prelude::*;
 
-use super::path::Pair;
-use crate::tile::{Tiling, copy_alone};
+use crate::{
+    tile::{Tiling, copy_alone},
+    tuning::{LARGEST_RANKED, RANKED_PIECE},
+};
 
-/// Calls `put` with places of the pair and the elements that belong there, and says whether that was
-/// each element once. If `less` is no order, the two ends may cross. `item` is asked only for the pair.
+/// Calls `put` with the places from `to` on and the elements of two runs, each given by its start and its
+/// end. If `less` is no order, the ends may cross, and then it puts the runs again, one after the other.
+/// `item` is asked only for the runs.
 #[device_fn]
 pub(super) fn merge_alone<T: Element>(
     t: Thread,
-    Pair { start, middle, end }: Pair<usize>,
+    (runs, to): ([(usize, usize); 2], usize),
     item: impl Fn(usize) -> T,
     less: impl Fn(T, T) -> bool,
     mut put: impl FnMut(usize, T),
-) -> bool {
-    let (mut a, mut a_end, mut b, mut b_end) = (start, middle, middle, end);
-    let mut front = start;
+) {
+    let [(mut a, mut a_end), (mut b, mut b_end)] = runs;
+    let (mut front, len) = (to, (a_end - a) + (b_end - b));
     // A counted loop, unlike a `while`, needs no poll for faults.
-    for _ in start..end {
+    for _ in 0..len {
         if (a >= a_end) | (b >= b_end) {
             break;
         }
         // In so many steps, neither end can leave a run.
+        let (steps, back) = ((a_end - a).min(b_end - b), 2 * to + len - 1 - front);
         #[unroll(1)]
-        for _ in 0..(a_end - a).min(b_end - b) {
+        for step in 0..steps {
             let (of_a, of_b) = (item(a), item(b));
             let takes_b = less(of_b, of_a);
-            put(front, either(t, takes_b, [(b, of_b), (a, of_a)], &item));
+            put(front + step, either(t, takes_b, [(b, of_b), (a, of_a)], &item));
             [a, b] = stepped::<T>(t, [a, b], 1, takes_b);
-            front += 1;
 
             let (of_a, of_b) = (item(a_end - 1), item(b_end - 1));
             let takes_a = less(of_b, of_a);
-            let last = either(t, takes_a, [(a_end - 1, of_a), (b_end - 1, of_b)], &item);
-            put(start + end - front, last);
+            put(back - step, either(t, takes_a, [(a_end - 1, of_a), (b_end - 1, of_b)], &item));
             [b_end, a_end] = stepped::<T>(t, [b_end, a_end], usize::MAX, takes_a);
         }
+        front += steps;
     }
-    if (a > a_end) | (b > b_end) {
-        return false;
+    let mut rest = if a < a_end { (a, a_end) } else { (b, b_end) };
+    let have_crossed = (a > a_end) | (b > b_end);
+    if have_crossed {
+        t.rarely();
+        (rest, front) = (runs[0], to);
     }
-    let rest = if a < a_end { a } else { b };
-    copy_alone(t, (a_end - a) + (b_end - b), |i| item(rest + i), |i, item| put(front + i, item));
-    true
+    #[unroll(1)]
+    for _ in 0..(rest.0 < rest.1) as u32 + have_crossed as u32 {
+        copy_alone(t, rest.1 - rest.0, |i| item(rest.0 + i), |i, item| put(front + i, item));
+        (front, rest) = (front + (rest.1 - rest.0), runs[1]);
+    }
 }
 
 /// Whether a core compares two `T`s in one instruction, and chooses between them in another.
@@ -81,42 +89,84 @@ fn stepped<T: Element>(t: Thread, [a, b]: [usize; 2], step: usize, second: bool)
     }
 }
 
-/// Merges some places of a tile, which are sorted in runs of its rows, into one run. It says whether
-/// that lost nothing.
-///
-/// # Safety
-///
-/// The places lie in the tile, and in `staged`.
+/// Sorts some places of a tile, stably.
 #[device_fn]
-pub(super) unsafe fn merge_runs_alone<T: Element>(
+pub(super) fn sort_alone<T: Element>(
     t: Thread,
     tiling: Tiling,
     staged: &mut [T],
     (start, end): (usize, usize),
     less: impl Fn(T, T) -> bool,
-) -> bool {
-    let (pieces, mut is_whole) = ((end - start).div_ceil(tiling.rows), true);
-    let mut merged = t.local::<T>(tiling.size());
-    #[unroll(1)]
-    for level in 0..pieces.next_power_of_two().ilog2() {
-        // A run with no partner stays as it is.
+) {
+    let (size, piece) =
+        (tiling.size(), if size_of::<T>() <= LARGEST_RANKED { RANKED_PIECE } else { 2 });
+    let own = &mut staged[..size][start.min(end).min(size)..end.min(size)];
+    // Each level merges from one half of this into the other.
+    let (len, mut halves, mut from) = (own.len(), t.local::<T>(2 * size), 0);
+    let halves = &mut halves[..];
+    // SAFETY: each closure is given only places below the length, in one half or the other.
+    unsafe {
+        for first in (0..len).step_by(piece) {
+            let item = |k: usize| *own.get_unchecked(first + k);
+            let put = |rank: usize, item: T| *halves.get_unchecked_mut(first + rank) = item;
+            sort_by_ranks(t, (piece, len - first), item, &less, put);
+        }
         #[unroll(1)]
-        for number in 0..(pieces + (1 << level) - 1) >> (level + 1) {
-            let run = tiling.rows << level;
-            let start = start + number * 2 * run;
-            let pair = Pair { start, middle: start + run, end: end.min(start + 2 * run) };
-            // SAFETY: all four closures are given only places of the pair.
-            unsafe {
-                let item = |place: usize| *staged.get_unchecked(place);
-                is_whole &= merge_alone(t, pair, item, &less, |place, item| {
-                    *merged.get_unchecked_mut(place) = item
-                });
-                let item = |i: usize| *merged.get_unchecked(start + i);
-                copy_alone(t, pair.end - start, item, |i, item| {
-                    *staged.get_unchecked_mut(start + i) = item
-                });
+        for level in 0..len.div_ceil(piece).next_power_of_two().ilog2() {
+            let (run, (low, high)) = (piece << level, halves.split_at_mut(size));
+            let (runs, merged) = if from == 0 { (&*low, high) } else { (&*high, low) };
+            #[unroll(1)]
+            for first in (0..len).step_by(2 * run) {
+                let (middle, end) = (len.min(first + run), len.min(first + 2 * run));
+                let item = |place: usize| *runs.get_unchecked(place);
+                let put = |place: usize, item: T| *merged.get_unchecked_mut(place) = item;
+                merge_alone(t, ([(first, middle), (middle, end)], first), item, &less, put);
             }
+            from = size - from;
+        }
+        let item = |i: usize| *halves.get_unchecked(from + i);
+        copy_alone(t, len, item, |i, item| *own.get_unchecked_mut(i) = item);
+    }
+}
+
+/// Calls `put` with the first `len` elements of a `piece` and their ranks. It compares each with all others,
+/// so no step waits for another, and none has to choose between elements.
+#[device_fn]
+fn sort_by_ranks<T: Element>(
+    t: Thread,
+    (piece, len): (usize, usize),
+    item: impl Fn(usize) -> T,
+    less: impl Fn(T, T) -> bool,
+    mut put: impl FnMut(usize, T),
+) {
+    // Four bits for each.
+    const IN_ORDER: u32 = 0x7654_3210;
+    let (one, mut ranks, mut items) = (|k: usize| 1u32 << (4 * k), IN_ORDER, t.local(piece));
+    #[unroll]
+    for later in 0..piece {
+        if later > 0 && later >= len {
+            break;
+        }
+        items[later] = item(later);
+        #[unroll]
+        for k in 0..later {
+            let passes = less(items[later], items[k]);
+            ranks =
+                if passes { ranks.wrapping_add(one(k).wrapping_sub(one(later))) } else { ranks };
         }
     }
-    is_whole
+    let (rank, mut taken) = (|ranks: u32, k: usize| ranks >> (4 * k) & 7, 0u32);
+    #[unroll]
+    for k in 0..piece {
+        taken |= 1 << rank(ranks, k);
+    }
+    // Only under an order do all differ.
+    let ranks = if taken + 1 == 1 << piece { ranks } else { IN_ORDER };
+    #[unroll]
+    for k in 0..piece {
+        if k > 0 && k >= len {
+            break;
+        }
+        put(rank(ranks, k) as usize, item(k));
+    }
 }

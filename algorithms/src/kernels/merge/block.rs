@@ -6,7 +6,7 @@
 use warpsafe::prelude::*;
 
 use super::{
-    alone::merge_runs_alone,
+    alone::sort_alone,
     network::sort_stably,
     path::{Pair, merge_in_block, room, write_piece},
 };
@@ -40,29 +40,8 @@ pub(super) fn sort_tile<T: Element>(
     if t.block_size() > 1 {
         let piece = Piece { start: 0, end: tile.len as u32, number: t.index() as u32 };
         sort_segments(t, tiling, tile, staged, piece, tile.len, sort, &less, &broken);
-    } else if !sort_alone(t, tiling, staged, (0, tile.len), sort, &less) {
-        broken();
-    }
-}
-
-/// For a thread that is alone: sorts some places of a tile, and says whether that lost nothing.
-#[device_fn]
-pub(super) fn sort_alone<T: Element>(
-    t: Thread,
-    tiling: Tiling,
-    staged: &mut [T],
-    (start, end): (usize, usize),
-    sort: impl Fn(&mut [T], u32),
-    less: impl Fn(T, T) -> bool,
-) -> bool {
-    let (staged, end) = (&mut staged[..tiling.size()], end.min(tiling.size()));
-    let start = start.min(end);
-    // SAFETY: the places lie within the tile.
-    unsafe {
-        for first in (start..end).step_by(tiling.rows) {
-            sort_piece(t, tiling, staged, first as u32, (end - first) as u32, &sort);
-        }
-        merge_runs_alone(t, tiling, staged, (start, end), less)
+    } else {
+        sort_alone(t, tiling, staged, (0, tile.len), &less);
     }
 }
 

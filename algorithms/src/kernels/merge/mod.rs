@@ -49,6 +49,9 @@ impl<B: Backend> Merger<B> {
                 (threads.min(tuning::MERGING_THREADS), tuning::MERGING_BLOCKS)
             }
             threads @ ..=tuning::MERGING_THREADS => (threads, 0),
+            _ if bytes <= size_of::<u64>() => {
+                (tuning::MERGING_THREADS, tuning::WIDE_MERGING_BLOCKS)
+            }
             _ => (tuning::MERGING_THREADS / 2, 0),
         };
         let tiling = Tiling { threads, occupancy, ..sorting };

@@ -30,9 +30,20 @@ pub(super) fn cut<I: Integer, T: Element>(
     second: impl Fn(I) -> T,
     less: impl Fn(T, T) -> bool,
 ) -> I {
-    let mut low = pair.start + taken.saturating_sub(pair.end - pair.middle);
-    let mut high = (pair.start + taken).min(pair.middle);
     let mirror = pair.start + pair.middle + taken - I::ONE;
+    bisect(bounds(pair, taken), |probe| less(second(mirror - probe), first(probe)))
+}
+
+/// The least and the most that a cut may be.
+#[device_fn]
+fn bounds<I: Integer>(pair: Pair<I>, taken: I) -> (I, I) {
+    let low = pair.start + taken.saturating_sub(pair.end - pair.middle);
+    (low, (pair.start + taken).min(pair.middle))
+}
+
+/// The first of `low..high` that `is_past` the cut, or `high`.
+#[device_fn]
+fn bisect<I: Integer>((mut low, mut high): (I, I), is_past: impl Fn(I) -> bool) -> I {
     // A counted loop, unlike a `while`, needs no poll for faults.
     #[unroll(SEARCH_STEPS)]
     for _ in 0..I::BITS {
@@ -40,11 +51,7 @@ pub(super) fn cut<I: Integer, T: Element>(
             break;
         }
         let probe = (low + high) >> 1;
-        (low, high) = if less(second(mirror - probe), first(probe)) {
-            (low, probe)
-        } else {
-            (probe + I::ONE, high)
-        };
+        (low, high) = if is_past(probe) { (low, probe) } else { (probe + I::ONE, high) };
     }
     low
 }
@@ -60,23 +67,31 @@ pub(super) fn cutting<B: Backend>(
 }
 
 /// The same [`cut`] by `width` neighbouring lanes, each of which probes one place of a turn. The
-/// whole warp must call it, and `width` is a power of two.
+/// whole warp must call it, and `width` is a power of two. The cuts of a pair lie `apart` by so many.
 #[device_fn]
 pub(super) fn cut_together<T: Element>(
     t: Thread,
-    width: usize,
+    (width, apart): (usize, usize),
     (pair, taken): (Pair<usize>, usize),
     first: impl Fn(usize) -> T,
     second: impl Fn(usize) -> T,
     less: impl Fn(T, T) -> bool,
 ) -> usize {
+    let ((mut low, mut high), mirror) = (bounds(pair, taken), pair.start + pair.middle + taken - 1);
+    let is_past = |probe: usize| less(second(mirror - probe), first(probe));
     if width == 1 {
-        return cut(pair, taken, &first, &second, &less);
+        // All cuts first probe the same few elements of both runs, which so stay in a cache.
+        let (place, mark) = (
+            |mark: usize| pair.start + mark * apart,
+            |place: usize| (place - pair.start).div_ceil(apart),
+        );
+        let marks = (mark(low), mark(high));
+        let past = bisect(marks, |mark| is_past(place(mark)));
+        let low = if past > marks.0 { place(past - 1) + 1 } else { low };
+        return bisect((low, high.min(place(past))), is_past);
     }
     let t = t.any_warp_size();
-    let mut low = pair.start + taken.saturating_sub(pair.end - pair.middle);
-    let mut high = (pair.start + taken).min(pair.middle);
-    let (mirror, own) = (pair.start + pair.middle + taken - 1, t.lane() % width);
+    let own = t.lane() % width;
     #[unroll(1)]
     for _ in 0..usize::BITS {
         if !t.any(low < high) {
@@ -84,7 +99,7 @@ pub(super) fn cut_together<T: Element>(
         }
         let (from, step) = (low, (high - low).div_ceil(width));
         let probe = from + own * step + step.saturating_sub(1);
-        let passes = low < high && probe < high && !less(second(mirror - probe), first(probe));
+        let passes = low < high && probe < high && !is_past(probe);
         // Only the first probes that pass count, so that an order which lies leaves the cut inside.
         let passed = (t.ballot(passes) >> (t.lane() - own)).trailing_ones() as usize;
         low = from + passed.min(width) * step;

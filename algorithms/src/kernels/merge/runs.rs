@@ -89,7 +89,7 @@ pub(super) fn cut_runs<T: Element>(
     }
     let tile = (t.global_index() / width).min(cuts.len() - 1);
     let pair = pairs.around(tile * size);
-    let a = cut_together(t, width, (pair, tile * size - pair.start), first, second, less);
+    let a = cut_together(t, (width, size), (pair, tile * size - pair.start), first, second, less);
     if t.global_index() == tile * width {
         cuts[tile] = (pair.start, a);
     }
@@ -100,14 +100,14 @@ pub(super) fn cut_runs<T: Element>(
 fn search_sources<T: Element>(
     t: Thread,
     pairs: Pairs,
-    tile: Tile,
+    (tile, size): (Tile, usize),
     first: impl Fn(usize) -> T,
     second: impl Fn(usize) -> T,
     less: impl Fn(T, T) -> bool,
 ) -> Sources {
     let pair = pairs.around(tile.start);
     let [a, a_end] = tile.ends(t, |place| {
-        cut_together(t, warp::lanes(t), (pair, place - pair.start), &first, &second, &less)
+        cut_together(t, (warp::lanes(t), size), (pair, place - pair.start), &first, &second, &less)
     });
     Sources { a, b: pair.middle + (tile.start - a), firsts: a_end - a }
 }
@@ -135,7 +135,7 @@ pub(super) fn merge_runs<T: Element>(
         false => state[STARTED].load(Ordering::Relaxed) == pass,
     };
     let own = match searches {
-        true => search_sources(t, pairs, tile, &first, &second, &less),
+        true => search_sources(t, pairs, (tile, tiling.size()), &first, &second, &less),
         false => pairs.sources(cuts, tile.number, tiling.size()),
     };
     if !has_started {
@@ -149,7 +149,10 @@ pub(super) fn merge_runs<T: Element>(
     }
 
     let (Sources { a, b, firsts }, mut staged) = (own, staging::<T>(t, tiling));
-    if are_one && t.block_size() > 1 {
+    if are_one && t.block_size() == 1 {
+        let runs = [(a, a + firsts), (b, b + (tile.len - firsts))];
+        return merge_alone(t, (runs, tile.start), first, less, put);
+    } else if are_one {
         let mut read = |origin: usize, has_both: bool| {
             read_in(t, tiling, Tile { start: 0, ..tile }, &mut staged, |place| {
                 first(place + if has_both && (place as u32) < firsts as u32 { a } else { origin })
@@ -179,11 +182,7 @@ pub(super) fn merge_runs<T: Element>(
     if t.block_size() == 1 {
         // SAFETY: it is asked only for the tile's places.
         let item = |place: usize| unsafe { *staged.get_unchecked(place) };
-        let pair = Pair { start: 0, middle: firsts, end: tile.len };
-        if !merge_alone(t, pair, item, less, |place, item| put(tile.start + place, item)) {
-            broken();
-        }
-        return;
+        return merge_alone(t, ([(0, firsts), (firsts, tile.len)], tile.start), item, less, put);
     }
     let pair = Pair { start: 0, middle: firsts as u32, end: tile.len as u32 };
     // SAFETY: the first run is no longer than the tile.

@@ -7,7 +7,8 @@
 use warpsafe::{Result, prelude::*};
 
 use super::{
-    block::{Piece, sort_alone, sort_segments},
+    alone::sort_alone,
+    block::{Piece, sort_segments},
     network::{sort_stably, sort_unstably},
     path::{read_in, staging, write_out},
 };
@@ -134,7 +135,7 @@ fn sort_in_windows<T: Element>(
     if t.block_size() == 1 {
         for i in 0..count {
             let places = (offsets[i] as usize, tile.len.min(offsets[i + 1] as usize));
-            sort_alone(t, tiling, &mut staged, places, sort, &less);
+            sort_alone(t, tiling, &mut staged, places, &less);
         }
     } else {
         let piece = match is_even {

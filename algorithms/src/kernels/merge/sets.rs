@@ -51,7 +51,9 @@ pub(crate) fn combine_sets<T: Comparable, B: Backend>(
         return Ok(0);
     }
     let less: Relation<'_, T> = &Val::precedes;
-    let mut tiling = tuning::SETS.tiling_for(device.capabilities(), size_of::<T>(), whole.end);
+    let tuning =
+        if size_of::<T>() <= size_of::<u32>() { tuning::NARROW_SETS } else { tuning::SETS };
+    let mut tiling = tuning.tiling_for(device.capabilities(), size_of::<T>(), whole.end);
     tiling.rows = tiling.rows.max(2);
     // A tile may have to take one more element, for the partner of its last.
     let step = tiling.size() - 1;
@@ -60,7 +62,7 @@ pub(crate) fn combine_sets<T: Comparable, B: Backend>(
     let (mut cuts, mut count) = (device.scratch(tiles - 1)?, device.mailbox(1)?);
     let mut status = prefix::status(device, tiling, tiles * tiling.size(), size_of::<usize>())?;
     let (width, grid) = cutting(device, tiling, tiles - 1);
-    cut_sets(first, second, whole, less, &mut cuts, step, Const(width)).launch(device, grid)?;
+    cut_sets(first, second, whole, less, &mut cuts, Const((step, width))).launch(device, grid)?;
     for tiling in tiling.phases(device.capabilities(), tiles * tiling.size()) {
         let launch = combine_tiles(
             first,
@@ -126,12 +128,11 @@ fn cut_sets<T: Element>(
     whole: Pair<usize>,
     less: impl Fn(T, T) -> bool,
     cuts: &mut [(usize, usize)],
-    step: usize,
-    Const(width): Const<usize>,
+    Const((step, width)): Const<(usize, usize)>,
 ) {
     let tile = (t.global_index() / width).min(cuts.len() - 1);
     let taken = (tile + 1) * step;
-    let a = cut_together(t, width, (whole, taken), &first, &second, &less);
+    let a = cut_together(t, (width, step), (whole, taken), &first, &second, &less);
     if t.global_index() == tile * width {
         cuts[tile] = balanced_cut(whole, (taken, a), first, second, less);
     }
