@@ -25,7 +25,7 @@ use warpsafe::{
 use watched::Watched;
 
 /// With its name. If that ends in `in_turn`, its collectives are the loops that a CPU gets. If it ends
-/// in `starved`, no block may wait for another.
+/// in `starved`, no block may wait for another. If it ends in `queued`, the device seems to have a queue.
 type Workload = (fn(&Device) -> Result<()>, &'static str);
 
 /// An edit of every kernel, and the schedules to run.
@@ -54,6 +54,7 @@ fn run(
         Watched::new(simulator.try_fixes(false).starve_blocks(name.ends_with("starved")));
     simulator.edit = Box::new(edit);
     simulator.capabilities.takes_turns = name.ends_with("in_turn");
+    simulator.capabilities.queues = name.ends_with("queued");
     let device = simulator.device();
     workload(&device).and_then(|()| device.synchronize())
 }
@@ -245,6 +246,15 @@ workloads! {
     },
     segment_scan: |device| keys(device, LEN)?.chunks(7).inclusive_scan(Sum).map(drop),
     counting_sort: |device| keys(device, LEN)?.map(|key| key.cast::<u8>()).to_device_vec()?.sort(),
+    short_counting_sort: |device| keys(device, 1000)?.map(|key| key.cast::<u8>()).to_device_vec()?.sort_descending(),
+    short_scatter_queued: |device| {
+        // The second warp finds that one of these is outside.
+        let indices = device.generate(100, op!(|i| if i == 50 { 100 } else { i })).to_device_vec()?;
+        match keys(device, 100)?.scatter(&indices, device.constant(7, 100)) {
+            Err(warpsafe::Error::IndexOutOfBounds { .. }) => Ok(()),
+            other => other,
+        }
+    },
     scatter: |device| {
         let (index, src) = (keys(device, LEN)?.map(|key| key % 100).to_device_vec()?, keys(device, LEN)?);
         let (index, src) = (Tensor::new(index, &[LEN])?, Tensor::new(src, &[LEN])?);

@@ -10,7 +10,10 @@ use super::{
     input::{Input, Operator},
     transfer::transfer,
 };
-use crate::tuning::{CORES_PER_TABLE, LEAST_FOR_TABLE, PLACES_TOGETHER};
+use crate::{
+    tile::in_batches,
+    tuning::{CORES_PER_TABLE, LEAST_FOR_TABLE, PLACES_TOGETHER},
+};
 
 pub(crate) struct Tables<T, B> {
     cells: DeviceVec<T, B>,
@@ -110,28 +113,13 @@ pub(super) fn into_cells<C: Element, T: Element>(
     item: impl Fn(usize) -> (usize, T),
     mut combine: impl FnMut(usize, &mut C, T),
 ) -> bool {
-    let (mut batch, mut is_inside) = (t.local(PLACES_TOGETHER), true);
-    let mut take = |(place, value): (usize, T)| match table.get_mut(place) {
+    let mut is_inside = true;
+    in_batches(t, (len, PLACES_TOGETHER), item, |_, (place, value)| match table.get_mut(place) {
         Some(cell) => combine(place, cell, value),
         None => {
             t.rarely();
             is_inside = false;
         }
-    };
-    let whole = len - len % PLACES_TOGETHER;
-    for first in (0..whole).step_by(PLACES_TOGETHER) {
-        #[unroll]
-        for k in 0..PLACES_TOGETHER {
-            batch[k] = item(first + k);
-        }
-        #[unroll]
-        for k in 0..PLACES_TOGETHER {
-            take(batch[k]);
-        }
-    }
-    #[unroll(1)]
-    for i in whole..len {
-        take(item(i));
-    }
+    });
     is_inside
 }

@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{
     size_of,
-    tile::{Phase, Tile, Tiling},
-    tuning,
+    tile::{Phase, Tile, Tiling, in_batches},
+    tuning::{self, SCANNED_TOGETHER},
 };
 
 /// A value, after whether the scan starts again with it.
@@ -89,7 +89,21 @@ fn scan_run_tiles<T: Element>(
     Const(tiling): Const<Tiling>,
 ) {
     let tile = tiling.tile(prefix::take_tile(t, tiling, status), len);
-    scan_marked(t, tiling, (tile, len), starts, value, op, put, status);
+    let put = |i: usize, total: T| {
+        if tiling.phase != Phase::Posting {
+            put(i, total);
+        }
+    };
+    if t.block_size() > 1 {
+        return scan_marked(t, tiling, (tile, len), starts, value, op, put, status);
+    }
+    let end = tile.len as u32;
+    let head = (0..end).find(|&place| starts(tile.start + place as usize)).unwrap_or(end);
+    let mut total = t.local::<T>(1)[0];
+    if head < end {
+        total = scan_in_turn(t, tile, ((head, end), true, 1), starts, &value, &op, put);
+    }
+    scan_head(t, tiling, tile, (head, total), value, op, put, status);
 }
 
 /// The `tally` starts as 0, and counts the blocks in its low half and those that found a wrong offset in
@@ -109,9 +123,14 @@ fn scan_segment_tiles<T: Element>(
     Const((searches, tiling)): Const<(bool, Tiling)>,
 ) {
     let tile = tiling.tile(prefix::take_tile(t, tiling, status), len);
+    let put = |i: usize, total: T| {
+        if tiling.phase != Phase::Posting {
+            put(i, total);
+        }
+    };
     let (first, end) = segments_of(t, (tile, searches), (len, count), &offset, firsts);
     // A bit for each element at which a segment begins, and then a word that is 1 if an offset is wrong.
-    let words = tiling.size().div_ceil(32);
+    let words = if t.block_size() > 1 { tiling.size().div_ceil(32) } else { 0 };
     let mut begins = t.shared_slice::<u32>(words + 1);
     for word in (t.index()..words + 1).step_by(t.block_size()) {
         begins[word] = 0;
@@ -121,6 +140,8 @@ fn scan_segment_tiles<T: Element>(
     let mut set = |word: usize, bit: usize| {
         t.as_atomic(&mut begins)[word].scope(Scope::Block).fetch_or(1 << bit, Ordering::Relaxed);
     };
+    // A thread that is alone scans each segment at once. It keeps the first's place and the last's total.
+    let (mut head, mut total) = (tile.len as u32, t.local::<T>(1)[0]);
     for segment in (first + t.index()..=end).step_by(t.block_size()) {
         let (start, stop) = (offset(segment), offset(count.min(segment + 1)));
         if (start > stop) | ((segment == 0) & (start != 0)) | ((segment == count) & (start != len))
@@ -128,8 +149,20 @@ fn scan_segment_tiles<T: Element>(
             set(words, 0);
         }
         let place = start.wrapping_sub(tile.start);
-        if tile.has(place) {
+        if tile.has(place) && t.block_size() > 1 {
             set(place / 32, place % 32);
+        } else if tile.has(place) && start < stop {
+            let places = (place as u32, (stop - tile.start).min(tile.len) as u32);
+            total = scan_in_turn(
+                t,
+                tile,
+                (places, true, SCANNED_TOGETHER),
+                |_| false,
+                &value,
+                &op,
+                put,
+            );
+            head = head.min(places.0);
         }
     }
     // Orders the bits before their reads.
@@ -146,13 +179,21 @@ fn scan_segment_tiles<T: Element>(
         // SAFETY: it is asked only for the tile's elements, or by a prefetch, which does not read this.
         unsafe { *begins.get_unchecked((place / 32) as usize) >> (place % 32) & 1 == 1 }
     };
-    scan_marked(t, tiling, (tile, len), starts, value, op, put, status);
+    match t.block_size() {
+        1 => scan_head(t, tiling, tile, (head, total), value, op, put, status),
+        _ => scan_marked(t, tiling, (tile, len), starts, value, op, put, status),
+    }
     if tells && (counted + own) as u32 as usize == t.grid_size() {
         verdict[0] = ((counted + own) >> 32) as u32;
     }
 }
 
-/// Scans this block's tile of so many elements.
+#[device_fn]
+fn join<T: Element>(a: Marked<T>, b: Marked<T>, op: impl Fn(T, T) -> T) -> Marked<T> {
+    (a.0 | b.0, if b.0 { b.1 } else { op(a.1, b.1) })
+}
+
+/// For whole warps: scans this block's tile of so many elements.
 #[device_fn]
 #[allow(clippy::too_many_arguments, reason = "four of them are the caller's closures")]
 fn scan_marked<T: Element>(
@@ -169,45 +210,60 @@ fn scan_marked<T: Element>(
         let starts = starts(i);
         (starts, value(i, starts))
     };
-    let join = |a: Marked<T>, b: Marked<T>| (a.0 | b.0, if b.0 { b.1 } else { op(a.1, b.1) });
-    if t.block_size() > 1 {
-        let put = |i: usize, (_, value): Marked<T>| put(i, value);
-        return scan_tile(t, tiling, (tile, len, false), item, &[], join, put, status);
-    }
-    // A thread that is alone finishes what follows its first mark, and only the rest has to wait.
-    let (end, is_final) = (tile.len as u32, tiling.phase != Phase::Posting);
-    let head = (0..end).find(|&place| starts(tile.start + place as usize)).unwrap_or(end);
-    let total = match head < end {
-        true => scan_in_turn(tile, (head, end), item, join, |i, total| {
-            if is_final {
-                put(i, total);
-            }
-        }),
-        false => scan_in_turn(tile, (0, end), item, join, |_, _| ()),
+    let put = |i: usize, (_, value): Marked<T>| put(i, value);
+    scan_tile(t, tiling, (tile, len, false), item, &[], |a, b| join(a, b, &op), put, status);
+}
+
+/// A thread that is alone finishes what follows its first mark, and only the `head` before it has to wait
+/// for earlier tiles. This scans the head, given the last result `after` it if it is not the whole tile.
+#[device_fn]
+#[allow(clippy::too_many_arguments, reason = "three of them are the caller's closures")]
+fn scan_head<T: Element>(
+    t: Thread,
+    tiling: Tiling,
+    tile: Tile,
+    (head, after): (u32, T),
+    value: impl Fn(usize, bool) -> T,
+    op: impl Fn(T, T) -> T,
+    put: impl Fn(usize, T),
+    status: &[Atomic<u64>],
+) {
+    let (places, has_mark) = (((0, head), false, SCANNED_TOGETHER), tile.has(head as usize));
+    let total = if has_mark {
+        after
+    } else {
+        scan_in_turn(t, tile, places, |_| false, &value, &op, |_, _| ())
     };
-    let total = (head < end, total);
-    let before = prefix::before_warp(t, tiling, tile, total, &[], status, join).1;
-    if is_final && head > 0 {
-        scan_in_turn(tile, (0, head), item, join, |i, total| put(i, op(before, total)));
+    let joined = |a: Marked<T>, b: Marked<T>| join(a, b, &op);
+    let before = prefix::before_warp(t, tiling, tile, (has_mark, total), &[], status, joined).1;
+    if tiling.phase != Phase::Posting && head > 0 {
+        scan_in_turn(t, tile, places, |_| false, &value, &op, |i, total| put(i, op(before, total)));
     }
 }
 
-/// Scans some places of a tile, of which there is at least one, and gives the last result.
+/// Scans some places of a tile, of which there is at least one, and gives the last result. It is told
+/// whether the first `is_marked`, and asks whether the scan `starts` again at the others, of which it
+/// loads so many `together`.
 #[device_fn]
 fn scan_in_turn<T: Element>(
+    t: Thread,
     tile: Tile,
-    (from, to): (u32, u32),
-    item: impl Fn(usize) -> Marked<T>,
-    join: impl Fn(Marked<T>, Marked<T>) -> Marked<T>,
+    ((from, to), is_marked, together): ((u32, u32), bool, usize),
+    starts: impl Fn(usize) -> bool,
+    value: impl Fn(usize, bool) -> T,
+    op: impl Fn(T, T) -> T,
     put: impl Fn(usize, T),
 ) -> T {
-    let mut total = item(tile.start + from as usize).1;
-    put(tile.start + from as usize, total);
-    #[unroll(1)]
-    for before in from..to - 1 {
-        let index = tile.start + before as usize + 1;
-        total = join((false, total), item(index)).1;
-        put(index, total);
-    }
+    let first = tile.start + from as usize;
+    let mut total = value(first, is_marked);
+    put(first, total);
+    let item = |i: usize| {
+        let starts = starts(first + 1 + i);
+        (starts, value(first + 1 + i, starts))
+    };
+    in_batches(t, ((to - from - 1) as usize, together), item, |i, item| {
+        total = join((false, total), item, &op).1;
+        put(first + 1 + i, total);
+    });
     total
 }

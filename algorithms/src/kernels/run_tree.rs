@@ -12,7 +12,9 @@ use warpsafe::{Result, backend::TileShape, prelude::*};
 use super::bisect::partition_point;
 use crate::{
     size_of,
-    tuning::{COPIED_PIECE, DEEP_LANES, PLAIN_THREADS, RUN_BATCH, WIDE_LANES},
+    tuning::{
+        COPIED_PIECE, CORE_LINE, DEEP_LANES, PLAIN_THREADS, ROWS_AHEAD, RUN_BATCH, WIDE_LANES,
+    },
     warp,
 };
 
@@ -68,7 +70,7 @@ struct Share {
     is_deep: bool,
     /// Whether every thread has that many.
     is_even: bool,
-    /// Whether it fetches the values of the next window ahead.
+    /// Whether it fetches the values of later positions ahead.
     prefetches: bool,
 }
 
@@ -134,7 +136,7 @@ pub(crate) fn reduce_runs<A: Element, B: Backend>(
         width,
         is_deep,
         is_even: lanes.is_multiple_of(width),
-        prefetches: is_deep && width == 1 && gathers,
+        prefetches: is_deep && gathers,
     };
     let most = PLAIN_THREADS.min(device.capabilities().limits.block_threads as usize);
     let threads = if width > COPIED_PIECE { 1 } else { most };
@@ -170,7 +172,18 @@ fn leaves<A: Element>(
     if from >= len {
         return;
     }
-    if share.prefetches {
+    // The row of a position. A core would wait for the first lines of each.
+    let row_at = |at: usize| {
+        if share.prefetches && share.width > COPIED_PIECE {
+            let (later, first) = (row((at + ROWS_AHEAD).min(len - 1)), thread * share.width);
+            let line = (CORE_LINE / size_of::<A>()).max(1);
+            for lane in (first..lanes.min(first + share.width)).step_by(line) {
+                t.prefetch(|| value(later, lane));
+            }
+        }
+        row(at)
+    };
+    if share.prefetches && share.width == 1 {
         // A core would not get far ahead of the branches below by itself.
         for later in (from + FAN_IN).min(len)..(from + 2 * FAN_IN).min(len) {
             let row = row(later);
@@ -185,7 +198,7 @@ fn leaves<A: Element>(
         if own != key(start) {
             start = at;
         }
-        let (first, mut total) = (row(at), t.local(share.width));
+        let (first, mut total) = (row_at(at), t.local(share.width));
         share.each(lanes, thread, |k, lane| total[k] = value(first, lane));
         if at == start {
             share.each(lanes, thread, |k, lane| total[k] = begin(total[k], own, lane));
@@ -194,7 +207,7 @@ fn leaves<A: Element>(
         let (stop, batch) = (end.min(at + FAN_IN), if share.is_deep { 1 } else { RUN_BATCH });
         for next in (at + 1..stop).step_by(batch) {
             if share.is_deep {
-                let row = row(next);
+                let row = row_at(next);
                 share.each(lanes, thread, |k, lane| total[k] = op(total[k], value(row, lane)));
                 continue;
             }

@@ -28,11 +28,12 @@ const ABSENT: u32 = 2;
 
 /// Calls `put` at most once with the number and the total of each of `count` segments. `offset` checks
 /// its index. The input is not empty, and there is a segment. It gives one number, which is 0 if the
-/// offsets rise from 0 to the input's length, and only then has `put` had them all.
+/// offsets rise from 0 to the input's length, and only then has `put` had them all. `init` is the total of
+/// an empty segment, and if it `starts_all`, it comes before the elements of any other.
 pub(crate) fn reduce_segments<T: Element, B: Backend>(
     Input { device, len, item, .. }: Input<'_, T, B>,
     (offset, count): (Get<'_, usize>, usize),
-    init: T,
+    (init, starts_all): (T, bool),
     op: Operator<'_, T>,
     put: Put<'_, T>,
 ) -> Result<DeviceVec<u32, B>> {
@@ -40,7 +41,7 @@ pub(crate) fn reduce_segments<T: Element, B: Backend>(
     let (tiles, lens) = (tiling.tiles(len), (len, count));
     let firsts = firsts_of_tiles(device, tiling, lens, offset)?;
     let (mut rims, mut verdict) = (device.scratch(tiles)?, device.mailbox(1)?);
-    let (mut state, shape) = (device.counters(2)?, Const((firsts.is_empty(), tiling)));
+    let (mut state, shape) = (device.counters(2)?, Const((firsts.is_empty(), starts_all, tiling)));
     // After a fault, a rim may name any segment.
     let put = |segment: Val<usize>, total| put(segment.checked_index(count), total);
     let launch = reduce_tiles(
@@ -58,7 +59,7 @@ pub(crate) fn reduce_segments<T: Element, B: Backend>(
     );
     tiling.launch(launch, device, len)?;
     if !firsts.is_empty() {
-        finish_tiles(init, op, put, &rims, &state, &mut verdict)
+        finish_tiles(init, op, put, &rims, &state, &mut verdict, Const(starts_all))
             .launch(device, Grid::new(tiles, tiling.lanes(device)))?;
     }
     Ok(verdict)
@@ -173,8 +174,11 @@ fn reduce_tiles<T: Element>(
     rims: &mut [Rim<T>],
     state: &mut [u32],
     verdict: &mut [u32],
-    Const((searches, tiling)): Const<(bool, Tiling)>,
+    Const((searches, starts_all, tiling)): Const<(bool, bool, Tiling)>,
 ) {
+    let empty = |segment: usize| put(segment, init);
+    let put =
+        |segment: usize, total: T| put(segment, if starts_all { op(init, total) } else { total });
     let (tile, words) = (tiling.tile(t.block_index(), len), t.as_atomic(state));
     let wrong = || words[0].store(1, Ordering::Relaxed);
     let own = segments_of(t, (tile, searches), (len, count), &offset, firsts);
@@ -188,8 +192,8 @@ fn reduce_tiles<T: Element>(
     }
     let rim = &mut rims[tile.number];
     match t.block_size() {
-        1 => reduce_in_turn(t, (tile, own), item, offset, init, &op, &put, rim, wrong),
-        _ => reduce_together(t, tiling, (tile, own), item, offset, init, &op, &put, rim, wrong),
+        1 => reduce_in_turn(t, (tile, own), item, offset, empty, &op, put, rim, wrong),
+        _ => reduce_together(t, tiling, (tile, own), item, offset, empty, &op, put, rim, wrong),
     }
     if !searches {
         return;
@@ -204,21 +208,21 @@ fn reduce_tiles<T: Element>(
         for tile in
             (t.index() + 1..if is_wrong == 0 { rims.len() } else { 0 }).step_by(t.block_size())
         {
-            finish(t, (tile, 1), init, &op, &put, rims);
+            finish(t, (tile, 1), &op, put, rims);
         }
     }
 }
 
 /// Reduces the segments that end in a tile, by whole warps, whose threads have one round each.
 #[device_fn]
-#[allow(clippy::too_many_arguments, reason = "five of them are the caller's closures")]
+#[allow(clippy::too_many_arguments, reason = "six of them are the caller's closures")]
 fn reduce_together<T: Element>(
     t: Thread,
     tiling: Tiling,
     (tile, (first, end)): (Tile, (usize, usize)),
     item: impl Fn(usize) -> T,
     offset: impl Fn(usize) -> usize,
-    init: T,
+    empty: impl Fn(usize),
     op: impl Fn(T, T) -> T,
     put: impl Fn(usize, T),
     rim: &mut Rim<T>,
@@ -261,7 +265,7 @@ fn reduce_together<T: Element>(
     for segment in (first + t.index()..end).step_by(t.block_size()) {
         let (start, stop) = (offset(segment), offset(segment + 1));
         if start == stop {
-            put(segment, init);
+            empty(segment);
             continue;
         }
         let last = stop.wrapping_sub(1).wrapping_sub(tile.start);
@@ -277,20 +281,20 @@ fn reduce_together<T: Element>(
         if start < tile.start {
             rim.opening = total;
         } else {
-            put(segment, op(init, total));
+            put(segment, total);
         }
     }
 }
 
 /// The same by a thread that is alone, which needs no scan.
 #[device_fn]
-#[allow(clippy::too_many_arguments, reason = "five of them are the caller's closures")]
+#[allow(clippy::too_many_arguments, reason = "six of them are the caller's closures")]
 fn reduce_in_turn<T: Element>(
     t: Thread,
     (tile, (first, end)): (Tile, (usize, usize)),
     item: impl Fn(usize) -> T,
     offset: impl Fn(usize) -> usize,
-    init: T,
+    empty: impl Fn(usize),
     op: impl Fn(T, T) -> T,
     put: impl Fn(usize, T),
     rim: &mut Rim<T>,
@@ -302,7 +306,7 @@ fn reduce_in_turn<T: Element>(
         let start = offset(segment);
         let stop = if segment < end { offset(segment + 1) } else { tile_end };
         if start == stop && segment < end {
-            put(segment, init);
+            empty(segment);
         } else if (start < stop)
             & (tile.start < stop)
             & (stop <= tile_end)
@@ -312,7 +316,7 @@ fn reduce_in_turn<T: Element>(
             match start < tile.start {
                 _ if segment == end => rim.closing = total,
                 true => rim.opening = total,
-                false => put(segment, op(init, total)),
+                false => put(segment, total),
             }
         } else if segment < end {
             wrong();
@@ -391,12 +395,15 @@ fn finish_tiles<T: Element>(
     rims: &[Rim<T>],
     state: &[u32],
     verdict: &mut [u32],
+    Const(starts_all): Const<bool>,
 ) {
+    let put =
+        |segment: usize, total: T| put(segment, if starts_all { op(init, total) } else { total });
     if t.global_index() == 0 {
         verdict[0] = state[0];
     }
     if state[0] == 0 {
-        finish(t, (t.block_index(), t.block_size()), init, op, put, rims);
+        finish(t, (t.block_index(), t.block_size()), &op, put, rims);
     }
 }
 
@@ -405,7 +412,6 @@ fn finish_tiles<T: Element>(
 fn finish<T: Element>(
     t: Thread,
     (tile, lanes): (usize, usize),
-    init: T,
     op: impl Fn(T, T) -> T,
     put: impl Fn(usize, T),
     rims: &[Rim<T>],
@@ -425,7 +431,7 @@ fn finish<T: Element>(
         before = warp::reduce_first(t, before, |lane| start(lane) < tile, &op);
     }
     if lane == 0 {
-        put(rims[tile].segment, op(init, op(before, rims[tile].opening)));
+        put(rims[tile].segment, op(before, rims[tile].opening));
     }
 }
 

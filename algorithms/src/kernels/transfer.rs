@@ -2,7 +2,10 @@
 
 use warpsafe::{DeviceSlice, DeviceSliceMut, Result, prelude::*};
 
-use super::input::{Input, Put};
+use super::{
+    find::first_match_to,
+    input::{Input, Put},
+};
 use crate::{check::same_len, size_of, tile::Tiling, tuning};
 
 /// Calls `put` once with each index below the length and the element there, which the same thread has
@@ -16,19 +19,25 @@ pub(crate) fn transfer<T: Element, B: Backend>(
     tiling.launch(transfer_tiles(item, len, put, Const(tiling)), device, len)
 }
 
-/// The same if the one element of `found` is the length, and otherwise nothing. It gives that element.
+/// The same unless an index `is_wrong`, with no wait between the check and the writes. It gives the first
+/// such index, or the length, which is not 0.
 pub(crate) fn transfer_unless<T: Element, B: Backend>(
-    found: &DeviceVec<usize, B>,
+    is_wrong: Input<'_, bool, B>,
     input @ Input { device, len, item, .. }: Input<'_, T, B>,
     put: Put<'_, T>,
-    may_collide: bool,
 ) -> Result<usize> {
-    let (tiling, mut told) = (tiling(&input, may_collide), device.mailbox(1)?);
-    tiling.launch(
-        transfer_tiles_unless(found, &mut told, item, len, put, Const(tiling)),
-        device,
-        len,
-    )?;
+    let (tiling, mut told) = (tiling(&input, true), device.mailbox(1)?);
+    let threads = tuning::CHECKING_THREADS.min(device.capabilities().limits.block_threads as usize);
+    if len <= threads * tuning::CHECKED_BY_THREAD {
+        let launch = transfer_few_unless(is_wrong.item, &mut told, item, len, put);
+        // SAFETY: its barriers are where the whole block goes.
+        unsafe { launch.of_library() }.launch(device, Grid::new(1, threads))?;
+        return told.get(0);
+    }
+    let mut found = device.scratch(1)?;
+    first_match_to(is_wrong, found.slice_mut(..))?;
+    let launch = transfer_tiles_unless(&found, &mut told, item, len, put, Const(tiling));
+    tiling.launch(launch, device, len)?;
     told.get(0)
 }
 
@@ -91,6 +100,35 @@ fn transfer_tiles_unless<T: Element>(
     }
     if found[0] == len {
         transfer_tile(t, tiling, len, item, put);
+    }
+}
+
+/// One block does both, which spares a launch.
+#[kernel(precompiled)]
+fn transfer_few_unless<T: Element>(
+    t: Thread,
+    is_wrong: impl Fn(usize) -> bool,
+    told: &mut [usize],
+    item: impl Fn(usize) -> T,
+    len: usize,
+    put: impl Fn(usize, T),
+) {
+    let (mut first, all) = (t.shared::<u32, 1>(), || (t.index()..len).step_by(t.block_size()));
+    if t.index() == 0 {
+        first[0] = len as u32;
+    }
+    // Orders that write before the updates.
+    t.sync_block();
+    if let Some(own) = all().find(|&i| is_wrong(i)) {
+        t.as_atomic(&mut first)[0].scope(Scope::Block).fetch_min(own as u32, Ordering::Relaxed);
+    }
+    // Orders the updates before the reads.
+    t.sync_block();
+    if t.index() == 0 {
+        told[0] = first[0] as usize;
+    }
+    if first[0] as usize == len {
+        all().for_each(|i| put(i, item(i)));
     }
 }
 

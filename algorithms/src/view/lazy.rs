@@ -12,7 +12,7 @@ use super::{Sink, get, sink::overwrite};
 use crate::{
     check::{at_least_one, same_len},
     kernels::{
-        find::{first_match, first_match_to},
+        find::first_match,
         input::Reads,
         transfer::{transfer, transfer_unless},
     },
@@ -316,11 +316,10 @@ impl<V: Sink, I: View<Item: Integer, Backend = V::Backend>> Gather<V, I> {
             return overwrite(self, "source", source);
         }
         self.view.validate()?;
-        let (outside, mut found) = (self.outside()?, device.scratch(1)?);
-        first_match_to(input!(&outside), found.slice_mut(..))?;
+        let outside = self.outside()?;
         // SAFETY: the kernel puts only indices below the length, and the sink is the caller's own.
         let put = &|index, value| unsafe { self.store(index, value) };
-        match transfer_unless(&found, input!(source), put, true)? {
+        match transfer_unless(input!(&outside), input!(source), put)? {
             position if position < count => self.refuse(position),
             _ => Ok(()),
         }

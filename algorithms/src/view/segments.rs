@@ -67,7 +67,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<VecOf<V>> {
         let mut out = self.view.device().scratch(self.count()?)?;
-        self.reduce_and_check(&mut out, init, op, |total| total)?;
+        self.reduce_and_check(&mut out, (init, true), op, |total| total)?;
         Ok(out)
     }
 
@@ -85,7 +85,12 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
     ) -> Result<()> {
         self.validate()?;
-        Segments::valid(&self.view, &self.offsets).reduce_and_check(out, init, op, |total| total)
+        Segments::valid(&self.view, &self.offsets).reduce_and_check(
+            out,
+            (init, true),
+            op,
+            |total| total,
+        )
     }
 
     /// The sum of each segment. That of an empty one is zero, and for floats −0, as in `std`. The
@@ -160,11 +165,11 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         let numbered =
             self.of(Counting::<I, _>::indices(view.device(), view.checked_len()?).zip(view));
         let first = op!(|a: (I, T), b: (I, T)| {
-            if (a.0 == I::MAX) | is_better(b.1, a.1, |a, b| (extreme)(a, b)) { b } else { a }
+            if is_better(b.1, a.1, |a, b| (extreme)(a, b)) { b } else { a }
         });
         let index =
             op!(|(index, _): (I, T)| if index == I::MAX { usize::MAX } else { index.cast() });
-        numbered.reduce_and_check(&mut out, (I::MAX, T::ZERO), first, index).map(|()| out)
+        numbered.reduce_and_check(&mut out, ((I::MAX, T::ZERO), false), first, index).map(|()| out)
     }
 
     /// The same segments of an equally long view.
@@ -176,7 +181,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
     fn reduce_and_check<R: Element>(
         &self,
         mut out: impl ViewMut<Item = R, Backend = V::Backend>,
-        init: V::Item,
+        (init, starts_all): (V::Item, bool),
         op: impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
         finish: impl Fn(Val<V::Item>) -> Val<R>,
     ) -> Result<()> {
@@ -192,7 +197,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         let wrong = reduce_segments(
             input!(&self.view),
             (&checked_reader(&offsets)?, count),
-            init,
+            (init, starts_all),
             &op,
             &|segment, total| put(segment, finish(total)),
         );

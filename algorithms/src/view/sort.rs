@@ -190,6 +190,7 @@ pub(super) fn sort_pairs<K: Comparable, V: Element, B: Backend>(
     keys.home().check_owns("values", values.slice(..))?;
     let is_wide = keys.home().capabilities().tile_shape == TileShape::Wide;
     let sorter = Sorter::new::<(K, V), B>(keys.home(), len).filter(|it| !it.is_alone());
+    let less = |a: Val<K>, b: Val<K>| if descending { b.precedes(a) } else { a.precedes(b) };
     // A merge in shared memory moves a value more often than a radix sort does.
     if const { size_of::<V>() > LARGEST_CARRIED_VALUE }
         || (const { size_of::<K>() > size_of::<u64>() && size_of::<V>() > size_of::<usize>() }
@@ -197,11 +198,18 @@ pub(super) fn sort_pairs<K: Comparable, V: Element, B: Backend>(
             && sorter.is_none())
     {
         let unsorted = values.slice(..).to_device_vec()?;
-        let mut order = keys.home().counting(0usize, len).to_device_vec()?;
-        sort_pairs(keys, order.slice_mut(..), descending)?;
-        return values.assign(unsorted.gather(&order));
+        let numbers = keys.home().counting(0usize, len);
+        if const { size_of::<K>() <= size_of::<u64>() } {
+            let mut order = numbers.to_device_vec()?;
+            radix_sort(keys, order.slice_mut(..), descending)?;
+            return values.assign(unsorted.gather(&order));
+        }
+        let mut pairs = keys.slice(..).zip(numbers).to_device_vec()?;
+        pairs.sort_by(op!(|a: (K, usize), b: (K, usize)| (less)(a.0, b.0)))?;
+        let sorted =
+            pairs.map(op!(|(key, _)| key)).zip(unsorted.gather(pairs.map(op!(|(_, i)| i))));
+        return keys.zip_mut(&mut values).assign(sorted);
     }
-    let less = |a: Val<K>, b: Val<K>| if descending { b.precedes(a) } else { a.precedes(b) };
     if const { size_of::<K>() <= size_of::<u64>() } {
         radix_sort(keys, values, descending)
     } else if let Some(sorter) = sorter {

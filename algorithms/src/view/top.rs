@@ -17,7 +17,7 @@ use crate::{
     prelude::*,
     seal::Private,
     size_of,
-    tuning::{MOST_DRAWS, SAMPLES, WANTED_IN_SAMPLE, WORTH_A_SAMPLE},
+    tuning::{FEW_DRAWS, INPUT_PER_DRAW, MOST_DRAWS, SAMPLES, WANTED_IN_SAMPLE, WORTH_A_SAMPLE},
 };
 
 /// How to find a bound for `k` of `len` elements.
@@ -69,7 +69,10 @@ pub(super) fn leading<V: View<Item: Comparable>, C: Element>(
     let (mut keys, mut values, mut count) = (device.scratch(len)?, device.scratch(len)?, 0);
     let (most_draws, lanes) = match device.capabilities().tile_shape {
         TileShape::Deep => (1, 1),
-        _ => (MOST_DRAWS, device.capabilities().warp_size as usize),
+        _ => (
+            (len / SAMPLES / INPUT_PER_DRAW).clamp(FEW_DRAWS, MOST_DRAWS),
+            device.capabilities().warp_size as usize,
+        ),
     };
     if let Some(Sampling { draws, rank, likely }) = Sampling::new(k, len, most_draws) {
         let drawn = view.gather(device.random::<usize>(0, SAMPLES * draws).map(|i| i % len));

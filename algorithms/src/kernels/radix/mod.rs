@@ -149,8 +149,12 @@ impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
         );
         counting.launch(count, device, len)?;
         let mut passes = Vec::from_iter((0..passes as u32).map(|pass| (pass, *tiling)));
-        if (len >= tuning::WORTH_A_WAIT || !device.capabilities().queues) && !device.is_recording()
-        {
+        let least = if size_of::<K>() > size_of::<u32>() {
+            tuning::WIDE_WORTH_A_WAIT
+        } else {
+            tuning::WORTH_A_WAIT
+        };
+        if (len >= least || !device.capabilities().queues) && !device.is_recording() {
             let totals = status.slice(..status::totals::<K>()).to_vec()?;
             coding.narrow(&totals[totals.len() - RADIX..]);
             passes.retain_mut(|(pass, tiling)| {

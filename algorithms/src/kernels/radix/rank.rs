@@ -57,10 +57,10 @@ pub(super) fn count<K: Element>(
 ) -> Local<K> {
     let mut held = t.local(tiling.rows);
     tiling.specialized(tile, |tiling, tile| {
-        tiling.each_round(t, tile, |round| {
+        tiling.each_round_seen(t, tile, |round, seen| {
             tiling.prefetch_round(t, tile, round, &key);
-            let (keys, mut has_alias) = (tiling.load(t, tile, round, &key), false);
-            tiling.present_of_round(t, tile, round, |row, _| {
+            let (keys, mut has_alias) = (tiling.load(t, seen, round, &key), false);
+            tiling.present_of_round(t, seen, round, |row, _| {
                 take_rank(t, counters, row % tiling.streams, digit(keys[row]));
                 if t.block_size() > 1 {
                     has_alias |= is_alias(keys[row]);
@@ -133,7 +133,7 @@ pub(super) fn rank<K: Element>(
         by_ballot(t, tiling, tile, counters, common, &key, &digit, &mut put);
     } else {
         tiling.specialized(tile, |tiling, tile| {
-            tiling.each_round(t, tile, |round| {
+            tiling.each_round_seen(t, tile, |round, tile| {
                 by_atomics(t, tiling, (tile, round), counters, held, &key, &digit, &mut put)
             });
         });

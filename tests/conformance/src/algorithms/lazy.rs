@@ -145,6 +145,20 @@ fn bad_views_are_refused_and_change_nothing<B: Backend>(device: &Subject<B>) -> 
     Ok(())
 }
 
+/// The first of two bad indices is reported, whether one block checks them or several do.
+fn a_scatter_writes_all_or_nothing<B: Backend>(device: &Subject<B>) -> Result<()> {
+    for len in [1, 1025, 3072, 3073] {
+        let (mut order, mut values) = (shuffled(len), device.zeros::<u32>(len)?);
+        values.scatter(&device.upload(&order)?, &device.upload(&order)?)?;
+        order[len - 1] = u32::MAX;
+        order[len / 2] = len as u32;
+        let refused = values.scatter(&device.upload(&order)?, device.constant(7, len));
+        assert!(matches!(refused, Err(Error::IndexOutOfBounds { index, .. }) if index == len));
+        assert_same(&values.to_vec()?, &Vec::from_iter(0..len as u32), "the values");
+    }
+    Ok(())
+}
+
 fn a_negative_index_is_shown_with_its_sign<B: Backend>(device: &Subject<B>) -> Result<()> {
     let (mut values, indices) = (device.zeros::<u32>(10)?, device.upload(&[3i8, -2])?);
     for error in [
@@ -196,5 +210,5 @@ fn pushes_are_kept_or_counted<B: Backend>(device: &Subject<B>) -> Result<()> {
 topic!(algorithms::lazy:
     views_compose, random_numbers_are_the_same_everywhere, views_are_written, ranges_are_copied,
     bad_views_are_refused_and_change_nothing, a_negative_index_is_shown_with_its_sign,
-    pushes_are_kept_or_counted,
+    pushes_are_kept_or_counted, a_scatter_writes_all_or_nothing,
 );

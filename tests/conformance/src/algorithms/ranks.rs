@@ -37,6 +37,7 @@ fn the_first_few<B: Backend>(device: &Subject<B>) -> Result<()> {
     let len = if device.is_simulated() { 16_411 } else { 100_003 };
     check_top(device, 0, &[0, 3], mixed::<f32>)?;
     check_top(device, 100, &[0, 1, 100, usize::MAX], mixed::<f32>)?;
+    check_top(device, 3001, &[1, 40, 333], mixed::<f32>)?;
     check_top(device, len, &[1, len / 9], mixed::<f32>)?;
     check_top(device, len, &[70], |i| i as u8 / 3)
 }
@@ -76,6 +77,18 @@ fn tuples_as_keys<B: Backend>(device: &Subject<B>) -> Result<()> {
     check_tuples(device, |bits| bits & 1 == 1)?;
     check_tuples(device, |bits| (bits as i64 % 5, (bits & 8 == 0, bits)))?;
     check_tuples(device, |_| ())
+}
+
+/// Such values stay out of the sort, and follow their indices afterwards.
+fn wide_keys_with_large_values<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let (host, mut keys) = tabulate(device, 5003, |i| (random(i) % 5, random(i / 3) as i8))?;
+    let value = |i: usize| [i as u64, random(i), 0, 1, 2];
+    let mut values = tabulate(device, host.len(), value)?.1;
+    keys.sort_by_key_descending(&mut values)?;
+    let mut expected = Vec::from_iter(host.into_iter().zip((0..).map(value)));
+    expected.sort_by_key(|pair| Reverse(pair.0));
+    assert_same(&keys.zip(&values).to_vec()?, &expected, "the pairs");
+    Ok(())
 }
 
 fn tuples_of_floats_keep_their_order_and_bits<B: Backend>(device: &Subject<B>) -> Result<()> {
@@ -174,5 +187,5 @@ fn extremes_of_segments_that_overlap<B: Backend>(device: &Subject<B>) -> Result<
 topic!(algorithms::ranks:
     the_first_few, a_sample_that_misleads, tuples_as_keys, tuples_of_floats_keep_their_order_and_bits,
     key_functions, keys_in_reverse_order, segments_of_pairs_and_from_the_greatest_down,
-    extremes_of_segments_that_overlap,
+    extremes_of_segments_that_overlap, wide_keys_with_large_values,
 );
