@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     Element,
-    element::Sealed,
+    element::{Erased, Sealed},
     ir::{BinaryOp, CheckKind, Comparison, Type},
     layout::Layout,
     trace::{Node, Place, Run, Tracer, with},
@@ -385,9 +385,9 @@ impl<S: Sequence> Val<S> {
 impl<T: Element, S: Sequence<Item = T>> Val<S> {
     fn vector<const N: usize>(self, index: Val<usize>) -> Val<[T; N]> {
         const { assert!(N > 0, "a vector has at least one element") };
-        on_run!(self, [tracer, run, index; layout: &'static Layout = <[T; N]>::LAYOUT, len: usize = N] {
+        on_run!(self, [tracer, run, index; layout: &'static Layout = <[Erased<0>; N]>::LAYOUT, len: usize = N] {
             let vectors = tracer.binary(BinaryOp::Div, run.len, Tracer::usize(len as u64));
-            let (index, layout) = (index.scalar(tracer, Type::U64), tracer.resolved(layout));
+            let (index, layout) = (index.scalar(tracer, Type::U64), layout.with(&[run.first.layout]));
             tracer.check_index(index, vectors);
             Node::Memory(tracer.advance(Place { layout, ..run.first }, index))
         })
@@ -420,12 +420,12 @@ impl<T: Element, S: Sequence<Item = T>> Val<S> {
         source: Val<impl Sequence<Item = T>>,
         from: Val<usize>,
     ) -> Val<()> {
-        on_run!(source, [tracer, run, from, to = self.vector::<N>(index); len: usize = N] {
+        on_run!(source, [tracer, run, from, to = self.vector::<N>(index); layout: &'static Layout = <[Erased<0>; N]>::LAYOUT, len: usize = N] {
             let Node::Memory(to) = to.node(tracer) else { return Node::Never };
             let vectors = tracer.binary(BinaryOp::Div, run.len, Tracer::usize(len as u64));
             let from = from.scalar(tracer, Type::U64);
             let inside = tracer.compare(Comparison::Lt, from, vectors);
-            let from = tracer.advance(Place { layout: to.layout, ..run.first }, from);
+            let from = tracer.advance(Place { layout: layout.with(&[run.first.layout]), ..run.first }, from);
             tracer.copy_async(to, from, inside)
         })
     }

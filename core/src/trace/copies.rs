@@ -72,7 +72,8 @@ impl Tracer {
 
     /// Copies so many bytes at a time if the backend can do that asynchronously, and else all at once.
     fn copy_in_pieces(&mut self, Ends { to, from, exists }: Ends, bytes: usize) -> Node {
-        if !self.has_copies_of(bytes) {
+        // A precompiled kernel may order the fields in its own arrays otherwise than its caller does.
+        if !self.has_copies_of(bytes) || to.layout != from.layout {
             let copy = |tracer: &mut Self| {
                 let value = tracer.load(from);
                 tracer.store(to, &value);

@@ -194,9 +194,9 @@ impl Tracer {
             Node::Repeat(_, value, len) => {
                 self.fill(Run { first, len: Self::usize(*len as u64), is_array: true }, value);
             }
-            Node::Array(item, values) => {
+            Node::Array(_, values) => {
                 for (i, value) in values.iter().enumerate() {
-                    self.store(first.part(i * item.size, item), value);
+                    self.store(first.part(i * first.layout.size, first.layout), value);
                 }
             }
             _ => {}

@@ -35,21 +35,24 @@ fn algorithms_take_enums_and_narrow_floats<B: Backend>(device: &Subject<B>) -> R
 /// rustc orders a tuple's fields as it likes, and such a kernel is compiled without knowing them.
 fn a_precompiled_kernel_finds_the_fields_of_tuples<B: Backend>(device: &Subject<B>) -> Result<()> {
     #[kernel(precompiled)]
-    fn swap<X: Element, Y: Element>(_: Thread, from: &[(X, Y, u8)], to: &mut [(Y, X)]) {
-        to[0] = (from[0].1, from[0].0);
+    fn swap<X: Element, Y: Element>(t: Thread, from: &[(X, Y, u8)], to: &mut [[(Y, X); 2]]) {
+        let mut staged = t.shared::<(X, Y, u8), 1>();
+        staged.copy_async::<1>(0, from, 0);
+        t.wait_copies(0);
+        to[0] = [(from[0].1, from.load_vector::<1>(0)[0].0), (staged[0].1, staged[0].0)];
     }
     fn swapped<X: Element, Y: Element, B: Backend>(
         device: &Device<B>,
         (x, y): (X, Y),
-    ) -> Result<(Y, X)> {
+    ) -> Result<[(Y, X); 2]> {
         let mut to = device.zeros(1)?;
         swap(&device.upload(&[(x, y, 9)])?, &mut to).launch(device, Grid::new(1, 1))?;
         to.get(0)
     }
-    assert_eq!(swapped(device, ([1u8, 2, 3, 4], 500u16))?, (500, [1, 2, 3, 4]));
-    assert_eq!(swapped(device, (7u32, true))?, (true, 7));
-    assert_eq!(swapped(device, (true, [3u16; 3]))?, ([3; 3], true));
-    assert_eq!(swapped(device, (5u8, 6u64))?, (6, 5));
+    assert_eq!(swapped(device, ([1u8, 2, 3, 4], 500u16))?, [(500, [1, 2, 3, 4]); 2]);
+    assert_eq!(swapped(device, (7u32, true))?, [(true, 7); 2]);
+    assert_eq!(swapped(device, (true, [3u16; 3]))?, [([3; 3], true); 2]);
+    assert_eq!(swapped(device, (5u8, 6u64))?, [(6, 5); 2]);
     Ok(())
 }
 
