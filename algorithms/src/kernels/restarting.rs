@@ -147,6 +147,10 @@ fn scan_segment_tiles<T: Element>(
         if (start > stop) | ((segment == 0) & (start != 0)) | ((segment == count) & (start != len))
         {
             set(words, 0);
+            // Segments that overlap would have the tile scanned again and again.
+            if t.block_size() == 1 {
+                break;
+            }
         }
         let place = start.wrapping_sub(tile.start);
         if tile.has(place) && t.block_size() > 1 {

@@ -199,9 +199,10 @@ pub(super) fn sort_pairs<K: Comparable, V: Element, B: Backend>(
     {
         let unsorted = values.slice(..).to_device_vec()?;
         let numbers = keys.home().counting(0usize, len);
-        if const { size_of::<K>() <= size_of::<u64>() } {
+        let are_few = Sorter::new::<(K, usize), B>(keys.home(), len).is_some();
+        if const { size_of::<K>() <= size_of::<u64>() } || are_few {
             let mut order = numbers.to_device_vec()?;
-            radix_sort(keys, order.slice_mut(..), descending)?;
+            sort_pairs(keys, order.slice_mut(..), descending)?;
             return values.assign(unsorted.gather(&order));
         }
         let mut pairs = keys.slice(..).zip(numbers).to_device_vec()?;

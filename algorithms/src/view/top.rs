@@ -74,7 +74,9 @@ pub(super) fn leading<V: View<Item: Comparable>, C: Element>(
             device.capabilities().warp_size as usize,
         ),
     };
-    if let Some(Sampling { draws, rank, likely }) = Sampling::new(k, len, most_draws) {
+    // A recording cannot wait to learn how many reach the bound.
+    let sampling = Sampling::new(k, len, most_draws).filter(|_| !device.is_recording());
+    if let Some(Sampling { draws, rank, likely }) = sampling {
         let drawn = view.gather(device.random::<usize>(0, SAMPLES * draws).map(|i| i % len));
         let mut sample = least_of_each(input!(&drawn), (draws, lanes), less)?;
         sort_pairs(sample.slice_mut(..), device.scratch::<()>(SAMPLES)?.slice_mut(..), descending)?;

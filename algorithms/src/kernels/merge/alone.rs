@@ -12,7 +12,7 @@ use crate::{
 
 /// Calls `put` with the places from `to` on and the elements of two runs, each given by its start and its
 /// end. If `less` is no order, the ends may cross, and then it puts the runs again, one after the other.
-/// `item` is asked only for the runs.
+/// It says whether they have. `item` is asked only for the runs.
 #[device_fn]
 pub(super) fn merge_alone<T: Element>(
     t: Thread,
@@ -20,7 +20,7 @@ pub(super) fn merge_alone<T: Element>(
     item: impl Fn(usize) -> T,
     less: impl Fn(T, T) -> bool,
     mut put: impl FnMut(usize, T),
-) {
+) -> bool {
     let [(mut a, mut a_end), (mut b, mut b_end)] = runs;
     let (mut front, len) = (to, (a_end - a) + (b_end - b));
     // A counted loop, unlike a `while`, needs no poll for faults.
@@ -55,6 +55,7 @@ pub(super) fn merge_alone<T: Element>(
         copy_alone(t, rest.1 - rest.0, |i| item(rest.0 + i), |i, item| put(front + i, item));
         (front, rest) = (front + (rest.1 - rest.0), runs[1]);
     }
+    have_crossed
 }
 
 /// Whether a core compares two `T`s in one instruction, and chooses between them in another.

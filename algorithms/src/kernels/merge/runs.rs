@@ -151,7 +151,10 @@ pub(super) fn merge_runs<T: Element>(
     let (Sources { a, b, firsts }, mut staged) = (own, staging::<T>(t, tiling));
     if are_one && t.block_size() == 1 {
         let runs = [(a, a + firsts), (b, b + (tile.len - firsts))];
-        return merge_alone(t, (runs, tile.start), first, less, put);
+        if merge_alone(t, (runs, tile.start), first, less, put) {
+            broken();
+        }
+        return;
     } else if are_one {
         let mut read = |origin: usize, has_both: bool| {
             read_in(t, tiling, Tile { start: 0, ..tile }, &mut staged, |place| {
@@ -182,7 +185,10 @@ pub(super) fn merge_runs<T: Element>(
     if t.block_size() == 1 {
         // SAFETY: it is asked only for the tile's places.
         let item = |place: usize| unsafe { *staged.get_unchecked(place) };
-        return merge_alone(t, ([(0, firsts), (firsts, tile.len)], tile.start), item, less, put);
+        if merge_alone(t, ([(0, firsts), (firsts, tile.len)], tile.start), item, less, put) {
+            broken();
+        }
+        return;
     }
     let pair = Pair { start: 0, middle: firsts as u32, end: tile.len as u32 };
     // SAFETY: the first run is no longer than the tile.

@@ -50,6 +50,9 @@ pub(super) fn tidy(context: &mut Context) {
     for own in all.iter().filter(|_| loops.loops().count() > 1) {
         invariants::copy_into(func, own, made);
     }
+    // A latch may have gone.
+    cfg.clear();
+    domtree.clear();
 }
 
 impl Innermost {

@@ -42,6 +42,13 @@ fn the_first_few<B: Backend>(device: &Subject<B>) -> Result<()> {
     check_top(device, len, &[70], |i| i as u8 / 3)
 }
 
+fn the_first_few_are_recorded<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let (keys, mut top) = (device.counting(0u32, 9001), device.zeros(3)?);
+    device.record(|| top.assign(&keys.top_k(3)?))?.replay(&mut top)?;
+    assert_eq!(top.to_vec()?, [9000, 8999, 8998]);
+    Ok(())
+}
+
 /// The sample has only the greatest and the least elements, so too few reach its bound.
 fn a_sample_that_misleads<B: Backend>(device: &Subject<B>) -> Result<()> {
     let len = 16_411;
@@ -187,5 +194,5 @@ fn extremes_of_segments_that_overlap<B: Backend>(device: &Subject<B>) -> Result<
 topic!(algorithms::ranks:
     the_first_few, a_sample_that_misleads, tuples_as_keys, tuples_of_floats_keep_their_order_and_bits,
     key_functions, keys_in_reverse_order, segments_of_pairs_and_from_the_greatest_down,
-    extremes_of_segments_that_overlap, wide_keys_with_large_values,
+    extremes_of_segments_that_overlap, wide_keys_with_large_values, the_first_few_are_recorded,
 );
