@@ -88,7 +88,7 @@ fn a_borrowed_slice_may_end_at_a_page_that_is_not_there() -> Result<()> {
 fn copy(t: Thread, from: &[u32], to: &mut [u32]) {
     let i = t.global_index();
     if i < to.len() {
-        t.prefetch(|| from[i + 1024]);
+        t.prefetch(|| (from[i + 1024], from[from.len() / 2]));
         to[i] = from[i];
     }
 }
@@ -101,6 +101,8 @@ fn a_launch_shows_its_ir_and_its_ptx_and_runs_nothing() -> Result<()> {
     assert!(ir.starts_with("kernel \"copy\"") && ir.contains("tests/interop.rs:"), "{ir}");
     let ptx = warpsafe::ptx::emit(copy(&from, &mut to), &device, grid, (8, 7))?;
     assert!(ptx.contains(".target sm_86") && ptx.contains("prefetch.global"), "{ptx}");
+    // The place that all threads share is not fetched.
+    assert!(ptx.lines().all(|it| !it.contains("prefetch") || it.ends_with("+4096];")), "{ptx}");
     assert_eq!((device.usage().compilations, to.to_vec()?), (0, vec![0; 8]));
 
     let old = warpsafe::ptx::emit(copy(&from, &mut to), &device, grid, (6, 1)).map(drop);

@@ -22,16 +22,10 @@ pub(super) fn sort_bytes<K: Element, B: Backend>(
     keys: DeviceSliceMut<'_, K, B>,
     descending: bool,
 ) -> Result<()> {
-    let (from, len) = (keys.slice(..), keys.slice(..).checked_len()?);
-    let tiling = histogram::tiling(from.device(), len, 1, BYTES);
-    if tiling.threads > 1 && len <= tuning::BYTES_SORTED_IN_BLOCK.min(tiling.size()) {
-        let device = keys.device();
-        let tiling = Tiling { room: tiling.room - BYTES * size_of::<u64>(), ..tiling };
-        return tiling.launch(sort_few(keys, Const((flip::<K>(descending), tiling))), device, len);
-    }
+    let from = keys.slice(..);
     // SAFETY: the kernel reads only elements below the length.
     let item = &op!(|i| unsafe { *from.get_unchecked(i) });
-    let counts = count(Input::stored(from.device(), len, item))?;
+    let counts = count(Input::stored(from.device(), from.checked_len()?, item))?;
     write(&counts, keys, descending)
 }
 
@@ -56,41 +50,9 @@ pub(crate) fn write<K: Element, B: Backend>(
         // Many runs would hold several values, which a thread goes through one by one.
         tiling = Tiling { rounds: 1, rows: 1, run: 1, ..tiling };
     }
-    tiling.launch(write_keys(counts, keys, Const((flip::<K>(descending), tiling))), device, len)
-}
-
-/// A key's bits are its digit with these inverted.
-fn flip<K: Element>(descending: bool) -> u32 {
     let sign = if K::LAYOUT.scalar_type() == Some(Type::I8) { 0x80 } else { 0 };
-    if descending { sign ^ 0xff } else { sign }
-}
-
-/// One block counts and writes, which spares a launch.
-#[kernel(precompiled)]
-fn sort_few<K: Element>(t: Thread, keys: &mut [K], Const((flip, tiling)): Const<(u32, Tiling)>) {
-    let mut counts = t.shared::<u32, RADIX>();
-    digits::each(t, |_, digit| counts[digit] = 0);
-    // Its barriers order the zeros before the counts, and the reads of the keys before their writes.
-    count_values(t, tiling, keys.len(), |i| keys[i], |byte, count| counts[byte] = count as u32);
-    // Orders the counts before their reads.
-    t.sync_block();
-    let ends = ends(t, |digit| counts[digit ^ flip as usize]);
-    for i in (t.index()..keys.len()).step_by(t.block_size()) {
-        let digit = partition_point(0, RADIX as u32 - 1, |digit| ends[digit as usize] <= i as u32);
-        keys[i] = t.read_words(&[digit ^ flip]);
-    }
-}
-
-/// Where each digit's keys end. The whole block must call it.
-#[device_fn]
-fn ends<U: Integer>(t: Thread, count: impl Fn(usize) -> U) -> Shared<U> {
-    let (mut own, mut ends) = (t.local(digits::per_thread(t)), t.shared::<U, RADIX>());
-    digits::each(t, |i, digit| own[i] = count(digit));
-    let starts = digits::starts(t, &own);
-    digits::each(t, |i, digit| ends[digit] = starts[i] + own[i]);
-    // Orders the ends before the searches.
-    t.sync_block();
-    ends
+    let flip = if descending { sign ^ 0xff } else { sign };
+    tiling.launch(write_keys(counts, keys, Const((flip, tiling))), device, len)
 }
 
 #[kernel(precompiled)]
@@ -105,6 +67,7 @@ fn count_keys<K: Element>(
     count_values(t, tiling, len, item, add);
 }
 
+/// A key's bits are its digit with those of `flip` inverted.
 #[kernel(precompiled)]
 fn write_keys<K: Element>(
     t: Thread,
@@ -112,7 +75,13 @@ fn write_keys<K: Element>(
     keys: &mut [K],
     Const((flip, tiling)): Const<(u32, Tiling)>,
 ) {
-    let ends = ends(t, |digit| counts[digit ^ flip as usize]);
+    let (mut own, mut ends) = (t.local(digits::per_thread(t)), t.shared::<usize, RADIX>());
+    digits::each(t, |i, digit| own[i] = counts[digit ^ flip as usize]);
+    let starts = digits::starts(t, &own);
+    digits::each(t, |i, digit| ends[digit] = starts[i] + own[i]);
+    // Orders the ends before the searches.
+    t.sync_block();
+
     let end = |digit: u32| ends[digit as usize % RADIX];
     let (key, last) = (|digit: u32| t.read_words::<K>(&[digit ^ flip]), RADIX as u32 - 1);
     let (tile, mut digit) = (tiling.tile(t.block_index(), keys.len()), 0);

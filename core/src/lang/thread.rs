@@ -254,7 +254,7 @@ impl Thread {
     /// as in `t.prefetch(|| values[i + 4096])`. It changes no result.
     ///
     /// The closure does not run, and cannot fault. What it reads after a branch, or at a place that
-    /// depends on memory, is not fetched.
+    /// depends on memory or only on the arguments, is not fetched.
     pub fn prefetch<R>(self, _read: impl Fn() -> R) {
         match self.0 {}
     }

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::Tracer;
+use super::{Tracer, tracer::Input};
 use crate::ir::{Address, BlockId, InstBuilder, Op, Space};
 
 /// A trace that has left one block for another, which never runs.
@@ -28,10 +28,18 @@ impl Tracer {
         }
         self.current = Some(from);
         let (end, mut unknown) = (self.label(), FxHashSet::default());
+        // What all threads have in common. Their prefetches of one place would queue up at its cache line.
+        let arguments = self.code.inputs.iter().filter(|it| matches!(it.0, Input::Argument(_)));
+        let mut common = FxHashSet::from_iter(arguments.map(|it| it.1));
         for inst in self.code.blocks[to.0 as usize].insts.clone() {
-            let mut is_known = true;
-            inst.op
-                .visit_operands(|it| is_known &= it.reg().is_none_or(|it| !unknown.contains(&it)));
+            let (mut is_known, mut is_common) = (true, true);
+            inst.op.visit_reads(|reg| {
+                is_known &= !unknown.contains(&reg);
+                is_common &= common.contains(&reg);
+            });
+            for &reg in inst.op.results() {
+                _ = if is_common { common.insert(reg) } else { common.remove(&reg) };
+            }
             if is_known && inst.op.is_pure() {
                 self.emit(inst.op);
                 continue;
@@ -40,7 +48,7 @@ impl Tracer {
             match inst.op {
                 // What follows a check may be undefined without it.
                 Op::Check { ok, .. } if !(is_known && self.jump_unless(end, ok)) => break,
-                Op::Load { at, .. } if is_known && self.is_global(at) => {
+                Op::Load { at, .. } if is_known && !is_common && self.is_global(at) => {
                     self.emit(Op::Prefetch { at })
                 }
                 _ => {}
