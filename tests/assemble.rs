@@ -98,6 +98,7 @@ fn of_views() {
         long.sort_by(op!(|a, b| a > b))?;
         long.filter(op!(|x| x > 0))?.inclusive_scan(Sum)?.sum()?;
         keys.chunks(7).sorted()?;
+        keys.chunks(50).sorted()?;
         keys.histogram(10)?;
         keys.histogram(10_000)?;
         keys.partition(op!(|x| x > 0))?;

@@ -246,7 +246,6 @@ workloads! {
     },
     segment_scan: |device| keys(device, LEN)?.chunks(7).inclusive_scan(Sum).map(drop),
     counting_sort: |device| keys(device, LEN)?.map(|key| key.cast::<u8>()).to_device_vec()?.sort(),
-    short_counting_sort: |device| keys(device, 1000)?.map(|key| key.cast::<u8>()).to_device_vec()?.sort_descending(),
     short_scatter_queued: |device| {
         // The second warp finds that one of these is outside.
         let indices = device.generate(100, op!(|i| if i == 50 { 100 } else { i })).to_device_vec()?;
@@ -270,15 +269,17 @@ workloads! {
         // Rows share their second digit, so the descending schedule has tiles to correct.
         keys(device, LEN)?.map(|key| (key >> 22).cast::<u16>()).to_device_vec()?.sort()?;
         // Some of these are NaNs.
-        keys(device, 3000)?.map(op!(|key| f32::from_bits(key))).to_device_vec()?.sort()
+        keys(device, 9000)?.map(op!(|key| f32::from_bits(key))).to_device_vec()?.sort()
     },
     sort_by_key: |device| {
         let mut values = keys(device, LEN)?;
         values.map(|key| (key >> 22).cast::<u16>()).to_device_vec()?.sort_by_key(&mut values)
     },
-    short_sort: |device| keys(device, 1000)?.sort(),
+    short_sort: |device| keys(device, 1000)?.map(|key| key % 1000).to_device_vec()?.sort(),
+    short_sort_of_wide_keys: |device| keys(device, 1000)?.map(|key| key.cast::<u64>()).to_device_vec()?.sort(),
     sorted_segments: |device| {
         keys(device, 10_000)?.chunks(100).sorted()?;
+        keys(device, 2000)?.chunks(500).sorted()?;
         // So many that finding the longest takes a whole tile.
         keys(device, LEN)?.chunks(1).sorted().map(drop)
     },

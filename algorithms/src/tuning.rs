@@ -254,6 +254,12 @@ pub(crate) const SORT_PASS: Tuning = Tuning {
     streams: STREAMS,
     ..PLAIN
 };
+/// For one block that takes all passes. Here an element is a key with its value, of at least eight bytes.
+pub(crate) const SORT_IN_BLOCK: Tuning = Tuning {
+    wide: Budget { threads: 512, thread: 128, round: 128, run: 0, blocks: 0 },
+    brief: None,
+    ..SORT_PASS
+};
 /// For keys of eight bytes.
 pub(crate) const SORT_WIDE_PASS: Tuning = Tuning {
     wide: Budget { threads: 256, thread: 344, round: 344, run: 0, blocks: 2 },
@@ -289,8 +295,8 @@ pub(crate) const WORTH_A_WAIT: usize = 1 << 25;
 pub(crate) const WIDE_WORTH_A_WAIT: usize = 1 << 23;
 /// Where launches are not queued, so does looking whether this many are in order.
 pub(crate) const WORTH_A_LOOK: usize = 1 << 9;
-/// One block of a GPU sorts so many bytes by counting sooner than two launches do.
-pub(crate) const BYTES_SORTED_IN_BLOCK: usize = 4096;
+/// One block of a GPU takes up to so many passes sooner than it merges.
+pub(crate) const PASSES_BEFORE_MERGING: usize = 4;
 /// For each pass that they would take, a thread that is alone merges this many keys sooner.
 pub(crate) const MERGED_PER_PASS: usize = 1536;
 /// Larger values move once, after their indices have been sorted.
@@ -330,6 +336,8 @@ pub(crate) const RANKED_PIECE: usize = 8;
 pub(crate) const LARGEST_RANKED: usize = 32;
 /// One block sorts this many elements sooner than several launches do, even if it must be a large one.
 pub(crate) const SORTED_IN_BLOCK: usize = 2304;
+/// Up to so many segments for each multiprocessor get a block each, which spares a wait for the longest.
+pub(crate) const SEGMENT_SORTING_BLOCKS: usize = 8;
 /// For sorting segments that are far shorter than a tile.
 pub(crate) const SHORT_SEGMENTS: Tuning = Tuning {
     wide: Budget { threads: 128, thread: 60, round: 60, run: 0, blocks: 0 },
@@ -431,7 +439,8 @@ pub(crate) const LONG_ROW: usize = 16;
 pub(crate) const LEAST_TO_SORT_ROWS: usize = 1 << 25;
 
 /// Every tuning, for tests of their edges.
-pub(crate) const ALL: [Tuning; 30] = [
+pub(crate) const ALL: [Tuning; 31] = [
+    SORT_IN_BLOCK,
     NARROW_SETS,
     WIDE_MARKED_SCAN,
     SORT_FEW_PAIRS_PASS,

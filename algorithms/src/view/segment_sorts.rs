@@ -7,10 +7,7 @@ use super::{
 };
 use crate::{
     check::same_len,
-    kernels::{
-        bisect::partition_point,
-        merge::{Order, Sorter, sort_short_segments},
-    },
+    kernels::merge::{Order, sort_few_segments, sort_short_segments},
     prelude::*,
     seal::Private,
     size_of,
@@ -77,12 +74,9 @@ impl<V: View<Item: SortKey>, O: View<Item: Integer, Backend = V::Backend>> Segme
         // Floats that are equal may differ in their bits.
         let plain = (!<V::Item>::IS_FLOAT).then_some((&last as _, &order as _));
         let mut keys = self.view.device().scratch(self.view.checked_len()?)?;
-        let mut nothing = self.view.device().scratch::<()>(keys.len())?;
-        let alone = (&self.view).map(op!(|key| (key, ())));
-        if !self.sort_if_few(&alone, descending, keys.zip_mut(&mut nothing))?
-            && !self.sort_if_short(&self.view, Order { less, plain }, &mut keys)?
-        {
+        if !self.sort_if_short(&self.view, Order { less, plain }, &mut keys)? {
             keys.assign(&self.view)?;
+            let mut nothing = self.view.device().scratch::<()>(keys.len())?;
             self.sort_by_radix(&mut keys, &mut nothing, descending)?;
         }
         Ok(keys)
@@ -100,46 +94,11 @@ impl<V: View<Item: SortKey>, O: View<Item: Integer, Backend = V::Backend>> Segme
         let (pairs, by_key) = ((&self.view).zip(values), |a, b| precedes(a, b, descending));
         let less = &op!(|a: (V::Item, W::Item), b: (V::Item, W::Item)| (by_key)(a.0, b.0));
         let (mut keys, mut values) = (device.scratch(len)?, device.scratch(len)?);
-        if !self.sort_if_few(&pairs, descending, keys.zip_mut(&mut values))?
-            && !self.sort_if_short(
-                &pairs,
-                Order { less, plain: None },
-                keys.zip_mut(&mut values),
-            )?
-        {
+        if !self.sort_if_short(&pairs, Order { less, plain: None }, keys.zip_mut(&mut values))? {
             keys.zip_mut(&mut values).assign(pairs)?;
             self.sort_by_radix(&mut keys, &mut values, descending)?;
         }
         Ok((keys, values))
-    }
-
-    /// If the elements are few enough for a block, it sorts pairs by their segments and their keys, and says
-    /// so. That needs no wait for the longest segment, and the offsets are checked meanwhile.
-    fn sort_if_few<T: Element>(
-        &self,
-        pairs: &impl View<Item = (V::Item, T), Backend = V::Backend>,
-        descending: bool,
-        mut out: impl ViewMut<Item = (V::Item, T), Backend = V::Backend>,
-    ) -> Result<bool> {
-        let (device, len, count) = (pairs.device(), pairs.checked_len()?, self.count()?);
-        let sorter = Sorter::new::<((u32, V::Item), T), _>(device, len);
-        let Some(sorter) = sorter.filter(|it| !it.is_alone() && u32::try_from(count).is_ok())
-        else {
-            return Ok(false);
-        };
-        let (wrong, offset) = (self.find_wrong()?, checked_reader(&self.offsets)?);
-        let numbered = pairs.enumerate().map(op!(|(i, (key, value))| {
-            let has_ended = |segment: u32| (offset)(segment as usize + 1).cast::<usize>() <= i;
-            ((partition_point(0, count as u32, has_ended), key), value)
-        }));
-        let (by_key, sink) = (|a, b| precedes(a, b, descending), out.sink(Private));
-        let less = &op!(|a: (u32, V::Item), b: (u32, V::Item)| (a.0 < b.0)
-            | ((a.0 == b.0) & (by_key)(a.1, b.1)));
-        // SAFETY: the kernel puts only indices below the length.
-        let put = unsafe { output(&sink, "out", len)? };
-        let put = &op!(|i: usize, ((_, key), value): ((u32, V::Item), T)| (put)(i, (key, value)));
-        let sorted = sorter.sort(input!(&numbered), less, put);
-        self.refuse(wrong).and(sorted).map(|()| true)
     }
 
     /// Checks the offsets. If no segment is too long for a block, it sorts those of a view that is as
@@ -150,13 +109,13 @@ impl<V: View<Item: SortKey>, O: View<Item: Integer, Backend = V::Backend>> Segme
         order: Order<'_, W::Item>,
         mut out: impl ViewMut<Item = W::Item, Backend = V::Backend>,
     ) -> Result<bool> {
-        let (longest, offsets) =
-            (self.longest()?, (&self.offsets).map(|offset| offset.cast::<usize>()));
+        let offsets = (&self.offsets).map(|offset| offset.cast::<usize>());
         let (segments, sink) =
             ((&checked_reader(&offsets)? as _, self.count()?), out.sink(Private));
         // SAFETY: the kernel puts only indices below the length.
         let put = unsafe { output(&sink, "out", view.checked_len()?)? };
-        sort_short_segments(input!(view), segments, longest, order, &put)
+        Ok(sort_few_segments(input!(view), segments, order.less, &put)?
+            || sort_short_segments(input!(view), segments, self.longest()?, order, &put)?)
     }
 
     /// Values of no size are left out.

@@ -358,14 +358,9 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
     }
 
     fn validate(&self) -> Result<()> {
-        self.refuse(self.find_wrong()?)
-    }
-
-    /// Queues a search for the first offset that is wrong, unless they are known to be valid.
-    pub(super) fn find_wrong(&self) -> Result<Option<DeviceVec<usize, V::Backend>>> {
         let (count, len) = (self.count()? + 1, self.view.checked_len()?);
         if self.validity.is_some() {
-            return Ok(None);
+            return Ok(());
         }
         let offsets = (&self.offsets).map(|offset| offset.cast::<usize>());
         let offset = checked_reader(&offsets)?;
@@ -373,18 +368,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
             let [least, most] = allowed(i, count, (offset)(i.saturating_sub(1)), len);
             own < least || own > most
         });
-        let mut position = offsets.device().mailbox(1)?;
-        (&offsets).enumerate().position_into(&mut position, is_wrong).map(|()| Some(position))
-    }
-
-    /// Waits for that search, and gives the error for what it has found.
-    pub(super) fn refuse(&self, found: Option<DeviceVec<usize, V::Backend>>) -> Result<()> {
-        let (count, len) = (self.count()? + 1, self.view.checked_len()?);
-        let position = found.map_or(Ok(count), |it| it.get(0))?;
-        if position == count {
-            return Ok(());
-        }
-        let offsets = (&self.offsets).map(|offset| offset.cast::<usize>());
+        let Some(position) = (&offsets).enumerate().position(is_wrong)? else { return Ok(()) };
         let [least, most] =
             allowed(position, count, get(&offsets, position.saturating_sub(1))?, len);
         let offset = exactly(get(&self.offsets, position)?);

@@ -1,4 +1,5 @@
-//! Sorts a few elements with one launch, by merging in one block. The comparator must be an order.
+//! Sorts a few elements with one launch, by merging in one block, or in one for each segment.
+//! The comparator must be an order.
 
 use warpsafe::{DeviceSliceMut, Result, prelude::*};
 
@@ -8,9 +9,10 @@ use super::{
     sorting_tiling,
 };
 use crate::{
-    kernels::input::{Input, Put, Relation},
+    kernels::input::{Get, Input, Put, Relation},
     size_of,
-    tile::Tiling,
+    tile::{Tile, Tiling},
+    tuning, warp,
 };
 
 /// One block that sorts.
@@ -59,6 +61,66 @@ impl Sorter {
         put: Put<'_, (K, V)>,
     ) -> Result<()> {
         self.0.launch(sort_front(item, len, count, less, put, Const(self.0)), device, 1)
+    }
+}
+
+/// Sorts each of `count` segments in a block of its own, if they are few and short and their offsets
+/// are valid, and says whether it did. `put` gets only indices below the length.
+pub(crate) fn sort_few_segments<T: Element, B: Backend>(
+    Input { device, len, item, .. }: Input<'_, T, B>,
+    (offset, count): (Get<'_, usize>, usize),
+    less: Relation<'_, T>,
+    put: Put<'_, T>,
+) -> Result<bool> {
+    let tiling = sorting_tiling(device, size_of::<T>(), 1);
+    let most = tuning::SEGMENT_SORTING_BLOCKS * device.capabilities().processors as usize;
+    // Where the mean is long, one of them is likely to be too long.
+    if tiling.threads == 1
+        || count > most
+        || !(1..=count.div_ceil(4) * tiling.size()).contains(&len)
+    {
+        return Ok(false);
+    }
+    let mut has_sorted = device.mailbox(1)?;
+    let launch = sort_each(item, len, offset, less, put, &mut has_sorted, Const(tiling));
+    tiling.launch(launch, device, count * tiling.size())?;
+    has_sorted.get(0)
+}
+
+/// Every block checks all offsets, since segments that overlap would have blocks race.
+#[kernel(precompiled)]
+fn sort_each<T: Element>(
+    t: Thread,
+    item: impl Fn(usize) -> T,
+    len: usize,
+    offset: impl Fn(usize) -> usize,
+    less: impl Fn(T, T) -> bool,
+    put: impl Fn(usize, T),
+    has_sorted: &mut [bool],
+    Const(tiling): Const<Tiling>,
+) {
+    let (start, end) = (offset(t.block_index()), offset(t.block_index() + 1));
+    let mut fits = (offset(0) == 0) & (offset(t.grid_size()) == len);
+    for segment in (t.index()..t.grid_size()).step_by(t.block_size()) {
+        let (start, end) = (offset(segment), offset(segment + 1));
+        fits &= (start <= end) & (end.wrapping_sub(start) <= tiling.size());
+    }
+    let (mut of_warps, fits) = (t.shared_slice::<bool>(warp::count(t)), t.ballot(!fits) == 0);
+    if t.lane() == 0 {
+        of_warps[t.warp_index()] = fits;
+    }
+    // Orders the warps' verdicts before their reads.
+    t.sync_block();
+    let fits = (0..warp::count(t)).fold(true, |all, warp| all & of_warps[warp]);
+    if t.global_index() == 0 {
+        has_sorted[0] = fits;
+    }
+    let own = end.min(len).saturating_sub(start).min(tiling.size());
+    if fits && own > 0 {
+        let (tile, mut staged) = (Tile { number: 0, start, len: own }, staging::<T>(t, tiling));
+        read_in(t, tiling, tile, &mut staged, item);
+        sort_tile(t, tiling, tile, &mut staged, less, || ());
+        write_out(t, tiling, tile, &staged, put);
     }
 }
 

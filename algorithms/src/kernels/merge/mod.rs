@@ -17,7 +17,7 @@ use self::{
     runs::{Pairs, cut_runs, join_if_broken, merge_runs},
 };
 pub(crate) use self::{
-    few::Sorter,
+    few::{Sorter, sort_few_segments},
     segments::{Order, sort_short_segments},
     sets::{Kept, combine_sets},
 };

@@ -3,6 +3,7 @@
 
 pub(crate) mod digits;
 mod histogram;
+mod in_block;
 mod pass;
 mod rank;
 mod status;
@@ -36,7 +37,12 @@ pub(crate) fn radix_sort<K: Comparable, V: Element, B: Backend>(
     let counts = counting_sort::serves::<K, V>(len);
     let sorter = Sorter::new::<(K, V), B>(keys.device(), len)
         .filter(|it| !counts && (!it.is_alone() || len <= passes * tuning::MERGED_PER_PASS));
-    if sorter.is_none_or(Sorter::is_alone) {
+    // Merging does not take longer for more digits.
+    let is_merged = sorter.is_some() && passes > tuning::PASSES_BEFORE_MERGING;
+    if !is_merged && let Some(tiling) = in_block::tiling::<K, V>(keys.device().capabilities(), len)
+    {
+        return in_block::sort(tiling, keys, values, descending);
+    } else if sorter.is_none_or(Sorter::is_alone) {
         // Equal keys may change places only if nothing tells them apart.
         match look_at(keys.slice(..), less, size_of::<V>() > 0 || K::LAYOUT.has_floats)? {
             Found::Sorted => return Ok(()),

@@ -196,20 +196,32 @@ fn by_match<K: Element>(
     for row in 0..tiling.items() {
         let place = tiling.run_start(t, 0, row, t.lane());
         let (has, key) = (tile.has(place), key(tile.start + place.min(tile.len - 1)));
-        let (digit, mut first) = (digit_of(key), 0);
-        let peers = t.match_any(if has { digit } else { RADIX } as u32);
-        let before = warp::count_below(t, peers);
-        if has && before == 0 {
-            let counter = &mut counters[t.warp_index() * RADIX + digit];
-            (first, *counter) = (*counter, *counter + peers.count_ones());
-        }
-        let rank = t.shuffle(first, peers.trailing_zeros() as usize) + before;
+        // What is past the end comes last, and so takes no place from an element.
+        let rank = in_row(t, counters, if has { digit_of(key) } else { RADIX - 1 });
         if has {
             put(rank as usize, key, place);
         }
-        // Orders this row's counters before the next row's.
-        t.sync_warp();
     }
+}
+
+/// Takes ranks for a row from its warp's counters, in the order of the lanes. The whole warp must call it.
+#[device_fn]
+pub(super) fn in_row(t: Thread, counters: &mut [u32], digit: usize) -> u32 {
+    let (mut peers, mut first) = (t.ballot(true), 0);
+    // `match_any` takes a turn for each value in the row, and so twice as long.
+    #[unroll]
+    for bit in 0..digits::BITS {
+        let is_set = digit & (1 << bit) != 0;
+        peers &= t.ballot(is_set) ^ if is_set { 0 } else { u32::MAX };
+    }
+    let before = warp::count_below(t, peers);
+    if before == 0 {
+        let counter = &mut counters[t.warp_index() * RADIX + digit];
+        (first, *counter) = (*counter, *counter + peers.count_ones());
+    }
+    // Orders this row's counters before the next row's.
+    t.sync_warp();
+    t.shuffle(first, peers.trailing_zeros() as usize) + before
 }
 
 /// For whole warps and a whole tile, many of whose keys have the `common` digit value. A loop cannot

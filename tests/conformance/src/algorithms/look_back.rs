@@ -27,7 +27,7 @@ fn a_sort<B: Backend>(subject: &Subject<B>) -> Result<()> {
 /// A sort corrects a tile whose lanes took their ranks out of order. Here rows share few digits, one
 /// of which is ranked by ballots.
 fn a_sort_of_crowded_digits<B: Backend>(subject: &Subject<B>) -> Result<()> {
-    let (cases, key) = ((&[5003][..], &[(0, false)][..]), |i| mixed::<u16>(i) & 0x010f | 0xfe00);
+    let (cases, key) = ((&[9003][..], &[(0, false)][..]), |i| mixed::<u16>(i) & 0x010f | 0xfe00);
     check_keys(subject, cases, key)?;
     check_pairs(subject, cases, key, |i| i as u32)
 }

@@ -99,9 +99,16 @@ fn large_elements_are_merged<B: Backend>(device: &Subject<B>) -> Result<()> {
 
 /// Each bound on the lengths suits another way to sort them.
 fn segments_of_any_length_are_sorted<B: Backend>(device: &Subject<B>) -> Result<()> {
-    for (len, longest) in
-        [(1, 2), (3000, 4), (9000, 500), (40_000, 3000), (40_000, 11_000), (40_000, 30_000)]
-    {
+    for (len, longest) in [
+        (1, 2),
+        (700, 300),
+        (3000, 2400),
+        (3000, 4),
+        (9000, 500),
+        (40_000, 3000),
+        (40_000, 11_000),
+        (40_000, 30_000),
+    ] {
         let mut offsets = vec![0, longest.min(len)];
         while let Some(&end) = offsets.last().filter(|&&end| end < len) {
             let length =

@@ -63,7 +63,7 @@ fn check_tuples<K: Comparable + Ord + Debug, B: Backend>(
     device: &Device<B>,
     key: impl Fn(u64) -> K,
 ) -> Result<()> {
-    for len in [50, 2500] {
+    for len in [50, 2500, 8200] {
         let (mut host, mut keys) = tabulate(device, len, |i| key(random(i / 2)))?;
         let (mut paired, mut indices) =
             (keys.try_clone()?, device.counting(0u32, len).to_device_vec()?);
@@ -99,7 +99,7 @@ fn wide_keys_with_large_values<B: Backend>(device: &Subject<B>) -> Result<()> {
 }
 
 fn tuples_of_floats_keep_their_order_and_bits<B: Backend>(device: &Subject<B>) -> Result<()> {
-    let (mut host, mut keys) = tabulate(device, 3001, |i| (random(i) as i16 % 3, mixed::<f32>(i)))?;
+    let (mut host, mut keys) = tabulate(device, 8201, |i| (random(i) as i16 % 3, mixed::<f32>(i)))?;
     keys.sort_descending()?;
     host.sort_by(|a, b| b.0.cmp(&a.0).then(b.1.order(&a.1)));
     let bits =
@@ -138,7 +138,7 @@ fn keys_in_reverse_order<B: Backend>(device: &Subject<B>) -> Result<()> {
 }
 
 fn segments_of_pairs_and_from_the_greatest_down<B: Backend>(device: &Subject<B>) -> Result<()> {
-    for (len, chunk) in [(1000, 7), (3000, 700), (27_000, 26_000)] {
+    for (len, chunk) in [(90, 31), (1000, 7), (3000, 700), (27_000, 26_000)] {
         let (host, keys) = tabulate(device, len, |i| random(i) as i8)?;
         let order = |descending| {
             let of_chunk = |(i, keys)| {

@@ -248,6 +248,10 @@ fn bad_offsets_are_refused<B: Backend>(device: &Subject<B>) -> Result<()> {
         (&[0, 10, 9], (1, 10, 0, 9)),
         (&[0, -1, 9], (1, -1, 0, 9)),
     ] {
+        let sorted = (&values).segments(&device.upload(offsets)?).sorted().map(drop);
+        assert!(
+            matches!(sorted, Err(Error::InvalidOffset { position, .. }) if position == expected.0)
+        );
         match (&values).segments(&device.upload(offsets)?).sum() {
             Err(Error::InvalidOffset { position, offset, least, most }) => {
                 assert_eq!((position, offset, least, most), expected);

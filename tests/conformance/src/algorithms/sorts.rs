@@ -63,7 +63,7 @@ pub(super) fn mixed<K: Key>(i: usize) -> K {
 pub(super) type Case = (usize, bool);
 
 /// Too many for the one block that sorts a short input.
-const LONG_ENOUGH: usize = 2400;
+const LONG_ENOUGH: usize = 8200;
 
 const BOTH_WAYS: &[Case] = &[(0, false), (1, true)];
 
