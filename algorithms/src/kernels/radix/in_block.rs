@@ -11,7 +11,7 @@ use crate::{size_of, tile::Tiling, tuning, warp};
 
 /// The block for so many pairs, if they are few enough and it has whole warps.
 pub(super) fn tiling<K: Element, V: Element>(device: &Capabilities, len: usize) -> Option<Tiling> {
-    let bytes = (size_of::<K>() + size_of::<V>()).max(size_of::<u64>());
+    let bytes = size_of::<(K, V)>().max(size_of::<u64>());
     let tiling = tuning::SORT_IN_BLOCK.tiling(device, bytes);
     (tiling.threads > 1 && len <= tiling.size()).then_some(tiling)
 }
