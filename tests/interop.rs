@@ -244,3 +244,18 @@ fn an_element_is_stored_with_zeros_for_its_padding() -> Result<()> {
     assert_eq!(words[..], [0xc000_0000_0000_00ff, 1, 3, 0xfb04].repeat(2));
     Ok(())
 }
+
+#[kernel]
+fn shift_some(t: Thread, text: &mut [u8]) {
+    let letter = text[t.index()];
+    text[t.index()] = if letter >= 97 && letter != 127 { letter - 32 } else { letter };
+}
+
+/// A core would have to guess such a branch for each element.
+#[test]
+fn a_short_choice_on_two_conditions_takes_no_branch() -> Result<()> {
+    let device = cpu();
+    let ir = shift_some(&mut device.zeros(1)?).ir(&device, Grid::new(1, 1))?;
+    assert_eq!(ir.blocks.len(), 1, "{ir}");
+    Ok(())
+}

@@ -99,7 +99,10 @@ impl Tracer {
     pub(crate) fn compare(&mut self, op: Comparison, lhs: Operand, rhs: Operand) -> Operand {
         use Comparison::{Eq, Ge, Gt, Le, Lt, Ne};
         let ty = self.type_of(lhs);
-        if ty == Type::Bool {
+        if let (Type::Bool, Eq | Ne) = (ty, op) {
+            let differ = self.binary(BinaryOp::Xor, lhs, rhs);
+            return self.binary(BinaryOp::Xor, differ, Self::bool(op == Eq));
+        } else if ty == Type::Bool {
             let (lhs, rhs) = (self.cast(lhs, Type::U32), self.cast(rhs, Type::U32));
             return self.compare(op, lhs, rhs);
         }

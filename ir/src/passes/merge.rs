@@ -1,6 +1,6 @@
 //! Makes one branch of the two in `a && b` or `a || b`, where `b` costs less than a branch.
 //!
-//! Only conditions that never came from memory are merged. The simulator must see whether an
+//! Unless it `speculates`, only conditions that never came from memory are merged. The simulator must see whether an
 //! uninitialised value decides a branch, and computing both would blur that.
 
 use super::new_register;
@@ -12,9 +12,15 @@ use crate::{
 /// A longer `b` keeps its branch.
 const MOST_INSTRUCTIONS: usize = 4;
 
-pub(super) fn run(kernel: &mut Kernel) {
+/// Returns whether any were merged.
+pub(super) fn run(kernel: &mut Kernel, speculates: bool) -> bool {
     let definitions = Definitions::new(kernel);
-    let is_loaded = loaded(&kernel.blocks, kernel.registers.len(), definitions.unwritten());
+    let registers = kernel.registers.len();
+    let is_loaded = if speculates {
+        Vec::new()
+    } else {
+        loaded(&kernel.blocks, registers, definitions.unwritten())
+    };
     let is_computed =
         |it: Operand| it.reg().is_none_or(|reg| is_loaded.get(reg.0 as usize) != Some(&true));
     let is_cheap = |inst: &Inst| match inst.op {
@@ -54,4 +60,5 @@ pub(super) fn run(kernel: &mut Kernel) {
                 Terminator::Branch { condition: dst.into(), yes: then, no: otherwise };
         }
     }
+    kernel.registers.len() > registers
 }

@@ -51,6 +51,13 @@ pub fn optimize(kernel: &mut Kernel, speculates: bool) {
     matrices::run(kernel);
     if speculates {
         flatten_branches(kernel);
+        // The sides of `if a && b` have one entry each only after this.
+        thread::run(kernel);
+        blocks::run(kernel);
+        if merge::run(kernel, true) {
+            blocks::run(kernel);
+            flatten_branches(kernel);
+        }
         if decided::run(kernel) | repeats::run(kernel) {
             simplify(kernel);
         }
@@ -62,7 +69,7 @@ pub fn optimize(kernel: &mut Kernel, speculates: bool) {
     coalesce::run(kernel);
     thread::run(kernel);
     blocks::run(kernel);
-    merge::run(kernel);
+    merge::run(kernel, false);
     blocks::run(kernel);
     compact::run(kernel);
 }
