@@ -10,7 +10,7 @@ use crate::{
     ir::Type,
     lang::{body::outlined, places::self_by_value},
     layout::{Layout, Narrow},
-    val::{Untyped, builtin},
+    val::{Untyped, builtin, lit},
 };
 
 const INFINITY: u32 = 0x7f80_0000;
@@ -30,25 +30,22 @@ fn shift_rounding(bits: u32, count: u32) -> u32 {
 #[device_fn]
 fn widen_f16(bits: u16) -> f32 {
     let size = bits as u32 & 0x7fff;
-    let wide = match size {
-        0..0x400 => (size as f32 * (1.0 / STEPS)).to_bits(),
-        0x400..0x7c00 => (size << 13) + REBIAS,
-        0x7c00 => INFINITY,
-        _ => (size << 13) | INFINITY | QUIET,
-    };
+    // All cases are computed, so that lanes stay together.
+    let (small, normal) = (size as i32 as f32 * (1.0 / STEPS), (size << 13) + REBIAS);
+    let special = (size << 13) | if size > 0x7c00 { INFINITY | QUIET } else { INFINITY };
+    let large = if size < 0x7c00 { normal } else { special };
+    let wide = if size < 0x400 { small.to_bits() } else { large };
     f32::from_bits(((bits as u32 & 0x8000) << 16) | wide)
 }
 
 #[device_fn]
 fn narrow_f16(x: f32) -> u16 {
     let size = x.to_bits() & 0x7fff_ffff;
-    let narrow = if size < REBIAS + (1 << 23) {
-        (x.abs() * STEPS).round_ties_even() as u32
-    } else if size <= INFINITY {
-        shift_rounding(size - REBIAS, 13).min(0x7c00)
-    } else {
-        ((size | QUIET) >> 13) & 0x7fff
-    };
+    // The last place of one half is the smallest `f16`, so the sum rounds to a whole number of those.
+    let small = (x.abs() + 0.5).to_bits().wrapping_sub(0.5f32.to_bits());
+    let normal = shift_rounding(size.wrapping_sub(REBIAS) & 0x7fff_ffff, 13).min(0x7c00);
+    let large = if size <= INFINITY { normal } else { ((size | QUIET) >> 13) & 0x7fff };
+    let narrow = if size < REBIAS + (1 << 23) { small } else { large };
     (((x.to_bits() >> 16) & 0x8000) | narrow) as u16
 }
 
@@ -65,7 +62,33 @@ fn narrow_bf16(x: f32) -> u16 {
         as u16
 }
 
+/// The lesser of two, or the greater, by their bits. A NaN loses, and −0 is below +0.
+#[device_fn]
+#[allow(dead_code, reason = "the host has no use for it")]
+fn extreme(a: u16, b: u16, infinity: u16, is_max: bool) -> u16 {
+    let rank = |bits: u16| (bits ^ ((bits as i16 >> 15) as u16 >> 1)) as i16;
+    let wins = if is_max { rank(b) > rank(a) } else { rank(b) < rank(a) };
+    if (a & 0x7fff > infinity) | (wins & (b & 0x7fff <= infinity)) { b } else { a }
+}
+
 impl Narrow {
+    /// `Min` or `Max`, which round nothing and so need no `f32`.
+    pub(crate) fn extreme(self, is_max: bool, sides: [Untyped; 2]) -> Untyped {
+        let infinity = self.bits_of(f32::INFINITY) as u16;
+        let twin = |is_max| {
+            let [a, b] = sides.map(|side| self_by_value(side).retyped());
+            extreme::twin(a, b, lit(infinity), lit(is_max))
+        };
+        // Each closure is another body to an outline.
+        builtin(|| match (self, is_max) {
+            (Self::F16, false) => outlined(&sides, || twin(false)),
+            (Self::F16, true) => outlined(&sides, || twin(true)),
+            (Self::Bf16, false) => outlined(&sides, || twin(false)),
+            (Self::Bf16, true) => outlined(&sides, || twin(true)),
+        })
+        .retyped()
+    }
+
     pub(crate) fn widen(self, value: Untyped) -> Val<f32> {
         let bits = || self_by_value(value).retyped();
         builtin(|| match self {

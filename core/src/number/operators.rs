@@ -76,6 +76,9 @@ pub(crate) fn unary<T: Scalar>(op: UnaryOp, value: Val<T>) -> Val<T> {
 
 pub(crate) fn binary<T: Scalar, U: Scalar>(op: BinaryOp, lhs: Val<T>, rhs: Val<U>) -> Val<T> {
     if let Some(it) = const { T::LAYOUT.narrow } {
+        if let BinaryOp::Min | BinaryOp::Max = op {
+            return it.extreme(op == BinaryOp::Max, [lhs.retyped(), rhs.retyped()]).retyped();
+        }
         return it.narrow(binary(op, it.widen(lhs.retyped()), it.widen(rhs.retyped()))).retyped();
     }
     step!(noted [tracer, lhs, rhs; op: BinaryOp = op, ty: Type = T::TYPE] {
