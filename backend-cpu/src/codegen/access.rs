@@ -192,7 +192,7 @@ impl Emitter<'_, '_> {
             address = self.b.ins().iadd(address, bytes);
         }
         match i32::try_from(offset) {
-            Ok(offset) if offset < i32::MAX - 8 * MAX_WIDTH as i32 => (address, offset),
+            Ok(offset) if offset < i32::MAX - 32 * MAX_WIDTH as i32 => (address, offset),
             _ => (self.b.ins().iadd_imm_s(address, offset), 0),
         }
     }

@@ -1,6 +1,5 @@
 //! Arithmetic, bit for bit as [`eval`](warpsafe_core::ir::eval) defines it. Nothing here can trap.
 
-use cranelift_codegen::cursor::FuncCursor;
 use cranelift_codegen::ir::{
     self as clif, InstBuilder, Value,
     condcodes::{FloatCC, IntCC},
@@ -58,14 +57,9 @@ pub(super) fn binary(b: &mut FunctionBuilder, op: BinaryOp, ty: Type, x: Value, 
         BinaryOp::Sub if float => b.ins().fsub(x, y),
         BinaryOp::Mul if float => b.ins().fmul(x, y),
         BinaryOp::Div if float => b.ins().fdiv(x, y),
-        BinaryOp::Min | BinaryOp::Max if float && b.func.dfg.value_type(x).is_vector() => {
-            extreme(&mut b.cursor(), op, x, y)
-        }
-        BinaryOp::Min | BinaryOp::Max if float => {
-            // Cranelift orders the zeros as we do, but lets a NaN win.
-            let (x, y) = (unless_nan(b, x, y), unless_nan(b, y, x));
-            if op == BinaryOp::Min { b.ins().fmin(x, y) } else { b.ins().fmax(x, y) }
-        }
+        // These two stand for ours until `extremes` replaces them.
+        BinaryOp::Min if float => b.ins().fmin(x, y),
+        BinaryOp::Max if float => b.ins().fmax(x, y),
         BinaryOp::Add => b.ins().iadd(x, y),
         BinaryOp::Sub => b.ins().isub(x, y),
         BinaryOp::Mul => b.ins().imul(x, y),
@@ -81,34 +75,6 @@ pub(super) fn binary(b: &mut FunctionBuilder, op: BinaryOp, ty: Type, x: Value, 
         BinaryOp::Shr if signed => b.ins().sshr(x, y),
         BinaryOp::Shr => b.ins().ushr(x, y),
     }
-}
-
-fn unless_nan(b: &mut FunctionBuilder, value: Value, otherwise: Value) -> Value {
-    let is_nan = b.ins().fcmp(FloatCC::Unordered, value, value);
-    b.ins().select(is_nan, otherwise, value)
-}
-
-/// `Min` or `Max` of vectors of floats, in half the instructions of Cranelift's own.
-pub(super) fn extreme(b: &mut FuncCursor, op: BinaryOp, x: Value, y: Value) -> Value {
-    let ty = b.func.dfg.value_type(x);
-    let mask = |b: &mut FuncCursor, holds, lhs, rhs| {
-        let mask = b.ins().fcmp(holds, lhs, rhs);
-        reinterpret(b.ins(), ty, mask)
-    };
-    let (low, high) = if op == BinaryOp::Min { (y, x) } else { (x, y) };
-    let (beats, is_nan) =
-        (mask(b, FloatCC::LessThan, low, high), mask(b, FloatCC::Unordered, x, x));
-    let better = b.ins().bitselect(beats, y, x);
-    let better = b.ins().bitselect(is_nan, y, better);
-    // Equal numbers differ at most in the sign of a zero.
-    if op == BinaryOp::Min {
-        let equal = mask(b, FloatCC::Equal, x, y);
-        let sign = b.ins().band(y, equal);
-        return b.ins().bor(better, sign);
-    }
-    let unequal = mask(b, FloatCC::NotEqual, x, y);
-    let sign = b.ins().bor(y, unequal);
-    b.ins().band(better, sign)
 }
 
 /// A division with no result divides by 1, so that IR with no check cannot kill the process. The
@@ -203,7 +169,7 @@ pub(super) fn bitcast(b: &mut FunctionBuilder, to: Type, a: Value) -> Value {
     reinterpret(b.ins(), machine_type(to), a)
 }
 
-/// A value as a vector holds it, where a `Bool` is a mask of 32 equal bits.
+/// A value as a variable's vector holds it, where a `Bool` is a mask of 32 equal bits.
 pub(super) fn as_lane(b: &mut FunctionBuilder, ty: Type, value: Value) -> Value {
     if ty != Type::Bool {
         return value;

@@ -11,11 +11,11 @@ use cranelift_codegen::{
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpsafe_core::ir::BinaryOp;
 
 use super::{
-    arithmetic::extreme,
-    clif::{distance, flags_of, float_operands, place_of, reinterpret, result, shuffle},
+    clif::{
+        distance, flags_of, place_of, product_of_bytes, reinterpret, result, reversed, shuffle,
+    },
     piece::{UNALIGNED, VECTOR_BYTES, Vectors},
 };
 
@@ -46,8 +46,6 @@ enum Step {
     Sums(usize, Inst),
     Unary(Opcode, usize),
     Binary(Opcode, [usize; 2]),
-    /// `Min` or `Max` of floats.
-    Extreme(BinaryOp, [usize; 2]),
     Constant(i64),
     Shift(Opcode, usize, Value),
     MulAdd([usize; 3]),
@@ -55,6 +53,8 @@ enum Step {
     CompareFloats(FloatCC, [usize; 2]),
     Select([usize; 3]),
     Reinterpret(usize),
+    /// A step's lanes from last to first.
+    Reversed(usize),
 }
 
 /// The steps found so far, each with its vector's type, and with the instruction that it must come
@@ -62,9 +62,11 @@ enum Step {
 pub(super) struct Steps(Vec<(Step, Type, Option<Inst>)>);
 
 impl Steps {
-    /// Those that load.
-    pub(super) fn loads(&self) -> usize {
-        self.0.iter().filter(|step| matches!(step.0, Step::Load(_))).count()
+    /// The instruction before which each vector is loaded.
+    pub(super) fn loads(&self) -> impl Iterator<Item = Inst> {
+        self.0
+            .iter()
+            .filter_map(|step| if let Step::Load(first) = step.0 { Some(first) } else { None })
     }
 
     /// Emits them before an instruction, where it leaves the cursor, and gives each one's vector.
@@ -99,7 +101,6 @@ impl Steps {
                 Step::Binary(op, [a, b]) => {
                     result(at.ins().Binary(op, wide, vectors[a], vectors[b]))
                 }
-                Step::Extreme(op, [a, b]) => extreme(at, op, vectors[a], vectors[b]),
                 Step::Constant(bits) => {
                     let lane = at.ins().iconst(wide.lane_type(), bits);
                     at.ins().splat(wide, lane)
@@ -116,22 +117,12 @@ impl Steps {
                     at.ins().bitselect(mask, vectors[yes], vectors[no])
                 }
                 Step::Reinterpret(a) => reinterpret(at.ins(), wide, vectors[a]),
+                Step::Reversed(a) => reversed(at, vectors[a]),
             });
         }
         at.goto_inst(end);
         Some(vectors)
     }
-}
-
-/// An x86 has no such product, so the even and the odd bytes each take one of 16 bits.
-fn product_of_bytes(at: &mut FuncCursor<'_>, factors: [Value; 2]) -> Value {
-    let [a, b] = factors.map(|factor| reinterpret(at.ins(), types::I16X8, factor));
-    let low = at.func.dfg.constants.insert([0xff, 0].repeat(8).into());
-    let (low, evens) = (at.ins().vconst(types::I16X8, low), at.ins().imul(a, b));
-    let (odd_a, odd_b) = (at.ins().ushr_imm_u(a, 8), at.ins().band_not(b, low));
-    let (evens, odds) = (at.ins().band(evens, low), at.ins().imul(odd_a, odd_b));
-    let both = at.ins().bor(evens, odds);
-    reinterpret(at.ins(), types::I8X16, both)
 }
 
 fn running_sums(at: &mut FuncCursor<'_>, terms: Value) -> Value {
@@ -140,9 +131,7 @@ fn running_sums(at: &mut FuncCursor<'_>, terms: Value) -> Value {
     let evens = reinterpret(at.ins(), types::I32X4, evens);
     let pairs = at.ins().iadd(terms, evens);
 
-    let bytes = reinterpret(at.ins(), types::I8X16, pairs);
-    let first_pair = shuffle(at.ins(), [bytes; 2], [1; 4]);
-    let first_pair = reinterpret(at.ins(), types::I32X4, first_pair);
+    let first_pair = shuffle(at, [pairs; 2], [1; 4], types::I32X4);
     let upper = at.func.dfg.constants.insert([[0u8; 8], [!0; 8]].concat().into());
     let upper = at.ins().vconst(types::I32X4, upper);
     let below = at.ins().band(first_pair, upper);
@@ -252,20 +241,15 @@ impl<'f> Search<'f> {
         let opcode = self.opcode(&insts)?;
         let number = |search: &mut Self, at| search.find(search.operand(&insts, at), Form::Numbers);
         Some(match opcode {
-            Load if self.vectors.get(&insts[0]) == Some(&insts) || self.is_fixed_row(&insts) => {
-                Step::Load(insts[0])
+            Load if self.is_row(&insts) => Step::Load(insts[0]),
+            Load if self.is_row(&Vec::from_iter(insts.iter().rev().copied())) => {
+                Step::Reversed(self.find(bundle.iter().rev().copied().collect(), Form::Numbers)?)
             }
             Ineg | Bnot | Fneg | Fabs | Sqrt => Step::Unary(opcode, number(self, 0)?),
             // Few processors have these for 64-bit lanes.
             Imul | Smin | Smax | Umin | Umax if wide == types::I64X2 => return None,
             Imul | Smin | Smax | Umin | Umax | Iadd | Isub | Band | Bor | Bxor | Fadd | Fsub
-            | Fmul | Fdiv => Step::Binary(opcode, self.both(&insts, Form::Numbers)?),
-            Fmin | Fmax => {
-                let pairs = insts.iter().map(|&inst| float_operands(self.func, inst));
-                let (a, b) = pairs.map(|it| it.map(<(_, _)>::from)).collect::<Option<_>>()?;
-                let op = if opcode == Fmin { BinaryOp::Min } else { BinaryOp::Max };
-                Step::Extreme(op, [self.find(a, Form::Numbers)?, self.find(b, Form::Numbers)?])
-            }
+            | Fmul | Fdiv | Fmin | Fmax => Step::Binary(opcode, self.both(&insts, Form::Numbers)?),
             Ishl | Ushr | Sshr => {
                 Step::Shift(opcode, number(self, 0)?, self.common(&self.operand(&insts, 1))?)
             }
@@ -290,6 +274,11 @@ impl<'f> Search<'f> {
         })
     }
 
+    /// Whether loads can be that of one vector.
+    fn is_row(&self, loads: &[Inst]) -> bool {
+        self.vectors.get(&loads[0]).is_some_and(|row| row[..] == *loads) || self.is_fixed_row(loads)
+    }
+
     /// Whether loads of one block are of adjacent numbers that nothing writes, however they are ordered.
     fn is_fixed_row(&self, loads: &[Inst]) -> bool {
         let (func, size) = (self.func, (VECTOR_BYTES as usize / loads.len()) as i64);
@@ -306,12 +295,7 @@ impl<'f> Search<'f> {
         let (dfg, insts) = (&self.func.dfg, self.sources(bundle)?);
         let first = dfg.insts[insts[0]];
         Some(match self.opcode(&insts)? {
-            Iconst => match first {
-                InstructionData::UnaryImm { imm, .. } if matches!(imm.bits(), 0 | 1) => {
-                    Step::SplatMask(self.common(bundle)?)
-                }
-                _ => return None,
-            },
+            Iconst if matches!(self.constant(bundle)?, 0 | 1) => Step::SplatMask(bundle[0]),
             Icmp => {
                 // Bytes in wider lanes can only be the results of other comparisons, as under `!`.
                 let inner = self.sources(&self.operand(&insts, 0)).and_then(|it| self.opcode(&it));
@@ -321,7 +305,11 @@ impl<'f> Search<'f> {
                     holds @ (IntCC::Equal | IntCC::NotEqual)
                         if is_narrow && let Some(masks) = self.both(&insts, Form::Masks) =>
                     {
-                        Step::CompareIntegers(holds, masks)
+                        match (self.constant(&self.operand(&insts, 1)), holds) {
+                            (Some(0), IntCC::NotEqual) => Step::Reinterpret(masks[0]),
+                            (Some(0), _) => Step::Unary(Bnot, masks[0]),
+                            _ => Step::CompareIntegers(holds, masks),
+                        }
                     }
                     holds if holds == holds.unsigned() => {
                         Step::CompareIntegers(holds, self.both(&insts, Form::Extended)?)
@@ -340,20 +328,19 @@ impl<'f> Search<'f> {
         use Opcode::*;
         let (dfg, insts) = (&self.func.dfg, self.sources(bundle)?);
         let (own, lane) = (dfg.value_type(bundle[0]).bits(), wide.lane_bits());
-        Some(match (self.opcode(&insts)?, dfg.insts[insts[0]]) {
-            (Iconst, InstructionData::UnaryImm { imm, .. }) => {
-                self.common(bundle).filter(|_| (imm.bits() as u64).unbounded_shr(lane) == 0)?;
-                Step::Constant(imm.bits())
-            }
-            (Ireduce, _) if own < lane => {
+        Some(match self.opcode(&insts)? {
+            Iconst => Step::Constant(
+                self.constant(bundle).filter(|&it| (it as u64).unbounded_shr(lane) == 0)?,
+            ),
+            Ireduce if own < lane => {
                 let whole = self.find(self.operand(&insts, 0), Form::Extended)?;
                 self.steps.0.push((Step::Constant((1 << own) - 1), wide, None));
                 Step::Binary(Band, [whole, self.steps.0.len() - 1])
             }
-            (Uextend | Ireduce, _) => {
+            Uextend | Ireduce => {
                 Step::Reinterpret(self.find(self.operand(&insts, 0), Form::Extended)?)
             }
-            (opcode @ (Band | Bor | Bxor), _) => {
+            opcode @ (Band | Bor | Bxor) => {
                 Step::Binary(opcode, self.both(&insts, Form::Extended)?)
             }
             _ => return None,
@@ -367,6 +354,15 @@ impl<'f> Search<'f> {
         self.steps.0[first..].iter_mut().for_each(|step| _ = step.2.get_or_insert(last));
         self.found = outer;
         Some(Step::Sums(terms, last))
+    }
+
+    /// The integer that all lanes are, if they are.
+    fn constant(&self, bundle: &Bundle) -> Option<i64> {
+        let dfg = &self.func.dfg;
+        match dfg.insts[dfg.value_def(self.common(bundle)?).inst()?] {
+            InstructionData::UnaryImm { imm, .. } => Some(imm.bits()),
+            _ => None,
+        }
     }
 
     /// The value that all lanes have, if they do.

@@ -1,8 +1,11 @@
 //! Small tools for Cranelift's IR.
 
-use cranelift_codegen::ir::{
-    DataFlowGraph, Endianness, Function, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode,
-    Type, Value,
+use cranelift_codegen::{
+    cursor::FuncCursor,
+    ir::{
+        DataFlowGraph, Endianness, Function, Inst, InstBuilder, InstructionData, MemFlagsData,
+        Opcode, Type, Value, types,
+    },
 };
 use rustc_hash::FxHashSet;
 
@@ -14,15 +17,45 @@ pub(super) fn reinterpret<'f>(ins: impl InstBuilder<'f>, to: Type, value: Value)
     ins.bitcast(to, MemFlagsData::new().with_endianness(Endianness::Little), value)
 }
 
-/// These words of two vectors of bytes. Not every x86 can shuffle parts of a word.
-pub(super) fn shuffle<'f>(
-    mut ins: impl InstBuilder<'f>,
+/// These words of two vectors, as a vector of some type. Not every x86 can shuffle parts of a word.
+pub(super) fn shuffle(
+    at: &mut FuncCursor<'_>,
     from: [Value; 2],
     words: [u8; 4],
+    wide: Type,
 ) -> Value {
+    let [a, b] = from.map(|vector| reinterpret(at.ins(), types::I8X16, vector));
     let order = Vec::from_iter(words.into_iter().flat_map(|word| 4 * word..4 * word + 4));
-    let order = ins.data_flow_graph_mut().immediates.push(order.into());
-    ins.shuffle(from[0], from[1], order)
+    let order = at.func.dfg.immediates.push(order.into());
+    let chosen = at.ins().shuffle(a, b, order);
+    reinterpret(at.ins(), wide, chosen)
+}
+
+/// An x86 has no product of vectors of bytes, so the even and the odd bytes each take one of 16 bits.
+pub(super) fn product_of_bytes(at: &mut FuncCursor<'_>, factors: [Value; 2]) -> Value {
+    let [a, b] = factors.map(|factor| reinterpret(at.ins(), types::I16X8, factor));
+    let low = at.func.dfg.constants.insert([0xff, 0].repeat(8).into());
+    let (low, evens) = (at.ins().vconst(types::I16X8, low), at.ins().imul(a, b));
+    let (odd_a, odd_b) = (at.ins().ushr_imm_u(a, 8), at.ins().band_not(b, low));
+    let (evens, odds) = (at.ins().band(evens, low), at.ins().imul(odd_a, odd_b));
+    let both = at.ins().bor(evens, odds);
+    reinterpret(at.ins(), types::I8X16, both)
+}
+
+/// The lanes from last to first. Those within a word change places by shifts.
+pub(super) fn reversed(at: &mut FuncCursor<'_>, vector: Value) -> Value {
+    let wide = at.func.dfg.value_type(vector);
+    let words = if wide.lane_count() == 2 { [2, 3, 0, 1] } else { [3, 2, 1, 0] };
+    let mut vector = shuffle(at, [vector; 2], words, wide);
+    for pairs in [types::I32X4, types::I16X8] {
+        if pairs.lane_bits() > wide.lane_bits() {
+            let (both, half) =
+                (reinterpret(at.ins(), pairs, vector), i64::from(pairs.lane_bits() / 2));
+            let (high, low) = (at.ins().ishl_imm_u(both, half), at.ins().ushr_imm_u(both, half));
+            vector = at.ins().bor(high, low);
+        }
+    }
+    reinterpret(at.ins(), wide, vector)
 }
 
 pub(super) fn result((inst, dfg): (Inst, &mut DataFlowGraph)) -> Value {
@@ -72,18 +105,12 @@ fn is_same(dfg: &DataFlowGraph, values: [Value; 2], depth: u32) -> bool {
         && pairs.all(|(&a, &b)| is_same(dfg, [a, b], depth - 1))
 }
 
-/// The two floats that an instruction combines.
-pub(super) fn float_operands(func: &Function, inst: Inst) -> Option<[Value; 2]> {
-    let (dfg, arguments) = (&func.dfg, func.dfg.inst_args(inst));
-    match dfg.insts[inst].opcode() {
-        Opcode::Fadd | Opcode::Fmul => Some([arguments[0], arguments[1]]),
-        // Each argument chooses the other operand in place of a NaN.
-        Opcode::Fmin | Opcode::Fmax => match dfg.inst_args(dfg.value_def(arguments[0]).inst()?) {
-            &[_, second, first] => Some([first, second]),
-            _ => None,
-        },
-        _ => None,
-    }
+/// Removes an instruction, whose result becomes another name of a value.
+pub(super) fn replace(func: &mut Function, inst: Inst, by: Value) {
+    let result = func.dfg.first_result(inst);
+    func.dfg.clear_results(inst);
+    func.dfg.change_to_alias(result, by);
+    func.layout.remove_inst(inst);
 }
 
 /// Those of a load or a store.

@@ -6,6 +6,7 @@ mod arithmetic;
 mod bundles;
 mod choices;
 mod clif;
+mod extremes;
 mod flow;
 mod group;
 mod host;
@@ -122,6 +123,7 @@ impl Code {
                 let is_fit = group::emit(&mut builder, plan, &route, cut, links);
                 builder.finalize(target);
                 if is_fit {
+                    extremes::lower(&mut context.func);
                     // Over a tile in shared memory, the vectors' chains would run one after another.
                     if !plan.graph.is_cut() {
                         schedule::sink_loads(&mut context.func);
@@ -139,6 +141,7 @@ impl Code {
             builder.finalize(target);
             reductions::vectorize(&mut context.func, &vectors);
             stores::vectorize(&mut context.func, &vectors);
+            extremes::lower(&mut context.func);
             schedule::sink_loads(&mut context.func);
             anchors::insert(&mut context.func, false);
             functions.push((self.define(&mut context)?, groups));

@@ -1,7 +1,7 @@
 //! Turns reductions of [bundles](super::bundles) into SIMD, which Cranelift does not do by itself.
 //!
-//! A tree of one operation on integers may be regrouped freely, since they give the same bits in any
-//! order. One on floats is left as it is, so it must already work lane by lane below its last levels.
+//! A tree of one operation on integers, or of the extremes of floats, may be regrouped freely, since it gives the
+//! same number in any order. Any other on floats is left as it is, so it must already work lane by lane below its last levels.
 
 use cranelift_codegen::{
     cursor::FuncCursor,
@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     bundles::{Bundle, Form, Search},
-    clif::{float_operands, insts, reinterpret, result, shuffle},
+    clif::{insts, reinterpret, replace, result, shuffle},
     piece::{VECTOR_BYTES, Vectors},
 };
 
@@ -82,9 +82,10 @@ fn by_lanes(
     let mut search = Search::new(func, vectors);
     let step = search
         .root(level.iter().map(|&inst| func.dfg.first_result(inst)).collect(), Form::Numbers)?;
-    // A vector reads only what its first lane does, so it can come before that.
+    // The vector comes before its first lane, and so must what it reads.
     let first = level[0];
-    if search.steps.loads() < FEWEST_VECTORS
+    if search.steps.loads().count() < FEWEST_VECTORS
+        || search.steps.loads().any(|load| func.layout.pp_cmp(first, load).is_lt())
         || level.iter().any(|&inst| func.layout.pp_cmp(inst, first).is_lt())
     {
         return None;
@@ -103,11 +104,18 @@ fn by_lanes(
     Some(())
 }
 
+/// The two floats that an instruction adds or multiplies.
+fn float_operands(func: &Function, inst: Inst) -> Option<[Value; 2]> {
+    let is_one = matches!(func.dfg.insts[inst].opcode(), Opcode::Fadd | Opcode::Fmul);
+    func.dfg.inst_args(inst).try_into().ok().filter(|_| is_one)
+}
+
 fn is_regroupable(func: &Function, inst: Inst) -> bool {
-    use Opcode::{Band, Bor, Bxor, Iadd, Smax, Smin, Umax, Umin};
+    use Opcode::{Band, Bor, Bxor, Fmax, Fmin, Iadd, Smax, Smin, Umax, Umin};
     let ty = func.dfg.ctrl_typevar(inst);
     match func.dfg.insts[inst].opcode() {
         Iadd | Band | Bor | Bxor => ty.is_int(),
+        Fmin | Fmax => ty.is_float(),
         // Few processors compare 64-bit lanes in one instruction.
         Smin | Smax | Umin | Umax => ty.is_int() && ty != types::I64,
         _ => false,
@@ -159,7 +167,7 @@ impl Tree {
                     search.root(bundle.into_iter().map(narrow).collect::<Option<_>>()?, form)
                 });
                 let fewest = if lanes == VECTOR_BYTES as usize { 1 } else { FEWEST_VECTORS };
-                let pays = roots.len().min(search.steps.loads()) >= fewest;
+                let pays = roots.len().min(search.steps.loads().count()) >= fewest;
                 let fits = widens.is_none() || roots.len() <= MOST_WIDENED;
                 (pays && fits).then_some((search.steps, roots, rest, shape))
             })?;
@@ -174,7 +182,13 @@ impl Tree {
         if is_narrow(&at, parts[0]) {
             parts.iter_mut().for_each(|part| *part = add_halves(&mut at, *part, is_signed));
         }
-        let mut vector = parts.into_iter().reduce(|a, b| combine(&mut at, opcode, a, b))?;
+        let mut together =
+            |parts: &[Value]| parts.iter().copied().reduce(|a, b| combine(&mut at, opcode, a, b));
+        // Each step on floats takes so long that none should wait for more than it must.
+        while ty.is_float() && parts.len() > 2 {
+            parts = parts.chunks(2).filter_map(&mut together).collect();
+        }
+        let mut vector = together(&parts)?;
         while is_narrow(&at, vector) {
             vector = add_halves(&mut at, vector, is_signed);
         }
@@ -192,10 +206,8 @@ impl Tree {
         }
         let total =
             rest.into_iter().fold(lanes, |total, leaf| combine(&mut at, opcode, total, leaf));
-        let result = at.func.dfg.first_result(self.root);
-        at.func.dfg.clear_results(self.root);
-        at.func.dfg.change_to_alias(result, total);
-        self.inner.iter().chain([&self.root]).for_each(|&inst| at.func.layout.remove_inst(inst));
+        replace(func, self.root, total);
+        self.inner.iter().for_each(|&inst| func.layout.remove_inst(inst));
         Some(())
     }
 
@@ -238,6 +250,7 @@ fn shapes(
     let mut shapes = vec![(lanes(ty), Form::Numbers, None)];
     match (opcode, extension) {
         (Opcode::Band | Opcode::Bor, _) if ty == types::I8 => {
+            shapes.insert(0, (lanes(ty), Form::Masks, None));
             shapes.extend([8, 4, 2].map(|lanes| (lanes, Form::Masks, None)));
         }
         (Opcode::Iadd, Some((how, narrow))) => {
@@ -268,8 +281,7 @@ fn combine_lanes(at: &mut FuncCursor<'_>, opcode: Opcode, mut vector: Value) -> 
     let wide = at.func.dfg.value_type(vector);
     for bytes in [8, 4, 2, 1].into_iter().take_while(|&bytes| bytes >= wide.lane_type().bytes()) {
         let upper = if bytes >= 4 {
-            let from = reinterpret(at.ins(), types::I8X16, vector);
-            shuffle(at.ins(), [from; 2], [0, 1, 2, 3].map(|word| word ^ (bytes / 4) as u8))
+            shuffle(at, [vector; 2], [0, 1, 2, 3].map(|word| word ^ (bytes / 4) as u8), wide)
         } else {
             let words = reinterpret(at.ins(), types::I32X4, vector);
             at.ins().ushr_imm_u(words, 8 * i64::from(bytes))

@@ -108,7 +108,7 @@ impl<'k> Registers<'k> {
     }
 }
 
-/// A `Bool` waits as a mask of 32 equal bits, which is its form in a vector.
+/// A `Bool` waits as a mask of 32 equal bits, which is its form in a variable's vector.
 pub(crate) fn spill_size(ty: Type) -> u32 {
     if ty == Type::Bool { 4 } else { ty.size() }
 }

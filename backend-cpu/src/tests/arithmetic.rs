@@ -21,6 +21,15 @@ fn edges(ty: Type) -> Vec<u64> {
     }
 }
 
+/// How a group holds its operands.
+#[derive(Clone, Copy)]
+struct Way {
+    width: u32,
+    uniform: bool,
+    /// Whether they start in vectors.
+    packed: bool,
+}
+
 /// Emits cases on two operands, and notes what each should store.
 pub(super) struct Cases {
     pub(super) k: Builder,
@@ -156,11 +165,17 @@ impl Cases {
 
     /// Each thread takes its operands from a table, starting at the second argument. A second operand
     /// that is `uniform` is the first argument. The expectations are for these values.
-    fn in_lanes(ty: Type, table: &[[u64; 2]], values: [u64; 2], uniform: bool) -> Self {
-        let mut k = builder([LANES as u32, 1, 1]);
+    fn in_lanes(ty: Type, table: &[[u64; 2]], values: [u64; 2], way: Way) -> Self {
+        let Way { width, uniform, packed } = way;
+        let mut k = builder([width, LANES as u32 / width, 1]);
         k.kernel.scalars = vec![ty, U64];
         let bytes = table.as_flattened().iter().flat_map(|bits| bits.to_le_bytes());
-        let (array, src) = (k.words(Storage::Constant(bytes.collect())), k.thread());
+        let (array, x) = (k.words(Storage::Constant(bytes.collect())), k.thread());
+        let y = k.special(Special::ThreadIndex(Axis::Y));
+        let before = k.binary(BinaryOp::Mul, y, int(width));
+        let src = k.binary(BinaryOp::Add, before, x);
+        let varying = k.binary(BinaryOp::Xor, src, int(1));
+        let always = k.compare(Comparison::Lt, varying, int(LANES as u32));
         let index = k.compute(U64, |dst| Op::Cast { dst, src });
         let first = k.compute(U64, |dst| Op::Argument { dst, index: 1 });
         let row = k.binary(BinaryOp::Add, first, index);
@@ -172,6 +187,10 @@ impl Cases {
                     let bit = k.load_number(F32, at);
                     let bit = k.compute(U32, |dst| Op::Bitcast { dst, src: bit });
                     k.compare(Comparison::Ne, bit, int(0))
+                }
+                _ if packed => {
+                    let loaded = k.load_number(ty, at);
+                    k.select(always, loaded, Operand::constant(ty, 0))
                 }
                 _ => k.load_number(ty, at),
             }
@@ -216,19 +235,19 @@ fn check(constant: [bool; 2], processor: Processor) {
     }
 }
 
-fn check_lanes(uniform: bool, processor: Processor) {
+fn check_lanes(way: Way, processor: Processor) {
     for ty in NUMBERS.into_iter().chain([Bool]) {
         let edges = edges(ty);
         let row = |&b| edges.iter().cycle().take(LANES).map(move |&a| [a, b]);
         let table: Vec<_> = edges.iter().flat_map(row).collect();
-        let mut k = Cases::in_lanes(ty, &table, [0; 2], uniform).k;
+        let mut k = Cases::in_lanes(ty, &table, [0; 2], way).k;
         k.favour_groups();
         let program = k.compile(processor);
-        assert!(program.code.pieces[0].groups.is_some());
+        assert_eq!(program.code.pieces[0].groups.map(|groups| groups.1), Some(way.width as usize));
         for (first, row) in (0..).step_by(LANES).zip(table.chunks(LANES)) {
             let found = launch(&program, [1; 3], &[row[0][1], first], WORDS * LANES).unwrap();
             for (lane, &values) in row.iter().enumerate().take(edges.len()) {
-                Cases::in_lanes(ty, &[], values, uniform).assert(ty, values, &found, lane);
+                Cases::in_lanes(ty, &[], values, way).assert(ty, values, &found, lane);
             }
         }
     }
@@ -236,10 +255,17 @@ fn check_lanes(uniform: bool, processor: Processor) {
 
 #[test]
 fn lanes_agree_with_eval() {
-    for (uniform, processor) in
-        [(false, Native), (true, Native), (false, Baseline), (false, Nehalem)]
-    {
-        check_lanes(uniform, processor);
+    for (width, uniform, packed, processor) in [
+        (16, false, false, Native),
+        (16, true, true, Native),
+        (16, false, true, Native),
+        (8, false, true, Native),
+        (4, false, true, Native),
+        (16, false, true, Baseline),
+        (4, true, false, Baseline),
+        (8, false, true, Nehalem),
+    ] {
+        check_lanes(Way { width, uniform, packed }, processor);
     }
 }
 

@@ -6,9 +6,9 @@ use rand::{Rng, SeedableRng, rngs::SmallRng, seq::IndexedRandom};
 use super::*;
 use {BinaryOp::*, Comparison::*};
 
-const INTEGERS: [Type; 5] = [U32, U64, I32, I64, U8];
+const INTEGERS: [Type; 8] = [U32, U64, I32, I64, U8, I8, U16, I16];
 /// The rows of [`DATA`] and of the shared array, with a word for each thread.
-const ROWS: u32 = 6;
+const ROWS: u32 = 9;
 
 /// Writes a random kernel that has no race.
 struct Writer {
@@ -60,7 +60,7 @@ impl Writer {
     fn own(&mut self, array: ArrayId, row: u32) -> (Type, Address) {
         let ty = INTEGERS[row as usize % INTEGERS.len()];
         let index_type = self.pick(&[U32, U64, U64]);
-        let stride = if row < 5 { ty.size().into() } else { 8 };
+        let stride = if row < ROWS - 1 { ty.size().into() } else { 8 };
         let offset = i64::from(8 * row * self.k.kernel.threads());
         (ty, Address { array, index: self.k.cast(self.thread, index_type), stride, offset })
     }
@@ -201,9 +201,9 @@ impl Writer {
     }
 
     /// Arguments a little way from where their types wrap.
-    fn scalars(&mut self) -> [u64; 5] {
+    fn scalars(&mut self) -> [u64; INTEGERS.len()] {
         INTEGERS.map(|ty| {
-            let edge: u64 = self.pick(&[0, 0, 1 << 31, 1 << 32, 1 << 63]);
+            let edge: u64 = self.pick(&[0, 0, 1 << 7, 1 << 15, 1 << 31, 1 << 32, 1 << 63]);
             edge.wrapping_add_signed(self.rng.random_range(-70..70)) & ty.mask()
         })
     }
@@ -297,4 +297,33 @@ fn lanes_that_part_do_not_give_up() {
     program.code.pieces[0].entry = stop;
     let expected = Vec::from_iter((0..64u64).map(|thread| (thread ^ 5).count_ones().into()));
     assert_eq!(launch(&program, [1; 3], &[], 64).unwrap(), expected);
+}
+
+/// Each thread loads an element of several numbers, and stores them turned by one place.
+#[test]
+fn the_fields_of_adjacent_elements_keep_their_lanes() {
+    let shapes = [U8, I16, F32, F64].into_iter().flat_map(|ty| [(ty, 2), (ty, 4)]);
+    for ((ty, count), threads) in
+        shapes.flat_map(|shape| [4, 8, 16].map(|threads| (shape, threads)))
+    {
+        let (size, mut k) = (ty.size() as usize, builder([threads as u32, 1, 1]));
+        let bytes = Vec::from_iter((0..threads * count * size).map(|byte| (byte * 37 % 251) as u8));
+        let (array, index) = (k.words(Storage::Constant(bytes.clone().into())), k.thread());
+        let at = Address { array, index, stride: (count * size) as u64, offset: 0 };
+        let dsts = Vec::from_iter((0..count).map(|_| k.register(ty)));
+        k.emit(Op::Load { dsts: dsts[..].into(), at });
+        let values = (1..=count).map(|field| dsts[field % count].into()).collect();
+        k.emit(Op::Store { at: Address { array: DATA, ..at }, values });
+        k.favour_groups();
+        let mut expected = bytes;
+        expected.chunks_mut(count * size).for_each(|element| element.rotate_left(size));
+        for processor in PROCESSORS {
+            let program = k.compile(processor);
+            let fills = threads * size >= 16;
+            assert!(has_groups(&program) && (!fills || vector_accesses(&program) > 0));
+            let words = launch(&program, [1; 3], &[], expected.len() / 8).unwrap();
+            let found = Vec::from_iter(words.into_iter().flat_map(u64::to_le_bytes));
+            assert_eq!(found, expected, "{threads} of {count} {ty:?} on {processor:?}");
+        }
+    }
 }

@@ -129,3 +129,24 @@ fn a_sum_of_many_checked_loads_is_computed_on_the_way() {
     assert!((10..20).contains(&anchors.count()));
     assert_eq!(launch(&program, [1; 3], &[], 2).unwrap(), [5, 0]);
 }
+
+/// The vector of a row that is read backwards would be loaded only after the first product is stored.
+#[test]
+fn a_tree_over_a_reversed_row_waits_for_its_loads() {
+    let mut k = builder([1; 3]);
+    let bytes = (1..=8).flat_map(|number| (number as f32).to_le_bytes()).collect();
+    let (array, index) = (k.words(Storage::Constant(bytes)), k.argument(U64));
+    let at = |place: i64| Address { array, index, stride: 4, offset: 4 * place };
+    let row = [0, 1, 2, 3].map(|place| k.load_number(F32, at(place)));
+    let products = [0, 1, 2, 3].map(|place: u32| {
+        let factor = k.load_number(F32, at(7 - i64::from(place)));
+        let product = k.binary(Mul, row[place as usize], factor);
+        k.store_number(word(DATA, int(1 + place)), product);
+        product
+    });
+    let halves = [0, 1].map(|side| k.binary(Add, products[side], products[side + 2]));
+    let total = k.binary(Add, halves[0], halves[1]);
+    k.store_number(word(DATA, int(0)), total);
+    let expected = [60f32, 8.0, 14.0, 18.0, 20.0].map(|number| u64::from(number.to_bits()));
+    assert_eq!(launch(&k.compile(Native), [1; 3], &[0], 5).unwrap(), expected);
+}

@@ -84,11 +84,16 @@ impl Writer {
             return self.alike(&[3, 5]).into_iter().map(|value| self.constant(value)).collect();
         } else if kind < 3 {
             let row = self.row();
+            let is_reversed = self.rng.random_ratio(1, 4);
             let load = |index| {
                 self.disturb();
                 (self.k.load_number(ty, self.at(index)), self.memory[index])
             };
-            return row.into_iter().map(load).collect();
+            let mut loaded = Vec::from_iter(row.into_iter().map(load));
+            if is_reversed {
+                loaded.reverse();
+            }
+            return loaded;
         }
         let [a, b] = [(); 2].map(|()| self.values(depth + 1));
         let ops = self.alike(match ty.is_float() {

@@ -13,6 +13,7 @@ use crate::{
     abi::Frame,
     codegen::{
         arithmetic::{bitcast, machine_type},
+        clif::reinterpret,
         flow::enter,
         piece::{Place, TRUSTED, UNALIGNED},
     },
@@ -29,6 +30,8 @@ enum Places {
     Row(Place),
     /// They do so from the last lane to the first, all of which run, and they fill vectors.
     Backwards(Place),
+    /// Each lane's several numbers follow those of the last, all lanes run, and they fill vectors.
+    Fields(Place),
     Apart(Vec<Place>),
 }
 
@@ -36,6 +39,13 @@ impl Group<'_, '_> {
     pub(super) fn load(&mut self, dsts: &[Reg], at: Address) {
         let ty = self.e.type_of(dsts[0]);
         let (places, flags) = (self.places(at, ty, dsts.len()), self.e.load_flags(at, UNALIGNED));
+        if let Places::Fields((address, offset)) = places {
+            let row = self.width as i32 * ty.size() as i32;
+            let load = |at: i32| self.load_row((address, offset + at * row), ty, flags);
+            let mixed = (0..dsts.len() as i32).flat_map(load).collect();
+            let fields = dsts.iter().zip(self.deinterleaved(mixed, ty, dsts.len()));
+            return fields.for_each(|(&dst, vectors)| self.set(dst, Lanes::Vectors(vectors)));
+        }
         for (&dst, skip) in dsts.iter().zip((0..).step_by(ty.size() as usize)) {
             let lanes = match places {
                 Places::Same((address, offset)) => {
@@ -47,14 +57,15 @@ impl Group<'_, '_> {
                     let whole = |this: &mut Self| this.load_row(start, ty, flags);
                     let values = self.whole_or_apart(start, ty, whole, |this, places| {
                         let lanes = this.load_apart(places, 0, ty, flags);
-                        this.packed(lanes, ty)
+                        this.vectors(lanes, ty)
                     });
-                    Lanes::of_packed(values, ty)
+                    Lanes::Vectors(values)
                 }
                 Places::Backwards(start) => {
                     let vectors = self.load_row(start, ty, flags);
-                    self.reversed(vectors, ty)
+                    self.reversed(vectors)
                 }
+                Places::Fields(_) => unreachable!("they are loaded together"),
                 Places::Apart(ref places) => self.load_apart(places, skip, ty, flags),
             };
             self.set(dst, lanes);
@@ -64,6 +75,15 @@ impl Group<'_, '_> {
     pub(super) fn store(&mut self, at: Address, values: &[Operand]) {
         let ty = self.e.type_of(values[0]);
         let places = self.places(at, ty, values.len());
+        if let Places::Fields(start) = places {
+            let vectors = |&value: &Operand| {
+                let lanes = self.get(value);
+                self.vectors(lanes, ty)
+            };
+            let fields = Vec::from_iter(values.iter().map(vectors));
+            let mixed = self.interleaved(&fields, ty);
+            return self.store_row(start, Lanes::Vectors(mixed), ty);
+        }
         for (&value, skip) in values.iter().zip((0..).step_by(ty.size() as usize)) {
             let lanes = self.get(value);
             match places {
@@ -79,7 +99,7 @@ impl Group<'_, '_> {
                 }
                 Places::Backwards(start) => {
                     let vectors = self.vectors(lanes, ty);
-                    let lanes = self.reversed(vectors, ty);
+                    let lanes = self.reversed(vectors);
                     self.store_row(start, lanes, ty);
                 }
                 // The last running lane's store is the one that stays.
@@ -90,6 +110,7 @@ impl Group<'_, '_> {
                     self.e.b.ins().store(TRUSTED, last, place.0, place.1 + skip);
                 }
                 Places::Same(place) => self.store_apart(&vec![place; self.width], skip, lanes, ty),
+                Places::Fields(_) => unreachable!("they are stored together"),
                 Places::Apart(ref places) => self.store_apart(places, skip, lanes, ty),
             }
         }
@@ -103,7 +124,7 @@ impl Group<'_, '_> {
         whole: impl FnOnce(&mut Self) -> Values,
         apart: impl FnOnce(&mut Self, &[Place]) -> Values,
     ) -> Values {
-        let Some((running, _)) = self.active else { return whole(self) };
+        let Some(running) = self.active else { return whole(self) };
         let [all, some, next] = [(); 3].map(|()| self.e.b.create_block());
         let is_whole = self.e.b.ins().icmp_imm_u(IntCC::Equal, running, (1 << self.width) - 1);
         self.e.b.ins().brif(is_whole, all, &[], some, &[]);
@@ -125,7 +146,7 @@ impl Group<'_, '_> {
 
     /// A lane's place, some bytes on. An idle lane's may be anywhere, so it gets one in the frame.
     fn place_of(&mut self, lane: usize, (address, offset): Place, skip: i32) -> Place {
-        let Some((running, _)) = self.active else { return (address, offset + skip) };
+        let Some(running) = self.active else { return (address, offset + skip) };
         let (b, offset) = (&mut *self.e.b, offset + skip);
         let own = b.ins().iadd_imm_s(address, i64::from(offset));
         let spare = b.ins().iadd_imm_u(self.e.frame, offset_of!(Frame, unread) as i64);
@@ -172,18 +193,19 @@ impl Group<'_, '_> {
         let ty = self.e.type_of(reg);
         let Shape::Linear(step) = self.route.shapes.of(reg) else {
             let values = self.load_row(place, ty, UNALIGNED);
-            return self.set(reg, Lanes::of_packed(values, ty));
+            return self.set(reg, Lanes::Vectors(values));
         };
         let bits = if ty == Type::Bool { Type::U32 } else { ty.unsigned() };
         let first = self.e.b.ins().load(machine_type(bits), TRUSTED, place.0, place.1);
-        let expected = self.packed(Lanes::Linear(first, step), bits);
+        let expected = self.vectors(Lanes::Linear(first, step), bits);
         let (found, b) = (self.load_row(place, bits, UNALIGNED), &mut *self.e.b);
         let differences: Values =
             expected.iter().zip(found).map(|(&x, y)| b.ins().bxor(x, y)).collect();
-        let mut differs = differences[1..].iter().fold(differences[0], |x, &y| b.ins().bor(x, y));
-        if vector_type(bits).is_some() {
-            differs = b.ins().vany_true(differs);
-        }
+        let differs = differences[1..].iter().fold(differences[0], |x, &y| b.ins().bor(x, y));
+        let differs = match self.stub(bits) {
+            Some(stub) => self.as_stub(differs, stub),
+            None => self.e.b.ins().vany_true(differs),
+        };
         self.require_none(differs);
         let first = match ty {
             Type::Bool => self.e.b.ins().icmp_imm_u(IntCC::NotEqual, first, 0),
@@ -192,21 +214,27 @@ impl Group<'_, '_> {
         self.e.set(reg, first);
     }
 
-    /// The lanes come [packed](Self::packed).
     fn load_row(&mut self, (address, offset): Place, ty: Type, flags: MemFlagsData) -> Values {
-        let part = vector_type(ty).unwrap_or(machine_type(ty));
-        self.lone_steps += usize::from(!part.is_vector());
-        let parts = 0..(self.width as u32 / part.lane_count()) as i32;
-        let skips = parts.map(|at| at * part.bytes() as i32);
-        skips.map(|skip| self.e.b.ins().load(part, flags, address, offset + skip)).collect()
+        let wide = vector_type(ty);
+        if let Some(stub) = self.stub(ty) {
+            let bits = self.e.b.ins().load(machine_type(stub), flags, address, offset);
+            let vector = self.e.b.ins().scalar_to_vector(vector_type(stub), bits);
+            return Values::from_elem(reinterpret(self.e.b.ins(), wide, vector), 1);
+        }
+        let skips = (0..self.parts(wide) as i32).map(|at| at * wide.bytes() as i32);
+        skips.map(|skip| self.e.b.ins().load(wide, flags, address, offset + skip)).collect()
     }
 
     fn store_row(&mut self, (address, mut offset): Place, lanes: Lanes, ty: Type) {
-        let values = if ty.size() < 4 || matches!(lanes, Lanes::Scalars(_)) {
+        let values = if let Lanes::Scalars(values) = lanes {
             self.lone_steps += 1;
-            self.scalars(lanes, ty)
+            values
         } else {
-            self.vectors(lanes, ty)
+            let vectors = self.vectors(lanes, ty);
+            match self.stub(ty) {
+                Some(stub) => Values::from_elem(self.as_stub(vectors[0], stub), 1),
+                None => vectors,
+            }
         };
         for value in values {
             self.e.b.ins().store(UNALIGNED, value, address, offset);
@@ -237,7 +265,16 @@ impl Group<'_, '_> {
             }
             return Places::Row((address, offset));
         }
-        if count == 1 && bytes == -i64::from(ty.size()) && ty.size() >= 4 && self.active.is_none() {
+        let fills = self.stub(ty).is_none() && self.active.is_none();
+        // Long integers would have to come out of their vectors again.
+        if matches!(count, 2 | 4)
+            && bytes == count as i64 * i64::from(ty.size())
+            && fills
+            && (ty.is_float() || ty.size() < 8)
+        {
+            return Places::Fields((address, offset));
+        }
+        if count == 1 && bytes == -i64::from(ty.size()) && fills {
             let last = self.e.b.ins().iadd_imm_s(address, bytes * (self.width as i64 - 1));
             return Places::Backwards((last, offset));
         }

@@ -1,6 +1,8 @@
 //! Regions, in which a block is run by some lanes while the others wait. A set of lanes is an
 //! integer with a bit for each.
 
+use std::collections::BTreeSet;
+
 use cranelift_codegen::ir::{InstBuilder, Value, condcodes::IntCC, types};
 use cranelift_frontend::Variable;
 use rustc_hash::FxHashMap;
@@ -11,7 +13,10 @@ use super::{
     lanes::{Lanes, Values},
 };
 use crate::{
-    codegen::flow::{branch_or_leave, enter},
+    codegen::{
+        flow::{branch_or_leave, enter},
+        piece::VECTOR_BYTES,
+    },
     plan::{Class, Region, Shape, Step},
 };
 
@@ -43,7 +48,7 @@ impl<'a> Group<'a, '_> {
             self.e.b.def_var(waiting[&step.block], none);
             match step.is_refused {
                 true => self.require_none(lanes),
-                false => self.step(step, lanes, &waiting),
+                false => self.step(step, lanes, &waiting, !loops.is_empty()),
             }
             while let Some((header, top, body, lone_before)) =
                 loops.pop_if(|open| open.0.latch == Some(step.block))
@@ -62,16 +67,29 @@ impl<'a> Group<'a, '_> {
     }
 
     /// Runs a block, unless it has no lanes.
-    fn step(&mut self, step: &'a Step, lanes: Value, waiting: &Waiting) {
+    fn step(&mut self, step: &Step, lanes: Value, waiting: &Waiting, is_repeated: bool) {
         let (plan, [run, skip, next]) = (self.e.plan, [(); 3].map(|()| self.e.b.create_block()));
         let block = &plan.kernel.blocks[step.block];
         branch_or_leave(self.e.b, lanes, run, skip);
 
         enter(self.e.b, run);
-        self.active = Some((lanes, step));
+        self.active = Some(lanes);
+        let is_variable = |reg: &Reg| matches!(plan.registers.class(*reg), Class::Variable);
+        let kept = BTreeSet::from_iter(step.kept.iter().copied().filter(is_variable));
+        let olds = Vec::from_iter(kept.into_iter().map(|reg| (reg, self.get(reg.into()))));
         block.insts.iter().for_each(|inst| self.instruction(&inst.op));
         self.send(block.terminator, waiting);
         self.active = None;
+        if !olds.is_empty() && !is_repeated {
+            // Most branches are around rare cases.
+            let (some, b) = (self.e.b.create_block(), &mut *self.e.b);
+            let are_all = b.ins().icmp_imm_u(IntCC::Equal, lanes, (1 << self.width) - 1);
+            b.ins().brif(are_all, next, &[], some, &[]);
+            enter(b, some);
+        }
+        if !olds.is_empty() {
+            self.blend(lanes, olds);
+        }
         self.e.b.ins().jump(next, &[]);
 
         // What no lane needs would otherwise take a register all the way from an earlier group.
@@ -124,10 +142,7 @@ impl<'a> Group<'a, '_> {
     }
 
     pub(super) fn running(&mut self) -> Value {
-        match self.active {
-            Some((lanes, _)) => lanes,
-            None => self.e.b.ins().iconst(types::I32, (1 << self.width) - 1),
-        }
+        self.active.unwrap_or_else(|| self.e.b.ins().iconst(types::I32, (1 << self.width) - 1))
     }
 
     /// The lanes in which a `Bool` holds. It may have bits beyond the group if it is uniform.
@@ -135,19 +150,13 @@ impl<'a> Group<'a, '_> {
         if let Lanes::Linear(holds, _) = condition {
             return self.e.b.ins().bmask(types::I32, holds);
         }
-        let mut masks = self.vectors(condition, Type::Bool);
-        while masks.len() > 1 {
-            masks = masks.chunks(2).map(|two| self.e.b.ins().snarrow(two[0], two[1])).collect();
-        }
+        let masks = self.masks(condition, VECTOR_BYTES / self.width as u32);
         self.e.b.ins().vhigh_bits(types::I32, masks[0])
     }
 
-    /// A variable's new value in the running lanes, and its old one in those that need it.
-    pub(super) fn blended(&mut self, reg: Reg, new: Lanes) -> Lanes {
-        let Some((lanes, _)) = self.active.filter(|(_, step)| step.kept.contains(&reg)) else {
-            return new;
-        };
-        let (b, ty) = (&mut *self.e.b, self.e.plan.kernel.type_of(reg.into()));
+    /// Gives variables their old values back, except in some lanes.
+    fn blend(&mut self, lanes: Value, olds: Vec<(Reg, Lanes)>) {
+        let b = &mut *self.e.b;
         let all = b.ins().splat(types::I32X4, lanes);
         let own_bits =
             Vec::from_iter((0..self.width).flat_map(|lane| (1u32 << lane).to_le_bytes()));
@@ -158,9 +167,12 @@ impl<'a> Group<'a, '_> {
             b.ins().icmp(IntCC::Equal, found, own)
         };
         let masks = Lanes::Vectors(Values::from_iter(own_bits.chunks(16).map(mask)));
-        let operands = [(masks, Type::Bool), (new, ty), (self.get(reg.into()), ty)];
-        let select =
-            Op::Select { dst: reg, condition: reg.into(), yes: reg.into(), no: reg.into() };
-        self.each_lane(&select, ty, operands.into())
+        for (reg, old) in olds {
+            let (ty, any) = (self.e.type_of(reg), reg.into());
+            let operands = [(masks.clone(), Type::Bool), (self.get(any), ty), (old, ty)];
+            let select = Op::Select { dst: reg, condition: any, yes: any, no: any };
+            let blended = self.each_lane(&select, ty, operands.into());
+            self.set(reg, blended);
+        }
     }
 }

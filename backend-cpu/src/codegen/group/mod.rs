@@ -5,6 +5,8 @@
 //! reports faults.
 
 mod access;
+mod casts;
+mod fields;
 mod lanes;
 mod linear;
 mod masks;
@@ -14,7 +16,7 @@ use std::mem::offset_of;
 
 use cranelift_codegen::ir::{Block, InstBuilder, Value, condcodes::IntCC};
 use cranelift_frontend::{FunctionBuilder, Variable};
-use lanes::{Lanes, Values};
+use lanes::Lanes;
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpsafe_core::ir::{Op, Operand, Reg, Type};
 
@@ -24,7 +26,7 @@ use super::{
 };
 use crate::{
     abi::{EXITED, Frame, OPERANDS},
-    plan::{Class, End, Past, Plan, Route, Shape, Step},
+    plan::{Class, End, Past, Plan, Route, Shape},
 };
 
 /// The state of emitting one piece, from inside its loop over groups.
@@ -43,8 +45,8 @@ struct Group<'a, 'f> {
     /// Values that are the first lane's place along x, which the width divides and whose lanes cannot wrap.
     places: FxHashSet<Value>,
     past: Past,
-    /// Inside a region, a bit for each lane that runs the block, and that block.
-    active: Option<(Value, &'a Step)>,
+    /// Inside a region, a bit for each lane that runs the block.
+    active: Option<Value>,
     /// Whether the code gives up where it is too late to.
     is_wrong: bool,
     /// The steps that each lane takes by itself.
@@ -260,8 +262,7 @@ impl Group<'_, '_> {
             }
             (Shape::Varying, reg) => {
                 let variables = self.variables_of(reg.expect("a constant is uniform"));
-                let values: Values = variables.iter().map(|&it| self.e.b.use_var(it)).collect();
-                Lanes::of_packed(values, self.e.type_of(operand))
+                Lanes::Vectors(variables.iter().map(|&it| self.e.b.use_var(it)).collect())
             }
         }
     }
@@ -274,8 +275,7 @@ impl Group<'_, '_> {
             }
             (Shape::Linear(_), _) => unreachable!("a linear register has the shape of its writes"),
             (_, lanes) if matches!(self.e.plan.registers.class(reg), Class::Variable) => {
-                let lanes = self.blended(reg, lanes);
-                let values = self.packed(lanes, ty);
+                let values = self.vectors(lanes, ty);
                 for (variable, value) in self.variables_of(reg).into_iter().zip(values) {
                     self.e.b.def_var(variable, value);
                 }
@@ -284,11 +284,10 @@ impl Group<'_, '_> {
         }
     }
 
-    /// A varying variable is kept [packed](Self::packed).
+    /// A varying variable is kept in [vectors](Self::vectors).
     fn variables_of(&mut self, reg: Reg) -> Vec<Variable> {
-        let ty = self.e.type_of(reg);
-        let ty = lanes::vector_type(ty).unwrap_or(super::arithmetic::machine_type(ty));
-        let count = self.width / ty.lane_count() as usize;
+        let ty = lanes::vector_type(self.e.type_of(reg));
+        let count = self.parts(ty);
         let declare = || (0..count).map(|_| self.e.b.declare_var(ty)).collect();
         self.variables.entry(reg).or_insert_with(declare).clone()
     }

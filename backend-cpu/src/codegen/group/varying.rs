@@ -1,18 +1,18 @@
 //! Instructions whose result varies: in vectors where processors have the operation, and otherwise
 //! lane by lane.
 
-use cranelift_codegen::ir::{InstBuilder, Value, types};
+use cranelift_codegen::ir::{InstBuilder, Value, condcodes::IntCC};
 use cranelift_frontend::FunctionBuilder;
 use smallvec::SmallVec;
-use warpsafe_core::ir::{BinaryOp, Op, Type, UnaryOp};
+use warpsafe_core::ir::{BinaryOp, Op, Operand, Type, UnaryOp};
 
 use super::{
-    Group,
+    Group, casts,
     lanes::{Lanes, Values, vector_type},
 };
 use crate::codegen::{
     arithmetic::{binary, compare, unary},
-    clif::{reinterpret, shuffle},
+    clif::{product_of_bytes, reinterpret},
 };
 
 pub(super) type Operands = SmallVec<[(Lanes, Type); 3]>;
@@ -23,7 +23,16 @@ impl Group<'_, '_> {
             return operands.remove(0).0;
         }
         if is_for_vectors(op, ty, &operands) {
-            return Lanes::Vectors(self.in_vectors(op, ty, operands));
+            return Lanes::Vectors(match *op {
+                Op::Cast { .. } => {
+                    let (lanes, from) = operands.remove(0);
+                    self.cast(lanes, from, ty)
+                }
+                Op::Binary { op: op @ (BinaryOp::Div | BinaryOp::Rem), .. } if ty.is_integer() => {
+                    self.divide(op, ty, [0, 1].map(|side| operands[side].0.clone()))
+                }
+                _ => self.in_vectors(op, ty, operands),
+            });
         }
         self.lone_steps += 1;
         let operands: Vec<_> = operands.into_iter().map(|(it, ty)| self.scalars(it, ty)).collect();
@@ -35,30 +44,52 @@ impl Group<'_, '_> {
     }
 
     fn in_vectors(&mut self, op: &Op, ty: Type, operands: Operands) -> Values {
-        let (from, shifts) = (operands[0].1, is_shift(op));
-        let mut parts = Vec::new();
+        let sizes = operands.iter().filter_map(|(lanes, _)| match lanes {
+            Lanes::Vectors(vectors) => Some(self.lane_size(vectors)),
+            _ => None,
+        });
+        // Masks take the size of the numbers that they choose between, or else of the narrowest.
+        let size = if ty == Type::Bool { sizes.min().unwrap_or(4) } else { ty.size() };
+        let (from, shifts, mut parts) = (operands[0].1, is_shift(op), Vec::new());
         for (index, (lanes, ty)) in operands.into_iter().enumerate() {
             parts.push(match lanes {
                 Lanes::Linear(count, _) if shifts && index == 1 => {
                     Values::from_elem(count, self.width)
                 }
+                lanes if ty == Type::Bool => self.masks(lanes, size),
                 lanes => self.vectors(lanes, ty),
             });
         }
-        let b = &mut *self.e.b;
-        if matches!(op, Op::Select { .. }) && ty.size() == 8 {
-            let halves = |&mask: &Value| [b.ins().swiden_low(mask), b.ins().swiden_high(mask)];
-            parts[0] = parts[0].iter().flat_map(halves).collect();
-        }
         let part = |index: usize| {
             let operands: Values = parts.iter().map(|vectors| vectors[index]).collect();
-            apply(b, op, from, ty, &operands)
+            apply(self.e.b, op, from, ty, &operands)
         };
-        let results: Values = (0..parts[0].len()).map(part).collect();
-        if matches!(op, Op::Compare { .. }) && from.size() == 8 {
-            return results.chunks(2).map(|masks| narrow(b, masks[0], masks[1])).collect();
+        (0..parts[0].len()).map(part).collect()
+    }
+
+    /// Divides narrow integers as floats, whose rounding is too fine to reach the next integer.
+    fn divide(&mut self, op: BinaryOp, ty: Type, sides: [Lanes; 2]) -> Values {
+        let [x, mut y] = sides.map(|side| self.vectors(side, ty));
+        // As for one thread, a division with no result is by 1.
+        let zero = self.e.get(Operand::constant(ty, 0));
+        let zeros = self.e.b.ins().splat(vector_type(ty), zero);
+        for divisor in &mut y {
+            let is_zero = self.e.b.ins().icmp(IntCC::Equal, *divisor, zeros);
+            *divisor = self.e.b.ins().isub(*divisor, is_zero);
         }
-        results
+        let [above, below] =
+            [&x, &y].map(|side| self.cast(Lanes::Vectors(side.clone()), ty, Type::F32));
+        let exact = above.into_iter().zip(below).map(|(x, y)| self.e.b.ins().fdiv(x, y)).collect();
+        let whole = self.cast(Lanes::Vectors(exact), Type::F32, Type::I32);
+        let quotients = self.cast(Lanes::Vectors(whole), Type::I32, ty);
+        if op == BinaryOp::Div {
+            return quotients;
+        }
+        let rest = |(quotient, (x, y))| {
+            let taken = multiply(self.e.b, ty, quotient, y);
+            self.e.b.ins().isub(x, taken)
+        };
+        quotients.into_iter().zip(x.into_iter().zip(y)).map(rest).collect()
     }
 }
 
@@ -70,9 +101,10 @@ fn is_for_vectors(op: &Op, ty: Type, operands: &Operands) -> bool {
     use {BinaryOp::*, UnaryOp::*};
     let from = operands[0].1;
     let is_long = |ty: Type| ty.is_integer() && ty.size() == 8;
-    // Long integers are mostly indices, which would have to come out of their vectors again.
+    // Long integers are mostly indices, which would have to come out of their vectors again. Narrow ones
+    // take too long to go in.
     let is_packed = operands.iter().any(|(lanes, _)| matches!(lanes, Lanes::Vectors(_)));
-    if vector_type(ty).and(vector_type(from)).is_none() || (is_long(ty) && !is_packed) {
+    if !is_packed && [from, ty].iter().any(|it| it.is_integer() && it.size() != 4) {
         return false;
     }
     match *op {
@@ -80,43 +112,35 @@ fn is_for_vectors(op: &Op, ty: Type, operands: &Operands) -> bool {
             !matches!(op, CountOnes | LeadingZeros | TrailingZeros | ReverseBits)
         }
         Op::Binary { op: Shl | Shr, .. } => matches!(operands[1].0, Lanes::Linear(_, 0)),
-        Op::Binary { op: Div | Rem, .. } => ty.is_float(),
+        Op::Binary { op: Div | Rem, .. } => ty.is_float() || ty.size() < 4,
         Op::Binary { op: Mul | Min | Max, .. } => !is_long(ty),
-        Op::Compare { .. } => !is_long(from) || is_packed,
-        Op::Cast { .. } => ty.size() == 4 && (from.size() == 4 || from == Type::Bool),
+        Op::Cast { .. } => casts::is_for_vectors(from, ty),
         _ => true,
     }
 }
 
 /// One vector of the result. `from` is the type of the first operand.
 fn apply(b: &mut FunctionBuilder, op: &Op, from: Type, ty: Type, operands: &[Value]) -> Value {
-    let wide = vector_type(ty).expect("only wide types become vectors");
     match (op, operands) {
         (Op::Unary { .. }, &[mask]) if ty == Type::Bool => b.ins().bnot(mask),
         (&Op::Unary { op, .. }, &[a]) => unary(b, op, ty, a),
+        (Op::Binary { op: BinaryOp::Mul, .. }, &[x, y]) => multiply(b, ty, x, y),
         (&Op::Binary { op, .. }, &[x, y]) => binary(b, op, ty, x, y),
         (Op::MulAdd { .. }, &[x, y, z]) => b.ins().fma(x, y, z),
         (&Op::Compare { op, .. }, &[x, y]) => compare(b, op, from, x, y),
         (Op::Select { .. }, &[mask, yes, no]) => {
+            let wide = b.func.dfg.value_type(yes);
             let mask = reinterpret(b.ins(), wide, mask);
             b.ins().bitselect(mask, yes, no)
         }
-        (Op::Cast { .. }, &[a]) => match (from, ty) {
-            (Type::Bool, _) => b.ins().ineg(a),
-            (Type::F32, Type::I32) => b.ins().fcvt_to_sint_sat(wide, a),
-            (Type::F32, Type::U32) => b.ins().fcvt_to_uint_sat(wide, a),
-            (Type::I32, Type::F32) => b.ins().fcvt_from_sint(wide, a),
-            (Type::U32, Type::F32) => b.ins().fcvt_from_uint(wide, a),
-            _ => a,
-        },
-        (Op::Bitcast { .. }, &[a]) => reinterpret(b.ins(), wide, a),
+        (Op::Bitcast { .. }, &[a]) => reinterpret(b.ins(), vector_type(ty), a),
         _ => unreachable!("{op:?} has no vector form"),
     }
 }
 
-/// Two masks of 64-bit lanes as one of 32-bit lanes.
-fn narrow(b: &mut FunctionBuilder, low: Value, high: Value) -> Value {
-    let masks = [low, high].map(|mask| reinterpret(b.ins(), types::I8X16, mask));
-    let bytes = shuffle(b.ins(), masks, [0, 2, 4, 6]);
-    reinterpret(b.ins(), types::I32X4, bytes)
+fn multiply(b: &mut FunctionBuilder, ty: Type, x: Value, y: Value) -> Value {
+    match ty.size() {
+        1 => product_of_bytes(&mut b.cursor(), [x, y]),
+        _ => binary(b, BinaryOp::Mul, ty, x, y),
+    }
 }
