@@ -234,6 +234,14 @@ intrinsics! {
         }
     };
 
+    /// Whether a sort takes a key for equal to one with other bits, as it does −0 and a NaN.
+    #[doc(hidden)]
+    fn is_alias[T: Element](_, key: T) -> bool = [tracer, key; layout: &'static Layout = T::LAYOUT] {
+        let layout = tracer.resolved(layout);
+        let numbers = key.operands(tracer, layout);
+        tracer.has_alias(&numbers, layout)
+    };
+
     /// The bytes of a value as `T::DEVICE_SIZE.div_ceil(4)` words, with zeros for padding, so that
     /// atomics can carry any element.
     fn to_words[T: Element](_, value: T) -> Local<u32> = [tracer, value; layout: &'static Layout = T::LAYOUT] {

@@ -17,9 +17,9 @@ use crate::{
     Backend, Device, Error, Grid, Result,
     backend::{Capabilities, Limits},
     device::State,
-    ir::Kernel,
+    ir::{Kernel, Op, Type},
     runtime::{Bindings, Compiled, Runtime, grid_barrier, print},
-    trace::{Hints, Recording, Target, Tracer},
+    trace::{Bound, Hints, Recording, Target, Tracer},
 };
 
 type Bind<'a> = Box<dyn FnOnce(&mut Binder) -> Result<()> + 'a>;
@@ -123,6 +123,24 @@ impl<'a> Launch<'a> {
                 value: "empty".into(),
                 expected: "at least one thread",
             }),
+        })
+    }
+
+    /// How many instructions of its closures `count`, each given with the type of its result. That tells a
+    /// library what they are like before it chooses a grid. Nothing is compiled or run.
+    #[doc(hidden)]
+    pub fn weigh<B: Backend>(
+        self,
+        device: &Device<B>,
+        count: fn(&Op, Option<Type>) -> bool,
+    ) -> Result<usize> {
+        Binder::lend(device.runtime(), Target::new(device.capabilities(), [1; 3], true), |binder| {
+            (self.bind)(binder)?;
+            let weight = |argument: &Bound| match argument {
+                Bound::Closure(code) => code.ops().filter(|&(op, ty)| count(op, ty)).count(),
+                _ => 0,
+            };
+            Ok(binder.key.signature.arguments.iter().map(weight).sum())
         })
     }
 

@@ -34,17 +34,34 @@ impl Tracer {
         let (above, below) = (self.binary(BinaryOp::Or, bits, sign), self.sub(zero, bits));
         let is_positive = self.compare(Comparison::Lt, bits, sign);
         let code = self.select(is_positive, above, below);
-        let is_nan = match narrow {
-            Some(narrow) => {
-                let size = self.binary(BinaryOp::And, bits, Operand::constant(ty, 0x7fff));
-                self.compare(
-                    Comparison::Gt,
-                    size,
-                    Operand::constant(ty, narrow.bits_of(f32::INFINITY)),
-                )
-            }
-            None => self.compare(Comparison::Ne, number, number),
-        };
+        let is_nan = self.is_nan(number, narrow);
         self.select(is_nan, all, code)
+    }
+
+    /// Whether any of the numbers is −0 or a NaN, and so shares its code with other bits.
+    pub(crate) fn has_alias(&mut self, numbers: &[Operand], layout: &Layout) -> Operand {
+        let mut found = Self::bool(false);
+        for (&number, narrow) in numbers.iter().zip(layout.narrow_leaves()) {
+            let ty = self.type_of(number);
+            if ty.is_float() || narrow.is_some() {
+                let (bits, sign) = (self.bitcast(number, ty.unsigned()), 1 << (ty.bits() - 1));
+                let is_zero =
+                    self.compare(Comparison::Eq, bits, Operand::constant(ty.unsigned(), sign));
+                let is_nan = self.is_nan(number, narrow);
+                let is_either = self.binary(BinaryOp::Or, is_zero, is_nan);
+                found = self.binary(BinaryOp::Or, found, is_either);
+            }
+        }
+        found
+    }
+
+    fn is_nan(&mut self, number: Operand, narrow: Option<Narrow>) -> Operand {
+        let Some(narrow) = narrow else { return self.compare(Comparison::Ne, number, number) };
+        let size = self.binary(BinaryOp::And, number, Operand::constant(Type::U16, 0x7fff));
+        self.compare(
+            Comparison::Gt,
+            size,
+            Operand::constant(Type::U16, narrow.bits_of(f32::INFINITY)),
+        )
     }
 }

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     ir::{
         Array, ArrayId, BlockId, Inst, InstBuilder, Op, Operand, Reg, SiteId, Storage, Terminator,
-        passes::ShortLoop,
+        Type, passes::ShortLoop,
     },
     layout::Layout,
 };
@@ -52,6 +52,14 @@ impl Fragment {
         tracer.restart(target);
         tracer.outline.restart(mode);
         tracer.captures = true;
+    }
+
+    /// Its instructions before any pass, each with the type of its result.
+    pub(crate) fn ops(&self) -> impl Iterator<Item = (&Op, Option<Type>)> {
+        let insts = self.code.blocks.iter().flat_map(|block| &block.insts);
+        insts.map(|inst| {
+            (&inst.op, inst.op.results().first().map(|reg| self.code.registers[reg.0 as usize]))
+        })
     }
 
     /// Takes the code of a closure that has just returned `result`.

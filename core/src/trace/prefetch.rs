@@ -8,6 +8,9 @@ use rustc_hash::FxHashSet;
 use super::{Tracer, tracer::Input};
 use crate::ir::{Address, BlockId, InstBuilder, Op, Space};
 
+/// The fields of an element that lie within so many bytes share a prefetch.
+const LINE: u64 = 64;
+
 /// A trace that has left one block for another, which never runs.
 pub(crate) struct Detour {
     from: BlockId,
@@ -27,7 +30,7 @@ impl Tracer {
             return;
         }
         self.current = Some(from);
-        let (end, mut unknown) = (self.label(), FxHashSet::default());
+        let (end, mut unknown, mut last) = (self.label(), FxHashSet::default(), None);
         // What all threads have in common. Their prefetches of one place would queue up at its cache line.
         let arguments = self.code.inputs.iter().filter(|it| matches!(it.0, Input::Argument(_)));
         let mut common = FxHashSet::from_iter(arguments.map(|it| it.1));
@@ -49,7 +52,14 @@ impl Tracer {
                 // What follows a check may be undefined without it.
                 Op::Check { ok, .. } if !(is_known && self.jump_unless(end, ok)) => break,
                 Op::Load { at, .. } if is_known && !is_common && self.is_global(at) => {
-                    self.emit(Op::Prefetch { at })
+                    let is_near = |last: Address| {
+                        Address { offset: at.offset, ..last } == at
+                            && last.offset.abs_diff(at.offset) < LINE
+                    };
+                    if !last.is_some_and(is_near) {
+                        self.emit(Op::Prefetch { at });
+                        last = Some(at);
+                    }
                 }
                 _ => {}
             }
