@@ -304,18 +304,36 @@ impl Tiling {
     }
 }
 
-/// For a thread that is alone: hands on so many elements, in pieces that a core moves as vectors.
+/// For a thread that is alone: hands on so many elements, in pieces that a core moves as vectors. It may hand
+/// one on twice.
 #[device_fn]
 pub(crate) fn copy_alone<T: Element>(
     t: Thread,
     len: usize,
     item: impl Fn(usize) -> T,
-    put: impl FnMut(usize, T),
+    mut put: impl FnMut(usize, T),
 ) {
-    in_batches(t, (len, COPIED_PIECE), item, put);
+    in_pieces((len, piece_of::<T>(COPIED_PIECE)), |first, len| {
+        hand_on(t, (first, len), &item, &mut put)
+    });
 }
 
-/// The same in pieces of at `most` so many, whose loads all come before their stores.
+/// Covers `len` elements with pieces whose length is a constant. The last may overlap the one before.
+#[device_fn]
+pub(crate) fn in_pieces((len, each): (usize, usize), mut copy: impl FnMut(usize, usize)) {
+    if len < each {
+        #[unroll(1)]
+        for first in 0..len {
+            copy(first, 1);
+        }
+    } else {
+        for piece in 0..len.div_ceil(each) {
+            copy((piece * each).min(len - each), each);
+        }
+    }
+}
+
+/// Hands on each of so many elements once, in order, and loads at `most` so many at a time.
 #[device_fn]
 pub(crate) fn in_batches<T: Element>(
     t: Thread,
@@ -323,21 +341,39 @@ pub(crate) fn in_batches<T: Element>(
     item: impl Fn(usize) -> T,
     mut put: impl FnMut(usize, T),
 ) {
-    let each = (MOST_COPIED_BYTES / size_of::<T>().max(1)).clamp(1, most);
-    let (whole, mut piece) = (len - len % each, t.local(each));
+    let each = piece_of::<T>(most);
+    let whole = len - len % each;
     for first in (0..whole).step_by(each) {
-        #[unroll]
-        for k in 0..each {
-            piece[k] = item(first + k);
-        }
-        #[unroll]
-        for k in 0..each {
-            put(first + k, piece[k]);
-        }
+        hand_on(t, (first, each), &item, &mut put);
     }
     #[unroll(1)]
     for i in whole..len {
         put(i, item(i));
+    }
+}
+
+/// The elements of a piece.
+#[device_fn]
+fn piece_of<T: Element>(most: usize) -> usize {
+    (MOST_COPIED_BYTES / size_of::<T>().max(1)).clamp(1, most)
+}
+
+/// Hands on a piece, whose loads all come before its stores.
+#[device_fn]
+fn hand_on<T: Element>(
+    t: Thread,
+    (first, len): (usize, usize),
+    item: impl Fn(usize) -> T,
+    mut put: impl FnMut(usize, T),
+) {
+    let mut piece = t.local(len);
+    #[unroll]
+    for k in 0..len {
+        piece[k] = item(first + k);
+    }
+    #[unroll]
+    for k in 0..len {
+        put(first + k, piece[k]);
     }
 }
 

@@ -80,6 +80,8 @@ pub(crate) const COPIED_PIECE: usize = 16;
 pub(crate) const MOST_COPIED_BYTES: usize = 256;
 /// Up to so many tiles for each multiprocessor, a block searches for its own ends, which spares a launch.
 pub(crate) const SEARCHING_TILES: usize = 4;
+/// From so many elements on, a core looks at what their closures compute.
+pub(crate) const WORTH_WEIGHING: usize = 1 << 13;
 /// The threads of a block in the kernels that have no tile.
 pub(crate) const PLAIN_THREADS: usize = 256;
 
@@ -91,11 +93,23 @@ pub(crate) const TRANSFER: Tuning = Tuning {
     packed: true,
     ..PLAIN
 };
+/// For elements that lie apart. A run of one keeps a warp's accesses as near to each other as they can be, and
+/// each waits so long that a thread for each element pays for longer.
+pub(crate) const SCATTERED_TRANSFER: Tuning = Tuning {
+    wide: Budget { run: 0, ..TRANSFER.wide },
+    brief: Some((Budget { threads: 256, thread: 4, round: 4, run: 0, blocks: 0 }, 64)),
+    ..TRANSFER
+};
+/// The mirror image of a run is not aligned, so a GPU gains nothing from one.
+pub(crate) const REVERSE: Tuning = Tuning {
+    wide: Budget { threads: 256, thread: 8, round: 8, run: 0, blocks: 0 },
+    ..NARROW_TRANSFER
+};
 /// One block of these threads checks and writes a scatter, if each has no more than so many elements.
 pub(crate) const CHECKING_THREADS: usize = 1024;
 pub(crate) const CHECKED_BY_THREAD: usize = 3;
-/// Lanes hold elements of under four bytes one by one, where a thread that is alone packs them. They would
-/// spill those of several 64-bit integers.
+/// For elements of under four bytes that stay so narrow, of which a group of lanes takes too few at a time. It
+/// would spill those of several 64-bit integers.
 pub(crate) const NARROW_TRANSFER: Tuning =
     Tuning { deep: Budget { thread: 32 * KIB, round: 64, run: 64, ..ALONE }, ..TRANSFER };
 pub(crate) const REDUCE: Tuning = Tuning {
@@ -110,6 +124,14 @@ pub(crate) const REDUCE: Tuning = Tuning {
 /// Each element of under four bytes takes a register, so a round is short.
 pub(crate) const NARROW_REDUCE: Tuning =
     Tuning { wide: Budget { threads: 256, thread: 256, round: 32, ..REDUCE.wide }, ..REDUCE };
+/// Where they have several totals, a compiler would take so many registers that few warps are resident.
+pub(crate) const NARROW_TUPLE_REDUCE: Tuning =
+    Tuning { wide: Budget { blocks: 4, ..NARROW_REDUCE.wide }, ..REDUCE };
+/// For closures of so many instructions, which a CPU runs sooner in the lanes of vectors than it would read
+/// their input. It counts every element as four bytes.
+pub(crate) const HEAVY_REDUCE: Tuning =
+    Tuning { deep: Budget { threads: 32, thread: KIB, round: 4, ..ALONE }, ..REDUCE };
+pub(crate) const HEAVY_INSTRUCTIONS: usize = 24;
 /// The fewest neighbours that a lane combines by itself, where operands must stay in order.
 pub(crate) const LEAST_ORDERED_RUN: usize = 4;
 /// The threads of the block that finds an extreme's place, and the elements that each loads together.
@@ -174,6 +196,8 @@ pub(crate) const RUNS: Tuning = Tuning {
     ahead: 16 * KIB,
     ..PLAIN
 };
+/// Runs are not counted first if a total for each key takes no more than this.
+pub(crate) const MOST_UNCOUNTED_BYTES: usize = 1 << 20;
 /// A run is one element, so that a ballot ranks a row.
 pub(crate) const SELECT: Tuning = Tuning {
     wide: Budget { threads: 512, thread: 128, round: 128, run: 0, blocks: 3 },
@@ -221,7 +245,7 @@ pub(crate) const RANGE_HINTS: usize = 64;
 pub(crate) const HISTOGRAM: Tuning = Tuning {
     wide: Budget { threads: 512, thread: 256, round: 64, run: 16, blocks: 3 },
     brief: Some((Budget { threads: 512, thread: 64, round: 64, run: 16, blocks: 0 }, 8)),
-    deep: Budget { thread: 256 * KIB, round: 16, run: 16, ..ALONE },
+    deep: Budget { thread: 256 * KIB, round: 32, run: 32, ..ALONE },
     ..PLAIN
 };
 /// For more than [`FEW_BINS`], and for long inputs: a block ends by adding up all its counters.
@@ -237,6 +261,8 @@ pub(crate) const COUNTERS: usize = 8192;
 
 /// The steps of a search among edges that lie in shared memory. Each is another kernel to compile.
 pub(crate) const EDGE_STEPS: [u32; 2] = [5, 10];
+/// Where launches are queued, up to so many bytes are searched for too, and not counted by value.
+pub(crate) const MOST_SEARCHED_BYTES: usize = 1 << 19;
 const _: () = assert!(1 << EDGE_STEPS[1] <= COUNTERS, "a block counts their bins on its own");
 
 // The radix sort.
@@ -291,7 +317,7 @@ pub(crate) const SORT_FEW_WIDE_PAIRS_PASS: Tuning = Tuning {
 pub(crate) const ROOM_FOR_FEW_PAIRS: u32 = 128 << 10;
 /// From this many keys on, waiting for their counts costs little beside the sort.
 pub(crate) const WORTH_A_WAIT: usize = 1 << 25;
-/// The same for keys of over four bytes, which take twice the passes and seldom need all.
+/// The same for keys of four bytes with values, and for wider keys, whose sorts take twice as long.
 pub(crate) const WIDE_WORTH_A_WAIT: usize = 1 << 23;
 /// Where launches are not queued, so does looking whether this many are in order.
 pub(crate) const WORTH_A_LOOK: usize = 1 << 9;
@@ -322,7 +348,7 @@ pub(crate) const DIGITS_AHEAD: usize = 2;
 pub(crate) const MERGE: Tuning = Tuning {
     wide: Budget { threads: 1024, thread: 68, round: 68, run: 0, blocks: 0 },
     brief: Some((Budget { threads: 256, thread: 36, round: 36, run: 0, blocks: 0 }, 2)),
-    deep: Budget { thread: 16 * KIB, round: 32, ..ALONE },
+    deep: Budget { thread: 32 * KIB, round: 32, ..ALONE },
     staged: true,
     odd: true,
     ahead: 32 * KIB,
@@ -341,6 +367,7 @@ pub(crate) const SEGMENT_SORTING_BLOCKS: usize = 8;
 /// For sorting segments that are far shorter than a tile.
 pub(crate) const SHORT_SEGMENTS: Tuning = Tuning {
     wide: Budget { threads: 128, thread: 60, round: 60, run: 0, blocks: 0 },
+    deep: Budget { thread: 16 * KIB, ..MERGE.deep },
     ..LONG_SEGMENTS
 };
 /// For those that take much of one.
@@ -363,8 +390,6 @@ pub(crate) const WIDE_MERGING_BLOCKS: u32 = 4;
 /// Up to so many tiles, so many lanes search for each one's start. They take fewer steps, but read more.
 pub(crate) const MOST_CUT_TOGETHER: usize = 8192;
 pub(crate) const CUTTING_LANES: usize = 8;
-/// The steps of a binary search in one turn of its loop.
-pub(crate) const SEARCH_STEPS: usize = 4;
 
 // Reductions of segments. A run is one element, and a round has at most 32.
 
@@ -376,8 +401,10 @@ pub(crate) const SEGMENTS: Tuning = Tuning {
     ..PLAIN
 };
 
-/// The elements of a segment that a thread that is alone combines as a tree.
+/// The elements of a segment that a thread that is alone combines as a tree. A tree of tuples gets
+/// no vectors, and would spill.
 pub(crate) const SEGMENT_BATCH: usize = 16;
+pub(crate) const SEGMENT_TUPLES: usize = 4;
 
 // Scatters.
 
@@ -438,8 +465,18 @@ pub(crate) const ROWS_AHEAD: usize = 8;
 pub(crate) const LONG_ROW: usize = 16;
 pub(crate) const LEAST_TO_SORT_ROWS: usize = 1 << 25;
 
+/// A kept order takes single values through bins of so many bytes, if they fill enough of those and one
+/// in so many strays further than a bin's length.
+pub(crate) const STAGED_BIN_BYTES: usize = 16 << 20;
+pub(crate) const LEAST_STAGED_BINS: usize = 2;
+pub(crate) const STRAY_SHARE: usize = 4;
+
 /// Every tuning, for tests of their edges.
-pub(crate) const ALL: [Tuning; 31] = [
+pub(crate) const ALL: [Tuning; 35] = [
+    HEAVY_REDUCE,
+    NARROW_TUPLE_REDUCE,
+    SCATTERED_TRANSFER,
+    REVERSE,
     SORT_IN_BLOCK,
     NARROW_SETS,
     WIDE_MARKED_SCAN,

@@ -47,22 +47,26 @@ impl<A: Number, B: Backend> Trees<A, B> {
             + size_of::<u32>()
     }
 
-    /// Combines each value into the bucket beside it, after what that `starts` with. It says whether
-    /// all buckets were inside. `op` of the `identity` and a value is that value.
+    /// Combines each value into the bucket beside it, after what that `starts` with. `op` of
+    /// the `identity` and a value is that value.
     pub(crate) fn fill(
         &mut self,
         Input { device, len, item, .. }: Input<'_, (usize, A), B>,
         (start, identity): (Get<'_, A>, A),
         op: Operator<'_, A>,
-    ) -> Result<bool> {
+    ) -> Result<()> {
         let Self { leaves, branches, is_outside } = self;
         leaves.clear_fault();
         branches.clear_fault();
         is_outside.clear_fault();
         let launch = grow(item, len, start, identity, op, leaves, branches, &mut *is_outside);
         // SAFETY: it has no barrier.
-        unsafe { launch.of_library() }.launch(device, Grid::new(1, 1))?;
-        Ok(is_outside.get(0)? == 0)
+        unsafe { launch.of_library() }.launch(device, Grid::new(1, 1))
+    }
+
+    /// Whether the last [`fill`](Self::fill) met a bucket that was out of bounds. It waits for the device.
+    pub(crate) fn met_outsider(&self) -> Result<bool> {
+        Ok(self.is_outside.get(0)? != 0)
     }
 
     /// Calls `put` with the total, the count and the number of each bucket that has values.

@@ -2,7 +2,7 @@
 
 use warpsafe::{DeviceSliceMut, Launch, Result, prelude::*};
 
-use super::input::Input;
+use super::{input::Input, private_scatter::Tables};
 use crate::{
     size_of,
     tile::{Tile, Tiling},
@@ -25,11 +25,35 @@ pub(crate) unsafe fn histogram<T: Element, B: Backend>(
     counts: DeviceSliceMut<'_, usize, B>,
 ) -> Result<()> {
     let by_value = size_of::<T>() == 1 && !checked;
+    if !by_value && let Some(tables) = tables(device, len, counts.slice(..).checked_len()?)? {
+        return count_in_tables(tables, Input::stored(device, len, &|i| bin(item(i))), counts);
+    }
     let beside = if by_value { BYTES * size_of::<u32>() } else { 0 };
     launch(device, len, [size_of::<T>(), beside], counts, |counts, shape| match by_value {
         true => count_bytes(item, len, bin, counts, Const(shape.1)),
         false => count_bins(item, len, bin, counts, Const((shape, checked))),
     })
+}
+
+/// A table for each core, if the bins are too many for a block and that pays.
+pub(crate) fn tables<B: Backend>(
+    device: &Device<B>,
+    len: usize,
+    bins: usize,
+) -> Result<Option<Tables<usize, B>>> {
+    if bins > COUNTERS { Tables::new(device, len, bins) } else { Ok(None) }
+}
+
+/// Overwrites `counts` with how often each of the `bins` is named.
+pub(crate) fn count_in_tables<B: Backend>(
+    mut tables: Tables<usize, B>,
+    Input { device, len, item: bin, .. }: Input<'_, usize, B>,
+    mut counts: DeviceSliceMut<'_, usize, B>,
+) -> Result<()> {
+    device.check_owns("out", counts.slice(..))?;
+    tables.fill(Input::stored(device, len, &op!(|i: usize| ((bin)(i), 1usize))), 0, &Sum)?;
+    counts.fill(0)?;
+    tables.scatter(counts, 0, &Sum)
 }
 
 /// Whether the bins are few enough for a block to count on its own, and the tiling.

@@ -27,7 +27,9 @@ impl<T: Number, B: Backend> Tables<T, B> {
     pub(crate) fn new(device: &Device<B>, len: usize, places: usize) -> Result<Option<Self>> {
         let cores = (device.capabilities().processors as usize).min(len.div_ceil(LEAST_FOR_TABLE));
         let count = cores.min(len.checked_div(places).unwrap_or(0));
-        if device.capabilities().tile_shape != TileShape::Deep || count * CORES_PER_TABLE < cores {
+        if device.capabilities().tile_shape != TileShape::Deep
+            || count * CORES_PER_TABLE < cores.max(1)
+        {
             return Ok(None);
         }
         let (cells, is_outside) = (device.scratch(count * places)?, device.scratch(1)?);
@@ -42,24 +44,28 @@ impl<T: Number, B: Backend> Tables<T, B> {
         self.cells.len() * size_of::<T>() + size_of::<u32>()
     }
 
-    /// Combines each value into the place beside it, and waits for the device.
+    /// Combines each value into the place beside it.
     pub(crate) fn fill(
         &mut self,
         Input { device, len, item, .. }: Input<'_, (usize, T), B>,
         identity: T,
         op: Operator<'_, T>,
-    ) -> Result<Spread> {
+    ) -> Result<()> {
         let Self { cells, is_outside, places } = self;
         let grid = Grid::new(cells.len() / *places, 1);
         cells.clear_fault();
         is_outside.fill(0)?;
         let launch = fill_tables(item, len, *places, cells, identity, op, &mut *is_outside);
         // SAFETY: it has no barrier.
-        unsafe { launch.of_library() }.launch(device, grid)?;
-        Ok(if is_outside.get(0)? == 0 { Spread::Even } else { Spread::Outside })
+        unsafe { launch.of_library() }.launch(device, grid)
     }
 
-    /// Combines the tables into `out`, which has as many places, after an even [`fill`](Self::fill).
+    /// Whether all places of the last [`fill`](Self::fill) were inside. It waits for the device.
+    pub(crate) fn spread(&self) -> Result<Spread> {
+        Ok(if self.is_outside.get(0)? == 0 { Spread::Even } else { Spread::Outside })
+    }
+
+    /// Combines the tables into `out`, which has as many places, after a [`fill`](Self::fill).
     pub(crate) fn scatter(
         &self,
         out: DeviceSliceMut<'_, T, B>,
@@ -82,7 +88,7 @@ impl<T: Number, B: Backend> Tables<T, B> {
     }
 }
 
-#[kernel(precompiled(T = [u8, u16, u32, u64, i8, i16, i32, i64, f32, f64]))]
+#[kernel(precompiled(T = [u8, u16, u32, u64, usize, i8, i16, i32, i64, f32, f64]))]
 fn fill_tables<T: Number>(
     t: Thread,
     item: impl Fn(usize) -> (usize, T),

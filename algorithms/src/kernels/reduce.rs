@@ -5,7 +5,10 @@
 
 use warpsafe::{DeviceSliceMut, Result, prelude::*};
 
-use super::input::{Input, Operator};
+use super::{
+    input::{Input, Operator},
+    weight::is_heavy,
+};
 use crate::{
     block,
     tile::{Tile, Tiling},
@@ -54,7 +57,13 @@ pub(super) fn tiling<T: Element, B: Backend>(
     operands: Operands,
 ) -> Tiling {
     let bytes = input.loaded_bytes();
-    let tuning = if bytes < size_of::<u32>() { tuning::NARROW_REDUCE } else { tuning::REDUCE };
+    let tuning = match bytes {
+        4.. => tuning::REDUCE,
+        _ if size_of::<T>() > align_of::<T>() && size_of::<T>() <= size_of::<u64>() => {
+            tuning::NARROW_TUPLE_REDUCE
+        }
+        _ => tuning::NARROW_REDUCE,
+    };
     let tiling = tuning.tiling_for(input.device.capabilities(), bytes, input.len);
     // In order, each row goes through shuffles.
     let joined =
@@ -74,7 +83,10 @@ fn reduce_levels<T: Element, B: Backend>(
     operands: Operands,
     mut out: DeviceSliceMut<'_, T, B>,
 ) -> Result<()> {
-    let tiling = tiling(&input, operands);
+    let tiling = match operands == Operands::Commute && is_heavy(&input, op)? {
+        true => tuning::HEAVY_REDUCE.tiling(device.capabilities(), size_of::<u32>()),
+        false => tiling(&input, operands),
+    };
     let (tiles, shape) = (tiling.tiles(len), Const((operands == Operands::Commute, true, tiling)));
     let finishes = tiles <= tiling.in_one_row().size();
     let (mut totals, mut total) = (

@@ -6,9 +6,9 @@ use warpsafe::{Result, prelude::*};
 
 use super::{
     input::{Get, Input, Operator, Put},
+    offsets::{checked_length, firsts_of_tiles, segments_of},
     prefix,
     scan::{self, scan_tile},
-    segmented::{firsts_of_tiles, segments_of},
 };
 use crate::{
     size_of,
@@ -144,8 +144,7 @@ fn scan_segment_tiles<T: Element>(
     let (mut head, mut total) = (tile.len as u32, t.local::<T>(1)[0]);
     for segment in (first + t.index()..=end).step_by(t.block_size()) {
         let (start, stop) = (offset(segment), offset(count.min(segment + 1)));
-        if (start > stop) | ((segment == 0) & (start != 0)) | ((segment == count) & (start != len))
-        {
+        if checked_length(segment, (start, stop), (len, count)) > len {
             set(words, 0);
             // Segments that overlap would have the tile scanned again and again.
             if t.block_size() == 1 {

@@ -8,12 +8,13 @@ use warpsafe::{Result, prelude::*};
 
 use super::{
     input::{Get, Input, Operator, Put},
+    offsets::{firsts_of_tiles, segments_of},
     reduce::{ends_last, reduce_run},
 };
 use crate::{
     block, size_of,
     tile::{Tile, Tiling},
-    tuning::{self, SEGMENT_BATCH},
+    tuning::{self, SEGMENT_BATCH, SEGMENT_TUPLES},
     warp,
 };
 
@@ -41,15 +42,17 @@ pub(crate) fn reduce_segments<T: Element, B: Backend>(
     let (tiles, lens) = (tiling.tiles(len), (len, count));
     let firsts = firsts_of_tiles(device, tiling, lens, offset)?;
     let (mut rims, mut verdict) = (device.scratch(tiles)?, device.mailbox(1)?);
-    let (mut state, shape) = (device.counters(2)?, Const((firsts.is_empty(), starts_all, tiling)));
+    let (mut state, shape) = (device.counters(2)?, Const((firsts.is_empty(), tiling)));
     // After a fault, a rim may name any segment.
     let put = |segment: Val<usize>, total| put(segment.checked_index(count), total);
+    let (init, empty) = (op!(|| init), op!(|segment: usize| (put)(segment, init)));
+    let put = |segment, total| put(segment, if starts_all { op(init(), total) } else { total });
     let launch = reduce_tiles(
         item,
         lens,
         offset,
         &firsts,
-        init,
+        empty,
         op,
         put,
         &mut rims,
@@ -59,92 +62,10 @@ pub(crate) fn reduce_segments<T: Element, B: Backend>(
     );
     tiling.launch(launch, device, len)?;
     if !firsts.is_empty() {
-        finish_tiles(init, op, put, &rims, &state, &mut verdict, Const(starts_all))
+        finish_tiles(op, put, &rims, &state, &mut verdict)
             .launch(device, Grid::new(tiles, tiling.lanes(device)))?;
     }
     Ok(verdict)
-}
-
-/// The first segment of each tile, and the end of the last's. There are none if each block should search.
-pub(super) fn firsts_of_tiles<B: Backend>(
-    device: &Device<B>,
-    tiling: Tiling,
-    (len, count): (usize, usize),
-    offset: Get<'_, usize>,
-) -> Result<DeviceVec<usize, B>> {
-    let searches = tiling.searches_alone(device, len);
-    let mut firsts = device.scratch(if searches { 0 } else { tiling.tiles(len) + 1 })?;
-    if !searches {
-        let grid = Grid::new(firsts.len(), tiling.lanes(device));
-        find_firsts(len, offset, count, &mut firsts, Const(tiling.size())).launch(device, grid)?;
-    }
-    Ok(firsts)
-}
-
-/// The first segment that ends in the tile from `place` on, or later. Whatever the offsets are, a later
-/// tile never gets an earlier segment, so each segment falls to exactly one tile. The whole warp must call it.
-#[device_fn]
-fn first_from(
-    t: Thread,
-    place: usize,
-    (len, count): (usize, usize),
-    offset: impl Fn(usize) -> usize,
-) -> usize {
-    let t = t.any_warp_size();
-    let (mut start, mut end) = match place {
-        0 => (0, 0),
-        _ if place >= len => (count, count),
-        _ => (0, count),
-    };
-    // A counted loop, unlike a `while`, needs no poll for faults.
-    #[unroll(1)]
-    for _ in 0..usize::BITS {
-        if start >= end {
-            break;
-        }
-        let (from, span) = (start, end - start);
-        let probe = |lane: usize| from + span * (lane + 1) / (warp::lanes(t) + 1);
-        let passed = t.ballot(offset(probe(t.lane()) + 1) <= place).count_ones() as usize;
-        if passed > 0 {
-            start = probe(passed - 1) + 1;
-        }
-        end = probe(passed);
-    }
-    start
-}
-
-/// A warp for each tile finds its first segment.
-#[kernel]
-fn find_firsts(
-    t: Thread,
-    len: usize,
-    offset: impl Fn(usize) -> usize,
-    count: usize,
-    firsts: &mut [usize],
-    Const(size): Const<usize>,
-) {
-    let first = first_from(t, t.block_index() * size, (len, count), offset);
-    if t.index() == 0 {
-        firsts[t.block_index()] = first;
-    }
-}
-
-/// The segments that end in a tile. If the block `searches`, it needs no `firsts`. The whole block must
-/// call it.
-#[device_fn]
-pub(super) fn segments_of(
-    t: Thread,
-    (tile, searches): (Tile, bool),
-    lens: (usize, usize),
-    offset: impl Fn(usize) -> usize,
-    firsts: &[usize],
-) -> (usize, usize) {
-    if !searches {
-        return (firsts[tile.number], firsts[tile.number + 1]);
-    }
-    let [first, end] = tile.ends(t, |place| first_from(t, place, lens, &offset));
-    // After a fault in the search, they may be anything.
-    (first.min(lens.1), end.min(lens.1))
 }
 
 /// A tile's parts of the segments that cross its ends.
@@ -168,17 +89,14 @@ fn reduce_tiles<T: Element>(
     (len, count): (usize, usize),
     offset: impl Fn(usize) -> usize,
     firsts: &[usize],
-    init: T,
+    empty: impl Fn(usize),
     op: impl Fn(T, T) -> T,
     put: impl Fn(usize, T),
     rims: &mut [Rim<T>],
     state: &mut [u32],
     verdict: &mut [u32],
-    Const((searches, starts_all, tiling)): Const<(bool, bool, Tiling)>,
+    Const((searches, tiling)): Const<(bool, Tiling)>,
 ) {
-    let empty = |segment: usize| put(segment, init);
-    let put =
-        |segment: usize, total: T| put(segment, if starts_all { op(init, total) } else { total });
     let (tile, words) = (tiling.tile(t.block_index(), len), t.as_atomic(state));
     let wrong = || words[0].store(1, Ordering::Relaxed);
     let own = segments_of(t, (tile, searches), (len, count), &offset, firsts);
@@ -192,8 +110,8 @@ fn reduce_tiles<T: Element>(
     }
     let rim = &mut rims[tile.number];
     match t.block_size() {
-        1 => reduce_in_turn(t, (tile, own), item, offset, empty, &op, put, rim, wrong),
-        _ => reduce_together(t, tiling, (tile, own), item, offset, empty, &op, put, rim, wrong),
+        1 => reduce_in_turn(t, (tile, own), item, offset, &empty, &op, &put, rim, wrong),
+        _ => reduce_together(t, tiling, (tile, own), item, offset, &empty, &op, &put, rim, wrong),
     }
     if !searches {
         return;
@@ -208,7 +126,7 @@ fn reduce_tiles<T: Element>(
         for tile in
             (t.index() + 1..if is_wrong == 0 { rims.len() } else { 0 }).step_by(t.block_size())
         {
-            finish(t, (tile, 1), &op, put, rims);
+            finish(t, (tile, 1), &op, &put, rims);
         }
     }
 }
@@ -302,24 +220,26 @@ fn reduce_in_turn<T: Element>(
 ) {
     let tile_end = tile.start + tile.len;
     // The turn after the last segment is for the start of the next.
+    let mut stop = offset(first);
     for segment in first..=end {
-        let start = offset(segment);
-        let stop = if segment < end { offset(segment + 1) } else { tile_end };
-        if start == stop && segment < end {
-            empty(segment);
-        } else if (start < stop)
-            & (tile.start < stop)
-            & (stop <= tile_end)
-            & ((start >= tile.start) | (segment == first))
-        {
-            let total = reduce_range(t, start.max(tile.start), stop, &item, &op);
-            match start < tile.start {
-                _ if segment == end => rim.closing = total,
-                true => rim.opening = total,
-                false => put(segment, total),
+        let start = stop;
+        stop = if segment < end { offset(segment + 1) } else { tile_end };
+        let is_inside = segment < end && tile.start <= start && start < stop && stop <= tile_end;
+        if !is_inside {
+            t.rarely();
+            let has_part = (start < stop) & (tile.start < stop) & (stop <= tile_end);
+            if !(has_part & ((start >= tile.start) | (segment == first))) {
+                if segment < end {
+                    if start == stop { empty(segment) } else { wrong() }
+                }
+                continue;
             }
-        } else if segment < end {
-            wrong();
+        }
+        let total = reduce_range(t, start.max(tile.start), stop, &item, &op);
+        match is_inside {
+            true => put(segment, total),
+            false if segment == end => rim.closing = total,
+            false => rim.opening = total,
         }
     }
 }
@@ -333,11 +253,12 @@ fn reduce_range<T: Element>(
     item: impl Fn(usize) -> T,
     op: impl Fn(T, T) -> T,
 ) -> T {
-    let (mut total, mut batch) = (item(start), t.local(SEGMENT_BATCH));
-    let rest = stop - (stop - start - 1) % SEGMENT_BATCH;
-    for first in (start + 1..rest).step_by(SEGMENT_BATCH) {
+    let each = if size_of::<T>() > align_of::<T>() { SEGMENT_TUPLES } else { SEGMENT_BATCH };
+    let (mut total, mut batch) = (item(start), t.local(each));
+    let rest = stop - (stop - start - 1) % each;
+    for first in (start + 1..rest).step_by(each) {
         #[unroll]
-        for k in 0..SEGMENT_BATCH {
+        for k in 0..each {
             batch[k] = item(first + k);
         }
         reduce_run(&mut batch[..], |_| true, &op);
@@ -389,16 +310,12 @@ fn mark_offsets(
 #[kernel(precompiled)]
 fn finish_tiles<T: Element>(
     t: Thread,
-    init: T,
     op: impl Fn(T, T) -> T,
     put: impl Fn(usize, T),
     rims: &[Rim<T>],
     state: &[u32],
     verdict: &mut [u32],
-    Const(starts_all): Const<bool>,
 ) {
-    let put =
-        |segment: usize, total: T| put(segment, if starts_all { op(init, total) } else { total });
     if t.global_index() == 0 {
         verdict[0] = state[0];
     }

@@ -1,10 +1,11 @@
 //! Hands each element to a closure.
 
-use warpsafe::{DeviceSlice, DeviceSliceMut, Result, prelude::*};
+use warpsafe::{DeviceSlice, DeviceSliceMut, Result, backend::TileShape, prelude::*};
 
 use super::{
     find::first_match_to,
     input::{Input, Put},
+    weight::widens,
 };
 use crate::{check::same_len, size_of, tile::Tiling, tuning};
 
@@ -15,7 +16,7 @@ pub(crate) fn transfer<T: Element, B: Backend>(
     put: Put<'_, T>,
     may_collide: bool,
 ) -> Result<()> {
-    let tiling = tiling(&input, may_collide);
+    let tiling = tiling(&input, may_collide)?;
     tiling.launch(transfer_tiles(item, len, put, Const(tiling)), device, len)
 }
 
@@ -26,7 +27,7 @@ pub(crate) fn transfer_unless<T: Element, B: Backend>(
     input @ Input { device, len, item, .. }: Input<'_, T, B>,
     put: Put<'_, T>,
 ) -> Result<usize> {
-    let (tiling, mut told) = (tiling(&input, true), device.mailbox(1)?);
+    let (tiling, mut told) = (tiling(&input, true)?, device.mailbox(1)?);
     let threads = tuning::CHECKING_THREADS.min(device.capabilities().limits.block_threads as usize);
     if len <= threads * tuning::CHECKED_BY_THREAD {
         let launch = transfer_few_unless(is_wrong.item, &mut told, item, len, put);
@@ -41,25 +42,26 @@ pub(crate) fn transfer_unless<T: Element, B: Backend>(
     told.get(0)
 }
 
-fn tiling<T: Element, B: Backend>(input: &Input<'_, T, B>, may_collide: bool) -> Tiling {
+fn tiling<T: Element, B: Backend>(input: &Input<'_, T, B>, may_collide: bool) -> Result<Tiling> {
     let (device, len) = (input.device, input.len);
     let bytes = input.loaded_bytes().max(size_of::<T>());
     let is_narrow = (1..size_of::<u32>()).contains(&input.reads.widest.max(size_of::<T>()));
     let has_words = size_of::<T>() > size_of::<u64>() && align_of::<T>() >= size_of::<u64>();
-    let tuning = if (is_narrow || (has_words && !T::LAYOUT.has_floats)) && !input.reads.are_apart {
+    let is_deep = device.capabilities().tile_shape == TileShape::Deep;
+    let tuning = if !is_deep && (input.reads.are_apart || may_collide) {
+        tuning::SCATTERED_TRANSFER
+    } else if !input.reads.are_apart
+        && ((is_narrow && !widens(input)?) || (has_words && !T::LAYOUT.has_floats))
+    {
         tuning::NARROW_TRANSFER
     } else {
         tuning::TRANSFER
     };
     let mut tiling = tuning.tiling_for(device.capabilities(), bytes, len);
-    if input.reads.are_apart && tiling.threads > 1 {
-        // A row of one element keeps a warp's loads as near to each other as they can be.
-        tiling = Tiling { rows: tiling.rows * tiling.run, run: 1, ..tiling };
-    }
     if may_collide && device.capabilities().is_checker() {
         tiling = Tiling { threads: tuning::PLAIN_THREADS, rounds: 1, rows: 1, run: 1, ..tiling };
     }
-    tiling
+    Ok(tiling)
 }
 
 /// Unlike `copy_from`, it does nothing if a fault kept the source from being written.
@@ -152,21 +154,4 @@ pub(super) fn transfer_tile<T: Element>(
             tiling.store(t, tile, round, &tiling.load(t, tile, round, &item), &mut put);
         });
     });
-}
-
-/// Reverses the order, in place.
-pub(super) fn reverse<T: Element, B: Backend>(data: DeviceSliceMut<'_, T, B>) -> Result<()> {
-    let from = data.slice(..);
-    let len = if size_of::<T>() > 0 { from.checked_len()? } else { 0 };
-    // SAFETY: the kernel reads and puts only indices below half the length, and `data` is borrowed exclusively.
-    let (item, store) = unsafe {
-        (&op!(|i| (*from.get_unchecked(i), *from.get_unchecked(len - 1 - i))), |i, it| {
-            data.traced_store(i, it)
-        })
-    };
-    let put = op!(|i: usize, (front, back): (T, T)| {
-        (store)(i, back);
-        (store)(len - 1 - i, front);
-    });
-    transfer(Input::stored(from.device(), len / 2, item), &put, false)
 }

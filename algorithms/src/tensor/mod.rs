@@ -8,6 +8,7 @@ mod options;
 mod order;
 mod plan;
 mod scatter;
+mod staging;
 mod storage;
 mod work;
 

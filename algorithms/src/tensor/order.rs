@@ -2,9 +2,10 @@
 
 use warpsafe::{Result, prelude::*};
 
-use super::geometry::Geometry;
+use super::{geometry::Geometry, staging::Staging};
 use crate::{
     kernels::radix::RadixSpace,
+    prelude::*,
     size_of,
     tensor::{Storage, Tensor},
 };
@@ -54,11 +55,13 @@ impl<K: Integer, V: Element, B: Backend> Pairs<K, V, B> {
 }
 
 /// Sorted entries in the narrowest form that serves.
+#[allow(clippy::large_enum_variant, reason = "a plan has just one")]
 pub(super) enum Order<T, B> {
     /// With their values, which spares a gather.
     Values(Pairs<u32, T, B>),
     /// With their numbers, which serve every lane and any later values.
-    Numbers(Pairs<u32, u32, B>),
+    /// A staging replaces them by its own.
+    Numbers(Pairs<u32, u32, B>, Option<Staging<T, B>>),
     /// For 2^32 entries or buckets, or more.
     WideNumbers(Pairs<u64, u64, B>),
 }
@@ -67,7 +70,7 @@ macro_rules! with_pairs {
     ($order:expr, $pairs:ident => $result:expr) => {
         match $order {
             Order::Values($pairs) => $result,
-            Order::Numbers($pairs) => $result,
+            Order::Numbers($pairs, _) => $result,
             Order::WideNumbers($pairs) => $result,
         }
     };
@@ -88,18 +91,31 @@ impl<T: Element, B: Backend> Order<T, B> {
         let len = geometry.entry_count();
         Ok(match u32::try_from(len.max(geometry.keys().len())) {
             Err(_) => Self::WideNumbers(Pairs::new(device, len)?),
-            Ok(_) if keeps || geometry.lane_count() > 1 => Self::Numbers(Pairs::new(device, len)?),
+            Ok(_) if keeps || geometry.lane_count() > 1 => {
+                Self::Numbers(Pairs::new(device, len)?, None)
+            }
             Ok(_) => Self::Values(Pairs::new(device, len)?),
         })
     }
 
     pub(super) fn bytes(&self) -> usize {
-        with_pairs!(self, pairs => pairs.bytes())
+        let staged = if let Self::Numbers(_, Some(staging)) = self { staging.bytes() } else { 0 };
+        staged + with_pairs!(self, pairs => pairs.bytes())
     }
 
-    /// Frees what only sorting needs.
-    pub(super) fn shrink(&mut self) {
+    /// Frees what only sorting needs, and prepares for many runs.
+    pub(super) fn keep(&mut self, geometry: &Geometry) -> Result<()> {
         with_pairs!(self, pairs => pairs.space = None);
+        if let (Self::Numbers(pairs, staging), 1) = (self, geometry.lane_count()) {
+            *staging = Staging::new(&mut pairs.carried)?;
+        }
+        Ok(())
+    }
+
+    /// Takes the value of each entry, if it has a staging.
+    pub(super) fn stage(&mut self, values: impl View<Item = T, Backend = B>) -> Result<()> {
+        let Self::Numbers(pairs, Some(staging)) = self else { return Ok(()) };
+        staging.fill(values, &pairs.carried)
     }
 
     /// `value` gives an entry's, and is not called if the order keeps.
@@ -112,7 +128,9 @@ impl<T: Element, B: Backend> Order<T, B> {
     ) -> Result<()> {
         match self {
             Self::Values(pairs) => pairs.sort(geometry, index, refused, value),
-            Self::Numbers(pairs) => pairs.sort(geometry, index, refused, &|number| number.cast()),
+            Self::Numbers(pairs, _) => {
+                pairs.sort(geometry, index, refused, &|number| number.cast())
+            }
             Self::WideNumbers(pairs) => pairs.sort(geometry, index, refused, &|n| n.cast()),
         }
     }
@@ -123,10 +141,11 @@ impl<T: Element, B: Backend> Order<T, B> {
 
     pub(super) fn carried(&self) -> Carried<'_, T> {
         match self {
-            Self::Values(Pairs { carried, .. }) => {
+            Self::Values(Pairs { carried, .. })
+            | Self::Numbers(_, Some(Staging { values: carried, .. })) => {
                 Carried::Values(Box::new(op!(move |i: usize| carried[i])))
             }
-            Self::Numbers(pairs) => Carried::Numbers(numbers(&pairs.carried)),
+            Self::Numbers(pairs, None) => Carried::Numbers(numbers(&pairs.carried)),
             Self::WideNumbers(pairs) => Carried::Numbers(numbers(&pairs.carried)),
         }
     }

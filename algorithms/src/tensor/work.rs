@@ -48,7 +48,8 @@ enum Way<T: Summable, B> {
     /// Atomics, unless it pays to gather the values first. The tables are for a mean's counts.
     Unordered(Option<Gathering<T::Total, B>>, Option<Tables<u32, B>>),
     Sorted(Order<T, B>, Totals<T::Total, B>),
-    InTurn(Trees<T::Total, B>),
+    /// With the key of each entry, if the index is kept.
+    InTurn(Trees<T::Total, B>, DeviceVec<u32, B>),
 }
 
 #[allow(clippy::large_enum_variant, reason = "a plan has just one")]
@@ -106,10 +107,11 @@ impl<T: Summable, B: Backend> Work<T, B> {
             && options.reduction != Reduction::Replace
             && (len * lanes >= LEAST_TO_SORT_ROWS || !device.capabilities().queues);
         let is_wide = options.reduction == Reduction::Mean && !is_float;
-        let way = if !(keeps || atomics_serve || is_wide || lanes > 1)
+        let way = if (keeps || !atomics_serve)
+            && !(is_wide || lanes > 1)
             && let Some(trees) = Trees::new(device, len, geometry.keys().len())?
         {
-            Way::InTurn(trees)
+            Way::InTurn(trees, device.scratch(if keeps { len } else { 0 })?)
         } else if keeps || !atomics_serve || has_long_rows {
             let totals = match is_wide {
                 true => Totals::Wide(Partials::new(device, len, lanes)?),
@@ -142,7 +144,7 @@ impl<T: Summable, B: Backend> Work<T, B> {
                     gathering.as_ref().map_or(0, |it| it.size().1)
                         + counters.as_ref().map_or(0, Tables::bytes)
                 }
-                Way::InTurn(trees) => trees.bytes(),
+                Way::InTurn(trees, keys) => trees.bytes() + keys.len() * size_of::<u32>(),
                 Way::Sorted(order, Totals::Plain(partials)) => order.bytes() + partials.bytes(),
                 Way::Sorted(order, Totals::Wide(partials)) => order.bytes() + partials.bytes(),
             }
@@ -155,14 +157,14 @@ impl<T: Summable, B: Backend> Work<T, B> {
         src: &Source<'_, T, B>,
         kept: bool,
     ) -> Result<()> {
-        let Self { geometry, refused, way: Way::Sorted(order, _), .. } = self else {
-            return Ok(());
-        };
-        order.sort(geometry, index, refused, &checked_reader(&src.corner(&geometry.entries))?)?;
-        if kept {
-            order.shrink();
+        let Self { geometry, refused, way, .. } = self;
+        if let Way::InTurn(_, keys) = way {
+            geometry.check_entries(index, refused, &op!(|_, _| {}))?;
+            return keys.assign(in_turn::keys(geometry, index).map(|key| key.cast()));
         }
-        Ok(())
+        let Way::Sorted(order, _) = way else { return Ok(()) };
+        order.sort(geometry, index, refused, &checked_reader(&src.corner(&geometry.entries))?)?;
+        if kept { order.keep(geometry) } else { Ok(()) }
     }
 
     /// Checks the index, and scatters.
@@ -172,9 +174,13 @@ impl<T: Summable, B: Backend> Work<T, B> {
         index: &Tensor<I>,
         src: &Source<'_, T, B>,
     ) -> Result<()> {
-        if let Self { geometry, options, refused, way: Way::InTurn(trees), .. } = self {
-            let check = &mut || geometry.check_entries(index, refused, &op!(|_, _| {}));
-            return in_turn::scatter((geometry, trees), (target, index, src), *options, check);
+        if let Self { geometry, options, refused, way: Way::InTurn(trees, _), .. } = self {
+            let check = &mut |trees: &Trees<_, _>| match trees.met_outsider()? {
+                true => geometry.check_entries(index, refused, &op!(|_, _| {})),
+                false => Ok(()),
+            };
+            let keys = in_turn::keys(geometry, index);
+            return in_turn::scatter((geometry, trees), (target, src), keys, *options, check);
         }
         let layout = target.layout().clone();
         let (
@@ -248,11 +254,18 @@ impl<T: Summable, B: Backend> Work<T, B> {
         mut target: Target<'_, T, B>,
         src: &Source<'_, T, B>,
     ) -> Result<()> {
+        if let Self { geometry, options, way: Way::InTurn(trees, keys), .. } = self {
+            let keys = (&*keys).map(|key| key.cast());
+            return in_turn::scatter((geometry, trees), (target, src), keys, *options, &mut |_| {
+                Ok(())
+            });
+        }
         let Self { geometry, options, way: Way::Sorted(order, totals), .. } = self else {
             return Ok(());
         };
         let (Scatter { reduction, include_self, .. }, device) = (*options, src.device());
         let sizes = [geometry.entry_count(), geometry.lane_count()];
+        order.stage(src.corner(&geometry.entries))?;
 
         let (from, values, carried) = (src.layout().at_least_1d(), src.span(), order.carried());
         let row = &|position| match &carried {
@@ -360,7 +373,8 @@ fn scatter_atomically<T: Summable, B: Backend>(
     let spread = match &mut gathering {
         Some(Gathering::Bins(bins)) => Some(bins.fill(input!(&pairs))?),
         Some(Gathering::Tables(tables)) => {
-            Some(tables.fill(input!(&pairs), start, &|a, b| combine_alone(reduction, a, b))?)
+            tables.fill(input!(&pairs), start, &|a, b| combine_alone(reduction, a, b))?;
+            Some(tables.spread()?)
         }
         None => None,
     };

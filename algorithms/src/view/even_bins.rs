@@ -85,12 +85,17 @@ impl EvenBins {
         }
         if const { size_of::<V::Item>() == 1 } {
             let (even, nearest) = (self, |byte: Val<V::Item>| byte.cast::<f64>());
-            let bin = |byte| op!(|x: f64| even.of_whole(x))(nearest(byte));
+            let bin = |byte| op!(|x: f64| even.of((x, 0.0), false))(nearest(byte));
             // SAFETY: the bins are not said to be checked.
             return unsafe { histogram::histogram(input, (&bin, false), counts) };
         }
         let is_exact = V::Item::IS_FLOAT && self.width > 0.0;
         let (nearest, split) = (op!(|x: V::Item| x.cast::<f64>()), op!(|x: V::Item| split(x)));
+        if let Some(tables) = histogram::tables(device, len, self.bins)? {
+            let (even, is_float) = (self, V::Item::IS_FLOAT);
+            let bin = op!(|i: usize| even.of((split)((item)(i)), is_float));
+            return histogram::count_in_tables(tables, Input::stored(device, len, &bin), counts);
+        }
         histogram::launch(device, len, [size_of::<V::Item>(), 0], counts, |counts, shape| {
             count_even(
                 item,
@@ -136,12 +141,12 @@ impl EvenBins {
         (((fixed >> 32) as u32).wrapping_sub(zero) as usize, fixed as u32 > self.unsure)
     }
 
-    /// The bin of an integer that an `f64` holds, or one that does not exist.
+    /// The bin of a [split] number, or one that does not exist.
     #[allow(dead_code, reason = "the host has no use for it")]
-    fn of_whole(self, x: f64) -> usize {
-        match self.by_product(x) {
+    fn of(self, x: (f64, f64), is_float: bool) -> usize {
+        match self.by_product(x.0) {
             (bin, true) => bin,
-            _ => self.by_edges((x, 0.0), false),
+            _ => self.by_edges(x, is_float),
         }
     }
 

@@ -11,13 +11,13 @@ use crate::{
     kernels::{
         edge_bins::between_edges,
         extreme::locate_extreme,
-        find::{first_match, first_match_to},
+        find::first_match,
         histogram::histogram,
         reduce::{Operands, reduce},
     },
     prelude::*,
     seal::Private,
-    view::{Sink, as_slice, checked_reader, even_bins::EvenBins, reader},
+    view::{Sink, as_slice, checked_reader, even_bins::EvenBins, reader, write_out},
 };
 
 /// Reductions of any [`View`]. All but `histogram` and `histogram_even` wait for the device. Those that look for an element stop soon after
@@ -300,14 +300,14 @@ pub trait Reduce: View {
     where
         Self::Item: Comparable,
     {
-        let (bins, mut fall) = (bins_between(&edges)?, edges.device().mailbox(1)?);
-        let mut out = self.device().scratch(bins)?;
+        let bins = bins_between(&edges)?;
+        let (mut out, mut fall) = (self.device().scratch(bins)?, self.device().mailbox(1)?);
         // A new vector has nothing to lose, so the counting need not wait for the check.
         let falls = falls(&edges)?;
-        first_match_to(input!(&falls), fall.slice_mut(..))?;
         // SAFETY: it is asked only for the edges of the counts.
         let edge = unsafe { reader(&edges) };
-        between_edges(input!(&self), &edge, &Val::precedes, out.slice_mut(..))?;
+        let check = (input!(&falls), fall.slice_mut(..));
+        between_edges(input!(&self), &edge, &is_below, out.slice_mut(..), check)?;
         let checked = fall
             .get(0)
             .and_then(|at| if at < bins { Err(bad_edges("out of order")) } else { Ok(()) });
@@ -333,14 +333,8 @@ pub trait Reduce: View {
     where
         Self::Item: Comparable,
     {
-        let bins = bins_between(&edges)?;
-        if !(&edges).is_sorted()? {
-            return Err(bad_edges("out of order"));
-        }
-        same_len(bins, "out", out.sink(Private).room()?)?;
-        // SAFETY: it is asked only for the edges of the counts.
-        let edge = unsafe { reader(&edges) };
-        as_slice(&mut out, |counts| between_edges(input!(&self), &edge, &Val::precedes, counts))
+        same_len(bins_between(&edges)?, "out", out.sink(Private).room()?)?;
+        write_out(&self.histogram_by_edges(edges)?, out)
     }
 }
 
@@ -353,6 +347,15 @@ fn bad_edges(value: &str) -> Error {
 
 fn bins_between(edges: &impl View) -> Result<usize> {
     edges.checked_len()?.checked_sub(1).ok_or_else(|| bad_edges("empty"))
+}
+
+/// Whether an element comes before an edge. A NaN lies in no bin, so here it may as well come first,
+/// which takes one comparison.
+fn is_below<T: Comparable>(item: Val<T>, edge: Val<T>) -> Val<bool> {
+    match T::LAYOUT.scalar_type() {
+        Some(_) => !edge.le(item),
+        None => item.precedes(edge),
+    }
 }
 
 /// As in `std`, a float sum starts from −0, which keeps the sign of a sum of negative zeros.

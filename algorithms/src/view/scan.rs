@@ -11,6 +11,7 @@ use crate::{
     prelude::*,
     seal::Private,
     size_of,
+    tuning::MOST_UNCOUNTED_BYTES,
     view::{
         Sink, Strided, VecOf, output, reader, reduce::of_neighbours, sink::overwrite, write_out,
     },
@@ -219,8 +220,10 @@ pub trait Scan: View {
         Self::Item: Comparable,
     {
         let len = same_len(self.checked_len()?, "values", values.checked_len()?)?;
-        // Room for a total of each key spares a pass, but not where it would dwarf the keys.
-        let room = match size_of::<W::Item>() > size_of::<Self::Item>() {
+        // Room for a total of each key spares a pass, but not where it would dwarf the keys. Few get it
+        // all the same, and their runs are then copied to vectors that fit.
+        let dwarfs = size_of::<W::Item>() > size_of::<Self::Item>();
+        let room = match dwarfs && len > MOST_UNCOUNTED_BYTES / size_of::<W::Item>() {
             true => {
                 len.min(1) + of_neighbours(&self, |a, b| !a.ties_with(b))?.count(|ends| ends)?
             }
@@ -237,7 +240,12 @@ pub trait Scan: View {
         let count = reduce_runs(&self, &values, op, put_key, put_total)?;
         keys.truncate(count);
         totals.truncate(count);
-        Ok((keys, totals))
+        if !dwarfs || count == room {
+            return Ok((keys, totals));
+        }
+        let mut fitting = (self.device().scratch(count)?, self.device().scratch(count)?);
+        fitting.0.zip_mut(&mut fitting.1).assign((&keys).zip(&totals))?;
+        Ok(fitting)
     }
 
     /// [`reduce_by_key`](Self::reduce_by_key) into the fronts of two views, each as long as this

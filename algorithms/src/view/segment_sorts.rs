@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     check::same_len,
-    kernels::merge::{Order, sort_few_segments, sort_short_segments},
+    kernels::merge::{Few, Order, sort_few_segments, sort_short_segments},
     prelude::*,
     seal::Private,
     size_of,
@@ -114,8 +114,12 @@ impl<V: View<Item: SortKey>, O: View<Item: Integer, Backend = V::Backend>> Segme
             ((&checked_reader(&offsets)? as _, self.count()?), out.sink(Private));
         // SAFETY: the kernel puts only indices below the length.
         let put = unsafe { output(&sink, "out", view.checked_len()?)? };
-        Ok(sort_few_segments(input!(view), segments, order.less, &put)?
-            || sort_short_segments(input!(view), segments, self.longest()?, order, &put)?)
+        let longest = match sort_few_segments(input!(view), segments, order.less, &put)? {
+            Few::Sorted => return Ok(true),
+            Few::TooLong(longest) => longest,
+            Few::Unknown => self.longest()?,
+        };
+        sort_short_segments(input!(view), segments, longest, order, &put)
     }
 
     /// Values of no size are left out.

@@ -4,7 +4,10 @@ use warpsafe::{Error, Result, Summable, prelude::*};
 
 use crate::{
     check::{at_least_one, exactly, if_checked},
-    kernels::{restarting::scan_segments, segmented::reduce_segments, transfer::transfer},
+    kernels::{
+        offsets::checked_length, restarting::scan_segments, segmented::reduce_segments,
+        transfer::transfer,
+    },
     prelude::*,
     seal::Private,
     view::{
@@ -44,7 +47,10 @@ pub(crate) fn chunks<V: View>(
     let (len, validity) =
         (view.checked_len().unwrap_or(0), at_least_one("a chunk's length", chunk).map(drop));
     let count = len.div_ceil(chunk.max(1)).saturating_add(1);
-    let offsets = view.device().generate(count, move |i| i.saturating_mul(chunk).min(len));
+    let offsets = view.device().generate(
+        count,
+        op!(move |i: usize| if i + 1 < count { i.wrapping_mul(chunk) } else { len }),
+    );
     Segments { view, offsets, validity: Some(validity) }
 }
 
@@ -342,15 +348,10 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
 
     /// The length of the longest segment. It checks the offsets on the way.
     pub(super) fn longest(&self) -> Result<usize> {
-        let (count, len) = (self.count()? + 1, self.view.checked_len()?);
+        let (count, len) = (self.count()?, self.view.checked_len()?);
         let offsets = (&self.offsets).map(|offset| offset.cast::<usize>());
-        let before = View::slice(&offsets, ..count - 1);
-        let lengths =
-            before.zip(View::slice(&offsets, 1..)).enumerate().map(op!(|(i, (start, end))| {
-                // With no branch, a thread's loads all start at once.
-                let has_wrong_end = ((i == 0) & (start != 0)) | ((i + 2 == count) & (end != len));
-                end.wrapping_sub(start) | usize::from(has_wrong_end | (end < start)).wrapping_neg()
-            }));
+        let ends = View::slice(&offsets, ..count).zip(View::slice(&offsets, 1..));
+        let lengths = ends.enumerate().map(op!(|(i, ends)| checked_length(i, ends, (len, count))));
         match lengths.max()? {
             Some(longest) if longest <= len => Ok(longest),
             _ => self.validate().map(|()| len),

@@ -11,6 +11,7 @@ use crate::{
         counting_sort,
         input::Relation,
         merge::Sorter,
+        radix,
         sample::least_of_each,
         select::{Selection, select_counting},
     },
@@ -61,7 +62,9 @@ pub(super) fn leading<V: View<Item: Comparable>, C: Element>(
         let counts = counting_sort::count(input!(view))?;
         counting_sort::write(&counts, first.0.slice_mut(..), descending)?;
         return Ok(first);
-    } else if let Some(sorter) = sorter(len).filter(|_| k < len) {
+    } else if let Some(sorter) =
+        sorter(len).filter(|it| k < len && (len < WORTH_A_SAMPLE || !it.is_alone()))
+    {
         keep_front(&mut first, |put| sorter.sort(input!(&pairs), less, put))?;
         return Ok(first);
     }
@@ -75,7 +78,9 @@ pub(super) fn leading<V: View<Item: Comparable>, C: Element>(
         ),
     };
     // A recording cannot wait to learn how many reach the bound.
-    let sampling = Sampling::new(k, len, most_draws).filter(|_| !device.is_recording());
+    let sorts_all =
+        device.is_recording() || radix::is_brief::<V::Item, C>(device.capabilities(), len);
+    let sampling = Sampling::new(k, len, most_draws).filter(|_| !sorts_all);
     if let Some(Sampling { draws, rank, likely }) = sampling {
         let drawn = view.gather(device.random::<usize>(0, SAMPLES * draws).map(|i| i % len));
         let mut sample = least_of_each(input!(&drawn), (draws, lanes), less)?;

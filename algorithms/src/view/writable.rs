@@ -4,7 +4,10 @@ use warpsafe::{Comparable, DeviceSliceMut, Result, prelude::*};
 
 use super::{Gather, Reading, Sink, Strided, Zip, output, select::select_within, sink::overwrite};
 use crate::{
-    kernels::scan::{Source, scan},
+    kernels::{
+        reverse::reverse,
+        scan::{Source, scan},
+    },
     prelude::*,
     seal::Private,
 };
@@ -193,10 +196,10 @@ pub trait ViewMut {
     #[doc = errors!()]
     fn reverse(&mut self) -> Result<()> {
         let sink = self.sink(Private);
-        let len = sink.room()?;
-        let front = Strided::slice(Ok(len), &sink, ..len / 2);
-        let back = Strided::slice(Ok(len), Strided::rev(Ok(len), &sink), ..len / 2);
-        Writable(Zip::new(front, back)).update(op!(|(a, b)| (b, a)))
+        // SAFETY: the kernel puts only indices below the length.
+        let put = unsafe { output(&sink, "input", sink.room()?)? };
+        let old = Reading(&sink);
+        reverse(input!(&old), &put)
     }
 
     /// Puts the elements in the order of [`View::shuffled`], through a copy.

@@ -9,7 +9,10 @@ use super::{
     sorting_tiling,
 };
 use crate::{
-    kernels::input::{Get, Input, Put, Relation},
+    kernels::{
+        input::{Get, Input, Put, Relation},
+        offsets::checked_length,
+    },
     size_of,
     tile::{Tile, Tiling},
     tuning, warp,
@@ -64,14 +67,23 @@ impl Sorter {
     }
 }
 
+/// What came of a try to sort few segments.
+pub(crate) enum Few {
+    Sorted,
+    /// The offsets are valid, and the longest segment has so many elements.
+    TooLong(usize),
+    /// It did not try, or an offset is wrong.
+    Unknown,
+}
+
 /// Sorts each of `count` segments in a block of its own, if they are few and short and their offsets
-/// are valid, and says whether it did. `put` gets only indices below the length.
+/// are valid. `put` gets only indices below the length.
 pub(crate) fn sort_few_segments<T: Element, B: Backend>(
     Input { device, len, item, .. }: Input<'_, T, B>,
     (offset, count): (Get<'_, usize>, usize),
     less: Relation<'_, T>,
     put: Put<'_, T>,
-) -> Result<bool> {
+) -> Result<Few> {
     let tiling = sorting_tiling(device, size_of::<T>(), 1);
     let most = tuning::SEGMENT_SORTING_BLOCKS * device.capabilities().processors as usize;
     // Where the mean is long, one of them is likely to be too long.
@@ -79,12 +91,16 @@ pub(crate) fn sort_few_segments<T: Element, B: Backend>(
         || count > most
         || !(1..=count.div_ceil(4) * tiling.size()).contains(&len)
     {
-        return Ok(false);
+        return Ok(Few::Unknown);
     }
-    let mut has_sorted = device.mailbox(1)?;
-    let launch = sort_each(item, len, offset, less, put, &mut has_sorted, Const(tiling));
+    let mut longest = device.mailbox(1)?;
+    let launch = sort_each(item, len, offset, less, put, &mut longest, Const(tiling));
     tiling.launch(launch, device, count * tiling.size())?;
-    has_sorted.get(0)
+    Ok(match longest.get(0)? {
+        longest if longest > len => Few::Unknown,
+        longest if longest > tiling.size() => Few::TooLong(longest),
+        _ => Few::Sorted,
+    })
 }
 
 /// Every block checks all offsets, since segments that overlap would have blocks race.
@@ -96,27 +112,28 @@ fn sort_each<T: Element>(
     offset: impl Fn(usize) -> usize,
     less: impl Fn(T, T) -> bool,
     put: impl Fn(usize, T),
-    has_sorted: &mut [bool],
+    told: &mut [usize],
     Const(tiling): Const<Tiling>,
 ) {
     let (start, end) = (offset(t.block_index()), offset(t.block_index() + 1));
-    let mut fits = (offset(0) == 0) & (offset(t.grid_size()) == len);
+    let mut longest = 0;
     for segment in (t.index()..t.grid_size()).step_by(t.block_size()) {
-        let (start, end) = (offset(segment), offset(segment + 1));
-        fits &= (start <= end) & (end.wrapping_sub(start) <= tiling.size());
+        let ends = (offset(segment), offset(segment + 1));
+        longest = longest.max(checked_length(segment, ends, (len, t.grid_size())));
     }
-    let (mut of_warps, fits) = (t.shared_slice::<bool>(warp::count(t)), t.ballot(!fits) == 0);
+    let mut of_warps = t.shared_slice::<usize>(warp::count(t));
+    let longest = warp::reduce_first(t, longest, |lane| lane < warp::lanes(t), Max);
     if t.lane() == 0 {
-        of_warps[t.warp_index()] = fits;
+        of_warps[t.warp_index()] = longest;
     }
-    // Orders the warps' verdicts before their reads.
+    // Orders the warps' lengths before their reads.
     t.sync_block();
-    let fits = (0..warp::count(t)).fold(true, |all, warp| all & of_warps[warp]);
+    let longest = (0..warp::count(t)).fold(0, |most, warp| of_warps[warp].max(most));
     if t.global_index() == 0 {
-        has_sorted[0] = fits;
+        told[0] = longest;
     }
     let own = end.min(len).saturating_sub(start).min(tiling.size());
-    if fits && own > 0 {
+    if longest <= len.min(tiling.size()) && own > 0 {
         let (tile, mut staged) = (Tile { number: 0, start, len: own }, staging::<T>(t, tiling));
         read_in(t, tiling, tile, &mut staged, item);
         sort_tile(t, tiling, tile, &mut staged, less, || ());

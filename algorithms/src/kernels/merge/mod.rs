@@ -17,14 +17,15 @@ use self::{
     runs::{Pairs, cut_runs, join_if_broken, merge_runs},
 };
 pub(crate) use self::{
-    few::{Sorter, sort_few_segments},
+    few::{Few, Sorter, sort_few_segments},
     segments::{Order, sort_short_segments},
     sets::{Kept, combine_sets},
 };
 use super::{
     find::{Found, look_at},
     input::{Get, Input, Put, Relation},
-    transfer::{reverse, transfer_tile},
+    reverse::reverse_slice,
+    transfer::transfer_tile,
 };
 use crate::{size_of, tile::Tiling, tuning};
 
@@ -153,7 +154,7 @@ pub(crate) fn merge_sort<T: Element, B: Backend>(
     let (device, len) = (data.device(), data.slice(..).checked_len()?);
     match look_at(data.slice(..), less, shows_ties)? {
         Found::Sorted => return Ok(()),
-        Found::Reversed => return reverse(data),
+        Found::Reversed => return reverse_slice(data),
         Found::Unknown => {}
     }
     let mut tiling = sorting_tiling(device, size_of::<T>(), len);

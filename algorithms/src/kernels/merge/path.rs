@@ -7,8 +7,9 @@
 use warpsafe::prelude::*;
 
 use crate::{
+    kernels::bisect::partition_point,
     tile::{Tile, Tiling},
-    tuning::{CUTTING_LANES, MOST_CUT_TOGETHER, SEARCH_STEPS},
+    tuning::{CUTTING_LANES, MOST_CUT_TOGETHER},
     warp,
 };
 
@@ -31,7 +32,8 @@ pub(super) fn cut<I: Integer, T: Element>(
     less: impl Fn(T, T) -> bool,
 ) -> I {
     let mirror = pair.start + pair.middle + taken - I::ONE;
-    bisect(bounds(pair, taken), |probe| less(second(mirror - probe), first(probe)))
+    let (low, high) = bounds(pair, taken);
+    partition_point(low, high, |probe| !less(second(mirror - probe), first(probe)))
 }
 
 /// The least and the most that a cut may be.
@@ -39,21 +41,6 @@ pub(super) fn cut<I: Integer, T: Element>(
 fn bounds<I: Integer>(pair: Pair<I>, taken: I) -> (I, I) {
     let low = pair.start + taken.saturating_sub(pair.end - pair.middle);
     (low, (pair.start + taken).min(pair.middle))
-}
-
-/// The first of `low..high` that `is_past` the cut, or `high`.
-#[device_fn]
-fn bisect<I: Integer>((mut low, mut high): (I, I), is_past: impl Fn(I) -> bool) -> I {
-    // A counted loop, unlike a `while`, needs no poll for faults.
-    #[unroll(SEARCH_STEPS)]
-    for _ in 0..I::BITS {
-        if low >= high {
-            break;
-        }
-        let probe = (low + high) >> 1;
-        (low, high) = if is_past(probe) { (low, probe) } else { (probe + I::ONE, high) };
-    }
-    low
 }
 
 /// How many lanes should [find](cut_together) each of so many cuts, and the grid for that.
@@ -78,7 +65,7 @@ pub(super) fn cut_together<T: Element>(
     less: impl Fn(T, T) -> bool,
 ) -> usize {
     let ((mut low, mut high), mirror) = (bounds(pair, taken), pair.start + pair.middle + taken - 1);
-    let is_past = |probe: usize| less(second(mirror - probe), first(probe));
+    let is_before = |probe: usize| !less(second(mirror - probe), first(probe));
     if width == 1 {
         // All cuts first probe the same few elements of both runs, which so stay in a cache.
         let (place, mark) = (
@@ -86,9 +73,9 @@ pub(super) fn cut_together<T: Element>(
             |place: usize| (place - pair.start).div_ceil(apart),
         );
         let marks = (mark(low), mark(high));
-        let past = bisect(marks, |mark| is_past(place(mark)));
+        let past = partition_point(marks.0, marks.1, |mark| is_before(place(mark)));
         let low = if past > marks.0 { place(past - 1) + 1 } else { low };
-        return bisect((low, high.min(place(past))), is_past);
+        return partition_point(low, high.min(place(past)), is_before);
     }
     let t = t.any_warp_size();
     let own = t.lane() % width;
@@ -99,7 +86,7 @@ pub(super) fn cut_together<T: Element>(
         }
         let (from, step) = (low, (high - low).div_ceil(width));
         let probe = from + own * step + step.saturating_sub(1);
-        let passes = low < high && probe < high && !is_past(probe);
+        let passes = low < high && probe < high && is_before(probe);
         // Only the first probes that pass count, so that an order which lies leaves the cut inside.
         let passed = (t.ballot(passes) >> (t.lane() - own)).trailing_ones() as usize;
         low = from + passed.min(width) * step;

@@ -78,11 +78,6 @@ impl Coding {
     fn is_nan<U: Integer>(self, bits: U) -> bool {
         self.has_nans && bits & (self.sign - 1).cast::<U>() > self.infinity.cast::<U>()
     }
-
-    /// Whether a key may be equal to one with other bits, as −0 and a NaN are.
-    pub(super) fn is_alias<U: Integer>(self, bits: U) -> bool {
-        self.hides_floats | self.is_nan(bits) | (self.has_zeros && bits == self.sign.cast::<U>())
-    }
 }
 
 #[device_fn]

@@ -9,7 +9,7 @@ mod rank;
 mod status;
 mod write;
 
-use warpsafe::{Comparable, DeviceSliceMut, Result, prelude::*};
+use warpsafe::{Comparable, DeviceSliceMut, Result, backend::Capabilities, prelude::*};
 
 use self::digits::{Coding, RADIX};
 use super::{
@@ -17,7 +17,8 @@ use super::{
     find::{Found, look_at},
     input::Relation,
     merge::Sorter,
-    transfer::{copy, reverse},
+    reverse::reverse_slice,
+    transfer::copy,
 };
 use crate::{check::same_len, size_of, tile::Tiling, tuning};
 
@@ -46,7 +47,7 @@ pub(crate) fn radix_sort<K: Comparable, V: Element, B: Backend>(
         // Equal keys may change places only if nothing tells them apart.
         match look_at(keys.slice(..), less, size_of::<V>() > 0 || K::LAYOUT.has_floats)? {
             Found::Sorted => return Ok(()),
-            Found::Reversed => return reverse(keys).and_then(|()| reverse(values)),
+            Found::Reversed => return reverse_slice(keys).and_then(|()| reverse_slice(values)),
             Found::Unknown => {}
         }
     }
@@ -55,7 +56,11 @@ pub(crate) fn radix_sort<K: Comparable, V: Element, B: Backend>(
     } else if const { size_of::<K>() == 1 } && counts {
         return sort_bytes(keys, descending);
     }
-    let mut space = RadixSpace::new(keys.device(), len)?;
+    let least = match passes >= size_of::<u32>() && size_of::<(K, V)>() > size_of::<u32>() {
+        true => tuning::WIDE_WORTH_A_WAIT,
+        false => tuning::WORTH_A_WAIT,
+    };
+    let (mut space, passes) = (RadixSpace::new(keys.device(), len)?, (passes, len >= least));
     if space.sort(keys.slice_mut(..), values.slice_mut(..), passes, descending)? {
         copy(space.keys.slice(..), keys)?;
         if size_of::<V>() > 0 {
@@ -63,6 +68,12 @@ pub(crate) fn radix_sort<K: Comparable, V: Element, B: Backend>(
         }
     }
     Ok(())
+}
+
+/// Whether one block, which they do not nearly fill, sorts so many pairs in a few passes.
+pub(crate) fn is_brief<K: Element, V: Element>(device: &Capabilities, len: usize) -> bool {
+    size_of::<K>() <= tuning::PASSES_BEFORE_MERGING
+        && in_block::tiling::<K, V>(device, len).is_some_and(|it| len <= it.size() / 4 * 3)
 }
 
 /// The memory to sort some number of pairs.
@@ -110,19 +121,20 @@ impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
         let passes = (bits.div_ceil(digits::BITS) as usize).min(digits::passes::<K>());
         self.keys.clear_fault();
         self.values.clear_fault();
-        if self.sort(keys.slice_mut(..), values.slice_mut(..), passes, false)? {
+        if self.sort(keys.slice_mut(..), values.slice_mut(..), (passes, false), false)? {
             std::mem::swap(keys, &mut self.keys);
             std::mem::swap(values, &mut self.values);
         }
         Ok(())
     }
 
-    /// Sorts by the lowest digits, and gives whether the result is in this space.
+    /// Sorts by the lowest digits, and gives whether the result is in this space. It may wait for a queue to
+    /// learn which of them vary.
     fn sort(
         &mut self,
         keys: DeviceSliceMut<'_, K, B>,
         values: DeviceSliceMut<'_, V, B>,
-        passes: usize,
+        passes: (usize, bool),
         descending: bool,
     ) -> Result<bool> {
         match const { size_of::<K>() <= size_of::<u32>() } {
@@ -135,7 +147,7 @@ impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
         &mut self,
         mut keys: DeviceSliceMut<'_, K, B>,
         mut values: DeviceSliceMut<'_, V, B>,
-        passes: usize,
+        (passes, waits): (usize, bool),
         descending: bool,
     ) -> Result<bool> {
         let Self { status, tiling, .. } = self;
@@ -155,12 +167,7 @@ impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
         );
         counting.launch(count, device, len)?;
         let mut passes = Vec::from_iter((0..passes as u32).map(|pass| (pass, *tiling)));
-        let least = if size_of::<K>() > size_of::<u32>() {
-            tuning::WIDE_WORTH_A_WAIT
-        } else {
-            tuning::WORTH_A_WAIT
-        };
-        if (len >= least || !device.capabilities().queues) && !device.is_recording() {
+        if (waits || !device.capabilities().queues) && !device.is_recording() {
             let totals = status.slice(..status::totals::<K>()).to_vec()?;
             coding.narrow(&totals[totals.len() - RADIX..]);
             passes.retain_mut(|(pass, tiling)| {

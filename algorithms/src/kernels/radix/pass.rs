@@ -48,12 +48,11 @@ pub(super) unsafe fn sort_pass<K: Element, V: Element, U: Integer>(
     let key = |i: usize| unsafe { *keys.get_unchecked(i) };
     // SAFETY: as above.
     let value = |i: usize| unsafe { *values.get_unchecked(i) };
-    let bits = |key: K| t.bits(key).cast::<U>();
-    let code = |key: K| coding.code(bits(key));
+    let code = |key: K| coding.code(t.bits(key).cast::<U>());
     let digit = |key: K| digits::digit(code(key), pass);
     // Values bring the origins along, by which the order of equal keys can be checked.
     let aliases = coding.has_aliases() && size_of::<V>() == 0;
-    let is_alias = |key: K| aliases && coding.is_alias(bits(key));
+    let is_alias = |key: K| aliases && t.is_alias(key);
 
     let held = rank::count(t, tiling, tile, (&mut counters, &mut method), key, digit, is_alias);
     let post = |digit, count: u32| {

@@ -14,9 +14,9 @@ use crate::{
     warp,
 };
 
-/// A tile's *method* is this, or one more than the digit value to rank by ballots, or [`BY_MATCH`].
+/// A tile's *method* is this, or one more than the digit value to rank by ballots, or [`BY_BITS`].
 const BY_ATOMICS: u32 = 0;
-const BY_MATCH: u32 = RADIX as u32 + 1;
+const BY_BITS: u32 = RADIX as u32 + 1;
 
 /// The counters and the method. A barrier must come before their use.
 #[device_fn]
@@ -67,7 +67,7 @@ pub(super) fn count<K: Element>(
                 }
             });
             if has_alias {
-                ask_for(t, method, BY_MATCH);
+                ask_for(t, method, BY_BITS);
             }
             if tiling.rounds == 1 {
                 held.copy_from_slice(&keys);
@@ -127,8 +127,8 @@ pub(super) fn rank<K: Element>(
     mut put: impl FnMut(usize, K, usize),
 ) {
     let common = (method as usize).wrapping_sub(1);
-    if t.block_size() > 1 && aliases && method == BY_MATCH {
-        by_match(t, tiling, tile, counters, &key, &digit, &mut put);
+    if t.block_size() > 1 && aliases && method == BY_BITS {
+        by_bits(t, tiling, tile, counters, &key, &digit, &mut put);
     } else if t.block_size() > 1 && common < RADIX && tile.len == tiling.size() {
         by_ballot(t, tiling, tile, counters, common, &key, &digit, &mut put);
     } else {
@@ -180,10 +180,10 @@ fn by_atomics<K: Element>(
     }
 }
 
-/// For whole warps. It is always stable, as it must be where equal keys differ in their bits and no
+/// For whole warps, by a ballot for each bit. It is always stable, as it must be where equal keys differ in their bits and no
 /// check of the sorted tile could tell their order.
 #[device_fn]
-fn by_match<K: Element>(
+fn by_bits<K: Element>(
     t: Thread,
     tiling: Tiling,
     tile: Tile,

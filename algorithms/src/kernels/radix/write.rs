@@ -7,7 +7,7 @@ use warpsafe::prelude::*;
 
 use super::digits::{self, RADIX};
 use crate::{
-    tile::{Tile, Tiling},
+    tile::{Tile, Tiling, in_pieces},
     tuning::{COPIED_PIECE, DIGITS_AHEAD, WRITE_ROWS},
     warp,
 };
@@ -46,7 +46,7 @@ pub(super) unsafe fn by_digit<K: Element, V: Element>(
         let ((from, to, len), (_, later, later_len)) =
             (run(digit), run((digit + DIGITS_AHEAD).min(RADIX - 1)));
         // SAFETY: the caller's promise, for this run and the later one.
-        in_pieces(len, |first, len| unsafe {
+        in_pieces((len, COPIED_PIECE), |first, len| unsafe {
             // What lies beyond that run is another core's to write.
             if len == COPIED_PIECE && first < later_len {
                 let at = later + first;
@@ -67,20 +67,6 @@ pub(super) unsafe fn by_digit<K: Element, V: Element>(
                 *values_out.get_unchecked_mut(to + k) = value(tile.start + origin);
             }
         });
-    }
-}
-
-/// Covers `len` elements with pieces whose length is a constant. The last may overlap the one before.
-#[device_fn]
-fn in_pieces(len: usize, mut copy: impl FnMut(usize, usize)) {
-    if len < COPIED_PIECE {
-        for first in 0..len {
-            copy(first, 1);
-        }
-    } else {
-        for piece in 0..len.div_ceil(COPIED_PIECE) {
-            copy((piece * COPIED_PIECE).min(len - COPIED_PIECE), COPIED_PIECE);
-        }
     }
 }
 

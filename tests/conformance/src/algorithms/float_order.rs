@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering::{Equal, Greater, Less};
 
-use warpsafe::{Result, prelude::*};
+use warpsafe::{Error, Result, prelude::*};
 use warpsafe_algorithms::prelude::*;
 
 use super::{
@@ -93,4 +93,31 @@ fn keys_with_floats_inside<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
-topic!(algorithms::float_order: of_f32, of_f64, keys_with_floats_inside);
+/// Only some tiles have a key that is equal to one with other bits.
+fn tuples_with_floats_are_sorted_stably<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let key = |i: usize| {
+        let float = [0.0, 1.5, f32::NAN, -0.0, -f32::NAN]
+            [random(i) as usize % if i < 20_000 { 2 } else { 5 }];
+        ((random(i) >> 62) as u8, float)
+    };
+    let (mut host, mut keys) = tabulate(device, 24_001, key)?;
+    keys.sort()?;
+    host.sort_by_key(|&(first, float)| (first, float.is_nan(), float > 0.0));
+    let bits =
+        |keys: Vec<(u8, f32)>| Vec::from_iter(keys.into_iter().map(|key| (key.0, key.1.to_bits())));
+    assert_same(&bits(keys.to_vec()?), &bits(host), "the sorted keys");
+    Ok(())
+}
+
+fn a_nan_lies_in_no_bin<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let values = device.upload(&[f32::NAN, -0.0, 0.0, -f32::NAN, 1.0, f32::INFINITY, -1.0])?;
+    let counts = |edges: &[f32]| values.histogram_by_edges(&device.upload(edges)?)?.to_vec();
+    assert_eq!(counts(&[f32::NEG_INFINITY, 0.0, -0.0, f32::INFINITY])?, [1, 0, 3]);
+    assert_eq!(counts(&[0.0, 1.0, -f32::NAN, f32::NAN])?, [2, 2, 0]);
+    assert!(matches!(counts(&[0.0, f32::NAN, 1.0]), Err(Error::InvalidOption { .. })));
+    Ok(())
+}
+
+topic!(algorithms::float_order:
+    of_f32, of_f64, keys_with_floats_inside, tuples_with_floats_are_sorted_stably, a_nan_lies_in_no_bin,
+);

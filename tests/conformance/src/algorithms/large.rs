@@ -67,7 +67,45 @@ fn wide_keys_with_narrow_values<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
+/// A shuffle computes much for each element, so a CPU takes it in groups of threads.
+fn totals_of_long_closures<B: Backend>(device: &Subject<B>) -> Result<()> {
+    for len in [8192, 8193, 8209, len(device) / 30 + 16_383] {
+        let shuffled = device.counting(1u64, len).shuffled(3);
+        assert_eq!((&shuffled).sum()?, (len * (len + 1) / 2) as u64);
+        assert_eq!(shuffled.minmax()?, Some((1, len as u64)));
+    }
+    Ok(())
+}
+
+fn many_even_bins<B: Backend>(device: &Subject<B>) -> Result<()> {
+    // Each value is there three times, and every other one lies on an edge.
+    let values = device.generate(3 * 20_100, op!(|i| (i % 20_100) as f32 * 0.5 - 25.0));
+    assert_eq!((&values).histogram_even(10_000, 0.0..10_000.0)?.to_vec()?, [6; 10_000]);
+    assert_eq!(values.slice(..0).histogram_even(10_000, 0.0..1.0)?.to_vec()?, [0; 10_000]);
+    Ok(())
+}
+
+/// Outside a simulator the values are too many for a cache, and a kept order takes them through bins.
+fn a_kept_index_gives_what_a_new_one_does<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let (len, buckets) = (len(device) * 3 / 4, 1009);
+    let index = device.random::<u32>(1, len).map(|i| i % buckets as u32).to_device_vec()?;
+    let index = Tensor::new(index, &[len])?;
+    let src = |seed| Tensor::new(device.random::<i64>(seed, len).to_device_vec()?, &[len]);
+    let zeros = || Tensor::new(device.zeros::<i64>(buckets)?, &[buckets]);
+    let mut plan = SortedScatterPlan::new(&zeros()?, 0, &index, &src(2)?, Reduction::Mean)?;
+    for src in [src(2)?, src(3)?] {
+        let (mut found, mut expected, allocations) =
+            (zeros()?, zeros()?, device.usage().allocations);
+        plan.run(&mut found, &src)?;
+        assert_eq!(device.usage().allocations, allocations);
+        expected.scatter_reduce(0, &index, &src, Reduction::Mean)?;
+        assert_eq!(found.to_vec()?, expected.to_vec()?);
+    }
+    Ok(())
+}
+
 topic!(algorithms::large:
+    totals_of_long_closures, many_even_bins, a_kept_index_gives_what_a_new_one_does,
     filters_runs_and_bins, few_runs_take_little_memory, wide_keys_with_narrow_values,
     totals_of_tiles_are_joined_in_order,
 );

@@ -1,6 +1,8 @@
 //! Bytes, which are counted by value, and narrow elements that become wide ones on the way.
 
-use warpsafe::{Result, prelude::*};
+use std::fmt::Debug;
+
+use warpsafe::{Result, bf16, f16, prelude::*};
 use warpsafe_algorithms::prelude::*;
 
 use super::{
@@ -80,7 +82,78 @@ fn a_scan_in_place_undoes_differences<B: Backend>(device: &Subject<B>) -> Result
     Ok(())
 }
 
+/// A CPU takes these in groups of threads or with one alone, by the length and by what they compute.
+fn narrow_elements_are_mapped<B: Backend>(device: &Subject<B>) -> Result<()> {
+    macro_rules! check {
+        ($make:expr, |$x:ident: $ty:ty| $result:expr) => {
+            for len in [1001, 20_011] {
+                let (host, values) = tabulate(device, len, $make)?;
+                let found = values.map(op!(|$x: $ty| $result)).to_device_vec()?.to_vec()?;
+                let expected = Vec::from_iter(host.into_iter().map(|$x: $ty| $result));
+                assert_same(&found, &expected, stringify!($result));
+            }
+        };
+    }
+    check!(mixed, |x: u8| (x as f32 * 1.5 - 40.0) as u8);
+    check!(mixed, |x: u8| if x >= 97 && x % 2 == 0 { x - 32 } else { x.saturating_add(40) });
+    check!(mixed, |x: i8| x / 10 + x % 7);
+    check!(mixed, |x: i16| ((x as i32 * 77 + 128) >> 4) as i16);
+    check!(|i| (random(i) as u32).to_le_bytes(), |x: [u8; 4]| [x[2], !x[1], x[0] / 3, x[3]]);
+    check!(|i| [i as f32, -2.0], |x: [f32; 2]| [x[1], x[0] * x[1]]);
+    Ok(())
+}
+
+fn elements_of_any_size_are_reversed<B: Backend>(device: &Subject<B>) -> Result<()> {
+    fn check<T: Element + PartialEq + Debug>(
+        device: &Device<impl Backend>,
+        make: fn(usize) -> T,
+    ) -> Result<()> {
+        for len in [0, 1, 2, 63, 64, 1001, 40_002] {
+            let (mut host, mut values) = tabulate(device, len + 1, make)?;
+            values.slice_mut(1..).reverse()?;
+            host[1..].reverse();
+            assert_same(&values.to_vec()?, &host, "the reversed elements");
+        }
+        Ok(())
+    }
+    check(device, mixed::<u8>)?;
+    check(device, mixed::<i16>)?;
+    check(device, |i| (i as u32, i as u8))
+}
+
+#[device_fn]
+#[allow(dead_code, reason = "the host has no use for it")]
+fn extremes<T: Number>(a: T, b: T) -> [T; 2] {
+    [a.min(b), a.max(b)]
+}
+
+fn narrow_floats_have_extremes<B: Backend>(device: &Subject<B>) -> Result<()> {
+    macro_rules! check {
+        ($float:ident) => {
+            let edges = [0.0, 6e-8, 1.0, 3.0, f32::INFINITY, f32::NAN].map($float::from_f32);
+            let edges = edges.into_iter().flat_map(|x| [x, -x]);
+            let pairs =
+                Vec::from_iter(edges.clone().flat_map(|a| edges.clone().map(move |b| (a, b))));
+            let found = device
+                .upload(&pairs)?
+                .map(op!(|(a, b): ($float, $float)| extremes(a, b)))
+                .to_device_vec()?;
+            for ((a, b), found) in pairs.into_iter().zip(found.to_vec()?) {
+                let mut numbers = Vec::from_iter([a, b].into_iter().filter(|x| !x.is_nan()));
+                numbers.sort_by($float::total_cmp);
+                let bits = |x: Option<&$float>| x.filter(|x| !x.is_nan()).map(|x| x.to_bits());
+                let expected = [numbers.first(), numbers.last()].map(bits);
+                assert_eq!(found.each_ref().map(Some).map(bits), expected, "of {a} and {b}");
+            }
+        };
+    }
+    check!(f16);
+    check!(bf16);
+    Ok(())
+}
+
 topic!(algorithms::narrow:
+    narrow_elements_are_mapped, elements_of_any_size_are_reversed, narrow_floats_have_extremes,
     bytes_are_sorted, bytes_fall_into_bins, sums_and_counts_widen,
     a_scan_in_place_undoes_differences,
 );

@@ -1,0 +1,47 @@
+//! Whether a core should run a closure in adjacent threads, which it takes as the lanes of vectors whatever
+//! they compute. A thread that is alone has less to do for each element, but gets vectors only for plain code.
+
+use warpsafe::{
+    Launch, Result,
+    backend::TileShape,
+    ir::{BinaryOp, Op, Type},
+    prelude::*,
+};
+
+use super::input::{Input, Operator};
+use crate::tuning::{HEAVY_INSTRUCTIONS, WORTH_WEIGHING};
+
+/// Whether an element and its operator take longer to compute than to read.
+pub(super) fn is_heavy<T: Element, B: Backend>(
+    input: &Input<'_, T, B>,
+    op: Operator<'_, T>,
+) -> Result<bool> {
+    Ok(weigh(input, || item_and_operator(input.item, op), |_, _| true)? >= HEAVY_INSTRUCTIONS)
+}
+
+/// Whether narrow elements are computed by division, or by way of 32-bit integers or floats.
+pub(super) fn widens<T: Element, B: Backend>(input: &Input<'_, T, B>) -> Result<bool> {
+    let is_wide = |op: &Op, ty: Option<Type>| {
+        matches!(ty, Some(Type::U32 | Type::I32 | Type::F32 | Type::F64))
+            || matches!(op, Op::Binary { op: BinaryOp::Div | BinaryOp::Rem, .. })
+    };
+    Ok(weigh(input, || item_alone(input.item), is_wide)? > 0)
+}
+
+/// It is 0 where no thread is alone, and for a short input.
+fn weigh<'a, T, B: Backend>(
+    &Input { device, len, .. }: &Input<'_, T, B>,
+    closures: impl FnOnce() -> Launch<'a>,
+    count: fn(&Op, Option<Type>) -> bool,
+) -> Result<usize> {
+    match device.capabilities().tile_shape == TileShape::Deep && len >= WORTH_WEIGHING {
+        true => closures().weigh(device, count),
+        false => Ok(0),
+    }
+}
+
+#[kernel(precompiled)]
+fn item_alone<T: Element>(_t: Thread, _item: impl Fn(usize) -> T) {}
+
+#[kernel(precompiled)]
+fn item_and_operator<T: Element>(_t: Thread, _item: impl Fn(usize) -> T, _op: impl Fn(T, T) -> T) {}

@@ -1,0 +1,76 @@
+//! Brings many single values into a kept order in two steps, each of which stays in the caches.
+//!
+//! The order is cut into *bins* of equal length. The values first go to their bins as they come, which writes
+//! only a few places at a time. Each bin is then gathered into its order, in the room of the bin before it.
+
+use warpsafe::{Result, prelude::*};
+
+use crate::{
+    kernels::transfer::transfer,
+    prelude::*,
+    size_of,
+    tuning::{LEAST_STAGED_BINS, STAGED_BIN_BYTES, STRAY_SHARE},
+    view::input,
+};
+
+pub(super) struct Staging<T, B> {
+    /// The length of a bin.
+    bin: usize,
+    /// Where each entry's value goes among the bins.
+    places: DeviceVec<u32, B>,
+    /// The bins, after room for one more. In the end it starts with the values in their order.
+    pub(super) values: DeviceVec<T, B>,
+}
+
+impl<T: Element, B: Backend> Staging<T, B> {
+    /// If it pays for the entries that have these `numbers` in the order, it replaces each number by the
+    /// value's place in its bin.
+    pub(super) fn new(numbers: &mut DeviceVec<u32, B>) -> Result<Option<Self>> {
+        let (device, len) = (numbers.device().clone(), numbers.len());
+        let bin = (STAGED_BIN_BYTES / size_of::<T>()).max(len.div_ceil(1 << u8::BITS));
+        let strays = op!(|(at, number): (usize, u32)| at.abs_diff(number as usize) > bin);
+        if len / bin < LEAST_STAGED_BINS
+            || (&*numbers).enumerate().count(strays)? < len / STRAY_SHARE
+        {
+            return Ok(None);
+        }
+        let (mut bins, mut binned) =
+            (device.scratch::<u8>(len)?, device.counting(0u32, len).to_device_vec()?);
+        bins.scatter(&*numbers, device.generate(len, op!(|at| (at / bin) as u8)))?;
+        bins.sort_by_key(&mut binned)?;
+        let mut places = device.scratch(len)?;
+        places.scatter(&binned, device.counting(0u32, len))?;
+        drop((bins, binned));
+        numbers.update(op!(|number| places[number as usize] % bin as u32))?;
+        Ok(Some(Self { bin, places, values: device.scratch(bin + len)? }))
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.places.len() * size_of::<u32>() + self.values.len() * size_of::<T>()
+    }
+
+    /// Takes the value of each entry, given what became of the `numbers`. It does not wait.
+    pub(super) fn fill(
+        &mut self,
+        values: impl View<Item = T, Backend = B>,
+        numbers: &DeviceVec<u32, B>,
+    ) -> Result<()> {
+        self.values.clear_fault();
+        let (bin, len) = (self.bin, self.places.len());
+        let (bins, pairs) = (self.values.slice_mut(bin..), (&self.places).zip(values));
+        // SAFETY: the place is checked, and the slice is borrowed exclusively.
+        let store = |place: Val<usize>, value| unsafe {
+            bins.traced_store(place.checked_index(len), value)
+        };
+        let put = op!(|_: usize, (place, value): (u32, T)| (store)(place as usize, value));
+        transfer(input!(&pairs), &put, false)?;
+        for start in (0..len).step_by(bin) {
+            let (end, (mut sorted, later)) =
+                (len.min(start + bin), self.values.split_at_mut(start + bin));
+            sorted
+                .slice_mut(start..end)
+                .assign(later.slice(..).gather(numbers.slice(start..end)))?;
+        }
+        Ok(())
+    }
+}
