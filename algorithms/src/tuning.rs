@@ -317,8 +317,6 @@ pub(crate) const SORT_FEW_WIDE_PAIRS_PASS: Tuning = Tuning {
 pub(crate) const ROOM_FOR_FEW_PAIRS: u32 = 128 << 10;
 /// From this many keys on, waiting for their counts costs little beside the sort.
 pub(crate) const WORTH_A_WAIT: usize = 1 << 25;
-/// The same for keys of four bytes with values, and for wider keys, whose sorts take twice as long.
-pub(crate) const WIDE_WORTH_A_WAIT: usize = 1 << 23;
 /// Where launches are not queued, so does looking whether this many are in order.
 pub(crate) const WORTH_A_LOOK: usize = 1 << 9;
 /// One block of a GPU takes up to so many passes sooner than it merges.

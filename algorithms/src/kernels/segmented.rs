@@ -45,14 +45,15 @@ pub(crate) fn reduce_segments<T: Element, B: Backend>(
     let (mut state, shape) = (device.counters(2)?, Const((firsts.is_empty(), tiling)));
     // After a fault, a rim may name any segment.
     let put = |segment: Val<usize>, total| put(segment.checked_index(count), total);
-    let (init, empty) = (op!(|| init), op!(|segment: usize| (put)(segment, init)));
-    let put = |segment, total| put(segment, if starts_all { op(init(), total) } else { total });
+    let first = op!(|total: T| (op)(init, total));
+    let begin = |total| if starts_all { first(total) } else { total };
     let launch = reduce_tiles(
         item,
         lens,
         offset,
         &firsts,
-        empty,
+        init,
+        begin,
         op,
         put,
         &mut rims,
@@ -62,7 +63,7 @@ pub(crate) fn reduce_segments<T: Element, B: Backend>(
     );
     tiling.launch(launch, device, len)?;
     if !firsts.is_empty() {
-        finish_tiles(op, put, &rims, &state, &mut verdict)
+        finish_tiles(op, |segment, total| put(segment, begin(total)), &rims, &state, &mut verdict)
             .launch(device, Grid::new(tiles, tiling.lanes(device)))?;
     }
     Ok(verdict)
@@ -81,7 +82,8 @@ struct Rim<T> {
 }
 
 /// The `state` starts as zeros: whether an offset is wrong, and the blocks that have ended. If the blocks
-/// `search`, the last of them finishes the segments that cross tiles, and writes the `verdict`.
+/// `search`, the last of them finishes the segments that cross tiles, and writes the `verdict`. An empty
+/// segment gets `init`, and any other what `begin` makes of its total.
 #[kernel(precompiled)]
 fn reduce_tiles<T: Element>(
     t: Thread,
@@ -89,7 +91,8 @@ fn reduce_tiles<T: Element>(
     (len, count): (usize, usize),
     offset: impl Fn(usize) -> usize,
     firsts: &[usize],
-    empty: impl Fn(usize),
+    init: T,
+    begin: impl Fn(T) -> T,
     op: impl Fn(T, T) -> T,
     put: impl Fn(usize, T),
     rims: &mut [Rim<T>],
@@ -97,6 +100,8 @@ fn reduce_tiles<T: Element>(
     verdict: &mut [u32],
     Const((searches, tiling)): Const<(bool, Tiling)>,
 ) {
+    let empty = |segment: usize| put(segment, init);
+    let put = |segment: usize, total: T| put(segment, begin(total));
     let (tile, words) = (tiling.tile(t.block_index(), len), t.as_atomic(state));
     let wrong = || words[0].store(1, Ordering::Relaxed);
     let own = segments_of(t, (tile, searches), (len, count), &offset, firsts);
@@ -110,8 +115,8 @@ fn reduce_tiles<T: Element>(
     }
     let rim = &mut rims[tile.number];
     match t.block_size() {
-        1 => reduce_in_turn(t, (tile, own), item, offset, &empty, &op, &put, rim, wrong),
-        _ => reduce_together(t, tiling, (tile, own), item, offset, &empty, &op, &put, rim, wrong),
+        1 => reduce_in_turn(t, (tile, own), item, offset, empty, &op, put, rim, wrong),
+        _ => reduce_together(t, tiling, (tile, own), item, offset, empty, &op, put, rim, wrong),
     }
     if !searches {
         return;
@@ -126,7 +131,7 @@ fn reduce_tiles<T: Element>(
         for tile in
             (t.index() + 1..if is_wrong == 0 { rims.len() } else { 0 }).step_by(t.block_size())
         {
-            finish(t, (tile, 1), &op, &put, rims);
+            finish(t, (tile, 1), &op, put, rims);
         }
     }
 }

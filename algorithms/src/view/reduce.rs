@@ -353,7 +353,7 @@ fn bins_between(edges: &impl View) -> Result<usize> {
 /// which takes one comparison.
 fn is_below<T: Comparable>(item: Val<T>, edge: Val<T>) -> Val<bool> {
     match T::LAYOUT.scalar_type() {
-        Some(_) => !edge.le(item),
+        Some(_) => op!(|item: T, edge: T| !edge.le(&item))(item, edge),
         None => item.precedes(edge),
     }
 }

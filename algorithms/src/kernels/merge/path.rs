@@ -136,6 +136,9 @@ pub(super) fn read_run<T: Element>(
     let all = Tile { number: 0, start: 0, len: tiling.size() };
     for round in 0..tiling.rounds {
         let start = tiling.run_start(t, round, 0, 0);
+        if round > 0 && start >= to {
+            break;
+        }
         let end = start + warp::lanes(t) * tiling.rows;
         if (from <= start) & (end <= to) {
             let loaded = tiling.load(t, all, round, &item);

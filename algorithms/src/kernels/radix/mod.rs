@@ -56,11 +56,8 @@ pub(crate) fn radix_sort<K: Comparable, V: Element, B: Backend>(
     } else if const { size_of::<K>() == 1 } && counts {
         return sort_bytes(keys, descending);
     }
-    let least = match passes >= size_of::<u32>() && size_of::<(K, V)>() > size_of::<u32>() {
-        true => tuning::WIDE_WORTH_A_WAIT,
-        false => tuning::WORTH_A_WAIT,
-    };
-    let (mut space, passes) = (RadixSpace::new(keys.device(), len)?, (passes, len >= least));
+    let (mut space, passes) =
+        (RadixSpace::new(keys.device(), len)?, (passes, len >= tuning::WORTH_A_WAIT));
     if space.sort(keys.slice_mut(..), values.slice_mut(..), passes, descending)? {
         copy(space.keys.slice(..), keys)?;
         if size_of::<V>() > 0 {
@@ -167,7 +164,8 @@ impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
         );
         counting.launch(count, device, len)?;
         let mut passes = Vec::from_iter((0..passes as u32).map(|pass| (pass, *tiling)));
-        if (waits || !device.capabilities().queues) && !device.is_recording() {
+        let has_looked = (waits || !device.capabilities().queues) && !device.is_recording();
+        if has_looked {
             let totals = status.slice(..status::totals::<K>()).to_vec()?;
             coding.narrow(&totals[totals.len() - RADIX..]);
             passes.retain_mut(|(pass, tiling)| {
@@ -183,7 +181,12 @@ impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
         }
         let mut from = (keys.slice_mut(..), values.slice_mut(..));
         let mut to = (self.keys.slice_mut(..), self.values.slice_mut(..));
-        for &(pass, tiling) in &passes {
+        for (number, &(pass, tiling)) in passes.iter().enumerate() {
+            // Two passes in a row leave the keys where they were, so a device can skip both by itself.
+            let pair = [pass, passes.get(number ^ 1).map_or(pass, |other| other.0)];
+            let zeros =
+                pair.map(|pass| pass as usize * RADIX + digits::digit(coding.code(0u64), pass));
+            let zeros = Some(zeros).filter(|_| !has_looked && pair[0] != pair[1]);
             for tiling in tiling.phases(device.capabilities(), len) {
                 let (keys, values, shape) =
                     (from.0.slice(..), from.1.slice(..), Const((coding, tiling)));
@@ -195,7 +198,7 @@ impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
                         &mut to.0,
                         &mut to.1,
                         &mut *status,
-                        pass,
+                        (pass, zeros),
                         shape,
                     )
                 };

@@ -21,6 +21,8 @@ pub(super) fn shared_bytes<K: Element, V: Element>(tiling: Tiling) -> usize {
     tiling.size() * size_of::<K>().max(size_of::<V>())
 }
 
+/// It does nothing if it is told of two `totals` in the status, and both count all keys.
+///
 /// # Safety
 ///
 /// The keys and the values, in and out, are all equally long, and the grid has the [`shared_bytes`].
@@ -31,9 +33,8 @@ pub(super) unsafe fn sort_pass<K: Element, V: Element, U: Integer>(
     values: &[V],
     keys_out: &mut [K],
     values_out: &mut [V],
-
     status: &[Atomic<u64>],
-    pass: u32,
+    (pass, totals): (u32, Option<[usize; 2]>),
     Const((coding, tiling)): Const<(Coding, Tiling)>,
 ) {
     let (mut counters, mut method) = rank::counters(t, tiling);
@@ -41,8 +42,14 @@ pub(super) unsafe fn sort_pass<K: Element, V: Element, U: Integer>(
     let mut sorted = t.dynamic_shared::<K>();
     // Where in the tile each came from. Keys alone show by their lower digits if they are in order.
     let mut origins = t.shared_slice::<u16>(if size_of::<V>() > 0 { tiling.size() } else { 0 });
+    // They are used only after the turn is taken, which so need not wait for them.
+    let [own, other] =
+        totals.map_or([0; 2], |totals| totals.map(|at| status[at].load(Ordering::Relaxed)));
     // Its barrier orders the zeros before the counting.
     let turn = Turn::take::<K>(t, status, pass, tiling.phase);
+    if own.min(other) == keys.len() as u64 {
+        return;
+    }
     let tile = tiling.tile(turn.tile, keys.len());
     // SAFETY: both are asked only for indices below the length.
     let key = |i: usize| unsafe { *keys.get_unchecked(i) };

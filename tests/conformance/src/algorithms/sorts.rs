@@ -247,6 +247,25 @@ fn digits_that_all_keys_share<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
+/// In a recording the host cannot look, so the device finds which two digits are zero in all keys.
+fn digits_that_are_all_zero<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let len = LONG_ENOUGH;
+    for (mask, odd_one) in
+        [(0, 0), (0x0303, 0), (0x0303_0000, 0), (0x0300_0003, 0), (0x0303, 1 << 24)]
+    {
+        let key = |i: usize| (random(i) as u32 & mask) | if i == 77 { odd_one } else { 0 };
+        let ((host, mut keys), mut order) =
+            (tabulate(device, len, key)?, device.counting(0u32, len).to_device_vec()?);
+        device
+            .record(|| keys.sort_by_key_descending(&mut order))?
+            .replay((&mut keys, &mut order))?;
+        let mut expected = Vec::from_iter(0..len as u32);
+        expected.sort_by_key(|&i| !host[i as usize]);
+        assert_same(&order.to_vec()?, &expected, "the order");
+    }
+    Ok(())
+}
+
 fn keys_that_are_all_but_in_order<B: Backend>(device: &Subject<B>) -> Result<()> {
     let len = (1 << 16) + 2;
     let places = [0, 254, 255, 256, 4078, 4079, 4080, 65_262, 65_263, 65_264, len - 2];
@@ -289,6 +308,7 @@ topic!(algorithms::sorts:
     falling_keys_keep_their_ties_in_order,
     keys_that_are_all_but_in_order,
     digits_that_all_keys_share,
+    digits_that_are_all_zero,
     keys_around_every_edge,
     pairs_around_every_edge,
     unsigned_keys,
