@@ -322,7 +322,7 @@ pub(crate) const WORTH_A_LOOK: usize = 1 << 9;
 /// One block of a GPU takes up to so many passes sooner than it merges.
 pub(crate) const PASSES_BEFORE_MERGING: usize = 4;
 /// For each pass that they would take, a thread that is alone merges this many keys sooner.
-pub(crate) const MERGED_PER_PASS: usize = 1536;
+pub(crate) const MERGED_PER_PASS: usize = 1024;
 /// Larger values move once, after their indices have been sorted.
 pub(crate) const LARGEST_CARRIED_VALUE: usize = 16;
 /// Atomics on one counter take turns. So a digit value with more than one in this many of a tile's
@@ -352,6 +352,8 @@ pub(crate) const MERGE: Tuning = Tuning {
     ahead: 32 * KIB,
     ..PLAIN
 };
+/// A merge sort halves deep tiles unless each core gets so many.
+pub(crate) const TILES_PER_CORE: usize = 4;
 /// For elements of 17 to 24 bytes, of which a thread would have too few to pay for its search.
 pub(crate) const LARGE_MERGE: Tuning =
     Tuning { wide: Budget { threads: 128, thread: 168, round: 168, ..MERGE.wide }, ..MERGE };

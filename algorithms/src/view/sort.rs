@@ -153,7 +153,7 @@ pub(super) fn argsort<V: View<Item: Comparable>>(
         (view.device(), same_len(view.checked_len()?, "out", out.sink(Private).room()?)?);
     // Narrow indices are less to move.
     let numbered = view.zip(device.counting(0u32, len));
-    if let Some(sorter) = Sorter::new::<(V::Item, u32), _>(device, len) {
+    if let Some(sorter) = Sorter::of_pairs::<V::Item, u32, _>(device, len) {
         let sink = out.sink(Private);
         // SAFETY: the kernel puts only indices below the length.
         let put = unsafe { output(&sink, "out", len)? };

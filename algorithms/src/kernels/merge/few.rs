@@ -29,6 +29,15 @@ impl Sorter {
         (1..=tiling.size()).contains(&len).then_some(Self(tiling))
     }
 
+    /// The one for so many keys and values, if it is also sooner than a radix sort.
+    pub(crate) fn of_pairs<K: Element, V: Element, B: Backend>(
+        device: &Device<B>,
+        len: usize,
+    ) -> Option<Self> {
+        let most = K::LAYOUT.used_bytes() * tuning::MERGED_PER_PASS;
+        Self::new::<(K, V), B>(device, len).filter(|it| !it.is_alone() || len <= most)
+    }
+
     /// Whether it is a thread that is alone.
     pub(crate) fn is_alone(self) -> bool {
         self.0.threads == 1

@@ -158,6 +158,11 @@ pub(crate) fn merge_sort<T: Element, B: Backend>(
         Found::Unknown => {}
     }
     let mut tiling = sorting_tiling(device, size_of::<T>(), len);
+    if tiling.threads == 1
+        && tiling.tiles(len) < tuning::TILES_PER_CORE * device.capabilities().processors as usize
+    {
+        tiling.rounds = tiling.rounds.div_ceil(2);
+    }
     // One more pass costs no more than the copy that an even number would end with.
     let passes = tiling.tiles(len).next_power_of_two().ilog2();
     if passes > 0 && passes.is_multiple_of(2) && tiling.threads >= 2 * tuning::MERGING_THREADS {

@@ -36,8 +36,7 @@ pub(crate) fn radix_sort<K: Comparable, V: Element, B: Backend>(
         return Ok(());
     }
     let counts = counting_sort::serves::<K, V>(len);
-    let sorter = Sorter::new::<(K, V), B>(keys.device(), len)
-        .filter(|it| !counts && (!it.is_alone() || len <= passes * tuning::MERGED_PER_PASS));
+    let sorter = Sorter::of_pairs::<K, V, B>(keys.device(), len).filter(|_| !counts);
     // Merging does not take longer for more digits.
     let is_merged = sorter.is_some() && passes > tuning::PASSES_BEFORE_MERGING;
     if !is_merged && let Some(tiling) = in_block::tiling::<K, V>(keys.device().capabilities(), len)

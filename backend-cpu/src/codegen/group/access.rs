@@ -59,6 +59,9 @@ impl Group<'_, '_> {
                         let lanes = this.load_apart(places, 0, ty, flags);
                         this.vectors(lanes, ty)
                     });
+                    if ty.size() < 4 && flags.readonly() && self.active.is_none() {
+                        self.rows.insert(values[0], start);
+                    }
                     Lanes::Vectors(values)
                 }
                 Places::Backwards(start) => {

@@ -8,7 +8,7 @@ use super::{Group, casts::Resize};
 use crate::codegen::{
     arithmetic::{as_lane, constant, machine_type},
     clif::{reinterpret, reversed},
-    piece::VECTOR_BYTES,
+    piece::{TRUSTED, VECTOR_BYTES},
 };
 
 pub(super) type Values = SmallVec<[Value; 4]>;
@@ -62,6 +62,17 @@ impl Group<'_, '_> {
                     self.e.b.ins().iadd(first, ahead)
                 })
                 .collect(),
+            // To load them again takes less than to take them out.
+            Lanes::Vectors(vectors)
+                if let Some(&(address, offset)) = self.rows.get(&vectors[0]) =>
+            {
+                self.lone_steps += 1;
+                let (flags, b) = (TRUSTED.with_readonly(), &mut *self.e.b);
+                let skips = (0..self.width as i32).map(|lane| lane * ty.size() as i32);
+                skips
+                    .map(|skip| b.ins().load(machine_type(ty), flags, address, offset + skip))
+                    .collect()
+            }
             Lanes::Vectors(vectors) => {
                 self.lone_steps += 1;
                 let (each, b) =

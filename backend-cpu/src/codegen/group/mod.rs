@@ -22,7 +22,7 @@ use warpsafe_core::ir::{Op, Operand, Reg, Type};
 
 use super::{
     flow::{Blocks, Loop, branch_or_leave, enter},
-    piece::{Emitter, Links},
+    piece::{Emitter, Links, Place},
 };
 use crate::{
     abi::{EXITED, Frame, OPERANDS},
@@ -44,6 +44,8 @@ struct Group<'a, 'f> {
     lone_lanes: FxHashMap<Reg, Value>,
     /// Values that are the first lane's place along x, which the width divides and whose lanes cannot wrap.
     places: FxHashSet<Value>,
+    /// The rows of narrow integers that nothing writes, by their first vector.
+    rows: FxHashMap<Value, Place>,
     past: Past,
     /// Inside a region, a bit for each lane that runs the block.
     active: Option<Value>,
@@ -74,6 +76,7 @@ pub(super) fn emit<'a>(
         rematerialized: FxHashSet::default(),
         lone_lanes: FxHashMap::default(),
         places: FxHashSet::default(),
+        rows: FxHashMap::default(),
         past: Past::default(),
         active: None,
         is_wrong: false,

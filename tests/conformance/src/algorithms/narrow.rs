@@ -97,6 +97,7 @@ fn narrow_elements_are_mapped<B: Backend>(device: &Subject<B>) -> Result<()> {
     check!(mixed, |x: u8| (x as f32 * 1.5 - 40.0) as u8);
     check!(mixed, |x: u8| if x >= 97 && x != 127 { x - 32 } else { x.saturating_add(40) });
     check!(mixed, |x: i8| x / 10 + x % 7);
+    check!(mixed, |x: i16| x as i64 * 3);
     check!(mixed, |x: i16| ((x as i32 * 77 + 128) >> 4) as i16);
     check!(|i| (random(i) as u32).to_le_bytes(), |x: [u8; 4]| [x[2], !x[1], x[0] / 3, x[3]]);
     check!(|i| [i as f32, -2.0], |x: [f32; 2]| [x[1], x[0] * x[1]]);
