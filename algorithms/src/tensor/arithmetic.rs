@@ -27,7 +27,8 @@ pub(super) fn combine_alone<T: Number>(reduction: Reduction, a: Val<T>, b: Val<T
     op!(|a: T, b: T, low: T, high: T| {
         let (first, second) = (a.to_bits(), b.to_bits());
         let chosen = T::from_bits(if low < high { second } else { first });
-        if (a < b) | (b < a) { chosen } else { (whole)(a, b) }
+        // One comparison leaves out NaNs and zeros of both signs.
+        if (a - b).abs() > T::ZERO { chosen } else { (whole)(a, b) }
     })(a, b, low, high)
 }
 
