@@ -5,8 +5,7 @@ use warpsafe::backend::{Capabilities, TileShape};
 use crate::{
     tile::{Phase, Tiling},
     tuning::{
-        Budget, CORE_AHEAD, CORE_CACHED, CORE_LINE, FEWEST_STAGED, LINE, LOADED_LINE,
-        RESERVED_SHARED, Tuning,
+        Budget, CORE_AHEAD, CORE_LINE, FEWEST_STAGED, LINE, LOADED_LINE, RESERVED_SHARED, Tuning,
     },
     warp,
 };
@@ -41,12 +40,6 @@ impl Tuning {
     ) -> Tiling {
         match self.brief(device, element_bytes) {
             Some((brief, longest)) if len <= longest => brief,
-            _ if device.tile_shape == TileShape::Deep
-                && self.streams > 1
-                && len.saturating_mul(element_bytes) <= CORE_CACHED =>
-            {
-                Tiling { ahead: 0, ..self.tiling(device, element_bytes) }
-            }
             _ => self.tiling(device, element_bytes),
         }
     }
@@ -91,6 +84,8 @@ impl Tuning {
         let streams = self.streams.min(1 << (rows | rounds).trailing_zeros());
         let line = if device.awaits_prefetches { LOADED_LINE } else { LINE };
         let (ahead, line) = match threads {
+            // A core follows its streams by itself, and prefetches would only cost time.
+            1 if self.streams > 1 => (0, CORE_LINE / exact),
             1 => (CORE_AHEAD / exact, CORE_LINE / exact),
             _ => (self.ahead * device.processors as usize / bytes, line / bytes),
         };

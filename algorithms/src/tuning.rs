@@ -68,8 +68,6 @@ pub(crate) const LOADED_LINE: usize = 64;
 /// The same for a thread that is alone, and the bytes by which it prefetches ahead of its reads.
 pub(crate) const CORE_LINE: usize = 64;
 pub(crate) const CORE_AHEAD: usize = 4 * KIB;
-/// An input of up to so many bytes is likely to be in a core's caches, where a prefetch only costs time.
-pub(crate) const CORE_CACHED: usize = 16 << 20;
 /// A thread with more elements than this goes through a partial tile in rounds of up to so many rows.
 /// More take longer to compile, and with fewer the last block waits for memory too often.
 pub(crate) const LONGEST_PARTIAL_ROUND: usize = 16;

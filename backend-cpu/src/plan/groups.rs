@@ -20,6 +20,9 @@ pub(super) const MIN_WIDTH: usize = 4;
 const MAX_LANE_INSTS: usize = 8192;
 const MAX_LANE_VARIABLES: usize = 96;
 
+/// A kernel that gathers and has no more instructions than this runs in groups of half the width.
+const MOST_BESIDE_GATHER: usize = 8;
+
 /// The most updates of one piece that get a cut.
 const MAX_UPDATES: usize = 16;
 
@@ -212,8 +215,14 @@ impl<'a> Route<'a> {
         let is_uneven = self.taken().flat_map(|node| self.steps_after(node)).any(|step| {
             step.latch.is_some_and(|latch| self.parts_in(&kernel.blocks[step.block..=latch]))
         });
+        // Lanes that do little but load from places of their own are faster in small groups.
+        let only_gathers = insts <= MOST_BESIDE_GATHER
+            && self.taken().flat_map(|node| self.insts(node)).any(|inst| {
+                matches!(inst.op, Op::Load { at, .. } if self.shapes.of(at.index) == Shape::Varying)
+            });
+        let is_halved = is_uneven || only_gathers;
         let (row, threads) = (kernel.block_size[0] as usize, kernel.threads() as usize);
-        [MAX_WIDTH, MAX_WIDTH / 2, MIN_WIDTH].into_iter().skip(is_uneven.into()).find(|&width| {
+        [MAX_WIDTH, MAX_WIDTH / 2, MIN_WIDTH].into_iter().skip(is_halved.into()).find(|&width| {
             (row.is_multiple_of(width) || (row == threads && row > width))
                 && insts * width <= MAX_LANE_INSTS
                 && (variables.len() * width <= MAX_LANE_VARIABLES
