@@ -84,8 +84,6 @@ impl Tuning {
         let streams = self.streams.min(1 << (rows | rounds).trailing_zeros());
         let line = if device.awaits_prefetches { LOADED_LINE } else { LINE };
         let (ahead, line) = match threads {
-            // A core follows its streams by itself, and prefetches would only cost time.
-            1 if self.streams > 1 => (0, CORE_LINE / exact),
             1 => (CORE_AHEAD / exact, CORE_LINE / exact),
             _ => (self.ahead * device.processors as usize / bytes, line / bytes),
         };

@@ -199,7 +199,7 @@ impl Tiling {
     }
 
     /// For a thread that is alone: prefetches for a later round of the tile, since a core that is
-    /// busy between its reads does not fetch far enough ahead by itself.
+    /// busy between its reads does not fetch far enough ahead by itself. It does in a tile with streams.
     pub(crate) fn prefetch_round<T: Element>(
         self,
         t: Thread,
@@ -209,8 +209,7 @@ impl Tiling {
     ) {
         if self.threads == 1 && self.ahead > 0 {
             self.each_of_round(t, round, |i, place| {
-                let in_stream = i / self.run / self.streams * self.run + i % self.run;
-                if in_stream.is_multiple_of(self.line) {
+                if i.is_multiple_of(self.line) {
                     t.prefetch(|| item(tile.start + (place + self.ahead).min(tile.len - 1)));
                 }
             });

@@ -206,7 +206,6 @@ pub(super) fn reduce_warp_part<T: Element>(
 ) -> T {
     let mut totals = t.local::<T>(tiling.streams);
     tiling.each_round_seen(t, tile, |round, tile| {
-        tiling.prefetch_round(t, tile, round, &item);
         let mut values = tiling.load(t, tile, round, &item);
         if commutes {
             fold_halves(&mut values[..], |k| tile.has(tiling.place(t, round, k)), &op);

@@ -58,7 +58,6 @@ pub(super) fn count<K: Element>(
     let mut held = t.local(tiling.rows);
     tiling.specialized(tile, |tiling, tile| {
         tiling.each_round_seen(t, tile, |round, seen| {
-            tiling.prefetch_round(t, tile, round, &key);
             let (keys, mut has_alias) = (tiling.load(t, seen, round, &key), false);
             tiling.present_of_round(t, seen, round, |row, _| {
                 take_rank(t, counters, row % tiling.streams, digit(keys[row]));
