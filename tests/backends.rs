@@ -8,6 +8,8 @@ mod queued;
 #[cfg(feature = "simulator")]
 mod round_trip;
 mod vulkan;
+#[cfg(feature = "cpu")]
+mod waits;
 #[cfg(feature = "simulator")]
 mod watched;
 

@@ -464,10 +464,10 @@ pub(crate) const LONG_ROW: usize = 16;
 pub(crate) const LEAST_TO_SORT_ROWS: usize = 1 << 25;
 
 /// A kept order takes single values through bins of so many bytes, if they fill enough of those and one
-/// in so many strays further than a bin's length.
+/// in so many belongs before the one a bin earlier.
 pub(crate) const STAGED_BIN_BYTES: usize = 16 << 20;
 pub(crate) const LEAST_STAGED_BINS: usize = 2;
-pub(crate) const STRAY_SHARE: usize = 4;
+pub(crate) const STRAY_SHARE: usize = 8;
 
 /// Every tuning, for tests of their edges.
 pub(crate) const ALL: [Tuning; 35] = [

@@ -9,14 +9,17 @@ mod streams;
 use std::{
     collections::{HashMap, VecDeque},
     mem::{self, MaybeUninit},
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
 };
 
 use warpsafe::{
     AnyBackend, Backend, Cpu, Device, Error, Result,
     backend::{
         AddressSpace, Buffer, Capabilities, Dispatch, LateFault, Outcome, Program, Region, Slot,
-        StreamId, Streams,
+        StreamId, Streams, TileShape,
     },
     ir::Kernel,
 };
@@ -60,6 +63,8 @@ struct State {
     streams: Vec<Stream>,
     faults: Vec<LateFault>,
     buffers: HashMap<Buffer, usize>,
+    /// How often the host has waited for work that had not run.
+    waits: Arc<AtomicUsize>,
 }
 
 impl Queued {
@@ -68,16 +73,32 @@ impl Queued {
     }
 
     pub(crate) fn with(memory_limit: usize, has_streams: bool) -> Device {
+        Self::counting(memory_limit, has_streams, TileShape::Deep, Arc::default())
+    }
+
+    pub(crate) fn counting(
+        memory_limit: usize,
+        has_streams: bool,
+        tile_shape: TileShape,
+        waits: Arc<AtomicUsize>,
+    ) -> Device {
         let cpu = Cpu::new().unwrap();
         let mut capabilities = cpu.capabilities().clone();
-        capabilities.queues = true;
-        let state = Mutex::new(State { streams: vec![Stream::default()], ..State::default() });
+        (capabilities.queues, capabilities.tile_shape) = (true, tile_shape);
+        let state =
+            Mutex::new(State { streams: vec![Stream::default()], waits, ..State::default() });
         let shared = Shared { cpu, capabilities, memory_limit, has_streams, state };
         Device::new(AnyBackend::new(Self(Arc::new(shared))))
     }
 }
 
 impl State {
+    /// The host's wait for a place in a stream.
+    fn wait(&mut self, cpu: &Cpu, id: StreamId, end: usize) {
+        self.waits.fetch_add(usize::from(self.streams[id.0].done < end), Relaxed);
+        self.run(cpu, id, end);
+    }
+
     /// Runs a stream up to a place, and of the others only what that needs.
     fn run(&mut self, cpu: &Cpu, id: StreamId, end: usize) {
         while let Some(stream) = self.streams.get_mut(id.0).filter(|it| it.done < end) {
@@ -103,7 +124,7 @@ impl Shared {
     fn after_all<R>(&self, then: impl FnOnce(&mut State) -> R) -> R {
         let state = &mut *self.state.lock().unwrap();
         for id in (0..state.streams.len()).rev() {
-            state.run(&self.cpu, StreamId(id), state.streams[id].end());
+            state.wait(&self.cpu, StreamId(id), state.streams[id].end());
         }
         then(state)
     }

@@ -15,7 +15,7 @@ struct Place(Arc<Shared>, StreamId, usize);
 
 impl Event for Place {
     fn wait(&self) -> Result<()> {
-        self.0.state.lock().unwrap().run(&self.0.cpu, self.1, self.2);
+        self.0.state.lock().unwrap().wait(&self.0.cpu, self.1, self.2);
         Ok(())
     }
 

@@ -17,16 +17,16 @@ use crate::{
 };
 
 /// Hands the number of each run to both closures, with its first key and with its total, and gives
-/// the number of runs. There are as many values as keys, and no run's number reaches that length.
+/// a mailbox with the number of runs, unless there are no keys. There are as many values as keys, and no run's number reaches that length.
 pub(crate) fn reduce_runs<K: Element, T: Element, B: Backend>(
     Input { device, len, item: key, .. }: Input<'_, K, B>,
     same: Relation<'_, K>,
     value: Get<'_, T>,
     op: Operator<'_, T>,
     (put_key, put_total): (Put<'_, K>, Put<'_, T>),
-) -> Result<usize> {
+) -> Result<Option<DeviceVec<usize, B>>> {
     if len == 0 {
-        return Ok(0);
+        return Ok(None);
     }
     let tiling = tuning::RUNS.tiling_for(device.capabilities(), size_of::<(K, T)>(), len);
     // A narrow mark makes fewer words to post.
@@ -63,7 +63,7 @@ pub(crate) fn reduce_runs<K: Element, T: Element, B: Backend>(
         };
         tiling.launch(launch, device, len)?;
     }
-    count.get(0)
+    Ok(Some(count))
 }
 
 /// Combines what two neighbouring stretches come to. That is a mark, and the total since the last

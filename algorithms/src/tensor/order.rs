@@ -2,7 +2,7 @@
 
 use warpsafe::{Result, prelude::*};
 
-use super::{geometry::Geometry, staging::Staging};
+use super::{geometry::Geometry, in_turn, staging::Staging};
 use crate::{
     kernels::radix::RadixSpace,
     prelude::*,
@@ -29,8 +29,8 @@ impl<K: Integer, V: Element, B: Backend> Pairs<K, V, B> {
             + self.space.as_ref().map_or(0, RadixSpace::bytes)
     }
 
-    /// Checks the index, and sorts its entries, each with `carry` of its number. The sort is stable.
-    fn sort<I: Storage<Item: Integer, Backend = B>>(
+    /// Checks the index, and takes its entries, each with `carry` of its number.
+    fn fill<I: Storage<Item: Integer, Backend = B>>(
         &mut self,
         geometry: &Geometry,
         index: &Tensor<I>,
@@ -48,9 +48,15 @@ impl<K: Integer, V: Element, B: Backend> Pairs<K, V, B> {
                 let _ = keys.traced_store(number, key.cast::<K>());
                 carried.traced_store(number, carry(number))
             }
-        })?;
-        let Some(space) = &mut self.space else { return Ok(()) };
-        space.sort_below(&mut self.keys, &mut self.carried, buckets.len())
+        })
+    }
+
+    fn sort(&mut self, buckets: usize, is_last: bool) -> Result<()> {
+        if let Some(space) = &mut self.space {
+            space.sort_below(&mut self.keys, &mut self.carried, buckets)?;
+        }
+        self.space.take_if(|_| is_last);
+        Ok(())
     }
 }
 
@@ -103,36 +109,37 @@ impl<T: Element, B: Backend> Order<T, B> {
         staged + with_pairs!(self, pairs => pairs.bytes())
     }
 
-    /// Frees what only sorting needs, and prepares for many runs.
-    pub(super) fn keep(&mut self, geometry: &Geometry) -> Result<()> {
-        with_pairs!(self, pairs => pairs.space = None);
-        if let (Self::Numbers(pairs, staging), 1) = (self, geometry.lane_count()) {
-            *staging = Staging::new(&mut pairs.carried)?;
-        }
-        Ok(())
-    }
-
     /// Takes the value of each entry, if it has a staging.
     pub(super) fn stage(&mut self, values: impl View<Item = T, Backend = B>) -> Result<()> {
         let Self::Numbers(pairs, Some(staging)) = self else { return Ok(()) };
         staging.fill(values, &pairs.carried)
     }
 
-    /// `value` gives an entry's, and is not called if the order keeps.
+    /// Checks the index, and sorts its entries stably. `value` gives an entry's. If the order is `kept` for
+    /// many runs, that is not called, and what only sorting needs is freed.
     pub(super) fn sort<I: Storage<Item: Integer, Backend = B>>(
         &mut self,
-        geometry: &Geometry,
-        index: &Tensor<I>,
+        (geometry, index): (&Geometry, &Tensor<I>),
         refused: &mut DeviceVec<usize, B>,
         value: &dyn Fn(Val<usize>) -> Val<T>,
+        kept: bool,
     ) -> Result<()> {
+        // They are counted first, so that the wait for the check serves both.
+        let strays = match kept && geometry.lane_count() == 1 {
+            true => Staging::<T, B>::strays(in_turn::keys(geometry, index))?,
+            false => None,
+        };
         match self {
-            Self::Values(pairs) => pairs.sort(geometry, index, refused, value),
-            Self::Numbers(pairs, _) => {
-                pairs.sort(geometry, index, refused, &|number| number.cast())
-            }
-            Self::WideNumbers(pairs) => pairs.sort(geometry, index, refused, &|n| n.cast()),
+            Self::Values(pairs) => pairs.fill(geometry, index, refused, value),
+            Self::Numbers(pairs, _) => pairs.fill(geometry, index, refused, &|n| n.cast()),
+            Self::WideNumbers(pairs) => pairs.fill(geometry, index, refused, &|n| n.cast()),
+        }?;
+        let strays = strays.map(|count| count.get(0)).transpose()?;
+        with_pairs!(&mut *self, pairs => pairs.sort(geometry.keys().len(), kept))?;
+        if let (Self::Numbers(pairs, staging), Some(strays)) = (self, strays) {
+            *staging = Staging::new(&mut pairs.carried, strays)?;
         }
+        Ok(())
     }
 
     pub(super) fn keys(&self) -> Column<'_, usize> {

@@ -3,10 +3,13 @@
 //! The order is cut into *bins* of equal length. The values first go to their bins as they come, which writes
 //! only a few places at a time. Each bin is then gathered into its order, in the room of the bin before it.
 
-use warpsafe::{Result, prelude::*};
+use warpsafe::{DeviceSliceMut, Result, prelude::*};
 
 use crate::{
-    kernels::transfer::transfer,
+    kernels::{
+        radix::{Sorting, radix_sort},
+        transfer::transfer,
+    },
     prelude::*,
     size_of,
     tuning::{LEAST_STAGED_BINS, STAGED_BIN_BYTES, STRAY_SHARE},
@@ -23,23 +26,40 @@ pub(super) struct Staging<T, B> {
 }
 
 impl<T: Element, B: Backend> Staging<T, B> {
-    /// If it pays for the entries that have these `numbers` in the order, it replaces each number by the
-    /// value's place in its bin.
-    pub(super) fn new(numbers: &mut DeviceVec<u32, B>) -> Result<Option<Self>> {
+    fn bin(len: usize) -> usize {
+        (STAGED_BIN_BYTES / size_of::<T>()).max(len.div_ceil(1 << u8::BITS))
+    }
+
+    /// If the entries that have these keys are enough for bins, it counts those that belong before the
+    /// one a bin earlier. It does not wait.
+    pub(super) fn strays(
+        keys: impl View<Item = usize, Backend = B>,
+    ) -> Result<Option<DeviceVec<usize, B>>> {
+        let len = keys.checked_len()?;
+        let bin = Self::bin(len);
+        if len / bin < LEAST_STAGED_BINS {
+            return Ok(None);
+        }
+        let (pairs, mut count) =
+            ((&keys).slice(..len - bin).zip((&keys).slice(bin..)), keys.device().mailbox(1)?);
+        pairs.map(op!(|(earlier, own)| usize::from(own < earlier))).sum_into(&mut count)?;
+        Ok(Some(count))
+    }
+
+    /// If it pays for so many [`strays`](Self::strays) among the entries that have these `numbers` in the
+    /// order, it replaces each number by the value's place in its bin. It does not wait.
+    pub(super) fn new(numbers: &mut DeviceVec<u32, B>, strays: usize) -> Result<Option<Self>> {
         let (device, len) = (numbers.device().clone(), numbers.len());
-        let bin = (STAGED_BIN_BYTES / size_of::<T>()).max(len.div_ceil(1 << u8::BITS));
-        let strays = op!(|(at, number): (usize, u32)| at.abs_diff(number as usize) > bin);
-        if len / bin < LEAST_STAGED_BINS
-            || (&*numbers).enumerate().count(strays)? < len / STRAY_SHARE
-        {
+        let bin = Self::bin(len);
+        if strays < (len - bin) / STRAY_SHARE {
             return Ok(None);
         }
         let (mut bins, mut binned) =
             (device.scratch::<u8>(len)?, device.counting(0u32, len).to_device_vec()?);
-        bins.scatter(&*numbers, device.generate(len, op!(|at| (at / bin) as u8)))?;
-        bins.sort_by_key(&mut binned)?;
+        permute(device.generate(len, op!(|at| (at / bin) as u8)), numbers, bins.slice_mut(..))?;
+        radix_sort(bins.slice_mut(..), binned.slice_mut(..), Sorting::below(len.div_ceil(bin)))?;
         let mut places = device.scratch(len)?;
-        places.scatter(&binned, device.counting(0u32, len))?;
+        permute(device.counting(0u32, len), &binned, places.slice_mut(..))?;
         drop((bins, binned));
         numbers.update(op!(|number| places[number as usize] % bin as u32))?;
         Ok(Some(Self { bin, places, values: device.scratch(bin + len)? }))
@@ -57,13 +77,7 @@ impl<T: Element, B: Backend> Staging<T, B> {
     ) -> Result<()> {
         self.values.clear_fault();
         let (bin, len) = (self.bin, self.places.len());
-        let (bins, pairs) = (self.values.slice_mut(bin..), (&self.places).zip(values));
-        // SAFETY: the place is checked, and the slice is borrowed exclusively.
-        let store = |place: Val<usize>, value| unsafe {
-            bins.traced_store(place.checked_index(len), value)
-        };
-        let put = op!(|_: usize, (place, value): (u32, T)| (store)(place as usize, value));
-        transfer(input!(&pairs), &put, false)?;
+        permute(values, &self.places, self.values.slice_mut(bin..))?;
         for start in (0..len).step_by(bin) {
             let (end, (mut sorted, later)) =
                 (len.min(start + bin), self.values.split_at_mut(start + bin));
@@ -73,4 +87,18 @@ impl<T: Element, B: Backend> Staging<T, B> {
         }
         Ok(())
     }
+}
+
+/// Writes each value to its place, all of which differ. Unlike a `scatter`, it does not wait for a check.
+fn permute<T: Element, B: Backend>(
+    values: impl View<Item = T, Backend = B>,
+    places: &DeviceVec<u32, B>,
+    out: DeviceSliceMut<'_, T, B>,
+) -> Result<()> {
+    let (len, pairs) = (out.slice(..).checked_len()?, places.zip(values));
+    // SAFETY: the place is checked, and the slice is borrowed exclusively.
+    let store =
+        |place: Val<usize>, value| unsafe { out.traced_store(place.checked_index(len), value) };
+    let put = op!(|_: usize, (place, value): (u32, T)| (store)(place as usize, value));
+    transfer(input!(&pairs), &put, false)
 }

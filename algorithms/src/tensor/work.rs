@@ -163,8 +163,8 @@ impl<T: Summable, B: Backend> Work<T, B> {
             return keys.assign(in_turn::keys(geometry, index).map(|key| key.cast()));
         }
         let Way::Sorted(order, _) = way else { return Ok(()) };
-        order.sort(geometry, index, refused, &checked_reader(&src.corner(&geometry.entries))?)?;
-        if kept { order.keep(geometry) } else { Ok(()) }
+        let values = src.corner(&geometry.entries);
+        order.sort((geometry, index), refused, &checked_reader(&values)?, kept)
     }
 
     /// Checks the index, and scatters.

@@ -223,7 +223,8 @@ pub trait Scan: View {
         // Room for a total of each key spares a pass, but not where it would dwarf the keys. Few get it
         // all the same, and their runs are then copied to vectors that fit.
         let dwarfs = size_of::<W::Item>() > size_of::<Self::Item>();
-        let room = match dwarfs && len > MOST_UNCOUNTED_BYTES / size_of::<W::Item>() {
+        let is_counted = dwarfs && len > MOST_UNCOUNTED_BYTES / size_of::<W::Item>();
+        let room = match is_counted {
             true => {
                 len.min(1) + of_neighbours(&self, |a, b| !a.ties_with(b))?.count(|ends| ends)?
             }
@@ -237,7 +238,10 @@ pub trait Scan: View {
         let place = |run: Val<usize>| if room < len { run.checked_index(room) } else { run };
         let put_key = move |run, key| put_key(place(run), key);
         let put_total = move |run, total| put_total(place(run), total);
-        let count = reduce_runs(&self, &values, op, put_key, put_total)?;
+        let count = match reduce_runs(&self, &values, op, put_key, put_total)? {
+            Some(_) if is_counted && self.device().capabilities().queues => room,
+            count => count.map_or(Ok(0), |count| count.get(0))?,
+        };
         keys.truncate(count);
         totals.truncate(count);
         if !dwarfs || count == room {
@@ -271,7 +275,7 @@ pub trait Scan: View {
         // SAFETY: only runs below the length are put.
         let (put_key, put_total) =
             unsafe { (output(&out, "out", len)?, output(&totals, "totals", len)?) };
-        reduce_runs(&self, &values, op, put_key, put_total)
+        reduce_runs(&self, &values, op, put_key, put_total)?.map_or(Ok(0), |count| count.get(0))
     }
 
     /// For each run of equal elements, its first one and its length.
@@ -322,7 +326,7 @@ fn reduce_runs<K: View<Item: Comparable>, W: View<Backend = K::Backend>>(
     op: impl Fn(Val<W::Item>, Val<W::Item>) -> Val<W::Item>,
     put_key: impl Fn(Val<usize>, Val<K::Item>) -> Val<()>,
     put_total: impl Fn(Val<usize>, Val<W::Item>) -> Val<()>,
-) -> Result<usize> {
+) -> Result<Option<DeviceVec<usize, K::Backend>>> {
     // SAFETY: the kernel reads only elements below the length.
     let value = unsafe { reader(values) };
     by_key::reduce_runs(input!(keys), &Val::ties_with, &value, &op, (&put_key, &put_total))

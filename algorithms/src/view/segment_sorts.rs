@@ -2,12 +2,13 @@
 
 use warpsafe::{Result, prelude::*};
 
-use super::{
-    Segments, VecOf, as_slice, checked_reader, output, scan::Columns, sort::sort_pairs, write_out,
-};
+use super::{Segments, VecOf, checked_reader, output, scan::Columns, sort::sort_views, write_out};
 use crate::{
     check::same_len,
-    kernels::merge::{Few, Order, sort_few_segments, sort_short_segments},
+    kernels::{
+        merge::{Few, Order, sort_few_segments, sort_short_segments},
+        radix::Sorting,
+    },
     prelude::*,
     seal::Private,
     size_of,
@@ -146,14 +147,15 @@ impl<V: View<Item: SortKey>, O: View<Item: Integer, Backend = V::Backend>> Segme
     ) -> Result<()> {
         let mut numbers =
             self.edges()?.slice(..keys.len()).map(|edge| edge.cast::<N>()).inclusive_scan(Sum)?;
+        // The call has waited for the longest segment.
+        let by_key = Sorting::new(descending).without_a_wait();
+        let by_number = Sorting::below(self.offsets.checked_len()?);
         if const { size_of::<T>() == 0 } {
-            sort_pairs(keys.slice_mut(..), numbers.slice_mut(..), descending)?;
-            return numbers.sort_by_key(keys);
+            sort_views(keys, &mut numbers, by_key)?;
+            return sort_views(&mut numbers, keys, by_number);
         }
-        as_slice(&mut numbers.zip_mut(values), |carried| {
-            sort_pairs(keys.slice_mut(..), carried, descending)
-        })?;
-        numbers.sort_by_key(keys.zip_mut(values))
+        sort_views(keys, numbers.zip_mut(&mut *values), by_key)?;
+        sort_views(&mut numbers, keys.zip_mut(values), by_number)
     }
 }
 

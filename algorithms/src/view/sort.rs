@@ -5,8 +5,9 @@ use warpsafe::{Comparable, DeviceSliceMut, Result, backend::TileShape, prelude::
 use crate::{
     check::same_len,
     kernels::{
-        merge::{Sorter, merge_sort},
-        radix::radix_sort,
+        input::Relation,
+        merge::{Comparator, Sorter, merge_sort},
+        radix::{Sorting, radix_sort},
     },
     prelude::*,
     seal::Private,
@@ -69,11 +70,11 @@ pub trait Sort: ViewMut {
         "assert_eq!(values.to_vec()?, b\"bac\");"
     )]
     #[doc = errors!(LengthMismatch: "if `values` has another length")]
-    fn sort_by_key(&mut self, mut values: impl ViewMut<Backend = Self::Backend>) -> Result<()>
+    fn sort_by_key(&mut self, values: impl ViewMut<Backend = Self::Backend>) -> Result<()>
     where
         Self::Item: Comparable,
     {
-        as_slice(self, |keys| as_slice(&mut values, |values| sort_pairs(keys, values, false)))
+        sort_views(self, values, Sorting::new(false))
     }
 
     /// Like [`sort_by_key`](Self::sort_by_key), from large to small.
@@ -85,12 +86,12 @@ pub trait Sort: ViewMut {
     #[doc = errors!(LengthMismatch: "if `values` has another length")]
     fn sort_by_key_descending(
         &mut self,
-        mut values: impl ViewMut<Backend = Self::Backend>,
+        values: impl ViewMut<Backend = Self::Backend>,
     ) -> Result<()>
     where
         Self::Item: Comparable,
     {
-        as_slice(self, |keys| as_slice(&mut values, |values| sort_pairs(keys, values, true)))
+        sort_views(self, values, Sorting::new(true))
     }
 
     /// Sorts from small to large by a `key` of each element, which takes a vector of those keys.
@@ -130,7 +131,7 @@ pub trait Sort: ViewMut {
         &mut self,
         less: impl Fn(Val<Self::Item>, Val<Self::Item>) -> Val<bool>,
     ) -> Result<()> {
-        as_slice(self, |data| merge_sort(data, &less, true))
+        as_slice(self, |data| merge_sort(data, (&less, Comparator::OfUser), true))
     }
 }
 
@@ -141,7 +142,15 @@ fn sort_keys<K: Comparable, B: Backend>(
     descending: bool,
 ) -> Result<()> {
     let mut nothing = keys.home().scratch::<()>(keys.room()?)?;
-    sort_pairs(keys, nothing.slice_mut(..), descending)
+    sort_pairs(keys, nothing.slice_mut(..), Sorting::new(descending))
+}
+
+pub(super) fn sort_views<K: ViewMut<Item: Comparable> + ?Sized>(
+    keys: &mut K,
+    mut values: impl ViewMut<Backend = K::Backend>,
+    sorting: Sorting,
+) -> Result<()> {
+    as_slice(keys, |keys| as_slice(&mut values, |values| sort_pairs(keys, values, sorting)))
 }
 
 /// Writes the indices of a view's elements in their order to an equally long view.
@@ -177,14 +186,13 @@ fn sort_on<T: Element, K: Comparable, B: Backend>(
     descending: bool,
 ) -> Result<()> {
     let mut keys = data.slice(..).map(key).to_device_vec()?;
-
-    sort_pairs(keys.slice_mut(..), data, descending)
+    sort_pairs(keys.slice_mut(..), data, Sorting::new(descending))
 }
 
 pub(super) fn sort_pairs<K: Comparable, V: Element, B: Backend>(
     mut keys: DeviceSliceMut<'_, K, B>,
     mut values: DeviceSliceMut<'_, V, B>,
-    descending: bool,
+    sorting @ Sorting { descending, .. }: Sorting,
 ) -> Result<()> {
     let len = same_len(keys.room()?, "values", values.room()?)?;
     keys.home().check_owns("values", values.slice(..))?;
@@ -202,22 +210,31 @@ pub(super) fn sort_pairs<K: Comparable, V: Element, B: Backend>(
         let are_few = Sorter::new::<(K, usize), B>(keys.home(), len).is_some();
         if const { size_of::<K>() <= size_of::<u64>() } || are_few {
             let mut order = numbers.to_device_vec()?;
-            sort_pairs(keys, order.slice_mut(..), descending)?;
+            sort_pairs(keys, order.slice_mut(..), sorting)?;
             return values.assign(unsorted.gather(&order));
         }
         let mut pairs = keys.slice(..).zip(numbers).to_device_vec()?;
-        pairs.sort_by(op!(|a: (K, usize), b: (K, usize)| (less)(a.0, b.0)))?;
+        merge_by_keys(pairs.slice_mut(..), &less)?;
         let sorted =
             pairs.map(op!(|(key, _)| key)).zip(unsorted.gather(pairs.map(op!(|(_, i)| i))));
         return keys.zip_mut(&mut values).assign(sorted);
     }
     if const { size_of::<K>() <= size_of::<u64>() } {
-        radix_sort(keys, values, descending)
+        radix_sort(keys, values, sorting)
     } else if let Some(sorter) = sorter {
         sorter.sort_in_place(keys, values, &less)
     } else if const { size_of::<V>() == 0 } {
-        merge_sort(keys, &less, K::LAYOUT.has_floats)
+        merge_sort(keys, (&less, Comparator::OfLibrary), K::LAYOUT.has_floats)
     } else {
-        keys.zip_mut(&mut values).sort_by(op!(|a: (K, V), b: (K, V)| (less)(a.0, b.0)))
+        as_slice(&mut keys.zip_mut(&mut values), |pairs| merge_by_keys(pairs, &less))
     }
+}
+
+/// `less` is the library's own order of the keys, or its reverse.
+fn merge_by_keys<K: Element, V: Element, B: Backend>(
+    pairs: DeviceSliceMut<'_, (K, V), B>,
+    less: Relation<'_, K>,
+) -> Result<()> {
+    let less = &op!(|a: (K, V), b: (K, V)| (less)(a.0, b.0));
+    merge_sort(pairs, (less, Comparator::OfLibrary), true)
 }

@@ -11,7 +11,7 @@ use crate::{
         counting_sort,
         input::Relation,
         merge::Sorter,
-        radix,
+        radix::{self, Sorting},
         sample::least_of_each,
         select::{Selection, select_counting},
     },
@@ -81,10 +81,14 @@ pub(super) fn leading<V: View<Item: Comparable>, C: Element>(
     let sorts_all =
         device.is_recording() || radix::is_brief::<V::Item, C>(device.capabilities(), len);
     let sampling = Sampling::new(k, len, most_draws).filter(|_| !sorts_all);
+    let sorting = match sampling {
+        Some(_) => Sorting::new(descending).without_a_wait(),
+        None => Sorting::new(descending),
+    };
     if let Some(Sampling { draws, rank, likely }) = sampling {
         let drawn = view.gather(device.random::<usize>(0, SAMPLES * draws).map(|i| i % len));
         let mut sample = least_of_each(input!(&drawn), (draws, lanes), less)?;
-        sort_pairs(sample.slice_mut(..), device.scratch::<()>(SAMPLES)?.slice_mut(..), descending)?;
+        sort_pairs(sample.slice_mut(..), device.scratch::<()>(SAMPLES)?.slice_mut(..), sorting)?;
         let bound = sample.slice(rank..);
         // SAFETY: the rank is one of the sample's.
         let bound = op!(|| unsafe { *bound.get_unchecked(0) });
@@ -113,7 +117,7 @@ pub(super) fn leading<V: View<Item: Comparable>, C: Element>(
         keys.zip_mut(&mut values).assign(pairs)?;
         count = len;
     }
-    sort_pairs(keys.slice_mut(..count), values.slice_mut(..count), descending)?;
+    sort_pairs(keys.slice_mut(..count), values.slice_mut(..count), sorting)?;
     if k == len {
         return Ok((keys, values));
     }

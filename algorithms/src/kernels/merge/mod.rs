@@ -143,12 +143,20 @@ fn sort_tiles<T: Element>(
     write_out(t, tiling, tile, &staged, put);
 }
 
+/// Where a sort's comparator is from.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Comparator {
+    /// It may fault, so the sort waits to see whether the elements must be brought back.
+    OfUser,
+    OfLibrary,
+}
+
 /// A stable sort that goes back and forth between the data and one copy. If the comparator faults or
 /// is no order, no later pass starts, so what that pass read is still whole. Unless it `shows_ties`, nothing
 /// tells equal elements apart.
 pub(crate) fn merge_sort<T: Element, B: Backend>(
     mut data: DeviceSliceMut<'_, T, B>,
-    less: Relation<'_, T>,
+    (less, comparator): (Relation<'_, T>, Comparator),
     shows_ties: bool,
 ) -> Result<()> {
     let (device, len) = (data.device(), data.slice(..).checked_len()?);
@@ -182,9 +190,12 @@ pub(crate) fn merge_sort<T: Element, B: Backend>(
             device,
             len,
         )?;
-        merger.state.slice(..).check()
+        if comparator == Comparator::OfUser { merger.state.slice(..).check() } else { Ok(()) }
     });
-    let Err(error) = settled else { return Ok(()) };
+    let error = match settled {
+        Err(error) if !device.is_recording() => error,
+        other => return other,
+    };
     merger.state.clear_fault();
     let started = merger.state.get(STARTED)?;
     before.slice(..).check()?;

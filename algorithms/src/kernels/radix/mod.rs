@@ -22,11 +22,38 @@ use super::{
 };
 use crate::{check::same_len, size_of, tile::Tiling, tuning};
 
+/// What a sort knows beside its keys.
+#[derive(Clone, Copy)]
+pub(crate) struct Sorting {
+    pub(crate) descending: bool,
+    /// Whether it may wait for a queue, to learn which digits vary.
+    may_wait: bool,
+    /// No key has more digits than this.
+    digits: usize,
+}
+
+impl Sorting {
+    pub(crate) fn new(descending: bool) -> Self {
+        Self { descending, may_wait: true, digits: usize::MAX }
+    }
+
+    /// For a call that waits for something else, and so has no wait left.
+    pub(crate) fn without_a_wait(self) -> Self {
+        Self { may_wait: false, ..self }
+    }
+
+    /// Of unsigned keys that are all below `bound`, whose digits need no wait to be known.
+    pub(crate) fn below(bound: usize) -> Self {
+        let bits = usize::BITS - bound.saturating_sub(1).leading_zeros();
+        Self { digits: bits.div_ceil(digits::BITS) as usize, ..Self::new(false).without_a_wait() }
+    }
+}
+
 /// Sorts keys of up to eight bytes, and as many values. It allocates before it moves anything.
 pub(crate) fn radix_sort<K: Comparable, V: Element, B: Backend>(
     mut keys: DeviceSliceMut<'_, K, B>,
     mut values: DeviceSliceMut<'_, V, B>,
-    descending: bool,
+    sorting @ Sorting { descending, .. }: Sorting,
 ) -> Result<()> {
     let (len, passes) = (keys.slice(..).checked_len()?, K::LAYOUT.used_bytes());
     same_len(len, "values", values.slice(..).checked_len()?)?;
@@ -55,9 +82,8 @@ pub(crate) fn radix_sort<K: Comparable, V: Element, B: Backend>(
     } else if const { size_of::<K>() == 1 } && counts {
         return sort_bytes(keys, descending);
     }
-    let (mut space, passes) =
-        (RadixSpace::new(keys.device(), len)?, (passes, len >= tuning::WORTH_A_WAIT));
-    if space.sort(keys.slice_mut(..), values.slice_mut(..), passes, descending)? {
+    let mut space = RadixSpace::new(keys.device(), len)?;
+    if space.sort(keys.slice_mut(..), values.slice_mut(..), sorting)? {
         copy(space.keys.slice(..), keys)?;
         if size_of::<V>() > 0 {
             copy(space.values.slice(..), values)?;
@@ -113,29 +139,25 @@ impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
         values: &mut DeviceVec<V, B>,
         bound: usize,
     ) -> Result<()> {
-        let bits = usize::BITS - bound.saturating_sub(1).leading_zeros();
-        let passes = (bits.div_ceil(digits::BITS) as usize).min(digits::passes::<K>());
         self.keys.clear_fault();
         self.values.clear_fault();
-        if self.sort(keys.slice_mut(..), values.slice_mut(..), (passes, false), false)? {
+        if self.sort(keys.slice_mut(..), values.slice_mut(..), Sorting::below(bound))? {
             std::mem::swap(keys, &mut self.keys);
             std::mem::swap(values, &mut self.values);
         }
         Ok(())
     }
 
-    /// Sorts by the lowest digits, and gives whether the result is in this space. It may wait for a queue to
-    /// learn which of them vary.
+    /// Gives whether the result is in this space.
     fn sort(
         &mut self,
         keys: DeviceSliceMut<'_, K, B>,
         values: DeviceSliceMut<'_, V, B>,
-        passes: (usize, bool),
-        descending: bool,
+        sorting: Sorting,
     ) -> Result<bool> {
         match const { size_of::<K>() <= size_of::<u32>() } {
-            true => self.sort_by_codes::<u32>(keys, values, passes, descending),
-            false => self.sort_by_codes::<u64>(keys, values, passes, descending),
+            true => self.sort_by_codes::<u32>(keys, values, sorting),
+            false => self.sort_by_codes::<u64>(keys, values, sorting),
         }
     }
 
@@ -143,8 +165,7 @@ impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
         &mut self,
         mut keys: DeviceSliceMut<'_, K, B>,
         mut values: DeviceSliceMut<'_, V, B>,
-        (passes, waits): (usize, bool),
-        descending: bool,
+        sorting: Sorting,
     ) -> Result<bool> {
         let Self { status, tiling, .. } = self;
         let (device, len) = (keys.device(), self.keys.len());
@@ -155,14 +176,16 @@ impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
         let counting =
             if len < tuning::WORTH_A_WAIT { tuning::HISTOGRAM } else { tuning::LONG_HISTOGRAM };
         let counting = counting.tiling_for(device.capabilities(), size_of::<K>(), len);
-        let mut coding = Coding::of::<K>(descending);
+        let mut coding = Coding::of::<K>(sorting.descending);
         let count = histogram::count_digits::<K, U>(
             keys.slice(..),
             &mut *status,
             Const((coding, counting)),
         );
         counting.launch(count, device, len)?;
-        let mut passes = Vec::from_iter((0..passes as u32).map(|pass| (pass, *tiling)));
+        let passes = sorting.digits.min(K::LAYOUT.used_bytes()) as u32;
+        let mut passes = Vec::from_iter((0..passes).map(|pass| (pass, *tiling)));
+        let waits = sorting.may_wait && len >= tuning::WORTH_A_WAIT;
         let has_looked = (waits || !device.capabilities().queues) && !device.is_recording();
         if has_looked {
             let totals = status.slice(..status::totals::<K>()).to_vec()?;
