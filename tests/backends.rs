@@ -27,6 +27,8 @@ mod cpu {
     language_tests!(cpu());
     algorithm_tests!(cpu());
 
+    warpsafe_conformance::group!(of_deep_tiles, cpu(), digits);
+
     // Only these depend on when work runs.
     warpsafe_conformance::group!(
         behind_a_queue,
@@ -90,6 +92,7 @@ mod simulator_deep {
     }
 
     algorithm_tests!(Some(Subject::simulated(deep)));
+    warpsafe_conformance::group!(of_deep_tiles, Some(Subject::simulated(deep)), digits);
 }
 
 /// Devices that Vulkan allows: narrow warps, little shared memory, and blocks that starve.

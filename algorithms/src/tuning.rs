@@ -98,6 +98,11 @@ pub(crate) const SCATTERED_TRANSFER: Tuning = Tuning {
     brief: Some((Budget { threads: 256, thread: 4, round: 4, run: 0, blocks: 0 }, 64)),
     ..TRANSFER
 };
+/// One core scatters up to so many bytes. Several would keep taking the same lines from each other's caches.
+pub(crate) const SCATTERED_ALONE: usize = 1024 * KIB;
+/// Its tile holds them all, though a byte counts as two.
+pub(crate) const SCATTER_ALONE: Tuning =
+    Tuning { deep: Budget { thread: 2 * SCATTERED_ALONE, round: 32, ..ALONE }, ..TRANSFER };
 /// The mirror image of a run is not aligned, so a GPU gains nothing from one.
 pub(crate) const REVERSE: Tuning = Tuning {
     wide: Budget { threads: 256, thread: 8, round: 8, run: 0, blocks: 0 },
@@ -317,10 +322,30 @@ pub(crate) const ROOM_FOR_FEW_PAIRS: u32 = 128 << 10;
 pub(crate) const WORTH_A_WAIT: usize = 1 << 25;
 /// Where launches are not queued, so does looking whether this many are in order.
 pub(crate) const WORTH_A_LOOK: usize = 1 << 9;
+/// The host first looks at so many by itself.
+pub(crate) const GLANCE: usize = 8;
 /// One block of a GPU takes up to so many passes sooner than it merges.
 pub(crate) const PASSES_BEFORE_MERGING: usize = 4;
-/// For each pass that they would take, a thread that is alone merges this many keys sooner.
-pub(crate) const MERGED_PER_PASS: usize = 1024;
+/// For each pass that they would take, a thread that is alone merges this many keys sooner. Of
+/// more than eight passes it seldom takes all.
+pub(crate) const MERGED_PER_PASS: usize = 64;
+pub(crate) const MOST_LIKELY_PASSES: usize = 8;
+/// It takes all passes over so many tiles sooner than several cores would, which stage each tile and look back.
+pub(crate) const TILES_SORTED_ALONE: usize = 2;
+/// So many passes over keys of two words take a core as long as their merge sort.
+pub(crate) const fn passes_like_a_merge(len: usize) -> usize {
+    len.ilog2() as usize / 2 + 1
+}
+/// Of longer keys a core sorts only the first digits, if that spares so many passes.
+pub(crate) const MOST_UNGUESSED_DIGITS: usize = 4;
+pub(crate) const LEAST_SPARED_DIGITS: usize = 2;
+/// It draws so many times the root of the keys, and takes digits until so few pairs of those are left tied.
+/// About one key in five then has a tie, or fewer.
+pub(crate) const TIE_DRAWS: usize = 3;
+pub(crate) const TIES_IN_SAMPLE: usize = 1;
+/// The keys that a core then sorts by insertion, and the moves for each after which it gives up.
+pub(crate) const INSERTION_TILE: usize = 1 << 15;
+pub(crate) const INSERTION_MOVES: usize = 4;
 /// Larger values move once, after their indices have been sorted.
 pub(crate) const LARGEST_CARRIED_VALUE: usize = 16;
 /// Atomics on one counter take turns. So a digit value with more than one in this many of a tile's
@@ -469,7 +494,7 @@ pub(crate) const STAGED_BIN_BYTES: usize = 16 << 20;
 pub(crate) const LEAST_STAGED_BINS: usize = 2;
 pub(crate) const STRAY_SHARE: usize = 8;
 
-/// Every tuning, for tests of their edges.
+/// Every tuning that an input may have several tiles of, for tests of their edges.
 pub(crate) const ALL: [Tuning; 35] = [
     HEAVY_REDUCE,
     NARROW_TUPLE_REDUCE,

@@ -27,4 +27,4 @@ pub(crate) mod scan;
 pub(crate) mod segmented;
 pub(crate) mod select;
 pub(crate) mod transfer;
-mod weight;
+pub(crate) mod weight;

@@ -48,7 +48,10 @@ fn tiling<T: Element, B: Backend>(input: &Input<'_, T, B>, may_collide: bool) ->
     let is_narrow = (1..size_of::<u32>()).contains(&input.reads.widest.max(size_of::<T>()));
     let has_words = size_of::<T>() > size_of::<u64>() && align_of::<T>() >= size_of::<u64>();
     let is_deep = device.capabilities().tile_shape == TileShape::Deep;
-    let tuning = if !is_deep && (input.reads.are_apart || may_collide) {
+    let is_alone = is_deep && may_collide && len <= tuning::SCATTERED_ALONE / size_of::<T>().max(1);
+    let tuning = if is_alone {
+        tuning::SCATTER_ALONE
+    } else if !is_deep && (input.reads.are_apart || may_collide) {
         tuning::SCATTERED_TRANSFER
     } else if !input.reads.are_apart
         && ((is_narrow && !widens(input)?) || (has_words && !T::LAYOUT.has_floats))

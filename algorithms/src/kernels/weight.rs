@@ -1,5 +1,7 @@
-//! Whether a core should run a closure in adjacent threads, which it takes as the lanes of vectors whatever
-//! they compute. A thread that is alone has less to do for each element, but gets vectors only for plain code.
+//! What a closure's instructions say about the kernel that suits it.
+//!
+//! A core takes adjacent threads as the lanes of vectors whatever they compute. A thread that is alone has less
+//! to do for each element, but gets vectors only for plain code.
 
 use warpsafe::{
     Launch, Result,
@@ -28,6 +30,19 @@ pub(super) fn widens<T: Element, B: Backend>(input: &Input<'_, T, B>) -> Result<
     Ok(weigh(input, || item_alone(input.item), is_wide)? > 0)
 }
 
+/// Whether an operator is one instruction on integers whose order and grouping cannot show.
+pub(crate) fn is_exact<T: Element, B: Backend>(
+    device: &Device<B>,
+    op: Operator<'_, T>,
+) -> Result<bool> {
+    use BinaryOp::{Add, And, Max, Min, Mul, Or, Xor};
+    Ok(!T::LAYOUT.has_floats
+        && matches!(
+            operator_alone(op).operation(device)?,
+            Some(Add | Mul | Min | Max | And | Or | Xor)
+        ))
+}
+
 /// It is 0 where no thread is alone, and for a short input.
 fn weigh<'a, T, B: Backend>(
     &Input { device, len, .. }: &Input<'_, T, B>,
@@ -42,6 +57,9 @@ fn weigh<'a, T, B: Backend>(
 
 #[kernel(precompiled)]
 fn item_alone<T: Element>(_t: Thread, _item: impl Fn(usize) -> T) {}
+
+#[kernel(precompiled)]
+fn operator_alone<T: Element>(_t: Thread, _op: impl Fn(T, T) -> T) {}
 
 #[kernel(precompiled)]
 fn item_and_operator<T: Element>(_t: Thread, _item: impl Fn(usize) -> T, _op: impl Fn(T, T) -> T) {}

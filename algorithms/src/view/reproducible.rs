@@ -3,7 +3,11 @@
 use warpsafe::{DeviceSliceMut, Result, Summable, prelude::*};
 
 use crate::{
-    kernels::fixed_tree,
+    kernels::{
+        fixed_tree,
+        reduce::{Operands, reduce_to},
+        weight::is_exact,
+    },
     prelude::*,
     seal::Private,
     view::{VecOf, output, reader, reduce::empty_sum},
@@ -41,6 +45,8 @@ impl<V: View> Reproducible<V> {
     ) -> Result<()> {
         if self.0.checked_len()? == 0 {
             return total.fill(init);
+        } else if is_exact(self.0.device(), &op)? {
+            return reduce_to(input!(&self.0), init, &op, Operands::Commute, total);
         }
         // SAFETY: it puts only index 0, and the slice is borrowed exclusively.
         let store = unsafe { output(&total, "out", 1)? };
@@ -151,6 +157,9 @@ fn scan<V: View>(
     mut out: impl ViewMut<Item = V::Item, Backend = V::Backend>,
     op: &impl Fn(Val<V::Item>, Val<V::Item>) -> Val<V::Item>,
 ) -> Result<()> {
+    if is_exact(view.device(), op)? {
+        return view.inclusive_scan_into(out, op);
+    }
     let sink = out.sink(Private);
     // SAFETY: the kernel puts only indices below the view's length.
     let put = unsafe { output(&sink, "out", view.checked_len()?)? };

@@ -1,4 +1,4 @@
-//! Sorts: by radix for keys of up to eight bytes, and by merging for wider ones or with a comparator.
+//! Sorts: by radix for keys of a few bytes, and by merging for wider ones or with a comparator.
 
 use warpsafe::{Comparable, DeviceSliceMut, Result, backend::TileShape, prelude::*};
 
@@ -7,7 +7,7 @@ use crate::{
     kernels::{
         input::Relation,
         merge::{Comparator, Sorter, merge_sort},
-        radix::{Sorting, radix_sort},
+        radix::{self, Sorting, radix_sort},
     },
     prelude::*,
     seal::Private,
@@ -196,6 +196,7 @@ pub(super) fn sort_pairs<K: Comparable, V: Element, B: Backend>(
 ) -> Result<()> {
     let len = same_len(keys.room()?, "values", values.room()?)?;
     keys.home().check_owns("values", values.slice(..))?;
+    let is_by_radix = radix::takes::<K, B>(keys.home());
     let is_wide = keys.home().capabilities().tile_shape == TileShape::Wide;
     let sorter = Sorter::new::<(K, V), B>(keys.home(), len).filter(|it| !it.is_alone());
     let less = |a: Val<K>, b: Val<K>| if descending { b.precedes(a) } else { a.precedes(b) };
@@ -208,7 +209,7 @@ pub(super) fn sort_pairs<K: Comparable, V: Element, B: Backend>(
         let unsorted = values.slice(..).to_device_vec()?;
         let numbers = keys.home().counting(0usize, len);
         let are_few = Sorter::new::<(K, usize), B>(keys.home(), len).is_some();
-        if const { size_of::<K>() <= size_of::<u64>() } || are_few {
+        if is_by_radix || are_few {
             let mut order = numbers.to_device_vec()?;
             sort_pairs(keys, order.slice_mut(..), sorting)?;
             return values.assign(unsorted.gather(&order));
@@ -220,7 +221,12 @@ pub(super) fn sort_pairs<K: Comparable, V: Element, B: Backend>(
         return keys.zip_mut(&mut values).assign(sorted);
     }
     if const { size_of::<K>() <= size_of::<u64>() } {
-        radix_sort(keys, values, sorting)
+        radix_sort(keys, values, sorting).map(drop)
+    } else if const { size_of::<K>() <= radix::LARGEST_KEY }
+        && is_by_radix
+        && radix_sort(keys.slice_mut(..), values.slice_mut(..), sorting)?
+    {
+        Ok(())
     } else if let Some(sorter) = sorter {
         sorter.sort_in_place(keys, values, &less)
     } else if const { size_of::<V>() == 0 } {

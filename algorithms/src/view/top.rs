@@ -54,7 +54,6 @@ pub(super) fn leading<V: View<Item: Comparable>, C: Element>(
     let (k, pairs) = (k.min(len), view.zip(device.generate(len, carried)));
     let less: Relation<'_, V::Item> =
         &|a, b| if descending { b.precedes(a) } else { a.precedes(b) };
-    let sorter = |len| Sorter::new::<(V::Item, C), _>(device, len);
     // The result should not keep room for the whole input.
     let room = if k < len { k } else { 0 };
     let mut first = (device.scratch(room)?, device.scratch(room)?);
@@ -62,8 +61,7 @@ pub(super) fn leading<V: View<Item: Comparable>, C: Element>(
         let counts = counting_sort::count(input!(view))?;
         counting_sort::write(&counts, first.0.slice_mut(..), descending)?;
         return Ok(first);
-    } else if let Some(sorter) =
-        sorter(len).filter(|it| k < len && (len < WORTH_A_SAMPLE || !it.is_alone()))
+    } else if let Some(sorter) = Sorter::of_pairs::<V::Item, C, _>(device, len).filter(|_| k < len)
     {
         keep_front(&mut first, |put| sorter.sort(input!(&pairs), less, put))?;
         return Ok(first);
@@ -102,7 +100,8 @@ pub(super) fn leading<V: View<Item: Comparable>, C: Element>(
             select_counting(input!(&flagged), Selection::keeping(&keep), &mut counts)?;
         }
         // A queue need not stop to learn that they are as few as is likely.
-        let early = sorter(likely).filter(|_| device.capabilities().queues);
+        let early =
+            Sorter::new::<(V::Item, C), _>(device, likely).filter(|_| device.capabilities().queues);
         if let Some(sorter) = early {
             let reached = keys.slice(..likely).zip(values.slice(..likely));
             let count = &op!(|| counts[0][0]);

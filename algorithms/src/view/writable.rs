@@ -1,6 +1,6 @@
 //! Views that name memory, and the algorithms that overwrite them.
 
-use warpsafe::{Comparable, DeviceSliceMut, Result, prelude::*};
+use warpsafe::{Comparable, DeviceSliceMut, Result, backend::TileShape, prelude::*};
 
 use super::{Gather, Reading, Sink, Strided, Zip, output, select::select_within, sink::overwrite};
 use crate::{
@@ -125,6 +125,12 @@ pub trait ViewMut {
     #[doc = errors!()]
     fn fill(&mut self, value: Self::Item) -> Result<()> {
         let (device, len) = extent(self)?;
+        // A core sets bytes sooner than it stores vectors.
+        if device.capabilities().tile_shape == TileShape::Deep
+            && let Some(mut slice) = self.sink(Private).contiguous()
+        {
+            return DeviceSliceMut::fill(&mut slice, value);
+        }
         self.assign(device.constant(value, len))
     }
 

@@ -223,15 +223,23 @@ intrinsics! {
     #[doc(hidden)]
     fn rarely(_) -> () = [tracer] tracer.note_rarity();
 
-    /// The bits of a number whose type a precompiled kernel does not know. A tuple or an array of up to
-    /// 64 bits gives an integer that orders as it does.
+    /// The bits of a number whose type a precompiled kernel does not know. A tuple or an array gives
+    /// an integer that orders as its first 64 bits do.
     #[doc(hidden)]
     fn bits[T: Element](_, value: T) -> u64 = [tracer, value; layout: &'static Layout = T::LAYOUT] {
         let layout = tracer.resolved(layout);
         match value.operands(tracer, layout)[..] {
             [number] if layout.scalar_type().is_some() => tracer.bits_as(number, Type::U64),
-            ref numbers => tracer.code_of_tuple(numbers, layout),
+            ref numbers => tracer.code_of_tuple(numbers, layout, 0),
         }
+    };
+
+    /// The same for its next 64 bits, or 0 if it has none.
+    #[doc(hidden)]
+    fn later_bits[T: Element](_, value: T) -> u64 = [tracer, value; layout: &'static Layout = T::LAYOUT] {
+        let layout = tracer.resolved(layout);
+        let numbers = value.operands(tracer, layout);
+        tracer.code_of_tuple(&numbers, layout, 1)
     };
 
     /// Whether a sort takes a key for equal to one with other bits, as it does −0 and a NaN.

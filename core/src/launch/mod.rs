@@ -17,9 +17,9 @@ use crate::{
     Backend, Device, Error, Grid, Result,
     backend::{Capabilities, Limits},
     device::State,
-    ir::{Kernel, Op, Type},
+    ir::{BinaryOp, Kernel, Op, Type},
     runtime::{Bindings, Compiled, Runtime, grid_barrier, print},
-    trace::{Bound, Hints, Recording, Target, Tracer},
+    trace::{Bound, Fragment, Hints, Recording, Target, Tracer},
 };
 
 type Bind<'a> = Box<dyn FnOnce(&mut Binder) -> Result<()> + 'a>;
@@ -134,13 +134,30 @@ impl<'a> Launch<'a> {
         device: &Device<B>,
         count: fn(&Op, Option<Type>) -> bool,
     ) -> Result<usize> {
-        Binder::lend(device.runtime(), Target::new(device.capabilities(), [1; 3], true), |binder| {
+        let mut weight = 0;
+        self.each_closure(device.runtime(), &mut |code| {
+            weight += code.ops().filter(|&(op, ty)| count(op, ty)).count()
+        })?;
+        Ok(weight)
+    }
+
+    /// The operation of its last closure, if that only applies one to its two parameters.
+    #[doc(hidden)]
+    pub fn operation<B: Backend>(self, device: &Device<B>) -> Result<Option<BinaryOp>> {
+        let mut operation = None;
+        self.each_closure(device.runtime(), &mut |code| operation = code.operation())?;
+        Ok(operation)
+    }
+
+    fn each_closure(self, runtime: &Arc<Runtime>, visit: &mut dyn FnMut(&Fragment)) -> Result<()> {
+        Binder::lend(runtime, Target::new(runtime.backend.capabilities(), [1; 3], true), |binder| {
             (self.bind)(binder)?;
-            let weight = |argument: &Bound| match argument {
-                Bound::Closure(code) => code.ops().filter(|&(op, ty)| count(op, ty)).count(),
-                _ => 0,
-            };
-            Ok(binder.key.signature.arguments.iter().map(weight).sum())
+            for argument in &binder.key.signature.arguments {
+                if let Bound::Closure(code) = argument {
+                    visit(code);
+                }
+            }
+            Ok(())
         })
     }
 

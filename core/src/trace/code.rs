@@ -7,19 +7,33 @@ use crate::{
 };
 
 impl Tracer {
-    /// Numbers of up to 64 bits in all, side by side, so that the result orders as a sort orders their tuple.
-    pub(crate) fn code_of_tuple(&mut self, numbers: &[Operand], layout: &Layout) -> Operand {
-        numbers.iter().zip(layout.narrow_leaves()).fold(
-            Self::usize(0),
-            |earlier, (&number, narrow)| {
-                let width =
-                    Operand::constant(Type::U32, u64::from(self.type_of(number).size() * u8::BITS));
-                let (high, code) =
-                    (self.binary(BinaryOp::Shl, earlier, width), self.code_of(number, narrow));
-                let low = self.cast(code, Type::U64);
-                self.binary(BinaryOp::Or, high, low)
-            },
-        )
+    /// Numbers side by side order as a sort orders their tuple. This gives their first 64 bits or their next,
+    /// by the `word`, or as many of those as there are.
+    pub(crate) fn code_of_tuple(
+        &mut self,
+        numbers: &[Operand],
+        layout: &Layout,
+        word: u32,
+    ) -> Operand {
+        let count = |bits: u32| Operand::constant(Type::U32, bits.into());
+        let (mut joined, mut end) = (Self::usize(0), 0);
+        for (&number, narrow) in numbers.iter().zip(layout.narrow_leaves()) {
+            let start = end;
+            end += self.type_of(number).size() * u8::BITS;
+            let (from, to) = (start.max(word * u64::BITS), end.min((word + 1) * u64::BITS));
+            if from < to {
+                let high = self.binary(BinaryOp::Shl, joined, count(to - from));
+                let code = self.code_of(number, narrow);
+                let mut low = self.cast(code, Type::U64);
+                if to < end {
+                    low = self.binary(BinaryOp::Shr, low, count(end - to));
+                } else if from > start {
+                    low = self.binary(BinaryOp::And, low, Self::usize((1 << (to - from)) - 1));
+                }
+                joined = self.binary(BinaryOp::Or, high, low);
+            }
+        }
+        joined
     }
 
     /// Both zeros have one code, and so have all NaNs.

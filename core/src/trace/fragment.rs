@@ -18,8 +18,8 @@ use super::{
 };
 use crate::{
     ir::{
-        Array, ArrayId, BlockId, Inst, InstBuilder, Op, Operand, Reg, SiteId, Storage, Terminator,
-        Type, passes::ShortLoop,
+        Array, ArrayId, BinaryOp, BlockId, Inst, InstBuilder, Op, Operand, Reg, SiteId, Storage,
+        Terminator, Type, passes::ShortLoop,
     },
     layout::Layout,
 };
@@ -60,6 +60,16 @@ impl Fragment {
         insts.map(|inst| {
             (&inst.op, inst.op.results().first().map(|reg| self.code.registers[reg.0 as usize]))
         })
+    }
+
+    /// The operation, if it only applies one to its two parameters, in either order.
+    pub(crate) fn operation(&self) -> Option<BinaryOp> {
+        let ([block], &[a, b]) = (&self.code.blocks[..], &self.parameters[..]) else { return None };
+        let [Inst { op: Op::Binary { dst, op, lhs, rhs }, .. }] = block.insts[..] else {
+            return None;
+        };
+        let takes_both = [[a, b], [b, a]].iter().any(|it| it.map(Operand::Reg) == [lhs, rhs]);
+        (takes_both && self.results == [Operand::Reg(dst)]).then_some(op)
     }
 
     /// Takes the code of a closure that has just returned `result`.

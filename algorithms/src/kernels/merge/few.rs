@@ -34,7 +34,7 @@ impl Sorter {
         device: &Device<B>,
         len: usize,
     ) -> Option<Self> {
-        let most = K::LAYOUT.used_bytes() * tuning::MERGED_PER_PASS;
+        let most = K::LAYOUT.used_bytes().min(tuning::MOST_LIKELY_PASSES) * tuning::MERGED_PER_PASS;
         Self::new::<(K, V), B>(device, len).filter(|it| !it.is_alone() || len <= most)
     }
 

@@ -9,17 +9,26 @@ pub(super) const BITS: u32 = 8;
 /// The values of a digit.
 pub(crate) const RADIX: usize = 1 << BITS;
 
-/// The digits of a key.
+/// The digits of a *word*. A longer key has two, and is sorted by one after the other.
+pub(super) const WORD: usize = (u64::BITS / BITS) as usize;
+
+/// The digits of a key's first word.
 #[device_fn]
 pub(super) fn passes<K: Element>() -> usize {
-    size_of::<K>() * (u8::BITS / BITS) as usize
+    (size_of::<K>() * (u8::BITS / BITS) as usize).min(WORD)
 }
 
-/// How a key's bits become its *code*: an unsigned integer in the wanted order, and at least as wide.
+/// Those of a word that are no padding.
+pub(super) fn of_word<K: Element>(word: usize) -> u32 {
+    K::LAYOUT.used_bytes().saturating_sub(word * WORD).min(WORD) as u32
+}
+
+/// How the bits of a key's word become its *code*: an unsigned integer in the wanted order, and at least as wide.
 /// It is a constant of the kernels, since a closure would be traced at every launch.
 #[derive(Clone, Copy, Element)]
 pub(super) struct Coding {
-    /// The key's highest bit.
+    word: usize,
+    /// Its highest bit.
     sign: u64,
     /// The bits of a float's infinity, or 0 for an integer.
     infinity: u64,
@@ -33,11 +42,12 @@ pub(super) struct Coding {
 }
 
 impl Coding {
-    pub(super) fn of<K: Element>(descending: bool) -> Self {
-        let ty = K::LAYOUT.scalar_type();
-        let infinity = K::LAYOUT.infinity().unwrap_or(0);
+    pub(super) fn of<K: Element>(descending: bool, word: usize) -> Self {
+        let ty = K::LAYOUT.scalar_type().filter(|_| word == 0);
+        let infinity = ty.and(K::LAYOUT.infinity()).unwrap_or(0);
         Self {
-            sign: 1 << (K::LAYOUT.used_bytes() * u8::BITS as usize - 1),
+            word,
+            sign: 1 << (of_word::<K>(word) * BITS).saturating_sub(1),
             infinity,
             is_signed: ty.is_some_and(Type::is_signed),
             descending,
@@ -57,6 +67,10 @@ impl Coding {
 
 #[device_fn]
 impl Coding {
+    pub(super) fn of_key<K: Element, U: Integer>(self, t: Thread, key: K) -> U {
+        self.code(if self.word == 0 { t.bits(key) } else { t.later_bits(key) }.cast())
+    }
+
     /// Both zeros have one code, and so have all NaNs.
     pub(super) fn code<U: Integer>(self, bits: U) -> U {
         let (sign, all) = (self.sign.cast::<U>(), (self.sign | (self.sign - 1)).cast::<U>());

@@ -9,13 +9,13 @@ use crate::{
     warp,
 };
 
-/// Adds to `totals[pass * RADIX + digit]`.
+/// Adds to `totals[pass * RADIX + digit]`, from the `first` pass on.
 #[kernel(precompiled(U = [u32, u64]))]
 pub(super) fn count_digits<K: Element, U: Integer>(
     t: Thread,
     keys: &[K],
     totals: &[Atomic<u64>],
-    Const((coding, tiling)): Const<(Coding, Tiling)>,
+    Const((coding, first, tiling)): Const<(Coding, u32, Tiling)>,
 ) {
     let bins = digits::passes::<K>() * RADIX;
     let copies =
@@ -35,9 +35,9 @@ pub(super) fn count_digits<K: Element, U: Integer>(
             tiling.prefetch_round(t, tile, round, key);
             let loaded = tiling.load(t, tile, round, key);
             tiling.present_of_round(t, tile, round, |i, _| {
-                let code = coding.code(t.bits(loaded[i]).cast::<U>());
+                let code = coding.of_key::<K, U>(t, loaded[i]);
                 #[unroll]
-                for pass in 0..digits::passes::<K>() {
+                for pass in first as usize..digits::passes::<K>() {
                     let bin = pass * RADIX + digits::digit(code, pass as u32);
                     let own = if t.block_size() == 1 { i } else { t.lane() };
                     let counter = &counters[bin * copies + own % copies];

@@ -13,7 +13,7 @@ use crate::{size_of, tile::Tiling, tuning, warp};
 pub(super) fn tiling<K: Element, V: Element>(device: &Capabilities, len: usize) -> Option<Tiling> {
     let bytes = size_of::<(K, V)>().max(size_of::<u64>());
     let tiling = tuning::SORT_IN_BLOCK.tiling(device, bytes);
-    (tiling.threads > 1 && len <= tiling.size()).then_some(tiling)
+    (tiling.threads > 1 && size_of::<K>() <= digits::WORD && len <= tiling.size()).then_some(tiling)
 }
 
 /// Sorts keys of up to eight bytes, and as many values.
@@ -24,7 +24,7 @@ pub(super) fn sort<K: Element, V: Element, B: Backend>(
     descending: bool,
 ) -> Result<()> {
     let (device, passes) = (keys.device(), K::LAYOUT.used_bytes() as u32);
-    let shape = Const((Coding::of::<K>(descending), tiling));
+    let shape = Const((Coding::of::<K>(descending, 0), tiling));
     let launch = match const { size_of::<K>() <= size_of::<u32>() } {
         true => sort_in_block::<K, V, u32>(keys, values, passes, shape),
         false => sort_in_block::<K, V, u64>(keys, values, passes, shape),
@@ -56,7 +56,7 @@ fn sort_in_block<K: Element, V: Element, U: Integer>(
         t.sync_block();
         // What is past the end comes last, and so stays there.
         let digit = |row: usize, key: K| match place(row) < len {
-            true => digits::digit(coding.code(t.bits(key).cast::<U>()), pass),
+            true => digits::digit(coding.of_key::<K, U>(t, key), pass),
             false => RADIX - 1,
         };
         let mut ranks = t.local(tiling.rows);

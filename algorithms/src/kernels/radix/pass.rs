@@ -55,7 +55,7 @@ pub(super) unsafe fn sort_pass<K: Element, V: Element, U: Integer>(
     let key = |i: usize| unsafe { *keys.get_unchecked(i) };
     // SAFETY: as above.
     let value = |i: usize| unsafe { *values.get_unchecked(i) };
-    let code = |key: K| coding.code(t.bits(key).cast::<U>());
+    let code = |key: K| coding.of_key::<K, U>(t, key);
     let digit = |key: K| digits::digit(code(key), pass);
     // Values bring the origins along, by which the order of equal keys can be checked.
     let aliases = coding.has_aliases() && size_of::<V>() == 0;

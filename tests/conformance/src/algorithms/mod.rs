@@ -1,6 +1,7 @@
 //! Views, collectives and device-wide algorithms, against the standard library.
 
 pub mod collectives;
+pub mod digits;
 pub mod elements;
 pub mod failures;
 pub mod float_order;

@@ -216,6 +216,20 @@ fn reproducible_floats<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
+/// An operator whose grouping cannot show takes a quicker way. Each of these is compared with itself and
+/// one more instruction, which hides that.
+fn reproducible_integers<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let ((_, values), zero) = (tabulate(device, 777, |i| random(i) as u32 | 1)?, 0u32);
+    let operators: [&dyn Fn(Val<u32>, Val<u32>) -> Val<u32>; 4] =
+        [&|a, b| b * a, &|a, b| a - b, &|a, _| a + a, &|a, _| a + 3];
+    for op in operators {
+        let (values, hidden) = (values.reproducible(), |a, b| op(a, b) ^ zero);
+        assert_eq!(values.reduce(5, op)?, values.reduce(5, hidden)?);
+        assert!(values.exclusive_scan(5, op)?.equal(&values.exclusive_scan(5, hidden)?)?);
+    }
+    Ok(())
+}
+
 /// Offsets are checked in the tile where they fall.
 fn any_offset_may_be_bad<B: Backend>(device: &Device<B>, len: usize) -> Result<()> {
     let (good, mut sums) = (offsets(len), device.zeros::<u32>(offsets(len).len() - 1)?);
@@ -273,5 +287,6 @@ fn bad_offsets_are_refused<B: Backend>(device: &Subject<B>) -> Result<()> {
 topic!(algorithms::runs:
     scans_in_place_and_into_views, runs_of_keys, segments_by_offsets, chunks_nest,
     segments_around_every_edge, a_segment_across_many_tiles,
-    halves_are_summed_in_f32_into_a_view, reproducible_floats, bad_offsets_are_refused,
+    halves_are_summed_in_f32_into_a_view, reproducible_floats,
+    reproducible_integers, bad_offsets_are_refused,
 );
