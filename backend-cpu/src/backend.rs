@@ -1,9 +1,8 @@
 //! Buffers in host memory.
 
-use std::{fmt, mem::MaybeUninit, ptr, slice, sync::Arc};
+use std::{fmt, mem::MaybeUninit, ops::Range, ptr, sync::Arc};
 
 use parking_lot::Mutex;
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use warpsafe_core::{
     Backend, Result,
@@ -11,10 +10,17 @@ use warpsafe_core::{
     ir::Kernel,
 };
 
-use crate::{codegen, memory::Allocation, run::CpuProgram};
+use crate::{
+    codegen,
+    memory::Allocation,
+    run::{CpuProgram, Pace},
+};
 
-/// A transfer longer than this is cut into parts of this size for rayon.
-const PART_BYTES: usize = 2 << 20;
+/// A longer fill or copy is spread over cores as a grid is, in about so many blocks, whose bytes are within
+/// these bounds. The greater is what one page table maps, so that cores do not take turns at its faults.
+const PARTS: usize = 32;
+const LEAST_PART: usize = 512 << 10;
+const GREATEST_PART: usize = 2 << 20;
 
 /// Runs kernels as native code, on the calling thread and its current rayon pool.
 ///
@@ -31,6 +37,8 @@ pub struct Cpu {
     capabilities: Capabilities,
     /// Owns the memory behind each buffer, whose name is its address.
     buffers: Mutex<FxHashMap<Buffer, Allocation>>,
+    fills: Pace,
+    copies: Pace,
 }
 
 impl Cpu {
@@ -47,7 +55,18 @@ impl Cpu {
             std::thread::available_parallelism().map_or(1, |it| it.get() as u32);
         capabilities.prefetches = codegen::PREFETCH.is_some();
         (capabilities.heeds_rarity, capabilities.takes_turns) = (true, true);
-        codegen::native_isa().map(|_| Self { capabilities, buffers: Mutex::default() })
+        let (buffers, fills, copies) = Default::default();
+        codegen::native_isa().map(|_| Self { capabilities, buffers, fills, copies })
+    }
+
+    /// # Safety
+    ///
+    /// So many bytes can be read at one address and written at the other, and they do not overlap.
+    unsafe fn copy_bytes(&self, from: usize, to: usize, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's promise, and the parts lie apart.
+        in_parts(&self.copies, bytes, |part| unsafe {
+            at(to + part.start).copy_from_nonoverlapping(at(from + part.start), part.len())
+        })
     }
 }
 
@@ -83,34 +102,24 @@ unsafe impl Backend for Cpu {
 
     unsafe fn upload(&self, to: Region, from: &[u8]) -> Result<()> {
         // SAFETY: the caller vouches for the region, and for its being unshared.
-        copy(from, unsafe { &mut *bytes_of(to) });
-        Ok(())
+        unsafe { self.copy_bytes(from.as_ptr().expose_provenance(), address(to), to.bytes) }
     }
 
     unsafe fn download(&self, from: Region, to: &mut [MaybeUninit<u8>]) -> Result<()> {
         // SAFETY: the caller vouches for the region, and nothing writes it.
-        copy(unsafe { initialised(from) }, to);
-        Ok(())
+        unsafe { self.copy_bytes(address(from), to.as_mut_ptr().expose_provenance(), to.len()) }
     }
 
     unsafe fn copy(&self, from: Region, to: Region) -> Result<()> {
         // SAFETY: the caller vouches for both regions, which do not overlap.
-        unsafe { self.upload(to, initialised(from)) }
+        unsafe { self.copy_bytes(address(from), address(to), to.bytes) }
     }
 
     unsafe fn fill(&self, to: Region, byte: u8) -> Result<()> {
         // SAFETY: the caller vouches for the region, and for its being unshared.
-        let to = unsafe { &mut *bytes_of(to) };
-        let fill = |part: &mut [MaybeUninit<u8>]| {
-            // SAFETY: this writes exactly the slice.
-            unsafe { part.as_mut_ptr().write_bytes(byte, part.len()) }
-        };
-        if to.len() <= PART_BYTES {
-            fill(to);
-        } else {
-            to.par_chunks_mut(PART_BYTES).for_each(fill);
-        }
-        Ok(())
+        in_parts(&self.fills, to.bytes, |part| unsafe {
+            at(address(to) + part.start).write_bytes(byte, part.len())
+        })
     }
 
     fn compile(&self, kernel: Arc<Kernel>) -> Result<Box<dyn Program>> {
@@ -122,28 +131,21 @@ unsafe impl Backend for Cpu {
     }
 }
 
-/// An empty region may name no buffer, so it gets an address that a reference may have.
-fn bytes_of(region: Region) -> *mut [MaybeUninit<u8>] {
-    let start = match region.bytes {
-        0 => ptr::dangling_mut(),
-        _ => ptr::with_exposed_provenance_mut(region.buffer.0 as usize + region.offset),
+fn address(region: Region) -> usize {
+    region.buffer.0 as usize + region.offset
+}
+
+fn at(address: usize) -> *mut u8 {
+    ptr::with_exposed_provenance_mut(address)
+}
+
+/// Calls `work` with ranges that together are `0..bytes`, of which none is empty.
+fn in_parts(pace: &Pace, bytes: usize, work: impl Fn(Range<usize>) + Sync) -> Result<()> {
+    let each = (bytes / PARTS).next_power_of_two().clamp(LEAST_PART, GREATEST_PART);
+    let place = |part: u64| bytes.min(part as usize * each);
+    let run = |(): &mut (), parts: Range<u64>| {
+        work(place(parts.start)..place(parts.end));
+        true
     };
-    ptr::slice_from_raw_parts_mut(start, region.bytes)
-}
-
-/// # Safety
-///
-/// For all of `'a`, the region is inside a live buffer and nothing writes it.
-unsafe fn initialised<'a>(region: Region) -> &'a [u8] {
-    // SAFETY: a buffer starts initialised, adopted or not, and only such bytes are written to it.
-    unsafe { slice::from_raw_parts(bytes_of(region).cast(), region.bytes) }
-}
-
-fn copy(from: &[u8], to: &mut [MaybeUninit<u8>]) {
-    if from.len() <= PART_BYTES {
-        to.write_copy_of_slice(from);
-    } else {
-        let parts = from.par_chunks(PART_BYTES).zip(to.par_chunks_mut(PART_BYTES));
-        parts.for_each(|(from, to)| copy(from, to));
-    }
+    if bytes == 0 { Ok(()) } else { pace.spread(bytes.div_ceil(each) as u64, || Ok(()), run) }
 }

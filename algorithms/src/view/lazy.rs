@@ -327,8 +327,13 @@ impl<V: Sink, I: View<Item: Integer, Backend = V::Backend>> Gather<V, I> {
 
     /// Whether each index is outside the inner view.
     fn outside(&self) -> Result<impl View<Item = bool, Backend = V::Backend>> {
-        let len = self.view.room()?;
-        Ok((&self.indices).map(op!(move |index: I::Item| index.cast::<usize>() >= len)))
+        // In the index's own type, of which a vector holds more.
+        let (len, most) = (self.view.room()?, I::Item::MAX.cast::<usize>());
+        let (first, last): (I::Item, I::Item) = match len.checked_sub(1) {
+            Some(last) => (Number::ZERO, last.min(most).cast()),
+            None => (Number::ONE, Number::ZERO),
+        };
+        Ok((&self.indices).map(op!(move |index: I::Item| (index < first) | (index > last))))
     }
 
     fn refuse(&self, position: usize) -> Result<()> {

@@ -10,4 +10,5 @@ mod warp;
 
 use std::sync::atomic;
 
+pub(crate) use grid::Pace;
 pub(crate) use program::CpuProgram;
