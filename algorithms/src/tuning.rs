@@ -98,7 +98,7 @@ pub(crate) const SCATTERED_TRANSFER: Tuning = Tuning {
     brief: Some((Budget { threads: 256, thread: 4, round: 4, run: 0, blocks: 0 }, 64)),
     ..TRANSFER
 };
-/// One core scatters up to so many bytes. Several would keep taking the same lines from each other's caches.
+/// One core scatters among so many bytes. Several would keep taking the same lines from each other's caches.
 pub(crate) const SCATTERED_ALONE: usize = 1024 * KIB;
 /// Its tile holds them all, though a byte counts as two.
 pub(crate) const SCATTER_ALONE: Tuning =
@@ -489,10 +489,12 @@ pub(crate) const LONG_ROW: usize = 16;
 pub(crate) const LEAST_TO_SORT_ROWS: usize = 1 << 25;
 
 /// A kept order takes single values through bins of so many bytes, if they fill enough of those and one
-/// in so many belongs before the one a bin earlier.
+/// in so many belongs before one a bin or two earlier.
 pub(crate) const STAGED_BIN_BYTES: usize = 16 << 20;
 pub(crate) const LEAST_STAGED_BINS: usize = 2;
 pub(crate) const STRAY_SHARE: usize = 8;
+/// So many neighbours are compared at one distance.
+pub(crate) const STRAY_RUN: usize = 256;
 
 /// Every tuning that an input may have several tiles of, for tests of their edges.
 pub(crate) const ALL: [Tuning; 35] = [

@@ -63,11 +63,11 @@ fn of_answers_and_selections() -> Result<()> {
 fn of_sorts() -> Result<()> {
     at_each_length(|counted, mut a, len| {
         let mut wide = a.map(op!(|x| (x as u64, 1u64))).to_device_vec()?;
-        let halves = counted.0.upload(&[0, len / 2, len])?;
+        let (halves, places) = (counted.0.upload(&[0, len / 2, len])?, counted.0.counting(0, len));
         assert_waits! { counted, len;
             0: a.argsort(), wide.sort(), wide.argsort();
             1: a.sort_by(op!(|a, b| a > b)), a.chunks(7).sorted(), a.segments(&halves).sorted(),
-                a.segments(&halves).sum();
+                a.segments(&halves).sum(), a.gather_mut(&places).sort(), a.gather_mut(&places).shuffle(1);
         }
         let sampled = [counted.waits(|| a.top_k(9))?, counted.waits(|| wide.top_k(len / 9))?];
         assert_eq!(sampled, [usize::from(len > 1_000); 2]);

@@ -82,7 +82,7 @@ impl<A: Number, B: Backend> Trees<A, B> {
                 (put)(total(count, leaf, group, |a, b| (op)(a, b)), count as usize, bucket);
             }
         });
-        transfer(Input::stored(leaves.device(), buckets, &op!(|i| leaves[i])), &finish, false)
+        transfer(Input::stored(leaves.device(), buckets, &op!(|i| leaves[i])), &finish, None)
     }
 }
 

@@ -84,7 +84,7 @@ impl<T: Number, B: Backend> Tables<T, B> {
                 (store)(place, (op)(old[place], total));
             }
         });
-        transfer(Input::stored(cells.device(), places, &total), &put, false)
+        transfer(Input::stored(cells.device(), places, &total), &put, None)
     }
 }
 

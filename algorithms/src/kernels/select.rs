@@ -62,7 +62,7 @@ pub(crate) fn select_in_place<T: Element, B: Backend>(
     // SAFETY: a rank is below the input's length, and so is the count.
     let put = |rank, item| unsafe { to.traced_store(rank, item) };
     let [kept, _] = select(input, Selection { same, ..Selection::keeping(&put) })?;
-    transfer(Input::stored(device, kept, &op!(|i| spare[i])), keep, false).map(|()| kept)
+    transfer(Input::stored(device, kept, &op!(|i| spare[i])), keep, None).map(|()| kept)
 }
 
 /// The same as [`select`] with no wait, which leaves the numbers in the one element of `counts`.

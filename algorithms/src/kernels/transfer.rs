@@ -5,18 +5,19 @@ use warpsafe::{DeviceSlice, DeviceSliceMut, Result, backend::TileShape, prelude:
 use super::{
     find::first_match_to,
     input::{Input, Put},
-    weight::widens,
+    weight::{has_heavy_items, widens},
 };
 use crate::{check::same_len, size_of, tile::Tiling, tuning};
 
 /// Calls `put` once with each index below the length and the element there, which the same thread has
-/// read. If `put` may write one place for two indices, a checker gets to see that as a race.
+/// read. If `put` may write one place for two indices, it `collides_among` so many places, and a checker
+/// gets to see that as a race.
 pub(crate) fn transfer<T: Element, B: Backend>(
     input @ Input { device, len, item, .. }: Input<'_, T, B>,
     put: Put<'_, T>,
-    may_collide: bool,
+    collides_among: Option<usize>,
 ) -> Result<()> {
-    let tiling = tiling(&input, may_collide)?;
+    let tiling = tiling(&input, collides_among)?;
     tiling.launch(transfer_tiles(item, len, put, Const(tiling)), device, len)
 }
 
@@ -26,8 +27,9 @@ pub(crate) fn transfer_unless<T: Element, B: Backend>(
     is_wrong: Input<'_, bool, B>,
     input @ Input { device, len, item, .. }: Input<'_, T, B>,
     put: Put<'_, T>,
+    collides_among: Option<usize>,
 ) -> Result<usize> {
-    let (tiling, mut told) = (tiling(&input, true)?, device.mailbox(1)?);
+    let (tiling, mut told) = (tiling(&input, collides_among)?, device.mailbox(1)?);
     let threads = tuning::CHECKING_THREADS.min(device.capabilities().limits.block_threads as usize);
     if len <= threads * tuning::CHECKED_BY_THREAD {
         let launch = transfer_few_unless(is_wrong.item, &mut told, item, len, put);
@@ -42,14 +44,17 @@ pub(crate) fn transfer_unless<T: Element, B: Backend>(
     told.get(0)
 }
 
-fn tiling<T: Element, B: Backend>(input: &Input<'_, T, B>, may_collide: bool) -> Result<Tiling> {
-    let (device, len) = (input.device, input.len);
+fn tiling<T: Element, B: Backend>(
+    input: &Input<'_, T, B>,
+    collides_among: Option<usize>,
+) -> Result<Tiling> {
+    let (device, len, may_collide) = (input.device, input.len, collides_among.is_some());
     let bytes = input.loaded_bytes().max(size_of::<T>());
     let is_narrow = (1..size_of::<u32>()).contains(&input.reads.widest.max(size_of::<T>()));
     let has_words = size_of::<T>() > size_of::<u64>() && align_of::<T>() >= size_of::<u64>();
     let is_deep = device.capabilities().tile_shape == TileShape::Deep;
-    let is_alone = is_deep && may_collide && len <= tuning::SCATTERED_ALONE / size_of::<T>().max(1);
-    let tuning = if is_alone {
+    let fits = |places: usize| len.max(places) <= tuning::SCATTERED_ALONE / size_of::<T>().max(1);
+    let tuning = if is_deep && collides_among.is_some_and(fits) && !has_heavy_items(input)? {
         tuning::SCATTER_ALONE
     } else if !is_deep && (input.reads.are_apart || may_collide) {
         tuning::SCATTERED_TRANSFER
@@ -76,7 +81,7 @@ pub(super) fn copy<T: Element, B: Backend>(
     // SAFETY: the kernel reads and puts only indices below the length, and `to` is borrowed exclusively.
     let (item, put) =
         unsafe { (&op!(|i| *from.get_unchecked(i)), &|i, it| to.traced_store(i, it)) };
-    transfer(Input::stored(from.device(), len, item), put, false)
+    transfer(Input::stored(from.device(), len, item), put, None)
 }
 
 #[kernel(precompiled)]

@@ -21,6 +21,11 @@ pub(super) fn is_heavy<T: Element, B: Backend>(
     Ok(weigh(input, || item_and_operator(input.item, op), |_, _| true)? >= HEAVY_INSTRUCTIONS)
 }
 
+/// Whether an element alone does.
+pub(super) fn has_heavy_items<T: Element, B: Backend>(input: &Input<'_, T, B>) -> Result<bool> {
+    Ok(weigh(input, || item_alone(input.item), |_, _| true)? >= HEAVY_INSTRUCTIONS)
+}
+
 /// Whether narrow elements are computed by division, or by way of 32-bit integers or floats.
 pub(super) fn widens<T: Element, B: Backend>(input: &Input<'_, T, B>) -> Result<bool> {
     let is_wide = |op: &Op, ty: Option<Type>| {

@@ -109,7 +109,7 @@ impl Geometry {
                 (count)(1usize);
             }
         });
-        transfer(input!(&entries), &visit, false)?;
+        transfer(input!(&entries), &visit, None)?;
         if refused.get(0)? == 0 {
             return Ok(());
         }

@@ -3,7 +3,7 @@
 //! The order is cut into *bins* of equal length. The values first go to their bins as they come, which writes
 //! only a few places at a time. Each bin is then gathered into its order, in the room of the bin before it.
 
-use warpsafe::{DeviceSliceMut, Result, prelude::*};
+use warpsafe::{DeviceSliceMut, Random, Result, prelude::*};
 
 use crate::{
     kernels::{
@@ -12,7 +12,7 @@ use crate::{
     },
     prelude::*,
     size_of,
-    tuning::{LEAST_STAGED_BINS, STAGED_BIN_BYTES, STRAY_SHARE},
+    tuning::{LEAST_STAGED_BINS, STAGED_BIN_BYTES, STRAY_RUN, STRAY_SHARE},
     view::input,
 };
 
@@ -30,8 +30,8 @@ impl<T: Element, B: Backend> Staging<T, B> {
         (STAGED_BIN_BYTES / size_of::<T>()).max(len.div_ceil(1 << u8::BITS))
     }
 
-    /// If the entries that have these keys are enough for bins, it counts those that belong before the
-    /// one a bin earlier. It does not wait.
+    /// If the entries that have these keys are enough for bins, it counts those that belong before an
+    /// entry one or two bins earlier. The distance varies, as keys may have a period. It does not wait.
     pub(super) fn strays(
         keys: impl View<Item = usize, Backend = B>,
     ) -> Result<Option<DeviceVec<usize, B>>> {
@@ -40,8 +40,12 @@ impl<T: Element, B: Backend> Staging<T, B> {
         if len / bin < LEAST_STAGED_BINS {
             return Ok(None);
         }
-        let (pairs, mut count) =
-            ((&keys).slice(..len - bin).zip((&keys).slice(bin..)), keys.device().mailbox(1)?);
+        let earlier = op!(|at: usize| {
+            let run = at - at % STRAY_RUN;
+            at - Random::mix(run as u64) as usize % (run.min(bin) + 1)
+        });
+        let earlier = (&keys).gather(keys.device().generate(len - bin, earlier));
+        let (pairs, mut count) = (earlier.zip((&keys).slice(bin..)), keys.device().mailbox(1)?);
         pairs.map(op!(|(earlier, own)| usize::from(own < earlier))).sum_into(&mut count)?;
         Ok(Some(count))
     }
@@ -100,5 +104,5 @@ fn permute<T: Element, B: Backend>(
     let store =
         |place: Val<usize>, value| unsafe { out.traced_store(place.checked_index(len), value) };
     let put = op!(|_: usize, (place, value): (u32, T)| (store)(place as usize, value));
-    transfer(input!(&pairs), &put, false)
+    transfer(input!(&pairs), &put, None)
 }

@@ -352,7 +352,7 @@ fn divide<N: Number, B: Backend>(
             (store)(place, old[place] / (count as usize + own).cast::<N>());
         }
     });
-    transfer(input!(&counts), &put, false)
+    transfer(input!(&counts), &put, None)
 }
 
 /// `place` is called only with the numbers of `values`. Where it is out of bounds, `check` fails. A mean

@@ -137,8 +137,8 @@ impl<V: Sink> Sink for Strided<V> {
         self.len.clone()
     }
 
-    fn may_collide(&self) -> bool {
-        self.view.may_collide()
+    fn collides_among(&self) -> Option<usize> {
+        self.view.collides_among()
     }
 
     fn lies_apart(&self) -> bool {
@@ -214,8 +214,8 @@ impl<A: Sink, B: Sink<Backend = A::Backend>> Sink for Zip<A, B> {
         same_len(self.0.room()?, "other", self.1.room()?)
     }
 
-    fn may_collide(&self) -> bool {
-        self.0.may_collide() || self.1.may_collide()
+    fn collides_among(&self) -> Option<usize> {
+        self.0.collides_among().max(self.1.collides_among())
     }
 
     fn lies_apart(&self) -> bool {
@@ -319,7 +319,7 @@ impl<V: Sink, I: View<Item: Integer, Backend = V::Backend>> Gather<V, I> {
         let outside = self.outside()?;
         // SAFETY: the kernel puts only indices below the length, and the sink is the caller's own.
         let put = &|index, value| unsafe { self.store(index, value) };
-        match transfer_unless(input!(&outside), input!(source), put)? {
+        match transfer_unless(input!(&outside), input!(source), put, self.collides_among())? {
             position if position < count => self.refuse(position),
             _ => Ok(()),
         }
@@ -354,8 +354,8 @@ impl<V: Sink, I: View<Item: Integer, Backend = V::Backend>> Sink for Gather<V, I
         self.view.room().and_then(|_| self.indices.checked_len())
     }
 
-    fn may_collide(&self) -> bool {
-        true
+    fn collides_among(&self) -> Option<usize> {
+        self.view.collides_among().or(Some(self.view.room().unwrap_or(0)))
     }
 
     fn lies_apart(&self) -> bool {
@@ -366,7 +366,11 @@ impl<V: Sink, I: View<Item: Integer, Backend = V::Backend>> Sink for Gather<V, I
         let mut owners = self.home().scratch::<usize>(self.view.room()?)?;
         let owners = Gather { view: owners.slice_mut(..), indices: &self.indices, line: self.line };
         // SAFETY: the kernel puts only indices below the length, and the vector is this call's own.
-        transfer(input!(&self.indices), &|i, _| unsafe { owners.store(i, i) }, true)?;
+        transfer(
+            input!(&self.indices),
+            &|i, _| unsafe { owners.store(i, i) },
+            owners.collides_among(),
+        )?;
         self.view.probe()
     }
 

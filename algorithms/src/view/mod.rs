@@ -311,7 +311,7 @@ pub trait View: Sized {
     )]
     #[doc = errors!()]
     fn for_each(self, f: impl Fn(Val<Self::Item>) -> Val<()>) -> Result<()> {
-        transfer(input!(&self), &|_, item| f(item), false)
+        transfer(input!(&self), &|_, item| f(item), None)
     }
 
     /// The elements in a new vector on the device.

@@ -330,7 +330,7 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
                 (mark)(own.cast::<usize>(), 1u8);
             }
         });
-        transfer(input!(&self.offsets), &put, false)?;
+        transfer(input!(&self.offsets), &put, None)?;
         Ok(edges)
     }
 

@@ -28,9 +28,9 @@ pub trait Sink {
         Ok(())
     }
 
-    /// Whether two of its elements may lie in one place.
-    fn may_collide(&self) -> bool {
-        false
+    /// If two of its elements may lie in one place, how many places there are.
+    fn collides_among(&self) -> Option<usize> {
+        None
     }
 
     /// Whether neighbours lie apart, or backwards.
@@ -72,12 +72,18 @@ pub(super) fn overwrite<S: Sink>(
 ) -> Result<()> {
     same_len(sink.room()?, argument, source.checked_len()?)?;
     sink.validate()?;
+    write_valid(sink, source)
+}
+
+/// [`overwrite`] for a sink that has been validated.
+pub(super) fn write_valid<S: Sink>(
+    sink: &S,
+    source: &impl View<Item = S::Item, Backend = S::Backend>,
+) -> Result<()> {
+    same_len(sink.room()?, "source", source.checked_len()?)?;
     // SAFETY: the kernel puts only indices below the length.
-    transfer(
-        input!(source),
-        &|index, value| unsafe { sink.store(index, value) },
-        sink.may_collide(),
-    )
+    let put = &|index, value| unsafe { sink.store(index, value) };
+    transfer(input!(source), put, sink.collides_among())
 }
 
 /// A sink as a kernel's closure, once it is known to be valid and `len` long, or else the `argument` is
@@ -93,7 +99,7 @@ pub(crate) unsafe fn output<'a, S: Sink>(
 ) -> Result<impl Fn(Val<usize>, Val<S::Item>) -> Val<()> + use<'a, S>> {
     same_len(len, argument, sink.room()?)?;
     sink.validate()?;
-    if sink.may_collide() && sink.home().capabilities().is_checker() {
+    if sink.collides_among().is_some() && sink.home().capabilities().is_checker() {
         sink.probe()?;
     }
     // SAFETY: the caller promises it.
@@ -115,16 +121,14 @@ pub(crate) fn as_slice<V: ViewMut + ?Sized>(
     view: &mut V,
     work: impl FnOnce(DeviceSliceMut<'_, V::Item, V::Backend>) -> Result<()>,
 ) -> Result<()> {
-    let mut copy = {
-        let mut sink = view.sink(Private);
-        if let Some(slice) = sink.contiguous() {
-            return work(slice);
-        }
-        sink.validate()?;
-        Reading(&sink).to_device_vec()?
-    };
+    let mut sink = view.sink(Private);
+    if let Some(slice) = sink.contiguous() {
+        return work(slice);
+    }
+    sink.validate()?;
+    let mut copy = Reading(&sink).to_device_vec()?;
     work(copy.slice_mut(..))?;
-    view.assign(&copy)
+    write_valid(&sink, &copy.slice(..))
 }
 
 /// A sink's elements as a view.
@@ -168,8 +172,8 @@ impl<S: Sink> Sink for &S {
         S::validate(self)
     }
 
-    fn may_collide(&self) -> bool {
-        S::may_collide(self)
+    fn collides_among(&self) -> Option<usize> {
+        S::collides_among(self)
     }
 
     fn lies_apart(&self) -> bool {

@@ -2,7 +2,11 @@
 
 use warpsafe::{Comparable, DeviceSliceMut, Result, backend::TileShape, prelude::*};
 
-use super::{Gather, Reading, Sink, Strided, Zip, output, select::select_within, sink::overwrite};
+use super::{
+    Gather, Reading, Sink, Strided, Zip, output,
+    select::select_within,
+    sink::{overwrite, write_valid},
+};
 use crate::{
     kernels::{
         reverse::reverse,
@@ -125,13 +129,15 @@ pub trait ViewMut {
     #[doc = errors!()]
     fn fill(&mut self, value: Self::Item) -> Result<()> {
         let (device, len) = extent(self)?;
-        // A core sets bytes sooner than it stores vectors.
-        if device.capabilities().tile_shape == TileShape::Deep
-            && let Some(mut slice) = self.sink(Private).contiguous()
-        {
-            return DeviceSliceMut::fill(&mut slice, value);
+        let source = device.constant(value, len);
+        if let Some(mut slice) = self.sink(Private).contiguous() {
+            return match device.capabilities().tile_shape {
+                // A core sets bytes sooner than it stores vectors.
+                TileShape::Deep => DeviceSliceMut::fill(&mut slice, value),
+                _ => slice.overwrite(|mut all| all.assign(source)),
+            };
         }
-        self.assign(device.constant(value, len))
+        self.assign(source)
     }
 
     /// Makes the elements `start`, `start + 1`, and so on.
@@ -218,7 +224,7 @@ pub trait ViewMut {
     fn shuffle(&mut self, seed: u64) -> Result<()> {
         let sink = self.sink(Private);
         sink.validate()?;
-        overwrite(&sink, "source", &(&Reading(&sink).to_device_vec()?).shuffled(seed))
+        write_valid(&sink, &(&Reading(&sink).to_device_vec()?).shuffled(seed))
     }
 
     /// [`Select::filter`] with no second vector: moves what `keep` accepts to the front, and gives its

@@ -349,11 +349,18 @@ impl<'a, T: Element, B: Backend> DeviceSliceMut<'a, T, B> {
         if bytes.iter().all(|&byte| byte == first) {
             return self.fill_bytes(first);
         }
-        let (span, slice) = (self.slice.to_span()?, self.slice);
-        let grid = Grid::covering(span.len, 256);
-        span.allocation.runtime.overwrite(&span, || {
-            fill(DeviceSliceMut::new(slice), value).launch(slice.device(), grid)
-        })
+        let (device, len) = (self.slice.device(), self.slice.checked_len()?);
+        self.overwrite(|all| fill(all, value).launch(device, Grid::covering(len, 256)))
+    }
+
+    /// Lets `write` set every element. If they are the whole vector, its earlier faults no longer matter.
+    #[doc(hidden)]
+    pub fn overwrite(
+        &mut self,
+        write: impl FnOnce(DeviceSliceMut<'_, T, B>) -> Result<()>,
+    ) -> Result<()> {
+        let span = self.slice.to_span()?;
+        span.allocation.runtime.overwrite(&span, || write(DeviceSliceMut::new(self.slice)))
     }
 }
 

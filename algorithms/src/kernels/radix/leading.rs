@@ -60,13 +60,14 @@ fn draw<K: Element>(
 }
 
 /// Sorts keys that are nearly in order, and says whether it did. If not, it has moved only some of them.
+/// `gave_up` is a new counter.
 pub(super) fn finish<K: Element, V: Element, B: Backend>(
     mut keys: DeviceSliceMut<'_, K, B>,
     mut values: DeviceSliceMut<'_, V, B>,
     less: Relation<'_, K>,
+    mut gave_up: DeviceVec<u32, B>,
 ) -> Result<bool> {
     let (device, tiles) = (keys.device(), keys.slice(..).checked_len()?.div_ceil(INSERTION_TILE));
-    let mut gave_up = device.counters(1)?;
     for (blocks, is_at_seams) in [(tiles, false), (tiles - 1, true)] {
         let launch = insert(&mut keys, &mut values, less, &mut gave_up, Const(is_at_seams));
         // SAFETY: it has no barrier.

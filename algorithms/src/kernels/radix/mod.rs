@@ -99,8 +99,11 @@ pub(crate) fn radix_sort<K: Comparable, V: Element, B: Backend>(
         }
     }
     let mut space = RadixSpace::new(keys.device(), len)?;
+    let counter = (digits < all).then(|| keys.device().counters(1)).transpose()?;
     space.sort_in_place(keys.slice_mut(..), values.slice_mut(..), sorting, digits)?;
-    if digits < all && !leading::finish(keys.slice_mut(..), values.slice_mut(..), less)? {
+    if let Some(counter) = counter
+        && !leading::finish(keys.slice_mut(..), values.slice_mut(..), less, counter)?
+    {
         space.sort_in_place(keys, values, sorting, all)?;
     }
     Ok(true)

@@ -89,6 +89,19 @@ fn a_sort_of_spoiled_keys_leaves_the_values<B: Backend>(subject: &Subject<B>) ->
     Ok(())
 }
 
+fn a_fill_of_all_ends_a_fault<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    for value in [0, 7] {
+        let mut spoiled = subject.zeros::<u32>(9)?;
+        let written = spoiled.assign(subject.counting(0, 9).map(|x| x / (x ^ 4)));
+        assert_fault(subject, written.and(spoiled.get(0)), |it| *it == Fault::DivisionByZero)?;
+        _ = ViewMut::fill(&mut spoiled.slice_mut(1..), value);
+        assert!(spoiled.get(1).is_err());
+        ViewMut::fill(&mut spoiled, value)?;
+        assert_eq!(spoiled.to_vec()?, [value; 9]);
+    }
+    Ok(())
+}
+
 fn mismatches_change_nothing<B: Backend>(subject: &Subject<B>) -> Result<()> {
     let (mut keys, mut short) = (subject.upload(&[3, 1, 2])?, subject.upload(&[7u8, 8])?);
     let mut foreign = subject.another().upload(&[7u8, 8, 9])?;
@@ -168,6 +181,6 @@ topic!(algorithms::failures:
     a_sort_of_spoiled_keys_gives_their_fault,
     a_sort_of_spoiled_keys_leaves_the_values,
     faulty_offsets_write_nothing_beyond_the_output,
-    mismatches_change_nothing,
+    mismatches_change_nothing, a_fill_of_all_ends_a_fault,
     ranges_out_of_bounds_change_nothing,
 );

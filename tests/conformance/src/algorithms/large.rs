@@ -104,7 +104,23 @@ fn a_kept_index_gives_what_a_new_one_does<B: Backend>(device: &Subject<B>) -> Re
     Ok(())
 }
 
+/// The period divides a bin's length. Every backend sorts for a mean of integers.
+fn a_kept_index_has_bins_only_if_it_is_out_of_order<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let len = len(device) / 2;
+    let src = Tensor::new(device.zeros::<i64>(len)?, &[len])?;
+    let to = Tensor::new(device.zeros::<i64>(1024)?, &[1024])?;
+    let bytes = |index: DeviceVec<u32, B>| {
+        SortedScatterPlan::new(&to, 0, &Tensor::new(index, &[len])?, &src, Reduction::Mean)
+            .map(|plan| plan.workspace_bytes())
+    };
+    let rising = bytes(device.generate(len, op!(|i| (i * 1024 / len) as u32)).to_device_vec()?)?;
+    let periodic = bytes(device.generate(len, op!(|i| (i % 1024) as u32)).to_device_vec()?)?;
+    assert_eq!(periodic > rising + 8 * len, !device.is_simulated(), "{periodic} and {rising}");
+    Ok(())
+}
+
 topic!(algorithms::large:
+    a_kept_index_has_bins_only_if_it_is_out_of_order,
     totals_of_long_closures, many_even_bins, a_kept_index_gives_what_a_new_one_does,
     filters_runs_and_bins, few_runs_take_little_memory, wide_keys_with_narrow_values,
     totals_of_tiles_are_joined_in_order,
