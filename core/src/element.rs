@@ -134,13 +134,20 @@ pub fn bytes_of<T: Element>(values: &[T]) -> Cow<'_, [u8]> {
             .for_each(|(to, value)| value.write_for_device(to));
         return Cow::Owned(bytes);
     }
-    let (start, len) = (values.as_ptr().cast::<u8>(), size_of_val(values));
-    if !T::LAYOUT.is_padded() {
+    // SAFETY: they are elements of that layout, and stay borrowed.
+    unsafe { without_padding(T::LAYOUT, values.as_ptr().cast(), size_of_val(values)) }
+}
+
+/// # Safety
+///
+/// For `'a`, the bytes are elements of the layout, which has no enums.
+unsafe fn without_padding<'a>(item: &Layout, start: *const u8, len: usize) -> Cow<'a, [u8]> {
+    if !item.is_padded() {
         // SAFETY: with no padding, every byte belongs to an initialised number.
         return Cow::Borrowed(unsafe { std::slice::from_raw_parts(start, len) });
     }
-    let (mut bytes, leaves) = (vec![0; len], T::LAYOUT.leaves());
-    for element in (0..len).step_by(size_of::<T>()) {
+    let (mut bytes, leaves) = (vec![0; len], item.leaves());
+    for element in (0..len).step_by(item.size) {
         for &(offset, ty) in &leaves {
             let at = element + offset;
             // SAFETY: a field of an element is initialised, and lies inside both allocations.
@@ -169,10 +176,10 @@ pub fn decoded<T: Element>(bytes: &[u8], len: usize) -> impl Iterator<Item = T> 
 }
 
 /// Makes any bytes into valid elements that have no enums, by turning each `bool` into 0 or 1.
-pub(crate) fn normalize<T: Element>(bytes: &mut [u8]) {
-    T::LAYOUT.visit(0, &mut |offset, ty| {
+pub(crate) fn normalize(item: &Layout, bytes: &mut [u8]) {
+    item.visit(0, &mut |offset, ty| {
         if ty == Type::Bool {
-            for element in bytes.chunks_exact_mut(size_of::<T>()) {
+            for element in bytes.chunks_exact_mut(item.size) {
                 element[offset] = u8::from(element[offset] != 0);
             }
         }

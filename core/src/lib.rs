@@ -79,6 +79,7 @@ pub mod prelude {
 pub mod __private {
     pub use crate::{
         Element, Launch, Result, SliceArg, SliceMutArg, Stored, StructArg, Thread, Val,
+        device::AnySlice,
         element::Erased,
         ir::Comparison,
         lang::{
@@ -105,7 +106,6 @@ pub mod __private {
             compare::{Relation, by_fields, by_variants},
             *,
         },
-        runtime::Span,
         trace::Loc,
         val::{blaming, builtin, lit},
     };

@@ -1,8 +1,8 @@
 //! Lengths that only the device knows: the selections that leave one, and the views that take one.
 
 use warpsafe::{
-    __private::Span, AnyBackend, Comparable, DeviceSlice, Result, SliceArg, SliceMutArg, Summable,
-    prelude::*,
+    __private::AnySlice, AnyBackend, Comparable, DeviceSlice, Result, SliceArg, SliceMutArg,
+    Summable, prelude::*,
 };
 
 use super::{
@@ -327,22 +327,22 @@ impl<V: ViewMut<Backend = B>, B: Backend> Taken<'_, V, B> {
 
 #[diagnostic::do_not_recommend]
 impl<T, V: SliceArg<T>, B: Backend> SliceArg<T> for Taken<'_, V, B> {
-    fn span(&self) -> Result<(Span, bool)> {
-        self.view.span()
+    fn untyped(&self) -> (AnySlice<'_>, bool) {
+        self.view.untyped()
     }
 
-    fn limit(&self) -> Result<Option<Span>> {
-        Ok(Some(SliceArg::span(&Taken::limit(self)?)?.0))
+    fn limit(&self) -> Option<AnySlice<'_>> {
+        Some(SliceArg::untyped(&self.len).0)
     }
 }
 
 #[diagnostic::do_not_recommend]
 impl<T, V: SliceMutArg<T>, B: Backend> SliceMutArg<T> for Taken<'_, V, B> {
-    fn span(&self) -> Result<Span> {
-        self.view.span()
+    fn untyped(&self) -> AnySlice<'_> {
+        self.view.untyped()
     }
 
-    fn limit(&self) -> Result<Option<Span>> {
-        Ok(Some(SliceArg::span(&Taken::limit(self)?)?.0))
+    fn limit(&self) -> Option<AnySlice<'_>> {
+        Some(SliceArg::untyped(&self.len).0)
     }
 }

@@ -134,7 +134,7 @@ pub trait ViewMut {
             return match device.capabilities().tile_shape {
                 // A core sets bytes sooner than it stores vectors.
                 TileShape::Deep => DeviceSliceMut::fill(&mut slice, value),
-                _ => slice.overwrite(|mut all| all.assign(source)),
+                _ => slice.overwrite(|mut all| all.assign(&source)),
             };
         }
         self.assign(source)

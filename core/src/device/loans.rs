@@ -221,7 +221,7 @@ impl<T: Element, B: Backend> Open for Loan<T, B> {
         match self.ending {
             // SAFETY: the loan has these bytes to itself, and none of them is padding.
             Ending::OnHost(start) => unsafe {
-                normalize::<T>(slice::from_raw_parts_mut(start.cast(), span.region.bytes));
+                normalize(T::LAYOUT, slice::from_raw_parts_mut(start.cast(), span.region.bytes));
             },
             Ending::Download(start) if written.is_ok() => {
                 // SAFETY: the loan has these elements to itself.

@@ -7,6 +7,7 @@ mod programs;
 mod recording;
 mod slice;
 mod stream;
+mod untyped;
 mod vec;
 
 use std::{fmt, sync::Arc, time::Duration};
@@ -17,9 +18,9 @@ pub use pinned::PinnedVec;
 pub(crate) use programs::Key;
 use programs::Programs;
 pub use recording::{Operands, Recording};
-pub(crate) use slice::AnySlice;
-pub use slice::{DeviceSlice, DeviceSliceMut, resolve_range};
+pub use slice::{DeviceSlice, DeviceSliceMut};
 pub use stream::{Event, Stream};
+pub use untyped::{AnySlice, resolve_range};
 pub use vec::DeviceVec;
 
 use crate::{

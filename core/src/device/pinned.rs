@@ -102,7 +102,7 @@ impl<T: Element> PinnedVec<T> {
 
     /// Queues a copy of a range to an equally long vector or slice on the device.
     pub fn upload_to(&self, range: impl RangeBounds<usize>, to: impl SliceMutArg<T>) -> Result<()> {
-        let (runtime, to) = (&self.allocation.runtime, to.span()?);
+        let (runtime, to) = (&self.allocation.runtime, to.untyped().to_span()?);
         let bounds = resolve_range(range, self.len)?;
         let from = self.beside(bounds.clone(), "to", &to)?;
         // SAFETY: they are as long, and each is borrowed as it is used.
@@ -120,7 +120,7 @@ impl<T: Element> PinnedVec<T> {
         range: impl RangeBounds<usize>,
         from: impl SliceArg<T>,
     ) -> Result<()> {
-        let (runtime, (from, _)) = (&self.allocation.runtime, from.span()?);
+        let (runtime, from) = (&self.allocation.runtime, from.untyped().0.to_span()?);
         let to = self.beside(range, "from", &from)?;
         if !T::LAYOUT.has_bools() {
             // SAFETY: they are as long, each is borrowed as it is used, and any bytes are elements.
@@ -128,7 +128,7 @@ impl<T: Element> PinnedVec<T> {
         }
         // The host must never see a `bool` that is neither true nor false.
         let mut bytes = runtime.bytes_of(&from)?;
-        normalize::<T>(&mut bytes);
+        normalize(T::LAYOUT, &mut bytes);
         runtime.overwrite(&to, || {
             runtime.wait_for_pinned(&to, true)?;
             // SAFETY: they are as long, and no copy uses the range.

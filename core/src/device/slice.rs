@@ -1,47 +1,14 @@
 //! Parts of a vector, and the transfers to and from them.
 
-use std::{
-    fmt,
-    marker::PhantomData,
-    ops::{Bound, Range, RangeBounds},
-    ptr, slice,
-    sync::Arc,
-};
+use std::{fmt, marker::PhantomData, ops::RangeBounds, ptr, slice, sync::Arc};
 
+use super::untyped::{AnySlice, Bounds, bounds_of, range_of};
 use crate::{
     AnyBackend, Backend, Device, DeviceVec, Element, Error, Grid, Result, Thread,
-    element::{bytes_of, decoded, normalize},
+    element::{bytes_of, decoded},
     kernel,
-    layout::Layout,
-    runtime::{Owned, Span},
+    runtime::Span,
 };
-
-/// The elements that `range` picks out of `len`, for anything that can be sliced.
-///
-/// # Errors
-///
-/// [`Error::RangeOutOfBounds`].
-#[doc(hidden)]
-pub fn resolve_range(range: impl RangeBounds<usize>, len: usize) -> Result<Range<usize>> {
-    let start = match range.start_bound() {
-        Bound::Included(&start) => Some(start),
-        Bound::Excluded(&start) => start.checked_add(1),
-        Bound::Unbounded => Some(0),
-    };
-    let end = match range.end_bound() {
-        Bound::Included(&last) => last.checked_add(1),
-        Bound::Excluded(&end) => Some(end),
-        Bound::Unbounded => Some(len),
-    };
-    match (start, end) {
-        (Some(start), Some(end)) if start <= end && end <= len => Ok(start..end),
-        _ => Err(Error::RangeOutOfBounds {
-            start: start.unwrap_or(usize::MAX),
-            end: end.unwrap_or(usize::MAX),
-            len,
-        }),
-    }
-}
 
 /// A part of a [`DeviceVec`]: a kernel's `&[T]`, and a view for the algorithms.
 ///
@@ -50,40 +17,6 @@ pub fn resolve_range(range: impl RangeBounds<usize>, len: usize) -> Result<Range
 pub struct DeviceSlice<'a, T, B = AnyBackend> {
     vector: &'a DeviceVec<T, B>,
     bounds: Bounds,
-}
-
-/// The start and the end, or those and the length that they did not fit.
-type Bounds = Result<(usize, usize), [usize; 3]>;
-
-#[inline]
-fn range_of(bounds: Bounds) -> Result<Range<usize>> {
-    match bounds {
-        Ok((start, end)) => Ok(start..end),
-        Err([start, end, len]) => Err(Error::RangeOutOfBounds { start, end, len }),
-    }
-}
-
-/// A slice of any type, so that what binds it is compiled once.
-pub(crate) struct AnySlice<'a> {
-    allocation: &'a Result<Owned>,
-    bounds: Bounds,
-    vector_len: usize,
-    item: &'static Layout,
-}
-
-impl AnySlice<'_> {
-    #[inline(always)]
-    pub(crate) fn to_span(&self) -> Result<Span> {
-        self.with_span(Ok)
-    }
-
-    /// A span that never lies in a `Result` stays in registers.
-    #[inline(always)]
-    pub(crate) fn with_span<R>(&self, work: impl FnOnce(Span) -> Result<R>) -> Result<R> {
-        let (range, allocation) = (range_of(self.bounds)?, self.allocation.as_ref());
-        let allocation = Arc::clone(allocation.map_err(Error::clone)?);
-        work(Span::new(self.item, allocation, range, self.vector_len))
-    }
 }
 
 impl<T, B> Clone for DeviceSlice<'_, T, B> {
@@ -97,10 +30,6 @@ impl<T, B> Copy for DeviceSlice<'_, T, B> {}
 impl<'a, T: Element, B: Backend> DeviceSlice<'a, T, B> {
     pub(crate) fn whole(vector: &'a DeviceVec<T, B>) -> Self {
         Self { vector, bounds: Ok((0, vector.len())) }
-    }
-
-    fn range(self) -> Result<Range<usize>> {
-        range_of(self.bounds)
     }
 
     #[inline]
@@ -125,19 +54,13 @@ impl<'a, T: Element, B: Backend> DeviceSlice<'a, T, B> {
 
     /// The number of elements, or the error of a range out of bounds.
     pub fn checked_len(self) -> Result<usize> {
-        Ok(self.range()?.len())
+        range_of(self.bounds).map(|range| range.end - range.start)
     }
 
     /// A part of this part.
     #[must_use]
     pub fn slice(self, range: impl RangeBounds<usize>) -> Self {
-        let Ok((first, end)) = self.bounds else { return self };
-        let bounds = match resolve_range(range, end - first) {
-            Ok(range) => Ok((first + range.start, first + range.end)),
-            Err(Error::RangeOutOfBounds { start, end, len }) => Err([start, end, len]),
-            Err(_) => Err([0; 3]),
-        };
-        Self { bounds, ..self }
+        Self { bounds: bounds_of(range, self.bounds), ..self }
     }
 
     fn element(self, index: usize) -> Result<Self> {
@@ -166,28 +89,28 @@ impl<'a, T: Element, B: Backend> DeviceSlice<'a, T, B> {
 
     /// Downloads the elements, once the work so far is done.
     pub fn to_vec(self) -> Result<Vec<T>> {
-        let span = self.to_span()?;
-        let no_room =
-            |_| Error::OutOfMemory { bytes: span.region.bytes as u128, device: "the host".into() };
-        let (mut values, mut converted) = (Vec::<T>::new(), Vec::<u8>::new());
-        values.try_reserve_exact(span.len).map_err(no_room)?;
-        let (mut start, bytes) = (values.as_mut_ptr().cast::<u8>(), span.region.bytes);
+        let mut values = Vec::<T>::new();
         if const { T::LAYOUT.has_enums } {
-            converted.try_reserve_exact(bytes).map_err(no_room)?;
-            start = converted.as_mut_ptr();
-        }
-        // SAFETY: the `Vec` has room for the span, which this slice borrows. The download writes
-        // every byte, and with no enums, once `bool`s are normalised any bytes are valid elements.
-        unsafe {
-            span.allocation
-                .runtime
-                .download(&span, slice::from_raw_parts_mut(start.cast(), bytes))?;
-            let bytes = slice::from_raw_parts_mut(start, bytes);
-            if const { T::LAYOUT.has_enums } {
-                values.extend(decoded::<T>(bytes, span.len));
-            } else {
-                normalize::<T>(bytes);
-                values.set_len(span.len);
+            let mut bytes = Vec::<u8>::new();
+            let room = &mut |len| {
+                values
+                    .try_reserve_exact(len)
+                    .and(bytes.try_reserve_exact(len * T::DEVICE_SIZE))
+                    .ok()?;
+                Some(bytes.as_mut_ptr())
+            };
+            // SAFETY: the `Vec` has room for the device's bytes, which the download writes.
+            let len = unsafe {
+                self.untyped().download(room).inspect(|len| bytes.set_len(len * T::DEVICE_SIZE))?
+            };
+            values.extend(decoded::<T>(&bytes, len));
+        } else {
+            let room =
+                &mut |len| values.try_reserve_exact(len).ok().map(|()| values.as_mut_ptr().cast());
+            // SAFETY: the same, and with no enums, once `bool`s are normalised any bytes are valid elements.
+            unsafe {
+                let len = self.untyped().download(room)?;
+                values.set_len(len);
             }
         }
         Ok(values)
@@ -195,7 +118,7 @@ impl<'a, T: Element, B: Backend> DeviceSlice<'a, T, B> {
 
     /// Downloads the elements into as many on the host. After a fault those are untouched.
     pub fn copy_to_host(self, values: &mut [T]) -> Result<()> {
-        let span = self.span_of("values", values.len())?;
+        let span = self.untyped().span_of("values", values.len())?;
         if T::LAYOUT.has_enums || T::LAYOUT.has_bools() {
             // A download that failed half way could leave a `bool` that is neither true nor false.
             values.copy_from_slice(&self.to_vec()?);
@@ -228,14 +151,6 @@ impl<'a, T: Element, B: Backend> DeviceSlice<'a, T, B> {
             0 => ptr::dangling(),
             address => ptr::with_exposed_provenance(address),
         })
-    }
-
-    /// The span, if it has `len` elements.
-    fn span_of(self, argument: &'static str, len: usize) -> Result<Span> {
-        match self.to_span()? {
-            span if span.len == len => Ok(span),
-            span => Err(Error::LengthMismatch { argument, expected: span.len, found: len }),
-        }
     }
 }
 
@@ -304,7 +219,7 @@ impl<'a, T: Element, B: Backend> DeviceSliceMut<'a, T, B> {
 
     /// Overwrites the slice with as many values from the host.
     pub fn copy_from_host(&mut self, values: &[T]) -> Result<()> {
-        let span = self.slice.span_of("values", values.len())?;
+        let span = self.slice.untyped().span_of("values", values.len())?;
         // SAFETY: the lengths match, and this slice borrows the vector exclusively.
         unsafe { span.allocation.runtime.upload(&span, &bytes_of(values)) }
     }
@@ -312,7 +227,7 @@ impl<'a, T: Element, B: Backend> DeviceSliceMut<'a, T, B> {
     /// Overwrites the slice with an equally long vector or slice on the same device.
     pub fn copy_from<'s>(&mut self, source: impl Into<DeviceSlice<'s, T, B>>) -> Result<()> {
         let from = source.into().to_span()?;
-        let to = self.slice.span_of("source", from.len)?;
+        let to = self.slice.untyped().span_of("source", from.len)?;
         let runtime = &to.allocation.runtime;
         runtime.check_home("source", &from)?;
         // SAFETY: one device and one length; an exclusive and a shared borrow do not overlap.
@@ -325,7 +240,7 @@ impl<'a, T: Element, B: Backend> DeviceSliceMut<'a, T, B> {
     /// GPUs the copy is then queued, and otherwise it goes through the host.
     pub fn copy_from_device<C: Backend>(&mut self, source: DeviceSlice<'_, T, C>) -> Result<()> {
         let from = source.to_span()?;
-        let to = self.slice.span_of("source", from.len)?;
+        let to = self.slice.untyped().span_of("source", from.len)?;
         let runtime = &to.allocation.runtime;
         // SAFETY: as in `copy_from`.
         unsafe {
@@ -337,9 +252,8 @@ impl<'a, T: Element, B: Backend> DeviceSliceMut<'a, T, B> {
     }
 
     pub(crate) fn fill_bytes(&mut self, byte: u8) -> Result<()> {
-        let span = self.slice.to_span()?;
         // SAFETY: this slice borrows the vector exclusively.
-        unsafe { span.allocation.runtime.fill(&span, byte) }
+        unsafe { self.slice.untyped().fill_bytes(byte) }
     }
 
     /// Sets every element.
@@ -357,10 +271,9 @@ impl<'a, T: Element, B: Backend> DeviceSliceMut<'a, T, B> {
     #[doc(hidden)]
     pub fn overwrite(
         &mut self,
-        write: impl FnOnce(DeviceSliceMut<'_, T, B>) -> Result<()>,
+        mut write: impl FnMut(DeviceSliceMut<'_, T, B>) -> Result<()>,
     ) -> Result<()> {
-        let span = self.slice.to_span()?;
-        span.allocation.runtime.overwrite(&span, || write(DeviceSliceMut::new(self.slice)))
+        self.slice.untyped().overwrite(&mut || write(DeviceSliceMut::new(self.slice)))
     }
 }
 

@@ -2,12 +2,13 @@
 
 use super::Binder;
 use crate::{
-    Atomic, Backend, DeviceSlice, DeviceSliceMut, DeviceVec, Element, Number, Result, Val,
+    Atomic, Backend, DeviceSlice, DeviceSliceMut, DeviceVec, Element, Error, Number, Result, Val,
+    device::AnySlice,
     element::AnyElement,
     ir::{BinaryOp, InstBuilder, Operand, Type},
     lang::sequence::Slice,
     layout::{Layout, read_bits},
-    runtime::{Bindings, Span},
+    runtime::Bindings,
     trace::{Bound, BoundSlice, Node, Run, Signature, Tracer},
     val::{Untyped, step},
 };
@@ -65,12 +66,12 @@ impl<T: Element> ValueArg for Const<T> {
 pub trait SliceArg<T> {
     /// The memory, and whether the kernel may write it.
     #[doc(hidden)]
-    fn span(&self) -> Result<(Span, bool)>;
+    fn untyped(&self) -> (AnySlice<'_>, bool);
 
     /// One `usize` on the device that the slice's length is cut to.
     #[doc(hidden)]
-    fn limit(&self) -> Result<Option<Span>> {
-        Ok(None)
+    fn limit(&self) -> Option<AnySlice<'_>> {
+        None
     }
 }
 
@@ -84,12 +85,12 @@ pub trait SliceArg<T> {
 pub trait SliceMutArg<T> {
     /// The memory.
     #[doc(hidden)]
-    fn span(&self) -> Result<Span>;
+    fn untyped(&self) -> AnySlice<'_>;
 
     /// One `usize` on the device that the slice's length is cut to.
     #[doc(hidden)]
-    fn limit(&self) -> Result<Option<Span>> {
-        Ok(None)
+    fn limit(&self) -> Option<AnySlice<'_>> {
+        None
     }
 }
 
@@ -97,8 +98,8 @@ macro_rules! readable {
     ($($memory:ty),*) => {$(
         #[diagnostic::do_not_recommend]
         impl<T: Element, B: Backend> SliceArg<T> for $memory {
-            fn span(&self) -> Result<(Span, bool)> {
-                Ok((self.slice(..).to_span()?, false))
+            fn untyped(&self) -> (AnySlice<'_>, bool) {
+                (self.slice(..).untyped(), false)
             }
         }
     )*};
@@ -108,15 +109,15 @@ macro_rules! writable {
     ($($memory:ty),*) => {$(
         #[diagnostic::do_not_recommend]
         impl<T: Element, B: Backend> SliceMutArg<T> for $memory {
-            fn span(&self) -> Result<Span> {
-                self.slice(..).to_span()
+            fn untyped(&self) -> AnySlice<'_> {
+                self.slice(..).untyped()
             }
         }
 
         #[diagnostic::do_not_recommend]
         impl<T: Number, B: Backend> SliceArg<Atomic<T>> for $memory {
-            fn span(&self) -> Result<(Span, bool)> {
-                Ok((self.slice(..).to_span()?, true))
+            fn untyped(&self) -> (AnySlice<'_>, bool) {
+                (self.slice(..).untyped(), true)
             }
         }
     )*};
@@ -143,16 +144,18 @@ impl BoundSlice {
     pub(super) fn new(
         bindings: &mut Bindings,
         name: &'static str,
-        (span, writable): (Span, bool),
-        limit: Option<Span>,
+        (slice, writable): (AnySlice<'_>, bool),
+        limit: Option<AnySlice<'_>>,
         item: &'static Layout,
     ) -> Result<Self> {
-        let memory = bindings.push_span(name, span, writable)?;
-        Ok(Self {
-            memory,
-            item,
-            limit: limit.map(|it| bindings.push_span("len", it, false)).transpose()?,
-        })
+        let memory = slice.with_span(|span| bindings.push_span(name, span, writable))?;
+        let limit = limit.map(|limit| {
+            limit.with_span(|span| match span.len {
+                1 => bindings.push_span("len", span, false),
+                found => Err(Error::LengthMismatch { argument: "len", expected: 1, found }),
+            })
+        });
+        Ok(Self { memory, item, limit: limit.transpose()? })
     }
 
     pub(super) fn traced(self, tracer: &mut Tracer) -> Node {

@@ -13,11 +13,11 @@ use rustc_hash::FxHashMap;
 use super::{SliceArg, SliceMutArg, ValueArg};
 use crate::{
     Element, Result, Stored, Val,
-    device::Key,
+    device::{AnySlice, Key},
     element::AnyElement,
     ir::{InstBuilder, Reg},
     layout::Layout,
-    runtime::{Bindings, Runtime, Span},
+    runtime::{Bindings, Runtime},
     trace::{Bound, BoundSlice, Fact, Fragment, Mode, Recording, Target, Tracer, Words},
     val::Untyped,
 };
@@ -142,7 +142,7 @@ impl Binder {
 
     /// A `&[T]`.
     pub fn slice<T: Stored>(&mut self, name: &'static str, slice: impl SliceArg<T>) -> Result<()> {
-        self.span(name, slice.span()?, slice.limit()?, T::STORED)
+        self.any_slice(name, slice.untyped(), slice.limit(), T::STORED)
     }
 
     /// A `&mut [T]`.
@@ -151,18 +151,18 @@ impl Binder {
         name: &'static str,
         slice: impl SliceMutArg<T>,
     ) -> Result<()> {
-        self.span(name, (slice.span()?, true), slice.limit()?, T::STORED)
+        self.any_slice(name, (slice.untyped(), true), slice.limit(), T::STORED)
     }
 
-    #[inline]
-    fn span(
+    #[inline(never)]
+    fn any_slice(
         &mut self,
         name: &'static str,
-        span: (Span, bool),
-        limit: Option<Span>,
+        slice: (AnySlice<'_>, bool),
+        limit: Option<AnySlice<'_>>,
         item: &'static Layout,
     ) -> Result<()> {
-        let slice = BoundSlice::new(&mut self.bindings, name, span, limit, item)?;
+        let slice = BoundSlice::new(&mut self.bindings, name, slice, limit, item)?;
         self.push(Bound::Slice(slice));
         Ok(())
     }

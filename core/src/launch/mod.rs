@@ -135,9 +135,7 @@ impl<'a> Launch<'a> {
         count: fn(&Op, Option<Type>) -> bool,
     ) -> Result<usize> {
         let mut weight = 0;
-        self.each_closure(device.runtime(), &mut |code| {
-            weight += code.ops().filter(|&(op, ty)| count(op, ty)).count()
-        })?;
+        self.each_closure(device.runtime(), &mut |code| weight += code.weigh(count))?;
         Ok(weight)
     }
 

@@ -3,9 +3,10 @@
 use super::{Arguments, Binder, SliceArg, SliceMutArg};
 use crate::{
     Element, Result, Stored, Val,
+    device::AnySlice,
     element::AnyElement,
     layout::Layout,
-    runtime::{Bindings, Span},
+    runtime::Bindings,
     trace::{Bound, BoundSlice, Node, Part, Tracer},
     val::step,
 };
@@ -40,7 +41,7 @@ impl Fields<'_> {
     }
 
     pub fn slice<T: Stored>(&mut self, name: &'static str, slice: &impl SliceArg<T>) -> Result<()> {
-        self.span(name, slice.span()?, slice.limit()?, T::STORED)
+        self.any_slice(name, slice.untyped(), slice.limit(), T::STORED)
     }
 
     pub fn slice_mut<T: Element>(
@@ -48,17 +49,18 @@ impl Fields<'_> {
         name: &'static str,
         slice: &impl SliceMutArg<T>,
     ) -> Result<()> {
-        self.span(name, (slice.span()?, true), slice.limit()?, T::LAYOUT)
+        self.any_slice(name, (slice.untyped(), true), slice.limit(), T::LAYOUT)
     }
 
-    fn span(
+    #[inline(never)]
+    fn any_slice(
         &mut self,
         name: &'static str,
-        span: (Span, bool),
-        limit: Option<Span>,
+        slice: (AnySlice<'_>, bool),
+        limit: Option<AnySlice<'_>>,
         item: &'static Layout,
     ) -> Result<()> {
-        let slice = BoundSlice::new(self.bindings, name, span, limit, item)?;
+        let slice = BoundSlice::new(self.bindings, name, slice, limit, item)?;
         self.bound.push((name, Part::Slice(slice)));
         Ok(())
     }

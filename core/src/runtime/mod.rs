@@ -43,7 +43,7 @@ use parking_lot::Mutex;
 use pool::Pool;
 pub(crate) use pool::Purpose;
 pub(crate) use script::Script;
-pub use span::Span;
+pub(crate) use span::Span;
 pub(crate) use submit::Extent;
 pub(crate) use transfer::on_host;
 use unreported::Unreported;

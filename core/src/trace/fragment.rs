@@ -54,12 +54,11 @@ impl Fragment {
         tracer.captures = true;
     }
 
-    /// Its instructions before any pass, each with the type of its result.
-    pub(crate) fn ops(&self) -> impl Iterator<Item = (&Op, Option<Type>)> {
+    /// How many of its instructions `count` before any pass, each given with the type of its result.
+    pub(crate) fn weigh(&self, count: fn(&Op, Option<Type>) -> bool) -> usize {
         let insts = self.code.blocks.iter().flat_map(|block| &block.insts);
-        insts.map(|inst| {
-            (&inst.op, inst.op.results().first().map(|reg| self.code.registers[reg.0 as usize]))
-        })
+        let result = |op: &Op| op.results().first().map(|reg| self.code.registers[reg.0 as usize]);
+        insts.filter(|inst| count(&inst.op, result(&inst.op))).count()
     }
 
     /// The operation, if it only applies one to its two parameters, in either order.

@@ -30,9 +30,14 @@ pub(super) fn guess<K: Comparable, B: Backend>(keys: DeviceSlice<'_, K, B>) -> R
     // SAFETY: it has no barrier.
     unsafe { draw(keys, &mut codes, Const(codings)).of_library() }
         .launch(device, Grid::new(1, 1))?;
+    Ok(guess_from(&codes.to_vec()?, all))
+}
+
+/// From the two words of each code, which has `all` digits.
+fn guess_from(codes: &[[u64; 2]], all: usize) -> Guess {
     let later = BITS * all.saturating_sub(WORD) as u32;
-    let joined = |[first, second]: [u64; 2]| u128::from(first) << later | u128::from(second);
-    let mut codes = Vec::from_iter(codes.to_vec()?.into_iter().map(joined));
+    let joined = |&[first, second]: &[u64; 2]| u128::from(first) << later | u128::from(second);
+    let mut codes = Vec::from_iter(codes.iter().map(joined));
     codes.sort_unstable();
     let first = |code: u128, digits: usize| code >> (BITS * (all - digits) as u32);
     let ties = |digits: usize| -> usize {
@@ -42,7 +47,7 @@ pub(super) fn guess<K: Comparable, B: Backend>(keys: DeviceSlice<'_, K, B>) -> R
     let equal = ties(all);
     let digits = (1..all).find(|&digits| ties(digits) - equal <= TIES_IN_SAMPLE).unwrap_or(all);
     let varying = first(codes.iter().fold(0, |bits, code| bits | code ^ codes[0]), digits);
-    Ok(Guess { digits, passes: varying.to_le_bytes().iter().filter(|&&bits| bits != 0).count() })
+    Guess { digits, passes: varying.to_le_bytes().iter().filter(|&&bits| bits != 0).count() }
 }
 
 /// The draws are independent, since keys that are neighbours are often alike.

@@ -89,23 +89,24 @@ pub(crate) fn radix_sort<K: Comparable, V: Element, B: Backend>(
     {
         return Ok(true);
     }
-    let mut digits = all;
-    if all > tuning::MOST_UNGUESSED_DIGITS && answers_at_once(keys.device()) {
+    if const { size_of::<K>() > tuning::MOST_UNGUESSED_DIGITS }
+        && all > tuning::MOST_UNGUESSED_DIGITS
+        && answers_at_once(keys.device())
+    {
         let guess = leading::guess(keys.slice(..))?;
         if size_of::<K>() > WORD && guess.passes > tuning::passes_like_a_merge(len) {
             return Ok(false);
         } else if guess.digits + tuning::LEAST_SPARED_DIGITS <= all {
-            digits = guess.digits;
+            let (mut space, counter) =
+                (RadixSpace::new(keys.device(), len)?, keys.device().counters(1)?);
+            space.sort_in_place(keys.slice_mut(..), values.slice_mut(..), sorting, guess.digits)?;
+            if !leading::finish(keys.slice_mut(..), values.slice_mut(..), less, counter)? {
+                space.sort_in_place(keys, values, sorting, all)?;
+            }
+            return Ok(true);
         }
     }
-    let mut space = RadixSpace::new(keys.device(), len)?;
-    let counter = (digits < all).then(|| keys.device().counters(1)).transpose()?;
-    space.sort_in_place(keys.slice_mut(..), values.slice_mut(..), sorting, digits)?;
-    if let Some(counter) = counter
-        && !leading::finish(keys.slice_mut(..), values.slice_mut(..), less, counter)?
-    {
-        space.sort_in_place(keys, values, sorting, all)?;
-    }
+    RadixSpace::new(keys.device(), len)?.sort_in_place(keys, values, sorting, all)?;
     Ok(true)
 }
 

@@ -1,5 +1,7 @@
 //! The memory of a radix sort, and the launches of its passes.
 
+use std::ops::Range;
+
 use warpsafe::{DeviceSliceMut, Result, prelude::*};
 
 use super::{
@@ -126,31 +128,14 @@ impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
             Const((coding, first, counting)),
         );
         counting.launch(count, device, len)?;
-        let mut passes = Vec::from_iter((first..end).map(|pass| (pass, *tiling)));
         let waits = sorting.may_wait && len >= tuning::WORTH_A_WAIT;
         let has_looked = (waits || !device.capabilities().queues) && !device.is_recording();
-        if has_looked {
-            let totals = status.slice(..status::totals::<K>()).to_vec()?;
-            coding.narrow(&totals[totals.len() - RADIX..]);
-            passes.retain_mut(|(pass, tiling)| {
-                let counts = totals[*pass as usize * RADIX..][..RADIX].iter();
-                let commonest = counts.fold(0, |most, &count| most.max(count as usize));
-                // Streams take more of the cache, and help only where neighbours often share a digit.
-                if commonest <= len / tuning::CROWDED_SHARE {
-                    tiling.streams = 1;
-                }
-                // A digit that all keys share moves nothing.
-                commonest < len
-            });
-        }
+        let totals =
+            has_looked.then(|| status.slice(..status::totals::<K>()).to_vec()).transpose()?;
+        let passes = passes(first..end, *tiling, len, &mut coding, totals);
         let mut from = (keys.slice_mut(..), values.slice_mut(..));
         let mut to = (self.keys.slice_mut(..), self.values.slice_mut(..));
-        for (number, &(pass, tiling)) in passes.iter().enumerate() {
-            // Two passes in a row leave the keys where they were, so a device can skip both by itself.
-            let pair = [pass, passes.get(number ^ 1).map_or(pass, |other| other.0)];
-            let zeros =
-                pair.map(|pass| pass as usize * RADIX + digits::digit(coding.code(0u64), pass));
-            let zeros = Some(zeros).filter(|_| !has_looked && pair[0] != pair[1]);
+        for &Pass { digit, tiling, zeros } in &passes {
             for tiling in tiling.phases(device.capabilities(), len) {
                 let (keys, values, shape) =
                     (from.0.slice(..), from.1.slice(..), Const((coding, tiling)));
@@ -162,7 +147,7 @@ impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
                         &mut to.0,
                         &mut to.1,
                         &mut *status,
-                        (pass, zeros),
+                        (digit, zeros),
                         shape,
                     )
                 };
@@ -172,4 +157,44 @@ impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
         }
         Ok(passes.len() % 2 == 1)
     }
+}
+
+struct Pass {
+    digit: u32,
+    tiling: Tiling,
+    /// Where the totals count the keys that have 0 for this digit and for its pair, if the device is to look.
+    zeros: Option<[usize; 2]>,
+}
+
+/// The passes over these digits, less those that the `totals` of each digit's values show to be needless.
+fn passes(
+    digits: Range<u32>,
+    tiling: Tiling,
+    len: usize,
+    coding: &mut Coding,
+    totals: Option<Vec<u64>>,
+) -> Vec<Pass> {
+    let Some(totals) = totals else {
+        let zeros_of =
+            |digit: u32| digit as usize * RADIX + digits::digit(coding.code(0u64), digit);
+        return Vec::from_iter(digits.clone().map(|digit| {
+            // Two passes in a row leave the keys where they were, so a device can skip both by itself.
+            let other = digits.start + ((digit - digits.start) ^ 1);
+            let zeros = (other < digits.end).then(|| [digit, other].map(zeros_of));
+            Pass { digit, tiling, zeros }
+        }));
+    };
+    coding.narrow(&totals[totals.len() - RADIX..]);
+    Vec::from_iter(digits.filter_map(|digit| {
+        let counts = totals[digit as usize * RADIX..][..RADIX].iter();
+        let commonest = counts.fold(0, |most, &count| most.max(count as usize));
+        // Streams take more of the cache, and help only where neighbours often share a digit.
+        let streams = if commonest <= len / tuning::CROWDED_SHARE { 1 } else { tiling.streams };
+        // A digit that all keys share moves nothing.
+        (commonest < len).then_some(Pass {
+            digit,
+            tiling: Tiling { streams, ..tiling },
+            zeros: None,
+        })
+    }))
 }
