@@ -365,9 +365,9 @@ impl<V: Sink, I: View<Item: Integer, Backend = V::Backend>> Sink for Gather<V, I
     fn probe(&self) -> Result<()> {
         let mut owners = self.home().scratch::<usize>(self.view.room()?)?;
         let owners = Gather { view: owners.slice_mut(..), indices: &self.indices, line: self.line };
-        // SAFETY: the kernel puts only indices below the length, and the vector is this call's own.
         transfer(
             input!(&self.indices),
+            // SAFETY: it puts only indices below the length, and the vector is this call's own.
             &|i, _| unsafe { owners.store(i, i) },
             owners.collides_among(),
         )?;
