@@ -220,8 +220,8 @@ fn reproducible_floats<B: Backend>(device: &Subject<B>) -> Result<()> {
 /// one more instruction, which hides that.
 fn reproducible_integers<B: Backend>(device: &Subject<B>) -> Result<()> {
     let ((_, values), zero) = (tabulate(device, 777, |i| random(i) as u32 | 1)?, 0u32);
-    let operators: [&dyn Fn(Val<u32>, Val<u32>) -> Val<u32>; 4] =
-        [&|a, b| b * a, &|a, b| a - b, &|a, _| a + a, &|a, _| a + 3];
+    type Operator<'a> = &'a dyn Fn(Val<u32>, Val<u32>) -> Val<u32>;
+    let operators: [Operator<'_>; 4] = [&|a, b| b * a, &|a, b| a - b, &|a, _| a + a, &|a, _| a + 3];
     for op in operators {
         let (values, hidden) = (values.reproducible(), |a, b| op(a, b) ^ zero);
         assert_eq!(values.reduce(5, op)?, values.reduce(5, hidden)?);
