@@ -285,13 +285,13 @@ workloads! {
     },
     reduce_by_key: |device| keys(device, LEN)?.map(|key| key >> 31).run_lengths().map(drop),
     argmax: |device| keys(device, LEN)?.argmax().map(drop),
-    reproducible: |device| keys(device, 9000)?.reproducible().inclusive_scan(Sum).map(drop),
+    reproducible: |device| keys(device, 9000)?.map(|key| key.cast::<f32>()).reproducible().inclusive_scan(Sum).map(drop),
     union: |device| device.counting(0u32, 3000).union(device.counting(7, 2000)).map(drop),
     scan_starved: |device| keys(device, LEN)?.inclusive_scan(Sum).map(drop),
     float_scan_starved: |device| keys(device, LEN)?.map(|key| key.cast::<f32>()).inclusive_scan(Sum).map(drop),
     sort_starved: |device| keys(device, LEN)?.map(|key| key.cast::<u16>()).to_device_vec()?.sort(),
     // More than 16 × 16 tiles, so that the tree has two levels above them.
-    reproducible_starved: |device| device.counting(0u32, 1_060_000).reproducible().reduce(0, Sum).map(drop),
+    reproducible_starved: |device| device.constant(1f32, 1_060_000).reproducible().reduce(0.0, Sum).map(drop),
     merge_sort: |device| keys(device, 4000)?.sort_by(op!(|a, b| a < b)),
 }
 
