@@ -117,7 +117,9 @@ fn scans_write_views<B: Backend>(device: &Subject<B>) -> Result<()> {
     let (inclusive, exclusive) = sums([&host[..]].into_iter());
     check!(device, LEN, inclusive.clone(), |out| v.inclusive_scan_into(out, Sum));
     check!(device, LEN, exclusive.clone(), |out| v.exclusive_scan_into(out, 5, Sum));
-    // A plain sum of integers would take the ordinary scan again.
+    check!(device, LEN, inclusive.clone(), |out| v.reproducible().inclusive_scan_into(out, Sum));
+    check!(device, LEN, exclusive.clone(), |out| v.reproducible().exclusive_scan_into(out, 5, Sum));
+    // A plain sum of integers takes the ordinary scan, and this one the fixed tree.
     let zero = 0usize;
     let sum = |a: Val<usize>, b: Val<usize>| (a + b) ^ zero;
     check!(device, LEN, inclusive, |out| v.reproducible().inclusive_scan_into(out, sum));
