@@ -1,6 +1,6 @@
 //! Finds the registers that are written before they are read, and those written in one place.
 
-use super::{Dominators, FlowGraph};
+use super::{Dominators, FlowGraph, Loop};
 use crate::{Kernel, Reg};
 
 /// Where the writes of each register lie.
@@ -43,6 +43,35 @@ impl Definitions {
     /// whose first write does not dominate all their reads.
     pub fn unwritten(&self) -> impl Iterator<Item = Reg> {
         (0..self.written.len() as u32).map(Reg).filter(|&reg| !self.is_written(reg))
+    }
+
+    /// For each block, the [unwritten](Self::unwritten) registers that may get their first values there and no later:
+    /// it lies on every path to them, and in no loop. Only the entry is taken unless it is `allowed`.
+    pub fn latest_starts(&self, kernel: &Kernel, allowed: impl Fn(usize) -> bool) -> Vec<Vec<Reg>> {
+        let mut starts = vec![Vec::new(); kernel.blocks.len()];
+        let Some(tree) = &self.dominators else {
+            starts[0].extend(self.unwritten());
+            return starts;
+        };
+        let mut is_looped = vec![false; starts.len()];
+        for block in Loop::all(&FlowGraph::of(&kernel.blocks)).flat_map(|it| it.nodes) {
+            is_looped[block] = true;
+        }
+        // The nearest block at or above each that will do, and the nearest above all uses of each register.
+        let (mut fit, mut above) = (vec![0; starts.len()], vec![None; self.written.len()]);
+        for (id, block) in kernel.blocks.iter().enumerate() {
+            fit[id] = if allowed(id) && !is_looped[id] { id } else { fit[tree.parent(id)] };
+            block.visit_registers(|reg, _| {
+                let above = above[reg.0 as usize].get_or_insert(id);
+                while !self.is_written(reg) && !tree.dominates(*above, id) {
+                    *above = tree.parent(*above);
+                }
+            });
+        }
+        for reg in self.unwritten() {
+            starts[above[reg.0 as usize].map_or(0, |block| fit[block])].push(reg);
+        }
+        starts
     }
 
     /// Whether the register has one write, which dominates its reads and precedes them in the code.

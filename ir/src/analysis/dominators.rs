@@ -4,6 +4,7 @@ use super::FlowGraph;
 
 /// The dominator tree, numbered so that each subtree is a range.
 pub struct Dominators {
+    parent: Vec<usize>,
     start: Vec<usize>,
     size: Vec<usize>,
 }
@@ -33,10 +34,15 @@ impl Dominators {
             start[block] = start[parent[block]] + taken[parent[block]];
             taken[parent[block]] += size[block];
         }
-        let tree = Self { start, size };
+        let tree = Self { parent, start, size };
         let is_natural =
             |to| graph.predecessors(to).iter().all(|&from| from < to || tree.dominates(to, from));
         (0..count).all(is_natural).then_some(tree)
+    }
+
+    /// The last other block on every path to this one, which comes earlier. The entry is its own.
+    pub fn parent(&self, block: usize) -> usize {
+        self.parent[block]
     }
 
     /// Whether every path to block `b` enters block `a`.

@@ -63,8 +63,18 @@ impl Emitter<'_> {
         let number = |(id, index): Position| firsts[id] + index as u64;
         let stretches = stretches(kernel, self.definitions);
         let (mut ahead, mut early) = (stretches.iter().peekable(), &[][..]);
+        // A stretch runs some instructions of its later blocks early, and others in a copy.
+        let mut is_inside = vec![false; kernel.blocks.len()];
+        stretches.iter().for_each(|it| is_inside[it.start.0 + 1..it.end.0 + 1].fill(true));
+        // From the entry on, the zeros would take registers from the code that never uses them.
+        let zeros = self.definitions.latest_starts(kernel, |id| !is_inside[id]);
+        // The entry may be the head of a loop.
+        self.define_registers(&zeros[0]);
         for (id, block) in kernel.blocks.iter().enumerate() {
             self.label(format_args!("$block{id}"));
+            if id > 0 {
+                self.define_registers(&zeros[id]);
+            }
             self.arrays.block = Some(id);
             for index in 0..=block.insts.len() {
                 if let Some(stretch) = ahead.next_if(|stretch| stretch.start == (id, index)) {

@@ -101,7 +101,6 @@ pub fn emit(kernel: &Kernel, target: Target) -> Result<Ptx> {
     }
     emitter.heed_upstream();
     let variables = emitter.declare_arrays();
-    emitter.define_registers(&Vec::from_iter(definitions.unwritten()));
     emitter.blocks()?;
 
     let entry = entry_name(&kernel.name);
