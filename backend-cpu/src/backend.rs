@@ -21,6 +21,8 @@ use crate::{
 const PARTS: usize = 32;
 const LEAST_PART: usize = 512 << 10;
 const GREATEST_PART: usize = 2 << 20;
+/// From so many bytes at once, the C library writes past the caches, which spares reading what it overwrites.
+const STREAMED: usize = 32 << 20;
 
 /// Runs kernels as native code, on the calling thread and its current rayon pool.
 ///
@@ -141,7 +143,10 @@ fn at(address: usize) -> *mut u8 {
 
 /// Calls `work` with ranges that together are `0..bytes`, of which none is empty.
 fn in_parts(pace: &Pace, bytes: usize, work: impl Fn(Range<usize>) + Sync) -> Result<()> {
-    let each = (bytes / PARTS).next_power_of_two().clamp(LEAST_PART, GREATEST_PART);
+    let each = match bytes >= STREAMED && bytes / rayon::current_num_threads() >= STREAMED {
+        true => bytes.div_ceil(rayon::current_num_threads()).next_multiple_of(GREATEST_PART),
+        false => (bytes / PARTS).next_power_of_two().clamp(LEAST_PART, GREATEST_PART),
+    };
     let place = |part: u64| bytes.min(part as usize * each);
     let run = |(): &mut (), parts: Range<u64>| {
         work(place(parts.start)..place(parts.end));
