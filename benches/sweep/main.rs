@@ -87,7 +87,7 @@ impl Sweep {
             let mut case = Case::new(&self.device, len, data)?;
             #[cfg(feature = "cpu")]
             let mut host = self.cub.is_none().then(|| host::Host::of(&case)).transpose()?;
-            for row in rows {
+            let mut both = |row: &Row<T>| {
                 let ours = median(|calls| row.time(&mut case, calls));
                 let theirs = match &mut self.cub {
                     Some(cub) => median(|calls| {
@@ -97,6 +97,13 @@ impl Sweep {
                     None if let Some(host) = &mut host => host.best(row),
                     None => Err("this device has no peer".into()),
                 };
+                (theirs, ours)
+            };
+            // A host's slow spells outlast one side's samples, so each gets another turn after all the rows.
+            let firsts = Vec::from_iter(rows.iter().map(|row| both(row)));
+            for (row, first) in rows.into_iter().zip(firsts) {
+                let second = both(row);
+                let (theirs, ours) = (sooner(first.0, second.0), sooner(first.1, second.1));
                 self.summary.add(row.name(), (T::NAME, data, len), theirs, ours);
             }
             drop(case);
@@ -117,4 +124,12 @@ fn median(mut sample: impl FnMut(u64) -> Result<Sample>) -> Result<(f64, u64)> {
     let mut times = (0..SAMPLES).map(mean).collect::<Result<Vec<_>>>()?;
     times.sort_by(f64::total_cmp);
     Ok((times[SAMPLES / 2], checksum))
+}
+
+/// The lesser of two times, if their checksums agree.
+fn sooner(first: Result<(f64, u64)>, second: Result<(f64, u64)>) -> Result<(f64, u64)> {
+    match (first?, second?) {
+        (first, second) if first.1 == second.1 => Ok((first.0.min(second.0), first.1)),
+        _ => Err("the results of two turns differ".into()),
+    }
 }
