@@ -26,6 +26,7 @@ use watched::Watched;
 
 /// With its name. If that ends in `in_turn`, its collectives are the loops that a CPU gets. If it ends
 /// in `starved`, no block may wait for another. If it ends in `queued`, the device seems to have a queue.
+/// If it ends in `after_` and another's name, that one has the barriers that they share.
 type Workload = (fn(&Device) -> Result<()>, &'static str);
 
 /// An edit of every kernel, and the schedules to run.
@@ -148,6 +149,10 @@ fn kill_every_mutant(workload: Workload) {
         let common = barriers((workload.0, "waiting"));
         survivors.retain(|calls| common.iter().all(|other| other[0] != calls[0]));
     }
+    if let Some((_, before)) = workload.1.split_once("_after_") {
+        let before = WORKLOADS.iter().find(|it| it.1 == before).unwrap();
+        survivors = &survivors - &barriers(*before);
+    }
     assert!(!survivors.is_empty());
     let [plain, ordered, thorough]: [Trial; 3] =
         [(|_| {}, None), (order_every_update, None), (use_every_load, Some(2))];
@@ -238,12 +243,13 @@ workloads! {
     },
     segments: |device| {
         // The second warp finds that one of these falls.
-        let offsets = device.generate(101, op!(|i| if i == 50 { 0 } else { i }));
-        match keys(device, 100)?.segments(offsets).sum() {
+        let offsets = device.generate(101, op!(|i| if i == 50 { 0 } else { i * 300 }));
+        match keys(device, LEN)?.segments(offsets).sum() {
             Err(warpsafe::Error::InvalidOffset { .. }) => keys(device, LEN)?.chunks(7).sum().map(drop),
             other => other.map(drop),
         }
     },
+    few_segments: |device| keys(device, 700)?.segments(device.generate(101, |i| i * 7)).inclusive_scan(Sum).map(drop),
     segment_scan: |device| keys(device, LEN)?.chunks(7).inclusive_scan(Sum).map(drop),
     counting_sort: |device| keys(device, LEN)?.map(|key| key.cast::<u8>()).to_device_vec()?.sort(),
     short_scatter_queued: |device| {
@@ -274,6 +280,17 @@ workloads! {
     sort_by_key: |device| {
         let mut values = keys(device, LEN)?;
         values.map(|key| (key >> 22).cast::<u16>()).to_device_vec()?.sort_by_key(&mut values)
+    },
+    local_sort_after_sort: |device| {
+        // No draw of the sample has the long run, which takes a turn of its own, or the key that crowds its bin.
+        let drawn = Vec::from_iter((0..141).map(|number| warpsafe::Random::mix(number) % 20_000));
+        let key = |i: u64| match warpsafe::Random::mix(!i) as u32 {
+            key if drawn.contains(&i) => key,
+            key if i % 5 == 0 => 0x30 << 24 | key >> 8,
+            _ if i % 50 == 1 => 0xe0 << 24,
+            key => key,
+        };
+        device.upload(&Vec::from_iter((0..20_000).map(key)))?.sort()
     },
     short_sort: |device| keys(device, 1000)?.map(|key| key % 1000).to_device_vec()?.sort(),
     short_sort_of_wide_keys: |device| keys(device, 1000)?.map(|key| key.cast::<u64>()).to_device_vec()?.sort(),

@@ -124,12 +124,12 @@ pub(crate) const REDUCE: Tuning = Tuning {
     streams: STREAMS,
     ..PLAIN
 };
-/// Each element of under four bytes takes a register, so a round is short.
-pub(crate) const NARROW_REDUCE: Tuning =
-    Tuning { wide: Budget { threads: 256, thread: 256, round: 32, ..REDUCE.wide }, ..REDUCE };
-/// Where they have several totals, a compiler would take so many registers that few warps are resident.
-pub(crate) const NARROW_TUPLE_REDUCE: Tuning =
-    Tuning { wide: Budget { blocks: 4, ..NARROW_REDUCE.wide }, ..REDUCE };
+/// Each element of under four bytes takes a register, so a round is short, and a compiler would take so many registers
+/// that few warps are resident.
+pub(crate) const NARROW_REDUCE: Tuning = Tuning {
+    wide: Budget { threads: 256, thread: 256, round: 64, blocks: 4, ..REDUCE.wide },
+    ..REDUCE
+};
 /// For closures of so many instructions, which a CPU runs sooner in the lanes of vectors than it would read
 /// their input. It counts every element as four bytes.
 pub(crate) const HEAVY_REDUCE: Tuning =
@@ -270,6 +270,12 @@ const _: () = assert!(1 << EDGE_STEPS[1] <= COUNTERS, "a block counts their bins
 
 // The radix sort.
 
+/// The counters of a block that counts the digits of a long input: 16 copies of four. With fewer, lanes wait for each
+/// other's banks longer than for memory.
+pub(crate) const DIGIT_COUNTERS: usize = 16384;
+/// Keys of over four bytes take twice as many, which leaves room for one block.
+pub(crate) const WIDE_KEY_HISTOGRAM: Tuning =
+    Tuning { wide: Budget { threads: 1024, blocks: 1, ..LONG_HISTOGRAM.wide }, ..HISTOGRAM };
 /// A run is one element, which keeps ranking stable. A tile of a power of two would send the
 /// digits of sorted keys all to one bank.
 pub(crate) const SORT_PASS: Tuning = Tuning {
@@ -320,6 +326,8 @@ pub(crate) const SORT_FEW_WIDE_PAIRS_PASS: Tuning = Tuning {
 pub(crate) const ROOM_FOR_FEW_PAIRS: u32 = 128 << 10;
 /// From this many keys on, waiting for their counts costs little beside the sort.
 pub(crate) const WORTH_A_WAIT: usize = 1 << 25;
+/// Keys of more than [`MOST_UNGUESSED_DIGITS`] can be spared more passes.
+pub(crate) const LONG_KEYS_WORTH_A_WAIT: usize = 1 << 22;
 /// Where launches are not queued, so does looking whether this many are in order.
 pub(crate) const WORTH_A_LOOK: usize = 1 << 9;
 /// The host first looks at so many by itself.
@@ -346,6 +354,34 @@ pub(crate) const TIES_IN_SAMPLE: usize = 1;
 /// The keys that a core then sorts by insertion, and the moves for each after which it gives up.
 pub(crate) const INSERTION_TILE: usize = 1 << 15;
 pub(crate) const INSERTION_MOVES: usize = 4;
+/// The threads, the most rows and the blocks to keep on a multiprocessor, where blocks finish whole runs in shared
+/// memory. The shorter the tile, the more blocks hide each other's waits.
+pub(crate) const LOCAL_SORTS: [[usize; 3]; 4] =
+    [[256, 19, 3], [256, 19, 2], [512, 27, 2], [1024, 15, 1]];
+/// One of those. Here an element is a key with its value.
+pub(crate) fn local_sort(threads: usize, rows: usize, blocks: usize, bytes: usize) -> Tuning {
+    let thread = rows * bytes.max(4);
+    let wide = Budget { threads, thread, round: thread, run: 0, blocks: blocks as u32 };
+    Tuning { wide, odd: true, ahead: 32 * KIB, ..PLAIN }
+}
+/// The shared memory that such a block takes beside its tile.
+pub(crate) const BESIDE_LOCAL_TILE: usize = RESERVED_SHARED + KIB;
+/// By so many standard deviations a run may be longer than it should, and still fit a tile.
+pub(crate) const RUN_DEVIATIONS: usize = 4;
+/// A run is long if a tile has room for fewer than so many.
+pub(crate) const FEW_RUNS: usize = 4;
+/// So many elements in a bin cost about as much as a pass. With more than the most in one thread's bins, a
+/// block sorts by digits.
+pub(crate) const IN_BIN_PER_PASS: usize = 8;
+pub(crate) const MOST_IN_BIN: u32 = 256;
+/// Each element is compared with so many without a branch, which few bins exceed.
+pub(crate) const BIN_WINDOW: u32 = 4;
+/// The rows that a warp loads together, where it sorts by digits.
+pub(crate) const LOCAL_PASS_ROWS: usize = 4;
+/// So many warps compare so many draws with all earlier ones, of which a thread loads so many together.
+pub(crate) const COMPARING_WARPS: usize = 4;
+pub(crate) const COMPARED_TOGETHER: usize = 8;
+pub(crate) const COMPARED_ROWS: usize = 8;
 /// Larger values move once, after their indices have been sorted.
 pub(crate) const LARGEST_CARRIED_VALUE: usize = 16;
 /// Atomics on one counter take turns. So a digit value with more than one in this many of a tile's
@@ -424,6 +460,14 @@ pub(crate) const SEGMENTS: Tuning = Tuning {
     ..PLAIN
 };
 
+/// Up to so many segments get a warp each, in blocks of so many, unless one has more elements than the longest.
+pub(crate) const MOST_FOR_WARPS: usize = 4096;
+pub(crate) const SEGMENT_WARPS: usize = 8;
+pub(crate) const LONGEST_FOR_WARP: usize = 1024;
+/// The elements that a lane then loads together, and the segments whose offsets it does.
+pub(crate) const SEGMENT_ROWS: usize = 8;
+pub(crate) const OFFSETS_TOGETHER: usize = 4;
+
 /// The elements of a segment that a thread that is alone combines as a tree. A tree of tuples gets
 /// no vectors, and would spill.
 pub(crate) const SEGMENT_BATCH: usize = 16;
@@ -497,9 +541,8 @@ pub(crate) const STRAY_SHARE: usize = 8;
 pub(crate) const STRAY_RUN: usize = 256;
 
 /// Every tuning that an input may have several tiles of, for tests of their edges.
-pub(crate) const ALL: [Tuning; 35] = [
+pub(crate) const ALL: [Tuning; 34] = [
     HEAVY_REDUCE,
-    NARROW_TUPLE_REDUCE,
     SCATTERED_TRANSFER,
     REVERSE,
     SORT_IN_BLOCK,

@@ -8,6 +8,7 @@ pub(crate) mod by_key;
 pub(crate) mod counting_sort;
 pub(crate) mod edge_bins;
 pub(crate) mod extreme;
+pub(crate) mod few_segments;
 pub(crate) mod find;
 pub(crate) mod fixed_tree;
 pub(crate) mod histogram;

@@ -5,6 +5,7 @@ use warpsafe::{Result, prelude::*};
 use super::input::Get;
 use crate::{
     tile::{Tile, Tiling},
+    tuning::OFFSETS_TOGETHER,
     warp,
 };
 
@@ -19,6 +20,39 @@ pub(crate) fn checked_length(
     // With no branch, a thread's loads all start at once.
     let has_wrong_end = ((segment == 0) & (start != 0)) | ((segment + 1 == count) & (end != len));
     end.wrapping_sub(start) | usize::from(has_wrong_end | (end < start)).wrapping_neg()
+}
+
+/// The greatest [`checked_length`] of a few segments, which the first block has also `told`. The whole block must
+/// call it, once.
+#[device_fn]
+pub(super) fn longest_of_few(
+    t: Thread,
+    (len, count): (usize, usize),
+    offset: impl Fn(usize) -> usize,
+    told: &mut [usize],
+) -> usize {
+    let (t, mut longest) = (t.any_warp_size(), 0);
+    #[unroll(1)]
+    for first in (t.index()..count).step_by(OFFSETS_TOGETHER * t.block_size()) {
+        #[unroll]
+        for k in 0..OFFSETS_TOGETHER {
+            let segment = (first + k * t.block_size()).min(count - 1);
+            let ends = (offset(segment), offset(segment + 1));
+            longest = longest.max(checked_length(segment, ends, (len, count)));
+        }
+    }
+    let mut of_warps = t.shared_slice::<usize>(warp::count(t));
+    let longest = warp::reduce_first(t, longest, |lane| lane < warp::lanes(t), Max);
+    if t.lane() == 0 {
+        of_warps[t.warp_index()] = longest;
+    }
+    // Orders the warps' lengths before their reads.
+    t.sync_block();
+    let longest = (0..warp::count(t)).fold(0, |most, warp| of_warps[warp].max(most));
+    if t.global_index() == 0 {
+        told[0] = longest;
+    }
+    longest
 }
 
 /// The first segment of each tile, and the end of the last's. There are none if each block should search.

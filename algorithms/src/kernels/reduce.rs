@@ -57,13 +57,7 @@ pub(super) fn tiling<T: Element, B: Backend>(
     operands: Operands,
 ) -> Tiling {
     let bytes = input.loaded_bytes();
-    let tuning = match bytes {
-        4.. => tuning::REDUCE,
-        _ if size_of::<T>() > align_of::<T>() && size_of::<T>() <= size_of::<u64>() => {
-            tuning::NARROW_TUPLE_REDUCE
-        }
-        _ => tuning::NARROW_REDUCE,
-    };
+    let tuning = if bytes < size_of::<u32>() { tuning::NARROW_REDUCE } else { tuning::REDUCE };
     let tiling = tuning.tiling_for(input.device.capabilities(), bytes, input.len);
     // In order, each row goes through shuffles.
     let joined =

@@ -30,11 +30,11 @@ const ABSENT: u32 = 2;
 /// Calls `put` at most once with the number and the total of each of `count` segments. `offset` checks
 /// its index. The input is not empty, and there is a segment. It gives one number, which is 0 if the
 /// offsets rise from 0 to the input's length, and only then has `put` had them all. `init` is the total of
-/// an empty segment, and if it `starts_all`, it comes before the elements of any other.
+/// an empty segment, and that of any other is what `begin` makes of its elements'.
 pub(crate) fn reduce_segments<T: Element, B: Backend>(
-    Input { device, len, item, .. }: Input<'_, T, B>,
+    &Input { device, len, item, .. }: &Input<'_, T, B>,
     (offset, count): (Get<'_, usize>, usize),
-    (init, starts_all): (T, bool),
+    (init, begin): (T, &dyn Fn(Val<T>) -> Val<T>),
     op: Operator<'_, T>,
     put: Put<'_, T>,
 ) -> Result<DeviceVec<u32, B>> {
@@ -45,8 +45,6 @@ pub(crate) fn reduce_segments<T: Element, B: Backend>(
     let (mut state, shape) = (device.counters(2)?, Const((firsts.is_empty(), tiling)));
     // After a fault, a rim may name any segment.
     let put = |segment: Val<usize>, total| put(segment.checked_index(count), total);
-    let first = op!(|total: T| (op)(init, total));
-    let begin = |total| if starts_all { first(total) } else { total };
     let launch = reduce_tiles(
         item,
         lens,

@@ -5,11 +5,12 @@ use warpsafe::{Error, Result, Summable, prelude::*};
 use crate::{
     check::{at_least_one, exactly, if_checked},
     kernels::{
-        offsets::checked_length, restarting::scan_segments, segmented::reduce_segments,
-        transfer::transfer,
+        few_segments, offsets::checked_length, restarting::scan_segments,
+        segmented::reduce_segments, transfer::transfer,
     },
     prelude::*,
     seal::Private,
+    tuning::LONGEST_FOR_WARP,
     view::{
         Counting, VecOf, checked_reader, get, output,
         reduce::{empty_sum, is_better},
@@ -200,14 +201,13 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
             (out.sink(Private), (&self.offsets).map(|offset| offset.cast::<usize>()));
         // SAFETY: the kernels put only numbers of segments.
         let put = unsafe { output(&sink, "out", count)? };
-        let wrong = reduce_segments(
-            input!(&self.view),
-            (&checked_reader(&offsets)?, count),
-            (init, starts_all),
-            &op,
-            &|segment, total| put(segment, finish(total)),
-        );
-        self.judge(wrong)
+        let (input, segments) = (&input!(&self.view), (&checked_reader(&offsets)? as _, count));
+        let first = op!(|total: V::Item| (op)(init, total));
+        let begin = (init, &(|total| if starts_all { first(total) } else { total }) as _);
+        let put = &|segment, total| put(segment, finish(total));
+        self.run(count, &|| few_segments::reduce_each(input, segments, begin, &op, put), &|| {
+            reduce_segments(input, segments, begin, &op, put)
+        })
     }
 
     /// An inclusive scan that starts again in each segment.
@@ -297,16 +297,36 @@ impl<V: View, O: View<Item: Integer, Backend = V::Backend>> Segments<V, O> {
         }
         let offsets = (&self.offsets).map(|offset| offset.cast::<usize>());
         let segments = (&checked_reader(&offsets)? as _, count);
-        self.judge(scan_segments(self.view.device(), (&value, len), segments, &op, &put))
+        let (device, values) = (self.view.device(), (&value as _, len));
+        self.run(count, &|| few_segments::scan_each(device, values, segments, &op, &put), &|| {
+            scan_segments(device, values, segments, &op, &put)
+        })
     }
 
-    /// The error for a kernel's verdict on the offsets. It waits, unless they are known to be valid.
-    fn judge(&self, verdict: Result<DeviceVec<u32, V::Backend>>) -> Result<()> {
+    /// Launches the kernel for `few` segments or that for `any`. It waits for a verdict on the offsets, unless they
+    /// are known to be valid.
+    fn run(
+        &self,
+        count: usize,
+        few: &dyn Fn() -> Result<DeviceVec<usize, V::Backend>>,
+        any: &dyn Fn() -> Result<DeviceVec<u32, V::Backend>>,
+    ) -> Result<()> {
+        let (device, len) = (self.view.device(), self.view.checked_len()?);
         if self.validity.is_some() {
-            return verdict.map(drop);
+            return any().map(drop);
+        } else if !few_segments::suit(device.capabilities(), (len, count), size_of::<V::Item>()) {
+            return self.judge(any().and_then(|wrong| Ok(wrong.get(0)? == 0)));
         }
-        match verdict.and_then(|verdict| verdict.get(0)) {
-            Ok(0) => Ok(()),
+        match few().and_then(|longest| longest.get(0)) {
+            Ok(longest) if longest <= len && longest > LONGEST_FOR_WARP => any().map(drop),
+            longest => self.judge(longest.map(|longest| longest <= len)),
+        }
+    }
+
+    /// The error, unless a kernel found that the offsets `are_valid`.
+    fn judge(&self, are_valid: Result<bool>) -> Result<()> {
+        match are_valid {
+            Ok(true) => Ok(()),
             // Wrong offsets may cause a fault, but never a race.
             Err(Error::Kernel(report)) if report.is_complete() => Err(Error::Kernel(report)),
             other => match self.validate() {

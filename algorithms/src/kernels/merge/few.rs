@@ -11,11 +11,11 @@ use super::{
 use crate::{
     kernels::{
         input::{Get, Input, Put, Relation},
-        offsets::checked_length,
+        offsets::longest_of_few,
     },
     size_of,
     tile::{Tile, Tiling},
-    tuning, warp,
+    tuning,
 };
 
 /// One block that sorts.
@@ -125,22 +125,7 @@ fn sort_each<T: Element>(
     Const(tiling): Const<Tiling>,
 ) {
     let (start, end) = (offset(t.block_index()), offset(t.block_index() + 1));
-    let mut longest = 0;
-    for segment in (t.index()..t.grid_size()).step_by(t.block_size()) {
-        let ends = (offset(segment), offset(segment + 1));
-        longest = longest.max(checked_length(segment, ends, (len, t.grid_size())));
-    }
-    let mut of_warps = t.shared_slice::<usize>(warp::count(t));
-    let longest = warp::reduce_first(t, longest, |lane| lane < warp::lanes(t), Max);
-    if t.lane() == 0 {
-        of_warps[t.warp_index()] = longest;
-    }
-    // Orders the warps' lengths before their reads.
-    t.sync_block();
-    let longest = (0..warp::count(t)).fold(0, |most, warp| of_warps[warp].max(most));
-    if t.global_index() == 0 {
-        told[0] = longest;
-    }
+    let longest = longest_of_few(t, (len, t.grid_size()), &offset, told);
     let own = end.min(len).saturating_sub(start).min(tiling.size());
     if longest <= len.min(tiling.size()) && own > 0 {
         let (tile, mut staged) = (Tile { number: 0, start, len: own }, staging::<T>(t, tiling));

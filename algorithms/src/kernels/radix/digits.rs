@@ -99,10 +99,10 @@ pub(super) fn digit<U: Integer>(code: U, pass: u32) -> usize {
     ((code >> (pass * BITS)).cast::<u32>() % RADIX as u32) as usize
 }
 
-/// The bits of a digit and of all below it.
+/// The bits of the digits from the `first` through the `last`.
 #[device_fn]
-pub(super) fn through<U: Integer>(pass: u32) -> U {
-    U::MAX >> (U::BITS - (pass + 1) * BITS)
+pub(super) fn mask<U: Integer>([first, last]: [u32; 2]) -> U {
+    (U::MAX << (first * BITS)) & (U::MAX >> (U::BITS - (last + 1) * BITS))
 }
 
 /// The digit values that one thread looks after.

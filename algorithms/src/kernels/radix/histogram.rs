@@ -1,13 +1,24 @@
 //! Counts the digits of every pass in one read of the keys.
 
-use warpsafe::prelude::*;
+use warpsafe::{backend::Capabilities, prelude::*};
 
 use super::digits::{self, Coding, RADIX};
 use crate::{
     tile::Tiling,
-    tuning::{COUNTERS, STREAMS},
+    tuning::{self, STREAMS},
     warp,
 };
+
+/// The tiling for `len` keys of so many bytes. Its room is that of the counters.
+pub(super) fn tiling(device: &Capabilities, bytes: usize, len: usize) -> Tiling {
+    let (tuning, counters) = match bytes {
+        _ if len < tuning::WORTH_A_WAIT => (tuning::HISTOGRAM, tuning::COUNTERS),
+        ..=4 => (tuning::LONG_HISTOGRAM, tuning::DIGIT_COUNTERS),
+        _ => (tuning::WIDE_KEY_HISTOGRAM, 2 * tuning::DIGIT_COUNTERS),
+    };
+    let tiling = tuning.tiling_for(device, bytes, len);
+    Tiling { room: tiling.room.min(counters * size_of::<u32>()), ..tiling }
+}
 
 /// Adds to `totals[pass * RADIX + digit]`, from the `first` pass on.
 #[kernel(precompiled(U = [u32, u64]))]
@@ -19,7 +30,7 @@ pub(super) fn count_digits<K: Element, U: Integer>(
 ) {
     let bins = digits::passes::<K>() * RADIX;
     let copies =
-        (tiling.table(COUNTERS, size_of::<u32>(), 0) / bins).min(warp::lanes(t).max(STREAMS));
+        (tiling.table(usize::MAX, size_of::<u32>(), 0) / bins).min(warp::lanes(t).max(STREAMS));
     let mut counters = t.shared_slice::<u32>(bins * copies);
     for i in (t.index()..counters.len()).step_by(t.block_size()) {
         counters[i] = 0;
@@ -53,7 +64,8 @@ pub(super) fn count_digits<K: Element, U: Integer>(
         let mut count = 0;
         #[unroll]
         for copy in 0..copies {
-            count += counters[bin * copies + copy];
+            // Each lane starts at its own copy, and so in its own bank.
+            count += counters[bin * copies + (copy + t.lane()) % copies];
         }
         if count > 0 {
             totals[bin].fetch_add(count as u64, Ordering::Relaxed);

@@ -21,7 +21,7 @@ pub(super) fn shared_bytes<K: Element, V: Element>(tiling: Tiling) -> usize {
     tiling.size() * size_of::<K>().max(size_of::<V>())
 }
 
-/// It does nothing if it is told of two `totals` in the status, and both count all keys.
+/// It is told the first digit that the sort has `taken`, and its own. It does nothing if it is told of two `totals` in the status, and both count all keys.
 ///
 /// # Safety
 ///
@@ -34,13 +34,14 @@ pub(super) unsafe fn sort_pass<K: Element, V: Element, U: Integer>(
     keys_out: &mut [K],
     values_out: &mut [V],
     status: &[Atomic<u64>],
-    (pass, totals): (u32, Option<[usize; 2]>),
+    (taken, totals): ([u32; 2], Option<[usize; 2]>),
     Const((coding, tiling)): Const<(Coding, Tiling)>,
 ) {
+    let pass = taken[1];
     let (mut counters, mut method) = rank::counters(t, tiling);
     let (mut shifts, mut disorder) = write::shifts(t);
     let mut sorted = t.dynamic_shared::<K>();
-    // Where in the tile each came from. Keys alone show by their lower digits if they are in order.
+    // Where in the tile each came from. Keys alone show by the earlier passes' digits if they are in order.
     let mut origins = t.shared_slice::<u16>(if size_of::<V>() > 0 { tiling.size() } else { 0 });
     // They are used only after the turn is taken, which so need not wait for them.
     let [own, other] =
@@ -99,7 +100,7 @@ pub(super) unsafe fn sort_pass<K: Element, V: Element, U: Integer>(
     unsafe {
         match t.block_size() {
             1 => write::by_digit(t, tile, staged, (&counts, &starts), value, out),
-            _ => write::by_row(t, tiling, tile, staged, &mut disorder, pass, code, value, out),
+            _ => write::by_row(t, tiling, tile, staged, &mut disorder, taken, code, value, out),
         }
     }
 }

@@ -23,17 +23,22 @@ const BY_BITS: u32 = RADIX as u32 + 1;
 pub(super) fn counters(t: Thread, tiling: Tiling) -> (Shared<u32>, Shared<u32>) {
     let mut counters = t.shared_slice::<u32>(warp::count(t) * tiling.streams * RADIX);
     let mut method = t.shared::<u32, 1>();
+    clear(t, (&mut counters, &mut method));
+    (counters, method)
+}
+
+#[device_fn]
+pub(super) fn clear(t: Thread, (counters, method): (&mut Shared<u32>, &mut Shared<u32>)) {
     for i in (t.index()..counters.len()).step_by(t.block_size()) {
         counters[i] = 0;
     }
     if t.index() == 0 {
         method[0] = BY_ATOMICS;
     }
-    (counters, method)
 }
 
 #[device_fn]
-fn take_rank(t: Thread, counters: &mut [u32], stream: usize, digit: usize) -> u32 {
+pub(super) fn take_rank(t: Thread, counters: &mut [u32], stream: usize, digit: usize) -> u32 {
     let counter = &t.as_atomic(counters)[(t.warp_index() + stream) * RADIX + digit];
     counter.scope(Scope::Block).fetch_add(1, Ordering::Relaxed)
 }

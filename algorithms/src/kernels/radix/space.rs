@@ -2,12 +2,19 @@
 
 use std::ops::Range;
 
-use warpsafe::{DeviceSliceMut, Result, prelude::*};
+use warpsafe::{DeviceSlice, DeviceSliceMut, Result, prelude::*};
 
 use super::{
     Sorting, alone,
     digits::{self, Coding, RADIX, WORD},
-    histogram, pass, status,
+    histogram,
+    local::{
+        self, LocalSort,
+        repeats::{self, Repeats},
+    },
+    pass,
+    plan::{self, Pass, Totals},
+    status,
 };
 use crate::{check::same_len, kernels::transfer::copy, size_of, tile::Tiling, tuning};
 
@@ -117,22 +124,14 @@ impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
             let launch = alone::sort_alone::<K, V, U>(keys, values, other.0, other.1, shape);
             return tiling.launch(launch, device, 1).map(|()| false);
         }
-        status.fill(0)?;
-
-        let counting =
-            if len < tuning::WORTH_A_WAIT { tuning::HISTOGRAM } else { tuning::LONG_HISTOGRAM };
-        let counting = counting.tiling_for(device.capabilities(), size_of::<K>(), len);
-        let count = histogram::count_digits::<K, U>(
+        let (passes, local) = plan::<K, V, U, B>(
             keys.slice(..),
-            &mut *status,
-            Const((coding, first, counting)),
-        );
-        counting.launch(count, device, len)?;
-        let waits = sorting.may_wait && len >= tuning::WORTH_A_WAIT;
-        let has_looked = (waits || !device.capabilities().queues) && !device.is_recording();
-        let totals =
-            has_looked.then(|| status.slice(..status::totals::<K>()).to_vec()).transpose()?;
-        let passes = passes(first..end, *tiling, len, &mut coding, totals);
+            status,
+            *tiling,
+            (sorting, &mut coding),
+            first..end,
+        )?;
+        let cuts = local.map(|local| device.scratch(local.cuts(len))).transpose()?;
         let mut from = (keys.slice_mut(..), values.slice_mut(..));
         let mut to = (self.keys.slice_mut(..), self.values.slice_mut(..));
         for &Pass { digit, tiling, zeros } in &passes {
@@ -147,7 +146,7 @@ impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
                         &mut to.0,
                         &mut to.1,
                         &mut *status,
-                        (digit, zeros),
+                        ([passes[0].digit, digit], zeros),
                         shape,
                     )
                 };
@@ -155,46 +154,56 @@ impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
             }
             std::mem::swap(&mut from, &mut to);
         }
-        Ok(passes.len() % 2 == 1)
+        let is_in_space = passes.len() % 2 == 1;
+        if const { size_of::<K>() <= WORD }
+            && let Some((local, mut cuts)) = local.zip(cuts)
+        {
+            let both = if is_in_space { [to, from] } else { [from, to] };
+            // SAFETY: all four have `len` elements, and the passes have put the runs in order.
+            unsafe { local.finish::<K, V, U, B>(both, (coding, is_in_space), &mut cuts)? };
+            return Ok(false);
+        }
+        Ok(is_in_space)
     }
 }
 
-struct Pass {
-    digit: u32,
+/// Counts these `digits` of the keys in the `status`, and gives the passes that sort by them, with what follows those.
+fn plan<K: Element, V: Element, U: Integer, B: Backend>(
+    keys: DeviceSlice<'_, K, B>,
+    status: &mut DeviceVec<u64, B>,
     tiling: Tiling,
-    /// Where the totals count the keys that have 0 for this digit and for its pair, if the device is to look.
-    zeros: Option<[usize; 2]>,
-}
-
-/// The passes over these digits, less those that the `totals` of each digit's values show to be needless.
-fn passes(
+    (sorting, coding): (Sorting, &mut Coding),
     digits: Range<u32>,
-    tiling: Tiling,
-    len: usize,
-    coding: &mut Coding,
-    totals: Option<Vec<u64>>,
-) -> Vec<Pass> {
-    let Some(totals) = totals else {
-        let zeros_of =
-            |digit: u32| digit as usize * RADIX + digits::digit(coding.code(0u64), digit);
-        return Vec::from_iter(digits.clone().map(|digit| {
-            // Two passes in a row leave the keys where they were, so a device can skip both by itself.
-            let other = digits.start + ((digit - digits.start) ^ 1);
-            let zeros = (other < digits.end).then(|| [digit, other].map(zeros_of));
-            Pass { digit, tiling, zeros }
-        }));
-    };
-    coding.narrow(&totals[totals.len() - RADIX..]);
-    Vec::from_iter(digits.filter_map(|digit| {
-        let counts = totals[digit as usize * RADIX..][..RADIX].iter();
-        let commonest = counts.fold(0, |most, &count| most.max(count as usize));
-        // Streams take more of the cache, and help only where neighbours often share a digit.
-        let streams = if commonest <= len / tuning::CROWDED_SHARE { 1 } else { tiling.streams };
-        // A digit that all keys share moves nothing.
-        (commonest < len).then_some(Pass {
-            digit,
-            tiling: Tiling { streams, ..tiling },
-            zeros: None,
-        })
-    }))
+) -> Result<(Vec<Pass>, Option<LocalSort>)> {
+    let (device, len) = (keys.device(), keys.checked_len()?);
+    let capabilities = device.capabilities();
+    status.fill(0)?;
+    let counting = histogram::tiling(capabilities, size_of::<K>(), len);
+    let shape = Const((*coding, digits.start, counting));
+    counting.launch(histogram::count_digits::<K, U>(keys, &mut *status, shape), device, len)?;
+
+    let is_long = digits.len() > tuning::MOST_UNGUESSED_DIGITS;
+    let least = if is_long { tuning::LONG_KEYS_WORTH_A_WAIT } else { tuning::WORTH_A_WAIT };
+    if device.is_recording() || (capabilities.queues && !(sorting.may_wait && len >= least)) {
+        return Ok((plan::blind(digits, tiling, *coding), None));
+    }
+    let of_repeats = status::repeats::<K>();
+    let bytes = size_of::<K>() + size_of::<V>();
+    let tilings = |coding| local::tilings(capabilities, bytes, local::has_origins::<V>(coding));
+    let is_sampled = const { size_of::<K>() <= WORD }
+        && tiling.threads > 1
+        && sorting.may_wait
+        && digits.len() > tuning::LEAST_SPARED_DIGITS
+        && u32::try_from(len).is_ok()
+        && !tilings(*coding).is_empty();
+    if is_sampled {
+        repeats::count::<K, U, B>(keys, *coding, status.slice_mut(of_repeats.clone()))?;
+    }
+    let counts = status.slice(..of_repeats.end).to_vec()?;
+    let totals = Totals { len, counts: &counts[..status::totals::<K>()] };
+    coding.narrow(&totals.counts[totals.counts.len() - RADIX..]);
+    let mut passes = totals.passes(digits, tiling);
+    let repeats = Repeats { len, counts: &counts[of_repeats] };
+    let local = is_sampled.then(|| totals.spare(&mut passes, repeats, &tilings(*coding)));
+    Ok((passes, local.flatten()))
 }

@@ -8,9 +8,14 @@
 //! Where a block must not wait for another, a first [phase](Phase) posts every tile's own counts. A look
 //! back then always finds something, and the tickets only keep it short.
 
+use std::ops::Range;
+
 use warpsafe::prelude::*;
 
-use super::digits::{self, RADIX};
+use super::{
+    digits::{self, RADIX},
+    local::repeats,
+};
 use crate::{
     kernels::look_back::{EMPTY, OWN, RUNNING, look_back, take_ticket},
     tile::Phase,
@@ -28,7 +33,13 @@ pub(super) fn totals<K: Element>() -> usize {
     digits::passes::<K>() * RADIX
 }
 
-/// The words for so many tiles. The tickets take as much room as a tile.
+/// The words after the tickets, which hold a sample's [`Repeats`](super::local::repeats::Repeats).
+pub(super) fn repeats<K: Element>() -> Range<usize> {
+    let start = totals::<K>() + digits::passes::<K>();
+    start..start + repeats::COUNTS
+}
+
+/// The words for so many tiles. The tickets and the repeats take as much room as a tile.
 pub(super) fn words<K: Element>(tiles: usize) -> usize {
     totals::<K>() + (1 + tiles) * RADIX
 }

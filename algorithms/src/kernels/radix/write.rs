@@ -84,7 +84,7 @@ pub(super) unsafe fn by_row<K: Element, V: Element, U: Integer>(
     tile: Tile,
     (sorted, origins, shifts): (&Shared<K>, &Shared<u16>, &Shared<usize>),
     disorder: &mut [u32],
-    pass: u32,
+    [first, pass]: [u32; 2],
     code: impl Fn(K) -> U,
     value: impl Fn(usize) -> V,
     (keys_out, values_out): (&mut [K], &mut [V]),
@@ -97,12 +97,12 @@ pub(super) unsafe fn by_row<K: Element, V: Element, U: Integer>(
     let mut put_key = |to: usize, key| unsafe { *keys_out.get_unchecked_mut(to) = key };
     // SAFETY: as above.
     let mut put_value = |to: usize, value| unsafe { *values_out.get_unchecked_mut(to) = value };
-    let (has_values, through_digit) = (size_of::<V>() > 0, digits::through::<U>(pass));
+    let (has_values, sorted_bits) = (size_of::<V>() > 0, digits::mask::<U>([first, pass]));
     let digit_at = |place: usize| digits::digit(code(key_at(place)), pass);
     // This must not fall along the tile.
     let order = |place: usize| match has_values {
         true => ((digit_at(place) << u16::BITS) | origin(place)).cast::<U>(),
-        false => code(key_at(place)) & through_digit,
+        false => code(key_at(place)) & sorted_bits,
     };
     tiling.specialized(tile, |tiling, tile| {
         // The digits at this thread's places, four to a register.

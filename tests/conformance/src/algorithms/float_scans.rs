@@ -54,6 +54,9 @@ fn check<T: Float, B: Backend>(device: &Subject<B>, len: usize) -> Result<()> {
         let keys = device.generate(len, |i| i / period);
         check("a scan by key", &host, period, &|| (&keys).inclusive_scan_by_key(&weights, Sum))?;
         check("a scan of chunks", &host, period, &|| weights.chunks(period).inclusive_scan(Sum))?;
+        let offsets = device.counting(0, len.div_ceil(period) + 1).map(|i| (i * period).min(len));
+        let segments = weights.segments(offsets);
+        check("a scan of segments", &host, period, &|| segments.inclusive_scan(Sum))?;
         let totals = || (&keys).reduce_by_key(&weights, Sum)?.1.to_vec();
         assert_same(&totals()?, &totals()?, "another run's totals by key");
     }

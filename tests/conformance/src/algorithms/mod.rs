@@ -11,6 +11,7 @@ pub mod huge;
 mod inputs;
 pub mod large;
 pub mod lazy;
+pub mod local_sorts;
 pub mod look_back;
 pub mod narrow;
 pub mod on_device;
@@ -46,6 +47,7 @@ macro_rules! algorithm_tests {
             huge,
             large,
             lazy,
+            local_sorts,
             look_back,
             narrow,
             on_device,

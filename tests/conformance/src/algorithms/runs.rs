@@ -93,8 +93,19 @@ fn runs_of_keys<B: Backend>(device: &Subject<B>) -> Result<()> {
 }
 
 fn segments_by_offsets<B: Backend>(device: &Subject<B>) -> Result<()> {
-    for len in lengths(device) {
-        let offsets = offsets(len);
+    // Few segments get a warp each, up to some length. So here are such lengths, and too many segments for that.
+    let around = |longest: usize| {
+        let lengths = [127, 128, 129, longest, 31, 32, 33].into_iter().chain([3; 9]);
+        Vec::from_iter(
+            [0].into_iter()
+                .chain(lengths.scan(0, |end, len| Some(*end + len).inspect(|&it| *end = it))),
+        )
+    };
+    let many = [vec![0; 5_000], offsets(5_000)].concat();
+    for offsets in
+        lengths(device).into_iter().map(offsets).chain([around(1024), around(1025), many])
+    {
+        let len = offsets[offsets.len() - 1];
         let there = device.upload(&Vec::from_iter(offsets.iter().map(|&offset| offset as i32)))?;
         let (segments, (inclusive, exclusive)) =
             (spans(device, len).segments(&there), scanned(&offsets));
@@ -230,11 +241,13 @@ fn reproducible_integers<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
-/// Offsets are checked in the tile where they fall.
-fn any_offset_may_be_bad<B: Backend>(device: &Device<B>, len: usize) -> Result<()> {
-    let (good, mut sums) = (offsets(len), device.zeros::<u32>(offsets(len).len() - 1)?);
+/// Of few segments, all offsets are checked at once. After so many `empty` ones, each is in the tile where it falls.
+fn any_offset_may_be_bad<B: Backend>(device: &Device<B>, len: usize, empty: usize) -> Result<()> {
+    let good = [vec![0; empty], offsets(len)].concat();
+    let mut sums = device.zeros::<u32>(good.len() - 1)?;
     for round in 0..12 {
-        let (mut bad, at) = (good.clone(), 2 + random(round) as usize % (good.len() - 3));
+        let at = empty + 2 + random(round) as usize % (good.len() - empty - 3);
+        let mut bad = good.clone();
         bad[at] = [len + 1, usize::MAX, good[at - 1].wrapping_sub(1)][round % 3];
         if round >= 6 {
             (at + 1..bad.len() - 1).for_each(|i| bad[i] = random(i) as usize % len);
@@ -273,8 +286,8 @@ fn bad_offsets_are_refused<B: Backend>(device: &Subject<B>) -> Result<()> {
             other => panic!("{offsets:?} gave {other:?}"),
         }
     }
-    for len in [2000, lengths(device).pop().unwrap()] {
-        any_offset_may_be_bad(device, len)?;
+    for (len, empty) in [(2000, 0), (2000, 5_000), (lengths(device).pop().unwrap(), 5_000)] {
+        any_offset_may_be_bad(device, len, empty)?;
     }
     for too_few in [&[][..], &[0]] {
         let refused = (&values).segments(&device.upload::<i32>(too_few)?).sum();

@@ -1,0 +1,196 @@
+//! How a block sorts a tile whose codes are spread over their span.
+//!
+//! The span is cut into as many equal bins as a tile has room for elements, so a bin gets about one. A counting sort
+//! brings each bin's elements together, in any order, and each then counts those of its bin that come before it.
+
+use warpsafe::{Ordering::Relaxed, prelude::*};
+
+use super::Span;
+use crate::{
+    block,
+    kernels::radix::digits::Coding,
+    tile::{Tile, Tiling},
+    tuning::{BIN_WINDOW, MOST_IN_BIN},
+};
+
+/// A tile has fewer elements than this.
+pub(super) const MOST_BINS: u32 = 1 << 14;
+
+/// Takes a code to its bin, in order.
+#[derive(Clone, Copy, Element)]
+struct Binning<U: Integer> {
+    least: U,
+    /// The last bits of a code that are dropped, to leave 32.
+    dropped: u32,
+    /// The bins for each value of those, in units of 2^-32.
+    scale: u32,
+}
+
+#[device_fn]
+impl<U: Integer> Binning<U> {
+    fn new(span: Span<U>, bins: u32) -> Self {
+        let dropped = match U::BITS {
+            u32::BITS => 0,
+            _ => u32::BITS.saturating_sub(span.width.leading_zeros()),
+        };
+        let width = (span.width >> dropped).cast::<u32>().max(MOST_BINS);
+        // Its first 16 bits, rounded up, keep the division short and the last code's bin below `bins`.
+        let zeros = width.leading_zeros();
+        let scale = (bins << u16::BITS) / ((width << zeros >> u16::BITS) + 1);
+        Self { least: span.least, dropped, scale: scale << zeros }
+    }
+
+    fn bin(self, code: U) -> usize {
+        let offset = ((code - self.least) >> self.dropped).cast::<u32>();
+        ((offset as u64 * self.scale as u64) >> u32::BITS) as usize
+    }
+}
+
+/// Whether the order of equal keys shows, so that each brings its *origin*, which is its place in the tile.
+#[device_fn]
+pub(crate) fn has_origins<V: Element>(coding: Coding) -> bool {
+    size_of::<V>() > 0 || coding.has_aliases()
+}
+
+/// Calls `visit` with each row in which this thread has one of the tile's places, and with that place.
+#[device_fn]
+fn each_row(t: Thread, tiling: Tiling, tile: Tile, mut visit: impl FnMut(usize, usize)) {
+    let left = (tile.len as u32).saturating_sub(t.index() as u32);
+    #[unroll]
+    for row in 0..tiling.rows {
+        if (row * t.block_size()) as u32 >= left {
+            break;
+        }
+        visit(row, row * t.block_size() + t.index());
+    }
+}
+
+/// This thread's elements, of as much of the tile as fits.
+#[device_fn]
+pub(super) fn load<T: Element>(
+    t: Thread,
+    tiling: Tiling,
+    tile: Tile,
+    item: impl Fn(usize) -> T,
+) -> Local<T> {
+    let (mut held, first) = (t.local(tiling.rows), tile.start + t.index());
+    each_row(t, tiling, tile, |row, _| held[row] = item(first + row * t.block_size()));
+    held
+}
+
+/// Hands each of the tile's pairs to `put` with its place, unless a bin is crowded, and says whether it did. The
+/// whole block must call it.
+///
+/// # Safety
+///
+/// The pairs that it has [loaded](load) are the whole tile, which fills a window, and their codes lie in the span. There is one of the
+/// `ends` for each place that a tile can have, and one more.
+#[device_fn]
+pub(super) unsafe fn sort<K: Element, V: Element, U: Integer>(
+    t: Thread,
+    (coding, tiling): (Coding, Tiling),
+    (span, tile): (Span<U>, Tile),
+    ends: &mut Shared<u32>,
+    held: &[(K, V)],
+    mut put: impl FnMut(usize, K, V),
+) -> bool {
+    let (size, has_origins) = (tiling.size(), has_origins::<V>(coding));
+    let (mut keys, mut values) = (t.shared_slice::<K>(size), t.shared_slice::<V>(size));
+    let mut origins = t.shared_slice::<u16>(if has_origins { size } else { 0 });
+    let (code, binning) = (|key: K| coding.of_key::<K, U>(t, key), Binning::new(span, size as u32));
+    let take = |ends: &mut Shared<u32>, key: K| {
+        // SAFETY: each code of the span has a bin.
+        let end = unsafe { t.as_atomic(ends).get_unchecked(binning.bin(code(key)) + 1) };
+        end.scope(Scope::Block).fetch_add(1, Relaxed) as usize
+    };
+
+    #[unroll]
+    for row in 0..tiling.rows {
+        ends[1 + row * t.block_size() + t.index()] = 0;
+    }
+    if t.index() == 0 {
+        ends[0] = 0;
+    }
+    // Orders the zeros before the counting.
+    t.sync_block();
+    each_row(t, tiling, tile, |row, _| _ = take(ends, held[row].0));
+    // Orders the counting before the sums.
+    t.sync_block();
+    if !starts(t, tiling, ends) {
+        return false;
+    }
+    each_row(t, tiling, tile, |row, origin| {
+        let place = take(ends, held[row].0);
+        // SAFETY: the places that the bins give out are those of the tile.
+        unsafe {
+            (*keys.get_unchecked_mut(place), *values.get_unchecked_mut(place)) = held[row];
+            if has_origins {
+                *origins.get_unchecked_mut(place) = origin as u16;
+            }
+        }
+    });
+    // Orders the filled bins before their reads.
+    t.sync_block();
+
+    // SAFETY: these are asked only for places of the tile, and for bins.
+    let pair = |place: usize| unsafe { (*keys.get_unchecked(place), *values.get_unchecked(place)) };
+    let order = |place: usize| match has_origins {
+        // SAFETY: as above.
+        true => (code(pair(place).0), unsafe { *origins.get_unchecked(place) } as u32),
+        false => (code(pair(place).0), place as u32),
+    };
+    // SAFETY: as above.
+    let bounds = |bin: usize| unsafe { (*ends.get_unchecked(bin), *ends.get_unchecked(bin + 1)) };
+    #[unroll(2)]
+    for place in (t.index() as u32..tile.len as u32).step_by(t.block_size()) {
+        let ((key, value), own) = (pair(place as usize), order(place as usize));
+        let (start, end) = bounds(binning.bin(own.0));
+        let is_before = |other: usize| is_less(order(other), own) as u32;
+        // What the window has of other bins compares as it should.
+        let first = start.min(tile.len as u32 - BIN_WINDOW);
+        let mut rank = first;
+        #[unroll]
+        for k in 0..BIN_WINDOW as usize {
+            rank += is_before(first as usize + k);
+        }
+        #[unroll(1)]
+        for other in first + BIN_WINDOW..end {
+            rank += is_before(other as usize);
+        }
+        put(rank as usize, key, value);
+    }
+    true
+}
+
+/// Of codes, each with what tells it from its equals.
+#[device_fn]
+fn is_less<U: Integer>(a: (U, u32), b: (U, u32)) -> bool {
+    let joined = |(code, tie): (U, u32)| code.cast::<u64>() << u32::BITS | tie as u64;
+    if U::BITS == u32::BITS {
+        joined(a) < joined(b)
+    } else {
+        (a.0 < b.0) | ((a.0 == b.0) & (a.1 < b.1))
+    }
+}
+
+/// Turns the count of each bin into its start, and says whether none is crowded. The whole block must call it.
+#[device_fn]
+fn starts(t: Thread, tiling: Tiling, ends: &mut Shared<u32>) -> bool {
+    let (first, mut total) = (1 + t.index() * tiling.rows, 0);
+    #[unroll]
+    for k in 0..tiling.rows {
+        total += ends[first + k];
+    }
+    if total > MOST_IN_BIN {
+        t.as_atomic(ends)[0].scope(Scope::Block).store(1, Relaxed);
+    }
+    let mut next = block::scan_before(t, total, 0, Sum, || t.sync_block());
+    let is_crowded = ends[0] != 0;
+    #[unroll]
+    for k in 0..tiling.rows {
+        next += std::mem::replace(&mut ends[first + k], next);
+    }
+    // Orders the starts before the counters' next use.
+    t.sync_block();
+    !is_crowded
+}
