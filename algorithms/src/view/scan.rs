@@ -219,37 +219,7 @@ pub trait Scan: View {
     where
         Self::Item: Comparable,
     {
-        let len = same_len(self.checked_len()?, "values", values.checked_len()?)?;
-        // Room for a total of each key spares a pass, but not where it would dwarf the keys. Few get it
-        // all the same, and their runs are then copied to vectors that fit.
-        let dwarfs = size_of::<W::Item>() > size_of::<Self::Item>();
-        let is_counted = dwarfs && len > MOST_UNCOUNTED_BYTES / size_of::<W::Item>();
-        let room = match is_counted {
-            true => {
-                len.min(1) + of_neighbours(&self, |a, b| !a.ties_with(b))?.count(|ends| ends)?
-            }
-            false => len,
-        };
-        let (mut keys, mut totals) = (self.device().scratch(room)?, self.device().scratch(room)?);
-        let (to_keys, to_totals) = (keys.slice_mut(..), totals.slice_mut(..));
-        // SAFETY: only runs below the length are put, and where there is less room they are checked.
-        let (put_key, put_total) =
-            unsafe { (output(&to_keys, "out", room)?, output(&to_totals, "totals", room)?) };
-        let place = |run: Val<usize>| if room < len { run.checked_index(room) } else { run };
-        let put_key = move |run, key| put_key(place(run), key);
-        let put_total = move |run, total| put_total(place(run), total);
-        let count = match reduce_runs(&self, &values, op, put_key, put_total)? {
-            Some(_) if is_counted && self.device().capabilities().queues => room,
-            count => count.map_or(Ok(0), |count| count.get(0))?,
-        };
-        keys.truncate(count);
-        totals.truncate(count);
-        if !dwarfs || count == room {
-            return Ok((keys, totals));
-        }
-        let mut fitting = (self.device().scratch(count)?, self.device().scratch(count)?);
-        fitting.0.zip_mut(&mut fitting.1).assign((&keys).zip(&totals))?;
-        Ok(fitting)
+        totals_of_runs(&self, &values, op, |total| total)
     }
 
     /// [`reduce_by_key`](Self::reduce_by_key) into the fronts of two views, each as long as this
@@ -288,8 +258,14 @@ pub trait Scan: View {
     where
         Self::Item: Comparable,
     {
-        let ones = self.device().constant(1, self.checked_len()?);
-        self.reduce_by_key(ones, Sum)
+        let (device, len) = (self.device(), self.checked_len()?);
+        // Narrow lengths are less to stage and to shuffle.
+        match u32::try_from(len) {
+            Ok(_) => {
+                totals_of_runs(&self, &device.constant(1u32, len), Sum, |length| length.cast())
+            }
+            Err(_) => totals_of_runs(&self, &device.constant(1, len), Sum, |length| length),
+        }
     }
 
     /// [`run_lengths`](Self::run_lengths) into the fronts of two views, each as long as this one.
@@ -317,6 +293,44 @@ impl<V: View> Scan for V {}
 
 fn source<V: View>() -> Source {
     if V::is_stored(Private) { Source::Stored } else { Source::Computed }
+}
+
+/// The first key of each run, and what `finish` makes of its total.
+fn totals_of_runs<K: View<Item: Comparable>, W: View<Backend = K::Backend>, R: Element>(
+    view: &K,
+    values: &W,
+    op: impl Fn(Val<W::Item>, Val<W::Item>) -> Val<W::Item>,
+    finish: impl Fn(Val<W::Item>) -> Val<R>,
+) -> Result<Columns<K::Item, R, K::Backend>> {
+    let len = same_len(view.checked_len()?, "values", values.checked_len()?)?;
+    // Room for a total of each key spares a pass, but not where it would dwarf the keys. Few get it
+    // all the same, and their runs are then copied to vectors that fit.
+    let dwarfs = size_of::<R>() > size_of::<K::Item>();
+    let is_counted = dwarfs && len > MOST_UNCOUNTED_BYTES / size_of::<R>();
+    let room = match is_counted {
+        true => len.min(1) + of_neighbours(view, |a, b| !a.ties_with(b))?.count(|ends| ends)?,
+        false => len,
+    };
+    let (mut keys, mut totals) = (view.device().scratch(room)?, view.device().scratch(room)?);
+    let (to_keys, to_totals) = (keys.slice_mut(..), totals.slice_mut(..));
+    // SAFETY: only runs below the length are put, and where there is less room they are checked.
+    let (put_key, put_total) =
+        unsafe { (output(&to_keys, "out", room)?, output(&to_totals, "totals", room)?) };
+    let place = |run: Val<usize>| if room < len { run.checked_index(room) } else { run };
+    let put_key = move |run, key| put_key(place(run), key);
+    let put_total = move |run, total| put_total(place(run), finish(total));
+    let count = match reduce_runs(view, values, op, put_key, put_total)? {
+        Some(_) if is_counted && view.device().capabilities().queues => room,
+        count => count.map_or(Ok(0), |count| count.get(0))?,
+    };
+    keys.truncate(count);
+    totals.truncate(count);
+    if !dwarfs || count == room {
+        return Ok((keys, totals));
+    }
+    let mut fitting = (view.device().scratch(count)?, view.device().scratch(count)?);
+    fitting.0.zip_mut(&mut fitting.1).assign((&keys).zip(&totals))?;
+    Ok(fitting)
 }
 
 /// [`by_key::reduce_runs`] of views that are equally long.

@@ -200,6 +200,16 @@ pub(super) fn sort_pairs<K: Comparable, V: Element, B: Backend>(
     let is_wide = keys.home().capabilities().tile_shape == TileShape::Wide;
     let sorter = Sorter::new::<(K, V), B>(keys.home(), len).filter(|it| !it.is_alone());
     let less = |a: Val<K>, b: Val<K>| if descending { b.precedes(a) } else { a.precedes(b) };
+    if const {
+        size_of::<K>() > size_of::<u64>()
+            && size_of::<K>() <= radix::LARGEST_KEY
+            && size_of::<V>() <= LARGEST_CARRIED_VALUE
+    } && sorter.is_none()
+        && len > 0
+        && radix::sort_if_spread(keys.slice_mut(..), values.slice_mut(..), sorting)?
+    {
+        return Ok(());
+    }
     // A merge in shared memory moves a value more often than a radix sort does.
     if const { size_of::<V>() > LARGEST_CARRIED_VALUE }
         || (const { size_of::<K>() > size_of::<u64>() && size_of::<V>() > size_of::<usize>() }

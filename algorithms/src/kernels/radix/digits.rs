@@ -57,6 +57,11 @@ impl Coding {
         }
     }
 
+    /// That of the same keys' later word.
+    pub(super) fn later<K: Element>(self) -> Self {
+        Self::of::<K>(self.descending, 1)
+    }
+
     /// Drops the tests that the `counts` of the keys' highest digit show to be needless.
     pub(super) fn narrow(&mut self, counts: &[u64]) {
         let flip = if self.descending { RADIX - 1 } else { 0 };

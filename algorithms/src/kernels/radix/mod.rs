@@ -12,6 +12,7 @@ mod plan;
 mod rank;
 mod space;
 mod status;
+mod survey;
 mod write;
 
 use std::cmp;
@@ -110,6 +111,20 @@ pub(crate) fn radix_sort<K: Comparable, V: Element, B: Backend>(
     }
     RadixSpace::new(keys.device(), len)?.sort_in_place(keys, values, sorting, all)?;
     Ok(true)
+}
+
+/// Sorts many keys of two words on wide tiles, and as many values, if their first digits tell nearly all apart. If
+/// not, it gives `false` and has moved nothing.
+pub(crate) fn sort_if_spread<K: Element, V: Element, B: Backend>(
+    keys: DeviceSliceMut<'_, K, B>,
+    values: DeviceSliceMut<'_, V, B>,
+    sorting: Sorting,
+) -> Result<bool> {
+    let (device, len) = (keys.device(), keys.slice(..).checked_len()?);
+    Ok(device.capabilities().tile_shape == TileShape::Wide
+        && sorting.may_wait
+        && survey::looks(device, sorting, (len, K::LAYOUT.used_bytes()))
+        && RadixSpace::sort_by_runs(keys, values, sorting)?)
 }
 
 /// Sorts keys that are few, in order, in reverse or of one byte, and says whether they were.

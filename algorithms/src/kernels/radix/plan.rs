@@ -8,6 +8,13 @@ use super::{
 };
 use crate::{tile::Tiling, tuning};
 
+pub(super) struct Plan {
+    pub(super) coding: Coding,
+    pub(super) passes: Vec<Pass>,
+    /// What follows them.
+    pub(super) local: Option<LocalSort>,
+}
+
 pub(super) struct Pass {
     pub(super) digit: u32,
     pub(super) tiling: Tiling,
@@ -15,15 +22,64 @@ pub(super) struct Pass {
     pub(super) zeros: Option<[usize; 2]>,
 }
 
-/// A pass over each of these digits, for a host that has not looked at the keys.
-pub(super) fn blind(digits: Range<u32>, tiling: Tiling, coding: Coding) -> Vec<Pass> {
-    let zeros_of = |digit: u32| digit as usize * RADIX + digits::digit(coding.code(0u64), digit);
-    Vec::from_iter(digits.clone().map(|digit| {
-        // Two passes in a row leave the keys where they were, so a device can skip both by itself.
-        let other = digits.start + ((digit - digits.start) ^ 1);
-        let zeros = (other < digits.end).then(|| [digit, other].map(zeros_of));
-        Pass { digit, tiling, zeros }
-    }))
+impl Plan {
+    /// A pass over each of these digits, for a host that has not looked at the keys.
+    pub(super) fn blind(coding: Coding, digits: Range<u32>, tiling: Tiling) -> Self {
+        let zeros_of =
+            |digit: u32| digit as usize * RADIX + digits::digit(coding.code(0u64), digit);
+        let passes = digits.clone().map(|digit| {
+            // Two passes in a row leave the keys where they were, so a device can skip both by itself.
+            let other = digits.start + ((digit - digits.start) ^ 1);
+            let zeros = (other < digits.end).then(|| [digit, other].map(zeros_of));
+            Pass { digit, tiling, zeros }
+        });
+        Self { coding, passes: passes.collect(), local: None }
+    }
+
+    /// A pass over each of these digits that varies.
+    pub(super) fn new(
+        coding: Coding,
+        digits: Range<u32>,
+        tiling: Tiling,
+        totals: Totals<'_>,
+    ) -> Self {
+        let passes = digits.filter_map(|digit| {
+            let commonest = totals.commonest(digit);
+            // Streams take more of the cache, and help only where neighbours often share a digit.
+            let is_crowded = commonest > totals.len / tuning::CROWDED_SHARE;
+            let tiling = Tiling { streams: if is_crowded { tiling.streams } else { 1 }, ..tiling };
+            (commonest < totals.len).then_some(Pass { digit, tiling, zeros: None })
+        });
+        Self { coding, passes: passes.collect(), local: None }
+    }
+
+    /// Puts a local sort in the place of the first passes, and of so many over a `later` word, if that is sooner. It
+    /// has the first of the `tilings` that spares the most.
+    pub(super) fn spare(
+        &mut self,
+        (totals, repeats): (Totals<'_>, Repeats<'_>),
+        later: usize,
+        tilings: &[Tiling],
+    ) {
+        let passes = &self.passes;
+        let fitting = (1..passes.len()).rev().find_map(|spared| {
+            let bits = BITS * passes[spared].digit;
+            let run = repeats.mean_run(bits);
+            // As if the digits were independent, and the keys of a run came by chance.
+            let peak: f64 = passes[spared..].iter().map(|pass| totals.peak(pass.digit)).product();
+            let longest = (run as f64 * peak) as usize;
+            let longest = longest.saturating_add(tuning::RUN_DEVIATIONS * longest.isqrt());
+            let tiling = *tilings.iter().find(|tiling| longest <= tiling.size())?;
+            Some((spared, LocalSort::new(tiling, bits, run)))
+        });
+        let Some((spared, local)) = fitting else { return };
+        // It takes about as long as a pass, and so does the copy after an odd number of those.
+        let gain = spared + later + (passes.len() + later) % 2 - 1;
+        if local.mean_bin(repeats) < gain * tuning::IN_BIN_PER_PASS {
+            self.passes.drain(..spared);
+            self.local = Some(local);
+        }
+    }
 }
 
 /// How many of `len` keys have each value of each digit.
@@ -46,41 +102,5 @@ impl<'a> Totals<'a> {
     fn peak(self, digit: u32) -> f64 {
         let squares: f64 = self.of(digit).map(|count| count as f64 * count as f64).sum();
         self.commonest(digit) as f64 * self.len as f64 / squares
-    }
-
-    /// The passes over those of these digits that vary.
-    pub(super) fn passes(self, digits: Range<u32>, tiling: Tiling) -> Vec<Pass> {
-        Vec::from_iter(digits.filter(|&digit| self.commonest(digit) < self.len).map(|digit| {
-            // Streams take more of the cache, and help only where neighbours often share a digit.
-            let is_crowded = self.commonest(digit) > self.len / tuning::CROWDED_SHARE;
-            let streams = if is_crowded { tiling.streams } else { 1 };
-            Pass { digit, tiling: Tiling { streams, ..tiling }, zeros: None }
-        }))
-    }
-
-    /// Drops the first of the `passes` if a local sort is sooner, and gives that. It has the first of the `tilings`
-    /// that spares the most.
-    pub(super) fn spare(
-        self,
-        passes: &mut Vec<Pass>,
-        repeats: Repeats<'_>,
-        tilings: &[Tiling],
-    ) -> Option<LocalSort> {
-        let (spared, local) = (1..passes.len()).rev().find_map(|spared| {
-            let bits = BITS * passes[spared].digit;
-            let run = repeats.mean_run(bits);
-            // As if the digits were independent, and the keys of a run came by chance.
-            let peak: f64 = passes[spared..].iter().map(|pass| self.peak(pass.digit)).product();
-            let longest = (run as f64 * peak) as usize;
-            let longest = longest.saturating_add(tuning::RUN_DEVIATIONS * longest.isqrt());
-            let tiling = *tilings.iter().find(|tiling| longest <= tiling.size())?;
-            Some((spared, LocalSort::new(tiling, bits, run)))
-        })?;
-        // It takes about as long as a pass, and so does the copy after an odd number of those.
-        let gain = spared + passes.len() % 2 - 1;
-        (local.mean_bin(repeats) < gain * tuning::IN_BIN_PER_PASS).then(|| {
-            passes.drain(..spared);
-            local
-        })
     }
 }

@@ -1,20 +1,14 @@
 //! The memory of a radix sort, and the launches of its passes.
 
-use std::ops::Range;
-
-use warpsafe::{DeviceSlice, DeviceSliceMut, Result, prelude::*};
+use warpsafe::{DeviceSliceMut, Result, backend::Capabilities, prelude::*};
 
 use super::{
     Sorting, alone,
-    digits::{self, Coding, RADIX, WORD},
-    histogram,
-    local::{
-        self, LocalSort,
-        repeats::{self, Repeats},
-    },
+    digits::{self, Coding, WORD},
     pass,
-    plan::{self, Pass, Totals},
+    plan::{Pass, Plan},
     status,
+    survey::survey,
 };
 use crate::{check::same_len, kernels::transfer::copy, size_of, tile::Tiling, tuning};
 
@@ -28,24 +22,31 @@ pub(crate) struct RadixSpace<K, V, B> {
 
 impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
     pub(crate) fn new(device: &Device<B>, len: usize) -> Result<Self> {
-        let are_few_pairs = len < tuning::WORTH_A_WAIT
-            && device.capabilities().limits.shared_bytes >= tuning::ROOM_FOR_FEW_PAIRS;
-        let tuning = match (size_of::<K>(), size_of::<V>()) {
-            (..=4, 0) => tuning::SORT_PASS,
-            (_, 0) if len < tuning::WORTH_A_WAIT => tuning::SORT_FEW_WIDE_PASS,
-            (_, 0) => tuning::SORT_WIDE_PASS,
-            (..=4, ..=4) if are_few_pairs => tuning::SORT_FEW_PAIRS_PASS,
-            (..=8, ..=8) if are_few_pairs => tuning::SORT_FEW_WIDE_PAIRS_PASS,
-            _ => tuning::SORT_PAIRS_PASS,
-        };
-        let tiling =
-            tuning.tiling_for(device.capabilities(), size_of::<K>().max(size_of::<V>()), len);
-        Ok(Self {
-            keys: device.scratch(len)?,
-            values: device.scratch(len)?,
-            status: device.scratch(status::words::<K>(tiling.tiles(len)))?,
-            tiling,
-        })
+        let tiling = tiling(device.capabilities(), [size_of::<K>(), size_of::<V>()], len);
+        Self::with(device.scratch(status::words::<K>(tiling.tiles(len)))?, tiling, len)
+    }
+
+    fn with(status: DeviceVec<u64, B>, tiling: Tiling, len: usize) -> Result<Self> {
+        let device = status.device();
+        Ok(Self { keys: device.scratch(len)?, values: device.scratch(len)?, status, tiling })
+    }
+
+    /// Sorts keys of two words if the first digits leave runs that a block can finish, and says whether it did.
+    /// If not, it has taken no memory for them.
+    pub(super) fn sort_by_runs(
+        keys: DeviceSliceMut<'_, K, B>,
+        values: DeviceSliceMut<'_, V, B>,
+        sorting: Sorting,
+    ) -> Result<bool> {
+        let (device, len) = (keys.device(), keys.slice(..).checked_len()?);
+        let tiling = tiling(device.capabilities(), [size_of::<K>(), size_of::<V>()], len);
+        let mut status = device.scratch(status::words::<K>(tiling.tiles(len)))?;
+        let digits = (Coding::of::<K>(sorting.descending, 0), 0..digits::of_word::<K>(0));
+        let plan = survey::<K, V, u64, B>(keys.slice(..), (&mut status, tiling), sorting, digits)?;
+        if plan.local.is_none() {
+            return Ok(false);
+        }
+        Self::with(status, tiling, len)?.follow::<u64>(keys, values, plan).map(|_| true)
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -104,16 +105,15 @@ impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
 
     fn sort_by_codes<U: Integer>(
         &mut self,
-        mut keys: DeviceSliceMut<'_, K, B>,
-        mut values: DeviceSliceMut<'_, V, B>,
+        keys: DeviceSliceMut<'_, K, B>,
+        values: DeviceSliceMut<'_, V, B>,
         sorting: Sorting,
         (word, first): (usize, u32),
     ) -> Result<bool> {
-        let Self { status, tiling, .. } = self;
-        let (device, len) = (keys.device(), self.keys.len());
+        let (device, len, tiling) = (keys.device(), self.keys.len(), self.tiling);
         same_len(len, "keys", keys.slice(..).checked_len()?)?;
         same_len(len, "values", values.slice(..).checked_len()?)?;
-        let mut coding = Coding::of::<K>(sorting.descending, word);
+        let coding = Coding::of::<K>(sorting.descending, word);
         let end = sorting.digits.min(digits::of_word::<K>(word) as usize) as u32;
         if tiling.threads == 1
             && (1..=tuning::TILES_SORTED_ALONE * tiling.size()).contains(&len)
@@ -124,13 +124,20 @@ impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
             let launch = alone::sort_alone::<K, V, U>(keys, values, other.0, other.1, shape);
             return tiling.launch(launch, device, 1).map(|()| false);
         }
-        let (passes, local) = plan::<K, V, U, B>(
-            keys.slice(..),
-            status,
-            *tiling,
-            (sorting, &mut coding),
-            first..end,
-        )?;
+        let status = (&mut self.status, tiling);
+        let plan = survey::<K, V, U, B>(keys.slice(..), status, sorting, (coding, first..end))?;
+        self.follow::<U>(keys, values, plan)
+    }
+
+    /// Launches the plan that a survey of these keys has made, and gives whether the result is in this space.
+    fn follow<U: Integer>(
+        &mut self,
+        mut keys: DeviceSliceMut<'_, K, B>,
+        mut values: DeviceSliceMut<'_, V, B>,
+        Plan { coding, passes, local }: Plan,
+    ) -> Result<bool> {
+        let (device, len, status) = (keys.device(), self.keys.len(), &mut self.status);
+        same_len(len, "values", values.slice(..).checked_len()?)?;
         let cuts = local.map(|local| device.scratch(local.cuts(len))).transpose()?;
         let mut from = (keys.slice_mut(..), values.slice_mut(..));
         let mut to = (self.keys.slice_mut(..), self.values.slice_mut(..));
@@ -155,7 +162,7 @@ impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
             std::mem::swap(&mut from, &mut to);
         }
         let is_in_space = passes.len() % 2 == 1;
-        if const { size_of::<K>() <= WORD }
+        if const { size_of::<K>() > tuning::LEAST_SPARED_DIGITS }
             && let Some((local, mut cuts)) = local.zip(cuts)
         {
             let both = if is_in_space { [to, from] } else { [from, to] };
@@ -167,43 +174,17 @@ impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
     }
 }
 
-/// Counts these `digits` of the keys in the `status`, and gives the passes that sort by them, with what follows those.
-fn plan<K: Element, V: Element, U: Integer, B: Backend>(
-    keys: DeviceSlice<'_, K, B>,
-    status: &mut DeviceVec<u64, B>,
-    tiling: Tiling,
-    (sorting, coding): (Sorting, &mut Coding),
-    digits: Range<u32>,
-) -> Result<(Vec<Pass>, Option<LocalSort>)> {
-    let (device, len) = (keys.device(), keys.checked_len()?);
-    let capabilities = device.capabilities();
-    status.fill(0)?;
-    let counting = histogram::tiling(capabilities, size_of::<K>(), len);
-    let shape = Const((*coding, digits.start, counting));
-    counting.launch(histogram::count_digits::<K, U>(keys, &mut *status, shape), device, len)?;
-
-    let is_long = digits.len() > tuning::MOST_UNGUESSED_DIGITS;
-    let least = if is_long { tuning::LONG_KEYS_WORTH_A_WAIT } else { tuning::WORTH_A_WAIT };
-    if device.is_recording() || (capabilities.queues && !(sorting.may_wait && len >= least)) {
-        return Ok((plan::blind(digits, tiling, *coding), None));
-    }
-    let of_repeats = status::repeats::<K>();
-    let bytes = size_of::<K>() + size_of::<V>();
-    let tilings = |coding| local::tilings(capabilities, bytes, local::has_origins::<V>(coding));
-    let is_sampled = const { size_of::<K>() <= WORD }
-        && tiling.threads > 1
-        && sorting.may_wait
-        && digits.len() > tuning::LEAST_SPARED_DIGITS
-        && u32::try_from(len).is_ok()
-        && !tilings(*coding).is_empty();
-    if is_sampled {
-        repeats::count::<K, U, B>(keys, *coding, status.slice_mut(of_repeats.clone()))?;
-    }
-    let counts = status.slice(..of_repeats.end).to_vec()?;
-    let totals = Totals { len, counts: &counts[..status::totals::<K>()] };
-    coding.narrow(&totals.counts[totals.counts.len() - RADIX..]);
-    let mut passes = totals.passes(digits, tiling);
-    let repeats = Repeats { len, counts: &counts[of_repeats] };
-    let local = is_sampled.then(|| totals.spare(&mut passes, repeats, &tilings(*coding)));
-    Ok((passes, local.flatten()))
+/// The tiling of the passes over `len` keys and values of so many bytes.
+fn tiling(device: &Capabilities, [key, value]: [usize; 2], len: usize) -> Tiling {
+    let are_few_pairs =
+        len < tuning::WORTH_A_WAIT && device.limits.shared_bytes >= tuning::ROOM_FOR_FEW_PAIRS;
+    let tuning = match (key, value) {
+        (..=4, 0) => tuning::SORT_PASS,
+        (_, 0) if len < tuning::WORTH_A_WAIT => tuning::SORT_FEW_WIDE_PASS,
+        (_, 0) => tuning::SORT_WIDE_PASS,
+        (..=4, ..=4) if are_few_pairs => tuning::SORT_FEW_PAIRS_PASS,
+        (..=8, ..=8) if are_few_pairs => tuning::SORT_FEW_WIDE_PAIRS_PASS,
+        _ => tuning::SORT_PAIRS_PASS,
+    };
+    tuning.tiling_for(device, key.max(value), len)
 }

@@ -84,8 +84,21 @@ fn runs_that_a_sample_misses<B: Backend>(subject: &Subject<B>) -> Result<()> {
             _ => random(i),
         };
         check(subject, (len, descending), make, |key| key)?;
+        if descending {
+            check(subject, (len, false), |i| (make(i), random(i + len) as u16), |key| key)?;
+        }
     }
     Ok(())
+}
+
+/// Where the first words tie, the later ones decide. Keys whose first words are mostly alike are merged.
+fn keys_of_two_words<B: Backend>(subject: &Subject<B>) -> Result<()> {
+    let len = len(subject);
+    let first = |i: usize| random(random(i) as usize % (len / 3));
+    check(subject, (len, false), |i| (first(i), random(!i) % 3 * (u64::MAX / 2)), |key| key)?;
+    check(subject, (len, true), |i| (random(i) % 3, random(!i)), |key| key)?;
+    let zero = |i: usize| [0.0, -0.0, f32::NAN, 1.0][random(!i) as usize % 4];
+    check(subject, (len, true), |i| (first(i) as i64, zero(i)), |key| (key.0, key.1.to_bits()))
 }
 
 fn keys_of_four_bytes<B: Backend>(subject: &Subject<B>) -> Result<()> {
@@ -99,5 +112,6 @@ topic!(algorithms::local_sorts:
     spread_keys,
     floats_on_both_sides_of_zero,
     runs_that_a_sample_misses,
+    keys_of_two_words,
     keys_of_four_bytes,
 );

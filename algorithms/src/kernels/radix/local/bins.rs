@@ -79,28 +79,29 @@ pub(super) fn load<T: Element>(
 }
 
 /// Hands each of the tile's pairs to `put` with its place, unless a bin is crowded, and says whether it did. The
-/// whole block must call it.
+/// whole block must call it. A key has `codes` for two words, of which the second may be a constant.
 ///
 /// # Safety
 ///
-/// The pairs that it has [loaded](load) are the whole tile, which fills a window, and their codes lie in the span. There is one of the
+/// The pairs that it has [loaded](load) are the whole tile, which fills a window, and their first codes lie in the span. There is one of the
 /// `ends` for each place that a tile can have, and one more.
 #[device_fn]
 pub(super) unsafe fn sort<K: Element, V: Element, U: Integer>(
     t: Thread,
-    (coding, tiling): (Coding, Tiling),
+    (has_origins, tiling): (bool, Tiling),
     (span, tile): (Span<U>, Tile),
     ends: &mut Shared<u32>,
     held: &[(K, V)],
+    codes: impl Fn(K) -> (U, u64),
     mut put: impl FnMut(usize, K, V),
 ) -> bool {
-    let (size, has_origins) = (tiling.size(), has_origins::<V>(coding));
+    let size = tiling.size();
     let (mut keys, mut values) = (t.shared_slice::<K>(size), t.shared_slice::<V>(size));
     let mut origins = t.shared_slice::<u16>(if has_origins { size } else { 0 });
-    let (code, binning) = (|key: K| coding.of_key::<K, U>(t, key), Binning::new(span, size as u32));
+    let binning = Binning::new(span, size as u32);
     let take = |ends: &mut Shared<u32>, key: K| {
         // SAFETY: each code of the span has a bin.
-        let end = unsafe { t.as_atomic(ends).get_unchecked(binning.bin(code(key)) + 1) };
+        let end = unsafe { t.as_atomic(ends).get_unchecked(binning.bin(codes(key).0) + 1) };
         end.scope(Scope::Block).fetch_add(1, Relaxed) as usize
     };
 
@@ -136,15 +137,15 @@ pub(super) unsafe fn sort<K: Element, V: Element, U: Integer>(
     let pair = |place: usize| unsafe { (*keys.get_unchecked(place), *values.get_unchecked(place)) };
     let order = |place: usize| match has_origins {
         // SAFETY: as above.
-        true => (code(pair(place).0), unsafe { *origins.get_unchecked(place) } as u32),
-        false => (code(pair(place).0), place as u32),
+        true => (codes(pair(place).0), unsafe { *origins.get_unchecked(place) } as u32),
+        false => (codes(pair(place).0), place as u32),
     };
     // SAFETY: as above.
     let bounds = |bin: usize| unsafe { (*ends.get_unchecked(bin), *ends.get_unchecked(bin + 1)) };
     #[unroll(2)]
     for place in (t.index() as u32..tile.len as u32).step_by(t.block_size()) {
         let ((key, value), own) = (pair(place as usize), order(place as usize));
-        let (start, end) = bounds(binning.bin(own.0));
+        let (start, end) = bounds(binning.bin(own.0.0));
         let is_before = |other: usize| is_less(order(other), own) as u32;
         // What the window has of other bins compares as it should.
         let first = start.min(tile.len as u32 - BIN_WINDOW);
@@ -162,15 +163,15 @@ pub(super) unsafe fn sort<K: Element, V: Element, U: Integer>(
     true
 }
 
-/// Of codes, each with what tells it from its equals.
+/// Of the codes of a key's two words, each with what tells it from its equals.
 #[device_fn]
-fn is_less<U: Integer>(a: (U, u32), b: (U, u32)) -> bool {
-    let joined = |(code, tie): (U, u32)| code.cast::<u64>() << u32::BITS | tie as u64;
+fn is_less<U: Integer>(a: ((U, u64), u32), b: ((U, u64), u32)) -> bool {
+    let (((a, a_later), a_tie), ((b, b_later), b_tie)) = (a, b);
     if U::BITS == u32::BITS {
-        joined(a) < joined(b)
-    } else {
-        (a.0 < b.0) | ((a.0 == b.0) & (a.1 < b.1))
+        return (a.cast::<u64>() << u32::BITS | a_tie as u64)
+            < (b.cast::<u64>() << u32::BITS | b_tie as u64);
     }
+    (a < b) | ((a == b) & ((a_later < b_later) | ((a_later == b_later) & (a_tie < b_tie))))
 }
 
 /// Turns the count of each bin into its start, and says whether none is crowded. The whole block must call it.

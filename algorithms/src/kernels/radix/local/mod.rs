@@ -12,7 +12,7 @@ use warpsafe::{DeviceSliceMut, Result, backend::Capabilities, prelude::*};
 
 pub(super) use self::bins::has_origins;
 use self::repeats::Repeats;
-use super::digits::{Coding, RADIX};
+use super::digits::{self, Coding, RADIX};
 use crate::{
     kernels::bisect::partition_point,
     size_of,
@@ -90,7 +90,12 @@ impl LocalSort {
         let find = find_cuts::<K, U>(keys, &mut *cuts, (self.stride, self.bits), Const(coding));
         // SAFETY: it has no barrier.
         unsafe { find.of_library() }.launch(device, grid)?;
-        let shape = Const((coding, is_in_other, self.tiling));
+        let shape = Const((
+            [coding, coding.later::<K>()],
+            digits::of_word::<K>(1),
+            is_in_other,
+            self.tiling,
+        ));
         // SAFETY: the caller's promise, and the cuts have just been found.
         let sort = unsafe {
             sort_runs::<K, V, U>(own.0, own.1, other.0, other.1, &*cuts, self.bits, shape)
@@ -137,13 +142,19 @@ unsafe fn sort_runs<K: Element, V: Element, U: Integer>(
     other_values: &mut [V],
     cuts: &[u32],
     bits: u32,
-    Const((coding, is_in_other, tiling)): Const<(Coding, bool, Tiling)>,
+    Const(([coding, of_later], later_digits, is_in_other, tiling)): Const<(
+        [Coding; 2],
+        u32,
+        bool,
+        Tiling,
+    )>,
 ) {
     let [start, middle, end] = [0, 1, 2].map(|k| cuts[2 * t.block_index() + k] as usize);
     // All runs but the first lie within a stride, so they fit a tile.
     let middle = if end.saturating_sub(start) > tiling.size() { middle } else { end };
     let mut counters = t.shared_slice::<u32>(tiling.size() + 1);
     let code = |key: K| coding.of_key::<K, U>(t, key);
+    let codes = |key: K| (code(key), if later_digits > 0 { of_later.of_key(t, key) } else { 0u64 });
     #[unroll(1)]
     for piece in 0..2 {
         let (start, end) = if piece == 0 { (start, middle) } else { (middle, end) };
@@ -174,12 +185,30 @@ unsafe fn sort_runs<K: Element, V: Element, U: Integer>(
         let fits = (tuning::BIN_WINDOW as usize..=tiling.size()).contains(&tile.len);
         // SAFETY: the tile fits, and its keys are in the order of their runs.
         if !fits
-            || !unsafe { bins::sort(t, (coding, tiling), (span, tile), &mut counters, &held, put) }
+            || !unsafe {
+                bins::sort(
+                    t,
+                    (has_origins::<V>(coding), tiling),
+                    (span, tile),
+                    &mut counters,
+                    &held,
+                    &codes,
+                    put,
+                )
+            }
         {
             t.rarely();
             let own = (&mut keys[start..end], &mut values[start..end]);
             let other = (&mut other_keys[start..end], &mut other_values[start..end]);
-            passes::sort(t, tiling, (span, is_in_other), &mut counters, &code, own, other);
+            passes::sort(
+                t,
+                tiling,
+                (span, later_digits, is_in_other),
+                &mut counters,
+                &codes,
+                own,
+                other,
+            );
         }
     }
 }

@@ -14,28 +14,30 @@ use crate::{
 };
 
 /// Leaves the pairs sorted in the first two slices. All four are equally long, and each warp has a counter for each
-/// digit value. The whole block must call it.
+/// digit value. The first of a key's `codes` is in the span, and the second has so many `later` digits. The whole
+/// block must call it.
 #[device_fn]
 pub(super) fn sort<K: Element, V: Element, U: Integer>(
     t: Thread,
     tiling: Tiling,
-    (span, mut is_in_other): (Span<U>, bool),
+    (span, later, mut is_in_other): (Span<U>, u32, bool),
     counters: &mut Shared<u32>,
-    code: impl Fn(K) -> U,
+    codes: impl Fn(K) -> (U, u64),
     (keys, values): (&mut [K], &mut [V]),
     (other_keys, other_values): (&mut [K], &mut [V]),
 ) {
     let (len, mut method) = (keys.len(), t.shared::<u32, 1>());
     let rows = len.div_ceil(LOCAL_PASS_ROWS * t.block_size()) * LOCAL_PASS_ROWS;
     let place = |row: usize| (t.warp_index() * rows + row) * warp::lanes(t) + t.lane();
-    let passes = (U::BITS - span.width.leading_zeros()).div_ceil(BITS);
+    let passes = later + (U::BITS - span.width.leading_zeros()).div_ceil(BITS);
     // A last pass, over a digit that all share, brings them home.
     let is_odd = (passes % 2 == 1) != is_in_other;
     #[unroll(1)]
     for pass in 0..passes + is_odd as u32 {
-        let digit = |key: K| match pass < passes {
-            true => digits::digit(code(key) - span.least, pass),
-            false => 0,
+        let digit = |key: K| match codes(key) {
+            (_, code) if pass < later => digits::digit(code, pass),
+            (code, _) if pass < passes => digits::digit(code - span.least, pass - later),
+            _ => 0,
         };
         rank::clear(t, (counters, &mut method));
         // Orders the zeros before the counting.
