@@ -73,6 +73,11 @@ mod emitted_ptx {
 
     language_tests!(Some(Subject::simulated(round_trip::device)));
     algorithm_tests!(Some(Subject::simulated(round_trip::device)));
+    warpsafe_conformance::group!(
+        of_wide_tiles,
+        Some(Subject::simulated(round_trip::device)),
+        local_sorts
+    );
 }
 
 /// Only the algorithms depend on the shape of a tile.
@@ -213,6 +218,11 @@ mod simulator_schedules {
     schedule_tests!(wide_1_resident, Some(Subject::simulated(|| open(Wide, 1))));
     schedule_tests!(wide_2_resident, Some(Subject::simulated(|| open(Wide, 2))));
     schedule_tests!(wide_7_resident, Some(Subject::simulated(|| open(Wide, 7))));
+    warpsafe_conformance::group!(
+        of_wide_tiles,
+        Some(Subject::simulated(|| open(Wide, 7))),
+        local_sorts
+    );
     schedule_tests!(deep_1_resident, Some(Subject::simulated(|| open(Deep, 1))));
     schedule_tests!(deep_2_resident, Some(Subject::simulated(|| open(Deep, 2))));
     schedule_tests!(deep_7_resident, Some(Subject::simulated(|| open(Deep, 7))));
@@ -248,4 +258,5 @@ mod cuda {
 
     language_tests!(gpu());
     algorithm_tests!(gpu());
+    warpsafe_conformance::group!(of_wide_tiles, gpu(), local_sorts);
 }

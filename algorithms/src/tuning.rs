@@ -185,8 +185,12 @@ pub(crate) const MARKED_SCAN: Tuning = Tuning {
     deep: Budget { thread: 32 * KIB, round: 32, run: 32, ..ALONE },
     ..SCAN
 };
-/// For such values of eight bytes or more.
+/// For such values of one byte, of eight, and of more.
+pub(crate) const NARROW_MARKED_SCAN: Tuning =
+    Tuning { wide: Budget { run: 64, ..SCAN.wide }, ..MARKED_SCAN };
 pub(crate) const WIDE_MARKED_SCAN: Tuning =
+    Tuning { wide: Budget { thread: 192, round: 192, run: 64, ..SCAN.wide }, ..MARKED_SCAN };
+pub(crate) const LARGE_MARKED_SCAN: Tuning =
     Tuning { wide: Budget { threads: 512, run: 64, blocks: 2, ..SCAN.wide }, ..MARKED_SCAN };
 /// A thread that is alone loads so many values of a segment at a time. With keys it has too few registers.
 pub(crate) const SCANNED_TOGETHER: usize = 4;
@@ -541,13 +545,15 @@ pub(crate) const STRAY_SHARE: usize = 8;
 pub(crate) const STRAY_RUN: usize = 256;
 
 /// Every tuning that an input may have several tiles of, for tests of their edges.
-pub(crate) const ALL: [Tuning; 34] = [
+pub(crate) const ALL: [Tuning; 36] = [
     HEAVY_REDUCE,
     SCATTERED_TRANSFER,
     REVERSE,
     SORT_IN_BLOCK,
     NARROW_SETS,
+    NARROW_MARKED_SCAN,
     WIDE_MARKED_SCAN,
+    LARGE_MARKED_SCAN,
     SORT_FEW_PAIRS_PASS,
     SORT_FEW_WIDE_PAIRS_PASS,
     LARGE_MERGE,

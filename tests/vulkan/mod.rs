@@ -58,6 +58,7 @@ fn posing(change: fn(&mut Target)) -> Option<Subject<AnyBackend>> {
 
 language_tests!(posing(|_| ()));
 algorithm_tests!(posing(|_| ()));
+group!(of_wide_tiles, posing(|_| ()), local_sorts);
 
 // As hardware of 64 lanes has two warps in a subgroup, and most has fewer push constants.
 group!(

@@ -110,6 +110,19 @@ fn of_calls_with_a_long_sort_inside() -> Result<()> {
     Ok(())
 }
 
+/// Keys of more than four bytes wait sooner, and go on by radix or by merging with no second wait.
+#[test]
+fn of_sorts_of_long_keys() -> Result<()> {
+    let (counted, len) = (Counted::new(TileShape::Wide), 1 << 22);
+    let mut a = counted.0.constant(7u64, len).to_device_vec()?;
+    let mut wide = counted.0.constant((7u64, 7u8), len).to_device_vec()?;
+    assert_waits! { counted, len;
+        0: a.slice_mut(1..).sort();
+        1: a.sort(), wide.sort();
+    }
+    Ok(())
+}
+
 /// These take another way behind a queue than where the host can look at once.
 #[test]
 fn a_call_that_spares_a_wait_is_still_right() -> Result<()> {

@@ -23,18 +23,12 @@ pub(crate) fn first_match<B: Backend>(input: Input<'_, bool, B>) -> Result<Optio
 
 /// The same into the one element of `index`, with no wait. That is the length if nothing matches.
 pub(crate) fn first_match_to<B: Backend>(
-    input: Input<'_, bool, B>,
-    mut index: DeviceSliceMut<'_, usize, B>,
-) -> Result<()> {
-    if input.len == 0 { index.fill(0) } else { search(input, index).map(drop) }
-}
-
-/// Gives a vector that starts with how far the first match is from the end, or 0 if there is none. An `index` may be
-/// empty, which spares the warps a count of themselves. The input is not.
-pub(super) fn search<B: Backend>(
     input @ Input { device, len, item, .. }: Input<'_, bool, B>,
     mut index: DeviceSliceMut<'_, usize, B>,
-) -> Result<DeviceVec<usize, B>> {
+) -> Result<()> {
+    if len == 0 {
+        return index.fill(0);
+    }
     let tiling = tuning::FIND.tiling_for(device.capabilities(), input.loaded_bytes(), len);
     // A core is handed blocks as it needs them.
     let resident = match tiling.threads {
@@ -43,8 +37,7 @@ pub(super) fn search<B: Backend>(
     };
     let mut state = device.counters(2)?;
     let launch = find_in_tiles(item, len, &mut state, &mut index, Const(tiling));
-    tiling.launch(launch, device, len.min(resident.saturating_mul(tiling.size())))?;
-    Ok(state)
+    tiling.launch(launch, device, len.min(resident.saturating_mul(tiling.size())))
 }
 
 /// The order that a sort's input is found in.
@@ -119,9 +112,7 @@ fn find_in_tiles(
         if first < len {
             from_end.fetch_max(len - first, Ordering::Relaxed);
         }
-        if !index.is_empty()
-            && ended.fetch_add(1, Ordering::AcqRel) + 1 == t.grid_size() * warp::count(t)
-        {
+        if ended.fetch_add(1, Ordering::AcqRel) + 1 == t.grid_size() * warp::count(t) {
             index[0] = len - from_end.load(Ordering::Relaxed);
         }
     }

@@ -78,7 +78,7 @@ pub(super) fn before_warp<T: Element>(
     status: &[Atomic<u64>],
     op: impl Fn(T, T) -> T,
 ) -> T {
-    let levels = prefixes(t, tiling, tile, total, init, status, &op, || ());
+    let levels = prefixes(t, tiling, tile, total, init, status, &op, |_| false, || ());
     let (mut has_any, mut before) = levels[0];
     if tiling.phase == Phase::Posting {
         return before;
@@ -95,9 +95,10 @@ pub(super) fn before_warp<T: Element>(
 }
 
 /// The same as one or more levels, from the nearest outwards, each with whether it has anything. The
-/// warps call `meanwhile` as the first starts to look back.
+/// warps call `meanwhile` as the first starts to look back, which ends at a total that `restarts`: one that `op` gives
+/// whatever comes before it.
 #[device_fn]
-#[allow(clippy::too_many_arguments, reason = "two of them are the caller's closures")]
+#[allow(clippy::too_many_arguments, reason = "three of them are the caller's closures")]
 pub(super) fn prefixes<T: Element>(
     t: Thread,
     tiling: Tiling,
@@ -106,6 +107,7 @@ pub(super) fn prefixes<T: Element>(
     init: &[T],
     status: &[Atomic<u64>],
     op: impl Fn(T, T) -> T,
+    restarts: impl Fn(T) -> bool,
     meanwhile: impl Fn(),
 ) -> Local<(bool, T)> {
     let (warps, group) = (warp::count(t), warp::lanes(t));
@@ -128,10 +130,18 @@ pub(super) fn prefixes<T: Element>(
                 init,
                 status,
                 &op,
+                &restarts,
             ),
-            false => {
-                joined_prefixes(t, &mut of_warps, whole, (tile.number, tiling), init, status, &op)
-            }
+            false => joined_prefixes(
+                t,
+                &mut of_warps,
+                whole,
+                (tile.number, tiling),
+                init,
+                status,
+                &op,
+                &restarts,
+            ),
         }
     }
     // Orders the first warp's prefixes before each warp's read.
@@ -150,6 +160,7 @@ pub(super) fn prefixes<T: Element>(
 
 /// In one warp: replaces the total of each warp that is `whole` by everything that comes before it.
 #[device_fn]
+#[allow(clippy::too_many_arguments, reason = "three of them are the caller's closures")]
 fn joined_prefixes<T: Element>(
     t: Thread,
     of_warps: &mut [T],
@@ -158,6 +169,7 @@ fn joined_prefixes<T: Element>(
     init: &[T],
     all: &[Atomic<u64>],
     op: impl Fn(T, T) -> T,
+    restarts: impl Fn(T) -> bool,
 ) {
     let status = &all[1..];
     let (warps, lane) = (of_warps.len(), t.lane());
@@ -172,7 +184,9 @@ fn joined_prefixes<T: Element>(
     // A tile that is not whole is the last, and nothing waits for it.
     let own = (whole(warps - 1), total);
     let (has_earlier, earlier) = match tiling.phase {
-        Phase::Whole => exchange(t, status, (tile, tiling.in_place), own, init, &op, wait),
+        Phase::Whole => {
+            exchange(t, status, (tile, tiling.in_place), own, init, &op, restarts, wait)
+        }
         Phase::Posting => return post_total(t, all, tile, own, init, &op),
         Phase::Reading => {
             let (near, far) = posted_prefixes(t, status, tile);
@@ -194,6 +208,7 @@ fn joined_prefixes<T: Element>(
 /// In one warp: replaces the totals of the warps, of which so many are `whole`, by what comes before
 /// each in the tile. After them it puts what comes before the tile in its group, and before the group.
 #[device_fn]
+#[allow(clippy::too_many_arguments, reason = "two of them are the caller's closures")]
 fn nested_prefixes<T: Element>(
     t: Thread,
     of_warps: &mut [T],
@@ -202,13 +217,16 @@ fn nested_prefixes<T: Element>(
     init: &[T],
     all: &[Atomic<u64>],
     op: impl Fn(T, T) -> T,
+    restarts: impl Fn(T) -> bool,
 ) {
     let status = &all[1..];
     let (warps, lane) = (of_warps.len() - 2, t.lane());
     let through = warp::scan_from_left(t, of_warps[lane % warps], whole.min(warps), &op);
     let (below, total) = (t.shuffle_up(through, 1), t.shuffle(through, warps - 1));
     let (near, far) = match phase {
-        Phase::Whole => await_prefixes(t, status, (tile, lane), (whole, warps, total), init, &op),
+        Phase::Whole => {
+            await_prefixes(t, status, (tile, lane), (whole, warps, total), init, &op, restarts)
+        }
         Phase::Posting => return post_total(t, all, tile, (whole == warps, total), init, &op),
         Phase::Reading => posted_prefixes(t, status, tile),
     };
@@ -285,6 +303,7 @@ fn await_prefixes<T: Element>(
     (whole, warps, total): (usize, usize, T),
     init: &[T],
     op: impl Fn(T, T) -> T,
+    restarts: impl Fn(T) -> bool,
 ) -> (T, T) {
     let group = warp::lanes(t);
     if whole == warps && t.grid_size() > 1 && lane == 0 {
@@ -295,7 +314,7 @@ fn await_prefixes<T: Element>(
         |other: usize| (other <= first, read::<T>(t, status, other.max(first), false));
     // Within the group, its first tile's own total is a running one.
     let decode = |(is_first, (state, value)): (bool, (u64, T))| {
-        (if is_first && state == OWN { RUNNING } else { state }, value)
+        (if state == OWN && (is_first || restarts(value)) { RUNNING } else { state }, value)
     };
     if t.grid_size() > MANY_TILES {
         t.sleep(GROUP_PAUSE);
@@ -306,12 +325,13 @@ fn await_prefixes<T: Element>(
     };
     let of_group = (ends_group, if ends_group { op(near, total) } else { total });
     let groups = groups::<T>(t, status);
-    (near, exchange(t, groups, (tile / group, false), of_group, init, op, || ()).1)
+    (near, exchange(t, groups, (tile / group, false), of_group, init, op, restarts, || ()).1)
 }
 
 /// In one warp: gives what comes before this tile, if anything does. If it is `needed`, it tells the
 /// later tiles about the total. If it `orders`, what the earlier blocks did before comes before this.
 #[device_fn]
+#[allow(clippy::too_many_arguments, reason = "three of them are the caller's closures")]
 fn exchange<T: Element>(
     t: Thread,
     status: &[Atomic<u64>],
@@ -319,6 +339,7 @@ fn exchange<T: Element>(
     (needed, total): (bool, T),
     init: &[T],
     op: impl Fn(T, T) -> T,
+    restarts: impl Fn(T) -> bool,
     wait: impl Fn(),
 ) -> (bool, T) {
     let posts = needed && t.grid_size() > 1 && t.lane() == 0;
@@ -328,7 +349,10 @@ fn exchange<T: Element>(
         }
         wait();
         let read_tile = |other: usize| read::<T>(t, status, other, orders);
-        (true, look_back(t, tile, [warp::lanes(t), 1], read_tile, |it| it, &op, || pause(t)))
+        let decode = |(state, value): (u64, T)| {
+            (if state == OWN && restarts(value) { RUNNING } else { state }, value)
+        };
+        (true, look_back(t, tile, [warp::lanes(t), 1], read_tile, decode, &op, || pause(t)))
     } else if let [init] = init {
         (true, *init)
     } else {

@@ -27,7 +27,12 @@ fn prepare<T: Element, B: Backend>(
     device: &Device<B>,
     len: usize,
 ) -> Result<(Tiling, DeviceVec<u64, B>)> {
-    let tuning = if size_of::<T>() < 8 { tuning::MARKED_SCAN } else { tuning::WIDE_MARKED_SCAN };
+    let tuning = match size_of::<T>() {
+        1 => tuning::NARROW_MARKED_SCAN,
+        8 => tuning::WIDE_MARKED_SCAN,
+        9.. => tuning::LARGE_MARKED_SCAN,
+        _ => tuning::MARKED_SCAN,
+    };
     let tiling = scan::tiling::<Marked<T>, B>(device, tuning, len);
     Ok((tiling, prefix::status(device, tiling, len, size_of::<Marked<T>>())?))
 }
@@ -214,7 +219,17 @@ fn scan_marked<T: Element>(
         (starts, value(i, starts))
     };
     let put = |i: usize, (_, value): Marked<T>| put(i, value);
-    scan_tile(t, tiling, (tile, len, false), item, &[], |a, b| join(a, b, &op), put, status);
+    scan_tile(
+        t,
+        tiling,
+        (tile, len, false),
+        item,
+        &[],
+        |a, b| join(a, b, &op),
+        |total| total.0,
+        put,
+        status,
+    );
 }
 
 /// A thread that is alone finishes what follows its first mark, and only the `head` before it has to wait

@@ -72,13 +72,14 @@ fn scan_tiles<T: Element, const EXCLUSIVE: usize>(
     Const(tiling): Const<Tiling>,
 ) {
     let tile = tiling.tile(prefix::take_tile(t, tiling, status), len);
-    scan_tile(t, tiling, (tile, len, rereads), item, &init, op, put, status);
+    scan_tile(t, tiling, (tile, len, rereads), item, &init, op, |_| false, put, status);
 }
 
 /// Scans this block's tile of `len` elements. `init` has a value if the scan is exclusive. While the block
-/// waits for the earlier tiles it holds its own, scanned, unless it `rereads` the tile afterwards.
+/// waits for the earlier tiles it holds its own, scanned, unless it `rereads` the tile afterwards. See
+/// [`prefix::prefixes`] for `restarts`.
 #[device_fn]
-#[allow(clippy::too_many_arguments, reason = "three of them are the caller's closures")]
+#[allow(clippy::too_many_arguments, reason = "four of them are the caller's closures")]
 pub(super) fn scan_tile<T: Element>(
     t: Thread,
     tiling: Tiling,
@@ -86,6 +87,7 @@ pub(super) fn scan_tile<T: Element>(
     item: impl Fn(usize) -> T,
     init: &[T],
     op: impl Fn(T, T) -> T,
+    restarts: impl Fn(T) -> bool,
     put: impl Fn(usize, T),
     status: &[Atomic<u64>],
 ) {
@@ -110,7 +112,8 @@ pub(super) fn scan_tile<T: Element>(
             }
         };
         let prefetch = || tiling.prefetch_while_idle(t, tile, len, &item);
-        let levels = prefix::prefixes(t, tiling, tile, total, init, status, &op, prefetch);
+        let levels =
+            prefix::prefixes(t, tiling, tile, total, init, status, &op, &restarts, prefetch);
         if tiling.phase == Phase::Posting {
             return;
         }

@@ -3,7 +3,7 @@
 use warpsafe::{DeviceSlice, DeviceSliceMut, Result, backend::TileShape, prelude::*};
 
 use super::{
-    find::search,
+    find::first_match_to,
     input::{Input, Put},
     weight::{has_heavy_items, widens},
 };
@@ -37,8 +37,9 @@ pub(crate) fn transfer_unless<T: Element, B: Backend>(
         unsafe { launch.of_library() }.launch(device, Grid::new(1, threads))?;
         return told.get(0);
     }
-    let from_end = search(is_wrong, device.scratch(0)?.slice_mut(..))?;
-    let launch = transfer_tiles_unless(&from_end, &mut told, item, len, put, Const(tiling));
+    let mut found = device.scratch(1)?;
+    first_match_to(is_wrong, found.slice_mut(..))?;
+    let launch = transfer_tiles_unless(&found, &mut told, item, len, put, Const(tiling));
     tiling.launch(launch, device, len)?;
     told.get(0)
 }
@@ -97,7 +98,7 @@ fn transfer_tiles<T: Element>(
 #[kernel(precompiled)]
 fn transfer_tiles_unless<T: Element>(
     t: Thread,
-    from_end: &[usize],
+    found: &[usize],
     told: &mut [usize],
     item: impl Fn(usize) -> T,
     len: usize,
@@ -105,9 +106,9 @@ fn transfer_tiles_unless<T: Element>(
     Const(tiling): Const<Tiling>,
 ) {
     if t.global_index() == 0 {
-        told[0] = len - from_end[0];
+        told[0] = found[0];
     }
-    if from_end[0] == 0 {
+    if found[0] == len {
         transfer_tile(t, tiling, len, item, put);
     }
 }

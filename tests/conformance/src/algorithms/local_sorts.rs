@@ -2,7 +2,7 @@
 
 use std::any::type_name;
 
-use warpsafe::{Comparable, Random, Result, backend::TileShape, prelude::*};
+use warpsafe::{Comparable, Random, Result, prelude::*};
 use warpsafe_algorithms::prelude::*;
 
 use super::inputs::{random, tabulate};
@@ -10,11 +10,7 @@ use crate::Subject;
 
 /// Enough keys of more than four bytes. Behind a queue, fewer are sorted with no look at them.
 fn len(subject: &Subject<impl Backend>) -> usize {
-    let capabilities = subject.capabilities();
-    match capabilities.queues && capabilities.tile_shape == TileShape::Wide {
-        true if !subject.is_simulated() => (1 << 22) + 77,
-        _ => 20_011,
-    }
+    if subject.capabilities().queues { (1 << 22) + 77 } else { 20_011 }
 }
 
 /// Sorts indices by the keys, and the keys alone, each of which must keep its `bits`.
@@ -102,7 +98,7 @@ fn keys_of_two_words<B: Backend>(subject: &Subject<B>) -> Result<()> {
 }
 
 fn keys_of_four_bytes<B: Backend>(subject: &Subject<B>) -> Result<()> {
-    let len = if len(subject) > 1 << 22 { (1 << 25) + 77 } else { len(subject) };
+    let len = if subject.capabilities().queues { (1 << 25) + 77 } else { len(subject) };
     check(subject, (len, true), |i| random(i) as i32, |key| key)?;
     // Every value is there, so that bins are wider than one.
     check(subject, (len, false), |i| (i as u64 * 2_147_483_659 % len as u64) as u32, |key| key)

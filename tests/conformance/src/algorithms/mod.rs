@@ -47,7 +47,6 @@ macro_rules! algorithm_tests {
             huge,
             large,
             lazy,
-            local_sorts,
             look_back,
             narrow,
             on_device,

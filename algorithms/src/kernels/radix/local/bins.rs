@@ -13,36 +13,32 @@ use crate::{
     tuning::{BIN_WINDOW, MOST_IN_BIN},
 };
 
-/// A tile has fewer elements than this.
-pub(super) const MOST_BINS: u32 = 1 << 14;
-
 /// Takes a code to its bin, in order.
 #[derive(Clone, Copy, Element)]
 struct Binning<U: Integer> {
     least: U,
-    /// The last bits of a code that are dropped, to leave 32.
-    dropped: u32,
-    /// The bins for each value of those, in units of 2^-32.
+    /// The leading zeros of the span's width.
+    zeros: u32,
+    /// The bins for each value of the 32 bits after those, in units of 2^-32.
     scale: u32,
 }
 
 #[device_fn]
 impl<U: Integer> Binning<U> {
+    /// For fewer than 2^16 bins.
     fn new(span: Span<U>, bins: u32) -> Self {
-        let dropped = match U::BITS {
-            u32::BITS => 0,
-            _ => u32::BITS.saturating_sub(span.width.leading_zeros()),
-        };
-        let width = (span.width >> dropped).cast::<u32>().max(MOST_BINS);
-        // Its first 16 bits, rounded up, keep the division short and the last code's bin below `bins`.
-        let zeros = width.leading_zeros();
-        let scale = (bins << u16::BITS) / ((width << zeros >> u16::BITS) + 1);
-        Self { least: span.least, dropped, scale: scale << zeros }
+        let binning = Self { least: span.least, zeros: span.width.leading_zeros(), scale: 0 };
+        // The width's first 16 bits, rounded up, keep the division short and the last code's bin below `bins`.
+        let width = (binning.first_bits(span.width) >> u16::BITS) + 1;
+        Self { scale: (bins << u16::BITS) / width, ..binning }
+    }
+
+    fn first_bits(self, offset: U) -> u32 {
+        (offset << self.zeros >> (U::BITS - u32::BITS)).cast()
     }
 
     fn bin(self, code: U) -> usize {
-        let offset = ((code - self.least) >> self.dropped).cast::<u32>();
-        ((offset as u64 * self.scale as u64) >> u32::BITS) as usize
+        ((self.first_bits(code - self.least) as u64 * self.scale as u64) >> u32::BITS) as usize
     }
 }
 
@@ -65,7 +61,8 @@ fn each_row(t: Thread, tiling: Tiling, tile: Tile, mut visit: impl FnMut(usize, 
     }
 }
 
-/// This thread's elements, of as much of the tile as fits.
+/// This thread's elements, of as much of the tile as fits. Past its end they are zeros, so that a loop around this keeps
+/// no register for what they last were.
 #[device_fn]
 pub(super) fn load<T: Element>(
     t: Thread,
@@ -74,6 +71,9 @@ pub(super) fn load<T: Element>(
     item: impl Fn(usize) -> T,
 ) -> Local<T> {
     let (mut held, first) = (t.local(tiling.rows), tile.start + t.index());
+    let mut zeros = t.local::<u32>(size_of::<T>().div_ceil(4));
+    zeros.fill(0);
+    held.fill(t.read_words(&zeros));
     each_row(t, tiling, tile, |row, _| held[row] = item(first + row * t.block_size()));
     held
 }

@@ -34,7 +34,7 @@ pub(super) fn tilings(device: &Capabilities, bytes: usize, has_origins: bool) ->
         let tiling = budget.tiling(device, bytes);
         // To sort by digits, each warp needs a counter for each digit value.
         let counters = tiling.threads.div_ceil(device.warp_size as usize) * RADIX;
-        let sizes = counters..bins::MOST_BINS as usize;
+        let sizes = counters..1 << u16::BITS;
         (tiling.threads > 1 && sizes.contains(&tiling.size())).then_some(tiling)
     });
     fitted.collect()
