@@ -111,7 +111,7 @@ fn flagged_counted<T: Element, V: View<Item = (bool, T)>>(
 ///
 /// That of a vector or a slice is a kernel's `&[T]` or `&mut [T]` with that length; launch enough
 /// threads for the whole vector. Its own methods do not wait, except [`to_vec`](Self::to_vec) and a
-/// sort of 2^25 keys, and never read past the length. Their time follows the whole view's length, which is
+/// long sort, and never read past the length. Their time follows the whole view's length, which is
 /// all that the host knows.
 #[derive(Clone, Copy, Debug)]
 #[must_use = "a view does nothing until an algorithm reads it"]

@@ -115,6 +115,33 @@ fn a_register_that_may_be_unwritten_starts_as_zero() {
 }
 
 #[test]
+fn a_register_is_zeroed_where_its_uses_begin_unless_that_is_in_a_loop() {
+    let block_of_zero = |is_looped: bool| {
+        let mut k = builder("late", 1);
+        let (out, condition, thread) = (k.buffer(false), k.argument(Type::Bool), k.thread());
+        let sometimes = k.register(Type::U32);
+        let [before, head, writing, reading, end] = [1, 2, 3, 4, 5].map(BlockId);
+        k.end_with(Terminator::Branch { condition, yes: before, no: end });
+        k.end_with(Terminator::Jump(head));
+        k.end_with(Terminator::Branch { condition, yes: writing, no: reading });
+        k.emit(Op::Move { dst: sometimes, src: thread });
+        k.end_with(Terminator::Jump(reading));
+        k.store_number(element(out, thread, 4), sometimes.into());
+        k.end_with(match is_looped {
+            true => Terminator::Branch { condition, yes: head, no: end },
+            false => Terminator::Jump(end),
+        });
+        k.kernel.verify().unwrap();
+        let text = for_hopper(&k.kernel).unwrap().text;
+        let is_zero = |line: &str| line.contains("mov.b32") && line.ends_with(", 0;");
+        let earlier = text.lines().take_while(|line| !is_zero(line));
+        earlier.filter(|line| line.starts_with("$block")).last().map(str::to_owned)
+    };
+    assert_eq!(block_of_zero(false).as_deref(), Some("$block2:"));
+    assert_eq!(block_of_zero(true).as_deref(), Some("$block1:"));
+}
+
+#[test]
 fn a_local_array_is_zeroed_unless_every_path_fills_it_first() {
     let is_zeroed = |words: &[u64], skippable: bool| {
         let mut k = builder("local", 1);
