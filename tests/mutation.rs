@@ -286,7 +286,7 @@ workloads! {
         let drawn = Vec::from_iter((0..141).map(|number| warpsafe::Random::mix(number) % 20_000));
         let key = |i: u64| match warpsafe::Random::mix(!i) as u32 {
             key if drawn.contains(&i) => key,
-            key if i % 5 == 0 => 0x30 << 24 | key >> 8,
+            key if i.is_multiple_of(5) => 0x30 << 24 | key >> 8,
             _ if i % 50 == 1 => 0xe0 << 24,
             key => key,
         };

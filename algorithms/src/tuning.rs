@@ -372,6 +372,10 @@ pub(crate) fn local_sort(threads: usize, rows: usize, blocks: usize, bytes: usiz
 pub(crate) const BESIDE_LOCAL_TILE: usize = RESERVED_SHARED + KIB;
 /// By so many standard deviations a run may be longer than it should, and still fit a tile.
 pub(crate) const RUN_DEVIATIONS: usize = 4;
+/// So many runs may stand out from the rest. One block sorts such a run by digits while the others finish theirs, if it
+/// has no more than one in so many keys.
+pub(crate) const LONE_RUNS: usize = 3;
+pub(crate) const LONE_RUN_SHARE: usize = 2048;
 /// A run is long if a tile has room for fewer than so many.
 pub(crate) const FEW_RUNS: usize = 4;
 /// So many elements in a bin cost about as much as a pass. With more than the most in one thread's bins, a

@@ -175,7 +175,7 @@ pub fn decoded<T: Element>(bytes: &[u8], len: usize) -> impl Iterator<Item = T> 
     (0..len).map(|i| T::read_from_device(&bytes[i * T::DEVICE_SIZE..][..T::DEVICE_SIZE]))
 }
 
-/// Makes any bytes into valid elements that have no enums, by turning each `bool` into 0 or 1.
+/// Turns each `bool` into 0 or 1. That makes any bytes valid elements, unless those have enums.
 pub(crate) fn normalize(item: &Layout, bytes: &mut [u8]) {
     item.visit(0, &mut |offset, ty| {
         if ty == Type::Bool {

@@ -350,7 +350,7 @@ fn exchange<T: Element>(
         wait();
         let read_tile = |other: usize| read::<T>(t, status, other, orders);
         let decode = |(state, value): (u64, T)| {
-            (if state == OWN && restarts(value) { RUNNING } else { state }, value)
+            (if !orders && state == OWN && restarts(value) { RUNNING } else { state }, value)
         };
         (true, look_back(t, tile, [warp::lanes(t), 1], read_tile, decode, &op, || pause(t)))
     } else if let [init] = init {

@@ -205,7 +205,6 @@ pub(super) fn sort_pairs<K: Comparable, V: Element, B: Backend>(
             && size_of::<K>() <= radix::LARGEST_KEY
             && size_of::<V>() <= LARGEST_CARRIED_VALUE
     } && sorter.is_none()
-        && len > 0
         && radix::sort_if_spread(keys.slice_mut(..), values.slice_mut(..), sorting)?
     {
         return Ok(());

@@ -46,7 +46,7 @@ impl Definitions {
     }
 
     /// For each block, the [unwritten](Self::unwritten) registers that may get their first values there and no later:
-    /// it lies on every path to them, and in no loop. Only the entry is taken unless it is `allowed`.
+    /// it lies on every path to them. A block other than the entry must be `allowed`, and in no loop.
     pub fn latest_starts(&self, kernel: &Kernel, allowed: impl Fn(usize) -> bool) -> Vec<Vec<Reg>> {
         let mut starts = vec![Vec::new(); kernel.blocks.len()];
         let Some(tree) = &self.dominators else {

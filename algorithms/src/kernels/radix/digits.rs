@@ -9,7 +9,8 @@ pub(super) const BITS: u32 = 8;
 /// The values of a digit.
 pub(crate) const RADIX: usize = 1 << BITS;
 
-/// The digits of a *word*. A longer key has two, and is sorted by one after the other.
+/// The digits of a *word*. A longer key has two. Deep tiles take one after the other, and wide ones leave the
+/// second to a [local sort](super::local).
 pub(super) const WORD: usize = (u64::BITS / BITS) as usize;
 
 /// The digits of a key's first word.

@@ -121,9 +121,9 @@ pub(crate) fn sort_if_spread<K: Element, V: Element, B: Backend>(
     sorting: Sorting,
 ) -> Result<bool> {
     let (device, len) = (keys.device(), keys.slice(..).checked_len()?);
-    Ok(device.capabilities().tile_shape == TileShape::Wide
-        && sorting.may_wait
-        && survey::looks(device, sorting, (len, K::LAYOUT.used_bytes()))
+    let shape = (len, K::LAYOUT.used_bytes());
+    Ok(survey::looks(device, sorting, shape)
+        && survey::samples::<K, V>(device.capabilities(), sorting, shape)
         && RadixSpace::sort_by_runs(keys, values, sorting)?)
 }
 

@@ -69,7 +69,10 @@ impl Plan {
             let peak: f64 = passes[spared..].iter().map(|pass| totals.peak(pass.digit)).product();
             let longest = (run as f64 * peak) as usize;
             let longest = longest.saturating_add(tuning::RUN_DEVIATIONS * longest.isqrt());
-            let tiling = *tilings.iter().find(|tiling| longest <= tiling.size())?;
+            // A run that stands out shows in each of its digits, and one block would have to take it.
+            let lone = passes[spared..].iter().map(|pass| totals.excess(pass.digit)).min()?;
+            let lone = if lone > totals.len / tuning::LONE_RUN_SHARE { lone } else { 0 };
+            let tiling = *tilings.iter().find(|tiling| longest.max(lone) <= tiling.size())?;
             Some((spared, LocalSort::new(tiling, bits, run)))
         });
         let Some((spared, local)) = fitting else { return };
@@ -98,9 +101,47 @@ impl<'a> Totals<'a> {
         self.of(digit).fold(0, usize::max)
     }
 
+    /// By how many that value exceeds all but a few others.
+    fn excess(self, digit: u32) -> usize {
+        let mut counts = Vec::from_iter(self.of(digit));
+        self.commonest(digit) - *counts.select_nth_unstable(RADIX - 1 - tuning::LONE_RUNS).1
+    }
+
     /// How much commoner that value is than the value of a key is on average.
     fn peak(self, digit: u32) -> f64 {
         let squares: f64 = self.of(digit).map(|count| count as f64 * count as f64).sum();
         self.commonest(digit) as f64 * self.len as f64 / squares
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use warpsafe::backend::{Capabilities, TileShape};
+
+    use super::*;
+    use crate::kernels::radix::local::{self, repeats::COUNTS};
+
+    /// The passes over 2^26 uniform `u64`, of which so many are zero.
+    fn passes(zeros: u64) -> usize {
+        let (len, mut device) = (1 << 26, Capabilities::new("gpu", TileShape::Wide));
+        device.limits.shared_bytes = 227 << 10;
+        let of_value =
+            |i: usize| (len - zeros) / 256 + if i.is_multiple_of(RADIX) { zeros } else { 0 };
+        let counts = Vec::from_iter((0..8 * RADIX).map(of_value));
+        let mut repeats = [0; COUNTS];
+        (39..52).for_each(|bits| repeats[bits] = 1 << (bits - 39) >> 1);
+        repeats[0] = zeros / len.isqrt();
+        let (len, tilings) = (len as usize, local::tilings(&device, 8, false));
+        let totals = Totals { len, counts: &counts };
+        let mut plan = Plan::new(Coding::of::<u64>(false, 0), 0..8, tilings[0], totals);
+        plan.spare((totals, Repeats { len, counts: &repeats }), 0, &tilings);
+        assert_eq!(plan.local.is_some(), plan.passes.len() < 8);
+        plan.passes.len()
+    }
+
+    /// A sample shows such a key only as a few repeats.
+    #[test]
+    fn no_block_gets_the_long_run_of_one_common_key() {
+        assert_eq!([0, 10_000, 134_217].map(passes), [2, 2, 8]);
     }
 }

@@ -1,7 +1,7 @@
 //! What the blocks of a sort tell each other.
 //!
-//! It starts as zeros. It has the count of each digit value for each pass, a ticket for each pass, and
-//! a status word for each digit value of each tile. Such a word is a count, a flag above it that says
+//! It starts as zeros. It has the count of each digit value for each pass, a ticket for each pass, a sample's
+//! repeats, and a status word for each digit value of each tile. Such a word is a count, a flag above it that says
 //! whether the count is a running one, and the pass above that, counted from one. So one clearing
 //! serves every pass.
 //!

@@ -2,11 +2,15 @@
 
 use std::ops::Range;
 
-use warpsafe::{DeviceSlice, Result, prelude::*};
+use warpsafe::{
+    DeviceSlice, Result,
+    backend::{Capabilities, TileShape},
+    prelude::*,
+};
 
 use super::{
     Sorting,
-    digits::{Coding, RADIX},
+    digits::{Coding, RADIX, of_word},
     histogram,
     local::{self, repeats},
     plan::{Plan, Totals},
@@ -28,6 +32,21 @@ pub(super) fn looks<B: Backend>(
     may_look && !device.is_recording()
 }
 
+/// Whether it also draws a sample of them if it does, since a local sort may follow.
+pub(super) fn samples<K: Element, V: Element>(
+    device: &Capabilities,
+    sorting: Sorting,
+    (len, digits): (usize, usize),
+) -> bool {
+    let has_origins = local::has_origins::<V>(Coding::of::<K>(false, 0));
+    // A sort that must not wait behind a queue takes the same way where there is none.
+    sorting.may_wait
+        && device.tile_shape == TileShape::Wide
+        && digits > tuning::LEAST_SPARED_DIGITS
+        && u32::try_from(len).is_ok_and(|len| len > 1)
+        && !local::tilings(device, size_of::<K>() + size_of::<V>(), has_origins).is_empty()
+}
+
 /// Counts these `digits` of the keys in the `status`, and plans the passes over them with this tiling.
 pub(super) fn survey<K: Element, V: Element, U: Integer, B: Backend>(
     keys: DeviceSlice<'_, K, B>,
@@ -44,16 +63,9 @@ pub(super) fn survey<K: Element, V: Element, U: Integer, B: Backend>(
         return Ok(Plan::blind(coding, digits, tiling));
     }
 
-    let (of_repeats, bytes) = (status::repeats::<K>(), size_of::<K>() + size_of::<V>());
-    let tilings =
-        |coding| local::tilings(device.capabilities(), bytes, local::has_origins::<V>(coding));
-    // A sort that must not wait behind a queue takes the same way where there is none.
+    let of_repeats = status::repeats::<K>();
     let is_sampled = const { size_of::<K>() > tuning::LEAST_SPARED_DIGITS }
-        && digits.len() > tuning::LEAST_SPARED_DIGITS
-        && tiling.threads > 1
-        && sorting.may_wait
-        && u32::try_from(len).is_ok()
-        && !tilings(coding).is_empty();
+        && samples::<K, V>(device.capabilities(), sorting, (len, digits.len()));
     if is_sampled {
         repeats::count::<K, U, B>(keys, coding, status.slice_mut(of_repeats.clone()))?;
     }
@@ -63,7 +75,12 @@ pub(super) fn survey<K: Element, V: Element, U: Integer, B: Backend>(
     let mut plan = Plan::new(coding, digits, tiling, totals);
     if is_sampled {
         let repeats = repeats::Repeats { len, counts: &counts[of_repeats] };
-        plan.spare((totals, repeats), super::digits::of_word::<K>(1) as usize, &tilings(coding));
+        let tilings = local::tilings(
+            device.capabilities(),
+            size_of::<K>() + size_of::<V>(),
+            local::has_origins::<V>(coding),
+        );
+        plan.spare((totals, repeats), of_word::<K>(1) as usize, &tilings);
     }
     Ok(plan)
 }

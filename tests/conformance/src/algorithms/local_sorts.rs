@@ -67,16 +67,19 @@ fn floats_on_both_sides_of_zero<B: Backend>(subject: &Subject<B>) -> Result<()> 
     )
 }
 
-/// A run that nearly fills a tile or is far longer, and a key that crowds its bin. None is where the sample looks.
+/// A run that nearly fills a tile or several that are longer, and a key that crowds its bin. None is where the sample
+/// looks, and the counts of digits show no more than three such runs.
 fn runs_that_a_sample_misses<B: Backend>(subject: &Subject<B>) -> Result<()> {
-    let len = len(subject);
+    let len = len(subject) + 7_000;
     let mut is_drawn = vec![false; len];
     (0..len.isqrt() as u64).for_each(|number| is_drawn[Random::mix(number) as usize % len] = true);
-    for (run, descending) in [(4_000, false), (9_000, true)] {
+    for (runs, run, descending) in [(1, 3_500, false), (4, 5_200, true)] {
         let make = |i: usize| match random(!i) as usize % len {
             _ if is_drawn[i] => random(i),
-            chance if chance < run => 0x3030 << 48 | random(i) >> 16,
-            chance if chance < run + 400 => 0xe0e0_1234 << 32,
+            chance if chance < runs * run => {
+                ((1 + chance / run) as u64 * 0x3030) << 48 | random(i) >> 16
+            }
+            chance if chance < runs * run + 400 => 0xe0e0_1234 << 32,
             _ => random(i),
         };
         check(subject, (len, descending), make, |key| key)?;

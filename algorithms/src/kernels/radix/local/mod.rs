@@ -173,8 +173,8 @@ unsafe fn sort_runs<K: Element, V: Element, U: Integer>(
             }
         };
         let (first, last) = (pair(start).0, pair(end - 1).0);
-        let held = bins::load(t, tiling, tile, &pair);
-        tiling.prefetch(t, tile, keys.len(), &pair);
+        let held = bins::load(t, tiling, tile, pair);
+        tiling.prefetch(t, tile, keys.len(), pair);
         let least = code(first) >> bits << bits;
         let span = Span { least, width: (code(last) - least) | ((U::ONE << bits) - U::ONE) };
         // SAFETY: it is handed only places of the tile.
@@ -182,33 +182,16 @@ unsafe fn sort_runs<K: Element, V: Element, U: Integer>(
             (*keys.get_unchecked_mut(start + place), *values.get_unchecked_mut(start + place)) =
                 (key, value);
         };
+        let shape = (has_origins::<V>(coding), tiling);
         let fits = (tuning::BIN_WINDOW as usize..=tiling.size()).contains(&tile.len);
         // SAFETY: the tile fits, and its keys are in the order of their runs.
-        if !fits
-            || !unsafe {
-                bins::sort(
-                    t,
-                    (has_origins::<V>(coding), tiling),
-                    (span, tile),
-                    &mut counters,
-                    &held,
-                    &codes,
-                    put,
-                )
-            }
-        {
-            t.rarely();
-            let own = (&mut keys[start..end], &mut values[start..end]);
-            let other = (&mut other_keys[start..end], &mut other_values[start..end]);
-            passes::sort(
-                t,
-                tiling,
-                (span, later_digits, is_in_other),
-                &mut counters,
-                &codes,
-                own,
-                other,
-            );
+        if fits && unsafe { bins::sort(t, shape, (span, tile), &mut counters, &held, codes, put) } {
+            continue;
         }
+        t.rarely();
+        let own = (&mut keys[start..end], &mut values[start..end]);
+        let other = (&mut other_keys[start..end], &mut other_values[start..end]);
+        let digits = (span, later_digits, is_in_other);
+        passes::sort(t, tiling, digits, &mut counters, codes, own, other);
     }
 }

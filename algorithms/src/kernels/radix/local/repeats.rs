@@ -29,7 +29,8 @@ impl Repeats<'_> {
     pub(crate) fn mean_run(self, bits: u32) -> usize {
         let draws = draws(self.len) as u64;
         let repeats: u64 = self.counts[..=bits as usize].iter().sum();
-        // Where there are few, each repeat is a pair. Where there are many, this errs upwards.
+        // Where there are few, each repeat is a pair. Where there are many, this errs upwards for runs that are alike, and
+        // downwards for one that stands out.
         (2 * self.len as u64 * repeats / ((draws - repeats) * draws)) as usize
     }
 }
