@@ -293,6 +293,10 @@ pub(crate) const SORT_PASS: Tuning = Tuning {
     streams: STREAMS,
     ..PLAIN
 };
+/// For up to so many keys, where the last wave of long tiles would leave most of a GPU idle.
+pub(crate) const SORT_FEW_PASS: Tuning =
+    Tuning { wide: Budget { thread: 60, round: 60, blocks: 3, ..SORT_PASS.wide }, ..SORT_PASS };
+pub(crate) const FEW_KEYS: usize = 1 << 23;
 /// For one block that takes all passes. Here an element is a key with its value, of at least eight bytes.
 pub(crate) const SORT_IN_BLOCK: Tuning = Tuning {
     wide: Budget { threads: 512, thread: 128, round: 128, run: 0, blocks: 0 },
@@ -549,7 +553,7 @@ pub(crate) const STRAY_SHARE: usize = 8;
 pub(crate) const STRAY_RUN: usize = 256;
 
 /// Every tuning that an input may have several tiles of, for tests of their edges.
-pub(crate) const ALL: [Tuning; 36] = [
+pub(crate) const ALL: [Tuning; 37] = [
     HEAVY_REDUCE,
     SCATTERED_TRANSFER,
     REVERSE,
@@ -576,6 +580,7 @@ pub(crate) const ALL: [Tuning; 36] = [
     WIDE_FLOAT_SCAN,
     SELECT,
     HISTOGRAM,
+    SORT_FEW_PASS,
     SORT_PASS,
     SORT_WIDE_PASS,
     SORT_PAIRS_PASS,

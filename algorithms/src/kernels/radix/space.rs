@@ -179,6 +179,7 @@ fn tiling(device: &Capabilities, [key, value]: [usize; 2], len: usize) -> Tiling
     let are_few_pairs =
         len < tuning::WORTH_A_WAIT && device.limits.shared_bytes >= tuning::ROOM_FOR_FEW_PAIRS;
     let tuning = match (key, value) {
+        (..=4, 0) if len <= tuning::FEW_KEYS => tuning::SORT_FEW_PASS,
         (..=4, 0) => tuning::SORT_PASS,
         (_, 0) if len < tuning::WORTH_A_WAIT => tuning::SORT_FEW_WIDE_PASS,
         (_, 0) => tuning::SORT_WIDE_PASS,
