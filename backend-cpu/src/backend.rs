@@ -143,6 +143,7 @@ fn at(address: usize) -> *mut u8 {
 
 /// Calls `work` with ranges that together are `0..bytes`, of which none is empty.
 fn in_parts(pace: &Pace, bytes: usize, work: impl Fn(Range<usize>) + Sync) -> Result<()> {
+    // The first test keeps a short call from asking rayon, which would start its pool.
     let each = match bytes >= STREAMED && bytes / rayon::current_num_threads() >= STREAMED {
         true => bytes.div_ceil(rayon::current_num_threads()).next_multiple_of(GREATEST_PART),
         false => (bytes / PARTS).next_power_of_two().clamp(LEAST_PART, GREATEST_PART),

@@ -4,11 +4,12 @@
 //! insertion moves the few keys that are still out of order. It is stable, so if it finds too much to do, a sort by
 //! all digits can follow.
 
-use warpsafe::{
-    Comparable, DeviceSlice, DeviceSliceMut, Ordering::Relaxed, Random, Result, prelude::*,
-};
+use warpsafe::{Comparable, DeviceSlice, DeviceSliceMut, Ordering::Relaxed, Result, prelude::*};
 
-use super::digits::{BITS, Coding, WORD};
+use super::{
+    digits::{BITS, Coding, WORD},
+    local::repeats::drawn,
+};
 use crate::{
     kernels::input::Relation,
     tuning::{INSERTION_MOVES, INSERTION_TILE, TIE_DRAWS, TIES_IN_SAMPLE},
@@ -50,7 +51,6 @@ fn guess_from(codes: &[[u64; 2]], all: usize) -> Guess {
     Guess { digits, passes: varying.to_le_bytes().iter().filter(|&&bits| bits != 0).count() }
 }
 
-/// The draws are independent, since keys that are neighbours are often alike.
 #[kernel(precompiled)]
 fn draw<K: Element>(
     t: Thread,
@@ -59,7 +59,7 @@ fn draw<K: Element>(
     Const(codings): Const<[Coding; 2]>,
 ) {
     for (number, code) in codes.iter_mut().enumerate() {
-        let key = keys[Random::mix(number as u64) as usize % keys.len()];
+        let key = drawn(keys, number);
         *code = [codings[0].of_key(t, key), codings[1].of_key(t, key)];
     }
 }

@@ -21,7 +21,8 @@ pub(super) fn shared_bytes<K: Element, V: Element>(tiling: Tiling) -> usize {
     tiling.size() * size_of::<K>().max(size_of::<V>())
 }
 
-/// It is told the first digit that the sort has `taken`, and its own. It does nothing if it is told of two `totals` in the status, and both count all keys.
+/// It is told the first digit that the sort has `taken`, and its own. It does nothing if it is told of two `totals` in the
+/// status, and both count all keys.
 ///
 /// # Safety
 ///

@@ -61,17 +61,18 @@ impl Plan {
         later: usize,
         tilings: &[Tiling],
     ) {
-        let passes = &self.passes;
+        // The last two are of the digits that keep their passes, and each turn adds one to those.
+        let (passes, mut peak, mut excess) = (&self.passes, 1.0, usize::MAX);
         let fitting = (1..passes.len()).rev().find_map(|spared| {
-            let bits = BITS * passes[spared].digit;
-            let run = repeats.mean_run(bits);
+            let digit = passes[spared].digit;
+            let (bits, run) = (BITS * digit, repeats.mean_run(BITS * digit));
             // As if the digits were independent, and the keys of a run came by chance.
-            let peak: f64 = passes[spared..].iter().map(|pass| totals.peak(pass.digit)).product();
+            peak *= totals.peak(digit);
             let longest = (run as f64 * peak) as usize;
             let longest = longest.saturating_add(tuning::RUN_DEVIATIONS * longest.isqrt());
             // A run that stands out shows in each of its digits, and one block would have to take it.
-            let lone = passes[spared..].iter().map(|pass| totals.excess(pass.digit)).min()?;
-            let lone = if lone > totals.len / tuning::LONE_RUN_SHARE { lone } else { 0 };
+            excess = excess.min(totals.excess(digit));
+            let lone = if excess > totals.len / tuning::LONE_RUN_SHARE { excess } else { 0 };
             let tiling = *tilings.iter().find(|tiling| longest.max(lone) <= tiling.size())?;
             Some((spared, LocalSort::new(tiling, bits, run)))
         });

@@ -38,13 +38,16 @@ pub(super) fn samples<K: Element, V: Element>(
     sorting: Sorting,
     (len, digits): (usize, usize),
 ) -> bool {
-    let has_origins = local::has_origins::<V>(Coding::of::<K>(false, 0));
     // A sort that must not wait behind a queue takes the same way where there is none.
     sorting.may_wait
         && device.tile_shape == TileShape::Wide
         && digits > tuning::LEAST_SPARED_DIGITS
         && u32::try_from(len).is_ok_and(|len| len > 1)
-        && !local::tilings(device, size_of::<K>() + size_of::<V>(), has_origins).is_empty()
+        && !local_tilings::<K, V>(device, Coding::of::<K>(false, 0)).is_empty()
+}
+
+fn local_tilings<K: Element, V: Element>(device: &Capabilities, coding: Coding) -> Vec<Tiling> {
+    local::tilings(device, size_of::<K>() + size_of::<V>(), local::has_origins::<V>(coding))
 }
 
 /// Counts these `digits` of the keys in the `status`, and plans the passes over them with this tiling.
@@ -75,11 +78,7 @@ pub(super) fn survey<K: Element, V: Element, U: Integer, B: Backend>(
     let mut plan = Plan::new(coding, digits, tiling, totals);
     if is_sampled {
         let repeats = repeats::Repeats { len, counts: &counts[of_repeats] };
-        let tilings = local::tilings(
-            device.capabilities(),
-            size_of::<K>() + size_of::<V>(),
-            local::has_origins::<V>(coding),
-        );
+        let tilings = local_tilings::<K, V>(device.capabilities(), coding);
         plan.spare((totals, repeats), of_word::<K>(1) as usize, &tilings);
     }
     Ok(plan)

@@ -103,7 +103,7 @@ fn keys_of_two_words<B: Backend>(subject: &Subject<B>) -> Result<()> {
 fn keys_of_four_bytes<B: Backend>(subject: &Subject<B>) -> Result<()> {
     let len = if subject.capabilities().queues { (1 << 25) + 77 } else { len(subject) };
     check(subject, (len, true), |i| random(i) as i32, |key| key)?;
-    // Every value is there, so that bins are wider than one.
+    // Every value is there, so that a tile spans no more codes than it has keys.
     check(subject, (len, false), |i| (i as u64 * 2_147_483_659 % len as u64) as u32, |key| key)
 }
 

@@ -83,8 +83,8 @@ pub(super) fn load<T: Element>(
 ///
 /// # Safety
 ///
-/// The pairs that it has [loaded](load) are the whole tile, which fills a window, and their first codes lie in the span. There is one of the
-/// `ends` for each place that a tile can have, and one more.
+/// The pairs that it has [loaded](load) are the whole tile, which fills a window, and their first codes lie in the
+/// span. There is one of the `ends` for each place that a tile can have, and one more.
 #[device_fn]
 pub(super) unsafe fn sort<K: Element, V: Element, U: Integer>(
     t: Thread,

@@ -84,9 +84,8 @@ impl LocalSort {
         (coding, is_in_other): (Coding, bool),
         cuts: &mut DeviceVec<u32, B>,
     ) -> Result<()> {
-        let (device, threads) = (own.0.device(), tuning::PLAIN_THREADS);
+        let (device, grid) = (own.0.device(), Grid::covering(cuts.len(), tuning::PLAIN_THREADS));
         let keys = if is_in_other { other.0.slice(..) } else { own.0.slice(..) };
-        let grid = Grid::new(cuts.len().div_ceil(threads), threads);
         let find = find_cuts::<K, U>(keys, &mut *cuts, (self.stride, self.bits), Const(coding));
         // SAFETY: it has no barrier.
         unsafe { find.of_library() }.launch(device, grid)?;

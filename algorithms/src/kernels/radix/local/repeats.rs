@@ -45,7 +45,7 @@ pub(crate) fn count<K: Element, U: Integer, B: Backend>(
     let mut codes = device.scratch::<U>(draws)?;
     // SAFETY: it has no barrier.
     unsafe { draw::<K, U>(keys, &mut codes, Const(coding)).of_library() }
-        .launch(device, Grid::new(draws.div_ceil(PLAIN_THREADS), PLAIN_THREADS))?;
+        .launch(device, Grid::covering(draws, PLAIN_THREADS))?;
     let grid = Grid::new(
         draws.div_ceil(COMPARED_TOGETHER),
         COMPARING_WARPS * device.capabilities().warp_size as usize,
@@ -54,7 +54,12 @@ pub(crate) fn count<K: Element, U: Integer, B: Backend>(
     unsafe { compare::<U>(&codes, counts).of_library() }.launch(device, grid)
 }
 
-/// The draws are independent, since keys that are neighbours are often alike.
+/// The key that has this number in a sample. The draws are independent, since keys that are neighbours are often alike.
+#[device_fn]
+pub(crate) fn drawn<K: Element>(keys: &[K], number: usize) -> K {
+    keys[Random::mix(number as u64) as usize % keys.len()]
+}
+
 #[kernel(precompiled(U = [u32, u64]))]
 fn draw<K: Element, U: Integer>(
     t: Thread,
@@ -64,7 +69,7 @@ fn draw<K: Element, U: Integer>(
 ) {
     let number = t.global_index();
     if number < codes.len() {
-        codes[number] = coding.of_key(t, keys[Random::mix(number as u64) as usize % keys.len()]);
+        codes[number] = coding.of_key(t, drawn(keys, number));
     }
 }
 
