@@ -5,7 +5,7 @@ use warpsafe::{Launch, Result, backend::Capabilities, prelude::*};
 use crate::{
     size_of,
     tuning::{
-        COPIED_PIECE, CORE_LINE, LONGEST_PARTIAL_ROUND, MOST_COPIED_BYTES, PARTIAL_ROWS,
+        COPIED_PIECE, LONGEST_PARTIAL_ROUND, MOST_COPIED_BYTES, PARTIAL_ROWS,
         SEARCHING_TILES,
     },
     warp,
@@ -67,14 +67,6 @@ impl Tiling {
     /// The elements of a tile.
     pub(crate) fn size(self) -> usize {
         self.threads * self.items()
-    }
-
-    /// For a thread that is alone: the same tile, with some rounds as one run in each stream, so that
-    /// elements of so many bytes fill several vectors.
-    pub(crate) fn in_long_runs(self, bytes: usize) -> Tiling {
-        let (rounds, run) = (self.rounds / self.streams, self.rows * self.run);
-        let joined = divisor(rounds, (CORE_LINE / (run * bytes.max(1))).max(1));
-        Tiling { rounds: rounds / joined, rows: self.streams, run: run * joined, ..self }
     }
 
     /// A tile that a block of whole warps reads at once, or a thread that is alone in a short loop.
@@ -359,7 +351,7 @@ fn piece_of<T: Element>(most: usize) -> usize {
 
 /// Hands on a piece, whose loads all come before its stores.
 #[device_fn]
-fn hand_on<T: Element>(
+pub(crate) fn hand_on<T: Element>(
     t: Thread,
     (first, len): (usize, usize),
     item: impl Fn(usize) -> T,

@@ -118,16 +118,17 @@ pub(crate) const NARROW_TRANSFER: Tuning =
 pub(crate) const REDUCE: Tuning = Tuning {
     wide: Budget { threads: 512, thread: 128, round: 128, run: 16, blocks: 0 },
     brief: Some((Budget { threads: 512, thread: 32, round: 32, run: 16, blocks: 0 }, 4)),
-    // A round is about as many vectors as a core has registers.
+    // A round is about as many vectors as a core has registers, and each of its runs is of another stream.
     deep: Budget { thread: 128 * KIB, round: 256, run: 64, ..ALONE },
     packed: true,
-    streams: STREAMS,
     ..PLAIN
 };
 /// Each element of under four bytes takes a register, so a round is short, and a compiler would take so many registers
 /// that few warps are resident.
 pub(crate) const NARROW_REDUCE: Tuning = Tuning {
     wide: Budget { threads: 256, thread: 256, round: 64, blocks: 4, ..REDUCE.wide },
+    // A byte counts as two.
+    deep: Budget { thread: 256 * KIB, round: 512, ..REDUCE.deep },
     ..REDUCE
 };
 /// For closures of so many instructions, which a CPU runs sooner in the lanes of vectors than it would read
@@ -135,6 +136,10 @@ pub(crate) const NARROW_REDUCE: Tuning = Tuning {
 pub(crate) const HEAVY_REDUCE: Tuning =
     Tuning { deep: Budget { threads: 32, thread: KIB, round: 4, ..ALONE }, ..REDUCE };
 pub(crate) const HEAVY_INSTRUCTIONS: usize = 24;
+/// The elements of a short range that a thread that is alone combines as a tree. A tree of tuples gets no vectors, and
+/// would spill.
+pub(crate) const COMBINED_TOGETHER: usize = 16;
+pub(crate) const TUPLES_TOGETHER: usize = 4;
 /// The fewest neighbours that a lane combines by itself, where operands must stay in order.
 pub(crate) const LEAST_ORDERED_RUN: usize = 4;
 /// The threads of the block that finds an extreme's place, and the elements that each loads together.
@@ -170,7 +175,6 @@ pub(crate) const SCAN: Tuning = Tuning {
     brief: Some((Budget { threads: 512, thread: 64, round: 64, run: 16, blocks: 0 }, 2)),
     deep: Budget { thread: 64 * KIB, round: 64, run: 16, ..ALONE },
     ahead: 32 * KIB,
-    streams: STREAMS,
     ..PLAIN
 };
 /// Where threads wait for their prefetches, a longer tile hides more of that.
@@ -425,12 +429,19 @@ pub(crate) const MERGE: Tuning = Tuning {
 };
 /// A merge sort halves deep tiles unless each core gets so many.
 pub(crate) const TILES_PER_CORE: usize = 4;
+/// In its later passes each gets at least so many shares.
+pub(crate) const SHARES_PER_CORE: usize = 16;
 /// For elements of 17 to 24 bytes, of which a thread would have too few to pay for its search.
 pub(crate) const LARGE_MERGE: Tuning =
     Tuning { wide: Budget { threads: 128, thread: 168, round: 168, ..MERGE.wide }, ..MERGE };
 /// A thread that is alone starts by ranking pieces of at most eight, unless elements have more bytes than this.
 pub(crate) const RANKED_PIECE: usize = 8;
 pub(crate) const LARGEST_RANKED: usize = 32;
+/// It takes so many elements at once if all come from one run. Where they do not, it takes so many steps before it looks
+/// again, and so many times more after each miss.
+pub(crate) const STRETCH: usize = 16;
+pub(crate) const FIRST_PATIENCE: usize = 2 * STRETCH;
+pub(crate) const PATIENCE_GROWTH: usize = 4;
 /// One block sorts this many elements sooner than several launches do, even if it must be a large one.
 pub(crate) const SORTED_IN_BLOCK: usize = 2304;
 /// Up to so many segments for each multiprocessor get a block each, which spares a wait for the longest.
@@ -479,11 +490,6 @@ pub(crate) const LONGEST_FOR_WARP: usize = 1024;
 /// The elements that a lane then loads together, and the segments whose offsets it does.
 pub(crate) const SEGMENT_ROWS: usize = 8;
 pub(crate) const OFFSETS_TOGETHER: usize = 4;
-
-/// The elements of a segment that a thread that is alone combines as a tree. A tree of tuples gets
-/// no vectors, and would spill.
-pub(crate) const SEGMENT_BATCH: usize = 16;
-pub(crate) const SEGMENT_TUPLES: usize = 4;
 
 // Scatters.
 

@@ -20,6 +20,7 @@ mod prefix;
 pub(crate) mod private_scatter;
 pub(crate) mod radix;
 pub(crate) mod reduce;
+mod reduce_alone;
 pub(crate) mod restarting;
 pub(crate) mod reverse;
 pub(crate) mod run_tree;

@@ -7,7 +7,8 @@ use warpsafe::{DeviceSliceMut, Result, prelude::*};
 
 use super::{
     input::{Input, Operator},
-    weight::is_heavy,
+    reduce_alone::{fold_range, reduce_streams},
+    weight::{is_exact, is_heavy, is_worth_weighing},
 };
 use crate::{
     block,
@@ -74,9 +75,12 @@ fn reduce_levels<T: Element, B: Backend>(
     input @ Input { device, len, item, .. }: Input<'_, T, B>,
     init: Option<T>,
     op: Operator<'_, T>,
-    operands: Operands,
+    mut operands: Operands,
     mut out: DeviceSliceMut<'_, T, B>,
 ) -> Result<()> {
+    if operands == Operands::InOrder && is_worth_weighing(&input) && is_exact(device, op)? {
+        operands = Operands::Commute;
+    }
     let tiling = match operands == Operands::Commute && is_heavy(&input, op)? {
         true => tuning::HEAVY_REDUCE.tiling(device.capabilities(), size_of::<u32>()),
         false => tiling(&input, operands),
@@ -140,9 +144,13 @@ fn reduce_tiles<T: Element, const INITS: usize>(
     Const((commutes, may_finish, tiling)): Const<(bool, bool, Tiling)>,
 ) {
     let mut own = t.local::<T>(1);
-    tiling.specialized(tiling.tile(t.block_index(), len), |tiling, tile| {
-        own[0] = reduce_tile(t, tiling, tile, commutes, &item, &op);
-    });
+    let (tile, streams) = (tiling.tile(t.block_index(), len), tiling.rows.min(tuning::STREAMS));
+    match t.block_size() {
+        1 => own[0] = reduce_streams(t, tile, (streams, tiling.run), commutes, item, &op),
+        _ => tiling.specialized(tile, |tiling, tile| {
+            own[0] = reduce_tile(t, tiling, tile, commutes, &item, &op);
+        }),
+    }
     if t.grid_size() > 1 {
         if t.index() == 0 {
             totals[t.block_index()] = own[0];
@@ -153,7 +161,10 @@ fn reduce_tiles<T: Element, const INITS: usize>(
         // SAFETY: it is asked only for the tile's elements.
         let of_tile = |i: usize| unsafe { *totals.get_unchecked(i) };
         let tiling = tiling.in_one_row();
-        own[0] = reduce_tile(t, tiling, tiling.tile(0, totals.len()), commutes, of_tile, &op);
+        own[0] = match t.block_size() {
+            1 => fold_range(t, of_tile(0), (1, totals.len()), of_tile, &op),
+            _ => reduce_tile(t, tiling, tiling.tile(0, totals.len()), commutes, of_tile, &op),
+        };
     }
     if t.index() == 0 {
         total[0] = if let [init] = init.as_slice() { op(*init, own[0]) } else { own[0] };
@@ -190,7 +201,7 @@ fn reduce_tile<T: Element>(
 
 /// The total of this warp's part of the tile, in lane 0.
 #[device_fn]
-pub(super) fn reduce_warp_part<T: Element>(
+fn reduce_warp_part<T: Element>(
     t: Thread,
     tiling: Tiling,
     tile: Tile,
@@ -198,15 +209,15 @@ pub(super) fn reduce_warp_part<T: Element>(
     item: impl Fn(usize) -> T,
     op: impl Fn(T, T) -> T,
 ) -> T {
-    let mut totals = t.local::<T>(tiling.streams);
-    tiling.each_round_seen(t, tile, |round, tile| {
+    let mut total = t.local::<T>(1)[0];
+    tiling.each_round(t, tile, |round| {
         let mut values = tiling.load(t, tile, round, &item);
         if commutes {
             fold_halves(&mut values[..], |k| tile.has(tiling.place(t, round, k)), &op);
             if round == 0 {
-                totals[0] = values[0];
+                total = values[0];
             } else if tile.has(tiling.place(t, round, 0)) {
-                totals[0] = op(totals[0], values[0]);
+                total = op(total, values[0]);
             }
             return;
         }
@@ -216,24 +227,22 @@ pub(super) fn reduce_warp_part<T: Element>(
             let run = &mut values[row * tiling.run..][..tiling.run];
             reduce_run(run, |k| tile.has(start(t.lane()) + k), &op);
             let of_row = warp::reduce_first(t, run[0], |lane| tile.has(start(lane)), &op);
-            let stream = row % tiling.streams;
-            if round == 0 && row == stream {
-                totals[stream] = of_row;
+            if round == 0 && row == 0 {
+                total = of_row;
             } else if t.lane() == 0 && tile.has(start(0)) {
-                totals[stream] = op(totals[stream], of_row);
+                total = op(total, of_row);
             }
         }
     });
     if commutes {
         return warp::reduce_first(
             t,
-            totals[0],
+            total,
             |lane| tile.has(tiling.run_start(t, 0, 0, lane)),
             &op,
         );
     }
-    reduce_run(&mut totals[..], |_| true, op);
-    totals[0]
+    total
 }
 
 /// Combines a run into its first element. A tree lets a processor overlap the operations.

@@ -5,7 +5,7 @@ use warpsafe::{Result, prelude::*};
 use super::{
     input::{Input, Operator, Put},
     prefix,
-    reduce::reduce_warp_part,
+    reduce_alone::reduce_streams,
 };
 use crate::{
     size_of,
@@ -94,15 +94,16 @@ pub(super) fn scan_tile<T: Element>(
     let exclusive = !init.is_empty();
     tiling.prefetch(t, tile, len, &item);
     tiling.specialized(tile, |tiling, tile| {
-        // Only a total can be made from streams, and only one whose grouping cannot show.
-        let (for_total, tiling) =
-            (tiling.in_long_runs(size_of::<T>()), Tiling { streams: 1, ..tiling });
         // Each trace has its own, so that a whole tile's stays in registers.
         let mut held = t.local(if rereads { 0 } else { tiling.items() });
         let total = match rereads && !t.has_floats::<T>() {
             // A tile that is not whole is the last, and nothing needs its total.
             _ if rereads && tile.len < tiling.size() => item(tile.start),
-            true => reduce_warp_part(t, for_total, tile, false, &item, &op),
+            // Only a total whose grouping cannot show can be made from streams.
+            true => {
+                let run = (tuning::CORE_LINE / size_of::<T>().max(1)).max(1);
+                reduce_streams(t, tile, (tuning::STREAMS.min(tiling.rows), run), false, &item, &op)
+            }
             false => {
                 scan_warp_part(t, tiling, tile, &[], exclusive, &item, &op, |round, _, values| {
                     if !rereads {

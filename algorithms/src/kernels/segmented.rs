@@ -9,12 +9,13 @@ use warpsafe::{Result, prelude::*};
 use super::{
     input::{Get, Input, Operator, Put},
     offsets::{firsts_of_tiles, segments_of},
-    reduce::{ends_last, reduce_run},
+    reduce::ends_last,
+    reduce_alone::fold_range,
 };
 use crate::{
     block, size_of,
     tile::{Tile, Tiling},
-    tuning::{self, SEGMENT_BATCH, SEGMENT_TUPLES},
+    tuning,
     warp,
 };
 
@@ -238,36 +239,14 @@ fn reduce_in_turn<T: Element>(
                 continue;
             }
         }
-        let total = reduce_range(t, start.max(tile.start), stop, &item, &op);
+        let start = start.max(tile.start);
+        let total = fold_range(t, item(start), (start + 1, stop), &item, &op);
         match is_inside {
             true => put(segment, total),
             false if segment == end => rim.closing = total,
             false => rim.opening = total,
         }
     }
-}
-
-/// The total of some elements, of which there is at least one.
-#[device_fn]
-fn reduce_range<T: Element>(
-    t: Thread,
-    start: usize,
-    stop: usize,
-    item: impl Fn(usize) -> T,
-    op: impl Fn(T, T) -> T,
-) -> T {
-    let each = if size_of::<T>() > align_of::<T>() { SEGMENT_TUPLES } else { SEGMENT_BATCH };
-    let (mut total, mut batch) = (item(start), t.local(each));
-    let rest = stop - (stop - start - 1) % each;
-    for first in (start + 1..rest).step_by(each) {
-        #[unroll]
-        for k in 0..each {
-            batch[k] = item(first + k);
-        }
-        reduce_run(&mut batch[..], |_| true, &op);
-        total = op(total, batch[0]);
-    }
-    (rest..stop).fold(total, |total, i| op(total, item(i)))
 }
 
 /// Copies the tile to its [`padded`] places.

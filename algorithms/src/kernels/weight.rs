@@ -48,16 +48,18 @@ pub(crate) fn is_exact<T: Element, B: Backend>(
         ))
 }
 
-/// It is 0 where no thread is alone, and for a short input.
+/// Whether threads are alone, and the input is long.
+pub(super) fn is_worth_weighing<T, B: Backend>(input: &Input<'_, T, B>) -> bool {
+    input.device.capabilities().tile_shape == TileShape::Deep && input.len >= WORTH_WEIGHING
+}
+
+/// It is 0 where that is not worth it.
 fn weigh<'a, T, B: Backend>(
-    &Input { device, len, .. }: &Input<'_, T, B>,
+    input: &Input<'_, T, B>,
     closures: impl FnOnce() -> Launch<'a>,
     count: fn(&Op, Option<Type>) -> bool,
 ) -> Result<usize> {
-    match device.capabilities().tile_shape == TileShape::Deep && len >= WORTH_WEIGHING {
-        true => closures().weigh(device, count),
-        false => Ok(0),
-    }
+    if is_worth_weighing(input) { closures().weigh(input.device, count) } else { Ok(0) }
 }
 
 #[kernel(precompiled)]

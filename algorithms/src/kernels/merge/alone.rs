@@ -1,13 +1,14 @@
 //! Merging and sorting by a thread that is alone in its block, and so needs no pieces.
 //!
 //! Each step of a merge waits for the one before it, so the thread merges from both ends at once. It
-//! chooses with no branch, which a core would have to guess. Whatever `less` says, nothing is lost.
+//! chooses with no branch, which a core would have to guess. Now and then it looks whether a whole *stretch* comes from one
+//! run, as where keys are few or nearly in order. Whatever `less` says, nothing is lost.
 
 use warpsafe::prelude::*;
 
 use crate::{
-    tile::{Tiling, copy_alone},
-    tuning::{LARGEST_RANKED, RANKED_PIECE},
+    tile::{Tiling, copy_alone, hand_on},
+    tuning::{FIRST_PATIENCE, LARGEST_RANKED, PATIENCE_GROWTH, RANKED_PIECE, STRETCH},
 };
 
 /// Calls `put` with the places from `to` on and the elements of two runs, each given by its start and its
@@ -22,14 +23,25 @@ pub(super) fn merge_alone<T: Element>(
     mut put: impl FnMut(usize, T),
 ) -> bool {
     let [(mut a, mut a_end), (mut b, mut b_end)] = runs;
-    let (mut front, len) = (to, (a_end - a) + (b_end - b));
+    let (mut front, len, mut patience) = (to, (a_end - a) + (b_end - b), FIRST_PATIENCE);
     // A counted loop, unlike a `while`, needs no poll for faults.
     for _ in 0..len {
         if (a >= a_end) | (b >= b_end) {
             break;
         }
+        if (a_end - a).max(b_end - b) > FIRST_PATIENCE {
+            let of_a = has_stretch((a, a_end), |last| !less(item(b), item(last)));
+            if of_a | has_stretch((b, b_end), |last| less(item(last), item(a))) {
+                let from = if of_a { a } else { b };
+                hand_on(t, (0, STRETCH), |i| item(from + i), |i, item| put(front + i, item));
+                (a, b) = if of_a { (a + STRETCH, b) } else { (a, b + STRETCH) };
+                (front, patience) = (front + STRETCH, STRETCH);
+                continue;
+            }
+        }
         // In so many steps, neither end can leave a run.
-        let (steps, back) = ((a_end - a).min(b_end - b), 2 * to + len - 1 - front);
+        let steps = patient_steps((a_end - a).min(b_end - b), &mut patience);
+        let back = front + (a_end - a) + (b_end - b) - 1;
         #[unroll(1)]
         for step in 0..steps {
             let (of_a, of_b) = (item(a), item(b));
@@ -56,6 +68,20 @@ pub(super) fn merge_alone<T: Element>(
         (front, rest) = (front + (rest.1 - rest.0), runs[1]);
     }
     have_crossed
+}
+
+/// Whether a run, which is not empty, has a stretch whose last place passes a test.
+#[device_fn]
+pub(super) fn has_stretch((start, end): (usize, usize), passes: impl Fn(usize) -> bool) -> bool {
+    (end - start >= STRETCH) & passes(end.min(start + STRETCH) - 1)
+}
+
+/// How many of some steps to take before the next look for a stretch.
+#[device_fn]
+pub(super) fn patient_steps(most: usize, patience: &mut usize) -> usize {
+    let steps = most.min(*patience);
+    *patience = (*patience).max(steps * PATIENCE_GROWTH);
+    steps
 }
 
 /// Whether a core compares two `T`s in one instruction, and chooses between them in another.

@@ -89,7 +89,7 @@ impl<B: Backend> Merger<B> {
         }
         let shape = Const((cuts.is_empty(), runs.len() == 1, *tiling));
         let merge = merge_runs(first, second, pairs, &*cuts, less, put, state, pass, shape);
-        tiling.launch(merge, device, pairs.len)
+        tiling.launch(merge, device, pairs.len.div_ceil(pairs.share) * tiling.size())
     }
 }
 
@@ -101,9 +101,10 @@ pub(crate) fn merge<T: Element, B: Backend>(
     put: Put<'_, T>,
 ) -> Result<()> {
     let (device, len) = (first.device, first.len + second.len);
-    let (capabilities, pairs) = (device.capabilities(), Pairs { len, first: first.len, both: len });
+    let capabilities = device.capabilities();
     let tiling = tuning_for(size_of::<T>()).tiling_for(capabilities, size_of::<T>(), len);
     let mut merger = Merger::new(device, tiling, size_of::<T>(), len)?;
+    let pairs = Pairs { len, first: first.len, both: len, share: merger.tiling.size() };
     let (first, second) = (first.item, &|i: Val<usize>| (second.item)(i - pairs.first));
     merger.merge(1, pairs, &[first, second], less, put)?;
     let grid = Grid::new(
@@ -250,9 +251,13 @@ fn queue_passes<T: Element, B: Backend>(
     let put = |i, item| unsafe { to.traced_store(i, item) };
     tiling.launch(sort_tiles(data, less, put, &mut merger.state, Const(tiling)), device, len)?;
     let runs = std::iter::successors(Some(tiling.size()), |run| run.checked_mul(2));
+    // A thread that is alone takes more at a time, since each of its searches waits long for memory.
+    let shares = tuning::SHARES_PER_CORE * device.capabilities().processors as usize;
+    let tiles = if tiling.threads == 1 { (tiling.tiles(len) / shares).max(1) } else { 1 };
+    let most = merger.tiling.size() << tiles.ilog2();
     for (pass, run) in (2..).zip(runs.take_while(|&run| run < len)) {
         std::mem::swap(&mut from, &mut to);
-        let (source, pairs) = (from.slice(..), Pairs { len, first: run, both: 2 * run });
+        let (source, pairs) = (from.slice(..), Pairs { len, first: run, both: 2 * run, share: most.min(2 * run) });
         // SAFETY: as above, and the kernels read only such indices.
         let (item, put) =
             unsafe { (&op!(|i| *source.get_unchecked(i)), &|i, item| to.traced_store(i, item)) };

@@ -8,8 +8,8 @@ use warpsafe::prelude::*;
 
 use crate::{
     kernels::bisect::partition_point,
-    tile::{Tile, Tiling},
-    tuning::{CUTTING_LANES, MOST_CUT_TOGETHER},
+    tile::{Tile, Tiling, in_batches},
+    tuning::{COPIED_PIECE, CUTTING_LANES, MOST_CUT_TOGETHER},
     warp,
 };
 
@@ -124,7 +124,7 @@ pub(super) fn read_in<T: Element>(
     });
 }
 
-/// Copies to some `places` of a tile in shared memory. `item` is asked only for those.
+/// Copies to some `places` of a tile in shared memory. `item` is asked only for those. Whole warps have one round.
 #[device_fn]
 pub(super) fn read_run<T: Element>(
     t: Thread,
@@ -133,27 +133,29 @@ pub(super) fn read_run<T: Element>(
     staged: &mut [T],
     item: impl Fn(usize) -> T,
 ) {
+    if t.block_size() == 1 {
+        let own = &mut staged[from..to];
+        let len = own.len();
+        // SAFETY: it is handed only indices below that length.
+        let put = |i: usize, item: T| unsafe { *own.get_unchecked_mut(i) = item };
+        return in_batches(t, (len, COPIED_PIECE), |i| item(from + i), put);
+    }
     let all = Tile { number: 0, start: 0, len: tiling.size() };
-    for round in 0..tiling.rounds {
-        let start = tiling.run_start(t, round, 0, 0);
-        if round > 0 && start >= to {
-            break;
-        }
-        let end = start + warp::lanes(t) * tiling.rows;
-        if (from <= start) & (end <= to) {
-            let loaded = tiling.load(t, all, round, &item);
-            tiling.each_of_round(t, round, |i, place| staged[place] = loaded[i]);
-        } else if from.max(start) < to.min(end) {
-            // With no branch around them, the loads overlap.
-            let (low, high) = (from as u32, to as u32 - 1);
-            let nearest = |place: usize| (place as u32).max(low).min(high) as usize;
-            let loaded = tiling.load(t, all, round, |place| item(nearest(place)));
-            tiling.each_of_round(t, round, |i, place| {
-                if nearest(place) == place {
-                    staged[place] = loaded[i];
-                }
-            });
-        }
+    let start = tiling.warp_start(t, t.warp_index());
+    let end = start + warp::lanes(t) * tiling.rows;
+    if (from <= start) & (end <= to) {
+        let loaded = tiling.load(t, all, 0, &item);
+        tiling.each_of_round(t, 0, |i, place| staged[place] = loaded[i]);
+    } else if from.max(start) < to.min(end) {
+        // With no branch around them, the loads overlap.
+        let (low, high) = (from as u32, to as u32 - 1);
+        let nearest = |place: usize| (place as u32).max(low).min(high) as usize;
+        let loaded = tiling.load(t, all, 0, |place| item(nearest(place)));
+        tiling.each_of_round(t, 0, |i, place| {
+            if nearest(place) == place {
+                staged[place] = loaded[i];
+            }
+        });
     }
 }
 

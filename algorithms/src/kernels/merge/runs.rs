@@ -20,6 +20,8 @@ pub(super) struct Pairs {
     pub(super) first: usize,
     /// The length of a pair. No tile has elements of two.
     pub(super) both: usize,
+    /// The elements of a block, which are a tile's unless it stages none of them.
+    pub(super) share: usize,
 }
 
 /// Where a tile starts in each run of its pair, and how many elements it has of the first.
@@ -127,7 +129,9 @@ pub(super) fn merge_runs<T: Element>(
     pass: u32,
     Const((searches, are_one, tiling)): Const<(bool, bool, Tiling)>,
 ) {
-    let tile = tiling.tile(t.block_index(), pairs.len);
+    let size = if are_one && t.block_size() == 1 { pairs.share } else { tiling.size() };
+    let start_of_tile = t.block_index() * size;
+    let tile = Tile { number: t.block_index(), start: start_of_tile, len: (pairs.len - start_of_tile).min(size) };
     let broken = || state[BROKEN].store(pass, Ordering::Relaxed);
     let has_started = match searches {
         // After a fault, any block may be the only one that has run.
@@ -135,7 +139,7 @@ pub(super) fn merge_runs<T: Element>(
         false => state[STARTED].load(Ordering::Relaxed) == pass,
     };
     let own = match searches {
-        true => search_sources(t, pairs, (tile, tiling.size()), &first, &second, &less),
+        true => search_sources(t, pairs, (tile, size), &first, &second, &less),
         false => pairs.sources(cuts, tile.number, tiling.size()),
     };
     if !has_started {

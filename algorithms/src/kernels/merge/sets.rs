@@ -6,7 +6,10 @@
 
 use warpsafe::{Comparable, Result, prelude::*};
 
-use super::path::{Pair, cut, cut_together, cutting, read_run, staging};
+use super::{
+    alone::{has_stretch, patient_steps},
+    path::{Pair, cut, cut_together, cutting, read_run, staging},
+};
 use crate::{
     kernels::{
         bisect::partition_point,
@@ -16,7 +19,7 @@ use crate::{
     },
     size_of,
     tile::{Phase, Tile, Tiling},
-    tuning::{self, SHORT_RUN},
+    tuning::{self, FIRST_PATIENCE, SHORT_RUN, STRETCH},
     warp,
 };
 
@@ -199,7 +202,7 @@ fn combine_tiles<T: Element>(
 }
 
 /// For a thread that is alone: notes the places of the elements that are kept, and gives their number.
-/// It overwrites what it did not keep, which spares a branch.
+/// It overwrites what it did not keep, which spares a branch. Now and then it looks for a stretch whose steps are all alike.
 ///
 /// # Safety
 ///
@@ -213,27 +216,47 @@ unsafe fn pick_alone<T: Element>(
     kept: Kept,
     picks: &mut [u16],
 ) -> usize {
-    let (mut a, mut b, mut count) = (0, middle, 0);
+    let (mut a, mut b, mut count, mut patience) = (0, middle, 0, FIRST_PATIENCE);
+    // SAFETY: neither set can end in as many steps as the shorter has elements.
+    let item = |place: usize| unsafe { *staged.get_unchecked(place) };
+    // SAFETY: each step takes an element.
+    let mut pick = |rank: usize, at: usize| unsafe { *picks.get_unchecked_mut(rank) = at as u16 };
     // A counted loop, unlike a `while`, needs no poll for faults.
     for _ in 0..end {
         if (a >= middle) | (b >= end) {
             break;
         }
-        #[unroll(1)]
-        for _ in 0..(middle - a).min(end - b) {
-            // SAFETY: in so many steps neither set can end, and each step has taken an element.
-            unsafe {
-                let (of_a, of_b) = (*staged.get_unchecked(a), *staged.get_unchecked(b));
-                let (lone_a, lone_b) = (less(of_a, of_b), less(of_b, of_a));
-                *picks.get_unchecked_mut(count) = if lone_b { b } else { a } as u16;
-                count += kept.keeps(lone_a, lone_b) as usize;
-                (a, b) = (if lone_b { a } else { a + 1 }, if lone_a { b } else { b + 1 });
+        if (middle - a).max(end - b) > FIRST_PATIENCE {
+            let (of_a, of_b) = (item(a), item(b));
+            let lone_a = has_stretch((a, middle), |last| less(item(last), of_b));
+            let lone_b = has_stretch((b, end), |last| less(item(last), of_a)) & !lone_a;
+            let are_partners = has_stretch((a, middle), |last| !less(of_b, item(last)))
+                & has_stretch((b, end), |last| !less(of_a, item(last)));
+            if lone_a | lone_b | are_partners {
+                if kept.keeps(lone_a, lone_b) {
+                    #[unroll]
+                    for k in 0..STRETCH {
+                        pick(count + k, k + if lone_b { b } else { a });
+                    }
+                    count += STRETCH;
+                }
+                (a, b) = (if lone_b { a } else { a + STRETCH }, if lone_a { b } else { b + STRETCH });
+                patience = STRETCH;
+                continue;
             }
+        }
+        #[unroll(1)]
+        for _ in 0..patient_steps((middle - a).min(end - b), &mut patience) {
+            let (of_a, of_b) = (item(a), item(b));
+            let (lone_a, lone_b) = (less(of_a, of_b), less(of_b, of_a));
+            pick(count, if lone_b { b } else { a });
+            count += kept.keeps(lone_a, lone_b) as usize;
+            (a, b) = (if lone_b { a } else { a + 1 }, if lone_a { b } else { b + 1 });
         }
     }
     let rest = if a < middle { (a, middle, kept.lone[0]) } else { (b, end, kept.lone[1]) };
     for place in rest.0..if rest.2 { rest.1 } else { 0 } {
-        picks[count] = place as u16;
+        pick(count, place);
         count += 1;
     }
     count

@@ -27,7 +27,7 @@ struct Sum {
 pub(super) fn hoist_bases(func: &mut Function, own: &Innermost) {
     let insts = own.insts(func);
     let (needed, mut bases) = (needed_anyway(func, &insts), FxHashMap::default());
-    let mut addresses = FxHashMap::default();
+    let (mut products, mut addresses) = (FxHashMap::default(), FxHashMap::default());
     for inst in insts {
         let Some((address, offset)) = place_of(func, inst) else { continue };
         let mut sum = Sum { constant: offset.into(), ..Sum::default() };
@@ -44,10 +44,10 @@ pub(super) fn hoist_bases(func: &mut Function, own: &Innermost) {
             // It keeps the sum from being folded into each access again.
             at.ins().rotl_imm_u(base, 0)
         });
-        let key = (func.layout.inst_block(inst), base, index, factor);
-        let address = *addresses.entry(key).or_insert_with(|| {
-            plus(&mut FuncCursor::new(func).at_inst(inst), base, (index, factor))
-        });
+        let key = (func.layout.inst_block(inst), index, factor);
+        let mut at = FuncCursor::new(func).at_inst(inst);
+        let product = *products.entry(key).or_insert_with(|| times(&mut at, (index, factor)));
+        let address = *addresses.entry((key, base)).or_insert_with(|| at.ins().iadd(base, product));
         if let InstructionData::Load { arg, offset, .. }
         | InstructionData::Store { args: [_, arg], offset, .. } = &mut func.dfg.insts[inst]
         {
