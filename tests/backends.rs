@@ -161,6 +161,24 @@ mod simulator_small {
         run(false)
     }
 
+    /// Behind a queue, its blocks wait for those that check the indices.
+    #[test]
+    fn a_scatter_waits_for_every_check() -> warpsafe::Result<()> {
+        for (starves, wrong) in [false, true].into_iter().flat_map(|it| [(it, 0), (it, 9000)]) {
+            let simulator = Simulator::default().starve_blocks(starves).resident_blocks(3);
+            let mut queued = Watched::new(simulator.schedules(3));
+            queued.capabilities.queues = true;
+            let device = queued.device();
+            let (mut values, mut indices) = (device.zeros(9001)?, Vec::from_iter(0..9001u32));
+            values.scatter(&device.upload(&indices)?, device.counting(0, 9001))?;
+            indices[wrong] = 9001;
+            let refused = values.scatter(&device.upload(&indices)?, device.constant(7, 9001));
+            assert!(matches!(refused, Err(warpsafe::Error::IndexOutOfBounds { index: 9001, .. })));
+            assert!(values.to_vec()?.into_iter().eq(0..9001u32));
+        }
+        Ok(())
+    }
+
     /// So the tests above would fail, if the library took such a device for one that lets all go on.
     #[test]
     fn a_look_back_starves_too() {

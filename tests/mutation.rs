@@ -252,14 +252,9 @@ workloads! {
     few_segments: |device| keys(device, 700)?.segments(device.generate(101, |i| i * 7)).inclusive_scan(Sum).map(drop),
     segment_scan: |device| keys(device, LEN)?.chunks(7).inclusive_scan(Sum).map(drop),
     counting_sort: |device| keys(device, LEN)?.map(|key| key.cast::<u8>()).to_device_vec()?.sort(),
-    short_scatter_queued: |device| {
-        // The second warp finds that one of these is outside.
-        let indices = device.generate(100, op!(|i| if i == 50 { 100 } else { i })).to_device_vec()?;
-        match keys(device, 100)?.scatter(&indices, device.constant(7, 100)) {
-            Err(warpsafe::Error::IndexOutOfBounds { .. }) => Ok(()),
-            other => other,
-        }
-    },
+    scatter_queued: |device| [100, 5000].into_iter().try_for_each(|len| {
+        keys(device, len)?.scatter(&device.counting(0, len).to_device_vec()?, device.constant(7, len))
+    }),
     scatter: |device| {
         let (index, src) = (keys(device, LEN)?.map(|key| key % 100).to_device_vec()?, keys(device, LEN)?);
         let (index, src) = (Tensor::new(index, &[LEN])?, Tensor::new(src, &[LEN])?);

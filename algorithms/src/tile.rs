@@ -5,8 +5,7 @@ use warpsafe::{Launch, Result, backend::Capabilities, prelude::*};
 use crate::{
     size_of,
     tuning::{
-        COPIED_PIECE, LONGEST_PARTIAL_ROUND, MOST_COPIED_BYTES, PARTIAL_ROWS,
-        SEARCHING_TILES,
+        COPIED_PIECE, LONGEST_PARTIAL_ROUND, MOST_COPIED_BYTES, PARTIAL_ROWS, SEARCHING_TILES,
     },
     warp,
 };

@@ -108,9 +108,14 @@ pub(crate) const REVERSE: Tuning = Tuning {
     wide: Budget { threads: 256, thread: 8, round: 8, run: 0, blocks: 0 },
     ..NARROW_TRANSFER
 };
-/// One block of these threads checks and writes a scatter, if each has no more than so many elements.
-pub(crate) const CHECKING_THREADS: usize = 1024;
-pub(crate) const CHECKED_BY_THREAD: usize = 3;
+/// One block checks and writes a scatter that fits this tile. It counts every element as four bytes.
+pub(crate) const CHECKED_IN_BLOCK: Tuning = Tuning {
+    wide: Budget { threads: 1024, thread: 12, round: 4, run: 0, blocks: 0 },
+    deep: Budget { thread: 64, round: 4, ..ALONE },
+    ..PLAIN
+};
+/// The indices that a thread checks of a longer one.
+pub(crate) const CHECKED_BY_THREAD: usize = 16;
 /// For elements of under four bytes that stay so narrow, of which a group of lanes takes too few at a time. It
 /// would spill those of several 64-bit integers.
 pub(crate) const NARROW_TRANSFER: Tuning =
@@ -478,7 +483,7 @@ pub(crate) const CUTTING_LANES: usize = 8;
 pub(crate) const SEGMENTS: Tuning = Tuning {
     wide: Budget { threads: 256, thread: 128, round: 128, run: 0, blocks: 5 },
     brief: Some((Budget { threads: 256, thread: 32, round: 32, run: 0, blocks: 0 }, 4)),
-    deep: Budget { thread: 32 * KIB, round: 32, ..ALONE },
+    deep: Budget { thread: 128 * KIB, round: 32, ..ALONE },
     staged: true,
     ..PLAIN
 };

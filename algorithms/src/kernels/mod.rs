@@ -5,6 +5,7 @@ pub(crate) mod binned_scatter;
 pub(crate) mod bisect;
 pub(crate) mod bucket_trees;
 pub(crate) mod by_key;
+pub(crate) mod checked_transfer;
 pub(crate) mod counting_sort;
 pub(crate) mod edge_bins;
 pub(crate) mod extreme;

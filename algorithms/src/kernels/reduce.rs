@@ -235,12 +235,7 @@ fn reduce_warp_part<T: Element>(
         }
     });
     if commutes {
-        return warp::reduce_first(
-            t,
-            total,
-            |lane| tile.has(tiling.run_start(t, 0, 0, lane)),
-            &op,
-        );
+        return warp::reduce_first(t, total, |lane| tile.has(tiling.run_start(t, 0, 0, lane)), &op);
     }
     total
 }

@@ -15,8 +15,7 @@ use super::{
 use crate::{
     block, size_of,
     tile::{Tile, Tiling},
-    tuning,
-    warp,
+    tuning, warp,
 };
 
 /// What the elements of a thread come to: a mark, and the total since the last offset.

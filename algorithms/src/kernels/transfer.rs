@@ -3,7 +3,6 @@
 use warpsafe::{DeviceSlice, DeviceSliceMut, Result, backend::TileShape, prelude::*};
 
 use super::{
-    find::first_match_to,
     input::{Input, Put},
     weight::{has_heavy_items, widens},
 };
@@ -21,30 +20,7 @@ pub(crate) fn transfer<T: Element, B: Backend>(
     tiling.launch(transfer_tiles(item, len, put, Const(tiling)), device, len)
 }
 
-/// The same unless an index `is_wrong`, with no wait between the check and the writes. It gives the first
-/// such index, or the length, which is not 0.
-pub(crate) fn transfer_unless<T: Element, B: Backend>(
-    is_wrong: Input<'_, bool, B>,
-    input @ Input { device, len, item, .. }: Input<'_, T, B>,
-    put: Put<'_, T>,
-    collides_among: Option<usize>,
-) -> Result<usize> {
-    let (tiling, mut told) = (tiling(&input, collides_among)?, device.mailbox(1)?);
-    let threads = tuning::CHECKING_THREADS.min(device.capabilities().limits.block_threads as usize);
-    if len <= threads * tuning::CHECKED_BY_THREAD {
-        let launch = transfer_few_unless(is_wrong.item, &mut told, item, len, put);
-        // SAFETY: its barriers are where the whole block goes.
-        unsafe { launch.of_library() }.launch(device, Grid::new(1, threads))?;
-        return told.get(0);
-    }
-    let mut found = device.scratch(1)?;
-    first_match_to(is_wrong, found.slice_mut(..))?;
-    let launch = transfer_tiles_unless(&found, &mut told, item, len, put, Const(tiling));
-    tiling.launch(launch, device, len)?;
-    told.get(0)
-}
-
-fn tiling<T: Element, B: Backend>(
+pub(super) fn tiling<T: Element, B: Backend>(
     input: &Input<'_, T, B>,
     collides_among: Option<usize>,
 ) -> Result<Tiling> {
@@ -92,72 +68,26 @@ fn transfer_tiles<T: Element>(
     put: impl Fn(usize, T),
     Const(tiling): Const<Tiling>,
 ) {
-    transfer_tile(t, tiling, len, item, put);
+    transfer_tile(t, tiling, (t.block_index(), len), item, put);
 }
 
-#[kernel(precompiled)]
-fn transfer_tiles_unless<T: Element>(
-    t: Thread,
-    found: &[usize],
-    told: &mut [usize],
-    item: impl Fn(usize) -> T,
-    len: usize,
-    put: impl Fn(usize, T),
-    Const(tiling): Const<Tiling>,
-) {
-    if t.global_index() == 0 {
-        told[0] = found[0];
-    }
-    if found[0] == len {
-        transfer_tile(t, tiling, len, item, put);
-    }
-}
-
-/// One block does both, which spares a launch.
-#[kernel(precompiled)]
-fn transfer_few_unless<T: Element>(
-    t: Thread,
-    is_wrong: impl Fn(usize) -> bool,
-    told: &mut [usize],
-    item: impl Fn(usize) -> T,
-    len: usize,
-    put: impl Fn(usize, T),
-) {
-    let (mut first, all) = (t.shared::<u32, 1>(), || (t.index()..len).step_by(t.block_size()));
-    if t.index() == 0 {
-        first[0] = len as u32;
-    }
-    // Orders that write before the updates.
-    t.sync_block();
-    if let Some(own) = all().find(|&i| is_wrong(i)) {
-        t.as_atomic(&mut first)[0].scope(Scope::Block).fetch_min(own as u32, Ordering::Relaxed);
-    }
-    // Orders the updates before the reads.
-    t.sync_block();
-    if t.index() == 0 {
-        told[0] = first[0] as usize;
-    }
-    if first[0] as usize == len {
-        all().for_each(|i| put(i, item(i)));
-    }
-}
-
-/// Hands on the elements of this block's tile.
+/// Hands on the elements of a tile, given its number and the length of all.
 #[device_fn]
 pub(super) fn transfer_tile<T: Element>(
     t: Thread,
     tiling: Tiling,
-    len: usize,
+    (number, len): (usize, usize),
     item: impl Fn(usize) -> T,
     mut put: impl FnMut(usize, T),
 ) {
     if tiling.size() == t.block_size() {
-        if t.global_index() < len {
-            put(t.global_index(), item(t.global_index()));
+        let index = number * t.block_size() + t.index();
+        if index < len {
+            put(index, item(index));
         }
         return;
     }
-    tiling.specialized(tiling.tile(t.block_index(), len), |tiling, tile| {
+    tiling.specialized(tiling.tile(number, len), |tiling, tile| {
         tiling.each_round_seen(t, tile, |round, tile| {
             tiling.store(t, tile, round, &tiling.load(t, tile, round, &item), &mut put);
         });

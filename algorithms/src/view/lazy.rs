@@ -12,9 +12,7 @@ use super::{Sink, get, sink::overwrite};
 use crate::{
     check::{at_least_one, same_len},
     kernels::{
-        find::first_match,
-        input::Reads,
-        transfer::{transfer, transfer_unless},
+        checked_transfer::transfer_unless, find::first_match, input::Reads, transfer::transfer,
     },
     prelude::*,
     seal::Private,
@@ -308,21 +306,21 @@ impl<V: Sink, I: View<Item: Integer, Backend = V::Backend>> Gather<V, I> {
     ) -> Result<()> {
         let (device, count) =
             (self.home(), same_len(self.room()?, "source", source.checked_len()?)?);
-        if count == 0
-            || !device.capabilities().queues
-            || device.is_recording()
-            || !self.indices.is_sure(Private)
+        if count > 0
+            && device.capabilities().queues
+            && !device.is_recording()
+            && self.indices.is_sure(Private)
         {
-            return overwrite(self, "source", source);
+            self.view.validate()?;
+            let outside = self.outside()?;
+            // SAFETY: the kernel puts only indices below the length, and the sink is the caller's own.
+            let put = &|index, value| unsafe { self.store(index, value) };
+            if transfer_unless(input!(&outside), input!(source), put, self.collides_among())? {
+                return Ok(());
+            }
         }
-        self.view.validate()?;
-        let outside = self.outside()?;
-        // SAFETY: the kernel puts only indices below the length, and the sink is the caller's own.
-        let put = &|index, value| unsafe { self.store(index, value) };
-        match transfer_unless(input!(&outside), input!(source), put, self.collides_among())? {
-            position if position < count => self.refuse(position),
-            _ => Ok(()),
-        }
+        // This also finds which index is wrong.
+        overwrite(self, "source", source)
     }
 
     /// Whether each index is outside the inner view.
@@ -334,11 +332,6 @@ impl<V: Sink, I: View<Item: Integer, Backend = V::Backend>> Gather<V, I> {
             None => (Number::ONE, Number::ZERO),
         };
         Ok((&self.indices).map(op!(move |index: I::Item| (index < first) | (index > last))))
-    }
-
-    fn refuse(&self, position: usize) -> Result<()> {
-        let index = get(&self.indices, position)?.cast();
-        Err(Error::IndexOutOfBounds { index, len: self.view.room()? })
     }
 }
 
@@ -377,7 +370,10 @@ impl<V: Sink, I: View<Item: Integer, Backend = V::Backend>> Sink for Gather<V, I
     fn validate(&self) -> Result<()> {
         let outside = self.outside()?;
         match first_match(input!(&outside))? {
-            Some(position) => self.refuse(position),
+            Some(position) => {
+                let index = get(&self.indices, position)?.cast();
+                Err(Error::IndexOutOfBounds { index, len: self.view.room()? })
+            }
             None => self.view.validate(),
         }
     }

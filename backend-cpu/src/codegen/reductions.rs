@@ -5,7 +5,14 @@
 
 use cranelift_codegen::{
     cursor::FuncCursor,
-    ir::{Function, Inst, InstBuilder, InstructionData, Opcode, Type, Value, types},
+    ir::{
+        Function, Inst, InstBuilder, InstructionData, Opcode, Type, Value,
+        condcodes::{
+            CondCode,
+            IntCC::{NotEqual, UnsignedGreaterThan, UnsignedLessThan},
+        },
+        types,
+    },
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -182,13 +189,19 @@ impl Tree {
         if is_narrow(&at, parts[0]) {
             parts.iter_mut().for_each(|part| *part = add_halves(&mut at, *part, is_signed));
         }
+        let opposites = (form, opcode) == (Form::Masks, Opcode::Bor);
+        let opposites = opposites.then(|| cheaper_opposites(&mut at, &parts)).flatten();
+        let (joining, mut parts) = opposites.map_or((opcode, parts), |it| (Opcode::Band, it));
         let mut together =
-            |parts: &[Value]| parts.iter().copied().reduce(|a, b| combine(&mut at, opcode, a, b));
+            |parts: &[Value]| parts.iter().copied().reduce(|a, b| combine(&mut at, joining, a, b));
         // Each step on floats takes so long that none should wait for more than it must.
         while ty.is_float() && parts.len() > 2 {
             parts = parts.chunks(2).filter_map(&mut together).collect();
         }
         let mut vector = together(&parts)?;
+        if joining != opcode {
+            vector = at.ins().bnot(vector);
+        }
         while is_narrow(&at, vector) {
             vector = add_halves(&mut at, vector, is_signed);
         }
@@ -227,6 +240,21 @@ impl Tree {
         rest.extend(leaves);
         (roots, rest)
     }
+}
+
+/// The opposite of each of some masks, if all are comparisons that an x86 makes by inverting that.
+fn cheaper_opposites(at: &mut FuncCursor<'_>, masks: &[Value]) -> Option<Vec<Value>> {
+    let dfg = &at.func.dfg;
+    let opposite = |&mask: &Value| match dfg.insts[dfg.value_def(mask).inst()?] {
+        InstructionData::IntCompare {
+            cond: cond @ (NotEqual | UnsignedLessThan | UnsignedGreaterThan),
+            args,
+            ..
+        } => Some((cond.complement(), args)),
+        _ => None,
+    };
+    let all = masks.iter().map(opposite).collect::<Option<Vec<_>>>()?;
+    Some(Vec::from_iter(all.into_iter().map(|(cond, [a, b])| at.ins().icmp(cond, a, b))))
 }
 
 /// How a value was made of a narrower integer, if it was, and that integer.

@@ -231,7 +231,7 @@ fn settle<T: Element>(
             transfer_tile(
                 t,
                 tiling,
-                len,
+                (t.block_index(), len),
                 |i| *copy.get_unchecked(i),
                 |i, item| *data.get_unchecked_mut(i) = item,
             );
@@ -257,7 +257,8 @@ fn queue_passes<T: Element, B: Backend>(
     let most = merger.tiling.size() << tiles.ilog2();
     for (pass, run) in (2..).zip(runs.take_while(|&run| run < len)) {
         std::mem::swap(&mut from, &mut to);
-        let (source, pairs) = (from.slice(..), Pairs { len, first: run, both: 2 * run, share: most.min(2 * run) });
+        let (source, pairs) =
+            (from.slice(..), Pairs { len, first: run, both: 2 * run, share: most.min(2 * run) });
         // SAFETY: as above, and the kernels read only such indices.
         let (item, put) =
             unsafe { (&op!(|i| *source.get_unchecked(i)), &|i, item| to.traced_store(i, item)) };

@@ -131,7 +131,11 @@ pub(super) fn merge_runs<T: Element>(
 ) {
     let size = if are_one && t.block_size() == 1 { pairs.share } else { tiling.size() };
     let start_of_tile = t.block_index() * size;
-    let tile = Tile { number: t.block_index(), start: start_of_tile, len: (pairs.len - start_of_tile).min(size) };
+    let tile = Tile {
+        number: t.block_index(),
+        start: start_of_tile,
+        len: (pairs.len - start_of_tile).min(size),
+    };
     let broken = || state[BROKEN].store(pass, Ordering::Relaxed);
     let has_started = match searches {
         // After a fault, any block may be the only one that has run.

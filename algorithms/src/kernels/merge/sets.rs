@@ -240,7 +240,8 @@ unsafe fn pick_alone<T: Element>(
                     }
                     count += STRETCH;
                 }
-                (a, b) = (if lone_b { a } else { a + STRETCH }, if lone_a { b } else { b + STRETCH });
+                (a, b) =
+                    (if lone_b { a } else { a + STRETCH }, if lone_a { b } else { b + STRETCH });
                 patience = STRETCH;
                 continue;
             }
