@@ -110,7 +110,7 @@ pub(crate) const REVERSE: Tuning = Tuning {
 };
 /// One block checks and writes a scatter that fits this tile. It counts every element as four bytes.
 pub(crate) const CHECKED_IN_BLOCK: Tuning = Tuning {
-    wide: Budget { threads: 1024, thread: 12, round: 4, run: 0, blocks: 0 },
+    wide: Budget { threads: 1024, thread: 4, round: 4, run: 0, blocks: 0 },
     deep: Budget { thread: 64, round: 4, ..ALONE },
     ..PLAIN
 };
@@ -268,6 +268,11 @@ pub(crate) const HISTOGRAM: Tuning = Tuning {
 pub(crate) const LONG_HISTOGRAM: Tuning =
     Tuning { wide: Budget { thread: 1024, ..HISTOGRAM.wide }, ..HISTOGRAM };
 pub(crate) const FEW_BINS: usize = 512;
+/// For few bins, up to one of these tiles for each multiprocessor.
+pub(crate) const SHORT_HISTOGRAM: Tuning = Tuning {
+    brief: Some((Budget { threads: 512, thread: 16, round: 16, run: 16, blocks: 0 }, 1)),
+    ..HISTOGRAM
+};
 /// Below it, the last wave of long tiles leaves too much of the device idle. Bytes, and a sort's
 /// keys, have more counters to add up for what they read, and take them from [`WORTH_A_WAIT`] on.
 pub(crate) const LEAST_LONG_HISTOGRAM: usize = 1 << 27;
@@ -391,6 +396,8 @@ pub(crate) const LONE_RUNS: usize = 3;
 pub(crate) const LONE_RUN_SHARE: usize = 2048;
 /// A run is long if a tile has room for fewer than so many.
 pub(crate) const FEW_RUNS: usize = 4;
+/// A tile has this fraction of a bin for each element. Fewer bins leave room for more blocks, and take less to add up.
+pub(crate) const BINS_PER_ELEMENT: (usize, usize) = (2, 3);
 /// So many elements in a bin cost about as much as a pass. With more than the most in one thread's bins, a
 /// block sorts by digits.
 pub(crate) const IN_BIN_PER_PASS: usize = 8;
@@ -451,6 +458,11 @@ pub(crate) const PATIENCE_GROWTH: usize = 4;
 pub(crate) const SORTED_IN_BLOCK: usize = 2304;
 /// Up to so many segments for each multiprocessor get a block each, which spares a wait for the longest.
 pub(crate) const SEGMENT_SORTING_BLOCKS: usize = 8;
+/// Such a block has short pieces if they leave it room for four times the mean.
+pub(crate) const FEW_SHORT_SEGMENTS: Tuning = Tuning {
+    wide: Budget { threads: 256, thread: 12, round: 12, run: 0, blocks: 0 },
+    ..LONG_SEGMENTS
+};
 /// For sorting segments that are far shorter than a tile.
 pub(crate) const SHORT_SEGMENTS: Tuning = Tuning {
     wide: Budget { threads: 128, thread: 60, round: 60, run: 0, blocks: 0 },
@@ -564,7 +576,10 @@ pub(crate) const STRAY_SHARE: usize = 8;
 pub(crate) const STRAY_RUN: usize = 256;
 
 /// Every tuning that an input may have several tiles of, for tests of their edges.
-pub(crate) const ALL: [Tuning; 37] = [
+pub(crate) const ALL: [Tuning; 40] = [
+    CHECKED_IN_BLOCK,
+    SHORT_HISTOGRAM,
+    FEW_SHORT_SEGMENTS,
     HEAVY_REDUCE,
     SCATTERED_TRANSFER,
     REVERSE,

@@ -75,7 +75,10 @@ pub(super) fn tiling<B: Backend>(
     let least = if bytes == 1 { tuning::WORTH_A_WAIT } else { tuning::LEAST_LONG_HISTOGRAM };
     let is_long = bins > tuning::FEW_BINS || len >= least;
     let tuning = if is_long { tuning::LONG_HISTOGRAM } else { tuning::HISTOGRAM };
-    tuning.tiling_for(device.capabilities(), bytes, len)
+    match tuning::SHORT_HISTOGRAM.brief(device.capabilities(), bytes) {
+        Some((short, longest)) if !is_long && len <= longest => short,
+        _ => tuning.tiling_for(device.capabilities(), bytes, len),
+    }
 }
 
 /// Clears the counts, and launches a kernel that [counts](count_tile) elements of so many `bytes`,

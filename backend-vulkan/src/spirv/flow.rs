@@ -181,6 +181,13 @@ impl Emitter<'_> {
         let turns =
             self.plan.pieces[header].waits.then(|| Variable::new(&mut self.module, Type::U32));
         self.repeat(|it| {
+            // A driver cannot see that a thread which reads these has also passed their writes, and would keep the last
+            // turn's values in registers.
+            for reg in &it.plan.pieces[header].fleeting {
+                if let Some(variable @ Variable(_, ty)) = it.variables[reg.0 as usize] {
+                    it.write(variable, Operand::constant(ty, 0));
+                }
+            }
             result = it.sweep(range, if is_open { ANYWHERE } else { header }, true);
             let again = it.is_at(header);
             match turns {

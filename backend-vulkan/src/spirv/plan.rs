@@ -36,6 +36,8 @@ pub(super) struct Piece {
     pub(super) loop_end: Option<usize>,
     /// Whether that loop may wait for another thread.
     pub(super) waits: bool,
+    /// If that loop has a stop: the registers that carry a value only within one of its turns.
+    pub(super) fleeting: Vec<Reg>,
 }
 
 pub(super) struct Plan {
@@ -102,6 +104,7 @@ fn cut(kernel: &Kernel, takes_turns: bool, waiting: &[bool]) -> Vec<Piece> {
             is_stop: gate != Gate::None || (start == 0 && waiting[id]),
             loop_end: None,
             waits: start == 0 && waiting[id],
+            fleeting: Vec::new(),
         };
         let (mut open, mut has_checks) = (piece(0, Gate::None), false);
         for (index, Inst { op, .. }) in block.insts.iter().enumerate() {
@@ -148,6 +151,22 @@ fn births(kernel: &Kernel, pieces: &[Piece], graph: &FlowGraph) -> Vec<usize> {
     users.iter().map(|users| birth(users).unwrap_or(0)).collect()
 }
 
+/// Gives each of these registers to the innermost loop with a stop in whose turns it lives, if there is one.
+fn find_fleeting(pieces: &mut [Piece], graph: &FlowGraph, lasting: &[Reg], mut liveness: Liveness) {
+    let loops = pieces.iter().enumerate().filter_map(|(header, it)| Some(header..it.loop_end?));
+    let loops = Vec::from_iter(loops.filter(|own| {
+        let mut entrances = own.clone().skip(1).flat_map(|at| graph.predecessors(at));
+        pieces[own.clone()].iter().any(|it| it.is_stop) && entrances.all(|from| own.contains(from))
+    }));
+    for &reg in lasting.iter().filter(|_| !loops.is_empty()) {
+        let live = liveness.live_in(reg, graph);
+        let holds = |own: &&Range<usize>| live.iter().all(|&at| own.start < at && at < own.end);
+        if let Some(own) = loops.iter().rfind(holds) {
+            pieces[own.start].fleeting.push(reg);
+        }
+    }
+}
+
 impl Plan {
     pub(super) fn new(kernel: &Kernel) -> Self {
         let waiting = waiting_loops(kernel);
@@ -175,7 +194,8 @@ impl Plan {
             }
         });
         let registers = (0..kernel.registers.len() as u32).map(Reg);
-        let lasting = registers.filter(|&reg| !liveness.is_local(reg)).collect();
+        let lasting = Vec::from_iter(registers.filter(|&reg| !liveness.is_local(reg)));
+        find_fleeting(&mut pieces, &graph, &lasting, liveness);
         let births = births(kernel, &pieces, &graph);
         Self { pieces, graph, takes_turns, lasting, births }
     }

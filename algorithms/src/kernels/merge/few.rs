@@ -93,15 +93,16 @@ pub(crate) fn sort_few_segments<T: Element, B: Backend>(
     less: Relation<'_, T>,
     put: Put<'_, T>,
 ) -> Result<Few> {
-    let tiling = sorting_tiling(device, size_of::<T>(), 1);
+    let short = tuning::FEW_SHORT_SEGMENTS.tiling(device.capabilities(), size_of::<T>());
     let most = tuning::SEGMENT_SORTING_BLOCKS * device.capabilities().processors as usize;
     // Where the mean is long, one of them is likely to be too long.
-    if tiling.threads == 1
-        || count > most
-        || !(1..=count.div_ceil(4) * tiling.size()).contains(&len)
-    {
+    let suits = |it: &Tiling| {
+        it.threads > 1 && count <= most && (1..=count.div_ceil(4) * it.size()).contains(&len)
+    };
+    let Some(tiling) = [short, sorting_tiling(device, size_of::<T>(), 1)].into_iter().find(suits)
+    else {
         return Ok(Few::Unknown);
-    }
+    };
     let mut longest = device.mailbox(1)?;
     let launch = sort_each(item, len, offset, less, put, &mut longest, Const(tiling));
     tiling.launch(launch, device, count * tiling.size())?;

@@ -1,6 +1,6 @@
 //! How a block sorts a tile whose codes are spread over their span.
 //!
-//! The span is cut into as many equal bins as a tile has room for elements, so a bin gets about one. A counting sort
+//! The span is cut into nearly as many equal bins as a tile has elements, so a bin gets one or two. A counting sort
 //! brings each bin's elements together, in any order, and each then counts those of its bin that come before it.
 
 use warpsafe::{Ordering::Relaxed, prelude::*};
@@ -8,9 +8,10 @@ use warpsafe::{Ordering::Relaxed, prelude::*};
 use super::Span;
 use crate::{
     block,
-    kernels::radix::digits::Coding,
+    kernels::radix::digits::{Coding, RADIX},
     tile::{Tile, Tiling},
-    tuning::{BIN_WINDOW, MOST_IN_BIN},
+    tuning::{BIN_WINDOW, BINS_PER_ELEMENT, MOST_IN_BIN},
+    warp,
 };
 
 /// Takes a code to its bin, in order.
@@ -40,6 +41,13 @@ impl<U: Integer> Binning<U> {
     fn bin(self, code: U) -> usize {
         ((self.first_bits(code - self.least) as u64 * self.scale as u64) >> u32::BITS) as usize
     }
+}
+
+/// The bins of a tile. Each thread has an odd number, and each warp at least one for each digit value.
+#[device_fn]
+pub(super) fn count(t: Thread, tiling: Tiling) -> usize {
+    let own = (tiling.rows * BINS_PER_ELEMENT.0 / BINS_PER_ELEMENT.1).max(RADIX / warp::lanes(t));
+    (own | 1).min(tiling.rows) * t.block_size()
 }
 
 /// Whether the order of equal keys shows, so that each brings its *origin*, which is its place in the tile.
@@ -84,7 +92,7 @@ pub(super) fn load<T: Element>(
 /// # Safety
 ///
 /// The pairs that it has [loaded](load) are the whole tile, which fills a window, and their first codes lie in the
-/// span. There is one of the `ends` for each place that a tile can have, and one more.
+/// span. There is one of the `ends` for each [bin](count), and one more.
 #[device_fn]
 pub(super) unsafe fn sort<K: Element, V: Element, U: Integer>(
     t: Thread,
@@ -98,7 +106,7 @@ pub(super) unsafe fn sort<K: Element, V: Element, U: Integer>(
     let size = tiling.size();
     let (mut keys, mut values) = (t.shared_slice::<K>(size), t.shared_slice::<V>(size));
     let mut origins = t.shared_slice::<u16>(if has_origins { size } else { 0 });
-    let binning = Binning::new(span, size as u32);
+    let binning = Binning::new(span, ends.len() as u32 - 1);
     let take = |ends: &mut Shared<u32>, key: K| {
         // SAFETY: each code of the span has a bin.
         let end = unsafe { t.as_atomic(ends).get_unchecked(binning.bin(codes(key).0) + 1) };
@@ -106,7 +114,7 @@ pub(super) unsafe fn sort<K: Element, V: Element, U: Integer>(
     };
 
     #[unroll]
-    for row in 0..tiling.rows {
+    for row in 0..ends.len() / t.block_size() {
         ends[1 + row * t.block_size() + t.index()] = 0;
     }
     if t.index() == 0 {
@@ -117,7 +125,7 @@ pub(super) unsafe fn sort<K: Element, V: Element, U: Integer>(
     each_row(t, tiling, tile, |row, _| _ = take(ends, held[row].0));
     // Orders the counting before the sums.
     t.sync_block();
-    if !starts(t, tiling, ends) {
+    if !starts(t, ends) {
         return false;
     }
     each_row(t, tiling, tile, |row, origin| {
@@ -176,10 +184,11 @@ fn is_less<U: Integer>(a: ((U, u64), u32), b: ((U, u64), u32)) -> bool {
 
 /// Turns the count of each bin into its start, and says whether none is crowded. The whole block must call it.
 #[device_fn]
-fn starts(t: Thread, tiling: Tiling, ends: &mut Shared<u32>) -> bool {
-    let (first, mut total) = (1 + t.index() * tiling.rows, 0);
+fn starts(t: Thread, ends: &mut Shared<u32>) -> bool {
+    let own = ends.len() / t.block_size();
+    let (first, mut total) = (1 + t.index() * own, 0);
     #[unroll]
-    for k in 0..tiling.rows {
+    for k in 0..own {
         total += ends[first + k];
     }
     if total > MOST_IN_BIN {
@@ -188,7 +197,7 @@ fn starts(t: Thread, tiling: Tiling, ends: &mut Shared<u32>) -> bool {
     let mut next = block::scan_before(t, total, 0, Sum, || t.sync_block());
     let is_crowded = ends[0] != 0;
     #[unroll]
-    for k in 0..tiling.rows {
+    for k in 0..own {
         next += std::mem::replace(&mut ends[first + k], next);
     }
     // Orders the starts before the counters' next use.

@@ -151,7 +151,7 @@ unsafe fn sort_runs<K: Element, V: Element, U: Integer>(
     let [start, middle, end] = [0, 1, 2].map(|k| cuts[2 * t.block_index() + k] as usize);
     // All runs but the first lie within a stride, so they fit a tile.
     let middle = if end.saturating_sub(start) > tiling.size() { middle } else { end };
-    let mut counters = t.shared_slice::<u32>(tiling.size() + 1);
+    let mut counters = t.shared_slice::<u32>(bins::count(t, tiling) + 1);
     let code = |key: K| coding.of_key::<K, U>(t, key);
     let codes = |key: K| (code(key), if later_digits > 0 { of_later.of_key(t, key) } else { 0u64 });
     #[unroll(1)]
