@@ -108,12 +108,9 @@ pub(crate) const REVERSE: Tuning = Tuning {
     wide: Budget { threads: 256, thread: 8, round: 8, run: 0, blocks: 0 },
     ..NARROW_TRANSFER
 };
-/// One block checks and writes a scatter that fits this tile. It counts every element as four bytes.
-pub(crate) const CHECKED_IN_BLOCK: Tuning = Tuning {
-    wide: Budget { threads: 1024, thread: 4, round: 4, run: 0, blocks: 0 },
-    deep: Budget { thread: 64, round: 4, ..ALONE },
-    ..PLAIN
-};
+/// One block checks and writes a scatter if it has a thread for each element.
+pub(crate) const CHECKED_IN_BLOCK: Tuning =
+    Tuning { wide: Budget { threads: 1024, ..ALONE }, ..PLAIN };
 /// The indices that a thread checks of a longer one.
 pub(crate) const CHECKED_BY_THREAD: usize = 16;
 /// For elements of under four bytes that stay so narrow, of which a group of lanes takes too few at a time. It
@@ -154,14 +151,14 @@ pub(crate) const LOCATING_BATCH: usize = 8;
 pub(crate) const LOCATING_PIECE: usize = 128;
 /// A core tests a round's elements together, so it is short.
 pub(crate) const FIND: Tuning = Tuning {
-    wide: Budget { threads: 256, thread: 128, round: 128, run: 16, blocks: FINDING_BLOCKS as u32 },
+    wide: Budget { threads: 256, thread: 128, round: 128, run: 16, blocks: 3 },
     brief: Some((Budget { threads: 256, thread: 16, round: 16, run: 16, blocks: 0 }, 3)),
     deep: Budget { thread: 128 * KIB, round: 128, run: 128, ..ALONE },
     packed: true,
     ..PLAIN
 };
-/// The wide blocks for each multiprocessor that take turns at its tiles.
-pub(crate) const FINDING_BLOCKS: usize = 3;
+/// The blocks for each multiprocessor that take turns at its long wide tiles. More would only read further past a match.
+pub(crate) const FINDING_BLOCKS: usize = 2;
 
 // The kernels that look back.
 
@@ -317,15 +314,17 @@ pub(crate) const SORT_IN_BLOCK: Tuning = Tuning {
     brief: None,
     ..SORT_PASS
 };
-/// For keys of eight bytes.
+/// For keys of eight bytes. With fewer threads and more for each, skewed keys take an eighth longer.
 pub(crate) const SORT_WIDE_PASS: Tuning = Tuning {
-    wide: Budget { threads: 256, thread: 344, round: 344, run: 0, blocks: 2 },
+    wide: Budget { threads: 384, thread: 192, round: 192, run: 0, blocks: 2 },
     ahead: 0,
     ..SORT_PASS
 };
-/// For fewer than [`WORTH_A_WAIT`] of those, where the last tile's time shows. Its rows divide into rounds.
-pub(crate) const SORT_FEW_WIDE_PASS: Tuning =
-    Tuning { wide: Budget { thread: 336, round: 336, ..SORT_WIDE_PASS.wide }, ..SORT_WIDE_PASS };
+/// The same with less than [`AMPLE_SHARED`], of which the counters of so many warps would take too much.
+pub(crate) const SORT_CRAMPED_WIDE_PASS: Tuning = Tuning {
+    wide: Budget { threads: 256, thread: 344, round: 344, ..SORT_WIDE_PASS.wide },
+    ..SORT_WIDE_PASS
+};
 /// Here an element is the larger of a key and a value. Each also takes two bytes of shared memory.
 /// One block of twice the threads is 6% faster on an H100, and 7% slower on an H200.
 pub(crate) const SORT_PAIRS_PASS: Tuning = Tuning {
@@ -337,15 +336,15 @@ pub(crate) const SORT_PAIRS_PASS: Tuning = Tuning {
 };
 /// For fewer than [`WORTH_A_WAIT`] pairs, where the last wave of tiles shows, and for as few of eight bytes.
 pub(crate) const SORT_FEW_PAIRS_PASS: Tuning = Tuning {
-    wide: Budget { threads: 384, thread: 108, round: 108, run: 0, blocks: 2 },
+    wide: Budget { threads: 512, thread: 60, round: 60, run: 0, blocks: 2 },
     ..SORT_PAIRS_PASS
 };
 pub(crate) const SORT_FEW_WIDE_PAIRS_PASS: Tuning = Tuning {
-    wide: Budget { threads: 512, blocks: 1, ..SORT_FEW_PAIRS_PASS.wide },
+    wide: Budget { thread: 128, round: 128, blocks: 1, ..SORT_FEW_PAIRS_PASS.wide },
     ..SORT_PAIRS_PASS
 };
 /// With less shared memory, those tiles would leave a multiprocessor too few warps.
-pub(crate) const ROOM_FOR_FEW_PAIRS: u32 = 128 << 10;
+pub(crate) const AMPLE_SHARED: u32 = 128 << 10;
 /// From this many keys on, waiting for their counts costs little beside the sort.
 pub(crate) const WORTH_A_WAIT: usize = 1 << 25;
 /// Keys of more than [`MOST_UNGUESSED_DIGITS`] can be spared more passes.
@@ -595,7 +594,7 @@ pub(crate) const ALL: [Tuning; 40] = [
     NARROW_REDUCE,
     AWAITING_SCAN,
     NARROW_TRANSFER,
-    SORT_FEW_WIDE_PASS,
+    SORT_CRAMPED_WIDE_PASS,
     MARKED_SCAN,
     WIDE_SELECT,
     TRANSFER,

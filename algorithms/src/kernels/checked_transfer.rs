@@ -27,17 +27,17 @@ pub(crate) fn transfer_unless<T: Element, B: Backend>(
     put: Put<'_, T>,
     collides_among: Option<usize>,
 ) -> Result<bool> {
-    let mut tiling = tiling(&input, collides_among)?;
+    let (tiling, mut told) = (tiling(&input, collides_among)?, device.mailbox(1)?);
     let alone = CHECKED_IN_BLOCK.tiling(device.capabilities(), size_of::<u32>());
-    let mut checkers = len.div_ceil(tiling.threads * CHECKED_BY_THREAD);
-    if len <= alone.size() {
-        (tiling, checkers) = (alone, 0);
+    if len <= alone.threads {
+        alone.launch(in_one_block(is_wrong.item, &mut told, item, len, put), device, len)?;
+        return told.get(0);
     }
-    let (mut word, mut told) = (device.counters((checkers > 0).into())?, device.mailbox(1)?);
-    let all = (checkers + tiling.tiles(len)) * tiling.size();
+    let (checkers, mut word) =
+        (len.div_ceil(tiling.threads * CHECKED_BY_THREAD), device.counters(1)?);
+    let all = checkers * tiling.size() + len;
     for tiling in tiling.phases(device.capabilities(), all) {
-        let shape = Const((checkers == 0, tiling));
-        let launch = check_and_transfer(
+        let launch = by_tickets(
             is_wrong.item,
             checkers,
             &mut word,
@@ -45,11 +45,11 @@ pub(crate) fn transfer_unless<T: Element, B: Backend>(
             item,
             len,
             put,
-            shape,
+            Const(tiling),
         );
         let covered = match tiling.phase {
             Phase::Whole => all,
-            Phase::Posting => checkers * tiling.size(),
+            Phase::Posting => all - len,
             Phase::Reading => len,
         };
         tiling.launch(launch, device, covered)?;
@@ -57,9 +57,27 @@ pub(crate) fn transfer_unless<T: Element, B: Backend>(
     told.get(0)
 }
 
-/// A block that `is_alone` does both by itself.
+/// It has a thread for each element.
 #[kernel(precompiled)]
-fn check_and_transfer<T: Element>(
+fn in_one_block<T: Element>(
+    t: Thread,
+    is_wrong: impl Fn(usize) -> bool,
+    told: &mut [bool],
+    item: impl Fn(usize) -> T,
+    len: usize,
+    put: impl Fn(usize, T),
+) {
+    let has_passed = passes(t, (0, len), 1, is_wrong);
+    if t.index() == 0 {
+        told[0] = has_passed;
+    }
+    if has_passed && t.index() < len {
+        put(t.index(), item(t.index()));
+    }
+}
+
+#[kernel(precompiled)]
+fn by_tickets<T: Element>(
     t: Thread,
     is_wrong: impl Fn(usize) -> bool,
     checkers: usize,
@@ -68,30 +86,24 @@ fn check_and_transfer<T: Element>(
     item: impl Fn(usize) -> T,
     len: usize,
     put: impl Fn(usize, T),
-    Const((is_alone, tiling)): Const<(bool, Tiling)>,
+    Const(tiling): Const<Tiling>,
 ) {
-    let (number, has_passed) = match is_alone {
-        true => (0, passes(t, (0, len), tiling.items(), is_wrong)),
-        false => {
-            let seen = take_turn(t, tiling.phase, checkers, &word[0]);
-            let ticket = seen as u32 as usize;
-            if ticket < checkers {
-                let has_passed = passes(t, (ticket, len), CHECKED_BY_THREAD, is_wrong);
-                if t.index() == 0 && has_passed {
-                    word[0].fetch_add(PASSED, Relaxed);
-                } else if t.index() == 0 {
-                    word[0].fetch_or(WRONG, Relaxed);
-                }
-                return;
-            }
-            (ticket - checkers, seen & WRONG == 0)
+    let seen = take_turn(t, tiling.phase, checkers, &word[0]);
+    let ticket = seen as u32 as usize;
+    if ticket < checkers {
+        let has_passed = passes(t, (ticket, len), CHECKED_BY_THREAD, is_wrong);
+        if t.index() == 0 && has_passed {
+            word[0].fetch_add(PASSED, Relaxed);
+        } else if t.index() == 0 {
+            word[0].fetch_or(WRONG, Relaxed);
         }
-    };
-    if number == 0 && t.index() == 0 {
-        told[0] = has_passed;
+        return;
     }
-    if has_passed && tiling.phase != Phase::Posting {
-        transfer_tile(t, tiling, (number, len), item, put);
+    if ticket == checkers && t.index() == 0 {
+        told[0] = seen & WRONG == 0;
+    }
+    if seen & WRONG == 0 {
+        transfer_tile(t, tiling, (ticket - checkers, len), item, put);
     }
 }
 
@@ -137,5 +149,5 @@ fn passes(
     }
     // Orders the warps' verdicts before their reads.
     t.sync_block();
-    !t.any(of_warps[t.lane() % warp::count(t)])
+    !t.any((t.lane()..of_warps.len()).step_by(warp::lanes(t)).any(|warp| of_warps[warp]))
 }

@@ -30,9 +30,9 @@ pub(crate) fn first_match_to<B: Backend>(
         return index.fill(0);
     }
     let tiling = tuning::FIND.tiling_for(device.capabilities(), input.loaded_bytes(), len);
-    // A core is handed blocks as it needs them.
-    let resident = match tiling.threads {
-        1 => usize::MAX,
+    // A core is handed blocks as it needs them, and a GPU holds all those of a short input.
+    let resident = match tiling.occupancy {
+        0 => usize::MAX,
         _ => tuning::FINDING_BLOCKS * device.capabilities().processors.max(2) as usize,
     };
     let mut state = device.counters(2)?;

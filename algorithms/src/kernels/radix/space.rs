@@ -176,13 +176,13 @@ impl<K: Element, V: Element, B: Backend> RadixSpace<K, V, B> {
 
 /// The tiling of the passes over `len` keys and values of so many bytes.
 fn tiling(device: &Capabilities, [key, value]: [usize; 2], len: usize) -> Tiling {
-    let are_few_pairs =
-        len < tuning::WORTH_A_WAIT && device.limits.shared_bytes >= tuning::ROOM_FOR_FEW_PAIRS;
+    let has_room = device.limits.shared_bytes >= tuning::AMPLE_SHARED;
+    let are_few_pairs = len < tuning::WORTH_A_WAIT && has_room;
     let tuning = match (key, value) {
         (..=4, 0) if len <= tuning::FEW_KEYS => tuning::SORT_FEW_PASS,
         (..=4, 0) => tuning::SORT_PASS,
-        (_, 0) if len < tuning::WORTH_A_WAIT => tuning::SORT_FEW_WIDE_PASS,
-        (_, 0) => tuning::SORT_WIDE_PASS,
+        (_, 0) if has_room => tuning::SORT_WIDE_PASS,
+        (_, 0) => tuning::SORT_CRAMPED_WIDE_PASS,
         (..=4, ..=4) if are_few_pairs => tuning::SORT_FEW_PAIRS_PASS,
         (..=8, ..=8) if are_few_pairs => tuning::SORT_FEW_WIDE_PAIRS_PASS,
         _ => tuning::SORT_PAIRS_PASS,
