@@ -5,7 +5,8 @@ use warpsafe::{Launch, Result, backend::Capabilities, prelude::*};
 use crate::{
     size_of,
     tuning::{
-        COPIED_PIECE, LONGEST_PARTIAL_ROUND, MOST_COPIED_BYTES, PARTIAL_ROWS, SEARCHING_TILES,
+        COPIED_PIECE, JOINED_TILES, LONGEST_PARTIAL_ROUND, MOST_COPIED_BYTES, PARTIAL_ROWS,
+        SEARCHING_TILES, SHARES_PER_CORE,
     },
     warp,
 };
@@ -377,6 +378,14 @@ impl Tiling {
     /// The tiles that cover `len` elements.
     pub(crate) fn tiles(self, len: usize) -> usize {
         len.div_ceil(self.size())
+    }
+
+    /// For a kernel that keeps no tile: a longer one, if its thread is alone and there are many. Floats would round
+    /// worse in that.
+    pub(crate) fn joined<T: Element>(self, device: &Capabilities, len: usize) -> Tiling {
+        let least = JOINED_TILES * SHARES_PER_CORE * device.processors as usize;
+        let joins = self.threads == 1 && !T::LAYOUT.has_floats && self.tiles(len) >= least;
+        Tiling { rounds: self.rounds * if joins { JOINED_TILES } else { 1 }, ..self }
     }
 
     /// Whether each block should search for [its tile's ends](Tile::ends), which spares a launch.

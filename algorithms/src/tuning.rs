@@ -78,6 +78,10 @@ pub(crate) const COPIED_PIECE: usize = 16;
 pub(crate) const MOST_COPIED_BYTES: usize = 256;
 /// Up to so many tiles for each multiprocessor, a block searches for its own ends, which spares a launch.
 pub(crate) const SEARCHING_TILES: usize = 4;
+/// A core starts slowly in each tile, and may wait for the one before. So it takes so many as one, if each core still
+/// gets so many shares.
+pub(crate) const JOINED_TILES: usize = 4;
+pub(crate) const SHARES_PER_CORE: usize = 16;
 /// From so many elements on, a core looks at what their closures compute.
 pub(crate) const WORTH_WEIGHING: usize = 1 << 13;
 /// The threads of a block in the kernels that have no tile.
@@ -440,8 +444,6 @@ pub(crate) const MERGE: Tuning = Tuning {
 };
 /// A merge sort halves deep tiles unless each core gets so many.
 pub(crate) const TILES_PER_CORE: usize = 4;
-/// In its later passes each gets at least so many shares.
-pub(crate) const SHARES_PER_CORE: usize = 16;
 /// For elements of 17 to 24 bytes, of which a thread would have too few to pay for its search.
 pub(crate) const LARGE_MERGE: Tuning =
     Tuning { wide: Budget { threads: 128, thread: 168, round: 168, ..MERGE.wide }, ..MERGE };

@@ -83,7 +83,7 @@ fn reduce_levels<T: Element, B: Backend>(
     }
     let tiling = match operands == Operands::Commute && is_heavy(&input, op)? {
         true => tuning::HEAVY_REDUCE.tiling(device.capabilities(), size_of::<u32>()),
-        false => tiling(&input, operands),
+        false => tiling(&input, operands).joined::<T>(device.capabilities(), len),
     };
     let (tiles, shape) = (tiling.tiles(len), Const((operands == Operands::Commute, true, tiling)));
     let finishes = tiles <= tiling.in_one_row().size();

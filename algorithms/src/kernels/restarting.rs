@@ -33,7 +33,8 @@ fn prepare<T: Element, B: Backend>(
         9.. => tuning::LARGE_MARKED_SCAN,
         _ => tuning::MARKED_SCAN,
     };
-    let tiling = scan::tiling::<Marked<T>, B>(device, tuning, len);
+    let tiling =
+        scan::tiling::<Marked<T>, B>(device, tuning, len).joined::<T>(device.capabilities(), len);
     Ok((tiling, prefix::status(device, tiling, len, size_of::<Marked<T>>())?))
 }
 

@@ -44,12 +44,15 @@ pub(crate) fn scan<T: Element, B: Backend>(
 ) -> Result<()> {
     let usual =
         if device.capabilities().awaits_prefetches { tuning::AWAITING_SCAN } else { tuning::SCAN };
-    let tiling = tiling::<T, B>(device, usual, len);
+    let mut tiling = tiling::<T, B>(device, usual, len);
+    // A thread that is alone has too long a tile to keep in its nearest cache.
+    let rereads = tiling.threads == 1 && source == Source::Stored;
+    if rereads {
+        tiling = tiling.joined::<T>(device.capabilities(), len);
+    }
     let mut status = prefix::status(device, tiling, len, size_of::<T>())?;
     for tiling in tiling.phases(device.capabilities(), len) {
-        // A thread that is alone has too long a tile to keep in its nearest cache.
-        let (rereads, shape) =
-            (Const(tiling.threads == 1 && source == Source::Stored), Const(tiling));
+        let (rereads, shape) = (Const(rereads), Const(tiling));
         let launch = match init {
             Some(init) => scan_tiles(item, len, [init], op, put, &mut status, rereads, shape),
             None => scan_tiles(item, len, [], op, put, &mut status, rereads, shape),

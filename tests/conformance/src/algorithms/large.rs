@@ -46,6 +46,16 @@ fn totals_of_tiles_are_joined_in_order<B: Backend>(device: &Subject<B>) -> Resul
     Ok(())
 }
 
+fn scans_start_again<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let (indices, ones) = (&device.counting(0u32, len(device)), device.constant(1u32, len(device)));
+    for run in [7, len(device) as u32 / 3] {
+        let expected = indices.map(|i| i % run + 1);
+        assert!(indices.map(|i| i / run).inclusive_scan_by_key(&ones, Sum)?.equal(&expected)?);
+        assert!((&ones).chunks(run as usize).inclusive_scan(Sum)?.equal(&expected)?);
+    }
+    Ok(())
+}
+
 fn few_runs_take_little_memory<B: Backend>(device: &Subject<B>) -> Result<()> {
     let (_keys, lengths) = device.constant(7u8, len(device)).run_lengths()?;
     assert_eq!(lengths.to_vec()?, [len(device)]);
@@ -123,5 +133,5 @@ topic!(algorithms::large:
     a_kept_index_has_bins_only_if_it_is_out_of_order,
     totals_of_long_closures, many_even_bins, a_kept_index_gives_what_a_new_one_does,
     filters_runs_and_bins, few_runs_take_little_memory, wide_keys_with_narrow_values,
-    totals_of_tiles_are_joined_in_order,
+    totals_of_tiles_are_joined_in_order, scans_start_again,
 );
