@@ -351,7 +351,7 @@ fn piece_of<T: Element>(most: usize) -> usize {
 
 /// Hands on a piece, whose loads all come before its stores.
 #[device_fn]
-pub(crate) fn hand_on<T: Element>(
+fn hand_on<T: Element>(
     t: Thread,
     (first, len): (usize, usize),
     item: impl Fn(usize) -> T,

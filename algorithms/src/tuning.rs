@@ -344,7 +344,7 @@ pub(crate) const SORT_FEW_PAIRS_PASS: Tuning = Tuning {
     ..SORT_PAIRS_PASS
 };
 pub(crate) const SORT_FEW_WIDE_PAIRS_PASS: Tuning = Tuning {
-    wide: Budget { thread: 128, round: 128, blocks: 1, ..SORT_FEW_PAIRS_PASS.wide },
+    wide: Budget { thread: 120, round: 120, blocks: 1, ..SORT_FEW_PAIRS_PASS.wide },
     ..SORT_PAIRS_PASS
 };
 /// With less shared memory, those tiles would leave a multiprocessor too few warps.
@@ -444,6 +444,9 @@ pub(crate) const MERGE: Tuning = Tuning {
 };
 /// A merge sort halves deep tiles unless each core gets so many.
 pub(crate) const TILES_PER_CORE: usize = 4;
+/// For elements of one or two bytes, which have room for longer pieces, and so take fewer searches.
+pub(crate) const NARROW_MERGE: Tuning =
+    Tuning { wide: Budget { thread: 124, round: 124, ..MERGE.wide }, ..MERGE };
 /// For elements of 17 to 24 bytes, of which a thread would have too few to pay for its search.
 pub(crate) const LARGE_MERGE: Tuning =
     Tuning { wide: Budget { threads: 128, thread: 168, round: 168, ..MERGE.wide }, ..MERGE };
@@ -496,7 +499,7 @@ pub(crate) const CUTTING_LANES: usize = 8;
 pub(crate) const SEGMENTS: Tuning = Tuning {
     wide: Budget { threads: 256, thread: 128, round: 128, run: 0, blocks: 5 },
     brief: Some((Budget { threads: 256, thread: 32, round: 32, run: 0, blocks: 0 }, 4)),
-    deep: Budget { thread: 128 * KIB, round: 32, ..ALONE },
+    deep: Budget { thread: 32 * KIB, round: 32, ..ALONE },
     staged: true,
     ..PLAIN
 };
@@ -577,7 +580,8 @@ pub(crate) const STRAY_SHARE: usize = 8;
 pub(crate) const STRAY_RUN: usize = 256;
 
 /// Every tuning that an input may have several tiles of, for tests of their edges.
-pub(crate) const ALL: [Tuning; 40] = [
+pub(crate) const ALL: [Tuning; 41] = [
+    NARROW_MERGE,
     CHECKED_IN_BLOCK,
     SHORT_HISTOGRAM,
     FEW_SHORT_SEGMENTS,

@@ -114,6 +114,8 @@ fn take_turn(t: Thread, phase: Phase, checkers: usize, word: &Atomic<u64>) -> u6
     if t.index() == 0 {
         let mut latest = word.fetch_add(1, Relaxed);
         let ticket = latest % PASSED;
+        // Another thread's fault ends this one in the loop, and the others must then write nothing.
+        seen[0] = ticket | WRONG;
         // With the top bit set, it is more than any count.
         while phase == Phase::Whole
             && ticket >= checkers as u64

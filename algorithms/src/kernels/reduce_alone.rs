@@ -20,6 +20,9 @@ pub(super) fn reduce_streams<T: Element>(
     item: impl Fn(usize) -> T,
     op: impl Fn(T, T) -> T,
 ) -> T {
+    // A tuple for each stream would take more registers than a core has.
+    let (streams, run) =
+        if is_tuple::<T>() && !commutes { (1, streams * run) } else { (streams, run) };
     let rounds = tile.len / (streams * run);
     let mut totals = t.local::<T>(if commutes { 1 } else { streams });
     for round in 0..rounds {
@@ -62,7 +65,7 @@ pub(super) fn fold_range<T: Element>(
     item: impl Fn(usize) -> T,
     op: impl Fn(T, T) -> T,
 ) -> T {
-    let each = if size_of::<T>() > align_of::<T>() { TUPLES_TOGETHER } else { COMBINED_TOGETHER };
+    let each = if is_tuple::<T>() { TUPLES_TOGETHER } else { COMBINED_TOGETHER };
     let (rest, mut batch) = (end - (end - start) % each, t.local(each));
     for first in (start..rest).step_by(each) {
         #[unroll]
@@ -73,4 +76,10 @@ pub(super) fn fold_range<T: Element>(
         total = op(total, batch[0]);
     }
     (rest..end).fold(total, |total, i| op(total, item(i)))
+}
+
+/// Whether a `T` has several numbers.
+#[device_fn]
+fn is_tuple<T: Element>() -> bool {
+    size_of::<T>() > align_of::<T>()
 }

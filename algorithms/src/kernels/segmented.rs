@@ -39,6 +39,7 @@ pub(crate) fn reduce_segments<T: Element, B: Backend>(
     put: Put<'_, T>,
 ) -> Result<DeviceVec<u32, B>> {
     let tiling = tuning::SEGMENTS.tiling_for(device.capabilities(), size_of::<T>(), len);
+    let tiling = tiling.joined::<T>(device.capabilities(), len);
     let (tiles, lens) = (tiling.tiles(len), (len, count));
     let firsts = firsts_of_tiles(device, tiling, lens, offset)?;
     let (mut rims, mut verdict) = (device.scratch(tiles)?, device.mailbox(1)?);

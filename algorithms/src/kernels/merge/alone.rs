@@ -7,7 +7,7 @@
 use warpsafe::prelude::*;
 
 use crate::{
-    tile::{Tiling, copy_alone, hand_on},
+    tile::{Tiling, copy_alone},
     tuning::{FIRST_PATIENCE, LARGEST_RANKED, PATIENCE_GROWTH, RANKED_PIECE, STRETCH},
 };
 
@@ -33,7 +33,7 @@ pub(super) fn merge_alone<T: Element>(
             let of_a = has_stretch((a, a_end), |last| !less(item(b), item(last)));
             if of_a | has_stretch((b, b_end), |last| less(item(last), item(a))) {
                 let from = if of_a { a } else { b };
-                hand_on(t, (0, STRETCH), |i| item(from + i), |i, item| put(front + i, item));
+                copy_alone(t, STRETCH, |i| item(from + i), |i, item| put(front + i, item));
                 (a, b) = if of_a { (a + STRETCH, b) } else { (a, b + STRETCH) };
                 (front, patience) = (front + STRETCH, STRETCH);
                 continue;

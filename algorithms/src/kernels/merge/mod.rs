@@ -115,14 +115,21 @@ pub(crate) fn merge<T: Element, B: Backend>(
 }
 
 fn tuning_for(bytes: usize) -> tuning::Tuning {
-    if (17..=24).contains(&bytes) { tuning::LARGE_MERGE } else { tuning::MERGE }
+    match bytes {
+        1..=2 => tuning::NARROW_MERGE,
+        17..=24 => tuning::LARGE_MERGE,
+        _ => tuning::MERGE,
+    }
 }
 
 /// The tiles that blocks sort, of so many elements of so many bytes.
 fn sorting_tiling<B: Backend>(device: &Device<B>, bytes: usize, len: usize) -> Tiling {
     match tuning_for(bytes).tiling_for(device.capabilities(), bytes, len) {
         brief if (brief.size() + 1..=tuning::SORTED_IN_BLOCK).contains(&len) => {
-            tuning::MERGE.tiling(device.capabilities(), bytes)
+            // Each barrier takes longer for the warps that have nothing.
+            let long = tuning::MERGE.tiling(device.capabilities(), bytes);
+            let threads = len.div_ceil(long.items()).next_power_of_two().max(brief.threads);
+            Tiling { threads: threads.min(long.threads), ..long }
         }
         tiling => tiling,
     }

@@ -1,4 +1,4 @@
-//! Merges neighbouring sorted runs in global memory, a block for each tile of the output.
+//! Merges neighbouring sorted runs in global memory, a block for each tile of the output, or for a longer share of it.
 
 use warpsafe::prelude::*;
 

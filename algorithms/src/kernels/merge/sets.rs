@@ -217,7 +217,7 @@ unsafe fn pick_alone<T: Element>(
     picks: &mut [u16],
 ) -> usize {
     let (mut a, mut b, mut count, mut patience) = (0, middle, 0, FIRST_PATIENCE);
-    // SAFETY: neither set can end in as many steps as the shorter has elements.
+    // SAFETY: a stretch is cut to its set, and neither can end in as many steps as the shorter has elements.
     let item = |place: usize| unsafe { *staged.get_unchecked(place) };
     // SAFETY: each step takes an element.
     let mut pick = |rank: usize, at: usize| unsafe { *picks.get_unchecked_mut(rank) = at as u16 };

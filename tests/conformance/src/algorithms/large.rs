@@ -56,6 +56,17 @@ fn scans_start_again<B: Backend>(device: &Subject<B>) -> Result<()> {
     Ok(())
 }
 
+/// On a GPU, other blocks may still wait for the check of the indices.
+fn a_scatter_reports_a_fault_in_its_values<B: Backend>(device: &Subject<B>) -> Result<()> {
+    let indices = device.counting(0u32, len(device)).to_device_vec()?;
+    let mut values = device.zeros(indices.len())?;
+    let written = values.scatter(&indices, indices.map(op!(|i| 7 / i)));
+    let error = written.and_then(|()| values.get(0)).unwrap_err();
+    assert!(!error.findings().is_empty(), "{error}");
+    assert_eq!(indices.get(9)?, 9);
+    Ok(())
+}
+
 fn few_runs_take_little_memory<B: Backend>(device: &Subject<B>) -> Result<()> {
     let (_keys, lengths) = device.constant(7u8, len(device)).run_lengths()?;
     assert_eq!(lengths.to_vec()?, [len(device)]);
@@ -133,5 +144,5 @@ topic!(algorithms::large:
     a_kept_index_has_bins_only_if_it_is_out_of_order,
     totals_of_long_closures, many_even_bins, a_kept_index_gives_what_a_new_one_does,
     filters_runs_and_bins, few_runs_take_little_memory, wide_keys_with_narrow_values,
-    totals_of_tiles_are_joined_in_order, scans_start_again,
+    totals_of_tiles_are_joined_in_order, scans_start_again, a_scatter_reports_a_fault_in_its_values,
 );

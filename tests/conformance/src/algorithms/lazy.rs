@@ -147,7 +147,7 @@ fn bad_views_are_refused_and_change_nothing<B: Backend>(device: &Subject<B>) -> 
 
 /// The first of two bad indices is reported, whether one block checks them or several do.
 fn a_scatter_writes_all_or_nothing<B: Backend>(device: &Subject<B>) -> Result<()> {
-    for len in [1, 1025, 3072, 3073, 20_011] {
+    for len in [1, 1024, 1025, 20_011] {
         let (mut order, mut values) = (shuffled(len), device.zeros::<u32>(len)?);
         values.scatter(&device.upload(&order)?, &device.upload(&order)?)?;
         order[len - 1] = u32::MAX;

@@ -64,7 +64,8 @@ impl LocalSort {
     pub(super) fn mean_bin(self, repeats: Repeats<'_>) -> usize {
         let size = self.tiling.size();
         let of_tile = (0..u64::BITS).find(|&bits| repeats.mean_run(bits) >= size / 2);
-        repeats.mean_run(of_tile.unwrap_or(u64::BITS).saturating_sub(size.ilog2()))
+        let bins = size * tuning::BINS_PER_ELEMENT.0 / tuning::BINS_PER_ELEMENT.1;
+        repeats.mean_run(of_tile.unwrap_or(u64::BITS).saturating_sub(bins.ilog2()))
     }
 
     /// How many cuts `len` keys have: where the run starts and ends that has each multiple of the stride, and
