@@ -444,7 +444,7 @@ pub(crate) const MERGE: Tuning = Tuning {
 };
 /// A merge sort halves deep tiles unless each core gets so many.
 pub(crate) const TILES_PER_CORE: usize = 4;
-/// For elements of one or two bytes, which have room for longer pieces, and so take fewer searches.
+/// For elements of one or two bytes, if each multiprocessor gets a tile. Longer pieces take fewer searches.
 pub(crate) const NARROW_MERGE: Tuning =
     Tuning { wide: Budget { thread: 124, round: 124, ..MERGE.wide }, ..MERGE };
 /// For elements of 17 to 24 bytes, of which a thread would have too few to pay for its search.

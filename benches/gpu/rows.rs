@@ -104,15 +104,16 @@ fn streams(rows: &mut Rows) {
 }
 
 fn sorts(rows: &mut Rows) {
-    let spreads = Keys::SPREADS.map(|keys| (keys, keys.name(), 1.15));
+    let target = |keys| if matches!(keys, Keys::Uniform) { 1.5 } else { 1.15 };
+    let spreads = Keys::SPREADS.map(|keys| (keys, keys.name(), target(keys)));
     for (keys, name, target) in spreads.into_iter().chain([(Keys::Small, "below 2^16", 1.5)]) {
         let sort = move |ours: &Ours, n| ours.sort_spread(keys, n);
         rows.add(&format!("Sort, # u32, {name}"), "sort", sort)
             .variant(keys as usize)
             .target(target);
     }
-    rows.add("Sort, # u32 pairs", "sort_pairs", work::sort_pairs).target(1.15);
-    rows.add("Sort, # u64", "sort_u64", Ours::sort::<u64>).target(1.15);
+    rows.add("Sort, # u32 pairs", "sort_pairs", work::sort_pairs).target(1.25);
+    rows.add("Sort, # u64", "sort_u64", Ours::sort::<u64>).target(1.25);
     rows.add("Merge sort, # u32", "merge_sort", work::merge_sort).target(1.0);
 }
 

@@ -30,7 +30,6 @@ pub(crate) fn first_match_to<B: Backend>(
         return index.fill(0);
     }
     let tiling = tuning::FIND.tiling_for(device.capabilities(), input.loaded_bytes(), len);
-    let tiling = tiling.joined::<bool>(device.capabilities(), len);
     // A core is handed blocks as it needs them, and a GPU holds all those of a short input.
     let resident = match tiling.occupancy {
         0 => usize::MAX,

@@ -9,7 +9,7 @@ mod runs;
 mod segments;
 mod sets;
 
-use warpsafe::{DeviceSliceMut, Result, prelude::*};
+use warpsafe::{DeviceSliceMut, Result, backend::Capabilities, prelude::*};
 
 use self::{
     block::sort_tile,
@@ -27,7 +27,11 @@ use super::{
     reverse::reverse_slice,
     transfer::transfer_tile,
 };
-use crate::{size_of, tile::Tiling, tuning};
+use crate::{
+    size_of,
+    tile::Tiling,
+    tuning::{self, Tuning},
+};
 
 /// The *state* of a merge is two numbers: the last pass that has started, and any in which the comparator
 /// has shown itself to be no order. So the passes can be queued with no wait between them.
@@ -102,7 +106,7 @@ pub(crate) fn merge<T: Element, B: Backend>(
 ) -> Result<()> {
     let (device, len) = (first.device, first.len + second.len);
     let capabilities = device.capabilities();
-    let tiling = tuning_for(size_of::<T>()).tiling_for(capabilities, size_of::<T>(), len);
+    let tiling = tiling_for(capabilities, size_of::<T>(), len);
     let mut merger = Merger::new(device, tiling, size_of::<T>(), len)?;
     let pairs = Pairs { len, first: first.len, both: len, share: merger.tiling.size() };
     let (first, second) = (first.item, &|i: Val<usize>| (second.item)(i - pairs.first));
@@ -114,17 +118,20 @@ pub(crate) fn merge<T: Element, B: Backend>(
     join_if_broken(first, second, pairs, put, &merger.state).launch(device, grid)
 }
 
-fn tuning_for(bytes: usize) -> tuning::Tuning {
-    match bytes {
-        1..=2 => tuning::NARROW_MERGE,
+/// The tiling for so many elements of so many bytes.
+fn tiling_for(device: &Capabilities, bytes: usize, len: usize) -> Tiling {
+    let fills = |it: Tuning| it.tiling(device, bytes).tiles(len) >= device.processors as usize;
+    let tuning = match bytes {
+        1..=2 if fills(tuning::NARROW_MERGE) => tuning::NARROW_MERGE,
         17..=24 => tuning::LARGE_MERGE,
         _ => tuning::MERGE,
-    }
+    };
+    tuning.tiling_for(device, bytes, len)
 }
 
 /// The tiles that blocks sort, of so many elements of so many bytes.
 fn sorting_tiling<B: Backend>(device: &Device<B>, bytes: usize, len: usize) -> Tiling {
-    match tuning_for(bytes).tiling_for(device.capabilities(), bytes, len) {
+    match tiling_for(device.capabilities(), bytes, len) {
         brief if (brief.size() + 1..=tuning::SORTED_IN_BLOCK).contains(&len) => {
             // Each barrier takes longer for the warps that have nothing.
             let long = tuning::MERGE.tiling(device.capabilities(), bytes);
