@@ -44,8 +44,7 @@ pub(crate) fn write<K: Element, B: Backend>(
     descending: bool,
 ) -> Result<()> {
     let (device, len) = (keys.device(), keys.slice(..).checked_len()?);
-    let mut tiling =
-        Tiling { streams: 1, ..tuning::NARROW_REDUCE.tiling_for(device.capabilities(), 1, len) };
+    let mut tiling = tuning::NARROW_REDUCE.tiling_for(device.capabilities(), 1, len);
     if tiling.threads > 1 && len < BYTES * BYTES {
         // Many runs would hold several values, which a thread goes through one by one.
         tiling = Tiling { rounds: 1, rows: 1, run: 1, ..tiling };

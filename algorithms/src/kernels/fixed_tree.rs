@@ -54,7 +54,7 @@ pub(crate) fn scan<T: Element, B: Backend>(
         rounds /= GROUP;
     }
     let occupancy = if size_of::<T>() <= size_of::<u32>() { tuning::NARROW_TREE_BLOCKS } else { 0 };
-    let tiling = Tiling { threads, rounds, rows: 1, run: GROUP, streams: 1, occupancy, ..like };
+    let tiling = Tiling { threads, rounds, rows: 1, run: GROUP, occupancy, ..like };
     let mut status = match tiling.tiles(len) {
         ..=1 => device.scratch(1)?,
         tiles => device.counters(1 + 2 * tiles * prefix::words(size_of::<T>()))?,
